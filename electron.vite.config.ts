@@ -1,0 +1,7 @@
+import { defineConfig } from 'electron-vite';
+
+export default defineConfig({
+  main: {
+    build: { rollupOptions: { input: { cli: 'src/cli/main.ts' } } },
+  },
+});

@@ -1,0 +1,23 @@
+import { Command, CommanderError } from 'commander';
+import { FaultlineError } from '../core/errors.ts';
+import { printFailure } from './output.ts';
+
+const program = new Command('faultline')
+  .description('Finds where a language model first goes wrong, names the cause and proves it.')
+  .option('--json', 'print one JSON object on stdout')
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: () => {} })
+  .exitOverride();
+
+// Each file in commands/ declares its arguments, and imports what does the work only when it runs.
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) {
+    printFailure(null, error);
+  } else if (error.exitCode !== 0) {
+    const problem = error.code === 'commander.help' ? 'Name a command.' : error.message.replace(/^error: /, '');
+    printFailure(null, new FaultlineError('usage', `${problem}\nRun "faultline --help" to see the commands.`));
+  }
+}

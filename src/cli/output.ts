@@ -1,0 +1,75 @@
+import { describeError } from '../core/errors.ts';
+import type { Progress, Task } from '../core/task.ts';
+
+export const EXIT = { green: 0, red: 1, noAnswer: 2 } as const;
+
+/** What a command hands back to be printed. */
+export interface Outcome {
+  result: unknown;
+  exitCode: (typeof EXIT)[keyof typeof EXIT];
+  /** The result for people. Not called under --json. */
+  text: () => string;
+  /** Where it ran. Default `node`. */
+  surface?: string;
+  /** The request with its defaults filled in, where that says more than the arguments. */
+  request?: unknown;
+}
+
+const SCHEMA_VERSION = 1;
+const PROGRESS_INTERVAL_MS = { terminal: 100, log: 2000 };
+
+export function wantsJson(): boolean {
+  const separator = process.argv.indexOf('--');
+  return process.argv.slice(0, separator < 0 ? undefined : separator).includes('--json');
+}
+
+/** Runs a command with progress on stderr and Ctrl-C as cancel, prints its outcome or error, and sets the exit code. */
+export async function runCommand(request: unknown, command: (task: Task) => Promise<Outcome>): Promise<void> {
+  const controller = new AbortController();
+  const cancel = (): void => controller.abort();
+  process.once('SIGINT', cancel);
+  try {
+    const outcome = await command({ signal: controller.signal, onProgress: progressPrinter() }).finally(clearProgress);
+    const { result, surface = 'node' } = outcome;
+    const reply = { ok: true, schemaVersion: SCHEMA_VERSION, surface, request: outcome.request ?? request, result };
+    process.stdout.write(`${wantsJson() ? JSON.stringify(reply) : printable(outcome.text())}\n`);
+    process.exitCode = outcome.exitCode;
+  } catch (error) {
+    printFailure(request, error);
+  } finally {
+    process.off('SIGINT', cancel);
+  }
+}
+
+export function printFailure(request: unknown, failure: unknown): void {
+  const error = describeError(failure);
+  if (wantsJson()) {
+    const reply = { ok: false, schemaVersion: SCHEMA_VERSION, surface: 'node', request, error };
+    process.stdout.write(`${JSON.stringify(reply)}\n`);
+  } else {
+    process.stderr.write(`faultline: ${printable(String(error.details.stack ?? error.message))}\n`);
+  }
+  process.exitCode = EXIT.noAnswer;
+}
+
+/** Names and tokens come from users' files: their control characters must not drive the terminal. */
+function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
+function progressPrinter(): (progress: Progress) => void {
+  const interval = process.stderr.isTTY ? PROGRESS_INTERVAL_MS.terminal : PROGRESS_INTERVAL_MS.log;
+  let lastPrinted = performance.now();
+  return ({ label, done, total }) => {
+    if (performance.now() - lastPrinted < interval) return;
+    lastPrinted = performance.now();
+    const share = done !== undefined && total ? ` ${Math.floor((100 * done) / total)}%` : '';
+    const line = printable(label + share);
+    clearProgress();
+    process.stderr.write(process.stderr.isTTY ? line.slice(0, process.stderr.columns - 1) : `${line}\n`);
+  };
+}
+
+function clearProgress(): void {
+  if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
+}

@@ -1,0 +1,26 @@
+/** A failure that the user can act on. `code` is stable for scripts; `message` says what to do next. */
+export class FaultlineError extends Error {
+  readonly code: string;
+  readonly details: Record<string, unknown>;
+
+  constructor(code: string, message: string, details: Record<string, unknown> = {}) {
+    super(message);
+    this.name = 'FaultlineError';
+    this.code = code;
+    this.details = details;
+  }
+}
+
+/** An error as plain data, for JSON output and for crossing a thread or process. */
+export interface ErrorInfo {
+  code: string;
+  message: string;
+  details: Record<string, unknown>;
+}
+
+export function describeError(error: unknown): ErrorInfo {
+  if (error instanceof FaultlineError) return { code: error.code, message: error.message, details: error.details };
+  if (!(error instanceof Error)) return { code: 'internal', message: String(error), details: {} };
+  if (error.name === 'AbortError') return { code: 'cancelled', message: 'Cancelled.', details: {} };
+  return { code: 'internal', message: error.message, details: { stack: error.stack } };
+}

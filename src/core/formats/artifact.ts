@@ -1,0 +1,48 @@
+import type { Finding } from '../integrity/finding.ts';
+import type { ByteSource, Folder } from './byte-source.ts';
+
+export type ArtifactFormat = 'safetensors' | 'gguf' | 'rdrr';
+
+/** Where an artifact is: a whole folder, or one file in it (a GGUF, a loose shard). */
+export interface ArtifactLocation {
+  folder: Folder;
+  file?: string;
+}
+
+/** A run of bytes in one of the artifact's files. */
+export interface Span {
+  file: string;
+  offset: number;
+  size: number;
+}
+
+/** A tensor as its file stores it: the file's own name, order and type. */
+export interface StoredTensor {
+  name: string;
+  /** Upper case, as ggml spells it: F32, BF16, Q4_K. It may be a type that we cannot decode. */
+  dtype: string;
+  /** Slowest axis first, as in PyTorch, whatever the file's own order. */
+  shape: number[];
+  /** RDRR only. `row`: each row is padded to whole blocks. `col`: the transpose is stored that way. */
+  layout?: 'row' | 'col';
+  spans: Span[];
+  /** The spans, joined. */
+  bytes: ByteSource;
+}
+
+/** One of the files that hold tensors. `source` is null where it is missing. */
+export interface Shard {
+  name: string;
+  source: ByteSource | null;
+}
+
+/** The structure of an artifact of any architecture. Damage is listed in `findings`, not thrown. */
+export interface ArtifactBase {
+  format: ArtifactFormat;
+  name: string;
+  folder: Folder;
+  shards: Shard[];
+  /** The tensors whose bytes are all present. */
+  tensors: Map<string, StoredTensor>;
+  findings: Finding[];
+}

@@ -1,0 +1,60 @@
+import { FaultlineError } from '../errors.ts';
+
+/** Bytes that are read on demand: a file, an HTTP resource, a buffer or a part of any of them. */
+export interface ByteSource {
+  readonly name: string;
+  readonly size: number;
+  /** Exactly `length` bytes, which the caller must not modify; a range past the end is a `truncated` error. */
+  read(offset: number, length: number): Promise<Uint8Array>;
+}
+
+/** The files of one folder, by name. */
+export interface Folder {
+  readonly name: string;
+  list(): Promise<string[]>;
+  /** Null where there is no such file. A name that leaves the folder is an error. */
+  open(name: string): Promise<ByteSource | null>;
+}
+
+export function requireRange(source: Pick<ByteSource, 'name' | 'size'>, offset: number, length: number): void {
+  if (offset >= 0 && length >= 0 && offset + length <= source.size) return;
+  throw new FaultlineError(
+    'truncated',
+    `${source.name} has ${source.size} bytes, but its contents need ${offset + length}. Download or copy it again.`,
+    { file: source.name },
+  );
+}
+
+export function memorySource(name: string, bytes: Uint8Array): ByteSource {
+  const size = bytes.length;
+  return {
+    name,
+    size,
+    async read(offset, length) {
+      requireRange({ name, size }, offset, length);
+      return bytes.subarray(offset, offset + length);
+    },
+  };
+}
+
+export function sliceSource(source: ByteSource, start: number, size: number): ByteSource {
+  return {
+    name: source.name,
+    size,
+    async read(offset, length) {
+      requireRange({ name: source.name, size }, offset, length);
+      return source.read(start + offset, length);
+    },
+  };
+}
+
+export function memoryFolder(name: string, files: ReadonlyMap<string, Uint8Array>): Folder {
+  return {
+    name,
+    list: async () => [...files.keys()],
+    async open(file) {
+      const bytes = files.get(file);
+      return bytes ? memorySource(file, bytes) : null;
+    },
+  };
+}

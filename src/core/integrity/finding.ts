@@ -1,0 +1,36 @@
+export type FindingCode =
+  | 'truncated'
+  | 'missing-shard'
+  | 'stray-shard'
+  | 'lfs-pointer'
+  | 'not-a-model-file'
+  | 'hash-mismatch'
+  | 'zero-filled'
+  | 'non-finite'
+  | 'outlier'
+  | 'overlap'
+  | 'missing-tensor'
+  | 'shape-mismatch'
+  | 'interrupted-conversion'
+  | 'weight-mismatch'
+  | 'setting-mismatch'
+  | 'tokenizer-mismatch'
+  | 'unverified-conversion'
+  | 'f16-range';
+
+export interface Finding {
+  code: FindingCode;
+  /** Any `error` makes the artifact damaged. */
+  severity: 'error' | 'warning' | 'info';
+  /** What is wrong, and what to do next. */
+  message: string;
+  file?: string;
+  /** The tensor's name in the file. */
+  tensor?: string;
+  /** Its name in the model (`layers.0.q_proj.weight`), on `weight-mismatch`. */
+  weight?: string;
+}
+
+export function hasErrors(findings: readonly Finding[]): boolean {
+  return findings.some((finding) => finding.severity === 'error');
+}

@@ -1,0 +1,46 @@
+import type { RopeScaling, RopeSpec } from './spec.ts';
+
+/** Radians per position for each pair, [rotaryDim / 2]. */
+export function ropeFrequencies(rope: RopeSpec): number[] {
+  return Array.from({ length: rope.rotaryDim / 2 }, (_, pair) => {
+    const frequency = rope.theta ** ((-2 * pair) / rope.rotaryDim);
+    return scaleFrequency(frequency, pair, rope);
+  });
+}
+
+/** What multiplies both cosine and sine. */
+export function ropeAmplitude(scaling: RopeScaling): number {
+  return scaling.type === 'yarn' ? scaling.attentionFactor : 1;
+}
+
+function scaleFrequency(frequency: number, pair: number, rope: RopeSpec): number {
+  const { scaling } = rope;
+  switch (scaling.type) {
+    case 'none':
+      return frequency;
+    case 'linear':
+      return frequency / scaling.factor;
+    case 'divisors':
+      return frequency / scaling.divisors[pair];
+    case 'llama3': {
+      const turns = (scaling.originalMaxPositions * frequency) / (2 * Math.PI);
+      const kept = (turns - scaling.lowFreqFactor) / (scaling.highFreqFactor - scaling.lowFreqFactor);
+      return blend(frequency, scaling.factor, kept);
+    }
+    case 'yarn': {
+      // The pair that makes this many turns over the original context.
+      const pairWith = (turns: number): number =>
+        (rope.rotaryDim * Math.log(scaling.originalMaxPositions / (turns * 2 * Math.PI))) / (2 * Math.log(rope.theta));
+      const [fast, slow] = [pairWith(scaling.betaFast), pairWith(scaling.betaSlow)];
+      const low = Math.max(scaling.truncate ? Math.floor(fast) : fast, 0);
+      const high = Math.min(scaling.truncate ? Math.ceil(slow) : slow, rope.rotaryDim - 1);
+      return blend(frequency, scaling.factor, 1 - (pair - low) / (high - low || 0.001));
+    }
+  }
+}
+
+/** The frequency itself where `kept` is 1 or more, slowed by `factor` where it is 0 or less. */
+function blend(frequency: number, factor: number, kept: number): number {
+  const share = Math.min(1, Math.max(0, kept));
+  return frequency * share + (frequency / factor) * (1 - share);
+}

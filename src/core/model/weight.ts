@@ -1,0 +1,40 @@
+import { FaultlineError } from '../errors.ts';
+import type { StoredTensor } from '../formats/artifact.ts';
+
+/**
+ * One parameter in the model's own conventions, whatever its file's: [out, in] row-major, Q and K rows in Hugging Face
+ * order, fused projections split, and no +1 in a norm. A vector is one row. Nothing is read until asked for.
+ *
+ * Names: `embed_tokens.weight`, `embed_positions.weight`, `lm_head.weight`, `final_norm.weight`, and `layers.N.` plus
+ * one of LAYER_NORMS or LAYER_PROJECTIONS plus `.weight`. A bias ends in `.bias`, and is applied wherever it exists.
+ */
+export interface Weight {
+  readonly name: string;
+  readonly rows: number;
+  readonly columns: number;
+  /** The tensor it comes from. Its `dtype` says how much rounding the values have been through. */
+  readonly stored: StoredTensor;
+  /** The type of `readPacked`'s bytes: the stored one, or F32 where a convention can only be undone on values. */
+  readonly packedType: string;
+  /** Rows in `packedType`, each padded to whole blocks. */
+  readPacked(firstRow: number, rowCount: number): Promise<Uint8Array>;
+  /** [rowCount, columns]. The caller must not modify it. */
+  readRows(firstRow: number, rowCount: number): Promise<Float32Array>;
+}
+
+export type Weights = ReadonlyMap<string, Weight>;
+
+export const LAYER_PROJECTIONS = ['q_proj', 'k_proj', 'v_proj', 'o_proj', 'gate_proj', 'up_proj', 'down_proj'] as const;
+export type Projection = (typeof LAYER_PROJECTIONS)[number];
+
+export function requireWeight(weights: Weights, name: string): Weight {
+  const weight = weights.get(name);
+  if (weight) return weight;
+  throw new FaultlineError('missing-tensor', `The model has no weight ${name}. Run "faultline check" on it.`, {
+    tensor: name,
+  });
+}
+
+export function readWhole(weight: Weight): Promise<Float32Array> {
+  return weight.readRows(0, weight.rows);
+}

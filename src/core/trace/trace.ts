@@ -1,0 +1,84 @@
+import type { ChatMessage } from '../model/model.ts';
+
+export type Precision = 'f32' | 'f16' | 'bf16';
+
+export interface SamplingSettings {
+  temperature: number;
+  /** 0 keeps every token. */
+  topK: number;
+  topP: number;
+  repetitionPenalty: number;
+  /** Temperatures below this are greedy. */
+  greedyThreshold: number;
+  seed: number;
+}
+
+/** What one run of any runtime left behind. Plain data, so it can cross threads. */
+export interface Trace {
+  /** Every token fed to the model. Null where the runtime's dump has none. */
+  tokens: number[] | null;
+  /** By step name (see boundaries.ts), in Hugging Face order. Any of them may be absent. */
+  recordings: Map<string, Recording>;
+  metadata: TraceMetadata;
+}
+
+export interface TraceMetadata {
+  runtime?: string;
+  /** The text given to the tokenizer. */
+  prompt?: string;
+  /** Later tokens were sampled, and their rows come from decode steps. Absent: all are the prompt's. */
+  promptTokens?: number;
+  /** What the runtime computed in, whatever the file stores. */
+  precision?: Precision;
+  /** The KV cache's type, where it is narrower than `precision`. */
+  kvPrecision?: Precision;
+  /** `ggml`: a matrix product first rounds its input to the weights' float type, or to 8 bits for quantized weights. */
+  matmulRounding?: 'ggml';
+  /** The settings that it claims to use. */
+  sampling?: Partial<SamplingSettings>;
+  /** The storage type it loaded: F16, Q4_K_M. */
+  weights?: string;
+  /** The chat that `prompt` was rendered from. */
+  messages?: ChatMessage[];
+  /** Sampled from the last row. */
+  nextToken?: number;
+  stopReason?: 'eos' | 'length';
+  /** What the reader assumed or left out, for the user. */
+  notes?: string[];
+}
+
+export type Recording = DenseRecording | SampledRecording;
+
+/** Whole rows of a [tokens, width] tensor. */
+export interface DenseRecording {
+  kind: 'dense';
+  width: number;
+  /** The token index of each row, ascending. */
+  rows: number[];
+  /** [rows.length, width] */
+  values: Float32Array;
+}
+
+/** A few values of a [tokens, width] tensor, as a log prints them. */
+export interface SampledRecording {
+  kind: 'sampled';
+  width: number;
+  /** The token indexes that the runtime's whole tensor held, ascending. `summary` covers these rows. */
+  rows: number[];
+  samples: Sample[];
+  /** Half the last printed digit: how far a sample may be from the runtime's value. */
+  resolution: number;
+  summary?: { sum?: number; min?: number; max?: number; mean?: number; std?: number };
+}
+
+export interface Sample {
+  token: number;
+  dim: number;
+  value: number;
+}
+
+/** Consecutive rows, the first belonging to token `firstRow`. */
+export function denseRecording(values: Float32Array, width: number, firstRow = 0): DenseRecording {
+  const rows = Array.from({ length: values.length / width }, (_, row) => firstRow + row);
+  return { kind: 'dense', width, rows, values };
+}

@@ -1,0 +1,29 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+
+export const ROOT = join(import.meta.dirname, '..', '..');
+export const FAMILIES = ['llama', 'qwen2', 'qwen3', 'gemma3', 'gpt2'] as const;
+/** The prompt of the Transformers traces in fixtures/traces. */
+export const PROMPT = 'Ada has a green owl. On day 12 they met Kai at the bridge. The owl was green, and';
+
+export function fixture(...parts: string[]) {
+  return join(ROOT, 'test', 'fixtures', ...parts);
+}
+
+/** The tiny Llama is the shipped demo. */
+export function modelPath(family: string) {
+  return family === 'llama' ? join(ROOT, 'resources', 'demo') : fixture('models', family);
+}
+
+export function tracePath(family: string) {
+  return fixture('traces', `${family}.trace.safetensors`);
+}
+
+/** An empty folder that is removed when the running test ends. */
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'faultline-test-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
