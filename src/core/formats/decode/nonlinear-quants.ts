@@ -1,0 +1,24 @@
+// Four bits a value, which choose one of 16 levels that lie closer together near zero.
+import { readBits, readF16, readNibble, type BlockDecoder } from './block-decoder.ts';
+
+export const IQ4_LEVELS = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113] as const;
+
+function decodeGroup(bytes: DataView, at: number, scale: number, output: Float32Array, first: number): void {
+  for (let index = 0; index < 32; index++) output[first + index] = scale * IQ4_LEVELS[readNibble(bytes, at, index)];
+}
+
+export const NONLINEAR_QUANT_DECODERS: Record<string, BlockDecoder> = {
+  /** In bytes: scale 2, values 16. */
+  IQ4_NL(bytes, at, output, first) {
+    decodeGroup(bytes, at + 2, readF16(bytes, at), output, first);
+  },
+  /** In bytes: scale 2, group scales' top bits 2 and low bits 4, values 128. */
+  IQ4_XS(bytes, at, output, first) {
+    for (let group = 0; group < 8; group++) {
+      const scaleHigh = readBits(bytes, at + 2 + (group >> 2), 2 * (group & 3), 2);
+      const scaleLow = readBits(bytes, at + 4 + (group >> 1), 4 * (group & 1), 4);
+      const scale = readF16(bytes, at) * (((scaleHigh << 4) | scaleLow) - 32);
+      decodeGroup(bytes, at + 8 + 16 * group, scale, output, first + 32 * group);
+    }
+  },
+};

@@ -1,0 +1,52 @@
+import { FaultlineError } from '../errors.ts';
+import { decodePlainly, PLAIN_DECODERS } from './decode/plain.ts';
+import { rowBytes, unsupportedType } from './decode/storage-types.ts';
+
+export { ggmlTypeId, ggmlTypeName, isQuantized, rowBytes, storageType } from './decode/storage-types.ts';
+export type { StorageType } from './decode/storage-types.ts';
+
+/** Measured on Gaussian weights; the block types on the output of `llama-quantize`. */
+const STORAGE_NOISE = new Map(
+  Object.entries({
+    F32: 2.5e-8,
+    F16: 2.1e-4,
+    BF16: 1.66e-3,
+    F8_E4M3: 0.0265,
+    F8_E5M2: 0.053,
+    Q8_0: 0.0054,
+    Q6_K: 0.0177,
+    Q5_K: 0.036,
+    Q5_1: 0.038,
+    Q5_0: 0.043,
+    Q4_K: 0.071,
+    IQ4_NL: 0.076,
+    IQ4_XS: 0.077,
+    Q4_1: 0.078,
+    Q4_0: 0.086,
+    Q3_K: 0.151,
+    Q2_K: 0.296,
+  }),
+);
+
+export function canDecode(dtype: string): boolean {
+  return PLAIN_DECODERS.has(dtype);
+}
+
+/** The typical relative RMS error of storing Gaussian weights as `dtype`. Zero for integers and F64. */
+export function storageNoise(dtype: string): number {
+  if (!canDecode(dtype)) throw unsupportedType(dtype);
+  return STORAGE_NOISE.get(dtype) ?? 0;
+}
+
+/** The first `count` values of `bytes`, in a new array. The last block may be used only in part. */
+export function decodeValues(dtype: string, bytes: Uint8Array, count: number): Float32Array {
+  if (!canDecode(dtype)) throw unsupportedType(dtype);
+  const needed = rowBytes(dtype, count);
+  if (bytes.length < needed) {
+    throw new FaultlineError(
+      'truncated',
+      `${count} ${dtype} values need ${needed} bytes, but only ${bytes.length} are stored. Download or convert the file again.`,
+    );
+  }
+  return decodePlainly(dtype, bytes, count);
+}
