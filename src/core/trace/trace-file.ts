@@ -1,0 +1,195 @@
+import { FaultlineError } from '../errors.ts';
+import type { ByteSource } from '../formats/byte-source.ts';
+import { requireWithinLimit } from '../formats/limits.ts';
+import { readFloats, readNumbers, type PlainArray } from '../formats/plain-array.ts';
+import { safetensorsArrays } from '../formats/safetensors/arrays.ts';
+import { readSafetensorsHeader } from '../formats/safetensors/header.ts';
+import { writeSafetensors, type TensorToWrite } from '../formats/safetensors/write.ts';
+import { formatShape, isCount, valueCount } from '../formats/shape.ts';
+import { isRecord, parseJson } from '../formats/text.ts';
+import { parseStepName } from './boundaries.ts';
+import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
+import { denseRecording, type DenseRecording, type Recording, type SampledRecording, type Trace } from './trace.ts';
+
+export const TRACE_FORMAT = 'faultline-trace/1';
+
+// A sparse step has a tensor NAME.rows. A sampled one has NAME.rows, NAME.samples and the metadata NAME.sampled.
+const ROWS = '.rows';
+const SAMPLES = '.samples';
+const SAMPLED = '.sampled';
+const SUMMARY_KEYS = ['sum', 'min', 'max', 'mean', 'std'] as const;
+
+export function writeTraceFile({ tokens, recordings, metadata }: Trace): Uint8Array {
+  const strings: Record<string, string> = { format: TRACE_FORMAT, ...formatTraceMetadata(metadata) };
+  const tensors = tokens ? [integers('tokens', tokens)] : [];
+  if (!tokens) strings.tokens = 'unknown';
+  for (const [name, recording] of recordings) {
+    const { rows, width } = recording;
+    if (recording.kind === 'sampled' || rows.length !== tokens?.length) tensors.push(integers(name + ROWS, rows));
+    if (recording.kind === 'dense') {
+      tensors.push({ name, dtype: 'F32', shape: [rows.length, width], data: recording.values });
+      continue;
+    }
+    const { samples, resolution, summary } = recording;
+    const data = Float64Array.from(samples.flatMap(({ token, dim, value }) => [token, dim, value]));
+    tensors.push({ name: name + SAMPLES, dtype: 'F64', shape: [samples.length, 3], data });
+    // JSON has no NaN or infinity, so those are written as strings.
+    strings[name + SAMPLED] = JSON.stringify({ width, resolution, summary }, (_, value: unknown) =>
+      typeof value === 'number' && !Number.isFinite(value) ? String(value) : value,
+    );
+  }
+  return writeSafetensors(tensors, strings);
+}
+
+function integers(name: string, values: number[]): TensorToWrite {
+  return { name, dtype: 'I32', shape: [values.length], data: Int32Array.from(values) };
+}
+
+export async function readTraceFile(source: ByteSource): Promise<Trace> {
+  const header = await readSafetensorsHeader(source);
+  const file = source.name;
+  const { format = TRACE_FORMAT } = header.metadata;
+  if (format.startsWith('faultline-trace/') && format !== TRACE_FORMAT) {
+    throw invalid(file, `its format is ${format}, and this version reads ${TRACE_FORMAT}. Update Faultline`);
+  }
+  const arrays = new Map(safetensorsArrays(source, header).map((array) => [array.name, array]));
+  requireTraceFits([...arrays.values()], file);
+
+  const metadata = parseTraceMetadata(header.metadata, file);
+  const tokenArray = arrays.get('tokens');
+  if (!tokenArray && header.metadata.tokens !== 'unknown') {
+    throw invalid(file, 'it has no "tokens" tensor. Add the token IDs that were fed to the model');
+  }
+  const tokens = tokenArray ? await readTokens(tokenArray, file) : null;
+  const { promptTokens } = metadata;
+  if (promptTokens === 0 || (tokens && promptTokens !== undefined && promptTokens > tokens.length)) {
+    throw invalid(file, `promptTokens is ${promptTokens}, but it must be from 1 to the number of tokens`);
+  }
+
+  const trace: Trace = { tokens, recordings: new Map(), metadata };
+  const ignored: string[] = [];
+  for (const array of arrays.values()) {
+    const isSampled = array.name.endsWith(SAMPLES);
+    const name = isSampled ? array.name.slice(0, -SAMPLES.length) : array.name;
+    if (!parseStepName(name)) {
+      if (name !== 'tokens' && !name.endsWith(ROWS)) ignored.push(array.name);
+      continue;
+    }
+    const rowArray = arrays.get(name + ROWS);
+    const rows = rowArray && (await readRowIndexes(rowArray, tokens, file));
+    const recording: Recording = isSampled
+      ? await readSampled(array, rows ?? [], header.metadata[name + SAMPLED] ?? '{}', file)
+      : await readDense(array, rows, trace, file);
+    trace.recordings.set(name, recording);
+  }
+  if (ignored.length > 0) addNote(trace, `Left out, as no boundary has that name: ${listSome(ignored)}.`);
+  return trace;
+}
+
+export function requireTraceFits(arrays: readonly PlainArray[], file: string): void {
+  const values = arrays.reduce((count, { shape }) => count + valueCount(shape), 0);
+  requireWithinLimit('traceBytes', values * 4, `The values of ${file}, in bytes`);
+}
+
+export async function readTokens(array: PlainArray, file: string): Promise<number[]> {
+  requireWithinLimit('traceTokens', valueCount(array.shape), `The number of tokens in ${file}`);
+  if (array.shape.filter((size) => size > 1).length > 1) {
+    throw invalid(file, `${array.name} has shape ${formatShape(array.shape)}. Record one sequence, not a batch`);
+  }
+  const tokens = Array.from(await readNumbers(array));
+  if (tokens.length === 0 || !tokens.every(isCount))
+    throw invalid(file, `${array.name} must hold one or more token IDs, none negative`);
+  return tokens;
+}
+
+async function readRowIndexes(array: PlainArray, tokens: number[] | null, file: string): Promise<number[]> {
+  const rows = await readTokens(array, file);
+  const last = rows[rows.length - 1];
+  requireWithinLimit('traceTokens', last, `The last row of ${array.name}`);
+  if (rows.some((row, index) => index > 0 && row <= rows[index - 1]) || (tokens && last >= tokens.length)) {
+    throw invalid(file, `${array.name} must list token indexes in ascending order`);
+  }
+  return rows;
+}
+
+async function readDense(
+  array: PlainArray,
+  rows: number[] | undefined,
+  trace: Trace,
+  file: string,
+): Promise<DenseRecording> {
+  const { name } = array;
+  const expected = rows?.length ?? trace.tokens?.length;
+  // A batch axis of one is dropped, and heads are flattened: [1, tokens, heads, size] is [tokens, heads * size].
+  const hasBatchAxis = array.shape.length > 2 && array.shape[0] === 1 && expected !== 1;
+  const shape = array.shape.length < 2 ? [1, ...array.shape] : array.shape.slice(hasBatchAxis ? 1 : 0);
+  const [rowCount, width] = [shape[0], valueCount(shape.slice(1))];
+  const mayHaveFewerRows = !rows && shape.length === 2;
+  const fits = expected === undefined || rowCount === expected || (mayHaveFewerRows && rowCount < expected);
+  if (!fits || rowCount * width === 0) {
+    throw invalid(
+      file,
+      `${name} has shape ${formatShape(array.shape)}. Save it as [${expected ?? 'tokens'}, width], one row a token`,
+    );
+  }
+  requireWithinLimit('traceTokens', rowCount, `The number of rows of ${name}`);
+  const values = await readFloats(array);
+  return rows
+    ? { kind: 'dense', width, rows, values }
+    : denseRecording(values, width, firstRowOf(name, rowCount, trace));
+}
+
+/** Row i belongs to token i, except that many runtimes apply the output head only where they sample. */
+export function firstRowOf(name: string, rowCount: number, trace: Trace): number {
+  const count = trace.tokens?.length ?? rowCount;
+  const promptTokens = trace.metadata.promptTokens ?? count;
+  if (rowCount >= count) return 0;
+  if ((name === 'logits' || name === 'final_norm') && (rowCount === 1 || rowCount === count - promptTokens + 1)) {
+    addNote(trace, `${name} has ${rowCount} of ${count} rows, which were taken as the last tokens'.`);
+    return count - rowCount;
+  }
+  addNote(trace, 'Some tensors have fewer rows than there are tokens. Row i was taken as that of token i.');
+  return 0;
+}
+
+async function readSampled(
+  array: PlainArray,
+  rows: number[],
+  description: string,
+  file: string,
+): Promise<SampledRecording> {
+  const parsed = parseJson(description, `The description of ${array.name} in ${file}`);
+  const { width, resolution, summary } = isRecord(parsed) ? parsed : ({} as Record<string, unknown>);
+  const numbers = await readNumbers(array);
+  const samples = Array.from({ length: numbers.length / 3 }, (_, index) => {
+    const [token, dim, value] = numbers.subarray(3 * index, 3 * index + 3);
+    return { token, dim, value };
+  });
+  const held = new Set(rows);
+  if (!isCount(width) || typeof resolution !== 'number' || rows.length === 0) {
+    throw invalid(file, `${array.name} needs its rows, its width and its resolution`);
+  }
+  if (!samples.every(({ token, dim }) => held.has(token) && isCount(dim) && dim < width)) {
+    throw invalid(file, `${array.name} holds a sample outside its tensor`);
+  }
+  const recording: SampledRecording = { kind: 'sampled', width, rows, samples, resolution };
+  if (isRecord(summary)) {
+    recording.summary = Object.fromEntries(
+      SUMMARY_KEYS.filter((key) => key in summary).map((key) => [key, Number(String(summary[key]))]),
+    );
+  }
+  return recording;
+}
+
+export function addNote({ metadata }: Trace, note: string): void {
+  if (!metadata.notes?.includes(note)) metadata.notes = [...(metadata.notes ?? []), note];
+}
+
+export function listSome(names: readonly string[]): string {
+  const shown = 5;
+  return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
+}
+
+function invalid(file: string, reason: string): FaultlineError {
+  return new FaultlineError('invalid-trace', `${file} is not a valid trace: ${reason}.`, { file });
+}

@@ -1,0 +1,106 @@
+import { open, readdir, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import type { ArtifactLocation } from '../../core/formats/artifact.ts';
+import { requireRange, type ByteSource, type Folder } from '../../core/formats/byte-source.ts';
+import { requireInsideFolder } from '../../core/formats/file-names.ts';
+
+/** A source or folder that other threads and programs can open by its path. */
+export interface OnDisk {
+  readonly path: string;
+}
+
+/** One system call reads less than 2 GiB. */
+const MAX_READ_BYTES = 2 ** 30;
+
+/** The file is open only during a read, so there is nothing to close. */
+export async function fileSource(path: string, name = basename(path)): Promise<ByteSource & OnDisk> {
+  const stats = await stat(path).catch(explain(path));
+  if (!stats.isFile()) throw new FaultlineError('not-a-file', `${path} is not a regular file.`, { path });
+  const { size } = stats;
+  return {
+    name,
+    size,
+    path: resolve(path),
+    async read(offset, length) {
+      requireRange({ name, size }, offset, length);
+      const bytes = new Uint8Array(length);
+      const file = await open(path).catch(explain(path));
+      try {
+        for (let done = 0; done < length;) {
+          const { bytesRead } = await file.read(bytes, done, Math.min(length - done, MAX_READ_BYTES), offset + done);
+          if (bytesRead === 0) requireRange({ name, size: offset + done }, offset, length);
+          done += bytesRead;
+        }
+      } finally {
+        await file.close();
+      }
+      return bytes;
+    },
+  };
+}
+
+/** `list` gives the files of the folder, and those of its own folders as "layer_0/x.npy". */
+export function diskFolder(path: string): Folder & OnDisk {
+  const root = resolve(path);
+  return {
+    name: folderName(root),
+    path: root,
+    list: () => listFiles(root),
+    async open(name) {
+      const file = join(root, requireInsideFolder(name));
+      const stats = await stat(file).catch((error: NodeJS.ErrnoException) =>
+        ['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'].includes(error.code ?? '') ? null : explain(file)(error),
+      );
+      if (!stats?.isFile()) return null;
+      await requireNoLinkedFolder(root, file, name);
+      return fileSource(file, name);
+    },
+  };
+}
+
+export async function locate(path: string): Promise<ArtifactLocation> {
+  const stats = await stat(path).catch(explain(path));
+  if (stats.isDirectory()) return { folder: diskFolder(path) };
+  if (!stats.isFile()) throw new FaultlineError('not-a-file', `${path} is neither a file nor a folder.`, { path });
+  return { folder: diskFolder(dirname(resolve(path))), file: basename(path) };
+}
+
+/** A snapshot in the Hugging Face cache is named by its commit, so the repository's name says more. */
+function folderName(root: string): string {
+  const cached = /models--([^\\/]+)[\\/]snapshots[\\/][^\\/]+$/.exec(root);
+  return cached ? cached[1].replace('--', '/') : basename(root);
+}
+
+async function listFiles(root: string): Promise<string[]> {
+  const names: string[] = [];
+  for (const entry of await readdir(root, { withFileTypes: true }).catch(explain(root))) {
+    if (!entry.isDirectory()) {
+      names.push(entry.name);
+    } else if (!entry.name.startsWith('.')) {
+      const inner = await readdir(join(root, entry.name), { withFileTypes: true }).catch(() => []);
+      for (const file of inner) if (!file.isDirectory()) names.push(`${entry.name}/${file.name}`);
+    }
+  }
+  return names.sort();
+}
+
+/** A file may be a link, as in the Hugging Face cache. A linked folder would let an index name any file on the disk. */
+async function requireNoLinkedFolder(root: string, file: string, name: string): Promise<void> {
+  if (dirname(file) === root) return;
+  const route = relative(await realpath(root), await realpath(dirname(file)));
+  if (route.split(sep)[0] !== '..' && !isAbsolute(route)) return;
+  throw new FaultlineError('unsafe-path', `"${name}" leads out of ${root} through a link, so it is not read.`, {
+    name,
+  });
+}
+
+function explain(path: string): (error: NodeJS.ErrnoException) => never {
+  return (error) => {
+    if (error.code === 'ENOENT' || error.code === 'ENOTDIR') {
+      throw new FaultlineError('not-found', `There is no file or folder ${path}. Check the path.`, { path });
+    }
+    const reason = error.code === 'EACCES' || error.code === 'EPERM' ? 'permission denied' : error.message;
+    throw new FaultlineError('unreadable', `Cannot read ${path}: ${reason}.`, { path });
+  };
+}
