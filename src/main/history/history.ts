@@ -1,0 +1,237 @@
+import { createHash } from 'node:crypto';
+import { hostname, uptime } from 'node:os';
+import { join, resolve } from 'node:path';
+import { describeError, FaultlineError } from '../../core/errors.ts';
+import { newId, type Environment, type Run, type RunQuery, type RunSummary } from '../../core/history/run.ts';
+import { Redactor, secretVariables } from '../../core/investigation/redaction/redactor.ts';
+import { dataFolder } from '../files/paths.ts';
+import { Database } from './database.ts';
+import { describeEnvironment } from './environment.ts';
+import { TraceFiles, type TraceFile } from './trace-files.ts';
+
+export interface RunStart {
+  kind: string;
+  title: string;
+  request: unknown;
+  /** Added to what is recorded of every run: `{adapter}`, `{tools}`. */
+  environment?: Partial<Environment>;
+}
+
+export interface RunEnd {
+  verdict: string | null;
+  result: unknown;
+  /** Trace files, by role. */
+  traces?: Record<string, Uint8Array>;
+  /** Each replaces what the run began with. */
+  title?: string;
+  environment?: Partial<Environment>;
+}
+
+const SUMMARY_COLUMNS = 'id, kind, title, status, verdict, started_at AS startedAt, finished_at AS finishedAt';
+const BOOT_TIME_SLACK_MS = 60_000;
+
+const histories = new Map<string, History>();
+
+/** One for each folder and thread. Closing it is optional, and harmless to others who hold it. */
+export function openHistory(folder: string = dataFolder()): History {
+  const history = histories.get(resolve(folder)) ?? new History(resolve(folder));
+  history.database.open();
+  if (histories.size === 0) process.once('exit', () => histories.forEach((each) => each.close()));
+  histories.set(history.folder, history);
+  return history;
+}
+
+/** Every run of every command. All that it stores is redacted first, and is on disk when the call returns. */
+export class History {
+  readonly folder: string;
+  readonly database: Database;
+  readonly traces: TraceFiles;
+
+  constructor(folder: string) {
+    this.folder = folder;
+    this.database = new Database(join(folder, 'history.sqlite'));
+    this.traces = new TraceFiles(join(folder, 'traces'));
+  }
+
+  /** It also knows the values of this process's secret variables. */
+  redactor(moreSecrets: readonly string[] = []): Redactor {
+    return new Redactor([...Object.values(secretVariables(process.env)), ...moreSecrets]);
+  }
+
+  /** Returns the run's ID. */
+  saveRun(run: RunStart & RunEnd): string {
+    return this.database.write(() => {
+      const id = this.beginRun(run);
+      this.finishRun(id, { verdict: run.verdict, result: run.result, traces: run.traces });
+      return id;
+    });
+  }
+
+  /** Follow with `finishRun` or `failRun`. If the process dies first, the run shows as interrupted. */
+  beginRun({ kind, title, request, environment }: RunStart): string {
+    const id = newId();
+    const started = { id, kind, title, request, startedAt: new Date().toISOString(), status: 'running' as const };
+    const unknownYet = { verdict: null, finishedAt: null, result: null, error: null, traces: [] };
+    this.insertRun({ ...started, ...unknownYet, environment: describeEnvironment(environment) });
+    return id;
+  }
+
+  finishRun(id: string, { verdict, result, traces = {}, title, environment }: RunEnd): void {
+    const redactor = this.redactor();
+    // Traces are written under the lock, so that reclaiming cannot take a file between its writing and its row.
+    this.database.write(() => {
+      this.#end(id, 'finished', verdict);
+      this.database.run('UPDATE run_details SET result = ? WHERE run_id = ?', toJson(result, redactor), id);
+      if (title) this.database.run('UPDATE runs SET title = ? WHERE id = ?', redactor.text(title), id);
+      if (environment) {
+        const hash = this.#saveEnvironment(describeEnvironment(environment), redactor);
+        this.database.run('UPDATE run_details SET environment = ? WHERE run_id = ?', hash, id);
+      }
+      for (const [role, bytes] of Object.entries(traces)) this.#linkTrace(id, role, this.traces.add(bytes, redactor));
+    });
+  }
+
+  /** Ends the run as cancelled or failed, by what was thrown. */
+  failRun(id: string, thrown: unknown): void {
+    const error = describeError(thrown);
+    this.database.write(() => {
+      this.#end(id, error.code === 'cancelled' ? 'cancelled' : 'failed', null);
+      this.database.run('UPDATE run_details SET error = ? WHERE run_id = ?', toJson(error, this.redactor()), id);
+    });
+  }
+
+  /** Begins a run, does the work, and finishes or fails the run. */
+  async recordRun<End extends RunEnd>(
+    start: RunStart,
+    work: (id: string) => Promise<End>,
+  ): Promise<End & { id: string }> {
+    const id = this.beginRun(start);
+    try {
+      const end = await work(id);
+      this.finishRun(id, end);
+      return { ...end, id };
+    } catch (error) {
+      this.failRun(id, error);
+      throw error;
+    }
+  }
+
+  /** A whole run with its own ID and times, as a bundle holds it. One that is already here is left as it is. */
+  insertRun(run: Run): void {
+    const redactor = this.redactor();
+    this.database.write(() => {
+      const isNew = this.database.run(
+        `INSERT OR IGNORE INTO runs (id, kind, title, status, verdict, started_at, finished_at, owner_host, owner_pid)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+        ...[run.id, run.kind, redactor.text(run.title), run.status, run.verdict, run.startedAt, run.finishedAt],
+        ...[hostname(), process.pid],
+      );
+      if (!isNew) return;
+      this.database.run(
+        'INSERT INTO run_details (run_id, environment, request, result, error) VALUES (?, ?, ?, ?, ?)',
+        ...[run.id, this.#saveEnvironment(run.environment, redactor)],
+        ...[run.request, run.result, run.error].map((part) => toJson(part, redactor)),
+      );
+      for (const trace of run.traces) this.#linkTrace(run.id, trace.role, trace);
+    });
+  }
+
+  /** Null where there is no such run. The type arguments are the caller's word for what its `kind` stores. */
+  getRun<Request = unknown, Result = unknown>(id: string): Run<Request, Result> | null {
+    this.#markInterrupted();
+    const row = this.database.get<RunSummary & Record<'request' | 'result' | 'error' | 'environment', string>>(
+      `SELECT ${SUMMARY_COLUMNS}, request, result, error, json AS environment
+       FROM runs JOIN run_details ON run_id = id JOIN environments ON hash = run_details.environment WHERE id = ?`,
+      id,
+    );
+    if (!row) return null;
+    const traces = this.database
+      .all<TraceFile & { role: string }>('SELECT role, hash, size FROM run_traces WHERE run_id = ? ORDER BY role', id)
+      .map((trace) => ({ ...trace, present: this.traces.has(trace.hash) }));
+    const [request, result, error, environment] = [row.request, row.result, row.error, row.environment].map((json) =>
+      JSON.parse(json),
+    );
+    return { ...row, request, result, error, environment, traces };
+  }
+
+  /** By its ID or the start of it. */
+  requireRun<Request = unknown, Result = unknown>(idOrPrefix: string): Run<Request, Result> {
+    const matches = this.database.all<{ id: string }>(
+      "SELECT id FROM runs WHERE id >= ? AND id < ? || 'g' LIMIT 2",
+      ...[idOrPrefix, idOrPrefix],
+    );
+    const run = matches.length === 1 ? this.getRun<Request, Result>(matches[0].id) : null;
+    if (run) return run;
+    const problem = matches.length > 1 ? 'More than one run starts with' : 'There is no run';
+    throw new FaultlineError('no-such-run', `${problem} "${idOrPrefix}". "faultline history" lists them.`);
+  }
+
+  /** Newest first. */
+  listRuns({ kind, text, limit, before }: RunQuery): RunSummary[] {
+    this.#markInterrupted();
+    const conditions = [
+      kind ? 'kind = :kind' : 'TRUE',
+      text ? "instr(lower(id || ' ' || title || ' ' || coalesce(verdict, status)), lower(:text))" : 'TRUE',
+      before ? 'sequence < (SELECT sequence FROM runs WHERE id = :before)' : 'TRUE',
+    ];
+    return this.database.all<RunSummary>(
+      `SELECT ${SUMMARY_COLUMNS} FROM runs WHERE ${conditions.join(' AND ')} ORDER BY sequence DESC LIMIT :limit`,
+      { kind, text, before, limit },
+    );
+  }
+
+  /** Null where the run has no such trace, or its space was reclaimed. */
+  tracePath(runId: string, role: string): string | null {
+    const trace = this.database.get<TraceFile>(
+      'SELECT hash FROM run_traces WHERE run_id = ? AND role = ?',
+      runId,
+      role,
+    );
+    return trace && this.traces.has(trace.hash) ? this.traces.path(trace.hash) : null;
+  }
+
+  close(): void {
+    this.database.close();
+  }
+
+  #end(id: string, status: Run['status'], verdict: string | null): void {
+    const sql = 'UPDATE runs SET status = ?, verdict = ?, finished_at = ? WHERE id = ?';
+    this.database.run(sql, status, verdict, new Date().toISOString(), id);
+  }
+
+  #linkTrace(id: string, role: string, { hash, size }: TraceFile): void {
+    this.database.run('INSERT OR REPLACE INTO run_traces VALUES (?, ?, ?, ?)', id, role, hash, size);
+  }
+
+  #saveEnvironment(environment: Environment, redactor: Redactor): string {
+    const json = toJson(environment, redactor);
+    const hash = createHash('sha256').update(json).digest('hex');
+    this.database.run('INSERT OR IGNORE INTO environments VALUES (?, ?)', hash, json);
+    return hash;
+  }
+
+  #markInterrupted(): void {
+    const running = this.database.all<{ id: string; pid: number; startedAt: string }>(
+      "SELECT id, owner_pid AS pid, started_at AS startedAt FROM runs WHERE status = 'running' AND owner_host = ?",
+      hostname(),
+    );
+    for (const { id, pid, startedAt } of running) {
+      const isFromEarlierBoot = Date.parse(startedAt) < Date.now() - uptime() * 1000 - BOOT_TIME_SLACK_MS;
+      if (!isFromEarlierBoot && isAlive(pid)) continue;
+      this.database.run("UPDATE runs SET status = 'interrupted' WHERE id = ? AND status = 'running'", id);
+    }
+  }
+}
+
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM';
+  }
+}
+
+/** As `--json` prints it, so NaN and infinities become null. */
+function toJson(value: unknown, redactor: Redactor): string {
+  return JSON.stringify(redactor.value(value ?? null));
+}

@@ -1,0 +1,65 @@
+/** Migration n takes the database from version n - 1 to n. Append only: a released one never changes. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE runs (
+    sequence INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    title TEXT NOT NULL,
+    status TEXT NOT NULL,
+    verdict TEXT,
+    started_at TEXT NOT NULL,
+    finished_at TEXT,
+    owner_host TEXT,
+    owner_pid INTEGER
+  ) STRICT;
+  CREATE INDEX runs_by_kind ON runs (kind, sequence);
+  CREATE INDEX runs_in_progress ON runs (sequence) WHERE status = 'running';
+
+  CREATE TABLE environments (hash TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
+
+  -- Apart from runs, so that a list never reads the large columns.
+  CREATE TABLE run_details (
+    run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    environment TEXT NOT NULL REFERENCES environments (hash),
+    request TEXT NOT NULL,
+    result TEXT,
+    error TEXT
+  ) STRICT;
+
+  CREATE TABLE run_traces (
+    run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    role TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    PRIMARY KEY (run_id, role)
+  ) STRICT;
+  `,
+  `
+  CREATE TABLE investigations (
+    id TEXT PRIMARY KEY,
+    title TEXT NOT NULL,
+    phase TEXT NOT NULL,
+    updated_at TEXT NOT NULL
+  ) STRICT;
+
+  -- An investigation is its entries, in order. They are only ever added, so two writers cannot undo each other.
+  CREATE TABLE entries (
+    sequence INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    investigation_id TEXT NOT NULL REFERENCES investigations (id) ON DELETE CASCADE,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX entries_by_investigation ON entries (investigation_id, sequence);
+
+  CREATE TABLE investigation_runs (
+    investigation_id TEXT NOT NULL REFERENCES investigations (id) ON DELETE CASCADE,
+    run_id TEXT NOT NULL REFERENCES runs (id),
+    PRIMARY KEY (run_id, investigation_id)
+  ) STRICT;
+
+  CREATE TABLE insights (id TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
+
+  CREATE VIRTUAL TABLE search USING fts5 (kind UNINDEXED, owner UNINDEXED, body, tokenize = 'porter unicode61');
+  `,
+];
