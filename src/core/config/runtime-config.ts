@@ -1,0 +1,89 @@
+import { FaultlineError } from '../errors.ts';
+import { applyJsonPatch, type JsonPatch } from './json-patch.ts';
+import { isRecord } from '../formats/text.ts';
+import { mergePatch, type JsonObject } from './json.ts';
+import { OriginLedger, type ValueOrigin } from './origins.ts';
+import { requireIntent, type Intent, type Profile } from './profile.ts';
+import { DEFAULT_RUNTIME_CONFIG, MOVED_KEYS, runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';
+import { requireKnownKeys, validate } from './validate.ts';
+
+export { mergePatch } from './json.ts';
+export type { ValueOrigin } from './origins.ts';
+export { runtimePatchJsonSchema } from './patch-schema.ts';
+export { runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';
+
+type MergePatch<T> = T extends readonly unknown[]
+  ? T
+  : T extends object
+    ? { [Key in keyof T]?: MergePatch<T[Key]> | null }
+    : T;
+
+/** An RFC 7386 merge patch. */
+export type RuntimeMergePatch = MergePatch<RuntimeConfig>;
+/** A merge patch, or an RFC 6902 array of operations. */
+export type RuntimePatch = RuntimeMergePatch | JsonPatch;
+
+/** The layers over the defaults, in the order that they are applied. */
+export interface ConfigLayers {
+  /** What the model's own files ask for, such as the sampling in generation_config.json. */
+  modelSettings?: RuntimeMergePatch;
+  /** A profile, after those that it extends. */
+  profiles?: readonly Profile[];
+  /** A `RuntimePatch` as the user wrote it; it is checked here. */
+  patch?: unknown;
+  /** What the command itself names, such as the prompt. */
+  request?: RuntimeMergePatch;
+  /** Where set, the profile must serve it and the config must suit it. */
+  intent?: Intent;
+}
+
+export interface ResolvedConfig {
+  config: RuntimeConfig;
+  origins: ValueOrigin[];
+}
+
+export function resolveRuntimeConfig(layers: ConfigLayers = {}): ResolvedConfig {
+  const { modelSettings, profiles = [], patch, request, intent } = layers;
+  if (intent) requireIntent(profiles, intent);
+  const steps = [
+    { source: 'model', name: "the model's own settings", patch: modelSettings },
+    ...profiles.map(({ id, runtime }) => ({ source: id, name: `the profile ${id}`, patch: runtime })),
+    { source: 'patch', name: 'the runtime config', patch },
+    { source: 'request', name: 'the request', patch: request },
+  ];
+
+  let config = structuredClone(DEFAULT_RUNTIME_CONFIG);
+  const ledger = new OriginLedger();
+  ledger.record('default', config, config);
+  for (const step of steps) {
+    if (step.patch === undefined) continue;
+    config = applyLayer(config, step.patch, step.name);
+    ledger.record(step.source, config, step.patch);
+  }
+  if (intent === 'bench') requireUnobserved(config);
+  return { config, origins: ledger.list() };
+}
+
+function applyLayer(config: JsonObject, patch: unknown, name: string): RuntimeConfig {
+  const subject = { name, movedKeys: MOVED_KEYS };
+  if (!Array.isArray(patch) && !isRecord(patch)) {
+    const message = `Expected ${name} to be a JSON object (a merge patch) or an array of JSON Patch operations.`;
+    throw new FaultlineError('invalid-config', message);
+  }
+  // Merging drops a key that is set to null, so a misspelt one would go unseen.
+  if (JSON.stringify(patch).includes(':null') && !Array.isArray(patch)) {
+    requireKnownKeys(runtimeConfigSchema, patch, subject);
+  }
+  const patched = Array.isArray(patch) ? applyJsonPatch(config, patch, name) : mergePatch(config, patch);
+  // A key that the layer deleted returns to its default.
+  return validate(runtimeConfigSchema, mergePatch(DEFAULT_RUNTIME_CONFIG, patched), subject);
+}
+
+/** Reading tensors back stalls the GPU, so it would be measured along with the model. */
+function requireUnobserved(config: RuntimeConfig): void {
+  const { trace, probes } = config.shared.debug;
+  if (probes.length === 0 && !trace.enabled) return;
+  const key = probes.length > 0 ? 'shared.debug.probes' : 'shared.debug.trace';
+  const message = `A benchmark cannot have probes or a trace: they would be timed too. Remove ${key}, or run "debug".`;
+  throw new FaultlineError('intent-mismatch', message, { key, intent: 'bench' });
+}

@@ -1,0 +1,119 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, rename, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import {
+  intentsOf,
+  parseProfile,
+  type Profile,
+  type ProfileFile,
+  type ProfileSummary,
+} from '../../core/config/profile.ts';
+import { resolveRuntimeConfig } from '../../core/config/runtime-config.ts';
+import { nearestName } from '../../core/config/validate.ts';
+import { describeError, FaultlineError } from '../../core/errors.ts';
+import { dataFolder, resourcePath } from '../files/paths.ts';
+import { anchorPaths } from './anchor-paths.ts';
+import { readJsonFile } from './json-file.ts';
+
+const PROFILE_ID = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
+
+const builtInFolder = (): string => resourcePath('profiles');
+const savedFolder = (): string => join(dataFolder(), 'profiles');
+
+/** A profile after those that it extends. `reference` is an ID, or the path of a profile's file. */
+export async function loadProfileChain(reference: string): Promise<Profile[]> {
+  const chain: Profile[] = [];
+  const paths: string[] = [];
+  let next: string | undefined = reference;
+  while (next !== undefined) {
+    const { id, path } = await findProfile(next, paths.length > 0 ? dirname(paths[0]) : '.');
+    if (paths.includes(path)) {
+      const circle = [...chain.map((profile) => profile.id).reverse(), id].join(' extends ');
+      throw new FaultlineError('invalid-config', `These profiles extend each other in a circle: ${circle}.`);
+    }
+    const profile = parseProfile(id, await readJsonFile(path));
+    chain.unshift({ ...profile, runtime: anchorPaths(profile.runtime, dirname(path)) });
+    paths.unshift(path);
+    next = profile.extends;
+  }
+  return chain;
+}
+
+/** The built-in profiles, then the user's. One that cannot be read is listed with its error. */
+export async function listProfiles(): Promise<ProfileSummary[]> {
+  return Promise.all(
+    (await profileFiles()).map(async (file): Promise<ProfileSummary> => {
+      try {
+        const chain = await loadProfileChain(file.id);
+        const { description, extends: parent = null } = chain[chain.length - 1];
+        return { ...file, description, extends: parent, intents: [...intentsOf(chain)] };
+      } catch (error) {
+        return { ...file, description: '', extends: null, intents: [], error: describeError(error).message };
+      }
+    }),
+  );
+}
+
+/** Saves a profile of the user's as `profiles/NAME`, once it resolves. Returns its ID. */
+export async function saveProfile(
+  name: string,
+  file: ProfileFile,
+  options: { overwrite?: boolean } = {},
+): Promise<string> {
+  const id = fullId(name);
+  if (!PROFILE_ID.test(id)) {
+    throw new FaultlineError(
+      'invalid-config',
+      `"${name}" cannot name a profile. Use letters, digits, "-", "_" and ".".`,
+    );
+  }
+  const existing = (await profileFiles()).find((known) => known.id.toLowerCase() === id.toLowerCase());
+  if (existing?.builtIn || (existing && !options.overwrite)) {
+    const problem = existing.builtIn ? 'is built in' : 'already exists';
+    throw new FaultlineError('profile-exists', `The profile ${existing.id} ${problem}. Choose another name.`, { id });
+  }
+  const parents = file.extends ? await loadProfileChain(file.extends) : [];
+  if (parents.some((parent) => parent.id === id)) {
+    throw new FaultlineError('invalid-config', `The profile ${id} cannot extend itself. Choose another name.`);
+  }
+  resolveRuntimeConfig({ profiles: [...parents, parseProfile(id, file)] });
+
+  const path = join(savedFolder(), `${id}.json`);
+  const saved = { schemaVersion: 1, ...file, runtime: anchorPaths(file.runtime, '.') };
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(`${path}.partial`, `${JSON.stringify(saved, null, 2)}\n`);
+  await rename(`${path}.partial`, path);
+  return id;
+}
+
+function fullId(name: string): string {
+  return name.includes('/') ? name : `profiles/${name}`;
+}
+
+/** A relative path is taken from `folder`. */
+async function findProfile(reference: string, folder: string): Promise<{ id: string; path: string }> {
+  const files = await profileFiles();
+  const ids = [reference, fullId(reference)].map((id) => id.replace(/\.json$/, ''));
+  const path = resolve(folder, reference);
+  if (/\.jsonc?$/i.test(reference) && existsSync(path)) return { id: reference, path };
+  const known = files.find((file) => ids.includes(file.id));
+  if (known) return known;
+  const nearest = nearestName(
+    ids[1],
+    files.map((file) => file.id),
+  );
+  const message = `There is no profile "${reference}". Did you mean "${nearest}"? "faultline profiles" lists them all.`;
+  throw new FaultlineError('unknown-profile', message, { profile: reference, nearest });
+}
+
+async function profileFiles(): Promise<{ id: string; path: string; builtIn: boolean }[]> {
+  const files = [];
+  for (const folder of [builtInFolder(), savedFolder()].filter(existsSync)) {
+    const names = (await readdir(folder, { recursive: true })).filter((name) => name.endsWith('.json')).sort();
+    for (const name of names) {
+      const id = name.replaceAll('\\', '/').replace(/\.json$/, '');
+      files.push({ id, path: join(folder, name), builtIn: folder === builtInFolder() });
+    }
+  }
+  return files;
+}
