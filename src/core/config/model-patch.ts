@@ -50,7 +50,9 @@ const attention = z.strictObject({
 
 const layerSettings = z
   .strictObject({
-    norms: z.partialRecord(z.enum(['all', ...LAYER_NORMS]), norm.partial()).describe('By norm, or "all" of them.'),
+    norms: z
+      .partialRecord(z.enum(['all', ...LAYER_NORMS]), norm.partial())
+      .describe('By norm. "all" outside "layers" takes in the final norm too.'),
     rope: rope.partial().describe('Rotary position embedding.'),
     attention: attention.partial(),
     ffn: z.strictObject({ activation: z.enum(ACTIVATIONS) }).partial(),
@@ -69,7 +71,9 @@ const weightTransform = z
     use: z.string().describe('Another weight to use in its place. A * stands for the same layer.'),
     misread: z.enum(BLOCK_MISREADS).describe('Decodes quantized blocks with this mistake.'),
     reinterpret: z.strictObject({ stored: floatType, as: floatType }).describe("Reads one type's bits as the other."),
-    transpose: z.boolean().describe('Reads the [out, in] values as if they were stored [in, out].'),
+    transpose: z
+      .union([z.boolean(), z.literal('inverse')])
+      .describe('Reads the [out, in] values as if they were stored [in, out]. "inverse" undoes that.'),
     reorder: z.enum(['to-adjacent', 'to-half']).describe("Moves each head's rows to the other RoPE order."),
     scale: z.number().describe('Multiplies every value.'),
     zeroRows: z.tuple([z.int().nonnegative(), z.int().positive()]).describe('Zeroes rows [first, end).'),
@@ -86,12 +90,16 @@ const networkSettings = z
     finalNorm: norm.partial(),
     tiedHead: z.boolean().describe('Whether the output head is the embedding table.'),
     logitSoftcap: z.union([positive, none]).describe('Logits become cap * tanh(logit / cap).'),
+    logitFill: z
+      .strictObject({ from: z.int().nonnegative(), value: z.number() })
+      .describe('Gives every logit from this token ID on the same value.'),
     weights: z.record(z.string(), weightTransform).describe('By name, such as "layers.*.o_proj.weight".'),
   })
   .partial();
 
 const tokenizer = z.strictObject({
   bos: z.enum(['none', 'once', 'twice']).describe('How many BOS tokens start the prompt.'),
+  bosId: z.int().nonnegative().describe("The BOS token, where it is not the tokenizer's own."),
   appendEos: z.boolean().describe('Ends the prompt with EOS.'),
   splitSpecialTokens: z.boolean().describe('Cuts markers such as <|im_start|> up like ordinary text.'),
   leadingSpace: z.enum(['add', 'strip']).describe('Changes the start of the text before it is tokenized.'),

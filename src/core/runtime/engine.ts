@@ -1,4 +1,6 @@
+import { FaultlineError } from '../errors.ts';
 import type { Phase } from '../model/model.ts';
+import type { ModelSpec } from '../model/spec.ts';
 
 /** Receives steps' outputs as a forward pass makes them. */
 export interface Recorder {
@@ -17,4 +19,18 @@ export interface Engine {
   /** Empties the KV cache. */
   reset(): void;
   dispose(): void;
+}
+
+/** Refuses tokens that the model has no row or no position for. `cached` is how many came before them. */
+export function requireRunnable(spec: ModelSpec, tokens: readonly number[], cached: number): void {
+  if (tokens.length === 0) throw new FaultlineError('bad-prompt', 'The prompt has no tokens. Give some text.');
+  const unknown = tokens.find((token) => !Number.isInteger(token) || token < 0 || token >= spec.vocabSize);
+  if (unknown !== undefined) {
+    const message = `Token ${unknown} is outside the model's vocabulary of ${spec.vocabSize}. Is this the model's own tokenizer?`;
+    throw new FaultlineError('bad-prompt', message, { token: unknown });
+  }
+  if (cached + tokens.length > spec.maxPositions) {
+    const message = `${cached + tokens.length} tokens do not fit the model's ${spec.maxPositions} positions. Shorten the prompt.`;
+    throw new FaultlineError('prompt-too-long', message);
+  }
 }

@@ -1,0 +1,263 @@
+import type { ModelPatch } from '../config/model-patch.ts';
+import type { Finding } from '../integrity/finding.ts';
+import type { Boundary, Step } from '../trace/boundaries.ts';
+import type { Precision, SamplingSettings } from '../trace/trace.ts';
+
+/** The arguments of `faultline diagnose`. Plain JSON. */
+export interface DiagnosisRequest {
+  /** A model or a trace. */
+  candidate: string;
+  /** A model or a trace. */
+  reference: string;
+  prompt?: string;
+  /** Whether `prompt` is a user's message, to be put through the chat template. */
+  chat?: boolean;
+  /** The weights that a trace's runtime loaded. */
+  model?: string;
+  /** The F16 or source-precision control: a model or a trace. */
+  control?: string;
+  /** A merge patch or JSON patch for the candidate's run. */
+  runtimeConfig?: unknown;
+  /** Where a candidate model runs. `auto` takes a hardware adapter if there is one, else the CPU. */
+  engine?: 'auto' | 'cpu' | 'webgpu';
+  /** For a dump with the user's own tensor names. */
+  nameMap?: unknown;
+  /** What a trace's runtime computed in, where the trace does not say or says wrongly. */
+  precision?: Precision;
+  /** How many tokens a candidate model decodes after the prompt. */
+  decodeSteps?: number;
+}
+
+export type Verdict = 'match' | 'diverged' | 'inconclusive';
+export type Classification = 'tokenization' | 'artifact' | 'numerics' | 'surface-parity' | 'benchmark-only';
+
+/** Stands for the error of a tensor that holds NaN or infinity, since JSON has neither. */
+export const NON_FINITE_ERROR = 1e30;
+
+/** Errors and allowances are relative: a distance divided by the size of the right values. */
+export interface DiagnosisResult {
+  verdict: Verdict;
+  /** The verdict in one sentence. */
+  summary: string;
+  classification: Classification | null;
+  /** Why it is classified so. */
+  evidence: string[];
+  firstDivergence: Divergence | null;
+  /** Best first. Later faults follow the first one's causes. */
+  causes: Cause[];
+  /** Divergences that no known cause reproduces. */
+  unexplained: Unexplained[];
+  /** Recordings that are wrong although what was computed from them is right. They do not count as divergences. */
+  faultyProbes: Divergence[];
+  control: Control;
+  tokens: TokenComparison;
+  /** Every boundary of the model in ladder order, recorded or not, and each finer step that was recorded. */
+  stages: StageResult[];
+  coverage: Coverage;
+  /** What the file checks found in the candidate, and in it against the reference. */
+  findings: Finding[];
+  /** How good a sound quantization is. Null for anything else. */
+  quality: Quality | null;
+  /** Steps of the reference whose values overflow F16, or come within a factor of 4 of it. */
+  headroom: Headroom[];
+  /** The next run to make, where one would tell more. */
+  nextProbe: Probe | null;
+  warnings: string[];
+  candidate: Side;
+  reference: Side;
+  /** Null where neither side has a model. */
+  shape: { layers: number; heads: number; kvHeads: number; headDim: number } | null;
+  /** The run's ID in history, once saved. Its traces have the roles of `TraceRole`. */
+  runId?: string;
+}
+
+/** `expected`: each stage replayed from the candidate's own input. `reference`: the reference's own run. */
+export type TraceRole = 'candidate' | 'expected' | 'reference';
+
+export interface Side {
+  name: string;
+  kind: 'model' | 'trace';
+  /** What ran it: "faultline cpu", "transformers 5.9.0". */
+  runtime: string;
+  /** Where we ran it; null for a trace. */
+  engine: 'cpu' | 'webgpu' | null;
+  precision: Precision;
+  /** The commonest storage type of its matrices, where known. */
+  weights: string | null;
+}
+
+export interface Divergence {
+  boundary: Boundary;
+  layer: number | null;
+  /** The index of the first token whose row is wrong. */
+  token: number | null;
+  error: number;
+  allowance: number;
+  /** The finer step that was wrong first, where the trace has one. */
+  step?: Step;
+}
+
+export const CAUSE_IDS = [
+  'bos-missing',
+  'bos-doubled',
+  'special-tokens',
+  'tokenizer-rules',
+  'chat-template',
+  'weight-transposed',
+  'weight-swapped',
+  'qk-permutation',
+  'bias-missing',
+  'dtype-misread',
+  'quant-layout',
+  'weight-corrupt',
+  'embedding-scale',
+  'norm-offset',
+  'norm-epsilon',
+  'norm-skipped',
+  'rope-pairing',
+  'rope-theta',
+  'rope-scaling',
+  'rope-partial',
+  'position-offset',
+  'attention-scale',
+  'gqa-mapping',
+  'causal-mask',
+  'sliding-window',
+  'kv-cache',
+  'softcap',
+  'activation',
+  'f16-overflow',
+  'output-head',
+  'vocab-padding',
+  'repetition-penalty',
+  'sampler',
+  'stop-tokens',
+] as const;
+export type CauseId = (typeof CAUSE_IDS)[number];
+
+/** The part of a runtime config that causes write. It is a merge patch, so a null removes a key. */
+export interface CausePatch {
+  model?: ModelPatch;
+  inference?: { sampling: Partial<SamplingSettings> };
+}
+
+export interface Cause {
+  id: CauseId;
+  /** Whether the reference, patched, reproduces the candidate within the allowance. */
+  confirmed: boolean;
+  /** What happened, with the real numbers. */
+  explanation: string;
+  /** Where such a fault usually lives. */
+  livesIn: string;
+  fix: string;
+  /** Makes the reference go wrong in the same way. */
+  patch: CausePatch;
+  /** Merged into the candidate's runtime patch, it mends the candidate. Null where we do not run it, or cannot. */
+  fixPatch: Record<string, unknown> | null;
+  /** Where it first shows. */
+  boundary: Boundary;
+  layer: number | null;
+  /** The layers that it was seen in; empty outside the layers. */
+  layers: number[];
+  phase: 'prefill' | 'decode' | 'both';
+  /** The error there before and after the patch, and the allowance. */
+  proof: { before: number; after: number; allowance: number };
+  /** Other causes that fit this trace equally well. `nextProbe` says how to tell them apart. */
+  indistinguishableFrom: CauseId[];
+}
+
+export interface Unexplained extends Divergence {
+  /** The error's pattern: which tokens, heads and dimensions; a scale, an offset, zeros. */
+  pattern: string[];
+}
+
+export interface Control {
+  /** `quantized-path`: the control is good. `shared`: it is bad too. Null: none was run, or it proves nothing. */
+  verdict: 'quantized-path' | 'shared' | null;
+  /** What it shows, or how to make one. Null where a control has no use. */
+  explanation: string | null;
+}
+
+export interface TokenInfo {
+  id: number;
+  /** Decoded, with its spaces; empty where there is no tokenizer. */
+  text: string;
+}
+
+export interface TokenComparison {
+  status: 'match' | 'diverged' | 'not-compared';
+  prompt: string | null;
+  /** The prompt's tokens by the reference's tokenizer. */
+  reference: TokenInfo[];
+  /** The prompt's tokens as the candidate had them. */
+  candidate: TokenInfo[];
+  /** Indexes into the two lists, aligned; null marks a gap. */
+  alignment: { reference: number | null; candidate: number | null }[];
+  /** What the candidate sampled after the prompt. */
+  generated: TokenInfo[];
+}
+
+/**
+ * `inherited`: its input was wrong and not recorded whole, or not finite, so it cannot be judged on its own.
+ * `not-recorded`: the trace lacks it.
+ */
+export type StageStatus = 'match' | 'diverged' | 'faulty-probe' | 'inherited' | 'not-recorded';
+
+export interface StageResult {
+  /** Its name in a trace: `layers.0.q_post_rope`. */
+  name: string;
+  step: Step;
+  boundary: Boundary;
+  layer: number | null;
+  status: StageStatus;
+  /** What this stage adds: against the reference, replayed from the candidate's own input. */
+  error: number | null;
+  allowance: number | null;
+  /** The distance from the reference's own run: added and inherited error together. */
+  totalError: number | null;
+  /** The first wrong token where it diverges, else the worst. */
+  token: number | null;
+  /** Whether the trace holds only a few of its values. */
+  sampled: boolean;
+  /** The cause that reproduces it. */
+  cause: CauseId | null;
+}
+
+export interface Coverage {
+  /** In a sentence. */
+  summary: string;
+  boundariesCompared: number;
+  boundariesInModel: number;
+  /** The share of all the boundaries' values that were compared, 0 to 1. */
+  valueShare: number;
+  promptRows: number;
+  decodeRows: number;
+  /** Each check that was not made, and why. */
+  skipped: string[];
+  /** Causes that could not be tried. */
+  untestedCauses: CauseId[];
+}
+
+export interface Quality {
+  /** KL(reference || candidate) of the next-token distributions, in nats. */
+  klDivergence: { mean: number; max: number };
+  /** The share of rows with the same top token, 0 to 1. */
+  topTokenAgreement: number;
+  rows: number;
+  /** The matrices whose storage changes their output most on this prompt, worst first. */
+  costliestTensors: { name: string; storage: string; error: number }[];
+}
+
+export interface Headroom {
+  name: string;
+  /** The largest magnitude. */
+  peak: number;
+  /** 65,504 over `peak`: below 1, it overflows. */
+  ratio: number;
+}
+
+export interface Probe {
+  reason: string;
+  /** A runtime patch for the next run. */
+  patch: Record<string, unknown>;
+}

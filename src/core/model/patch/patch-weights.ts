@@ -1,0 +1,124 @@
+import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
+import type { NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
+import type { Network } from '../model.ts';
+import { readWhole, type Weight, type Weights } from '../weight.ts';
+import { badPatch } from './bad-patch.ts';
+import { renamed, withValues } from './derived-weight.ts';
+import { misreadBlocks } from './misread-blocks.ts';
+
+/** The weights of each model that the patch names with `from`. */
+export type Donors = ReadonlyMap<string, Weights>;
+
+export function patchWeights(network: Network, transforms: NetworkPatch['weights'], donors: Donors): Weights {
+  if (!transforms) return network.weights;
+  // A named weight's settings win over a pattern's.
+  const patterns = Object.keys(transforms).sort((a, b) => Number(b.includes('*')) - Number(a.includes('*')));
+  const byName = new Map<string, WeightTransform>();
+  for (const pattern of patterns) {
+    const { from } = transforms[pattern];
+    const available = from === undefined ? network.weights : donors.get(from);
+    const names = matchingNames(pattern, available ?? network.weights, network.spec.layers.length);
+    if (names.length === 0) {
+      throw badPatch(`it has no weight "${pattern}". Names look like "layers.0.o_proj.weight" or "lm_head.weight".`);
+    }
+    for (const name of names) byName.set(name, { ...byName.get(name), ...transforms[pattern] });
+  }
+
+  const weights = new Map(network.weights);
+  for (const [name, transform] of byName) {
+    if (transform.drop && !name.endsWith('.bias')) throw badPatch(`only a bias can be dropped, and ${name} is none.`);
+    if (transform.drop) weights.delete(name);
+    else weights.set(name, transformWeight(choose(name, transform, network, donors), transform, network.spec.headDim));
+  }
+  return weights;
+}
+
+function matchingNames(pattern: string, weights: Weights, layers: number): string[] {
+  const names = pattern.includes('*')
+    ? Array.from({ length: layers }, (_, layer) => pattern.replace('*', String(layer)))
+    : [pattern];
+  return names.filter((name) => weights.has(name));
+}
+
+function choose(name: string, { from, use }: WeightTransform, network: Network, donors: Donors): Weight {
+  const sourceName = use?.replace('*', name.split('.')[1]) ?? name;
+  const weight = (from === undefined ? network.weights : donors.get(from))?.get(sourceName);
+  if (!weight) throw badPatch(`${from ?? 'it'} has no weight "${sourceName}" to use for ${name}.`);
+  const { rows, columns } = network.weights.get(name) ?? weight;
+  if (weight.rows !== rows || weight.columns !== columns) {
+    throw badPatch(`${sourceName} is ${weight.rows} x ${weight.columns}, but ${name} is ${rows} x ${columns}.`);
+  }
+  return sourceName === name ? weight : renamed(weight, name);
+}
+
+export function transformWeight(original: Weight, transform: WeightTransform, headDim: number): Weight {
+  const { misread, reinterpret, transpose, reorder, scale, zeroRows } = transform;
+  let weight = misread ? misreadBlocks(original, misread) : original;
+  if (reinterpret) {
+    const toBits = reinterpret.stored === 'F16' ? f32ToF16 : f32ToBf16;
+    const fromBits = reinterpret.as === 'F16' ? f16ToF32 : bf16ToF32;
+    weight = mapValues(weight, (value) => fromBits(toBits(value)));
+  }
+  if (transpose) weight = transposed(weight, transpose === 'inverse');
+  if (reorder) weight = reordered(weight, reorder, headDim);
+  if (scale !== undefined) weight = mapValues(weight, (value) => value * scale);
+  if (zeroRows) weight = withZeroRows(weight, ...zeroRows);
+  return weight;
+}
+
+function mapValues(weight: Weight, change: (value: number) => number): Weight {
+  return withValues(weight, async (firstRow, rowCount) => (await weight.readRows(firstRow, rowCount)).map(change));
+}
+
+/** Value i of the result is value `sourceIndex(i)` of the weight, both counted row by row. */
+function permuted(weight: Weight, sourceIndex: (index: number) => number): Weight {
+  // Rows are asked for a slab at a time, so the whole is kept, for as long as the collector allows.
+  let kept: WeakRef<Float32Array> | undefined;
+  return withValues(weight, async (firstRow, rowCount) => {
+    const whole = kept?.deref() ?? (await readWhole(weight));
+    kept = new WeakRef(whole);
+    const start = firstRow * weight.columns;
+    const values = new Float32Array(rowCount * weight.columns);
+    for (let index = 0; index < values.length; index++) values[index] = whole[sourceIndex(start + index)];
+    return values;
+  });
+}
+
+function transposed(weight: Weight, inverse: boolean): Weight {
+  const [outer, inner] = inverse ? [weight.rows, weight.columns] : [weight.columns, weight.rows];
+  return permuted(weight, (index) => (index % outer) * inner + Math.floor(index / outer));
+}
+
+function reordered(weight: Weight, direction: NonNullable<WeightTransform['reorder']>, headDim: number): Weight {
+  // A bias is one row, with a value for each of its matrix's rows.
+  const run = weight.rows === 1 ? 1 : weight.columns;
+  if (((weight.rows * weight.columns) / run) % headDim !== 0) {
+    throw badPatch(`${weight.name} is not made of heads of ${headDim} rows, so it cannot be reordered.`);
+  }
+  const half = headDim / 2;
+  const sourceDim = (dim: number): number =>
+    direction === 'to-adjacent' ? (dim >> 1) + (dim & 1) * half : 2 * (dim % half) + Math.floor(dim / half);
+  return permuted(weight, (index) => {
+    const dim = Math.floor(index / run) % headDim;
+    return index + (sourceDim(dim) - dim) * run;
+  });
+}
+
+function withZeroRows(weight: Weight, first: number, end: number): Weight {
+  return withValues(weight, async (firstRow, rowCount) => {
+    const offset = (row: number): number => Math.max(row - firstRow, 0) * weight.columns;
+    return (await weight.readRows(firstRow, rowCount)).slice().fill(0, offset(first), offset(end));
+  });
+}
+
+/** Gives the logits from `from` on one value, by way of a head of its own with zero rows and a bias. */
+export function fillLogits(network: Network, { from, value }: NonNullable<NetworkPatch['logitFill']>): Network {
+  const { spec } = network;
+  const head = network.weights.get(spec.tiedHead ? 'embed_tokens.weight' : 'lm_head.weight') as Weight;
+  const biasShape = { ...renamed(head, 'lm_head.bias'), rows: 1, columns: head.rows };
+  const bias = withValues(biasShape, async () => new Float32Array(head.rows).fill(value, from));
+  const weights = new Map(network.weights)
+    .set('lm_head.weight', withZeroRows(renamed(head, 'lm_head.weight'), from, head.rows))
+    .set(bias.name, bias);
+  return { spec: { ...spec, tiedHead: false }, weights };
+}
