@@ -18,6 +18,8 @@ export type FindingCode =
   | 'unverified-conversion'
   | 'f16-range';
 
+export type MismatchPattern = 'transposed' | 'permuted' | 'swapped' | 'offset' | 'dropped' | 'scaled' | 'rounded';
+
 export interface Finding {
   code: FindingCode;
   /** Any `error` makes the artifact damaged. */
@@ -29,6 +31,10 @@ export interface Finding {
   tensor?: string;
   /** Its name in the model (`layers.0.q_proj.weight`), on `weight-mismatch`. */
   weight?: string;
+  /** What was done to the weight, where that was recognized. */
+  pattern?: MismatchPattern;
+  /** The path in the ModelSpec (`rope.theta`), on `setting-mismatch`. */
+  setting?: string;
 }
 
 export function hasErrors(findings: readonly Finding[]): boolean {

@@ -1,0 +1,125 @@
+import { ropeAmplitude, ropeFrequencies } from '../../model/rope.ts';
+import type { LayerSpec, ModelSpec, RopeSpec } from '../../model/spec.ts';
+import type { Finding } from '../finding.ts';
+
+/** GGUF stores settings as F32, and its RoPE divisors are computed in F32. */
+const RELATIVE_TOLERANCE = 1e-5;
+
+const REMEDY = "Set it to the source's value in the model's settings, or convert again.";
+
+interface Change {
+  setting: string;
+  found: unknown;
+  expected: unknown;
+}
+
+/**
+ * Compares what the two compute, not how they spell it. `foldedOffset` is the part of each norm's offset that the
+ * candidate holds in its weights. Whether the head is tied is left to the weights, which show whether it matters.
+ */
+export function compareSettings(candidate: ModelSpec, source: ModelSpec, foldedOffset = 0): Finding[] {
+  const matters = ({ setting, found, expected }: Change): boolean =>
+    !setting.endsWith('weightOffset') || Number(found) + foldedOffset !== expected;
+  const findings = changes('', wholeModel(candidate), wholeModel(source))
+    .filter(matters)
+    .map((change) => mismatch(change, ''));
+
+  const layersByChange = new Map<string, { change: Change; layers: number[] }>();
+  source.layers.slice(0, candidate.layers.length).forEach((expected, layer) => {
+    for (const change of layerChanges(candidate.layers[layer], expected, source.maxPositions).filter(matters)) {
+      const key = JSON.stringify(change);
+      layersByChange.set(key, { change, layers: [...(layersByChange.get(key)?.layers ?? []), layer] });
+    }
+  });
+  for (const { change, layers } of layersByChange.values()) {
+    const some = ` in ${layers.length > 1 ? 'layers' : 'layer'} ${layers.join(', ')}`;
+    findings.push(mismatch(change, layers.length === source.layers.length ? ' in every layer' : some));
+  }
+  return [...findings, ...compareContext(candidate, source), ...compareStopTokens(candidate, source)];
+}
+
+function wholeModel(spec: ModelSpec): object {
+  const { hiddenSize, intermediateSize, numHeads, numKvHeads, headDim } = spec;
+  const { embeddingScale, learnedPositions, finalNorm, logitSoftcap } = spec;
+  const sizes = { numLayers: spec.layers.length, hiddenSize, intermediateSize, numHeads, numKvHeads, headDim };
+  return { ...sizes, embeddingScale, learnedPositions, finalNorm, logitSoftcap };
+}
+
+function layerChanges(found: LayerSpec, expected: LayerSpec, maxPositions: number): Change[] {
+  // A window as long as the context hides nothing.
+  const comparable = ({ norms, attention, ffn }: LayerSpec): object => {
+    const window = attention.window !== null && attention.window < maxPositions ? attention.window : null;
+    return { norms, attention: { ...attention, window }, ffn };
+  };
+  return [...changes('', comparable(found), comparable(expected)), ...ropeChanges(found.rope, expected.rope)];
+}
+
+function ropeChanges(found: RopeSpec | null, expected: RopeSpec | null): Change[] {
+  if (!found || !expected) return changes('rope', found, expected);
+  const effect = (rope: RopeSpec): object => [ropeAmplitude(rope.scaling), ...ropeFrequencies(rope)];
+  const isSame = (one: RopeSpec, other: RopeSpec): boolean => changes('', effect(one), effect(other)).length === 0;
+  const layout = ({ pairing, rotaryDim, positions }: RopeSpec): object => ({ pairing, rotaryDim, positions });
+  const all = changes('rope', layout(found), layout(expected));
+  if (isSame(found, expected)) return all;
+
+  all.push(...changes('rope.theta', found.theta, expected.theta));
+  const { theta, rotaryDim } = expected;
+  if (found.rotaryDim !== rotaryDim || isSame({ ...found, theta }, expected)) return all;
+  if (found.scaling.type === expected.scaling.type && found.scaling.type !== 'divisors') {
+    return [...all, ...changes('rope.scaling', found.scaling, expected.scaling)];
+  }
+  return [...all, { setting: 'rope.scaling', found: describeScaling(found), expected: describeScaling(expected) }];
+}
+
+function describeScaling({ scaling }: RopeSpec): string {
+  if (scaling.type === 'none') return 'none';
+  if (scaling.type !== 'divisors') return `${scaling.type} by ${scaling.factor}`;
+  const total = scaling.divisors.reduce((sum, divisor) => sum + divisor, 0);
+  return `a table of divisors with mean ${spell(total / scaling.divisors.length)}`;
+}
+
+function changes(setting: string, found: unknown, expected: unknown): Change[] {
+  if (isObject(found) && isObject(expected)) {
+    const keys = [...new Set([...Object.keys(found), ...Object.keys(expected)])];
+    return keys.flatMap((key) => changes(setting ? `${setting}.${key}` : key, found[key], expected[key]));
+  }
+  const isClose =
+    typeof found === 'number' &&
+    typeof expected === 'number' &&
+    !(Number.isInteger(found) && Number.isInteger(expected)) &&
+    Math.abs(found - expected) <= RELATIVE_TOLERANCE * Math.abs(expected);
+  return found === expected || isClose ? [] : [{ setting, found, expected }];
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+function spell(value: unknown): string {
+  if (typeof value === 'number') return String(Number.isInteger(value) ? value : Number(value.toPrecision(6)));
+  if (value === null || value === undefined) return 'absent';
+  return isObject(value) ? 'present' : String(value);
+}
+
+function mismatch({ setting, found, expected }: Change, where: string, remedy = REMEDY): Finding {
+  const message = `${setting} is ${spell(found)}${where}, but ${spell(expected)} in the source. ${remedy}`;
+  return { code: 'setting-mismatch', severity: 'error', message, setting };
+}
+
+function compareContext(candidate: ModelSpec, source: ModelSpec): Finding[] {
+  const remedy = `Keep prompts within ${Math.min(candidate.maxPositions, source.maxPositions)} tokens.`;
+  return changes('maxPositions', candidate.maxPositions, source.maxPositions).map((change) => ({
+    ...mismatch(change, '', remedy),
+    severity: 'warning',
+  }));
+}
+
+/** GGUF has room for only a few stop tokens, and runtimes add others by name: so only losing them all is an error. */
+function compareStopTokens(candidate: ModelSpec, source: ModelSpec): Finding[] {
+  const lost = source.eosTokenIds.filter((id) => !candidate.eosTokenIds.includes(id));
+  if (lost.length === 0) return [];
+  const [found, expected] = [candidate, source].map((spec) => `[${spec.eosTokenIds.join(', ')}]`);
+  const remedy = `Generation will run on past token ${lost.join(' and ')}: add it to the stop tokens.`;
+  const finding = mismatch({ setting: 'eosTokenIds', found, expected }, '', remedy);
+  return [{ ...finding, severity: lost.length === source.eosTokenIds.length ? 'error' : 'warning' }];
+}

@@ -1,0 +1,152 @@
+import { canDecode } from '../../formats/dtypes.ts';
+import type { Network } from '../../model/model.ts';
+import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts';
+import { advance, type Task } from '../../task.ts';
+import type { Finding } from '../finding.ts';
+import { count } from '../wording.ts';
+import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
+import { slabsOf, type Matrix } from './matrix.ts';
+
+export interface WeightComparison {
+  findings: Finding[];
+  weights: WeightError[];
+  /** What was not compared, and why. */
+  skipped: string[];
+}
+
+const [EMBEDDINGS, HEAD] = ['embed_tokens.weight', 'lm_head.weight'];
+
+/**
+ * Compares every weight that the source computes with. `folded` is what the candidate has added to its norm weights
+ * where the source adds it at run time.
+ */
+export async function compareWeights(
+  candidate: Network,
+  source: Network,
+  folded: number,
+  task: Task,
+): Promise<WeightComparison> {
+  const hasOwnHead = !candidate.spec.tiedHead || !source.spec.tiedHead;
+  const [found, expected] = [usedWeights(candidate, hasOwnHead), usedWeights(source, hasOwnHead)];
+  const comparison = await compareMatrices(found, expected, task, (pair) => {
+    const { name } = pair.source;
+    const norm = normOf(source.spec, name);
+    return {
+      ...pair,
+      candidate: norm && folded !== 0 ? shifted(pair.candidate, -folded) : pair.candidate,
+      offset: norm ? Math.max(Math.abs(norm.weightOffset), Math.abs(folded)) : 0,
+      isVocabulary: name === EMBEDDINGS || name === HEAD,
+      headDim: /\.[qk]_proj\.weight$/.test(name) ? source.spec.headDim : undefined,
+    };
+  });
+  if (candidate.spec.tiedHead && !source.spec.tiedHead) {
+    comparison.findings = comparison.findings.map((finding) =>
+      finding.weight === HEAD ? droppedHead(expected.get(HEAD)) : finding,
+    );
+  }
+  return comparison;
+}
+
+/** Compares matrices of the same name, and reports those that only one side has. */
+export async function compareMatrices(
+  found: ReadonlyMap<string, Matrix>,
+  expected: ReadonlyMap<string, Matrix>,
+  task: Task,
+  refine: (pair: MatrixPair) => MatrixPair = (pair) => pair,
+): Promise<WeightComparison> {
+  const comparison: WeightComparison = { findings: [], weights: [], skipped: [] };
+  const siblings = [...expected.values()].filter(({ stored }) => canDecode(stored.dtype));
+  const total = siblings.reduce((sum, { rows, columns }) => sum + rows * columns, 0);
+  const undecodable = new Map<string, number>();
+  let done = 0;
+  for (const [name, source] of expected) {
+    const candidate = found.get(name);
+    const unknownType = [source, candidate ?? source].map(({ stored }) => stored.dtype).find((type) => !canDecode(type));
+    if (unknownType && candidate) {
+      undecodable.set(unknownType, (undecodable.get(unknownType) ?? 0) + 1);
+    } else if (!candidate) {
+      comparison.findings.push(await onOneSide(source, 'source'));
+    } else {
+      const { weight, finding } = await compareMatrix(refine({ candidate, source, siblings }), (values) => {
+        done += values;
+        advance(task, { label: 'Comparing weights with the source', done, total, unit: 'items' });
+      });
+      comparison.weights.push(weight);
+      if (finding) comparison.findings.push(finding);
+    }
+  }
+  for (const [name, extra] of found) {
+    if (!expected.has(name)) comparison.findings.push(await onOneSide(extra, 'candidate'));
+  }
+  for (const [dtype, tensors] of undecodable) {
+    comparison.skipped.push(`The comparison of ${count(tensors, 'weight')}: ${dtype} cannot be decoded.`);
+  }
+  return comparison;
+}
+
+/** With `withHead`, a tied head is listed as a weight of its own, so that it can be compared with an untied one. */
+function usedWeights({ spec, weights }: Network, withHead: boolean): Map<string, Matrix> {
+  const used = new Map<string, Matrix>(weights);
+  const table = weights.get(EMBEDDINGS);
+  if (spec.tiedHead) used.delete(HEAD);
+  if (spec.tiedHead && withHead && table) used.set(HEAD, { ...view(table), name: HEAD });
+  return used;
+}
+
+function view(matrix: Matrix): Matrix {
+  const { name, rows, columns, stored, packedType } = matrix;
+  return { name, rows, columns, stored, packedType, readRows: (first, rowCount) => matrix.readRows(first, rowCount) };
+}
+
+function shifted(matrix: Matrix, shift: number): Matrix {
+  const readRows: Matrix['readRows'] = async (first, rowCount) =>
+    (await matrix.readRows(first, rowCount)).map((value) => value + shift);
+  return { ...view(matrix), readRows };
+}
+
+function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
+  if (weightName === 'final_norm.weight') return spec.finalNorm;
+  const [, layer, part, kind] = weightName.split('.');
+  const norm = LAYER_NORMS.find((name) => name === part);
+  return norm && kind === 'weight' ? (spec.layers[Number(layer)]?.norms[norm] ?? null) : null;
+}
+
+/**
+ * The offset that the candidate holds in its norm weights instead of in its settings: a sound way to store Gemma's
+ * 1 + weight, and not to be taken for two faults that cancel.
+ */
+export async function foldedNormOffset(candidate: Network, source: Network): Promise<number> {
+  const folded = (source.spec.finalNorm?.weightOffset ?? 0) - (candidate.spec.finalNorm?.weightOffset ?? 0);
+  const [found, expected] = [candidate, source].map(({ weights }) => weights.get('final_norm.weight'));
+  if (folded === 0 || !found || !expected) return 0;
+  const pair = { candidate: shifted(found, -folded), source: expected, siblings: [], offset: folded };
+  return (await compareMatrix(pair, () => {})).finding ? 0 : folded;
+}
+
+async function onOneSide(matrix: Matrix, side: 'candidate' | 'source'): Promise<Finding> {
+  const tensor = matrix.stored.name;
+  const base = { code: 'weight-mismatch', tensor, weight: matrix.name } as const;
+  if (matrix.name.endsWith('.bias') && canDecode(matrix.stored.dtype) && (await isAllZeros(matrix))) {
+    const message = `Only the ${side} has ${tensor}, which is all zeros and changes nothing. Nothing needs doing.`;
+    return { ...base, severity: 'info', message };
+  }
+  if (side === 'candidate') {
+    const message = `${tensor} is not in the source. Check that the source is the model that this was converted from.`;
+    return { ...base, severity: 'error', message };
+  }
+  const message = `The source's ${tensor} was dropped. Convert again with a converter that knows this architecture.`;
+  return { ...base, severity: 'error', message, pattern: 'dropped' };
+}
+
+async function isAllZeros(matrix: Matrix): Promise<boolean> {
+  for (const { firstRow, rowCount } of slabsOf(matrix.rows, matrix.columns)) {
+    if ((await matrix.readRows(firstRow, rowCount)).some((value) => value !== 0)) return false;
+  }
+  return true;
+}
+
+function droppedHead(head: Matrix | undefined): Finding {
+  const tensor = head?.stored.name ?? HEAD;
+  const message = `The source's ${tensor} was dropped, and the embeddings serve in its place. Convert again with the head untied.`;
+  return { code: 'weight-mismatch', severity: 'error', message, tensor, weight: HEAD, pattern: 'dropped' };
+}

@@ -1,0 +1,39 @@
+import type { Weight } from '../../model/weight.ts';
+
+/** Values that are read by rows: a weight, or a tensor of an architecture that we cannot run. */
+export type Matrix = Pick<Weight, 'name' | 'rows' | 'columns' | 'stored' | 'packedType' | 'readRows'>;
+
+/** Small enough to stay in a core's cache, large enough that a read's fixed cost does not show. */
+const SLAB_VALUES = 1 << 18;
+
+/** Cuts `rows` rows into runs of a bounded number of values. */
+export function* slabsOf(rows: number, columns: number): Generator<{ firstRow: number; rowCount: number }> {
+  const slabRows = Math.max(1, Math.floor(SLAB_VALUES / columns));
+  for (let firstRow = 0; firstRow < rows; firstRow += slabRows) {
+    yield { firstRow, rowCount: Math.min(slabRows, rows - firstRow) };
+  }
+}
+
+/** [rows, columns] becomes [columns, rows]. */
+export function transpose(values: Float32Array, columns: number): Float32Array {
+  const rows = values.length / columns;
+  const transposed = new Float32Array(values.length);
+  for (let row = 0; row < rows; row++) {
+    for (let column = 0; column < columns; column++) transposed[column * rows + row] = values[row * columns + column];
+  }
+  return transposed;
+}
+
+/** The values at these flat indices, without ever holding the whole matrix. */
+export async function gather(matrix: Matrix, indices: Float64Array): Promise<Float32Array> {
+  const values = new Float32Array(indices.length);
+  for (const { firstRow, rowCount } of slabsOf(matrix.rows, matrix.columns)) {
+    const slab = await matrix.readRows(firstRow, rowCount);
+    const first = firstRow * matrix.columns;
+    for (let at = 0; at < indices.length; at++) {
+      const index = indices[at] - first;
+      if (index >= 0 && index < slab.length) values[at] = slab[index];
+    }
+  }
+  return values;
+}

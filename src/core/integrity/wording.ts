@@ -1,0 +1,24 @@
+// How findings spell numbers.
+
+/** "1 row", "1,024 rows". */
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** A share as a percentage with two significant digits: "7.1%", "0.021%". */
+export function percent(share: number): string {
+  return `${Number((100 * share).toPrecision(share >= 1 ? 3 : 2))}%`;
+}
+
+/** Decimal units, as hubs and file managers show them. */
+export function byteSize(bytes: number): string {
+  const units = ['B', 'kB', 'MB', 'GB', 'TB'];
+  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
+}
+
+/** Three significant digits, without trailing zeros. */
+export function magnitude(value: number): string {
+  const isOrdinary = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e6);
+  return isOrdinary ? String(Number(value.toPrecision(3))) : value.toExponential(2);
+}
