@@ -42,7 +42,41 @@ export interface ArtifactBase {
   name: string;
   folder: Folder;
   shards: Shard[];
+  /** Whether one shard of a larger set was opened alone, so that `shards` and `tensors` hold only its part. */
+  isLooseShard: boolean;
   /** The tensors whose bytes are all present. */
   tensors: Map<string, StoredTensor>;
   findings: Finding[];
 }
+
+export interface SafetensorsArtifact extends ArtifactBase {
+  format: 'safetensors';
+  /** config.json. Null where it is absent or damaged. */
+  config: Record<string, unknown> | null;
+  indexFile: string | null;
+}
+
+/** 64-bit integers are rounded to the nearest number. */
+export type GgufValue = number | boolean | string | GgufValue[];
+
+export interface GgufArtifact extends ArtifactBase {
+  format: 'gguf';
+  /** The first file's. Empty where its header is damaged. */
+  metadata: Map<string, GgufValue>;
+}
+
+export interface RdrrShard extends Shard {
+  /** As the manifest gives it. */
+  size: number;
+  /** Lower-case hex, under the manifest's `hashAlgorithm`. */
+  hash: string | null;
+}
+
+export interface RdrrArtifact extends ArtifactBase {
+  format: 'rdrr';
+  /** manifest.json. Null where it is absent or damaged. */
+  manifest: Record<string, unknown> | null;
+  shards: RdrrShard[];
+}
+
+export type Artifact = SafetensorsArtifact | GgufArtifact | RdrrArtifact;

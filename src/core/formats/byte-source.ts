@@ -58,3 +58,30 @@ export function memoryFolder(name: string, files: ReadonlyMap<string, Uint8Array
     },
   };
 }
+
+/** The parts, one after another. */
+export function joinSources(name: string, parts: readonly ByteSource[]): ByteSource {
+  if (parts.length === 1) return parts[0];
+  const size = parts.reduce((total, part) => total + part.size, 0);
+  return {
+    name,
+    size,
+    async read(offset, length) {
+      requireRange({ name, size }, offset, length);
+      const joined = new Uint8Array(length);
+      let partStart = 0;
+      for (const part of parts) {
+        const from = Math.max(offset, partStart);
+        const to = Math.min(offset + length, partStart + part.size);
+        if (from < to) joined.set(await part.read(from - partStart, to - from), from - offset);
+        partStart += part.size;
+      }
+      return joined;
+    },
+  };
+}
+
+/** Enough of the start to tell the format by. */
+export function readStart(source: ByteSource, length = 1024): Promise<Uint8Array> {
+  return source.read(0, Math.min(length, source.size));
+}

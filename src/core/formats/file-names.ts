@@ -1,4 +1,6 @@
 import { FaultlineError } from '../errors.ts';
+import type { Folder } from './byte-source.ts';
+import { requireWithinLimit } from './limits.ts';
 
 /** A name from an index, manifest or archive, with forward slashes. One that could leave its folder is refused. */
 export function requireInsideFolder(name: string): string {
@@ -16,4 +18,27 @@ export function requireInsideFolder(name: string): string {
 
 export function hasExtension(name: string, extension: string): boolean {
   return name.toLowerCase().endsWith(extension);
+}
+
+/** Every name of the set that "model-00002-of-00003.gguf" belongs to. Null for a name without such a number. */
+export function numberedSet(name: string): string[] | null {
+  const match = /^(.*-)\d{5,6}(-of-(\d{5,6})\.\w+)$/i.exec(name);
+  if (!match) return null;
+  const [, prefix, suffix, count] = match;
+  requireWithinLimit('shardCount', Number(count), `The number of files that ${name} is one of`);
+  const names = Array.from(
+    { length: Number(count) },
+    (_, index) => prefix + String(index + 1).padStart(count.length, '0') + suffix,
+  );
+  return names.includes(name) ? names : null;
+}
+
+/** The files directly in the folder, without the hidden ones that macOS leaves ("._model.safetensors"). */
+export async function listTopLevel(folder: Folder): Promise<string[]> {
+  return (await folder.list()).filter((name) => !name.includes('/') && !name.startsWith('.'));
+}
+
+export function listSome(names: readonly string[]): string {
+  const shown = 5;
+  return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
 }

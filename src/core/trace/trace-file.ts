@@ -1,5 +1,6 @@
 import { FaultlineError } from '../errors.ts';
 import type { ByteSource } from '../formats/byte-source.ts';
+import { listSome } from '../formats/file-names.ts';
 import { requireWithinLimit } from '../formats/limits.ts';
 import { readFloats, readNumbers, type PlainArray } from '../formats/plain-array.ts';
 import { safetensorsArrays } from '../formats/safetensors/arrays.ts';
@@ -183,11 +184,6 @@ async function readSampled(
 
 export function addNote({ metadata }: Trace, note: string): void {
   if (!metadata.notes?.includes(note)) metadata.notes = [...(metadata.notes ?? []), note];
-}
-
-export function listSome(names: readonly string[]): string {
-  const shown = 5;
-  return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
 }
 
 function invalid(file: string, reason: string): FaultlineError {

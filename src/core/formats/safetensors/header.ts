@@ -1,5 +1,6 @@
-import { FaultlineError } from '../../errors.ts';
+import type { FaultlineError } from '../../errors.ts';
 import { sliceSource, requireRange, type ByteSource } from '../byte-source.ts';
+import { notAModelFile } from '../damage.ts';
 import { storageType } from '../dtypes.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { isCount, readShape, valueCount } from '../shape.ts';
@@ -85,6 +86,5 @@ export function entryBytes(source: ByteSource, entry: SafetensorsEntry): ByteSou
 }
 
 function malformed(source: ByteSource, reason: string): FaultlineError {
-  const message = `${source.name} is not a valid safetensors file: ${reason}. Download or write it again.`;
-  return new FaultlineError('not-a-model-file', message, { file: source.name });
+  return notAModelFile(source.name, 'a valid safetensors file', reason);
 }

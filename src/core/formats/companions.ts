@@ -1,0 +1,63 @@
+import { FaultlineError } from '../errors.ts';
+import type { Finding } from '../integrity/finding.ts';
+import { readStart, type ByteSource, type Folder } from './byte-source.ts';
+import { notAModelFile, readOrReport } from './damage.ts';
+import { hasExtension } from './file-names.ts';
+import { decodeText, isRecord, parseJson, readText } from './text.ts';
+
+/** The files beside the weights that a runtime reads, apart from the config, index or manifest. */
+export const COMPANION_FILES = [
+  'generation_config.json',
+  'tokenizer.json',
+  'tokenizer_config.json',
+  'special_tokens_map.json',
+  'added_tokens.json',
+  'tokenizer.model',
+  'vocab.json',
+  'merges.txt',
+  'chat_template.jinja',
+  'chat_template.json',
+] as const;
+
+/** A larger file that begins and ends like a JSON object is parsed only when it is used. */
+const PARSED_AT_ONCE_BYTES = 1 << 20;
+
+export async function readJsonObject(source: ByteSource): Promise<Record<string, unknown>> {
+  const text = await readText(source);
+  let value: unknown;
+  try {
+    value = parseJson(text, source.name);
+  } catch (error) {
+    const isCut = text.trimStart().startsWith('{') && !text.trimEnd().endsWith('}');
+    if (!isCut || !(error instanceof FaultlineError) || error.code !== 'invalid-json') throw error;
+    throw new FaultlineError('truncated', `${error.message} It seems to be cut short: download or copy it again.`);
+  }
+  if (isRecord(value)) return value;
+  throw notAModelFile(source.name, 'a model file', 'it does not hold a JSON object');
+}
+
+/** Null where the file is absent. */
+export async function readOptionalJson(folder: Folder, name: string): Promise<Record<string, unknown> | null> {
+  const source = await folder.open(name);
+  return source && readJsonObject(source);
+}
+
+export async function checkCompanions(folder: Folder, names: readonly string[], findings: Finding[]): Promise<void> {
+  for (const name of new Set(names)) {
+    const source = await folder.open(name);
+    if (!source) continue;
+    const isJson = hasExtension(name, '.json');
+    if (source.size === 0 && !isJson && !hasExtension(name, '.model')) continue;
+    await readOrReport(
+      source,
+      findings,
+      async () => isJson && ((await isFramedByBraces(source)) || readJsonObject(source)),
+    );
+  }
+}
+
+async function isFramedByBraces(source: ByteSource): Promise<boolean> {
+  if (source.size <= PARSED_AT_ONCE_BYTES) return false;
+  const [start, end] = [await readStart(source), await source.read(source.size - 64, 64)];
+  return decodeText(start).trimStart().startsWith('{') && decodeText(end).trimEnd().endsWith('}');
+}

@@ -1,0 +1,122 @@
+import { FaultlineError } from '../errors.ts';
+import type { Finding, FindingCode } from '../integrity/finding.ts';
+import type { StoredTensor } from './artifact.ts';
+import { readStart, type ByteSource } from './byte-source.ts';
+import { decodeText } from './text.ts';
+
+export function errorFinding(code: FindingCode, file: string, message: string, tensor?: string): Finding {
+  return { code, severity: 'error', message, file, ...(tensor === undefined ? {} : { tensor }) };
+}
+
+export function missingShard(file: string, listedBy: string): Finding {
+  return errorFinding(
+    'missing-shard',
+    file,
+    `${file} is missing, though ${listedBy} lists it. Download or copy it again.`,
+  );
+}
+
+export function truncatedFile(source: ByteSource, expectedSize: number): Finding {
+  const [found, expected] = [source.size, expectedSize].map((size) => size.toLocaleString('en-US'));
+  const message = `${source.name} is cut short: it has ${found} of ${expected} bytes. Download or copy it again.`;
+  return errorFinding('truncated', source.name, message);
+}
+
+export function surplusBytes(source: ByteSource, count: number): Finding {
+  const problem = `${source.name} has ${count.toLocaleString('en-US')} bytes that belong to no tensor`;
+  return errorFinding(
+    'not-a-model-file',
+    source.name,
+    `${problem}, as after a badly resumed download. Download it again.`,
+  );
+}
+
+/** What a failed download leaves in a file's place: nothing, a Git LFS pointer or a server's error page. */
+export async function findPlaceholder(source: ByteSource): Promise<Finding | null> {
+  const file = source.name;
+  if (source.size === 0) return errorFinding('truncated', file, `${file} is empty. Download or copy it again.`);
+  const text = decodeText(await readStart(source)).trimStart();
+  if (/^version https:\/\/(git-lfs|hawser)\.github\.com\//.test(text)) {
+    const message = `${file} is a Git LFS pointer, not the file itself. Run "git lfs pull", or download it directly.`;
+    return errorFinding('lfs-pointer', file, message);
+  }
+  const isPage = /^<(!doctype|html|head|body|\?xml|error)\b/i.test(text);
+  const isRefusal = /^(\{\s*"error"\s*:|entry not found|invalid (username|credentials)|access to model )/i.test(text);
+  if (!isPage && !isRefusal) return null;
+  const remedy = 'Check the address and your access token, and download it again.';
+  return errorFinding(
+    'not-a-model-file',
+    file,
+    `${file} is a web page or a server's error, not a model file. ${remedy}`,
+  );
+}
+
+/** Reads a file's structure. Where the file is damaged, adds a finding and gives null. */
+export async function readOrReport<T>(
+  source: ByteSource,
+  findings: Finding[],
+  read: (source: ByteSource) => Promise<T>,
+): Promise<T | null> {
+  const placeholder = await findPlaceholder(source);
+  if (placeholder) {
+    findings.push(placeholder);
+    return null;
+  }
+  try {
+    return await read(source);
+  } catch (error) {
+    findings.push(await explainDamage(source, error));
+    return null;
+  }
+}
+
+/** Rethrows an error that does not show damage, such as a limit or a failed read. */
+async function explainDamage(source: ByteSource, error: unknown): Promise<Finding> {
+  const file = source.name;
+  if (!(error instanceof FaultlineError)) throw error;
+  if (error.code === 'truncated') return errorFinding('truncated', file, error.message);
+  if (error.code !== 'not-a-model-file' && error.code !== 'invalid-json') throw error;
+  if ((await readStart(source)).every((byte) => byte === 0)) {
+    return errorFinding(
+      'zero-filled',
+      file,
+      `${file} begins with zeros, as an unfinished download does. Download it again.`,
+    );
+  }
+  const remedy = error.code === 'invalid-json' ? ' Mend it, or download it again.' : '';
+  return errorFinding('not-a-model-file', file, error.message + remedy);
+}
+
+export function notAModelFile(file: string, kind: string, reason: string): FaultlineError {
+  return new FaultlineError('not-a-model-file', `${file} is not ${kind}: ${reason}. Download or write it again.`, {
+    file,
+  });
+}
+
+const MAX_OVERLAP_FINDINGS = 20;
+
+export function findOverlaps(tensors: Iterable<StoredTensor>): Finding[] {
+  const spans = [...tensors].flatMap(({ name, spans }) => spans.map((span) => ({ ...span, name })));
+  spans.sort((a, b) => (a.file === b.file ? a.offset - b.offset : a.file < b.file ? -1 : 1));
+  const findings: Finding[] = [];
+  let furthest = { file: '', end: 0, name: '' };
+  for (const { file, offset, size, name } of spans) {
+    if (size > 0 && file === furthest.file && offset < furthest.end) {
+      const message = `${name} and ${furthest.name} claim the same bytes of ${file}. Convert or download the model again.`;
+      if (findings.push(errorFinding('overlap', file, message, name)) === MAX_OVERLAP_FINDINGS) break;
+    }
+    if (file !== furthest.file || offset + size > furthest.end) furthest = { file, end: offset + size, name };
+  }
+  return findings;
+}
+
+export function wrongByteCount(
+  file: string,
+  tensor: Pick<StoredTensor, 'name' | 'dtype' | 'shape'>,
+  size: number,
+  implied: number,
+): Finding {
+  const { name, dtype, shape } = tensor;
+  const message = `${name} has ${size} bytes, but ${dtype} [${shape.join(', ')}] takes ${implied}. Convert or download the model again.`;
+  return errorFinding('shape-mismatch', file, message, name);
+}

@@ -1,0 +1,99 @@
+import type { Finding } from '../../integrity/finding.ts';
+import type { GgufArtifact, StoredTensor } from '../artifact.ts';
+import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
+import { errorFinding, findOverlaps, missingShard, readOrReport, truncatedFile } from '../damage.ts';
+import { storageType } from '../dtypes.ts';
+import { numberedSet } from '../file-names.ts';
+import { formatShape, valueCount } from '../shape.ts';
+import { readGgufHeader, type GgufHeader } from './header.ts';
+
+/** Any part of a split file opens them all. */
+export async function openGguf(folder: Folder, file: string): Promise<GgufArtifact> {
+  const artifact: GgufArtifact = {
+    format: 'gguf',
+    name: file,
+    folder,
+    shards: [],
+    isLooseShard: false,
+    tensors: new Map(),
+    findings: [],
+    metadata: new Map(),
+  };
+  const { findings } = artifact;
+  const parts = await findParts(folder, file);
+  let tensorsListed = 0;
+  for (const [index, name] of parts.entries()) {
+    const source = await folder.open(name);
+    artifact.shards.push({ name, source });
+    if (!source) findings.push(missingShard(name, parts.length > 1 ? `the name of ${file}` : 'the folder'));
+    const header = source && (await readOrReport(source, findings, readGgufHeader));
+    if (!source || !header) continue;
+    if (index === 0) artifact.metadata = header.metadata;
+    findings.push(...checkPlaceInSplit(name, header, index, parts.length));
+    tensorsListed += header.entries.length;
+    for (const tensor of readTensors(source, header, findings)) {
+      if (artifact.tensors.has(tensor.name)) {
+        findings.push(
+          errorFinding('overlap', name, `${tensor.name} is stored twice. Convert the model again.`, tensor.name),
+        );
+      }
+      artifact.tensors.set(tensor.name, tensor);
+    }
+  }
+  findings.push(...findOverlaps(artifact.tensors.values()));
+  const promised = artifact.metadata.get('split.tensors.count') ?? tensorsListed;
+  if (promised !== tensorsListed && findings.length === 0) {
+    const message = `The parts hold ${tensorsListed} tensors, but the first promises ${promised}. Download all the parts again.`;
+    findings.push(errorFinding('missing-tensor', file, message));
+  }
+  return artifact;
+}
+
+/** Parts are found by name, but a merged file may have kept a part's name. */
+async function findParts(folder: Folder, file: string): Promise<string[]> {
+  const parts = numberedSet(file);
+  const source = parts && (await folder.open(file));
+  const header = source && (await readOrReport(source, [], readGgufHeader));
+  return parts && (!header || splitCount(header) > 1) ? parts : [file];
+}
+
+function splitCount({ metadata }: GgufHeader): number {
+  return Number(metadata.get('split.count')) || 1;
+}
+
+function checkPlaceInSplit(name: string, header: GgufHeader, index: number, count: number): Finding[] {
+  const claimedIndex = Number(header.metadata.get('split.no') ?? 0);
+  if (splitCount(header) === count && claimedIndex === index) return [];
+  const remedy = 'Keep all the parts in one folder, under their own names (NAME-00001-of-0000N.gguf).';
+  const claim = `${name} is part ${claimedIndex + 1} of ${splitCount(header)}, but was found as part ${index + 1} of ${count}.`;
+  return [errorFinding('missing-shard', name, `${claim} ${remedy}`)];
+}
+
+function readTensors(source: ByteSource, { entries, alignment }: GgufHeader, findings: Finding[]): StoredTensor[] {
+  const file = source.name;
+  const starts = [...new Set(entries.map((entry) => entry.offset))].sort((a, b) => a - b);
+  const nextStart = new Map(starts.map((start, index) => [start, starts[index + 1] ?? Math.max(start, source.size)]));
+  const tensors: StoredTensor[] = [];
+  let end = 0;
+  for (const { name, dtype, shape, offset } of entries) {
+    const type = storageType(dtype);
+    if (type && (shape.at(-1) ?? 1) % type.blockValues !== 0) {
+      const problem = `${name} is ${dtype} ${formatShape(shape)}, but its rows are not whole blocks of ${type.blockValues}`;
+      findings.push(errorFinding('shape-mismatch', file, `${problem}. Convert the model again.`, name));
+      continue;
+    }
+    if (offset % alignment !== 0) {
+      const message = `${name} does not begin at a multiple of ${alignment} bytes, so its offset is wrong. Convert the model again.`;
+      findings.push(errorFinding('overlap', file, message, name));
+    }
+    // The size of an unknown type is not stored, so it is taken to reach the next tensor.
+    const size = type
+      ? (valueCount(shape) / type.blockValues) * type.blockBytes
+      : (nextStart.get(offset) ?? offset) - offset;
+    end = Math.max(end, offset + size);
+    if (offset + size > source.size) continue;
+    tensors.push({ name, dtype, shape, spans: [{ file, offset, size }], bytes: sliceSource(source, offset, size) });
+  }
+  if (end > source.size) findings.push(truncatedFile(source, end));
+  return tensors;
+}

@@ -1,0 +1,78 @@
+import { FaultlineError } from '../errors.ts';
+import type { Artifact, ArtifactLocation } from './artifact.ts';
+import { readStart, type Folder } from './byte-source.ts';
+import { readJsonObject } from './companions.ts';
+import { readOrReport } from './damage.ts';
+import { hasExtension, listSome, listTopLevel, numberedSet } from './file-names.ts';
+import { looksLikeGguf } from './gguf/header.ts';
+import { openGguf } from './gguf/open.ts';
+import { isRdrrShardName, MANIFEST_FILE } from './rdrr/manifest.ts';
+import { openRdrr } from './rdrr/open.ts';
+import { looksLikeSafetensors } from './safetensors/header.ts';
+import { isSafetensorsIndex, openSafetensors } from './safetensors/open.ts';
+import { isRecord } from './text.ts';
+
+/** How many files of a folder are opened to find a model under an unusual name. */
+const MAX_SNIFFED_FILES = 64;
+const OTHER_FORMATS = /^pytorch_model.*\.bin$|\.(pt|pth|ckpt|onnx|h5|msgpack|tflite)$/i;
+
+/** Reads an artifact's structure, but none of its values. Damage comes back in `findings`. */
+export async function openArtifact({ folder, file }: ArtifactLocation): Promise<Artifact> {
+  const standsForFolder =
+    file === undefined || file === 'config.json' || file === MANIFEST_FILE || isSafetensorsIndex(file);
+  return standsForFolder ? openFolder(folder) : openFile(folder, file);
+}
+
+async function openFile(folder: Folder, file: string): Promise<Artifact> {
+  const source = await folder.open(file);
+  if (!source) throw new FaultlineError('not-found', `There is no file ${file} in ${folder.name}.`, { file });
+  const format = await sniff(folder, file);
+  if (format === 'gguf') return openGguf(folder, file);
+  const listed = (await readListedShards(folder)) ?? [];
+  const isListed = listed.some((shard) => isRecord(shard) && (shard.filename ?? shard.fileName) === file);
+  if (isListed || (!format && isRdrrShardName(file))) return openRdrr({ folder, file });
+  if (!format && OTHER_FORMATS.test(file)) throw otherFormat(file);
+  // Content that is no model is reported as damage to the format that the name promises.
+  return !format && hasExtension(file, '.gguf') ? openGguf(folder, file) : openSafetensors({ folder, file });
+}
+
+async function openFolder(folder: Folder): Promise<Artifact> {
+  const names = await listTopLevel(folder);
+  if (await readListedShards(folder)) return openRdrr({ folder });
+  if (names.some((name) => hasExtension(name, '.safetensors') || isSafetensorsIndex(name)))
+    return openSafetensors({ folder });
+  if (names.some(isRdrrShardName)) return openRdrr({ folder });
+
+  const files = names.filter((name) => hasExtension(name, '.gguf'));
+  if (files.length === 0) {
+    for (const name of names.slice(0, MAX_SNIFFED_FILES)) if (await sniff(folder, name)) files.push(name);
+  }
+  const models = new Map(files.map((name) => [numberedSet(name)?.[0] ?? name, name]));
+  if (models.size === 1) return openFile(folder, files[0]);
+  if (models.size > 1) {
+    const message = `${folder.name} holds several models: ${listSome([...models.values()])}. Name the file that you mean.`;
+    throw new FaultlineError('ambiguous-model', message, { files: [...models.values()] });
+  }
+  const other = names.find((name) => OTHER_FORMATS.test(name));
+  if (other) throw otherFormat(other);
+  const expected = 'safetensors files, a GGUF file, or an RDRR manifest with its shards';
+  throw new FaultlineError('no-model', `${folder.name} holds no model. Faultline looks for ${expected}.`);
+}
+
+async function sniff(folder: Folder, file: string): Promise<'gguf' | 'safetensors' | null> {
+  const source = await folder.open(file);
+  const start = source ? await readStart(source, 16) : new Uint8Array(0);
+  return looksLikeGguf(start) ? 'gguf' : looksLikeSafetensors(start) ? 'safetensors' : null;
+}
+
+/** Null unless the folder has an RDRR manifest: other tools name their files manifest.json too. */
+async function readListedShards(folder: Folder): Promise<unknown[] | null> {
+  const source = await folder.open(MANIFEST_FILE);
+  const manifest = source && (await readOrReport(source, [], readJsonObject));
+  return Array.isArray(manifest?.shards) ? manifest.shards : null;
+}
+
+function otherFormat(file: string): FaultlineError {
+  const message = `${file} is in a format that Faultline does not read. Save the model as safetensors, GGUF or RDRR.`;
+  return new FaultlineError('unsupported-format', message, { file });
+}

@@ -1,0 +1,176 @@
+import { FaultlineError } from '../../errors.ts';
+import type { Finding } from '../../integrity/finding.ts';
+import type { ArtifactLocation, RdrrArtifact, RdrrShard } from '../artifact.ts';
+import { joinSources, sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
+import { checkCompanions, COMPANION_FILES, readJsonObject } from '../companions.ts';
+import {
+  errorFinding,
+  findOverlaps,
+  findPlaceholder,
+  missingShard,
+  readOrReport,
+  surplusBytes,
+  truncatedFile,
+  wrongByteCount,
+} from '../damage.ts';
+import { listSome, listTopLevel, requireInsideFolder } from '../file-names.ts';
+import { isRecord } from '../text.ts';
+import {
+  impliedRdrrSize,
+  isRdrrShardName,
+  MANIFEST_FILE,
+  readShardList,
+  readTensorList,
+  type ListedShard,
+  type ListedTensor,
+} from './manifest.ts';
+
+export async function openRdrr({ folder, file }: ArtifactLocation): Promise<RdrrArtifact> {
+  const artifact: RdrrArtifact = {
+    format: 'rdrr',
+    name: file ?? folder.name,
+    folder,
+    shards: [],
+    isLooseShard: file !== undefined,
+    tensors: new Map(),
+    findings: [],
+    manifest: null,
+  };
+  const { findings } = artifact;
+  const present = file === undefined ? (await listTopLevel(folder)).filter(isRdrrShardName) : [file];
+  const source = await folder.open(MANIFEST_FILE);
+  if (!source) findings.push(missingManifest(present));
+  const contents = source && (await readOrReport(source, findings, () => readContents(folder, source, findings)));
+  if (!contents) {
+    for (const name of present) {
+      const shard = await folder.open(name);
+      artifact.shards.push({ name, source: shard, size: shard?.size ?? 0, hash: null });
+    }
+    return artifact;
+  }
+
+  const { manifest, shards, tensors } = contents;
+  artifact.manifest = manifest;
+  const usable = new Map<string, ByteSource>();
+  for (const listed of shards.filter(({ name }) => file === undefined || name === file)) {
+    const shard = { ...listed, source: await folder.open(listed.name) };
+    artifact.shards.push(shard);
+    const damage = await checkShard(shard);
+    if (damage) findings.push(damage);
+    if (shard.source && (!damage || damage.code === 'truncated')) usable.set(shard.name, shard.source);
+  }
+  addTensors(artifact, tensors, shards, usable);
+  findings.push(...findOverlaps(artifact.tensors.values()));
+
+  const listedNames = new Set(shards.map((shard) => shard.name));
+  for (const name of present.filter((shard) => !listedNames.has(shard))) {
+    const message = `${name} is not in ${MANIFEST_FILE}: it is left from another conversion. Remove it, or put its own manifest beside it.`;
+    findings.push({ code: 'stray-shard', severity: file === undefined ? 'warning' : 'error', message, file: name });
+  }
+  if (file === undefined) await checkTokenizerFiles(folder, manifest, findings);
+  return artifact;
+}
+
+function missingManifest(shards: string[]): Finding {
+  const problem = `There is no ${MANIFEST_FILE} beside ${listSome(shards)}. It is written last, so the conversion or the copy was interrupted`;
+  return errorFinding(
+    'interrupted-conversion',
+    MANIFEST_FILE,
+    `${problem}. Copy the manifest here, or convert again with --overwrite.`,
+  );
+}
+
+interface Contents {
+  manifest: Record<string, unknown>;
+  shards: ListedShard[];
+  tensors: ListedTensor[];
+}
+
+async function readContents(folder: Folder, source: ByteSource, findings: Finding[]): Promise<Contents> {
+  const manifest = await readJsonObject(source);
+  const shards = readShardList(manifest, weightsFolder(manifest));
+  if (Number(manifest.version ?? 1) !== 1) {
+    const message = `${MANIFEST_FILE} has version ${JSON.stringify(manifest.version)}, and Faultline reads RDRR version 1.`;
+    throw new FaultlineError('unsupported-format', message, { file: MANIFEST_FILE });
+  }
+  const { tensors, tensorsFile } = manifest;
+  if (isRecord(tensors) || typeof tensorsFile !== 'string')
+    return { manifest, shards, tensors: readTensorList(tensors, shards) };
+
+  const listSource = await folder.open(requireInsideFolder(tensorsFile));
+  if (!listSource) findings.push(missingShard(tensorsFile, MANIFEST_FILE));
+  const listed = listSource && (await readOrReport(listSource, findings, readJsonObject));
+  return { manifest, shards, tensors: listed ? readTensorList(listed, shards) : [] };
+}
+
+/** A `weightsRef` puts the shards under another root. Only one inside the artifact's folder is followed. */
+function weightsFolder({ weightsRef }: Record<string, unknown>): string {
+  if (!isRecord(weightsRef) || typeof weightsRef.artifactRoot !== 'string') return '';
+  const root = weightsRef.artifactRoot;
+  try {
+    return requireInsideFolder(root).replace(/.$/, '$&/');
+  } catch {
+    const problem = `${MANIFEST_FILE} keeps its shards at "${root}". Faultline fetches no address and leaves no folder that a model file names`;
+    throw new FaultlineError(
+      'unsafe-path',
+      `${problem}: open that artifact itself, or copy its shards here and remove weightsRef.`,
+      { name: root },
+    );
+  }
+}
+
+async function checkShard({ name, size, source }: RdrrShard): Promise<Finding | null> {
+  if (!source) return missingShard(name, MANIFEST_FILE);
+  // Shards have no header, so one of the right size can be judged only by its hash.
+  if (source.size === size) return null;
+  return (
+    (await findPlaceholder(source)) ??
+    (source.size < size ? truncatedFile(source, size) : surplusBytes(source, source.size - size))
+  );
+}
+
+function addTensors(
+  artifact: RdrrArtifact,
+  tensors: ListedTensor[],
+  shards: ListedShard[],
+  usable: Map<string, ByteSource>,
+): void {
+  const listedSizes = new Map(shards.map(({ name, size }) => [name, size]));
+  for (const listed of tensors) {
+    const { name, spans } = listed;
+    const size = spans.reduce((total, span) => total + span.size, 0);
+    // Older manifests pad rows without saying so.
+    const padded: ListedTensor = { ...listed, layout: 'row' };
+    const isPadded =
+      !listed.layout &&
+      listed.shape.length === 2 &&
+      impliedRdrrSize(listed) !== size &&
+      impliedRdrrSize(padded) === size;
+    const tensor = isPadded ? padded : listed;
+    const implied = impliedRdrrSize(tensor) ?? size;
+    const outside = spans.find((span) => span.offset + span.size > (listedSizes.get(span.file) ?? 0));
+    if (outside) {
+      const message = `${name} reaches past the end of ${outside.file}, so ${MANIFEST_FILE} is wrong. Convert the model again.`;
+      artifact.findings.push(errorFinding('truncated', outside.file, message, name));
+    } else if (implied !== size) {
+      artifact.findings.push(wrongByteCount(MANIFEST_FILE, tensor, size, implied));
+    } else {
+      const parts = spans.flatMap(({ file, offset, size }) => {
+        const source = usable.get(file);
+        return source && offset + size <= source.size ? [sliceSource(source, offset, size)] : [];
+      });
+      if (parts.length === spans.length) artifact.tensors.set(name, { ...tensor, bytes: joinSources(name, parts) });
+    }
+  }
+}
+
+async function checkTokenizerFiles(
+  folder: Folder,
+  { tokenizer }: Record<string, unknown>,
+  findings: Finding[],
+): Promise<void> {
+  const named = isRecord(tokenizer) ? (tokenizer.file ?? tokenizer.sentencepieceModel) : undefined;
+  const files = typeof named === 'string' ? [requireInsideFolder(named)] : [];
+  for (const file of files) if (!(await folder.open(file))) findings.push(missingShard(file, MANIFEST_FILE));
+  await checkCompanions(folder, [...files, ...COMPANION_FILES], findings);
+}

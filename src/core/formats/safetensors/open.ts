@@ -1,0 +1,181 @@
+import type { Finding } from '../../integrity/finding.ts';
+import type { ArtifactLocation, SafetensorsArtifact, StoredTensor } from '../artifact.ts';
+import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
+import { checkCompanions, COMPANION_FILES, readJsonObject } from '../companions.ts';
+import {
+  errorFinding,
+  findOverlaps,
+  missingShard,
+  notAModelFile,
+  readOrReport,
+  surplusBytes,
+  truncatedFile,
+  wrongByteCount,
+} from '../damage.ts';
+import { hasExtension, listSome, listTopLevel, numberedSet, requireInsideFolder } from '../file-names.ts';
+import { requireWithinLimit } from '../limits.ts';
+import { isRecord } from '../text.ts';
+import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';
+
+const SINGLE_FILE = 'model.safetensors';
+const USUAL_INDEX = 'model.safetensors.index.json';
+
+/** The file of each tensor. */
+type WeightMap = Map<string, string>;
+
+/** Also the index of a variant: model.safetensors.index.fp16.json. */
+export function isSafetensorsIndex(name: string): boolean {
+  return /\.safetensors\.index(\.\w+)?\.json$/i.test(name);
+}
+
+export async function openSafetensors({ folder, file }: ArtifactLocation): Promise<SafetensorsArtifact> {
+  const names = await listTopLevel(folder);
+  const indexFile = names.includes(USUAL_INDEX)
+    ? USUAL_INDEX
+    : names.includes(SINGLE_FILE)
+      ? undefined
+      : names.find(isSafetensorsIndex);
+  const artifact: SafetensorsArtifact = {
+    format: 'safetensors',
+    name: file === undefined || file === SINGLE_FILE ? folder.name : file,
+    folder,
+    shards: [],
+    isLooseShard: false,
+    tensors: new Map(),
+    findings: [],
+    config: null,
+    indexFile: indexFile ?? null,
+  };
+  const { findings } = artifact;
+  const indexSource = indexFile === undefined ? null : await folder.open(indexFile);
+  const weightMap = indexSource && (await readOrReport(indexSource, findings, readWeightMap));
+  const indexed = [...new Set(weightMap?.values())].sort();
+  const present = names.filter((name) => hasExtension(name, '.safetensors'));
+
+  let shardNames = weightMap ? indexed : guessShards(present);
+  if (file !== undefined) {
+    artifact.isLooseShard = (indexed.includes(file) ? indexed : (numberedSet(file) ?? [])).length > 1;
+    shardNames = [file];
+  }
+  for (const name of shardNames) await addShard(artifact, name, weightMap);
+
+  const configSource = await folder.open('config.json');
+  if (!artifact.isLooseShard) {
+    artifact.config = configSource && (await readOrReport(configSource, findings, readJsonObject));
+    await checkCompanions(folder, COMPANION_FILES, findings);
+  }
+  if (file === undefined) {
+    if (!indexSource && shardNames.length > 1 && numberedSet(shardNames[0]))
+      findings.push(missingIndex(configSource !== null));
+    const strays = present.filter((name) => !shardNames.includes(name));
+    findings.push(...(await findStrays(folder, strays, weightMap, names.filter(isSafetensorsIndex))));
+  }
+  return artifact;
+}
+
+async function readWeightMap(source: ByteSource): Promise<WeightMap> {
+  const { weight_map: listed } = await readJsonObject(source);
+  const entries = Object.entries(isRecord(listed) ? listed : {});
+  requireWithinLimit('tensorCount', entries.length, `The number of tensors in ${source.name}`);
+  if (entries.length === 0 || entries.some(([, file]) => typeof file !== 'string')) {
+    throw notAModelFile(source.name, 'a valid index', 'it needs a weight_map from tensor names to file names');
+  }
+  const weightMap = new Map(entries.map(([tensor, file]) => [tensor, requireInsideFolder(file as string)]));
+  requireWithinLimit('shardCount', new Set(weightMap.values()).size, `The number of shards in ${source.name}`);
+  return weightMap;
+}
+
+/** The model's files, where no index lists them. */
+function guessShards(present: string[]): string[] {
+  if (present.includes(SINGLE_FILE)) return [SINGLE_FILE];
+  return present.map(numberedSet).find((set) => set !== null) ?? present;
+}
+
+/** Without a config beside them, the shards are taken to have been picked by hand. */
+function missingIndex(hasConfig: boolean): Finding {
+  const message = `There are numbered shards but no ${USUAL_INDEX}, which is written last. Download it, or save the model again.`;
+  return { code: 'interrupted-conversion', severity: hasConfig ? 'error' : 'warning', message, file: USUAL_INDEX };
+}
+
+async function addShard(artifact: SafetensorsArtifact, name: string, weightMap: WeightMap | null): Promise<void> {
+  const { findings, tensors } = artifact;
+  const source = await artifact.folder.open(name);
+  artifact.shards.push({ name, source });
+  if (!source) {
+    findings.push(
+      missingShard(name, artifact.indexFile ?? (numberedSet(name) ? "the other shards' numbering" : 'the folder')),
+    );
+    return;
+  }
+  const header = await readOrReport(source, findings, readSafetensorsHeader);
+  if (!header) return;
+
+  for (const tensor of readTensors(source, header, findings)) {
+    if (!tensors.has(tensor.name) || weightMap?.get(tensor.name) === name) tensors.set(tensor.name, tensor);
+  }
+  const held = new Set(header.entries.map((entry) => entry.name));
+  const absent = [...(weightMap ?? [])]
+    .filter(([tensor, file]) => file === name && !held.has(tensor))
+    .map(([tensor]) => tensor);
+  if (absent.length > 0) {
+    const message = `${name} lacks ${listSome(absent)}, which the index puts there. The files may be of different revisions: download them all again.`;
+    findings.push(errorFinding('missing-tensor', name, message, absent[0]));
+  }
+}
+
+function readTensors(
+  source: ByteSource,
+  { entries, dataOffset }: SafetensorsHeader,
+  findings: Finding[],
+): StoredTensor[] {
+  const file = source.name;
+  const findingsBefore = findings.length;
+  const end = entries.reduce((furthest, { offset, size }) => Math.max(furthest, offset + size), dataOffset);
+  if (end > source.size) findings.push(truncatedFile(source, end));
+
+  const tensors: StoredTensor[] = [];
+  for (const entry of entries) {
+    const { name, dtype, shape, offset, size } = entry;
+    const implied = impliedSize(entry) ?? size;
+    if (implied !== size) {
+      findings.push(wrongByteCount(file, entry, size, implied));
+    } else if (offset + size <= source.size) {
+      tensors.push({ name, dtype, shape, spans: [{ file, offset, size }], bytes: sliceSource(source, offset, size) });
+    }
+  }
+  findings.push(...findOverlaps(tensors));
+  // The format allows no gaps, and the safetensors library refuses a file that has any.
+  const unclaimed = entries.reduce((left, { size }) => left - size, source.size - dataOffset);
+  if (unclaimed > 0 && findings.length === findingsBefore) findings.push(surplusBytes(source, unclaimed));
+  return tensors;
+}
+
+/** Loaders that read every file of a folder let a stray one overwrite the tensors that it repeats. */
+async function findStrays(
+  folder: Folder,
+  strays: string[],
+  weightMap: WeightMap | null,
+  indexes: string[],
+): Promise<Finding[]> {
+  if (strays.length === 0) return [];
+  const ofVariants = new Set<string>();
+  for (const index of indexes) {
+    const source = await folder.open(index);
+    const variant = source && (await readOrReport(source, [], readWeightMap));
+    for (const file of variant?.values() ?? []) ofVariants.add(file);
+  }
+  const findings: Finding[] = [];
+  for (const file of strays) {
+    const source = ofVariants.has(file) ? null : await folder.open(file);
+    const header = source && (await readOrReport(source, [], readSafetensorsHeader));
+    const repeated = (header?.entries ?? []).map((entry) => entry.name).filter((name) => weightMap?.has(name));
+    if (repeated.length > 0) {
+      const message = `${file} is not in the index but repeats ${listSome(repeated)}. Some loaders would read it instead: move it out of the folder.`;
+      findings.push(errorFinding('stray-shard', file, message));
+    } else {
+      const message = `${file} is not one of the model's shards, so it was not read. To check it, name the file itself.`;
+      findings.push({ code: 'stray-shard', severity: 'info', message, file });
+    }
+  }
+  return findings;
+}
