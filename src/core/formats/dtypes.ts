@@ -1,3 +1,4 @@
+import { decodeWithSimd, simdType } from '../compute/simd/decode.ts';
 import { FaultlineError } from '../errors.ts';
 import { decodePlainly, PLAIN_DECODERS } from './decode/plain.ts';
 import { rowBytes, unsupportedType } from './decode/storage-types.ts';
@@ -48,5 +49,7 @@ export function decodeValues(dtype: string, bytes: Uint8Array, count: number): F
       `${count} ${dtype} values need ${needed} bytes, but only ${bytes.length} are stored. Download or convert the file again.`,
     );
   }
-  return decodePlainly(dtype, bytes, count);
+  if (dtype === 'F32') return new Float32Array(new Uint8Array(bytes.subarray(0, needed)).buffer);
+  const type = simdType(dtype);
+  return type === undefined ? decodePlainly(dtype, bytes, count) : decodeWithSimd(dtype, type, bytes, count);
 }

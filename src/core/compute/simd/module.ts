@@ -1,0 +1,68 @@
+import binary from '#simd-binary';
+
+/** What simd/index.ts exports. Addresses are byte offsets into the memory. */
+interface Kernels {
+  readonly JOB: WebAssembly.Global;
+  readonly JOB_KIND: WebAssembly.Global;
+  readonly MAX_THREADS: WebAssembly.Global;
+  readonly RESERVED_BYTES: WebAssembly.Global;
+  readonly PANEL_ROWS: WebAssembly.Global;
+  readonly STRIDE: WebAssembly.Global;
+  readonly STRIP_COLUMNS: WebAssembly.Global;
+  decode(type: number, source: number, target: number, count: number): void;
+  stageTokens(source: number, tokens: number, columns: number, target: number): void;
+  runJob(units: number): number;
+}
+
+const PAGE_BYTES = 65536;
+const MAX_PAGES = 32768;
+/** Kernels work in whole vectors, so they may touch a little past the end of their data. */
+const SLACK_BYTES = 4096;
+
+/** One thread's instance of the SIMD module. Helper threads share its memory while they work on its jobs. */
+export class Simd {
+  readonly module = new WebAssembly.Module(Uint8Array.from(atob(binary), (character) => character.charCodeAt(0)));
+  readonly memory = new WebAssembly.Memory({ initial: 1, maximum: MAX_PAGES, shared: true });
+  readonly kernels = new WebAssembly.Instance(this.module, { env: { memory: this.memory } })
+    .exports as unknown as Kernels;
+  #top: number = this.kernels.RESERVED_BYTES.value;
+
+  /** The address of memory that is the caller's for good. A page takes up room only once it is written. */
+  reserve(bytes: number): number {
+    const address = this.#top;
+    const pages = Math.ceil((address + bytes + SLACK_BYTES) / PAGE_BYTES);
+    this.memory.grow(pages - this.memory.buffer.byteLength / PAGE_BYTES);
+    this.#top = pages * PAGE_BYTES;
+    return address;
+  }
+
+  /**
+   * Copies `values` in, at most seven bytes after `address` (a multiple of eight), and returns where. Engines copy to
+   * shared memory byte by byte unless both sides are aligned alike.
+   */
+  copyIn(values: ArrayBufferView, address: number): number {
+    const start = address + (values.byteOffset % 8);
+    this.bytes(start, values.byteLength).set(new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+    return start;
+  }
+
+  bytes(address: number, length: number): Uint8Array {
+    return new Uint8Array(this.memory.buffer, address, length);
+  }
+
+  floats(address: number, count: number): Float32Array {
+    return new Float32Array(this.memory.buffer, address, count);
+  }
+
+  integers(address: number, count: number): Int32Array {
+    return new Int32Array(this.memory.buffer, address, count);
+  }
+}
+
+/** Makes a value on first use, so that importing this code costs nothing. */
+export function once<T>(make: () => T): () => T {
+  let value: T | undefined;
+  return () => (value ??= make());
+}
+
+export const simd = once(() => new Simd());
