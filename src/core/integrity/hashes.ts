@@ -1,0 +1,83 @@
+/** `git-sha1` is the SHA-1 of "blob SIZE\0" and the file. `doppler-blake3` is what Doppler calls blake3. */
+export type HashAlgorithm = 'sha256' | 'sha512' | 'sha1' | 'md5' | 'git-sha1' | 'blake3' | 'doppler-blake3';
+
+export interface Hasher {
+  update(bytes: Uint8Array): void;
+  digest(): Uint8Array;
+}
+
+/** `size` is the number of bytes that will follow. */
+export type CreateHasher = (algorithm: HashAlgorithm, size: number) => Hasher;
+
+/** What something at hand says the hash of a file is. */
+export interface ExpectedHash {
+  file: string;
+  /** Lower-case hex. */
+  digest: string;
+  /** More than one where the name is ambiguous; the likeliest first. */
+  algorithms: HashAlgorithm[];
+  /** For people: "manifest.json", "its name in the Hugging Face cache". */
+  origin: string;
+  /** Set where the file may have been changed on purpose since, so that a difference is only a warning. */
+  mayBeStale?: boolean;
+}
+
+export function toHex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+export function hashBytes(createHasher: CreateHasher, algorithm: HashAlgorithm, bytes: Uint8Array): Uint8Array {
+  const hasher = createHasher(algorithm, bytes.length);
+  hasher.update(bytes);
+  return hasher.digest();
+}
+
+/** RDRR's tree over SHA-256 leaves: an odd node pairs with itself, and a lone leaf is the root. */
+export function merkleRoot(createHasher: CreateHasher, leaves: readonly Uint8Array[]): string {
+  let level = leaves.length > 0 ? leaves : [hashBytes(createHasher, 'sha256', new Uint8Array())];
+  while (level.length > 1) {
+    const parents: Uint8Array[] = [];
+    for (let left = 0; left < level.length; left += 2) {
+      const pair = Uint8Array.of(...level[left], ...(level[left + 1] ?? level[left]));
+      parents.push(hashBytes(createHasher, 'sha256', pair));
+    }
+    level = parents;
+  }
+  return toHex(level[0]);
+}
+
+/** Hashes a stream in pieces of `leafBytes`; the last may be shorter. */
+export class LeafHasher {
+  readonly #leaves: Uint8Array[] = [];
+  readonly #createHasher: CreateHasher;
+  readonly #leafBytes: number;
+  #hasher: Hasher | null = null;
+  #filled = 0;
+
+  constructor(createHasher: CreateHasher, leafBytes: number) {
+    this.#createHasher = createHasher;
+    this.#leafBytes = leafBytes;
+  }
+
+  update(bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; ) {
+      const piece = bytes.subarray(at, at + this.#leafBytes - this.#filled);
+      this.#hasher ??= this.#createHasher('sha256', this.#leafBytes);
+      this.#hasher.update(piece);
+      this.#filled += piece.length;
+      at += piece.length;
+      if (this.#filled === this.#leafBytes) this.#endLeaf();
+    }
+  }
+
+  finish(): Uint8Array[] {
+    this.#endLeaf();
+    return this.#leaves;
+  }
+
+  #endLeaf(): void {
+    if (this.#hasher) this.#leaves.push(this.#hasher.digest());
+    this.#hasher = null;
+    this.#filled = 0;
+  }
+}

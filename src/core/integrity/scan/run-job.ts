@@ -1,0 +1,112 @@
+import { canDecode, decodeValues, storageType } from '../../formats/dtypes.ts';
+import { LeafHasher, toHex, type CreateHasher } from '../hashes.ts';
+import type { Part, ScanJob } from './plan.ts';
+import { addTotals, NO_VALUES, totalsOf, type ValueTotals } from './totals.ts';
+import { findZeroRuns, type ZeroRun } from './zero-runs.ts';
+
+export interface ScanHost {
+  /** Fills `target` from the file, or throws. */
+  read(file: string, offset: number, target: Uint8Array): void;
+  createHasher: CreateHasher;
+}
+
+export interface ValuesResult {
+  kind: 'values';
+  totals: ValueTotals;
+  zeroRuns: ZeroRun[];
+  /** Short runs of values at even distances, leaving out those that are all zeros. */
+  sample: Float32Array;
+}
+
+export type PartResult = ValuesResult | { kind: 'leaves'; leaves: Uint8Array[] };
+
+export interface JobResult {
+  /** In hex, one for each of the job's algorithms. */
+  digests: string[];
+  /** One for each of the job's parts. */
+  parts: PartResult[];
+}
+
+/** Stays in a core's own cache from the read, through the hash, to the scan. */
+const CHUNK_BYTES = 256 * 1024;
+/** More than any block, so a block that a chunk cuts short is whole in the next window. */
+const KEPT_BYTES = 512;
+const SAMPLE = { values: 4096, runValues: 32 };
+
+interface PartReader {
+  readonly part: Part;
+  /** Takes as many of these bytes as it can use, and returns how many. */
+  take(bytes: Uint8Array, offset: number): number;
+  finish(): PartResult;
+}
+
+/** Yields after each chunk with the number of bytes it read, so that its caller can report progress or stop. */
+export function* runScanJob(job: ScanJob, host: ScanHost): Generator<number, JobResult> {
+  const hashers = job.algorithms.map((algorithm) => host.createHasher(algorithm, job.spans[0].size));
+  const readers = job.parts.map((part) => ({ next: part.start, reader: openPart(part, host) }));
+  const window = new Uint8Array(KEPT_BYTES + CHUNK_BYTES);
+  let active: typeof readers = [];
+  let [position, waiting] = [0, 0];
+  for (const span of job.spans) {
+    for (let done = 0; done < span.size; done += CHUNK_BYTES) {
+      const chunk = window.subarray(KEPT_BYTES, KEPT_BYTES + Math.min(CHUNK_BYTES, span.size - done));
+      host.read(span.file, span.offset + done, chunk);
+      for (const hasher of hashers) hasher.update(chunk);
+
+      const windowStart = position - KEPT_BYTES;
+      position += chunk.length;
+      while (waiting < readers.length && readers[waiting].next < position) active.push(readers[waiting++]);
+      active = active.filter((entry) => {
+        const { start, size, firstByte } = entry.reader.part;
+        const bytes = window.subarray(entry.next - windowStart, Math.min(start + size, position) - windowStart);
+        entry.next += entry.reader.take(bytes, firstByte + entry.next - start);
+        return start + size > position;
+      });
+      window.copyWithin(0, chunk.length, chunk.length + KEPT_BYTES);
+      yield chunk.length;
+    }
+  }
+  return { digests: hashers.map((hasher) => toHex(hasher.digest())), parts: readers.map(({ reader }) => reader.finish()) };
+}
+
+function openPart(part: Part, { createHasher }: ScanHost): PartReader {
+  if (!part.leafBytes) return valueReader(part);
+  const hasher = new LeafHasher(createHasher, part.leafBytes);
+  return {
+    part,
+    take(bytes) {
+      hasher.update(bytes);
+      return bytes.length;
+    },
+    finish: () => ({ kind: 'leaves', leaves: hasher.finish() }),
+  };
+}
+
+function valueReader(part: Part): PartReader {
+  const { dtype } = part;
+  const { blockValues, blockBytes } = storageType(dtype) ?? { blockValues: 1, blockBytes: 1 };
+  const runBlocks = Math.ceil(SAMPLE.runValues / blockValues);
+  const runCount = SAMPLE.values / (runBlocks * blockValues);
+  // An odd distance does not fall on the same columns of every row.
+  const evenStride = Math.floor(part.tensorBytes / blockBytes / runCount);
+  const strideBytes = (evenStride > runBlocks ? evenStride | 1 : runBlocks) * blockBytes;
+  const zeroRuns: ZeroRun[] = [];
+  const sample: number[] = [];
+  let totals = NO_VALUES;
+  return {
+    part,
+    take(available, offset) {
+      const bytes = available.subarray(0, available.length - (available.length % blockBytes));
+      findZeroRuns(bytes, offset, zeroRuns);
+      if (!canDecode(dtype) || bytes.length === 0) return bytes.length;
+      totals = addTotals(totals, totalsOf(dtype, bytes, (bytes.length / blockBytes) * blockValues));
+      for (let at = (strideBytes - (offset % strideBytes)) % strideBytes; at < bytes.length; at += strideBytes) {
+        const run = bytes.subarray(at, at + runBlocks * blockBytes);
+        const values = decodeValues(dtype, run, (run.length / blockBytes) * blockValues);
+        if (values.some((value) => value !== 0)) sample.push(...values);
+      }
+      return bytes.length;
+    },
+    finish: () => ({ kind: 'values', totals, zeroRuns, sample: Float32Array.from(sample) }),
+  };
+}
