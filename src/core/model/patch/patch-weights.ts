@@ -85,7 +85,7 @@ function permuted(weight: Weight, sourceIndex: (index: number) => number): Weigh
 }
 
 function transposed(weight: Weight, inverse: boolean): Weight {
-  const [outer, inner] = inverse ? [weight.rows, weight.columns] : [weight.columns, weight.rows];
+  const [outer, inner] = inverse ? [weight.columns, weight.rows] : [weight.rows, weight.columns];
   return permuted(weight, (index) => (index % outer) * inner + Math.floor(index / outer));
 }
 
