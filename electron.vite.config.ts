@@ -1,7 +1,37 @@
-import { defineConfig } from 'electron-vite';
+import { svelte } from '@sveltejs/vite-plugin-svelte';
+import { defineConfig, type UserConfig } from 'electron-vite';
 
-export default defineConfig({
-  main: {
-    build: { rollupOptions: { input: { cli: 'src/cli/main.ts' } } },
+const main: UserConfig['main'] = {
+  build: {
+    rolldownOptions: {
+      input: {
+        cli: 'src/cli/main.ts',
+        'job-worker': 'src/main/jobs/worker.ts',
+      },
+    },
   },
-});
+};
+
+const renderer: UserConfig['renderer'] = {
+  plugins: [svelte({ configFile: false })],
+  worker: { format: 'es' },
+  build: {
+    minify: true,
+    // The content security policy allows no data: scripts or fonts.
+    assetsInlineLimit: 0,
+    // Monaco is large, and loaded only when an editor is shown.
+    chunkSizeWarningLimit: 5000,
+    rolldownOptions: {
+      input: {
+        index: 'src/renderer/index.html',
+      },
+    },
+  },
+};
+
+// scripts/build.js names the parts whose sources have changed.
+const parts = process.env.FAULTLINE_BUILD_PARTS?.split(',');
+
+export default defineConfig(
+  Object.fromEntries(Object.entries({ main, renderer }).filter(([part]) => parts?.includes(part) ?? true)),
+);

@@ -1,0 +1,19 @@
+import type { FilesApi } from './files.ts';
+import type { RunsApi } from './runs.ts';
+import type { SystemApi, SystemEvents } from './system.ts';
+
+/**
+ * All that the page can ask of its host, one interface an area; `main/api/<area>.ts` implements each.
+ *
+ * Every method returns a promise. Arguments and results are plain data (maps, typed arrays and NaN included). A
+ * function or an AbortSignal, as an argument or as a direct property of one, stays live until the call ends: so a
+ * method takes a `Task` for progress and cancel, and callbacks for anything else.
+ */
+export interface Api {
+  system: SystemApi;
+  files: FilesApi;
+  runs: RunsApi;
+}
+
+/** What the host tells every open page, unasked: each event's name, and its payload's type. */
+export type ApiEvents = SystemEvents;

@@ -1,0 +1,14 @@
+import type { Api } from '../../core/api/api.ts';
+import type { ApiContext } from './context.ts';
+import { filesApi } from './files.ts';
+import { runsApi } from './runs.ts';
+import { systemApi } from './system.ts';
+
+/** Each area is a plain object of functions. They run on the host's own thread, so heavy ones go through `job`. */
+export function createApi(context: ApiContext): Api {
+  return {
+    system: systemApi(context),
+    files: filesApi(context),
+    runs: runsApi(),
+  };
+}

@@ -1,0 +1,27 @@
+import { once } from 'node:events';
+import { homedir } from 'node:os';
+import manifest from '../../../package.json' with { type: 'json' };
+import type { SystemApi } from '../../core/api/system.ts';
+import { dataFolder } from '../files/paths.ts';
+import type { ApiContext } from './context.ts';
+
+export function systemApi(context: ApiContext): SystemApi {
+  return {
+    info: async () => ({
+      host: context.desktop ? 'electron' : 'loopback',
+      version: manifest.version,
+      platform: process.platform,
+      dataFolder: dataFolder(),
+      homeFolder: homedir(),
+      workingFolder: process.cwd(),
+    }),
+    async listen(onEvent, { signal }) {
+      if (!signal || signal.aborted) return;
+      context.listeners.add(onEvent);
+      await once(signal, 'abort');
+      context.listeners.delete(onEvent);
+    },
+    takeOpenedPaths: async () => context.openedPaths.splice(0),
+    showProgress: async (progress) => context.desktop?.showProgress(progress),
+  };
+}

@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { connect } from '../../core/api/rpc.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import type { Task } from '../../core/task.ts';
+import { packageRoot } from '../files/paths.ts';
+import type { Jobs } from './jobs.ts';
+
+/** How long a cancelled job has to clean up after itself before its thread is ended. */
+const CANCEL_GRACE_MS = 5000;
+
+const ENTRY = import.meta.filename.endsWith('.ts')
+  ? join(import.meta.dirname, 'worker.ts')
+  : join(packageRoot(), 'out', 'main', 'job-worker.js');
+
+/**
+ * The function of that name in `JOBS`, with the same signature, but run in a thread of its own for each call.
+ * Callbacks among its arguments become asynchronous, and a `Task` as its last argument can cancel it.
+ */
+export function job<Name extends keyof Jobs>(name: Name): Jobs[Name] {
+  return ((...args: unknown[]) => runInThread(name, args)) as Jobs[Name];
+}
+
+async function runInThread(name: string, args: unknown[]): Promise<unknown> {
+  const worker = new Worker(ENTRY, { workerData: name });
+  const connection = connect({
+    send: (message) => worker.postMessage(message),
+    listen: (receive) => worker.on('message', receive),
+  });
+  const stopped = Promise.withResolvers<never>();
+  const crash = (cause: string): void =>
+    stopped.reject(new FaultlineError('job-crashed', `The work stopped before it finished: ${cause}`));
+  worker.on('error', (error) => crash(error.message));
+  worker.on('exit', (code) => crash(`its thread exited with code ${code}.`));
+
+  const signal = (args.at(-1) as Task | undefined)?.signal;
+  const giveUpSoon = (): void => {
+    setTimeout(() => stopped.reject(new FaultlineError('cancelled', 'Cancelled.')), CANCEL_GRACE_MS).unref();
+  };
+  signal?.addEventListener('abort', giveUpSoon);
+  try {
+    return await Promise.race([connection.call(['run'], args), stopped.promise]);
+  } finally {
+    signal?.removeEventListener('abort', giveUpSoon);
+    connection.close();
+    void worker.terminate();
+  }
+}

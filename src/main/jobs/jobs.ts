@@ -1,0 +1,8 @@
+/**
+ * The functions that can run in a worker thread, each loaded only by the thread that runs it. One line each:
+ * `check: async () => (await import('../integrity/run-check.ts')).runCheck,`
+ */
+export const JOBS = {
+} satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;
+
+export type Jobs = { [Name in keyof typeof JOBS]: Awaited<ReturnType<(typeof JOBS)[Name]>> };

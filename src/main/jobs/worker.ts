@@ -1,0 +1,13 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { connect } from '../../core/api/rpc.ts';
+import { JOBS } from './jobs.ts';
+
+async function run(...args: never[]): Promise<unknown> {
+  const work: (...args: never[]) => Promise<unknown> = await JOBS[workerData as keyof typeof JOBS]();
+  return work(...args);
+}
+
+connect(
+  { send: (message) => parentPort?.postMessage(message), listen: (receive) => parentPort?.on('message', receive) },
+  { run },
+);

@@ -1,0 +1,20 @@
+<!-- @component Names beside their values. Facts without a value are left out. -->
+<script lang="ts">
+  const { facts }: { facts: Record<string, string | number | null | undefined> } = $props();
+</script>
+
+<dl>
+  {#each Object.entries(facts).filter(([, value]) => (value ?? '') !== '') as [name, value] (name)}
+    <dt class="muted">{name}</dt>
+    <dd>{value}</dd>
+  {/each}
+</dl>
+
+<style>
+  dl {
+    display: grid;
+    grid-template-columns: max-content minmax(0, 1fr);
+    gap: var(--space-1) var(--space-4);
+    font-variant-numeric: tabular-nums;
+  }
+</style>

@@ -1,0 +1,37 @@
+<!-- @component Two texts compared, read-only. -->
+<script lang="ts">
+  import EditorFrame, { type Monaco } from './EditorFrame.svelte';
+  import type { Language } from './types.ts';
+
+  interface Props {
+    label: string;
+    original: string;
+    modified: string;
+    language?: Language;
+    height?: string;
+  }
+
+  const { label, original, modified, language = 'plaintext', height = '100%' }: Props = $props();
+
+  function create(monaco: Monaco, element: HTMLElement): () => void {
+    const models = {
+      original: monaco.createModel(original, language),
+      modified: monaco.createModel(modified, language),
+    };
+    const view = monaco.editor.createDiffEditor(element, {
+      ...monaco.editorOptions(),
+      readOnly: true,
+      renderOverviewRuler: false,
+      originalAriaLabel: `${label}: before`,
+      modifiedAriaLabel: `${label}: after`,
+    });
+    view.setModel(models);
+    return () => {
+      view.dispose();
+      models.original.dispose();
+      models.modified.dispose();
+    };
+  }
+</script>
+
+{#key [original, modified, language]}<EditorFrame {height} {create} />{/key}

@@ -1,0 +1,31 @@
+import { MediaQuery } from 'svelte/reactivity';
+import { Remembered } from './remembered.svelte.ts';
+
+export const themeChoice = new Remembered<'system' | 'light' | 'dark'>('theme', 'system');
+const systemIsDark = new MediaQuery('prefers-color-scheme: dark');
+
+/** Reactive. */
+export function currentTheme(): 'light' | 'dark' {
+  if (themeChoice.value !== 'system') return themeChoice.value;
+  return systemIsDark.current ? 'dark' : 'light';
+}
+
+/** A colour token's red, green and blue, for what CSS cannot reach. Reactive: it follows the theme. */
+export function tokenChannels(token: `--${string}`): number[] {
+  const probe = document.body.appendChild(document.createElement('span'));
+  probe.style.colorScheme = currentTheme();
+  probe.style.color = `var(${token})`;
+  const channels = getComputedStyle(probe).color.match(/\d+/g) ?? [];
+  probe.remove();
+  return channels.slice(0, 3).map(Number);
+}
+
+/** The same as `#rrggbb`, for Monaco and xterm. */
+export function tokenColor(token: `--${string}`): string {
+  const digits = tokenChannels(token).map((channel) => channel.toString(16).padStart(2, '0'));
+  return `#${digits.join('')}`;
+}
+
+export function monospaceFont(): string {
+  return getComputedStyle(document.documentElement).getPropertyValue('--font-mono');
+}

@@ -1,0 +1,36 @@
+<script lang="ts">
+  import type { RunSummary } from '../../../core/history/run.ts';
+  import { formatWhen } from '../../components/format.ts';
+  import SideBarItem from '../../components/SideBarItem.svelte';
+  import { api } from '../../host/api.ts';
+  import { runningJobs } from '../../shell/job.svelte.ts';
+  import { routeOfRun } from '../../shell/registry.ts';
+  import { notifyError } from '../../shell/toasts.svelte.ts';
+
+  const SHOWN = 20;
+
+  let runs = $state.raw<RunSummary[] | null>(null);
+
+  function refresh(): void {
+    api.runs.list({ limit: SHOWN }).then((newest) => (runs = newest), notifyError);
+  }
+
+  // Runs come from this window's jobs, and from commands typed while it was in the background.
+  $effect(() => {
+    void runningJobs.size;
+    refresh();
+  });
+</script>
+
+<svelte:window onfocus={refresh} />
+
+{#each runs ?? [] as run (run.id)}
+  <SideBarItem
+    label={run.title}
+    route={routeOfRun(run)}
+    verdict={run.verdict ?? run.status}
+    detail={formatWhen(run.startedAt)}
+  />
+{:else}
+  {#if runs}<p>Each run is kept here. Try the demo to make one.</p>{/if}
+{/each}
