@@ -40,8 +40,8 @@ function lower(codes: v128, by: i8): v128 {
 
 /** Sixteen nibbles, each below a fifth bit from the two bytes at `topBits`. */
 function loadFiveBits(topBits: usize, nibbles: usize, shift: i32): v128 {
-  const spread = i8x16.swizzle(v128.load16_splat(topBits), i64x2(0, 0x0101010101010101));
-  const eachBit = i64x2.splat(0x8040201008040201);
+  const spread = i8x16.swizzle(v128.load16_splat(topBits), i32x4(0, 0, 0x01010101, 0x01010101));
+  const eachBit = i32x4(0x08040201, 0x80402010, 0x08040201, 0x80402010);
   const isSet = i8x16.eq(v128.and(spread, eachBit), eachBit);
   return v128.or(loadFields(nibbles, shift, 15), v128.and(isSet, i8x16.splat(16)));
 }

@@ -1,4 +1,4 @@
-// The start of the shared memory. JavaScript lays out whatever follows RESERVED_BYTES.
+// The start of the shared memory. The compiler's constants begin at 4096, and JavaScript lays out whatever follows RESERVED_BYTES.
 
 /** Counters that threads contend for, a cache line apart. */
 export const UNCLAIMED: usize = 1024;
@@ -10,7 +10,7 @@ export const JOB_KIND: usize = 1216;
 export const JOB: usize = 1280;
 
 export const MAX_THREADS: i32 = 64;
-const SCRATCH: usize = 65536;
+export const SCRATCH: usize = 65536;
 export const SCRATCH_BYTES: usize = 262144;
 export const RESERVED_BYTES: usize = SCRATCH + MAX_THREADS * SCRATCH_BYTES;
 

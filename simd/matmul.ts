@@ -7,6 +7,7 @@
 import { decode } from './decode';
 import { copyF32 } from './decode-floats';
 import { JOB } from './layout';
+import { sumEach } from './vectors';
 
 export const PANEL_ROWS: i32 = 24;
 /** A multiple of every type's block. */
@@ -46,13 +47,6 @@ export function stageTokens(source: usize, tokens: i32, columns: i32, target: us
       padRow(row, width);
     }
   }
-}
-
-/** Lane i is the sum of the lanes of argument i. */
-export function sumEach(a: v128, b: v128, c: v128, d: v128): v128 {
-  const ab = f32x4.add(f32x4.shuffle(a, b, 0, 4, 1, 5), f32x4.shuffle(a, b, 2, 6, 3, 7));
-  const cd = f32x4.add(f32x4.shuffle(c, d, 0, 4, 1, 5), f32x4.shuffle(c, d, 2, 6, 3, 7));
-  return f32x4.add(i64x2.shuffle(ab, cd, 0, 2), i64x2.shuffle(ab, cd, 1, 3));
 }
 
 function addTo(at: usize, values: v128): void {

@@ -10,10 +10,11 @@ const SIMD_TYPES = new Map(
 /** Long runs of values pass through the module in chunks that fit the cache. A multiple of every type's block. */
 export const CHUNK_VALUES = 16384;
 
-/** Room for a chunk of each of two tensors, packed and decoded. Nothing stays here from one call to the next. */
-export const chunkAreas = once(() =>
-  [0, 1].map(() => ({ packed: simd().reserve(4 * CHUNK_VALUES), values: simd().reserve(4 * CHUNK_VALUES) })),
-);
+/** Nothing stays here from one call to the next. */
+export const chunkArea = once(() => ({
+  packed: simd().reserve(4 * CHUNK_VALUES),
+  values: simd().reserve(4 * CHUNK_VALUES),
+}));
 
 /** The module's number for a type that it can decode. */
 export function simdType(dtype: string): number | undefined {
@@ -21,7 +22,7 @@ export function simdType(dtype: string): number | undefined {
 }
 
 export function decodeWithSimd(dtype: string, type: number, bytes: Uint8Array, count: number): Float32Array {
-  const [area] = chunkAreas();
+  const area = chunkArea();
   const output = new Float32Array(count);
   for (let first = 0; first < count; first += CHUNK_VALUES) {
     const length = Math.min(CHUNK_VALUES, count - first);

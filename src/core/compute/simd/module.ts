@@ -9,9 +9,20 @@ interface Kernels {
   readonly PANEL_ROWS: WebAssembly.Global;
   readonly STRIDE: WebAssembly.Global;
   readonly STRIP_COLUMNS: WebAssembly.Global;
+  readonly RUN_VALUES: WebAssembly.Global;
   decode(type: number, source: number, target: number, count: number): void;
   stageTokens(source: number, tokens: number, columns: number, target: number): void;
+  addTotals(type: number, source: number, runBytes: number, count: number, totals: number): void;
+  measureSegment(
+    candidateType: number,
+    candidate: number,
+    sourceType: number,
+    source: number,
+    count: number,
+    energies: number,
+  ): void;
   runJob(units: number): number;
+  hashSubtree(source: number, chunks: number, firstChunk: number, isDoppler: boolean, target: number): void;
 }
 
 const PAGE_BYTES = 65536;
@@ -54,6 +65,10 @@ export class Simd {
     return new Float32Array(this.memory.buffer, address, count);
   }
 
+  doubles(address: number, count: number): Float64Array {
+    return new Float64Array(this.memory.buffer, address, count);
+  }
+
   integers(address: number, count: number): Int32Array {
     return new Int32Array(this.memory.buffer, address, count);
   }
@@ -66,3 +81,15 @@ export function once<T>(make: () => T): () => T {
 }
 
 export const simd = once(() => new Simd());
+
+/** Memory for data of any size, kept from one use to the next. Asking for more than before may move it. */
+export function growingArea(): (bytes: number) => number {
+  let [address, capacity] = [0, -1];
+  return (bytes) => {
+    if (bytes > capacity) {
+      capacity = Math.max(bytes, 2 * capacity, PAGE_BYTES);
+      address = simd().reserve(capacity);
+    }
+    return address;
+  };
+}
