@@ -11,8 +11,6 @@ export interface FileToRead {
 }
 
 export interface TensorToRead extends Pick<StoredTensor, 'name' | 'dtype' | 'spans'> {
-  /** Whether to look at its values and its runs of zeros. */
-  scanValues: boolean;
   /** Where set, each piece of this size is hashed, for a Merkle root. */
   leafBytes?: number;
 }
@@ -77,9 +75,9 @@ interface PlacedPart {
 }
 
 function cutTensor(tensor: TensorToRead): PlacedPart[] {
-  const { scanValues, leafBytes, dtype } = tensor;
+  const { leafBytes, dtype } = tensor;
   return [
-    ...(scanValues ? cutIntoUnits(tensor, storageType(dtype)?.blockBytes ?? 1) : []),
+    ...cutIntoUnits(tensor, storageType(dtype)?.blockBytes ?? 1),
     ...(leafBytes ? cutIntoUnits(tensor, leafBytes, leafBytes) : []),
   ];
 }

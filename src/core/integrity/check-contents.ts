@@ -1,0 +1,133 @@
+import type { Artifact, StoredTensor } from '../formats/artifact.ts';
+import { errorFinding } from '../formats/damage.ts';
+import { canDecode } from '../formats/dtypes.ts';
+import { listSome } from '../formats/file-names.ts';
+import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
+import type { Finding } from './finding.ts';
+import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
+import { checkShardList, manifestHashes, merkleRoots, type MerkleRoots } from './manifest-hashes.ts';
+import type { FileToRead } from './scan/plan.ts';
+import { readArtifact, type Readings, type Scanner } from './scan/read-artifact.ts';
+import { shardProgress } from './shard-status.ts';
+import { judgeValues } from './value-findings.ts';
+import { count } from './wording.ts';
+import { judgeZeros } from './zero-findings.ts';
+
+export type ContentsCheck = Pick<CheckResult, 'findings' | 'hashes' | 'merkleRoots' | 'tensors' | 'skipped'>;
+
+/** Verifies the manifest's hashes and `otherHashes`, and looks at every value. */
+export async function checkContents(
+  artifact: Artifact,
+  otherHashes: ExpectedHash[],
+  scanner: Scanner,
+  task: CheckTask,
+): Promise<ContentsCheck> {
+  const skipped: string[] = [];
+  const isRdrr = artifact.format === 'rdrr';
+  const merkle = isRdrr ? merkleRoots(artifact, skipped) : null;
+  const stated = [...(isRdrr ? manifestHashes(artifact, skipped) : []), ...otherHashes];
+  const sizes = await fileSizes(artifact, stated);
+  // The hash of a file that is already known to be wrong would say nothing new.
+  const isWrong = (file: string): boolean =>
+    artifact.findings.some((each) => each.file === file && each.severity === 'error' && !each.tensor);
+  const expected = stated.filter(({ file }) => sizes.has(file) && !isWrong(file));
+
+  const tensors = [...artifact.tensors.values()];
+  const readings = await readArtifact(
+    {
+      files: filesToRead(sizes, expected, ({ algorithms }) => algorithms.slice(0, 1)),
+      tensors,
+      leafBytes: (name) => (merkle?.roots.has(name) ? merkle.leafBytes : undefined),
+      onFile: task.onShards && shardProgress(artifact, expected, task.onShards),
+    },
+    scanner,
+    task,
+  );
+  const hashes = await verifyHashes(expected, sizes, readings, scanner, task);
+  const isVerified = (file: string): boolean => hashes.some((hash) => hash.file === file && hash.matches);
+  const badRoots = tensors.filter((tensor) => hasWrongRoot(tensor, merkle, readings));
+
+  const findings = [
+    ...(isRdrr ? checkShardList(artifact, scanner.createHasher) : []),
+    ...expected.flatMap((hash, at) => (hashes[at].matches ? [] : [hashMismatch(hash, badRoots)])),
+    ...badRoots.map((tensor) => rootMismatch(tensor, isVerified)),
+  ];
+  for (const tensor of tensors) {
+    const reading = readings.tensors.get(tensor.name);
+    if (reading) findings.push(...judgeZeros(tensor, reading, isVerified), ...(await judgeValues(tensor, reading, task)));
+  }
+
+  const unhashed = artifact.shards.filter(({ name, source }) => source && !stated.some(({ file }) => file === name));
+  if (unhashed.length > 0) skipped.push(`Hashes of ${listSome(unhashed.map(({ name }) => name))}: none is at hand.`);
+  for (const [dtype, ofType] of Map.groupBy(tensors, (tensor) => tensor.dtype)) {
+    if (!canDecode(dtype)) skipped.push(`The values of ${count(ofType.length, 'tensor')}: ${dtype} cannot be decoded.`);
+  }
+  const rootCount = tensors.filter(({ name }) => readings.tensors.get(name)?.merkleRoot).length;
+  return { findings, hashes, merkleRoots: rootCount, tensors: tensors.map((each) => summary(each, readings)), skipped };
+}
+
+/** Of the shards and the hashed files that are there. */
+async function fileSizes(artifact: Artifact, hashes: ExpectedHash[]): Promise<Map<string, number>> {
+  const sizes = new Map<string, number>();
+  for (const { name, source } of artifact.shards) if (source) sizes.set(name, source.size);
+  for (const { file } of hashes) {
+    const source = sizes.has(file) ? null : await artifact.folder.open(file);
+    if (source) sizes.set(file, source.size);
+  }
+  return sizes;
+}
+
+function filesToRead(
+  sizes: Map<string, number>,
+  hashes: ExpectedHash[],
+  choose: (hash: ExpectedHash) => HashAlgorithm[],
+): FileToRead[] {
+  const byFile = Map.groupBy(hashes, ({ file }) => file);
+  return [...sizes].map(([name, size]) => ({ name, size, algorithms: [...new Set(byFile.get(name)?.flatMap(choose))] }));
+}
+
+/** One result for each expected hash. A file is read again only where a second algorithm may be the one meant. */
+async function verifyHashes(
+  expected: ExpectedHash[],
+  sizes: Map<string, number>,
+  first: Readings,
+  scanner: Scanner,
+  task: CheckTask,
+): Promise<HashCheck[]> {
+  const matchIn = ({ digests }: Readings, { file, digest, algorithms }: ExpectedHash): HashAlgorithm | undefined =>
+    algorithms.find((algorithm) => digests.get(file)?.get(algorithm) === digest);
+  const settled = new Set(expected.filter((hash) => matchIn(first, hash)).map(({ origin }) => origin));
+  const open = expected.filter(({ origin }) => !settled.has(origin));
+  const files = filesToRead(sizes, open, ({ algorithms }) => algorithms.slice(1));
+  const second = await readArtifact({ files, tensors: [] }, scanner, task);
+  return expected.map((hash) => {
+    const algorithm = matchIn(first, hash) ?? matchIn(second, hash);
+    return { file: hash.file, algorithm: algorithm ?? hash.algorithms[0], origin: hash.origin, matches: algorithm !== undefined };
+  });
+}
+
+function hasWrongRoot({ name }: StoredTensor, merkle: MerkleRoots | null, readings: Readings): boolean {
+  const root = readings.tensors.get(name)?.merkleRoot;
+  return Boolean(root) && root !== merkle?.roots.get(name);
+}
+
+function hashMismatch({ file, origin, mayBeStale }: ExpectedHash, badRoots: StoredTensor[]): Finding {
+  const inside = badRoots.filter(({ spans }) => spans.some((span) => span.file === file)).map(({ name }) => name);
+  const problem = `${file} does not match the hash in ${origin}${inside.length > 0 ? `; it changed in ${listSome(inside)}` : ''}.`;
+  if (!mayBeStale) return errorFinding('hash-mismatch', file, `${problem} Download, copy or convert it again.`);
+  const message = `${problem} It was written after the download: if you did not change it, download it again.`;
+  return { code: 'hash-mismatch', severity: 'warning', message, file };
+}
+
+function rootMismatch({ name, spans }: StoredTensor, isVerified: (file: string) => boolean): Finding {
+  const suspect = spans.find(({ file }) => !isVerified(file))?.file;
+  const remedy = suspect
+    ? `Download or copy ${suspect} again.`
+    : "Its shards match their hashes, so the manifest's entry for it is wrong: convert the model again.";
+  return errorFinding('hash-mismatch', suspect ?? spans[0].file, `${name} does not match its Merkle root. ${remedy}`, name);
+}
+
+function summary({ name, dtype, shape, spans, bytes }: StoredTensor, readings: Readings): TensorSummary {
+  const statistics = readings.tensors.get(name)?.statistics ?? null;
+  return { name, dtype, shape, file: spans[0]?.file ?? null, bytes: bytes.size, statistics };
+}

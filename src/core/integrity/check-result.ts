@@ -1,0 +1,101 @@
+import type { ArtifactFormat } from '../formats/artifact.ts';
+import type { Task } from '../task.ts';
+import type { Finding } from './finding.ts';
+import type { HashAlgorithm } from './hashes.ts';
+
+export interface CheckRequest {
+  /** A folder, a file, a library ID, `hf:OWNER/NAME` or `demo`. */
+  path: string;
+  /** The model that it was converted from. */
+  against?: string;
+  /** A conversion report that is kept outside the artifact. */
+  report?: string;
+}
+
+export interface CheckTask extends Task {
+  /** Hears how far each shard has got, several times a second. */
+  onShards?: (shards: ShardStatus[]) => void;
+}
+
+export interface CheckResult {
+  verdict: 'intact' | 'damaged';
+  name: string;
+  /** Absolute. */
+  path: string;
+  /** Null where a conversion stopped before it wrote anything that shows the format. */
+  format: ArtifactFormat | null;
+  /** Whether one shard of a larger set was checked alone. */
+  isLooseShard: boolean;
+  /** Errors first. */
+  findings: Finding[];
+  conversion: ConversionStatus;
+  shards: ShardStatus[];
+  hashes: HashCheck[];
+  /** How many tensors had a Merkle root, and were checked against it. */
+  merkleRoots: number;
+  tensors: TensorSummary[];
+  /** What was not checked, and why. */
+  skipped: string[];
+  /** The source that it was compared with. */
+  against: { name: string; path: string } | null;
+}
+
+/** Null is unknown. */
+export interface ConversionStatus {
+  /** The converter ran to its end. */
+  exited: boolean | null;
+  /** The manifest, index or header is there and can be read. */
+  manifest: boolean | null;
+  /** Every shard is there and whole. */
+  shards: boolean | null;
+  /** A report is at hand, is valid, and describes this artifact. */
+  report: boolean | null;
+  complete: boolean | null;
+}
+
+export interface ShardStatus {
+  name: string;
+  /** In bytes. */
+  size: number;
+  /** The share that has been read, from 0 to 1. */
+  done: number;
+  /** `verified`: sound, and matches a hash. `sound`: nothing wrong was found, but there was no hash to compare. */
+  state: 'waiting' | 'reading' | 'verified' | 'sound' | 'damaged' | 'missing';
+}
+
+export interface HashCheck {
+  file: string;
+  algorithm: HashAlgorithm;
+  /** Where the expected hash came from. */
+  origin: string;
+  matches: boolean;
+}
+
+export interface TensorSummary {
+  name: string;
+  dtype: string;
+  shape: number[];
+  /** The file that it begins in. */
+  file: string | null;
+  bytes: number;
+  /** Null where its type cannot be decoded, or it has no finite value. */
+  statistics: TensorStatistics | null;
+  /** Against the source: the relative RMS error, and how much of it the storage type explains. */
+  error?: number;
+  allowance?: number;
+}
+
+/** Over the finite values. The first five come from every value, and the rest from a sample of up to 4,096. */
+export interface TensorStatistics {
+  min: number;
+  max: number;
+  mean: number;
+  rms: number;
+  nonFinite: number;
+  /** The RMS of the values that are neither zero nor among the largest. */
+  typical: number;
+  /** The share of zeros, outside runs of zeros. */
+  zeros: number;
+  /** Equal bins from `from` to `to`. The outer two also hold what lies beyond. */
+  histogram: { from: number; to: number; counts: number[] };
+}

@@ -1,0 +1,117 @@
+import type { StoredTensor } from '../../formats/artifact.ts';
+import { valueCount } from '../../formats/shape.ts';
+import { advance, type Task } from '../../task.ts';
+import type { TensorStatistics } from '../check-result.ts';
+import { merkleRoot, type CreateHasher, type HashAlgorithm } from '../hashes.ts';
+import { jobBytes, planScan, type FileToRead, type Part, type ScanJob } from './plan.ts';
+import type { JobResult, PartResult } from './run-job.ts';
+import { summarize } from './statistics.ts';
+import { addTotals, NO_VALUES } from './totals.ts';
+import { longRuns, type ZeroRun } from './zero-runs.ts';
+
+/** What reads the files, on this thread or on many. */
+export interface Scanner {
+  readonly threads: number;
+  readonly createHasher: CreateHasher;
+  /** A listener may throw, which ends the run. */
+  run(jobs: ScanJob[], listener: JobListener): Promise<void>;
+}
+
+export interface JobListener {
+  onBytes(job: ScanJob, bytes: number): void;
+  onResult(job: ScanJob, result: JobResult): void;
+}
+
+export interface TensorReading {
+  statistics: TensorStatistics | null;
+  nonFinite: number;
+  zeroRuns: ZeroRun[];
+  merkleRoot: string | null;
+}
+
+export interface Readings {
+  /** By file. */
+  digests: Map<string, Map<HashAlgorithm, string>>;
+  tensors: Map<string, TensorReading>;
+}
+
+export interface ReadingRequest {
+  files: FileToRead[];
+  tensors: readonly StoredTensor[];
+  /** The size of a tensor's Merkle leaves, where it has a root. */
+  leafBytes?: (tensor: string) => number | undefined;
+  /** Hears the share of a file that has been read, and its hashes once they are known. */
+  onFile?: (file: string, done: number, digests: ReadonlyMap<HashAlgorithm, string> | undefined) => void;
+}
+
+/** Hashes the files and scans the tensors, in one pass. */
+export async function readArtifact(request: ReadingRequest, scanner: Scanner, task: Task): Promise<Readings> {
+  const { files, tensors, leafBytes, onFile } = request;
+  const wanted = tensors.map(({ name, dtype, spans }) => ({ name, dtype, spans, leafBytes: leafBytes?.(name) }));
+  const jobs = planScan(files, wanted, scanner.threads);
+  const readings: Readings = { digests: new Map(), tensors: new Map() };
+
+  // A tensor's parts are merged as soon as the last is in, so that no more than a few samples are ever held.
+  const pending = new Map(tensors.map((tensor) => [tensor.name, { tensor, left: 0, results: [] as PlacedResult[] }]));
+  const progress = new Map(files.map(({ name }) => [name, { done: 0, total: 0 }]));
+  let [done, total] = [0, 0];
+  for (const job of jobs) {
+    for (const part of job.parts) entryOf(pending, part.tensor).left++;
+    entryOf(progress, job.spans[0].file).total += jobBytes(job);
+    total += jobBytes(job);
+  }
+  const tell = (file: string): void => {
+    const { done, total } = entryOf(progress, file);
+    onFile?.(file, total > 0 ? done / total : 1, readings.digests.get(file));
+  };
+
+  await scanner.run(jobs, {
+    onBytes({ spans: [{ file }] }, bytes) {
+      done += bytes;
+      entryOf(progress, file).done += bytes;
+      advance(task, { label: `Reading ${file}`, done, total, unit: 'bytes', file });
+      tell(file);
+    },
+    onResult({ spans: [{ file }], algorithms, parts }, result) {
+      if (algorithms.length > 0) readings.digests.set(file, new Map(algorithms.map((each, at) => [each, result.digests[at]])));
+      parts.forEach((part, at) => {
+        const entry = entryOf(pending, part.tensor);
+        entry.results.push({ part, result: result.parts[at] });
+        if (--entry.left > 0) return;
+        readings.tensors.set(part.tensor, mergeParts(entry.tensor, entry.results.splice(0), scanner.createHasher));
+      });
+      tell(file);
+    },
+  });
+  return readings;
+}
+
+interface PlacedResult {
+  part: Part;
+  result: PartResult;
+}
+
+function entryOf<Value>(map: ReadonlyMap<string, Value>, key: string): Value {
+  const value = map.get(key);
+  if (value === undefined) throw new RangeError(`${key} is not in the plan.`);
+  return value;
+}
+
+function mergeParts(tensor: StoredTensor, placed: PlacedResult[], createHasher: CreateHasher): TensorReading {
+  const results = placed.sort((a, b) => a.part.firstByte - b.part.firstByte).map(({ result }) => result);
+  const values = results.filter((result) => result.kind === 'values');
+  const leaves = results.filter((result) => result.kind === 'leaves').flatMap((result) => result.leaves);
+  const totals = values.reduce((sum, result) => addTotals(sum, result.totals), NO_VALUES);
+  const sample = new Float32Array(values.reduce((length, result) => length + result.sample.length, 0));
+  let filled = 0;
+  for (const result of values) {
+    sample.set(result.sample, filled);
+    filled += result.sample.length;
+  }
+  return {
+    statistics: summarize(totals, sample, valueCount(tensor.shape)),
+    nonFinite: totals.nonFinite,
+    zeroRuns: longRuns(values.flatMap((result) => result.zeroRuns)),
+    merkleRoot: leaves.length > 0 ? merkleRoot(createHasher, leaves) : null,
+  };
+}

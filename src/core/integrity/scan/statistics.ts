@@ -1,0 +1,39 @@
+import type { TensorStatistics } from '../check-result.ts';
+import type { ValueTotals } from './totals.ts';
+
+const BINS = 24;
+/** This share of the sample, or a few values of a small one, is too large to be typical. */
+const EXTREME_SHARE = 0.01;
+const FEW_VALUES = 8;
+
+/** `count` is the number of the tensor's values, without the padding of its rows. */
+export function summarize(totals: ValueTotals, sample: Float32Array, count: number): TensorStatistics | null {
+  const { min, max, sum, sumSquares, nonFinite } = totals;
+  if (min > max) return null;
+  const finite = sample.filter(Number.isFinite);
+  const sizes = finite.filter((value) => value !== 0).map(Math.abs).sort();
+  const extreme = Math.max(sizes.length * EXTREME_SHARE, Math.min(FEW_VALUES, sizes.length / 4));
+  const ordinary = sizes.subarray(0, sizes.length - Math.floor(extreme));
+  const typical = Math.sqrt(ordinary.reduce((total, size) => total + size * size, 0) / (ordinary.length || 1));
+  const reach = 1.25 * (ordinary.at(-1) ?? 0);
+  const finiteCount = Math.max(1, count - nonFinite);
+  return {
+    min,
+    max,
+    mean: sum / finiteCount,
+    rms: Math.sqrt(sumSquares / finiteCount),
+    nonFinite,
+    typical,
+    zeros: finite.length > 0 ? 1 - sizes.length / finite.length : 0,
+    histogram: histogram(finite, Math.max(min, -reach), Math.min(max, reach)),
+  };
+}
+
+function histogram(values: Float32Array, from: number, to: number): TensorStatistics['histogram'] {
+  const counts = new Array<number>(BINS).fill(0);
+  for (const value of values) {
+    const bin = to > from ? Math.floor((BINS * (value - from)) / (to - from)) : BINS / 2;
+    counts[Math.max(0, Math.min(BINS - 1, bin))]++;
+  }
+  return { from, to, counts };
+}

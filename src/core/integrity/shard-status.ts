@@ -1,0 +1,46 @@
+import type { Artifact } from '../formats/artifact.ts';
+import type { HashCheck, ShardStatus } from './check-result.ts';
+import type { Finding } from './finding.ts';
+import type { ExpectedHash } from './hashes.ts';
+import type { ReadingRequest } from './scan/read-artifact.ts';
+
+const UPDATE_INTERVAL_MS = 100;
+
+/** Findings that say a file is not as it was written, rather than that it differs from a source. */
+function isDamaged(file: string, findings: readonly Finding[]): boolean {
+  return findings.some((each) => each.file === file && each.severity === 'error' && each.code !== 'weight-mismatch');
+}
+
+export function shardStatuses(artifact: Artifact, findings: readonly Finding[], hashes: HashCheck[]): ShardStatus[] {
+  return artifact.shards.map((shard): ShardStatus => {
+    const { name, source } = shard;
+    if (!source) return { name, size: 'size' in shard ? shard.size : 0, done: 0, state: 'missing' };
+    const isVerified = hashes.some(({ file, matches }) => file === name && matches);
+    const state = isDamaged(name, findings) ? 'damaged' : isVerified ? 'verified' : 'sound';
+    return { name, size: source.size, done: 1, state };
+  });
+}
+
+/** Turns the reading's progress into a map of the shards. Their values are judged only at the end. */
+export function shardProgress(
+  artifact: Artifact,
+  expected: ExpectedHash[],
+  onShards: (shards: ShardStatus[]) => void,
+): ReadingRequest['onFile'] {
+  const shards = new Map<string, ShardStatus>();
+  for (const status of shardStatuses(artifact, artifact.findings, [])) {
+    shards.set(status.name, status.state === 'sound' ? { ...status, done: 0, state: 'waiting' } : status);
+  }
+  onShards([...shards.values()]);
+  let lastUpdate = 0;
+  return (file, done, digests) => {
+    const shard = shards.get(file);
+    if (shard?.state !== 'waiting' && shard?.state !== 'reading') return;
+    const hashes = expected.filter((hash) => hash.file === file);
+    const isVerified = hashes.length > 0 && hashes.every(({ digest, algorithms }) => digests?.get(algorithms[0]) === digest);
+    shards.set(file, { ...shard, done, state: done === 1 && isVerified ? 'verified' : 'reading' });
+    if (performance.now() - lastUpdate < UPDATE_INTERVAL_MS) return;
+    lastUpdate = performance.now();
+    onShards([...shards.values()]);
+  };
+}

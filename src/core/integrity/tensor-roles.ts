@@ -1,0 +1,17 @@
+// What a tensor's name says about the values that it may hold, in any architecture.
+import type { StoredTensor } from '../formats/artifact.ts';
+
+/** Attention masks, which checkpoints store as zeros and ones, or zeros and minus infinity. */
+export function isMask({ name, shape }: StoredTensor): boolean {
+  return /(^|[._])(mask|masked_bias)$/.test(name) || (/(attn|attention)\.bias$/.test(name) && shape.length > 1);
+}
+
+/** A table with a row for each token or position. The rows of unused ones may be zeros. */
+export function isLookupTable({ name }: StoredTensor): boolean {
+  return /embed|embd|lm_head|(^|\.)(wte|wpe|shared|decoder|proj_out)\.weight$|^output\.weight$|codebook/.test(name);
+}
+
+/** Matrices that begin training as zeros, and that some published models leave so. */
+export function mayBeAllZeros({ name }: StoredTensor): boolean {
+  return !/weight$/.test(name) || /lora|adapter|token_type|zero_conv|controlnet|ada_?ln|modulation/i.test(name);
+}
