@@ -3,7 +3,8 @@ export type HashAlgorithm = 'sha256' | 'sha512' | 'sha1' | 'md5' | 'git-sha1' | 
 
 export interface Hasher {
   update(bytes: Uint8Array): void;
-  digest(): Uint8Array;
+  /** In lower-case hex. */
+  digest(): string;
 }
 
 /** `size` is the number of bytes that will follow. */
@@ -22,33 +23,33 @@ export interface ExpectedHash {
   mayBeStale?: boolean;
 }
 
-export function toHex(bytes: Uint8Array): string {
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+function fromHex(hex: string): Uint8Array {
+  return Uint8Array.from({ length: hex.length / 2 }, (_, at) => parseInt(hex.slice(2 * at, 2 * at + 2), 16));
 }
 
-export function hashBytes(createHasher: CreateHasher, algorithm: HashAlgorithm, bytes: Uint8Array): Uint8Array {
+export function hashBytes(createHasher: CreateHasher, algorithm: HashAlgorithm, bytes: Uint8Array): string {
   const hasher = createHasher(algorithm, bytes.length);
   hasher.update(bytes);
   return hasher.digest();
 }
 
 /** RDRR's tree over SHA-256 leaves: an odd node pairs with itself, and a lone leaf is the root. */
-export function merkleRoot(createHasher: CreateHasher, leaves: readonly Uint8Array[]): string {
-  let level = leaves.length > 0 ? leaves : [hashBytes(createHasher, 'sha256', new Uint8Array())];
+export function merkleRoot(createHasher: CreateHasher, leaves: readonly string[]): string {
+  let level = leaves;
   while (level.length > 1) {
-    const parents: Uint8Array[] = [];
+    const parents: string[] = [];
     for (let left = 0; left < level.length; left += 2) {
-      const pair = Uint8Array.of(...level[left], ...(level[left + 1] ?? level[left]));
+      const pair = fromHex(level[left] + (level[left + 1] ?? level[left]));
       parents.push(hashBytes(createHasher, 'sha256', pair));
     }
     level = parents;
   }
-  return toHex(level[0]);
+  return level[0];
 }
 
 /** Hashes a stream in pieces of `leafBytes`; the last may be shorter. */
 export class LeafHasher {
-  readonly #leaves: Uint8Array[] = [];
+  readonly #leaves: string[] = [];
   readonly #createHasher: CreateHasher;
   readonly #leafBytes: number;
   #hasher: Hasher | null = null;
@@ -70,7 +71,7 @@ export class LeafHasher {
     }
   }
 
-  finish(): Uint8Array[] {
+  finish(): string[] {
     this.#endLeaf();
     return this.#leaves;
   }

@@ -5,7 +5,7 @@ import { MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
 import type { Finding } from './finding.ts';
-import { hashBytes, toHex, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
+import { hashBytes, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 import { count } from './wording.ts';
 
 /** A manifest does not say whether its blake3 is Doppler's or the standard one. */
@@ -59,7 +59,7 @@ export interface ShardEntry {
 export function shardSetHash(createHasher: CreateHasher, hashAlgorithm: unknown, listed: readonly Partial<ShardEntry>[]): string {
   const shards = listed.map(({ filename, hash, index, offset, size }) => ({ filename, hash, index, offset, size }));
   const json = new TextEncoder().encode(JSON.stringify({ hashAlgorithm, shards }));
-  return `sha256:${toHex(hashBytes(createHasher, 'sha256', json))}`;
+  return `sha256:${hashBytes(createHasher, 'sha256', json)}`;
 }
 
 /** Whether the manifest agrees with itself. */

@@ -1,10 +1,11 @@
+import { SEGMENT_VALUES } from '../../compute/scan.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
 import type { Finding } from '../finding.ts';
 import { count, percent } from '../wording.ts';
 import { Difference } from './difference.ts';
-import { slabsOf, transpose, type Matrix } from './matrix.ts';
+import { readSlab, slabsOf, transpose, type Matrix } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
-import { combineRoundings, roundingOf, SEGMENT_VALUES, type Rounding } from './rounding.ts';
+import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
 export interface WeightError {
   /** In the model: `layers.0.q_proj.weight`. */
@@ -63,10 +64,10 @@ async function measureRows(
   onValues: (values: number) => void,
 ): Promise<Difference> {
   const difference = new Difference(rounding);
-  for (const { firstRow, rowCount } of slabsOf(Math.min(candidate.rows, source.rows), source.columns)) {
-    const [found, expected] = await Promise.all([candidate, source].map((side) => side.readRows(firstRow, rowCount)));
-    difference.add(found, expected, source.columns, firstRow);
-    onValues(expected.length);
+  for (const slab of slabsOf(Math.min(candidate.rows, source.rows), source.columns)) {
+    const [found, expected] = await Promise.all([readSlab(candidate, slab), readSlab(source, slab)]);
+    difference.addPacked(found, expected, slab, source.columns);
+    onValues(slab.rowCount * source.columns);
   }
   return difference;
 }

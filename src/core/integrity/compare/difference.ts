@@ -1,7 +1,12 @@
-import { SEGMENT_VALUES, type Rounding } from './rounding.ts';
+import { packValues, SEGMENT_VALUES, segmentEnergies, type PackedRows } from '../../compute/scan.ts';
+import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
+import type { Slab } from './matrix.ts';
+import type { Rounding } from './rounding.ts';
 
 /** How many bad rows are kept by number. */
 const LISTED_ROWS = 64;
+/** However coarse the type, no margin excuses the loss of this share of a segment's energy. */
+const ALMOST_ALL = 0.8;
 
 /** Sums up how a candidate's values differ from its source's, a slab of rows at a time. */
 export class Difference {
@@ -47,42 +52,37 @@ export class Difference {
     return this.sourceEnergy || this.errorEnergy || 1;
   }
 
-  /** Both are [rows, columns], from `firstRow` on. */
-  add(candidate: Float32Array, source: Float32Array, columns: number, firstRow = 0): this {
-    for (let start = 0; start < source.length; start += columns) {
-      let isSound = true;
-      for (let first = start; first < start + columns; first += SEGMENT_VALUES) {
-        const end = Math.min(first + SEGMENT_VALUES, start + columns);
-        isSound = this.addSegment(candidate, source, first, end) && isSound;
-      }
-      if (!isSound && ++this.badRowCount <= LISTED_ROWS) this.badRows.push(firstRow + start / columns);
-    }
-    return this;
+  /** Both are [rows, columns]. */
+  add(candidate: Float32Array, source: Float32Array, columns: number): this {
+    return this.addPacked(packValues(candidate), packValues(source), { firstRow: 0, rowCount: source.length / columns }, columns);
   }
 
-  private addSegment(candidate: Float32Array, source: Float32Array, first: number, end: number): boolean {
-    let sourceEnergy = 0;
-    let candidateEnergy = 0;
-    let errorEnergy = 0;
-    for (let index = first; index < end; index++) {
-      const expected = source[index];
-      const found = candidate[index];
-      sourceEnergy += expected * expected;
-      candidateEnergy += found * found;
-      errorEnergy += (found - expected) * (found - expected);
-    }
+  addPacked(candidate: PackedRows, source: PackedRows, { firstRow, rowCount }: Slab, columns: number): this {
     const { rounding } = this;
-    let allowed = rounding.allowed(sourceEnergy, end - first);
-    if (errorEnergy > allowed && rounding.allowedFor) {
-      allowed = Math.max(allowed, rounding.allowedFor(source, first, end));
+    const energies = segmentEnergies(candidate, source, rowCount, columns);
+    const stride = rowBytes(source.dtype, columns);
+    let at = 0;
+    for (let row = 0; row < rowCount; row++) {
+      let isSound = true;
+      for (let first = 0; first < columns; first += SEGMENT_VALUES, at += 3) {
+        const count = Math.min(SEGMENT_VALUES, columns - first);
+        const sourceEnergy = energies[at + 1];
+        const errorEnergy = energies[at + 2];
+        let allowed = rounding.allowed(sourceEnergy, count);
+        if (errorEnergy > allowed && rounding.allowedFor) {
+          const bytes = source.bytes.subarray(row * stride + rowBytes(source.dtype, first));
+          allowed = Math.max(allowed, rounding.allowedFor(decodeValues(source.dtype, bytes, count)));
+        }
+        this.count += count;
+        this.candidateEnergy += energies[at];
+        this.sourceEnergy += sourceEnergy;
+        this.errorEnergy += errorEnergy;
+        this.allowedEnergy += allowed;
+        const limit = Math.max(allowed, Math.min(allowed * rounding.segmentMargin ** 2, ALMOST_ALL * sourceEnergy));
+        isSound &&= errorEnergy <= limit;
+      }
+      if (!isSound && ++this.badRowCount <= LISTED_ROWS) this.badRows.push(firstRow + row);
     }
-    this.count += end - first;
-    this.sourceEnergy += sourceEnergy;
-    this.candidateEnergy += candidateEnergy;
-    this.errorEnergy += errorEnergy;
-    this.allowedEnergy += allowed;
-    // However coarse the type, values that were lost altogether are not rounding, unless they were too small to store.
-    const limit = Math.max(allowed, Math.min(allowed * rounding.segmentMargin ** 2, 0.8 * sourceEnergy));
-    return errorEnergy <= limit;
+    return this;
   }
 }

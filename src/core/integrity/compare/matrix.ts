@@ -1,17 +1,27 @@
+import type { PackedRows } from '../../compute/scan.ts';
 import type { Weight } from '../../model/weight.ts';
 
 /** Values that are read by rows: a weight, or a tensor of an architecture that we cannot run. */
-export type Matrix = Pick<Weight, 'name' | 'rows' | 'columns' | 'stored' | 'packedType' | 'readRows'>;
+export type Matrix = Pick<Weight, 'name' | 'rows' | 'columns' | 'stored' | 'packedType' | 'readPacked' | 'readRows'>;
 
-/** Small enough to stay in a core's cache, large enough that a read's fixed cost does not show. */
-const SLAB_VALUES = 1 << 18;
+export interface Slab {
+  firstRow: number;
+  rowCount: number;
+}
+
+/** Large enough that a read's fixed cost does not show. */
+const SLAB_VALUES = 1 << 20;
 
 /** Cuts `rows` rows into runs of a bounded number of values. */
-export function* slabsOf(rows: number, columns: number): Generator<{ firstRow: number; rowCount: number }> {
+export function* slabsOf(rows: number, columns: number): Generator<Slab> {
   const slabRows = Math.max(1, Math.floor(SLAB_VALUES / columns));
   for (let firstRow = 0; firstRow < rows; firstRow += slabRows) {
     yield { firstRow, rowCount: Math.min(slabRows, rows - firstRow) };
   }
+}
+
+export async function readSlab(matrix: Matrix, { firstRow, rowCount }: Slab): Promise<PackedRows> {
+  return { dtype: matrix.packedType, bytes: await matrix.readPacked(firstRow, rowCount) };
 }
 
 /** [rows, columns] becomes [columns, rows]. */

@@ -1,10 +1,11 @@
 // Names the mistake behind a weight that differs from its source. A mistake is named only if making it on the source
 // gives the candidate's values, to within rounding.
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
+import { SEGMENT_VALUES } from '../../compute/scan.ts';
 import type { MismatchPattern } from '../finding.ts';
 import { Difference } from './difference.ts';
 import { gather, slabsOf, type Matrix } from './matrix.ts';
-import { combineRoundings, roundingOf, SEGMENT_VALUES, type Rounding } from './rounding.ts';
+import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
 export interface Mistake {
   pattern: MismatchPattern;

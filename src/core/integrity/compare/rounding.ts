@@ -1,9 +1,6 @@
 // How much error a storage type explains. Everything here is a sum of squares over a run of values.
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 
-/** Values are judged in runs of this many: one K-quant block, or eight small ones. */
-export const SEGMENT_VALUES = 256;
-
 interface FloatRounding {
   /** One whole step, relative to the value, since some converters truncate. */
   step: number;
@@ -56,7 +53,7 @@ export interface Rounding {
   /** The allowed squared error of `count` ordinary values whose squares sum to `energy`. */
   allowed(energy: number, count: number): number;
   /** The same from the values themselves. It is larger where a few large ones stretch the scale of their group. */
-  allowedFor?(values: Float32Array, first: number, end: number): number;
+  allowedFor?(values: Float32Array): number;
 }
 
 /** `offset` is what the converter may have added before rounding, such as the 1 of Gemma's norms. */
@@ -70,7 +67,7 @@ export function roundingOf(dtype: string, offset = 0): Rounding {
   return {
     segmentMargin: BLOCK_MARGIN.segment / BLOCK_MARGIN.tensor,
     allowed: (energy) => noise * noise * energy,
-    allowedFor: (values, first, end) => blockError(BLOCK_ROUNDING[dtype], noise, values.subarray(first, end)),
+    allowedFor: (values) => blockError(BLOCK_ROUNDING[dtype], noise, values),
   };
 }
 
@@ -98,6 +95,6 @@ export function combineRoundings(one: Rounding, other: Rounding): Rounding {
   return {
     segmentMargin: Math.max(one.segmentMargin, other.segmentMargin),
     allowed: (energy, count) => one.allowed(energy, count) + other.allowed(energy, count),
-    allowedFor: (...run) => (one.allowedFor?.(...run) ?? 0) + (other.allowedFor?.(...run) ?? 0),
+    allowedFor: (values) => (one.allowedFor?.(values) ?? 0) + (other.allowedFor?.(values) ?? 0),
   };
 }

@@ -1,7 +1,8 @@
+import { totalsOf, type ValueTotals } from '../../compute/scan.ts';
 import { canDecode, decodeValues, storageType } from '../../formats/dtypes.ts';
-import { LeafHasher, toHex, type CreateHasher } from '../hashes.ts';
+import { LeafHasher, type CreateHasher } from '../hashes.ts';
 import type { Part, ScanJob } from './plan.ts';
-import { addTotals, NO_VALUES, totalsOf, type ValueTotals } from './totals.ts';
+import { addTotals, NO_VALUES } from './totals.ts';
 import { findZeroRuns, type ZeroRun } from './zero-runs.ts';
 
 export interface ScanHost {
@@ -18,7 +19,7 @@ export interface ValuesResult {
   sample: Float32Array;
 }
 
-export type PartResult = ValuesResult | { kind: 'leaves'; leaves: Uint8Array[] };
+export type PartResult = ValuesResult | { kind: 'leaves'; leaves: string[] };
 
 export interface JobResult {
   /** In hex, one for each of the job's algorithms. */
@@ -66,7 +67,7 @@ export function* runScanJob(job: ScanJob, host: ScanHost): Generator<number, Job
       yield chunk.length;
     }
   }
-  return { digests: hashers.map((hasher) => toHex(hasher.digest())), parts: readers.map(({ reader }) => reader.finish()) };
+  return { digests: hashers.map((hasher) => hasher.digest()), parts: readers.map(({ reader }) => reader.finish()) };
 }
 
 function openPart(part: Part, { createHasher }: ScanHost): PartReader {

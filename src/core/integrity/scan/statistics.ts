@@ -1,5 +1,5 @@
+import type { ValueTotals } from '../../compute/scan.ts';
 import type { TensorStatistics } from '../check-result.ts';
-import type { ValueTotals } from './totals.ts';
 
 const BINS = 24;
 /** This share of the sample, or a few values of a small one, is too large to be typical. */
