@@ -1,0 +1,33 @@
+// A matrix stays in its storage type. Its rows are read in groups of 32 values, and a group in quads of 4:
+//   open_group(row, group) -> Group      reads what the 32 values share, such as their scale
+//   group_quad(opened, quad) -> vec4f    gives values 4 * quad to 4 * quad + 3 of them
+// The last group of a row may reach past its end, where the values mean nothing.
+
+const GROUP = 32u;
+const QUADS = 8u;
+
+fn weight_at(row: u32, column: u32) -> f32 {
+  return group_quad(open_group(row, column / GROUP), (column % GROUP) / 4u)[column % 4u];
+}
+
+// The same field of each of a word's four bytes. `mask` selects it in one byte, and the bits stay where they are.
+fn byte_fields(word: u32, mask: u32) -> vec4f {
+  return vec4f((vec4u(word) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(mask));
+}
+
+fn signed_bytes(word: u32) -> vec4f {
+  return byte_fields(word ^ 0x80808080u, 0xffu) - 128.0;
+}
+
+fn byte_at(first_word: u32, index: u32) -> u32 {
+  return (weights[first_word + index / 4u] >> (8u * (index % 4u))) & 0xffu;
+}
+
+// The 6-bit scale and minimum of one of the 8 groups of a Q4_K or Q5_K block, times the block's two F16 factors.
+fn k_scale_and_minimum(block: u32, group: u32) -> vec2f {
+  let shift = 8u * (group % 4u);
+  let bytes = vec3u(weights[block + 1u], weights[block + 2u], weights[block + 3u]) >> vec3u(shift);
+  let early = bytes.xy & vec2u(63u);
+  let late = (vec2u(bytes.z, bytes.z >> 4u) & vec2u(15u)) | ((bytes.xy >> vec2u(2u)) & vec2u(48u));
+  return unpack2x16float(weights[block]) * vec2f(select(early, late, group >= 4u));
+}

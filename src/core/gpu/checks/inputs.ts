@@ -1,0 +1,80 @@
+// Seeded inputs for the kernel checks.
+import { f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
+import { seededRandom } from '../../compute/random.ts';
+import { memorySource } from '../../formats/byte-source.ts';
+import { decodeValues, rowBytes, storageType } from '../../formats/dtypes.ts';
+import type { Weight } from '../../model/weight.ts';
+import type { Rows } from './trials.ts';
+
+/** Where each quantized type's block keeps its F16 factors. Every other byte may hold anything. */
+const FACTOR_OFFSETS: Record<string, number[]> = {
+  Q8_0: [0],
+  Q4_0: [0],
+  Q5_0: [0],
+  Q4_K: [0, 2],
+  Q5_K: [0, 2],
+  Q6_K: [208],
+};
+
+/** Uniform in [-size, size). The seed follows from the count and `salt`. */
+export function randomValues(count: number, size = 1, salt = 0): Float32Array {
+  const random = seededRandom(count + 7919 * salt);
+  const values = new Float32Array(count);
+  for (let index = 0; index < count; index++) values[index] = size * (2 * random() - 1);
+  return values;
+}
+
+export function randomRows(rows: number, width: number, size = 1, salt = 0): Rows {
+  return { values: randomValues(rows * width, size, salt), width };
+}
+
+/** The same rows, with the values at some indexes replaced. */
+export function withValues(rows: Rows, replacements: Record<number, number>): Rows {
+  const values = rows.values.slice();
+  for (const [index, value] of Object.entries(replacements)) values[Number(index)] = value;
+  return { values, width: rows.width };
+}
+
+export function floatWeight(dtype: string, { values, width }: Rows): Weight {
+  const stored = dtype === 'F32' ? values : new Uint16Array(values.length);
+  const narrow = dtype === 'F16' ? f32ToF16 : f32ToBf16;
+  for (let index = 0; stored !== values && index < values.length; index++) stored[index] = narrow(values[index]);
+  return packedWeight(dtype, values.length / width, width, new Uint8Array(stored.buffer));
+}
+
+/** Quantized blocks are random bytes, so they use every code, and a row's padding is not zero. */
+export function randomWeight(dtype: string, rows: number, columns: number): Weight {
+  if (!(dtype in FACTOR_OFFSETS)) return floatWeight(dtype, randomRows(rows, columns, 1, 1));
+  const random = seededRandom(rows * columns);
+  const bytes = new Uint8Array(rows * rowBytes(dtype, columns)).map(() => random() * 256);
+  const view = new DataView(bytes.buffer);
+  for (let block = 0; block < bytes.length; block += storageType(dtype)?.blockBytes ?? bytes.length) {
+    for (const offset of FACTOR_OFFSETS[dtype]) {
+      // From subnormal F16 values up, of either sign.
+      view.setUint16(block + offset, f32ToF16((random() - 0.5) ** 3 / 50), true);
+    }
+  }
+  return packedWeight(dtype, rows, columns, bytes);
+}
+
+function packedWeight(dtype: string, rows: number, columns: number, bytes: Uint8Array): Weight {
+  const name = `a ${dtype} test matrix`;
+  const stride = rowBytes(dtype, columns);
+  const packedRows = (first: number, count: number): Uint8Array =>
+    bytes.subarray(first * stride, (first + count) * stride);
+  return {
+    name,
+    rows,
+    columns,
+    stored: { name, dtype, shape: [rows, columns], spans: [], bytes: memorySource(name, bytes) },
+    packedType: dtype,
+    readPacked: async (firstRow, rowCount) => packedRows(firstRow, rowCount),
+    async readRows(firstRow, rowCount) {
+      const values = new Float32Array(rowCount * columns);
+      for (let row = 0; row < rowCount; row++) {
+        values.set(decodeValues(dtype, packedRows(firstRow + row, 1), columns), row * columns);
+      }
+      return values;
+    },
+  };
+}

@@ -1,0 +1,129 @@
+import { KERNEL_VARIANTS, OPERATIONS, type KernelsConfig, type Operation, type Variant } from '../../config/kernels.ts';
+import { FaultlineError } from '../../errors.ts';
+import { advance, type Task } from '../../task.ts';
+import { Commands } from '../commands.ts';
+import { Pipelines } from '../pipelines.ts';
+import { selectKernel } from '../variants.ts';
+import { KERNEL_CASES, SPLIT_LIMIT, type KernelCase } from './cases.ts';
+import { judge, runOnGpu } from './judge.ts';
+
+export interface KernelCheck {
+  operation: Operation;
+  variant: Variant;
+  /** Whether this is the user's WGSL. */
+  replaced: boolean;
+  dtype: string | null;
+  /** What it was run on. */
+  name: string;
+  /** Skipped: the case's inputs do not fit the configured binding limit. */
+  status: 'passed' | 'failed' | 'skipped';
+  /** The worst row's relative error, where there is one. */
+  error: number | null;
+  allowance: number | null;
+  /** Of its largest dispatch. */
+  workgroups: number;
+  /** The binding limit that it ran under. Cases past 65,535 workgroups need more than a lowered one. */
+  maxBindingBytes: number;
+  /** Why it failed or was skipped. */
+  problem: string | null;
+}
+
+export interface KernelChecks {
+  passed: number;
+  failed: number;
+  skipped: number;
+  checks: KernelCheck[];
+}
+
+export interface KernelCheckOptions {
+  /** Gives the binding limit and the replacements. Every built-in variant is checked, whichever it chooses. */
+  kernels?: KernelsConfig;
+  /** Default: all of them. */
+  operations?: readonly Operation[];
+  replacementsOnly?: boolean;
+}
+
+interface Subject {
+  operation: Operation;
+  variant: Variant;
+  source?: string;
+}
+
+/** The `kernels` workload: each kernel against the CPU reference on this device. A broken one fails; it does not throw. */
+export async function runKernelChecks(
+  device: GPUDevice,
+  options: KernelCheckOptions = {},
+  task: Task = {},
+): Promise<KernelChecks> {
+  const { kernels = {}, operations = OPERATIONS, replacementsOnly = false } = options;
+  const subjects = operations.flatMap((operation): Subject[] => {
+    const builtIn = replacementsOnly ? [] : KERNEL_VARIANTS[operation].map((variant) => ({ operation, variant }));
+    const { variant, source } = selectKernel(kernels, operation, kernels[operation]?.layers?.[0] ?? null, true);
+    return source === null ? builtIn : [...builtIn, { operation, variant, source }];
+  });
+  const total = subjects.reduce((count, { operation }) => count + KERNEL_CASES[operation].length, 0);
+
+  const checks: KernelCheck[] = [];
+  for (const subject of subjects) {
+    const { operation, variant, source } = subject;
+    const pipelines = await Pipelines.open(device, { [operation]: { variant, source } }).catch((error: unknown) => {
+      checks.push({ ...unfinished(subject, { name: 'compiles' }), problem: kernelProblem(error) });
+    });
+    if (!pipelines) continue;
+    for (const kernelCase of KERNEL_CASES[operation]) {
+      advance(task, { label: `Checking ${operation} (${variant})`, done: checks.length, total, unit: 'items' });
+      checks.push(await runCase(device, pipelines, subject, kernelCase, kernels.maxBindingBytes));
+    }
+  }
+  const count = (status: KernelCheck['status']): number => checks.filter((check) => check.status === status).length;
+  return { passed: count('passed'), failed: count('failed'), skipped: count('skipped'), checks };
+}
+
+async function runCase(
+  device: GPUDevice,
+  pipelines: Pipelines,
+  subject: Subject,
+  kernelCase: KernelCase,
+  configuredLimit = Infinity,
+): Promise<KernelCheck> {
+  const { kind, floor, isF16 = false } = kernelCase;
+  const limit = kind === 'grid' ? Infinity : Math.min(configuredLimit, kind === 'split' ? SPLIT_LIMIT : Infinity);
+  const commands = await Commands.open(device, { maxBindingBytes: limit, clearOutputs: true });
+  const check = { ...unfinished(subject, kernelCase), maxBindingBytes: commands.buffers.maxBindingBytes };
+  try {
+    const trial = kernelCase.make(subject.variant);
+    const site = { commands, pipelines, layer: null, roundToF16: isF16 };
+    const actual = await runOnGpu(trial, site, await trial.onGpu(site));
+    const judged = { operation: subject.operation, width: trial.width, isF16, floor };
+    const { passed, error, allowance, problem } = judge(actual, await trial.onCpu(), judged);
+    const workgroups = commands.counts.largestDispatch;
+    return { ...check, status: passed ? 'passed' : 'failed', error, allowance, workgroups, problem };
+  } catch (error) {
+    const fitsNoBinding = error instanceof FaultlineError && error.code === 'gpu-binding-limit';
+    return fitsNoBinding
+      ? { ...check, status: 'skipped', problem: error.message }
+      : { ...check, problem: kernelProblem(error) };
+  } finally {
+    commands.dispose();
+  }
+}
+
+function unfinished({ operation, variant, source }: Subject, { name, dtype }: Omit<KernelCase, 'make'>): KernelCheck {
+  const identity = { operation, variant, replaced: source !== undefined, dtype: dtype ?? null, name };
+  return {
+    ...identity,
+    status: 'failed',
+    error: null,
+    allowance: null,
+    workgroups: 0,
+    maxBindingBytes: 0,
+    problem: null,
+  };
+}
+
+/** The message of an error that is the kernel's fault. Any other, such as a lost device, ends the run. */
+function kernelProblem(error: unknown): string {
+  if (error instanceof FaultlineError && ['kernel-compile', 'gpu-validation'].includes(error.code))
+    return error.message;
+  throw error;
+}

@@ -1,0 +1,221 @@
+// One operation on given inputs, once on the CPU reference and once on the GPU. The checks and the lab both use these.
+import { matmul } from '../../compute/matmul.ts';
+import type { Activation, AttentionSpec, NormSpec, RopeSpec } from '../../model/spec.ts';
+import type { Weight } from '../../model/weight.ts';
+import * as cpu from '../../reference/operations.ts';
+import { argmax, penalize } from '../../runtime/sampling.ts';
+import { FLOAT_BYTES } from '../buffers.ts';
+import { LayerCache } from '../kv-cache.ts';
+import * as gpu from '../operations.ts';
+import type { Site, Tensor } from '../operations.ts';
+import { uploadMatrix } from '../weights.ts';
+
+/** [values.length / width, width] on the host. */
+export interface Rows {
+  values: Float32Array;
+  width: number;
+}
+
+export interface Trial {
+  /** Of the output. */
+  width: number;
+  /** The output, before any rounding to F16. */
+  onCpu(): Promise<Float32Array>;
+  /** Uploads the inputs. What it gives encodes the operation, and may be called again to time it. */
+  onGpu(site: Site): Promise<() => Tensor>;
+  /** Where the output is not F32 values. */
+  decode?: (values: Float32Array) => Float32Array;
+}
+
+function rowCount({ values, width }: Rows): number {
+  return values.length / width;
+}
+
+function upload({ commands }: Site, data: Float32Array | Uint32Array): Promise<GPUBuffer> {
+  return commands.run(() => commands.upload(data));
+}
+
+async function uploadRows(site: Site, rows: Rows): Promise<Tensor> {
+  return { buffer: await upload(site, rows.values), rows: rowCount(rows), width: rows.width };
+}
+
+export function embedTrial(table: Weight, ids: readonly number[], scale: number, base: Rows | null): Trial {
+  return {
+    width: table.columns,
+    async onCpu() {
+      const output = new Float32Array(ids.length * table.columns);
+      for (const [row, id] of ids.entries()) output.set(await table.readRows(id, 1), row * table.columns);
+      return output.map((value, index) => value * scale + (base?.values[index] ?? 0));
+    },
+    async onGpu(site) {
+      const matrix = await uploadMatrix(site.commands, table);
+      const lookup = { ids: await upload(site, Uint32Array.from(ids)), tokens: ids.length, scale };
+      const uploadedBase = base ? await uploadRows(site, base) : undefined;
+      return () => gpu.embed(site, matrix, { ...lookup, base: uploadedBase });
+    },
+  };
+}
+
+export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bias: Float32Array | null): Trial {
+  return {
+    width: input.width,
+    onCpu: async () => cpu.normalize(input.values, norm, weight, bias),
+    async onGpu(site) {
+      const width = weight.length;
+      const weights = { weight: await upload(site, weight), bias: await upload(site, bias ?? new Float32Array(width)) };
+      const tensor = await uploadRows(site, input);
+      return () => gpu.normalize(site, tensor, norm, { ...weights, width });
+    },
+  };
+}
+
+export function productTrial(
+  operation: 'matmul' | 'matvec',
+  input: Float32Array,
+  weight: Weight,
+  bias: Float32Array | null,
+): Trial {
+  return {
+    width: weight.rows,
+    async onCpu() {
+      const product = await matmul(input, weight);
+      return bias ? cpu.add(product, bias) : product;
+    },
+    async onGpu(site) {
+      const matrix = await uploadMatrix(site.commands, weight);
+      const tensor = await uploadRows(site, { values: input, width: weight.columns });
+      const addend = await upload(site, bias ?? new Float32Array(weight.rows));
+      return () => gpu.multiply(site, operation, tensor, matrix, addend);
+    },
+  };
+}
+
+export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstToken: number): Trial {
+  return {
+    width: input.width,
+    onCpu: async () => cpu.rotate(input.values, rope, input.width / headDim, headDim, firstToken),
+    async onGpu(site) {
+      const tensor = await uploadRows(site, input);
+      const turns = await upload(site, gpu.ropeTurns(rope, firstToken, tensor.rows));
+      return () => gpu.rotate(site, tensor, rope, headDim, turns);
+    },
+  };
+}
+
+/** Stores keys after `firstToken` others, and reads them back out of the cache: [heads, tokens * headDim]. */
+export function cacheTrial(input: Rows, headDim: number, firstToken: number): Trial {
+  const [tokens, heads] = [rowCount(input), input.width / headDim];
+  const width = tokens * headDim;
+  return {
+    width,
+    async onCpu() {
+      return input.values.map((_, index) => {
+        const [head, token] = [Math.floor(index / width), Math.floor((index % width) / headDim)];
+        return input.values[(token * heads + head) * headDim + (index % headDim)];
+      });
+    },
+    async onGpu(site) {
+      const { commands } = site;
+      const cache = new LayerCache(commands, heads, headDim);
+      await cache.reserve(firstToken + tokens, 0);
+      const tensor = await uploadRows(site, input);
+      return () => {
+        gpu.storeInCache(site, cache, 'keys', tensor, firstToken);
+        const buffer = commands.output(input.values.byteLength);
+        const headBytes = width * FLOAT_BYTES;
+        for (const part of cache.parts) {
+          for (let head = 0; head < part.heads; head++) {
+            const from = (head * cache.capacity + firstToken) * headDim * FLOAT_BYTES;
+            commands.copy(part.keys, from, buffer, (part.firstHead + head) * headBytes, headBytes);
+          }
+        }
+        return { buffer, rows: heads, width };
+      };
+    },
+  };
+}
+
+/** The queries belong to the last tokens of the sequence that the keys and values cover. */
+export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSpec, headDim: number): Trial {
+  const heads = { numHeads: q.width / headDim, numKvHeads: k.width / headDim, headDim };
+  const keyCount = rowCount(k);
+  return {
+    width: q.width,
+    onCpu: async () => cpu.attend({ q: q.values, k: k.values, v: v.values }, attention, heads),
+    async onGpu(site) {
+      const { commands } = site;
+      const cache = new LayerCache(commands, heads.numKvHeads, headDim);
+      await cache.reserve(keyCount, 0);
+      const partTokens = commands.buffers.rowsPerBinding(k.width * FLOAT_BYTES, "One token's keys");
+      const exactSite = { ...site, roundToF16: false };
+      for (const [which, { values, width }] of [['keys', k] as const, ['values', v] as const]) {
+        for (let first = 0; first < keyCount; first += partTokens) {
+          const part = await uploadRows(site, {
+            values: values.subarray(first * width, (first + partTokens) * width),
+            width,
+          });
+          await commands.run(() => gpu.storeInCache(exactSite, cache, which, part, first));
+        }
+      }
+      const queries = await uploadRows(site, q);
+      return () => gpu.attend(site, queries, cache, attention, { firstToken: keyCount - queries.rows, keyCount });
+    },
+  };
+}
+
+export function activationTrial(input: Rows, activation: Activation, up: Rows | null): Trial {
+  return {
+    width: input.width,
+    onCpu: async () => cpu.activate(input.values, activation, up?.values ?? null),
+    async onGpu(site) {
+      const [tensor, multiplier] = [await uploadRows(site, input), up && (await uploadRows(site, up))];
+      return () => gpu.activate(site, tensor, activation, multiplier);
+    },
+  };
+}
+
+export function residualTrial(stream: Rows, branch: Rows): Trial {
+  return {
+    width: stream.width,
+    onCpu: async () => cpu.add(stream.values, branch.values),
+    async onGpu(site) {
+      const [first, second] = [await uploadRows(site, stream), await uploadRows(site, branch)];
+      return () => gpu.addResidual(site, first, second);
+    },
+  };
+}
+
+export function softcapTrial(input: Rows, cap: number): Trial {
+  return {
+    width: input.width,
+    onCpu: async () => input.values.map((value) => cpu.softcap(value, cap)),
+    async onGpu(site) {
+      const tensor = await uploadRows(site, input);
+      return () => gpu.softcap(site, tensor, cap);
+    },
+  };
+}
+
+/** Samples twice from the same logits, the second time with the first token seen: [2, (token, stop flag)]. */
+export function sampleTrial(logits: Float32Array, seen: number[], stops: number[], penalty: number): Trial {
+  return {
+    width: 2,
+    async onCpu() {
+      const first = argmax(penalize(logits, seen, penalty));
+      const second = argmax(penalize(logits, [...seen, first], penalty));
+      return Float32Array.from([first, second].flatMap((token) => [token, Number(stops.includes(token))]));
+    },
+    async onGpu(site) {
+      const { commands } = site;
+      const tensor = await uploadRows(site, { values: logits, width: logits.length });
+      const firstMarks = await upload(site, gpu.tokenMarks(logits.length, seen, stops));
+      return () => {
+        const [marks, buffer] = [commands.output(logits.byteLength), commands.output(16)];
+        commands.copy(firstMarks, 0, marks, 0, logits.byteLength);
+        for (const offset of [0, 8]) commands.copy(gpu.sample(site, tensor, marks, penalty), 0, buffer, offset, 8);
+        return { buffer, rows: 2, width: 2 };
+      };
+    },
+    decode: (values) => Float32Array.from(new Uint32Array(values.buffer)),
+  };
+}

@@ -1,0 +1,243 @@
+// Each operation as one call: it finds the kernel, fills its bindings and dispatches it.
+import type { Operation } from '../config/kernels.ts';
+import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
+import { ACTIVATIONS, type Activation, type AttentionSpec, type NormSpec, type RopeSpec } from '../model/spec.ts';
+import { FLOAT_BYTES } from './buffers.ts';
+import type { Commands } from './commands.ts';
+import { itemWorkgroups, productWorkgroups } from './geometry.ts';
+import type { LayerCache } from './kv-cache.ts';
+import type { Kernel, Pipelines } from './pipelines.ts';
+import type { Specialization } from './shader.ts';
+import type { GpuMatrix } from './weights.ts';
+
+/** [rows, width] F32 values at the start of a buffer. */
+export interface Tensor {
+  buffer: GPUBuffer;
+  rows: number;
+  width: number;
+}
+
+/** Where in a model an operation runs, which decides its kernel and precision. */
+export interface Site {
+  commands: Commands;
+  pipelines: Pipelines;
+  layer: number | null;
+  roundToF16: boolean;
+}
+
+/** Further than any sequence, and safe to add to a position in an i32. */
+const UNLIMITED = 2 ** 29;
+/** The bits of `marks` in sample/bindings.wgsl. */
+const MARK = { seen: 1, stops: 2 };
+
+function kernelFor(site: Site, operation: Operation, fixed: Partial<Specialization> = {}): Kernel {
+  return site.pipelines.kernel(operation, site.layer, { roundToF16: site.roundToF16, ...fixed });
+}
+
+function newTensor(site: Site, rows: number, width: number): Tensor {
+  return { buffer: site.commands.output(rows * width * FLOAT_BYTES), rows, width };
+}
+
+export function readTensor(commands: Commands, tensor: Tensor, deliver: (values: Float32Array) => void): void {
+  commands.read(tensor.buffer, tensor.rows * tensor.width * FLOAT_BYTES, (data) => deliver(new Float32Array(data)));
+}
+
+export function sliceRows(site: Site, input: Tensor, firstRow: number, rows: number): Tensor {
+  if (rows === input.rows) return input;
+  const output = newTensor(site, rows, input.width);
+  const rowBytes = input.width * FLOAT_BYTES;
+  site.commands.copy(input.buffer, firstRow * rowBytes, output.buffer, 0, rows * rowBytes);
+  return output;
+}
+
+/** `ids` holds `tokens` row numbers. */
+export function embed(
+  site: Site,
+  table: GpuMatrix,
+  lookup: { ids: GPUBuffer; tokens: number; scale: number; base?: Tensor },
+): Tensor {
+  const { ids, tokens, scale, base } = lookup;
+  const { columns, rowWords } = table;
+  const kernel = kernelFor(site, 'embed', { dtype: table.dtype });
+  const output = newTensor(site, tokens, columns);
+  for (const { buffer, firstRow, rows } of table.parts) {
+    site.commands.dispatch(
+      kernel,
+      itemWorkgroups(kernel.variant, tokens * columns),
+      { tokens, columns, first_row: firstRow, rows, row_words: rowWords, scale, has_base: base ? 1 : 0 },
+      { ids, weights: buffer, base: base?.buffer ?? ids, output: output.buffer },
+    );
+  }
+  return output;
+}
+
+/** Normalizes each run of `width` values: a token's row, or one head of it. */
+export function normalize(
+  site: Site,
+  input: Tensor,
+  norm: NormSpec,
+  { weight, bias, width }: { weight: GPUBuffer; bias: GPUBuffer; width: number },
+): Tensor {
+  const kernel = kernelFor(site, 'norm');
+  const output = newTensor(site, input.rows, input.width);
+  const rows = (input.rows * input.width) / width;
+  site.commands.dispatch(
+    kernel,
+    itemWorkgroups(kernel.variant, rows),
+    { rows, width, centered: norm.kind === 'layer' ? 1 : 0, epsilon: norm.epsilon, weight_offset: norm.weightOffset },
+    { input: input.buffer, weight, bias, output: output.buffer },
+  );
+  return output;
+}
+
+/** `matvec` takes one token. */
+export function multiply(
+  site: Site,
+  operation: 'matmul' | 'matvec',
+  input: Tensor,
+  matrix: GpuMatrix,
+  bias: GPUBuffer,
+): Tensor {
+  const { columns, rowWords } = matrix;
+  const kernel = kernelFor(site, operation, { dtype: matrix.dtype });
+  const output = newTensor(site, input.rows, matrix.rows);
+  for (const { buffer, firstRow, rows } of matrix.parts) {
+    site.commands.dispatch(
+      kernel,
+      productWorkgroups(kernel.variant, rows, input.rows),
+      { tokens: input.rows, columns, first_row: firstRow, rows, row_words: rowWords, all_rows: matrix.rows },
+      { input: input.buffer, weights: buffer, bias, output: output.buffer },
+    );
+  }
+  return output;
+}
+
+/** The cosine and sine of each pair for `tokens` tokens from `firstToken` on: [tokens, pairs, 2]. */
+export function ropeTurns(rope: RopeSpec, firstToken: number, tokens: number): Float32Array {
+  const frequencies = ropeFrequencies(rope);
+  const amplitude = ropeAmplitude(rope.scaling);
+  const turns = new Float32Array(2 * tokens * frequencies.length);
+  let at = 0;
+  for (let token = firstToken; token < firstToken + tokens; token++) {
+    const position = token * rope.positions.stride + rope.positions.offset;
+    for (const frequency of frequencies) {
+      turns[at++] = amplitude * Math.cos(position * frequency);
+      turns[at++] = amplitude * Math.sin(position * frequency);
+    }
+  }
+  return turns;
+}
+
+export function rotate(site: Site, input: Tensor, rope: RopeSpec, headDim: number, turns: GPUBuffer): Tensor {
+  const { rows: tokens, width } = input;
+  const pairing = { pairs: rope.rotaryDim / 2, adjacent: rope.pairing === 'adjacent' ? 1 : 0 };
+  return mapValues(site, 'rope', input, { tokens, width, head_dim: headDim, ...pairing }, { turns });
+}
+
+/** Rounds to F16 where the site does. */
+export function storeInCache(
+  site: Site,
+  cache: LayerCache,
+  which: 'keys' | 'values',
+  input: Tensor,
+  firstToken: number,
+): void {
+  const { kvHeads, headDim, capacity } = cache;
+  const kernel = kernelFor(site, 'kv_store');
+  const shape = { tokens: input.rows, first_token: firstToken, kv_heads: kvHeads, head_dim: headDim, capacity };
+  for (const part of cache.parts) {
+    site.commands.dispatch(
+      kernel,
+      itemWorkgroups(kernel.variant, input.rows * part.heads * headDim),
+      { ...shape, first_head: part.firstHead, part_heads: part.heads },
+      { input: input.buffer, cache: part[which] },
+    );
+  }
+}
+
+/** The cache holds `keyCount` tokens, and the queries' first row belongs to token `firstToken`. */
+export function attend(
+  site: Site,
+  queries: Tensor,
+  cache: LayerCache,
+  attention: AttentionSpec,
+  { firstToken, keyCount }: { firstToken: number; keyCount: number },
+): Tensor {
+  const { kvHeads, headDim, capacity } = cache;
+  const heads = queries.width / headDim;
+  const limited = (count: number): number => Math.max(-UNLIMITED, Math.min(count, UNLIMITED));
+  const params = {
+    tokens: queries.rows,
+    heads,
+    first_token: firstToken,
+    key_count: keyCount,
+    kv_divisor: { grouped: heads / kvHeads, remainder: 1, first: heads }[attention.kvMapping],
+    kv_heads: kvHeads,
+    capacity,
+    first_key: limited(attention.firstKey),
+    behind: limited((attention.window ?? Infinity) - 1),
+    ahead: limited(attention.causal ? attention.lookahead : Infinity),
+    scale: attention.scale,
+    softcap: attention.softcap ?? 0,
+  };
+  const kernel = kernelFor(site, 'attention', { headDim });
+  const output = newTensor(site, queries.rows, queries.width);
+  for (const { keys, values, firstHead, heads: partHeads } of cache.parts) {
+    site.commands.dispatch(
+      kernel,
+      itemWorkgroups(kernel.variant, queries.rows * heads),
+      { ...params, first_head: firstHead, part_heads: partHeads },
+      { queries: queries.buffer, keys, values, output: output.buffer },
+    );
+  }
+  return output;
+}
+
+export function activate(site: Site, input: Tensor, activation: Activation, up: Tensor | null): Tensor {
+  const params = { kind: ACTIVATIONS.indexOf(activation), gated: up ? 1 : 0 };
+  return mapValues(site, 'activation', input, params, { up: (up ?? input).buffer });
+}
+
+export function addResidual(site: Site, stream: Tensor, branch: Tensor): Tensor {
+  return mapValues(site, 'residual', stream, {}, { stream: stream.buffer, branch: branch.buffer });
+}
+
+export function softcap(site: Site, input: Tensor, cap: number): Tensor {
+  return mapValues(site, 'softcap', input, { cap }, {});
+}
+
+/** One entry a token, for `sample`. IDs outside the vocabulary are left out. */
+export function tokenMarks(vocabSize: number, seen: readonly number[], stops: readonly number[]): Uint32Array {
+  const marks = new Uint32Array(vocabSize);
+  for (const token of seen) marks[token] |= MARK.seen;
+  for (const token of stops) marks[token] |= MARK.stops;
+  return marks;
+}
+
+/** A buffer of two u32: the greedy token, and its stop flag. The token is marked as seen. */
+export function sample(site: Site, logits: Tensor, marks: GPUBuffer, penalty: number): GPUBuffer {
+  const choice = site.commands.output(2 * Uint32Array.BYTES_PER_ELEMENT);
+  const params = { count: logits.width, penalty };
+  site.commands.dispatch(kernelFor(site, 'sample'), 1, params, { logits: logits.buffer, marks, choice });
+  return choice;
+}
+
+/** Runs a kernel that has one thread for each value of its input. */
+function mapValues(
+  site: Site,
+  operation: Operation,
+  input: Tensor,
+  params: Record<string, number>,
+  storage: Record<string, GPUBuffer>,
+): Tensor {
+  const kernel = kernelFor(site, operation);
+  const output = newTensor(site, input.rows, input.width);
+  const count = input.rows * input.width;
+  site.commands.dispatch(
+    kernel,
+    itemWorkgroups(kernel.variant, count),
+    { count, ...params },
+    { input: input.buffer, output: output.buffer, ...storage },
+  );
+  return output;
+}

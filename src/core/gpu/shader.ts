@@ -1,0 +1,51 @@
+// Puts a kernel's WGSL together, and reads from its bindings file what the host has to supply.
+import type { Operation, Variant } from '../config/kernels.ts';
+
+export type WgslFiles = Record<string, string>;
+
+/** Loaded on first use: the files are imported as text, which takes a bundler or the hook that `openDawn` sets. */
+export async function loadWgslFiles(): Promise<WgslFiles> {
+  return (await import('./wgsl-files.ts')).WGSL_FILES;
+}
+
+/** What is fixed when a kernel is compiled. */
+export interface Specialization {
+  /** The storage type of the packed weights, for operations that read some. */
+  dtype?: string;
+  headDim?: number;
+  roundToF16: boolean;
+}
+
+export interface KernelInterface {
+  /** The fields of `Params`, in order. Each takes four bytes. */
+  params: { name: string; type: string }[];
+  /** Bindings 1 and up. Binding 0 is `params`. */
+  storage: { name: string; writable: boolean }[];
+}
+
+export function builtInSource(files: WgslFiles, operation: Operation, variant: Variant): string {
+  return files[`${operation}/${variant}`];
+}
+
+export function bindingsSource(files: WgslFiles, operation: Operation): string {
+  return files[`${operation === 'matvec' ? 'matmul' : operation}/bindings`];
+}
+
+/** All that a kernel may use. It goes after the kernel, so that the compiler's line numbers are the kernel's own. */
+export function preludeSource(files: WgslFiles, operation: Operation, specialization: Specialization): string {
+  const { dtype, headDim, roundToF16 } = specialization;
+  const constants = [`const ROUND_TO_F16 = ${roundToF16};\n`];
+  if (headDim !== undefined) constants.push(`const HEAD_DIM = ${headDim}u;\n`);
+  const weights = dtype ? [files['weights/access'], files[`weights/${dtype.toLowerCase()}`]] : [];
+  return [bindingsSource(files, operation), constants.join(''), files.common, files.reduce, ...weights].join('\n');
+}
+
+export function readInterface(bindings: string): KernelInterface {
+  const fields = /struct Params \{([^}]*)\}/.exec(bindings)?.[1] ?? '';
+  const params = [...fields.matchAll(/^\s*(\w+): (\w+),/gm)].map(([, name, type]) => ({ name, type }));
+  const storage = [...bindings.matchAll(/var<storage, (\w+)> (\w+)/g)].map(([, access, name]) => ({
+    name,
+    writable: access === 'read_write',
+  }));
+  return { params, storage };
+}

@@ -1,0 +1,96 @@
+import { rowBytes, storageType } from '../formats/dtypes.ts';
+import { readWhole, type Weight } from '../model/weight.ts';
+import { FLOAT_BYTES } from './buffers.ts';
+import type { Commands } from './commands.ts';
+
+/** The storage types that have WGSL in kernels/weights/. */
+export const PACKED_TYPES = ['F32', 'F16', 'BF16', 'Q8_0', 'Q4_0', 'Q5_0', 'Q4_K', 'Q5_K', 'Q6_K'];
+
+const SLAB_BYTES = 8 << 20;
+
+/** A weight matrix on the GPU, split by rows where it is above the binding limit. */
+export interface GpuMatrix {
+  dtype: string;
+  rows: number;
+  columns: number;
+  /** The 32-bit words from one row to the next. */
+  rowWords: number;
+  parts: { buffer: GPUBuffer; firstRow: number; rows: number }[];
+}
+
+/** Stored bytes are copied in units, each to the start of a word. */
+interface RowLayout {
+  unitBytes: number;
+  paddedUnitBytes: number;
+  unitsPerRow: number;
+  /** Where a unit begins in its padded place. */
+  lead: number;
+}
+
+/** WGSL reads whole words, so each block is padded to one, and each row of floats to a quad of values. */
+function rowLayout(dtype: string, columns: number): RowLayout {
+  const { blockValues = 1, blockBytes = 0 } = storageType(dtype) ?? {};
+  if (blockValues === 1) {
+    const paddedUnitBytes = rowBytes(dtype, 4 * Math.ceil(columns / 4));
+    return { unitBytes: rowBytes(dtype, columns), paddedUnitBytes, unitsPerRow: 1, lead: 0 };
+  }
+  const padding = blockBytes % 4;
+  // The odd two bytes are the F16 scale, which comes first in a 32-value block and last in a Q6_K one.
+  const lead = blockValues === 32 ? padding : 0;
+  const unitsPerRow = Math.ceil(columns / blockValues);
+  return { unitBytes: blockBytes, paddedUnitBytes: blockBytes + padding, unitsPerRow, lead };
+}
+
+function padUnits(bytes: Uint8Array, { unitBytes, paddedUnitBytes, lead }: RowLayout): ArrayBufferView {
+  if (unitBytes === paddedUnitBytes) return bytes;
+  const aligned = bytes.byteOffset % 2 === 0 ? bytes : new Uint8Array(bytes);
+  const source = new Uint16Array(aligned.buffer, aligned.byteOffset, aligned.length / 2);
+  const padded = new Uint16Array(((bytes.length / unitBytes) * paddedUnitBytes) / 2);
+  const [unitLength, gap] = [unitBytes / 2, (paddedUnitBytes - unitBytes) / 2];
+  for (let from = 0, to = lead / 2; from < source.length; to += gap) {
+    for (const end = from + unitLength; from < end;) padded[to++] = source[from++];
+  }
+  return padded;
+}
+
+/** Reads and uploads a slab at a time, so the host never holds a whole matrix. Other types are widened to F32. */
+export async function uploadMatrix(commands: Commands, weight: Weight): Promise<GpuMatrix> {
+  const { name, rows, columns } = weight;
+  const isPacked = PACKED_TYPES.includes(weight.packedType);
+  const dtype = isPacked ? weight.packedType : 'F32';
+  const layout = rowLayout(dtype, columns);
+  const stride = layout.paddedUnitBytes * layout.unitsPerRow;
+  const partRows = commands.buffers.rowsPerBinding(stride, `One row of ${name}`);
+  const slabRows = Math.ceil(SLAB_BYTES / stride);
+
+  async function readSlab(firstRow: number, rowCount: number): Promise<ArrayBufferView> {
+    const slab = await (isPacked ? weight.readPacked(firstRow, rowCount) : weight.readRows(firstRow, rowCount));
+    return padUnits(new Uint8Array(slab.buffer, slab.byteOffset, slab.byteLength), layout);
+  }
+
+  const parts: GpuMatrix['parts'] = [];
+  for (let firstRow = 0; firstRow < rows; firstRow += partRows) {
+    const count = Math.min(partRows, rows - firstRow);
+    let buffer: GPUBuffer | undefined;
+    for (let row = 0; row < count; row += slabRows) {
+      const slab = await readSlab(firstRow + row, Math.min(slabRows, count - row));
+      await commands.run(() => {
+        buffer ??= commands.buffers.create('storage', count * stride, name);
+        commands.write(buffer, row * stride, slab);
+      });
+    }
+    if (buffer) parts.push({ buffer, firstRow, rows: count });
+  }
+  return { dtype, rows, columns, rowWords: stride / 4, parts };
+}
+
+/** A norm's weight or a bias, as F32. */
+export async function uploadVector(commands: Commands, weight: Weight): Promise<GPUBuffer> {
+  const values = await readWhole(weight);
+  commands.buffers.rowsPerBinding(values.length * FLOAT_BYTES, weight.name);
+  return commands.run(() => {
+    const buffer = commands.buffers.create('storage', values.length * FLOAT_BYTES, weight.name);
+    commands.write(buffer, 0, values);
+    return buffer;
+  });
+}
