@@ -1,7 +1,13 @@
 // A job is a number of independent units. The thread that owns the memory starts it and works on it; helper threads,
 // if there are any, take units as they come free. One job runs at a time.
-import { FAILED, scratchOf, UNCLAIMED, UNFINISHED } from './layout';
+import { attendUnit } from './attention';
+import { FAILED, JOB_KIND, scratchOf, UNCLAIMED, UNFINISHED } from './layout';
 import { multiplyPanel } from './matmul';
+
+enum Kind {
+  Matmul,
+  Attention,
+}
 
 /** Jobs follow each other within microseconds, and waking a sleeping thread takes longer. */
 const SPINS_BEFORE_SLEEP = 20000;
@@ -20,7 +26,8 @@ function finishUnit(): void {
 
 function takeUnits(thread: i32): void {
   for (let unit = claimUnit(); unit >= 0; unit = claimUnit()) {
-    multiplyPanel(unit, scratchOf(thread));
+    if (load<i32>(JOB_KIND) == Kind.Matmul) multiplyPanel(unit, scratchOf(thread));
+    else attendUnit(unit, scratchOf(thread));
     finishUnit();
   }
 }

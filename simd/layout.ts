@@ -18,3 +18,7 @@ export const RESERVED_BYTES: usize = SCRATCH + MAX_THREADS * SCRATCH_BYTES;
 export function scratchOf(thread: i32): usize {
   return SCRATCH + thread * SCRATCH_BYTES;
 }
+
+export function argument(index: i32): i32 {
+  return load<i32>(JOB + 4 * index);
+}

@@ -6,7 +6,7 @@
 // not depend on the number of tokens or threads.
 import { decode } from './decode';
 import { copyF32 } from './decode-floats';
-import { JOB } from './layout';
+import { argument } from './layout';
 import { sumEach } from './vectors';
 
 export const PANEL_ROWS: i32 = 24;
@@ -15,21 +15,16 @@ export const STRIP_COLUMNS: i32 = 1024;
 /** Bytes between rows of a strip. The extra cache line keeps rows from competing for one cache set. */
 export const STRIDE: usize = 4 * STRIP_COLUMNS + 64;
 
-/** Where each argument is, from JOB. */
 enum Argument {
-  Type = 0,
-  Weight = 4,
-  RowBytes = 8,
-  StripBytes = 12,
-  Rows = 16,
-  Columns = 20,
-  Input = 24,
-  Tokens = 28,
-  Output = 32,
-}
-
-function argument(which: Argument): i32 {
-  return load<i32>(JOB + which);
+  Type,
+  Weight,
+  RowBytes,
+  StripBytes,
+  Rows,
+  Columns,
+  Input,
+  Tokens,
+  Output,
 }
 
 /** Zeroes what follows `count` values, since the kernels take four at a time. */

@@ -37,7 +37,10 @@ interface Slabs {
 export async function matmul(input: Float32Array, weight: Weight): Promise<Float32Array> {
   const { rows, columns } = weight;
   if (columns > MAX_COLUMNS) {
-    throw new FaultlineError('limit', `${weight.name} has ${columns} columns; Faultline runs at most ${MAX_COLUMNS}.`);
+    throw new FaultlineError(
+      'limit-exceeded',
+      `${weight.name} has ${columns} columns; Faultline runs at most ${MAX_COLUMNS}.`,
+    );
   }
   const tokens = input.length / columns;
   if (!Number.isInteger(tokens)) {

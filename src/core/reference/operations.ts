@@ -84,6 +84,19 @@ export interface AttentionInputs {
   disturb?: (value: number) => number;
 }
 
+/** The first key that `token` sees in a sequence of `tokens`, and the one after its last. */
+export function visibleKeys(
+  token: number,
+  tokens: number,
+  attention: AttentionSpec,
+  firstDecoded = tokens,
+): [firstKey: number, endKey: number] {
+  const cached = Math.max(Math.min(firstDecoded, tokens), token + 1);
+  const endKey = attention.causal ? Math.min(cached, token + attention.lookahead + 1) : cached;
+  const firstKey = Math.max(attention.firstKey, attention.window === null ? 0 : token - attention.window + 1);
+  return [firstKey, endKey];
+}
+
 /** Gives [queries, numHeads * headDim]. */
 export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): Float32Array {
   const { q, k, v, disturb } = inputs;
@@ -91,17 +104,12 @@ export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads:
   const kvWidth = numKvHeads * headDim;
   const tokens = k.length / kvWidth;
   const queries = q.length / (numHeads * headDim);
-  const firstDecoded = Math.min(inputs.firstDecoded ?? tokens, tokens);
   const output = new Float32Array(q.length);
   const scores = new Float64Array(tokens);
   const mixed = new Float64Array(headDim);
 
   for (let query = 0; query < queries; query++) {
-    const token = tokens - queries + query;
-    const cached = Math.max(firstDecoded, token + 1);
-    const endKey = attention.causal ? Math.min(cached, token + attention.lookahead + 1) : cached;
-    const firstKey = Math.max(attention.firstKey, attention.window === null ? 0 : token - attention.window + 1);
-
+    const [firstKey, endKey] = visibleKeys(tokens - queries + query, tokens, attention, inputs.firstDecoded);
     for (let head = 0; head < numHeads; head++) {
       const queryStart = (query * numHeads + head) * headDim;
       const kvOffset = kvHeadOf(head, heads, attention.kvMapping) * headDim;

@@ -5,7 +5,8 @@ import type { Network } from '../model/model.ts';
 import type { LayerNormName, NormSpec } from '../model/spec.ts';
 import { readWhole, requireWeight, type Projection, type Weight } from '../model/weight.ts';
 import { stepName, type Step } from '../trace/boundaries.ts';
-import { activate, add, attend, normalize, positionOf, rotate, softcap } from './operations.ts';
+import { activateFast, attendFast } from './fast-operations.ts';
+import { add, normalize, positionOf, rotate, softcap } from './operations.ts';
 
 export type StageKind = 'embed' | 'norm' | 'linear' | 'rope' | 'attention' | 'activation' | 'sum' | 'softcap' | 'copy';
 
@@ -109,7 +110,7 @@ export function layerStages(network: Network, layer: number): Stage[] {
     ...reading('attention', numHeads * headDim, [q, k, v], [attention, precision.kvCache]),
     async run([queries, ...cache], { firstDecoded, disturb }) {
       const [keys, values] = precision.kvCache === 'f16' ? cache.map((part) => part.map(roundToF16)) : cache;
-      return attend({ q: queries, k: keys, v: values, firstDecoded, disturb }, attention, network.spec);
+      return attendFast({ q: queries, k: keys, v: values, firstDecoded, disturb }, attention, network.spec);
     },
   });
   const attentionOutput = push('attention_output', project('o_proj', core));
@@ -120,7 +121,7 @@ export function layerStages(network: Network, layer: number): Stage[] {
   const up = push('ffn_up', project('up_proj', ffnInput));
   const activated = push('ffn_activation', {
     ...reading('activation', intermediateSize, [...gate, up], ffn),
-    run: async ([input, multiplier]) => activate(input, ffn.activation, multiplier ?? null),
+    run: async ([input, multiplier]) => activateFast(input, ffn.activation, multiplier ?? null),
   });
   const ffnOutput = push('ffn_output', project('down_proj', activated));
   addBranch('layer_output', residual, ffnOutput, 'post_ffn_norm');

@@ -10,6 +10,9 @@ interface Kernels {
   readonly STRIDE: WebAssembly.Global;
   readonly STRIP_COLUMNS: WebAssembly.Global;
   readonly RUN_VALUES: WebAssembly.Global;
+  readonly MAX_KEYS: WebAssembly.Global;
+  readonly QUERIES_PER_UNIT: WebAssembly.Global;
+  gateBySigmoid(values: number, multiplier: number, count: number, linear: number, cubic: number): void;
   decode(type: number, source: number, target: number, count: number): void;
   stageTokens(source: number, tokens: number, columns: number, target: number): void;
   addTotals(type: number, source: number, runBytes: number, count: number, totals: number): void;

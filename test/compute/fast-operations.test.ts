@@ -1,0 +1,85 @@
+import { describe, expect, test } from 'vitest';
+import { ACTIVATIONS, type AttentionSpec } from '../../src/core/model/spec.ts';
+import { activateFast, attendFast } from '../../src/core/reference/fast-operations.ts';
+import { activate, attend, type Heads } from '../../src/core/reference/operations.ts';
+import { withAllCores } from '../../src/main/compute/threads.ts';
+import { randomValues } from '../support/packed.ts';
+
+const SOUND: AttentionSpec = {
+  scale: 0.7,
+  softcap: null,
+  causal: true,
+  lookahead: 0,
+  window: null,
+  kvMapping: 'grouped',
+  firstKey: 0,
+};
+
+function randomInputs(queries: number, tokens: number, { numHeads, numKvHeads, headDim }: Heads) {
+  const [k, v] = [2, 3].map((seed) => randomValues(tokens * numKvHeads * headDim + 1, seed).subarray(1));
+  return { q: randomValues(queries * numHeads * headDim, 1).map((value) => 3 * value), k, v };
+}
+
+/** The indexes where the values differ, or only one of them is NaN. */
+function disagreements(found: Float32Array, expected: Float32Array, tolerance: (value: number) => number) {
+  expect(found.length).toBe(expected.length);
+  const agrees = (value: number, index: number) =>
+    Object.is(value, found[index]) || Math.abs(found[index] - value) <= tolerance(value);
+  return [...expected].flatMap((value, index) => (agrees(value, index) ? [] : [index]));
+}
+
+describe('attendFast', () => {
+  const variants: Partial<AttentionSpec>[] = [
+    {},
+    { window: 5 },
+    { causal: false },
+    { lookahead: 1 },
+    { lookahead: -1 },
+    { firstKey: 9 },
+    { firstKey: 1000 },
+    { softcap: 2 },
+    { kvMapping: 'remainder' },
+    { kvMapping: 'first' },
+  ];
+
+  test.each(variants)('matches the plain form with %o', (variant) => {
+    for (const headDim of [4, 6, 24, 64]) {
+      for (const queries of [1, 20, 37]) {
+        const heads = { numHeads: 6, numKvHeads: 2, headDim };
+        const inputs = { ...randomInputs(queries, 37, heads), firstDecoded: 30 };
+        const spec = { ...SOUND, ...variant };
+        expect(disagreements(attendFast(inputs, spec, heads), attend(inputs, spec, heads), () => 3e-6)).toEqual([]);
+      }
+    }
+  });
+
+  test.each(['q', 'k', 'v'] as const)('spreads a NaN in %s as far as the plain form does', (name) => {
+    const heads = { numHeads: 2, numKvHeads: 2, headDim: 8 };
+    const inputs = randomInputs(12, 12, heads);
+    inputs[name][5 * 16 + 3] = NaN;
+    const spec = { ...SOUND, window: 3 };
+    expect(disagreements(attendFast(inputs, spec, heads), attend(inputs, spec, heads), () => 3e-6)).toEqual([]);
+  });
+
+  test('gives the same bits for a lone query, and with helper threads', async () => {
+    const heads = { numHeads: 4, numKvHeads: 2, headDim: 64 };
+    const inputs = randomInputs(400, 400, heads);
+    const expected = attendFast(inputs, SOUND, heads);
+    expect(attendFast({ ...inputs, q: inputs.q.subarray(-256) }, SOUND, heads)).toEqual(expected.subarray(-256));
+    await withAllCores(async () => {
+      for (let repeat = 0; repeat < 50; repeat++) {
+        expect(attendFast(inputs, SOUND, heads).every((value, index) => value === expected[index])).toBe(true);
+      }
+    }, 3);
+  });
+});
+
+test.each(ACTIVATIONS)('activateFast matches the plain %s, also at the extremes', (activation) => {
+  const extremes = [0, 1e-30, 87, 89, 200, 1e15, 3e38, Infinity, NaN].flatMap((value) => [value, -value]);
+  const input = Float32Array.from([...extremes, ...randomValues(20_001, 1).map((value) => 12 * value)]);
+  const tolerance = (value: number) => 4e-7 * Math.abs(value) + 1e-7;
+  for (const multiplier of [null, randomValues(input.length, 2)]) {
+    const expected = activate(input, activation, multiplier);
+    expect(disagreements(activateFast(input, activation, multiplier), expected, tolerance)).toEqual([]);
+  }
+});
