@@ -1,0 +1,50 @@
+// Runs one target's inputs in order until it is stopped, and prints a line before and after each.
+import { writeSync } from 'node:fs';
+import { Worker } from 'node:worker_threads';
+import { tryInput } from './inputs.ts';
+import { TARGETS } from './targets.ts';
+
+export interface ChildRequest {
+  target: string;
+  seedFolders: string[];
+  firstNumber: number;
+  /** In milliseconds since 1970. */
+  deadline: number;
+  /** Processor time, since a busy machine stretches any other kind. */
+  secondsPerInput: number;
+  megabytes: number;
+}
+
+export type ChildMessage =
+  | { kind: 'start'; number: number }
+  | { kind: 'result' | 'refused'; processorSeconds: number }
+  | { kind: 'fault'; detail: string };
+
+const request: ChildRequest = JSON.parse(process.argv[2]);
+const send = (message: ChildMessage) => writeSync(1, `${JSON.stringify(message)}\n`);
+
+const target = TARGETS[request.target];
+const seeds = await target.seeds(request.seedFolders);
+if (seeds.length === 0) throw new Error(`There is no seed for ${request.target}.`);
+const progress = new Int32Array(new SharedArrayBuffer(4));
+new Worker(new URL('./watchdog.ts', import.meta.url), { workerData: { request, progress } }).unref();
+
+for (let number = request.firstNumber; number === request.firstNumber || Date.now() < request.deadline; number++) {
+  Atomics.store(progress, 0, number);
+  send({ kind: 'start', number });
+  const before = process.cpuUsage();
+  try {
+    const kind = await tryInput(target, seeds, number);
+    // Pages that were set aside and never written do not show in the watchdog's figure.
+    const { arrayBuffers } = process.memoryUsage();
+    if (arrayBuffers > request.megabytes * 2 ** 20) {
+      send({ kind: 'fault', detail: 'Set aside too much memory' });
+      break;
+    }
+    const { user, system } = process.cpuUsage(before);
+    send({ kind, processorSeconds: (user + system) / 1e6 });
+  } catch (error) {
+    send({ kind: 'fault', detail: error instanceof Error ? String(error.stack) : `Threw ${String(error)}` });
+  }
+}
+process.exit(0);
