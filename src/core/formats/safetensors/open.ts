@@ -17,8 +17,8 @@ import { requireWithinLimit } from '../limits.ts';
 import { isRecord } from '../text.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';
 
-const SINGLE_FILE = 'model.safetensors';
-const USUAL_INDEX = 'model.safetensors.index.json';
+export const SINGLE_FILE = 'model.safetensors';
+export const USUAL_INDEX = 'model.safetensors.index.json';
 
 /** The file of each tensor. */
 type WeightMap = Map<string, string>;
@@ -73,7 +73,7 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
   return artifact;
 }
 
-async function readWeightMap(source: ByteSource): Promise<WeightMap> {
+export async function readWeightMap(source: ByteSource): Promise<WeightMap> {
   const { weight_map: listed } = await readJsonObject(source);
   const entries = Object.entries(isRecord(listed) ? listed : {});
   requireWithinLimit('tensorCount', entries.length, `The number of tensors in ${source.name}`);

@@ -1,0 +1,40 @@
+import { ATTENTION_PROJECTIONS, FFN_PROJECTIONS } from '../settings/decoder.ts';
+import { readLlamaLike, type Family } from './family.ts';
+
+const LLAMA_DEFAULTS = {
+  vocab_size: 32_000,
+  hidden_size: 4096,
+  intermediate_size: 11_008,
+  num_hidden_layers: 32,
+  num_attention_heads: 32,
+  max_position_embeddings: 2048,
+  eos_token_id: 2,
+};
+
+const MISTRAL_DEFAULTS = {
+  ...LLAMA_DEFAULTS,
+  intermediate_size: 14_336,
+  num_key_value_heads: 8,
+  max_position_embeddings: 131_072,
+  sliding_window: 4096,
+};
+
+/** Also SmolLM2, and Mistral, which adds a sliding window. */
+export const llama: Family = {
+  name: 'llama',
+  modelTypes: ['llama', 'mistral'],
+  read(stated) {
+    const isMistral = stated.raw('model_type') === 'mistral';
+    const config = stated.withDefaults(isMistral ? MISTRAL_DEFAULTS : LLAMA_DEFAULTS);
+    config.refuse('layer_types');
+    const decoder = readLlamaLike(config);
+    if (isMistral) {
+      const window = config.positiveOrNull('sliding_window');
+      return { ...decoder, layers: decoder.layers.map((layer) => ({ ...layer, window })) };
+    }
+    const attentionBiases = config.flag('attention_bias', false) ? ATTENTION_PROJECTIONS : [];
+    return { ...decoder, biased: [...attentionBiases, ...(config.flag('mlp_bias', false) ? FFN_PROJECTIONS : [])] };
+  },
+  ggufPairsRows: true,
+  ggufAssumptions: (stated) => ({ model_type: stated.has('sliding_window') ? 'mistral' : 'llama' }),
+};

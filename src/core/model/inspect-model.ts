@@ -1,0 +1,84 @@
+import { FaultlineError } from '../errors.ts';
+import type { Artifact } from '../formats/artifact.ts';
+import { listSome } from '../formats/file-names.ts';
+import type { Finding } from '../integrity/finding.ts';
+import { buildSpec } from './settings/decoder.ts';
+import { readGgufSettings } from './settings/from-gguf.ts';
+import { readHfSettings } from './settings/from-hf.ts';
+import { readRdrrSettings } from './settings/from-rdrr.ts';
+import type { ModelSpec } from './spec.ts';
+import { bindWeights, type Binding } from './weights/bind-weights.ts';
+
+export interface Inspection {
+  /** Null where the settings could not be read. */
+  spec: ModelSpec | null;
+  /** Why not: a loose shard, damage, or an architecture or setting that we cannot run. */
+  skipped: FaultlineError | null;
+  /** The tensor of each weight that was found in the right shape, by the weight's name in the model. */
+  bindings: Map<string, Binding>;
+  /** Tensors that the settings call for and that are absent or of another shape, and settings that make no sense. */
+  findings: Finding[];
+}
+
+const SKIPPING_CODES = [
+  'unsupported-architecture',
+  'unsupported-setting',
+  'missing-config',
+  'loose-shard',
+  'damaged-artifact',
+  'invalid-setting',
+];
+
+/** Holds an artifact's tensors against its settings. What stops that is given back, not thrown. */
+export async function inspectModel(artifact: Artifact): Promise<Inspection> {
+  try {
+    return { ...(await bindModel(artifact)), skipped: null };
+  } catch (error) {
+    if (!(error instanceof FaultlineError) || !SKIPPING_CODES.includes(error.code)) throw error;
+    const finding: Finding = {
+      code: 'not-a-model-file',
+      severity: 'error',
+      message: error.message,
+      file: error.details.file as string | undefined,
+    };
+    const isDamage = error.code === 'invalid-setting' && error.details.setting !== 'model_type';
+    return { spec: null, skipped: error, bindings: new Map(), findings: isDamage ? [finding] : [] };
+  }
+}
+
+export async function bindModel(artifact: Artifact): Promise<Omit<Inspection, 'skipped'> & { spec: ModelSpec }> {
+  refuseDamage(artifact.name, artifact.findings);
+  if (artifact.isLooseShard) {
+    throw new FaultlineError(
+      'loose-shard',
+      `${artifact.name} is only one shard of a model. Name the folder that holds them all.`,
+    );
+  }
+  const { family, decoder } = await (artifact.format === 'safetensors'
+    ? readHfSettings(artifact)
+    : artifact.format === 'gguf'
+      ? readGgufSettings(artifact)
+      : readRdrrSettings(artifact));
+  const spec = buildSpec(family, decoder);
+  const { bindings, findings } = bindWeights(artifact, spec, decoder.biased);
+  return { spec, bindings, findings: [...findings, ...findSurplusLayers(artifact, spec, bindings)] };
+}
+
+/** Settings with too few layers give a model that loads, and is cut short. */
+function findSurplusLayers({ tensors }: Artifact, spec: ModelSpec, bindings: Map<string, Binding>): Finding[] {
+  const first = bindings.get('layers.0.input_norm.weight')?.stored.name;
+  const next = first?.replace('.0.', `.${spec.layers.length}.`);
+  if (next === undefined || !tensors.has(next)) return [];
+  const message = `The settings give ${spec.layers.length} layers, but the files hold more, such as ${next}. Check that the settings belong to these weights.`;
+  return [{ code: 'shape-mismatch', severity: 'error', message, tensor: next }];
+}
+
+export function refuseDamage(name: string, findings: readonly Finding[]): void {
+  const errors = findings.filter((finding) => finding.severity === 'error');
+  if (errors.length === 0) return;
+  const codes = listSome([...new Set(errors.map((finding) => finding.code))]);
+  const rest = errors.length > 1 ? ` Run "faultline check" on it for ${errors.length - 1} more.` : '';
+  throw new FaultlineError('damaged-artifact', `${name} is damaged (${codes}). ${errors[0].message}${rest}`, {
+    findings: errors,
+  });
+}

@@ -1,0 +1,47 @@
+import { FaultlineError } from '../errors.ts';
+import type { Artifact, StoredTensor } from '../formats/artifact.ts';
+import { unsupportedType } from '../formats/decode/storage-types.ts';
+import { canDecode, isQuantized } from '../formats/dtypes.ts';
+import { listSome } from '../formats/file-names.ts';
+import { bindModel, refuseDamage } from './inspect-model.ts';
+import type { Model, Tokenizer } from './model.ts';
+import { GGUF_ROPE_DIVISORS } from './settings/from-gguf.ts';
+import { boundWeight, type Binding } from './weights/bind-weights.ts';
+
+/** Other plain types, such as F8 and I8, need scales that are stored apart. */
+const FLOAT_TYPES = ['F64', 'F32', 'F16', 'BF16'];
+
+/** Reads the settings, and no weight. A damaged artifact is refused. */
+export async function loadModel(artifact: Artifact): Promise<Model> {
+  const { spec, bindings, findings } = await bindModel(artifact);
+  // Runtimes run without a bias that a file has lost, so we do too: a diagnosis then names that as the cause.
+  refuseDamage(
+    artifact.name,
+    findings.filter(({ code, tensor }) => code !== 'missing-tensor' || !tensor?.endsWith('.bias')),
+  );
+  for (const { stored } of bindings.values()) requireRunnable(stored);
+  if (artifact.format === 'gguf') refuseUnusedTensors(artifact, bindings);
+
+  let tokenizer: Promise<Tokenizer> | undefined;
+  return {
+    name: artifact.name,
+    format: artifact.format,
+    spec,
+    weights: new Map([...bindings].map(([name, binding]) => [name, boundWeight(name, binding)])),
+    tokenizer: () =>
+      (tokenizer ??= import('./tokenizer/load-tokenizer.ts').then(({ loadTokenizer }) => loadTokenizer(artifact))),
+  };
+}
+
+function requireRunnable({ dtype }: StoredTensor): void {
+  if (!canDecode(dtype) || !(isQuantized(dtype) || FLOAT_TYPES.includes(dtype))) throw unsupportedType(dtype);
+}
+
+/** A GGUF file holds only what its model computes with, so another tensor is a step that we would leave out. */
+function refuseUnusedTensors({ name, tensors }: Artifact, bindings: Map<string, Binding>): void {
+  const used = new Set([GGUF_ROPE_DIVISORS, ...[...bindings.values()].map(({ stored }) => stored.name)]);
+  const unused = [...tensors.keys()].filter((tensor) => !used.has(tensor));
+  if (unused.length === 0) return;
+  const message = `${name} holds ${listSome(unused)}, which Faultline does not compute with. You can still check the file, and compare two traces.`;
+  throw new FaultlineError('unsupported-setting', message, { file: name, tensors: unused.slice(0, 20) });
+}

@@ -1,0 +1,56 @@
+import { FaultlineError } from '../../errors.ts';
+import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
+import { readOptionalJson } from '../../formats/companions.ts';
+import { familyOfModelType } from '../families/index.ts';
+import { hfTensorNames } from '../weights/tensor-names.ts';
+import type { Decoder } from './decoder.ts';
+import { Settings } from './settings.ts';
+
+/** How much of each end and of the middle is compared, to tell a copy of the embeddings from a head of its own. */
+const COMPARED_BYTES = 1 << 16;
+
+export async function readHfSettings(artifact: SafetensorsArtifact): Promise<{ family: string; decoder: Decoder }> {
+  if (!artifact.config) {
+    const message = `${artifact.name} has no config.json beside it, so its architecture is unknown. Put the model's config.json there.`;
+    throw new FaultlineError('missing-config', message);
+  }
+  const outer = new Settings('config.json', artifact.config);
+  const family = familyOfModelType(outer.text('model_type'));
+  const config = outer.has('text_config')
+    ? outer.section('text_config').withDefaults({ tie_word_embeddings: outer.flag('tie_word_embeddings', true) })
+    : outer;
+  for (const settings of [outer, config]) {
+    settings.refuse('quantization_config');
+    settings.refuse('quantization');
+    settings.refuse('is_causal', true);
+  }
+  const decoder = family.read(config);
+
+  // Generation stops where generation_config.json says, which for chat models is often more than config.json does.
+  const generation = new Settings(
+    'generation_config.json',
+    (await readOptionalJson(artifact.folder, 'generation_config.json')) ?? {},
+  );
+  const stops = [generation, outer].find((settings) => settings.has('eos_token_id'));
+  const eosTokenIds = stops?.tokenIds('eos_token_id') ?? decoder.eosTokenIds;
+
+  const find = (weight: string): StoredTensor | undefined =>
+    hfTensorNames(weight, decoder)
+      .map((name) => artifact.tensors.get(name))
+      .find(Boolean);
+  const tiedHead = decoder.tiedHead && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
+  return { family: family.name, decoder: { ...decoder, eosTokenIds, tiedHead } };
+}
+
+/** Whatever the config says, Transformers does not tie a head that the file stores with other values. */
+async function differ(embeddings: StoredTensor | undefined, head: StoredTensor | undefined): Promise<boolean> {
+  if (!embeddings || !head) return false;
+  const { size } = embeddings.bytes;
+  if (head.bytes.size !== size) return true;
+  const length = Math.min(size, COMPARED_BYTES);
+  for (const offset of [0, Math.floor((size - length) / 2), size - length]) {
+    const [first, second] = [await embeddings.bytes.read(offset, length), await head.bytes.read(offset, length)];
+    if (first.some((byte, index) => byte !== second[index])) return true;
+  }
+  return false;
+}

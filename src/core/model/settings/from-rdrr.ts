@@ -1,0 +1,169 @@
+import type { RdrrArtifact } from '../../formats/artifact.ts';
+import { MANIFEST_FILE } from '../../formats/rdrr/manifest.ts';
+import { slidingLayers } from '../families/family.ts';
+import { unsupportedArchitecture } from '../families/index.ts';
+import type { RopeScaling, RopeSpec } from '../spec.ts';
+import { FFN_PROJECTIONS, QKV, type Decoder } from './decoder.ts';
+import { plainRope, yarnAttentionFactor } from './rope-config.ts';
+import { Settings } from './settings.ts';
+
+const ACTIVATIONS = { silu: 'silu', swiglu: 'silu', gelu: 'gelu_tanh', geglu: 'gelu_tanh', relu: 'relu' } as const;
+
+/** Manifest fields for what we do not compute, with the values that switch each off. Null always does. */
+const NOT_COMPUTED: Record<string, unknown[]> = {
+  moeConfig: [],
+  'architecture.linearNumKeyHeads': [],
+  'architecture.hiddenSizePerLayerInput': [0],
+  'architecture.globalHeadDim': [],
+  'architecture.numKvSharedLayers': [0],
+  'inference.attention.causal': [true],
+  'inference.attention.valueNorm': [false],
+  'inference.attention.attentionOutputGate': [false],
+  'inference.attention.queryKeyNormType': ['rmsnorm'],
+  'inference.attention.queryKeyNormAxis': ['head'],
+  'inference.ffn.swigluLimit': [],
+  'inference.ffn.useDoubleWideMlp': [false],
+  'inference.rope.mropeSection': [],
+  'inference.rope.mropeInterleaved': [false],
+  'inference.rope.ropeFrequencyBaseDim': [],
+  'inference.rope.ropeLocalFrequencyBaseDim': [],
+  'inference.output.logitInputScale': [1],
+  'inference.output.embeddingTranspose': [false],
+  'inference.output.embeddingPostprocessor': [],
+  'inference.layerPattern.residualBranchScale': [1],
+};
+
+/** The model that the manifest describes, even where that disagrees with the checkpoint it was made from. */
+export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): { family: string; decoder: Decoder } {
+  const manifest = new Settings(MANIFEST_FILE, values ?? {});
+  for (const [path, harmless] of Object.entries(NOT_COMPUTED)) {
+    const sections = path.split('.');
+    const key = sections.pop() ?? path;
+    sections.reduce((settings, name) => settings.section(name), manifest).refuse(key, ...harmless);
+  }
+  const names = [...tensors.keys()];
+  const holds = (ending: string): boolean => names.some((name) => name.endsWith(ending));
+  const isGpt2 = holds('attn.c_attn.weight');
+  if (!isGpt2 && !holds('self_attn.q_proj.weight')) {
+    throw unsupportedArchitecture(
+      holds('attn_q.weight') ? 'RDRR made from GGUF' : `RDRR ${manifest.text('modelType', 'unknown')}`,
+    );
+  }
+
+  const [sizes, inference] = [manifest.section('architecture'), manifest.section('inference')];
+  const [attention, norms, ffn, output] = ['attention', 'normalization', 'ffn', 'output'].map((key) =>
+    inference.section(key),
+  );
+  const hiddenSize = sizes.count('hiddenSize');
+  const numHeads = sizes.count('numAttentionHeads');
+  const headDim = sizes.count('headDim', Math.floor(hiddenSize / numHeads));
+  const scale = attention.positive('queryPreAttnScalar', headDim) ** -0.5;
+  const window = attention.positiveOrNull('slidingWindow');
+  const attentionBiases = attention.flag('attentionBias', false)
+    ? [...QKV, ...(holds('o_proj.bias') ? (['o_proj'] as const) : [])]
+    : [];
+  const decoder: Decoder = {
+    vocabSize: sizes.count('vocabSize'),
+    hiddenSize,
+    intermediateSize: sizes.count('intermediateSize'),
+    numHeads,
+    numKvHeads: sizes.count('numKeyValueHeads', numHeads),
+    headDim,
+    maxPositions: sizes.count('maxSeqLen', undefined, null),
+    embeddingScale: output.positive(
+      'embeddingScale',
+      output.flag('scaleEmbeddings', false) ? Math.sqrt(hiddenSize) : 1,
+    ),
+    // A tied head is stored all the same where it is quantized and the embeddings are not.
+    tiedHead: output.flag('tieWordEmbeddings', false) && !holds('lm_head.weight'),
+    logitSoftcap: output.positiveOrNull('finalLogitSoftcapping'),
+    eosTokenIds: manifest.tokenIds('eos_token_id'),
+    norm: {
+      kind: isGpt2 ? 'layer' : 'rms',
+      epsilon: norms.number('rmsNormEps'),
+      weightOffset: norms.flag('rmsNormWeightOffset', false) ? 1 : 0,
+    },
+    hasQkNorm: attention.flag('queryKeyNorm', false),
+    hasSandwichNorms: norms.flag('preFeedforwardNorm', false) || norms.flag('postFeedforwardNorm', false),
+    hasLearnedPositions: isGpt2,
+    biased: isGpt2
+      ? [...QKV, 'o_proj', 'up_proj', 'down_proj']
+      : [...attentionBiases, ...(holds('up_proj.bias') ? FFN_PROJECTIONS : [])],
+    attentionSoftcap: attention.positiveOrNull('attnLogitSoftcapping'),
+    ffn: { activation: ffn.choice('activation', ACTIVATIONS), gated: ffn.flag('gatedActivation', true) },
+    layers: readSlidingLayers(
+      inference.section('layerPattern'),
+      sizes.count('numLayers', undefined, 'layerCount'),
+      window !== null,
+    ).map((slides) => ({
+      rope: isGpt2 ? null : readRope(inference.section('rope'), headDim, slides),
+      scale,
+      window: slides ? window : null,
+    })),
+  };
+  return { family: guessFamily(decoder, holds), decoder };
+}
+
+/** A manifest names no family. */
+function guessFamily(decoder: Decoder, holds: (ending: string) => boolean): string {
+  if (decoder.hasLearnedPositions) return 'gpt2';
+  if (holds('pre_feedforward_layernorm.weight')) return holds('q_norm.weight') ? 'gemma3' : 'gemma2';
+  if (holds('q_norm.weight')) return 'qwen3';
+  return holds('q_proj.bias') && !holds('o_proj.bias') ? 'qwen2' : 'llama';
+}
+
+function readSlidingLayers(pattern: Settings, layerCount: number, hasWindow: boolean): boolean[] {
+  const rules: Record<string, (layer: number) => boolean> = {
+    uniform: () => hasWindow,
+    alternating: (layer) => layer % 2 !== pattern.choice('globalPattern', { even: 0, odd: 1 }),
+    every_n: (layer) => layer % pattern.count('period') !== pattern.number('offset', 0) % pattern.count('period'),
+    custom: () => {
+      throw pattern.invalid('layerTypes', `a list of ${layerCount} layer types`);
+    },
+  };
+  const rule = pattern.choice('type', rules, 'uniform');
+  if (rule === rules.custom) return slidingLayers(pattern, layerCount, rule, 'layerTypes');
+  return Array.from({ length: layerCount }, (_, layer) => rule(layer));
+}
+
+/** Sliding layers have twins of the fields, such as ropeLocalScalingType, where the model has a local theta. */
+function readRope(rope: Settings, headDim: number, slides: boolean): RopeSpec {
+  const isLocal = slides && rope.has('ropeLocalTheta');
+  const key = (name: string): string =>
+    isLocal ? `ropeLocal${name.replace(/^rope/, '').replace(/^./, (first) => first.toUpperCase())}` : name;
+  const rotaryDim = Math.floor(headDim * rope.positive(key('partialRotaryFactor'), 1));
+  return {
+    ...plainRope(rope.positive(key('ropeTheta')), rotaryDim, readScaling(rope, key)),
+    pairing: rope.flag('ropeInterleaved', false) ? 'adjacent' : 'half',
+  };
+}
+
+function readScaling(rope: Settings, key: (name: string) => string): RopeScaling {
+  const type = rope.choice(
+    key('ropeScalingType'),
+    { none: 'none', linear: 'linear', yarn: 'yarn', llama3: 'llama3' } as const,
+    'none',
+  );
+  if (type === 'none') return { type };
+  const factor = rope.positive(key('ropeScalingFactor'));
+  if (type === 'linear') return { type, factor };
+  // Doppler has no llama3 scaling: these three fields are Faultline's own.
+  if (type === 'llama3') {
+    return {
+      type,
+      factor,
+      lowFreqFactor: rope.positive(key('llama3LowFreqFactor')),
+      highFreqFactor: rope.positive(key('llama3HighFreqFactor')),
+      originalMaxPositions: rope.positive(key('llama3OriginalMaxPos')),
+    };
+  }
+  return {
+    type,
+    factor,
+    betaFast: rope.positive(key('yarnBetaFast')),
+    betaSlow: rope.positive(key('yarnBetaSlow')),
+    originalMaxPositions: rope.positive(key('yarnOriginalMaxPos')),
+    attentionFactor: rope.positive(key('yarnAttentionFactor'), yarnAttentionFactor(factor)),
+    truncate: rope.flag(key('yarnTruncate'), true),
+  };
+}

@@ -1,0 +1,116 @@
+import { Tokenizer as Pipeline } from '@huggingface/tokenizers';
+import { FaultlineError } from '../../errors.ts';
+import { requireWithinLimit } from '../../formats/limits.ts';
+import { isCount } from '../../formats/shape.ts';
+import { isRecord } from '../../formats/text.ts';
+import type { Codec } from './assemble.ts';
+import { GPT2_WORDS, splitOn } from './split-rules.ts';
+
+type Json = Record<string, unknown>;
+
+export interface JsonCodec extends Codec {
+  idOf(piece: string): number | undefined;
+  /** What the file's post-processor puts around a text. */
+  prefix: number[];
+  suffix: number[];
+}
+
+/** The tokenizer that a tokenizer.json describes, as the Rust `tokenizers` library would run it. */
+export function jsonCodec(definition: Json, file: string): JsonCodec {
+  const added = (Array.isArray(definition.added_tokens) ? definition.added_tokens : []).filter(isRecord);
+  const guarded = <T>(work: () => T): T => {
+    try {
+      return work();
+    } catch (error) {
+      if (error instanceof FaultlineError) throw error;
+      throw unusableTokenizer(file, error instanceof Error ? error.message : String(error));
+    }
+  };
+  const build = (addedTokens: Json[]): Pipeline => {
+    const { model, normalizer = null, post_processor = null, decoder = null } = definition;
+    const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
+    return new Pipeline({ model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens }, {});
+  };
+
+  if (added.some((token) => token.single_word === true)) throw unusableTokenizer(file, 'it has single_word tokens');
+  if (!added.every(({ id, content }) => isCount(id) && typeof content === 'string'))
+    throw unusableTokenizer(file, 'an added token has no ID or text');
+  const pipeline = guarded(() => build(added));
+  const pieces = pipeline.model?.vocab ?? [];
+  requireWithinLimit('arrayLength', pieces.length, `The size of the vocabulary in ${file}`);
+  let withoutMarkers: Pipeline | undefined;
+
+  const idsOf = (tokens: string[]): number[] =>
+    tokens.map((token) => {
+      const id = pipeline.token_to_id(token) ?? pipeline.model?.unk_token_id;
+      if (!isCount(id)) throw unusableTokenizer(file, `the token ${JSON.stringify(token)} has no ID`);
+      return id;
+    });
+  const textMark = '\0text\0';
+  const framed = guarded(() => pipeline.post_processor?.post_process([textMark], null, true).tokens ?? [textMark]);
+  return {
+    pieces,
+    specialIds: new Set(added.map((token) => token.id as number)),
+    prefix: idsOf(framed.slice(0, framed.indexOf(textMark))),
+    suffix: idsOf(framed.slice(framed.indexOf(textMark) + 1)),
+    idOf: (piece) => pipeline.token_to_id(piece),
+    encode: (text, splitSpecialTokens) =>
+      guarded(() => {
+        const chosen = splitSpecialTokens
+          ? (withoutMarkers ??= build(added.filter((token) => !token.special)))
+          : pipeline;
+        const { ids, tokens } = chosen.encode(text, { add_special_tokens: false });
+        return ids.every(isCount) ? ids : idsOf(tokens);
+      }),
+    decode: (ids) => guarded(() => pipeline.decode(ids, { clean_up_tokenization_spaces: false })),
+  };
+}
+
+/**
+ * The JavaScript library departs from the Rust one: its digits are ASCII only, its white space is JavaScript's, and it
+ * ignores some options. Those steps are rewritten as ones that it runs exactly, or refused.
+ */
+function likeRust(step: unknown, file: string): unknown {
+  if (!isRecord(step)) return step;
+  switch (step.type) {
+    case 'Sequence':
+      return { ...step, pretokenizers: [step.pretokenizers].flat().map((inner) => likeRust(inner, file)) };
+    case 'Digits':
+      return splitOn(step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`);
+    case 'ByteLevel':
+      if (step.use_regex === false || step.add_prefix_space) return step;
+      return { type: 'Sequence', pretokenizers: [splitOn(GPT2_WORDS), { ...step, use_regex: false }] };
+    case 'Metaspace': {
+      const metaspace = {
+        ...step,
+        prepend_scheme: step.prepend_scheme ?? (step.add_prefix_space === false ? 'never' : 'always'),
+      };
+      const mark = String(step.replacement ?? '▁');
+      return step.split === false
+        ? metaspace
+        : { type: 'Sequence', pretokenizers: [metaspace, splitOn(`${mark}[^${mark}]*`)] };
+    }
+    case 'Split':
+      return splitLikeRust(step, file);
+    default:
+      return step;
+  }
+}
+
+function splitLikeRust(step: Json, file: string): Json {
+  const { behavior, invert, pattern } = step;
+  if (behavior === 'Isolated') return { ...step, invert: false };
+  if (behavior === 'Removed' && invert) return step;
+  const text = isRecord(pattern) ? pattern.String : undefined;
+  if (typeof text === 'string' && [...text].length === 1 && !invert) {
+    const mark = `\\x{${text.codePointAt(0)?.toString(16)}}`;
+    if (behavior === 'MergedWithPrevious') return splitOn(`[^${mark}]*${mark}`);
+    if (behavior === 'MergedWithNext') return splitOn(`${mark}[^${mark}]*`);
+  }
+  throw unusableTokenizer(file, `it splits text with the behavior ${JSON.stringify(behavior)}`);
+}
+
+export function unusableTokenizer(file: string, reason: string): FaultlineError {
+  const message = `Faultline cannot run the tokenizer in ${file}: ${reason}. Get the file again, or use a copy of the model that has its tokenizer.json.`;
+  return new FaultlineError('unsupported-tokenizer', message, { file });
+}
