@@ -1,12 +1,17 @@
 import { describe, expect, test } from 'vitest';
 import { decodePlainly } from '../../src/core/formats/decode/plain.ts';
-import { decodeValues, rowBytes } from '../../src/core/formats/dtypes.ts';
-import { randomBytes, WEIGHT_TYPES } from '../support/packed.ts';
-
-function firstDifference(left: Float32Array, right: Float32Array) {
-  expect(left.length).toBe(right.length);
-  return left.findIndex((value, index) => !Object.is(value, right[index]));
-}
+import {
+  canDecode,
+  decodeValues,
+  ggmlTypeName,
+  isQuantized,
+  rowBytes,
+  storageNoise,
+  storageType,
+} from '../../src/core/formats/dtypes.ts';
+import { fixture } from '../support/fixtures.ts';
+import { firstDifference, QUANTIZED_TYPES, randomBytes, WEIGHT_TYPES } from '../support/packed.ts';
+import { expectSampleToAgree } from '../support/quantized-samples.ts';
 
 describe('the SIMD decoders', () => {
   test.each(WEIGHT_TYPES)('give exactly what the plain one does for any %s bytes', (dtype) => {
@@ -20,4 +25,33 @@ describe('the SIMD decoders', () => {
     const bytes = new Uint8Array(new Uint16Array(65536).map((_, bits) => bits).buffer);
     expect(firstDifference(decodeValues('F16', bytes, 65536), decodePlainly('F16', bytes, 65536))).toBe(-1);
   });
+});
+
+test.each(['F16', 'BF16', ...QUANTIZED_TYPES])("llama-quantize's %s decodes as the gguf package says", (dtype) =>
+  expectSampleToAgree(fixture('quantized-samples.safetensors'), dtype, 0.1),
+);
+
+test.each([
+  ['F64', Float64Array.of(0.5, -1e300), [0.5, -Infinity]],
+  ['I64', BigInt64Array.of(-3n, 2n ** 40n), [-3, 2 ** 40]],
+  ['U32', Uint32Array.of(2 ** 31), [2 ** 31]],
+  ['I16', Int16Array.of(-2), [-2]],
+  ['I8', Int8Array.of(-128), [-128]],
+  ['BOOL', Uint8Array.of(1, 0), [1, 0]],
+  ['F8_E4M3', Uint8Array.of(0x7e, 0x01, 0xb8, 0x7f), [448, 2 ** -9, -1, NaN]],
+  ['F8_E5M2', Uint8Array.of(0x7b, 0x01, 0xfc), [57344, 2 ** -16, -Infinity]],
+])('decodes %s', (dtype, stored, expected) => {
+  expect([...decodeValues(dtype, new Uint8Array(stored.buffer), expected.length)]).toEqual(expected);
+});
+
+test('sizes a type that it cannot decode, and refuses its values by name', () => {
+  expect([ggmlTypeName(16), ggmlTypeName(4)]).toEqual(['IQ2_XXS', undefined]);
+  expect([rowBytes('IQ2_XXS', 257), isQuantized('IQ2_XXS'), canDecode('IQ2_XXS')]).toEqual([132, true, false]);
+  expect(() => decodeValues('IQ2_XXS', new Uint8Array(66), 256)).toThrow(/IQ2_XXS/);
+  expect(() => storageNoise('IQ2_XXS')).toThrow(/IQ2_XXS/);
+  expect(storageType('constructor')).toBeUndefined();
+});
+
+test('refuses too few bytes', () => {
+  expect(() => decodeValues('Q4_K', new Uint8Array(143), 1)).toThrow(expect.objectContaining({ code: 'truncated' }));
 });

@@ -3,7 +3,7 @@ import { ACTIVATIONS, type AttentionSpec } from '../../src/core/model/spec.ts';
 import { activateFast, attendFast } from '../../src/core/reference/fast-operations.ts';
 import { activate, attend, type Heads } from '../../src/core/reference/operations.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
-import { randomValues } from '../support/packed.ts';
+import { firstDifference, randomValues } from '../support/packed.ts';
 
 const SOUND: AttentionSpec = {
   scale: 0.7,
@@ -68,7 +68,7 @@ describe('attendFast', () => {
     expect(attendFast({ ...inputs, q: inputs.q.subarray(-256) }, SOUND, heads)).toEqual(expected.subarray(-256));
     await withAllCores(async () => {
       for (let repeat = 0; repeat < 50; repeat++) {
-        expect(attendFast(inputs, SOUND, heads).every((value, index) => value === expected[index])).toBe(true);
+        expect(firstDifference(attendFast(inputs, SOUND, heads), expected)).toBe(-1);
       }
     }, 3);
   });

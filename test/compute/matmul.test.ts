@@ -5,7 +5,7 @@ import { simd } from '../../src/core/compute/simd/module.ts';
 import { FaultlineError } from '../../src/core/errors.ts';
 import { readWhole, type Weight } from '../../src/core/model/weight.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
-import { randomBytes, randomValues, randomWeight, WEIGHT_TYPES } from '../support/packed.ts';
+import { firstDifference, randomBytes, randomValues, randomWeight, WEIGHT_TYPES } from '../support/packed.ts';
 
 /** The worst error against the plain loop in double precision, as a share of the products' size. */
 async function worstError(input: Float32Array, weight: Weight, output: Float32Array) {
@@ -25,11 +25,6 @@ async function worstError(input: Float32Array, weight: Weight, output: Float32Ar
     worst = Math.max(worst, Math.abs(output[index] - sum) / (size || 1));
   }
   return worst;
-}
-
-function sameBits(left: Float32Array, right: Float32Array) {
-  const bytesOf = (values: Float32Array) => Buffer.from(values.buffer, values.byteOffset, values.byteLength);
-  return bytesOf(left).equals(bytesOf(right));
 }
 
 describe('matmul', () => {
@@ -74,10 +69,10 @@ describe('matmul', () => {
     const expected = await matmul(input, weight);
     await withAllCores(async () => {
       for (let repeat = 0; repeat < 40; repeat++) {
-        expect(sameBits(await withAllCores(() => matmul(input, weight)), expected)).toBe(true);
+        expect(firstDifference(await withAllCores(() => matmul(input, weight)), expected)).toBe(-1);
       }
     }, 3);
-    expect(sameBits(await matmul(input, weight), expected)).toBe(true);
+    expect(firstDifference(await matmul(input, weight), expected)).toBe(-1);
   });
 
   test('keeps products apart that wait for their weights at the same time', async () => {

@@ -71,3 +71,9 @@ export function randomWeight(dtype: string, rows: number, columns: number, seed 
     },
   };
 }
+
+/** The first index where two arrays differ in length or in a value, telling -0 from 0. -1 where there is none. */
+export function firstDifference(left: Float32Array, right: Float32Array) {
+  if (left.length !== right.length) return Math.min(left.length, right.length);
+  return left.findIndex((value, index) => !Object.is(value, right[index]));
+}
