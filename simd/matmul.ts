@@ -48,17 +48,21 @@ function addTo(at: usize, values: v128): void {
   v128.store(at, f32x4.add(v128.load(at), values));
 }
 
-/** Four rows by two tokens: eight independent sums, enough to keep the multipliers busy. */
-function multiplyTwo(weight: usize, input: usize, bytes: usize, output: usize, outputStride: usize): void {
+/** Six rows by two tokens: as many independent sums as x86 has registers for. */
+function multiplyTwo(weight: usize, input: usize, bytes: usize, output: usize, nextOutput: usize): void {
   const zero = f32x4.splat(0);
   let first0 = zero;
   let first1 = zero;
   let first2 = zero;
   let first3 = zero;
+  let first4 = zero;
+  let first5 = zero;
   let second0 = zero;
   let second1 = zero;
   let second2 = zero;
   let second3 = zero;
+  let second4 = zero;
+  let second5 = zero;
   const end = input + bytes;
   do {
     const first = v128.load(input);
@@ -75,11 +79,21 @@ function multiplyTwo(weight: usize, input: usize, bytes: usize, output: usize, o
     const row3 = v128.load(weight, 3 * STRIDE);
     first3 = f32x4.relaxed_madd(row3, first, first3);
     second3 = f32x4.relaxed_madd(row3, second, second3);
+    const row4 = v128.load(weight, 4 * STRIDE);
+    first4 = f32x4.relaxed_madd(row4, first, first4);
+    second4 = f32x4.relaxed_madd(row4, second, second4);
+    const row5 = v128.load(weight, 5 * STRIDE);
+    first5 = f32x4.relaxed_madd(row5, first, first5);
+    second5 = f32x4.relaxed_madd(row5, second, second5);
     input += 16;
     weight += 16;
   } while (input < end);
   addTo(output, inline.always(sumEach(first0, first1, first2, first3)));
-  addTo(output + outputStride, inline.always(sumEach(second0, second1, second2, second3)));
+  addTo(nextOutput, inline.always(sumEach(second0, second1, second2, second3)));
+  const earlier = v128.load64_lane(nextOutput, v128.load64_zero(output, 16), 1, 16);
+  const rest = f32x4.add(earlier, inline.always(sumEach(first4, first5, second4, second5)));
+  v128.store64_lane(output, rest, 0, 16);
+  v128.store64_lane(nextOutput, rest, 1, 16);
 }
 
 /** Four rows by one token. */
@@ -122,9 +136,9 @@ export function multiplyPanel(unit: i32, panel: usize): void {
     const input: usize = argument(Argument.Input) + strip * tokens * STRIDE;
     let token = 0;
     for (; token + 2 <= tokens; token += 2) {
-      for (let row = 0; row < panelRows; row += 4) {
+      for (let row = 0; row < panelRows; row += 6) {
         const sums = output + token * outputStride + 4 * row;
-        multiplyTwo(panel + row * STRIDE, input + token * STRIDE, 4 * width, sums, outputStride);
+        multiplyTwo(panel + row * STRIDE, input + token * STRIDE, 4 * width, sums, sums + outputStride);
       }
     }
     if (token < tokens) {

@@ -1,4 +1,6 @@
 import { FaultlineError } from '../../src/core/errors.ts';
+import type { ArtifactLocation } from '../../src/core/formats/artifact.ts';
+import { memoryFolder } from '../../src/core/formats/byte-source.ts';
 import { Dice } from './dice.ts';
 import { mutateFiles, type Files } from './mutate/file.ts';
 
@@ -34,4 +36,12 @@ export async function tryInput(target: Target, seeds: Input[], number: number): 
     if (error instanceof FaultlineError) return 'refused';
     throw error;
   }
+}
+
+/** With plain arrays, as files on disk give: a Buffer's `slice` does not copy. */
+export function locationOf({ files, file }: Input): ArtifactLocation {
+  const plain = [...files].map(
+    ([name, bytes]) => [name, new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length)] as const,
+  );
+  return { folder: memoryFolder('fuzzed', new Map(plain)), file };
 }
