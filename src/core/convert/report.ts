@@ -1,7 +1,8 @@
 // A conversion report: Doppler's, or ours, which has the same outline and adds hashes and each tensor's error.
-import type { Artifact } from '../formats/artifact.ts';
+import type { Artifact, ArtifactFormat } from '../formats/artifact.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
+import { worstOf, type WeightError } from '../integrity/compare/compare-matrix.ts';
 
 export interface WrittenFile {
   name: string;
@@ -26,7 +27,7 @@ export interface ConversionReport {
   modelId: string;
   /** ISO 8601. */
   timestamp: string;
-  result: { format: 'rdrr' | 'gguf'; type: string; shardCount: number; tensorCount: number; totalSize: number };
+  result: { format: ArtifactFormat; type: string; shardCount: number; tensorCount: number; totalSize: number };
   files: WrittenFile[];
   tensors: ConvertedTensor[];
 }
@@ -61,13 +62,12 @@ export function reportDisagreement(report: Record<string, unknown>, artifact: Ar
   const manifest = artifact.format === 'rdrr' ? artifact.manifest : null;
   // Damage hides shards and tensors, and is no sign that the report is wrong.
   const isWhole = !artifact.isLooseShard && artifact.findings.every(({ severity }) => severity !== 'error');
-  const totalSize = artifact.shards.reduce((sum, { source }) => sum + (source?.size ?? 0), 0);
   const facts: [name: string, stated: unknown, actual: unknown][] = [
     ['format', format, artifact.format],
     ['modelId', report.modelId, manifest?.modelId],
     ['shardCount', result.shardCount, isWhole ? artifact.shards.length : null],
     ['tensorCount', result.tensorCount, isWhole ? artifact.tensors.size : null],
-    ['totalSize', result.totalSize, isWhole ? totalSize : null],
+    ['totalSize', result.totalSize, isWhole ? shardBytes(artifact) : null],
   ];
   const wrong = facts.find(([, stated, actual]) => !isAbsent(stated) && !isAbsent(actual) && stated !== actual);
   return wrong ? `its ${wrong[0]} is ${wrong[1]}, and the artifact's is ${wrong[2]}` : null;
@@ -82,4 +82,33 @@ export function reportedFiles(report: Record<string, unknown>): WrittenFile[] {
 /** Doppler's own checks that failed. They leave a report valid. */
 export function failedContracts(report: Record<string, unknown>): string[] {
   return CONTRACTS.filter((key) => isRecord(report[key]) && report[key].ok === false);
+}
+
+/** `output` is what was written, as it was read back. */
+export function buildReport(
+  { modelId, type }: { modelId: string; type: string },
+  output: Artifact,
+  files: WrittenFile[],
+  weights: readonly WeightError[],
+): ConversionReport {
+  const byTensor = Map.groupBy(weights, ({ tensor }) => tensor);
+  const tensors = [...output.tensors.values()].flatMap(({ name, dtype, shape }) => {
+    const worst = worstOf(byTensor.get(name));
+    return worst ? [{ name, dtype, shape, error: worst.error, allowance: worst.allowance }] : [];
+  });
+  return {
+    schemaVersion: 1,
+    suite: 'convert',
+    command: 'convert',
+    source: 'faultline',
+    modelId,
+    timestamp: new Date().toISOString(),
+    result: { format: output.format, type, shardCount: output.shards.length, tensorCount: output.tensors.size, totalSize: shardBytes(output) },
+    files,
+    tensors,
+  };
+}
+
+export function shardBytes({ shards }: Artifact): number {
+  return shards.reduce((sum, { source }) => sum + (source?.size ?? 0), 0);
 }

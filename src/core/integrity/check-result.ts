@@ -22,8 +22,7 @@ export interface CheckResult {
   name: string;
   /** Absolute. */
   path: string;
-  /** Null where a conversion stopped before it wrote anything that shows the format. */
-  format: ArtifactFormat | null;
+  format: ArtifactFormat;
   /** Whether one shard of a larger set was checked alone. */
   isLooseShard: boolean;
   /** Errors first. */

@@ -40,3 +40,10 @@ export interface Finding {
 export function hasErrors(findings: readonly Finding[]): boolean {
   return findings.some((finding) => finding.severity === 'error');
 }
+
+const SEVERITIES: Finding['severity'][] = ['error', 'warning', 'info'];
+
+/** The gravest first, and otherwise as they came. */
+export function orderFindings(findings: readonly Finding[]): Finding[] {
+  return findings.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+}

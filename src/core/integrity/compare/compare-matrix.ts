@@ -116,3 +116,8 @@ function mismatch({ candidate, source }: MatrixPair, mistake: Mistake | null, ev
     pattern: mistake?.pattern,
   };
 }
+
+/** Of the weights that share a tensor, such as GPT-2's Q, K and V. */
+export function worstOf(weights: readonly WeightError[] = []): WeightError | undefined {
+  return weights.toSorted((a, b) => b.error - a.error)[0];
+}

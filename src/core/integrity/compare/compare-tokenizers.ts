@@ -6,7 +6,7 @@ import { count } from '../wording.ts';
 /** Each shows a rule that converters get wrong: digits, runs of spaces, contractions, scripts, byte fallback. */
 const AWKWARD_TEXTS = [
   'Hello world',
-  ' leading space, and trailing ',
+  'trailing space ',
   'two  spaces,   three\tand a tab',
   'line one\nline two\n\n\n    indented\r\nend\n',
   '1 12 123 1234 12345678 3.14159 1,000 v2.0',
@@ -125,11 +125,18 @@ function compareEnds(candidate: Tokenizer, source: Tokenizer): Finding[] {
   return findings;
 }
 
+export function addsSpace(tokenizer: Tokenizer): boolean {
+  return tokenizer.piece(tokenizer.encode('a', { addSpecialTokens: false })[0])?.startsWith('▁') ?? false;
+}
+
 function compareSplitting(candidate: Tokenizer, source: Tokenizer): Finding[] {
   const markers = [...source.specialIds].filter((id) => candidate.specialIds.has(id)).slice(0, MARKERS_TRIED);
-  const texts = [...AWKWARD_TEXTS, ...markers.map((id) => `${source.piece(id)}user\nHi${source.piece(id)}`)];
+  const beginnings = [' leading space', ...markers.map((id) => `${source.piece(id)}user\nHi${source.piece(id)}`)];
+  const texts = [...AWKWARD_TEXTS, ...beginnings];
   const differing = texts.filter((text) => !encodesAlike(candidate, source, text));
   if (differing.length === 0) return [];
+  // Runtimes disagree on where SentencePiece's added space goes, and no setting of a sound file can change that.
+  const isKnownQuirk = addsSpace(candidate) && addsSpace(source) && beginnings.includes(differing[0]);
   const [found, expected] = [candidate, source].map((side) => side.encode(differing[0], { addSpecialTokens: false }));
   const at = firstDifference(found, expected);
   const pieces = (ids: number[]): string => JSON.stringify(ids.slice(at, at + 3).map((id) => source.piece(id) ?? id));
@@ -137,6 +144,7 @@ function compareSplitting(candidate: Tokenizer, source: Tokenizer): Finding[] {
     mismatch(
       `${differing.length} of ${texts.length} test texts get other token IDs. In ${quote(differing[0])}, from token ${at} on, it gives ` +
         `${pieces(found)} and the source ${pieces(expected)}. Check the pre-tokenizer rule, the merges and the leading space.`,
+      isKnownQuirk ? 'warning' : 'error',
     ),
   ];
 }

@@ -1,6 +1,7 @@
 import { canDecode } from '../../formats/dtypes.ts';
 import type { Network } from '../../model/model.ts';
 import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts';
+import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Finding } from '../finding.ts';
 import { count } from '../wording.ts';
@@ -89,19 +90,12 @@ function usedWeights({ spec, weights }: Network, withHead: boolean): Map<string,
   const used = new Map<string, Matrix>(weights);
   const table = weights.get(EMBEDDINGS);
   if (spec.tiedHead) used.delete(HEAD);
-  if (spec.tiedHead && withHead && table) used.set(HEAD, { ...view(table), name: HEAD });
+  if (spec.tiedHead && withHead && table) used.set(HEAD, { ...table, name: HEAD });
   return used;
 }
 
-function view(matrix: Matrix): Matrix {
-  const { name, rows, columns, stored, packedType } = matrix;
-  return { name, rows, columns, stored, packedType, readRows: (first, rowCount) => matrix.readRows(first, rowCount) };
-}
-
 function shifted(matrix: Matrix, shift: number): Matrix {
-  const readRows: Matrix['readRows'] = async (first, rowCount) =>
-    (await matrix.readRows(first, rowCount)).map((value) => value + shift);
-  return { ...view(matrix), readRows };
+  return mappedVector(matrix, matrix.columns, (values, index) => values[index] + shift);
 }
 
 function normOf(spec: ModelSpec, weightName: string): NormSpec | null {

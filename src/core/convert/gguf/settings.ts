@@ -1,0 +1,63 @@
+import { yarnAttentionFactor } from '../../model/settings/rope-config.ts';
+import { GGUF_KEYS, GGUF_ROPE_KEYS } from '../../model/settings/from-gguf.ts';
+import type { ModelSpec, RopeSpec } from '../../model/spec.ts';
+import { layerKinds } from '../layer-kinds.ts';
+import type { GgufField, GgufMetadata } from './header.ts';
+
+/** What llama.cpp assumes of Gemma 3 unless told: every sixth layer sees the whole context. */
+const GEMMA3_PERIOD = 6;
+
+type Entry = [key: string, type: GgufField[0], value: number | string | null | undefined];
+
+/** The settings that GGUF has keys for. Whether those say everything is checked by reading them back. */
+export function ggufSettings(spec: ModelSpec): GgufMetadata {
+  const { global, sliding } = layerKinds(spec);
+  const isLayerNorm = spec.finalNorm?.kind === 'layer';
+  const entries: Entry[] = [
+    [GGUF_KEYS.num_hidden_layers, 'u32', spec.layers.length],
+    [GGUF_KEYS.max_position_embeddings, 'u32', spec.maxPositions],
+    [GGUF_KEYS.hidden_size, 'u32', spec.hiddenSize],
+    [GGUF_KEYS.intermediate_size, 'u32', spec.intermediateSize],
+    [GGUF_KEYS.num_attention_heads, 'u32', spec.numHeads],
+    [GGUF_KEYS.num_key_value_heads, 'u32', spec.numKvHeads],
+    [GGUF_KEYS.head_dim, 'u32', spec.headDim],
+    ['attention.value_length', 'u32', spec.headDim],
+    [isLayerNorm ? GGUF_KEYS.layer_norm_epsilon : GGUF_KEYS.rms_norm_eps, 'f32', spec.finalNorm?.epsilon],
+    [GGUF_KEYS.sliding_window, 'u32', sliding?.attention.window],
+    [GGUF_KEYS.attn_logit_softcapping, 'f32', global.attention.softcap],
+    [GGUF_KEYS.final_logit_softcapping, 'f32', spec.logitSoftcap],
+    ...(global.rope ? ropeEntries(global.rope) : []),
+    ...(spec.family === 'gemma3' && sliding ? gemma3Entries(spec, sliding.rope) : []),
+  ];
+  const metadata: GgufMetadata = new Map();
+  for (const [key, type, value] of entries) {
+    if (value !== null && value !== undefined) metadata.set(`${spec.family}.${key}`, [type, value]);
+  }
+  return metadata;
+}
+
+function ropeEntries({ theta, rotaryDim, scaling }: RopeSpec): Entry[] {
+  const entries: Entry[] = [
+    [GGUF_KEYS.rope_theta, 'f32', theta],
+    [GGUF_ROPE_KEYS.rotaryDim, 'u32', rotaryDim],
+  ];
+  if (scaling.type !== 'linear' && scaling.type !== 'yarn') return entries;
+  entries.push([GGUF_ROPE_KEYS.type, 'string', scaling.type], [GGUF_ROPE_KEYS.factor, 'f32', scaling.factor]);
+  if (scaling.type === 'linear') return entries;
+  return [
+    ...entries,
+    [GGUF_ROPE_KEYS.originalMaxPositions, 'u32', scaling.originalMaxPositions],
+    [GGUF_ROPE_KEYS.extraAttentionFactor, 'f32', scaling.attentionFactor / yarnAttentionFactor(scaling.factor)],
+    [GGUF_ROPE_KEYS.betaFast, 'f32', scaling.betaFast],
+    [GGUF_ROPE_KEYS.betaSlow, 'f32', scaling.betaSlow],
+  ];
+}
+
+function gemma3Entries({ layers }: ModelSpec, localRope: RopeSpec | null): Entry[] {
+  const firstGlobal = layers.findIndex(({ attention }) => attention.window === null);
+  const period = firstGlobal < 0 ? Math.max(GEMMA3_PERIOD, layers.length + 1) : firstGlobal + 1;
+  return [
+    [GGUF_KEYS.rope_local_base_freq, 'f32', localRope?.theta],
+    [GGUF_KEYS.sliding_window_pattern, 'u32', period === GEMMA3_PERIOD ? null : period],
+  ];
+}

@@ -1,0 +1,29 @@
+import { FaultlineError } from '../errors.ts';
+import type { Artifact } from '../formats/artifact.ts';
+import { compareSettings } from '../integrity/compare/compare-settings.ts';
+import { compareTokenizers } from '../integrity/compare/compare-tokenizers.ts';
+import { loadModel } from '../model/load-model.ts';
+import type { Model } from '../model/model.ts';
+import { planGguf, type GgufPlan } from './gguf/plan.ts';
+import type { ConversionSettings, TargetFormat } from './plan.ts';
+import { planRdrr, type RdrrPlan } from './rdrr/plan.ts';
+
+export type ConversionPlan = GgufPlan | RdrrPlan;
+
+/** Refuses a model that the format cannot describe, before anything is written or replaced. */
+export async function planConversion(
+  source: Artifact,
+  model: Model,
+  settings: ConversionSettings & { format: TargetFormat; shardBytes: number },
+): Promise<ConversionPlan> {
+  const plan = await (settings.format === 'gguf' ? planGguf(source, model, settings) : planRdrr(source, model, settings, settings.shardBytes));
+  const preview = await loadModel(plan.preview);
+  const losses = [
+    ...compareSettings(preview.spec, model.spec),
+    ...compareTokenizers(await preview.tokenizer(), await model.tokenizer(), true),
+  ].filter(({ severity }) => severity === 'error');
+  if (losses.length === 0) return plan;
+  const [fact] = losses[0].message.split(/(?<= source\.) /);
+  const message = `${settings.format.toUpperCase()} cannot describe ${model.name}, so nothing was written. As it would be read back, ${fact}`;
+  throw new FaultlineError('unsupported-setting', message, { findings: losses });
+}

@@ -1,0 +1,93 @@
+// A ModelSpec in an RDRR manifest's terms. Doppler wants a null for each field that is not used.
+import type { Network } from '../../model/model.ts';
+import type { Activation, ModelSpec, RopeSpec } from '../../model/spec.ts';
+import { layerKinds } from '../layer-kinds.ts';
+
+type Fields = Record<string, unknown>;
+
+/** Doppler's `gelu` is the tanh form. It runs a name that it does not know as SiLU, so none is written. */
+const ACTIVATIONS: Partial<Record<Activation, string>> = { silu: 'silu', gelu_tanh: 'gelu', relu: 'relu' };
+
+/** Whether these say everything about the model is checked by reading them back. */
+export function rdrrSettings({ spec, weights }: Network): Fields {
+  const { global, sliding } = layerKinds(spec);
+  const { attention, norms, ffn } = global;
+  const hasSandwichNorms = norms.post_ffn_norm !== null;
+  const isRootScale = spec.embeddingScale === Math.sqrt(spec.hiddenSize);
+  return {
+    architecture: {
+      numLayers: spec.layers.length,
+      hiddenSize: spec.hiddenSize,
+      intermediateSize: spec.intermediateSize,
+      numAttentionHeads: spec.numHeads,
+      numKeyValueHeads: spec.numKvHeads,
+      headDim: spec.headDim,
+      vocabSize: spec.vocabSize,
+      maxSeqLen: spec.maxPositions,
+      ropeTheta: global.rope?.theta ?? null,
+    },
+    eos_token_id: spec.eosTokenIds.length === 1 ? spec.eosTokenIds[0] : spec.eosTokenIds,
+    inference: {
+      attention: {
+        queryPreAttnScalar: Number((attention.scale ** -2).toPrecision(12)),
+        slidingWindow: sliding?.attention.window ?? null,
+        attnLogitSoftcapping: attention.softcap,
+        attentionBias: weights.has('layers.0.q_proj.bias'),
+        queryKeyNorm: norms.q_norm !== null,
+        causal: true,
+        valueNorm: false,
+      },
+      normalization: {
+        rmsNormEps: spec.finalNorm?.epsilon,
+        rmsNormWeightOffset: spec.finalNorm?.weightOffset === 1,
+        postAttentionNorm: true,
+        preFeedforwardNorm: hasSandwichNorms,
+        postFeedforwardNorm: hasSandwichNorms,
+      },
+      ffn: { activation: ACTIVATIONS[ffn.activation] ?? 'silu', gatedActivation: ffn.gated },
+      rope: { ...ropeFields(global.rope, spec), ...localFields(ropeFields(sliding?.rope ?? null, spec)) },
+      output: {
+        tieWordEmbeddings: spec.tiedHead,
+        finalLogitSoftcapping: spec.logitSoftcap,
+        scaleEmbeddings: isRootScale,
+        embeddingScale: isRootScale || spec.embeddingScale === 1 ? null : spec.embeddingScale,
+        logitInputScale: 1,
+        embeddingTranspose: false,
+      },
+      layerPattern: { ...layerPattern(spec), residualBranchScale: 1 },
+      chatTemplate: { type: null, enabled: false },
+    },
+  };
+}
+
+function layerPattern({ layers }: ModelSpec): Fields {
+  const layerTypes = layers.map(({ attention }) => (attention.window === null ? 'full_attention' : 'sliding_attention'));
+  return new Set(layerTypes).size === 1 ? { type: 'uniform', layerTypes: null } : { type: 'custom', layerTypes };
+}
+
+function ropeFields(rope: RopeSpec | null, { headDim }: ModelSpec): Fields {
+  const scaling = rope?.scaling ?? { type: 'none' };
+  const yarn = scaling.type === 'yarn' ? scaling : null;
+  return {
+    ropeTheta: rope?.theta ?? null,
+    partialRotaryFactor: rope && rope.rotaryDim < headDim ? rope.rotaryDim / headDim : null,
+    ropeScalingType: scaling.type === 'none' ? null : scaling.type,
+    ropeScalingFactor: 'factor' in scaling ? scaling.factor : 1,
+    yarnBetaFast: yarn?.betaFast ?? null,
+    yarnBetaSlow: yarn?.betaSlow ?? null,
+    yarnOriginalMaxPos: yarn?.originalMaxPositions ?? null,
+    // The rest are Faultline's own: Doppler has no such fields.
+    ...(yarn && { yarnAttentionFactor: yarn.attentionFactor, yarnTruncate: yarn.truncate }),
+    ...(scaling.type === 'llama3' && {
+      llama3LowFreqFactor: scaling.lowFreqFactor,
+      llama3HighFreqFactor: scaling.highFreqFactor,
+      llama3OriginalMaxPos: scaling.originalMaxPositions,
+    }),
+  };
+}
+
+/** The twins that serve sliding layers: ropeTheta becomes ropeLocalTheta, and yarnBetaFast ropeLocalYarnBetaFast. */
+function localFields(fields: Fields): Fields {
+  const rename = (key: string): string => `ropeLocal${key.replace(/^rope/, '').replace(/^./, (first) => first.toUpperCase())}`;
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [rename(key), value]));
+}

@@ -1,0 +1,51 @@
+import { FaultlineError } from '../errors.ts';
+import type { Artifact } from '../formats/artifact.ts';
+import { storageType } from '../formats/dtypes.ts';
+import { valueCount } from '../formats/shape.ts';
+import { loadModel } from '../model/load-model.ts';
+import type { Model } from '../model/model.ts';
+import { storedWeight } from '../model/weights/views.ts';
+import type { Task } from '../task.ts';
+import { compareModels, type ModelComparison } from './compare-models.ts';
+import { compareMatrices } from './compare/compare-weights.ts';
+import type { Matrix } from './compare/matrix.ts';
+import { hasErrors } from './finding.ts';
+
+/**
+ * Compares two artifacts as models where both can be read as models. Failing that, as with a loose shard or an
+ * architecture that we cannot run, it compares the tensors that have the same names.
+ */
+export async function compareArtifacts(candidate: Artifact, source: Artifact, task: Task): Promise<ModelComparison> {
+  const [found, expected] = [await tryToLoad(candidate), await tryToLoad(source)];
+  if (!(found instanceof FaultlineError) && !(expected instanceof FaultlineError)) return compareModels(found, expected, task);
+
+  const obstacle = (found instanceof FaultlineError ? found : expected) as FaultlineError;
+  const [tensors, sourceTensors] = [matricesOf(candidate), matricesOf(source)];
+  const shared = [...tensors.keys()].filter((name) => sourceTensors.has(name));
+  if (shared.length === 0) {
+    if (obstacle.code === 'damaged-artifact') return { findings: [], weights: [], skipped: ['The comparison with the source: the files are damaged.'] };
+    const message = `${candidate.name} cannot be compared with ${source.name}: they have no tensor name in common. ${obstacle.message}`;
+    throw new FaultlineError(obstacle.code, message, obstacle.details);
+  }
+  // A part of a model has not dropped the rest.
+  const isPart = (artifact: Artifact): boolean => artifact.isLooseShard || hasErrors(artifact.findings);
+  const only = (all: Map<string, Matrix>): Map<string, Matrix> => new Map([...all].filter(([name]) => tensors.has(name) && sourceTensors.has(name)));
+  const comparison = await compareMatrices(isPart(source) ? only(tensors) : tensors, isPart(candidate) ? only(sourceTensors) : sourceTensors, task);
+  const reason = obstacle.code === 'damaged-artifact' ? 'The files are damaged.' : obstacle.message;
+  comparison.skipped.push(`The settings and tokenizer against the source's; tensors were compared by name. ${reason}`);
+  return comparison;
+}
+
+async function tryToLoad(artifact: Artifact): Promise<Model | FaultlineError> {
+  try {
+    return await loadModel(artifact);
+  } catch (error) {
+    if (error instanceof FaultlineError) return error;
+    throw error;
+  }
+}
+
+function matricesOf({ tensors }: Artifact): Map<string, Matrix> {
+  const readable = [...tensors.values()].filter(({ dtype, shape }) => storageType(dtype) && valueCount(shape) > 0);
+  return new Map(readable.map((tensor) => [tensor.name, storedWeight(tensor.name, tensor)]));
+}

@@ -1,0 +1,168 @@
+// The order of a conversion's steps on disk: journal, weights, comparison, report, manifest, check, and the journal's
+// removal. A process that dies anywhere in between leaves the journal, so its output is never taken for complete.
+import { mkdir, stat, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { ConvertResult } from '../../core/convert/conversion.ts';
+import { writeGguf } from '../../core/convert/gguf/plan.ts';
+import { writeWhole } from '../../core/convert/output-sink.ts';
+import type { ConversionPlan } from '../../core/convert/plan-conversion.ts';
+import { plannedBytes, type TargetType } from '../../core/convert/plan.ts';
+import { writeRdrr } from '../../core/convert/rdrr/write.ts';
+import { buildReport, type WrittenFile } from '../../core/convert/report.ts';
+import { describeError, FaultlineError } from '../../core/errors.ts';
+import type { ArtifactLocation } from '../../core/formats/artifact.ts';
+import { openArtifact } from '../../core/formats/open-artifact.ts';
+import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
+import { compareModels } from '../../core/integrity/compare-models.ts';
+import type { Finding } from '../../core/integrity/finding.ts';
+import { byteSize } from '../../core/integrity/wording.ts';
+import { loadModel } from '../../core/model/load-model.ts';
+import type { Model } from '../../core/model/model.ts';
+import { advance, type Task } from '../../core/task.ts';
+import { diskFolder } from '../files/disk.ts';
+import { checkArtifact } from '../integrity/check-artifact.ts';
+import { createHasher } from '../integrity/hashers.ts';
+import { DiskSink } from './disk-sink.ts';
+import { journalText, startHeartbeat } from './journal.ts';
+import { removeFiles, requireNoneInTheWay, requireReplaceable, surveyOutput } from './output-files.ts';
+import { journalName, outputPath, PARTIAL_SUFFIX, reportName, type Output } from './output-names.ts';
+
+export interface Conversion {
+  plan: ConversionPlan;
+  model: Model;
+  sourcePath: string;
+  output: Output;
+  overwrite: boolean;
+  modelId: string;
+  type: TargetType;
+}
+
+type Written = Pick<ConvertResult, 'conversion' | 'files' | 'tensors' | 'findings'>;
+
+export async function writeOutput(conversion: Conversion, task: Task): Promise<Written> {
+  const { plan, output } = conversion;
+  const total = plan.tensors.reduce((sum, tensor) => sum + plannedBytes(tensor), plan.format === 'gguf' ? plan.header.length : 0);
+  let done = 0;
+  const sink = new DiskSink(output.folder, (bytes) => {
+    done = Math.min(total, done + bytes);
+    advance(task, { label: `Writing ${conversion.modelId}`, done, total, unit: 'bytes' });
+  });
+  let stopHeartbeat: (() => Promise<void>) | undefined;
+  try {
+    const replaced = await claim(conversion, total, sink);
+    stopHeartbeat = startHeartbeat(output);
+    await removeFiles(output, replaced);
+    const written = await writeAndVerify(conversion, sink, task);
+    await removeFiles(output, [journalName(output)]);
+    await sink.syncFolder();
+    return written;
+  } catch (error) {
+    throw explainFailure(error, output);
+  } finally {
+    await sink.release();
+    await stopHeartbeat?.();
+  }
+}
+
+/** The file that makes the output a model: it gets its name last. */
+function keystone({ file }: Output): string {
+  return file ?? MANIFEST_FILE;
+}
+
+/** Writes the journal, and returns the earlier conversion's files, which it lists too until they are gone. */
+async function claim({ plan, output, overwrite, sourcePath }: Conversion, bytes: number, sink: DiskSink): Promise<string[]> {
+  const existing = await surveyOutput(output);
+  requireReplaceable(output, existing, overwrite);
+  const planned = [keystone(output), ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : [])];
+  await requireNoneInTheWay(output, planned, existing.owned);
+  await mkdir(output.folder, { recursive: true });
+  await requireRoom(output, bytes, existing.owned);
+
+  const journal = journalName(output);
+  const replaced = existing.owned.filter((name) => !name.startsWith(journal));
+  const text = new TextEncoder().encode(journalText(sourcePath, [...new Set([...planned, ...replaced])]));
+  if (existing.state === 'absent') {
+    // Of two conversions that start at once, only one can create it.
+    await writeWhole(new DiskSink(output.folder), journal, text);
+    await sink.syncFolder();
+  } else {
+    await removeFiles(output, [journal + PARTIAL_SUFFIX]);
+    await writeWhole(new DiskSink(output.folder), journal + PARTIAL_SUFFIX, text);
+    await sink.publish(journal + PARTIAL_SUFFIX, journal);
+  }
+  return replaced;
+}
+
+async function requireRoom(output: Output, needed: number, replaced: string[]): Promise<void> {
+  const disk = await statfs(output.folder).catch(() => null);
+  // Some network file systems give no figures.
+  if (!disk || disk.blocks === 0) return;
+  let free = disk.bavail * disk.bsize;
+  for (const name of replaced) free += (await stat(join(output.folder, name)).catch(() => null))?.size ?? 0;
+  if (free >= needed) return;
+  const message = `${outputPath(output)} needs ${byteSize(needed)}, but its disk has ${byteSize(free)} free. Nothing was written: make room, or give another path.`;
+  throw new FaultlineError('disk-full', message, { needed, free });
+}
+
+async function writeAndVerify(conversion: Conversion, sink: DiskSink, task: Task): Promise<Written> {
+  const { plan, model, output } = conversion;
+  const [finalName, draftName] = [keystone(output), keystone(output) + PARTIAL_SUFFIX];
+  const drafts = await writeWeights(plan, sink, draftName);
+  const files = drafts.map((file) => (file.name === draftName ? { ...file, name: finalName } : file));
+
+  const draft = await openArtifact(draftLocation(output, draftName));
+  requireSound(draft.findings);
+  const comparison = await compareModels(await loadModel(draft), model, task);
+  requireSound(comparison.findings);
+  const report = buildReport(conversion, draft, files, comparison.weights);
+  await writeWhole(sink, reportName(output) + PARTIAL_SUFFIX, jsonBytes(report));
+  await sink.publish(reportName(output) + PARTIAL_SUFFIX, reportName(output));
+  await sink.publish(draftName, finalName);
+
+  const artifact = await openArtifact({ folder: diskFolder(output.folder), file: output.file });
+  const check = await checkArtifact(artifact, { output, journal: null }, task);
+  requireSound(check.findings);
+  if (!check.conversion.complete) throw new FaultlineError('conversion-failed', 'The output is not complete when read back.');
+  return { conversion: check.conversion, files, tensors: report.tensors, findings: [...check.findings, ...comparison.findings] };
+}
+
+async function writeWeights(plan: ConversionPlan, sink: DiskSink, draftName: string): Promise<WrittenFile[]> {
+  if (plan.format === 'rdrr') {
+    const { files, manifest } = await writeRdrr(plan, sink, createHasher);
+    return [...files, await writeWhole(sink, draftName, jsonBytes(manifest))];
+  }
+  const file = await sink.create(draftName);
+  await writeGguf(plan, file);
+  return [await file.close()];
+}
+
+/** The output as it will be once its keystone has its name. */
+function draftLocation(output: Output, draftName: string): ArtifactLocation {
+  const folder = diskFolder(output.folder);
+  if (output.file) return { folder, file: draftName };
+  return { folder: { ...folder, open: (name) => folder.open(name === MANIFEST_FILE ? draftName : name) } };
+}
+
+function jsonBytes(value: unknown): Uint8Array {
+  return new TextEncoder().encode(`${JSON.stringify(value, null, 2)}\n`);
+}
+
+function requireSound(findings: readonly Finding[]): void {
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  if (errors.length === 0) return;
+  throw new FaultlineError('conversion-failed', `The output is wrong when read back. ${errors[0].message}`, { findings: errors });
+}
+
+function explainFailure(error: unknown, output: Output): unknown {
+  const path = outputPath(output);
+  const remedy = 'Run it again with --overwrite, or remove its files with --clean.';
+  if (describeError(error).code === 'cancelled') {
+    return new FaultlineError('cancelled', `Cancelled, so ${path} is unfinished. ${remedy}`, { path });
+  }
+  if (!(error instanceof Error) || !('syscall' in error)) return error;
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) {
+    return new FaultlineError('unwritable', `Cannot write ${path} (${message}). Check the path and its permissions.`, { path });
+  }
+  return new FaultlineError('disk-full', `The disk has no room for ${path} (${code}), so it is unfinished. Make room. ${remedy}`, { path });
+}

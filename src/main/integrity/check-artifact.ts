@@ -1,0 +1,60 @@
+import { shardBytes } from '../../core/convert/report.ts';
+import type { FaultlineError } from '../../core/errors.ts';
+import type { Artifact } from '../../core/formats/artifact.ts';
+import { checkContents } from '../../core/integrity/check-contents.ts';
+import type { CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
+import { hasErrors, orderFindings } from '../../core/integrity/finding.ts';
+import { shardStatuses } from '../../core/integrity/shard-status.ts';
+import { inspectModel } from '../../core/model/inspect-model.ts';
+import type { Journal } from '../convert/journal.ts';
+import type { Output } from '../convert/output-names.ts';
+import { conversionStatus, examineReport, interruption, UNVERIFIED } from './conversion-evidence.ts';
+import { diskScanner, threadsFor } from './disk-scanner.ts';
+import { findExpectedHashes } from './expected-hashes.ts';
+
+/** What lies around an artifact. */
+export interface Surroundings {
+  output: Output;
+  journal: Journal | null;
+  /** The path of a report that is kept elsewhere. */
+  report?: string;
+}
+
+/** All that can be told from one artifact, without its source. */
+export async function checkArtifact(
+  artifact: Artifact,
+  { output, journal, report }: Surroundings,
+  task: CheckTask,
+): Promise<Omit<CheckResult, 'path' | 'against'>> {
+  const evidence = await examineReport(artifact, output, report);
+  const inspection = await inspectModel(artifact);
+  const skipped = inspection.skipped ? [`Tensor names and shapes against the settings: ${reasonForSkipping(inspection.skipped)}`] : [];
+  const expected = [...(await findExpectedHashes(artifact, skipped)), ...evidence.hashes];
+  const contents = await checkContents(artifact, expected, diskScanner(artifact.folder, threadsFor(shardBytes(artifact))), task);
+
+  const structural = artifact.findings.filter(({ code }) => !journal || code !== 'interrupted-conversion');
+  const findings = [...structural, ...inspection.findings, ...evidence.findings, ...contents.findings];
+  if (journal) findings.unshift(interruption(output, journal));
+  if (evidence.isValid === null && !hasErrors(findings)) findings.push(UNVERIFIED);
+  const shards = shardStatuses(artifact, findings, contents.hashes);
+  task.onShards?.(shards);
+  return {
+    verdict: hasErrors(findings) ? 'damaged' : 'intact',
+    name: artifact.name,
+    format: artifact.format,
+    isLooseShard: artifact.isLooseShard,
+    findings: orderFindings(findings),
+    conversion: conversionStatus(artifact, findings, evidence.isValid, journal !== null),
+    shards,
+    hashes: contents.hashes,
+    merkleRoots: contents.merkleRoots,
+    skipped: [...skipped, ...contents.skipped],
+    tensors: contents.tensors,
+  };
+}
+
+function reasonForSkipping({ code, message, details }: FaultlineError): string {
+  if (code === 'damaged-artifact') return 'the files are damaged.';
+  if (code === 'loose-shard') return 'this is one shard of several.';
+  return code === 'unsupported-architecture' ? `Faultline does not know the architecture "${details.architecture}".` : message;
+}

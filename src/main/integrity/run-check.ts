@@ -1,0 +1,121 @@
+import { readdir, stat } from 'node:fs/promises';
+import { basename, dirname, resolve } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import type { Artifact } from '../../core/formats/artifact.ts';
+import { openArtifact } from '../../core/formats/open-artifact.ts';
+import type { CheckRequest, CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
+import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
+import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
+import { hasErrors, orderFindings } from '../../core/integrity/finding.ts';
+import { readJournal, type Journal } from '../convert/journal.ts';
+import { JOURNAL_FILE, outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
+import { locate } from '../files/disk.ts';
+import { resolveModelPath } from '../models/resolve.ts';
+import { checkArtifact } from './check-artifact.ts';
+import { interruption } from './conversion-evidence.ts';
+
+export type { CheckRequest, CheckResult };
+
+interface Checked {
+  result: CheckResult;
+  /** Null where a conversion left nothing to open. */
+  artifact: Artifact | null;
+}
+
+/** Checks an artifact's structure, hashes and values, and compares it with its source if one is named. */
+export async function runCheck({ path, against, report }: CheckRequest, task: CheckTask = {}): Promise<CheckResult> {
+  const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
+  const { result, artifact } = await checkPath(path, report, task);
+  if (sourcePath === null) return result;
+  if (!artifact) return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
+
+  const source = await checkPath(sourcePath, undefined, { ...task, onShards: undefined });
+  const damage = source.result.findings.filter(({ severity }) => severity === 'error');
+  if (damage.length > 0 || !source.artifact) {
+    const message = `The source ${source.result.name} is itself damaged, so it proves nothing. ${damage[0].message}`;
+    throw new FaultlineError('damaged-artifact', message, { findings: damage });
+  }
+  const comparison = await compareArtifacts(artifact, source.artifact, task);
+  const byTensor = Map.groupBy(comparison.weights, ({ tensor }) => tensor);
+  const findings = orderFindings([...result.findings, ...comparison.findings]);
+  return {
+    ...result,
+    verdict: hasErrors(findings) ? 'damaged' : 'intact',
+    findings,
+    skipped: [...result.skipped, ...comparison.skipped],
+    against: { name: source.result.name, path: source.result.path },
+    tensors: result.tensors.map((tensor) => {
+      const worst = worstOf(byTensor.get(tensor.name));
+      return worst ? { ...tensor, error: worst.error, allowance: worst.allowance } : tensor;
+    }),
+  };
+}
+
+async function checkPath(reference: string, report: string | undefined, task: CheckTask): Promise<Checked> {
+  let path = resolve(reference);
+  let artifact: Artifact;
+  try {
+    path = await resolveModelPath(reference, task);
+    artifact = await openArtifact(await locate(path));
+  } catch (error) {
+    const isEmpty = error instanceof FaultlineError && ['not-found', 'no-model'].includes(error.code);
+    const unfinished = isEmpty ? await findUnfinished(path) : null;
+    if (!unfinished) throw error;
+    return { artifact: null, result: nothingWritten(unfinished.output, unfinished.journal) };
+  }
+
+  const isFolder = (await stat(path)).isDirectory();
+  const folder = isFolder ? path : dirname(path);
+  const output = artifact.format === 'gguf' ? { folder, file: withoutPartial(artifact.shards[0].name) } : { folder };
+  const journal = artifact.format === 'safetensors' ? null : await readJournal(output);
+  const checkOne = async (opened: Artifact): Promise<Checked> => ({
+    artifact: opened,
+    result: { ...(await checkArtifact(opened, { output, journal, report }, task)), path, against: null },
+  });
+  if (!lacksItsList(artifact)) return checkOne(artifact);
+  const { checkWithLibrary } = await import('../library/loose-shard.ts');
+  return checkWithLibrary(artifact, checkOne);
+}
+
+/** A loose shard with no manifest or index beside it. */
+function lacksItsList(artifact: Artifact): boolean {
+  if (!artifact.isLooseShard || artifact.format === 'gguf') return false;
+  return artifact.format === 'rdrr' ? artifact.manifest === null : artifact.indexFile === null;
+}
+
+function withoutPartial(name: string): string {
+  return name.endsWith(PARTIAL_SUFFIX) ? name.slice(0, -PARTIAL_SUFFIX.length) : name;
+}
+
+/** The journal of a conversion to `path`, or of one into that folder. */
+async function findUnfinished(path: string): Promise<{ output: Output; journal: Journal } | null> {
+  const inside = (await readdir(path).catch(() => [])).filter((name) => name.endsWith(`.${JOURNAL_FILE}`));
+  const outputs: Output[] = [
+    { folder: path },
+    { folder: dirname(path), file: basename(path) },
+    ...inside.map((name) => ({ folder: path, file: name.slice(0, -JOURNAL_FILE.length - 1) })),
+  ];
+  for (const output of outputs) {
+    const journal = await readJournal(output);
+    if (journal) return { output, journal };
+  }
+  return null;
+}
+
+function nothingWritten(output: Output, journal: Journal): CheckResult {
+  return {
+    verdict: 'damaged',
+    name: basename(outputPath(output)),
+    path: outputPath(output),
+    format: output.file ? 'gguf' : 'rdrr',
+    isLooseShard: false,
+    findings: [interruption(output, journal)],
+    conversion: { exited: false, manifest: false, shards: false, report: null, complete: false },
+    shards: [],
+    hashes: [],
+    merkleRoots: 0,
+    skipped: ['Hashes and values: there is no model to read yet.'],
+    tensors: [],
+    against: null,
+  };
+}
