@@ -60,13 +60,13 @@ function repositoryHash(file: string, digest: string, origin: string): ExpectedH
 async function fromBlobName(file: string, path: string): Promise<ExpectedHash | null> {
   const target = await realpath(path);
   if (basename(dirname(target)) !== 'blobs') return null;
-  return repositoryHash(file, basename(target).replace(/^sha256[-:]/, ''), "its cache blob's name");
+  return repositoryHash(file, basename(target).replace(/^sha256[-:]/, ''), "the cache's file name");
 }
 
 /** A download to a folder of the user's leaves three lines: the commit, the hash, and the time in seconds. */
 async function fromDownloadRecord(file: string, path: string): Promise<ExpectedHash | null> {
   const record = join(dirname(path), '.cache', 'huggingface', 'download', `${basename(path)}.metadata`);
   const [, digest = '', seconds] = (await readFile(record, 'utf8').catch(() => '')).split(/\r?\n/);
-  const hash = repositoryHash(file, digest.trim(), 'its download record');
+  const hash = repositoryHash(file, digest.trim(), 'the download record');
   return hash && { ...hash, mayBeStale: (await stat(path)).mtimeMs / 1000 > Number(seconds) + 1 };
 }

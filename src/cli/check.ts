@@ -1,0 +1,12 @@
+import { recordCheck } from '../main/integrity/record-check.ts';
+import type { CheckOptions } from './commands/artifacts.ts';
+import { EXIT, runCommand } from './output.ts';
+import { checkText } from './text/artifacts.ts';
+
+export function runCheckCommand(path: string, { against, report }: CheckOptions): Promise<void> {
+  const request = { path, against, report };
+  return runCommand(request, async (task) => {
+    const result = await recordCheck(request, task);
+    return { result, exitCode: result.verdict === 'intact' ? EXIT.green : EXIT.red, text: () => checkText(result) };
+  });
+}

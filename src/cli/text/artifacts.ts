@@ -1,0 +1,63 @@
+import type { CleanResult, ConvertResult } from '../../core/convert/conversion.ts';
+import type { CheckResult } from '../../core/integrity/check-result.ts';
+import type { Finding } from '../../core/integrity/finding.ts';
+import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
+import { conversionConditions, describeHashes, describeWorstError } from '../../core/integrity/summaries.ts';
+import { byteSize, count } from '../../core/integrity/wording.ts';
+
+const SHOWN_OF_A_KIND = 5;
+
+export function checkText(result: CheckResult): string {
+  const { shards, tensors, against } = result;
+  const bytes = shards.reduce((sum, { size }) => sum + size, 0);
+  const contents = `${result.format}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${byteSize(bytes)}`;
+  const conditions = conversionConditions(result.conversion).map(({ label, answer }) => `${label.toLowerCase()}: ${answer}`);
+  return paragraphs(
+    [`${result.verdict.toUpperCase()}  ${result.name} (${contents})`],
+    findingLines(result.findings),
+    [
+      `Hashes      ${describeHashes(result)}`,
+      `Conversion  ${conditions.join('; ')}`,
+      ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
+      ...result.skipped.map((what) => `Skipped     ${what}`),
+    ],
+  );
+}
+
+export function convertText({ out, format, type, files, tensors, findings, reportInfo }: ConvertResult): string {
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  const types = [...Map.groupBy(tensors, ({ dtype }) => dtype)].map(([dtype, ofType]) => `${ofType.length} ${dtype}`);
+  return paragraphs([`COMPLETE  ${out} (${format} ${type}, ${count(files.length, 'file')}, ${byteSize(bytes)})`], findingLines(findings), [
+    `Tensors    ${types.join(', ')}`,
+    `Read back  ${describeWorstError(tensors)}`,
+    `Report     ${reportInfo.path}`,
+  ]);
+}
+
+export function cleanText({ out, removed }: CleanResult): string {
+  return `Removed ${count(removed.length, 'file')} of the interrupted conversion to ${out}.`;
+}
+
+export function libraryText(models: LibraryEntry[]): string {
+  if (models.length === 0) return 'The library is empty. Add a model with "faultline library add PATH".';
+  const width = Math.max(...models.map(({ id }) => id.length));
+  return models.map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(9)}  ${path}`).join('\n');
+}
+
+/** One mistake in a converter shows in every layer, so each kind is shown only a few times. */
+function findingLines(findings: Finding[]): string[] {
+  const kinds = Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`);
+  return [...kinds.values()].flatMap((ofKind) => {
+    const label = `${ofKind[0].severity.padEnd(7)}  ${ofKind[0].code}`;
+    const lines = ofKind.slice(0, SHOWN_OF_A_KIND).map(({ message }) => `${label}: ${message}`);
+    const hidden = ofKind.length - lines.length;
+    return hidden > 0 ? [...lines, `${label}: and ${hidden} more like these; --json lists them all.`] : lines;
+  });
+}
+
+function paragraphs(...blocks: string[][]): string {
+  return blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n');
+}

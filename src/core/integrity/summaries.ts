@@ -1,0 +1,35 @@
+// A check's results in a few words, for the command line and the window alike.
+import type { CheckResult, ConversionStatus } from './check-result.ts';
+import { count, percent } from './wording.ts';
+
+const CONDITIONS: Record<keyof ConversionStatus, string> = {
+  exited: 'Converter finished',
+  manifest: 'Manifest',
+  shards: 'Shards',
+  report: 'Report',
+  complete: 'Complete',
+};
+
+export function conversionConditions(status: ConversionStatus): { label: string; answer: 'yes' | 'no' | 'unknown' }[] {
+  return (Object.keys(CONDITIONS) as (keyof ConversionStatus)[]).map((key) => ({
+    label: CONDITIONS[key],
+    answer: status[key] === null ? 'unknown' : status[key] ? 'yes' : 'no',
+  }));
+}
+
+export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashes' | 'merkleRoots'>): string {
+  const parts = [...Map.groupBy(hashes, ({ origin }) => origin)].map(
+    ([origin, ofOrigin]) => `${ofOrigin.filter(({ matches }) => matches).length} of ${count(ofOrigin.length, 'file')} match ${origin}`,
+  );
+  if (merkleRoots > 0) parts.push(`${count(merkleRoots, 'Merkle root')} checked`);
+  return parts.join('; ') || 'none compared';
+}
+
+export function describeWorstError(tensors: readonly { name: string; dtype: string; error?: number; allowance?: number }[]): string {
+  const compared = tensors.filter(({ error }) => error !== undefined);
+  const { name, dtype, error = 0, allowance = 0 } = compared.toSorted((a, b) => Number(b.error) - Number(a.error))[0] ?? {};
+  const total = `${count(compared.length, 'tensor')} compared`;
+  if (compared.length === 0) return total;
+  if (error === 0) return `${total}, all identical`;
+  return `${total}; the largest error is ${percent(error)} in ${name}, where ${dtype} explains ${percent(allowance)}`;
+}
