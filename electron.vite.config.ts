@@ -7,6 +7,7 @@ const main: UserConfig['main'] = {
       input: {
         cli: 'src/cli/main.ts',
         'job-worker': 'src/main/jobs/worker.ts',
+        'scan-worker': 'src/main/integrity/scan-worker.ts',
       },
     },
   },

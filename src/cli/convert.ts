@@ -16,12 +16,15 @@ export function runConvertCommand(sourceArgument: string | undefined, options: C
     const source = sourceArgument ?? config.source;
     if (options.clean) {
       const path = out ?? source;
-      if (path === undefined) throw new FaultlineError('usage', 'Name what to clean: faultline convert --clean --out PATH');
+      if (path === undefined)
+        throw new FaultlineError('usage', 'Name what to clean: faultline convert --clean --out PATH');
       const result = await cleanConversion(path);
       return { result, exitCode: EXIT.green, text: () => cleanText(result) };
     }
     if (source === undefined || to === undefined || type === undefined || out === undefined) {
-      const missing = Object.entries({ SOURCE: source, '--to': to, '--type': type, '--out': out }).filter(([, value]) => value === undefined);
+      const missing = Object.entries({ SOURCE: source, '--to': to, '--type': type, '--out': out }).filter(
+        ([, value]) => value === undefined,
+      );
       throw new FaultlineError('usage', `Give ${missing.map(([name]) => name).join(' and ')}: ${USAGE}`);
     }
     const shardSize = options.shardSize === undefined ? config.shardSize : Number(options.shardSize);

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { FaultlineError } from '../core/errors.ts';
+import { addArtifactCommands } from './commands/artifacts.ts';
 import { printFailure } from './output.ts';
 
 const program = new Command('faultline')
@@ -10,6 +11,7 @@ const program = new Command('faultline')
   .exitOverride();
 
 // Each file in commands/ declares its arguments, and imports what does the work only when it runs.
+addArtifactCommands(program);
 
 try {
   await program.parseAsync();

@@ -22,7 +22,9 @@ export function addArtifactCommands(program: Command): void {
     .argument('<path>', 'a folder, a file, one shard, a library ID, hf:OWNER/NAME or demo')
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
     .option('--report <file>', 'a conversion report that is kept outside the artifact')
-    .action(async (path: string, options: CheckOptions) => (await import('../check.ts')).runCheckCommand(path, options));
+    .action(async (path: string, options: CheckOptions) =>
+      (await import('../check.ts')).runCheckCommand(path, options),
+    );
 
   program
     .command('convert')

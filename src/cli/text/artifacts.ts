@@ -11,27 +11,25 @@ export function checkText(result: CheckResult): string {
   const { shards, tensors, against } = result;
   const bytes = shards.reduce((sum, { size }) => sum + size, 0);
   const contents = `${result.format}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${byteSize(bytes)}`;
-  const conditions = conversionConditions(result.conversion).map(({ label, answer }) => `${label.toLowerCase()}: ${answer}`);
-  return paragraphs(
-    [`${result.verdict.toUpperCase()}  ${result.name} (${contents})`],
-    findingLines(result.findings),
-    [
-      `Hashes      ${describeHashes(result)}`,
-      `Conversion  ${conditions.join('; ')}`,
-      ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
-      ...result.skipped.map((what) => `Skipped     ${what}`),
-    ],
+  const conditions = conversionConditions(result.conversion).map(
+    ({ label, answer }) => `${label.toLowerCase()}: ${answer}`,
   );
+  return paragraphs([`${result.verdict.toUpperCase()}  ${result.name} (${contents})`], findingLines(result.findings), [
+    `Hashes      ${describeHashes(result)}`,
+    `Conversion  ${conditions.join('; ')}`,
+    ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
+    ...result.skipped.map((what) => `Skipped     ${what}`),
+  ]);
 }
 
 export function convertText({ out, format, type, files, tensors, findings, reportInfo }: ConvertResult): string {
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   const types = [...Map.groupBy(tensors, ({ dtype }) => dtype)].map(([dtype, ofType]) => `${ofType.length} ${dtype}`);
-  return paragraphs([`COMPLETE  ${out} (${format} ${type}, ${count(files.length, 'file')}, ${byteSize(bytes)})`], findingLines(findings), [
-    `Tensors    ${types.join(', ')}`,
-    `Read back  ${describeWorstError(tensors)}`,
-    `Report     ${reportInfo.path}`,
-  ]);
+  return paragraphs(
+    [`COMPLETE  ${out} (${format} ${type}, ${count(files.length, 'file')}, ${byteSize(bytes)})`],
+    findingLines(findings),
+    [`Tensors    ${types.join(', ')}`, `Read back  ${describeWorstError(tensors)}`, `Report     ${reportInfo.path}`],
+  );
 }
 
 export function cleanText({ out, removed }: CleanResult): string {
@@ -41,7 +39,9 @@ export function cleanText({ out, removed }: CleanResult): string {
 export function libraryText(models: LibraryEntry[]): string {
   if (models.length === 0) return 'The library is empty. Add a model with "faultline library add PATH".';
   const width = Math.max(...models.map(({ id }) => id.length));
-  return models.map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(9)}  ${path}`).join('\n');
+  return models
+    .map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(9)}  ${path}`)
+    .join('\n');
 }
 
 /** One mistake in a converter shows in every layer, so each kind is shown only a few times. */

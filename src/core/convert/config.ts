@@ -19,7 +19,10 @@ const requestSchema = z
 
 const envelopeSchema = z.strictObject({
   request: requestSchema,
-  run: z.strictObject({ surface: z.enum(['auto', 'node']) }).partial().optional(),
+  run: z
+    .strictObject({ surface: z.enum(['auto', 'node']) })
+    .partial()
+    .optional(),
 });
 
 const SUBJECT = { name: "convert's config", movedKeys: { 'request.convertPayload': 'request.to and request.type' } };

@@ -16,7 +16,9 @@ export async function planConversion(
   model: Model,
   settings: ConversionSettings & { format: TargetFormat; shardBytes: number },
 ): Promise<ConversionPlan> {
-  const plan = await (settings.format === 'gguf' ? planGguf(source, model, settings) : planRdrr(source, model, settings, settings.shardBytes));
+  const plan = await (settings.format === 'gguf'
+    ? planGguf(source, model, settings)
+    : planRdrr(source, model, settings, settings.shardBytes));
   const preview = await loadModel(plan.preview);
   const losses = [
     ...compareSettings(preview.spec, model.spec),

@@ -16,7 +16,10 @@ export function parseTarget(to: string, type: string): { format: TargetFormat; t
   if (format !== 'rdrr' && format !== 'gguf') {
     throw new FaultlineError('unsupported-format', `Faultline converts to rdrr or gguf, not to "${to}".`);
   }
-  const spelled = type.toUpperCase().replace(/^FP16$/, 'F16').replace(/^Q4_?K(_M)?$/, 'Q4_K');
+  const spelled = type
+    .toUpperCase()
+    .replace(/^FP16$/, 'F16')
+    .replace(/^Q4_?K(_M)?$/, 'Q4_K');
   const known = TARGET_TYPES[format].find((each) => each === spelled);
   if (known) return { format, type: known };
   const advice = format === 'gguf' ? ' For other types, convert to F16 and run llama-quantize on that.' : '';

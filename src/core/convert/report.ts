@@ -103,7 +103,13 @@ export function buildReport(
     source: 'faultline',
     modelId,
     timestamp: new Date().toISOString(),
-    result: { format: output.format, type, shardCount: output.shards.length, tensorCount: output.tensors.size, totalSize: shardBytes(output) },
+    result: {
+      format: output.format,
+      type,
+      shardCount: output.shards.length,
+      tensorCount: output.tensors.size,
+      totalSize: shardBytes(output),
+    },
     files,
     tensors,
   };

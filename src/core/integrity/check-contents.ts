@@ -54,7 +54,8 @@ export async function checkContents(
   ];
   for (const tensor of tensors) {
     const reading = readings.tensors.get(tensor.name);
-    if (reading) findings.push(...judgeZeros(tensor, reading, isVerified), ...(await judgeValues(tensor, reading, task)));
+    if (reading)
+      findings.push(...judgeZeros(tensor, reading, isVerified), ...(await judgeValues(tensor, reading, task)));
   }
 
   const unhashed = artifact.shards.filter(({ name, source }) => source && !stated.some(({ file }) => file === name));
@@ -83,7 +84,11 @@ function filesToRead(
   choose: (hash: ExpectedHash) => HashAlgorithm[],
 ): FileToRead[] {
   const byFile = Map.groupBy(hashes, ({ file }) => file);
-  return [...sizes].map(([name, size]) => ({ name, size, algorithms: [...new Set(byFile.get(name)?.flatMap(choose))] }));
+  return [...sizes].map(([name, size]) => ({
+    name,
+    size,
+    algorithms: [...new Set(byFile.get(name)?.flatMap(choose))],
+  }));
 }
 
 /** One result for each expected hash. A file is read again only where a second algorithm may be the one meant. */
@@ -102,7 +107,12 @@ async function verifyHashes(
   const second = await readArtifact({ files, tensors: [] }, scanner, task);
   return expected.map((hash) => {
     const algorithm = matchIn(first, hash) ?? matchIn(second, hash);
-    return { file: hash.file, algorithm: algorithm ?? hash.algorithms[0], origin: hash.origin, matches: algorithm !== undefined };
+    return {
+      file: hash.file,
+      algorithm: algorithm ?? hash.algorithms[0],
+      origin: hash.origin,
+      matches: algorithm !== undefined,
+    };
   });
 }
 
@@ -124,7 +134,12 @@ function rootMismatch({ name, spans }: StoredTensor, isVerified: (file: string) 
   const remedy = suspect
     ? `Download or copy ${suspect} again.`
     : "Its shards match their hashes, so the manifest's entry for it is wrong: convert the model again.";
-  return errorFinding('hash-mismatch', suspect ?? spans[0].file, `${name} does not match its Merkle root. ${remedy}`, name);
+  return errorFinding(
+    'hash-mismatch',
+    suspect ?? spans[0].file,
+    `${name} does not match its Merkle root. ${remedy}`,
+    name,
+  );
 }
 
 function summary({ name, dtype, shape, spans, bytes }: StoredTensor, readings: Readings): TensorSummary {

@@ -17,20 +17,27 @@ import { hasErrors } from './finding.ts';
  */
 export async function compareArtifacts(candidate: Artifact, source: Artifact, task: Task): Promise<ModelComparison> {
   const [found, expected] = [await tryToLoad(candidate), await tryToLoad(source)];
-  if (!(found instanceof FaultlineError) && !(expected instanceof FaultlineError)) return compareModels(found, expected, task);
+  if (!(found instanceof FaultlineError) && !(expected instanceof FaultlineError))
+    return compareModels(found, expected, task);
 
   const obstacle = (found instanceof FaultlineError ? found : expected) as FaultlineError;
   const [tensors, sourceTensors] = [matricesOf(candidate), matricesOf(source)];
   const shared = [...tensors.keys()].filter((name) => sourceTensors.has(name));
   if (shared.length === 0) {
-    if (obstacle.code === 'damaged-artifact') return { findings: [], weights: [], skipped: ['The comparison with the source: the files are damaged.'] };
+    if (obstacle.code === 'damaged-artifact')
+      return { findings: [], weights: [], skipped: ['The comparison with the source: the files are damaged.'] };
     const message = `${candidate.name} cannot be compared with ${source.name}: they have no tensor name in common. ${obstacle.message}`;
     throw new FaultlineError(obstacle.code, message, obstacle.details);
   }
   // A part of a model has not dropped the rest.
   const isPart = (artifact: Artifact): boolean => artifact.isLooseShard || hasErrors(artifact.findings);
-  const only = (all: Map<string, Matrix>): Map<string, Matrix> => new Map([...all].filter(([name]) => tensors.has(name) && sourceTensors.has(name)));
-  const comparison = await compareMatrices(isPart(source) ? only(tensors) : tensors, isPart(candidate) ? only(sourceTensors) : sourceTensors, task);
+  const only = (all: Map<string, Matrix>): Map<string, Matrix> =>
+    new Map([...all].filter(([name]) => tensors.has(name) && sourceTensors.has(name)));
+  const comparison = await compareMatrices(
+    isPart(source) ? only(tensors) : tensors,
+    isPart(candidate) ? only(sourceTensors) : sourceTensors,
+    task,
+  );
   const reason = obstacle.code === 'damaged-artifact' ? 'The files are damaged.' : obstacle.message;
   comparison.skipped.push(`The settings and tokenizer against the source's; tensors were compared by name. ${reason}`);
   return comparison;

@@ -61,7 +61,7 @@ export class LeafHasher {
   }
 
   update(bytes: Uint8Array): void {
-    for (let at = 0; at < bytes.length; ) {
+    for (let at = 0; at < bytes.length;) {
       const piece = bytes.subarray(at, at + this.#leafBytes - this.#filled);
       this.#hasher ??= this.#createHasher('sha256', this.#leafBytes);
       this.#hasher.update(piece);

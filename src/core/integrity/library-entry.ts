@@ -12,5 +12,11 @@ export interface LibraryEntry {
   against: string | null;
   report: string | null;
   /** From its latest check. */
-  lastCheck: { runId: string; verdict: CheckResult['verdict']; format: ArtifactFormat; bytes: number; at: string } | null;
+  lastCheck: {
+    runId: string;
+    verdict: CheckResult['verdict'];
+    format: ArtifactFormat;
+    bytes: number;
+    at: string;
+  } | null;
 }

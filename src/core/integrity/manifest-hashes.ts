@@ -32,18 +32,35 @@ export function manifestHashes({ manifest, shards }: RdrrArtifact, skipped: stri
     skipped.push(`The hashes in ${MANIFEST_FILE}: Faultline does not know the algorithm "${stated}".`);
     return [];
   }
-  return shards.flatMap(({ name, hash }) => (hash ? [{ file: name, digest: hash, algorithms, origin: MANIFEST_FILE }] : []));
+  return shards.flatMap(({ name, hash }) =>
+    hash ? [{ file: name, digest: hash, algorithms, origin: MANIFEST_FILE }] : [],
+  );
 }
 
 export function merkleRoots({ manifest }: RdrrArtifact, skipped: string[]): MerkleRoots | null {
   const extensions = manifest?.integrityExtensions;
   if (!isRecord(extensions) || !isRecord(extensions.blockMerkle)) return null;
   const { blockSize, roots } = extensions.blockMerkle;
-  if (Number(extensions.contractVersion) !== 1 || !isCount(blockSize) || blockSize < SMALLEST_LEAF_BYTES || !isRecord(roots)) {
-    skipped.push(`The Merkle roots: Faultline reads version 1, with blocks of ${count(SMALLEST_LEAF_BYTES, 'byte')} or more.`);
+  if (
+    Number(extensions.contractVersion) !== 1 ||
+    !isCount(blockSize) ||
+    blockSize < SMALLEST_LEAF_BYTES ||
+    !isRecord(roots)
+  ) {
+    skipped.push(
+      `The Merkle roots: Faultline reads version 1, with blocks of ${count(SMALLEST_LEAF_BYTES, 'byte')} or more.`,
+    );
     return null;
   }
-  const digests = Object.entries(roots).map(([name, root]) => [name, String(root).toLowerCase().replace(/^sha256:/, '')] as const);
+  const digests = Object.entries(roots).map(
+    ([name, root]) =>
+      [
+        name,
+        String(root)
+          .toLowerCase()
+          .replace(/^sha256:/, ''),
+      ] as const,
+  );
   return { leafBytes: blockSize, roots: new Map(digests) };
 }
 
@@ -56,23 +73,34 @@ export interface ShardEntry {
 }
 
 /** The hash of the shard list as compact JSON with sorted keys. */
-export function shardSetHash(createHasher: CreateHasher, hashAlgorithm: unknown, listed: readonly Partial<ShardEntry>[]): string {
+export function shardSetHash(
+  createHasher: CreateHasher,
+  hashAlgorithm: unknown,
+  listed: readonly Partial<ShardEntry>[],
+): string {
   const shards = listed.map(({ filename, hash, index, offset, size }) => ({ filename, hash, index, offset, size }));
   const json = new TextEncoder().encode(JSON.stringify({ hashAlgorithm, shards }));
   return `sha256:${hashBytes(createHasher, 'sha256', json)}`;
 }
 
 /** Whether the manifest agrees with itself. */
-export function checkShardList({ manifest, shards, isLooseShard }: RdrrArtifact, createHasher: CreateHasher): Finding[] {
+export function checkShardList(
+  { manifest, shards, isLooseShard }: RdrrArtifact,
+  createHasher: CreateHasher,
+): Finding[] {
   if (!manifest || isLooseShard) return [];
   const findings: Finding[] = [];
   const total = shards.reduce((sum, { size }) => sum + size, 0);
   if (isCount(manifest.totalSize) && manifest.totalSize !== total) {
     const sizes = `${MANIFEST_FILE} gives a totalSize of ${manifest.totalSize}, but its shards add up to ${total}`;
-    findings.push(errorFinding('missing-shard', MANIFEST_FILE, `${sizes}. Download the manifest again, or convert again.`));
+    findings.push(
+      errorFinding('missing-shard', MANIFEST_FILE, `${sizes}. Download the manifest again, or convert again.`),
+    );
   }
   const stated = isRecord(manifest.artifactIdentity) ? manifest.artifactIdentity.shardSetHash : undefined;
-  const listed = (manifest.shards as unknown[]).filter(isRecord).map((shard) => ({ filename: shard.fileName, ...shard }));
+  const listed = (manifest.shards as unknown[])
+    .filter(isRecord)
+    .map((shard) => ({ filename: shard.fileName, ...shard }));
   if (typeof stated === 'string' && stated !== shardSetHash(createHasher, manifest.hashAlgorithm, listed)) {
     const message =
       `The shardSetHash in ${MANIFEST_FILE} is not that of its shard list. A converter's config can set it; ` +

@@ -37,7 +37,8 @@ export function shardProgress(
     const shard = shards.get(file);
     if (shard?.state !== 'waiting' && shard?.state !== 'reading') return;
     const hashes = expected.filter((hash) => hash.file === file);
-    const isVerified = hashes.length > 0 && hashes.every(({ digest, algorithms }) => digests?.get(algorithms[0]) === digest);
+    const isVerified =
+      hashes.length > 0 && hashes.every(({ digest, algorithms }) => digests?.get(algorithms[0]) === digest);
     shards.set(file, { ...shard, done, state: done === 1 && isVerified ? 'verified' : 'reading' });
     if (performance.now() - lastUpdate < UPDATE_INTERVAL_MS) return;
     lastUpdate = performance.now();

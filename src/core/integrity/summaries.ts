@@ -19,15 +19,23 @@ export function conversionConditions(status: ConversionStatus): { label: string;
 
 export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashes' | 'merkleRoots'>): string {
   const parts = [...Map.groupBy(hashes, ({ origin }) => origin)].map(
-    ([origin, ofOrigin]) => `${ofOrigin.filter(({ matches }) => matches).length} of ${count(ofOrigin.length, 'file')} match ${origin}`,
+    ([origin, ofOrigin]) =>
+      `${ofOrigin.filter(({ matches }) => matches).length} of ${count(ofOrigin.length, 'file')} match ${origin}`,
   );
   if (merkleRoots > 0) parts.push(`${count(merkleRoots, 'Merkle root')} checked`);
   return parts.join('; ') || 'none compared';
 }
 
-export function describeWorstError(tensors: readonly { name: string; dtype: string; error?: number; allowance?: number }[]): string {
+export function describeWorstError(
+  tensors: readonly { name: string; dtype: string; error?: number; allowance?: number }[],
+): string {
   const compared = tensors.filter(({ error }) => error !== undefined);
-  const { name, dtype, error = 0, allowance = 0 } = compared.toSorted((a, b) => Number(b.error) - Number(a.error))[0] ?? {};
+  const {
+    name,
+    dtype,
+    error = 0,
+    allowance = 0,
+  } = compared.toSorted((a, b) => Number(b.error) - Number(a.error))[0] ?? {};
   const total = `${count(compared.length, 'tensor')} compared`;
   if (compared.length === 0) return total;
   if (error === 0) return `${total}, all identical`;

@@ -43,7 +43,9 @@ export async function judgeValues(tensor: StoredTensor, reading: TensorReading, 
   if (isWide && largest > F16_MAX) {
     findings.push(outsideF16(tensor, `reaches ${magnitude(largest)}, which is infinity in F16`));
   } else if (tensor.dtype === 'BF16' && typical > 0 && typical < F16_FADING) {
-    findings.push(outsideF16(tensor, `has a typical size of ${magnitude(typical)}, which F16 rounds to almost nothing`));
+    findings.push(
+      outsideF16(tensor, `has a typical size of ${magnitude(typical)}, which F16 rounds to almost nothing`),
+    );
   }
   return findings;
 }

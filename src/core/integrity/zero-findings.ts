@@ -18,7 +18,11 @@ const SHORTEST_HOLE_OF_WHOLE_ROWS = 4 * SHORTEST_RUN;
 const MOST_ROWS = { table: 0.9, matrix: 0.5 };
 
 /** `isVerified` says whether a file matched a hash, which rules out a hole made after it was written. */
-export function judgeZeros(tensor: StoredTensor, reading: TensorReading, isVerified: (file: string) => boolean): Finding[] {
+export function judgeZeros(
+  tensor: StoredTensor,
+  reading: TensorReading,
+  isVerified: (file: string) => boolean,
+): Finding[] {
   const { zeroRuns: runs, statistics } = reading;
   const isSparse = !isQuantized(tensor.dtype) && (statistics?.zeros ?? 0) > SPARSE_SHARE;
   if (runs.length === 0 || isMask(tensor) || isSparse) return [];
@@ -40,9 +44,16 @@ export function judgeZeros(tensor: StoredTensor, reading: TensorReading, isVerif
   const found = `${tensor.name} has ${count(zeroRows, 'row')} of zeros among its ${rows.toLocaleString('en-US')}`;
   const isTable = isLookupTable(tensor);
   if (zeroRows > rows * MOST_ROWS[isTable ? 'table' : 'matrix']) {
-    return [{ ...base, severity: 'error', message: `${found}, so it was never written. Download or convert ${base.file} again.` }];
+    return [
+      {
+        ...base,
+        severity: 'error',
+        message: `${found}, so it was never written. Download or convert ${base.file} again.`,
+      },
+    ];
   }
-  if (isTable) return [{ ...base, severity: 'info', message: `${found}, as is usual for unused tokens. Nothing needs doing.` }];
+  if (isTable)
+    return [{ ...base, severity: 'info', message: `${found}, as is usual for unused tokens. Nothing needs doing.` }];
   const message = `${found}. Pruned and dead neurons look like this. If the model has none, check it against its source.`;
   return [{ ...base, severity: 'warning', message }];
 }

@@ -27,7 +27,9 @@ export async function readJournal(output: Output): Promise<Journal | null> {
   const path = join(output.folder, journalName(output));
   const stats = await stat(path).catch(() => null);
   if (!stats?.isFile()) return null;
-  const parsed: unknown = await readFile(path, 'utf8').then(JSON.parse).catch(() => null);
+  const parsed: unknown = await readFile(path, 'utf8')
+    .then(JSON.parse)
+    .catch(() => null);
   const { files, host, pid } = isRecord(parsed) ? parsed : ({} as Record<string, unknown>);
   const mayBeAlive = host === hostname() ? isAlive(Number(pid)) : host !== undefined;
   return {
@@ -41,7 +43,8 @@ export async function readJournal(output: Output): Promise<Journal | null> {
  * time far back, which works on a full disk too.
  */
 export function startHeartbeat(output: Output): () => Promise<void> {
-  const touch = (time: Date): Promise<void> => utimes(join(output.folder, journalName(output)), time, time).catch(() => {});
+  const touch = (time: Date): Promise<void> =>
+    utimes(join(output.folder, journalName(output)), time, time).catch(() => {});
   let lastTouch = Promise.resolve();
   const timer = setInterval(() => (lastTouch = touch(new Date())), HEARTBEAT_MS).unref();
   return async () => {

@@ -23,7 +23,9 @@ export interface ExistingOutput {
 }
 
 export function outputAt(path: string, format: TargetFormat): Output {
-  return format === 'gguf' ? { folder: dirname(resolve(path)), file: basename(resolve(path)) } : { folder: resolve(path) };
+  return format === 'gguf'
+    ? { folder: dirname(resolve(path)), file: basename(resolve(path)) }
+    : { folder: resolve(path) };
 }
 
 export async function surveyOutput(output: Output): Promise<ExistingOutput> {
@@ -32,12 +34,14 @@ export async function surveyOutput(output: Output): Promise<ExistingOutput> {
     const problem = output.file ? 'is a folder, and a GGUF is one file' : 'is a file, and RDRR is a folder';
     throw new FaultlineError('output-exists', `${outputPath(output)} ${problem}. Give another path.`);
   }
-  const present = await readdir(output.folder).catch(() => []);
+  const present = await readdir(output.folder).catch((): string[] => []);
   const journal = await readJournal(output);
   const { isFinished, files } = await (output.file ? ggufFiles(output, output.file) : rdrrFiles(output, present));
   const records = [reportName(output), journalName(output)].flatMap((name) => [name + PARTIAL_SUFFIX, name]);
   // A journal is only a text file: it cannot make a file ours that no conversion would write.
-  const journaled = (journal?.files ?? []).filter((name) => (output.file ? name === output.file : isRdrrFileName(name)));
+  const journaled = (journal?.files ?? []).filter((name) =>
+    output.file ? name === output.file : isRdrrFileName(name),
+  );
   const owned = [...new Set([...files, ...journaled, ...records])].filter((name) => present.includes(name));
   if (journal) return { state: journal.isRunning ? 'running' : 'interrupted', owned };
   return { state: isFinished ? 'finished' : owned.length > 0 ? 'interrupted' : 'absent', owned };
@@ -71,7 +75,11 @@ async function rdrrFiles(output: Output, present: string[]): Promise<FoundFiles>
     ...(isFinished && !report ? ['tokenizer.model'] : []),
     ...reportedFiles(report ?? {}).map(({ name }) => name),
   ];
-  const files = [...named.map(String).filter(isRdrrFileName), MANIFEST_FILE + PARTIAL_SUFFIX, ...present.filter(isRdrrShardName)];
+  const files = [
+    ...named.map(String).filter(isRdrrFileName),
+    MANIFEST_FILE + PARTIAL_SUFFIX,
+    ...present.filter(isRdrrShardName),
+  ];
   return { isFinished, files };
 }
 
@@ -79,11 +87,19 @@ async function rdrrFiles(output: Output, present: string[]): Promise<FoundFiles>
 export function requireReplaceable(output: Output, { state }: ExistingOutput, overwrite: boolean): void {
   const path = outputPath(output);
   if (state === 'running') {
-    throw new FaultlineError('conversion-running', `Another conversion is writing ${path}. Wait for it to end, or stop it.`, { path });
+    throw new FaultlineError(
+      'conversion-running',
+      `Another conversion is writing ${path}. Wait for it to end, or stop it.`,
+      { path },
+    );
   }
   if (overwrite || state === 'absent') return;
   if (state === 'finished') {
-    throw new FaultlineError('output-exists', `${path} already holds a model. Give another path, or replace it with --overwrite.`, { path });
+    throw new FaultlineError(
+      'output-exists',
+      `${path} already holds a model. Give another path, or replace it with --overwrite.`,
+      { path },
+    );
   }
   const remedy = 'Replace it with --overwrite, or remove its files with --clean.';
   throw new FaultlineError('interrupted-conversion', `${path} holds an interrupted conversion. ${remedy}`, { path });

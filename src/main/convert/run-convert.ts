@@ -26,8 +26,14 @@ export async function runConvert(request: ConvertRequest, task: Task = {}): Prom
   const { format, type } = parseTarget(request.to, request.type);
   const { overwrite = false, shardSize: shardBytes = DEFAULT_SHARD_BYTES } = request;
   if (request.out.trim() === '') throw new FaultlineError('usage', 'Give the path to write to.');
-  if (request.shardSize !== undefined && (format !== 'rdrr' || !Number.isSafeInteger(shardBytes) || shardBytes < SMALLEST_SHARD_BYTES)) {
-    throw new FaultlineError('usage', `A shard size is for RDRR only, and is a whole number of bytes from ${SMALLEST_SHARD_BYTES} up.`);
+  if (
+    request.shardSize !== undefined &&
+    (format !== 'rdrr' || !Number.isSafeInteger(shardBytes) || shardBytes < SMALLEST_SHARD_BYTES)
+  ) {
+    throw new FaultlineError(
+      'usage',
+      `A shard size is for RDRR only, and is a whole number of bytes from ${SMALLEST_SHARD_BYTES} up.`,
+    );
   }
   const output = outputAt(request.out, format);
   requireReplaceable(output, await surveyOutput(output), overwrite);
@@ -35,7 +41,10 @@ export async function runConvert(request: ConvertRequest, task: Task = {}): Prom
   const sourcePath = await resolveModelPath(request.source, task);
   const source = await openArtifact(await locate(sourcePath));
   if (source.format !== 'safetensors') {
-    throw new FaultlineError('unsupported-format', `${source.name} is ${source.format.toUpperCase()}. Faultline converts from safetensors only.`);
+    throw new FaultlineError(
+      'unsupported-format',
+      `${source.name} is ${source.format.toUpperCase()}. Faultline converts from safetensors only.`,
+    );
   }
   const model = await loadModel(source);
   await requireApart(source, output);
@@ -60,7 +69,10 @@ async function requireApart(source: Artifact, output: Output): Promise<void> {
 }
 
 /** `runConvert`, kept in history. */
-export async function recordConvert(request: ConvertRequest, task: Task = {}): Promise<ConvertResult & { runId: string }> {
+export async function recordConvert(
+  request: ConvertRequest,
+  task: Task = {},
+): Promise<ConvertResult & { runId: string }> {
   const title = `${basename(request.source)} to ${request.to.toUpperCase()} ${request.type.toUpperCase()}`;
   const { id, result } = await openHistory().recordRun({ kind: 'convert', title, request }, async () => {
     const result = await runConvert(request, task);

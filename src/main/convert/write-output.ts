@@ -41,7 +41,10 @@ type Written = Pick<ConvertResult, 'conversion' | 'files' | 'tensors' | 'finding
 
 export async function writeOutput(conversion: Conversion, task: Task): Promise<Written> {
   const { plan, output } = conversion;
-  const total = plan.tensors.reduce((sum, tensor) => sum + plannedBytes(tensor), plan.format === 'gguf' ? plan.header.length : 0);
+  const total = plan.tensors.reduce(
+    (sum, tensor) => sum + plannedBytes(tensor),
+    plan.format === 'gguf' ? plan.header.length : 0,
+  );
   let done = 0;
   const sink = new DiskSink(output.folder, (bytes) => {
     done = Math.min(total, done + bytes);
@@ -70,10 +73,17 @@ function keystone({ file }: Output): string {
 }
 
 /** Writes the journal, and returns the earlier conversion's files, which it lists too until they are gone. */
-async function claim({ plan, output, overwrite, sourcePath }: Conversion, bytes: number, sink: DiskSink): Promise<string[]> {
+async function claim(
+  { plan, output, overwrite, sourcePath }: Conversion,
+  bytes: number,
+  sink: DiskSink,
+): Promise<string[]> {
   const existing = await surveyOutput(output);
   requireReplaceable(output, existing, overwrite);
-  const planned = [keystone(output), ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : [])];
+  const planned = [
+    keystone(output),
+    ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : []),
+  ];
   await requireNoneInTheWay(output, planned, existing.owned);
   await mkdir(output.folder, { recursive: true });
   await requireRoom(output, bytes, existing.owned);
@@ -122,8 +132,14 @@ async function writeAndVerify(conversion: Conversion, sink: DiskSink, task: Task
   const artifact = await openArtifact({ folder: diskFolder(output.folder), file: output.file });
   const check = await checkArtifact(artifact, { output, journal: null }, task);
   requireSound(check.findings);
-  if (!check.conversion.complete) throw new FaultlineError('conversion-failed', 'The output is not complete when read back.');
-  return { conversion: check.conversion, files, tensors: report.tensors, findings: [...check.findings, ...comparison.findings] };
+  if (!check.conversion.complete)
+    throw new FaultlineError('conversion-failed', 'The output is not complete when read back.');
+  return {
+    conversion: check.conversion,
+    files,
+    tensors: report.tensors,
+    findings: [...check.findings, ...comparison.findings],
+  };
 }
 
 async function writeWeights(plan: ConversionPlan, sink: DiskSink, draftName: string): Promise<WrittenFile[]> {
@@ -150,7 +166,9 @@ function jsonBytes(value: unknown): Uint8Array {
 function requireSound(findings: readonly Finding[]): void {
   const errors = findings.filter(({ severity }) => severity === 'error');
   if (errors.length === 0) return;
-  throw new FaultlineError('conversion-failed', `The output is wrong when read back. ${errors[0].message}`, { findings: errors });
+  throw new FaultlineError('conversion-failed', `The output is wrong when read back. ${errors[0].message}`, {
+    findings: errors,
+  });
 }
 
 function explainFailure(error: unknown, output: Output): unknown {
@@ -162,7 +180,13 @@ function explainFailure(error: unknown, output: Output): unknown {
   if (!(error instanceof Error) || !('syscall' in error)) return error;
   const { code = '', message } = error as NodeJS.ErrnoException;
   if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) {
-    return new FaultlineError('unwritable', `Cannot write ${path} (${message}). Check the path and its permissions.`, { path });
+    return new FaultlineError('unwritable', `Cannot write ${path} (${message}). Check the path and its permissions.`, {
+      path,
+    });
   }
-  return new FaultlineError('disk-full', `The disk has no room for ${path} (${code}), so it is unfinished. Make room. ${remedy}`, { path });
+  return new FaultlineError(
+    'disk-full',
+    `The disk has no room for ${path} (${code}), so it is unfinished. Make room. ${remedy}`,
+    { path },
+  );
 }

@@ -62,4 +62,14 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE VIRTUAL TABLE search USING fts5 (kind UNINDEXED, owner UNINDEXED, body, tokenize = 'porter unicode61');
   `,
+  `
+  CREATE TABLE library (
+    sequence INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    path TEXT NOT NULL UNIQUE,
+    against TEXT,
+    report TEXT,
+    last_check TEXT
+  ) STRICT;
+  `,
 ];

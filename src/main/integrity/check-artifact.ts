@@ -28,9 +28,16 @@ export async function checkArtifact(
 ): Promise<Omit<CheckResult, 'path' | 'against'>> {
   const evidence = await examineReport(artifact, output, report);
   const inspection = await inspectModel(artifact);
-  const skipped = inspection.skipped ? [`Tensor names and shapes against the settings: ${reasonForSkipping(inspection.skipped)}`] : [];
+  const skipped = inspection.skipped
+    ? [`Tensor names and shapes against the settings: ${reasonForSkipping(inspection.skipped)}`]
+    : [];
   const expected = [...(await findExpectedHashes(artifact, skipped)), ...evidence.hashes];
-  const contents = await checkContents(artifact, expected, diskScanner(artifact.folder, threadsFor(shardBytes(artifact))), task);
+  const contents = await checkContents(
+    artifact,
+    expected,
+    diskScanner(artifact.folder, threadsFor(shardBytes(artifact))),
+    task,
+  );
 
   const structural = artifact.findings.filter(({ code }) => !journal || code !== 'interrupted-conversion');
   const findings = [...structural, ...inspection.findings, ...evidence.findings, ...contents.findings];
@@ -56,5 +63,7 @@ export async function checkArtifact(
 function reasonForSkipping({ code, message, details }: FaultlineError): string {
   if (code === 'damaged-artifact') return 'the files are damaged.';
   if (code === 'loose-shard') return 'this is one shard of several.';
-  return code === 'unsupported-architecture' ? `Faultline does not know the architecture "${details.architecture}".` : message;
+  return code === 'unsupported-architecture'
+    ? `Faultline does not know the architecture "${details.architecture}".`
+    : message;
 }

@@ -24,7 +24,8 @@ export interface ReportEvidence {
 /** Reads the report at `path`, or else the one that Faultline leaves beside its output. */
 export async function examineReport(artifact: Artifact, output: Output, path?: string): Promise<ReportEvidence> {
   // A safetensors model is no output of ours, whatever lies in its folder.
-  const beside = artifact.format === 'safetensors' ? null : fileSource(join(output.folder, reportName(output))).catch(() => null);
+  const beside =
+    artifact.format === 'safetensors' ? null : fileSource(join(output.folder, reportName(output))).catch(() => null);
   const source = await (path === undefined ? beside : fileSource(path));
   if (!source) return { isValid: null, findings: [], hashes: [] };
 
@@ -32,7 +33,9 @@ export async function examineReport(artifact: Artifact, output: Output, path?: s
   const flaw = typeof report === 'string' ? report : reportFlaw(report);
   const disagreement = typeof report === 'string' || flaw ? null : reportDisagreement(report, artifact);
   if (typeof report === 'string' || flaw || disagreement) {
-    const problem = flaw ? `is not a valid conversion report: ${flaw}` : `is the report of another conversion: ${disagreement}`;
+    const problem = flaw
+      ? `is not a valid conversion report: ${flaw}`
+      : `is the report of another conversion: ${disagreement}`;
     const message = `${source.name} ${problem}. Name the right report, or convert again.`;
     return { isValid: false, findings: [errorFinding('interrupted-conversion', source.name, message)], hashes: [] };
   }

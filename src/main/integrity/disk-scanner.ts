@@ -37,7 +37,10 @@ export function diskScanner(folder: Folder, threads: number): Scanner {
       const diskJobs: DiskJob[] = [];
       for (const job of jobs) {
         for (const { file } of job.spans) if (!known.has(file)) known.set(file, await pathOnDisk(folder, file));
-        diskJobs.push({ job, paths: Object.fromEntries(job.spans.map(({ file }) => [file, known.get(file) as string])) });
+        diskJobs.push({
+          job,
+          paths: Object.fromEntries(job.spans.map(({ file }) => [file, known.get(file) as string])),
+        });
       }
       await (threads > 1 ? runInThreads(diskJobs, threads, listener) : runHere(diskJobs, listener));
     },
@@ -117,7 +120,8 @@ class JobQueue {
 
   constructor(jobs: DiskJob[]) {
     this.#waiting = [...jobs];
-    for (const { job } of jobs) if (job.algorithms.length > 0 && jobBytes(job) > 0) this.#hashed.set(job.spans[0].file, 0);
+    for (const { job } of jobs)
+      if (job.algorithms.length > 0 && jobBytes(job) > 0) this.#hashed.set(job.spans[0].file, 0);
   }
 
   take(): DiskJob | undefined {

@@ -28,9 +28,11 @@ export async function findExpectedHashes(artifact: Artifact, skipped: string[]):
 async function filesOf(artifact: Artifact): Promise<string[]> {
   const shards = artifact.shards.filter(({ source }) => source).map(({ name }) => name);
   if (artifact.format === 'gguf' || artifact.isLooseShard) return shards;
-  const description = artifact.format === 'rdrr' ? [MANIFEST_FILE, 'tensors.json'] : ['config.json', artifact.indexFile];
+  const description =
+    artifact.format === 'rdrr' ? [MANIFEST_FILE, 'tensors.json'] : ['config.json', artifact.indexFile];
   const others: string[] = [];
-  for (const name of [...description, ...COMPANION_FILES]) if (name && (await artifact.folder.open(name))) others.push(name);
+  for (const name of [...description, ...COMPANION_FILES])
+    if (name && (await artifact.folder.open(name))) others.push(name);
   return [...shards, ...others];
 }
 
@@ -38,7 +40,8 @@ async function fromChecksumFiles({ folder }: Artifact, files: Set<string>, skipp
   const hashes: ExpectedHash[] = [];
   for (const name of (await listTopLevel(folder)).filter(isChecksumFile)) {
     const source = await folder.open(name);
-    const listed = source && source.size <= LARGEST_CHECKSUM_FILE ? parseChecksumFile(name, await readText(source)) : [];
+    const listed =
+      source && source.size <= LARGEST_CHECKSUM_FILE ? parseChecksumFile(name, await readText(source)) : [];
     if (listed.length === 0) skipped.push(`${name}: it has no line in the form that sha256sum writes.`);
     const present = new Set(listed.map(({ file }) => file).filter((file) => files.has(file)));
     for (const hash of listed) {

@@ -5,12 +5,18 @@ import { Library } from '../library/library.ts';
 import { runCheck } from './run-check.ts';
 
 /** `runCheck`, kept in history, and noted in the library if the model is there. */
-export async function recordCheck(request: CheckRequest, task: CheckTask = {}): Promise<CheckResult & { runId: string }> {
-  const { id, result } = await openHistory().recordRun({ kind: 'check', title: basename(request.path), request }, async () => {
-    const result = await runCheck(request, task);
-    const title = result.against ? `${result.name} against ${result.against.name}` : result.name;
-    return { verdict: result.verdict, result, title };
-  });
+export async function recordCheck(
+  request: CheckRequest,
+  task: CheckTask = {},
+): Promise<CheckResult & { runId: string }> {
+  const { id, result } = await openHistory().recordRun(
+    { kind: 'check', title: basename(request.path), request },
+    async () => {
+      const result = await runCheck(request, task);
+      const title = result.against ? `${result.name} against ${result.against.name}` : result.name;
+      return { verdict: result.verdict, result, title };
+    },
+  );
   new Library().noteCheck(request, result, id);
   return { ...result, runId: id };
 }

@@ -27,7 +27,8 @@ export async function runCheck({ path, against, report }: CheckRequest, task: Ch
   const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
   const { result, artifact } = await checkPath(path, report, task);
   if (sourcePath === null) return result;
-  if (!artifact) return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
+  if (!artifact)
+    return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
 
   const source = await checkPath(sourcePath, undefined, { ...task, onShards: undefined });
   const damage = source.result.findings.filter(({ severity }) => severity === 'error');

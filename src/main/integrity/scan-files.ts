@@ -20,7 +20,7 @@ export function* scanFiles({ job, paths }: DiskJob): Generator<number, JobResult
   const read = (file: string, offset: number, target: Uint8Array): void => {
     const descriptor = descriptors.get(file) ?? openSync(paths[file], 'r');
     descriptors.set(file, descriptor);
-    for (let done = 0; done < target.length; ) {
+    for (let done = 0; done < target.length;) {
       const bytesRead = readSync(descriptor, target, done, target.length - done, offset + done);
       if (bytesRead === 0) requireRange({ name: file, size: offset + done }, offset, target.length);
       done += bytesRead;
@@ -28,7 +28,7 @@ export function* scanFiles({ job, paths }: DiskJob): Generator<number, JobResult
   };
   try {
     const chunks = runScanJob(job, { read, createHasher });
-    for (let bytes = 0; ; ) {
+    for (let bytes = 0; ;) {
       const step = chunks.next();
       if (step.done) {
         yield bytes;
@@ -42,7 +42,9 @@ export function* scanFiles({ job, paths }: DiskJob): Generator<number, JobResult
   } catch (error) {
     if (!(error instanceof Error) || !('syscall' in error)) throw error;
     const path = paths[job.spans[0].file];
-    throw new FaultlineError('unreadable', `Cannot read ${path}: ${error.message}. Check the disk, and try again.`, { path });
+    throw new FaultlineError('unreadable', `Cannot read ${path}: ${error.message}. Check the disk, and try again.`, {
+      path,
+    });
   } finally {
     for (const descriptor of descriptors.values()) closeSync(descriptor);
   }

@@ -31,7 +31,9 @@ export class Library {
 
   /** Newest first. */
   list(): LibraryEntry[] {
-    return this.#database.all<Row>(`SELECT ${COLUMNS} FROM library ORDER BY sequence DESC`).map((row) => this.#toEntry(row));
+    return this.#database
+      .all<Row>(`SELECT ${COLUMNS} FROM library ORDER BY sequence DESC`)
+      .map((row) => this.#toEntry(row));
   }
 
   /** IDs are the same in any letter case. */
@@ -59,7 +61,12 @@ export class Library {
     const lastCheck = { runId, verdict: result.verdict, format: result.format, bytes, at: new Date().toISOString() };
     this.#database.run(
       'UPDATE library SET against = ?, report = ?, last_check = ? WHERE path = ?',
-      ...[result.against?.path ?? against ?? null, report ? resolve(report) : null, JSON.stringify(lastCheck), result.path],
+      ...[
+        result.against?.path ?? against ?? null,
+        report ? resolve(report) : null,
+        JSON.stringify(lastCheck),
+        result.path,
+      ],
     );
   }
 
@@ -92,7 +99,14 @@ export function existingLibrary(): Library | null {
 
 /** "HuggingFaceTB/SmolLM2 Q4.gguf" becomes "smollm2-q4". */
 function idFor(name: string): string {
-  const plain = basename(name).replace(/\.(gguf|safetensors|bin)$/i, '').normalize('NFKD').replace(/\p{M}/gu, '');
-  const id = plain.toLowerCase().replace(/[^a-z0-9._]+/g, '-').slice(0, LONGEST_ID).replace(/^[-.]+|[-.]+$/g, '');
+  const plain = basename(name)
+    .replace(/\.(gguf|safetensors|bin)$/i, '')
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '');
+  const id = plain
+    .toLowerCase()
+    .replace(/[^a-z0-9._]+/g, '-')
+    .slice(0, LONGEST_ID)
+    .replace(/^[-.]+|[-.]+$/g, '');
   return id || 'model';
 }

@@ -36,11 +36,13 @@ function inGgufConventions(weight: Weight, spec: ModelSpec): Rows {
   const { module, kind } = splitWeightName(weight.name);
   const { rows, columns } = weight;
   const offset = module.endsWith('_norm') && kind === 'weight' ? (spec.finalNorm?.weightOffset ?? 0) : 0;
-  if (offset !== 0) return { rows, columns, readRows: async () => (await weight.readRows(0, 1)).map((value) => value + offset) };
+  if (offset !== 0)
+    return { rows, columns, readRows: async () => (await weight.readRows(0, 1)).map((value) => value + offset) };
   if (!familyNamed(spec.family).ggufPairsRows || (module !== 'q_proj' && module !== 'k_proj')) return weight;
 
   const { headDim } = spec;
-  if (kind === 'bias') return { rows, columns, readRows: async () => pairOutputs(await weight.readRows(0, 1), 1, headDim) };
+  if (kind === 'bias')
+    return { rows, columns, readRows: async () => pairOutputs(await weight.readRows(0, 1), 1, headDim) };
   return {
     rows,
     columns,

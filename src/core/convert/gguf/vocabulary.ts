@@ -20,14 +20,18 @@ const UNREACHABLE_SCORE = -1e9;
 export async function ggufVocabulary(folder: Folder, model: Model): Promise<GgufMetadata> {
   const tokenizer = await model.tokenizer();
   const { vocabSize } = model.spec;
-  if (tokenizer.size > vocabSize) throw cannotWrite(`it has ${tokenizer.size} tokens, but the model has rows for ${vocabSize}`);
+  if (tokenizer.size > vocabSize)
+    throw cannotWrite(`it has ${tokenizer.size} tokens, but the model has rows for ${vocabSize}`);
   const definition = await readOptionalJson(folder, 'tokenizer.json');
   const config = (await readOptionalJson(folder, 'tokenizer_config.json')) ?? {};
   const bpe = isRecord(definition?.model) ? definition.model : null;
-  if (bpe && (bpe.type ?? 'BPE') !== 'BPE') throw cannotWrite(`it is a ${bpe.type} tokenizer, and Faultline writes only BPE`);
+  if (bpe && (bpe.type ?? 'BPE') !== 'BPE')
+    throw cannotWrite(`it is a ${bpe.type} tokenizer, and Faultline writes only BPE`);
 
   const isScored = bpe ? bpe.byte_fallback === true : (await folder.open('tokenizer.model')) !== null;
-  const plainMarkers = new Set(addedTokens(definition, config).flatMap(({ special, content }) => (special ? [] : [content])));
+  const plainMarkers = new Set(
+    addedTokens(definition, config).flatMap(({ special, content }) => (special ? [] : [content])),
+  );
   const typeOf = (piece: string | undefined, id: number): number => {
     if (piece === undefined) return TOKEN_TYPES.unused;
     if (isScored && /^<0x[0-9A-F]{2}>$/.test(piece)) return TOKEN_TYPES.byte;
@@ -44,12 +48,16 @@ export async function ggufVocabulary(folder: Folder, model: Model): Promise<Gguf
   });
 
   const fields: Fields = {
-    ...(isScored ? await scoredFields(folder, bpe, known, tokenizer) : await byteLevelFields(folder, definition, config)),
+    ...(isScored
+      ? await scoredFields(folder, bpe, known, tokenizer)
+      : await byteLevelFields(folder, definition, config)),
     tokens: ['string', pieces],
     token_type: ['i32', types],
     ...specialTokenFields(model, tokenizer, types.indexOf(TOKEN_TYPES.unknown)),
   };
-  const metadata: GgufMetadata = new Map(Object.entries(fields).map(([key, field]) => [`tokenizer.ggml.${key}`, field]));
+  const metadata: GgufMetadata = new Map(
+    Object.entries(fields).map(([key, field]) => [`tokenizer.ggml.${key}`, field]),
+  );
   if (tokenizer.chatTemplate !== null) metadata.set('tokenizer.chat_template', ['string', tokenizer.chatTemplate]);
   return metadata;
 }
@@ -71,10 +79,17 @@ function specialTokenFields({ spec }: Model, tokenizer: Tokenizer, unknownId: nu
 
 /** Each merge as its two halves. */
 function mergesOf(bpe: Json): string[][] {
-  return (Array.isArray(bpe.merges) ? bpe.merges : []).map((merge) => (Array.isArray(merge) ? merge : String(merge).split(' ')));
+  return (Array.isArray(bpe.merges) ? bpe.merges : []).map((merge) =>
+    Array.isArray(merge) ? merge : String(merge).split(' '),
+  );
 }
 
-async function scoredFields(folder: Folder, bpe: Json | null, pieces: (string | undefined)[], tokenizer: Tokenizer): Promise<Fields> {
+async function scoredFields(
+  folder: Folder,
+  bpe: Json | null,
+  pieces: (string | undefined)[],
+  tokenizer: Tokenizer,
+): Promise<Fields> {
   const scoreOf = new Map<string | undefined, number>();
   if (bpe) {
     // SentencePiece merges in order of score, so the order of the merges gives scores that act the same.
@@ -93,10 +108,16 @@ async function scoredFields(folder: Folder, bpe: Json | null, pieces: (string | 
 }
 
 async function byteLevelFields(folder: Folder, definition: Json | null, config: Json): Promise<Fields> {
-  const fields = (rule: string, merges: string[]): Fields => ({ model: ['string', 'gpt2'], pre: ['string', rule], merges: ['string', merges] });
+  const fields = (rule: string, merges: string[]): Fields => ({
+    model: ['string', 'gpt2'],
+    pre: ['string', rule],
+    merges: ['string', merges],
+  });
   if (!isRecord(definition?.model)) {
     const file = await folder.open('merges.txt');
-    const lines = (file ? await readText(file) : '').split(/\r?\n/).filter((line) => line !== '' && !line.startsWith('#version'));
+    const lines = (file ? await readText(file) : '')
+      .split(/\r?\n/)
+      .filter((line) => line !== '' && !line.startsWith('#version'));
     return fields(String(config.tokenizer_class).startsWith('Qwen2') ? 'qwen2' : 'gpt-2', lines);
   }
   const { model } = definition;
@@ -104,7 +125,10 @@ async function byteLevelFields(folder: Folder, definition: Json | null, config: 
   const alike = SPLIT_RULES.filter((rule) => JSON.stringify(rule.patterns) === patterns);
   const rule = alike.find(({ ignoresMerges = false }) => ignoresMerges === (model.ignore_merges ?? false)) ?? alike[0];
   if (!rule) throw cannotWrite(`Faultline knows no llama.cpp name for its pre-tokenizer, ${patterns}`);
-  return fields(rule.names[0], mergesOf(model).map((pair) => pair.join(' ')));
+  return fields(
+    rule.names[0],
+    mergesOf(model).map((pair) => pair.join(' ')),
+  );
 }
 
 /** The expressions that a pre-tokenizer splits by, in order. A step of any other kind is listed by its name. */
@@ -117,5 +141,8 @@ function splitPatterns(step: unknown): unknown[] {
 }
 
 function cannotWrite(reason: string): FaultlineError {
-  return new FaultlineError('unsupported-tokenizer', `The tokenizer cannot be written to GGUF: ${reason}. Use llama.cpp's own converter.`);
+  return new FaultlineError(
+    'unsupported-tokenizer',
+    `The tokenizer cannot be written to GGUF: ${reason}. Use llama.cpp's own converter.`,
+  );
 }

@@ -33,7 +33,12 @@ export interface RdrrPlan {
 }
 
 /** RDRR keeps the source's names, shapes and conventions. */
-export async function planRdrr(source: Artifact, model: Model, settings: ConversionSettings, shardBytes: number): Promise<RdrrPlan> {
+export async function planRdrr(
+  source: Artifact,
+  model: Model,
+  settings: ConversionSettings,
+  shardBytes: number,
+): Promise<RdrrPlan> {
   const byTensor = new Map([...model.weights.values()].map((weight) => [weight.stored.name, weight]));
   const tensors = [...byTensor.values()].map((weight) => planTensor(weight, settings));
   const shardCount = Math.ceil(tensors.reduce((sum, tensor) => sum + plannedBytes(tensor), 0) / shardBytes);

@@ -61,7 +61,9 @@ export function rdrrSettings({ spec, weights }: Network): Fields {
 }
 
 function layerPattern({ layers }: ModelSpec): Fields {
-  const layerTypes = layers.map(({ attention }) => (attention.window === null ? 'full_attention' : 'sliding_attention'));
+  const layerTypes = layers.map(({ attention }) =>
+    attention.window === null ? 'full_attention' : 'sliding_attention',
+  );
   return new Set(layerTypes).size === 1 ? { type: 'uniform', layerTypes: null } : { type: 'custom', layerTypes };
 }
 
@@ -88,6 +90,7 @@ function ropeFields(rope: RopeSpec | null, { headDim }: ModelSpec): Fields {
 
 /** The twins that serve sliding layers: ropeTheta becomes ropeLocalTheta, and yarnBetaFast ropeLocalYarnBetaFast. */
 function localFields(fields: Fields): Fields {
-  const rename = (key: string): string => `ropeLocal${key.replace(/^rope/, '').replace(/^./, (first) => first.toUpperCase())}`;
+  const rename = (key: string): string =>
+    `ropeLocal${key.replace(/^rope/, '').replace(/^./, (first) => first.toUpperCase())}`;
   return Object.fromEntries(Object.entries(fields).map(([key, value]) => [rename(key), value]));
 }

@@ -27,7 +27,13 @@ export async function writeRdrr(
     roots[tensor.name] = `sha256:${merkleRoot(createHasher, leaves.finish())}`;
   }
   const files = await shardWriter.finish();
-  const shards = files.map(({ name, size, sha256 }, index) => ({ index, filename: name, size, hash: sha256, offset: index * plan.shardBytes }));
+  const shards = files.map(({ name, size, sha256 }, index) => ({
+    index,
+    filename: name,
+    size,
+    hash: sha256,
+    offset: index * plan.shardBytes,
+  }));
   for (const [name, bytes] of plan.tokenizerFiles) files.push(await writeWhole(sink, name, bytes));
 
   const manifest = {
@@ -49,7 +55,11 @@ function tensorEntry(tensor: RdrrTensor, start: number, shardBytes: number): Rec
   const spans: (Omit<Span, 'file'> & { shardIndex: number })[] = [];
   for (let at = start; at < start + size; at += spans[spans.length - 1].size) {
     const offset = at % shardBytes;
-    spans.push({ shardIndex: Math.floor(at / shardBytes), offset, size: Math.min(shardBytes - offset, start + size - at) });
+    spans.push({
+      shardIndex: Math.floor(at / shardBytes),
+      offset,
+      size: Math.min(shardBytes - offset, start + size - at),
+    });
   }
   const place = spans.length === 1 ? { shard: spans[0].shardIndex, offset: spans[0].offset } : { spans };
   return { ...place, size, shape, role, group, ...(dtype === 'Q4_K' ? { dtype: 'Q4_K_M', layout: 'row' } : { dtype }) };
@@ -70,7 +80,7 @@ class ShardWriter {
 
   async write(bytes: Uint8Array): Promise<void> {
     const { shardBytes, shardNames } = this.#plan;
-    for (let at = 0; at < bytes.length; ) {
+    for (let at = 0; at < bytes.length;) {
       const piece = bytes.subarray(at, at + shardBytes - (this.position % shardBytes));
       this.#current ??= await this.#sink.create(shardNames[this.#written.length]);
       await this.#current.write(piece);

@@ -167,10 +167,15 @@ function compareTemplates(candidate: Tokenizer, source: Tokenizer, carriesTempla
     const found = render(candidate, chat);
     // A template may refuse a chat, as some do a system message.
     if (expected === null || found === expected) continue;
-    if (found === null) return [mismatch("The chat template fails on a chat that the source's renders. Use the source's.")];
+    if (found === null)
+      return [mismatch("The chat template fails on a chat that the source's renders. Use the source's.")];
     const from = Math.max(0, firstDifference(found, expected) - QUOTED_CHARACTERS / 4);
     const [given, wanted] = [found, expected].map((text) => quote(text.slice(from, from + QUOTED_CHARACTERS)));
-    return [mismatch(`The chat template renders ${given} where the source's renders ${wanted}. Use the source's template, BOS and EOS.`)];
+    return [
+      mismatch(
+        `The chat template renders ${given} where the source's renders ${wanted}. Use the source's template, BOS and EOS.`,
+      ),
+    ];
   }
   return [];
 }

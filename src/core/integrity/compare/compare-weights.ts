@@ -62,7 +62,9 @@ export async function compareMatrices(
   let done = 0;
   for (const [name, source] of expected) {
     const candidate = found.get(name);
-    const unknownType = [source, candidate ?? source].map(({ stored }) => stored.dtype).find((type) => !canDecode(type));
+    const unknownType = [source, candidate ?? source]
+      .map(({ stored }) => stored.dtype)
+      .find((type) => !canDecode(type));
     if (unknownType && candidate) {
       undecodable.set(unknownType, (undecodable.get(unknownType) ?? 0) + 1);
     } else if (!candidate) {

@@ -54,7 +54,12 @@ export class Difference {
 
   /** Both are [rows, columns]. */
   add(candidate: Float32Array, source: Float32Array, columns: number): this {
-    return this.addPacked(packValues(candidate), packValues(source), { firstRow: 0, rowCount: source.length / columns }, columns);
+    return this.addPacked(
+      packValues(candidate),
+      packValues(source),
+      { firstRow: 0, rowCount: source.length / columns },
+      columns,
+    );
   }
 
   addPacked(candidate: PackedRows, source: PackedRows, { firstRow, rowCount }: Slab, columns: number): this {

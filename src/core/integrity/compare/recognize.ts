@@ -152,8 +152,16 @@ async function transposed(sample: Sample): Promise<Mistake | null> {
   if (rows === 1) return null;
   const first = sample.firstRow * columns;
   // A transpose under the old shape, or the reverse. For a square matrix they are the same.
-  for (const [height, width] of rows === columns ? [[rows, rows]] : [[rows, columns], [columns, rows]]) {
-    const indices = Float64Array.from(sample.found, (_, at) => ((first + at) % height) * width + Math.floor((first + at) / height));
+  for (const [height, width] of rows === columns
+    ? [[rows, rows]]
+    : [
+        [rows, columns],
+        [columns, rows],
+      ]) {
+    const indices = Float64Array.from(
+      sample.found,
+      (_, at) => ((first + at) % height) * width + Math.floor((first + at) / height),
+    );
     if (fits(sample, await gather(sample.source, indices))) return TRANSPOSED;
   }
   return null;

@@ -11,7 +11,10 @@ export function summarize(totals: ValueTotals, sample: Float32Array, count: numb
   const { min, max, sum, sumSquares, nonFinite } = totals;
   if (min > max) return null;
   const finite = sample.filter(Number.isFinite);
-  const sizes = finite.filter((value) => value !== 0).map(Math.abs).sort();
+  const sizes = finite
+    .filter((value) => value !== 0)
+    .map(Math.abs)
+    .sort();
   const extreme = Math.max(sizes.length * EXTREME_SHARE, Math.min(FEW_VALUES, sizes.length / 4));
   const ordinary = sizes.subarray(0, sizes.length - Math.floor(extreme));
   const typical = Math.sqrt(ordinary.reduce((total, size) => total + size * size, 0) / (ordinary.length || 1));

@@ -16,7 +16,7 @@ const PROBE_STRIDE = SHORTEST_RUN / 2;
  */
 export function findZeroRuns(bytes: Uint8Array, offset: number, runs: ZeroRun[]): void {
   const last = bytes.length - 1;
-  for (let probe = 0; probe <= last; ) {
+  for (let probe = 0; probe <= last;) {
     let end = probe;
     if (bytes[probe] === 0) {
       let start = probe;
