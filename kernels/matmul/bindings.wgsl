@@ -20,6 +20,11 @@ fn input_quad(at: u32) -> vec4f {
   return vec4f(input[at], input[at + 1u], input[at + 2u], input[at + 3u]);
 }
 
+// Four consecutive rows or tokens. Those past the end repeat the last, so that no read leaves its buffer.
+fn four_below(first: u32, count: u32) -> vec4u {
+  return min(first + vec4u(0u, 1u, 2u, 3u), vec4u(count - 1u));
+}
+
 // Adds the bias and stores one result, unless it lies outside this dispatch.
 fn store_sum(token: u32, row: u32, sum: f32) {
   if (token < params.tokens && row < params.rows) {

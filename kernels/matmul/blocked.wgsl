@@ -2,10 +2,8 @@
 // Small workgroups spread evenly over a CPU's cores.
 
 // Columns are tokens.
-fn four_tokens(token: u32, column: u32) -> mat4x4f {
-  let at = token * params.columns + column;
-  let step = params.columns;
-  return mat4x4f(input_quad(at), input_quad(at + step), input_quad(at + 2u * step), input_quad(at + 3u * step));
+fn four_tokens(at: vec4u) -> mat4x4f {
+  return mat4x4f(input_quad(at.x), input_quad(at.y), input_quad(at.z), input_quad(at.w));
 }
 
 @compute @workgroup_size(8)
@@ -17,18 +15,22 @@ fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index
   if (token >= params.tokens) {
     return;
   }
+  let rows = four_below(row, params.rows);
+  let early_starts = four_below(token, params.tokens) * params.columns;
+  let late_starts = four_below(token + 4u, params.tokens) * params.columns;
   var early = mat4x4f();
   var late = mat4x4f();
   for (var group = 0u; group < params.columns / GROUP; group++) {
-    let a = open_group(row, group);
-    let b = open_group(row + 1u, group);
-    let c = open_group(row + 2u, group);
-    let d = open_group(row + 3u, group);
+    let a = open_group(rows.x, group);
+    let b = open_group(rows.y, group);
+    let c = open_group(rows.z, group);
+    let d = open_group(rows.w, group);
     for (var quad = 0u; quad < QUADS; quad++) {
-      let block = transpose(mat4x4f(group_quad(a, quad), group_quad(b, quad), group_quad(c, quad), group_quad(d, quad)));
+      let quads = mat4x4f(group_quad(a, quad), group_quad(b, quad), group_quad(c, quad), group_quad(d, quad));
+      let block = transpose(quads);
       let column = group * GROUP + quad * 4u;
-      early += block * four_tokens(token, column);
-      late += block * four_tokens(token + 4u, column);
+      early += block * four_tokens(early_starts + column);
+      late += block * four_tokens(late_starts + column);
     }
   }
   let sums = array(early, late);

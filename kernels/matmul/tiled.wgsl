@@ -21,8 +21,9 @@ fn main(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index
   for (var group = 0u; group < params.columns / GROUP; group++) {
     for (var item = lane / QUADS; item < TILE; item += LANES / QUADS) {
       let quad = lane % QUADS;
-      weight_tile[quad][item] = group_quad(open_group(first_row + item, group), quad);
-      input_tile[quad][item] = input_quad((first_token + item) * params.columns + group * GROUP + quad * 4u);
+      weight_tile[quad][item] = group_quad(open_group(min(first_row + item, params.rows - 1u), group), quad);
+      let item_token = min(first_token + item, params.tokens - 1u);
+      input_tile[quad][item] = input_quad(item_token * params.columns + group * GROUP + quad * 4u);
     }
     workgroupBarrier();
     for (var quad = 0u; quad < QUADS; quad++) {

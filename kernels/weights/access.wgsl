@@ -10,17 +10,13 @@ fn weight_at(row: u32, column: u32) -> f32 {
   return group_quad(open_group(row, column / GROUP), (column % GROUP) / 4u)[column % 4u];
 }
 
-// The same field of each of a word's four bytes. `mask` selects it in one byte, and the bits stay where they are.
+// Each of a word's four bytes, under a mask.
 fn byte_fields(word: u32, mask: u32) -> vec4f {
   return vec4f((vec4u(word) >> vec4u(0u, 8u, 16u, 24u)) & vec4u(mask));
 }
 
 fn signed_bytes(word: u32) -> vec4f {
   return byte_fields(word ^ 0x80808080u, 0xffu) - 128.0;
-}
-
-fn byte_at(first_word: u32, index: u32) -> u32 {
-  return (weights[first_word + index / 4u] >> (8u * (index % 4u))) & 0xffu;
 }
 
 // The 6-bit scale and minimum of one of the 8 groups of a Q4_K or Q5_K block, times the block's two F16 factors.

@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import type { KernelsConfig } from '../../src/core/config/kernels.ts';
-import { createGpuEngine } from '../../src/core/gpu/gpu-engine.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { FAMILIES, modelPath, tracePath } from '../support/fixtures.ts';
-import { recordRun, useDevice, worstRow } from '../support/gpu.ts';
+import { recordRun, useDevice, useEngine, worstRow } from '../support/gpu.ts';
 
 const device = useDevice();
 
@@ -13,11 +12,9 @@ async function errorAgainstTransformers(family: string, kernels: KernelsConfig) 
   const trace = await readTraceFile(await fileSource(tracePath(family)));
   const promptTokens = trace.metadata.promptTokens!;
   expect(trace.tokens!.length).toBeGreaterThan(promptTokens);
-  const engine = await createGpuEngine(device(), await openModel(modelPath(family)), { kernels });
+  const engine = await useEngine(device(), await openModel(modelPath(family)), { kernels });
   const worst = worstRow(await recordRun(engine, trace.tokens!, promptTokens), trace.recordings);
-  const stats = engine.stats();
-  engine.dispose();
-  return { worst, stats };
+  return { worst, stats: engine.stats() };
 }
 
 describe('the WebGPU engine is within 1e-4 of Transformers at every boundary and row', () => {

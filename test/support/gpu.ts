@@ -1,4 +1,5 @@
-import { afterAll, beforeAll } from 'vitest';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { createGpuEngine, type GpuEngineOptions } from '../../src/core/gpu/gpu-engine.ts';
 import type { Model } from '../../src/core/model/model.ts';
 import { TraceRecorder } from '../../src/core/runtime/capture.ts';
 import type { Engine } from '../../src/core/runtime/engine.ts';
@@ -17,6 +18,13 @@ export function useDevice() {
   beforeAll(async () => void (dawn = await requireDawn()));
   afterAll(() => dawn?.close());
   return () => dawn.device;
+}
+
+/** An engine that is disposed when the running test ends. */
+export async function useEngine(device: GPUDevice, model: Model, options: GpuEngineOptions = {}) {
+  const engine = await createGpuEngine(device, model, options);
+  onTestFinished(() => engine.dispose());
+  return engine;
 }
 
 /** Prefills `promptTokens` of the tokens and decodes the rest, recording every step. */
@@ -56,8 +64,4 @@ export function worstRow(actual: Map<string, Recording>, expected: Map<string, R
     }
   }
   return worst;
-}
-
-export async function tokensOf(model: Model, text: string) {
-  return (await model.tokenizer()).encode(text);
 }
