@@ -62,7 +62,7 @@ describe('settings act as in the CPU reference, at every step', () => {
 
 describe('F16 precision', () => {
   test('an overflow shows as infinity, and spreads as on the CPU', async () => {
-    const weights = { 'layers.1.down_proj.weight': { scale: 1e6 } };
+    const weights = { 'layers.1.down_proj.weight': { scale: 1e12 } };
     const { actual, worst } = await againstCpu(await patched('llama', { precision: { activations: 'f16' }, weights }));
     const values = (name: string) => (actual.get(name) as DenseRecording).values;
     expect(values('layers.1.ffn_input').every((value) => Math.f16round(value) === value)).toBe(true);

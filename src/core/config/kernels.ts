@@ -22,6 +22,9 @@ export type Operation = keyof typeof KERNEL_VARIANTS;
 export type Variant = (typeof KERNEL_VARIANTS)[Operation][number];
 export const OPERATIONS = Object.keys(KERNEL_VARIANTS) as Operation[];
 
+/** Operations that run outside the layers. */
+export const LAYERLESS_OPERATIONS: readonly Operation[] = ['embed', 'softcap', 'sample'];
+
 export const OPERATION_SUMMARIES: Record<Operation, string> = {
   embed: 'Looks up rows of the token and position tables.',
   norm: 'RMSNorm and LayerNorm, over a token or over one head.',

@@ -32,7 +32,8 @@ export class Commands {
   readonly buffers: Buffers;
   readonly timer: PassTimer | null;
   readonly counts = { submits: 0, readbacks: 0, largestDispatch: 0 };
-  readonly #clearOutputs: boolean;
+  /** See CommandOptions. */
+  clearOutputs: boolean;
   readonly #paramBuffer: GPUBuffer;
   readonly #params = new DataView(new ArrayBuffer(PARAM_SLOTS * PARAM_SLOT_BYTES));
   readonly #bindGroups = new Map<string, GPUBindGroup>();
@@ -50,7 +51,7 @@ export class Commands {
     this.buffers = new Buffers(device, options.maxBindingBytes);
     const timed = options.timestamps && device.features.has('timestamp-query');
     this.timer = timed ? new PassTimer(device, this.buffers) : null;
-    this.#clearOutputs = options.clearOutputs ?? false;
+    this.clearOutputs = options.clearOutputs ?? false;
     this.#paramBuffer = this.buffers.create('uniform', this.#params.byteLength);
   }
 
@@ -81,7 +82,7 @@ export class Commands {
   /** Room for a kernel's result, until `buffers.reclaim('storage')`. */
   output(bytes: number): GPUBuffer {
     const buffer = this.buffers.borrow('storage', bytes);
-    if (this.#clearOutputs) this.#outsidePass().clearBuffer(buffer);
+    if (this.clearOutputs) this.#outsidePass().clearBuffer(buffer);
     return buffer;
   }
 

@@ -67,7 +67,7 @@ export interface GpuMemoryStats {
 
 export interface GpuStats {
   kernels: KernelUse[];
-  /** Matrices whose storage type has no kernel, held as F32. */
+  /** Matrices held as F32: their storage type has no kernel, or a patch or a transpose took them out of it. */
   widened: { name: string; from: string }[];
   /** Matrices above the binding limit. */
   split: { name: string; parts: number }[];

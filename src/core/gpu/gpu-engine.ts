@@ -1,4 +1,4 @@
-import { OPERATIONS, type KernelsConfig } from '../config/kernels.ts';
+import { LAYERLESS_OPERATIONS, OPERATIONS, type KernelsConfig } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
 import { networkFor, type Model, type Phase } from '../model/model.ts';
 import { requireRunnable, type Recorder } from '../runtime/engine.ts';
@@ -45,7 +45,7 @@ function requireReachable(kernels: KernelsConfig, layerCount: number): void {
     const layers = kernels[operation]?.layers;
     if (!layers) continue;
     const key = `kernels.${operation}.layers`;
-    if (['embed', 'softcap', 'sample'].includes(operation)) {
+    if (LAYERLESS_OPERATIONS.includes(operation)) {
       throw new FaultlineError('invalid-config', `${operation} runs outside the layers. Remove ${key}.`);
     }
     const beyond = layers.find((layer) => layer >= layerCount);

@@ -6,7 +6,7 @@ import { advance, type Task } from '../task.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import type { GpuStats } from './engine-types.ts';
-import { PACKED_TYPES, uploadMatrix, uploadVector, type GpuMatrix } from './weights.ts';
+import { uploadMatrix, uploadVector, type GpuMatrix } from './weights.ts';
 
 /** A weight that a network reads, and the shape that its spec implies. A null is any size. */
 interface Need {
@@ -105,7 +105,7 @@ export class Parameters {
     ];
     return {
       widened: matrices
-        .filter(([{ stored, packedType }]) => packedType !== stored.dtype || !PACKED_TYPES.includes(packedType))
+        .filter(([{ stored }, { dtype }]) => dtype !== stored.dtype)
         .map(([{ name, stored }]) => ({ name, from: stored.dtype })),
       split: matrices
         .filter(([, { parts }]) => parts.length > 1)

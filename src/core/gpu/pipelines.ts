@@ -6,8 +6,10 @@ import { guarded } from './failures.ts';
 import {
   bindingsSource,
   builtInSource,
+  exampleSpecialization,
+  LINES_BEFORE_KERNEL,
   loadWgslFiles,
-  preludeSource,
+  moduleSource,
   readInterface,
   type KernelInterface,
   type Specialization,
@@ -32,7 +34,6 @@ export interface CompilerMessage {
 }
 
 const COMPUTE_STAGE = 0x4;
-export const WEIGHT_OPERATIONS: readonly Operation[] = ['embed', 'matmul', 'matvec'];
 
 /** Compiling is slow on a software adapter, so a device keeps its built-in kernels for every engine. */
 const builtInPipelines = new WeakMap<GPUDevice, Map<string, GPUComputePipeline>>();
@@ -84,7 +85,7 @@ export class Pipelines {
     let pipeline = shared.get(key);
     if (!pipeline) {
       const body = source ?? builtInSource(this.#files, operation, variant);
-      const code = `${body}\n${preludeSource(this.#files, operation, specialization)}`;
+      const code = moduleSource(this.#files, operation, body, specialization);
       const module = device.createShaderModule({ code, label: `${operation}/${variant}` });
       pipeline = device.createComputePipeline(pipelineDescriptor(device, module, layout));
       if (!replaced) shared.set(key, pipeline);
@@ -117,9 +118,7 @@ export async function compileKernel(
   source: string,
 ): Promise<CompilerMessage[]> {
   const files = await loadWgslFiles();
-  const dtype = WEIGHT_OPERATIONS.includes(operation) ? 'F32' : undefined;
-  const headDim = operation === 'attention' ? 64 : undefined;
-  const code = `${source}\n${preludeSource(files, operation, { dtype, headDim, roundToF16: false })}`;
+  const code = moduleSource(files, operation, source, exampleSpecialization(operation));
   let info: Promise<GPUCompilationInfo> | undefined;
   const refusal = await guarded(device, () => {
     const module = device.createShaderModule({ code, label: operation });
@@ -133,8 +132,9 @@ export async function compileKernel(
 
   const lineCount = source.split('\n').length;
   const messages = ((await info)?.messages ?? []).map(({ type: severity, message, lineNum, linePos, length }) => {
-    if (lineNum >= 1 && lineNum <= lineCount) return { severity, message, line: lineNum, column: linePos, length };
-    const note = lineNum === 0 ? message : `In the declarations that follow the kernel: ${message}`;
+    const line = lineNum - LINES_BEFORE_KERNEL;
+    if (line >= 1 && line <= lineCount) return { severity, message, line, column: linePos, length };
+    const note = line < 1 ? message : `In the declarations that follow the kernel: ${message}`;
     return { severity, message: note, line: lineCount, column: 1, length: 0 };
   });
   if (refusal && !messages.some(({ severity }) => severity === 'error')) {

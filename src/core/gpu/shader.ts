@@ -31,7 +31,26 @@ export function bindingsSource(files: WgslFiles, operation: Operation): string {
   return files[`${operation === 'matvec' ? 'matmul' : operation}/bindings`];
 }
 
-/** All that a kernel may use. It goes after the kernel, so that the compiler's line numbers are the kernel's own. */
+/** Dawn prints a shader's warnings on stdout, where they would break JSON output. This is the one that kernels get. */
+const DIRECTIVES = 'diagnostic(off, chromium.unreachable_code);\n';
+export const LINES_BEFORE_KERNEL = 1;
+
+export function moduleSource(
+  files: WgslFiles,
+  operation: Operation,
+  kernel: string,
+  specialization: Specialization,
+): string {
+  return `${DIRECTIVES}${kernel}\n${preludeSource(files, operation, specialization)}`;
+}
+
+/** Stands in where no model is at hand: for compiling a replacement early, and for showing what it may use. */
+export function exampleSpecialization(operation: Operation): Specialization {
+  const dtype = ['embed', 'matmul', 'matvec'].includes(operation) ? 'F32' : undefined;
+  return { dtype, headDim: operation === 'attention' ? 64 : undefined, roundToF16: false };
+}
+
+/** All that a kernel may use. It goes after the kernel, whose own directives must come first. */
 export function preludeSource(files: WgslFiles, operation: Operation, specialization: Specialization): string {
   const { dtype, headDim, roundToF16 } = specialization;
   const constants = [`const ROUND_TO_F16 = ${roundToF16};\n`];

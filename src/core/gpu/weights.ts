@@ -1,3 +1,4 @@
+import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../compute/floats.ts';
 import { rowBytes, storageType } from '../formats/dtypes.ts';
 import { readWhole, type Weight } from '../model/weight.ts';
 import { FLOAT_BYTES } from './buffers.ts';
@@ -53,8 +54,28 @@ function padUnits(bytes: Uint8Array, { unitBytes, paddedUnitBytes, lead }: RowLa
   return padded;
 }
 
-/** Reads and uploads a slab at a time, so the host never holds a whole matrix. Other types are widened to F32. */
-export async function uploadMatrix(commands: Commands, weight: Weight): Promise<GpuMatrix> {
+/** A 16-bit matrix comes as F32 where it was transposed, as GPT-2's are. It goes back to its type if no value changes. */
+async function narrowAgain(weight: Weight): Promise<Weight> {
+  const { rows, columns, packedType, stored } = weight;
+  if (packedType !== 'F32' || !['F16', 'BF16'].includes(stored.dtype)) return weight;
+  const [narrow, widen] = stored.dtype === 'F16' ? [f32ToF16, f16ToF32] : [f32ToBf16, bf16ToF32];
+  const bits = new Uint16Array(rows * columns);
+  const slabRows = Math.ceil(SLAB_BYTES / (columns * FLOAT_BYTES));
+  for (let row = 0; row < rows; row += slabRows) {
+    const values = await weight.readRows(row, Math.min(slabRows, rows - row));
+    for (let index = 0, at = row * columns; index < values.length; index++, at++) {
+      bits[at] = narrow(values[index]);
+      if (widen(bits[at]) !== values[index]) return weight;
+    }
+  }
+  const readPacked: Weight['readPacked'] = async (firstRow, rowCount) =>
+    new Uint8Array(bits.buffer, 2 * firstRow * columns, 2 * rowCount * columns);
+  return { ...weight, packedType: stored.dtype, readPacked };
+}
+
+/** Reads and uploads a slab at a time. Types without a kernel are widened to F32. */
+export async function uploadMatrix(commands: Commands, original: Weight): Promise<GpuMatrix> {
+  const weight = await narrowAgain(original);
   const { name, rows, columns } = weight;
   const isPacked = PACKED_TYPES.includes(weight.packedType);
   const dtype = isPacked ? weight.packedType : 'F32';

@@ -19,7 +19,7 @@ export interface KernelCase {
 }
 
 export const SPLIT_LIMIT = 1 << 20;
-export const MAX_WORKGROUPS_PER_DIMENSION = 65535;
+const MAX_WORKGROUPS_PER_DIMENSION = 65535;
 
 const EXTREMES = [0, 1e-20, 1e-7, 0.1, 0.2, 1, 4, 10.5, 20, 44.5, 89, 200, 1e4, 1e12, 1e18, Infinity, NaN];
 /** Ties, subnormals, and both sides of the overflow. */

@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { OPERATIONS, type Operation } from '../../src/core/config/kernels.ts';
+import { runLab } from '../../src/core/gpu/lab/run-lab.ts';
+import { builtInSource, loadWgslFiles } from '../../src/core/gpu/shader.ts';
+import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
+import { openModel } from '../../src/main/models/resolve.ts';
+import { modelPath } from '../support/fixtures.ts';
+import { useDevice } from '../support/gpu.ts';
+
+const device = useDevice();
+
+async function lab(operation: Operation, { family = 'qwen3', layer = 1, edit = (source: string) => source } = {}) {
+  const model = await applyModelPatch(await openModel(modelPath(family)), { logitSoftcap: 30 });
+  const source = edit(builtInSource(await loadWgslFiles(), operation, 'thread'));
+  return runLab(device(), model, { operation, variant: 'thread', source, layer, prompt: 'Ada has a green owl.' });
+}
+
+const PRODUCTS = ['q_proj', 'k_proj', 'v', 'attention_output', 'ffn_gate', 'ffn_up', 'ffn_output'];
+const STEPS: Record<Operation, string[]> = {
+  embed: ['embeddings'],
+  norm: ['input_norm', 'q_pre_rope', 'k_pre_rope', 'ffn_input'],
+  matmul: PRODUCTS,
+  matvec: PRODUCTS,
+  rope: ['q_post_rope', 'k_post_rope'],
+  kv_store: ['k_post_rope', 'v'],
+  attention: ['attention_core'],
+  activation: ['ffn_activation'],
+  residual: ['attention_residual', 'layer_output'],
+  softcap: ['logits'],
+  sample: ['logits'],
+};
+
+test.each(OPERATIONS)('the built-in %s passes on each step of the layer that uses it', async (operation) => {
+  const { passed, steps } = await lab(operation);
+  expect(steps.map(({ name }) => name.replace('layers.1.', ''))).toEqual(STEPS[operation]);
+  expect(passed).toBe(true);
+  expect(Math.min(...Object.values(steps[0].milliseconds))).toBeGreaterThan(0);
+});
+
+test('a wrong kernel fails, with the place of its worst value', async () => {
+  const edit = (source: string) => source.replace('branch[index]', 'branch[index] + f32(index == 515u)');
+  const { passed, steps } = await lab('residual', { edit });
+  expect(passed).toBe(false);
+  expect(steps[0].worst).toMatchObject({ row: 2, column: 3 });
+});
+
+test('a kernel that the model lacks, and a layer that it lacks, are refused', async () => {
+  await expect(lab('rope', { family: 'gpt2' })).rejects.toMatchObject({ code: 'kernel-unused' });
+  await expect(lab('norm', { layer: 3 })).rejects.toMatchObject({ code: 'bad-layer' });
+});
