@@ -63,6 +63,7 @@ export async function checkArtifact(
 function reasonForSkipping({ code, message, details }: FaultlineError): string {
   if (code === 'damaged-artifact') return 'the files are damaged.';
   if (code === 'loose-shard') return 'this is one shard of several.';
+  if (details.setting === 'model_type') return 'config.json names no architecture.';
   return code === 'unsupported-architecture'
     ? `Faultline does not know the architecture "${details.architecture}".`
     : message;

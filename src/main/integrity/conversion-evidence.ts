@@ -80,7 +80,7 @@ export const UNVERIFIED: Finding = {
   severity: 'warning',
   message:
     'No conversion report is at hand, so the conversion that made these files is unverified. ' +
-    'Name its report with --report, or compare with the source with --against.',
+    'If there is one, name it with --report.',
 };
 
 const FILE_DAMAGE = ['missing-shard', 'truncated', 'lfs-pointer', 'not-a-model-file', 'hash-mismatch', 'zero-filled'];

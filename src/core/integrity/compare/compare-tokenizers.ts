@@ -88,18 +88,26 @@ function compareTokenTypes(candidate: Tokenizer, source: Tokenizer): Finding[] {
     if (text === undefined || candidate.specialIds.has(id) === source.specialIds.has(id)) return false;
     return spelling(candidate, id) === spelling(source, id) && !encodesAlike(candidate, source, `a${text}b`);
   });
-  const groups = [
-    { ids: changed.filter((id) => source.specialIds.has(id)), fate: 'cut into pieces, but matched whole' },
-    { ids: changed.filter((id) => !source.specialIds.has(id)), fate: 'matched whole, but ordinary text' },
-  ];
-  return groups
-    .filter(({ ids }) => ids.length > 0)
-    .map(({ ids, fate }) =>
-      mismatch(
-        `The token type of ${count(ids.length, 'token')} differs: ${quote(source.piece(ids[0]))} (${ids[0]}) is ${fate} ` +
-          'in the source. Mark the same tokens as special or control tokens as the source does.',
-      ),
-    );
+  const describe = (id: number): { fate: string; severity: Finding['severity'] } => {
+    if (!source.specialIds.has(id))
+      return { fate: 'matched whole, but ordinary text in the source', severity: 'error' };
+    // Converters differ on added tokens that the source does not itself mark as special.
+    const isSpecial =
+      source.encode(source.piece(id) ?? '', { addSpecialTokens: false, splitSpecialTokens: true })[0] !== id;
+    if (isSpecial) return { fate: 'cut into pieces, but a special token in the source', severity: 'error' };
+    return {
+      fate: 'cut into pieces, but an added token in the source, so a text that holds it gets other IDs',
+      severity: 'warning',
+    };
+  };
+  const byFate = Map.groupBy(changed, (id) => describe(id).fate);
+  return [...byFate].map(([fate, ids]) =>
+    mismatch(
+      `The token type of ${count(ids.length, 'token')} differs: ${quote(source.piece(ids[0]))} (${ids[0]}) is ${fate}. ` +
+        'Mark the same tokens as control or user-defined tokens as the source does.',
+      describe(ids[0]).severity,
+    ),
+  );
 }
 
 function encodesAlike(candidate: Tokenizer, source: Tokenizer, text: string): boolean {
