@@ -6,9 +6,21 @@ const main: UserConfig['main'] = {
     rolldownOptions: {
       input: {
         cli: 'src/cli/main.ts',
+        electron: 'src/main/hosts/electron/main.ts',
         'job-worker': 'src/main/jobs/worker.ts',
         'scan-worker': 'src/main/integrity/scan-worker.ts',
       },
+    },
+  },
+};
+
+/** A sandboxed preload must be one CommonJS file that requires only `electron`. */
+const preload: UserConfig['preload'] = {
+  build: {
+    externalizeDeps: false,
+    rolldownOptions: {
+      input: { bridge: 'src/preload/bridge.ts' },
+      output: { format: 'cjs', entryFileNames: '[name].cjs' },
     },
   },
 };
@@ -34,5 +46,5 @@ const renderer: UserConfig['renderer'] = {
 const parts = process.env.FAULTLINE_BUILD_PARTS?.split(',');
 
 export default defineConfig(
-  Object.fromEntries(Object.entries({ main, renderer }).filter(([part]) => parts?.includes(part) ?? true)),
+  Object.fromEntries(Object.entries({ main, preload, renderer }).filter(([part]) => parts?.includes(part) ?? true)),
 );

@@ -1,4 +1,5 @@
-// Builds the parts whose sources have changed: `node scripts/build.js [main] [renderer]`. Default: all of them.
+// @ts-check
+// Builds the parts whose sources have changed: `node scripts/build.js [main] [preload] [renderer]`. Default: all of them.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
@@ -8,7 +9,7 @@ import buildSimd from './build-simd.js';
 const ROOT = join(import.meta.dirname, '..');
 const SHARED_SOURCES = ['src/core', 'simd', 'kernels', 'resources/profiles', 'package.json', 'electron.vite.config.ts'];
 /** @type {Record<string, string[]>} */
-const SOURCES = { main: ['src/main', 'src/cli'], renderer: ['src/renderer'] };
+const SOURCES = { main: ['src/main', 'src/cli'], preload: ['src/preload'], renderer: ['src/renderer'] };
 
 /** @param {string} part */
 function fingerprint(part) {
@@ -16,14 +17,14 @@ function fingerprint(part) {
   for (const source of [...SHARED_SOURCES, ...SOURCES[part]].map((path) => join(ROOT, path)).filter(existsSync)) {
     const names = statSync(source).isDirectory() ? readdirSync(source, { recursive: true, encoding: 'utf8' }) : [''];
     for (const path of names.sort().map((name) => join(source, name))) {
-      if (statSync(path).isFile()) hash.update(path).update(readFileSync(path));
+      if (statSync(path).isFile()) hash.update(path.slice(ROOT.length)).update(readFileSync(path));
     }
   }
   return hash.digest('hex');
 }
 
 /** @param {string} part */
-const stampPath = (part) => join(ROOT, 'out', part, '.sources');
+const stampPath = (part) => join(ROOT, 'out', part, '.fingerprint');
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SOURCES);
 const stale = wanted

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { FaultlineError } from '../core/errors.ts';
 import { addArtifactCommands } from './commands/artifacts.ts';
+import { addOpenCommands } from './commands/open.ts';
 import { printFailure } from './output.ts';
 
 const program = new Command('faultline')
@@ -12,9 +13,11 @@ const program = new Command('faultline')
 
 // Each file in commands/ declares its arguments, and imports what does the work only when it runs.
 addArtifactCommands(program);
+addOpenCommands(program);
 
 try {
-  await program.parseAsync();
+  // Naming the arguments also keeps commander from reading them Electron's way inside a packaged app.
+  await program.parseAsync(process.argv.length > 2 ? process.argv.slice(2) : ['open'], { from: 'user' });
 } catch (error) {
   if (!(error instanceof CommanderError)) {
     printFailure(null, error);

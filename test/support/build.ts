@@ -3,6 +3,6 @@ import { join } from 'node:path';
 import { ROOT } from './fixtures.ts';
 
 /** Brings `out/` up to date. It costs a moment where it already is, as under `npm test`. */
-export function ensureBuilt(...parts: ('main' | 'renderer')[]) {
+export function ensureBuilt(...parts: ('main' | 'preload' | 'renderer')[]) {
   execFileSync(process.execPath, [join(ROOT, 'scripts', 'build.js'), ...parts], { stdio: 'pipe' });
 }

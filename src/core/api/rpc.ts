@@ -1,4 +1,3 @@
-import { createBirpc } from 'birpc';
 import { describeError, FaultlineError, type ErrorInfo } from '../errors.ts';
 import type { Progress } from '../task.ts';
 
@@ -27,11 +26,11 @@ interface Live {
 type Reply = { value: unknown } | { error: ErrorInfo };
 type Callable = (...args: unknown[]) => unknown;
 
-interface Peer {
-  /** `target` is a path, or the ID of a live function. */
-  invoke(target: string[] | number, args: unknown[], lives: Live[]): Promise<Reply>;
-  abort(id: number): void;
-}
+/** A call's `target` is a path, or the ID of a live function. */
+type Message =
+  | { type: 'call'; id: number; target: string[] | number; args: unknown[]; lives: Live[] }
+  | { type: 'reply'; id: number; reply: Reply }
+  | { type: 'abort'; id: number };
 
 const PROGRESS_INTERVAL_MS = 50;
 
@@ -39,21 +38,25 @@ const PROGRESS_INTERVAL_MS = 50;
 export function connect(channel: Channel, local: object = {}): Connection {
   const lentFunctions = new Map<number, Callable>();
   const borrowedSignals = new Map<number, AbortController>();
+  const waiting = new Map<number, (reply: Reply) => void>();
   let nextId = 0;
   let closedBy: Error | undefined;
 
-  const peer = createBirpc<Peer, Peer>(
-    { invoke, abort: (id) => borrowedSignals.get(id)?.abort() },
-    {
-      post: (message) => closedBy ?? channel.send(message),
-      on: (receive) => channel.listen(receive),
-      eventNames: ['abort'],
-      timeout: -1,
-    },
-  );
+  function send(message: Message): void {
+    if (!closedBy) channel.send(message);
+  }
+
+  // Messages are acted on strictly in order: a cancel never overtakes its call, nor a reply the progress before it.
+  channel.listen((received) => {
+    const message = received as Message;
+    if (message.type === 'reply') waiting.get(message.id)?.(message.reply);
+    else if (message.type === 'abort') borrowedSignals.get(message.id)?.abort();
+    else if (message.type === 'call') void answer(message);
+  });
 
   async function call(target: string[] | number, args: unknown[]): Promise<unknown> {
     if (closedBy) throw closedBy;
+    const callId = nextId++;
     const ended = new AbortController();
     const lives: Live[] = [];
 
@@ -63,7 +66,7 @@ export function connect(channel: Channel, local: object = {}): Connection {
         lentFunctions.set(id, value as Callable);
         lives.push({ id, kind: 'function', index, key });
       } else if (value instanceof AbortSignal) {
-        value.addEventListener('abort', () => closedBy ?? peer.abort(id), { signal: ended.signal });
+        value.addEventListener('abort', () => send({ type: 'abort', id }), { signal: ended.signal });
         lives.push({ id, kind: 'signal', index, key, aborted: value.aborted });
       } else {
         return value;
@@ -77,11 +80,15 @@ export function connect(channel: Channel, local: object = {}): Connection {
         : lend(arg, index, null),
     );
     try {
-      const reply = await peer.invoke(target, plain, lives);
+      const reply = await new Promise<Reply>((settle) => {
+        waiting.set(callId, settle);
+        send({ type: 'call', id: callId, target, args: plain, lives });
+      });
       if ('error' in reply) throw new FaultlineError(reply.error.code, reply.error.message, reply.error.details);
       return reply.value;
     } finally {
       ended.abort();
+      waiting.delete(callId);
       for (const { id } of lives) lentFunctions.delete(id);
     }
   }
@@ -102,18 +109,18 @@ export function connect(channel: Channel, local: object = {}): Connection {
     return key === 'onProgress' ? throttled(callBack) : callBack;
   }
 
-  async function invoke(target: string[] | number, args: unknown[], lives: Live[]): Promise<Reply> {
+  async function answer({ id, target, args, lives = [] }: Message & { type: 'call' }): Promise<void> {
     try {
       for (const live of lives) {
         if (live.key === null) args[live.index] = borrow(live);
         else args[live.index] = { ...(args[live.index] as object), [live.key]: borrow(live) };
       }
       const run = typeof target === 'number' ? lentFunctions.get(target) : lookUp(local, target);
-      return { value: await run?.(...args) };
+      send({ type: 'reply', id, reply: { value: await run?.(...args) } });
     } catch (error) {
-      return { error: describeError(error) };
+      send({ type: 'reply', id, reply: { error: describeError(error) } });
     } finally {
-      for (const { id } of lives) borrowedSignals.delete(id);
+      for (const live of lives) borrowedSignals.delete(live.id);
     }
   }
 
@@ -122,7 +129,7 @@ export function connect(channel: Channel, local: object = {}): Connection {
     close(reason = new FaultlineError('disconnected', 'The connection closed.')) {
       closedBy = reason;
       for (const controller of borrowedSignals.values()) controller.abort();
-      peer.$close(reason);
+      for (const settle of waiting.values()) settle({ error: describeError(reason) });
     },
   };
 }

@@ -25,4 +25,6 @@ export interface SystemEvents {
   command: string;
   /** `takeOpenedPaths` has something new. */
   pathsOpened: null;
+  /** The GPU process died, and every device with it. */
+  gpuRestarted: null;
 }

@@ -4,6 +4,7 @@ import type { FilesApi, FolderListing } from '../../core/api/files.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { locate } from '../files/disk.ts';
 import { dataFolder } from '../files/paths.ts';
+import { resolveModelPath } from '../models/resolve.ts';
 import type { ApiContext } from './context.ts';
 
 const MAX_LISTED = 1000;
@@ -11,7 +12,7 @@ const MAX_LISTED = 1000;
 export function filesApi({ shares, desktop }: ApiContext): FilesApi {
   return {
     list: listFolder,
-    shareModel: async (reference) => shares.share(await locate(reference)),
+    shareModel: async (reference, task) => shares.share(await locate(await resolveModelPath(reference, task))),
     async beginUpload() {
       const uploads = join(dataFolder(), 'uploads');
       await mkdir(uploads, { recursive: true });

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium, type BrowserContext } from 'playwright-core';
 import { FaultlineError } from '../../core/errors.ts';
+import { WEBGPU_SWITCHES } from './webgpu-switches.ts';
 
 export interface BrowserChoice {
   /** Which to prefer. `chrome` and `chromium` accept each other; Edge is the last resort of both. */
@@ -20,9 +21,6 @@ export interface LaunchOptions extends BrowserChoice {
   profileFolder?: string;
   headless?: boolean;
 }
-
-/** SwiftShader is offered only with the first; Linux reaches a hardware adapter only with the second. */
-const WEBGPU_FLAGS = ['--enable-unsafe-webgpu', ...(process.platform === 'linux' ? ['--enable-features=Vulkan'] : [])];
 
 function candidates(): Record<string, string[]> {
   const { PATH = '', PROGRAMFILES, LOCALAPPDATA, 'PROGRAMFILES(X86)': programFiles32 } = process.env;
@@ -76,7 +74,7 @@ export async function launchChromium(options: LaunchOptions = {}): Promise<Found
   const context = await chromium.launchPersistentContext(options.profileFolder ?? '', {
     executablePath: found.executablePath,
     headless: options.headless ?? true,
-    args: WEBGPU_FLAGS,
+    args: WEBGPU_SWITCHES.map((parts) => `--${parts.join('=')}`),
     // Ctrl-C cancels the running command, which then closes the browser itself.
     handleSIGINT: false,
   });

@@ -18,6 +18,8 @@ export interface LoopbackHost {
   /** The page's address: `http://127.0.0.1:PORT/SECRET/`. Whoever has it can start shells. */
   url: string;
   context: ApiContext;
+  /** Leads to `url` once. A browser is started with this, since other users can read its command line. */
+  oneTimeUrl(): string;
   close(): Promise<void>;
 }
 
@@ -25,12 +27,18 @@ const ADDRESS = '127.0.0.1';
 
 /** Serves the workbench and its API to this machine alone. Port 0 takes any free one; a busy one is `port-in-use`. */
 export async function startLoopbackHost(port = 0): Promise<LoopbackHost> {
-  const secret = randomBytes(24).toString('base64url');
+  const secret = newSecret();
+  let oneTimeSecret: string | null = null;
   const context = new ApiContext(new Shares(), null);
   const api = createApi(context);
   const sockets = new WebSocketServer({ noServer: true });
 
   const server = createServer((request, response) => {
+    if (oneTimeSecret && admit(request, oneTimeSecret) !== null) {
+      oneTimeSecret = null;
+      response.writeHead(302, { location: `/${secret}/` }).end();
+      return;
+    }
     const path = admit(request, secret);
     if (path === null) response.writeHead(403).end('Open the address that Faultline printed when it started.\n');
     else answer(path, request, response, context.shares).catch(() => response.destroy());
@@ -52,6 +60,10 @@ export async function startLoopbackHost(port = 0): Promise<LoopbackHost> {
   return {
     url,
     context,
+    oneTimeUrl() {
+      oneTimeSecret = newSecret();
+      return new URL(`/${oneTimeSecret}/`, url).href;
+    },
     async close() {
       for (const client of sockets.clients) client.terminate();
       server.close();
@@ -59,6 +71,10 @@ export async function startLoopbackHost(port = 0): Promise<LoopbackHost> {
       await context.close();
     },
   };
+}
+
+function newSecret(): string {
+  return randomBytes(24).toString('base64url');
 }
 
 /** The path after the secret; null where the secret, the Host or the Origin is not ours. */

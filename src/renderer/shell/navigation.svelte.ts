@@ -17,7 +17,9 @@ export function currentRoute(): Required<Route> {
 }
 
 export function hrefOf({ view, params = {} }: Route): string {
-  const query = new URLSearchParams(params).toString();
+  const query = Object.entries(params)
+    .map((pair) => pair.map(encodeURIComponent).join('='))
+    .join('&');
   return query ? `#/${view}?${query}` : `#/${view}`;
 }
 

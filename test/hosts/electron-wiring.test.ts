@@ -1,0 +1,195 @@
+import { join, resolve } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import type { Api } from '../../src/core/api/api.ts';
+import { BRIDGE_CHANNEL } from '../../src/core/api/bridge.ts';
+import { connect, remote } from '../../src/core/api/rpc.ts';
+import { textChannel } from '../../src/core/api/text-channel.ts';
+import { CONTENT_SECURITY_POLICY } from '../../src/main/hosts/site.ts';
+import { ensureBuilt } from '../support/build.ts';
+import { fakeElectron } from '../support/fake-electron.ts';
+import { temporaryFolder } from '../support/fixtures.ts';
+
+/** Runs the shell's entry up to `ready`. */
+async function launch({ args = [] as string[], home = temporaryFolder(), hasLock = true } = {}) {
+  const { module, windows, becomeReady } = fakeElectron({ hasLock });
+  const { argv } = process;
+  onTestFinished(() => void (process.argv = argv));
+  process.argv = ['faultline', ...args];
+  vi.stubEnv('FAULTLINE_HOME', home);
+  vi.resetModules();
+  vi.doMock('electron', () => module);
+  await import('../../src/main/hosts/electron/main.ts');
+
+  /** Loads the real preload, as the page would, and connects over its bridge. */
+  async function loadPage() {
+    await import('../../src/preload/bridge.ts');
+    const [, bridge] = module.contextBridge.exposeInMainWorld.mock.calls[0];
+    const api = remote<Api>(connect(textChannel(bridge.send, bridge.listen)));
+    const heard = vi.fn();
+    void api.system.listen(heard, { signal: new AbortController().signal });
+    await api.system.info();
+    return { api, heard };
+  }
+
+  function menuItem(...labels: string[]) {
+    const menu = { submenu: module.Menu.setApplicationMenu.mock.lastCall![0] };
+    return labels.reduce((parent: any, label) => parent.submenu.find((item: any) => item.label === label), menu);
+  }
+
+  return { ...module, windows, becomeReady, loadPage, menuItem, home };
+}
+
+async function launchReady(options?: Parameters<typeof launch>[0]) {
+  const shell = await launch(options);
+  await shell.becomeReady();
+  expect(shell.app.exit).not.toHaveBeenCalled();
+  return { ...shell, window: shell.windows[0] };
+}
+
+const preventable = (fields = {}) => ({ preventDefault: vi.fn(), ...fields });
+
+test('it opens one sandboxed window on a secure scheme, under the same policy as the loopback host', async () => {
+  ensureBuilt('renderer');
+  const { app, protocol, window, windows, home } = await launchReady();
+  expect(windows).toHaveLength(1);
+  expect(window.options).toMatchObject({ name: 'workbench', windowStatePersistence: true });
+  expect(window.options.webPreferences).toMatchObject({
+    sandbox: true,
+    contextIsolation: true,
+    nodeIntegration: false,
+  });
+  expect(app.getPath('userData')).toBe(join(home, 'window'));
+  expect(app.commandLine.appendSwitch).toHaveBeenCalledWith('enable-unsafe-webgpu');
+  expect(protocol.registerSchemesAsPrivileged).toHaveBeenCalledExactlyOnceWith([
+    { scheme: 'faultline', privileges: { standard: true, secure: true, supportFetchAPI: true, stream: true } },
+  ]);
+
+  const [, handle] = protocol.handle.mock.calls[0];
+  const page = await handle(new Request(window.webContents.mainFrame.url));
+  expect(page.headers.get('content-security-policy')).toBe(CONTENT_SECURITY_POLICY);
+  expect(await page.text()).toContain('<title>Faultline</title>');
+  expect((await handle(new Request('faultline://other/index.html'))).status).toBe(404);
+});
+
+test('the page cannot navigate, open windows or gain permissions', async () => {
+  const { window, session } = await launchReady();
+  const isRefused = (url: string, isMainFrame = true) => {
+    const event = preventable({ url, isMainFrame });
+    window.webContents.emit('will-frame-navigate', event);
+    return event.preventDefault.mock.calls.length > 0;
+  };
+  expect(isRefused('faultline://app/#/home')).toBe(false);
+  expect(isRefused('faultline://app/', false)).toBe(true);
+  for (const url of ['https://other.test/', 'file:///model.gguf', 'faultline://app/files/1/'])
+    expect(isRefused(url)).toBe(true);
+  expect(window.webContents.setWindowOpenHandler.mock.calls[0][0]()).toEqual({ action: 'deny' });
+
+  const reply = vi.fn();
+  session.defaultSession.setPermissionRequestHandler.mock.calls[0][0](null, 'media', reply);
+  expect(reply).toHaveBeenCalledWith(false);
+  expect(session.defaultSession.setPermissionCheckHandler.mock.calls[0][0](null, 'geolocation')).toBe(false);
+});
+
+test("only the workbench's main frame reaches the API", async () => {
+  const { ipcMain, window, loadPage } = await launchReady();
+  const sender = window.webContents;
+  const messages: string[] = [];
+  ipcMain.on(BRIDGE_CHANNEL, (_event, message) => messages.push(message));
+  const { api } = await loadPage();
+  expect(await api.system.info()).toMatchObject({ host: 'electron' });
+
+  const replay = async (senderFrame: object | null) => {
+    sender.send.mockClear();
+    ipcMain.emit(BRIDGE_CHANNEL, { sender, senderFrame }, messages.at(-1));
+    await new Promise((settled) => setImmediate(settled));
+    return sender.send.mock.calls.length;
+  };
+  expect(await replay(sender.mainFrame)).toBe(1);
+  expect(await replay(null)).toBe(0);
+  expect(await replay({ url: 'faultline://app/' })).toBe(0);
+  sender.mainFrame.url = 'https://other.test/';
+  expect(await replay(sender.mainFrame)).toBe(0);
+});
+
+test('files from the dock, the command line and a second instance reach the page, and are remembered', async () => {
+  const shell = await launch({ args: ['--some-switch', 'a & b.gguf'] });
+  shell.app.emit('open-file', preventable(), '/dock.gguf');
+  await shell.becomeReady();
+  const { api, heard } = await shell.loadPage();
+  expect(await api.system.takeOpenedPaths()).toEqual(['/dock.gguf', resolve('a & b.gguf')]);
+
+  shell.app.emit('second-instance', {}, [], '/', { paths: ['/second.gguf'] });
+  expect(await api.system.takeOpenedPaths()).toEqual(['/second.gguf']);
+  expect(heard).toHaveBeenCalledWith('pathsOpened', null);
+  expect(shell.windows).toHaveLength(1);
+  expect(shell.windows[0].restore).toHaveBeenCalled();
+
+  const restarted = await launchReady({ home: shell.home });
+  const labels = () => restarted.menuItem('&File', 'Open Recent').submenu.map((item: any) => item.label);
+  expect(labels().slice(0, 3)).toEqual(['/second.gguf', resolve('a && b.gguf'), '/dock.gguf']);
+  restarted.menuItem('&File', 'Open Recent', 'Clear Recent').click();
+  expect(labels()).not.toContain('/dock.gguf');
+});
+
+test('a second instance hands over its files and quits', async () => {
+  const { app, windows } = await launchReady({ args: ['model.gguf'], hasLock: false });
+  expect(app.requestSingleInstanceLock).toHaveBeenCalledWith({ paths: [resolve('model.gguf')] });
+  expect(app.quit).toHaveBeenCalled();
+  expect(windows).toEqual([]);
+});
+
+test('menus, dialogs and the taskbar are joined to the page', async () => {
+  const { dialog, window, loadPage, menuItem } = await launchReady();
+  const { api, heard } = await loadPage();
+  menuItem('&View', 'Commands…').click();
+  await vi.waitFor(() => expect(heard).toHaveBeenCalledWith('command', 'shell.palette'));
+
+  dialog.showOpenDialog.mockResolvedValue({ filePaths: [resolve('/models/tiny')] });
+  await menuItem('&File', 'Open Folder…').click();
+  expect(await api.system.takeOpenedPaths()).toEqual([resolve('/models/tiny')]);
+  dialog.showSaveDialog.mockResolvedValue({ canceled: true, filePath: '' });
+  expect(await api.files.showNativeDialog({ title: 'Save', kind: 'save', defaultPath: 'report.html' })).toBeNull();
+  expect(dialog.showSaveDialog).toHaveBeenCalledWith(window, {
+    title: 'Save',
+    defaultPath: resolve('/models/report.html'),
+  });
+
+  for (const progress of [0.25, 'busy', null] as const) await api.system.showProgress(progress);
+  expect(window.setProgressBar.mock.calls.flat()).toEqual([0.25, 2, -1]);
+});
+
+test('a document is printed in a hidden window that runs no script', async () => {
+  const { protocol, windows } = await launchReady();
+  const { createDesktop } = await import('../../src/main/hosts/electron/desktop.ts');
+  const printing = createDesktop().printToPdf('<h1>Report</h1>');
+  const document = protocol.handle.mock.calls[0][1](new Request(windows[1].webContents.mainFrame.url));
+  expect(await document.text()).toBe('<h1>Report</h1>');
+  expect(document.headers.get('content-security-policy')).toMatch(/^default-src 'none'(?!.*script-src)/);
+  expect(String(await printing)).toBe('%PDF');
+  expect(windows[1].destroy).toHaveBeenCalled();
+});
+
+test('a dead page is reloaded, but not in a loop; a dead GPU process is reported', async () => {
+  const { app, dialog, window, loadPage } = await launchReady();
+  const { heard } = await loadPage();
+  app.emit('child-process-gone', {}, { type: 'GPU', reason: 'crashed' });
+  await vi.waitFor(() => expect(heard).toHaveBeenCalledWith('gpuRestarted', null));
+
+  window.webContents.emit('render-process-gone', {}, { reason: 'oom' });
+  await vi.waitFor(() => expect(window.webContents.reload).toHaveBeenCalledOnce());
+  dialog.showMessageBox.mockResolvedValue({ response: 1 });
+  window.webContents.emit('render-process-gone', {}, { reason: 'oom' });
+  await vi.waitFor(() => expect(window.close).toHaveBeenCalled());
+  expect(window.webContents.reload).toHaveBeenCalledOnce();
+});
+
+test('a failure at start is printed, and ends the process with an error', async () => {
+  const shell = await launch();
+  const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
+  shell.protocol.handle.mockImplementation(() => {
+    throw new Error('No scheme.');
+  });
+  await shell.becomeReady();
+  expect(printed).toHaveBeenCalledWith(new Error('No scheme.'));
+  expect(shell.app.exit).toHaveBeenCalledWith(1);
+});
