@@ -1,4 +1,5 @@
 import { requestGpu, type Gpu } from '../../core/gpu/device.ts';
+import { holdThread } from './thread-hold.ts';
 import { findSwiftShader, isDriverChosen, mayHaveGpu } from './vulkan-driver.ts';
 import { allowWgslImports } from './wgsl-imports.ts';
 
@@ -28,6 +29,9 @@ export async function openDawn(options: { hardwareOnly?: boolean } = {}): Promis
   if (!gpu) return null;
   allowWgslImports();
   const { device } = gpu;
+  const release = holdThread();
+  // Closing settles what is still pending, and the loss is announced after that.
+  void device.lost.then(release);
   return { ...gpu, close: () => device.destroy() };
 }
 

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
-import { Worker } from 'node:worker_threads';
+import { SHARE_ENV, Worker } from 'node:worker_threads';
 import { connect } from '../../core/api/rpc.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Task } from '../../core/task.ts';
 import { packageRoot } from '../files/paths.ts';
+import { watchNextThread } from '../gpu/thread-hold.ts';
 import type { Jobs } from './jobs.ts';
 
 /** How long a cancelled job has to clean up after itself before its thread is ended. */
@@ -22,7 +23,9 @@ export function job<Name extends keyof Jobs>(name: Name): Jobs[Name] {
 }
 
 async function runInThread(name: string, args: unknown[]): Promise<unknown> {
-  const worker = new Worker(ENTRY, { workerData: name });
+  const gpuClosed = watchNextThread();
+  // Dawn's Vulkan driver is chosen through the real environment, which a thread's own copy does not reach.
+  const worker = new Worker(ENTRY, { workerData: name, env: SHARE_ENV });
   const connection = connect({
     send: (message) => worker.postMessage(message),
     listen: (receive) => worker.on('message', receive),
@@ -43,6 +46,6 @@ async function runInThread(name: string, args: unknown[]): Promise<unknown> {
   } finally {
     signal?.removeEventListener('abort', giveUpSoon);
     connection.close();
-    void worker.terminate();
+    void gpuClosed().then(() => worker.terminate());
   }
 }
