@@ -8,7 +8,8 @@ import { TraceRecorder } from '../../src/core/runtime/capture.ts';
 import type { DenseRecording } from '../../src/core/trace/trace.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { modelPath } from '../support/fixtures.ts';
-import { recordRun, useDevice, useEngine, worstRow } from '../support/gpu.ts';
+import { useDevice, useEngine } from '../support/gpu.ts';
+import { recordRun, worstRow } from '../support/recordings.ts';
 import { randomWeight } from '../support/packed.ts';
 
 const device = useDevice();

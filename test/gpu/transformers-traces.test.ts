@@ -4,7 +4,8 @@ import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { FAMILIES, modelPath, tracePath } from '../support/fixtures.ts';
-import { recordRun, useDevice, useEngine, worstRow } from '../support/gpu.ts';
+import { useDevice, useEngine } from '../support/gpu.ts';
+import { recordRun, worstRow } from '../support/recordings.ts';
 
 const device = useDevice();
 
