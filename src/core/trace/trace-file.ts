@@ -4,7 +4,7 @@ import { listSome } from '../formats/file-names.ts';
 import { requireWithinLimit } from '../formats/limits.ts';
 import { readFloats, readNumbers, type PlainArray } from '../formats/plain-array.ts';
 import { safetensorsArrays } from '../formats/safetensors/arrays.ts';
-import { readSafetensorsHeader } from '../formats/safetensors/header.ts';
+import { readSafetensorsHeader, type SafetensorsHeader } from '../formats/safetensors/header.ts';
 import { writeSafetensors, type TensorToWrite } from '../formats/safetensors/write.ts';
 import { formatShape, isCount, valueCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
@@ -44,6 +44,13 @@ export function writeTraceFile({ tokens, recordings, metadata }: Trace): Uint8Ar
 
 function integers(name: string, values: number[]): TensorToWrite {
   return { name, dtype: 'I32', shape: [values.length], data: Int32Array.from(values) };
+}
+
+/** It says that it is one, or it has the tokens and no name but ours. */
+export function isTraceFile({ metadata, entries }: SafetensorsHeader): boolean {
+  if (metadata.format?.startsWith('faultline-trace/')) return true;
+  const others = entries.filter(({ name }) => !parseStepName(name));
+  return others.length === 1 && others[0].name === 'tokens';
 }
 
 export async function readTraceFile(source: ByteSource): Promise<Trace> {

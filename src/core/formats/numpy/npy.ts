@@ -1,0 +1,79 @@
+import { FaultlineError } from '../../errors.ts';
+import { readStart, requireRange, type ByteSource } from '../byte-source.ts';
+import type { PlainArray } from '../plain-array.ts';
+import { readShape, valueCount } from '../shape.ts';
+
+const MAGIC = [0x93, ...new TextEncoder().encode('NUMPY')];
+/** NumPy itself refuses a header of over 10,000 bytes. */
+const MAX_HEADER_BYTES = 1 << 16;
+const KINDS: Readonly<Record<string, string>> = { f: 'F', i: 'I', u: 'U' };
+
+export function looksLikeNpy(start: Uint8Array): boolean {
+  return MAGIC.every((byte, index) => start[index] === byte);
+}
+
+/** An array that is not of plain numbers, such as a pickled object, has the type `OTHER` and is never read. */
+export async function readNpy(source: ByteSource, name: string): Promise<PlainArray> {
+  const start = await readStart(source, 12);
+  if (!looksLikeNpy(start) || start.length < 12) throw malformed(source, 'it does not begin like one');
+  const view = new DataView(start.buffer, start.byteOffset);
+  const [headerOffset, headerBytes] = start[6] === 1 ? [10, view.getUint16(8, true)] : [12, view.getUint32(8, true)];
+  if (headerBytes > MAX_HEADER_BYTES) throw malformed(source, `its header claims ${headerBytes} bytes`);
+  const header = new TextDecoder('latin1').decode((await source.read(headerOffset, headerBytes)).slice());
+
+  const sizes = /['"]shape['"]\s*:\s*\(([\d\s,L]*)\)/.exec(header)?.[1];
+  const shape = sizes === undefined ? null : readShape((sizes.match(/\d+/g) ?? []).map(Number));
+  if (!shape) throw malformed(source, 'its header has no usable shape');
+  const type = /['"]descr['"]\s*:\s*['"]([<>|=]?)([fiu])([1248])['"]/.exec(header);
+  if (!type) return { name, dtype: 'OTHER', shape, readBytes: async () => new Uint8Array(0) };
+
+  const [, byteOrder, kind, size] = type;
+  const valueBytes = Number(size);
+  const dataOffset = headerOffset + headerBytes;
+  requireRange(source, dataOffset, valueCount(shape) * valueBytes);
+  const isFortran = /['"]fortran_order['"]\s*:\s*True/.test(header);
+  return {
+    name,
+    dtype: `${KINDS[kind]}${8 * valueBytes}`,
+    shape,
+    async readBytes() {
+      const bytes = await source.read(dataOffset, valueCount(shape) * valueBytes);
+      return isFortran || byteOrder === '>' ? rearrange(bytes, shape, valueBytes, isFortran, byteOrder === '>') : bytes;
+    },
+  };
+}
+
+/** Into row-major order and little-endian values. */
+function rearrange(
+  bytes: Uint8Array,
+  shape: number[],
+  valueBytes: number,
+  isFortran: boolean,
+  isBigEndian: boolean,
+): Uint8Array {
+  const result = new Uint8Array(bytes.length);
+  for (let index = 0; index < bytes.length / valueBytes; index++) {
+    const from = (isFortran ? fortranIndex(index, shape) : index) * valueBytes;
+    for (let byte = 0; byte < valueBytes; byte++) {
+      result[index * valueBytes + byte] = bytes[from + (isBigEndian ? valueBytes - 1 - byte : byte)];
+    }
+  }
+  return result;
+}
+
+/** Where the value at a row-major index lies when the first axis is the fastest. */
+function fortranIndex(index: number, shape: number[]): number {
+  let result = 0;
+  let rest = index;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    result = result * shape[axis] + (rest % shape[axis]);
+    rest = Math.floor(rest / shape[axis]);
+  }
+  return result;
+}
+
+function malformed({ name }: ByteSource, reason: string): FaultlineError {
+  return new FaultlineError('invalid-trace', `${name} is not a valid .npy file: ${reason}. Save it again.`, {
+    file: name,
+  });
+}

@@ -1,0 +1,47 @@
+import { unzipSync, type UnzipFileInfo } from 'fflate';
+import { FaultlineError } from '../../errors.ts';
+import { memorySource, type ByteSource } from '../byte-source.ts';
+import { hasExtension } from '../file-names.ts';
+import { requireWithinLimit } from '../limits.ts';
+import type { PlainArray } from '../plain-array.ts';
+import { readNpy } from './npy.ts';
+
+/** No DEFLATE stream grows more than this. */
+const MAX_EXPANSION = 1032;
+
+export function looksLikeZip(start: Uint8Array): boolean {
+  return start[0] === 0x50 && start[1] === 0x4b && start[2] === 3 && start[3] === 4;
+}
+
+/** The arrays of a zip archive, without their ".npy". Other entries are not unpacked. */
+export async function readNpz(source: ByteSource): Promise<PlainArray[]> {
+  const file = source.name;
+  requireWithinLimit('archiveBytes', source.size, `The size of ${file}, in bytes`);
+  const archive = await source.read(0, source.size);
+  let entries = 0;
+  let unpackedBytes = 0;
+  const measure = ({ originalSize }: UnzipFileInfo): false => {
+    requireWithinLimit('archiveEntries', ++entries, `The number of entries in ${file}`);
+    requireWithinLimit('archiveBytes', (unpackedBytes += originalSize), `The unpacked size of ${file}, in bytes`);
+    if (unpackedBytes > archive.length * MAX_EXPANSION) throw new Error('its entries claim more than it can hold');
+    return false;
+  };
+
+  let unpacked: Record<string, Uint8Array>;
+  try {
+    unzipSync(archive, { filter: measure });
+    unpacked = unzipSync(archive, {
+      filter: ({ name }) => hasExtension(name, '.npy') && !name.startsWith('__MACOSX/'),
+    });
+  } catch (error) {
+    if (error instanceof FaultlineError) throw error;
+    const reason = error instanceof Error ? error.message : String(error);
+    throw new FaultlineError('invalid-trace', `${file} is not a valid .npz file: ${reason}. Save or copy it again.`, {
+      file,
+    });
+  }
+  const arrays = Object.entries(unpacked).map(([name, bytes]) =>
+    readNpy(memorySource(`${name} in ${file}`, bytes), name.slice(0, -'.npy'.length)),
+  );
+  return Promise.all(arrays);
+}

@@ -1,0 +1,228 @@
+import { isIntegerArray, readNumbers, type PlainArray } from '../../../formats/plain-array.ts';
+import { valueCount } from '../../../formats/shape.ts';
+import type { Model } from '../../../model/model.ts';
+import type { Task } from '../../../task.ts';
+import { parseStepName, stepName } from '../../boundaries.ts';
+import { readTokens } from '../../trace-file.ts';
+import { guessTokenCount, layoutOf } from './layout.ts';
+import { matchValues, type Resemblance } from './match-values.ts';
+import type { NameMap, Placement } from './name-map.ts';
+import { guessFromNames } from './name-rules.ts';
+import type { Dump } from './open-dump.ts';
+
+export interface ProposalOptions {
+  /** With a model and the tokens, tensors are also known by their values. */
+  model?: Model;
+  /** The text that was run, for a dump without token IDs. */
+  prompt?: string;
+}
+
+export interface ProposedTensor {
+  name: string;
+  dtype: string;
+  shape: number[];
+  /** The best guess, if there is one. */
+  placement: Placement | null;
+  /** Only a sure guess is used without the user's word. */
+  isSure: boolean;
+  reason: string;
+}
+
+export interface NameMapProposal {
+  /** The sure guesses, and null for every other tensor: a name map to edit. */
+  map: NameMap;
+  tensors: ProposedTensor[];
+}
+
+type Guess = Pick<ProposedTensor, 'placement' | 'isSure' | 'reason'>;
+
+/** Values name a step only if they are this close to it, as BF16 rounding leaves them, and far from all others. */
+const SURE_ERROR = 0.03;
+const SURE_MARGIN = 3;
+/** Unrelated tensors are 1 or more apart. */
+const PLAUSIBLE_ERROR = 0.8;
+
+/** `stated` holds the tensors that the user has placed or left out. */
+export async function propose(
+  dump: Dump,
+  stated: ReadonlyMap<string, Placement | null>,
+  { model, prompt }: ProposalOptions,
+  task: Task,
+): Promise<NameMapProposal> {
+  const guesses = new Map<string, Guess>(
+    [...stated].map(([name, placement]) => [name, { placement, isSure: true, reason: 'The name map says so.' }]),
+  );
+  const open = dump.arrays.filter(({ name }) => !stated.has(name));
+  const byName = guessFromNames(
+    open.map(({ name }) => name),
+    model?.spec,
+  );
+
+  const statedTokens = dump.arrays.find(({ name }) => stated.get(name)?.step === 'tokens');
+  const tokenArray = statedTokens ?? (await findTokens(open, byName));
+  if (tokenArray && !statedTokens) guesses.set(tokenArray.name, sure('tokens', 'It holds token IDs.'));
+  const tokens = tokenArray ? await readTokens(tokenArray, dump.name) : await encodePrompt(dump, model, prompt);
+  const tokenCount = tokens?.length ?? guessTokenCount(dump.arrays);
+
+  const foreign = open.filter(({ name }) => byName.get(name) !== name);
+  const canRun =
+    model &&
+    tokens &&
+    tokens.length <= model.spec.maxPositions &&
+    tokens.every((token) => token < model.spec.vocabSize);
+  const matches = canRun ? await matchValues(foreign, tokens, model, task) : new Map<string, Resemblance[]>();
+  const byValues = placeByValues(matches);
+  const vocabularyWide = open.filter((array) => layoutOf(array, tokenCount)?.width === model?.spec.vocabSize);
+
+  for (const array of open.filter(({ name }) => !guesses.has(name))) {
+    const { name } = array;
+    const isOnlyLogits =
+      model && vocabularyWide.length === 1 && vocabularyWide[0] === array && !sharesVocabularyWidth(model);
+    guesses.set(
+      name,
+      !layoutOf(array, tokenCount)
+        ? {
+            placement: null,
+            isSure: false,
+            reason: `It does not hold a row of numbers for each of ${tokenCount} tokens.`,
+          }
+        : (combine(byName.get(name), byValues.get(name)) ??
+            (isOnlyLogits ? sure('logits', 'Only it is as wide as the vocabulary.') : nearest(matches.get(name)))),
+    );
+  }
+  dropRepeats(guesses, stated, byName);
+
+  const tensors = dump.arrays.map(({ name, dtype, shape }) => ({
+    name,
+    dtype,
+    shape,
+    ...(guesses.get(name) as Guess),
+  }));
+  const map = Object.fromEntries(
+    tensors.map(({ name, placement, isSure }) => [name, isSure && placement ? shortForm(placement) : null]),
+  );
+  return { map, tensors };
+}
+
+function sure(step: string, reason: string): Guess {
+  return { placement: { step }, isSure: true, reason };
+}
+
+function shortForm(placement: Placement): string | Placement {
+  return Object.keys(placement).length === 1 ? placement.step : placement;
+}
+
+function sharesVocabularyWidth({ spec }: Model): boolean {
+  return [
+    spec.hiddenSize,
+    spec.intermediateSize,
+    spec.numHeads * spec.headDim,
+    spec.numKvHeads * spec.headDim,
+  ].includes(spec.vocabSize);
+}
+
+/** By name, or as the only list of integers that is neither a mask nor a count of positions. */
+async function findTokens(arrays: PlainArray[], byName: Map<string, string>): Promise<PlainArray | undefined> {
+  const lists = arrays.filter((array) => isIntegerArray(array) && array.shape.filter((size) => size > 1).length <= 1);
+  const named = arrays.find(({ name }) => byName.get(name) === 'tokens');
+  if (named) return named;
+  const tokenCount = guessTokenCount(arrays);
+  const candidates: PlainArray[] = [];
+  for (const list of lists.filter(
+    ({ name, shape }) => valueCount(shape) === tokenCount && !/label|target|pred|argmax|next/i.test(name),
+  )) {
+    const values = await readNumbers(list);
+    if (values.some((value) => value > 1) && values.some((value, index) => value !== values[0] + index))
+      candidates.push(list);
+  }
+  return candidates.length === 1 ? candidates[0] : undefined;
+}
+
+async function encodePrompt(
+  { arrays, metadata }: Dump,
+  model: Model | undefined,
+  prompt = metadata.prompt,
+): Promise<number[] | null> {
+  const tokens = model && prompt ? (await model.tokenizer()).encode(prompt) : null;
+  return tokens?.length === guessTokenCount(arrays) ? tokens : null;
+}
+
+/** A name says which step. Values may correct its layer, for a runtime that counts from one, and give its order. */
+function combine(named: string | undefined, valued: Guess | undefined): Guess | undefined {
+  if (named === undefined || named === 'tokens') return valued;
+  const kind = (step: string): string => step.replace(/^layers\.\d+\./, '').replace('_proj', '_pre_rope');
+  // Q in the other order may be the very fault, so only the user can say that it is a convention.
+  const agrees = valued?.placement && !valued.placement.pairing && kind(valued.placement.step) === kind(named);
+  return agrees ? valued : sure(named, 'Its name says so.');
+}
+
+function nearest([best]: Resemblance[] = []): Guess {
+  if (!best || best.error > PLAUSIBLE_ERROR)
+    return { placement: null, isSure: false, reason: 'Neither its name nor its values are those of a known step.' };
+  const reason = `Its values are ${(100 * best.error).toFixed(1)}% from that step's: it may be that step gone wrong, or another tensor.`;
+  return { placement: best.placement, isSure: false, reason };
+}
+
+/** A fault spoils later values, so a tensor that matches also places those whose names differ only in a number. */
+function placeByValues(matches: Map<string, Resemblance[]>): Map<string, Guess> {
+  const guesses = new Map<string, Guess>();
+  for (const [name, [best, rival]] of matches) {
+    if (best && best.error < SURE_ERROR && (!rival || rival.error > SURE_MARGIN * best.error)) {
+      guesses.set(name, { placement: best.placement, isSure: true, reason: "Its values are that step's." });
+    }
+  }
+  const matched = Map.groupBy([...guesses.keys()], withoutNumber);
+  for (const [name, resemblances] of matches) {
+    const sibling = guesses.has(name)
+      ? undefined
+      : matched.get(withoutNumber(name))?.findLast((other) => numberIn(other) < numberIn(name));
+    const placement =
+      sibling === undefined ? null : shifted(guesses.get(sibling)?.placement, numberIn(name) - numberIn(sibling));
+    const own = resemblances.find(
+      (other) => other.placement.step === placement?.step && other.placement.pairing === placement.pairing,
+    );
+    // The last of Transformers' hidden_states is not a layer's output like the others, and is nearer to another step.
+    if (placement && own && (own.error <= 2 * resemblances[0].error || resemblances[0].error > PLAUSIBLE_ERROR)) {
+      guesses.set(name, {
+        placement,
+        isSure: true,
+        reason: `It is numbered like ${sibling}, whose values show its step.`,
+      });
+    }
+  }
+  return guesses;
+}
+
+function withoutNumber(name: string): string {
+  return name.replace(/\d+/, '#');
+}
+
+function numberIn(name: string): number {
+  return Number(/\d+/.exec(name)?.[0]);
+}
+
+/** The same step, some layers later. The embeddings count as the output of a layer before the first. */
+function shifted(placement: Placement | null | undefined, layers: number): Placement | null {
+  const parsed =
+    placement?.step === 'embeddings'
+      ? { step: 'layer_output' as const, layer: -1 }
+      : parseStepName(placement?.step ?? '');
+  return parsed && parsed.layer !== null ? { ...placement, step: stepName(parsed.step, parsed.layer + layers) } : null;
+}
+
+/** Each step keeps one tensor: the user's choice, else one that is named for it, else the first. */
+function dropRepeats(
+  guesses: Map<string, Guess>,
+  stated: ReadonlyMap<string, unknown>,
+  byName: Map<string, string>,
+): void {
+  const rank = ([name, { placement, isSure }]: [string, Guess]): number =>
+    stated.has(name) ? 0 : !isSure ? 4 : name === placement?.step ? 1 : byName.get(name) === placement?.step ? 2 : 3;
+  const holders = new Map<string, string>();
+  for (const [name, { placement, isSure }] of [...guesses].sort((a, b) => rank(a) - rank(b))) {
+    const holder = placement && holders.get(placement.step);
+    if (holder && !stated.has(name))
+      guesses.set(name, { placement: null, isSure, reason: `It is like ${placement.step}, which ${holder} holds.` });
+    else if (placement && isSure) holders.set(placement.step, name);
+  }
+}

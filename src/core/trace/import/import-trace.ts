@@ -1,0 +1,93 @@
+import { FaultlineError } from '../../errors.ts';
+import type { ArtifactLocation } from '../../formats/artifact.ts';
+import { readStart, type ByteSource } from '../../formats/byte-source.ts';
+import { listSome, listTopLevel } from '../../formats/file-names.ts';
+import { looksLikeGguf } from '../../formats/gguf/header.ts';
+import { looksLikeSafetensors, readSafetensorsHeader } from '../../formats/safetensors/header.ts';
+import { decodeText, parseJson, readText } from '../../formats/text.ts';
+import type { ModelSpec } from '../../model/spec.ts';
+import type { Task } from '../../task.ts';
+import { isTraceFile, readTraceFile } from '../trace-file.ts';
+import type { Trace } from '../trace.ts';
+import { importDopplerJson } from './doppler/import-json.ts';
+import { importDump, proposeForDump, type DumpOptions } from './dump/import-dump.ts';
+import { parseNameMap } from './dump/name-map.ts';
+import { openDump } from './dump/open-dump.ts';
+import type { NameMapProposal } from './dump/propose.ts';
+import { importLlamaCppLog } from './llama-cpp/import-log.ts';
+import { looksLikeTensorLog } from './llama-cpp/parse-log.ts';
+import { importSavedLogits, savedLogitsStems, stemOfSavedLogits } from './llama-cpp/saved-logits.ts';
+
+export type { NameMap, Placement } from './dump/name-map.ts';
+export type { NameMapProposal, ProposedTensor } from './dump/propose.ts';
+export { parseNameMap };
+
+export interface ImportOptions extends Omit<DumpOptions, 'nameMap'> {
+  /** A NameMap. It is checked here, so it may come straight from the user. */
+  nameMap?: unknown;
+}
+
+/**
+ * Reads what any runtime left behind, told by its content. Null where it is not a trace: a model, say. A dump whose
+ * tensors cannot be placed is the error `name-map-needed`, with our `proposal` in its details.
+ */
+export async function importTrace(
+  location: ArtifactLocation,
+  options: ImportOptions = {},
+  task: Task = {},
+): Promise<Trace | null> {
+  const source = location.file === undefined ? null : await location.folder.open(location.file);
+  const start = source ? await readStart(source) : new Uint8Array(0);
+  if (looksLikeGguf(start)) return null;
+  if (source && looksLikeSafetensors(start) && !options.nameMap) {
+    const header = await readSafetensorsHeader(source).catch(() => null);
+    if (header && isTraceFile(header)) return readTraceFile(source);
+  }
+  const dump = await openDump(location);
+  if (dump) return importDump(dump, checked(options), task);
+  const stem = await findSavedLogits(location);
+  if (stem !== undefined) return importSavedLogits(location.folder, stem);
+  return source && isText(start) ? importText(source, options.model?.spec) : null;
+}
+
+/** Our guess at each tensor of a dump, with the reasons. Null where it is not a dump. */
+export async function proposeNameMap(
+  location: ArtifactLocation,
+  options: ImportOptions = {},
+  task: Task = {},
+): Promise<NameMapProposal | null> {
+  const dump = await openDump(location);
+  return dump && proposeForDump(dump, checked(options), task);
+}
+
+function checked(options: ImportOptions): DumpOptions {
+  return { ...options, nameMap: options.nameMap ? parseNameMap(options.nameMap) : undefined };
+}
+
+async function findSavedLogits({ folder, file }: ArtifactLocation): Promise<string | undefined> {
+  if (file !== undefined) {
+    const stem = stemOfSavedLogits(file);
+    return stem !== file && (await folder.open(`${stem}-tokens.bin`)) ? stem : undefined;
+  }
+  const names = await listTopLevel(folder);
+  const stems = names.some((name) => /\.(safetensors|gguf)$|^manifest\.json$/i.test(name))
+    ? []
+    : savedLogitsStems(names);
+  if (stems.length <= 1) return stems[0];
+  const message = `${folder.name} holds the logits of several runs: ${listSome(stems.map((stem) => `${stem}.bin`))}. Name one of those files.`;
+  throw new FaultlineError('ambiguous-trace', message);
+}
+
+function isText(start: Uint8Array): boolean {
+  // eslint-disable-next-line no-control-regex
+  return start.length > 0 && !/[\0-\x06]/.test(decodeText(start));
+}
+
+async function importText(source: ByteSource, spec: ModelSpec | undefined): Promise<Trace | null> {
+  const text = await readText(source);
+  if (looksLikeTensorLog(text)) return importLlamaCppLog(text, source.name, spec);
+  if (!/"(timeline|stageName|boundaryId)"/.test(text)) return null;
+  // What npm or Doppler logged may stand before the JSON.
+  const jsonStart = /^\s*(\{|\[\s*\{|\/[/*])/.test(text.slice(0, 1000)) ? 0 : Math.max(0, text.search(/^\{/m));
+  return importDopplerJson(parseJson(text.slice(jsonStart), source.name), source.name, spec);
+}
