@@ -77,6 +77,9 @@ const weightTransform = z
     reorder: z.enum(['to-adjacent', 'to-half']).describe("Moves each head's rows to the other RoPE order."),
     scale: z.number().describe('Multiplies every value.'),
     zeroRows: z.tuple([z.int().nonnegative(), z.int().positive()]).describe('Zeroes rows [first, end).'),
+    set: z
+      .array(z.strictObject({ row: z.int().nonnegative(), column: z.int().nonnegative(), value: z.number() }))
+      .describe('Overwrites single values.'),
     drop: z.boolean().describe('Leaves the weight out; for biases.'),
   })
   .partial();

@@ -28,7 +28,7 @@ export function patchWeights(network: Network, transforms: NetworkPatch['weights
   for (const [name, transform] of byName) {
     if (transform.drop && !name.endsWith('.bias')) throw badPatch(`only a bias can be dropped, and ${name} is none.`);
     if (transform.drop) weights.delete(name);
-    else weights.set(name, transformWeight(choose(name, transform, network, donors), transform, network.spec.headDim));
+    else weights.set(name, derive(name, transform, network, donors));
   }
   return weights;
 }
@@ -40,6 +40,20 @@ function matchingNames(pattern: string, weights: Weights, layers: number): strin
   return names.filter((name) => weights.has(name));
 }
 
+/** The same change gives the same object, so that a replay or a GPU that has met it need not compute or load it again. */
+const derived = new WeakMap<Weight, Map<string, Weight>>();
+
+function derive(name: string, transform: WeightTransform, network: Network, donors: Donors): Weight {
+  const source = choose(name, transform, network, donors);
+  const known = derived.get(source) ?? new Map<string, Weight>();
+  const key = JSON.stringify([name, transform]);
+  const weight =
+    known.get(key) ??
+    transformWeight(source.name === name ? source : renamed(source, name), transform, network.spec.headDim);
+  derived.set(source, known.set(key, weight));
+  return weight;
+}
+
 function choose(name: string, { from, use }: WeightTransform, network: Network, donors: Donors): Weight {
   const sourceName = use?.replace('*', name.split('.')[1]) ?? name;
   const weight = (from === undefined ? network.weights : donors.get(from))?.get(sourceName);
@@ -48,11 +62,11 @@ function choose(name: string, { from, use }: WeightTransform, network: Network, 
   if (weight.rows !== rows || weight.columns !== columns) {
     throw badPatch(`${sourceName} is ${weight.rows} x ${weight.columns}, but ${name} is ${rows} x ${columns}.`);
   }
-  return sourceName === name ? weight : renamed(weight, name);
+  return weight;
 }
 
-export function transformWeight(original: Weight, transform: WeightTransform, headDim: number): Weight {
-  const { misread, reinterpret, transpose, reorder, scale, zeroRows } = transform;
+function transformWeight(original: Weight, transform: WeightTransform, headDim: number): Weight {
+  const { misread, reinterpret, transpose, reorder, scale, zeroRows, set } = transform;
   let weight = misread ? misreadBlocks(original, misread) : original;
   if (reinterpret) {
     const toBits = reinterpret.stored === 'F16' ? f32ToF16 : f32ToBf16;
@@ -63,6 +77,7 @@ export function transformWeight(original: Weight, transform: WeightTransform, he
   if (reorder) weight = reordered(weight, reorder, headDim);
   if (scale !== undefined) weight = mapValues(weight, (value) => value * scale);
   if (zeroRows) weight = withZeroRows(weight, ...zeroRows);
+  if (set) weight = withValuesSet(weight, set);
   return weight;
 }
 
@@ -108,6 +123,19 @@ function withZeroRows(weight: Weight, first: number, end: number): Weight {
   return withValues(weight, async (firstRow, rowCount) => {
     const offset = (row: number): number => Math.max(row - firstRow, 0) * weight.columns;
     return (await weight.readRows(firstRow, rowCount)).slice().fill(0, offset(first), offset(end));
+  });
+}
+
+function withValuesSet(weight: Weight, changes: NonNullable<WeightTransform['set']>): Weight {
+  if (changes.some(({ row, column }) => row >= weight.rows || column >= weight.columns)) {
+    throw badPatch(`it sets a value outside ${weight.name}, which is ${weight.rows} x ${weight.columns}.`);
+  }
+  return withValues(weight, async (firstRow, rowCount) => {
+    const values = (await weight.readRows(firstRow, rowCount)).slice();
+    for (const { row, column, value } of changes) {
+      if (row >= firstRow && row < firstRow + rowCount) values[(row - firstRow) * weight.columns + column] = value;
+    }
+    return values;
   });
 }
 

@@ -1,0 +1,27 @@
+import { ACTIVATIONS, type Activation } from '../../model/spec.ts';
+import type { TensorCause } from '../search/hypothesis.ts';
+import { layerWith } from './sites.ts';
+
+const NAMES: Record<Activation, string> = {
+  silu: 'SiLU',
+  gelu: 'the exact GELU',
+  gelu_tanh: "GELU's tanh form",
+  quick_gelu: "GELU's sigmoid form",
+  relu: 'ReLU',
+  relu2: 'the square of ReLU',
+};
+
+export const activation: TensorCause = {
+  id: 'activation',
+  livesIn:
+    'The mapping from hidden_act or hidden_activation to a kernel (ffn.activation in RDRR). Unknown names often fall back to SiLU, and "gelu" names two functions.',
+  fix: "Use the source's activation, in the same form.",
+  propose(site) {
+    const sound = layerWith(site, 'activation')?.ffn.activation;
+    if (!sound) return [];
+    return ACTIVATIONS.filter((other) => other !== sound).map((other) => ({
+      patch: () => ({ ffn: { activation: other } }),
+      explain: () => `The FFN uses ${NAMES[other]}; the source says ${NAMES[sound]}.`,
+    }));
+  },
+};

@@ -1,0 +1,24 @@
+import type { TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { layerWith } from './sites.ts';
+
+export const attentionScale: TensorCause = {
+  id: 'attention-scale',
+  livesIn:
+    "The attention kernel's 1 / sqrt(head size). The head size is not always hidden size / heads, and Gemma has query_pre_attn_scalar (attention.queryPreAttnScalar in RDRR).",
+  fix: "Scale the scores once, by the source's factor.",
+  propose(site) {
+    const sound = layerWith(site, 'attention')?.attention.scale;
+    if (sound === undefined) return [];
+    const { hiddenSize, numHeads } = site.reference.spec;
+    const likely = [1, sound * sound, Math.sqrt(numHeads / hiddenSize), 1 / Math.sqrt(hiddenSize)];
+    const both = (scale: number): string => `${number(scale)}, or 1 / sqrt(${number(1 / scale ** 2)})`;
+    return [
+      {
+        parameter: { low: sound / 64, high: sound * 32, logarithmic: true, likely, sound },
+        patch: (scale) => ({ attention: { scale } }),
+        explain: (scale) => `Attention scores are scaled by ${both(scale)}; the source says ${both(sound)}.`,
+      },
+    ];
+  },
+};

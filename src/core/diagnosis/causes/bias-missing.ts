@@ -1,0 +1,16 @@
+import type { TensorCause } from '../search/hypothesis.ts';
+import { FUSED_GROUPS, labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+
+export const biasMissing: TensorCause = {
+  id: 'bias-missing',
+  livesIn:
+    'A loader written for Llama, which has no biases; attention.attentionBias in an RDRR manifest; or a converter that copies only names ending in .weight.',
+  fix: 'Convert the bias, and add it after the product.',
+  propose(site) {
+    const biases = suspectedWeights(site).filter(({ name }) => name.endsWith('.bias'));
+    return singlesAndGroups(biases, [...FUSED_GROUPS, ({ name }) => name.includes('_proj.')]).map((group) => ({
+      patch: () => transforming(group, { drop: true }),
+      explain: () => `The source has ${labelOf(group)}, and the candidate computes without.`,
+    }));
+  },
+};

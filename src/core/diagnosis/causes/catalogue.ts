@@ -1,0 +1,71 @@
+import type { SamplingCause } from '../sampling/sampling-cause.ts';
+import type { TensorCause } from '../search/hypothesis.ts';
+import type { TokenCause } from '../tokens/token-cause.ts';
+import { activation } from './activation.ts';
+import { attentionScale } from './attention-scale.ts';
+import { biasMissing } from './bias-missing.ts';
+import { bosDoubled } from './bos-doubled.ts';
+import { bosMissing } from './bos-missing.ts';
+import { causalMask } from './causal-mask.ts';
+import { chatTemplate } from './chat-template.ts';
+import { dtypeMisread } from './dtype-misread.ts';
+import { embeddingScale } from './embedding-scale.ts';
+import { f16Overflow } from './f16-overflow.ts';
+import { gqaMapping } from './gqa-mapping.ts';
+import { kvCache } from './kv-cache.ts';
+import { normEpsilon } from './norm-epsilon.ts';
+import { normOffset } from './norm-offset.ts';
+import { normSkipped } from './norm-skipped.ts';
+import { outputHead } from './output-head.ts';
+import { positionOffset } from './position-offset.ts';
+import { qkPermutation } from './qk-permutation.ts';
+import { quantLayout } from './quant-layout.ts';
+import { repetitionPenalty } from './repetition-penalty.ts';
+import { ropePairing } from './rope-pairing.ts';
+import { ropePartial } from './rope-partial.ts';
+import { ropeScaling } from './rope-scaling.ts';
+import { ropeTheta } from './rope-theta.ts';
+import { sampler } from './sampler.ts';
+import { slidingWindow } from './sliding-window.ts';
+import { softcap } from './softcap.ts';
+import { specialTokens } from './special-tokens.ts';
+import { tokenizerRules } from './tokenizer-rules.ts';
+import { sampledPadding, vocabPadding } from './vocab-padding.ts';
+import { weightCorrupt } from './weight-corrupt.ts';
+import { weightSwapped } from './weight-swapped.ts';
+import { weightTransposed } from './weight-transposed.ts';
+
+// In each list, where two fit a trace equally well, the earlier is named first.
+
+export const BOS_CAUSES: readonly TokenCause[] = [bosMissing, bosDoubled];
+export const TEXT_CAUSES: readonly TokenCause[] = [chatTemplate, specialTokens, tokenizerRules];
+export const SAMPLING_CAUSES: readonly SamplingCause[] = [sampledPadding, repetitionPenalty, sampler];
+
+export const TENSOR_CAUSES: readonly TensorCause[] = [
+  weightTransposed,
+  weightSwapped,
+  ropePairing,
+  qkPermutation,
+  biasMissing,
+  dtypeMisread,
+  quantLayout,
+  embeddingScale,
+  normOffset,
+  normEpsilon,
+  normSkipped,
+  ropeTheta,
+  ropeScaling,
+  ropePartial,
+  positionOffset,
+  attentionScale,
+  gqaMapping,
+  causalMask,
+  slidingWindow,
+  kvCache,
+  softcap,
+  activation,
+  f16Overflow,
+  outputHead,
+  vocabPadding,
+  weightCorrupt,
+];

@@ -1,0 +1,35 @@
+import { integers, type Hypothesis, type TensorCause } from '../search/hypothesis.ts';
+import { layerWith } from './sites.ts';
+
+export const causalMask: TensorCause = {
+  id: 'causal-mask',
+  livesIn:
+    "The prefill kernel's mask, or attention.causal in an RDRR manifest. One-token decode steps hide a missing mask.",
+  fix: 'Let token i see exactly the keys up to and including its own.',
+  propose(site) {
+    const layer = layerWith(site, 'attention');
+    if (!layer) return [];
+    const phases: Hypothesis['phases'] = ['both', 'prefill'];
+    const noMask = 'There is no causal mask: each token of the prompt also sees those after it';
+    const hypotheses: Hypothesis[] = [
+      { phases, patch: () => ({ attention: { causal: false } }), explain: () => `${noMask}.` },
+      {
+        phases,
+        parameter: { choices: [1, -1, ...(site.isCheap ? integers(2, 8) : [])] },
+        patch: (lookahead) => ({ attention: { lookahead } }),
+        explain: (lookahead) =>
+          lookahead < 0
+            ? 'The causal mask is off by one: a token does not see its own key.'
+            : `The causal mask is off by ${lookahead}: token i sees keys up to i + ${lookahead}.`,
+      },
+    ];
+    if (layer.attention.window === null) return hypotheses;
+    // Both are usually one mask, so the window goes with it, in prefill or throughout.
+    const withoutWindow: Hypothesis = {
+      phases,
+      patch: () => ({ attention: { causal: false, window: 'none' } }),
+      explain: () => `${noMask}, and the window of ${layer.attention.window} is gone with it.`,
+    };
+    return [...hypotheses, withoutWindow];
+  },
+};

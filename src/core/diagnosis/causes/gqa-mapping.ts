@@ -1,0 +1,25 @@
+import type { AttentionSpec } from '../../model/spec.ts';
+import { kvHeadOf } from '../../reference/operations.ts';
+import { integers, type TensorCause } from '../search/hypothesis.ts';
+import { layerWith } from './sites.ts';
+
+const MAPPINGS: AttentionSpec['kvMapping'][] = ['grouped', 'remainder', 'first'];
+
+export const gqaMapping: TensorCause = {
+  id: 'gqa-mapping',
+  livesIn: 'The attention kernel, or the code that repeats K and V: it tiles the heads where it should repeat each.',
+  fix: 'Give query head h the KV head floor(h / (heads / KV heads)).',
+  propose(site) {
+    const sound = layerWith(site, 'attention')?.attention.kvMapping;
+    if (!sound) return [];
+    const { spec } = site.reference;
+    const headsBy = (mapping: AttentionSpec['kvMapping']): string =>
+      integers(0, spec.numHeads - 1)
+        .map((head) => kvHeadOf(head, spec, mapping))
+        .join(', ');
+    return MAPPINGS.filter((mapping) => headsBy(mapping) !== headsBy(sound)).map((kvMapping) => ({
+      patch: () => ({ attention: { kvMapping } }),
+      explain: () => `The query heads read KV heads ${headsBy(kvMapping)}; the source has ${headsBy(sound)}.`,
+    }));
+  },
+};

@@ -1,0 +1,20 @@
+import type { TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { normGroups } from './sites.ts';
+
+export const normEpsilon: TensorCause = {
+  id: 'norm-epsilon',
+  livesIn:
+    'The GGUF key attention.layer_norm_rms_epsilon, the manifest field normalization.rmsNormEps, or a constant in the norm kernel.',
+  fix: "Take epsilon from the model's config.",
+  propose(site) {
+    const groups = normGroups(site);
+    // Epsilon is one setting for all norms, and matters most in the first; slow replays try only those two.
+    const tried = site.isCheap ? groups : [...new Set([...groups.slice(0, 1), ...groups.slice(-1)])];
+    return tried.map(({ spec: { epsilon: sound }, label, patch }) => ({
+      parameter: { low: 1e-10, high: 1, logarithmic: true, likely: [1e-5, 1e-6, 0], sound },
+      patch: (epsilon) => patch({ epsilon }),
+      explain: (epsilon) => `In ${label}, epsilon is ${number(epsilon)}; the source says ${number(sound)}.`,
+    }));
+  },
+};

@@ -1,0 +1,26 @@
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { normGroups } from './sites.ts';
+
+function factor(offset: number): string {
+  return offset === 0 ? 'the weight' : `${number(offset)} + the weight`;
+}
+
+export const normOffset: TensorCause = {
+  id: 'norm-offset',
+  livesIn:
+    'Between converter and kernel. Gemma multiplies by 1 + the weight: GGUF folds the 1 into the file, RDRR leaves it to normalization.rmsNormWeightOffset. The Q/K norms and the final norm are often missed.',
+  fix: 'Add the 1 in exactly one place, and only for a family that has it.',
+  propose: (site) =>
+    normGroups(site).flatMap(({ spec: { weightOffset: sound }, label, patch }) => {
+      const anyOffset: Hypothesis = {
+        patch: (weightOffset) => patch({ weightOffset }),
+        undo: (offset) => patch({ weightOffset: 2 * sound - offset }),
+        explain: (offset) =>
+          `In ${label}, values are multiplied by ${factor(offset)}; the source says ${factor(sound)}.`,
+      };
+      const byOne = [sound - 1, sound + 1].map((offset) => ({ ...anyOffset, parameter: { choices: [offset] } }));
+      const fitted = { ...anyOffset, parameter: { low: -2, high: 4, logarithmic: false, sound } };
+      return site.isCheap ? [...byOne, fitted] : byOne;
+    }),
+};

@@ -1,0 +1,32 @@
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import { isOneOf, labelOf, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
+
+const ORDERS = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as const;
+
+export const qkPermutation: TensorCause = {
+  id: 'qk-permutation',
+  livesIn:
+    "The converter. For Llama, GGUF wants each head's Q and K rows in adjacent-pair order; Hugging Face, and GGUF's other families, keep them half-split.",
+  fix: 'Reorder the rows of Q and K exactly once for a Llama GGUF, and not at all otherwise.',
+  propose(site) {
+    if (!site.layer?.rope) return [];
+    const stages = suspectsOf(site, 'linear').filter((stage) => isOneOf('q_proj', 'k_proj')(stage.weights[0]));
+    return singlesAndGroups(stages).flatMap((group) => {
+      const matrices = group.map((stage) => stage.weights[0]);
+      const withBiases = group.flatMap((stage) => stage.weights);
+      const forms = withBiases.length > matrices.length ? [withBiases, matrices] : [matrices];
+      return forms.flatMap((weights) =>
+        Object.values(ORDERS).map((reorder): Hypothesis => {
+          const move = reorder === 'to-half' ? 'row 2j at j' : 'row j at 2j';
+          const size = site.reference.spec.headDim;
+          return {
+            patch: () => transforming(weights, { reorder }),
+            undo: () => transforming(weights, { reorder: ORDERS[reorder] }),
+            explain: () =>
+              `The rows of ${labelOf(matrices)} are in the other RoPE order: each head of ${size} has its ${move}.`,
+          };
+        }),
+      );
+    });
+  },
+};

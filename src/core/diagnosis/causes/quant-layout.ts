@@ -1,0 +1,70 @@
+import { BLOCK_MISREADS, type BlockMisread } from '../../config/model-patch.ts';
+import { storageNoise } from '../../formats/dtypes.ts';
+import { canMisread, misreadBlocks } from '../../model/patch/misread-blocks.ts';
+import type { Weight } from '../../model/weight.ts';
+import { rootMeanSquare } from '../ladder/noise.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import { labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+
+const MISTAKES: Record<BlockMisread, string> = {
+  'nibbles-swapped': 'have the two nibbles of each byte swapped',
+  'nibbles-interleaved': "pair neighbouring values in a byte, where the format pairs each block's two halves",
+  'scale-bf16': 'have their scales taken as BF16, where the format has F16',
+  'rows-unpadded': "are read without each row's padding to whole blocks",
+};
+
+/** Enough rows to tell a sound matrix from a garbled one. */
+const SAMPLE_ROWS = 64;
+
+export const quantLayout: TensorCause = {
+  id: 'quant-layout',
+  livesIn: "The quantizer's packing or the kernel's unpacking of a block. An F16 control is sound.",
+  fix: "Pack and unpack blocks as ggml does, and test one block against the gguf package's decoder.",
+  async propose(site) {
+    const hypotheses: Hypothesis[] = [];
+    for (const misread of BLOCK_MISREADS) {
+      hypotheses.push(...inTheKernel(site, misread), ...(await inTheFile(site, misread)));
+    }
+    return hypotheses;
+  },
+};
+
+/** The runtime reads sound blocks wrongly. */
+function inTheKernel(site: Site, misread: BlockMisread): Hypothesis[] {
+  const from = site.files?.path;
+  const readable = suspectedWeights(site).filter((weight) => weight.rows > 1 && canMisread(weight, misread));
+  const types = [...new Set(readable.map((weight) => weight.packedType))];
+  const ofOneType = types.map((type) => (weight: Weight) => weight.packedType === type);
+  return singlesAndGroups(readable, ofOneType).map((group) => ({
+    patch: () => transforming(group, from === undefined ? { misread } : { from, misread }),
+    explain: () => `As the runtime decodes them, the quantized blocks of ${labelOf(group)} ${MISTAKES[misread]}.`,
+  }));
+}
+
+/** The file's blocks are wrong, and undoing the mistake gives the source's values. */
+async function inTheFile(site: Site, misread: BlockMisread): Promise<Hypothesis[]> {
+  const { files } = site;
+  const mended: Weight[] = [];
+  for (const source of suspectedWeights(site)) {
+    const stored = files?.mismatched.has(source.name) ? files.model.weights.get(source.name) : undefined;
+    if (stored && canMisread(stored, misread) && (await isSoundCopy(misreadBlocks(stored, misread), source))) {
+      mended.push(stored);
+    }
+  }
+  if (!files || mended.length === 0) return [];
+  const blocks = `The ${mended[0].packedType} blocks of ${labelOf(mended)}`;
+  return [
+    {
+      patch: () => transforming(mended, { from: files.path }),
+      undo: () => transforming(mended, { misread }),
+      explain: () => `${blocks} ${MISTAKES[misread]}. Read that way, they give the source's values.`,
+    },
+  ];
+}
+
+async function isSoundCopy(copy: Weight, source: Weight): Promise<boolean> {
+  const rows = Math.min(SAMPLE_ROWS, source.rows);
+  const [actual, wanted] = [await copy.readRows(0, rows), await source.readRows(0, rows)];
+  const error = rootMeanSquare(actual.map((value, index) => value - wanted[index]));
+  return error <= 2 * storageNoise(copy.stored.dtype) * rootMeanSquare(wanted);
+}

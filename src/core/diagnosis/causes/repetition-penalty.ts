@@ -1,0 +1,43 @@
+import { isGreedy } from '../../runtime/sampling.ts';
+import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
+import { integers } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+
+/** Those that runtimes default to, then steps of 0.01 to 3, then wider ones. */
+const PENALTIES = [
+  1,
+  1.1,
+  1.3,
+  1.05,
+  1.2,
+  1.15,
+  ...[...integers(50, 300), ...integers(310, 2000, 10)].map((n) => n / 100),
+  50,
+  1000,
+];
+/** A penalty is confirmed only where plain sampling would give these very tokens less often than this. */
+const COINCIDENCE = 0.05;
+
+export const repetitionPenalty: SamplingCause = {
+  id: 'repetition-penalty',
+  livesIn:
+    "The sampler's defaults. Several runtimes apply 1.1 unasked, even to greedy decoding; generation_config.json may set one too.",
+  fix: 'Set the repetition penalty explicitly; 1 turns it off.',
+  propose(site) {
+    const { choices, claimed } = site;
+    if (!isGreedy(claimed)) return null;
+    const fitting = PENALTIES.filter((penalty) =>
+      choices.every((choice) => shortfall(choice, { ...claimed, repetitionPenalty: penalty }) <= 0),
+    );
+    if (fitting.length === 0) return null;
+    const [least, most] = [Math.min(...fitting), Math.max(...fitting)];
+    const range = most === PENALTIES.at(-1) ? `${number(least)} or more` : `${number(least)} to ${number(most)}`;
+    const applied =
+      fitting[0] === 1 ? 'no repetition penalty' : `a repetition penalty of ${least === most ? number(least) : range}`;
+    return {
+      confirmed: fitting[0] === 1 || likeliestTemperature(site).likelihood < COINCIDENCE,
+      explanation: `All ${choices.length} sampled tokens are the greedy ones under ${applied}; the runtime claims ${number(claimed.repetitionPenalty)}.`,
+      patch: { inference: { sampling: { repetitionPenalty: fitting[0] } } },
+    };
+  },
+};

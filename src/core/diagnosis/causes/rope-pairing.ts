@@ -1,0 +1,20 @@
+import type { TensorCause } from '../search/hypothesis.ts';
+import { suspectedRope } from './sites.ts';
+
+export const ropePairing: TensorCause = {
+  id: 'rope-pairing',
+  livesIn: "The RoPE kernel's mode: ggml's normal against NeoX, or rope.ropeInterleaved in an RDRR manifest.",
+  fix: 'Pair the values as the weights expect: half-split for Hugging Face weights, adjacent for a Llama GGUF.',
+  propose(site) {
+    const rope = suspectedRope(site);
+    if (!rope) return [];
+    const pairs = { half: `value j with j + ${rope.rotaryDim / 2}`, adjacent: 'value 2j with 2j + 1' };
+    const pairing = rope.pairing === 'half' ? 'adjacent' : 'half';
+    return [
+      {
+        patch: () => ({ rope: { pairing } }),
+        explain: () => `RoPE turns ${pairs[pairing]}; the source turns ${pairs[rope.pairing]}.`,
+      },
+    ];
+  },
+};

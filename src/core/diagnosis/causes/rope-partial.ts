@@ -1,0 +1,42 @@
+import { ropeFrequencies } from '../../model/rope.ts';
+import { integers, type Hypothesis, type TensorCause } from '../search/hypothesis.ts';
+import { suspectedRope } from './sites.ts';
+
+/** A divisor that leaves a pair still. */
+const STILL = 1e30;
+
+export const ropePartial: TensorCause = {
+  id: 'rope-partial',
+  livesIn:
+    "The GGUF key rope.dimension_count, the manifest field rope.partialRotaryFactor, or a kernel that takes hidden size / heads for the head's size.",
+  fix: 'Rotate as many values of each head as the source does.',
+  propose(site) {
+    const rope = suspectedRope(site);
+    if (!rope) return [];
+    const { headDim } = site.reference.spec;
+    const sizes = site.isCheap ? integers(2, headDim, 2) : [headDim / 4, headDim / 2, (3 * headDim) / 4, headDim];
+    const parameter = { choices: sizes.filter((size) => size !== rope.rotaryDim && size % 2 === 0) };
+    const explain = (size: number): string =>
+      `RoPE turns ${size} of each head's ${headDim} values; the source turns ${rope.rotaryDim}.`;
+    const frequencies = ropeFrequencies(rope);
+    const divisorsFor = (rotaryDim: number, turned: number): number[] =>
+      ropeFrequencies({ ...rope, rotaryDim, scaling: { type: 'none' } }).map((plain, pair) =>
+        2 * pair < turned && pair < frequencies.length ? plain / frequencies[pair] : STILL,
+      );
+
+    // The smaller part has frequencies of its own; or it keeps the whole head's, and with them perhaps its pairs.
+    const patches: Hypothesis['patch'][] = [
+      (rotaryDim) => ({ rope: { rotaryDim } }),
+      (rotaryDim) => ({
+        rope: { rotaryDim, scaling: { type: 'divisors', divisors: divisorsFor(rotaryDim, rotaryDim) } },
+      }),
+      (size) => ({ rope: { scaling: { type: 'divisors', divisors: divisorsFor(rope.rotaryDim, size) } } }),
+    ];
+    const skipped: Hypothesis = {
+      patch: () => ({ rope: { rotaryDim: 0 } }),
+      explain: () => explain(0),
+      phases: ['both', 'prefill'],
+    };
+    return [...patches.map((patch) => ({ parameter, patch, explain })), skipped];
+  },
+};

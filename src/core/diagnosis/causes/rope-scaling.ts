@@ -1,0 +1,87 @@
+import { ropeFrequencies } from '../../model/rope.ts';
+import type { RopeScaling, RopeSpec } from '../../model/spec.ts';
+import { integers, type Hypothesis, type Site, type TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { measureFrequencies, measureTurns } from './rope-angles.ts';
+import { suspectedRope } from './sites.ts';
+
+const FACTOR = { low: 0.1, high: 128, logarithmic: true, sound: 1 };
+
+export const ropeScaling: TensorCause = {
+  id: 'rope-scaling',
+  livesIn:
+    'rope_scaling in the config, which many runtimes ignore; in GGUF, the rope.scaling keys or the rope_freqs.weight tensor; in RDRR, rope.ropeScalingType.',
+  fix: "Scale the frequencies as the source's config says, at every length of prompt, and not at all where it says nothing.",
+  async propose(site) {
+    const rope = suspectedRope(site);
+    if (!rope) return [];
+    const scaledBy = (scaling: (value: number) => RopeScaling, parameter?: Hypothesis['parameter']): Hypothesis => ({
+      parameter,
+      patch: (value) => ({ rope: { scaling: scaling(value) } }),
+      explain: (value) =>
+        `RoPE is computed with ${describe(scaling(value))}; the source says ${describe(rope.scaling)}.`,
+    });
+    const own = rope.scaling;
+    const hypotheses = own.type === 'none' ? [] : [scaledBy(() => ({ type: 'none' }))];
+    hypotheses.push(scaledBy((factor) => ({ type: 'linear', factor }), FACTOR));
+    if (own.type === 'llama3' || own.type === 'yarn') {
+      hypotheses.push(scaledBy((factor) => ({ ...own, factor }), FACTOR));
+    }
+    if (own.type === 'yarn') {
+      const amplitude = { low: 0.5, high: 2, logarithmic: true, likely: [1], sound: own.attentionFactor };
+      hypotheses.push(scaledBy((attentionFactor) => ({ ...own, attentionFactor }), amplitude));
+    }
+    for (const originalMaxPositions of contextLengths(site)) {
+      hypotheses.push(
+        scaledBy((factor) => yarn(factor, originalMaxPositions), FACTOR),
+        scaledBy(
+          (factor) => ({ type: 'llama3', factor, lowFreqFactor: 1, highFreqFactor: 4, originalMaxPositions }),
+          FACTOR,
+        ),
+      );
+    }
+    const divisors = await measureDivisors(site, rope);
+    if (divisors) hypotheses.push({ ...scaledBy(() => ({ type: 'divisors', divisors })), lastResort: true });
+    return hypotheses;
+  },
+};
+
+function yarn(factor: number, originalMaxPositions: number): RopeScaling {
+  const attentionFactor = 1 + 0.1 * Math.log(Math.max(factor, 1));
+  return { type: 'yarn', factor, originalMaxPositions, betaFast: 32, betaSlow: 1, attentionFactor, truncate: true };
+}
+
+/** The original lengths that an added scaling may have been given. */
+function contextLengths({ isCheap, reference }: Site): number[] {
+  const powersOfTwo = integers(4, 15).map((power) => 2 ** power);
+  return [...new Set([reference.spec.maxPositions, ...(isCheap ? powersOfTwo : [])])];
+}
+
+/** Any other scheme, where it slows no pair less than a faster pair, as every long-context scheme does. */
+async function measureDivisors(site: Site, rope: RopeSpec): Promise<number[] | null> {
+  const turns = await measureTurns(site, rope);
+  if (!turns) return null;
+  const measured = measureFrequencies(turns);
+  let least = 1;
+  const divisors = ropeFrequencies({ ...rope, scaling: { type: 'none' } }).map((frequency, pair) => {
+    least = Math.max(least, measured[pair] > 0 ? frequency / measured[pair] : least);
+    return Number(least.toPrecision(8));
+  });
+  return least > 1 ? divisors : null;
+}
+
+function describe(scaling: RopeScaling): string {
+  switch (scaling.type) {
+    case 'none':
+      return 'no scaling';
+    case 'linear':
+      return `linear scaling by ${number(scaling.factor)}`;
+    case 'divisors':
+      return `frequencies divided by ${number(scaling.divisors[0])} up to ${number(Math.max(...scaling.divisors))}`;
+    case 'llama3':
+    case 'yarn': {
+      const amplitude = scaling.type === 'yarn' ? `, at amplitude ${number(scaling.attentionFactor)}` : '';
+      return `${scaling.type} scaling by ${number(scaling.factor)} from ${number(scaling.originalMaxPositions)} positions${amplitude}`;
+    }
+  }
+}

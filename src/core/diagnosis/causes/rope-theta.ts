@@ -1,0 +1,29 @@
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { suspectedRope } from './sites.ts';
+
+export const ropeTheta: TensorCause = {
+  id: 'rope-theta',
+  livesIn:
+    'The GGUF key rope.freq_base or the manifest field rope.ropeTheta, which default to 10,000 when lost. Newer configs keep it in rope_parameters, and Gemma 3 has one base for sliding layers and another for the rest.',
+  fix: "Take each layer's base from the source's config.",
+  propose(site) {
+    const rope = suspectedRope(site);
+    if (!rope) return [];
+    const ofOtherLayers = site.reference.spec.layers.flatMap((layer) => layer.rope?.theta ?? []);
+    const parameter = { low: 2, high: 1e9, logarithmic: true, likely: [10_000, ...ofOtherLayers], sound: rope.theta };
+    const says = `the source says ${number(rope.theta)}`;
+    const alone: Hypothesis = {
+      parameter,
+      patch: (theta) => ({ rope: { theta } }),
+      explain: (theta) => `Q and K are rotated with base ${number(theta)}; ${says}.`,
+    };
+    // What loses the base often loses all that stood beside it.
+    const withoutScaling: Hypothesis = {
+      parameter,
+      patch: (theta) => ({ rope: { theta, scaling: { type: 'none' } } }),
+      explain: (theta) => `Q and K are rotated with base ${number(theta)} and no scaling; ${says}, with scaling.`,
+    };
+    return rope.scaling.type === 'none' ? [alone] : [alone, withoutScaling];
+  },
+};

@@ -1,0 +1,34 @@
+import { integers, type Hypothesis, type TensorCause } from '../search/hypothesis.ts';
+import { layerWith } from './sites.ts';
+
+export const slidingWindow: TensorCause = {
+  id: 'sliding-window',
+  livesIn:
+    "The GGUF key attention.sliding_window, the manifest's attention.slidingWindow and layerPattern, or the mask's comparison. It shows only once the sequence is longer than the window.",
+  fix: "Let token i see key j where i - j is less than the source's window, in the layers that have one.",
+  propose(site) {
+    const layer = layerWith(site, 'attention');
+    if (!layer) return [];
+    const sound = layer.attention.window;
+    const says = `the source says ${sound ?? 'all of them'}`;
+    const length = site.sequence.tokens.length;
+    const known = site.reference.spec.layers.flatMap(({ attention }) => attention.window ?? []);
+    const likely = [
+      ...known.flatMap((window) => [window, window + 1, window - 1, 2 * window, window >> 1]),
+      // The first token to go wrong is the first that a too narrow window cuts short.
+      ...(site.firstWrongToken === null ? [] : integers(site.firstWrongToken - 2, site.firstWrongToken)),
+      ...integers(1, 12).map((power) => 2 ** power),
+    ];
+    const sizes = site.isCheap ? integers(2, length - 1) : likely;
+    const sized: Hypothesis = {
+      parameter: { choices: sizes.filter((size) => size > 1 && size < length && size !== sound) },
+      patch: (window) => ({ attention: { window } }),
+      explain: (window) => `Each token sees the last ${window} keys; ${says}.`,
+    };
+    const ignored: Hypothesis = {
+      patch: () => ({ attention: { window: 'none' } }),
+      explain: () => `Each token sees every earlier key, ${length} at most here; the source says the last ${sound}.`,
+    };
+    return known.length > 0 ? [ignored, sized] : [sized];
+  },
+};

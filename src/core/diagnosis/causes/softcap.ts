@@ -1,0 +1,28 @@
+import type { NetworkPatch } from '../../config/model-patch.ts';
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { layerWith } from './sites.ts';
+
+export const softcap: TensorCause = {
+  id: 'softcap',
+  livesIn:
+    'attn_logit_softcapping and final_logit_softcapping, in the config, GGUF or manifest. Gemma 2 has both and Gemma 3 neither, and fused attention kernels often lack the first.',
+  fix: "Apply cap * tanh(x / cap) exactly where the source's config sets a cap.",
+  propose(site) {
+    const layer = layerWith(site, 'attention');
+    if (layer) return forms('Attention scores', layer.attention.softcap, (cap) => ({ attention: { softcap: cap } }));
+    if (!site.suspects.some((stage) => stage.step === 'logits')) return [];
+    return forms('Logits', site.reference.spec.logitSoftcap, (cap) => ({ logitSoftcap: cap }));
+  },
+};
+
+function forms(what: string, sound: number | null, patch: (cap: number | 'none') => NetworkPatch): Hypothesis[] {
+  const says = sound === null ? 'the source has no cap' : `the source says ${number(sound)}`;
+  const capped: Hypothesis = {
+    parameter: { low: 0.5, high: 2000, logarithmic: true, likely: [30, 50], sound: sound ?? undefined },
+    patch,
+    explain: (cap) => `${what} are soft-capped at ${number(cap)}; ${says}.`,
+  };
+  const uncapped = { patch: () => patch('none'), explain: () => `${what} are not capped; ${says}.` };
+  return sound === null ? [capped] : [uncapped, capped];
+}

@@ -1,0 +1,84 @@
+import type { WeightTransform } from '../../config/model-patch.ts';
+import { readWhole } from '../../model/weight.ts';
+import type { Stage } from '../../reference/stages.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
+import { rowOf, rowOfToken } from '../ladder/rows.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import { number } from '../wording.ts';
+import { inputOf, labelOf, outputOf, singlesAndGroups, suspectedWeights, suspectsOf, transforming } from './sites.ts';
+
+/** With fewer tokens, some column would fit a row's error by chance. */
+const FEWEST_TOKENS = 8;
+const MOST_VALUES = 8;
+
+export const weightCorrupt: TensorCause = {
+  id: 'weight-corrupt',
+  livesIn: 'The file, after a broken download, copy or conversion; or an upload to the GPU that was cut short.',
+  fix: 'Run "faultline check --against" on the file. Download or convert it again if that finds the weight.',
+  async propose(site) {
+    const hypotheses = inTheFile(site);
+    for (const stage of suspectsOf(site, 'linear')) {
+      const output = outputOf(site, stage);
+      if (output) hypotheses.push(...(await zeroRows(stage, output)), ...(await wrongValues(site, stage, output)));
+    }
+    return hypotheses.map((hypothesis) => ({ ...hypothesis, lastResort: true }));
+  },
+};
+
+function inTheFile(site: Site): Hypothesis[] {
+  const { files } = site;
+  if (!files) return [];
+  const wrong = suspectedWeights(site).filter(({ name }) => files.mismatched.has(name));
+  return singlesAndGroups(wrong).map((group) => ({
+    patch: () => transforming(group, { from: files.path }),
+    explain: () => `The file's ${labelOf(group)} is not the source's, and no known conversion mistake gives it.`,
+  }));
+}
+
+/** The longest run of outputs that hold nothing but their bias. */
+async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecording): Promise<Hypothesis[]> {
+  const offsets = bias ? await readWhole(bias) : new Float32Array(matrix.rows);
+  const isEmpty = (dim: number): boolean =>
+    output.rows.every((_, row) => Math.abs(rowOf(output, row)[dim] - offsets[dim]) <= 0.01 * Math.abs(offsets[dim]));
+  let [first, end, start] = [0, 0, 0];
+  for (let dim = 0; dim < matrix.rows; dim++) {
+    if (!isEmpty(dim)) start = dim + 1;
+    else if (dim + 1 - start > end - first) [first, end] = [start, dim + 1];
+  }
+  if (end === first) return [];
+  return [
+    {
+      patch: () => transforming([matrix], { zeroRows: [first, end] }),
+      explain: () => `Rows ${first} to ${end - 1} of ${labelOf([matrix])} are zero.`,
+    },
+  ];
+}
+
+/** One wrong value moves one output by a multiple of one input, in every token. */
+async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Promise<Hypothesis[]> {
+  if (output.rows.length < FEWEST_TOKENS) return [];
+  const [matrix] = stage.weights;
+  const input = { values: await inputOf(site, stage), width: matrix.columns };
+  const expectedRows = output.rows.map((token) => rowOfToken(site.expected, token) as Float32Array);
+  const errorsOf = (dim: number): number[] => expectedRows.map((wanted, row) => rowOf(output, row)[dim] - wanted[dim]);
+  const sizes = Array.from({ length: Math.min(matrix.rows, output.width) }, (_, dim) => Math.hypot(...errorsOf(dim)));
+  const typical = sizes.toSorted((a, b) => a - b)[sizes.length >> 1];
+  const rows = [...sizes.keys()].filter((dim) => sizes[dim] > 8 * typical);
+  if (rows.length === 0 || rows.length > MOST_VALUES) return [];
+
+  const set: NonNullable<WeightTransform['set']> = [];
+  for (const row of rows) {
+    const errors = errorsOf(row);
+    let best = { column: 0, change: 0, explained: 0 };
+    for (let column = 0; column < matrix.columns; column++) {
+      const inputs = output.rows.map((token) => rowOf(input, token)[column]);
+      const product = inputs.reduce((sum, value, index) => sum + value * errors[index], 0);
+      const change = product / Math.hypot(...inputs) ** 2;
+      if (change * product > best.explained) best = { column, change, explained: change * product };
+    }
+    const sound = (await matrix.readRows(row, 1))[best.column];
+    set.push({ row, column: best.column, value: Math.fround(sound + best.change) });
+  }
+  const places = set.map(({ row, column, value }) => `[${row}, ${column}] is ${number(value)}`).join('; ');
+  return [{ patch: () => transforming([matrix], { set }), explain: () => `In ${labelOf([matrix])}, ${places}.` }];
+}

@@ -1,0 +1,65 @@
+import { isQuantized } from '../formats/dtypes.ts';
+import type { ArtifactFormat } from '../formats/artifact.ts';
+import type { Control, DiagnosisResult, Side } from './result.ts';
+import { place } from './wording.ts';
+
+/** A run, as far as a control must be like the candidate. */
+export interface ControlledRun {
+  side: Side;
+  /** Of the files that it loaded, where they are known. */
+  format: ArtifactFormat | null;
+  result: Pick<DiagnosisResult, 'verdict' | 'firstDivergence' | 'classification'>;
+}
+
+const HOW_TO_MAKE: Record<ArtifactFormat, string> = {
+  gguf: 'run your own converter again without quantizing (convert_hf_to_gguf.py --outtype f16), or keep the F16 file that you gave llama-quantize',
+  rdrr: 'run your own converter again with its weights set to f16',
+  safetensors: 'export it again with your own tool, without quantizing',
+};
+
+export function needsControl({ side, result }: ControlledRun): boolean {
+  return (
+    result.verdict === 'diverged' && result.classification !== 'tokenization' && isQuantized(side.weights ?? 'F32')
+  );
+}
+
+export function withoutControl(candidate: ControlledRun): Control {
+  if (!needsControl(candidate)) return { verdict: null, explanation: null };
+  const how = HOW_TO_MAKE[candidate.format ?? 'safetensors'];
+  const explanation = `Before blaming the quantized path, run an F16 control: ${how}, and pass it as --control. One from another converter or runtime proves nothing.`;
+  return { verdict: null, explanation };
+}
+
+export function judgeControl(candidate: ControlledRun, control: ControlledRun): Control {
+  const objection = objectionTo(candidate, control);
+  if (objection)
+    return { verdict: null, explanation: `The control ${control.side.name} proves nothing: ${objection}.` };
+  const { firstDivergence: first, verdict } = control.result;
+  if (verdict === 'match') {
+    return {
+      verdict: 'quantized-path',
+      explanation: `The control ${control.side.name} matches, so the fault is in the quantized path.`,
+    };
+  }
+  const where = first ? ` at ${place(first)}` : '';
+  return {
+    verdict: 'shared',
+    explanation: `The control ${control.side.name} diverges too${where}, so the fault is in something that they share.`,
+  };
+}
+
+function objectionTo(candidate: ControlledRun, control: ControlledRun): string | null {
+  const runtimeOf = ({ runtime }: Side): string => runtime.split(' ')[0].toLowerCase();
+  if (candidate.result.verdict !== 'diverged') return 'the candidate was not seen to diverge';
+  if (control.result.verdict === 'inconclusive') return 'its own diagnosis gave no answer';
+  if (isQuantized(control.side.weights ?? 'F32')) return `it is quantized too, to ${control.side.weights}`;
+  if (candidate.format && control.format && candidate.format !== control.format) {
+    return `it is ${control.format} and the candidate ${candidate.format}, so another converter made it`;
+  }
+  // A fault that is not in the files is in the runtime, which the control must then share.
+  const needsSameRuntime = candidate.result.classification !== 'artifact';
+  if (needsSameRuntime && runtimeOf(candidate.side) !== runtimeOf(control.side)) {
+    return `it ran on ${control.side.runtime}, and the candidate on ${candidate.side.runtime}`;
+  }
+  return null;
+}

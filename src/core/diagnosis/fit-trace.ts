@@ -1,0 +1,145 @@
+// Brings a trace from any runtime into the form that the ladder walks, or says why it is not of this model.
+import { FaultlineError } from '../errors.ts';
+import type { Model, Tokenizer } from '../model/model.ts';
+import { allStages } from '../reference/stages.ts';
+import { parseStepName } from '../trace/boundaries.ts';
+import type { Recording, Trace } from '../trace/trace.ts';
+import type { Sequence } from './ladder/replay.ts';
+import { keepTokens, rowOf } from './ladder/rows.ts';
+import { integers } from './search/hypothesis.ts';
+import { recoverTokens } from './tokens/recover-tokens.ts';
+import { list, number } from './wording.ts';
+
+/** At most this many logits are judged, from the last rows: 128 MiB of them. */
+const MOST_LOGITS = 2 ** 25;
+/** A padding logit below this has been masked. */
+const MASKED_LOGIT = -1e4;
+
+export interface FittedTrace {
+  /** Only the tokens that the model can run. */
+  sequence: Sequence;
+  recordings: Map<string, Recording>;
+  skipped: string[];
+}
+
+export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizerSize: number): FittedTrace {
+  const { vocabSize, maxPositions } = model.spec;
+  const skipped: string[] = [];
+  const promptTokens = Math.min(trace.metadata.promptTokens ?? tokens.length, tokens.length);
+  const unknown = tokens.findIndex((token) => token >= vocabSize);
+  const length = Math.min(unknown < 0 ? tokens.length : unknown, maxPositions);
+  if (unknown >= 0 && unknown < promptTokens) {
+    throw notOfModel(model, `its token ${tokens[unknown]} is past the vocabulary of ${number(vocabSize)}`);
+  }
+  if (length < tokens.length) skipped.push(`Tokens from ${length} on, which the model has no row or position for.`);
+
+  requireSameShapes(trace, model, tokenizerSize);
+  const names = new Set(allStages(model).map((stage) => stage.name));
+  const foreign = [...trace.recordings.keys()].filter((name) => !names.has(name));
+  if (foreign.length > 0)
+    skipped.push(`${list(foreign.slice(0, 4))}${foreign.length > 4 ? ' and more' : ''}: the model has no such steps.`);
+
+  const logitRows = (trace.recordings.get('logits')?.rows ?? integers(promptTokens - 1, length - 1)).filter(
+    (row) => row < length,
+  );
+  const judgedRows = logitRows.slice(-Math.max(1, Math.floor(MOST_LOGITS / vocabSize)));
+  if (judgedRows.length < logitRows.length)
+    skipped.push(`The logits of tokens before ${judgedRows[0]}, to bound memory.`);
+
+  const recordings = new Map<string, Recording>();
+  for (const [name, recording] of trace.recordings) {
+    const firstRow = name === 'logits' ? judgedRows[0] : 0;
+    const kept = names.has(name) && keepTokens(recording, (token) => token >= firstRow && token < length);
+    const isEmpty = kept && kept.kind === 'sampled' && kept.samples.length === 0 && !kept.summary;
+    if (kept && !isEmpty)
+      recordings.set(name, name === 'logits' ? withoutPadding(kept, tokenizerSize, vocabSize) : kept);
+  }
+  const sequence = {
+    tokens: tokens.slice(0, length),
+    promptTokens: Math.min(promptTokens, length),
+    logitRows: judgedRows,
+  };
+  return { sequence, recordings, skipped };
+}
+
+/** Logits may have more or less padding than the model; all else must be as wide. */
+export function requireSameShapes(trace: Trace, model: Model, tokenizerSize: number): void {
+  const widths = new Map(allStages(model).map((stage) => [stage.name, stage.width]));
+  for (const [name, { width }] of trace.recordings) {
+    const layer = parseStepName(name)?.layer ?? 0;
+    if (layer >= model.spec.layers.length) {
+      throw notOfModel(model, `it has ${name}, and the model has ${model.spec.layers.length} layers`);
+    }
+    const wanted = widths.get(name) ?? width;
+    const fits = name === 'logits' ? width >= Math.min(tokenizerSize, wanted) : width === wanted;
+    if (!fits) throw notOfModel(model, `its ${name} is ${number(width)} wide, and the model's ${number(wanted)}`);
+  }
+}
+
+function notOfModel(model: Model, reason: string): FaultlineError {
+  return new FaultlineError(
+    'different-model',
+    `The candidate is not a run of ${model.name}: ${reason}. Check that both sides are the same model.`,
+  );
+}
+
+/** Leaves out the logits that the model lacks, and padding that the runtime has rightly masked. */
+function withoutPadding(logits: Recording, tokenizerSize: number, vocabSize: number): Recording {
+  if (logits.kind === 'sampled') {
+    const samples = logits.samples.filter(
+      ({ dim, value }) => dim < vocabSize && !(dim >= tokenizerSize && value < MASKED_LOGIT),
+    );
+    const isWhole = logits.width === vocabSize && samples.length === logits.samples.length;
+    return isWhole ? logits : { ...logits, samples, summary: undefined };
+  }
+  const rows = logits.rows.map((_, index) => rowOf(logits, index));
+  const isMasked = rows.every((row) => row.subarray(tokenizerSize, vocabSize).every((value) => value < MASKED_LOGIT));
+  const width = Math.min(logits.width, vocabSize, isMasked ? tokenizerSize : Infinity);
+  if (width === logits.width) return logits;
+  const values = new Float32Array(rows.length * width);
+  rows.forEach((row, index) => values.set(row.subarray(0, width), index * width));
+  return { ...logits, width, values };
+}
+
+export interface KnownTokens {
+  tokens: number[];
+  /** Whether some of the prompt's IDs were taken on trust. */
+  assumed: boolean;
+  note: string | null;
+}
+
+/** The trace's tokens. Where it has none, they are read off its embeddings, or else taken from the prompt's IDs. */
+export async function tokensOf(
+  trace: Trace,
+  model: Model,
+  tokenizer: Tokenizer | null,
+  promptIds: number[] | null,
+): Promise<KnownTokens> {
+  if (trace.tokens) return { tokens: trace.tokens, assumed: false, note: null };
+  const length = [...trace.recordings.values()].reduce((most, { rows }) => Math.max(most, (rows.at(-1) ?? -1) + 1), 0);
+  const promptTokens = trace.metadata.promptTokens ?? length;
+  const bos = tokenizer?.bosId ?? null;
+  const withBosChanged =
+    promptIds && bos !== null ? [[bos, ...promptIds], promptIds[0] === bos ? promptIds.slice(1) : []] : [];
+  const likely = [promptIds ?? [], ...withBosChanged].find((ids) => ids.length === promptTokens) ?? [];
+
+  const embeddings = trace.recordings.get('embeddings');
+  const recovered = embeddings ? await recoverTokens(model, embeddings, likely) : new Map<number, number>();
+  const guesses = integers(0, length - 1).map((index): number | undefined => recovered.get(index) ?? likely[index]);
+  const firstUnknown = guesses.indexOf(undefined);
+  const tokens = guesses.slice(0, firstUnknown < 0 ? length : firstUnknown) as number[];
+  if (tokens.length < Math.max(promptTokens, 1)) {
+    const problem = promptIds
+      ? `the prompt gives ${promptIds.length} tokens for its ${promptTokens} rows`
+      : 'no prompt was given';
+    throw new FaultlineError(
+      'no-tokens',
+      `The trace holds no token IDs, and ${problem}. Give its exact text with --prompt.`,
+    );
+  }
+  const assumed = integers(0, promptTokens - 1).some((index) => !recovered.has(index));
+  const source = assumed ? 'taken from the prompt' : 'recovered from its embeddings';
+  const rest =
+    tokens.length < length ? ` Rows from ${tokens.length} on were left out, as their tokens are unknown.` : '';
+  return { tokens, assumed, note: `The trace holds no token IDs, so they were ${source}.${rest}` };
+}

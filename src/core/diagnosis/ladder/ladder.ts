@@ -1,0 +1,209 @@
+import type { ModelPatch } from '../../config/model-patch.ts';
+import type { Model } from '../../model/model.ts';
+import { allStages, type Stage } from '../../reference/stages.ts';
+import { advance } from '../../task.ts';
+import type { Step } from '../../trace/boundaries.ts';
+import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import type { CauseId, StageStatus } from '../result.ts';
+import { mergeModelPatches } from '../search/scope.ts';
+import { patchOf, searchCauses, type Proven } from '../search/search.ts';
+import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts';
+import { isFaultyProbe } from './faulty-probe.ts';
+import { judgeStage, type Judgement, type Verdict } from './judge.ts';
+import { describePattern } from './pattern.ts';
+import { allFinite } from './rows.ts';
+
+/** One recorded stage, judged. */
+export interface Rung {
+  name: string;
+  step: Step;
+  layer: number | null;
+  status: Exclude<StageStatus, 'not-recorded'>;
+  /** Null where it is `inherited`. */
+  judgement: Judgement | null;
+  expected: DenseRecording | null;
+  cause: CauseId | null;
+  /** The error's pattern, where it diverges and no cause fits. */
+  pattern: string[] | null;
+}
+
+/** A mistake with the rung where it first showed. Its `layers` grow as the walk finds it again. */
+export interface Fault extends Proven {
+  rung: Rung;
+  rivals: Proven[];
+}
+
+export interface Walk {
+  rungs: Rung[];
+  faults: Fault[];
+  /** Patches that removed much of an unexplained error, but not all. */
+  nearMisses: Fault[];
+  /** The stages at which the search for a cause was cut short, or not begun. */
+  unsearched: string[];
+}
+
+/** In multiply-adds (see Replay.work), for all the searches of one walk: about a minute. */
+const SEARCH_BUDGET = 6e11;
+/** An unknown fault in every layer would otherwise be searched for in every layer. */
+const MOST_FAILED_SEARCHES = 4;
+
+/** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
+export function walkLadder(bench: Bench): Promise<Walk> {
+  return new Ladder(bench).walk();
+}
+
+class Ladder {
+  readonly #bench: Bench;
+  readonly #walk: Walk = { rungs: [], faults: [], nearMisses: [], unsearched: [] };
+  /** The reference with every fault so far. */
+  #model: Model;
+  /** Stages that some recording has vouched for. */
+  readonly #cleared = new Set<string>();
+  /** The recorded stages that `#model` gets right. */
+  readonly #settled: string[] = [];
+  /** Stages whose wrong values cannot be replayed from: not finite, or unexplained and not recorded whole. */
+  readonly #spoiled = new Set<string>();
+  #searchWork = 0;
+  #failedSearches = 0;
+
+  constructor(bench: Bench) {
+    this.#bench = bench;
+    this.#model = bench.reference;
+  }
+
+  async walk(): Promise<Walk> {
+    const { reference, recordings, replay, task } = this.#bench;
+    const recorded = allStages(reference).filter((stage) => stage.step && recordings.has(stage.name));
+    const names = recorded.map((stage) => stage.name);
+    for (const [index, { name, step, layer }] of recorded.entries()) {
+      advance(task, { label: `Judging ${name}`, done: index, total: recorded.length });
+      const unjudged = { judgement: null, expected: null, cause: null, pattern: null };
+      const rung: Rung = { name, step: step as Step, layer, status: 'inherited', ...unjudged };
+      const span = replay.span(reference, name);
+      const isSpoiled = span.some((stage) => stage.inputs.some((input) => this.#spoiled.has(input)));
+      if (!isSpoiled) await this.#judge(rung, span, names.slice(index + 1));
+      this.#walk.rungs.push(rung);
+      this.#moveOn(rung, span);
+    }
+    return this.#walk;
+  }
+
+  #moveOn({ name, step, status, pattern }: Rung, span: Stage[]): void {
+    const { replay, recordings } = this.#bench;
+    if (status === 'faulty-probe') return;
+    for (const stage of span) this.#cleared.add(stage.name);
+    const recording = recordings.get(name) as Recording;
+    if (recording.kind === 'dense') replay.anchor(name, recording);
+    const isKnown = replay.isAnchored(name) || (status !== 'inherited' && !pattern);
+    if (!isKnown || (recording.kind === 'dense' && !allFinite(recording.values))) this.#spoiled.add(name);
+    if (step === 'layer_output' && replay.isAnchored(name)) replay.forget();
+  }
+
+  async #judge(rung: Rung, span: Stage[], later: string[]): Promise<void> {
+    const { replay, reference } = this.#bench;
+    const fresh = span.filter((stage) => !this.#cleared.has(stage.name));
+    const trial = await this.#trialOf(rung.name);
+    const repeated = await this.#repeatFaults(trial, rung, fresh);
+    const current = repeated ? await this.#trialOf(rung.name) : trial;
+
+    // The map shows each stage against the sound reference, wherever its input is the candidate's own.
+    const isPatched = fresh.length === span.length && differs(replay, reference, trial.model, rung.name);
+    const sound = isPatched ? await this.#verdictOf(reference, rung.name) : trial.verdict;
+    const { expected, ...judgement } = sound;
+    Object.assign(rung, { status: sound.passes ? 'match' : 'diverged', judgement, expected });
+
+    if (current.verdict.passes) {
+      this.#settled.push(rung.name);
+      if (!sound.passes) rung.cause = await this.#faultActingOn(rung.name, fresh);
+    } else if (!sound.passes) {
+      await this.#explain(current, rung, fresh.length < span.length ? [fresh, span] : [span], later);
+    }
+  }
+
+  async #explain(trial: Trial, rung: Rung, suspectLists: Stage[][], later: string[]): Promise<void> {
+    const { replay } = this.#bench;
+    const isDense = trial.recording.kind === 'dense';
+    if (isDense && (await isFaultyProbe(trial, later))) {
+      rung.status = 'faulty-probe';
+      return;
+    }
+
+    const workBefore = replay.work;
+    const budget = this.#failedSearches < MOST_FAILED_SEARCHES ? SEARCH_BUDGET - this.#searchWork : -1;
+    const { proven, rivals, nearMiss, cutShort } = await searchCauses(trial, suspectLists, workBefore + budget);
+    this.#searchWork += replay.work - workBefore;
+
+    if (proven.length > 0) {
+      this.#walk.faults.push(...proven.map((fault) => ({ ...fault, rung, rivals })));
+      this.#model = await patchedReference(this.#bench, this.#patches());
+      this.#settled.push(rung.name);
+      rung.cause = proven[0].cause.id;
+    } else if (!isDense && (await isFaultyProbe(trial, later))) {
+      rung.status = 'faulty-probe';
+    } else {
+      this.#failedSearches++;
+      rung.pattern = describePattern(trial.recording, trial.verdict, {
+        step: rung.step,
+        headDim: this.#model.spec.headDim,
+        promptTokens: replay.sequence.promptTokens,
+        precision: replay.noise.precision,
+      });
+      if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, rung, rivals: [] });
+      if (cutShort) this.#walk.unsearched.push(rung.name);
+    }
+  }
+
+  /**
+   * Extends to this layer the faults that earlier layers had at the same step, where they fit at least as well as
+   * soundness does. That also finds a fault in layers where it is too small to raise an alarm.
+   */
+  async #repeatFaults(trial: Trial, { step }: Rung, fresh: Stage[]): Promise<boolean> {
+    const layers = [...new Set(fresh.flatMap((stage) => stage.layer ?? []))];
+    const earlier = this.#walk.faults.filter(
+      (fault) =>
+        fault.rung.step === step && fault.layers.length > 0 && !layers.every((layer) => fault.layers.includes(layer)),
+    );
+    const groups = earlier.length > 1 ? [earlier, ...earlier.map((fault) => [fault])] : [earlier];
+    for (const group of earlier.length > 0 ? groups : []) {
+      const patch = mergeModelPatches(group.map((fault) => this.#patchOf({ ...fault, layers })));
+      const fitsAsWell = (await trial.loss(patch)) <= trial.verdict.misfit ** 2;
+      const verdict = fitsAsWell && (await (trial.verdict.passes ? trial.judge(patch) : trial.prove(patch)));
+      if (!verdict || !verdict.passes) continue;
+      for (const fault of group) fault.layers = [...new Set([...fault.layers, ...layers])];
+      this.#model = await patchedReference(this.#bench, this.#patches());
+      return true;
+    }
+    return false;
+  }
+
+  async #faultActingOn(name: string, fresh: Stage[]): Promise<CauseId | null> {
+    const { reference, replay } = this.#bench;
+    const inTheseLayers = this.#walk.faults.filter(
+      ({ layers }) => layers.length === 0 || fresh.some((stage) => layers.includes(stage.layer ?? -1)),
+    );
+    for (const fault of inTheseLayers.toReversed()) {
+      const alone = await patchedReference(this.#bench, [this.#patchOf(fault)]);
+      if (differs(replay, reference, alone, name)) return fault.cause.id;
+    }
+    return null;
+  }
+
+  #patchOf(fault: Proven): ModelPatch {
+    return patchOf(fault, this.#model.spec.layers.length);
+  }
+
+  #patches(): ModelPatch[] {
+    return this.#walk.faults.map((fault) => this.#patchOf(fault));
+  }
+
+  #verdictOf(model: Model, name: string): Promise<Verdict> {
+    const { replay, recordings } = this.#bench;
+    return judgeStage(replay, model, name, recordings.get(name) as Recording, 'ladder');
+  }
+
+  async #trialOf(name: string): Promise<Trial> {
+    const verdict = await this.#verdictOf(this.#model, name);
+    const state = { model: this.#model, verdict, confirmed: this.#patches(), settled: [...this.#settled] };
+    return new Trial(this.#bench, name, state);
+  }
+}

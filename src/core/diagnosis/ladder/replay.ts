@@ -1,0 +1,191 @@
+import type { Model } from '../../model/model.ts';
+import { HEAD, type Stage, type StageContext } from '../../reference/stages.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
+import { coarser, disturbRecording, runDisturbed, type NoiseModel } from './noise.ts';
+import { rowOf, selectRows } from './rows.ts';
+import { phasedStage, sameItems, samePhasedStage, stagesBehind, type PhasedStage } from './stage-graph.ts';
+
+/** The tokens that a candidate ran. */
+export interface Sequence {
+  tokens: number[];
+  promptTokens: number;
+  /** The tokens whose logits are wanted: a row of them can be larger than all else that a token makes. */
+  logitRows: number[];
+}
+
+export interface StageValues {
+  stage: Stage;
+  inputs: Float32Array[];
+  output: Float32Array;
+}
+
+/** A stage's output, with what it was made from. */
+interface Computed {
+  stage: PhasedStage;
+  inputs: Float32Array[];
+  output: Float32Array;
+  /** By draw. */
+  disturbed: ({ inputs: Float32Array[]; noise: NoiseModel; output: Float32Array } | undefined)[];
+}
+
+/** `trial` results are kept apart, so that a search for a cause never evicts what the ladder will need again. */
+export type Purpose = 'ladder' | 'trial';
+
+/**
+ * Computes any stage of any variant of the reference from the candidate's own recorded values, going back to the
+ * nearest stages that were recorded whole. A stage whose settings, weights and inputs are unchanged is not run again.
+ */
+export class Replay {
+  readonly sequence: Sequence;
+  readonly noise: NoiseModel;
+  /** Multiply-adds so far: a measure of time that is the same on every machine. */
+  work = 0;
+  readonly #anchors = new Map<string, DenseRecording>();
+  readonly #computed: Record<Purpose, Map<string, Computed>> = { ladder: new Map(), trial: new Map() };
+  readonly #overlaid = new WeakMap<Float32Array, { anchor: DenseRecording; values: Float32Array }>();
+  readonly #allRows: number[];
+
+  constructor(sequence: Sequence, noise: NoiseModel) {
+    this.sequence = sequence;
+    this.noise = noise;
+    this.#allRows = sequence.tokens.map((_, row) => row);
+  }
+
+  /** Later stages take these rows as their input, in place of computed ones. Null takes them back. */
+  anchor(name: string, recording: DenseRecording | null): void {
+    if (recording) this.#anchors.set(name, recording);
+    else this.#anchors.delete(name);
+  }
+
+  isAnchored(name: string): boolean {
+    return this.#anchors.get(name)?.rows.length === this.#allRows.length;
+  }
+
+  /** The stages that must run to give `name`, itself last. */
+  span(model: Model, name: string): Stage[] {
+    return stagesBehind(model, name, (input) => this.isAnchored(input));
+  }
+
+  /** Lets go of everything computed, once nothing later depends on it. */
+  forget(): void {
+    this.#computed.ladder.clear();
+    this.#computed.trial.clear();
+  }
+
+  /** What the stage `name` should give. */
+  async expected(model: Model, name: string, purpose: Purpose): Promise<DenseRecording> {
+    const { stage, output } = (await this.#runSpan(model, name, purpose)).get(name) as Computed;
+    return { kind: 'dense', width: stage.prefill.width, rows: this.#rowsOf(name), values: output };
+  }
+
+  /** What each stage of the span of `name` reads, and what it gives. */
+  async spanValues(model: Model, name: string): Promise<StageValues[]> {
+    const span = await this.#runSpan(model, name, 'ladder');
+    return [...span.values()].map(({ stage, inputs, output }) => ({ stage: stage.prefill, inputs, output }));
+  }
+
+  /** The same values as `expected`, as a sound runtime of the candidate's precision might give them. */
+  async disturbed(model: Model, name: string, purpose: Purpose, draw: number): Promise<Float32Array> {
+    const noise = this.#noiseFor(model);
+    const outputs = new Map<string, Float32Array>();
+    for (const [stageName, computed] of await this.#runSpan(model, name, purpose)) {
+      const inputs = this.#inputsOf(computed.stage.prefill, outputs);
+      const known = computed.disturbed[draw];
+      if (known?.noise === noise && sameItems(known.inputs, inputs)) {
+        outputs.set(stageName, known.output);
+        continue;
+      }
+      const { inputs: names } = computed.stage.prefill;
+      const held = inputs.map((values, index) =>
+        this.#anchors.has(names[index]) ? disturbRecording(names[index], values, noise) : values,
+      );
+      const exactOutput = sameItems(held, computed.inputs) ? computed.output : null;
+      const output = await this.#inBothPhases(computed.stage, held, (stage, selected, context) =>
+        runDisturbed({ stage, context, inputs: selected, exactOutput, draw }, noise),
+      );
+      computed.disturbed[draw] = { inputs, noise, output };
+      outputs.set(stageName, output);
+    }
+    return outputs.get(name) as Float32Array;
+  }
+
+  #noiseFor({ spec }: Model): NoiseModel {
+    const precision = coarser(this.noise.precision, spec.precision.activations);
+    return precision === this.noise.precision ? this.noise : { ...this.noise, precision };
+  }
+
+  async #runSpan(model: Model, name: string, purpose: Purpose): Promise<Map<string, Computed>> {
+    const results = new Map<string, Computed>();
+    const outputs = new Map<string, Float32Array>();
+    for (const { name: stageName } of this.span(model, name)) {
+      const stage = phasedStage(model, stageName);
+      const inputs = this.#inputsOf(stage.prefill, outputs);
+      let computed = [this.#computed.ladder.get(stageName), this.#computed.trial.get(stageName)].find(
+        (known) => known && sameItems(known.inputs, inputs) && samePhasedStage(known.stage, stage),
+      );
+      if (!computed) {
+        const output = await this.#inBothPhases(stage, inputs, (one, selected, context) => one.run(selected, context));
+        computed = { stage, inputs, output, disturbed: [] };
+      }
+      this.#computed[purpose].set(stageName, computed);
+      results.set(stageName, computed);
+      outputs.set(stageName, computed.output);
+    }
+    return results;
+  }
+
+  #inputsOf(stage: Stage, outputs: ReadonlyMap<string, Float32Array>): Float32Array[] {
+    return stage.inputs.map((name) => {
+      const anchor = this.#anchors.get(name);
+      if (anchor && this.isAnchored(name)) return anchor.values;
+      const computed = outputs.get(name) as Float32Array;
+      return anchor ? this.#overlay(computed, anchor) : computed;
+    });
+  }
+
+  /** Computed rows, with those that the candidate recorded put in their place. */
+  #overlay(computed: Float32Array, anchor: DenseRecording): Float32Array {
+    const known = this.#overlaid.get(computed);
+    if (known?.anchor === anchor) return known.values;
+    const values = computed.slice();
+    anchor.rows.forEach((token, index) => values.set(rowOf(anchor, index), token * anchor.width));
+    this.#overlaid.set(computed, { anchor, values });
+    return values;
+  }
+
+  #rowsOf(name: string): number[] {
+    return name === HEAD || name === 'logits' ? this.sequence.logitRows : this.#allRows;
+  }
+
+  /** Prompt rows come from the prefill stage, later rows from the decode stage. */
+  async #inBothPhases(
+    { prefill, decode }: PhasedStage,
+    allInputs: Float32Array[],
+    run: (stage: Stage, inputs: Float32Array[], context: StageContext) => Promise<Float32Array>,
+  ): Promise<Float32Array> {
+    const { tokens, promptTokens, logitRows } = this.sequence;
+    const context = { tokens, firstToken: 0, firstDecoded: promptTokens };
+    const rows = this.#rowsOf(prefill.name);
+    const needsSelecting = prefill.name === HEAD && logitRows.length < tokens.length;
+    const inputs = needsSelecting ? [selectRows(allInputs[0], prefill.weights[0].columns, logitRows)] : allInputs;
+
+    this.work += costOf(prefill, rows.length) * (decode ? 2 : 1);
+    const output = await run(prefill, inputs, context);
+    const firstDecodeRow = rows.findIndex((token) => token >= promptTokens);
+    if (!decode || firstDecodeRow < 0) return output;
+    const joined = output.slice();
+    const start = firstDecodeRow * prefill.width;
+    joined.set((await run(decode, inputs, context)).subarray(start), start);
+    return joined;
+  }
+}
+
+/** In multiply-adds of a matrix product; a step of a plain loop takes about as long as this many. */
+const LOOP_STEP = 20;
+
+export function costOf(stage: Stage, rows: number): number {
+  // Reading and decoding a matrix costs about as much as 16 more rows.
+  if (stage.kind === 'linear') return (rows + 16) * stage.width * stage.weights[0].columns;
+  if (stage.kind === 'copy') return 0;
+  return LOOP_STEP * rows * stage.width * (stage.kind === 'attention' ? rows : 4);
+}

@@ -1,0 +1,80 @@
+import { F16_MAX } from '../compute/floats.ts';
+import { isQuantized } from '../formats/dtypes.ts';
+import type { Model } from '../model/model.ts';
+import { allStages, HEAD } from '../reference/stages.ts';
+import { argmax } from '../runtime/sampling.ts';
+import { advance, type Task } from '../task.ts';
+import type { DenseRecording } from '../trace/trace.ts';
+import { rootMeanSquare } from './ladder/noise.ts';
+import { rowOf, rowOfToken } from './ladder/rows.ts';
+import type { ReferenceRun } from './reference-run.ts';
+import type { Headroom, Quality } from './result.ts';
+
+const COSTLIEST = 8;
+/** Another prompt can easily give values this many times larger. */
+const LEAST_HEADROOM = 4;
+
+export function f16Headroom(peaks: ReadonlyMap<string, number>): Headroom[] {
+  const near = [...peaks].filter(([, peak]) => peak * LEAST_HEADROOM > F16_MAX);
+  return near.map(([name, peak]) => ({ name, peak: Math.min(peak, Number.MAX_VALUE), ratio: F16_MAX / peak }));
+}
+
+/** `quantized` is the reference with the candidate's weights; null where those are not at hand. */
+export async function measureQuality(
+  logits: DenseRecording,
+  reference: ReferenceRun,
+  quantized: Model | null,
+  task: Task,
+): Promise<Quality> {
+  const divergences: number[] = [];
+  let agreeing = 0;
+  for (const [index, token] of logits.rows.entries()) {
+    const wanted = rowOfToken(reference.recordings.get('logits') as DenseRecording, token) as Float32Array;
+    const width = Math.min(wanted.length, logits.width);
+    const [right, actual] = [wanted.subarray(0, width), rowOf(logits, index).subarray(0, width)];
+    divergences.push(klDivergence(right, actual));
+    agreeing += Number(argmax(right) === argmax(actual));
+  }
+  const rows = divergences.length;
+  return {
+    klDivergence: { mean: divergences.reduce((sum, value) => sum + value) / rows, max: Math.max(...divergences) },
+    topTokenAgreement: agreeing / rows,
+    rows,
+    costliestTensors: quantized ? await costliestTensors(quantized, reference, task) : [],
+  };
+}
+
+function klDivergence(right: Float32Array, actual: Float32Array): number {
+  const [rightPeak, actualPeak] = [right[argmax(right)], actual[argmax(actual)]];
+  let [rightTotal, actualTotal, weightedGap] = [0, 0, 0];
+  for (let token = 0; token < right.length; token++) {
+    const odds = Math.exp(right[token] - rightPeak);
+    rightTotal += odds;
+    actualTotal += Math.exp(actual[token] - actualPeak);
+    weightedGap += odds * (right[token] - rightPeak - (actual[token] - actualPeak));
+  }
+  return Math.max(0, weightedGap / rightTotal + Math.log(actualTotal / rightTotal));
+}
+
+/** Runs each quantized matrix on the last rows of the reference's input to it, and compares the outputs. */
+async function costliestTensors(
+  model: Model,
+  { tails }: ReferenceRun,
+  task: Task,
+): Promise<Quality['costliestTensors']> {
+  const costs: Quality['costliestTensors'] = [];
+  const products = allStages(model).filter(
+    ({ kind, weights }) => kind === 'linear' && isQuantized(weights[0].stored.dtype),
+  );
+  for (const [done, stage] of products.entries()) {
+    advance(task, { label: 'Measuring the quantization', done, total: products.length });
+    // Soft-capped logits are not the head's own output.
+    if (stage.name === HEAD && model.spec.logitSoftcap !== null) continue;
+    const wanted = tails.get(stage.name === HEAD ? 'logits' : stage.name) as Float32Array;
+    const actual = await stage.run([tails.get(stage.inputs[0]) as Float32Array], { tokens: [], firstToken: 0 });
+    const error = rootMeanSquare(actual.map((value, index) => value - wanted[index])) / rootMeanSquare(wanted);
+    const [{ name, stored }] = stage.weights;
+    if (error > 0) costs.push({ name, storage: stored.dtype, error });
+  }
+  return costs.sort((a, b) => b.error - a.error).slice(0, COSTLIEST);
+}

@@ -1,0 +1,42 @@
+import { hasErrors } from '../../integrity/finding.ts';
+import type { Observations } from '../observations.ts';
+import type { DiagnosisResult, Divergence } from '../result.ts';
+import { place } from '../wording.ts';
+
+type Classified = Pick<DiagnosisResult, 'classification' | 'evidence'>;
+
+/** The kind of fault, by where it first shows and whether the candidate's files hold it. */
+export function classify(observations: Observations, first: Divergence | null): Classified {
+  const { tokens, findings, filesExplainIt, causes } = observations;
+  const errors = findings.filter(({ severity }) => severity === 'error').slice(0, 3);
+  const inFiles = errors.map(({ message }) => message);
+  if (!first) {
+    if (!observations.findingsApply || !hasErrors(findings)) return { classification: null, evidence: [] };
+    return { classification: 'artifact', evidence: inFiles };
+  }
+  if (first.boundary === 'tokens') {
+    return {
+      classification: 'tokenization',
+      evidence: [`The token IDs differ from token ${first.token} on, before any arithmetic.`],
+    };
+  }
+
+  const evidence = tokens.status === 'match' ? ['The token IDs are equal.'] : [];
+  if (first.boundary === 'sampling') {
+    const isAboutStopping = causes[0]?.id === 'stop-tokens';
+    evidence.push(
+      `Every recorded tensor is right; what is wrong is ${isAboutStopping ? 'which tokens end the text' : 'the choice of token'}.`,
+    );
+    return { classification: isAboutStopping ? 'tokenization' : 'numerics', evidence };
+  }
+  if (filesExplainIt) {
+    evidence.push(`A sound run of the candidate's own files gives the same wrong ${place(first)}.`, ...inFiles);
+    return { classification: 'artifact', evidence };
+  }
+  evidence.push(
+    filesExplainIt === null
+      ? "The runtime is taken to have loaded the reference's weights. If it loaded a conversion, name that with --model."
+      : `A sound run of the candidate's own files does not give this ${place(first)}: the fault is in the run.`,
+  );
+  return { classification: 'numerics', evidence };
+}

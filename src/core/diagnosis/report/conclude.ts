@@ -1,0 +1,134 @@
+import { hasErrors } from '../../integrity/finding.ts';
+import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
+import type { Rung, Walk } from '../ladder/ladder.ts';
+import type { Examination, Observations } from '../observations.ts';
+import type { Divergence, StageResult, Unexplained, Verdict } from '../result.ts';
+import { place, relativeError } from '../wording.ts';
+import { classify } from './classify.ts';
+import { coverageOf } from './coverage.ts';
+import { nextProbe } from './next-probe.ts';
+
+type Result = Examination['result'];
+
+/** Draws the verdict from what was measured. */
+export function conclude(observations: Observations, { unsearched }: Pick<Walk, 'unsearched'>): Result {
+  const { tokenVerdict, rungs, sampling, causes, findings, tokens, quality, headroom, shape } = observations;
+  const stages = stagesOf(observations);
+  const coverage = coverageOf(observations, stages, unsearched);
+  const divergenceAt = (rung: Rung): Divergence => divergenceOf(rung, rungs);
+  const wrong = rungs.filter(({ status }) => status === 'diverged');
+  const firstDivergence = tokenVerdict?.divergence ?? (wrong.length > 0 ? divergenceAt(wrong[0]) : sampling.divergence);
+
+  const unexplained: Unexplained[] = wrong.flatMap((rung) =>
+    rung.pattern ? [{ ...divergenceAt(rung), pattern: rung.pattern }] : [],
+  );
+  if (tokenVerdict?.divergence && tokenVerdict.proven.length === 0) {
+    unexplained.unshift({ ...tokenVerdict.divergence, pattern: tokenVerdict.pattern });
+  }
+  if (sampling.divergence && !sampling.causes.some(({ confirmed }) => confirmed)) {
+    unexplained.push({
+      ...sampling.divergence,
+      pattern: ['A sampled token does not follow from the logits by the claimed settings.'],
+    });
+  }
+
+  const { classification, evidence } = classify(observations, firstDivergence);
+  const hasAnswer = rungs.some(({ status }) => status === 'match') && !observations.doubt;
+  const verdict: Verdict = classification ? 'diverged' : hasAnswer ? 'match' : 'inconclusive';
+  const result: Result = {
+    ...{ verdict, summary: '', classification, evidence, firstDivergence, causes, unexplained },
+    faultyProbes: rungs.filter(({ status }) => status === 'faulty-probe').map(divergenceAt),
+    ...{ tokens, stages, coverage, findings, headroom, shape },
+    quality: verdict === 'match' ? quality : null,
+    nextProbe: nextProbe(causes, unexplained, stages, coverage),
+    warnings: [],
+  };
+  return { ...result, summary: summarize(result, observations), warnings: warningsFor(result, observations) };
+}
+
+function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): StageResult[] {
+  const byName = new Map(rungs.map((rung) => [rung.name, rung]));
+  const shown = steps.filter(({ name, step }) => isBoundary(step) || byName.has(name));
+  return shown.map(({ name, step, layer }) => {
+    const { status = 'not-recorded', judgement = null, cause = null } = byName.get(name) ?? {};
+    return {
+      ...{ name, step, layer, status, cause, boundary: boundaryOf(step) },
+      error: judgement?.error ?? null,
+      allowance: judgement?.allowance ?? null,
+      totalError: totalErrors.get(name) ?? null,
+      token: judgement?.token ?? null,
+      sampled: recordings.get(name)?.kind === 'sampled',
+    };
+  });
+}
+
+/** A finer step is reported at the first boundary after it that the trace has. */
+function divergenceOf(rung: Rung, rungs: Rung[]): Divergence {
+  const { token = null, error = 0, allowance = 0 } = rung.judgement ?? {};
+  if (isBoundary(rung.step)) return { boundary: boundaryOf(rung.step), layer: rung.layer, token, error, allowance };
+  const own = rungs.find(({ name }) => name === stepName(boundaryOf(rung.step) as Step, rung.layer));
+  const isSibling = (step: Step): boolean => /^[qk]_proj$/.test(rung.step) && /^([qk]_pre_rope|v)$/.test(step);
+  const next = own ?? rungs.slice(rungs.indexOf(rung)).find(({ step }) => isBoundary(step) && !isSibling(step)) ?? rung;
+  return { boundary: boundaryOf(next.step), layer: next.layer, token, error, allowance, step: rung.step };
+}
+
+function summarize(
+  { verdict, firstDivergence: first, causes, unexplained, coverage, faultyProbes }: Result,
+  observations: Observations,
+): string {
+  if (verdict === 'inconclusive')
+    return `No answer. ${observations.doubt ?? 'The trace holds no tensor that could be compared'}.`;
+  if (verdict === 'match') {
+    const { boundariesCompared: compared, boundariesInModel: all } = coverage;
+    const extent = compared === all ? `all ${all} boundaries` : `the ${compared} of ${all} boundaries that it recorded`;
+    const sampled = [...observations.recordings.values()].some(({ kind }) => kind === 'sampled')
+      ? ', on sampled values'
+      : '';
+    const probes = faultyProbes.length > 0 ? `, apart from a faulty probe at ${place(faultyProbes[0])}` : '';
+    return `The candidate matches the reference at ${extent}${sampled}${probes}.`;
+  }
+  if (!first)
+    return "The candidate's files are damaged or differ from the reference's, although no boundary was seen to diverge.";
+
+  const size =
+    first.allowance > 0 ? ` (error ${relativeError(first.error)}, allowance ${relativeError(first.allowance)})` : '';
+  const where = `The candidate first leaves the reference at ${place(first)}${size}`;
+  const isOpen = unexplained[0]?.boundary === first.boundary && unexplained[0].layer === first.layer;
+  const cause = causes.find(({ confirmed }) => confirmed);
+  if (isOpen || !cause) return `${where}, and no known cause reproduces it.`;
+  const named = [cause.id, ...cause.indistinguishableFrom].join(' or ');
+  const others = causes.filter(
+    ({ id, confirmed }) => confirmed && id !== cause.id && !cause.indistinguishableFrom.includes(id),
+  );
+  const more = others.length + unexplained.length > 0 ? ', and more is wrong further on' : '';
+  return `${where}: the cause is ${named}, confirmed by replay${more}.`;
+}
+
+function warningsFor(
+  { firstDivergence: first, faultyProbes, stages, verdict, findings }: Result,
+  observations: Observations,
+): string[] {
+  const warnings = [...observations.warnings, ...(observations.tokenVerdict?.warnings ?? [])];
+  if (faultyProbes.length > 0) {
+    const others = faultyProbes.length > 1 ? ` and ${faultyProbes.length - 1} more` : '';
+    warnings.push(
+      `Faulty probe at ${place(faultyProbes[0])}${others}: the recorded values are wrong, but what was computed from them is right.`,
+    );
+  }
+  if (verdict === 'match' && hasErrors(findings)) {
+    warnings.push("The candidate's files still have errors. This run matches with its runtime patch, on this prompt.");
+  }
+  const logits = stages.find(({ name }) => name === 'logits');
+  const cancelsOut = logits?.status === 'match' && (logits.totalError ?? Infinity) < (first?.error ?? 0) / 100;
+  if (
+    first?.layer != null &&
+    cancelsOut &&
+    logits.totalError !== null &&
+    logits.totalError < 10 * (logits.allowance ?? 0)
+  ) {
+    warnings.push(
+      'The logits still agree with the reference on this prompt: the divergence cancels out, or is another convention.',
+    );
+  }
+  return warnings;
+}

@@ -1,0 +1,44 @@
+import { isBoundary } from '../../trace/boundaries.ts';
+import type { Observations } from '../observations.ts';
+import type { Coverage, StageResult } from '../result.ts';
+import { list, number, relativeError } from '../wording.ts';
+
+export function coverageOf(observations: Observations, stages: StageResult[], unsearched: string[]): Coverage {
+  const { recordings, steps, tokens, sampling } = observations;
+  const promptRows = tokens.candidate.length;
+  const rowCount = promptRows + tokens.generated.length;
+  const boundaries = steps.filter(({ step }) => isBoundary(step));
+  const judged = new Set(stages.filter(({ error }) => error !== null).map(({ name }) => name));
+  const compared = boundaries.filter(({ name }) => judged.has(name)).flatMap(({ name }) => recordings.get(name) ?? []);
+
+  const valuesCompared = compared.reduce(
+    (sum, recording) => sum + (recording.kind === 'dense' ? recording.values.length : recording.samples.length),
+    0,
+  );
+  const valuesInModel = boundaries.reduce((sum, { width }) => sum + width * rowCount, 0);
+  const valueShare = Math.min(1, valuesInModel > 0 ? valuesCompared / valuesInModel : 0);
+  const rows = [...new Set(compared.flatMap((recording) => recording.rows))];
+  const decodeRows = rows.filter((row) => row >= promptRows).length;
+
+  const inherited = stages.filter(({ status }) => status === 'inherited').length;
+  const skipped = [
+    ...observations.skipped,
+    ...(decodeRows === 0 && compared.length > 0
+      ? ['Decode steps and the KV cache, since the trace holds only a prefill.']
+      : []),
+    ...(inherited > 0 ? [`${inherited} recorded stages, whose input was already wrong.`] : []),
+    ...(unsearched.length > 0
+      ? [`The full search for a cause at ${list(unsearched.slice(0, 3))}, which would take too long.`]
+      : []),
+    ...sampling.skipped,
+  ];
+  const sampled = valueShare < 0.995 ? `, ${relativeError(valueShare)} of all values` : '';
+  const over = `${number(rows.length - decodeRows)} prompt and ${number(decodeRows)} decode rows`;
+  return {
+    summary: `${compared.length} of ${boundaries.length} boundaries compared, over ${over}${sampled}.`,
+    boundariesCompared: compared.length,
+    boundariesInModel: boundaries.length,
+    ...{ valueShare, promptRows: rows.length - decodeRows, decodeRows, skipped },
+    untestedCauses: observations.untestedCauses,
+  };
+}

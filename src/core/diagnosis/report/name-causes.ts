@@ -1,0 +1,125 @@
+// Turns what the searches proved into the causes of a result.
+import { leaves } from '../../config/json.ts';
+import type { ModelPatch } from '../../config/model-patch.ts';
+import type { Model } from '../../model/model.ts';
+import { boundaryOf } from '../../trace/boundaries.ts';
+import { joinPatches, mendingPatch, type Mendable } from '../fix-patch.ts';
+import type { Fault, Walk } from '../ladder/ladder.ts';
+import type { Cause, CauseId, Divergence } from '../result.ts';
+import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
+import type { CauseText } from '../search/hypothesis.ts';
+import { confine, mergeModelPatches } from '../search/scope.ts';
+import { patchOf } from '../search/search.ts';
+import type { TokenVerdict } from '../tokens/judge-tokens.ts';
+import { numbered, relativeError } from '../wording.ts';
+
+/** More sentences than this about one cause say nothing new. */
+const MOST_SENTENCES = 3;
+
+function outsideLayers(
+  { id, livesIn, fix }: CauseText,
+  { boundary, error, allowance }: Divergence,
+  confirmed: boolean,
+): Omit<Cause, 'explanation' | 'patch' | 'fixPatch'> {
+  const proof = { before: error, after: confirmed ? 0 : error, allowance };
+  return {
+    id,
+    confirmed,
+    livesIn,
+    fix,
+    boundary,
+    layer: null,
+    layers: [],
+    phase: 'both',
+    proof,
+    indistinguishableFrom: [],
+  };
+}
+
+export function tokenCauses(verdict: TokenVerdict | null, mendable: Mendable | null, confirmed: boolean): Cause[] {
+  const divergence = verdict?.divergence;
+  if (!divergence) return [];
+  return verdict.proven.map(({ cause, explanation, patch }) => ({
+    ...outsideLayers(cause, divergence, confirmed),
+    explanation,
+    patch: { model: { tokenizer: patch } },
+    fixPatch: mendable && { model: { tokenizer: mendedTokenizer(cause.id, mendable) } },
+  }));
+}
+
+function mendedTokenizer(id: CauseId, { patch, referencePath }: Mendable): Record<string, unknown> {
+  const planted = Object.keys(patch.tokenizer ?? {}).filter((key) => key.startsWith('bos') === id.startsWith('bos'));
+  if (planted.length > 0) return Object.fromEntries(planted.map((key) => [key, null]));
+  return id === 'bos-missing' ? { bos: 'once' } : { from: referencePath };
+}
+
+export function samplingCauses(
+  { causes }: SamplingVerdict,
+  reference: Model | null,
+  mendable: Mendable | null,
+): Cause[] {
+  return causes.map(({ cause, divergence, confirmed, explanation, patch }) => ({
+    ...outsideLayers(cause, divergence, confirmed),
+    explanation,
+    patch,
+    fixPatch: mendable && patch.model?.eosTokenIds ? { model: { eosTokenIds: reference?.spec.eosTokenIds } } : null,
+  }));
+}
+
+/** One cause for each kind of fault, however many stages it showed in; then its rivals; last the near misses. */
+export async function tensorCauses(walk: Walk, reference: Model, mendable: Mendable | null): Promise<Cause[]> {
+  const causes: Cause[] = [];
+  const groups = Map.groupBy(walk.faults, ({ cause }) => cause.id);
+  for (const [id, faults] of groups) {
+    const [first] = faults;
+    const rivals = first.rivals.filter(({ cause }) => !groups.has(cause.id));
+    const tied = [id, ...rivals.map(({ cause }) => cause.id)];
+    const alike = rivals.map((rival) => [{ ...rival, layers: first.layers, rung: first.rung, rivals: [] }]);
+    for (const group of [faults, ...alike]) {
+      const cause = await describe(group, reference, mendable);
+      causes.push({ ...cause, indistinguishableFrom: tied.filter((other) => other !== cause.id) });
+    }
+  }
+  for (const miss of walk.nearMisses) {
+    if (causes.some(({ id }) => id === miss.cause.id)) continue;
+    const cause = await describe([miss], reference, null);
+    const { before, after, allowance } = cause.proof;
+    const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, against an allowance of ${relativeError(allowance)}`;
+    causes.push({
+      ...cause,
+      confirmed: false,
+      explanation: `Not confirmed: this only ${shortBy}. ${cause.explanation}`,
+    });
+  }
+  return causes;
+}
+
+async function describe(faults: Fault[], reference: Model, mendable: Mendable | null): Promise<Cause> {
+  const [{ cause, rung, verdict, phase }] = faults;
+  const layerCount = reference.spec.layers.length;
+  const patch = mergeModelPatches(faults.map((fault) => patchOf(fault, layerCount)));
+  const undo = faults.map((fault): ModelPatch => {
+    const undone = fault.hypothesis.undo?.(fault.value);
+    return undone ? confine(undone, fault, layerCount) : {};
+  });
+  const layers = [...new Set(faults.flatMap((fault) => fault.layers))].sort((a, b) => a - b);
+  const sentences = [...new Set(faults.map((fault) => fault.hypothesis.explain(fault.value)))];
+  const isLocal = leaves(patch).some(({ keys }) => keys[0] !== 'precision') && layers.length > 0;
+  return {
+    ...{ id: cause.id, confirmed: true, livesIn: cause.livesIn, fix: cause.fix, layers, phase },
+    explanation: [...sentences.slice(0, MOST_SENTENCES), ...(isLocal ? [scopeOf(layers, layerCount, phase)] : [])].join(
+      ' ',
+    ),
+    patch: { model: patch },
+    fixPatch: mendable && (await mendingPatch(patch, mergeModelPatches(undo), reference, mendable)),
+    boundary: boundaryOf(rung.step),
+    layer: rung.layer,
+    proof: { before: rung.judgement?.error ?? 0, after: verdict.error, allowance: verdict.allowance },
+    indistinguishableFrom: [],
+  };
+}
+
+function scopeOf(layers: number[], layerCount: number, phase: Cause['phase']): string {
+  const where = layers.length === layerCount ? 'every layer' : numbered('layer', layers);
+  return `It fits ${where}${{ both: '', prefill: ', in prefill only', decode: ', in decode steps only' }[phase]}.`;
+}

@@ -1,0 +1,113 @@
+// What is known of how a trace's runtime rounds, and which weights its stages are replayed with.
+import { roundToBf16, roundToF16 } from '../compute/floats.ts';
+import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
+import type { Model } from '../model/model.ts';
+import type { Weight } from '../model/weight.ts';
+import type { Precision, Trace } from '../trace/trace.ts';
+import { coarser, type NoiseModel } from './ladder/noise.ts';
+import type { CandidateFiles } from './search/hypothesis.ts';
+
+/** If this many values of a tensor all fit a narrower type, it was held in that type. */
+const TELLING_VALUES = 256;
+
+/** The narrowest type that holds the values of most computed tensors. Embeddings are copies of stored weights. */
+export function precisionOfValues({ recordings }: Trace): Precision {
+  const samples = [...recordings].flatMap(([name, recording]) =>
+    name !== 'embeddings' && recording.kind === 'dense' ? [recording.values.subarray(0, TELLING_VALUES)] : [],
+  );
+  const mostFit = (round: (value: number) => number): boolean =>
+    samples.filter((values) => values.every((value) => Object.is(round(value), value))).length > 0.75 * samples.length;
+  if (mostFit(roundToBf16)) return 'bf16';
+  return mostFit(roundToF16) ? 'f16' : 'f32';
+}
+
+/** The storage type meant by a file type's name: Q4_K for "Q4_K_M" or "q4k". Null where we know of none. */
+export function storageNamed(label: string): string | null {
+  const upper = label
+    .trim()
+    .toUpperCase()
+    .replace(/^MOSTLY_/, '');
+  const spellings = [
+    upper,
+    upper.replace(/^Q(\d)_?K(_[SML]|_XL)?$/, 'Q$1_K'),
+    upper.replace(/^FP/, 'F').replace('FLOAT', 'F'),
+  ];
+  return spellings.find(canDecode) ?? null;
+}
+
+export interface ReplayWeights {
+  /** The reference's settings, with each of the candidate's weights that is a sound copy of the reference's. */
+  model: Model;
+  storageOf: NoiseModel['storageOf'];
+}
+
+/**
+ * Replaying with the candidate's own weights takes their quantization out of a stage's error, so that a small fault is
+ * as plain under 4 bits as without them. A weight that is not a sound copy is replayed from the source, with the noise
+ * of the candidate's storage type allowed for.
+ */
+export function withCandidateWeights(
+  reference: Model,
+  files: CandidateFiles,
+  sound: ReadonlySet<string>,
+): ReplayWeights {
+  // Where the two fold a norm's +1 differently, equal norms have unequal weights.
+  const [offset, ownOffset] = [reference, files.model].map(({ spec }) => spec.finalNorm?.weightOffset);
+  const adopted = [...files.model.weights].filter(([name, { rows, columns }]) => {
+    const source =
+      reference.weights.get(name) ?? (name === 'lm_head.weight' ? reference.weights.get('embed_tokens.weight') : null);
+    const isComparable = source?.rows === rows && source.columns === columns && (rows > 1 || offset === ownOffset);
+    return isComparable && sound.has(name);
+  });
+  const exact = new Set(adopted.map(([name]) => name));
+  // A converter may store a tied head a second time, in another type.
+  const tiedHead = reference.spec.tiedHead && (files.model.spec.tiedHead || !exact.has('lm_head.weight'));
+  const { name, format } = reference;
+  return {
+    model: {
+      ...{ name, format, tokenizer: () => reference.tokenizer() },
+      spec: { ...reference.spec, tiedHead },
+      weights: new Map([...reference.weights, ...adopted]),
+    },
+    storageOf(weight) {
+      const own = files.model.weights.get(weight.name);
+      return own ? { dtype: own.stored.dtype, exact: exact.has(weight.name) } : asInReference(weight);
+    },
+  };
+}
+
+function asInReference(weight: Weight): ReturnType<NoiseModel['storageOf']> {
+  return { dtype: weight.stored.dtype, exact: true };
+}
+
+/** For a runtime whose files are not at hand, and which holds its matrices as `dtype`; null for the reference's own. */
+export function withAssumedWeights(reference: Model, dtype: string | null): ReplayWeights {
+  const storageOf = (weight: Weight): ReturnType<NoiseModel['storageOf']> => {
+    if (dtype === null || dtype === weight.stored.dtype) return asInReference(weight);
+    const vectorType = isQuantized(dtype) ? 'F16' : dtype;
+    const held = weight.rows > 1 ? dtype : vectorType;
+    // Widening loses nothing, and nor does F16 lose anything of BF16.
+    const exact = storageNoise(held) <= storageNoise(weight.stored.dtype);
+    return { dtype: held, exact };
+  };
+  return { model: reference, storageOf };
+}
+
+export function noiseModel(trace: Trace, claimed: Precision, storageOf: NoiseModel['storageOf']): NoiseModel {
+  const precision = coarser(claimed, precisionOfValues(trace));
+  return {
+    precision,
+    kvPrecision: coarser(trace.metadata.kvPrecision ?? claimed, claimed),
+    roundedRecordings: precision !== claimed,
+    ggml: trace.metadata.matmulRounding === 'ggml',
+    storageOf,
+  };
+}
+
+/** The type that most of the model's matrix values are stored in. */
+export function commonestStorage({ weights }: Model): string | null {
+  const matrices = [...weights.values()].filter((weight) => weight.rows > 1 && weight.name.startsWith('layers.'));
+  const byType = [...Map.groupBy(matrices, (weight) => weight.stored.dtype)];
+  const valuesIn = (group: Weight[]): number => group.reduce((sum, { rows, columns }) => sum + rows * columns, 0);
+  return byType.sort(([, a], [, b]) => valuesIn(b) - valuesIn(a))[0]?.[0] ?? null;
+}

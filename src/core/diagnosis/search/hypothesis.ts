@@ -1,0 +1,77 @@
+import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
+import type { Model } from '../../model/model.ts';
+import type { LayerSpec } from '../../model/spec.ts';
+import type { Stage } from '../../reference/stages.ts';
+import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import type { Sequence, StageValues } from '../ladder/replay.ts';
+import type { Cause, CauseId } from '../result.ts';
+
+/** What a cause says of itself, whatever the case. */
+export interface CauseText {
+  id: CauseId;
+  /** Where such a fault usually lives. */
+  livesIn: string;
+  fix: string;
+}
+
+/** A kind of mistake in a forward pass. The search does the fitting, scoping and proving. */
+export interface TensorCause extends CauseText {
+  /** The forms that the mistake could take at this site. Empty where it cannot act on any suspect. */
+  propose(site: Site): Hypothesis[] | Promise<Hypothesis[]>;
+}
+
+/** The files that the candidate ran. */
+export interface CandidateFiles {
+  model: Model;
+  /** How a patch names them. */
+  path: string;
+  /** The weights that differ from the reference's by more than their storage type explains. */
+  mismatched: ReadonlySet<string>;
+}
+
+/** One layer's part of a divergence, or the part outside the layers. */
+export interface Site {
+  /** The recorded stage that diverged. */
+  stage: Stage;
+  recording: Recording;
+  expected: DenseRecording;
+  /** The stages here that could have gone wrong. */
+  suspects: Stage[];
+  /** The settings of the suspects' layer; null outside the layers. */
+  layer: LayerSpec | null;
+  reference: Model;
+  sequence: Sequence;
+  files: CandidateFiles | null;
+  /** One more than the highest ID that the tokenizer has. */
+  tokenizerSize: number;
+  /** Whether a replay takes so little that hundreds of forms can be tried. */
+  isCheap: boolean;
+  firstWrongToken: number | null;
+  /** Each stage that is replayed to give `stage`, with what it reads and gives in the sound replay. */
+  spanValues(): Promise<StageValues[]>;
+}
+
+export type Parameter =
+  /** Each is tried. */
+  | { choices: number[] }
+  /** Fitted. `likely` values are preferred where they fit as well; if `sound` does, the hypothesis is dropped. */
+  | { low: number; high: number; logarithmic: boolean; likely?: number[]; sound?: number };
+
+export interface Hypothesis {
+  parameter?: Parameter;
+  /** The mistake as if made in every layer, with `layers.*.` in weights' names. `value` is the parameter's. */
+  patch(value: number): ModelPatch;
+  /** What happened, with the real numbers. */
+  explain(value: number): string;
+  /** What mends a file whose weights hold this mistake. Without it, they are taken from the reference. */
+  undo?(value: number): NetworkPatch;
+  /** The phases in which this form has this name. Default: all. */
+  phases?: Cause['phase'][];
+  /** It fits many faults that have a better name, so it counts only where nothing else does. */
+  lastResort?: boolean;
+}
+
+/** Whole numbers from `first` to `last`. */
+export function integers(first: number, last: number, step = 1): number[] {
+  return Array.from({ length: Math.max(0, Math.floor((last - first) / step) + 1) }, (_, index) => first + index * step);
+}

@@ -1,0 +1,38 @@
+import { mergePatch } from '../../config/json.ts';
+import type { LayerPatch, ModelPatch, NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
+import type { Cause } from '../result.ts';
+
+/** Where a mistake is made. */
+export interface Scope {
+  /** Empty for a mistake outside the layers. */
+  layers: number[];
+  phase: Cause['phase'];
+}
+
+export function mergeModelPatches(patches: readonly ModelPatch[]): ModelPatch {
+  return patches.reduce((merged, patch) => mergePatch(merged, patch) as ModelPatch, {});
+}
+
+/** Confines a patch that is written for every layer and both phases. */
+export function confine(patch: ModelPatch, { layers, phase }: Scope, layerCount: number): ModelPatch {
+  const { precision, ...network } = patch;
+  const confined = layers.length === 0 || layers.length === layerCount ? network : inLayers(network, layers);
+  const phased = phase === 'both' ? confined : { [phase]: confined };
+  return precision ? { ...phased, precision } : phased;
+}
+
+function inLayers({ norms, rope, attention, ffn, weights, ...outside }: NetworkPatch, layers: number[]): NetworkPatch {
+  const confined: NetworkPatch = outside;
+  const settings = mergePatch({}, { norms, rope, attention, ffn }) as LayerPatch;
+  if (Object.keys(settings).length > 0) confined.layers = Object.fromEntries(layers.map((layer) => [layer, settings]));
+  if (weights) {
+    const named = layers.flatMap((layer) => Object.entries(weights).map((entry) => inLayer(entry, layer)));
+    confined.weights = Object.fromEntries(named);
+  }
+  return confined;
+}
+
+function inLayer([name, transform]: [string, WeightTransform], layer: number): [string, WeightTransform] {
+  const fill = (pattern: string): string => pattern.replace('*', String(layer));
+  return [fill(name), transform.use ? { ...transform, use: fill(transform.use) } : transform];
+}

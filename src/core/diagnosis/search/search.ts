@@ -1,0 +1,212 @@
+import type { ModelPatch } from '../../config/model-patch.ts';
+import type { Stage } from '../../reference/stages.ts';
+import { advance } from '../../task.ts';
+import { TENSOR_CAUSES } from '../causes/catalogue.ts';
+import type { Verdict } from '../ladder/judge.ts';
+import { costOf } from '../ladder/replay.ts';
+import { phasedStage } from '../ladder/stage-graph.ts';
+import { fitParameter } from './fit.ts';
+import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
+import { confine, type Scope } from './scope.ts';
+import type { Trial } from './trial.ts';
+
+/** A hypothesis with its parameter fitted and its scope chosen. */
+export interface Attempt extends Scope {
+  cause: TensorCause;
+  hypothesis: Hypothesis;
+  value: number;
+  loss: number;
+}
+
+export interface Proven extends Attempt {
+  verdict: Verdict;
+}
+
+export interface SearchResult {
+  /** The mistakes that together reproduce the stage: one, rarely two. Empty where none do. */
+  proven: Proven[];
+  /** Other causes that reproduce it as well as `proven` does. */
+  rivals: Proven[];
+  /** Where nothing is proven: what removed much of the error, but not all. */
+  nearMiss: Proven | null;
+  /** Whether the search ran out of its budget. */
+  cutShort: boolean;
+}
+
+/** In multiply-adds (see Replay.work): about a millisecond. */
+const CHEAP_REPLAY = 3e7;
+const GRID_POINTS = { cheap: 48, costly: 8 };
+/** A patch that leaves less than this share of the squared error may be half of the answer. */
+const NEAR_MISS_SHARE = 0.6;
+
+export function patchOf(attempt: Attempt, layerCount: number): ModelPatch {
+  return confine(attempt.hypothesis.patch(attempt.value), attempt, layerCount);
+}
+
+/**
+ * Looks for the mistake behind a diverged stage, among each list of suspects in turn, until the replay's work reaches
+ * `workLimit`.
+ */
+export async function searchCauses(trial: Trial, suspectLists: Stage[][], workLimit: number): Promise<SearchResult> {
+  const search = new Search(trial, workLimit);
+  const first = await search.run(suspectLists);
+  if (first.proven.length > 0 || !first.nearMiss || first.cutShort) return first;
+
+  // Two mistakes can act on one recording, above all in a sparse trace.
+  const rest = await trial.assuming(patchOf(first.nearMiss, trial.model.spec.layers.length));
+  if (!rest || rest.verdict.passes) return first;
+  const [second] = (await new Search(rest, workLimit).run(suspectLists.slice(0, 1))).proven;
+  if (!second || second.hypothesis.lastResort) return first;
+  // A second setting of the same kind replaces the first, which then was no mistake at all.
+  const alone = await trial.prove(patchOf(second, trial.model.spec.layers.length));
+  const proven = alone ? [second] : [{ ...first.nearMiss, verdict: second.verdict }, second];
+  return { proven, rivals: [], nearMiss: null, cutShort: false };
+}
+
+class Search {
+  readonly #trial: Trial;
+  readonly #workLimit: number;
+  readonly #layerCount: number;
+
+  constructor(trial: Trial, workLimit: number) {
+    this.#trial = trial;
+    this.#workLimit = workLimit;
+    this.#layerCount = trial.model.spec.layers.length;
+  }
+
+  get #isSpent(): boolean {
+    return this.#trial.bench.replay.work > this.#workLimit;
+  }
+
+  async run(suspectLists: Stage[][]): Promise<SearchResult> {
+    const misses: Attempt[] = [];
+    for (const suspects of suspectLists) {
+      for (const round of this.#rounds(suspects)) {
+        const attempts = await this.#attemptAll(suspects, round);
+        const [best, ...rivals] = await this.#proveBest(attempts);
+        if (best) return { proven: [best], rivals, nearMiss: null, cutShort: false };
+        misses.push(...attempts);
+      }
+    }
+    return { proven: [], rivals: [], nearMiss: await this.#nearestOf(misses), cutShort: this.#isSpent };
+  }
+
+  /** The scopes to try, likeliest first. Those of one round compete with each other. */
+  #rounds(suspects: Stage[]): Scope[][] {
+    const layers = [...new Set(suspects.flatMap((stage) => stage.layer ?? []))];
+    const { spec } = this.#trial.model;
+    const kinds = [...Map.groupBy(layers, (layer) => spec.layers[layer].attention.window).values()];
+    const outside = suspects.some((stage) => stage.layer === null) ? [[]] : [];
+    const layerSets = [
+      [...(layers.length > 0 ? [layers] : []), ...outside],
+      kinds.length > 1 ? kinds.filter((kind) => kind.length > 1) : [],
+      layers.length > 1 ? layers.map((layer) => [layer]) : [],
+    ];
+    const phases = this.#phases();
+    return layerSets.flatMap((sets) => phases.map((phase) => sets.map((set) => ({ layers: set, phase }))));
+  }
+
+  #phases(): Scope['phase'][] {
+    const { recording, verdict, bench } = this.#trial;
+    const { promptTokens } = bench.replay.sequence;
+    if (!recording.rows.some((token) => token >= promptTokens)) return ['both'];
+    return ['both', verdict.wrongTokens.some((token) => token < promptTokens) ? 'prefill' : 'decode'];
+  }
+
+  async #attemptAll(suspects: Stage[], scopes: Scope[]): Promise<Attempt[]> {
+    const proposals: Omit<Attempt, 'value' | 'loss'>[] = [];
+    const isCheap = this.#isCheap(suspects);
+    for (const scope of scopes) {
+      const site = this.#siteOf(suspects, scope, isCheap);
+      for (const cause of TENSOR_CAUSES) {
+        const hypotheses = this.#isSpent ? [] : await cause.propose(site);
+        const inPhase = hypotheses.filter(({ phases }) => !phases || phases.includes(scope.phase));
+        proposals.push(...inPhase.map((hypothesis) => ({ ...scope, cause, hypothesis })));
+      }
+    }
+
+    // A fit takes dozens of replays, so where those are slow it waits for the forms that take one.
+    const attempts: Attempt[] = [];
+    for (const fitted of [false, true]) {
+      if (fitted && !isCheap && (await this.#proveBest(attempts.filter(isNamedWell))).length > 0) break;
+      for (const proposal of proposals) {
+        if (this.#isSpent || fitted !== (proposal.hypothesis.parameter !== undefined)) continue;
+        advance(this.#trial.bench.task, { label: `Trying ${proposal.cause.id} at ${this.#trial.name}` });
+        const attempt = await this.#attempt(proposal, isCheap);
+        if (attempt) attempts.push(attempt);
+      }
+    }
+    return attempts;
+  }
+
+  async #attempt(proposal: Omit<Attempt, 'value' | 'loss'>, isCheap: boolean): Promise<Attempt | null> {
+    const { hypothesis } = proposal;
+    const fit = await fitParameter(
+      hypothesis.parameter ?? { choices: [0] },
+      (value) => this.#trial.loss(confine(hypothesis.patch(value), proposal, this.#layerCount)),
+      {
+        gridPoints: isCheap ? GRID_POINTS.cheap : GRID_POINTS.costly,
+        isAsGood: (loss, best) => this.#trial.isAsGood(loss, best),
+      },
+    );
+    return fit && { ...proposal, ...fit };
+  }
+
+  /** The best proven attempt of each cause that is as good as the best of all, the simplest first. */
+  async #proveBest(attempts: Attempt[]): Promise<Proven[]> {
+    const promising = attempts.filter(({ loss }) => this.#trial.explainsMost(loss));
+    for (const group of [promising.filter(isNamedWell), promising.filter((attempt) => !isNamedWell(attempt))]) {
+      const proven: Proven[] = [];
+      for (const attempt of group.toSorted((a, b) => a.loss - b.loss)) {
+        if (proven.length > 0 && !this.#trial.isAsGood(attempt.loss, proven[0].loss)) break;
+        const verdict = await this.#trial.prove(patchOf(attempt, this.#layerCount));
+        if (verdict) proven.push({ ...attempt, verdict });
+      }
+      const rank = ({ hypothesis }: Proven): number => group.findIndex((other) => other.hypothesis === hypothesis);
+      const inOrder = proven.sort((a, b) => rank(a) - rank(b));
+      if (proven.length > 0) return [...Map.groupBy(inOrder, ({ cause }) => cause.id).values()].map(([first]) => first);
+    }
+    return [];
+  }
+
+  async #nearestOf(misses: Attempt[]): Promise<Proven | null> {
+    const [nearest] = misses.filter(isNamedWell).sort((a, b) => a.loss - b.loss);
+    if (!nearest || nearest.loss > NEAR_MISS_SHARE * this.#trial.verdict.misfit ** 2) return null;
+    const verdict = await this.#trial.judge(patchOf(nearest, this.#layerCount));
+    return verdict && { ...nearest, verdict };
+  }
+
+  #isCheap(suspects: Stage[]): boolean {
+    const { bench, model, name } = this.#trial;
+    const span = bench.replay.span(model, name);
+    const replayed = span.slice(span.findIndex((stage) => stage.name === suspects[0].name));
+    const rows = bench.replay.sequence.tokens.length;
+    return replayed.reduce((cost, stage) => cost + costOf(stage, rows), 0) <= CHEAP_REPLAY;
+  }
+
+  /** A mistake in several layers is proposed from the one with the most suspects. */
+  #siteOf(suspects: Stage[], { layers }: Scope, isCheap: boolean): Site {
+    const { bench, model, name, recording, verdict } = this.#trial;
+    const bySize = layers.map((layer) => suspects.filter((stage) => stage.layer === layer));
+    const own = bySize.reduce(
+      (fullest, stages) => (stages.length > fullest.length ? stages : fullest),
+      layers.length > 0 ? [] : suspects.filter((stage) => stage.layer === null),
+    );
+    const { layer } = own[0];
+    return {
+      ...{ recording, isCheap, files: bench.files, tokenizerSize: bench.tokenizerSize },
+      stage: phasedStage(model, name).prefill,
+      expected: verdict.expected,
+      suspects: own,
+      layer: layer === null ? null : model.spec.layers[layer],
+      reference: model,
+      sequence: bench.replay.sequence,
+      firstWrongToken: verdict.wrongTokens[0] ?? null,
+      spanValues: () => bench.replay.spanValues(model, name),
+    };
+  }
+}
+
+function isNamedWell({ hypothesis }: Attempt): boolean {
+  return !hypothesis.lastResort;
+}

@@ -1,0 +1,127 @@
+import type { ModelPatch } from '../../config/model-patch.ts';
+import { FaultlineError } from '../../errors.ts';
+import type { Model } from '../../model/model.ts';
+import { applyModelPatch } from '../../model/patch/apply-patch.ts';
+import type { Task } from '../../task.ts';
+import type { Recording } from '../../trace/trace.ts';
+import { judgeStage, misfitOf, type Verdict } from '../ladder/judge.ts';
+import { residualsOf } from '../ladder/measure.ts';
+import type { Replay } from '../ladder/replay.ts';
+import { phasedStage, samePhasedStage } from '../ladder/stage-graph.ts';
+import type { CandidateFiles } from './hypothesis.ts';
+import { mergeModelPatches } from './scope.ts';
+
+/** What stays the same through one walk down the ladder. */
+export interface Bench {
+  replay: Replay;
+  reference: Model;
+  recordings: ReadonlyMap<string, Recording>;
+  files: CandidateFiles | null;
+  tokenizerSize: number;
+  task: Task;
+}
+
+export function patchedReference({ reference, files }: Bench, patches: readonly ModelPatch[]): Promise<Model> {
+  // The only model that a hypothesis takes weights from is the candidate's.
+  return applyModelPatch(reference, mergeModelPatches(patches), async () => files?.model ?? reference);
+}
+
+/** A patched replay must come this far inside the allowance: a fit that only just gets in has not explained the error. */
+const CONFIRMING_SHARE = 0.75;
+/** And it must remove this much of the squared error that lay beyond the noise. */
+const EXPLAINED_SHARE = 0.8;
+
+/** Tries patches, on top of those already confirmed, against one recorded stage. */
+export class Trial {
+  readonly bench: Bench;
+  readonly name: string;
+  readonly recording: Recording;
+  /** The reference with the confirmed patches, and how the recording fares against it. */
+  readonly model: Model;
+  readonly verdict: Verdict;
+  readonly #confirmed: readonly ModelPatch[];
+  /** Earlier stages that `model` gets right, and a new patch must leave right. */
+  readonly #settled: readonly string[];
+
+  constructor(
+    bench: Bench,
+    name: string,
+    state: { model: Model; verdict: Verdict; confirmed: readonly ModelPatch[]; settled: readonly string[] },
+  ) {
+    this.bench = bench;
+    this.name = name;
+    this.recording = bench.recordings.get(name) as Recording;
+    this.model = state.model;
+    this.verdict = state.verdict;
+    this.#confirmed = state.confirmed;
+    this.#settled = state.settled;
+  }
+
+  /** Null where the patch does not fit this model. */
+  async apply(patch: ModelPatch): Promise<Model | null> {
+    this.bench.task.signal?.throwIfAborted();
+    try {
+      return await patchedReference(this.bench, [...this.#confirmed, patch]);
+    } catch (error) {
+      if (error instanceof FaultlineError && error.code === 'bad-patch') return null;
+      throw error;
+    }
+  }
+
+  /** The squared misfit, always against the unpatched noise: a patch must not win by making the model noisier. */
+  async loss(patch: ModelPatch): Promise<number> {
+    const model = await this.apply(patch);
+    if (!model) return Infinity;
+    const expected = await this.bench.replay.expected(model, this.name, 'trial');
+    const overflows = model.spec.precision.activations === 'f16';
+    return misfitOf(residualsOf(this.recording, expected, this.verdict.yardstick, overflows)) ** 2;
+  }
+
+  /** Whether a loss is as good as the best, within what noise could change. */
+  isAsGood(loss: number, best: number): boolean {
+    return loss <= best * (1 + 12 / this.verdict.independentValues) + 1e-3;
+  }
+
+  /** Whether a loss is low enough to be worth proving. */
+  explainsMost(loss: number): boolean {
+    const before = this.verdict.misfit ** 2;
+    return before - loss >= EXPLAINED_SHARE * Math.max(0, before - 1) && loss < before;
+  }
+
+  /** How the recording fares against the patched reference, if that reproduces it. */
+  async prove(patch: ModelPatch): Promise<Verdict | null> {
+    const verdict = await this.judge(patch);
+    return verdict && verdict.error <= CONFIRMING_SHARE * verdict.allowance && verdict.passes ? verdict : null;
+  }
+
+  /** Null where the patch does not fit the model, or breaks a stage that was right. */
+  async judge(patch: ModelPatch): Promise<Verdict | null> {
+    const model = await this.apply(patch);
+    if (!model) return null;
+    const { replay, recordings } = this.bench;
+    const verdict = await judgeStage(replay, model, this.name, this.recording, 'trial');
+    if (!verdict.passes) return verdict;
+    for (const earlier of this.#settled) {
+      if (!differs(replay, this.model, model, earlier)) continue;
+      if (!(await judgeStage(replay, model, earlier, recordings.get(earlier) as Recording, 'trial')).passes)
+        return null;
+    }
+    return verdict;
+  }
+
+  /** The same stage, with one more patch taken as given. */
+  async assuming(patch: ModelPatch): Promise<Trial | null> {
+    const model = await this.apply(patch);
+    if (!model) return null;
+    const verdict = await judgeStage(this.bench.replay, model, this.name, this.recording, 'trial');
+    const state = { model, verdict, confirmed: [...this.#confirmed, patch], settled: this.#settled };
+    return new Trial(this.bench, this.name, state);
+  }
+}
+
+/** Whether two variants of a model compute the stage `name` differently. */
+export function differs(replay: Replay, first: Model, second: Model, name: string): boolean {
+  if (first === second) return false;
+  const span = replay.span(first, name);
+  return span.some((stage) => !samePhasedStage(phasedStage(first, stage.name), phasedStage(second, stage.name)));
+}
