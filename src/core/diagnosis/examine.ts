@@ -40,6 +40,13 @@ export interface Evidence {
   files: ComparedFiles | null;
   findings: Finding[];
   mendable: Mendable | null;
+  /** Whether the reference's weights are a rounded copy of those that the trace was made with. */
+  referenceIsCopy?: boolean;
+}
+
+/** The prompt that a trace says it ran. */
+export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | null {
+  return prompt === undefined ? null : { text: prompt, messages };
 }
 
 /** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */

@@ -10,8 +10,8 @@ export interface Mendable {
   model: Model;
   /** The `model` key of its runtime config. */
   patch: ModelPatch;
-  /** How a patch names the reference. */
-  referencePath: string;
+  /** How a patch names the reference. Null where that is a trace, which has nothing to take. */
+  referencePath: string | null;
   mismatched: ReadonlySet<string>;
   openModel: ModelOpener;
 }
@@ -28,7 +28,7 @@ function nest(keys: readonly string[], value: unknown): JsonObject {
 }
 
 /** Joins merge patches, keeping their nulls. */
-export function joinPatches(patches: readonly unknown[]): JsonObject {
+function joinPatches(patches: readonly unknown[]): JsonObject {
   const NULL = '\0null';
   const marked = patches.map((patch) => JSON.parse(JSON.stringify(patch, (_, value) => value ?? NULL)) as unknown);
   const merged = marked.reduce(mergePatch, {});
@@ -121,10 +121,12 @@ export async function mendingPatch(
     ? [Object.keys(undo).length > 0 ? undo : takenFromReference(wrongWeights, candidate)]
     : [];
   const needsHead = settings.has('tiedHead') && !reference.spec.tiedHead && !unplanted.weights.has('lm_head.weight');
-  const head = needsHead ? [{ weights: { 'lm_head.weight': { from: candidate.referencePath } } }] : [];
+  const head =
+    needsHead && candidate.referencePath ? [{ weights: { 'lm_head.weight': { from: candidate.referencePath } } }] : [];
 
   const parts = [...(planted.length > 0 ? [unplant] : []), ...inPlace, ...inFiles, ...mendedWeights, ...head];
-  return parts.length > 0 ? { model: joinPatches(parts) } : null;
+  const model = joinPatches(parts);
+  return Object.keys(model).length > 0 ? { model } : null;
 }
 
 /** A wrong +1 may be folded into a file's norm weights. */
@@ -133,6 +135,7 @@ function isOffsetNorm(name: string, settings: ReadonlySet<string>): boolean {
 }
 
 function takenFromReference(names: ReadonlySet<string>, { mismatched, referencePath }: Mendable): NetworkPatch {
+  if (referencePath === null) return {};
   const wrong = [...names].filter((name) => mismatched.has(name));
   return { weights: Object.fromEntries(wrong.map((name) => [name, { from: referencePath }])) };
 }

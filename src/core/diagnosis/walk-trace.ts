@@ -5,6 +5,7 @@ import { isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Model } from '../model/model.ts';
 import type { Task } from '../task.ts';
 import type { DenseRecording, Precision } from '../trace/trace.ts';
+import { TENSOR_CAUSES } from './causes/catalogue.ts';
 import type { Evidence } from './examine.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import { walkLadder, type Walk } from './ladder/ladder.ts';
@@ -19,6 +20,7 @@ import {
   storageNamed,
   withAssumedWeights,
   withCandidateWeights,
+  type ReplayWeights,
 } from './runtime-noise.ts';
 
 export interface AssumedWalk {
@@ -107,17 +109,21 @@ async function walkAssuming(
   task: Task,
 ): Promise<AssumedWalk> {
   const { trace, reference, files, tokenizer } = evidence;
-  const { model, storageOf } = files
-    ? withCandidateWeights(reference, files, files.sound)
-    : withAssumedWeights(reference, assumed.storage);
+  const { model, storageOf } = replayWeights(evidence, assumed.storage);
   const noise = noiseModel(trace, assumed.precision, storageOf);
   const walk = await walkLadder({
     ...{ reference: model, recordings: fitted.recordings, files, task },
+    causes: TENSOR_CAUSES,
     replay: new Replay(fitted.sequence, noise),
     tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
   });
   const storage = files ? commonestStorage(files.model) : assumed.storage;
   return { walk, model, noise, isQuantized: isQuantized(storage ?? 'F32'), doubt: null, warnings: [] };
+}
+
+function replayWeights({ reference, files, referenceIsCopy }: Evidence, storage: string | null): ReplayWeights {
+  if (referenceIsCopy) return { model: reference, storageOf: ({ stored }) => ({ dtype: stored.dtype, exact: false }) };
+  return files ? withCandidateWeights(reference, files, files.sound) : withAssumedWeights(reference, storage);
 }
 
 function firstAlarm({ rungs }: Walk): number {

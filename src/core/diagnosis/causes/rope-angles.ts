@@ -1,4 +1,5 @@
 import type { RopeSpec } from '../../model/spec.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
 import { rowOf } from '../ladder/rows.ts';
 import type { Site } from '../search/hypothesis.ts';
 import { inputOf, outputOf, suspectsOf } from './sites.ts';
@@ -15,13 +16,23 @@ export async function measureTurns(site: Site, rope: RopeSpec): Promise<Turns[] 
   const stage = suspectsOf(site, 'rope').at(-1);
   const output = stage && outputOf(site, stage);
   if (!stage || !output) return null;
-  const input = { values: await inputOf(site, stage), width: stage.width };
+  return turnsBetween(await inputOf(site, stage), output, rope, site.reference.spec.headDim);
+}
+
+/** `unturned` has a row for every token. */
+export function turnsBetween(
+  unturned: Float32Array,
+  output: DenseRecording,
+  rope: Pick<RopeSpec, 'pairing' | 'rotaryDim'>,
+  headDim: number,
+): Turns[] {
+  const input = { values: unturned, width: output.width };
   const pairs = rope.rotaryDim / 2;
   const [pairStride, partnerOffset] = rope.pairing === 'half' ? [1, pairs] : [2, 1];
   return output.rows.map((token, row) => {
     const [before, after] = [rowOf(input, token), rowOf(output, row)];
     const turns = { token, real: new Float64Array(pairs), imaginary: new Float64Array(pairs) };
-    for (let head = 0; head < stage.width; head += site.reference.spec.headDim) {
+    for (let head = 0; head < output.width; head += headDim) {
       for (let pair = 0; pair < pairs; pair++) {
         const first = head + pair * pairStride;
         const second = first + partnerOffset;

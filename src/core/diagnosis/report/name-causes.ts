@@ -3,7 +3,7 @@ import { leaves } from '../../config/json.ts';
 import type { ModelPatch } from '../../config/model-patch.ts';
 import type { Model } from '../../model/model.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
-import { joinPatches, mendingPatch, type Mendable } from '../fix-patch.ts';
+import { mendingPatch, type Mendable } from '../fix-patch.ts';
 import type { Fault, Walk } from '../ladder/ladder.ts';
 import type { Cause, CauseId, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
@@ -43,14 +43,16 @@ export function tokenCauses(verdict: TokenVerdict | null, mendable: Mendable | n
     ...outsideLayers(cause, divergence, confirmed),
     explanation,
     patch: { model: { tokenizer: patch } },
-    fixPatch: mendable && { model: { tokenizer: mendedTokenizer(cause.id, mendable) } },
+    fixPatch: mendable && mendedTokenizer(cause.id, mendable),
   }));
 }
 
-function mendedTokenizer(id: CauseId, { patch, referencePath }: Mendable): Record<string, unknown> {
+function mendedTokenizer(id: CauseId, { patch, referencePath }: Mendable): Cause['fixPatch'] {
+  const setting = (tokenizer: Record<string, unknown>): Cause['fixPatch'] => ({ model: { tokenizer } });
   const planted = Object.keys(patch.tokenizer ?? {}).filter((key) => key.startsWith('bos') === id.startsWith('bos'));
-  if (planted.length > 0) return Object.fromEntries(planted.map((key) => [key, null]));
-  return id === 'bos-missing' ? { bos: 'once' } : { from: referencePath };
+  if (planted.length > 0) return setting(Object.fromEntries(planted.map((key) => [key, null])));
+  if (id === 'bos-missing') return setting({ bos: 'once' });
+  return referencePath === null ? null : setting({ from: referencePath });
 }
 
 export function samplingCauses(
@@ -67,7 +69,11 @@ export function samplingCauses(
 }
 
 /** One cause for each kind of fault, however many stages it showed in; then its rivals; last the near misses. */
-export async function tensorCauses(walk: Walk, reference: Model, mendable: Mendable | null): Promise<Cause[]> {
+export async function tensorCauses(
+  walk: Pick<Walk, 'faults' | 'nearMisses'>,
+  reference: Model,
+  mendable: Mendable | null,
+): Promise<Cause[]> {
   const causes: Cause[] = [];
   const groups = Map.groupBy(walk.faults, ({ cause }) => cause.id);
   for (const [id, faults] of groups) {

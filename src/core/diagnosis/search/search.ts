@@ -1,7 +1,6 @@
 import type { ModelPatch } from '../../config/model-patch.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
-import { TENSOR_CAUSES } from '../causes/catalogue.ts';
 import type { Verdict } from '../ladder/judge.ts';
 import { costOf } from '../ladder/replay.ts';
 import { phasedStage } from '../ladder/stage-graph.ts';
@@ -118,7 +117,7 @@ class Search {
     const isCheap = this.#isCheap(suspects);
     for (const scope of scopes) {
       const site = this.#siteOf(suspects, scope, isCheap);
-      for (const cause of TENSOR_CAUSES) {
+      for (const cause of this.#trial.bench.causes) {
         const hypotheses = this.#isSpent ? [] : await cause.propose(site);
         const inPhase = hypotheses.filter(({ phases }) => !phases || phases.includes(scope.phase));
         proposals.push(...inPhase.map((hypothesis) => ({ ...scope, cause, hypothesis })));

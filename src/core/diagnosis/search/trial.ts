@@ -8,7 +8,7 @@ import { judgeStage, misfitOf, type Verdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
 import type { Replay } from '../ladder/replay.ts';
 import { phasedStage, samePhasedStage } from '../ladder/stage-graph.ts';
-import type { CandidateFiles } from './hypothesis.ts';
+import type { CandidateFiles, TensorCause } from './hypothesis.ts';
 import { mergeModelPatches } from './scope.ts';
 
 /** What stays the same through one walk down the ladder. */
@@ -18,6 +18,8 @@ export interface Bench {
   recordings: ReadonlyMap<string, Recording>;
   files: CandidateFiles | null;
   tokenizerSize: number;
+  /** The causes to try. */
+  causes: readonly TensorCause[];
   task: Task;
 }
 

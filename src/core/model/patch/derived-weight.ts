@@ -2,7 +2,10 @@ import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
 import type { Weight } from '../weight.ts';
 
 /** A weight with the name, shape and origin of `base`, and other values. */
-export function withValues(base: Weight, readRows: Weight['readRows']): Weight {
+export function withValues(
+  base: Pick<Weight, 'name' | 'rows' | 'columns' | 'stored'>,
+  readRows: Weight['readRows'],
+): Weight {
   const { name, rows, columns, stored } = base;
   return {
     ...{ name, rows, columns, stored },

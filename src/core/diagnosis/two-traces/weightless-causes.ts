@@ -1,0 +1,189 @@
+// RoPE has no weights, and the reference trace shows its settings; the reference's embeddings are the very rows that
+// were looked up. That is enough of a model for the usual search to run on those stages.
+import { F16_MAX } from '../../compute/floats.ts';
+import { memorySource } from '../../formats/byte-source.ts';
+import type { Model } from '../../model/model.ts';
+import { withValues } from '../../model/patch/derived-weight.ts';
+import { FULL_PRECISION, LAYER_NORMS, NATURAL_POSITIONS, type LayerSpec, type RopeSpec } from '../../model/spec.ts';
+import { LAYER_PROJECTIONS, type Weight } from '../../model/weight.ts';
+import type { Task } from '../../task.ts';
+import { boundaryOf } from '../../trace/boundaries.ts';
+import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
+import { embeddingScale } from '../causes/embedding-scale.ts';
+import { f16Overflow } from '../causes/f16-overflow.ts';
+import { positionOffset } from '../causes/position-offset.ts';
+import { measureFrequencies, turnsBetween } from '../causes/rope-angles.ts';
+import { ropePairing } from '../causes/rope-pairing.ts';
+import { ropePartial } from '../causes/rope-partial.ts';
+import { ropeScaling } from '../causes/rope-scaling.ts';
+import { ropeTheta } from '../causes/rope-theta.ts';
+import { judgeStage } from '../ladder/judge.ts';
+import type { Rung } from '../ladder/ladder.ts';
+import { peakOf } from '../ladder/noise.ts';
+import { Replay } from '../ladder/replay.ts';
+import { keepTokens, rowOf } from '../ladder/rows.ts';
+import { visitShared } from '../observations.ts';
+import { tensorCauses } from '../report/name-causes.ts';
+import type { Cause, CauseId } from '../result.ts';
+import { integers } from '../search/hypothesis.ts';
+import { searchCauses } from '../search/search.ts';
+import { Trial } from '../search/trial.ts';
+import { number } from '../wording.ts';
+
+const CAUSES = [embeddingScale, ropePairing, ropeTheta, ropeScaling, ropePartial, positionOffset];
+
+export const WEIGHTLESS_CAUSES: readonly CauseId[] = [
+  ...CAUSES.map(({ id }) => id),
+  ...(['f16-overflow', 'bos-missing', 'bos-doubled', 'repetition-penalty', 'sampler'] as const),
+];
+
+interface Pair {
+  candidate: Trace;
+  reference: Trace;
+  precision: Precision;
+  promptTokens: number;
+  /** The candidate's, cut down to what the reference has too. */
+  recordings: ReadonlyMap<string, Recording>;
+}
+
+export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Promise<Cause[]> {
+  const recording = pair.recordings.get(rung.name) as Recording;
+  const overflow = overflowCause(rung, recording);
+  if (overflow) return [overflow];
+
+  const length = (recording.rows.at(-1) ?? 0) + 1;
+  const whole = (trace: Trace, name: string): DenseRecording | null => {
+    const kept =
+      trace.recordings.has(name) && keepTokens(trace.recordings.get(name) as Recording, (token) => token < length);
+    return kept && kept.kind === 'dense' && kept.rows.length === length ? kept : null;
+  };
+  const replayFrom = (inputName: string, input: DenseRecording | null): Replay => {
+    const { precision, promptTokens } = pair;
+    const storageOf = (): { dtype: string; exact: boolean } => ({ dtype: 'F32', exact: true });
+    const sequence = { tokens: integers(0, length - 1), promptTokens, logitRows: [] };
+    const replay = new Replay(sequence, {
+      precision,
+      kvPrecision: precision,
+      roundedRecordings: false,
+      ggml: false,
+      storageOf,
+    });
+    replay.anchor(inputName, input);
+    return replay;
+  };
+
+  const wanted = whole(pair.reference, rung.name);
+  if (!wanted) return [];
+  if (rung.step === 'embeddings') return search(rung, pair, outline(wanted, 0, null, 2), replayFrom('', null), task);
+  if (!rung.step.endsWith('_post_rope')) return [];
+
+  const inputName = rung.name.replace('_post_', '_pre_');
+  const [ownInput, referenceInput] = [whole(pair.candidate, inputName), whole(pair.reference, inputName)];
+  if (!ownInput || !referenceInput) return [];
+  for (const { rope, headDim } of possibleRopes(referenceInput, wanted)) {
+    const model = outline(wanted, (rung.layer ?? 0) + 1, rope, headDim);
+    const fits = await judgeStage(replayFrom(inputName, referenceInput), model, rung.name, wanted, 'ladder');
+    if (fits.passes) return search(rung, pair, model, replayFrom(inputName, ownInput), task);
+  }
+  return [];
+}
+
+async function search(rung: Rung, { recordings }: Pair, model: Model, replay: Replay, task: Task): Promise<Cause[]> {
+  const verdict = await judgeStage(replay, model, rung.name, recordings.get(rung.name) as Recording, 'ladder');
+  if (verdict.passes) return [];
+  const bench = { replay, reference: model, recordings, files: null, tokenizerSize: 0, causes: CAUSES, task };
+  const trial = new Trial(bench, rung.name, { model, verdict, confirmed: [], settled: [] });
+  const { proven, rivals } = await searchCauses(trial, [replay.span(model, rung.name)], Infinity);
+  const faults = proven.map((fault) => ({ ...fault, rung, rivals }));
+  const causes = await tensorCauses({ faults, nearMisses: [] }, model, null);
+  const caveat =
+    rung.layer === null ? "The factor is relative to the reference's embeddings." : 'Later layers were not tried.';
+  return causes.map((cause) => ({ ...cause, explanation: `${cause.explanation} ${caveat}` }));
+}
+
+/** The settings that could have turned `before` into `after`: for each head size and pairing, plain and then scaled. */
+function* possibleRopes(before: DenseRecording, after: DenseRecording): Generator<{ rope: RopeSpec; headDim: number }> {
+  const headDims = integers(4, 512, 2).filter((size) => before.width % size === 0);
+  for (const isScaled of [false, true]) {
+    for (const headDim of headDims) {
+      for (const pairing of ['half', 'adjacent'] as const) {
+        const frequencies = measureFrequencies(
+          turnsBetween(before.values, after, { pairing, rotaryDim: headDim }, headDim),
+        );
+        const measured = (frequencies[1] / frequencies[0]) ** (-headDim / 2);
+        if (!(measured > 1 && measured < 1e12)) continue;
+        for (const theta of isScaled
+          ? [Number(measured.toPrecision(2))]
+          : [1, 2, 3, 7].map((digits) => Number(measured.toPrecision(digits)))) {
+          const divisors = frequencies.map(
+            (frequency, pair) => theta ** ((-2 * pair) / headDim) / Math.max(frequency, 1e-30),
+          );
+          const scaling = isScaled ? { type: 'divisors' as const, divisors } : { type: 'none' as const };
+          yield { headDim, rope: { theta, pairing, rotaryDim: headDim, scaling, positions: NATURAL_POSITIONS } };
+        }
+      }
+    }
+  }
+}
+
+/** A model as wide as `rows`, whose embedding table they are. Its other weights have a shape and no values. */
+function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null, headDim: number): Model {
+  const { width } = rows;
+  const stored = { name: 'trace', dtype: 'F32', shape: [], spans: [], bytes: memorySource('trace', new Uint8Array()) };
+  const weight = (name: string, rowCount: number): [string, Weight] => [
+    name,
+    withValues({ name, rows: rowCount, columns: width, stored }, async (row) => rowOf(rows, row)),
+  ];
+  const layer: LayerSpec = {
+    norms: Object.fromEntries(LAYER_NORMS.map((name) => [name, null])) as LayerSpec['norms'],
+    rope,
+    attention: { scale: 1, softcap: null, causal: true, lookahead: 0, window: null, kvMapping: 'grouped', firstKey: 0 },
+    ffn: { activation: 'silu', gated: true },
+  };
+  const layers = Array.from({ length: layerCount }, () => layer);
+  const projections = layers.flatMap((_, index) =>
+    LAYER_PROJECTIONS.map((name) => weight(`layers.${index}.${name}.weight`, width)),
+  );
+  const heads = width / headDim;
+  return {
+    name: 'the reference trace',
+    format: 'safetensors',
+    spec: {
+      ...{
+        family: 'unknown',
+        vocabSize: rows.rows.length,
+        hiddenSize: width,
+        intermediateSize: width,
+        headDim,
+        layers,
+      },
+      ...{ numHeads: heads, numKvHeads: heads, maxPositions: 4096, embeddingScale: 1, learnedPositions: null },
+      ...{ finalNorm: null, tiedHead: true, logitSoftcap: null, eosTokenIds: [], precision: FULL_PRECISION },
+    },
+    weights: new Map([weight('embed_tokens.weight', rows.rows.length), ...projections]),
+    tokenizer: () => Promise.reject(new Error('A trace has no tokenizer.')),
+  };
+}
+
+/** The candidate is not finite exactly where the reference passes the end of F16. */
+function overflowCause({ name, step, layer, expected, judgement }: Rung, recording: Recording): Cause | null {
+  if (!expected || !judgement || peakOf(expected.values) <= F16_MAX) return null;
+  let agrees = true;
+  visitShared(recording, expected, (_, actual, wanted) => {
+    agrees &&= wanted.every((value, dim) => {
+      const isNearTheEnd = Math.abs(Math.abs(value) / F16_MAX - 1) < 0.05;
+      return isNearTheEnd || Number.isFinite(actual[dim]) === Math.abs(value) < F16_MAX;
+    });
+  });
+  if (!agrees) return null;
+  const { id, livesIn, fix } = f16Overflow;
+  const reach = `In the reference ${name} reaches ${number(Math.round(peakOf(expected.values)))}`;
+  return {
+    ...{ id, livesIn, fix, confirmed: true, fixPatch: null, indistinguishableFrom: [], layer, phase: 'both' },
+    explanation: `${reach}; the candidate is infinite exactly where that passes ${number(F16_MAX)}.`,
+    patch: { model: { precision: { activations: 'f16' } } },
+    boundary: boundaryOf(step),
+    layers: layer === null ? [] : [layer],
+    proof: { before: judgement.error, after: 0, allowance: judgement.allowance },
+  };
+}

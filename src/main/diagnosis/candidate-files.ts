@@ -1,0 +1,43 @@
+import type { ComparedFiles } from '../../core/diagnosis/examine.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { compareModels } from '../../core/integrity/compare-models.ts';
+import { hasErrors, type Finding } from '../../core/integrity/finding.ts';
+import type { Task } from '../../core/task.ts';
+import { runCheck } from '../integrity/run-check.ts';
+import { openModel } from '../models/resolve.ts';
+import type { CheckedModel, Located } from './open-side.ts';
+
+export type InspectedFiles =
+  | { files: ComparedFiles; findings: Finding[] }
+  /** Too damaged to load. */
+  | { files: null; findings: Finding[]; reason: string };
+
+/** Checks the files that a candidate runs, and compares them with the reference's where that is a model. */
+export async function inspectFiles(
+  { path }: Located,
+  reference: CheckedModel | null,
+  task: Task,
+): Promise<InspectedFiles> {
+  if (reference?.path === path) {
+    const { model, check } = reference;
+    return {
+      files: { model, path, mismatched: new Set(), sound: new Set(model.weights.keys()) },
+      findings: check.findings,
+    };
+  }
+  const { findings } = await runCheck({ path }, task);
+  let model;
+  try {
+    model = await openModel(path, task);
+  } catch (error) {
+    if (error instanceof FaultlineError && hasErrors(findings)) return { files: null, findings, reason: error.message };
+    throw error;
+  }
+  if (!reference) return { files: { model, path, mismatched: new Set(), sound: new Set() }, findings };
+
+  const comparison = await compareModels(model, reference.model, task);
+  const wrong = comparison.findings.filter(({ severity }) => severity === 'error');
+  const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
+  const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
+  return { files: { model, path, mismatched, sound }, findings: [...comparison.findings, ...findings] };
+}

@@ -1,0 +1,180 @@
+import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
+import type { ControlledRun } from '../../core/diagnosis/control.ts';
+import { examineTrace, promptOf, type ComparedFiles } from '../../core/diagnosis/examine.ts';
+import type { Examination } from '../../core/diagnosis/observations.ts';
+import { referenceFromTrace } from '../../core/diagnosis/reference-from-trace.ts';
+import type { DiagnosisRequest, Side } from '../../core/diagnosis/result.ts';
+import { commonestStorage, precisionOfValues, storageNamed } from '../../core/diagnosis/runtime-noise.ts';
+import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
+import { unrunnable } from '../../core/diagnosis/unrunnable.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { hasErrors, type Finding } from '../../core/integrity/finding.ts';
+import type { Model } from '../../core/model/model.ts';
+import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
+import type { Task } from '../../core/task.ts';
+import type { Trace } from '../../core/trace/trace.ts';
+import { openModel } from '../models/resolve.ts';
+import { inspectFiles } from './candidate-files.ts';
+import { askedPrompt, DEFAULT_DECODE_STEPS, promptFor } from './capture-request.ts';
+import { readTrace, tokenizerIfAny, type CheckedModel, type Located } from './open-side.ts';
+import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
+
+/** What the candidate and its control are both held against. */
+export interface Setting {
+  request: DiagnosisRequest;
+  config: RuntimeConfig;
+  /** A checked model, or a trace that is read once a model is known. */
+  reference: CheckedModel | Located;
+  runCandidate?: CandidateRunner;
+  task: Task;
+}
+
+export interface Examined extends ControlledRun, Examination {
+  result: Examination['result'];
+  referenceSide: Side;
+}
+
+/** `loaded` names the weights that a trace's runtime loaded. */
+export async function examineCandidate(
+  candidate: Located,
+  loaded: Located | null,
+  setting: Setting,
+): Promise<Examined> {
+  const { reference, request, task } = setting;
+  const source = 'model' in reference ? reference : null;
+  const filesSide = candidate.kind === 'model' ? candidate : loaded;
+  const inspected = filesSide && (await inspectFiles(filesSide, source, task));
+  const { files, findings } = inspected ?? { files: null, findings: [] };
+  const trusted = source ? null : await readTrace(reference, files?.model);
+
+  let run: { trace: Trace; engine: Side['engine'] } | null = null;
+  let examination: Examination;
+  try {
+    if (inspected && !inspected.files) throw new FaultlineError('damaged-artifact', inspected.reason);
+    run =
+      candidate.kind === 'model' && files
+        ? await runFiles(files, source?.model ?? null, trusted, setting)
+        : { trace: await readTrace(candidate, files?.model ?? source?.model, request.nameMap), engine: null };
+    examination = await examineRun({ ...run, files, findings, trusted }, setting);
+  } catch (error) {
+    const followsFromDamage = error instanceof FaultlineError && DAMAGE_CODES.test(error.code) && hasErrors(findings);
+    if (!followsFromDamage) throw error;
+    examination = unrunnable(findings, error.message);
+  }
+
+  const weights = files ? commonestStorage(files.model) : null;
+  return {
+    ...examination,
+    format: files?.model.format ?? null,
+    side: describeSide(candidate, run?.trace ?? null, {
+      engine: run?.engine ?? null,
+      weights,
+      precision: request.precision,
+    }),
+    referenceSide: describeSide(reference, trusted ?? examination.reference, {
+      engine: source && 'cpu',
+      weights: source && commonestStorage(source.model),
+    }),
+  };
+}
+
+/** What stops a run of files that are damaged, or whose shapes or tokenizer are not the reference's. */
+const DAMAGE_CODES = /^(damaged-artifact|different-model|not-a-model-file|missing-tensor|shape-mismatch|truncated)$/;
+
+function describeSide(
+  { name, kind }: Located,
+  trace: Trace | null,
+  known: Pick<Side, 'engine' | 'weights'> & { precision?: Side['precision'] },
+): Side {
+  return {
+    ...{ name, kind, engine: known.engine },
+    runtime: trace?.metadata.runtime ?? (trace?.tokens || trace?.recordings.size ? 'unknown runtime' : 'not run'),
+    precision: known.precision ?? trace?.metadata.precision ?? (trace ? precisionOfValues(trace) : 'f32'),
+    weights: known.weights ?? storageNamed(trace?.metadata.weights ?? ''),
+  };
+}
+
+/** Runs a candidate model. Against a trace, it takes that trace's prompt and is fed its sampled tokens. */
+async function runFiles(
+  files: ComparedFiles,
+  source: Model | null,
+  trusted: Trace | null,
+  setting: Setting,
+): Promise<ModelRun> {
+  const { request, config, runCandidate, task } = setting;
+  const model = await applyModelPatch(files.model, config.model, (reference) => openModel(reference, task));
+  const asked = askedPrompt(request, config);
+  if (trusted && asked === undefined && trusted.metadata.prompt === undefined) {
+    throw new FaultlineError(
+      'no-prompt',
+      'The reference trace does not hold its prompt. Give the exact text with --prompt.',
+    );
+  }
+  const ofTrace = asked === undefined && trusted ? promptOf(trusted) : null;
+  const { text, messages } =
+    ofTrace ?? (await promptFor(model, asked, request.chat ?? config.inference.chat, source ?? model));
+  const capture = {
+    ...{ prompt: text, messages, sampling: config.inference.sampling },
+    decodeSteps: request.decodeSteps ?? DEFAULT_DECODE_STEPS,
+    continuation: trusted ? (trusted.tokens?.slice(trusted.metadata.promptTokens ?? Infinity) ?? []) : undefined,
+  };
+  const job = { path: files.path, patch: config.model, kernels: config.kernels, capture };
+  return runModel(model, job, { engine: request.engine ?? 'auto', runCandidate }, task);
+}
+
+interface Run {
+  trace: Trace;
+  engine: Side['engine'];
+  files: ComparedFiles | null;
+  findings: Finding[];
+  trusted: Trace | null;
+}
+
+async function examineRun({ trace, engine, files, findings, trusted }: Run, setting: Setting): Promise<Examination> {
+  const { request, config, reference, task } = setting;
+  const { precision } = request;
+  const ownTokenizer = files && trusted && (await tokenizerIfAny(files.model));
+  const replayable = files && trusted && (await referenceFromTrace(trusted, files.model, ownTokenizer, task));
+  const model = 'model' in reference ? reference.model : replayable;
+  if (!model) {
+    const { compareTraces } = await import('../../core/diagnosis/two-traces/compare-traces.ts');
+    const storage = files && commonestStorage(files.model);
+    const examination = await compareTraces(
+      { candidate: trace, reference: trusted as Trace, tokenizer: ownTokenizer, precision, storage },
+      task,
+    );
+    return { ...examination, result: { ...examination.result, findings } };
+  }
+
+  const tokenizer = await tokenizerIfAny(model);
+  const prompt = engine || !tokenizer ? promptOf(trace) : await promptOfTrace(trace, model, setting);
+  const opener = (path: string): Promise<Model> => openModel(path, task);
+  const compared = files && trusted ? againstOwnPatch(files, model) : files;
+  // A fix can take weights only from a reference that is a model.
+  const referencePath = trusted ? null : reference.path;
+  const mendable = engine && compared ? { ...compared, patch: config.model, referencePath, openModel: opener } : null;
+  const examination = await examineTrace(
+    { trace, reference: model, tokenizer, prompt, precision, files: compared, findings, mendable },
+    task,
+  );
+  if (trusted)
+    examination.result.warnings.push(
+      `Stages were replayed with ${files?.model.name}, as checked against the reference trace.`,
+    );
+  return examination;
+}
+
+/** The reference is the candidate's own model with patches: the weights that those left alone are its own. */
+function againstOwnPatch(files: ComparedFiles, reference: Model): ComparedFiles {
+  const names = [...files.model.weights.keys()];
+  const isKept = (name: string): boolean => reference.weights.get(name) === files.model.weights.get(name);
+  return { ...files, sound: new Set(names.filter(isKept)), mismatched: new Set(names.filter((name) => !isKept(name))) };
+}
+
+/** The request's prompt, else the trace's own. */
+async function promptOfTrace(trace: Trace, model: Model, { request, config }: Setting): Promise<Prompt | null> {
+  const asked = askedPrompt(request, config);
+  if (asked === undefined || (asked === trace.metadata.prompt && !request.chat)) return promptOf(trace);
+  const prompt = await promptFor(model, asked, request.chat ?? false);
+  return prompt.messages ? { ...prompt, text: trace.metadata.prompt ?? prompt.text } : prompt;
+}

@@ -1,0 +1,54 @@
+import { basename } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import type { CheckResult } from '../../core/integrity/check-result.ts';
+import type { Model, Tokenizer } from '../../core/model/model.ts';
+import type { Task } from '../../core/task.ts';
+import { importTrace, isTrace } from '../../core/trace/import/import-trace.ts';
+import type { Trace } from '../../core/trace/trace.ts';
+import { locate } from '../files/disk.ts';
+import { runCheck } from '../integrity/run-check.ts';
+import { openModel, resolveModelPath } from '../models/resolve.ts';
+
+/** One side of a diagnosis, found but not yet read. */
+export interface Located {
+  kind: 'model' | 'trace';
+  name: string;
+  path: string;
+}
+
+export async function locateSide(reference: string, task: Task): Promise<Located> {
+  const path = await resolveModelPath(reference, task);
+  const name = reference === 'demo' || /^hf:/i.test(reference) ? reference : basename(path);
+  return { kind: (await isTrace(await locate(path))) ? 'trace' : 'model', name, path };
+}
+
+/** `model` tells a dump's conventions and shapes. */
+export async function readTrace({ path }: Located, model: Model | undefined, nameMap?: unknown): Promise<Trace> {
+  return (await importTrace(await locate(path), { model, nameMap })) as Trace;
+}
+
+export interface CheckedModel extends Located {
+  model: Model;
+  check: CheckResult;
+}
+
+/** A damaged or unfinished artifact is never a reference. */
+export async function openReference(side: Located, task: Task): Promise<CheckedModel> {
+  const check = await runCheck({ path: side.path }, task);
+  const errors = check.findings.filter(({ severity }) => severity === 'error');
+  if (errors.length > 0) {
+    const message = `The reference ${side.name} is damaged or unfinished, so it cannot be trusted. ${errors[0].message}`;
+    throw new FaultlineError('damaged-reference', message, { findings: errors });
+  }
+  return { ...side, check, model: await openModel(side.path, task) };
+}
+
+/** Null where the model has none that we can read: a trace brings its own token IDs. */
+export async function tokenizerIfAny(model: Model): Promise<Tokenizer | null> {
+  try {
+    return await model.tokenizer();
+  } catch (error) {
+    if (error instanceof FaultlineError) return null;
+    throw error;
+  }
+}

@@ -1,0 +1,96 @@
+import { judgeControl, withoutControl } from '../../core/diagnosis/control.ts';
+import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import { settledPromptWarning } from '../../core/diagnosis/settled-prompt.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { advance, type Task } from '../../core/task.ts';
+import { writeTraceFile } from '../../core/trace/trace-file.ts';
+import type { Trace } from '../../core/trace/trace.ts';
+import { withAllCores } from '../compute/threads.ts';
+import { loadRuntimeConfig } from '../config/read-config.ts';
+import { openHistory } from '../history/history.ts';
+import { examineCandidate, type Setting } from './examine-candidate.ts';
+import { locateSide, openReference } from './open-side.ts';
+import type { CandidateRunner } from './run-candidate.ts';
+
+export type { CandidateJob, CandidateRunner } from './run-candidate.ts';
+
+export interface DiagnosisServices {
+  runCandidate?: CandidateRunner;
+}
+
+export const DIAGNOSIS_RUN = 'diagnose';
+
+/** Diagnoses, and keeps the run and its traces in history. */
+export async function runDiagnosis(
+  request: DiagnosisRequest,
+  services: DiagnosisServices = {},
+  task: Task = {},
+): Promise<DiagnosisResult> {
+  const history = openHistory();
+  const [last] = history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 });
+  const previous = last && history.getRun<DiagnosisRequest, DiagnosisResult>(last.id);
+  const warning =
+    previous?.result && settledPromptWarning({ request: previous.request, result: previous.result }, request);
+
+  const start = { kind: DIAGNOSIS_RUN, title: `${request.candidate} against ${request.reference}`, request };
+  const { result } = await history.recordRun(start, async (runId) => {
+    const { result: found, traces } = await diagnose(request, services, task);
+    advance(task, { label: 'Saving the run' });
+    const result = { ...found, warnings: [...(warning ? [warning] : []), ...found.warnings], runId };
+    const files = Object.entries(traces).filter(([, trace]) => trace.recordings.size > 0);
+    return {
+      result,
+      verdict: result.verdict,
+      title: `${result.candidate.name} against ${result.reference.name}`,
+      traces: Object.fromEntries(files.map(([role, trace]) => [role, writeTraceFile(trace)])),
+    };
+  });
+  return result;
+}
+
+/** Diagnoses, and keeps nothing. */
+export async function diagnose(
+  request: DiagnosisRequest,
+  { runCandidate }: DiagnosisServices = {},
+  task: Task = {},
+): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
+  const { config } = await loadRuntimeConfig({ patch: request.runtimeConfig });
+  const candidate = await locateSide(request.candidate, task);
+  const reference = await locateSide(request.reference, task);
+  const loaded = request.model === undefined ? null : await locateSide(request.model, task);
+  const control = request.control === undefined ? null : await locateSide(request.control, task);
+  const patchesTheRun = Object.keys({ ...config.model, ...config.kernels }).length > 0;
+  if (candidate.kind === 'trace' && patchesTheRun) {
+    throw usage(`${candidate.name} is a trace, and a runtime config can only patch a model's run. Leave it out.`);
+  }
+  if (loaded && (loaded.kind !== 'model' || candidate.kind !== 'trace')) {
+    throw usage(
+      "--model names the model that a trace's runtime loaded. It must be a model, and the candidate a trace.",
+    );
+  }
+
+  return withAllCores(async () => {
+    const trusted = reference.kind === 'model' ? await openReference(reference, task) : reference;
+    const setting: Setting = { request, config, reference: trusted, runCandidate, task };
+    const examined = await examineCandidate(candidate, loaded, setting);
+    // A control is run on the candidate's own prompt.
+    const sameInput = { prompt: request.prompt ?? (request.chat ? undefined : examined.candidate.metadata.prompt) };
+    const controlSetting = { ...setting, request: { ...request, ...sameInput, precision: undefined } };
+    const result: DiagnosisResult = {
+      ...examined.result,
+      control: control
+        ? judgeControl(examined, await examineCandidate(control, null, controlSetting))
+        : withoutControl(examined),
+      candidate: examined.side,
+      reference: examined.referenceSide,
+    };
+    return {
+      result,
+      traces: { candidate: examined.candidate, expected: examined.expected, reference: examined.reference },
+    };
+  });
+}
+
+function usage(message: string): FaultlineError {
+  return new FaultlineError('usage', message);
+}
