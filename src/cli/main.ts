@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { FaultlineError } from '../core/errors.ts';
 import { addArtifactCommands } from './commands/artifacts.ts';
+import { addDiagnosisCommands } from './commands/diagnosis.ts';
 import { addOpenCommands } from './commands/open.ts';
 import { printFailure } from './output.ts';
 
@@ -12,6 +13,7 @@ const program = new Command('faultline')
   .exitOverride();
 
 // Each file in commands/ declares its arguments, and imports what does the work only when it runs.
+addDiagnosisCommands(program);
 addArtifactCommands(program);
 addOpenCommands(program);
 

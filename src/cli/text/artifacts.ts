@@ -1,11 +1,9 @@
 import type { CleanResult, ConvertResult } from '../../core/convert/conversion.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
-import type { Finding } from '../../core/integrity/finding.ts';
 import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
 import { conversionConditions, describeHashes, describeWorstError } from '../../core/integrity/summaries.ts';
 import { byteSize, count } from '../../core/integrity/wording.ts';
-
-const SHOWN_OF_A_KIND = 5;
+import { findingLines, paragraphs } from './layout.ts';
 
 export function checkText(result: CheckResult): string {
   const { shards, tensors, against } = result;
@@ -42,22 +40,4 @@ export function libraryText(models: LibraryEntry[]): string {
   return models
     .map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(9)}  ${path}`)
     .join('\n');
-}
-
-/** One mistake in a converter shows in every layer, so each kind is shown only a few times. */
-function findingLines(findings: Finding[]): string[] {
-  const kinds = Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`);
-  return [...kinds.values()].flatMap((ofKind) => {
-    const label = `${ofKind[0].severity.padEnd(7)}  ${ofKind[0].code}`;
-    const lines = ofKind.slice(0, SHOWN_OF_A_KIND).map(({ message }) => `${label}: ${message}`);
-    const hidden = ofKind.length - lines.length;
-    return hidden > 0 ? [...lines, `${label}: and ${hidden} more like these; --json lists them all.`] : lines;
-  });
-}
-
-function paragraphs(...blocks: string[][]): string {
-  return blocks
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
-    .join('\n\n');
 }

@@ -1,0 +1,16 @@
+import { readJsonArgument } from '../main/config/read-config.ts';
+import { runCapture } from '../main/diagnosis/run-capture.ts';
+import type { CaptureOptions } from './commands/diagnosis.ts';
+import { EXIT, runCommand } from './output.ts';
+
+export function runCaptureCommand(model: string, extra: string[], options: CaptureOptions): Promise<void> {
+  const request = { model, ...options, arguments: extra };
+  return runCommand(request, async (task) => {
+    const runtimeConfig =
+      options.runtimeConfig === undefined ? undefined : await readJsonArgument(options.runtimeConfig);
+    const result = await runCapture({ ...request, runtimeConfig }, task);
+    const { path, tensors, tokens, runtime, notes } = result;
+    const wrote = `Wrote ${path}: ${tensors} tensors over ${tokens?.length ?? 'unknown'} tokens, from ${runtime}.`;
+    return { result, exitCode: EXIT.green, text: () => [wrote, ...notes].join('\n') };
+  });
+}

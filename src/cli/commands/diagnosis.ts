@@ -1,0 +1,81 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import type { Precision } from '../../core/trace/trace.ts';
+
+/** The two configs are inline JSON or a file. */
+export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'runtimeConfig' | 'nameMap'> & {
+  runtimeConfig?: string;
+  nameMap?: string;
+};
+
+const CAPTURE_RUNTIMES = ['cpu', 'webgpu', 'transformers', 'llama.cpp'] as const;
+
+export interface CaptureOptions {
+  with: (typeof CAPTURE_RUNTIMES)[number];
+  out: string;
+  prompt?: string;
+  chat?: boolean;
+  decodeSteps?: number;
+  precision?: Precision;
+  runtimeConfig?: string;
+  program?: string;
+  overwrite?: boolean;
+}
+
+function count(text: string): number {
+  if (!/^\d{1,5}$/.test(text)) throw new InvalidArgumentError('Give a whole number from 0 to 99999.');
+  return Number(text);
+}
+
+function withRunOptions(command: Command): Command {
+  return command
+    .option('--prompt <text>', "the exact text (default: a trace's own, or a built-in one)")
+    .option('--chat', "send the prompt as a user's message, through the chat template")
+    .option('--decode-steps <count>', 'how many tokens a model decodes after the prompt (default: 4)', count)
+    .option('--runtime-config <json>', "a patch for the model's run: inline JSON, or a file");
+}
+
+function precision(description: string): Option {
+  return new Option('--precision <type>', description).choices(['f32', 'f16', 'bf16']);
+}
+
+function engine(): Option {
+  const description = 'where a candidate model runs (default: auto, a hardware adapter if there is one, else the CPU)';
+  return new Option('--engine <engine>', description).choices(['auto', 'cpu', 'webgpu']);
+}
+
+export function addDiagnosisCommands(program: Command): void {
+  const commands = (): Promise<typeof import('../diagnose.ts')> => import('../diagnose.ts');
+  withRunOptions(program.command('diagnose'))
+    .description('find where a model or a trace first leaves its reference, and why; exit 1 where it does')
+    .argument('<candidate>', 'a model, or a trace from any runtime')
+    .requiredOption('--reference <reference>', 'the model or trace to trust')
+    .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
+    .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")
+    .option('--name-map <json>', 'for a dump with its own tensor names: inline JSON, or a file')
+    .addOption(precision("what a trace's runtime computed in (default: what the trace says)"))
+    .addOption(engine())
+    .action(async (candidate: string, options: DiagnoseOptions) => (await commands()).runDiagnose(candidate, options));
+
+  program
+    .command('demo')
+    .description('diagnose the demo model with a planted fault')
+    .argument('[fault]', 'rope-theta (the default), bos-doubled, transposed, kv-cache or two-faults')
+    .addOption(engine())
+    .action(async (fault: string | undefined, options: Pick<DiagnosisRequest, 'engine'>) =>
+      (await commands()).runDemo(fault, options),
+    );
+
+  withRunOptions(program.command('capture'))
+    .description('run a model and write its trace')
+    .argument('<model>')
+    .argument('[arguments...]', 'after --, more arguments for llama.cpp')
+    .addOption(new Option('--with <runtime>', 'what runs it').choices(CAPTURE_RUNTIMES).default('cpu'))
+    .requiredOption('--out <file>', 'the trace file to write')
+    .option('--overwrite', 'replace --out even where it is not a trace')
+    .option('--program <path>', 'the Python, or the llama-eval-callback, to run')
+    .addOption(precision('what to compute in (default: f32)'))
+    .action(async (model: string, extra: string[], options: CaptureOptions) =>
+      (await import('../capture.ts')).runCaptureCommand(model, extra, options),
+    );
+}

@@ -1,0 +1,21 @@
+import type { Finding } from '../../core/integrity/finding.ts';
+
+const SHOWN_OF_A_KIND = 5;
+
+/** One mistake in a converter shows in every layer, so each kind is shown only a few times. */
+export function findingLines(findings: Finding[]): string[] {
+  const kinds = Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`);
+  return [...kinds.values()].flatMap((ofKind) => {
+    const label = `${ofKind[0].severity.padEnd(7)}  ${ofKind[0].code}`;
+    const lines = ofKind.slice(0, SHOWN_OF_A_KIND).map(({ message }) => `${label}: ${message}`);
+    const hidden = ofKind.length - lines.length;
+    return hidden > 0 ? [...lines, `${label}: and ${hidden} more like these; --json lists them all.`] : lines;
+  });
+}
+
+export function paragraphs(...blocks: string[][]): string {
+  return blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n');
+}
