@@ -21,9 +21,6 @@ export async function resolveModelPath(reference: string, task: Task = {}): Prom
   if (path !== undefined) return resolve(path);
   const entry = (await import('../library/library.ts')).existingLibrary()?.get(reference.trim());
   if (entry) return entry.path;
-  const { existingLibrary } = await import('../library/library.ts');
-  const entry = existingLibrary()?.get(reference);
-  if (entry) return entry.path;
   const expected = 'Give a path, an ID in the library, hf:OWNER/NAME, or demo';
   throw new FaultlineError('not-found', `There is no file, folder or library model "${reference}". ${expected}.`, {
     path: reference,
