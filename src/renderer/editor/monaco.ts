@@ -26,6 +26,8 @@ export function editorOptions(): editor.IEditorOptions & editor.IGlobalEditorOpt
     minimap: { enabled: false },
     overviewRulerBorder: false,
     padding: { top: 8, bottom: 8 },
+    // The default dims the last line's number until it cannot be read.
+    renderFinalNewline: 'on',
     renderLineHighlightOnlyWhenFocus: true,
     scrollBeyondLastLine: false,
     scrollbar: { alwaysConsumeMouseWheel: false, verticalScrollbarSize: 10, horizontalScrollbarSize: 10 },
@@ -89,7 +91,7 @@ export function applyTheme(): void {
       rule('string', '--good'),
       rule('number', '--warn'),
       rule('annotation', '--bad'),
-      rule('variable.predefined', '--series-3'),
+      rule('variable.predefined', '--good'),
     ],
     colors: {
       'editor.background': tokenColor('--surface-raised'),
