@@ -70,6 +70,6 @@ export function judge(
     const error = size > 0 ? Math.sqrt(errorSquares) / size : Math.sign(errorSquares);
     if (error > worstError) [worstError, worstIndex] = [error, largestAt];
   }
-  const excess = `The error is ${worstError.toExponential(1)}, above the allowance of ${allowance.toExponential(1)}`;
+  const excess = `The error is ${worstError.toPrecision(2)}, above the allowance of ${allowance.toPrecision(2)}`;
   return verdict(worstIndex, worstError, worstError > allowance ? excess : null);
 }
