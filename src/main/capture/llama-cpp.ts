@@ -1,0 +1,121 @@
+import { statSync } from 'node:fs';
+import { open, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import { openArtifact } from '../../core/formats/open-artifact.ts';
+import { readText } from '../../core/formats/text.ts';
+import { inspectModel, refuseDamage } from '../../core/model/inspect-model.ts';
+import type { ModelSpec } from '../../core/model/spec.ts';
+import type { CaptureRequest } from '../../core/runtime/capture.ts';
+import { advance, type Task } from '../../core/task.ts';
+import { importLlamaCppLog } from '../../core/trace/import/llama-cpp/import-log.ts';
+import { looksLikeTensorLog } from '../../core/trace/import/llama-cpp/parse-log.ts';
+import { addNote } from '../../core/trace/trace-file.ts';
+import type { Trace } from '../../core/trace/trace.ts';
+import { diskFolder, fileSource, locate } from '../files/disk.ts';
+import { runProgram, withScratchFolder } from './program.ts';
+
+export interface LlamaCppOptions {
+  /** `llama-eval-callback`, or the folder that holds it. Default: FAULTLINE_LLAMA_CPP, else the PATH. */
+  binary?: string;
+  /** More of llama.cpp's own arguments, such as `-ngl 99`, one an entry. */
+  args?: string[];
+}
+
+const PROGRAM = 'llama-eval-callback';
+const ATTEMPTS = 5;
+/** The KV cache that a further attempt asks for. */
+const RETRY_CACHE_BYTES = 2 ** 29;
+
+/** Runs the user's `llama-eval-callback` on a GGUF file. It prints samples of the prompt's tensors, and does not decode. */
+export async function captureWithLlamaCpp(
+  modelPath: string,
+  request: CaptureRequest,
+  options: LlamaCppOptions = {},
+  task: Task = {},
+): Promise<Trace> {
+  const location = await locate(modelPath);
+  const artifact = await openArtifact(location);
+  refuseDamage(artifact.name, artifact.findings);
+  if (artifact.format !== 'gguf') {
+    throw new FaultlineError(
+      'unsupported-format',
+      `llama.cpp runs only GGUF files. Make one: faultline convert MODEL --to gguf --type f16 --out model.gguf`,
+    );
+  }
+  const spec = (await inspectModel(artifact)).spec ?? undefined;
+  const firstPart = join(
+    location.file === undefined ? diskFolder(modelPath).path : dirname(resolve(modelPath)),
+    artifact.shards[0].name,
+  );
+
+  const trace = await withScratchFolder(async (folder) => {
+    const promptFile = join(folder, 'prompt.txt');
+    await writeFile(promptFile, request.prompt);
+    // -f would drop a last line break, and -p would pass through the console's code page.
+    const args = ['--model', firstPart, '--binary-file', promptFile, '--no-escape'];
+    if (request.messages) args.push('--override-kv', 'tokenizer.ggml.add_bos_token=bool:false');
+
+    // llama.cpp exits without waiting for its logging thread, so the end of a log is often lost. Freeing a larger
+    // cache, which changes no value, gives that thread time.
+    let best: Trace | undefined;
+    for (let attempt = 0; attempt < ATTEMPTS && !(best && isComplete(best)); attempt++) {
+      advance(task, { label: attempt === 0 ? 'Running llama.cpp' : 'Running llama.cpp again: its log was cut short' });
+      const context = attempt > 0 && spec ? ['--ctx-size', String(retryContext(spec))] : [];
+      const log = await runLogged(
+        findProgram(options.binary),
+        [...args, ...context, ...(options.args ?? [])],
+        join(folder, 'run.log'),
+        task,
+      );
+      const found = looksLikeTensorLog(log) ? importLlamaCppLog(log, `The log of ${PROGRAM}`, spec) : undefined;
+      if (found && found.recordings.size >= (best?.recordings.size ?? 0)) best = found;
+    }
+    if (best) return best;
+    throw new FaultlineError(
+      'capture-failed',
+      `${PROGRAM} printed no tensors. Check that it is llama.cpp's own program.`,
+    );
+  });
+
+  if (request.decodeSteps > 0 || request.continuation?.length)
+    addNote(trace, `${PROGRAM} runs only the prompt, so there are no decode steps.`);
+  Object.assign(trace.metadata, { prompt: request.prompt }, request.messages && { messages: request.messages });
+  return trace;
+}
+
+function isComplete({ recordings }: Trace): boolean {
+  return (
+    recordings.has('logits') ||
+    [...recordings.values()].some((recording) => recording.kind === 'sampled' && Number.isNaN(recording.summary?.sum))
+  );
+}
+
+/** Keys and values take two bytes each. */
+function retryContext({ layers, numKvHeads, headDim, maxPositions }: ModelSpec): number {
+  return Math.max(
+    Math.min(maxPositions, 4096),
+    Math.ceil(RETRY_CACHE_BYTES / (4 * layers.length * numKvHeads * headDim)),
+  );
+}
+
+function findProgram(given = process.env.FAULTLINE_LLAMA_CPP): string {
+  if (!given) return PROGRAM;
+  return statSync(given, { throwIfNoEntry: false })?.isDirectory() ? resolve(given, PROGRAM) : given;
+}
+
+/** The output goes straight to a file: a pipe would slow the logging thread. */
+async function runLogged(program: string, args: string[], logPath: string, task: Task): Promise<string> {
+  const log = await open(logPath, 'w');
+  const exit = await runProgram(program, args, { signal: task.signal, output: log.fd }).finally(() => log.close());
+  if (exit === null) {
+    const remedy = 'Install llama.cpp with its examples, and put its bin folder on the PATH or in FAULTLINE_LLAMA_CPP';
+    throw new FaultlineError('missing-llama-cpp', `${program} was not found. ${remedy}.`);
+  }
+  const text = await readText(await fileSource(logPath));
+  if (exit === 0 || text.includes('encountered NaN')) return text;
+  throw new FaultlineError(
+    'capture-failed',
+    `${PROGRAM} failed (exit ${exit}):\n${text.trimEnd().slice(-1000).split('\n').slice(-5).join('\n')}`,
+  );
+}
