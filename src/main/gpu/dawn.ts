@@ -1,4 +1,5 @@
 import { requestGpu, type Gpu } from '../../core/gpu/device.ts';
+import { napWhileWaiting } from './idle-wait.ts';
 import { holdThread } from './thread-hold.ts';
 import { findSwiftShader, isDriverChosen, mayHaveGpu } from './vulkan-driver.ts';
 import { allowWgslImports } from './wgsl-imports.ts';
@@ -29,6 +30,7 @@ export async function openDawn(options: { hardwareOnly?: boolean } = {}): Promis
   if (!gpu) return null;
   allowWgslImports();
   const { device } = gpu;
+  napWhileWaiting(device.queue);
   const release = holdThread();
   // Closing settles what is still pending, and the loss is announced after that.
   void device.lost.then(release);
