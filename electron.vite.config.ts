@@ -37,6 +37,7 @@ const renderer: UserConfig['renderer'] = {
     rolldownOptions: {
       input: {
         index: 'src/renderer/index.html',
+        surface: 'src/renderer/surface.html',
       },
     },
   },

@@ -3,6 +3,7 @@ import { FaultlineError } from '../core/errors.ts';
 import { addArtifactCommands } from './commands/artifacts.ts';
 import { addDiagnosisCommands } from './commands/diagnosis.ts';
 import { addOpenCommands } from './commands/open.ts';
+import { addHarnessCommands } from './commands/harness.ts';
 import { printFailure } from './output.ts';
 
 const program = new Command('faultline')
@@ -16,6 +17,7 @@ const program = new Command('faultline')
 addDiagnosisCommands(program);
 addArtifactCommands(program);
 addOpenCommands(program);
+addHarnessCommands(program);
 
 try {
   // Naming the arguments also keeps commander from reading them Electron's way inside a packaged app.

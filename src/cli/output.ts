@@ -44,7 +44,13 @@ export async function runCommand(request: unknown, command: (task: Task) => Prom
 export function printFailure(request: unknown, failure: unknown): void {
   const error = describeError(failure);
   if (wantsJson()) {
-    const reply = { ok: false, schemaVersion: SCHEMA_VERSION, surface: 'node', request, error };
+    const reply = {
+      ok: false,
+      schemaVersion: SCHEMA_VERSION,
+      surface: error.details.surface ?? 'node',
+      request,
+      error,
+    };
     process.stdout.write(`${JSON.stringify(reply)}\n`);
   } else {
     process.stderr.write(`faultline: ${printable(String(error.details.stack ?? error.message))}\n`);

@@ -1,4 +1,5 @@
 import type { FilesApi } from './files.ts';
+import type { HarnessApi } from './harness.ts';
 import type { RunsApi } from './runs.ts';
 import type { SystemApi, SystemEvents } from './system.ts';
 
@@ -13,6 +14,7 @@ export interface Api {
   system: SystemApi;
   files: FilesApi;
   runs: RunsApi;
+  harness: HarnessApi;
 }
 
 /** What the host tells every open page, unasked: each event's name, and its payload's type. */

@@ -5,7 +5,7 @@ export interface ValueOrigin {
   /** Such as `inference.sampling.topK`. */
   path: string;
   value: unknown;
-  /** The layer that set it: `default`, `model`, a profile's ID, `patch` or `request`. */
+  /** The layer that set it: `default`, `model`, a profile's ID, `patch`, or the key of the request that holds it. */
   source: string;
   /** What earlier layers had set, oldest first. */
   overrode: { source: string; value: unknown }[];

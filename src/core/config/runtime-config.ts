@@ -26,13 +26,13 @@ export type RuntimePatch = RuntimeMergePatch | JsonPatch;
 /** The layers over the defaults, in the order that they are applied. */
 export interface ConfigLayers {
   /** What the model's own files ask for, such as the sampling in generation_config.json. */
-  modelSettings?: RuntimeMergePatch;
+  modelSettings?: object;
   /** A profile, after those that it extends. */
   profiles?: readonly Profile[];
   /** A `RuntimePatch` as the user wrote it; it is checked here. */
   patch?: unknown;
-  /** What the command itself names, such as the prompt. */
-  request?: RuntimeMergePatch;
+  /** Later patches, each with the name that it has in the origins: the request's prompt, a patch for one surface. */
+  overrides?: readonly { source: string; patch: unknown }[];
   /** Where set, the profile must serve it and the config must suit it. */
   intent?: Intent;
 }
@@ -43,13 +43,15 @@ export interface ResolvedConfig {
 }
 
 export function resolveRuntimeConfig(layers: ConfigLayers = {}): ResolvedConfig {
-  const { modelSettings, profiles = [], patch, request, intent } = layers;
+  const { modelSettings, profiles = [], patch, overrides = [], intent } = layers;
   if (intent) requireIntent(profiles, intent);
   const steps = [
     { source: 'model', name: "the model's own settings", patch: modelSettings },
     ...profiles.map(({ id, runtime }) => ({ source: id, name: `the profile ${id}`, patch: runtime })),
-    { source: 'patch', name: 'the runtime config', patch },
-    { source: 'request', name: 'the request', patch: request },
+    ...[{ source: 'patch', patch }, ...overrides].map((layer) => ({
+      ...layer,
+      name: layer.source === 'patch' ? 'the runtime config' : layer.source,
+    })),
   ];
 
   let config = structuredClone(DEFAULT_RUNTIME_CONFIG);

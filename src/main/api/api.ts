@@ -1,6 +1,7 @@
 import type { Api } from '../../core/api/api.ts';
 import type { ApiContext } from './context.ts';
 import { filesApi } from './files.ts';
+import { harnessApi } from './harness.ts';
 import { runsApi } from './runs.ts';
 import { systemApi } from './system.ts';
 
@@ -10,5 +11,6 @@ export function createApi(context: ApiContext): Api {
     system: systemApi(context),
     files: filesApi(context),
     runs: runsApi(),
+    harness: harnessApi(context),
   };
 }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, writeFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import {
   intentsOf,
@@ -13,7 +13,7 @@ import { nearestName } from '../../core/config/validate.ts';
 import { describeError, FaultlineError } from '../../core/errors.ts';
 import { dataFolder, resourcePath } from '../files/paths.ts';
 import { anchorPaths } from './anchor-paths.ts';
-import { readJsonFile } from './json-file.ts';
+import { readJsonFile, writeJsonFile } from './json-file.ts';
 
 const PROFILE_ID = /^\w[\w.-]*(\/\w[\w.-]*)?$/;
 
@@ -78,11 +78,8 @@ export async function saveProfile(
   }
   resolveRuntimeConfig({ profiles: [...parents, parseProfile(id, file)] });
 
-  const path = join(savedFolder(), `${id}.json`);
   const saved = { schemaVersion: 1, ...file, runtime: anchorPaths(file.runtime, '.') };
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(`${path}.partial`, `${JSON.stringify(saved, null, 2)}\n`);
-  await rename(`${path}.partial`, path);
+  await writeJsonFile(join(savedFolder(), `${id}.json`), saved);
   return id;
 }
 

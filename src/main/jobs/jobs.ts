@@ -3,6 +3,8 @@
  * `check: async () => (await import('../integrity/run-check.ts')).runCheck,`
  */
 export const JOBS = {
+  harness: async () => (await import('../harness/run-harness.ts')).runHarness,
+  previewConfig: async () => (await import('../harness/preview.ts')).previewConfig,
 } satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;
 
 export type Jobs = { [Name in keyof typeof JOBS]: Awaited<ReturnType<(typeof JOBS)[Name]>> };

@@ -1,0 +1,32 @@
+import { mergePatch } from '../core/config/json.ts';
+import type { Intent } from '../core/config/profile.ts';
+import { isRecord } from '../core/formats/text.ts';
+import { readJsonArgument } from '../main/config/read-config.ts';
+import { runHarness } from '../main/harness/run-harness.ts';
+import type { HarnessOptions } from './commands/harness.ts';
+import { EXIT, runCommand } from './output.ts';
+import { harnessText } from './text/harness.ts';
+
+export function runHarnessCommand(command: Intent, model: string | undefined, options: HarnessOptions): Promise<void> {
+  return runCommand({ model, ...options }, async (task) => {
+    const written = options.config === undefined ? {} : await readJsonArgument(options.config);
+    const config = isRecord(written) ? mergePatch(written, shortForms(model, options)) : written;
+    const runtimeConfig =
+      options.runtimeConfig === undefined ? undefined : await readJsonArgument(options.runtimeConfig);
+    const { surface, request, result } = await runHarness({ command, config, runtimeConfig }, null, task);
+    const exitCode = result.verdict === 'failed' ? EXIT.red : EXIT.green;
+    return { surface, request, result, exitCode, text: () => harnessText(result) };
+  });
+}
+
+/** The flags that stand for keys of the config, as a patch over it. */
+function shortForms(modelId: string | undefined, options: HarnessOptions): object | undefined {
+  const { runtimeProfile, workload, prompt, surface, baseline, saveBaseline } = options;
+  const given = (object: object): object | undefined =>
+    Object.values(object).some((value) => value !== undefined) ? object : undefined;
+  const modelUrl = modelId === undefined ? undefined : null;
+  return {
+    request: given({ modelId, modelUrl, runtimeProfile, workload, inferenceInput: given({ prompt }) }),
+    run: given({ surface, bench: given({ baseline, saveBaseline }) }),
+  };
+}

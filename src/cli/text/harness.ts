@@ -1,0 +1,69 @@
+import { formatNumber } from '../../core/format.ts';
+import { describeStep, describeValues, runFacts } from '../../core/harness/describe.ts';
+import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
+import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';
+import { describeStats } from '../../core/harness/run/tensor-stats.ts';
+
+const MARKS = { passed: 'pass', failed: 'FAIL', skipped: 'skip' };
+
+/** The long lists come first, so that the verdict is what stays on the screen. */
+export function harnessText(result: HarnessResult): string {
+  const { verdict, classification, summary, checks, causes, warnings, surfaces, benchmark, tracePath } = result;
+  const sections = [
+    ...(surfaces ? Object.values(surfaces) : [result]).flatMap(runSections),
+    timingLines(result),
+    aligned(checks.map(({ status, name, message }) => [MARKS[status], name, message])),
+    causes.filter(({ confirmed }) => confirmed).map(({ id, fix }) => `Cause: ${id}. ${fix}`),
+    warnings.map((warning) => `Warning: ${warning}`),
+    [
+      `${verdict.toUpperCase()}${classification ? ` (${classification})` : ''}: ${summary}`,
+      ...(benchmark?.savedBaseline ? [`Baseline: ${benchmark.savedBaseline}`] : []),
+      ...(tracePath ? [`Trace: ${tracePath}`] : []),
+      `Report: ${result.reportInfo.path}`,
+    ],
+  ];
+  return sections
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n');
+}
+
+function runSections(report: SurfaceReport): string[][] {
+  const { trace, probes, metrics, output } = report;
+  const text = { Prompt: metrics && JSON.stringify(metrics.prompt), Output: metrics && JSON.stringify(output) };
+  const facts = Object.entries({ ...text, ...runFacts(report) });
+  return [
+    aligned(trace.map(({ category, step, name, message }) => [`[${category}]`, describeStep(step), name, message])),
+    aligned(
+      probes.map((reading) => {
+        const stats = reading.stats ? `; ${describeStats(reading.stats)}` : '';
+        return ['[probe]', reading.id, reading.name, `token ${reading.token}`, describeValues(reading) + stats];
+      }),
+    ),
+    aligned(facts.flatMap(([name, value]) => (value === null ? [] : [[name, value]]))),
+  ];
+}
+
+function timingLines({ metrics, benchmark, surfaces }: HarnessResult): string[] {
+  if (!metrics || surfaces) return [];
+  return aligned(
+    TIMING_NAMES.flatMap((name) => {
+      const [value, runs, { label, unit }] = [metrics[name], benchmark?.timings[name], TIMING_LABELS[name]];
+      if (value === null) return [];
+      const spread =
+        runs &&
+        `median; ${formatNumber(runs.min)} to ${formatNumber(runs.max)}, spread ${formatNumber(100 * runs.spread, 2)}%`;
+      return [[label, `${formatNumber(value)} ${unit}`, spread ?? '']];
+    }),
+  );
+}
+
+function aligned(rows: string[][]): string[] {
+  const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column].length), 0));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column]))
+      .join('  ')
+      .trimEnd(),
+  );
+}

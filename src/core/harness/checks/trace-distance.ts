@@ -1,0 +1,67 @@
+import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
+import { boundaryOf, LAYER_BOUNDARIES, parseStepName, stepName } from '../../trace/boundaries.ts';
+import type { DenseRecording, Trace } from '../../trace/trace.ts';
+
+/**
+ * How far a row of one whole run may be from another's, relative to its size. Rounding adds up over every layer, so
+ * these are far looser than a single stage's allowance, which is what the CPU reference holds each run to.
+ */
+const RUN_ALLOWANCE = { f32: 1e-3, f16: 0.1 };
+
+/** Two of our own runs at one boundary. `error` is the worst row's, and `token` the first row past `allowance`. */
+export interface BoundaryDistance extends Divergence {
+  name: string;
+}
+
+/** In ladder order, over the tokens that both runs were fed. */
+export function boundaryDistances(first: Trace, second: Trace): BoundaryDistance[] {
+  const isHalf = [first, second].some(({ metadata }) => [metadata.precision, metadata.kvPrecision].includes('f16'));
+  const allowance = RUN_ALLOWANCE[isHalf ? 'f16' : 'f32'];
+  const rows = sharedPrefix(first.tokens ?? [], second.tokens ?? []);
+  return ladderOrder(first).flatMap((name) => {
+    const [a, b] = [first, second].map((trace) => trace.recordings.get(name));
+    const parsed = parseStepName(name);
+    if (a?.kind !== 'dense' || b?.kind !== 'dense' || !parsed) return [];
+    const errors = Array.from({ length: rows }, (_, row) => rowDistance(a, b, row));
+    const error = errors.reduce((worst, each) => Math.max(worst, each), 0);
+    const token = errors.findIndex((each) => each > allowance || (error <= allowance && each === error));
+    return [{ name, boundary: boundaryOf(parsed.step), layer: parsed.layer, token, error, allowance }];
+  });
+}
+
+/** How many tokens two sequences share at their start. */
+export function sharedPrefix(first: readonly number[], second: readonly number[]): number {
+  const index = first.findIndex((token, at) => token !== second[at]);
+  return index < 0 ? first.length : index;
+}
+
+/** "layer 1 q_post_rope, token 3" */
+export function describePlace({ boundary, layer, token }: Divergence): string {
+  return `${layer === null ? '' : `layer ${layer} `}${boundary}${token === null ? '' : `, token ${token}`}`;
+}
+
+export function describeExcess({ error, allowance }: Divergence): string {
+  if (error >= NON_FINITE_ERROR) return 'NaN or infinity';
+  return `error ${error.toExponential(1)}, allowance ${allowance.toExponential(1)}`;
+}
+
+function ladderOrder({ recordings }: Trace): string[] {
+  const names = ['embeddings'];
+  for (let layer = 0; recordings.has(stepName('layer_output', layer)); layer++) {
+    names.push(...LAYER_BOUNDARIES.map((step) => stepName(step, layer)));
+  }
+  return [...names, 'final_norm', 'logits'];
+}
+
+/** A value that is not finite in both runs is no difference between them. */
+function rowDistance(first: DenseRecording, second: DenseRecording, row: number): number {
+  let [errorSquares, sizeSquares] = [0, 0];
+  for (let index = row * first.width; index < (row + 1) * first.width; index++) {
+    const [a, b] = [first.values[index], second.values[index]];
+    if (Number.isFinite(a) !== Number.isFinite(b)) return NON_FINITE_ERROR;
+    if (!Number.isFinite(a)) continue;
+    errorSquares += (a - b) ** 2;
+    sizeSquares += Math.max(a * a, b * b);
+  }
+  return errorSquares === 0 ? 0 : Math.sqrt(errorSquares / sizeSquares);
+}

@@ -1,0 +1,109 @@
+import type { RuntimeConfig } from '../../config/runtime-schema.ts';
+import type { GpuEngine } from '../../gpu/engine-types.ts';
+import type { ChatMessage, Model, Tokenizer } from '../../model/model.ts';
+import type { Recorder } from '../../runtime/engine.ts';
+import { createSampler, isGreedy, type Sampler } from '../../runtime/sampling.ts';
+import { advance, type Task } from '../../task.ts';
+import type { DecodeLoopReport, Generation } from '../surface.ts';
+
+export const DEFAULT_PROMPT = 'Ada has a green owl. On day 12 they met Kai at the bridge. The owl was';
+
+/** A loaded model, and what to run on it. */
+export interface Session {
+  engine: GpuEngine;
+  model: Model;
+  tokenizer: Tokenizer;
+  inference: RuntimeConfig['inference'];
+}
+
+export interface Prompt {
+  text: string;
+  messages?: ChatMessage[];
+  tokens: number[];
+}
+
+export function encodePrompt({ tokenizer, inference }: Pick<Session, 'tokenizer' | 'inference'>): Prompt {
+  const content = inference.prompt ?? DEFAULT_PROMPT;
+  if (!inference.chat) return { text: content, tokens: tokenizer.encode(content) };
+  const messages = [{ role: 'user', content }];
+  const text = tokenizer.renderChat(messages);
+  return { text, messages, tokens: tokenizer.encode(text, { addSpecialTokens: false }) };
+}
+
+/** Runs the prompt from an empty KV cache, and times each part. */
+export async function generate(session: Session, recorder: Recorder | undefined, task: Task): Promise<Generation> {
+  const { engine, model, tokenizer, inference } = session;
+  engine.reset();
+  const started = performance.now();
+  const prompt = encodePrompt(session).tokens;
+  const sample = createSampler(inference.sampling);
+  const prefillStarted = performance.now();
+  const firstLogits = await engine.forward(prompt, 'prefill', recorder);
+  const prefillMs = performance.now() - prefillStarted;
+  const sequence = [...prompt, sample(firstLogits, prompt)];
+  const firstTokenMs = performance.now() - started;
+
+  // The last sampled token is never fed, so it needs no position.
+  const maxTokens = Math.min(inference.generation.maxTokens, model.spec.maxPositions - prompt.length + 1);
+  const decoding = { sequence, steps: endsInStop(sequence, model) ? 0 : maxTokens - 1, recorder };
+  const decodeStarted = performance.now();
+  const decodeLoop =
+    isGreedy(inference.sampling) && decoding.steps > 0
+      ? await decodeOnGpu(session, decoding, task)
+      : await decodeStepwise(session, decoding, sample, task);
+  const decodeMs = performance.now() - decodeStarted;
+
+  const tokens = sequence.slice(prompt.length);
+  const stopReason = endsInStop(tokens, model) ? 'eos' : 'length';
+  const text = textAfter(prompt, stopReason === 'eos' ? tokens.slice(0, -1) : tokens, tokenizer);
+  const { gpuMs } = engine.stats();
+  return { tokens, text, stopReason, firstLogits, firstTokenMs, prefillMs, decodeMs, gpuMs, decodeLoop };
+}
+
+/** Up to `steps` tokens are appended to `sequence`, whose last token has been sampled but not fed. */
+interface Decoding {
+  sequence: number[];
+  steps: number;
+  recorder: Recorder | undefined;
+}
+
+async function decodeOnGpu(session: Session, decoding: Decoding, task: Task): Promise<DecodeLoopReport> {
+  const { engine, model, inference } = session;
+  const { sequence, steps, recorder } = decoding;
+  const settings = inference.session.decodeLoop;
+  const { repetitionPenalty } = inference.sampling;
+  const stopTokens = model.spec.eosTokenIds;
+  const { tokens, stopCheckMode, submits, readbacks, discardedTokens } = await engine.decodeGreedy(
+    { ...settings, tokens: [...sequence], maxTokens: steps, repetitionPenalty, stopTokens, recorder },
+    task,
+  );
+  for (const token of tokens) sequence.push(token);
+  return { ...settings, stopCheckMode, submits, readbacks, discardedTokens };
+}
+
+/** Random sampling runs on the CPU, so that a seed gives the same tokens on every adapter. Each step is read back. */
+async function decodeStepwise(
+  { engine, model }: Session,
+  { sequence, steps, recorder }: Decoding,
+  sample: Sampler,
+  task: Task,
+): Promise<DecodeLoopReport> {
+  const before = engine.stats();
+  for (let step = 0; step < steps && !endsInStop(sequence, model); step++) {
+    advance(task, { label: `Running ${model.name}: decode`, done: step, total: steps });
+    sequence.push(sample(await engine.forward(sequence.slice(-1), 'decode', recorder), sequence));
+  }
+  const after = engine.stats();
+  const counts = { submits: after.submits - before.submits, readbacks: after.readbacks - before.readbacks };
+  return { batchSize: 1, readbackInterval: 1, stopCheckMode: 'batch', ...counts, discardedTokens: 0 };
+}
+
+function endsInStop(tokens: readonly number[], model: Model): boolean {
+  return model.spec.eosTokenIds.includes(tokens[tokens.length - 1]);
+}
+
+/** Decoded with the prompt before it, since some tokenizers drop the space that starts a text. */
+function textAfter(prompt: number[], tokens: number[], tokenizer: Tokenizer): string {
+  const [start, whole] = [tokenizer.decode(prompt), tokenizer.decode([...prompt, ...tokens])];
+  return whole.startsWith(start) ? whole.slice(start.length) : tokenizer.decode(tokens);
+}

@@ -1,0 +1,53 @@
+import { readModelSettings, withModelValues } from '../../core/config/model-settings.ts';
+import {
+  parseHarnessConfig,
+  type HarnessInput,
+  type HarnessRequest,
+  type RunOptions,
+  type SurfaceName,
+} from '../../core/config/request.ts';
+import type { ResolvedConfig } from '../../core/config/runtime-config.ts';
+import { hasErrors } from '../../core/integrity/finding.ts';
+import { loadModel } from '../../core/model/load-model.ts';
+import { loadRuntimeConfig, type ConfigRequest } from '../config/read-config.ts';
+import type { LocalModel } from './local-model.ts';
+
+/** A command with its model found and its config resolved. */
+export interface Plan {
+  request: HarnessRequest;
+  run: RunOptions;
+  /** Null for the kernels workload. */
+  model: LocalModel | null;
+  /** Before any patch for one surface. */
+  shared: ResolvedConfig;
+  on: Record<SurfaceName, ResolvedConfig>;
+  /** The layers under any patch. */
+  base: ConfigRequest;
+  warnings: string[];
+}
+
+export async function planRun(input: HarnessInput, model: LocalModel | null): Promise<Plan> {
+  const { request, run } = parseHarnessConfig(input);
+  const { settings, warnings } = model ? await readModelSettings(model.artifact) : { settings: {}, warnings: [] };
+  const base = { modelSettings: settings, profile: request.runtimeProfile, intent: input.command };
+  const { prompt, maxTokens } = request.inferenceInput ?? {};
+  const spec = model && !hasErrors(model.artifact.findings) ? (await loadModel(model.artifact)).spec : null;
+
+  async function resolve(surface?: SurfaceName): Promise<ResolvedConfig> {
+    const overrides = [
+      { source: 'request.runtimeConfig', patch: request.runtimeConfig },
+      { source: 'patch', patch: input.runtimeConfig },
+      { source: 'request.inferenceInput', patch: request.inferenceInput && inputPatch(prompt, maxTokens) },
+      { source: `run.${surface}.runtimeConfig`, patch: surface && run[surface]?.runtimeConfig },
+    ];
+    const { config, origins } = await loadRuntimeConfig({ ...base, overrides });
+    return { config, origins: spec ? withModelValues(origins, spec) : origins };
+  }
+  const on = { node: await resolve('node'), browser: await resolve('browser') };
+  return { request, run, model, shared: await resolve(), on, base, warnings };
+}
+
+function inputPatch(prompt: string | undefined, maxTokens: number | undefined): object {
+  const shared = maxTokens === undefined ? undefined : { benchmark: { run: { maxNewTokens: null } } };
+  return { inference: { prompt, generation: { maxTokens } }, shared };
+}

@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { parseHarnessConfig, type HarnessInput, type HarnessRequest } from '../../core/config/request.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { commandLine } from '../../core/harness/command-line.ts';
+import { assembleResult } from '../../core/harness/assemble-result.ts';
+import type { HarnessResult } from '../../core/harness/result.ts';
+import type { Task } from '../../core/task.ts';
+import { writeTraceFile } from '../../core/trace/trace-file.ts';
+import { writeJsonFile } from '../config/json-file.ts';
+import { dataFolder } from '../files/paths.ts';
+import { openHistory } from '../history/history.ts';
+import { findModel, modelReference } from './local-model.ts';
+import { planRun, type Plan } from './plan.ts';
+import { openSurface } from './surfaces/open-surface.ts';
+import type { Page } from './surfaces/page.ts';
+import type { WorkloadContext, WorkloadResult } from './workloads/workload.ts';
+
+/** What the command prints under `--json`, less `ok`; also the content of its saved report. */
+export interface HarnessReply {
+  surface: string;
+  request: HarnessRequest;
+  result: HarnessResult;
+}
+
+const TRACE_ROLE = 'candidate';
+
+/** Runs debug, verify or bench, and saves the run in history and as a report. `window` replaces the headless browser. */
+export async function runHarness(input: HarnessInput, window: Page | null, task: Task): Promise<HarnessReply> {
+  const { request } = parseHarnessConfig(input);
+  const reference = modelReference(request);
+  const plan = await planRun(input, reference === null ? null : await findModel(reference, task));
+  const history = openHistory();
+  const subject = [plan.model?.artifact.name, request.workload === 'inference' ? '' : request.workload];
+  const title = [input.command, ...subject].filter(Boolean).join(' ');
+
+  const runId = history.beginRun({ kind: input.command, title, request: input });
+  try {
+    const { savedTrace, ...parts } = await runWorkload(plan, window, task);
+    const traces = savedTrace ? { [TRACE_ROLE]: writeTraceFile(savedTrace) } : undefined;
+    const time = new Date().toISOString().replaceAll(':', '-');
+    const path = join(dataFolder(), 'reports', `${time}-${input.command}-${runId}.json`);
+    const { config, origins } = request.workload === 'parity' ? plan.shared : plan.on[parts.surface ?? 'node'];
+    const result = assembleResult(
+      { ...parts, warnings: [...plan.warnings, ...(parts.warnings ?? [])] },
+      {
+        ...{ command: input.command, workload: request.workload, runtimeConfig: config, origins, runId },
+        commandLine: commandLine(input),
+        reportInfo: { backend: 'node-fs', path },
+      },
+    );
+    const reply = { surface: result.surface ?? 'node', request, result };
+    await writeJsonFile(path, history.redactor().value({ schemaVersion: 1, ...reply }));
+    history.finishRun(runId, {
+      verdict: result.verdict,
+      result,
+      traces,
+      environment: { adapter: result.deviceInfo?.name },
+    });
+    return { ...reply, result: { ...result, tracePath: history.tracePath(runId, TRACE_ROLE) } };
+  } catch (error) {
+    history.failRun(runId, error);
+    throw error;
+  }
+}
+
+async function runWorkload(plan: Plan, window: Page | null, task: Task): Promise<WorkloadResult> {
+  await using surfaces = new AsyncDisposableStack();
+  let lastOpened: string | undefined;
+  const context: WorkloadContext = {
+    plan,
+    task,
+    async open(choice) {
+      const surface = surfaces.adopt(await openSurface(choice, plan, window, task), (opened) => opened.close());
+      lastOpened = surface.name;
+      return surface;
+    },
+  };
+  try {
+    return await dispatch(context);
+  } catch (error) {
+    if (error instanceof FaultlineError) error.details.surface ??= lastOpened;
+    throw error;
+  }
+}
+
+/** Each is loaded when it is asked for: only some need the CPU reference and the diagnosis. */
+async function dispatch(context: WorkloadContext): Promise<WorkloadResult> {
+  const { model, request } = context.plan;
+  if (!model) return (await import('./workloads/kernels.ts')).verifyKernels(context);
+  const withModel = { ...context, model };
+  if (request.workload === 'parity') return (await import('./workloads/parity.ts')).compareSurfaces(withModel);
+  switch (request.intent) {
+    case 'debug':
+      return (await import('./workloads/debug.ts')).debugInference(withModel);
+    case 'verify':
+      return (await import('./workloads/verify.ts')).verifyInference(withModel);
+    case 'bench':
+      return (await import('./workloads/bench.ts')).benchInference(withModel);
+  }
+}

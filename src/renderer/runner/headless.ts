@@ -1,0 +1,15 @@
+// The script of surface.html: the page that a command opens for the `browser` surface.
+import { connect } from '../../core/api/rpc.ts';
+import { textChannel } from '../../core/api/text-channel.ts';
+import type { SurfacePage } from '../../core/harness/surface.ts';
+import { pageRunner } from './page-runner.ts';
+
+const page = globalThis as unknown as SurfacePage;
+connect(
+  textChannel(
+    (text) => page.toHost(text),
+    (receive) => (page.fromHost = receive),
+  ),
+  pageRunner,
+);
+console.info('The browser surface is ready.');

@@ -1,0 +1,122 @@
+<script lang="ts">
+  import Play from '@lucide/svelte/icons/play';
+  import Save from '@lucide/svelte/icons/save';
+  import SquareTerminal from '@lucide/svelte/icons/square-terminal';
+  import { onMount } from 'svelte';
+  import { INTENTS, type ProfileSummary } from '../../../core/config/profile.ts';
+  import { commandLine } from '../../../core/harness/command-line.ts';
+  import Button from '../../components/Button.svelte';
+  import EmptyState from '../../components/EmptyState.svelte';
+  import JobStatus from '../../components/JobStatus.svelte';
+  import Page from '../../components/Page.svelte';
+  import ScrollArea from '../../components/ScrollArea.svelte';
+  import SplitPane from '../../components/SplitPane.svelte';
+  import Tabs from '../../components/Tabs.svelte';
+  import { api } from '../../host/api.ts';
+  import { navigate } from '../../shell/navigation.svelte.ts';
+  import { notify, notifyError } from '../../shell/toasts.svelte.ts';
+  import ConfigView from './ConfigView.svelte';
+  import { draft } from './draft.svelte.ts';
+  import Editors from './Editors.svelte';
+  import { Preview } from './preview.svelte.ts';
+  import Result from './Result.svelte';
+  import SaveProfile from './SaveProfile.svelte';
+  import { session } from './session.svelte.ts';
+
+  /** A run from history to open, or what to start the editors from. `patch` is JSON text. */
+  const route: { run?: string; command?: string; model?: string; patch?: string } = $props();
+
+  const TABS = [
+    { id: 'result', title: 'Result' },
+    { id: 'resolved', title: 'Resolved config' },
+    { id: 'diff', title: 'Diff against the profile' },
+    { id: 'origins', title: 'Origins' },
+  ] as const;
+
+  const preview = new Preview();
+  let tab = $state<(typeof TABS)[number]['id']>('result');
+  let profiles = $state.raw<ProfileSummary[]>([]);
+  let isSaving = $state(false);
+
+  onMount(() => {
+    void loadProfiles();
+    if (route.run) return void session.open(route.run);
+    draft.command.value = INTENTS.find((intent) => intent === route.command) ?? draft.command.value;
+    if (route.model) draft.model = route.model;
+    if (route.patch) draft.patch.value = route.patch;
+    // These are applied once: a reload must not undo later edits.
+    if (route.command ?? route.model ?? route.patch) navigate('harness', {}, { replace: true });
+  });
+
+  async function loadProfiles(): Promise<void> {
+    profiles = (await api.harness.listProfiles().catch(notifyError)) ?? [];
+  }
+
+  function run(): void {
+    tab = 'result';
+    void session.run();
+    if (route.run) navigate('harness', {}, { replace: true });
+  }
+
+  async function copyCommand(): Promise<void> {
+    try {
+      await navigator.clipboard.writeText(commandLine(draft.input()));
+      notify('Copied the command.');
+    } catch (error) {
+      notifyError(error);
+    }
+  }
+</script>
+
+<Page
+  title="Harness"
+  subtitle="Run a model on WebGPU by config: debug investigates, verify gates, bench measures."
+  fill
+>
+  {#snippet actions()}
+    <Button icon={SquareTerminal} onclick={copyCommand}>Copy as command</Button>
+    <Button icon={Save} onclick={() => (isSaving = true)}>Save as profile</Button>
+    <Button variant="primary" icon={Play} disabled={session.job.running} onclick={run}>
+      Run {draft.command.value}
+    </Button>
+  {/snippet}
+
+  <SplitPane id="harness" label="Request and patch" side="left" initial={420} min={300}>
+    {#snippet pane()}
+      <Editors {profiles} error={preview.error} onsubmit={run} />
+    {/snippet}
+
+    <div class="output">
+      <div class="tabs"><Tabs label="Output" tabs={TABS} bind:selected={tab} /></div>
+      {#if tab === 'result'}
+        <ScrollArea label="Result">
+          <JobStatus job={session.job} />
+          {#if session.result}
+            {#key session.result.runId}<Result result={session.result} />{/key}
+          {:else if !session.job.running && !session.job.error}
+            <EmptyState icon={Play} title="Nothing has run yet">
+              Choose a model and a profile, then run. In the editors, Ctrl+Space completes a key and Ctrl+Enter runs.
+            </EmptyState>
+          {/if}
+        </ScrollArea>
+      {:else}
+        <ConfigView {preview} view={tab} />
+      {/if}
+    </div>
+  </SplitPane>
+</Page>
+
+{#if isSaving}<SaveProfile {profiles} onsaved={loadProfiles} onclose={() => (isSaving = false)} />{/if}
+
+<style>
+  .output {
+    display: grid;
+    grid-template: auto minmax(0, 1fr) / minmax(0, 1fr);
+    height: 100%;
+  }
+
+  .tabs {
+    padding: 0 var(--space-5);
+    box-shadow: inset 0 -1px var(--border);
+  }
+</style>

@@ -1,0 +1,72 @@
+import { applyEdits, modify, parse } from 'jsonc-parser';
+import { valueAt } from '../../../core/config/json.ts';
+import { DEFAULT_PROFILE, type Intent } from '../../../core/config/profile.ts';
+import type { HarnessInput } from '../../../core/config/request.ts';
+import { parseJson } from '../../../core/formats/text.ts';
+import { Remembered } from '../../shell/remembered.svelte.ts';
+
+const FIRST_CONFIG = {
+  request: { modelId: 'demo', runtimeProfile: 'profiles/default', inferenceInput: { prompt: 'Ada has a green' } },
+  run: { surface: 'browser' },
+};
+
+export function pretty(json: unknown): string {
+  return `${JSON.stringify(json, null, 2)}\n`;
+}
+
+/** What the editors hold. The texts are the truth; the form's fields read and edit them in place. */
+class Draft {
+  readonly command = new Remembered<Intent>('harness.command', 'debug');
+  readonly config = new Remembered('harness.config', pretty(FIRST_CONFIG));
+  readonly patch = new Remembered('harness.patch', pretty({}));
+
+  /** Throws where a text is not JSON. */
+  input(): HarnessInput {
+    const runtimeConfig = this.patch.value.trim() ? parseJson(this.patch.value, 'The runtime patch') : {};
+    return { command: this.command.value, config: parseJson(this.config.value, 'The request'), runtimeConfig };
+  }
+
+  load({ command, config, runtimeConfig }: HarnessInput): void {
+    this.command.value = command;
+    this.config.value = pretty(config);
+    this.patch.value = pretty(runtimeConfig ?? {});
+  }
+
+  /** As far as the config's text can be read. */
+  field(...keys: string[]): string | undefined {
+    const value = valueAt(parse(this.config.value), keys);
+    return typeof value === 'string' ? value : undefined;
+  }
+
+  get model(): string {
+    return this.field('request', 'modelUrl') ?? this.field('request', 'modelId') ?? '';
+  }
+
+  set model(reference: string) {
+    this.setField(['request', 'modelUrl'], '');
+    this.setField(['request', 'modelId'], reference);
+  }
+
+  get profile(): string {
+    return this.field('request', 'runtimeProfile') ?? this.field('runtimeProfile') ?? DEFAULT_PROFILE;
+  }
+
+  set profile(id: string) {
+    this.setField(['runtimeProfile'], '');
+    this.setField(['request', 'runtimeProfile'], id);
+  }
+
+  /** Keeps the text's comments and layout. An empty value removes the key. */
+  setField(keys: string[], value: string): void {
+    if (!value && this.field(...keys) === undefined) return;
+    const text = this.config.value;
+    const formattingOptions = { insertSpaces: true, tabSize: 2 };
+    try {
+      this.config.value = applyEdits(text, modify(text, keys, value || undefined, { formattingOptions }));
+    } catch {
+      // The text has something other than an object on the way there, which its editor already marks.
+    }
+  }
+}
+
+export const draft = new Draft();
