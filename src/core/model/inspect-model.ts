@@ -69,7 +69,7 @@ function findSurplusLayers({ tensors }: Artifact, spec: ModelSpec, bindings: Map
   const first = bindings.get('layers.0.input_norm.weight')?.stored.name;
   const next = first?.replace('.0.', `.${spec.layers.length}.`);
   if (next === undefined || !tensors.has(next)) return [];
-  const message = `The settings give ${spec.layers.length} layers, but the files hold more, such as ${next}. Check that the settings belong to these weights.`;
+  const message = `The settings give ${spec.layers.length} layers, but the files hold more, such as ${next}. Check that they belong together.`;
   return [{ code: 'shape-mismatch', severity: 'error', message, tensor: next }];
 }
 

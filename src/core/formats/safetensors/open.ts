@@ -118,7 +118,7 @@ async function addShard(artifact: SafetensorsArtifact, name: string, weightMap: 
     .filter(([tensor, file]) => file === name && !held.has(tensor))
     .map(([tensor]) => tensor);
   if (absent.length > 0) {
-    const message = `${name} lacks ${listSome(absent)}, which the index puts there. The files may be of different revisions: download them all again.`;
+    const message = `${name} lacks ${listSome(absent)}, which the index puts there. Revisions may be mixed: download all files again.`;
     findings.push(errorFinding('missing-tensor', name, message, absent[0]));
   }
 }

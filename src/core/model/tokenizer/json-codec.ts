@@ -111,6 +111,6 @@ function splitLikeRust(step: Json, file: string): Json {
 }
 
 export function unusableTokenizer(file: string, reason: string): FaultlineError {
-  const message = `Faultline cannot run the tokenizer in ${file}: ${reason}. Get the file again, or use a copy of the model that has its tokenizer.json.`;
+  const message = `Faultline cannot run the tokenizer in ${file}: ${reason}. Get the file again, or use a copy of the model with another.`;
   return new FaultlineError('unsupported-tokenizer', message, { file });
 }

@@ -72,10 +72,7 @@ export async function importDump(dump: Dump, options: DumpOptions, task: Task): 
     .map(([step, { array }]) => `${array.name} as ${step}`);
   if (renamed.length > 0) addNote(trace, `Read ${listSome(renamed)}.`);
   if (unsure.length > 0)
-    addNote(
-      trace,
-      `Left out, since no guess was sure: ${listSome(unsure)}. A name map can place them, and may show an earlier divergence.`,
-    );
+    addNote(trace, `Left out as unsure: ${listSome(unsure)}. With a name map, they may show an earlier divergence.`);
   return trace;
 }
 
