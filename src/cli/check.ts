@@ -3,8 +3,8 @@ import type { CheckOptions } from './commands/artifacts.ts';
 import { EXIT, runCommand } from './output.ts';
 import { checkText } from './text/artifacts.ts';
 
-export function runCheckCommand(path: string, { against, report }: CheckOptions): Promise<void> {
-  const request = { path, against, report };
+export function runCheckCommand(path: string, moreShards: string[], { against, report }: CheckOptions): Promise<void> {
+  const request = { path, against, report, ...(moreShards.length > 0 && { moreShards }) };
   return runCommand(request, async (task) => {
     const result = await recordCheck(request, task);
     return { result, exitCode: result.verdict === 'intact' ? EXIT.green : EXIT.red, text: () => checkText(result) };

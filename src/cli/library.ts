@@ -13,7 +13,7 @@ export function listModels(): Promise<void> {
 
 export function addModel(model: string, name?: string): Promise<void> {
   return runCommand({ model, name }, async (task) => {
-    const result = new Library().add(await resolveModelPath(model, task), name);
+    const result = new Library().add({ path: await resolveModelPath(model, task), name });
     return { result, exitCode: EXIT.green, text: () => `${result.id} stands for ${result.path}` };
   });
 }

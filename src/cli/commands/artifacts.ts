@@ -20,10 +20,11 @@ export function addArtifactCommands(program: Command): void {
     .command('check')
     .description("check a model's structure, hashes and values; exit 1 where it is damaged")
     .argument('<path>', 'a folder, a file, one shard, a library ID, hf:OWNER/NAME or demo')
+    .argument('[shards...]', 'more loose shards to check with it')
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
     .option('--report <file>', 'a conversion report that is kept outside the artifact')
-    .action(async (path: string, options: CheckOptions) =>
-      (await import('../check.ts')).runCheckCommand(path, options),
+    .action(async (path: string, shards: string[], options: CheckOptions) =>
+      (await import('../check.ts')).runCheckCommand(path, shards, options),
     );
 
   program

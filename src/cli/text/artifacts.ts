@@ -1,18 +1,16 @@
 import type { CleanResult, ConvertResult } from '../../core/convert/conversion.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
 import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
-import { conversionConditions, describeHashes, describeWorstError } from '../../core/integrity/summaries.ts';
+import { conversionConditions, describeContents, describeHashes, describeWorstError } from '../../core/integrity/summaries.ts';
 import { byteSize, count } from '../../core/integrity/wording.ts';
 import { findingLines, paragraphs } from './layout.ts';
 
 export function checkText(result: CheckResult): string {
-  const { shards, tensors, against } = result;
-  const bytes = shards.reduce((sum, { size }) => sum + size, 0);
-  const contents = `${result.format}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${byteSize(bytes)}`;
+  const { tensors, against } = result;
   const conditions = conversionConditions(result.conversion).map(
     ({ label, answer }) => `${label.toLowerCase()}: ${answer}`,
   );
-  return paragraphs([`${result.verdict.toUpperCase()}  ${result.name} (${contents})`], findingLines(result.findings), [
+  return paragraphs([`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`], findingLines(result.findings), [
     `Hashes      ${describeHashes(result)}`,
     `Conversion  ${conditions.join('; ')}`,
     ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),

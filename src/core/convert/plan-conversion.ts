@@ -4,8 +4,9 @@ import { compareSettings } from '../integrity/compare/compare-settings.ts';
 import { compareTokenizers } from '../integrity/compare/compare-tokenizers.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
+import type { TargetFormat } from './conversion.ts';
 import { planGguf, type GgufPlan } from './gguf/plan.ts';
-import type { ConversionSettings, TargetFormat } from './plan.ts';
+import type { ConversionSettings } from './plan.ts';
 import { planRdrr, type RdrrPlan } from './rdrr/plan.ts';
 
 export type ConversionPlan = GgufPlan | RdrrPlan;

@@ -1,31 +1,9 @@
-import { FaultlineError } from '../errors.ts';
 import type { Span, StoredTensor } from '../formats/artifact.ts';
 import { rowBytes } from '../formats/dtypes.ts';
 import { slabsOf } from '../integrity/compare/matrix.ts';
 import type { Weight } from '../model/weight.ts';
+import type { TargetType } from './conversion.ts';
 import { encodeRows, type EncodedType } from './encode.ts';
-
-export const TARGET_TYPES = { rdrr: ['F16', 'Q4_K'], gguf: ['F16', 'Q8_0'] } as const;
-
-export type TargetFormat = keyof typeof TARGET_TYPES;
-export type TargetType = (typeof TARGET_TYPES)[TargetFormat][number];
-
-/** Accepts any letter case, and Doppler's spellings of Q4_K. */
-export function parseTarget(to: string, type: string): { format: TargetFormat; type: TargetType } {
-  const format = to.toLowerCase();
-  if (format !== 'rdrr' && format !== 'gguf') {
-    throw new FaultlineError('unsupported-format', `Faultline converts to rdrr or gguf, not to "${to}".`);
-  }
-  const spelled = type
-    .toUpperCase()
-    .replace(/^FP16$/, 'F16')
-    .replace(/^Q4_?K(_M)?$/, 'Q4_K');
-  const known = TARGET_TYPES[format].find((each) => each === spelled);
-  if (known) return { format, type: known };
-  const advice = format === 'gguf' ? ' For other types, convert to F16 and run llama-quantize on that.' : '';
-  const message = `Faultline writes ${format} as ${TARGET_TYPES[format].join(' or ')}, not as "${type}".${advice}`;
-  throw new FaultlineError('unsupported-dtype', message, { dtype: type });
-}
 
 /** Values in the order that the output stores them. */
 export type Rows = Pick<Weight, 'rows' | 'columns' | 'readRows'>;

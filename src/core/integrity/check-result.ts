@@ -6,6 +6,8 @@ import type { HashAlgorithm } from './hashes.ts';
 export interface CheckRequest {
   /** A folder, a file, a library ID, `hf:OWNER/NAME` or `demo`. */
   path: string;
+  /** Where `path` is a loose shard: the paths of others to check with it. */
+  moreShards?: string[];
   /** The model that it was converted from. */
   against?: string;
   /** A conversion report that is kept outside the artifact. */

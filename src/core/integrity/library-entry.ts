@@ -6,6 +6,8 @@ export interface LibraryEntry {
   /** Accepted wherever a model's path is. */
   id: string;
   path: string;
+  /** Where `path` is a loose shard: the paths of those that came with it. */
+  moreShards: string[];
   /** Whether its files were streamed into the data folder, and so go when the entry does. */
   isCopy: boolean;
   /** What it is compared with, and where its conversion report is. */

@@ -1,6 +1,7 @@
 // A check's results in a few words, for the command line and the window alike.
 import type { CheckResult, ConversionStatus } from './check-result.ts';
-import { count, percent } from './wording.ts';
+import type { Finding } from './finding.ts';
+import { byteSize, count, percent } from './wording.ts';
 
 const CONDITIONS: Record<keyof ConversionStatus, string> = {
   exited: 'Converter finished',
@@ -15,6 +16,17 @@ export function conversionConditions(status: ConversionStatus): { label: string;
     label: CONDITIONS[key],
     answer: status[key] === null ? 'unknown' : status[key] ? 'yes' : 'no',
   }));
+}
+
+export function describeContents({ format, shards, tensors }: CheckResult): string {
+  const bytes = shards.reduce((sum, { size }) => sum + size, 0);
+  const name = format === 'safetensors' ? format : format.toUpperCase();
+  return `${name}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${byteSize(bytes)}`;
+}
+
+/** One mistake in a converter shows in every layer, so findings of a kind are shown together. */
+export function groupFindings(findings: readonly Finding[]): Finding[][] {
+  return [...Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`).values()];
 }
 
 export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashes' | 'merkleRoots'>): string {

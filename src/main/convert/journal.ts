@@ -1,11 +1,11 @@
 // A conversion's journal is its first file and the last thing it removes. While one is there, the output is unfinished,
 // however whole it looks.
-import { readFile, stat, utimes } from 'node:fs/promises';
+import { readdir, readFile, stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { isRecord } from '../../core/formats/text.ts';
 import { isAlive } from '../history/history.ts';
-import { journalName, type Output } from './output-names.ts';
+import { JOURNAL_FILE, journalName, type Output } from './output-names.ts';
 
 export interface Journal {
   /** The names of the files that the conversion may have written, or meant to replace. */
@@ -36,6 +36,21 @@ export async function readJournal(output: Output): Promise<Journal | null> {
     files: Array.isArray(files) ? files.map(String) : [],
     isRunning: mayBeAlive && Date.now() - stats.mtimeMs < SILENCE_MS,
   };
+}
+
+/** The journal of a conversion to `path`, or of one into that folder. */
+export async function findUnfinished(path: string): Promise<{ output: Output; journal: Journal } | null> {
+  const inside = (await readdir(path).catch(() => [])).filter((name) => name.endsWith(`.${JOURNAL_FILE}`));
+  const outputs: Output[] = [
+    { folder: path },
+    { folder: dirname(path), file: basename(path) },
+    ...inside.map((name) => ({ folder: path, file: name.slice(0, -JOURNAL_FILE.length - 1) })),
+  ];
+  for (const output of outputs) {
+    const journal = await readJournal(output);
+    if (journal) return { output, journal };
+  }
+  return null;
 }
 
 /**

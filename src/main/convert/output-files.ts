@@ -1,8 +1,7 @@
 // Which files at an output are a conversion's. Only those are ever replaced or removed.
 import { lstat, readdir, rm, rmdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { CleanResult } from '../../core/convert/conversion.ts';
-import type { TargetFormat } from '../../core/convert/plan.ts';
+import type { CleanResult, TargetFormat } from '../../core/convert/conversion.ts';
 import { TOKENIZER_FILES } from '../../core/convert/rdrr/plan.ts';
 import { reportedFiles } from '../../core/convert/report.ts';
 import { FaultlineError } from '../../core/errors.ts';
@@ -98,7 +97,7 @@ export function requireReplaceable(output: Output, { state }: ExistingOutput, ov
     throw new FaultlineError(
       'output-exists',
       `${path} already holds a model. Give another path, or replace it with --overwrite.`,
-      { path },
+      { path, canOverwrite: true },
     );
   }
   const remedy = 'Replace it with --overwrite, or remove its files with --clean.';

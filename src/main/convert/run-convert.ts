@@ -1,8 +1,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import type { ConvertRequest, ConvertResult } from '../../core/convert/conversion.ts';
+import { parseTarget, type ConvertRequest, type ConvertResult } from '../../core/convert/conversion.ts';
 import { planConversion } from '../../core/convert/plan-conversion.ts';
-import { parseTarget } from '../../core/convert/plan.ts';
 import { DEFAULT_SHARD_BYTES } from '../../core/convert/rdrr/plan.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';

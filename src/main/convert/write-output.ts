@@ -2,11 +2,11 @@
 // removal. A process that dies anywhere in between leaves the journal, so its output is never taken for complete.
 import { mkdir, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ConvertResult } from '../../core/convert/conversion.ts';
+import type { ConvertResult, TargetType } from '../../core/convert/conversion.ts';
 import { writeGguf } from '../../core/convert/gguf/plan.ts';
 import { writeWhole } from '../../core/convert/output-sink.ts';
 import type { ConversionPlan } from '../../core/convert/plan-conversion.ts';
-import { plannedBytes, type TargetType } from '../../core/convert/plan.ts';
+import { plannedBytes } from '../../core/convert/plan.ts';
 import { writeRdrr } from '../../core/convert/rdrr/write.ts';
 import { buildReport, type WrittenFile } from '../../core/convert/report.ts';
 import { describeError, FaultlineError } from '../../core/errors.ts';
@@ -187,6 +187,6 @@ function explainFailure(error: unknown, output: Output): unknown {
   return new FaultlineError(
     'disk-full',
     `The disk has no room for ${path} (${code}), so it is unfinished. Make room. ${remedy}`,
-    { path },
+    { path, isUnfinished: true },
   );
 }

@@ -9,14 +9,16 @@ export async function recordCheck(
   request: CheckRequest,
   task: CheckTask = {},
 ): Promise<CheckResult & { runId: string }> {
+  const library = new Library();
+  const moreShards = request.moreShards ?? library.get(request.path)?.moreShards;
   const { id, result } = await openHistory().recordRun(
     { kind: 'check', title: basename(request.path), request },
     async () => {
-      const result = await runCheck(request, task);
+      const result = await runCheck({ ...request, moreShards }, task);
       const title = result.against ? `${result.name} against ${result.against.name}` : result.name;
       return { verdict: result.verdict, result, title };
     },
   );
-  new Library().noteCheck(request, result, id);
+  library.noteCheck(request, result, id);
   return { ...result, runId: id };
 }

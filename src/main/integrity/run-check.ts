@@ -1,14 +1,15 @@
-import { readdir, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
-import type { CheckRequest, CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
+import type { CheckRequest, CheckResult, CheckTask, ShardStatus } from '../../core/integrity/check-result.ts';
 import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
 import { hasErrors, orderFindings } from '../../core/integrity/finding.ts';
-import { readJournal, type Journal } from '../convert/journal.ts';
-import { JOURNAL_FILE, outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
+import { mergeResults } from '../../core/integrity/merge-results.ts';
+import { findUnfinished, readJournal, type Journal } from '../convert/journal.ts';
+import { outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
 import { locate } from '../files/disk.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { checkArtifact } from './check-artifact.ts';
@@ -23,7 +24,21 @@ interface Checked {
 }
 
 /** Checks an artifact's structure, hashes and values, and compares it with its source if one is named. */
-export async function runCheck({ path, against, report }: CheckRequest, task: CheckTask = {}): Promise<CheckResult> {
+export async function runCheck({ moreShards = [], ...request }: CheckRequest, task: CheckTask = {}): Promise<CheckResult> {
+  const results: CheckResult[] = [];
+  for (const path of [request.path, ...moreShards]) {
+    const earlier = results.flatMap(({ shards }) => shards);
+    const onShards = (shards: ShardStatus[]): void => task.onShards?.([...earlier, ...shards]);
+    const result = await checkAndCompare({ ...request, path }, { ...task, onShards: task.onShards && onShards });
+    if (moreShards.length > 0 && !result.isLooseShard) {
+      throw new FaultlineError('usage', `${result.name} is a whole model, not a shard. Check one model at a time.`);
+    }
+    results.push(result);
+  }
+  return mergeResults(results);
+}
+
+async function checkAndCompare({ path, against, report }: CheckRequest, task: CheckTask): Promise<CheckResult> {
   const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
   const { result, artifact } = await checkPath(path, report, task);
   if (sourcePath === null) return result;
@@ -86,21 +101,6 @@ function lacksItsList(artifact: Artifact): boolean {
 
 function withoutPartial(name: string): string {
   return name.endsWith(PARTIAL_SUFFIX) ? name.slice(0, -PARTIAL_SUFFIX.length) : name;
-}
-
-/** The journal of a conversion to `path`, or of one into that folder. */
-async function findUnfinished(path: string): Promise<{ output: Output; journal: Journal } | null> {
-  const inside = (await readdir(path).catch(() => [])).filter((name) => name.endsWith(`.${JOURNAL_FILE}`));
-  const outputs: Output[] = [
-    { folder: path },
-    { folder: dirname(path), file: basename(path) },
-    ...inside.map((name) => ({ folder: path, file: name.slice(0, -JOURNAL_FILE.length - 1) })),
-  ];
-  for (const output of outputs) {
-    const journal = await readJournal(output);
-    if (journal) return { output, journal };
-  }
-  return null;
 }
 
 function nothingWritten(output: Output, journal: Journal): CheckResult {

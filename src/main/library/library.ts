@@ -8,15 +8,23 @@ import { dataFolder } from '../files/paths.ts';
 import type { Database } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 
+export interface NewEntry {
+  path: string;
+  /** What its ID is made from. */
+  name?: string;
+  moreShards?: string[];
+}
+
 interface Row {
   id: string;
   path: string;
+  moreShards: string;
   against: string | null;
   report: string | null;
   lastCheck: string | null;
 }
 
-const COLUMNS = 'id, path, against, report, last_check AS lastCheck';
+const COLUMNS = 'id, path, more_shards AS moreShards, against, report, last_check AS lastCheck';
 const LONGEST_ID = 60;
 
 /** The models that the user has added, in the history's database. It holds their paths, not their files. */
@@ -42,15 +50,17 @@ export class Library {
     return row ? this.#toEntry(row) : null;
   }
 
-  /** A path that is here already keeps its entry. `name` is what its ID is made from. */
-  add(path: string, name = diskFolder(path).name): LibraryEntry {
+  /** A path that is here already keeps its entry. */
+  add({ path, name = diskFolder(path).name, moreShards = [] }: NewEntry): LibraryEntry {
+    const shards = JSON.stringify(moreShards);
     return this.#database.write(() => {
+      this.#database.run('UPDATE library SET more_shards = ? WHERE path = ?', shards, resolve(path));
       const known = this.#database.get<Row>(`SELECT ${COLUMNS} FROM library WHERE path = ?`, resolve(path));
       if (known) return this.#toEntry(known);
       const stem = idFor(name);
       let id = stem;
       for (let number = 2; id === 'demo' || this.get(id); number++) id = `${stem}-${number}`;
-      this.#database.run('INSERT INTO library (id, path) VALUES (?, ?)', id, resolve(path));
+      this.#database.run('INSERT INTO library (id, path, more_shards) VALUES (?, ?, ?)', id, resolve(path), shards);
       return this.get(id) as LibraryEntry;
     });
   }
@@ -75,9 +85,19 @@ export class Library {
     const entry = this.get(id);
     if (!entry) return;
     this.#database.run('DELETE FROM library WHERE id = ?', entry.id);
-    const upload = this.#uploadOf(entry.path);
-    const isShared = this.list().some(({ path }) => this.#uploadOf(path) === upload);
-    if (upload && !isShared) await rm(upload, { recursive: true, force: true });
+    await this.discardIfUnused(entry.path);
+  }
+
+  /** Whether the path was streamed into the data folder. */
+  isCopy(path: string): boolean {
+    return this.#uploadOf(path) !== null;
+  }
+
+  /** Removes the drop that streamed this path in, unless an entry needs it. */
+  async discardIfUnused(path: string): Promise<void> {
+    const upload = this.#uploadOf(path);
+    const needed = this.list().flatMap((entry) => [entry.path, entry.against ?? '', entry.report ?? '']);
+    if (upload && !needed.some((each) => this.#uploadOf(each) === upload)) await rm(upload, { recursive: true, force: true });
   }
 
   /** The folder of the drop that streamed this path in, if one did. */
@@ -87,8 +107,8 @@ export class Library {
     return first === '' || first === '..' || isAbsolute(route) ? null : join(this.#uploads, first);
   }
 
-  #toEntry({ lastCheck, ...row }: Row): LibraryEntry {
-    return { ...row, isCopy: this.#uploadOf(row.path) !== null, lastCheck: lastCheck ? JSON.parse(lastCheck) : null };
+  #toEntry({ lastCheck, moreShards, ...row }: Row): LibraryEntry {
+    return { ...row, moreShards: JSON.parse(moreShards), isCopy: this.isCopy(row.path), lastCheck: lastCheck ? JSON.parse(lastCheck) : null };
   }
 }
 

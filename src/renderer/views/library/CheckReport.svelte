@@ -1,0 +1,39 @@
+<script lang="ts">
+  import type { Snippet } from 'svelte';
+  import type { CheckResult } from '../../../core/integrity/check-result.ts';
+  import { describeContents, describeHashes, describeWorstError } from '../../../core/integrity/summaries.ts';
+  import { count } from '../../../core/integrity/wording.ts';
+  import Facts from '../../components/Facts.svelte';
+  import Notice from '../../components/Notice.svelte';
+  import Panel from '../../components/Panel.svelte';
+  import { toneOf } from '../../components/tone.ts';
+  import Conditions from './Conditions.svelte';
+  import FindingList from './FindingList.svelte';
+  import ShardMap from './ShardMap.svelte';
+  import TensorTable from './TensorTable.svelte';
+
+  const { result, actions }: { result: CheckResult; actions?: Snippet } = $props();
+
+  const errors = $derived(result.findings.filter(({ severity }) => severity === 'error').length);
+  const title = $derived.by(() => {
+    if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
+    return result.against ? `Intact, and agrees with ${result.against.name}` : 'Intact';
+  });
+</script>
+
+<Notice prominent role="status" tone={toneOf(result.verdict)} {title} {actions}>
+  {describeContents(result)}{result.isLooseShard ? '. The rest of its model was not checked.' : ''}
+</Notice>
+<FindingList findings={result.findings} />
+{#if result.shards.length > 0}<ShardMap shards={result.shards} />{/if}
+<Panel title="What was checked">
+  <Conditions status={result.conversion} />
+  <Facts
+    facts={{
+      Hashes: describeHashes(result),
+      Source: result.against ? `${result.against.name}: ${describeWorstError(result.tensors)}` : 'not compared',
+      Skipped: result.skipped.join(' '),
+    }}
+  />
+</Panel>
+{#if result.tensors.length > 0}<TensorTable tensors={result.tensors} findings={result.findings} />{/if}

@@ -1,0 +1,31 @@
+<!-- @component Removes an interrupted conversion's files, after asking. -->
+<script lang="ts">
+  import { count } from '../../../core/integrity/wording.ts';
+  import Button from '../../components/Button.svelte';
+  import Dialog from '../../components/Dialog.svelte';
+  import { api } from '../../host/api.ts';
+  import { notify, notifyError } from '../../shell/toasts.svelte.ts';
+
+  const { path, oncleaned }: { path: string; oncleaned: () => void } = $props();
+
+  let asking = $state(false);
+
+  function clean(): void {
+    asking = false;
+    api.library.clean(path).then(({ removed }) => {
+      notify(`Removed ${count(removed.length, 'file')}.`);
+      oncleaned();
+    }, notifyError);
+  }
+</script>
+
+<Button onclick={() => (asking = true)}>Clean up</Button>
+{#if asking}
+  <Dialog title="Remove the interrupted conversion?" onclose={() => (asking = false)}>
+    <p>The files that a conversion wrote at <code>{path}</code> are deleted. Any other file there is left alone.</p>
+    {#snippet actions()}
+      <Button onclick={() => (asking = false)}>Keep</Button>
+      <Button variant="danger" onclick={clean}>Remove its files</Button>
+    {/snippet}
+  </Dialog>
+{/if}

@@ -1,0 +1,85 @@
+<script lang="ts">
+  import { untrack } from 'svelte';
+  import { TARGET_TYPES, type ConvertRequest, type TargetFormat } from '../../../core/convert/conversion.ts';
+  import Button from '../../components/Button.svelte';
+  import ErrorNotice from '../../components/ErrorNotice.svelte';
+  import Field from '../../components/Field.svelte';
+  import JobStatus from '../../components/JobStatus.svelte';
+  import ModelField from '../../components/ModelField.svelte';
+  import Notice from '../../components/Notice.svelte';
+  import Page from '../../components/Page.svelte';
+  import Panel from '../../components/Panel.svelte';
+  import PathField from '../../components/PathField.svelte';
+  import { navigate } from '../../shell/navigation.svelte.ts';
+  import CleanButton from './CleanButton.svelte';
+  import { conversion } from './conversion.svelte.ts';
+  import ConvertReport from './ConvertReport.svelte';
+
+  const { initial }: { initial: Partial<ConvertRequest> } = $props();
+
+  const { job } = conversion;
+  const start = untrack(() => {
+    if (initial.source !== undefined && !job.running) conversion.dismiss();
+    return conversion.request ?? initial;
+  });
+  let source = $state(start.source ?? '');
+  let to = $state<TargetFormat>(start.to === 'rdrr' ? 'rdrr' : 'gguf');
+  let type = $state(start.type ?? 'F16');
+  let out = $state(start.out ?? '');
+
+  const code = $derived(job.running ? undefined : job.error?.code);
+  const wasCancelled = $derived(!job.running && job.cancelling && !conversion.result);
+  const isUnfinished = $derived(code === 'interrupted-conversion' || job.error?.details.isUnfinished === true);
+
+  function onsubmit(event: SubmitEvent): void {
+    event.preventDefault();
+    void conversion.run({ source: source.trim(), to, type, out: out.trim() });
+  }
+</script>
+
+{#snippet recover()}
+  {#if conversion.request}
+    {const request = $derived(conversion.request)}
+    <Button onclick={() => conversion.run({ ...request, overwrite: true })}>Overwrite</Button>
+    {#if code !== 'output-exists'}<CleanButton path={request.out} oncleaned={() => conversion.dismiss()} />{/if}
+  {/if}
+{/snippet}
+
+<Page title="Convert" subtitle="The output counts as complete only once it has been read back and compared with its source.">
+  <Panel title="Safetensors to GGUF or RDRR">
+    <form class="stack" {onsubmit}>
+      <ModelField label="Source" required bind:value={source} />
+      <div class="columns">
+        <Field label="Format">
+          <select bind:value={to} onchange={() => (type = 'F16')}>
+            <option value="gguf">GGUF, for llama.cpp</option>
+            <option value="rdrr">RDRR, in shards</option>
+          </select>
+        </Field>
+        <Field label="Type">
+          <select bind:value={type}>
+            {#each TARGET_TYPES[to] as option (option)}<option>{option}</option>{/each}
+          </select>
+        </Field>
+      </div>
+      <PathField label="Output" kind="save" required hint={to === 'gguf' ? 'A new file.' : 'A new folder.'} bind:value={out} />
+      <div><Button variant="primary" type="submit" disabled={job.running}>Convert</Button></div>
+    </form>
+  </Panel>
+
+  {#if code && (isUnfinished || (code === 'output-exists' && job.error?.details.canOverwrite))}
+    <ErrorNotice error={job.error} actions={recover} />
+  {:else if wasCancelled}
+    <Notice tone="warn" title="Cancelled" role="status">
+      Whatever was written is marked as unfinished. Convert again to overwrite it or clean it up.
+    </Notice>
+  {:else}
+    <JobStatus {job} />
+  {/if}
+  {#if conversion.result}
+    {const { id } = $derived(conversion.result)}
+    <ConvertReport result={conversion.result}>
+      {#snippet actions()}<Button onclick={() => navigate('library', { id })}>Open in the library</Button>{/snippet}
+    </ConvertReport>
+  {/if}
+</Page>

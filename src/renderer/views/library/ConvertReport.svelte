@@ -1,0 +1,28 @@
+<script lang="ts">
+  import type { Snippet } from 'svelte';
+  import type { ConvertResult } from '../../../core/convert/conversion.ts';
+  import { describeWorstError } from '../../../core/integrity/summaries.ts';
+  import { count } from '../../../core/integrity/wording.ts';
+  import Facts from '../../components/Facts.svelte';
+  import { formatBytes } from '../../components/format.ts';
+  import Notice from '../../components/Notice.svelte';
+  import Panel from '../../components/Panel.svelte';
+  import Conditions from './Conditions.svelte';
+  import FindingList from './FindingList.svelte';
+  import TensorTable from './TensorTable.svelte';
+
+  const { result, actions }: { result: ConvertResult; actions?: Snippet } = $props();
+
+  const bytes = $derived(result.files.reduce((sum, { size }) => sum + size, 0));
+</script>
+
+<Notice prominent role="status" tone="good" title="Complete" {actions}>
+  {result.format.toUpperCase()}
+  {result.type}, {count(result.files.length, 'file')}, {formatBytes(bytes)}
+</Notice>
+<FindingList findings={result.findings} />
+<Panel title="Read back">
+  <Conditions status={result.conversion} />
+  <Facts facts={{ Source: result.source, Output: result.out, Report: result.reportInfo.path, Weights: describeWorstError(result.tensors) }} />
+</Panel>
+<TensorTable tensors={result.tensors} findings={result.findings} />
