@@ -1,7 +1,12 @@
 import type { CleanResult, ConvertResult } from '../../core/convert/conversion.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
 import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
-import { conversionConditions, describeContents, describeHashes, describeWorstError } from '../../core/integrity/summaries.ts';
+import {
+  conversionConditions,
+  describeContents,
+  describeHashes,
+  describeWorstError,
+} from '../../core/integrity/summaries.ts';
 import { byteSize, count } from '../../core/integrity/wording.ts';
 import { findingLines, paragraphs } from './layout.ts';
 
@@ -10,12 +15,16 @@ export function checkText(result: CheckResult): string {
   const conditions = conversionConditions(result.conversion).map(
     ({ label, answer }) => `${label.toLowerCase()}: ${answer}`,
   );
-  return paragraphs([`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`], findingLines(result.findings), [
-    `Hashes      ${describeHashes(result)}`,
-    `Conversion  ${conditions.join('; ')}`,
-    ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
-    ...result.skipped.map((what) => `Skipped     ${what}`),
-  ]);
+  return paragraphs(
+    [`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`],
+    findingLines(result.findings),
+    [
+      `Hashes      ${describeHashes(result)}`,
+      `Conversion  ${conditions.join('; ')}`,
+      ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
+      ...result.skipped.map((what) => `Skipped     ${what}`),
+    ],
+  );
 }
 
 export function convertText({ out, format, type, files, tensors, findings, reportInfo }: ConvertResult): string {

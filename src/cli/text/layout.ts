@@ -1,11 +1,10 @@
 import type { Finding } from '../../core/integrity/finding.ts';
+import { groupFindings } from '../../core/integrity/summaries.ts';
 
 const SHOWN_OF_A_KIND = 5;
 
-/** One mistake in a converter shows in every layer, so each kind is shown only a few times. */
 export function findingLines(findings: Finding[]): string[] {
-  const kinds = Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`);
-  return [...kinds.values()].flatMap((ofKind) => {
+  return groupFindings(findings).flatMap((ofKind) => {
     const label = `${ofKind[0].severity.padEnd(7)}  ${ofKind[0].code}`;
     const lines = ofKind.slice(0, SHOWN_OF_A_KIND).map(({ message }) => `${label}: ${message}`);
     const hidden = ofKind.length - lines.length;

@@ -1,5 +1,6 @@
 import type { FilesApi } from './files.ts';
 import type { HarnessApi } from './harness.ts';
+import type { LibraryApi } from './library.ts';
 import type { RunsApi } from './runs.ts';
 import type { SystemApi, SystemEvents } from './system.ts';
 
@@ -13,6 +14,7 @@ import type { SystemApi, SystemEvents } from './system.ts';
 export interface Api {
   system: SystemApi;
   files: FilesApi;
+  library: LibraryApi;
   runs: RunsApi;
   harness: HarnessApi;
 }

@@ -2,6 +2,7 @@ import type { Api } from '../../core/api/api.ts';
 import type { ApiContext } from './context.ts';
 import { filesApi } from './files.ts';
 import { harnessApi } from './harness.ts';
+import { libraryApi } from './library.ts';
 import { runsApi } from './runs.ts';
 import { systemApi } from './system.ts';
 
@@ -10,6 +11,7 @@ export function createApi(context: ApiContext): Api {
   return {
     system: systemApi(context),
     files: filesApi(context),
+    library: libraryApi(),
     runs: runsApi(),
     harness: harnessApi(context),
   };

@@ -72,4 +72,5 @@ export const MIGRATIONS: readonly string[] = [
     last_check TEXT
   ) STRICT;
   `,
+  "ALTER TABLE library ADD COLUMN more_shards TEXT NOT NULL DEFAULT '[]';",
 ];

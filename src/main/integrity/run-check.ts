@@ -24,7 +24,10 @@ interface Checked {
 }
 
 /** Checks an artifact's structure, hashes and values, and compares it with its source if one is named. */
-export async function runCheck({ moreShards = [], ...request }: CheckRequest, task: CheckTask = {}): Promise<CheckResult> {
+export async function runCheck(
+  { moreShards = [], ...request }: CheckRequest,
+  task: CheckTask = {},
+): Promise<CheckResult> {
   const results: CheckResult[] = [];
   for (const path of [request.path, ...moreShards]) {
     const earlier = results.flatMap(({ shards }) => shards);

@@ -5,6 +5,10 @@
 export const JOBS = {
   harness: async () => (await import('../harness/run-harness.ts')).runHarness,
   previewConfig: async () => (await import('../harness/preview.ts')).previewConfig,
+  check: async () => (await import('../integrity/record-check.ts')).recordCheck,
+  convert: async () => (await import('../convert/run-convert.ts')).recordConvert,
+  cleanConversion: async () => (await import('../convert/output-files.ts')).cleanConversion,
+  addToLibrary: async () => (await import('../library/add-models.ts')).addToLibrary,
 } satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;
 
 export type Jobs = { [Name in keyof typeof JOBS]: Awaited<ReturnType<(typeof JOBS)[Name]>> };

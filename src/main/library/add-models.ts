@@ -49,7 +49,8 @@ async function findModels(folder: string, paths: string[], isDropFolder: boolean
   const entries = new Map<string, NewEntry>();
   const loose: string[] = [];
   const weights = paths.filter((path) => !accompaniesModel(basename(path)));
-  if (weights.length === 0) throw new FaultlineError('no-model', `${basename(paths[0])} is not a model. Add the folder that it belongs to.`);
+  if (weights.length === 0)
+    throw new FaultlineError('no-model', `${basename(paths[0])} is not a model. Add the folder that it belongs to.`);
   for (const path of weights.toSorted()) {
     const artifact = await openUnlessUnfinished(path);
     if (artifact?.isLooseShard) {
@@ -75,6 +76,9 @@ async function openUnlessUnfinished(path: string): Promise<Artifact | null> {
 }
 
 function statedName(artifact: Artifact): string {
-  const stated = artifact.format === 'rdrr' ? artifact.manifest?.modelId : artifact.format === 'safetensors' && artifact.config?.model_type;
+  const stated =
+    artifact.format === 'rdrr'
+      ? artifact.manifest?.modelId
+      : artifact.format === 'safetensors' && artifact.config?.model_type;
   return typeof stated === 'string' ? stated : 'model';
 }

@@ -97,7 +97,8 @@ export class Library {
   async discardIfUnused(path: string): Promise<void> {
     const upload = this.#uploadOf(path);
     const needed = this.list().flatMap((entry) => [entry.path, entry.against ?? '', entry.report ?? '']);
-    if (upload && !needed.some((each) => this.#uploadOf(each) === upload)) await rm(upload, { recursive: true, force: true });
+    if (upload && !needed.some((each) => this.#uploadOf(each) === upload))
+      await rm(upload, { recursive: true, force: true });
   }
 
   /** The folder of the drop that streamed this path in, if one did. */
@@ -108,7 +109,12 @@ export class Library {
   }
 
   #toEntry({ lastCheck, moreShards, ...row }: Row): LibraryEntry {
-    return { ...row, moreShards: JSON.parse(moreShards), isCopy: this.isCopy(row.path), lastCheck: lastCheck ? JSON.parse(lastCheck) : null };
+    return {
+      ...row,
+      moreShards: JSON.parse(moreShards),
+      isCopy: this.isCopy(row.path),
+      lastCheck: lastCheck ? JSON.parse(lastCheck) : null,
+    };
   }
 }
 

@@ -2,11 +2,19 @@ import { upload } from '../../core/api/remote-folder.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { api, bridge } from './api.ts';
 
+const taken = new WeakSet<DataTransfer>();
+
+/** Whether a field or a drop zone has already asked for this drop. */
+export function isTaken(transfer: DataTransfer): boolean {
+  return taken.has(transfer);
+}
+
 /**
  * The paths of dropped files and folders. A browser hides them, so there the files are copied to the host first.
  * Call it during the drop event: the browser empties `transfer` afterwards.
  */
 export async function droppedPaths(transfer: DataTransfer, task: Task): Promise<string[]> {
+  taken.add(transfer);
   const files = [...transfer.files];
   const onDisk = files.map((file) => bridge?.pathOf(file) ?? '');
   if (onDisk.every(Boolean)) return onDisk;

@@ -22,8 +22,17 @@
 
 <Dialog title="Compare {entry.id} with its source" width={560} {onclose}>
   <form id={formId} class="stack" {onsubmit}>
-    <ModelField label="Source" hint="The model it was converted from. Weights, settings and tokenizer are compared." bind:value={against} />
-    <PathField label="Conversion report" kind="file" hint="Optional: one that is kept elsewhere, as Doppler's are." bind:value={report} />
+    <ModelField
+      label="Source"
+      hint="The model it was converted from. Weights, settings and tokenizer are compared."
+      bind:value={against}
+    />
+    <PathField
+      label="Conversion report"
+      kind="file"
+      hint="Optional: one that is kept elsewhere, as Doppler's are."
+      bind:value={report}
+    />
   </form>
   {#snippet actions()}
     <Button onclick={onclose}>Cancel</Button>

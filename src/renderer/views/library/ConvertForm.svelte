@@ -45,7 +45,10 @@
   {/if}
 {/snippet}
 
-<Page title="Convert" subtitle="The output counts as complete only once it has been read back and compared with its source.">
+<Page
+  title="Convert"
+  subtitle="The output counts as complete only once it has been read back and compared with its source."
+>
   <Panel title="Safetensors to GGUF or RDRR">
     <form class="stack" {onsubmit}>
       <ModelField label="Source" required bind:value={source} />
@@ -62,7 +65,13 @@
           </select>
         </Field>
       </div>
-      <PathField label="Output" kind="save" required hint={to === 'gguf' ? 'A new file.' : 'A new folder.'} bind:value={out} />
+      <PathField
+        label="Output"
+        kind="save"
+        required
+        hint={to === 'gguf' ? 'A new file.' : 'A new folder.'}
+        bind:value={out}
+      />
       <div><Button variant="primary" type="submit" disabled={job.running}>Convert</Button></div>
     </form>
   </Panel>

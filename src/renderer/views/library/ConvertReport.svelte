@@ -23,6 +23,13 @@
 <FindingList findings={result.findings} />
 <Panel title="Read back">
   <Conditions status={result.conversion} />
-  <Facts facts={{ Source: result.source, Output: result.out, Report: result.reportInfo.path, Weights: describeWorstError(result.tensors) }} />
+  <Facts
+    facts={{
+      Source: result.source,
+      Output: result.out,
+      Report: result.reportInfo.path,
+      Weights: describeWorstError(result.tensors),
+    }}
+  />
 </Panel>
 <TensorTable tensors={result.tensors} findings={result.findings} />

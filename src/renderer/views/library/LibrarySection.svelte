@@ -14,7 +14,13 @@
 <svelte:window onfocus={() => models.refresh()} />
 
 {#each models.entries ?? [] as { id, lastCheck } (id)}
-  <SideBarItem label={id} route={{ view: 'library', params: { id } }} icon={Box} verdict={lastCheck?.verdict} detail={lastCheck?.format} />
+  <SideBarItem
+    label={id}
+    route={{ view: 'library', params: { id } }}
+    icon={Box}
+    verdict={lastCheck?.verdict}
+    detail={lastCheck?.format}
+  />
 {:else}
   {#if models.entries}<p>Drop a model or a shard anywhere to check it.</p>{/if}
 {/each}

@@ -25,7 +25,9 @@
     void job.run('Adding the model', (task) => addAndCheck([reference], task, { replace }));
   }
 
-  onMount(() => adding && add(adding, true));
+  onMount(() => {
+    if (adding) add(adding, true);
+  });
 </script>
 
 <Page title="Library" subtitle="Learn whether a model's files can be trusted. Every command accepts these IDs.">
@@ -67,7 +69,9 @@
               <td>{check?.format}</td>
               <td class="number">{check && formatBytes(check.bytes)}</td>
               <td class="id">{check && formatWhen(check.at)}</td>
-              <td class="path muted truncate" title={entry.path}>{entry.isCopy ? 'A copy in the library' : entry.path}</td>
+              <td class="path muted truncate" title={entry.path}>
+                {entry.isCopy ? 'A copy in the library' : entry.path}
+              </td>
             </tr>
           {/each}
         </tbody>

@@ -26,7 +26,9 @@
   const result = $derived(check.result);
   const isWholeModel = $derived(result !== null && !result.isLooseShard);
   const isUnfinished = $derived(
-    isWholeModel && result?.format !== 'safetensors' && (result?.conversion.exited === false || result?.conversion.manifest === false) &&
+    isWholeModel &&
+      result?.format !== 'safetensors' &&
+      (result?.conversion.exited === false || result?.conversion.manifest === false) &&
       result.findings.some(({ code }) => code === 'interrupted-conversion'),
   );
   let dialog = $state<'compare' | 'remove' | null>(null);
@@ -60,7 +62,9 @@
     <CheckReport {result}>
       {#snippet actions()}
         {#if isUnfinished}
-          <Button onclick={() => navigate('convert', { source: entry.against ?? '', out: entry.path, to: result.format })}>
+          <Button
+            onclick={() => navigate('convert', { source: entry.against ?? '', out: entry.path, to: result.format })}
+          >
             Convert again
           </Button>
           <CleanButton path={entry.path} oncleaned={forget} />

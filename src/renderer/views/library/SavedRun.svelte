@@ -10,7 +10,10 @@
 </script>
 
 {#await api.runs.get(id) then run}
-  <Page title={run.title} subtitle="{kind} of {new Date(run.startedAt).toLocaleString()}. The files may have changed since.">
+  <Page
+    title={run.title}
+    subtitle="{kind} of {new Date(run.startedAt).toLocaleString()}. The files may have changed since."
+  >
     {#if run.result}
       {@render children(run.result)}
     {:else if run.error}

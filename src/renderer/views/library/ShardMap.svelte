@@ -24,7 +24,9 @@
   const isBad = ({ state }: ShardStatus): boolean => STATES[state].tone === 'bad';
   const named = $derived(shards.length <= MOST_NAMED ? shards : shards.filter(isBad).slice(0, MOST_NAMED));
   const tally = $derived(
-    [...Map.groupBy(shards, ({ state }) => STATES[state].words)].map(([words, group]) => `${group.length} ${words}`).join('; '),
+    [...Map.groupBy(shards, ({ state }) => STATES[state].words)]
+      .map(([words, group]) => `${group.length} ${words}`)
+      .join('; '),
   );
 </script>
 
@@ -32,7 +34,8 @@
   {#if shards.length > MOST_NAMED}
     <div class="cells" role="img" aria-label={tally}>
       {#each shards.slice(0, MOST_DRAWN) as { name, state, done }, index (index)}
-        <span class={state} data-tone={STATES[state].tone} style:--done={done} title="{name}: {STATES[state].words}"></span>
+        <span class={state} data-tone={STATES[state].tone} style:--done={done} title="{name}: {STATES[state].words}"
+        ></span>
       {/each}
     </div>
   {/if}

@@ -10,7 +10,8 @@
   import ToneIcon from '../../components/ToneIcon.svelte';
   import Histogram from './Histogram.svelte';
 
-  type Row = Pick<TensorSummary, 'name' | 'dtype' | 'shape' | 'error' | 'allowance'> & Partial<Pick<TensorSummary, 'statistics'>>;
+  type Row = Pick<TensorSummary, 'name' | 'dtype' | 'shape' | 'error' | 'allowance'> &
+    Partial<Pick<TensorSummary, 'statistics'>>;
 
   interface Column {
     title: string;
@@ -40,7 +41,11 @@
     { title: 'Name', key: ({ name }) => name },
     { title: 'Type', key: ({ dtype }) => dtype },
     { title: 'Shape', key: ({ shape }) => valueCount(shape) },
-    ...(hasStatistics ? STATISTICS : []).map(([title, field]): Column => ({ title, key: (row) => row.statistics?.[field], isNumber: true })),
+    ...(hasStatistics ? STATISTICS : []).map(([title, field]): Column => ({
+      title,
+      key: (row) => row.statistics?.[field],
+      isNumber: true,
+    })),
     ...(hasErrors ? [{ title: 'Error / allowed', key: ({ error }: Row) => error, isNumber: true }] : []),
   ]);
   /** The gravest finding of each tensor: they come gravest first. */
@@ -79,8 +84,13 @@
         {#each columns as column (column.title)}
           {const { title, isNumber } = $derived(column)}
           <th class={{ number: isNumber }} aria-sort={direction(column)}>
-            <button type="button" onclick={() => (order = { title, isReversed: order?.title === title && !order.isReversed })}>
-              {title}{#if direction(column)}<span aria-hidden="true">{direction(column) === 'ascending' ? ' ↑' : ' ↓'}</span>{/if}
+            <button
+              type="button"
+              onclick={() => (order = { title, isReversed: order?.title === title && !order.isReversed })}
+            >
+              {title}{#if direction(column)}<span aria-hidden="true">
+                  {direction(column) === 'ascending' ? ' ↑' : ' ↓'}
+                </span>{/if}
             </button>
           </th>
         {/each}
@@ -102,10 +112,13 @@
           {/each}
           {#if hasErrors}
             <td class="number">
-              {#if row.error === undefined}–{:else}{percent(row.error)} <span class="muted">/ {percent(row.allowance ?? 0)}</span>{/if}
+              {#if row.error === undefined}–{:else}{percent(row.error)}
+                <span class="muted">/ {percent(row.allowance ?? 0)}</span>{/if}
             </td>
           {/if}
-          {#if hasStatistics}<td>{#if row.statistics}<Histogram {...row.statistics.histogram} />{/if}</td>{/if}
+          {#if hasStatistics}<td>
+              {#if row.statistics}<Histogram {...row.statistics.histogram} />{/if}
+            </td>{/if}
         </tr>
       {:else}
         <tr><td colspan="9" class="muted">No tensor matches. Try a part of a name, such as “attn”.</td></tr>
@@ -113,7 +126,9 @@
     </tbody>
   </table>
   {#if rows.length > limit}
-    <div class="more"><Button onclick={() => (limit += 2 * PAGE_ROWS)}>Show more ({rows.length - limit} left)</Button></div>
+    <div class="more">
+      <Button onclick={() => (limit += 2 * PAGE_ROWS)}>Show more ({rows.length - limit} left)</Button>
+    </div>
   {/if}
 </Panel>
 

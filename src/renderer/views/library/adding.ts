@@ -26,6 +26,8 @@ export async function browseForModel(): Promise<void> {
 export async function takeStrayDrop({ dataTransfer }: DragEvent): Promise<void> {
   if (!dataTransfer?.files.length || isTaken(dataTransfer)) return;
   const job = new Job();
-  await job.run('Adding the drop to the library', async (task) => addAndCheck(await droppedPaths(dataTransfer, task), task));
+  await job.run('Adding the drop to the library', async (task) =>
+    addAndCheck(await droppedPaths(dataTransfer, task), task),
+  );
   if (job.error) notify(job.error.message, 'bad');
 }

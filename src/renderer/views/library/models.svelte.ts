@@ -26,7 +26,9 @@ export class ModelCheck {
   async run({ id, path, moreShards }: LibraryEntry, options: Pick<CheckRequest, 'against' | 'report'>): Promise<void> {
     [this.shards, this.result, this.#runId] = [[], null, null];
     const onShards = (shards: ShardStatus[]): void => void (this.shards = shards);
-    const result = await this.job.run(`Checking ${id}`, (task) => api.library.check({ path, moreShards, ...options }, { ...task, onShards }));
+    const result = await this.job.run(`Checking ${id}`, (task) =>
+      api.library.check({ path, moreShards, ...options }, { ...task, onShards }),
+    );
     if (result) [this.result, this.#runId] = [result, result.runId];
     await models.refresh();
   }
