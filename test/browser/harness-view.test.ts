@@ -33,7 +33,7 @@ test('the editors complete and check keys, and a patch becomes a profile and a c
   const patch = { inference: { sampling: { seed: 7 } }, model: { rope: { theta: 123 } } };
   await replaceText(page, 'Runtime patch', JSON.stringify(patch, null, 2));
   await page.getByRole('tab', { name: 'Origins' }).click();
-  const seed = page.getByRole('row', { name: /seed/ });
+  const seed = page.getByRole('row', { name: /sampling.seed/ });
   await expectPage(seed).toContainText(/7\s*patch\s*0 from default/);
   await expectPage(page.getByRole('row', { name: /theta/ })).toContainText(/123\s*patch\s*\d+ from model/);
   await saveScreenshots(page, 'harness-origins');

@@ -3,7 +3,7 @@ import type { ProfileFile, ProfileSummary } from '../config/profile.ts';
 import type { HarnessInput } from '../config/request.ts';
 import type { RuntimeConfig } from '../config/runtime-schema.ts';
 import type { HarnessResult } from '../harness/result.ts';
-import type { Runner, ServedModel } from '../harness/surface.ts';
+import type { PageRunner } from '../harness/page-runner.ts';
 import type { Task } from '../task.ts';
 
 /** What a command would run with. */
@@ -17,7 +17,7 @@ export interface ConfigPreview {
 
 export interface HarnessApi {
   /** `window` is the page's own WebGPU, which stands in for the `browser` surface. */
-  run(input: HarnessInput, window: Runner<ServedModel>, task: Task): Promise<HarnessResult>;
+  run(input: HarnessInput, window: PageRunner, task: Task): Promise<HarnessResult>;
   /** Downloads nothing, and reads no weights. */
   preview(input: HarnessInput): Promise<ConfigPreview>;
   listProfiles(): Promise<ProfileSummary[]>;

@@ -27,7 +27,8 @@ async function statedSettings(artifact: Artifact): Promise<Settings> {
   switch (artifact.format) {
     case 'safetensors': {
       const source = await artifact.folder.open('generation_config.json');
-      const config = source && (await readJson(source));
+      // A damaged file is among the artifact's findings.
+      const config = source && (await readJson(source).catch(() => null));
       const read = (key: string): unknown => valueAt(config, [key]);
       const repetitionPenalty = read('repetition_penalty');
       if (read('do_sample') !== true) return { sampling: { repetitionPenalty } };

@@ -137,9 +137,3 @@ export interface ProbeReading {
   values: (number | 'NaN' | 'Infinity' | '-Infinity')[];
   stats: TensorStats | null;
 }
-
-/** The globals through which the `browser` surface's page and the command that opened it pass messages. */
-export interface SurfacePage {
-  toHost(message: string): void;
-  fromHost(message: string): void;
-}

@@ -7,7 +7,6 @@ import {
   type SurfaceName,
 } from '../../core/config/request.ts';
 import type { ResolvedConfig } from '../../core/config/runtime-config.ts';
-import { hasErrors } from '../../core/integrity/finding.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import { loadRuntimeConfig, type ConfigRequest } from '../config/read-config.ts';
 import type { LocalModel } from './local-model.ts';
@@ -31,7 +30,8 @@ export async function planRun(input: HarnessInput, model: LocalModel | null): Pr
   const { settings, warnings } = model ? await readModelSettings(model.artifact) : { settings: {}, warnings: [] };
   const base = { modelSettings: settings, profile: request.runtimeProfile, intent: input.command };
   const { prompt, maxTokens } = request.inferenceInput ?? {};
-  const spec = model && !hasErrors(model.artifact.findings) ? (await loadModel(model.artifact)).spec : null;
+  // A model that does not load is for the workload to report: to a gate, damage is a verdict.
+  const spec = model && (await loadModel(model.artifact).catch(() => null))?.spec;
 
   async function resolve(surface?: SurfaceName): Promise<ResolvedConfig> {
     const overrides = [

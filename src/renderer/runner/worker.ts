@@ -1,4 +1,4 @@
 import { serveToPage } from '../host/worker.ts';
-import { pageRunner } from './page-runner.ts';
+import { pageRunner } from './runner.ts';
 
 serveToPage(pageRunner);

@@ -1,6 +1,7 @@
 import { sameJson } from '../../config/json.ts';
 import type { SurfaceName } from '../../config/request.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
+import { formatNumber } from '../../format.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { check, skippedCheck, type Check, type Judgement, type RunDiagnosis } from '../result.ts';
 import { boundaryDistances, describeExcess, describePlace, sharedPrefix } from './trace-distance.ts';
@@ -37,7 +38,7 @@ export function judgeParity(runs: [SurfaceRun, SurfaceRun], sameSampling: boolea
   const worst = Math.max(...distances.map(({ error }) => error));
   const boundaries = inBoundaries
     ? failure('boundaries', inBoundaries)
-    : check('boundaries', true, `All ${distances.length} boundaries agree (worst error ${worst.toExponential(1)}).`);
+    : check('boundaries', true, `All ${distances.length} boundaries agree (worst error ${formatNumber(worst, 2)}).`);
   if (sameJson(first.generatedTokens, second.generatedTokens)) {
     const output = check('output', true, `Both generated the same ${first.generatedTokens.length} tokens.`);
     return conclude(inBoundaries, [tokens, boundaries, output]);

@@ -1,4 +1,5 @@
 import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
+import { formatNumber } from '../../format.ts';
 import { boundaryOf, LAYER_BOUNDARIES, parseStepName, stepName } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
 
@@ -42,7 +43,7 @@ export function describePlace({ boundary, layer, token }: Divergence): string {
 
 export function describeExcess({ error, allowance }: Divergence): string {
   if (error >= NON_FINITE_ERROR) return 'NaN or infinity';
-  return `error ${error.toExponential(1)}, allowance ${allowance.toExponential(1)}`;
+  return `error ${formatNumber(error, 2)}, allowance ${formatNumber(allowance, 2)}`;
 }
 
 function ladderOrder({ recordings }: Trace): string[] {

@@ -3,7 +3,7 @@ import { connect, remote, type Connection } from '../../../core/api/rpc.ts';
 import { textChannel } from '../../../core/api/text-channel.ts';
 import type { BrowserOptions } from '../../../core/config/request.ts';
 import { FaultlineError } from '../../../core/errors.ts';
-import type { Runner, ServedModel, SurfacePage } from '../../../core/harness/surface.ts';
+import type { PageRunner, SurfacePage } from '../../../core/harness/page-runner.ts';
 import type { Task } from '../../../core/task.ts';
 import { locate } from '../../files/disk.ts';
 import { findChromium, launchChromium } from '../../hosts/chromium.ts';
@@ -35,7 +35,7 @@ export async function openBrowserSurface(
   const consoleLines = options.console ? watchConsole(tab) : [];
   const connection = await connectToTab(tab, `${host.url}surface.html`);
   opened.defer(endEarly(connection, options.timeoutMs, task));
-  const runner = remote<Runner<ServedModel>>(connection);
+  const runner = remote<PageRunner>(connection);
   const page: Page = {
     describe: runner.describe,
     runInference: runner.runInference,

@@ -1,13 +1,14 @@
 import type { SharedLocation } from '../../../core/api/remote-folder.ts';
 import { hashContents } from '../../../core/harness/model-cache.ts';
+import { runInPage, type PageRunner } from '../../../core/harness/page-runner.ts';
 import type { BrowserInfo } from '../../../core/harness/result.ts';
-import type { FileContents, Runner, ServedModel } from '../../../core/harness/surface.ts';
+import type { FileContents, ServedModel } from '../../../core/harness/surface.ts';
 import type { Task } from '../../../core/task.ts';
 import type { LocalModel } from '../local-model.ts';
 import type { CacheChoice, Surface } from './surface.ts';
 
 /** A page's WebGPU, and the way to let that page read a path. Flat, so that its functions can cross a thread. */
-export interface Page extends Runner<ServedModel> {
+export interface Page extends PageRunner {
   share(path: string): Promise<SharedLocation>;
 }
 
@@ -34,7 +35,7 @@ export async function pageSurface(page: Page, browser: BrowserInfo, cache: Cache
       const donors = new Map<string, ServedModel>();
       // A patch takes a tensor or two from these, so they are read from the host.
       for (const [name, { path }] of job.donors) donors.set(name, { location: await page.share(path), cache: null });
-      return page.runInference({ ...job, model: await serve(job.model, task), donors }, task);
+      return runInPage(page, { ...job, model: await serve(job.model, task), donors }, task);
     },
     checkKernels: (kernels, task) => page.checkKernels(kernels, task),
     close: async () => {},

@@ -49,7 +49,7 @@ export async function verifyInference(context: ModelContext): Promise<WorkloadRe
   const overridden = Object.keys(config.model).length > 0 ? [OVERRIDES_NOTE] : [];
   return {
     ...report,
-    warnings: [...report.warnings, ...overridden],
+    warnings: [...report.warnings, ...overridden, ...diagnosis.coverage.skipped.map((what) => `Not checked. ${what}`)],
     findings,
     checks,
     classification: hasFailed ? (diagnosis.classification ?? 'numerics') : null,

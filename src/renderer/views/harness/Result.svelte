@@ -19,7 +19,9 @@
   const on = (surface: string | null): string => (result.surfaces ? ` on ${surface}` : '');
 </script>
 
-<Notice prominent role="status" tone={toneOf(result.verdict)} {title}>{result.summary}</Notice>
+<Notice prominent role="status" tone={result.verdict === 'complete' ? 'info' : toneOf(result.verdict)} {title}>
+  {result.summary}
+</Notice>
 {#each result.causes.filter(({ confirmed }) => confirmed) as cause, index (index)}
   <Notice title="Confirmed cause: {cause.id}">{cause.explanation} {cause.fix}</Notice>
 {/each}

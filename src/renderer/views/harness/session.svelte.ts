@@ -1,6 +1,6 @@
 import type { HarnessInput } from '../../../core/config/request.ts';
 import type { HarnessResult } from '../../../core/harness/result.ts';
-import type { Runner, ServedModel } from '../../../core/harness/surface.ts';
+import type { PageRunner } from '../../../core/harness/page-runner.ts';
 import type { Task } from '../../../core/task.ts';
 import { api } from '../../host/api.ts';
 import { connectWorker } from '../../host/worker.ts';
@@ -34,7 +34,7 @@ class Session {
 }
 
 async function runWithWindow(input: HarnessInput, task: Task): Promise<HarnessResult> {
-  const worker = connectWorker<Runner<ServedModel>>(new RunnerWorker());
+  const worker = connectWorker<PageRunner>(new RunnerWorker());
   const { describe, runInference, checkKernels } = worker.call;
   // A worker that is busy on the GPU cannot hear a cancel.
   task.signal?.addEventListener('abort', worker.end);

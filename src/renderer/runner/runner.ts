@@ -3,24 +3,25 @@ import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { requestGpu, type Gpu } from '../../core/gpu/device.ts';
 import { cacheFolder } from '../../core/harness/model-cache.ts';
+import { sendRecordings, type PageRunner } from '../../core/harness/page-runner.ts';
 import { runInference, type OpenFiles } from '../../core/harness/run/run-inference.ts';
 import { runKernelChecks } from '../../core/gpu/checks/run-checks.ts';
-import type { Runner, ServedModel } from '../../core/harness/surface.ts';
+import type { ServedModel } from '../../core/harness/surface.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 
 /** The folder in OPFS, and the lock that keeps one tab's cold run from wiping what another is reading. */
 const MODEL_STORE = 'model-chunks-v1';
 
 /** The `browser` surface, in a page or a worker. */
-export const pageRunner: Runner<ServedModel> = {
+export const pageRunner: PageRunner = {
   async describe() {
     const gpu = await requestGpu(navigator.gpu);
     gpu?.device.destroy();
     return gpu?.deviceInfo ?? null;
   },
-  runInference: (job, task) =>
+  runInference: (job, send, task) =>
     navigator.locks.request(MODEL_STORE, { signal: task.signal }, () =>
-      withGpu((gpu) => runInference(gpu, job, openServed, task)),
+      withGpu(async (gpu) => sendRecordings(await runInference(gpu, job, openServed, task), send)),
     ),
   checkKernels: (kernels, task) => withGpu((gpu) => runKernelChecks(gpu.device, { kernels }, task)),
 };
