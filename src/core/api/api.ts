@@ -1,3 +1,4 @@
+import type { DiagnosisApi } from './diagnosis.ts';
 import type { FilesApi } from './files.ts';
 import type { HarnessApi } from './harness.ts';
 import type { LibraryApi } from './library.ts';
@@ -14,6 +15,7 @@ import type { SystemApi, SystemEvents } from './system.ts';
 export interface Api {
   system: SystemApi;
   files: FilesApi;
+  diagnosis: DiagnosisApi;
   library: LibraryApi;
   runs: RunsApi;
   harness: HarnessApi;

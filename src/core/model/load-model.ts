@@ -1,8 +1,9 @@
 import { FaultlineError } from '../errors.ts';
-import type { Artifact, StoredTensor } from '../formats/artifact.ts';
+import type { Artifact, ArtifactLocation, StoredTensor } from '../formats/artifact.ts';
 import { unsupportedType } from '../formats/decode/storage-types.ts';
 import { canDecode, isQuantized } from '../formats/dtypes.ts';
 import { listSome } from '../formats/file-names.ts';
+import { openArtifact } from '../formats/open-artifact.ts';
 import { bindModel, refuseDamage } from './inspect-model.ts';
 import type { Model, Tokenizer } from './model.ts';
 import { GGUF_ROPE_DIVISORS } from './settings/from-gguf.ts';
@@ -10,6 +11,12 @@ import { boundWeight, type Binding } from './weights/bind-weights.ts';
 
 /** Other plain types, such as F8 and I8, need scales that are stored apart. */
 const FLOAT_TYPES = ['F64', 'F32', 'F16', 'BF16'];
+
+/** One shard stands for the model that it belongs to. */
+export async function loadModelAt(location: ArtifactLocation): Promise<Model> {
+  const artifact = await openArtifact(location);
+  return loadModel(artifact.isLooseShard ? await openArtifact({ folder: artifact.folder }) : artifact);
+}
 
 /** Reads the settings, and no weight. A damaged artifact is refused. */
 export async function loadModel(artifact: Artifact): Promise<Model> {

@@ -53,7 +53,8 @@ export function isTraceFile({ metadata, entries }: SafetensorsHeader): boolean {
   return others.length === 1 && others[0].name === 'tokens';
 }
 
-export async function readTraceFile(source: ByteSource): Promise<Trace> {
+/** `wants` can leave steps unread, by name. */
+export async function readTraceFile(source: ByteSource, wants: (name: string) => boolean = () => true): Promise<Trace> {
   const header = await readSafetensorsHeader(source);
   const file = source.name;
   const { format = TRACE_FORMAT } = header.metadata;
@@ -83,6 +84,7 @@ export async function readTraceFile(source: ByteSource): Promise<Trace> {
       if (name !== 'tokens' && !name.endsWith(ROWS)) ignored.push(array.name);
       continue;
     }
+    if (!wants(name)) continue;
     const rowArray = arrays.get(name + ROWS);
     const rows = rowArray && (await readRowIndexes(rowArray, tokens, file));
     const recording: Recording = isSampled

@@ -1,5 +1,6 @@
 import type { Api } from '../../core/api/api.ts';
 import type { ApiContext } from './context.ts';
+import { diagnosisApi } from './diagnosis.ts';
 import { filesApi } from './files.ts';
 import { harnessApi } from './harness.ts';
 import { libraryApi } from './library.ts';
@@ -11,6 +12,7 @@ export function createApi(context: ApiContext): Api {
   return {
     system: systemApi(context),
     files: filesApi(context),
+    diagnosis: diagnosisApi(context),
     library: libraryApi(),
     runs: runsApi(),
     harness: harnessApi(context),

@@ -29,6 +29,11 @@ export class Shares {
     return `${this.baseUrl}files/${id}/`;
   }
 
+  /** Ends what `accept` began. */
+  withdraw(url: string): void {
+    this.#writable.delete(url.split('/').at(-2) ?? '');
+  }
+
   async respond(id: string, request: Request): Promise<Response> {
     const query = new URL(request.url).searchParams;
     const folder = request.method === 'GET' && this.#readable.get(id);

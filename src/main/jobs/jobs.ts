@@ -1,8 +1,8 @@
-/**
- * The functions that can run in a worker thread, each loaded only by the thread that runs it. One line each:
- * `check: async () => (await import('../integrity/run-check.ts')).runCheck,`
- */
+/** The functions that can run in a worker thread, each loaded only by the thread that runs it. */
 export const JOBS = {
+  diagnose: async () => (await import('./diagnose.ts')).diagnoseWithWindow,
+  inspectStage: async () => (await import('./inspect-stage.ts')).inspectStage,
+  proposeNameMap: async () => (await import('./propose-name-map.ts')).proposeNameMapFor,
   harness: async () => (await import('../harness/run-harness.ts')).runHarness,
   previewConfig: async () => (await import('../harness/preview.ts')).previewConfig,
   check: async () => (await import('../integrity/record-check.ts')).recordCheck,

@@ -3,8 +3,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { FaultlineError } from '../../core/errors.ts';
-import { openArtifact } from '../../core/formats/open-artifact.ts';
-import { loadModel } from '../../core/model/load-model.ts';
+import { loadModelAt } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
@@ -38,8 +37,6 @@ function asTyped(reference: string): string {
   }
 }
 
-/** One shard stands for the model that it belongs to. */
 export async function openModel(reference: string, task: Task = {}): Promise<Model> {
-  const artifact = await openArtifact(await locate(await resolveModelPath(reference, task)));
-  return loadModel(artifact.isLooseShard ? await openArtifact({ folder: artifact.folder }) : artifact);
+  return loadModelAt(await locate(await resolveModelPath(reference, task)));
 }

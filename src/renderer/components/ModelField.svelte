@@ -1,11 +1,21 @@
 <!-- @component A model as commands take it: a path, a library ID, `hf:OWNER/NAME` or `demo`. -->
 <script lang="ts">
   import type { ComponentProps } from 'svelte';
+  import { api } from '../host/api.ts';
+  import { notifyError } from '../shell/toasts.svelte.ts';
   import PathField from './PathField.svelte';
 
   let { value = $bindable(), ...rest }: Omit<ComponentProps<typeof PathField>, 'kind' | 'suggestions'> = $props();
 
-  const suggestions = [{ value: 'demo', label: 'The built-in tiny Llama' }];
+  const DEMO = { value: 'demo', label: 'The built-in tiny Llama' };
+
+  let suggestions = $state.raw([DEMO]);
+  api.library
+    .list()
+    .then(
+      (entries) => (suggestions = [...entries.map(({ id, path }) => ({ value: id, label: path })), DEMO]),
+      notifyError,
+    );
 </script>
 
 <PathField placeholder="A path, a library ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />

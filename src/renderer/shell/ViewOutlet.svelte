@@ -17,7 +17,7 @@
 {/snippet}
 
 <main>
-  {#key route}
+  {#key view?.followsParams ? view : route}
     {#await view?.load() then loaded}
       {#if loaded}
         {const View = $derived(loaded.default as Component<Record<string, string>>)}

@@ -11,10 +11,16 @@
   import SideBar from './SideBar.svelte';
   import StatusBar from './StatusBar.svelte';
   import { currentTheme } from './theme.svelte.ts';
+  import { notify } from './toasts.svelte.ts';
   import Toasts from './Toasts.svelte';
   import ViewOutlet from './ViewOutlet.svelte';
 
   $effect(() => onHostEvent('command', runCommand));
+  $effect(() =>
+    onHostEvent('gpuRestarted', () =>
+      notify('The GPU process stopped and was restarted. Run again what it cut short.', 'warn'),
+    ),
+  );
   $effect(() => void (document.documentElement.dataset.theme = currentTheme()));
 
   /** Heard on the way down, so that shortcuts also work from inside the editor and the terminal. */

@@ -9,6 +9,8 @@ export interface View {
   icon: LucideIcon;
   /** Its place in the side bar's navigation, lowest first. Without one, it is reached only by `navigate`. */
   order?: number;
+  /** It stays mounted when its parameters change, and follows them itself. */
+  followsParams?: boolean;
   load: () => Promise<{ default: Component<never> }>;
 }
 

@@ -1,13 +1,109 @@
 <script lang="ts">
+  import ArrowRight from '@lucide/svelte/icons/arrow-right';
+  import Play from '@lucide/svelte/icons/play';
+  import { DEMOS } from '../../../core/diagnosis/demos.ts';
+  import Button from '../../components/Button.svelte';
   import DropZone from '../../components/DropZone.svelte';
-  import Page from '../../components/Page.svelte';
-  import { navigate } from '../../shell/navigation.svelte.ts';
+  import ScrollArea from '../../components/ScrollArea.svelte';
+  import { runCommand } from '../../shell/commands.ts';
+  import { openPaths } from './open-paths.ts';
+
+  const [firstDemo] = DEMOS;
 </script>
 
-<Page title="Faultline" subtitle="Find where a model first goes wrong, name the cause and prove it.">
-  <DropZone
-    title="Drop a model or a trace"
-    hint="Or press to browse."
-    onpaths={([candidate]) => navigate('diagnosis', { candidate })}
-  />
-</Page>
+<ScrollArea label="Home">
+  <div class="home">
+    <header>
+      <h1>Find where your model first goes wrong.</h1>
+      <p class="muted">
+        It loads, but answers wrongly after a conversion, a quantization or a port. Faultline finds the first boundary
+        where it leaves a reference that you trust, names the cause, and proves it.
+      </p>
+      <div class="row">
+        <Button variant="primary" size="large" icon={Play} onclick={() => runCommand(`demo.${firstDemo.id}`)}>
+          Try the demo
+        </Button>
+        <Button size="large" onclick={() => runCommand('diagnosis.new')}>Diagnose your own</Button>
+      </div>
+    </header>
+
+    <div class="stack">
+      <DropZone
+        title="Drop a model, a folder of shards or a trace"
+        hint="Safetensors, GGUF, RDRR, llama.cpp logs or NumPy dumps. Or press to browse."
+        onpaths={openPaths}
+      />
+    </div>
+
+    <section class="stack" aria-labelledby="gallery">
+      <h2 id="gallery">
+        Demo gallery <span class="muted">Each plants a fault in a tiny Llama, and is computed live.</span>
+      </h2>
+      <div class="columns">
+        {#each DEMOS as demo (demo.id)}
+          <button onclick={() => runCommand(`demo.${demo.id}`)}>
+            <strong>{demo.title}<ArrowRight size={14} /></strong>
+            <span class="muted small">{demo.description}</span>
+          </button>
+        {/each}
+      </div>
+    </section>
+  </div>
+</ScrollArea>
+
+<style>
+  .home {
+    display: grid;
+    gap: var(--space-6);
+    width: 100%;
+    max-width: 820px;
+    margin: 0 auto;
+    padding-top: clamp(16px, 14vh - 64px, 120px);
+  }
+
+  h1 {
+    font-size: 30px;
+    letter-spacing: -0.025em;
+  }
+
+  header p {
+    max-width: 640px;
+    margin: var(--space-2) 0 var(--space-5);
+    font-size: var(--text-large);
+  }
+
+  h2 span {
+    margin-left: var(--space-2);
+    font-weight: 400;
+  }
+
+  .columns {
+    --column: 230px;
+    gap: var(--space-3);
+  }
+
+  .columns button {
+    display: flex;
+    flex-direction: column;
+    gap: 2px;
+    padding: var(--space-3) var(--space-4);
+    border: 1px solid var(--border);
+    border-radius: var(--radius-large);
+    background: var(--surface-raised);
+  }
+
+  .columns button:hover {
+    border-color: var(--accent);
+  }
+
+  strong {
+    display: flex;
+    align-items: center;
+    justify-content: space-between;
+    width: 100%;
+  }
+
+  strong :global(svg) {
+    color: var(--text-muted);
+  }
+</style>

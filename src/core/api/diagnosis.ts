@@ -1,0 +1,49 @@
+import type { KernelsConfig } from '../config/kernels.ts';
+import type { ModelPatch } from '../config/model-patch.ts';
+import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../diagnosis/result.ts';
+import type { Inspection, TopLogits } from '../inspection/inspection.ts';
+import type { CaptureRequest } from '../runtime/capture.ts';
+import type { Task } from '../task.ts';
+import type { NameMapProposal } from '../trace/import/dump/propose.ts';
+import type { SharedLocation } from './remote-folder.ts';
+
+/** A run of the candidate that the host asks the page to make on its WebGPU. */
+export interface WindowRun {
+  model: SharedLocation;
+  /** The models that the patch takes something from, by the name that it gives them. */
+  donors: Map<string, SharedLocation>;
+  patch: ModelPatch;
+  kernels: KernelsConfig;
+  capture: CaptureRequest;
+  /** Where to upload the trace file. */
+  trace: { url: string; name: string };
+}
+
+/** Resolves to false where the page has no adapter. */
+export type WindowRunner = (run: WindowRun, task: Task) => Promise<boolean>;
+
+export interface InspectionRequest {
+  runId: string;
+  /** A step's name in a trace. */
+  name: string;
+  against: Exclude<TraceRole, 'candidate'>;
+}
+
+export interface StageInspection {
+  inspection: Inspection;
+  /** Null for all but the logits. */
+  topLogits: TopLogits[] | null;
+}
+
+export interface DiagnosisApi {
+  /** The run is kept in history. */
+  run(request: DiagnosisRequest, runInWindow: WindowRunner, task: Task): Promise<DiagnosisResult>;
+  /** From the traces that were saved with the run. */
+  inspect(request: InspectionRequest, task: Task): Promise<StageInspection>;
+  /** For the request's candidate, which must be a dump with the user's own tensor names. */
+  proposeNameMap(request: DiagnosisRequest, task: Task): Promise<NameMapProposal>;
+  /** The JSON Schema of a runtime patch. */
+  patchSchema(): Promise<object>;
+  /** The merge patch that does what an RFC 6902 patch does. */
+  toMergePatch(operations: unknown[]): Promise<object>;
+}

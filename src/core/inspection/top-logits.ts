@@ -1,0 +1,34 @@
+import type { Recording } from '../trace/trace.ts';
+import type { TopLogit, TopLogits } from './inspection.ts';
+
+const SHOWN = 8;
+
+/** The likeliest next tokens of both sides, after each token of the candidate's. */
+export function topLogits(candidate: Recording, reference: Recording, textOf: (id: number) => string): TopLogits[] {
+  const named = (recording: Recording, token: number): TopLogit[] =>
+    topOfRow(recording, token).map((top) => ({ ...top, text: textOf(top.id) }));
+  return candidate.rows.map((token) => ({
+    token,
+    reference: named(reference, token),
+    candidate: named(candidate, token),
+  }));
+}
+
+function topOfRow(recording: Recording, token: number): Omit<TopLogit, 'text'>[] {
+  if (recording.kind === 'sampled') {
+    const samples = recording.samples.filter((sample) => sample.token === token).sort((a, b) => b.value - a.value);
+    return samples.slice(0, SHOWN).map(({ dim, value }) => ({ id: dim, logit: value, probability: null }));
+  }
+  const row = recording.rows.indexOf(token);
+  if (row < 0) return [];
+  const logits = recording.values.subarray(row * recording.width, (row + 1) * recording.width);
+  const top: number[] = [];
+  for (let id = 0; id < logits.length; id++) {
+    if (Number.isNaN(logits[id]) || (top.length === SHOWN && logits[id] <= logits[top[SHOWN - 1]])) continue;
+    top.splice(top.findLastIndex((other) => logits[other] >= logits[id]) + 1, 0, id);
+    top.splice(SHOWN);
+  }
+  const odds = (logit: number): number => Math.exp(logit - logits[top[0]]);
+  const total = logits.reduce((sum, logit) => sum + odds(logit), 0);
+  return top.map((id) => ({ id, logit: logits[id], probability: total ? odds(logits[id]) / total : null }));
+}

@@ -1,0 +1,43 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { DiagnosisApi } from '../../core/api/diagnosis.ts';
+import type { SharedLocation } from '../../core/api/remote-folder.ts';
+import { mergePatchBetween } from '../../core/config/json.ts';
+import { resolveRuntimeConfig, runtimePatchJsonSchema } from '../../core/config/runtime-config.ts';
+import { modelsNamedIn } from '../../core/model/patch/apply-patch.ts';
+import { locate } from '../files/disk.ts';
+import type { TraceFileMaker } from '../jobs/diagnose.ts';
+import { job } from '../jobs/job.ts';
+import type { ApiContext } from './context.ts';
+
+const TRACE_NAME = 'candidate.trace.safetensors';
+
+export function diagnosisApi({ shares }: ApiContext): DiagnosisApi {
+  const share = async (path: string): Promise<SharedLocation> => shares.share(await locate(path));
+
+  return {
+    async run(request, runInWindow, task) {
+      // A trace can be hundreds of megabytes, so it goes from the page's worker to the job's thread as a file.
+      const inbox = await mkdtemp(join(tmpdir(), 'faultline-'));
+      const trace = { url: shares.accept(inbox), name: TRACE_NAME };
+      const makeTraceFile: TraceFileMaker = async ({ path, ...run }, runTask) => {
+        const donors = new Map<string, SharedLocation>();
+        for (const donor of modelsNamedIn(run.patch)) donors.set(donor, await share(donor));
+        const hasRun = await runInWindow({ ...run, model: await share(path), donors, trace }, runTask);
+        return hasRun ? join(inbox, TRACE_NAME) : null;
+      };
+      try {
+        return await job('diagnose')(request, makeTraceFile, task);
+      } finally {
+        shares.withdraw(trace.url);
+        await rm(inbox, { recursive: true, force: true });
+      }
+    },
+    inspect: job('inspectStage'),
+    proposeNameMap: job('proposeNameMap'),
+    patchSchema: async () => runtimePatchJsonSchema(),
+    toMergePatch: async (patch) =>
+      mergePatchBetween(resolveRuntimeConfig().config, resolveRuntimeConfig({ patch }).config),
+  };
+}

@@ -1,0 +1,83 @@
+<script lang="ts">
+  import { untrack, type Snippet } from 'svelte';
+  import Button from '../../components/Button.svelte';
+  import Field from '../../components/Field.svelte';
+  import ModelField from '../../components/ModelField.svelte';
+  import { session } from './session.svelte.ts';
+
+  /** `children` are its buttons. */
+  const { onsubmit, children }: { onsubmit: () => void; children?: Snippet } = $props();
+
+  const { model, control, precision, nameMap } = untrack(() => session.draft);
+  let showsMore = $state(Boolean(model || control || precision || nameMap));
+
+  /** A name map belongs to one dump. */
+  function setCandidate(candidate: string): void {
+    Object.assign(session.draft, { candidate, nameMap: undefined });
+  }
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    onsubmit();
+  }
+</script>
+
+<form class="stack" onsubmit={submit}>
+  <div class="columns">
+    <ModelField
+      label="Candidate"
+      hint="The model that answers wrongly, or your runtime's trace, log or dump."
+      required
+      bind:value={() => session.draft.candidate, setCandidate}
+    />
+    <ModelField
+      label="Reference"
+      hint="What you trust: usually the model that it was converted from."
+      required
+      bind:value={session.draft.reference}
+    />
+  </div>
+  <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
+    <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>
+  </Field>
+  <label><input type="checkbox" bind:checked={session.draft.chat} /> Put it through the chat template</label>
+
+  <details bind:open={showsMore}>
+    <summary>Control, traces and engine</summary>
+    <div class="columns">
+      <ModelField
+        label="Control"
+        hint="An F16 model or trace from the candidate's own converter and runtime."
+        bind:value={session.draft.control}
+      />
+      <ModelField
+        label="Weights behind the trace"
+        hint="What the trace's runtime loaded, if not the reference."
+        bind:value={session.draft.model}
+      />
+      <Field label="Precision of the trace" hint="What its runtime computed in. It sets the allowances.">
+        <select bind:value={session.draft.precision}>
+          <option value="">As the trace says</option>
+          {#each ['f32', 'f16', 'bf16'] as name (name)}<option>{name}</option>{/each}
+        </select>
+      </Field>
+      <Field label="Run the candidate on" hint="On a software adapter, the CPU is far quicker for a real model.">
+        <select bind:value={session.draft.engine}>
+          <option value="auto">WebGPU where it can, else the CPU</option>
+          <option value="webgpu">WebGPU</option>
+          <option value="cpu">The CPU</option>
+        </select>
+      </Field>
+      <Field label="Decode steps" hint="Tokens after the prompt. Cache faults show only in these.">
+        <input type="number" min="0" step="1" placeholder="Default" bind:value={session.draft.decodeSteps} />
+      </Field>
+      <Field label="Tensor names" hint="For a dump with names of your own.">
+        <Button disabled={!session.draft.candidate} onclick={() => (session.isMappingNames = true)}>
+          {session.draft.nameMap ? 'Edit the name map' : 'Map them to boundaries'}
+        </Button>
+      </Field>
+    </div>
+  </details>
+  <!-- Without a submit button, Enter in a field would do nothing. -->
+  {#if children}<div class="row">{@render children()}</div>{:else}<button type="submit" hidden>Run</button>{/if}
+</form>

@@ -1,0 +1,68 @@
+<script lang="ts">
+  import Wrench from '@lucide/svelte/icons/wrench';
+  import type { Cause } from '../../../../core/diagnosis/result.ts';
+  import Badge from '../../../components/Badge.svelte';
+  import Button from '../../../components/Button.svelte';
+  import CopyButton from '../../../components/CopyButton.svelte';
+  import Facts from '../../../components/Facts.svelte';
+  import Panel from '../../../components/Panel.svelte';
+  import { patchText } from '../draft.ts';
+  import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
+  import { formatError, placeOf } from './words.ts';
+
+  const { cause, isFirst }: { cause: Cause; isFirst: boolean } = $props();
+
+  const { before, after, allowance } = $derived(cause.proof);
+  const phase = $derived(cause.phase === 'both' ? '' : `, in ${cause.phase} only`);
+  const proof = $derived(
+    `Replayed with this mistake, the error goes from ${formatError(before)} to ${formatError(after)}; ${formatError(allowance)} is allowed.`,
+  );
+</script>
+
+<Panel title="{cause.confirmed ? 'Cause' : 'Possible cause'}: {cause.id}" note="at {placeOf(cause)}{phase}">
+  {#snippet actions()}
+    <Badge tone={cause.confirmed ? 'good' : 'warn'}>{cause.confirmed ? 'Confirmed by replay' : 'Not confirmed'}</Badge>
+  {/snippet}
+  <p>{cause.explanation}</p>
+  <Facts
+    facts={{
+      Proof: allowance > 0 ? proof : null,
+      'Fits as well': cause.indistinguishableFrom.join(', '),
+      'Look in': cause.livesIn,
+      Fix: cause.fix,
+    }}
+  />
+  <div class="foot">
+    <details class="grow">
+      <summary class="muted">The patch that reproduces it</summary>
+      <div class="patch">
+        <pre class="grow">{patchText(cause.patch)}</pre>
+        <CopyButton text={patchText(cause.patch)} label="Copy the patch" />
+      </div>
+    </details>
+    {#if cause.fixPatch}
+      <Button
+        variant={isFirst ? 'primary' : 'default'}
+        icon={Wrench}
+        disabled={diagnosisJob.running}
+        onclick={() => changePatchAndRun(cause.fixPatch)}
+      >
+        Apply the fix and run again
+      </Button>
+    {/if}
+  </div>
+</Panel>
+
+<style>
+  .foot,
+  .patch {
+    display: flex;
+    align-items: flex-start;
+    gap: var(--space-2);
+  }
+
+  summary {
+    font-weight: 400;
+    line-height: var(--control-height);
+  }
+</style>

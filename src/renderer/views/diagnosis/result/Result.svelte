@@ -1,0 +1,123 @@
+<script lang="ts">
+  import Crosshair from '@lucide/svelte/icons/crosshair';
+  import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
+  import Button from '../../../components/Button.svelte';
+  import CopyButton from '../../../components/CopyButton.svelte';
+  import Notice from '../../../components/Notice.svelte';
+  import Panel from '../../../components/Panel.svelte';
+  import { toneOf } from '../../../components/tone.ts';
+  import { patchText } from '../draft.ts';
+  import Inspector from '../inspector/Inspector.svelte';
+  import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
+  import BoundaryMap from './BoundaryMap.svelte';
+  import CauseCard from './CauseCard.svelte';
+  import ErrorPlot from './ErrorPlot.svelte';
+  import Evidence from './Evidence.svelte';
+  import type { Cell } from './map-cells.ts';
+  import Precision from './Precision.svelte';
+  import TokenChips from './TokenChips.svelte';
+  import { formatError, placeOf } from './words.ts';
+
+  const { runId, result }: { runId: string; result: DiagnosisResult } = $props();
+
+  const VERDICT_WORDS = { match: 'Match', diverged: 'Diverged', inconclusive: 'Inconclusive' };
+  const FINDINGS_PAGE = 6;
+
+  let inspected = $state.raw<StageResult | null>(null);
+  let shownFindings = $state(FINDINGS_PAGE);
+  let tokensPanel = $state<HTMLElement>();
+
+  const { nextProbe, findings } = $derived(result);
+  const tokensDiffer = $derived(result.tokens.status === 'diverged');
+
+  function open({ boundary, stage }: Cell): void {
+    if (boundary === 'tokens') tokensPanel?.scrollIntoView({ block: 'center' });
+    else inspected = stage ?? result.stages.find(({ step }) => step === 'logits') ?? null;
+  }
+
+  /** Focus starts at the verdict, so that it is read out, unless the user is typing. */
+  function takeFocus(verdict: HTMLElement): void {
+    if (document.activeElement === document.body) verdict.focus();
+  }
+</script>
+
+{#snippet tokens()}<div bind:this={tokensPanel}><TokenChips tokens={result.tokens} /></div>{/snippet}
+
+<section aria-label="Verdict" tabindex="-1" {@attach takeFocus}>
+  <Notice prominent tone={toneOf(result.verdict)} title={VERDICT_WORDS[result.verdict]}>{result.summary}</Notice>
+</section>
+
+{#each result.warnings as warning, index (index)}<Notice tone="warn">{warning}</Notice>{/each}
+{#each result.faultyProbes as probe, index (index)}
+  <Notice tone="warn" title="Faulty probe at {placeOf(probe)}">
+    This recording is off by {formatError(probe.error)}, but what was computed from it is right. Mend the probe, not the
+    model.
+  </Notice>
+{/each}
+
+<div class="halves">
+  <div class="stack">
+    {#each result.causes as cause, index (index)}<CauseCard {cause} isFirst={index === 0} />{/each}
+    {#each result.unexplained as divergence, index (index)}
+      <Panel title="No known cause fits" note="at {placeOf(divergence)}">
+        <p>The error is {formatError(divergence.error)}, and {formatError(divergence.allowance)} is allowed.</p>
+        {#each divergence.pattern as line, index (index)}<p>{line}</p>{/each}
+      </Panel>
+    {/each}
+    {#if tokensDiffer}{@render tokens()}{/if}
+    <BoundaryMap {result} onopen={open} />
+  </div>
+
+  <div class="stack">
+    <ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} />
+    {#if !tokensDiffer}{@render tokens()}{/if}
+    {#if nextProbe}
+      <Panel title="Next probe">
+        {#snippet actions()}<CopyButton text={patchText(nextProbe.patch)} label="Copy the probe" />{/snippet}
+        <p>{nextProbe.reason}</p>
+        <pre>{JSON.stringify(nextProbe.patch)}</pre>
+        {#if result.candidate.kind === 'model'}
+          <div class="row">
+            <Button icon={Crosshair} disabled={diagnosisJob.running} onclick={() => changePatchAndRun(nextProbe.patch)}>
+              Run this probe
+            </Button>
+          </div>
+        {/if}
+      </Panel>
+    {/if}
+    {#if findings.length > 0}
+      <Panel title="In the files">
+        {#snippet actions()}
+          {#if findings.length > shownFindings}
+            <Button variant="quiet" onclick={() => (shownFindings += 10 * FINDINGS_PAGE)}>
+              {findings.length - shownFindings} more
+            </Button>
+          {/if}
+        {/snippet}
+        {#each findings.slice(0, shownFindings) as { severity, code, message }, index (index)}
+          <Notice tone={toneOf(severity)} title={code}>{message}</Notice>
+        {/each}
+      </Panel>
+    {/if}
+    <Precision quality={result.quality} headroom={result.headroom} />
+    <Evidence {result} />
+  </div>
+</div>
+
+{#if inspected}<Inspector {runId} {result} bind:stage={inspected} onclose={() => (inspected = null)} />{/if}
+
+<style>
+  section {
+    outline: 0;
+  }
+
+  .halves {
+    display: grid;
+    grid-template-columns: repeat(auto-fit, minmax(min(100%, 560px), 1fr));
+    gap: var(--space-4);
+  }
+
+  .stack {
+    gap: var(--space-4);
+  }
+</style>

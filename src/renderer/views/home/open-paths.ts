@@ -1,0 +1,14 @@
+import { api, onHostEvent } from '../../host/api.ts';
+import { navigate } from '../../shell/navigation.svelte.ts';
+import { notifyError } from '../../shell/toasts.svelte.ts';
+
+/** Asks what to do with files that were dropped, picked or named on the command line. */
+export function openPaths(paths: string[]): void {
+  if (paths.length > 0) navigate('open', { paths: JSON.stringify(paths) });
+}
+
+export function followOpenedPaths(): void {
+  const take = (): void => void api.system.takeOpenedPaths().then(openPaths, notifyError);
+  onHostEvent('pathsOpened', take);
+  take();
+}
