@@ -93,12 +93,13 @@ export function withAssumedWeights(reference: Model, dtype: string | null): Repl
   return { model: reference, storageOf };
 }
 
-export function noiseModel(trace: Trace, claimed: Precision, storageOf: NoiseModel['storageOf']): NoiseModel {
+export function noiseModel(trace: Trace, claimed: Precision, { model, storageOf }: ReplayWeights): NoiseModel {
   const precision = coarser(claimed, precisionOfValues(trace));
   return {
     precision,
     kvPrecision: coarser(trace.metadata.kvPrecision ?? claimed, claimed),
     roundedRecordings: precision !== claimed,
+    normOffset: model.spec.finalNorm?.weightOffset ?? 0,
     ggml: trace.metadata.matmulRounding === 'ggml',
     storageOf,
   };

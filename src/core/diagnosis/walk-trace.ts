@@ -109,8 +109,9 @@ async function walkAssuming(
   task: Task,
 ): Promise<AssumedWalk> {
   const { trace, reference, files, tokenizer } = evidence;
-  const { model, storageOf } = replayWeights(evidence, assumed.storage);
-  const noise = noiseModel(trace, assumed.precision, storageOf);
+  const weights = replayWeights(evidence, assumed.storage);
+  const { model } = weights;
+  const noise = noiseModel(trace, assumed.precision, weights);
   const walk = await walkLadder({
     ...{ reference: model, recordings: fitted.recordings, files, task },
     causes: TENSOR_CAUSES,

@@ -32,9 +32,11 @@ export interface Stage {
   width: number;
   /** The names of the stages that it reads. Attention reads q, k and v, the last two for the whole sequence. */
   inputs: string[];
-  /** With its inputs, these two decide the output. A matrix comes before its bias. */
+  /** With its inputs, these three decide the output. A matrix comes before its bias. */
   weights: Weight[];
   settings: unknown;
+  /** Set where the output is rounded to F16. */
+  inF16?: boolean;
   run(inputs: Float32Array[], context: StageContext): Promise<Float32Array>;
 }
 
@@ -158,7 +160,7 @@ function place(network: Network, step: Step, layer: number | null, operation: Op
   if (network.spec.precision.activations === 'f32') return stage;
   return {
     ...stage,
-    settings: [operation.settings, 'f16'],
+    inF16: true,
     run: async (inputs, context) => (await operation.run(inputs, context)).map(roundToF16),
   };
 }

@@ -1,5 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { FUSED_GROUPS, labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+import { FUSED_GROUPS, shortNames, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 export const biasMissing: TensorCause = {
   id: 'bias-missing',
@@ -10,7 +10,8 @@ export const biasMissing: TensorCause = {
     const biases = suspectedWeights(site).filter(({ name }) => name.endsWith('.bias'));
     return singlesAndGroups(biases, [...FUSED_GROUPS, ({ name }) => name.includes('_proj.')]).map((group) => ({
       patch: () => transforming(group, { drop: true }),
-      explain: () => `The source has ${labelOf(group)}, and the candidate computes without.`,
+      subjects: shortNames(group),
+explain: (_, label) => `The source has ${label}, and the candidate computes without.`,
     }));
   },
 };

@@ -1,5 +1,6 @@
+import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+import { shortNames, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 const MISREADINGS = [
   { stored: 'BF16', as: 'F16' },
@@ -12,10 +13,16 @@ export const dtypeMisread: TensorCause = {
   fix: 'Convert the values between F16 and BF16, rather than relabelling the bytes.',
   propose: (site) =>
     singlesAndGroups(suspectedWeights(site), [(weight) => weight.rows > 1]).flatMap((group) =>
-      MISREADINGS.map(({ stored, as }): Hypothesis => ({
+      MISREADINGS.filter(({ stored }) => !looksLikeNoBias(group, stored)).map(({ stored, as }): Hypothesis => ({
         patch: () => transforming(group, { reinterpret: { stored, as } }),
         undo: () => transforming(group, { reinterpret: { stored: as, as: stored } }),
-        explain: () => `The ${stored} bits of ${labelOf(group)} are read as ${as}.`,
+        subjects: shortNames(group),
+explain: (_, label) => `The ${stored} bits of ${label} are read as ${as}.`,
       })),
     ),
 };
+
+/** Small F16 values read as BF16 are all but zero. Of biases stored otherwise, that is better called missing. */
+function looksLikeNoBias(weights: Weight[], stored: string): boolean {
+  return stored === 'F16' && weights.every((weight) => weight.name.endsWith('.bias') && weight.stored.dtype !== stored);
+}

@@ -12,11 +12,12 @@ export const normOffset: TensorCause = {
     'Between converter and kernel. Gemma multiplies by 1 + the weight: GGUF folds the 1 into the file, RDRR leaves it to normalization.rmsNormWeightOffset. The Q/K norms and the final norm are often missed.',
   fix: 'Add the 1 in exactly one place, and only for a family that has it.',
   propose: (site) =>
-    normGroups(site).flatMap(({ spec: { weightOffset: sound }, label, patch }) => {
+    normGroups(site).flatMap(({ spec: { weightOffset: sound }, subjects, patch }) => {
       const anyOffset: Hypothesis = {
         patch: (weightOffset) => patch({ weightOffset }),
         undo: (offset) => patch({ weightOffset: 2 * sound - offset }),
-        explain: (offset) =>
+        subjects,
+explain: (offset, label) =>
           `In ${label}, values are multiplied by ${factor(offset)}; the source says ${factor(sound)}.`,
       };
       const byOne = [sound - 1, sound + 1].map((offset) => ({ ...anyOffset, parameter: { choices: [offset] } }));

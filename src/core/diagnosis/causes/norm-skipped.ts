@@ -7,8 +7,9 @@ export const normSkipped: TensorCause = {
     "A graph copied from Llama, which lacks the Q/K norms of Qwen3 and Gemma 3 and Gemma's norms after each branch; in RDRR, attention.queryKeyNorm and normalization.postFeedforwardNorm.",
   fix: 'Apply every norm that the checkpoint has a weight for.',
   propose: (site) =>
-    normGroups(site).map(({ label, patch }) => ({
+    normGroups(site).map(({ subjects, patch }) => ({
+subjects,
       patch: () => patch({ skip: true }),
-      explain: () => `The values pass through ${label} unchanged.`,
+      explain: (_, label) => `The values pass through ${label} unchanged.`,
     })),
 };

@@ -1,5 +1,5 @@
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { isOneOf, labelOf, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
+import { isOneOf, shortNames, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
 
 const ORDERS = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as const;
 
@@ -22,8 +22,9 @@ export const qkPermutation: TensorCause = {
           return {
             patch: () => transforming(weights, { reorder }),
             undo: () => transforming(weights, { reorder: ORDERS[reorder] }),
-            explain: () =>
-              `The rows of ${labelOf(matrices)} are in the other RoPE order: each head of ${size} has its ${move}.`,
+            subjects: shortNames(matrices),
+explain: (_, label) =>
+              `The rows of ${label} are in the other RoPE order: each head of ${size} has its ${move}.`,
           };
         }),
       );

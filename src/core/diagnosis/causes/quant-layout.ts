@@ -56,6 +56,7 @@ async function inTheFile(site: Site, misread: BlockMisread): Promise<Hypothesis[
   return [
     {
       patch: () => transforming(mended, { from: files.path }),
+      isLocal: true,
       undo: () => transforming(mended, { misread }),
       explain: () => `${blocks} ${MISTAKES[misread]}. Read that way, they give the source's values.`,
     },

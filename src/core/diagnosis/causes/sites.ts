@@ -45,7 +45,7 @@ export function singlesAndGroups<Item>(items: Item[], groups: ((item: Item) => b
 export interface NormGroup {
   /** The first one's settings. */
   spec: NormSpec;
-  label: string;
+  subjects: string[];
   patch(settings: NormPatch): NetworkPatch;
 }
 
@@ -60,11 +60,11 @@ export function normGroups(site: Site): NormGroup[] {
     const spec = (names[0] === 'final_norm' ? site.reference.spec.finalNorm : site.layer?.norms[names[0]]) as NormSpec;
     const patch = (settings: NormPatch): NetworkPatch =>
       site.layer ? { norms: Object.fromEntries(names.map((name) => [name, settings])) } : { finalNorm: settings };
-    return { spec, label: list(names), patch };
+    return { spec, subjects: names, patch };
   });
   // Over all the layers, "all" takes in the final norm as well.
   const reachesTheEnd = site.layer && site.stage.layer === null && groups.length > 0;
-  const everyNorm = { ...groups[0], label: 'every norm', patch: (all: NormPatch) => ({ norms: { all } }) };
+  const everyNorm = { ...groups[0], subjects: ['every norm'], patch: (all: NormPatch) => ({ norms: { all } }) };
   return reachesTheEnd ? [...groups, everyNorm] : groups;
 }
 
@@ -73,9 +73,13 @@ export function patternOf(weight: Weight): string {
   return weight.name.replace(/^layers\.\d+\./, 'layers.*.');
 }
 
-/** "q_proj and k_proj". */
+/** "q_proj", "k_proj.bias". */
+export function shortNames(weights: Weight[]): string[] {
+  return weights.map(({ name }) => name.replace(/^layers\.\d+\./, '').replace(/\.weight$/, ''));
+}
+
 export function labelOf(weights: Weight[]): string {
-  return list(weights.map(({ name }) => name.replace(/^layers\.\d+\./, '').replace(/\.weight$/, '')));
+  return list(shortNames(weights));
 }
 
 export function transforming(weights: Weight[], transform: WeightTransform): NetworkPatch {

@@ -21,7 +21,7 @@ export const weightCorrupt: TensorCause = {
       const output = outputOf(site, stage);
       if (output) hypotheses.push(...(await zeroRows(stage, output)), ...(await wrongValues(site, stage, output)));
     }
-    return hypotheses.map((hypothesis) => ({ ...hypothesis, lastResort: true }));
+    return hypotheses.map((hypothesis) => ({ ...hypothesis, lastResort: true, isLocal: true }));
   },
 };
 

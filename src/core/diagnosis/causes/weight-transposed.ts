@@ -1,6 +1,6 @@
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { FUSED_GROUPS, labelOf, singlesAndGroups, suspectedMatrices, transforming } from './sites.ts';
+import { FUSED_GROUPS, shortNames, singlesAndGroups, suspectedMatrices, transforming } from './sites.ts';
 
 const isSquare = (weight: Weight): boolean => weight.rows === weight.columns;
 
@@ -15,7 +15,8 @@ export const weightTransposed: TensorCause = {
       return forms.map((transpose): Hypothesis => ({
         patch: () => transforming(group, { transpose }),
         undo: () => transforming(group, { transpose: transpose === true && !group.every(isSquare) ? 'inverse' : true }),
-        explain: () => `The ${group[0].rows} x ${group[0].columns} weights of ${labelOf(group)} are used transposed.`,
+        subjects: shortNames(group),
+explain: (_, label) => `The ${group[0].rows} x ${group[0].columns} weights of ${label} are used transposed.`,
       }));
     }),
 };

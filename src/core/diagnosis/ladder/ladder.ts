@@ -154,21 +154,26 @@ class Ladder {
   }
 
   /**
-   * Extends to this layer the faults that earlier layers had at the same step, where they fit at least as well as
-   * soundness does. That also finds a fault in layers where it is too small to raise an alarm.
+   * Extends to this layer the faults that earlier layers had at the same step, where they fit better than soundness
+   * does. That also finds a fault in layers where it is too small to raise an alarm. A few samples can seldom show
+   * that, so there a fault is taken to go on unless it fits worse: left out, it would build up into a false alarm.
    */
   async #repeatFaults(trial: Trial, { step }: Rung, fresh: Stage[]): Promise<boolean> {
     const layers = [...new Set(fresh.flatMap((stage) => stage.layer ?? []))];
     const earlier = this.#walk.faults.filter(
       (fault) =>
-        fault.rung.step === step && fault.layers.length > 0 && !layers.every((layer) => fault.layers.includes(layer)),
+        fault.rung.step === step &&
+        !fault.hypothesis.isLocal &&
+        fault.layers.length > 0 &&
+        !layers.every((layer) => fault.layers.includes(layer)),
     );
-    const groups = earlier.length > 1 ? [earlier, ...earlier.map((fault) => [fault])] : [earlier];
-    for (const group of earlier.length > 0 ? groups : []) {
+    const singles = earlier.map((fault) => [fault]);
+    const without = trial.verdict.misfit ** 2;
+    for (const group of earlier.length > 1 ? [earlier, ...singles] : singles) {
       const patch = mergeModelPatches(group.map((fault) => this.#patchOf({ ...fault, layers })));
-      const fitsAsWell = (await trial.loss(patch)) <= trial.verdict.misfit ** 2;
-      const verdict = fitsAsWell && (await (trial.verdict.passes ? trial.judge(patch) : trial.prove(patch)));
-      if (!verdict || !verdict.passes) continue;
+      const loss = await trial.loss(patch);
+      const fits = trial.recording.kind === 'dense' ? !trial.isAsGood(without, loss) : trial.isAsGood(loss, without);
+      if (!fits || !(await trial.judge(patch))?.passes) continue;
       for (const fault of group) fault.layers = [...new Set([...fault.layers, ...layers])];
       this.#model = await patchedReference(this.#bench, this.#patches());
       return true;

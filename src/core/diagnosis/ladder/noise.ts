@@ -2,6 +2,7 @@
 // precision simulated, and the distance between the two runs is what that precision explains for this very input.
 import { seededRandom } from '../../compute/random.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
+import type { NormSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage, StageContext, StageKind } from '../../reference/stages.ts';
 import type { Precision } from '../../trace/trace.ts';
@@ -14,6 +15,8 @@ export interface NoiseModel {
   roundedRecordings: boolean;
   /** See TraceMetadata.matmulRounding. */
   ggml: boolean;
+  /** The reference's own NormSpec.weightOffset. */
+  normOffset: number;
   /** The type that the runtime holds a weight in, and whether we replay with those very values. */
   storageOf(weight: Weight): { dtype: string; exact: boolean };
 }
@@ -78,7 +81,9 @@ function jitterRuns(
   const moved = new Float32Array(values.length);
   for (let start = 0; start < values.length; start += length) {
     const run = values.subarray(start, start + length);
-    const step = size(run, start / length);
+    // An overflow in a run must not take the noise of its other values with it.
+    const wanted = size(run, start / length);
+    const step = Number.isFinite(wanted) ? wanted : 0;
     for (let at = 0; at < run.length; at++) {
       moved[start + at] = run[at] + sign() * Math.max(step, Math.abs(run[at]) * share);
     }
@@ -174,6 +179,9 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     const { share, even } = weightNoise(stage.weights[0], noise);
     const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);
     if (share > 0) output = jitterRuns(output, stage.width, size, share, sign);
+    // A wrong offset may sit in the weights, and then they were rounded at its size. Normalized values are about 1.
+    const moved = stage.kind === 'norm' ? Math.abs((stage.settings as NormSpec).weightOffset - noise.normOffset) : 0;
+    if (moved > 0) output = jitter(output, 0, sign, moved * Math.hypot(unit, share));
   }
   return jitter(output, unit * Math.sqrt(roundings), sign, noise.precision === 'f16' ? F16_SUBNORMAL_NOISE : 0);
 }

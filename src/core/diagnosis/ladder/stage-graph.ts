@@ -33,6 +33,7 @@ function sameStage(first: Stage | null, second: Stage | null): boolean {
   if (first === second || !first || !second) return first === second;
   return (
     first.kind === second.kind &&
+    first.inF16 === second.inF16 &&
     sameItems(first.weights, second.weights) &&
     JSON.stringify(first.settings) === JSON.stringify(second.settings)
   );

@@ -11,7 +11,7 @@ import type { CauseText } from '../search/hypothesis.ts';
 import { confine, mergeModelPatches } from '../search/scope.ts';
 import { patchOf } from '../search/search.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
-import { numbered, relativeError } from '../wording.ts';
+import { list, numbered, relativeError } from '../wording.ts';
 
 /** More sentences than this about one cause say nothing new. */
 const MOST_SENTENCES = 3;
@@ -109,7 +109,7 @@ async function describe(faults: Fault[], reference: Model, mendable: Mendable | 
     return undone ? confine(undone, fault, layerCount) : {};
   });
   const layers = [...new Set(faults.flatMap((fault) => fault.layers))].sort((a, b) => a - b);
-  const sentences = [...new Set(faults.map((fault) => fault.hypothesis.explain(fault.value)))];
+  const sentences = explain(faults);
   const isLocal = leaves(patch).some(({ keys }) => keys[0] !== 'precision') && layers.length > 0;
   return {
     ...{ id: cause.id, confirmed: true, livesIn: cause.livesIn, fix: cause.fix, layers, phase },
@@ -123,6 +123,15 @@ async function describe(faults: Fault[], reference: Model, mendable: Mendable | 
     proof: { before: rung.judgement?.error ?? 0, after: verdict.error, allowance: verdict.allowance },
     indistinguishableFrom: [],
   };
+}
+
+/** One sentence for all that the same mistake was found in. */
+function explain(faults: Fault[]): string[] {
+  const alike = Map.groupBy(faults, ({ hypothesis, value }) => hypothesis.explain(value, ''));
+  return [...alike.values()].map((group) => {
+    const subjects = new Set(group.flatMap(({ hypothesis }) => hypothesis.subjects ?? []));
+    return group[0].hypothesis.explain(group[0].value, list([...subjects]));
+  });
 }
 
 function scopeOf(layers: number[], layerCount: number, phase: Cause['phase']): string {

@@ -61,14 +61,18 @@ export interface Hypothesis {
   parameter?: Parameter;
   /** The mistake as if made in every layer, with `layers.*.` in weights' names. `value` is the parameter's. */
   patch(value: number): ModelPatch;
-  /** What happened, with the real numbers. */
-  explain(value: number): string;
+  /** What it acts on: norms or weights, by name. */
+  subjects?: string[];
+  /** What happened, with the real numbers. `subjects` lists all that the same mistake was found in. */
+  explain(value: number, subjects: string): string;
   /** What mends a file whose weights hold this mistake. Without it, they are taken from the reference. */
   undo?(value: number): NetworkPatch;
   /** The phases in which this form has this name. Default: all. */
   phases?: Cause['phase'][];
   /** It fits many faults that have a better name, so it counts only where nothing else does. */
   lastResort?: boolean;
+  /** It was read off this layer's own values, so it says nothing of other layers. */
+  isLocal?: boolean;
 }
 
 /** Whole numbers from `first` to `last`. */
