@@ -76,7 +76,7 @@ export async function walkWithAssumptions(
   if (isSameAssumption || !couldBeNoise(walked.walk, alarm)) return { ...walked, warnings };
 
   const again = await walkAssuming(coarse, evidence, fitted, task);
-  if (firstAlarm(again.walk) <= alarm) return { ...walked, warnings };
+  if (firstAlarm(again.walk) <= alarm || again.walk.rungs[alarm].status !== 'match') return { ...walked, warnings };
   const doubt = storageIsUnknown
     ? 'The errors are of the size that quantized weights give. Name the file that the runtime loaded with --model'
     : 'The errors are of the size that F16 or BF16 arithmetic gives. Say what the runtime computes in with --precision';

@@ -27,3 +27,8 @@ export async function promptFor(
   const own = await model.tokenizer();
   return { text: (own.chatTemplate === null ? await fallback.tokenizer() : own).renderChat(messages), messages };
 }
+
+/** Whether a config changes what only our own engines can change. */
+export function patchesTheRun({ model, kernels }: RuntimeConfig): boolean {
+  return Object.keys({ ...model, ...kernels }).length > 0;
+}

@@ -45,7 +45,7 @@ export async function examineCandidate(
   const filesSide = candidate.kind === 'model' ? candidate : loaded;
   const inspected = filesSide && (await inspectFiles(filesSide, source, task));
   const { files, findings } = inspected ?? { files: null, findings: [] };
-  const trusted = source ? null : await readTrace(reference, files?.model);
+  const trusted = source ? null : await readTrace(reference, { model: files?.model, prompt: request.prompt }, task);
 
   let run: { trace: Trace; engine: Side['engine'] } | null = null;
   let examination: Examination;
@@ -54,7 +54,14 @@ export async function examineCandidate(
     run =
       candidate.kind === 'model' && files
         ? await runFiles(files, source?.model ?? null, trusted, setting)
-        : { trace: await readTrace(candidate, files?.model ?? source?.model, request.nameMap), engine: null };
+        : {
+            trace: await readTrace(
+              candidate,
+              { model: files?.model ?? source?.model, nameMap: request.nameMap, prompt: request.prompt },
+              task,
+            ),
+            engine: null,
+          };
     examination = await examineRun({ ...run, files, findings, trusted }, setting);
   } catch (error) {
     const followsFromDamage = error instanceof FaultlineError && DAMAGE_CODES.test(error.code) && hasErrors(findings);

@@ -3,10 +3,9 @@ import { FaultlineError } from '../../core/errors.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
 import type { Model, Tokenizer } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
-import { readSafetensorsHeader } from '../../core/formats/safetensors/header.ts';
-import { readTraceFile } from '../../core/trace/trace-file.ts';
+import { importTrace, isTrace, type ImportOptions } from '../../core/trace/import/import-trace.ts';
 import type { Trace } from '../../core/trace/trace.ts';
-import { fileSource } from '../files/disk.ts';
+import { locate } from '../files/disk.ts';
 import { runCheck } from '../integrity/run-check.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
 
@@ -20,20 +19,13 @@ export interface Located {
 export async function locateSide(reference: string, task: Task): Promise<Located> {
   const path = await resolveModelPath(reference, task);
   const name = reference === 'demo' || /^hf:/i.test(reference) ? reference : basename(path);
-  return {
-    kind: (await fileSource(path)
-      .then(readSafetensorsHeader)
-      .then((header) => JSON.stringify(header.metadata).includes('faultline-trace'), () => false))
-      ? 'trace'
-      : 'model',
-    name,
-    path,
-  };
+  return { kind: (await isTrace(await locate(path))) ? 'trace' : 'model', name, path };
 }
 
-/** `model` tells a dump's conventions and shapes. */
-export async function readTrace({ path }: Located, model: Model | undefined, nameMap?: unknown): Promise<Trace> {
-  return readTraceFile(await fileSource(path));
+export async function readTrace({ name, path }: Located, options: ImportOptions, task: Task): Promise<Trace> {
+  const trace = await importTrace(await locate(path), options, task);
+  if (trace) return trace;
+  throw new FaultlineError('not-a-trace', `${name} holds no tensors of a run. Capture it again with tracing on.`);
 }
 
 export interface CheckedModel extends Located {

@@ -1,15 +1,21 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
+import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
+import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Model } from '../../core/model/model.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
+import type { CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
 import type { Precision, Trace } from '../../core/trace/trace.ts';
+import { captureWithLlamaCpp } from '../capture/llama-cpp.ts';
+import { captureWithTransformers } from '../capture/transformers.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
-import { askedPrompt, DEFAULT_DECODE_STEPS, promptFor } from './capture-request.ts';
+import { askedPrompt, DEFAULT_DECODE_STEPS, patchesTheRun, promptFor } from './capture-request.ts';
 import { locateSide } from './open-side.ts';
 import { runModel } from './run-candidate.ts';
 
@@ -46,14 +52,47 @@ export async function runCapture(command: CaptureCommand, task: Task = {}): Prom
       `${path} exists and is not a trace. Choose another --out, or add --overwrite.`,
     );
   }
-  const trace = await captureWithEngine(command, task);
+  const { config } = await loadRuntimeConfig({ patch: command.runtimeConfig });
+  if (command.arguments?.length && command.with !== 'llama.cpp') {
+    throw new FaultlineError(
+      'usage',
+      `Only llama.cpp takes more arguments, and "${command.arguments[0]}" was given. Quote the prompt.`,
+    );
+  }
+  const isOurs = command.with === 'cpu' || command.with === 'webgpu';
+  const trace = await (isOurs ? captureWithEngine : captureWithProgram)(command, config, task);
   await writeWhole(path, writeTraceFile(trace));
   const { runtime = null, promptTokens = null, notes = [] } = trace.metadata;
   return { path, runtime, tokens: trace.tokens, promptTokens, tensors: trace.recordings.size, notes };
 }
 
-async function captureWithEngine(command: CaptureCommand, task: Task): Promise<Trace> {
-  const { config } = await loadRuntimeConfig({ patch: command.runtimeConfig });
+async function requestFor(
+  command: CaptureCommand,
+  config: RuntimeConfig,
+  open: () => Promise<Model>,
+): Promise<CaptureRequest> {
+  const [asked, chat] = [askedPrompt(command, config), command.chat ?? config.inference.chat];
+  // Another runtime may run what we cannot, so the model is opened only where its tokenizer is needed.
+  const { text, messages }: Prompt =
+    asked !== undefined && !chat ? { text: asked } : await promptFor(await open(), asked, chat);
+  const decodeSteps = command.decodeSteps ?? DEFAULT_DECODE_STEPS;
+  return { prompt: text, messages, decodeSteps, sampling: config.inference.sampling };
+}
+
+async function captureWithProgram(command: CaptureCommand, config: RuntimeConfig, task: Task): Promise<Trace> {
+  const { program, precision } = command;
+  if (patchesTheRun(config) || (precision && command.with === 'llama.cpp')) {
+    const what = patchesTheRun(config) ? "A runtime config's model and kernels" : '--precision';
+    throw new FaultlineError('usage', `${what} cannot be passed on to ${command.with}. Leave it out.`);
+  }
+  const path = await resolveModelPath(command.model, task);
+  const request = await requestFor(command, config, () => openModel(path, task));
+  return command.with === 'transformers'
+    ? captureWithTransformers(path, request, { python: program, precision }, task)
+    : captureWithLlamaCpp(path, request, { binary: program, args: command.arguments }, task);
+}
+
+async function captureWithEngine(command: CaptureCommand, config: RuntimeConfig, task: Task): Promise<Trace> {
   if (command.precision === 'bf16') {
     throw new FaultlineError(
       'usage',
@@ -64,18 +103,7 @@ async function captureWithEngine(command: CaptureCommand, task: Task): Promise<T
   const patch = precision ? { ...config.model, precision } : config.model;
   const path = await resolveModelPath(command.model, task);
   const model = await applyModelPatch(await openModel(path, task), patch, (other) => openModel(other, task));
-  const { text, messages } = await promptFor(
-    model,
-    askedPrompt(command, config),
-    command.chat ?? config.inference.chat,
-  );
-  const decodeSteps = command.decodeSteps ?? DEFAULT_DECODE_STEPS;
-  const job = {
-    path,
-    patch,
-    kernels: config.kernels,
-    capture: { prompt: text, messages, decodeSteps, sampling: config.inference.sampling },
-  };
+  const job = { path, patch, kernels: config.kernels, capture: await requestFor(command, config, async () => model) };
   const engine = command.with === 'webgpu' ? 'webgpu' : 'cpu';
   return (await withAllCores(() => runModel(model, job, { engine }, task))).trace;
 }

@@ -8,6 +8,7 @@ import type { Trace } from '../../core/trace/trace.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
 import { openHistory } from '../history/history.ts';
+import { patchesTheRun } from './capture-request.ts';
 import { examineCandidate, type Setting } from './examine-candidate.ts';
 import { locateSide, openReference } from './open-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
@@ -59,8 +60,7 @@ export async function diagnose(
   const reference = await locateSide(request.reference, task);
   const loaded = request.model === undefined ? null : await locateSide(request.model, task);
   const control = request.control === undefined ? null : await locateSide(request.control, task);
-  const patchesTheRun = Object.keys({ ...config.model, ...config.kernels }).length > 0;
-  if (candidate.kind === 'trace' && patchesTheRun) {
+  if (candidate.kind === 'trace' && patchesTheRun(config)) {
     throw usage(`${candidate.name} is a trace, and a runtime config can only patch a model's run. Leave it out.`);
   }
   if (loaded && (loaded.kind !== 'model' || candidate.kind !== 'trace')) {

@@ -11,7 +11,7 @@ export const biasMissing: TensorCause = {
     return singlesAndGroups(biases, [...FUSED_GROUPS, ({ name }) => name.includes('_proj.')]).map((group) => ({
       patch: () => transforming(group, { drop: true }),
       subjects: shortNames(group),
-explain: (_, label) => `The source has ${label}, and the candidate computes without.`,
+      explain: (_, label) => `The source has ${label}, and the candidate computes without.`,
     }));
   },
 };

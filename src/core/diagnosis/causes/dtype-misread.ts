@@ -17,7 +17,7 @@ export const dtypeMisread: TensorCause = {
         patch: () => transforming(group, { reinterpret: { stored, as } }),
         undo: () => transforming(group, { reinterpret: { stored: as, as: stored } }),
         subjects: shortNames(group),
-explain: (_, label) => `The ${stored} bits of ${label} are read as ${as}.`,
+        explain: (_, label) => `The ${stored} bits of ${label} are read as ${as}.`,
       })),
     ),
 };

@@ -17,7 +17,7 @@ export const normOffset: TensorCause = {
         patch: (weightOffset) => patch({ weightOffset }),
         undo: (offset) => patch({ weightOffset: 2 * sound - offset }),
         subjects,
-explain: (offset, label) =>
+        explain: (offset, label) =>
           `In ${label}, values are multiplied by ${factor(offset)}; the source says ${factor(sound)}.`,
       };
       const byOne = [sound - 1, sound + 1].map((offset) => ({ ...anyOffset, parameter: { choices: [offset] } }));

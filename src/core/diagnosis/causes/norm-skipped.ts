@@ -8,7 +8,7 @@ export const normSkipped: TensorCause = {
   fix: 'Apply every norm that the checkpoint has a weight for.',
   propose: (site) =>
     normGroups(site).map(({ subjects, patch }) => ({
-subjects,
+      subjects,
       patch: () => patch({ skip: true }),
       explain: (_, label) => `The values pass through ${label} unchanged.`,
     })),

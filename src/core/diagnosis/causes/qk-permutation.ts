@@ -23,7 +23,7 @@ export const qkPermutation: TensorCause = {
             patch: () => transforming(weights, { reorder }),
             undo: () => transforming(weights, { reorder: ORDERS[reorder] }),
             subjects: shortNames(matrices),
-explain: (_, label) =>
+            explain: (_, label) =>
               `The rows of ${label} are in the other RoPE order: each head of ${size} has its ${move}.`,
           };
         }),

@@ -16,7 +16,7 @@ export const weightTransposed: TensorCause = {
         patch: () => transforming(group, { transpose }),
         undo: () => transforming(group, { transpose: transpose === true && !group.every(isSquare) ? 'inverse' : true }),
         subjects: shortNames(group),
-explain: (_, label) => `The ${group[0].rows} x ${group[0].columns} weights of ${label} are used transposed.`,
+        explain: (_, label) => `The ${group[0].rows} x ${group[0].columns} weights of ${label} are used transposed.`,
       }));
     }),
 };

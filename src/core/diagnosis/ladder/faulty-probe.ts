@@ -1,7 +1,7 @@
 import { seededRandom } from '../../compute/random.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import type { Trial } from '../search/trial.ts';
-import { judgeStage } from './judge.ts';
+import { judgeStage, type Verdict } from './judge.ts';
 import { rootMeanSquare } from './noise.ts';
 import { rowOf } from './rows.ts';
 
@@ -23,13 +23,16 @@ export async function isFaultyProbe(trial: Trial, later: readonly string[]): Pro
   const between = new Map<string, DenseRecording>([[name, recorded]]);
   for (const next of later.slice(0, LOOKAHEAD)) {
     const recording = recordings.get(next) as Recording;
-    if (replay.span(model, next).some((stage) => stage.name === name)) {
-      const passes = async (): Promise<boolean> => (await judgeStage(replay, model, next, recording, 'trial')).passes;
-      const isRight = await passes();
-      for (const [earlier, values] of between) replay.anchor(earlier, values);
-      const followsRecordings = await passes();
-      for (const earlier of between.keys()) replay.anchor(earlier, null);
-      if (isRight !== followsRecordings) return isRight;
+    const judge = (): Promise<Verdict> => judgeStage(replay, model, next, recording, 'trial');
+    for (const [earlier, values] of between) replay.anchor(earlier, values);
+    const readsIt = replay.span(model, next).some((stage) => stage.inputs.includes(name));
+    const fromRecordings = readsIt ? await judge() : null;
+    for (const earlier of between.keys()) replay.anchor(earlier, null);
+
+    if (fromRecordings) {
+      const fromReplay = await judge();
+      if (fromRecordings.passes && !fromReplay.passes) return false;
+      if (fromReplay.passes && !fromRecordings.passes && fromReplay.error < fromRecordings.error / 2) return true;
     }
     if (recording.kind === 'dense') between.set(next, recording);
   }

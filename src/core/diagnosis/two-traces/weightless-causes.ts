@@ -65,7 +65,8 @@ export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Prom
       precision,
       kvPrecision: precision,
       roundedRecordings: false,
-      ggml: false, normOffset: 0,
+      ggml: false,
+      normOffset: 0,
       storageOf,
     });
     replay.anchor(inputName, input);

@@ -28,18 +28,21 @@ const BLOCKS: Record<string, BlockFields | undefined> = {
   IQ4_XS: { scales: [0], nibbles: { start: 8, end: 136, group: 16 } },
 };
 
+const Q4_BLOCK = 32;
+
 export function canMisread(weight: Weight, mistake: BlockMisread): boolean {
   const fields = BLOCKS[weight.packedType];
-  if (!fields) return false;
+  if (!fields) return weight.rows > 1 && weight.columns % Q4_BLOCK === 0 && mistake.startsWith('nibbles');
   if (mistake === 'rows-unpadded') return weight.columns % (storageType(weight.packedType)?.blockValues ?? 1) !== 0;
   return mistake === 'scale-bf16' || fields.nibbles !== undefined;
 }
 
 export function misreadBlocks(weight: Weight, mistake: BlockMisread): Weight {
   const fields = BLOCKS[weight.packedType];
-  if (!fields || !canMisread(weight, mistake)) {
+  if (!canMisread(weight, mistake)) {
     throw badPatch(`${weight.name} is held as ${weight.packedType}, which cannot be misread as "${mistake}".`);
   }
+  if (!fields) return asMisreadQ4(weight, mistake);
   if (mistake === 'rows-unpadded') {
     return withValues(weight, async (firstRow, rowCount) => {
       const values = (firstRow + rowCount) * weight.columns;
@@ -54,6 +57,16 @@ export function misreadBlocks(weight: Weight, mistake: BlockMisread): Weight {
       misreadBlock(bytes.subarray(start, start + blockBytes), fields, mistake);
     }
     return bytes;
+  });
+}
+
+/** In Q4_0 a block has one scale, so misreading its nibbles only moves its values: float weights can show that too. */
+function asMisreadQ4(weight: Weight, mistake: BlockMisread): Weight {
+  const half = Q4_BLOCK / 2;
+  const sourceOf = (at: number): number => (mistake === 'nibbles-swapped' ? at ^ half : (at >> 1) + (at & 1) * half);
+  return withValues(weight, async (firstRow, rowCount) => {
+    const values = await weight.readRows(firstRow, rowCount);
+    return values.map((_, index) => values[index - (index % Q4_BLOCK) + sourceOf(index % Q4_BLOCK)]);
   });
 }
 

@@ -5,7 +5,6 @@ import { listSome, listTopLevel } from '../../formats/file-names.ts';
 import { looksLikeGguf } from '../../formats/gguf/header.ts';
 import { looksLikeSafetensors, readSafetensorsHeader } from '../../formats/safetensors/header.ts';
 import { decodeText, parseJson, readText } from '../../formats/text.ts';
-import type { ModelSpec } from '../../model/spec.ts';
 import type { Task } from '../../task.ts';
 import { isTraceFile, readTraceFile } from '../trace-file.ts';
 import type { Trace } from '../trace.ts';
@@ -36,18 +35,32 @@ export async function importTrace(
   options: ImportOptions = {},
   task: Task = {},
 ): Promise<Trace | null> {
+  return (await recognize(location))?.(options, task) ?? null;
+}
+
+/** Whether `importTrace` would take it, without reading its tensors. */
+export async function isTrace(location: ArtifactLocation): Promise<boolean> {
+  return (await recognize(location)) !== null;
+}
+
+type Importer = (options: ImportOptions, task: Task) => Promise<Trace | null> | Trace | null;
+
+async function recognize(location: ArtifactLocation): Promise<Importer | null> {
   const source = location.file === undefined ? null : await location.folder.open(location.file);
   const start = source ? await readStart(source) : new Uint8Array(0);
   if (looksLikeGguf(start)) return null;
-  if (source && looksLikeSafetensors(start) && !options.nameMap) {
-    const header = await readSafetensorsHeader(source).catch(() => null);
-    if (header && isTraceFile(header)) return readTraceFile(source);
+  const header = source && looksLikeSafetensors(start) && (await readSafetensorsHeader(source).catch(() => null));
+  if (header && isTraceFile(header)) {
+    return async (options, task) => {
+      const dump = options.nameMap ? await openDump(location) : null;
+      return dump ? importDump(dump, checked(options), task) : readTraceFile(source);
+    };
   }
   const dump = await openDump(location);
-  if (dump) return importDump(dump, checked(options), task);
+  if (dump) return (options, task) => importDump(dump, checked(options), task);
   const stem = await findSavedLogits(location);
-  if (stem !== undefined) return importSavedLogits(location.folder, stem);
-  return source && isText(start) ? importText(source, options.model?.spec) : null;
+  if (stem !== undefined) return () => importSavedLogits(location.folder, stem);
+  return source && isText(start) ? recognizeText(source) : null;
 }
 
 /** Our guess at each tensor of a dump, with the reasons. Null where it is not a dump. */
@@ -83,11 +96,11 @@ function isText(start: Uint8Array): boolean {
   return start.length > 0 && !/[\0-\x06]/.test(decodeText(start));
 }
 
-async function importText(source: ByteSource, spec: ModelSpec | undefined): Promise<Trace | null> {
+async function recognizeText(source: ByteSource): Promise<Importer | null> {
   const text = await readText(source);
-  if (looksLikeTensorLog(text)) return importLlamaCppLog(text, source.name, spec);
+  if (looksLikeTensorLog(text)) return ({ model }) => importLlamaCppLog(text, source.name, model?.spec);
   if (!/"(timeline|stageName|boundaryId)"/.test(text)) return null;
   // What npm or Doppler logged may stand before the JSON.
   const jsonStart = /^\s*(\{|\[\s*\{|\/[/*])/.test(text.slice(0, 1000)) ? 0 : Math.max(0, text.search(/^\{/m));
-  return importDopplerJson(parseJson(text.slice(jsonStart), source.name), source.name, spec);
+  return ({ model }) => importDopplerJson(parseJson(text.slice(jsonStart), source.name), source.name, model?.spec);
 }
