@@ -268,6 +268,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = _parse_arguments()
+    transformers.logging.disable_progress_bar()
     if arguments.request:
         request = json.loads(arguments.request.read_bytes())
     elif arguments.chat:

@@ -40,3 +40,18 @@ export function worstRow(actual: Map<string, Recording>, expected: Map<string, R
   }
   return worst;
 }
+
+/** The largest relative error of any sampled recording's samples, against whole rows that begin at token 0. */
+export function worstSampled(whole: Map<string, Recording>, sampled: Map<string, Recording>) {
+  let worst = { error: 0, name: '' };
+  for (const [name, recording] of sampled) {
+    const truth = whole.get(name);
+    if (recording.kind !== 'sampled' || truth?.kind !== 'dense' || truth.width !== recording.width)
+      return { error: Infinity, name };
+    const pairs = recording.samples.map(({ token, dim, value }) => [value, truth.values[token * truth.width + dim]]);
+    const error =
+      Math.hypot(...pairs.map(([value, right]) => value - right)) / Math.hypot(...pairs.map(([, right]) => right));
+    if (!(error <= worst.error)) worst = { error: Number.isNaN(error) ? Infinity : error, name };
+  }
+  return worst;
+}

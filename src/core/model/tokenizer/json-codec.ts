@@ -38,6 +38,7 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
   const pipeline = guarded(() => build(added));
   const pieces = pipeline.model?.vocab ?? [];
   requireWithinLimit('arrayLength', pieces.length, `The size of the vocabulary in ${file}`);
+  keepByteOrderMarks(pipeline.decoder);
   let withoutMarkers: Pipeline | undefined;
 
   const idsOf = (tokens: string[]): number[] =>
@@ -108,6 +109,13 @@ function splitLikeRust(step: Json, file: string): Json {
     if (behavior === 'MergedWithNext') return splitOn(`${mark}[^${mark}]*`);
   }
   throw unusableTokenizer(file, `it splits text with the behavior ${JSON.stringify(behavior)}`);
+}
+
+/** The library's decoders drop a U+FEFF that begins a run of bytes. */
+function keepByteOrderMarks(decoder: object | null): void {
+  if (!decoder) return;
+  if ('text_decoder' in decoder) decoder.text_decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+  if ('decoders' in decoder && Array.isArray(decoder.decoders)) decoder.decoders.forEach(keepByteOrderMarks);
 }
 
 export function unusableTokenizer(file: string, reason: string): FaultlineError {

@@ -1,0 +1,100 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import type { GgufArtifact } from '../../../src/core/formats/artifact.ts';
+import { openArtifact } from '../../../src/core/formats/open-artifact.ts';
+import { loadTokenizer } from '../../../src/core/model/tokenizer/load-tokenizer.ts';
+import { SPLIT_RULES } from '../../../src/core/model/tokenizer/split-rules.ts';
+import { createCpuEngine } from '../../../src/core/reference/cpu-engine.ts';
+import { GREEDY } from '../../../src/core/runtime/sampling.ts';
+import { importTrace } from '../../../src/core/trace/import/import-trace.ts';
+import type { DenseRecording } from '../../../src/core/trace/trace.ts';
+import { captureWithLlamaCpp } from '../../../src/main/capture/llama-cpp.ts';
+import { runConvert } from '../../../src/main/convert/run-convert.ts';
+import { locate } from '../../../src/main/files/disk.ts';
+import { openModel } from '../../../src/main/models/resolve.ts';
+import { FAMILIES, fixture, modelPath, PROMPT, temporaryFolder } from '../../support/fixtures.ts';
+import { ggufOfMetadata } from '../../support/gguf.ts';
+import { recordRun, worstSampled } from '../../support/recordings.ts';
+import { AWKWARD_TEXTS, modelWith, relativeError, SETTINGS_VARIANTS } from '../../support/variants.ts';
+import { llamaCpp, run } from '../transformers/record.ts';
+
+const tool = (name: string, ...args: string[]) => run(join(llamaCpp!, name), args, { maxBuffer: 1 << 26 });
+const openGguf = async (path: string) => (await openArtifact(await locate(path))) as GgufArtifact;
+
+async function toGguf(source: string) {
+  const out = join(temporaryFolder(), 'model.gguf');
+  await runConvert({ source, to: 'gguf', type: 'f16', out });
+  return out;
+}
+
+async function expectSameTokens(metadata: GgufArtifact['metadata'], changes: Record<string, any>, text: string) {
+  const folder = temporaryFolder();
+  const [file, textFile] = [join(folder, 'vocabulary.gguf'), join(folder, 'text')];
+  writeFileSync(file, ggufOfMetadata(metadata, changes));
+  writeFileSync(textFile, text);
+  const { stdout } = await tool('llama-tokenize', '-m', file, '-f', textFile, '--ids', '--no-escape', '--log-disable');
+  const tokenizer = await loadTokenizer(await openGguf(file));
+  const spelled = (ids: number[]) => ids.map((id) => `${id} ${tokenizer.piece(id)}`);
+  expect.soft(spelled(tokenizer.encode(text)), JSON.stringify(changes)).toEqual(spelled(JSON.parse(stdout)));
+}
+
+describe.skipIf(!llamaCpp)('GGUF against llama.cpp', () => {
+  test('splits text by every rule as it does', async () => {
+    const { metadata } = await openGguf(await toGguf('hf:openai-community/gpt2'));
+    for (const name of [undefined, ...SPLIT_RULES.flatMap((rule) => rule.names)]) {
+      const changes = { 'tokenizer.ggml.pre': name, 'tokenizer.ggml.add_bos_token': undefined };
+      await expectSameTokens(metadata, changes, AWKWARD_TEXTS.join(' | '));
+    }
+  });
+
+  test('merges by score as it does, with and without a leading space', async () => {
+    const { metadata } = await openGguf(fixture('gguf', 'gemma3-q8_0.gguf'));
+    // llama.cpp treats <end_of_turn> as a marker whatever its type. We read the type that the file states.
+    const text = [PROMPT, ...AWKWARD_TEXTS].join('<eos>').replace('<end_of_turn>', '');
+    for (const prefix of [true, false, undefined])
+      await expectSameTokens(metadata, { 'tokenizer.ggml.add_space_prefix': prefix }, text);
+  });
+
+  test.for([
+    'linear scaling',
+    'llama3 scaling in rope_parameters',
+    'YaRN',
+    'Gemma 2 with caps',
+    'Gemma 3 with linear scaling',
+  ])('computes the same logits from a file with %s', async (name) => {
+    const { base, config, remove } = SETTINGS_VARIANTS[name];
+    const [file, folder] = [await toGguf(modelWith(base, config, remove)), temporaryFolder()];
+    await tool('llama-debug', '-m', file, '-p', PROMPT, '--save-logits', '--logits-output-dir', folder);
+    const trace = (await importTrace(await locate(folder)))!;
+    const ours = await createCpuEngine(await openModel(file)).forward(trace.tokens!, 'prefill');
+    expect(relativeError(ours, (trace.recordings.get('logits') as DenseRecording).values)).toBeLessThan(3e-3);
+  });
+
+  test('reads the parts that llama-gguf-split writes', async () => {
+    const [whole, folder] = [fixture('gguf', 'llama-q4_k_m.gguf'), temporaryFolder()];
+    await tool('llama-gguf-split', '--split-max-tensors', '12', whole, join(folder, 'part'));
+    const logitsOf = async (path: string) => createCpuEngine(await openModel(path)).forward([3, 308, 288], 'prefill');
+    expect(readdirSync(folder)).toHaveLength(3);
+    expect(await logitsOf(join(folder, 'part-00002-of-00003.gguf'))).toEqual(await logitsOf(whole));
+  });
+
+  test.for(
+    FAMILIES.flatMap((family) => [
+      [family, '-fa on'],
+      [family, '-fa off -ub 16'],
+    ]),
+  )('captures %s with %s', async ([family, args]) => {
+    const file = await toGguf(modelPath(family));
+    const trace = await captureWithLlamaCpp(
+      file,
+      { prompt: PROMPT, decodeSteps: 0, sampling: GREEDY },
+      { args: args.split(' ') },
+    );
+    const model = await openModel(modelPath(family));
+    expect(trace.tokens).toEqual((await model.tokenizer()).encode(PROMPT));
+    expect(trace.recordings.get('layers.0.layer_output')!.rows).toHaveLength(trace.tokens!.length);
+    const ours = await recordRun(createCpuEngine(model), trace.tokens!, trace.tokens!.length);
+    expect(worstSampled(ours, trace.recordings).error).toBeLessThan(0.01);
+  });
+});
