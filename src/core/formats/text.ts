@@ -32,6 +32,13 @@ export async function readJson(source: ByteSource): Promise<unknown> {
 export function parseJson(text: string, name: string): unknown {
   const body = text.replace(/^\uFEFF/, '');
   requireShallow(body, name);
+  const value = parseLeniently(body, name);
+  // A key's letters may also be written as escapes.
+  if (/toString|\\u00[5-7]/.test(body)) keepPrintable(value);
+  return value;
+}
+
+function parseLeniently(body: string, name: string): unknown {
   try {
     return JSON.parse(body);
   } catch {
@@ -42,6 +49,13 @@ export function parseJson(text: string, name: string): unknown {
       throw new FaultlineError('invalid-json', `${name} is not valid JSON: ${firstProblem(strict)}.`, { file: name });
     }
   }
+}
+
+/** An object with a key "toString", as a vocabulary may have, would make `String` and `Number` throw. */
+function keepPrintable(value: unknown): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (Object.hasOwn(value, 'toString')) Object.defineProperty(value, Symbol.toPrimitive, { value: () => '{…}' });
+  for (const item of Object.values(value)) keepPrintable(item);
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
