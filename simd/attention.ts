@@ -18,12 +18,15 @@ enum Argument {
   KvHeadOfHead,
   Output,
   Queries,
+  Tokens,
   Heads,
   KvHeads,
   HeadDim,
-  /** The bits of an f32, both. A cap of zero is none. */
+  /** These three are the bits of an f32. Zero is no cap, and no disturbance. */
   Scale,
   Softcap,
+  DisturbanceShare,
+  DisturbanceSeed,
 }
 
 function scoreKeys(query: usize, keys: usize, count: i32, stride: usize, headBytes: usize, scores: usize): void {
@@ -44,11 +47,27 @@ function scoreKeys(query: usize, keys: usize, count: i32, stride: usize, headByt
   }
 }
 
-/** Turns scores into weights in place, and returns their sum. */
-function weighScores(scores: usize, count: i32): f32 {
+/** Moves each value up or down by a share of itself. The signs are those of `randomSign`, from `firstDraw` on. */
+function disturb(values: usize, count: i32, firstDraw: i32): void {
+  const share = argument(Argument.DisturbanceShare);
+  if (share == 0) return;
+  const draws = i32x4.add(i32x4.splat(firstDraw), i32x4(0, 1, 2, 3));
+  let state = i32x4.add(i32x4.splat(argument(Argument.DisturbanceSeed)), i32x4.mul(draws, i32x4.splat(0x9e3779b9)));
+  for (let at = values; at < values + 4 * count; at += 16) {
+    let mixed = i32x4.mul(v128.xor(state, i32x4.shr_u(state, 16)), i32x4.splat(0x21f0aaad));
+    mixed = i32x4.mul(v128.xor(mixed, i32x4.shr_u(mixed, 15)), i32x4.splat(0x735a2d97));
+    const signedShare = v128.or(i32x4.splat(share), v128.andnot(i32x4.splat(0x80000000), mixed));
+    v128.store(at, f32x4.mul(v128.load(at), f32x4.add(f32x4.splat(1), signedShare)));
+    state = i32x4.add(state, i32x4.splat(4 * <i32>0x9e3779b9));
+  }
+}
+
+/** Turns scores into weights in place, and returns what to divide them by. */
+function weighScores(scores: usize, count: i32, firstDraw: i32): f32 {
   const end = scores + 4 * count;
   const cap = reinterpret<f32>(argument(Argument.Softcap));
   if (cap != 0) for (let at = scores; at < end; at += 4) store<f32>(at, cap * Mathf.tanh(load<f32>(at) / cap));
+  disturb(scores, count, firstDraw);
   v128.store(end, f32x4.splat(-Infinity));
   let highest = f32x4.splat(-Infinity);
   for (let at = scores; at < end; at += 16) highest = f32x4.pmax(highest, v128.load(at));
@@ -59,6 +78,7 @@ function weighScores(scores: usize, count: i32): f32 {
     v128.store(at, weights);
     total = f32x4.add(total, weights);
   }
+  disturb(scores, count, firstDraw + argument(Argument.Tokens));
   return sumLanes(total);
 }
 
@@ -106,7 +126,8 @@ export function attendUnit(unit: i32, scores: usize): void {
     const inQueries = (query * heads + head) * headBytes;
     const inCache = load<i32>(range) * stride + kvOffset;
     scoreKeys(argument(Argument.Q) + inQueries, argument(Argument.K) + inCache, count, stride, headBytes, scores);
-    const total = weighScores(scores, count);
+    const firstDraw = 2 * argument(Argument.Tokens) * (query * heads + head) + load<i32>(range);
+    const total = weighScores(scores, count, firstDraw);
     const output = argument(Argument.Output) + inQueries;
     mixValues(scores, count, total, argument(Argument.V) + inCache, stride, headBytes, output);
   }

@@ -49,27 +49,29 @@ function loadFiveBits(topBits: usize, nibbles: usize, shift: i32): v128 {
 export function blockQ4_0(at: usize, target: usize): void {
   const first = lower(loadFields(at + 2, 0, 15), 8);
   const second = lower(loadFields(at + 2, 4, 15), 8);
-  storeGroupOf32(target, first, second, readF16(at), NO_OFFSET);
+  inline.always(storeGroupOf32(target, first, second, readF16(at), NO_OFFSET));
 }
 
 export function blockQ4_1(at: usize, target: usize): void {
-  storeGroupOf32(target, loadFields(at + 4, 0, 15), loadFields(at + 4, 4, 15), readF16(at), readF16(at + 2));
+  inline.always(
+    storeGroupOf32(target, loadFields(at + 4, 0, 15), loadFields(at + 4, 4, 15), readF16(at), readF16(at + 2)),
+  );
 }
 
 export function blockQ5_0(at: usize, target: usize): void {
   const first = lower(loadFiveBits(at + 2, at + 6, 0), 16);
   const second = lower(loadFiveBits(at + 4, at + 6, 4), 16);
-  storeGroupOf32(target, first, second, readF16(at), NO_OFFSET);
+  inline.always(storeGroupOf32(target, first, second, readF16(at), NO_OFFSET));
 }
 
 export function blockQ5_1(at: usize, target: usize): void {
   const first = loadFiveBits(at + 4, at + 8, 0);
   const second = loadFiveBits(at + 6, at + 8, 4);
-  storeGroupOf32(target, first, second, readF16(at), readF16(at + 2));
+  inline.always(storeGroupOf32(target, first, second, readF16(at), readF16(at + 2)));
 }
 
 export function blockQ8_0(at: usize, target: usize): void {
-  storeGroupOf32(target, v128.load(at, 2), v128.load(at, 18), readF16(at), NO_OFFSET);
+  inline.always(storeGroupOf32(target, v128.load(at, 2), v128.load(at, 18), readF16(at), NO_OFFSET));
 }
 
 // In the K types, `run` numbers a block's sixteen runs of 16 values.
@@ -124,7 +126,7 @@ function blockQ4_KOrQ5_K(at: usize, target: usize, hasTopBits: bool): void {
     }
     const groupScale = scale * readSixBitField(at + 4, group, 0);
     const groupMinimum = minimum * readSixBitField(at + 4, group, 1);
-    storeGroupOf32(target + 128 * group, first, second, groupScale, -groupMinimum);
+    inline.always(storeGroupOf32(target + 128 * group, first, second, groupScale, -groupMinimum));
   }
 }
 
@@ -149,7 +151,7 @@ function storeNonlinearGroup(target: usize, nibbles: usize, scale: f32): void {
   const levels = i8x16(-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113);
   const first = i8x16.swizzle(levels, loadFields(nibbles, 0, 15));
   const second = i8x16.swizzle(levels, loadFields(nibbles, 4, 15));
-  storeGroupOf32(target, first, second, scale, NO_OFFSET);
+  inline.always(storeGroupOf32(target, first, second, scale, NO_OFFSET));
 }
 
 export function blockIQ4_NL(at: usize, target: usize): void {

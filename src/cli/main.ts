@@ -1,3 +1,4 @@
+import { enableCompileCache } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { FaultlineError } from '../core/errors.ts';
 import { addArtifactCommands } from './commands/artifacts.ts';
@@ -5,6 +6,9 @@ import { addDiagnosisCommands } from './commands/diagnosis.ts';
 import { addOpenCommands } from './commands/open.ts';
 import { addHarnessCommands } from './commands/harness.ts';
 import { printFailure } from './output.ts';
+
+// The commands' code is imported later, and so comes from the cache.
+enableCompileCache();
 
 const program = new Command('faultline')
   .description('Finds where a language model first goes wrong, names the cause and proves it.')

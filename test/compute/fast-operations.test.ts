@@ -53,6 +53,16 @@ describe('attendFast', () => {
     }
   });
 
+  test('disturbs the same scores and probabilities as the plain form does', () => {
+    const heads = { numHeads: 4, numKvHeads: 2, headDim: 16 };
+    const exact = randomInputs(20, 37, heads);
+    const inputs = { ...exact, disturb: { share: 0.01, seed: -7 } };
+    const spec = { ...SOUND, window: 9 };
+    const disturbed = attendFast(inputs, spec, heads);
+    expect(disagreements(disturbed, attend(inputs, spec, heads), () => 3e-6)).toEqual([]);
+    expect(disagreements(disturbed, attend(exact, spec, heads), () => 1e-4).length).toBeGreaterThan(1000);
+  });
+
   test.each(['q', 'k', 'v'] as const)('spreads a NaN in %s as far as the plain form does', (name) => {
     const heads = { numHeads: 2, numKvHeads: 2, headDim: 8 };
     const inputs = randomInputs(12, 12, heads);

@@ -107,6 +107,14 @@ describe('matmul', () => {
     expect(reads).toBe(1);
   });
 
+  test('lets other events through during a long series of products', async () => {
+    const weight = randomWeight('F16', 30, 40);
+    const signal = AbortSignal.timeout(1);
+    const deadline = performance.now() + 30_000;
+    while (!signal.aborted && performance.now() < deadline) await matmul(new Float32Array(40), weight);
+    expect(signal.aborted).toBe(true);
+  });
+
   test('reports a failed read, and input of the wrong width', async () => {
     const source = randomWeight('F16', 9000, 4);
     const failure = new FaultlineError('truncated', 'The file ends early.');

@@ -1,5 +1,6 @@
 // Runs one target's inputs in order until it is stopped, and prints a line before and after each.
 import { writeSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { tryInput } from './inputs.ts';
 import { TARGETS } from './targets.ts';
@@ -30,6 +31,8 @@ const progress = new Int32Array(new SharedArrayBuffer(4));
 new Worker(new URL('./watchdog.ts', import.meta.url), { workerData: { request, progress } }).unref();
 
 for (let number = request.firstNumber; number === request.firstNumber || Date.now() < request.deadline; number++) {
+  // Whatever a WeakRef points to is kept until the event loop turns, and files in memory never make it turn.
+  await setImmediate();
   Atomics.store(progress, 0, number);
   send({ kind: 'start', number });
   const before = process.cpuUsage();

@@ -73,7 +73,7 @@ export class Blake3 {
   #addSubtree(bytes: Uint8Array): void {
     const { input, output } = areas();
     const firstChunk = this.#subtreeCount * SUBTREE_CHUNKS;
-    simd().kernels.hashSubtree(simd().copyIn(bytes, input), SUBTREE_CHUNKS, firstChunk, this.#isDoppler, output);
+    simd().kernels.hashSubtree(simd().place(bytes, input), SUBTREE_CHUNKS, firstChunk, this.#isDoppler, output);
     let chain: Uint32Array = new Uint32Array(simd().integers(output, 8));
     this.#subtreeCount++;
     for (let count = this.#subtreeCount; count % 2 === 0; count /= 2) {

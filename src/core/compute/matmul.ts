@@ -14,6 +14,9 @@ const BATCH_BYTES = 32 * 2 ** 20;
 /** One row of input must fit in a batch. The widest layers of real models are a tenth of this. */
 const MAX_COLUMNS = 2 ** 20;
 
+const LONGEST_TURN_MS = 100;
+let lastTurn = 0;
+
 /** `staged` is the batch that `input` holds now: products may interleave while they wait for their weights. */
 const areas = once(() => ({
   input: simd().reserve(BATCH_BYTES),
@@ -86,6 +89,7 @@ async function multiplyBatch(batch: Float32Array, slabs: Slabs, output: Float32A
   const cache = slabCache();
   let readAhead: Promise<Uint8Array> | undefined;
   for (let firstRow = 0; firstRow < weight.rows; firstRow += rowsPerSlab) {
+    await letEventsThrough();
     const address =
       cache.find(weight, firstRow) ?? cache.add(weight, firstRow, await (readAhead ?? slabs.read(firstRow)));
     const nextRow = firstRow + rowsPerSlab;
@@ -121,4 +125,11 @@ function multiplySlab(batch: Float32Array, slabs: Slabs, address: number, rows: 
   for (let token = 0; token < tokens; token++) {
     output.set(products.subarray(token * paddedRows, token * paddedRows + rows), token * weight.rows);
   }
+}
+
+/** With every weight in the cache nothing would wait for the disk, and a request to cancel would never be heard. */
+async function letEventsThrough(): Promise<void> {
+  if (performance.now() - lastTurn < LONGEST_TURN_MS) return;
+  await new Promise((resolve) => setTimeout(resolve));
+  lastTurn = performance.now();
 }

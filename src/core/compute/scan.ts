@@ -33,7 +33,7 @@ export function totalsOf(dtype: string, bytes: Uint8Array, count: number): Value
   for (let first = 0; first < count; first += CHUNK_VALUES) {
     const length = Math.min(CHUNK_VALUES, count - first);
     const chunk = packed.bytes.subarray(rowBytes(packed.dtype, first), rowBytes(packed.dtype, first + length));
-    instance.kernels.addTotals(type, instance.copyIn(chunk, area.packed), runBytes, length, area.values);
+    instance.kernels.addTotals(type, instance.place(chunk, area.packed), runBytes, length, area.values);
   }
   const [nonFinite, min, max, sum, sumSquares] = totals;
   return { nonFinite, min, max, sum, sumSquares };

@@ -35,6 +35,12 @@ export function requireWeight(weights: Weights, name: string): Weight {
   });
 }
 
-export function readWhole(weight: Weight): Promise<Float32Array> {
-  return weight.readRows(0, weight.rows);
+/** Norms and biases are tiny, and needed by every pass, so each is read once. */
+const vectors = new WeakMap<Weight, Float32Array>();
+
+/** The caller must not modify the result. */
+export async function readWhole(weight: Weight): Promise<Float32Array> {
+  const values = vectors.get(weight) ?? (await weight.readRows(0, weight.rows));
+  if (weight.rows === 1) vectors.set(weight, values);
+  return values;
 }

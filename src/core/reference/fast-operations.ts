@@ -11,13 +11,13 @@ const MAX_ATTENTION_BYTES = 300 * 2 ** 20;
 const attentionArea = growingArea();
 
 export function attendFast(inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): Float32Array {
-  const { q, k, v } = inputs;
+  const { q, k, v, disturb = { share: 0, seed: 0 } } = inputs;
   const { numHeads, numKvHeads, headDim } = heads;
   const instance = simd();
   const tokens = k.length / (numKvHeads * headDim);
   const queries = q.length / (numHeads * headDim);
   const bytes = 2 * (q.byteLength + k.byteLength);
-  if (inputs.disturb || headDim % 4 !== 0 || tokens > instance.kernels.MAX_KEYS.value || bytes > MAX_ATTENTION_BYTES) {
+  if (headDim % 4 !== 0 || tokens > instance.kernels.MAX_KEYS.value || bytes > MAX_ATTENTION_BYTES) {
     return attend(inputs, attention, heads);
   }
 
@@ -28,10 +28,10 @@ export function attendFast(inputs: AttentionInputs, attention: AttentionSpec, he
   }
   const kvHeads = Int32Array.from({ length: numHeads }, (_, head) => kvHeadOf(head, heads, attention.kvMapping));
   const { addresses, end: output } = copyAllIn([q, k, v, keyRanges, kvHeads], q.byteLength + 16 * numKvHeads * headDim);
-  const factorBits = new Int32Array(Float32Array.of(attention.scale, attention.softcap ?? 0).buffer);
+  const factorBits = new Int32Array(Float32Array.of(attention.scale, attention.softcap ?? 0, disturb.share).buffer);
   runJob({
     kind: JOB_KIND.attention,
-    arguments: [...addresses, output, queries, numHeads, numKvHeads, headDim, ...factorBits],
+    arguments: [...addresses, output, queries, tokens, numHeads, numKvHeads, headDim, ...factorBits, disturb.seed],
     units: numHeads * Math.ceil(queries / instance.kernels.QUERIES_PER_UNIT.value),
     multiplications: q.length * tokens,
   });

@@ -1,4 +1,5 @@
 // The model's arithmetic, as plain as a textbook. Tensors are row-major, and sums are kept in doubles.
+import { randomSign } from '../compute/random.ts';
 import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import type { Activation, AttentionSpec, NormSpec, Positions, RopeSpec } from '../model/spec.ts';
 
@@ -80,8 +81,13 @@ export interface AttentionInputs {
   v: Float32Array;
   /** Tokens from this one on came one at a time, so none of them had a later key to see. Default: none did. */
   firstDecoded?: number;
-  /** Applied to each score and each probability, to stand for a runtime's rounding. */
-  disturb?: (value: number) => number;
+  disturb?: Disturbance;
+}
+
+/** Moves each score and each probability up or down by `share` of itself, to stand for a runtime's rounding. */
+export interface Disturbance {
+  share: number;
+  seed: number;
 }
 
 /** The first key that `token` sees in a sequence of `tokens`, and the one after its last. */
@@ -107,19 +113,22 @@ export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads:
   const output = new Float32Array(q.length);
   const scores = new Float64Array(tokens);
   const mixed = new Float64Array(headDim);
+  const disturbed = (value: number, draw: number): number =>
+    disturb ? value * (1 + randomSign(disturb.seed, draw) * disturb.share) : value;
 
   for (let query = 0; query < queries; query++) {
     const [firstKey, endKey] = visibleKeys(tokens - queries + query, tokens, attention, inputs.firstDecoded);
     for (let head = 0; head < numHeads; head++) {
       const queryStart = (query * numHeads + head) * headDim;
       const kvOffset = kvHeadOf(head, heads, attention.kvMapping) * headDim;
+      const firstDraw = 2 * tokens * (query * numHeads + head);
       let highest = -Infinity;
       for (let key = firstKey; key < endKey; key++) {
         const keyStart = key * kvWidth + kvOffset;
         let product = 0;
         for (let dim = 0; dim < headDim; dim++) product += q[queryStart + dim] * k[keyStart + dim];
         const score = softcap(product * attention.scale, attention.softcap);
-        scores[key] = disturb ? disturb(score) : score;
+        scores[key] = disturbed(score, firstDraw + key);
         highest = Math.max(highest, scores[key]);
       }
 
@@ -131,7 +140,7 @@ export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads:
 
       mixed.fill(0);
       for (let key = firstKey; key < endKey; key++) {
-        const probability = disturb ? disturb(scores[key] / total) : scores[key] / total;
+        const probability = disturbed(scores[key] / total, firstDraw + tokens + key);
         const valueStart = key * kvWidth + kvOffset;
         for (let dim = 0; dim < headDim; dim++) mixed[dim] += probability * v[valueStart + dim];
       }

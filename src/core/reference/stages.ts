@@ -6,7 +6,7 @@ import type { LayerNormName, NormSpec } from '../model/spec.ts';
 import { readWhole, requireWeight, type Projection, type Weight } from '../model/weight.ts';
 import { stepName, type Step } from '../trace/boundaries.ts';
 import { activateFast, attendFast } from './fast-operations.ts';
-import { add, normalize, positionOf, rotate, softcap } from './operations.ts';
+import { add, normalize, positionOf, rotate, softcap, type Disturbance } from './operations.ts';
 
 export type StageKind = 'embed' | 'norm' | 'linear' | 'rope' | 'attention' | 'activation' | 'sum' | 'softcap' | 'copy';
 
@@ -17,7 +17,7 @@ export interface StageContext {
   firstToken: number;
   /** See AttentionInputs. */
   firstDecoded?: number;
-  disturb?: (value: number) => number;
+  disturb?: Disturbance;
 }
 
 export interface Stage {

@@ -39,6 +39,8 @@ export class Simd {
   readonly memory = new WebAssembly.Memory({ initial: 1, maximum: MAX_PAGES, shared: true });
   readonly kernels = new WebAssembly.Instance(this.module, { env: { memory: this.memory } })
     .exports as unknown as Kernels;
+  /** The memory has another buffer object each time it grows. */
+  readonly #sharedBuffers = new WeakSet<ArrayBufferLike>();
   #top: number = this.kernels.RESERVED_BYTES.value;
 
   /** The address of memory that is the caller's for good. A page takes up room only once it is written. */
@@ -58,6 +60,18 @@ export class Simd {
     const start = address + (values.byteOffset % 8);
     this.bytes(start, values.byteLength).set(new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
     return start;
+  }
+
+  /** Where `values` are in the memory: in place if they came from `sharedBytes`, or else copied in as by `copyIn`. */
+  place(values: ArrayBufferView, address: number): number {
+    return this.#sharedBuffers.has(values.buffer) ? values.byteOffset : this.copyIn(values, address);
+  }
+
+  /** Bytes for the caller to keep and fill, which kernels can read without a copy. */
+  sharedBytes(length: number): Uint8Array {
+    const bytes = this.bytes(this.reserve(length), length);
+    this.#sharedBuffers.add(bytes.buffer);
+    return bytes;
   }
 
   bytes(address: number, length: number): Uint8Array {

@@ -1,6 +1,6 @@
 // An allowance is measured, not looked up: each stage is run a second time with the rounding of the candidate's
 // precision simulated, and the distance between the two runs is what that precision explains for this very input.
-import { seededRandom } from '../../compute/random.ts';
+import { randomSign } from '../../compute/random.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
 import type { NormSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
@@ -57,8 +57,13 @@ export function roundingOf(precision: Precision): number {
 
 /** Random signs, the same for the same label. A fixed size keeps one large value from making the estimate erratic. */
 function signs(label: string): () => number {
-  const random = seededRandom([...label].reduce((hash, letter) => Math.imul(hash, 31) + letter.charCodeAt(0), 0));
-  return () => (random() < 0.5 ? -1 : 1);
+  const seed = seedOf(label);
+  let draws = 0;
+  return () => randomSign(seed, ++draws);
+}
+
+function seedOf(label: string): number {
+  return [...label].reduce((hash, letter) => Math.imul(hash, 31) + letter.charCodeAt(0), 0) | 0;
 }
 
 /** Moves each value by `share` of itself, and by `floor`. */
@@ -162,7 +167,10 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
   } else if (stage.kind === 'attention') {
     const cache = ROUNDING[noise.kvPrecision] > unit ? ROUNDING[noise.kvPrecision] : 0;
     inputs = inputs.map((input, index) => (cache && (index > 0 || noise.ggml) ? jitter(input, cache, sign) : input));
-    context = { ...context, disturb: (value) => value * (1 + sign() * unit * Math.SQRT2) };
+    context = {
+      ...context,
+      disturb: { share: unit * Math.SQRT2, seed: seedOf(`scores of ${stage.name} ${run.draw}`) },
+    };
     // ggml's flash attention adds the values up in the cache's own type.
     if (noise.ggml) roundings += ((cache / unit) ** 2 * context.tokens.length) / 4;
   }

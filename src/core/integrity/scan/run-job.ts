@@ -1,4 +1,6 @@
 import { totalsOf, type ValueTotals } from '../../compute/scan.ts';
+import { simd } from '../../compute/simd/module.ts';
+import { requireStorageType } from '../../formats/decode/storage-types.ts';
 import { canDecode, decodeValues, storageType } from '../../formats/dtypes.ts';
 import { LeafHasher, type CreateHasher } from '../hashes.ts';
 import type { Part, ScanJob } from './plan.ts';
@@ -34,6 +36,9 @@ const CHUNK_BYTES = 256 * 1024;
 const KEPT_BYTES = 512;
 const SAMPLE = { values: 4096, runValues: 32 };
 
+/** Files are read straight into the SIMD module's memory, which is never given back. */
+const idleWindows: Uint8Array[] = [];
+
 interface PartReader {
   readonly part: Part;
   /** Takes as many of these bytes as it can use, and returns how many. */
@@ -43,9 +48,17 @@ interface PartReader {
 
 /** Yields after each chunk with the number of bytes it read, so that its caller can report progress or stop. */
 export function* runScanJob(job: ScanJob, host: ScanHost): Generator<number, JobResult> {
+  const window = idleWindows.pop() ?? simd().sharedBytes(KEPT_BYTES + CHUNK_BYTES);
+  try {
+    return yield* scanThrough(window, job, host);
+  } finally {
+    idleWindows.push(window);
+  }
+}
+
+function* scanThrough(window: Uint8Array, job: ScanJob, host: ScanHost): Generator<number, JobResult> {
   const hashers = job.algorithms.map((algorithm) => host.createHasher(algorithm, job.spans[0].size));
   const readers = job.parts.map((part) => ({ next: part.start, reader: openPart(part, host) }));
-  const window = new Uint8Array(KEPT_BYTES + CHUNK_BYTES);
   let active: typeof readers = [];
   let [position, waiting] = [0, 0];
   for (const span of job.spans) {
@@ -92,7 +105,7 @@ function valueReader(part: Part): PartReader {
   const evenStride = Math.floor(part.tensorBytes / blockBytes / runCount);
   const strideBytes = (evenStride > runBlocks ? evenStride | 1 : runBlocks) * blockBytes;
   const zeroRuns: ZeroRun[] = [];
-  const sample: number[] = [];
+  const sampledRuns: Uint8Array[] = [];
   let totals = NO_VALUES;
   return {
     part,
@@ -102,12 +115,34 @@ function valueReader(part: Part): PartReader {
       if (!canDecode(dtype) || bytes.length === 0) return bytes.length;
       totals = addTotals(totals, totalsOf(dtype, bytes, (bytes.length / blockBytes) * blockValues));
       for (let at = (strideBytes - (offset % strideBytes)) % strideBytes; at < bytes.length; at += strideBytes) {
-        const run = bytes.subarray(at, at + runBlocks * blockBytes);
-        const values = decodeValues(dtype, run, (run.length / blockBytes) * blockValues);
-        if (values.some((value) => value !== 0)) sample.push(...values);
+        sampledRuns.push(bytes.slice(at, at + runBlocks * blockBytes));
       }
       return bytes.length;
     },
-    finish: () => ({ kind: 'values', totals, zeroRuns, sample: Float32Array.from(sample) }),
+    finish: () => ({ kind: 'values', totals, zeroRuns, sample: decodeSample(dtype, sampledRuns) }),
   };
+}
+
+/** Decodes all the runs in one call, and leaves out those that are all zeros. */
+function decodeSample(dtype: string, runs: Uint8Array[]): Float32Array {
+  if (runs.length === 0) return new Float32Array(0);
+  const { blockValues, blockBytes } = requireStorageType(dtype);
+  const countIn = ({ length }: Uint8Array): number => (length / blockBytes) * blockValues;
+  const packed = new Uint8Array(runs.reduce((length, run) => length + run.length, 0));
+  let filled = 0;
+  for (const run of runs) {
+    packed.set(run, filled);
+    filled += run.length;
+  }
+  const values = decodeValues(dtype, packed, countIn(packed));
+  let [start, kept] = [0, 0];
+  for (const run of runs) {
+    const end = start + countIn(run);
+    if (values.subarray(start, end).some((value) => value !== 0)) {
+      values.copyWithin(kept, start, end);
+      kept += end - start;
+    }
+    start = end;
+  }
+  return values.subarray(0, kept);
 }
