@@ -6,6 +6,7 @@ import { ensureBuilt } from '../../test/support/build.ts';
 import { ROOT } from '../../test/support/fixtures.ts';
 import { checkRow } from './check-rows.ts';
 import { diagnoseRow, largeRow, tinyRow } from './diagnose-rows.ts';
+import { gpuDecodeRow, recordingRow } from './gpu-rows.ts';
 import { prefillRow } from './prefill-row.ts';
 import { Skipped, type Measurement, type Row } from './row.ts';
 
@@ -14,6 +15,8 @@ const ROWS: Record<string, Row> = {
   diagnose: diagnoseRow,
   prefill: prefillRow,
   large: largeRow,
+  decode: gpuDecodeRow,
+  recording: recordingRow,
   tiny: tinyRow,
 };
 
