@@ -11,6 +11,8 @@ export const GENERATED = join(ROOT, '.cache', 'simd-binary.js');
 
 const COMPILER_FLAGS = [
   ['-O3', '--noAssert', '--runtime', 'stub', '--memoryBase', '4096'],
+  // Keeps the functions' names, for profiles and stack traces.
+  ['--debug'],
   ['--enable', 'simd,relaxed-simd,threads'],
   ['--importMemory', '--noExportMemory', '--sharedMemory', '--initialMemory', '1', '--maximumMemory', '32768'],
   // These two are about 64-bit memories and about exporting vectors, and we use neither.
