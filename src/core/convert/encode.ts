@@ -1,4 +1,5 @@
 import { f16ToF32, f32ToF16 } from '../compute/floats.ts';
+import { packValues } from '../compute/scan.ts';
 import { requireStorageType, rowBytes } from '../formats/decode/storage-types.ts';
 import { encodeQ4K } from './encode-q4k.ts';
 
@@ -20,17 +21,20 @@ function encodeQ8(values: Float32Array, first: number, output: DataView, at: num
   }
 }
 
-const ENCODERS: Record<EncodedType, BlockEncoder> = {
-  F32: (values, first, output, at) => output.setFloat32(at, values[first], true),
-  F16: (values, first, output, at) => output.setUint16(at, f32ToF16(values[first]), true),
-  Q8_0: encodeQ8,
-  Q4_K: encodeQ4K,
-};
+const BLOCK_ENCODERS = { Q8_0: encodeQ8, Q4_K: encodeQ4K } satisfies Record<string, BlockEncoder>;
+
+function encodeF16(values: Float32Array): Uint8Array {
+  const halves = new Uint16Array(values.length);
+  for (let index = 0; index < values.length; index++) halves[index] = f32ToF16(values[index]);
+  return new Uint8Array(halves.buffer);
+}
 
 /** Encodes [rows, columns] values, rounding to nearest. Each row is padded with zeros to whole blocks. */
 export function encodeRows(dtype: EncodedType, values: Float32Array, columns: number): Uint8Array {
+  if (dtype === 'F32') return packValues(values).bytes;
+  if (dtype === 'F16') return encodeF16(values);
   const { blockValues, blockBytes } = requireStorageType(dtype);
-  const encodeBlock = ENCODERS[dtype];
+  const encodeBlock = BLOCK_ENCODERS[dtype];
   const rows = values.length / columns;
   const bytes = new Uint8Array(rows * rowBytes(dtype, columns));
   const output = new DataView(bytes.buffer);

@@ -82,16 +82,19 @@ async function rdrrFiles(output: Output, present: string[]): Promise<FoundFiles>
   return { isFinished, files };
 }
 
+export function alreadyRunning(output: Output): FaultlineError {
+  const path = outputPath(output);
+  return new FaultlineError(
+    'conversion-running',
+    `Another conversion is writing ${path}. Wait for it to end, or stop it.`,
+    { path },
+  );
+}
+
 /** Refuses an output that holds an earlier conversion, unless it may be overwritten and is not being written. */
 export function requireReplaceable(output: Output, { state }: ExistingOutput, overwrite: boolean): void {
   const path = outputPath(output);
-  if (state === 'running') {
-    throw new FaultlineError(
-      'conversion-running',
-      `Another conversion is writing ${path}. Wait for it to end, or stop it.`,
-      { path },
-    );
-  }
+  if (state === 'running') throw alreadyRunning(output);
   if (overwrite || state === 'absent') return;
   if (state === 'finished') {
     throw new FaultlineError(

@@ -4,7 +4,7 @@ import { mkdir, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ConvertResult, TargetType } from '../../core/convert/conversion.ts';
 import { writeGguf } from '../../core/convert/gguf/plan.ts';
-import { writeWhole } from '../../core/convert/output-sink.ts';
+import { writeWhole, type FileSink } from '../../core/convert/output-sink.ts';
 import type { ConversionPlan } from '../../core/convert/plan-conversion.ts';
 import { plannedBytes } from '../../core/convert/plan.ts';
 import { writeRdrr } from '../../core/convert/rdrr/write.ts';
@@ -24,7 +24,14 @@ import { checkArtifact } from '../integrity/check-artifact.ts';
 import { createHasher } from '../integrity/hashers.ts';
 import { DiskSink } from './disk-sink.ts';
 import { journalText, startHeartbeat } from './journal.ts';
-import { removeFiles, requireNoneInTheWay, requireReplaceable, surveyOutput } from './output-files.ts';
+import {
+  alreadyRunning,
+  removeFiles,
+  requireNoneInTheWay,
+  requireReplaceable,
+  surveyOutput,
+  type ExistingOutput,
+} from './output-files.ts';
 import { journalName, outputPath, PARTIAL_SUFFIX, reportName, type Output } from './output-names.ts';
 
 export interface Conversion {
@@ -52,9 +59,10 @@ export async function writeOutput(conversion: Conversion, task: Task): Promise<W
   });
   let stopHeartbeat: (() => Promise<void>) | undefined;
   try {
-    const replaced = await claim(conversion, total, sink);
+    const existing = await requireFreeOutput(conversion, total);
+    const journal = await createJournal(output, existing, sink);
     stopHeartbeat = startHeartbeat(output);
-    await removeFiles(output, replaced);
+    await replaceEarlierFiles(conversion, existing, journal, sink);
     const written = await writeAndVerify(conversion, sink, task);
     await removeFiles(output, [journalName(output)]);
     await sink.syncFolder();
@@ -72,35 +80,51 @@ function keystone({ file }: Output): string {
   return file ?? MANIFEST_FILE;
 }
 
-/** Writes the journal, and returns the earlier conversion's files, which it lists too until they are gone. */
-async function claim(
-  { plan, output, overwrite, sourcePath }: Conversion,
-  bytes: number,
-  sink: DiskSink,
-): Promise<string[]> {
+function plannedNames({ plan, output }: Conversion): string[] {
+  return [keystone(output), ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : [])];
+}
+
+async function requireFreeOutput(conversion: Conversion, bytes: number): Promise<ExistingOutput> {
+  const { output, overwrite } = conversion;
   const existing = await surveyOutput(output);
   requireReplaceable(output, existing, overwrite);
-  const planned = [
-    keystone(output),
-    ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : []),
-  ];
-  await requireNoneInTheWay(output, planned, existing.owned);
+  await requireNoneInTheWay(output, plannedNames(conversion), existing.owned);
   await mkdir(output.folder, { recursive: true });
   await requireRoom(output, bytes, existing.owned);
+  return existing;
+}
 
-  const journal = journalName(output);
-  const replaced = existing.owned.filter((name) => !name.startsWith(journal));
-  const text = new TextEncoder().encode(journalText(sourcePath, [...new Set([...planned, ...replaced])]));
-  if (existing.state === 'absent') {
-    // Of two conversions that start at once, only one can create it.
-    await writeWhole(new DiskSink(output.folder), journal, text);
-    await sink.syncFolder();
-  } else {
-    await removeFiles(output, [journal + PARTIAL_SUFFIX]);
-    await writeWhole(new DiskSink(output.folder), journal + PARTIAL_SUFFIX, text);
-    await sink.publish(journal + PARTIAL_SUFFIX, journal);
-  }
-  return replaced;
+/** An earlier journal stays in force until the new one replaces it. */
+function draftJournalName(output: Output, { owned }: ExistingOutput): string {
+  return journalName(output) + (owned.includes(journalName(output)) ? PARTIAL_SUFFIX : '');
+}
+
+/** Of two conversions that start at once, only one can create it. */
+async function createJournal(output: Output, existing: ExistingOutput, sink: DiskSink): Promise<FileSink> {
+  await removeFiles(
+    output,
+    existing.owned.filter((name) => name === journalName(output) + PARTIAL_SUFFIX),
+  );
+  return sink.create(draftJournalName(output, existing)).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === 'EEXIST' ? alreadyRunning(output) : error;
+  });
+}
+
+/** The journal lists the earlier conversion's files too, so that they are known as ours until they are gone. */
+async function replaceEarlierFiles(
+  conversion: Conversion,
+  existing: ExistingOutput,
+  journal: FileSink,
+  sink: DiskSink,
+): Promise<void> {
+  const { output, sourcePath } = conversion;
+  const earlier = existing.owned.filter((name) => !name.startsWith(journalName(output)));
+  await journal.write(
+    new TextEncoder().encode(journalText(sourcePath, [...new Set([...plannedNames(conversion), ...earlier])])),
+  );
+  await journal.close();
+  await sink.publish(draftJournalName(output, existing), journalName(output));
+  await removeFiles(output, earlier);
 }
 
 async function requireRoom(output: Output, needed: number, replaced: string[]): Promise<void> {

@@ -5,8 +5,6 @@ import type { Rounding } from './rounding.ts';
 
 /** How many bad rows are kept by number. */
 const LISTED_ROWS = 64;
-/** However coarse the type, no margin excuses the loss of this share of a segment's energy. */
-const ALMOST_ALL = 0.8;
 
 /** Sums up how a candidate's values differ from its source's, a slab of rows at a time. */
 export class Difference {
@@ -74,16 +72,16 @@ export class Difference {
         const sourceEnergy = energies[at + 1];
         const errorEnergy = energies[at + 2];
         let allowed = rounding.allowed(sourceEnergy, count);
-        if (errorEnergy > allowed && rounding.allowedFor) {
+        let limit = allowed;
+        if (errorEnergy > allowed && rounding.judge) {
           const bytes = source.bytes.subarray(row * stride + rowBytes(source.dtype, first));
-          allowed = Math.max(allowed, rounding.allowedFor(decodeValues(source.dtype, bytes, count)));
+          ({ allowed, limit } = rounding.judge(decodeValues(source.dtype, bytes, count)));
         }
         this.count += count;
         this.candidateEnergy += energies[at];
         this.sourceEnergy += sourceEnergy;
         this.errorEnergy += errorEnergy;
         this.allowedEnergy += allowed;
-        const limit = Math.max(allowed, Math.min(allowed * rounding.segmentMargin ** 2, ALMOST_ALL * sourceEnergy));
         isSound &&= errorEnergy <= limit;
       }
       if (!isSound && ++this.badRowCount <= LISTED_ROWS) this.badRows.push(firstRow + row);

@@ -70,8 +70,7 @@ function differenceFrom(sample: Sample, values: Float32Array, rounding = sample.
 }
 
 function fits(sample: Sample, values: Float32Array, rounding?: Rounding): boolean {
-  const { errorEnergy, allowedEnergy, isScaled } = differenceFrom(sample, values, rounding);
-  return errorEnergy <= allowedEnergy && !isScaled;
+  return differenceFrom(sample, values, rounding).isExplained;
 }
 
 function zeroed({ found, difference, source }: Sample): Mistake | null {
@@ -99,7 +98,8 @@ function offset(sample: Sample): Mistake | null {
   const shift = found.reduce((sum, value, index) => sum + value - expected[index], 0) / found.length;
   const rounding = combineRoundings(sample.rounding, roundingOf('F32', shift));
   const shifted = expected.map((value) => value + shift);
-  if (!fits(sample, shifted, rounding)) return null;
+  const explainsMost = 2 * shift * shift * found.length > differenceFrom(sample, expected).errorEnergy;
+  if (!explainsMost || !fits(sample, shifted, rounding)) return null;
   if (Math.abs(Math.abs(shift) - 1) > 0.01) {
     return { pattern: 'offset', what: `is offset by ${shift.toPrecision(3)}`, remedy: 'Convert it again.' };
   }
@@ -111,7 +111,9 @@ function offset(sample: Sample): Mistake | null {
 }
 
 function scaled(sample: Sample): Mistake | null {
-  const { slope } = differenceFrom(sample, sample.expected);
+  const { slope, errorEnergy, sourceEnergy } = differenceFrom(sample, sample.expected);
+  const explainsMost = 2 * (slope - 1) ** 2 * sourceEnergy > errorEnergy;
+  if (!explainsMost && !sample.difference.isScaled) return null;
   const rounding = combineRoundings(sample.rounding, roundingOf('F32'));
   const multiplied = sample.expected.map((value) => value * slope);
   if (!fits(sample, multiplied, rounding)) return null;

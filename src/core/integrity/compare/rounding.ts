@@ -47,13 +47,23 @@ const F16_SMALLEST_STEP = FLOAT_ROUNDING.F16.smallestStep;
 /** A block type's error is an expectation, so it needs room; a float's is a bound, so it needs none. */
 const BLOCK_MARGIN = { tensor: 1.5, segment: 3 };
 
+/** With an importance matrix, llama.cpp may cut an outlier in an unimportant column by up to this share. */
+const CLIPPED_SHARE = 0.6;
+/** However coarse the type, no margin excuses the loss of this share of a segment's energy. */
+const ALMOST_ALL = 0.98;
+
 export interface Rounding {
-  /** How many times its share of the tensor's allowance one segment may be off by. */
-  segmentMargin: number;
   /** The allowed squared error of `count` ordinary values whose squares sum to `energy`. */
   allowed(energy: number, count: number): number;
-  /** The same from the values themselves. It is larger where a few large ones stretch the scale of their group. */
-  allowedFor?(values: Float32Array): number;
+  /** Block types only: a closer look at a segment that is further off than that. */
+  judge?(values: Float32Array): SegmentAllowance;
+}
+
+export interface SegmentAllowance {
+  /** Its share of the tensor's allowance. It is larger where a few large values stretch the scale of their group. */
+  allowed: number;
+  /** What it may be off by on its own. */
+  limit: number;
 }
 
 /** `offset` is what the converter may have added before rounding, such as the 1 of Gemma's norms. */
@@ -61,17 +71,14 @@ export function roundingOf(dtype: string, offset = 0): Rounding {
   if (!isQuantized(dtype)) {
     const { step, smallestStep } = FLOAT_ROUNDING[dtype] ?? F32_ROUNDING;
     const floor = smallestStep + 2 * step * Math.abs(offset);
-    return { segmentMargin: 1, allowed: (energy, count) => step * step * energy + floor * floor * count };
+    return { allowed: (energy, count) => step * step * energy + floor * floor * count };
   }
   const noise = storageNoise(dtype) * BLOCK_MARGIN.tensor;
-  return {
-    segmentMargin: BLOCK_MARGIN.segment / BLOCK_MARGIN.tensor,
-    allowed: (energy) => noise * noise * energy,
-    allowedFor: (values) => blockError(BLOCK_ROUNDING[dtype], noise, values),
-  };
+  return { allowed: (energy) => noise * noise * energy, judge: (values) => judgeBlocks(dtype, noise, values) };
 }
 
-function blockError({ groupValues, scaleSteps, reach }: BlockRounding, noise: number, values: Float32Array): number {
+function judgeBlocks(dtype: string, noise: number, values: Float32Array): SegmentAllowance {
+  const { groupValues, scaleSteps, reach } = BLOCK_ROUNDING[dtype];
   let [peakSquares, blockPeak, energy] = [0, 0, 0];
   for (let first = 0; first < values.length; first += groupValues) {
     const end = Math.min(first + groupValues, values.length);
@@ -86,15 +93,22 @@ function blockError({ groupValues, scaleSteps, reach }: BlockRounding, noise: nu
   const fromCodes = (noise / GAUSSIAN_PEAK[groupValues]) ** 2 * peakSquares;
   const fromGroupScales = (blockPeak / scaleSteps / 3) ** 2 * values.length;
   // Tiny values, as in the rows of unused tokens, have a scale that F16 rounds coarsely or to zero.
-  const fromUnderflow = Math.min(2 * energy, ((F16_SMALLEST_STEP * reach) / 2) ** 2 * values.length);
-  return fromCodes + fromGroupScales + fromUnderflow;
+  const fromUnderflow = ((F16_SMALLEST_STEP * reach) / 2) ** 2 * values.length;
+  const allowed = Math.max(noise * noise * energy, fromCodes + fromGroupScales) + fromUnderflow;
+  const fromClipping = dtype === 'Q8_0' ? 0 : (CLIPPED_SHARE * blockPeak) ** 2;
+  const limit = allowed * (BLOCK_MARGIN.segment / BLOCK_MARGIN.tensor) ** 2 + fromClipping;
+  return { allowed, limit: Math.max(allowed, Math.min(limit, ALMOST_ALL * energy)) };
 }
 
 /** Where both sides were rounded from an original that neither holds. */
 export function combineRoundings(one: Rounding, other: Rounding): Rounding {
+  const allowed: Rounding['allowed'] = (energy, count) => one.allowed(energy, count) + other.allowed(energy, count);
+  if (!one.judge && !other.judge) return { allowed };
   return {
-    segmentMargin: Math.max(one.segmentMargin, other.segmentMargin),
-    allowed: (energy, count) => one.allowed(energy, count) + other.allowed(energy, count),
-    allowedFor: (values) => (one.allowedFor?.(values) ?? 0) + (other.allowedFor?.(values) ?? 0),
+    allowed,
+    judge(values) {
+      const [first, second] = [one, other].map((side) => side.judge?.(values) ?? { allowed: 0, limit: 0 });
+      return { allowed: first.allowed + second.allowed, limit: first.limit + second.limit };
+    },
   };
 }

@@ -1,0 +1,104 @@
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { openHistory } from '../../src/main/history/history.ts';
+import { recordCheck } from '../../src/main/integrity/record-check.ts';
+import { runCheck } from '../../src/main/integrity/run-check.ts';
+import { addToLibrary } from '../../src/main/library/add-models.ts';
+import { Library } from '../../src/main/library/library.ts';
+import { resolveModelPath } from '../../src/main/models/resolve.ts';
+import { converted, copyOf, errorsOf, flipBit, useHome } from '../support/artifacts.ts';
+import { modelPath, temporaryFolder } from '../support/fixtures.ts';
+
+let home: string;
+beforeEach(() => void (home = useHome()));
+
+function drop(...files: string[]) {
+  const folder = join(home, 'uploads', `drop-${Math.random().toString(36).slice(2)}`);
+  mkdirSync(folder, { recursive: true });
+  return files.map((file) => {
+    const path = join(folder, file.split(/[\\/]/).at(-1)!);
+    cpSync(file, path);
+    return path;
+  });
+}
+
+test('an ID stands for its model, and remembers its latest check', async () => {
+  const [entry] = await addToLibrary([modelPath('gpt2')]);
+  expect(entry.id).toBe('gpt2');
+  expect(await resolveModelPath('GPT2')).toBe(modelPath('gpt2'));
+  const { runId } = await recordCheck({ path: 'gpt2' });
+  expect(new Library().get('gpt2')?.lastCheck).toMatchObject({ runId, verdict: 'intact', format: 'safetensors' });
+  expect(openHistory().getRun(runId)).toMatchObject({ kind: 'check', verdict: 'intact' });
+});
+
+test('IDs are plain and unique, and never hide the demo', () => {
+  const library = new Library();
+  const ids = ['Modèle Q4_K.gguf', 'modele q4_k', 'demo', '模型'].map(
+    (name, at) => library.add({ path: join(home, `${at}`), name }).id,
+  );
+  expect(ids).toEqual(['modele-q4_k', 'modele-q4_k-2', 'demo-2', 'model']);
+  expect(library.add({ path: join(home, '0') }).id).toBe('modele-q4_k');
+});
+
+test("removing an entry deletes a streamed copy, and never the user's files", async () => {
+  const own = copyOf(modelPath('gpt2'));
+  const streamed = drop(...readdirSync(own).map((name) => join(own, name)));
+  const entries = [...(await addToLibrary([own])), ...(await addToLibrary(streamed))];
+  expect(entries).toMatchObject([{ isCopy: false }, { isCopy: true }]);
+  for (const { id } of entries) await new Library().remove(id);
+  expect([existsSync(join(own, 'model.safetensors')), existsSync(streamed[0])]).toEqual([true, false]);
+});
+
+test('what is no model is refused, and its copy is not kept', async () => {
+  const note = join(temporaryFolder(), 'notes.txt');
+  writeFileSync(note, 'These are only some notes.');
+  const [streamed] = drop(note);
+  await expect(addToLibrary([streamed])).rejects.toMatchObject({ code: 'no-model' });
+  expect(existsSync(streamed)).toBe(false);
+});
+
+describe('a loose shard', () => {
+  const SHARD = 'shard_00002.bin';
+
+  test('is checked against the manifest beside it', async () => {
+    const path = join(await converted(modelPath('gpt2'), 'rdrr', 'Q4_K'), SHARD);
+    expect(await runCheck({ path })).toMatchObject({
+      verdict: 'intact',
+      isLooseShard: true,
+      shards: [{ state: 'verified' }],
+    });
+  });
+
+  test("finds its own model in the library, and is not taken for another's", async () => {
+    const [own, other] = [
+      await converted(modelPath('gpt2'), 'rdrr', 'Q4_K'),
+      await converted(modelPath('qwen3'), 'rdrr', 'Q4_K'),
+    ];
+    const [sound, damaged] = drop(join(own, 'shard_00001.bin'), join(own, SHARD));
+    flipBit(damaged, 9);
+    await addToLibrary([other]);
+    expect(errorsOf(await runCheck({ path: sound }))).toMatchObject([{ code: 'interrupted-conversion' }]);
+
+    await addToLibrary([own]);
+    const [entry] = await addToLibrary([sound, damaged]);
+    const result = await recordCheck({ path: entry.id });
+    expect(result.shards).toMatchObject([{ state: 'verified' }, { name: SHARD, state: 'damaged' }]);
+  });
+
+  test('is matched with the model that lacks it', async () => {
+    const own = await converted(modelPath('gpt2'), 'rdrr', 'Q4_K');
+    const [path] = drop(join(own, SHARD));
+    rmSync(join(own, SHARD));
+    await addToLibrary([own]);
+    expect((await runCheck({ path })).shards).toMatchObject([{ state: 'verified' }]);
+  });
+
+  test("of safetensors is held against the library's index", async () => {
+    await addToLibrary([modelPath('qwen2')]);
+    const [path] = drop(join(modelPath('qwen2'), 'model-00002-of-00003.safetensors'));
+    expect((await runCheck({ path })).findings).toContainEqual(
+      expect.objectContaining({ message: expect.stringContaining('index of "qwen2"') }),
+    );
+  });
+});
