@@ -33,6 +33,7 @@ export interface CandidateFiles {
 export interface Site {
   /** The recorded stage that diverged. */
   stage: Stage;
+  /** Only its rows in the phase that is being tried. */
   recording: Recording;
   expected: DenseRecording;
   /** The stages here that could have gone wrong. */

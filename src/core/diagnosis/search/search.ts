@@ -3,6 +3,7 @@ import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Verdict } from '../ladder/judge.ts';
 import { costOf } from '../ladder/replay.ts';
+import { keepTokens } from '../ladder/rows.ts';
 import { phasedStage } from '../ladder/stage-graph.ts';
 import { fitParameter } from './fit.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
@@ -184,7 +185,7 @@ class Search {
   }
 
   /** A mistake in several layers is proposed from the one with the most suspects. */
-  #siteOf(suspects: Stage[], { layers }: Scope, isCheap: boolean): Site {
+  #siteOf(suspects: Stage[], { layers, phase }: Scope, isCheap: boolean): Site {
     const { bench, model, name, recording, verdict } = this.#trial;
     const bySize = layers.map((layer) => suspects.filter((stage) => stage.layer === layer));
     const own = bySize.reduce(
@@ -192,8 +193,11 @@ class Search {
       layers.length > 0 ? [] : suspects.filter((stage) => stage.layer === null),
     );
     const { layer } = own[0];
+    const isInPhase = (token: number): boolean =>
+      phase === 'both' || (phase === 'decode') === token >= bench.replay.sequence.promptTokens;
     return {
-      ...{ recording, isCheap, files: bench.files, tokenizerSize: bench.tokenizerSize },
+      recording: keepTokens(recording, isInPhase) ?? recording,
+      ...{ isCheap, files: bench.files, tokenizerSize: bench.tokenizerSize },
       stage: phasedStage(model, name).prefill,
       expected: verdict.expected,
       suspects: own,

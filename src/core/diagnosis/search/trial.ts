@@ -81,7 +81,9 @@ export class Trial {
 
   /** Whether a loss is as good as the best, within what noise could change. */
   isAsGood(loss: number, best: number): boolean {
-    return loss <= best * (1 + 12 / this.verdict.independentValues) + 1e-3;
+    // F32's rounding is far below its allowance, and is not random: a fit could follow it, to no purpose.
+    const negligible = this.bench.replay.noise.precision === 'f32' ? 0.1 : 1e-3;
+    return loss <= best * (1 + 12 / this.verdict.independentValues) + negligible;
   }
 
   /** Whether a loss is low enough to be worth proving. */

@@ -1,0 +1,64 @@
+// Plants every cause at random in Transformers runs, diagnoses each trace, and prints how the verdicts fare.
+import { spawn } from 'node:child_process';
+import { createWriteStream, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { once } from 'node:events';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
+import { resolveModelPath } from '../../src/main/models/resolve.ts';
+import { report, type Outcome, type PlantedCase } from './report.ts';
+
+const { values: options } = parseArgs({
+  options: {
+    seed: { type: 'string', default: '1' },
+    'per-cause': { type: 'string', default: '10' },
+    clean: { type: 'string', default: '120' },
+    /** Keeps the traces there, and reuses them. */
+    folder: { type: 'string' },
+    /** Diagnoses only the cases whose description matches. */
+    only: { type: 'string' },
+  },
+});
+
+const ROOT = join(import.meta.dirname, '..', '..');
+const TINY = [join(ROOT, 'resources', 'demo'), ...['qwen2', 'qwen3', 'gemma3', 'gpt2'].map((name) => join(ROOT, 'test', 'fixtures', 'models', name))];
+const PUBLISHED = ['hf:HuggingFaceTB/SmolLM2-135M-Instruct', 'hf:openai-community/gpt2'];
+
+async function plantCases(folder: string): Promise<PlantedCase[]> {
+  const answers = join(folder, 'cases.jsonl');
+  if (!existsSync(answers)) {
+    const published = await Promise.all(PUBLISHED.map((name) => resolveModelPath(name)));
+    const counts = [options.seed, options['per-cause'], options.clean];
+    const script = join(import.meta.dirname, 'plant.py');
+    const python = spawn(process.env.FAULTLINE_PYTHON ?? 'python3', ['-B', script, folder, ...counts, TINY.join(), published.join()], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    const written = once(python.stdout.pipe(createWriteStream(answers)), 'finish');
+    const [code] = await once(python, 'close');
+    await written;
+    if (code !== 0) {
+      rmSync(answers);
+      throw new Error('Planting failed. Set FAULTLINE_PYTHON to a Python with torch, transformers and gguf.');
+    }
+  }
+  const lines = readFileSync(answers, 'utf8').trim().split('\n');
+  return lines.map((line) => JSON.parse(line));
+}
+
+const folder = options.folder ?? mkdtempSync(join(tmpdir(), 'faultline-causes-'));
+mkdirSync(folder, { recursive: true });
+try {
+  const cases = (await plantCases(folder)).filter((planted) => new RegExp(options.only ?? '').test(JSON.stringify(planted)));
+  const outcomes: Outcome[] = [];
+  for (const planted of cases) {
+    const { result } = await diagnose({ candidate: planted.trace, reference: planted.model });
+    outcomes.push({ planted, result });
+    if (process.stderr.isTTY) process.stderr.write(`\r${outcomes.length} of ${cases.length}`);
+  }
+  const { text, passes } = report(outcomes);
+  console.log(text);
+  process.exitCode = passes ? 0 : 1;
+} finally {
+  if (!options.folder) rmSync(folder, { recursive: true, force: true });
+}
