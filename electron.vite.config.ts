@@ -2,6 +2,8 @@ import { svelte } from '@sveltejs/vite-plugin-svelte';
 import { defineConfig, type UserConfig } from 'electron-vite';
 
 const main: UserConfig['main'] = {
+  // Its Node entry declares `require`, as electron-vite's shim does too, and a chunk with both cannot load.
+  resolve: { alias: [{ find: /^fflate$/, replacement: 'fflate/browser' }] },
   build: {
     rolldownOptions: {
       input: {
