@@ -4,7 +4,8 @@ import { createGpuEngine, type GpuEngineOptions } from '../../src/core/gpu/gpu-e
 import type { Model } from '../../src/core/model/model.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
 import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
-import { TraceRecorder } from '../../src/core/runtime/capture.ts';
+import { captureTrace, TraceRecorder } from '../../src/core/runtime/capture.ts';
+import { GREEDY } from '../../src/core/runtime/sampling.ts';
 import type { DenseRecording } from '../../src/core/trace/trace.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { modelPath } from '../support/fixtures.ts';
@@ -123,6 +124,14 @@ test('recording and timing change no bit of the result', async () => {
   expect(plain.stats().gpuMs).toBeNull();
   expect(watched.stats().gpuMs?.prefill).toBeGreaterThan(0);
   expect(watched.stats().gpuMs?.decode).toBeGreaterThan(0);
+});
+
+test('a trace says which replacements never ran', async () => {
+  const model = await patched('gpt2');
+  const idle = { source: '@compute @workgroup_size(1) fn main() {}' };
+  const engine = await useEngine(device(), model, { kernels: { rope: idle, residual: idle } });
+  const { metadata } = await captureTrace(engine, model, { prompt: 'Ada', decodeSteps: 0, sampling: GREEDY });
+  expect(metadata.notes).toEqual([expect.stringContaining('replacement rope kernel never ran')]);
 });
 
 test('decode steps reuse their buffers, and dispose frees them all', async () => {

@@ -133,6 +133,12 @@ class WebGpuEngine implements GpuEngine {
     };
   }
 
+  notes(): string[] {
+    return this.#state.pipelines
+      .idleReplacements()
+      .map((operation) => `The replacement ${operation} kernel never ran here. Test it with the "kernels" workload.`);
+  }
+
   reset(): void {
     this.#length = 0;
     this.#gpuMs = { prefill: 0, decode: 0 };

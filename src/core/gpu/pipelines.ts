@@ -106,6 +106,13 @@ export class Pipelines {
     return [...uses.values()];
   }
 
+  /** The operations whose replacement has not run since `resetUses`. */
+  idleReplacements(): Operation[] {
+    const ran = this.uses().filter(({ replaced }) => replaced);
+    const isIdle = (operation: Operation): boolean => !ran.some((use) => use.operation === operation);
+    return OPERATIONS.filter((operation) => this.#config[operation]?.source !== undefined && isIdle(operation));
+  }
+
   resetUses(): void {
     for (const { use } of this.#kernels.values()) use.dispatches = 0;
   }

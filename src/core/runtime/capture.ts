@@ -82,5 +82,6 @@ export async function captureTrace(
   const run = { runtime: engine.runtime, prompt, messages, promptTokens, precision: activations, kvPrecision: kvCache };
   const stopReason = isStop(nextToken) ? ('eos' as const) : ('length' as const);
   const metadata = continuation ? run : { ...run, sampling, nextToken, stopReason };
-  return { tokens, recordings: recorder.recordings(), metadata };
+  const notes = engine.notes?.() ?? [];
+  return { tokens, recordings: recorder.recordings(), metadata: notes.length > 0 ? { ...metadata, notes } : metadata };
 }

@@ -16,6 +16,8 @@ export interface Engine {
   readonly runtime: string;
   /** Appends `tokens` to the sequence, and returns the logits of the last one, [vocabSize]. */
   forward(tokens: readonly number[], phase: Phase, recorder?: Recorder): Promise<Float32Array>;
+  /** What the user should know of the run since `reset`, for a trace's `notes`. */
+  notes?(): string[];
   /** Empties the KV cache. */
   reset(): void;
   dispose(): void;
