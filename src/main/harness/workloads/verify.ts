@@ -10,6 +10,10 @@ import { diagnoseRun, referenceModel } from '../reference.ts';
 import { describeSurface, isRunFailure, runModel, type ModelContext, type WorkloadResult } from './workload.ts';
 
 const RUN_CHECKS = ['reference', 'decode', 'repeat', 'output'];
+const OVERRIDES_NOTE =
+  'The overrides under "model" apply to the CPU reference too. To judge them against the model as it is, run "diagnose".';
+const COLLAPSE_NOTE =
+  'The CPU reference collapses too, so look to the weights, the settings or the prompt. Run "diagnose" against the source.';
 
 export async function verifyInference(context: ModelContext): Promise<WorkloadResult> {
   const { plan, model, task } = context;
@@ -23,7 +27,7 @@ export async function verifyInference(context: ModelContext): Promise<WorkloadRe
 
   let ran: Awaited<ReturnType<typeof runModel>>;
   try {
-    ran = await runModel(context, surface, { runs: 2, evidence: 'both' });
+    ran = await runModel(context, surface, { evidence: 'both' });
   } catch (error) {
     if (!isRunFailure(error)) throw error;
     const { code, message } = describeError(error);
@@ -45,19 +49,20 @@ export async function verifyInference(context: ModelContext): Promise<WorkloadRe
     checkRepeat([...outcome.generations, generation]),
     checkOutput(generation, trace.recordings.get('logits') as DenseRecording, await reference.tokenizer()),
   ];
-  const hasFailed = checks.some(({ status }) => status === 'failed');
-  const overridden = Object.keys(config.model).length > 0 ? [OVERRIDES_NOTE] : [];
+  const failed = checks.filter(({ status }) => status === 'failed');
+  // Where the GPU is right and the text alone is bad, these checks cannot say what kind of fault it is.
+  const isRuntimeFault = failed.some(({ name }) => name !== 'output');
+  const warnings = [...report.warnings, ...diagnosis.coverage.skipped.map((what) => `Not checked. ${what}`)];
+  if (Object.keys(config.model).some((key) => key !== 'precision')) warnings.push(OVERRIDES_NOTE);
+  if (failed.length > 0 && !isRuntimeFault) warnings.push(COLLAPSE_NOTE);
   return {
     ...report,
-    warnings: [...report.warnings, ...overridden, ...diagnosis.coverage.skipped.map((what) => `Not checked. ${what}`)],
+    warnings,
     findings,
     checks,
-    classification: hasFailed ? (diagnosis.classification ?? 'numerics') : null,
+    classification: isRuntimeFault ? (diagnosis.classification ?? 'numerics') : null,
     firstDivergence: diagnosis.firstDivergence ?? decode.divergence,
     causes: diagnosis.causes,
-    savedTrace: hasFailed ? trace : outcome.trace,
+    savedTrace: failed.length > 0 ? trace : outcome.trace,
   };
 }
-
-const OVERRIDES_NOTE =
-  'The overrides under "model" apply to the CPU reference too. To judge them against the model as it is, run "diagnose".';
