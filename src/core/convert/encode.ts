@@ -1,3 +1,4 @@
+/// <reference lib="es2025.float16" />
 import { f16ToF32, f32ToF16 } from '../compute/floats.ts';
 import { packValues } from '../compute/scan.ts';
 import { requireStorageType, rowBytes } from '../formats/decode/storage-types.ts';
@@ -23,16 +24,10 @@ function encodeQ8(values: Float32Array, first: number, output: DataView, at: num
 
 const BLOCK_ENCODERS = { Q8_0: encodeQ8, Q4_K: encodeQ4K } satisfies Record<string, BlockEncoder>;
 
-function encodeF16(values: Float32Array): Uint8Array {
-  const halves = new Uint16Array(values.length);
-  for (let index = 0; index < values.length; index++) halves[index] = f32ToF16(values[index]);
-  return new Uint8Array(halves.buffer);
-}
-
 /** Encodes [rows, columns] values, rounding to nearest. Each row is padded with zeros to whole blocks. */
 export function encodeRows(dtype: EncodedType, values: Float32Array, columns: number): Uint8Array {
   if (dtype === 'F32') return packValues(values).bytes;
-  if (dtype === 'F16') return encodeF16(values);
+  if (dtype === 'F16') return new Uint8Array(new Float16Array(values).buffer);
   const { blockValues, blockBytes } = requireStorageType(dtype);
   const encodeBlock = BLOCK_ENCODERS[dtype];
   const rows = values.length / columns;
