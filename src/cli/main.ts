@@ -5,6 +5,8 @@ import { addArtifactCommands } from './commands/artifacts.ts';
 import { addDiagnosisCommands } from './commands/diagnosis.ts';
 import { addOpenCommands } from './commands/open.ts';
 import { addHarnessCommands } from './commands/harness.ts';
+import { addInvestigateCommand } from './commands/investigate.ts';
+import { addLoopCommands } from './commands/loops.ts';
 import { printFailure } from './output.ts';
 
 // The commands' code is imported later, and so comes from the cache.
@@ -22,6 +24,8 @@ addDiagnosisCommands(program);
 addArtifactCommands(program);
 addOpenCommands(program);
 addHarnessCommands(program);
+addInvestigateCommand(program);
+addLoopCommands(program);
 
 try {
   // Naming the arguments also keeps commander from reading them Electron's way inside a packaged app.

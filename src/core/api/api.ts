@@ -1,6 +1,7 @@
 import type { DiagnosisApi } from './diagnosis.ts';
 import type { FilesApi } from './files.ts';
 import type { HarnessApi } from './harness.ts';
+import type { HistoryApi, HistoryEvents, InvestigationsApi, TerminalApi } from './investigations.ts';
 import type { LibraryApi } from './library.ts';
 import type { RunsApi } from './runs.ts';
 import type { SystemApi, SystemEvents } from './system.ts';
@@ -18,8 +19,11 @@ export interface Api {
   diagnosis: DiagnosisApi;
   library: LibraryApi;
   runs: RunsApi;
+  history: HistoryApi;
+  investigations: InvestigationsApi;
+  terminal: TerminalApi;
   harness: HarnessApi;
 }
 
 /** What the host tells every open page, unasked: each event's name, and its payload's type. */
-export type ApiEvents = SystemEvents;
+export type ApiEvents = SystemEvents & HistoryEvents;

@@ -12,6 +12,8 @@ export interface Environment {
   /** Versions, by program. */
   tools: Record<string, string>;
   adapter?: string;
+  /** The working folder, from which the request's relative paths start. */
+  folder: string;
   variables: Record<string, string>;
 }
 

@@ -32,5 +32,5 @@ export function describeEnvironment(own: Partial<Environment> = {}): Environment
     const value = all[name] ?? '';
     if (!NOISE.test(name)) variables[name] = OPAQUE.test(value) && !HASH_NAME.test(name) ? REDACTED : value;
   }
-  return { ...machine, ...own, tools: { ...machine.tools, ...own.tools }, variables };
+  return { ...machine, folder: process.cwd(), ...own, tools: { ...machine.tools, ...own.tools }, variables };
 }

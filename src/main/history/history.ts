@@ -33,7 +33,7 @@ const BOOT_TIME_SLACK_MS = 60_000;
 const histories = new Map<string, History>();
 
 /** One for each folder and thread. Closing it is optional, and harmless to others who hold it. */
-export function openHistory(folder: string = dataFolder()): History {
+export function openHistory(folder: string = process.env.FAULTLINE_HISTORY || dataFolder()): History {
   const history = histories.get(resolve(folder)) ?? new History(resolve(folder));
   history.database.open();
   if (histories.size === 0) process.once('exit', () => histories.forEach((each) => each.close()));

@@ -1,3 +1,4 @@
+import { withoutEscapes } from '../tools/plain-text.ts';
 import type { Redactor } from './redactor.ts';
 import { PRIVATE_KEY_BEGIN, PRIVATE_KEY_END } from './secret-rules.ts';
 
@@ -5,7 +6,10 @@ import { PRIVATE_KEY_BEGIN, PRIVATE_KEY_END } from './secret-rules.ts';
 const LONGEST_HELD = 64 * 1024;
 const HELD_TAIL = 8 * 1024;
 
-/** Redacts text that arrives in chunks. It lets out whole lines only, so a secret split across chunks is still seen. */
+/**
+ * Redacts text that arrives in chunks. It lets out whole lines only, and without colour codes, so a secret that is
+ * split by either is still seen.
+ */
 export class RedactingStream {
   readonly #redactor: Redactor;
   #held = '';
@@ -21,13 +25,13 @@ export class RedactingStream {
     if (this.#held.length - cut > LONGEST_HELD) cut = this.#cutOutsideSecrets(this.#held.length - HELD_TAIL);
     const ready = this.#held.slice(0, cut);
     this.#held = this.#held.slice(cut);
-    return this.#redactor.text(ready);
+    return this.#redactor.text(withoutEscapes(ready));
   }
 
   end(): string {
     const rest = this.#held;
     this.#held = '';
-    return this.#redactor.text(rest);
+    return this.#redactor.text(withoutEscapes(rest));
   }
 
   /** Where a private key starts whose last line has not ended yet. */

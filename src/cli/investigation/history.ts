@@ -1,0 +1,93 @@
+import { compareRuns } from '../../core/history/compare-runs.ts';
+import type { RunQuery } from '../../core/history/run.ts';
+import { byteSize, count } from '../../core/integrity/wording.ts';
+import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
+import { facts, headed, text } from '../../core/investigation/report/document.ts';
+import { diskUse, reclaim } from '../../main/history/disk-use.ts';
+import { openHistory } from '../../main/history/history.ts';
+import { listInsights } from '../../main/investigation/insights.ts';
+import { EXIT, runCommand } from '../output.ts';
+import { blocksText, columns } from './blocks-text.ts';
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+export function listRuns(query: RunQuery): Promise<void> {
+  return runCommand(query, async () => {
+    const history = openHistory();
+    const runs = history.listRuns({ ...query, before: query.before && history.requireRun(query.before).id });
+    const rows = runs.map((run) => [
+      run.id,
+      run.startedAt.slice(0, 16),
+      run.kind,
+      run.verdict ?? run.status,
+      run.title,
+    ]);
+    return { result: { runs }, exitCode: EXIT.green, text: () => columns(rows) || 'No runs.' };
+  });
+}
+
+export function showRun(id: string): Promise<void> {
+  return runCommand({ run: id }, async () => {
+    const history = openHistory();
+    const run = history.requireRun(id);
+    const traces = Object.fromEntries(
+      run.traces.map(({ role }) => [role, history.tracePath(run.id, role) ?? 'reclaimed']),
+    );
+    return {
+      result: run,
+      exitCode: EXIT.green,
+      text: () => blocksText(text(run.title), runBlocks(run), headed('Traces', facts(traces))),
+    };
+  });
+}
+
+export function compare(first: string, second: string): Promise<void> {
+  return runCommand({ first, second }, async () => {
+    const result = compareRuns(openHistory().requireRun(first), openHistory().requireRun(second));
+    return {
+      result,
+      exitCode: EXIT.green,
+      text: () => blocksText(comparisonBlocks(result, [result.left.id, result.right.id], 40)),
+    };
+  });
+}
+
+export function usage(): Promise<void> {
+  return runCommand({}, async () => {
+    const result = { folder: openHistory().folder, ...diskUse(openHistory()) };
+    const lines = {
+      Folder: result.folder,
+      Database: `${byteSize(result.database)}, ${count(result.runs, 'run')}`,
+      Traces: `${byteSize(result.traces)}, ${count(result.traceFiles, 'file')}`,
+      Reclaimable: byteSize(result.reclaimable),
+    };
+    return { result, exitCode: EXIT.green, text: () => blocksText(facts(lines)) };
+  });
+}
+
+export function reclaimSpace(runsOlderThanDays?: number): Promise<void> {
+  return runCommand({ runsOlderThanDays }, async () => {
+    const before = runsOlderThanDays
+      ? new Date(Math.max(0, Date.now() - runsOlderThanDays * DAY_MS)).toISOString()
+      : undefined;
+    const freed = await reclaim(before);
+    return { result: { freed }, exitCode: EXIT.green, text: () => `Freed ${byteSize(freed)}.` };
+  });
+}
+
+export function insights(words: string): Promise<void> {
+  return runCommand({ words }, async () => {
+    const found = listInsights(openHistory(), words);
+    const blocks = found.map(({ id, date, tags, symptom, cause, whyHard, fix }) =>
+      headed(
+        `${id}  ${date}  ${tags.join(', ')}`,
+        facts({ Symptom: symptom, Cause: cause, 'Hard to see': whyHard, Fix: fix }),
+      ),
+    );
+    return {
+      result: { insights: found },
+      exitCode: EXIT.green,
+      text: () => blocksText(...blocks) || 'No insights. Closing an investigation saves one.',
+    };
+  });
+}

@@ -1,0 +1,76 @@
+import type { Entry } from '../../core/investigation/entries.ts';
+import { gatesOf, PHASE_LABELS } from '../../core/investigation/gates.ts';
+import { latest, type Investigation } from '../../core/investigation/investigation.ts';
+import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
+import { nextStep } from '../../core/investigation/next-step.ts';
+import type { Overview } from '../../core/investigation/overview.ts';
+import { ledgerBlocks, ledgerComparisonBlocks, loopResultBlocks } from '../../core/investigation/report/blocks.ts';
+import { code, facts, headed, list, table, text, type Block } from '../../core/investigation/report/document.ts';
+import { timelineItem } from '../../core/investigation/timeline.ts';
+import { compareLedgers } from '../../core/investigation/tools/ledger.ts';
+import { excerpt, shorten } from '../../core/investigation/tools/plain-text.ts';
+import { blocksText } from './blocks-text.ts';
+
+function entryLines(entries: readonly Entry[]): string[] {
+  return entries
+    .map(timelineItem)
+    .map(({ text: what, warning }) => (warning ? `${what}\n  Warning: ${warning}` : what));
+}
+
+function nextBlocks(investigation: Investigation): Block[] {
+  const next = nextStep(investigation);
+  return headed(`Next: ${next.text}`, code(`faultline investigate -i ${investigation.id} ${next.command}`));
+}
+
+export function overviewText({ investigation, insights, suggestions, lastResult }: Overview): string {
+  const { id, title, symptom, category, severity, folder, loop, logTag, hypotheses, ledgers, entries } = investigation;
+  const gates = gatesOf(investigation).map(({ phase, status, reason, condition }) => [
+    PHASE_LABELS[phase],
+    status,
+    reason ?? condition,
+  ]);
+  return blocksText(
+    text(`${id}  ${title}`),
+    facts({
+      Symptom: symptom,
+      Triage: `${category}, ${severity}`,
+      Folder: folder,
+      Loop: loop && shorten(describeLoop(loop), 300),
+      'Log tag': logTag,
+    }),
+    headed('Last run', lastResult ? loopResultBlocks(lastResult) : []),
+    headed('Gates', table(['Gate', 'Status', 'Condition'], gates)),
+    headed(
+      'Hypotheses, best first',
+      list(hypotheses.map(({ number, status, statement }) => `${number} (${status}): ${statement}`)),
+    ),
+    headed(
+      'Past insights',
+      list(insights.map((insight) => `${insight.id} (${insight.date}): ${insight.cause} Fix: ${insight.fix}`)),
+    ),
+    headed(
+      'Likely causes',
+      list(suggestions.map(({ statement, prediction }) => `${statement} Prediction: ${prediction}`)),
+    ),
+    ...ledgers.map((ledger) => headed(`Ledger: ${ledger.name}`, ledgerBlocks(ledger))),
+    headed('Side by side', ledgers.length > 1 ? ledgerComparisonBlocks(compareLedgers(ledgers[0], ledgers[1])) : []),
+    headed('Timeline', list(entryLines(entries))),
+    nextBlocks(investigation),
+  );
+}
+
+export function addedText({ investigation, nearDuplicate }: Overview, added: readonly Entry[], output: string): string {
+  const has = (type: Entry['type']): boolean => added.some((entry) => entry.type === type);
+  return blocksText(
+    code(excerpt(output, 30)),
+    text(entryLines(added).join('\n')),
+    code(has('minimised') && excerpt(latest(investigation, 'minimised')?.text ?? '', 40)),
+    headed('Commit message', code(has('closing') && has('insight') && latest(investigation, 'closing')?.commitMessage)),
+    text(
+      has('closing') &&
+        nearDuplicate &&
+        `An earlier insight is much the same. To merge them: faultline investigate merge-insight ${nearDuplicate.id}`,
+    ),
+    nextBlocks(investigation),
+  );
+}

@@ -1,0 +1,49 @@
+import { createInterface } from 'node:readline';
+import { FaultlineError } from '../../core/errors.ts';
+import type { LoopTask } from '../../core/investigation/actions.ts';
+import { Redactor, secretVariables } from '../../core/investigation/redaction/redactor.ts';
+import { runCommand, wantsJson, type Outcome } from '../output.ts';
+
+/** Only a person at a terminal watches a loop's output as it comes. */
+export function showsOutputLive(): boolean {
+  return process.stderr.isTTY && !wantsJson();
+}
+
+/** As `runCommand`, for work that runs loops. Their processes are in groups of their own, so every signal must end them. */
+export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promise<Outcome>): Promise<void> {
+  const redactor = new Redactor(Object.values(secretVariables(process.env)));
+  return runCommand(redactor.value(request), async (task) => {
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    process.once('SIGTERM', end).once('SIGHUP', end);
+    const signal = AbortSignal.any([ended.signal, task.signal ?? ended.signal]);
+    const person = personAtKeyboard(signal);
+    const live = { onProgress: undefined, onOutput: (text: string) => void process.stderr.write(text) };
+    try {
+      return await work({ ...task, ...(showsOutputLive() && live), signal, ask: person.ask });
+    } finally {
+      person.leave();
+      process.off('SIGTERM', end).off('SIGHUP', end);
+    }
+  });
+}
+
+/** Reads stdin only once there is a question. Answers may be piped in, one a line. */
+function personAtKeyboard(signal: AbortSignal): { ask(question: string): Promise<boolean>; leave(): void } {
+  let reader: ReturnType<typeof createInterface> | undefined;
+  let lines: AsyncIterator<string> | undefined;
+  return {
+    async ask(question) {
+      reader ??= createInterface({ input: process.stdin, signal });
+      lines ??= reader[Symbol.asyncIterator]();
+      for (;;) {
+        process.stderr.write(`${question.replace(/\p{Cc}/gu, ' ')} [y/n] `);
+        const { value, done } = await lines.next();
+        signal.throwIfAborted();
+        if (done) throw new FaultlineError('needs-a-person', `Nobody answered: ${question}`);
+        if (/^(?:y|yes|n|no)$/i.test(value.trim())) return /^y/i.test(value.trim());
+      }
+    },
+    leave: () => reader?.close(),
+  };
+}

@@ -1,0 +1,110 @@
+import { valueAt } from '../config/json.ts';
+import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
+import type { Finding } from '../integrity/finding.ts';
+import type { Category, HypothesisDraft } from './entries.ts';
+import { escapePattern } from './symptom.ts';
+import { describePlace, formatError } from './tools/model-ledger.ts';
+
+// What an investigation takes from one of Faultline's own runs.
+
+export interface SeededHypothesis extends HypothesisDraft {
+  confirmed: boolean;
+}
+
+/** The arguments after `faultline` that make the same diagnosis. */
+export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisResult): string[] {
+  const { candidate, reference, chat, model, control, runtimeConfig, nameMap, precision, decodeSteps } = request;
+  // The prompt is spelled out where it was the built-in one, so that it can be minimised.
+  const ranBothSides = result.candidate.kind === 'model' && result.reference.kind === 'model';
+  const prompt = request.prompt ?? (ranBothSides && !chat ? result.tokens.prompt : null);
+  const flags = {
+    '--reference': reference,
+    '--prompt': prompt,
+    '--model': model,
+    '--control': control,
+    '--runtime-config': runtimeConfig && Object.keys(runtimeConfig).length > 0 ? JSON.stringify(runtimeConfig) : null,
+    '--engine': request.engine === 'auto' ? null : request.engine,
+    '--name-map': nameMap ? JSON.stringify(nameMap) : null,
+    '--precision': precision,
+    '--decode-steps': decodeSteps,
+  };
+  const given = Object.entries(flags).filter(([, value]) => value !== undefined && value !== null);
+  return [
+    'diagnose',
+    candidate,
+    ...given.flatMap(([flag, value]) => [flag, String(value)]),
+    ...(chat ? ['--chat'] : []),
+  ];
+}
+
+function errorsIn(result: unknown): Finding[] {
+  const findings = valueAt(result, ['findings']);
+  return Array.isArray(findings) ? (findings as Finding[]).filter(({ severity }) => severity === 'error') : [];
+}
+
+/** A result as lines, which is what a Faultline loop prints and its symptom is matched against. */
+export function describeModelResult(result: unknown): string {
+  const { verdict, summary, firstDivergence: first, causes = [] } = result as Partial<DiagnosisResult>;
+  const output = valueAt(result, ['output']);
+  const lines = [
+    verdict && `Verdict: ${verdict}.`,
+    summary,
+    first &&
+      `First divergence: ${describePlace(first)}; error ${formatError(first.error)}, allowance ${formatError(first.allowance)}.`,
+    ...causes.map((cause) => `Cause: ${cause.id} (${cause.confirmed ? 'confirmed' : 'not confirmed'}).`),
+    ...errorsIn(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
+    typeof output === 'string' && `Output: ${output}`,
+  ];
+  return `${lines.filter((line) => typeof line === 'string').join('\n') || JSON.stringify(result)}\n`;
+}
+
+/** A pattern for `describeModelResult`'s lines: the same first divergence, or else the same damage. */
+export function modelSymptom(result: unknown): string | undefined {
+  const first = (result as Partial<DiagnosisResult>).firstDivergence;
+  if (first) return escapePattern(`First divergence: ${describePlace(first)};`);
+  const [finding] = errorsIn(result);
+  return finding && escapePattern(`Finding: ${finding.code}.`);
+}
+
+export function modelTags(result: unknown): string[] {
+  const { classification, firstDivergence, causes = [] } = result as Partial<DiagnosisResult>;
+  const confirmed = causes.filter((cause) => cause.confirmed).map((cause) => cause.id);
+  const tags = [classification, firstDivergence?.boundary, ...confirmed, ...errorsIn(result).map(({ code }) => code)];
+  return [...new Set(tags.filter((tag) => typeof tag === 'string'))];
+}
+
+export function modelCategory(result: unknown): Category {
+  const { classification } = result as Partial<DiagnosisResult>;
+  if (classification === 'surface-parity' || classification === 'benchmark-only') return 'environment';
+  return classification === 'numerics' ? 'logic' : 'data';
+}
+
+/** Best first: the causes, then what no cause explains, then damage in the files. */
+export function seedHypotheses(result: unknown): SeededHypothesis[] {
+  const { causes = [], unexplained = [], nextProbe } = result as Partial<DiagnosisResult>;
+  const ofCauses = causes.map((cause) => ({
+    statement: `${cause.id}: ${cause.explanation}`,
+    prediction: cause.fixPatch
+      ? 'With its fix patch, the candidate matches the reference.'
+      : `Given the same mistake, the reference reproduces the candidate at ${describePlace(cause)}.`,
+    probe: cause.fixPatch ? { patch: cause.fixPatch } : undefined,
+    fix: cause.fix,
+    confirmed: cause.confirmed,
+  }));
+  const ofUnexplained = unexplained.slice(0, 3).map((divergence) => ({
+    statement: `The step that computes ${describePlace(divergence)} is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
+    prediction: nextProbe?.reason ?? 'With another implementation of that step, the candidate matches the reference.',
+    confirmed: false,
+  }));
+  const byCode = new Map(
+    errorsIn(result)
+      .toReversed()
+      .map((finding) => [finding.code, finding]),
+  );
+  const ofFindings = [...byCode.values()].slice(0, 3).map((finding) => ({
+    statement: `${finding.code}: ${finding.message}`,
+    prediction: 'A new download or conversion without this finding turns the loop green.',
+    confirmed: false,
+  }));
+  return [...ofCauses, ...ofUnexplained, ...ofFindings];
+}

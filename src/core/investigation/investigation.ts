@@ -1,0 +1,202 @@
+import { FaultlineError } from '../errors.ts';
+import type { CauseRecord, Entry, EntryOf, Evidence, Fact, HypothesisDraft, Triage } from './entries.ts';
+import type { Loop } from './loops/loop.ts';
+import { newLogTag, type Ledger } from './tools/ledger.ts';
+
+export interface Hypothesis extends HypothesisDraft {
+  number: number;
+  status: 'open' | 'confirmed' | 'refuted';
+  /** The runs that tested it, oldest first. */
+  runIds: string[];
+}
+
+/** One bug, from symptom to lesson: what its entries add up to. */
+export interface Investigation extends Triage {
+  id: string;
+  entries: Entry[];
+  /** For temporary log lines. */
+  logTag: string;
+  originalLoop: Loop | null;
+  /** The minimised loop, once there is one. */
+  loop: Loop | null;
+  /** Since the loop was last set, whether it has failed on the stated symptom. */
+  seenRed: boolean;
+  /** The last run of the loop, unchanged, that showed the bug. */
+  baseline: Evidence | null;
+  lastRun: Evidence | null;
+  /** Best first. */
+  hypotheses: Hypothesis[];
+  cause: CauseRecord;
+  ledgers: Ledger[];
+}
+
+export function entriesOf<Type extends Entry['type']>({ entries }: Investigation, type: Type): EntryOf<Type>[] {
+  return entries.filter((entry): entry is EntryOf<Type> => entry.type === type);
+}
+
+export function latest<Type extends Entry['type']>(
+  investigation: Investigation,
+  type: Type,
+): EntryOf<Type> | undefined {
+  return entriesOf(investigation, type).at(-1);
+}
+
+/** The latest entry of a type, unless one of the `resetBy` types has made it stale. */
+export function current<Type extends Entry['type']>(
+  investigation: Investigation,
+  type: Type,
+  ...resetBy: Entry['type'][]
+): EntryOf<Type> | undefined {
+  const last = investigation.entries.findLast((entry) => entry.type === type || resetBy.includes(entry.type));
+  return last?.type === type ? (last as EntryOf<Type>) : undefined;
+}
+
+export function evidenceIn(fact: Fact): Evidence[] {
+  switch (fact.type) {
+    case 'flake':
+      return fact.inSuite ? [fact.alone, fact.inSuite] : [fact.alone];
+    case 'guard':
+      return [fact.withoutFix, fact.withFix];
+    case 'closing':
+      return [fact.original ?? [], fact.suite?.evidence ?? []].flat();
+    default:
+      return 'evidence' in fact ? [fact.evidence] : [];
+  }
+}
+
+export function runIdsIn(fact: Fact): string[] {
+  const ofEvidence = evidenceIn(fact).flatMap(({ runId, modelRunId }) => [runId, modelRunId ?? runId]);
+  return [...new Set('runId' in fact ? [fact.runId] : ofEvidence)];
+}
+
+export function replay(id: string, entries: Entry[]): Investigation {
+  const [first] = entries;
+  if (first?.type !== 'opened')
+    throw new FaultlineError('bad-investigation', `Investigation ${id} has no opening entry.`);
+  const investigation: Investigation = {
+    ...first.triage,
+    id,
+    entries,
+    logTag: newLogTag(id),
+    originalLoop: null,
+    loop: null,
+    seenRed: false,
+    baseline: null,
+    lastRun: null,
+    hypotheses: [],
+    cause: {},
+    ledgers: [],
+  };
+  for (const entry of entries) apply(investigation, entry);
+  if (investigation.irreversible) investigation.severity = 'critical';
+  return investigation;
+}
+
+function apply(state: Investigation, entry: Entry): void {
+  const hypothesis =
+    'hypothesis' in entry ? state.hypotheses.find(({ number }) => number === entry.hypothesis) : undefined;
+  switch (entry.type) {
+    case 'triaged':
+      // The loops move with the investigation, as when it was imported from another machine.
+      for (const key of ['loop', 'originalLoop'] as const) {
+        if (state[key]?.folder === state.folder)
+          state[key] = { ...state[key], folder: entry.triage.folder ?? state.folder };
+      }
+      Object.assign(state, entry.triage);
+      break;
+    case 'loop':
+      Object.assign(state, {
+        originalLoop: entry.loop,
+        loop: entry.loop,
+        seenRed: false,
+        baseline: null,
+        lastRun: null,
+      });
+      break;
+    case 'accepted':
+      if (state.loop && entry.pattern)
+        state.loop = { ...state.loop, symptom: entry.pattern, symptomNeedsFailure: true };
+      state.originalLoop = state.loop;
+      if (state.lastRun) noteRun(state, { ...state.lastRun, onSymptom: true });
+      break;
+    case 'ran':
+      noteRun(state, entry.evidence);
+      hypothesis?.runIds.push(entry.evidence.runId);
+      break;
+    case 'flake':
+      noteRun(state, entry.alone);
+      break;
+    case 'minimised':
+      state.loop = entry.loop;
+      noteRun(state, entry.evidence);
+      break;
+    case 'fix':
+      state.lastRun = entry.evidence;
+      break;
+    case 'hypothesis': {
+      const { statement, prediction, probe, fix } = entry;
+      state.hypotheses.push({
+        statement,
+        prediction,
+        probe,
+        fix,
+        number: state.hypotheses.length + 1,
+        status: 'open',
+        runIds: [],
+      });
+      break;
+    }
+    case 'ranked':
+      if (hypothesis)
+        state.hypotheses = state.hypotheses
+          .filter((other) => other !== hypothesis)
+          .toSpliced(entry.rank - 1, 0, hypothesis);
+      break;
+    case 'judged':
+      if (hypothesis)
+        Object.assign(hypothesis, { status: entry.status, runIds: [...new Set([...hypothesis.runIds, entry.runId])] });
+      break;
+    case 'cause':
+      for (const key of ['file', 'line', 'whyFails', 'whyExists', 'whyUntested', 'workaround'] as const) {
+        if (entry[key] !== undefined) state.cause = { ...state.cause, [key]: entry[key] };
+      }
+      break;
+    case 'ledger':
+      if (!state.ledgers.some(({ name }) => name === entry.ledger))
+        state.ledgers.push({ name: entry.ledger, rows: [] });
+      state.ledgers.find(({ name }) => name === entry.ledger)?.rows.push(entry.row);
+      break;
+  }
+}
+
+function noteRun(state: Investigation, evidence: Evidence): void {
+  state.lastRun = evidence;
+  if (!evidence.onSymptom || evidence.variation) return;
+  state.seenRed = true;
+  state.baseline = evidence;
+}
+
+/** The run that measured the loop as flaky, with the most repeats. Null for a steady loop. */
+export function flakeMeasure(investigation: Investigation): Evidence | null {
+  const since = investigation.entries.slice(investigation.entries.findLastIndex((entry) => entry.type === 'loop') + 1);
+  const plainRuns = since.flatMap((entry) => {
+    if (entry.type === 'flake') return entry.alone;
+    return (entry.type === 'ran' || entry.type === 'minimised') && !entry.evidence.variation ? entry.evidence : [];
+  });
+  return plainRuns.filter((run) => run.verdict === 'flaky').sort((a, b) => b.runs - a.runs)[0] ?? null;
+}
+
+export function confirmedHypothesis({ hypotheses }: Investigation): Hypothesis | undefined {
+  return hypotheses.find((hypothesis) => hypothesis.status === 'confirmed');
+}
+
+/** The fix that turned the present loop green on its own. */
+export function workingFix(investigation: Investigation): EntryOf<'fix'> | undefined {
+  const fix = current(investigation, 'fix', 'loop');
+  return fix?.shortfall === null ? fix : undefined;
+}
+
+/** The fix to guard and close with: also one that was green but fell short, where the gate was passed over. */
+export function greenFix(investigation: Investigation): EntryOf<'fix'> | undefined {
+  return entriesOf(investigation, 'fix').findLast((fix) => fix.evidence.verdict === 'green');
+}

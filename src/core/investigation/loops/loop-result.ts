@@ -1,0 +1,93 @@
+import { failureRate, type FailureRate } from './failure-rate.ts';
+import type { Loop } from './loop.ts';
+
+/** `other`: it failed, but not with the symptom. `skip`: it could not tell. */
+export type Outcome = 'green' | 'red' | 'other' | 'skip';
+
+/** One pass through a loop. */
+export interface Attempt {
+  outcome: Outcome;
+  /** Redacted, and cut to the output limit. */
+  output: string;
+  durationMs: number;
+  exitCode: number | null;
+  timedOut: boolean;
+  /** The random input that failed. */
+  failingInput?: string;
+  /** The run that a Faultline loop saved. */
+  modelRunId?: string;
+}
+
+export type LoopVerdict = 'green' | 'red' | 'flaky';
+
+/** Null where the runs cannot say. */
+export interface LoopRating {
+  matchesSymptom: boolean | null;
+  repeatable: boolean | null;
+  fast: boolean;
+  unattended: boolean;
+}
+
+export interface LoopResult {
+  verdict: LoopVerdict;
+  runs: number;
+  failures: number;
+  /** Of the first attempt that showed the symptom, or else failed, or else of the last. */
+  output: string;
+  exitCode: number | null;
+  timeouts: number;
+  /** The median. */
+  durationMs: number;
+  failureRate: FailureRate;
+  rating: LoopRating;
+  failingInput?: string;
+  modelRunId?: string;
+}
+
+const FAST_MS = 10_000;
+
+/** The attempt whose output says most. */
+export function tellingAttempt(attempts: readonly Attempt[]): Attempt {
+  const red = attempts.find((attempt) => attempt.outcome === 'red');
+  return red ?? attempts.find((attempt) => attempt.outcome !== 'green') ?? attempts[attempts.length - 1];
+}
+
+export function summariseAttempts(loop: Loop, attempts: readonly Attempt[]): LoopResult {
+  const runs = attempts.length;
+  const failures = attempts.filter((attempt) => attempt.outcome !== 'green').length;
+  const { outcome, output, exitCode, failingInput, modelRunId } = tellingAttempt(attempts);
+  const durationMs = Math.round(attempts.map((attempt) => attempt.durationMs).sort((a, b) => a - b)[runs >> 1]);
+  const isMixed = failures > 0 && failures < runs;
+  return {
+    verdict: isMixed ? 'flaky' : failures > 0 ? 'red' : 'green',
+    runs,
+    failures,
+    output,
+    exitCode,
+    timeouts: attempts.filter((attempt) => attempt.timedOut).length,
+    durationMs,
+    failureRate: failureRate({ runs, failures }),
+    rating: {
+      matchesSymptom: failures > 0 && (loop.symptom || outcome !== 'red') ? outcome === 'red' : null,
+      repeatable: runs > 1 ? !isMixed : null,
+      fast: durationMs < FAST_MS,
+      unattended: loop.kind !== 'manual',
+    },
+    failingInput,
+    modelRunId,
+  };
+}
+
+export const RATING_QUESTIONS: Record<keyof LoopRating, string> = {
+  matchesSymptom: 'Matches the symptom',
+  repeatable: 'Same verdict each time',
+  fast: 'Finishes in seconds',
+  unattended: 'Runs unattended',
+};
+
+export function describeRating(rating: LoopRating): [question: string, answer: string][] {
+  return Object.entries(RATING_QUESTIONS).map(([key, question]) => {
+    const answer = rating[key as keyof LoopRating];
+    return [question, answer === null ? 'not known' : answer ? 'yes' : 'no'];
+  });
+}

@@ -1,0 +1,52 @@
+import { describeLoop } from './loops/describe-loop.ts';
+import type { Loop } from './loops/loop.ts';
+import { REDACTED } from './redaction/redactor.ts';
+import { plainText } from './tools/plain-text.ts';
+
+/** The most telling first. */
+const ERROR_LINES = [
+  /^(?:E +|Uncaught )?(?:[\w.]*(?:Error|Exception)(?: \[\w+\])?: \S|panic: |fatal error: )/,
+  /^(?:--- FAIL|not ok |FAIL(?:ED)?\b|[✖✗×] )/,
+  /\b(?:error|fatal|failed|failure|expected|exception|mismatch)\b/i,
+];
+
+const IRREVERSIBLE = new RegExp(
+  [
+    /\b(?:drop|truncate) (?:table|database)\b|\bdelete from\b/,
+    /\bgit push\b|\b(?:npm|cargo|yarn|pnpm) publish\b|\btwine upload\b/,
+    /\b(?:terraform|kubectl|pulumi|helm) (?:apply|destroy|delete|up|install|upgrade)\b/,
+    /\b(?:run|make) (?:deploy|migrate)\b|\bdb:(?:migrate|drop|reset)\b|\bsendmail\b/,
+    /^DELETE http|-X ?DELETE\b/,
+  ]
+    .map((pattern) => pattern.source)
+    .join('|'),
+  'i',
+);
+
+/** The line of a failing output that says best what went wrong. Empty where there is no output. */
+export function errorLine(output: string): string {
+  const lines = plainText(output)
+    .split('\n')
+    .map((line) => line.trim().slice(0, 300))
+    .filter(Boolean);
+  const found = ERROR_LINES.map((pattern) => lines.find((line) => pattern.test(line))).find(Boolean);
+  return found ?? lines.at(-1) ?? '';
+}
+
+export function escapePattern(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}
+
+/** Matches the line, whatever its numbers, paths and secrets: those change as a failure is minimised or bisected. */
+export function symptomPattern(line: string): string | undefined {
+  const parts = line
+    .slice(0, 160)
+    .split(new RegExp(`(\\S*(?:[\\\\/]|${REDACTED})\\S*|-?\\b(?:0x[\\da-f]+|\\d[\\w.]*))`));
+  const pattern = parts.map((part, index) => (index % 2 === 1 ? '\\S+' : escapePattern(part))).join('');
+  return /[A-Za-z]{3}/.test(pattern) ? pattern.replace(/(?:\\S\+)+/g, '\\S+').replace(/^\\S\+/, '') : undefined;
+}
+
+/** A guess from the command's words, which the user can overrule either way. */
+export function looksIrreversible(loop: Loop): boolean {
+  return loop.kind !== 'faultline' && loop.kind !== 'manual' && IRREVERSIBLE.test(describeLoop(loop));
+}

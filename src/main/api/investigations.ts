@@ -1,0 +1,76 @@
+import type { HistoryApi, InvestigationsApi } from '../../core/api/investigations.ts';
+import { compareRuns } from '../../core/history/compare-runs.ts';
+import type { Investigation } from '../../core/investigation/investigation.ts';
+import { diskUse } from '../history/disk-use.ts';
+import { openHistory } from '../history/history.ts';
+import { watchHistory } from '../history/watch.ts';
+import { previewRollback } from '../investigation/git/rollback.ts';
+import { listInsights } from '../investigation/insights.ts';
+import { overviewOf } from '../investigation/overview.ts';
+import { readSource } from '../investigation/project-files.ts';
+import { previewReport } from '../investigation/reports/export-report.ts';
+import { listInvestigations, loadInvestigation, removeInvestigation } from '../investigation/store.ts';
+import { job } from '../jobs/job.ts';
+import type { ApiContext } from './context.ts';
+
+/** These only write a row, so a thread of their own would cost more than they do. */
+const QUICK_ACTIONS =
+  /^(?:triage|note|attach|no-loop|accept|hypothesis|rank|judge|rethink|cause|no-guard|merge-insight|pass|ledger|shapes)$/;
+
+function load(id: string): Investigation {
+  return loadInvestigation(openHistory(), id);
+}
+
+export function investigationsApi(context: ApiContext): InvestigationsApi {
+  const { desktop } = context;
+  const closing = new AbortController();
+  const running = new Set<Promise<unknown>>();
+  // A loop's processes outlive their thread, so the host waits until they have been ended.
+  context.onClose(async () => {
+    closing.abort();
+    await Promise.allSettled(running);
+  });
+  function untilClose<Given extends { signal?: AbortSignal }, Result>(
+    task: Given,
+    work: (task: Given) => Promise<Result>,
+  ): Promise<Result> {
+    const result = work({ ...task, signal: AbortSignal.any([closing.signal, task.signal ?? closing.signal]) });
+    running.add(result);
+    return result.finally(() => running.delete(result));
+  }
+
+  return {
+    list: async (text) => listInvestigations(openHistory(), text),
+    insights: async (text) => listInsights(openHistory(), text),
+    overview: async (id) => overviewOf(openHistory(), load(id)),
+    open: (request, task) => untilClose(task, (bounded) => job('openInvestigation')(request, bounded)),
+    async act(id, action, task) {
+      if (QUICK_ACTIONS.test(action.type))
+        return (await import('../investigation/perform.ts')).performAction(id, action, task);
+      return untilClose(task, (bounded) => job('performAction')(id, action, bounded));
+    },
+    remove: async (id) => removeInvestigation(openHistory(), load(id).id),
+    previewRollback: async (id, to) => previewRollback(load(id).folder, to, openHistory().redactor()),
+    source: async (id, file) => readSource(load(id).loop?.folder ?? load(id).folder, file),
+    previewReport,
+    exportReport: (id, format, path, task) =>
+      job('exportReport')(id, format, path, {
+        ...task,
+        printToPdf: desktop ? (html) => desktop.printToPdf(html) : undefined,
+      }),
+    importBundle: job('importBundle'),
+  };
+}
+
+export function historyApi(context: ApiContext): HistoryApi {
+  let stopWatching: (() => void) | undefined;
+  context.onClose(() => stopWatching?.());
+  return {
+    async watch() {
+      stopWatching ??= watchHistory(openHistory(), () => context.emit('historyChanged', null));
+    },
+    compare: async (left, right) => compareRuns(openHistory().requireRun(left), openHistory().requireRun(right)),
+    diskUse: async () => diskUse(openHistory()),
+    reclaim: job('reclaim'),
+  };
+}

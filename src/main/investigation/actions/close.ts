@@ -1,0 +1,68 @@
+import { FaultlineError } from '../../../core/errors.ts';
+import { newId } from '../../../core/history/run.ts';
+import type { ActionOf } from '../../../core/investigation/actions.ts';
+import type { Fact } from '../../../core/investigation/entries.ts';
+import { closingShortfalls, requirePhase } from '../../../core/investigation/gates.ts';
+import { draftCommitMessage, draftInsight, mergeInsights } from '../../../core/investigation/insight.ts';
+import { greenFix } from '../../../core/investigation/investigation.ts';
+import { formatCommand } from '../../../core/investigation/loops/command-line.ts';
+import { getInsight, listInsights, removeInsight, saveInsight } from '../insights.ts';
+import { savedInsight } from '../overview.ts';
+import { detectSuite, findLogTag } from '../project-files.ts';
+import { measure, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
+
+export async function close(context: ActionContext, action: ActionOf<'close'>): Promise<Fact[]> {
+  const { history, investigation } = context;
+  const { id, originalLoop, folder, logTag } = investigation;
+  requirePhase(investigation, 'close');
+  requireRepeatsAllowed(context);
+  const options = {
+    ...usualRepetition(investigation),
+    variation: greenFix(investigation)?.evidence.variation,
+    label: 'The original loop',
+  };
+  const original = originalLoop && (await measure(context, originalLoop, options)).evidence;
+  const command = action.suite === undefined && originalLoop?.kind !== 'faultline' ? detectSuite(folder) : action.suite;
+  const suiteRun = command
+    ? await measure(context, { kind: 'command', command, folder }, { label: 'The wider suite' })
+    : null;
+  const closing = {
+    type: 'closing' as const,
+    original,
+    suite: command && suiteRun ? { command: formatCommand(command), evidence: suiteRun.evidence } : null,
+    ...(await findLogTag(folder, logTag)),
+    commitMessage: draftCommitMessage(investigation),
+  };
+  if (closingShortfalls(closing).length > 0) return [closing];
+
+  const earlier = savedInsight(history, investigation);
+  const edits = Object.entries(action.insight ?? {}).filter(([, value]) => value !== undefined);
+  const date = new Date().toISOString().slice(0, 10);
+  const insight = {
+    ...draftInsight(investigation),
+    id: newId(),
+    investigationIds: [id],
+    ...earlier,
+    ...Object.fromEntries(edits),
+    date,
+  };
+  saveInsight(history, insight);
+  return [closing, { type: 'insight', insightId: insight.id, merged: false }];
+}
+
+export function mergeInsight({ history, investigation }: ActionContext, { into }: ActionOf<'merge-insight'>): Fact[] {
+  const ours = savedInsight(history, investigation);
+  const earlier =
+    getInsight(history, into) ?? listInsights(history).find((insight) => into !== '' && insight.id.startsWith(into));
+  if (!ours || !earlier || ours.id === earlier.id) {
+    throw new FaultlineError(
+      'no-such-insight',
+      'Merging needs this investigation\'s saved insight and another one. "faultline insights" lists them.',
+    );
+  }
+  history.database.write(() => {
+    saveInsight(history, mergeInsights(earlier, ours));
+    removeInsight(history, ours.id);
+  });
+  return [{ type: 'insight', insightId: earlier.id, merged: true }];
+}

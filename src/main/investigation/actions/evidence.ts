@@ -1,0 +1,140 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { leaves } from '../../../core/config/json.ts';
+import { FaultlineError } from '../../../core/errors.ts';
+import type { LoopTask } from '../../../core/investigation/actions.ts';
+import type { Evidence } from '../../../core/investigation/entries.ts';
+import { current, flakeMeasure, type Investigation } from '../../../core/investigation/investigation.ts';
+import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import { commandOf, type Loop, type Repetition, type Variation } from '../../../core/investigation/loops/loop.ts';
+import type { History } from '../../history/history.ts';
+import { findRoot } from '../git/git.ts';
+import { changesBetween, snapshotTree } from '../git/source-state.ts';
+import { pathWithin } from '../git/worktree.ts';
+import { runLoop, type LoopRun, type RunOptions } from '../loops/run-loop.ts';
+import { vary } from '../loops/variation.ts';
+
+/** What every action works with. */
+export interface ActionContext {
+  history: History;
+  investigation: Investigation;
+  task: LoopTask;
+  allowRepeats: boolean;
+}
+
+/** Starts the name of a variable that stands for a file's state. */
+export const FILE_VARIABLE = 'the file ';
+export const LOOP_VARIABLE = 'the loop itself';
+/** For these, any failure would do unless a pattern says which is the bug. The other kinds check for it themselves. */
+const NEEDS_A_PATTERN: Loop['kind'][] = ['command', 'fuzz', 'replay'];
+
+export function requireLoop({ loop }: Investigation): Loop {
+  if (loop) return loop;
+  throw new FaultlineError('no-loop', 'The investigation has no loop yet. Set one first.');
+}
+
+export function requireRepeatsAllowed({ investigation, allowRepeats }: ActionContext): void {
+  if (!investigation.irreversible || allowRepeats) return;
+  throw new FaultlineError(
+    'repeats-not-allowed',
+    "This runs the command more than once, and the investigation's side effects cannot be undone. To go on, allow repeats (--allow-repeats).",
+  );
+}
+
+/** A flaky loop is always repeated as it was when it was measured: a green from fewer runs proves nothing. */
+export function usualRepetition(investigation: Investigation): Repetition {
+  const flake = current(investigation, 'flake', 'loop');
+  const runs = flakeMeasure(investigation)?.runs;
+  return runs ? { runs, parallel: flake?.parallel, load: flake?.load } : {};
+}
+
+function digest(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 6);
+}
+
+/** Null where the word names nothing, or a folder that is not a model's. */
+function fileState(path: string, isModel: boolean): unknown {
+  try {
+    const found = statSync(path);
+    if (found.isFile()) return [found.size, found.mtimeMs];
+    return isModel ? readdirSync(path).map((name) => [name, fileState(join(path, name), false)]) : null;
+  } catch {
+    return null;
+  }
+}
+
+/** All that could change the verdict and that git does not follow, each as a digest under a name for people. */
+export async function variablesOf(
+  history: History,
+  loop: Loop,
+  variation: Variation = {},
+): Promise<Evidence['variables']> {
+  const root = await findRoot(loop.folder);
+  const isModel = loop.kind === 'faultline';
+  const files = wordsOf(commandOf(loop) ?? [])
+    .filter((word) => word !== '' && (isModel || !root || pathWithin(root, resolve(loop.folder, word)) === null))
+    .map((word) => [FILE_VARIABLE + word, fileState(resolve(loop.folder, word), isModel)]);
+  const values = [
+    [LOOP_VARIABLE, { ...history.redactor().value(loop), symptom: null, symptomNeedsFailure: null }],
+    ...files,
+    ...Object.entries(variation.env ?? {}).map(([name, value]) => [`the variable ${name}`, value]),
+    ['the added arguments', variation.args],
+    ['a replaced argument', variation.replace],
+    ...leaves(variation.patch).map(({ keys, value }) => [`the setting ${keys.join('.')}`, [value]]),
+  ].filter(([, value]) => value !== null && value !== undefined);
+  return history.redactor().value(Object.fromEntries(values.map(([name, value]) => [name, digest(sorted(value))])));
+}
+
+/** Key order differs between a loop as given and as stored. */
+function sorted(value: unknown): unknown {
+  return leaves(value)
+    .map(({ keys, value: leaf }) => JSON.stringify([keys, leaf]))
+    .sort();
+}
+
+export function changedVariables(before: Evidence, after: Evidence): string[] {
+  const names = new Set([...Object.keys(before.variables), ...Object.keys(after.variables)]);
+  return [...names].filter((name) => before.variables[name] !== after.variables[name]);
+}
+
+export async function changedSince(
+  { folder, logTag }: Investigation,
+  before: Evidence | null,
+  after: Evidence,
+): Promise<string[]> {
+  if (!before) return [];
+  const files = (await changesBetween(folder, before.tree, after.tree, logTag)) ?? [];
+  const named = changedVariables(before, after);
+  return [...new Set([...files.map(({ path }) => FILE_VARIABLE + path), ...named])];
+}
+
+export function isOnSymptom(
+  loop: Loop,
+  { failures, rating }: Pick<LoopRun, 'failures' | 'rating'>,
+  seenRed: boolean,
+): boolean {
+  return failures > 0 && (rating.matchesSymptom ?? (seenRed || !NEEDS_A_PATTERN.includes(loop.kind)));
+}
+
+export interface Measured {
+  evidence: Evidence;
+  run: LoopRun;
+}
+
+/** Runs a loop, saves the run, and notes the conditions that it ran under. */
+export async function measure(
+  context: ActionContext,
+  loop: Loop,
+  { variation: given, ...options }: RunOptions & { variation?: Variation } = {},
+): Promise<Measured> {
+  const { history, investigation, task } = context;
+  if ((options.runs ?? 1) > 1 || loop.kind === 'fuzz' || loop.kind === 'timing') requireRepeatsAllowed(context);
+  const variation = given && leaves(given).length > 0 ? given : undefined;
+  const varied = await vary(loop, variation);
+  const [tree, variables] = await Promise.all([snapshotTree(loop.folder), variablesOf(history, loop, variation)]);
+  const run = await runLoop(history, varied, { ...options, rate: options.rate && !investigation.irreversible }, task);
+  const { runId, verdict, runs, failures, modelRunId } = run;
+  const onSymptom = isOnSymptom(loop, run, investigation.seenRed);
+  return { run, evidence: { runId, verdict, runs, failures, onSymptom, tree, variables, variation, modelRunId } };
+}

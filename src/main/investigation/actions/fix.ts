@@ -1,0 +1,92 @@
+import { FaultlineError } from '../../../core/errors.ts';
+import type { ActionOf } from '../../../core/investigation/actions.ts';
+import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import { needsRethink, requirePhase } from '../../../core/investigation/gates.ts';
+import { confirmedHypothesis, entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
+import { changesBetween, storableText, type FileChange } from '../git/source-state.ts';
+import {
+  changedVariables,
+  FILE_VARIABLE,
+  measure,
+  requireLoop,
+  usualRepetition,
+  type ActionContext,
+} from './evidence.ts';
+
+export const TEST_FILE =
+  /(?:^|\/)(?:tests?|__tests__|specs?|testdata|fixtures?)\/|(?:^|[/._-])(?:test|spec)s?[._-][^/]*$/i;
+
+function addedLines(diff: string): string[] {
+  return diff.split('\n').filter((line) => /^[+-](?![+-]{2} ).*\S/.test(line));
+}
+
+/** Why a green run does not show that this change alone mends the bug; null where it does. */
+function findShortfall(
+  investigation: Investigation,
+  evidence: Evidence,
+  changes: FileChange[] | null,
+  diff: string,
+): string | null {
+  const { baseline, loop } = investigation;
+  if (evidence.verdict !== 'green') return `The loop is still ${evidence.verdict}.`;
+  if (!baseline) return 'The loop was never seen red, so its green proves nothing.';
+
+  const variables = changedVariables(baseline, evidence);
+  const hasFileChanges = Boolean(changes?.length) || variables.some((name) => name.startsWith(FILE_VARIABLE));
+  // A patch is one change, however many keys it has.
+  const others = variables
+    .filter((name) => !name.startsWith(FILE_VARIABLE))
+    .map((name) => name.replace(/^the setting .*/, 'the runtime config'));
+  const kinds = [...(hasFileChanges ? ['files'] : []), ...new Set(others)];
+  if (kinds.length > 1)
+    return `More than one thing changed since the loop was last red: ${kinds.join(', ')}. Keep only the fix.`;
+  const canSeeEveryChange =
+    loop?.kind === 'faultline' || (changes !== null && loop?.kind !== 'http' && loop?.kind !== 'manual');
+  if (kinds.length === 0 && canSeeEveryChange) {
+    return 'No file or setting has changed since the loop was last red, so it may be flaky. Repeat it to see.';
+  }
+
+  const lines = new Set(addedLines(diff));
+  const leftover = entriesOf(investigation, 'fix').find((attempt) => {
+    const earlier = addedLines(attempt.diff);
+    return attempt.evidence.verdict !== 'green' && earlier.length > 0 && earlier.every((line) => lines.has(line));
+  });
+  return leftover
+    ? `A failed attempt (${leftover.description}) is still applied. Undo it; or, if both are needed, pass this gate over.`
+    : null;
+}
+
+export async function fix(context: ActionContext, { description, variation }: ActionOf<'fix'>): Promise<Fact[]> {
+  const { history, investigation } = context;
+  requirePhase(investigation, 'fix');
+  if (needsRethink(investigation)) {
+    throw new FaultlineError(
+      'rethink-needed',
+      'Three fixes have failed. Before a fourth, say whether the design itself is wrong.',
+    );
+  }
+  const { baseline, folder, logTag, cause } = investigation;
+  const { evidence } = await measure(context, requireLoop(investigation), {
+    ...usualRepetition(investigation),
+    variation,
+    label: 'Fix',
+  });
+  const changes = await changesBetween(folder, baseline?.tree ?? null, evidence.tree, logTag);
+  const inSource = (changes ?? []).filter(({ path }) => !TEST_FILE.test(path));
+  const textOf = (list: readonly FileChange[]): string =>
+    storableText(list.map(({ patch }) => patch).join(''), history.redactor());
+  const diff = textOf(changes ?? []);
+  const shortfall = findShortfall(investigation, evidence, changes, diff);
+  const facts: Fact[] = [
+    { type: 'fix', description, evidence, baseline, files: (changes ?? []).map(({ path }) => path), diff, shortfall },
+  ];
+  if (shortfall) return facts;
+
+  const [first] = [...inSource, ...(changes ?? [])];
+  const known = {
+    ...(first && !cause.file && { file: first.path, line: first.line }),
+    ...(!cause.whyFails &&
+      confirmedHypothesis(investigation) && { whyFails: confirmedHypothesis(investigation)?.statement }),
+  };
+  return Object.keys(known).length > 0 ? [...facts, { type: 'cause', ...known }] : facts;
+}

@@ -1,0 +1,107 @@
+import { resolve } from 'node:path';
+import { FaultlineError } from '../../../core/errors.ts';
+import type { ActionOf } from '../../../core/investigation/actions.ts';
+import type { EntryOf, Evidence, Fact } from '../../../core/investigation/entries.ts';
+import { requirePhase } from '../../../core/investigation/gates.ts';
+import { greenFix } from '../../../core/investigation/investigation.ts';
+import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
+import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
+import { requireRoot } from '../git/git.ts';
+import { pathWithin, requireSnapshot, withWorktree } from '../git/worktree.ts';
+import { parseLoop } from '../loops/run-loop.ts';
+import { measure, requireLoop, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
+import { TEST_FILE } from './fix.ts';
+
+interface GuardRuns {
+  withoutFix: Evidence;
+  withFix: Evidence;
+  method: string;
+}
+
+const WITHOUT = 'Guard, without the fix';
+const WITH = 'Guard, with the fix';
+
+/** The fix's files, less the test's own, which both runs need. */
+async function filesToTakeBack(test: Loop, fix: EntryOf<'fix'>, named: string[] | undefined): Promise<string[]> {
+  const root = await requireRoot(test.folder);
+  const inRoot = (path: string): string => (path && pathWithin(root, resolve(test.folder, path))) ?? path;
+  if (named?.length) return named.map(inRoot);
+  const ofTest = wordsOf(commandOf(test) ?? []).map(inRoot);
+  const inSource = fix.files.filter((path) => !TEST_FILE.test(path));
+  // A loop may run the very file that was wrong, or the bug may be in a test.
+  return (
+    [inSource.filter((path) => !ofTest.includes(path)), inSource, fix.files].find((files) => files.length > 0) ?? []
+  );
+}
+
+async function inWorktree(
+  context: ActionContext,
+  test: Loop,
+  fix: EntryOf<'fix'>,
+  before: string,
+  action: ActionOf<'guard'>,
+): Promise<GuardRuns> {
+  const files = await filesToTakeBack(test, fix, action.fixFiles);
+  const now = await requireSnapshot(test.folder);
+  const repetition = usualRepetition(context.investigation);
+  return withWorktree(test, action.carry ?? [], async (worktree) => {
+    const placed = await worktree.prepare(test, now);
+    await worktree.takeFrom(before, files);
+    const withoutFix = await measure(context, placed, { ...repetition, label: WITHOUT });
+    const withFix = await measure(context, await worktree.prepare(test, now), {
+      ...repetition,
+      variation: fix.evidence.variation,
+      label: WITH,
+    });
+    return {
+      withoutFix: withoutFix.evidence,
+      withFix: withFix.evidence,
+      method: `In a temporary worktree, with and without the change to ${files.join(', ')}.`,
+    };
+  });
+}
+
+async function runBothWays(
+  context: ActionContext,
+  test: Loop,
+  fix: EntryOf<'fix'>,
+  action: ActionOf<'guard'>,
+): Promise<GuardRuns> {
+  const { variation } = fix.evidence;
+  const repetition = usualRepetition(context.investigation);
+  if (fix.baseline?.tree && (fix.files.length > 0 || action.fixFiles?.length))
+    return inWorktree(context, test, fix, fix.baseline.tree, action);
+  if (!variation && (action.test || !fix.baseline)) {
+    throw new FaultlineError(
+      'cannot-guard',
+      'The fix is not a change that git or the loop holds, so it cannot be taken away. Guard with the loop itself, or record that there is no place for a test.',
+    );
+  }
+  const withoutFix =
+    variation || !fix.baseline
+      ? (await measure(context, test, { ...repetition, label: WITHOUT })).evidence
+      : fix.baseline;
+  const withFix = (await measure(context, test, { ...repetition, variation, label: WITH })).evidence;
+  const method = variation
+    ? "With and without the fix's change to the command."
+    : 'The fix cannot be taken away, so the red run is the one recorded before it.';
+  return { withoutFix, withFix, method };
+}
+
+export async function guard(context: ActionContext, action: ActionOf<'guard'>): Promise<Fact[]> {
+  const { investigation } = context;
+  requirePhase(investigation, 'guard');
+  requireRepeatsAllowed(context);
+  const fix = greenFix(investigation);
+  if (!fix)
+    throw new FaultlineError(
+      'cannot-guard',
+      'No fix has turned the loop green, so there is none to take away. Test the fix first.',
+    );
+  const loop = requireLoop(investigation);
+  const test = action.test
+    ? parseLoop({ kind: 'command', command: action.test, folder: loop.folder, env: loop.env })
+    : loop;
+  return [{ type: 'guard', test: describeLoop(test), ...(await runBothWays(context, test, fix, action)) }];
+}

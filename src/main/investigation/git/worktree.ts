@@ -1,0 +1,177 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { FaultlineError } from '../../../core/errors.ts';
+import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
+import { isAlive } from '../../history/history.ts';
+import { SHELL_STYLE } from '../process/run-process.ts';
+import { withScratchFolder } from '../process/scratch.ts';
+import { askGit, git, requireRoot, split } from './git.ts';
+import { snapshotTree } from './source-state.ts';
+
+const PREFIX = 'faultline-worktree-';
+const DEPENDENCIES = 'node_modules';
+
+/** The path from `root`, with forward slashes; null where it lies outside, or is not there. */
+export function pathWithin(root: string, path: string): string | null {
+  if (!existsSync(path)) return null;
+  // Only the folders are resolved: a file that is a link to elsewhere is still in the checkout.
+  const candidates = [join(realpathSync(dirname(path)), basename(path)), realpathSync(path)];
+  const inside = candidates
+    .map((each) => relative(realpathSync(root), each))
+    .find((each) => each.split(sep)[0] !== '..' && !isAbsolute(each));
+  return inside?.split(sep).join('/') ?? null;
+}
+
+/** A temporary checkout, in which a loop runs on other source than the user's. */
+export class Worktree {
+  readonly root: string;
+  readonly path: string;
+  readonly #carried: string[];
+
+  constructor(root: string, path: string, carried: string[]) {
+    this.root = root;
+    this.path = path;
+    this.#carried = carried;
+  }
+
+  /** A commit or a tree. All else goes, since a cache from another revision could give that revision's verdict. */
+  async #checkOut(revision: string): Promise<void> {
+    const isCommit = (await git(this.path, ['cat-file', '-t', revision])) === 'commit';
+    await git(
+      this.path,
+      isCommit ? ['checkout', '--quiet', '--force', '--detach', revision] : ['read-tree', '--reset', '-u', revision],
+    );
+    const kept = this.#carried.filter((path) => basename(path) === DEPENDENCIES);
+    await git(this.path, ['clean', '-ffdxq', ...kept.flatMap((path) => ['-e', `/${path}`])]);
+    for (const path of this.#carried) {
+      const target = join(this.path, path);
+      if (kept.includes(path) && existsSync(target)) continue;
+      // A copy and not a link: nothing that the loop does may reach the user's files.
+      await this.#clear(path);
+      await cp(join(this.root, path), target, { recursive: true, verbatimSymlinks: true });
+    }
+  }
+
+  /** Puts these files as they are in `tree`, where some may not exist. */
+  async takeFrom(tree: string, paths: readonly string[]): Promise<void> {
+    await git(this.path, ['restore', '--source', tree, '--staged', '--worktree', '--', ...paths]);
+  }
+
+  /** The loop with its folder, and each path into the checkout, moved here. */
+  #relocate(loop: Loop): Loop {
+    const move = (word: string): string => {
+      const path = resolve(loop.folder, word);
+      if (!word || !existsSync(path)) return word;
+      const inside = pathWithin(this.root, path);
+      if (inside === null || isInterpreter(inside)) return path;
+      return isAbsolute(word) ? join(this.path, inside) : word;
+    };
+    const command = commandOf(loop);
+    const moved = {
+      ...loop,
+      folder: move(loop.folder),
+      ...(command && { command: mapWords(command, move, SHELL_STYLE) }),
+    };
+    // The input is written into this worktree, and needs no other.
+    return { ...moved, input: loop.input?.replaces ? undefined : loop.input } as Loop;
+  }
+
+  /** Ready for the loop: at this revision, with its cut-down input in place. */
+  async prepare(loop: Loop, revision: string): Promise<Loop> {
+    await this.#checkOut(revision);
+    if (loop.input?.replaces) {
+      await this.#clear(loop.input.replaces);
+      await writeFile(join(this.path, loop.input.replaces), loop.input.text);
+    }
+    return this.#relocate(loop);
+  }
+
+  /** Makes room for a file, and refuses one whose folder is a link that leads out of the worktree. */
+  async #clear(path: string): Promise<void> {
+    let folder = dirname(join(this.path, path));
+    while (!existsSync(folder)) folder = dirname(folder);
+    if (pathWithin(this.path, realpathSync(folder)) === null) {
+      throw new FaultlineError('outside-checkout', `${path} leads out of the checkout. Name a path inside it.`);
+    }
+    await rm(join(this.path, path), { recursive: true, force: true });
+    await mkdir(dirname(join(this.path, path)), { recursive: true });
+  }
+}
+
+/** A virtual environment works only where it was made. */
+function isInterpreter(path: string): boolean {
+  return /(?:^|\/)\.?venv\//.test(path);
+}
+
+/** What was asked for, and what the loop plainly needs that git does not hold: its own script, and node_modules. */
+async function pathsToCarry(root: string, loop: Loop, asked: readonly string[]): Promise<string[]> {
+  const carried = asked.map((path) => {
+    const inside = pathWithin(root, resolve(loop.folder, path));
+    if (inside && inside !== '.git') return inside;
+    throw new FaultlineError('not-found', `${path} cannot be carried: it is not a file or folder inside ${root}.`, {
+      path,
+    });
+  });
+  const files = Object.entries(loop).flatMap(([key, value]) =>
+    /^(snapshot|capture|sample|configs)$/.test(key) ? (value as string[]) : [],
+  );
+  for (const word of [join(root, DEPENDENCIES), DEPENDENCIES, ...wordsOf(commandOf(loop) ?? []), ...files]) {
+    const inside = word && !word.includes('\0') ? pathWithin(root, resolve(loop.folder, word)) : null;
+    if (
+      !inside ||
+      isInterpreter(inside) ||
+      /^\.git(\/|$)/.test(inside) ||
+      carried.some((path) => `${inside}/`.startsWith(`${path}/`))
+    )
+      continue;
+    if (!(await askGit(root, ['ls-files', '--', inside]))) carried.push(inside);
+  }
+  return carried;
+}
+
+/** Those that a killed Faultline left behind. Each is named for the process that made it. */
+async function removeAbandoned(root: string): Promise<void> {
+  for (const line of split(await askGit(root, ['worktree', 'list', '--porcelain']))) {
+    const match = new RegExp(`^worktree (.*[\\\\/]${PREFIX}(\\d+)-\\w+[\\\\/][^\\\\/]+)$`).exec(line);
+    if (match && !isAlive(Number(match[2]))) await askGit(root, ['worktree', 'remove', '--force', match[1]]);
+  }
+}
+
+export async function withWorktree<T>(
+  loop: Loop,
+  carry: readonly string[],
+  work: (worktree: Worktree) => Promise<T>,
+): Promise<T> {
+  const root = await requireRoot(loop.folder);
+  const carried = await pathsToCarry(root, loop, carry);
+  await removeAbandoned(root);
+  const useScratch = async (scratch: string): Promise<T> => {
+    const path = join(scratch, basename(root));
+    await git(root, ['worktree', 'add', '--quiet', '--detach', '--no-checkout', path, 'HEAD']);
+    try {
+      return await work(new Worktree(root, path, carried));
+    } finally {
+      await askGit(root, ['worktree', 'remove', '--force', path]);
+    }
+  };
+  return withScratchFolder(useScratch, `${PREFIX}${process.pid}-`);
+}
+
+export async function requireSnapshot(folder: string): Promise<string> {
+  const tree = await snapshotTree(folder);
+  if (tree) return tree;
+  throw new FaultlineError(
+    'git-failed',
+    `The files of ${folder} cannot be copied through git. Check that the repository is writable.`,
+  );
+}
+
+/** Where a loop's cut-down input stands for a file that its command finds by itself, it runs in a copy of the checkout. */
+export async function withInputInPlace<T>(loop: Loop, work: (loop: Loop) => Promise<T>): Promise<T> {
+  if (!loop.input?.replaces) return work(loop);
+  return withWorktree(loop, [], async (worktree) =>
+    work(await worktree.prepare(loop, await requireSnapshot(loop.folder))),
+  );
+}

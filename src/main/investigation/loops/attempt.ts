@@ -1,0 +1,119 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { basename, join, resolve } from 'node:path';
+import type { LoopTask } from '../../../core/investigation/actions.ts';
+import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import {
+  INPUT_PLACEHOLDER,
+  LOOP_LIMITS,
+  SCRATCH_PLACEHOLDER,
+  type Command,
+  type Loop,
+} from '../../../core/investigation/loops/loop.ts';
+import type { Attempt } from '../../../core/investigation/loops/loop-result.ts';
+import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
+import { OutputLog, SymptomWatch } from '../process/output-log.ts';
+import { runProcess, SHELL_STYLE, type ProcessRequest, type ProcessResult } from '../process/run-process.ts';
+
+/** As for `git bisect run`. */
+const SKIP_EXIT_CODE = 125;
+
+export interface AttemptSetting {
+  redactor: Redactor;
+  /** Where a Faultline loop saves its own run. Null: nowhere, as for a trial. */
+  historyFolder: string | null;
+  task: LoopTask;
+}
+
+type RunOptions = Pick<ProcessRequest, 'stdin' | 'keepStdout'> & {
+  inputPath?: string;
+  env?: Record<string, string>;
+  quiet?: boolean;
+};
+
+/** One pass through a loop: runs its commands, gathers their output, and gives the outcome. */
+export class AttemptRun {
+  readonly loop: Loop;
+  readonly setting: AttemptSetting;
+  readonly scratch: string;
+  readonly #log = new OutputLog();
+  readonly #startedAt = performance.now();
+  #sawSymptom = false;
+  #last: ProcessResult | null = null;
+
+  constructor(loop: Loop, setting: AttemptSetting, scratch: string) {
+    this.loop = loop;
+    this.setting = setting;
+    this.scratch = scratch;
+  }
+
+  path(path: string): string {
+    return resolve(this.loop.folder, path);
+  }
+
+  async writeInput(name: string, text: string): Promise<string> {
+    const path = join(this.scratch, `input-${basename(name)}`);
+    await writeFile(path, text);
+    return path;
+  }
+
+  /** A `quiet` run's output joins the attempt's only if it is handed to `keep`. */
+  async run(command: Command, { inputPath, env, quiet, ...options }: RunOptions = {}): Promise<ProcessResult> {
+    const { folder, input, symptom, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = this.loop;
+    const temporary = join(this.scratch, 'tmp');
+    await mkdir(temporary, { recursive: true });
+    const inputFile = inputPath ?? (input ? await this.writeInput(input.name, input.text) : INPUT_PLACEHOLDER);
+    const fill = (text: string): string =>
+      text.replaceAll(INPUT_PLACEHOLDER, () => inputFile).replaceAll(SCRATCH_PLACEHOLDER, () => temporary);
+    const ownEnv = Object.fromEntries(Object.entries(this.loop.env ?? {}).map(([name, value]) => [name, fill(value)]));
+    const takesFile = wordsOf(command).some((word) => word.includes(INPUT_PLACEHOLDER));
+    const { redactor, task } = this.setting;
+    const result = await runProcess(
+      {
+        ...options,
+        stdin: takesFile ? undefined : options.stdin,
+        command: mapWords(command, fill, SHELL_STYLE),
+        env: { ...process.env, ELECTRON_RUN_AS_NODE: undefined, ...ownEnv, ...env },
+        ...{ folder, symptom, timeoutSeconds, redactor },
+      },
+      quiet ? { signal: task.signal } : task,
+    );
+    if (!quiet) this.keep(result);
+    return result;
+  }
+
+  keep(result: ProcessResult): void {
+    this.#last = result;
+    this.#log.add(result.output);
+    this.#sawSymptom ||= result.sawSymptom;
+  }
+
+  /** Adds text that no command printed, such as a diff or a response. */
+  async say(text: string): Promise<void> {
+    const watch = new SymptomWatch(this.loop.symptom);
+    watch.add(text, true);
+    this.#sawSymptom ||= watch.seen;
+    const redacted = this.setting.redactor.text(text);
+    this.#log.add(redacted);
+    await this.setting.task.onOutput?.(redacted);
+  }
+
+  /** `other`: it failed before it could check for the bug. */
+  conclude(verdict: 'passed' | 'failed' | 'other' | 'skip', more: Partial<Attempt> = {}): Attempt {
+    const { symptom, symptomNeedsFailure } = this.loop;
+    const exitCode = this.#last?.exitCode ?? null;
+    let outcome: Attempt['outcome'];
+    if (verdict === 'skip' || exitCode === SKIP_EXIT_CODE) outcome = 'skip';
+    else if (verdict === 'passed') outcome = this.#sawSymptom && !symptomNeedsFailure ? 'red' : 'green';
+    else if (symptom) outcome = this.#sawSymptom ? 'red' : 'other';
+    else outcome = verdict === 'failed' ? 'red' : 'other';
+    const timedOut = this.#last?.timedOut ?? false;
+    return {
+      outcome,
+      output: this.#log.text(),
+      durationMs: performance.now() - this.#startedAt,
+      exitCode,
+      timedOut,
+      ...more,
+    };
+  }
+}

@@ -1,0 +1,116 @@
+import { availableParallelism } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import { validate } from '../../../core/config/validate.ts';
+import { FaultlineError } from '../../../core/errors.ts';
+import type { LoopTask } from '../../../core/investigation/actions.ts';
+import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
+import { loopSchema, repetitionSchema, type Loop, type Repetition } from '../../../core/investigation/loops/loop.ts';
+import { summariseAttempts, type Attempt, type LoopResult } from '../../../core/investigation/loops/loop-result.ts';
+import { shorten } from '../../../core/investigation/tools/plain-text.ts';
+import { advance } from '../../../core/task.ts';
+import { withInputInPlace } from '../git/worktree.ts';
+import type { History } from '../../history/history.ts';
+import { requireFolder } from '../process/run-process.ts';
+import type { AttemptSetting } from './attempt.ts';
+import { attemptLoop } from './kinds.ts';
+import { recordedVariables, withSecretsByName, withSecretValues } from './secrets.ts';
+import { toolVersions } from './tool-versions.ts';
+
+export interface LoopRun extends LoopResult {
+  runId: string;
+}
+
+export interface RunOptions extends Repetition {
+  /** Goes before the loop's description in history: "Guard, without the fix". */
+  label?: string;
+  /** Where `runs` is not given and the loop is quick, repeats it to see whether its verdict holds. */
+  rate?: boolean;
+}
+
+const RATING = { runs: 3, quickMs: 3000 };
+
+export function parseLoop(loop: unknown): Loop {
+  return validate(loopSchema, loop, { name: 'the loop' });
+}
+
+/** A function that runs the loop once and saves nothing, for searches that make many trials. */
+export async function tryLoop(history: History, loop: Loop, task: LoopTask): Promise<Attempt> {
+  const { loop: filled, secrets } = withSecretValues(loop);
+  const setting = { redactor: history.redactor(secrets), historyFolder: null, task };
+  return withInputInPlace(filled, (placed) => attemptLoop(placed, setting));
+}
+
+/** Runs a loop as often as asked, and keeps the result in history. */
+export async function runLoop(history: History, given: Loop, options: RunOptions, task: LoopTask): Promise<LoopRun> {
+  const loop = withSecretsByName(parseLoop(given));
+  const { label, rate, ...rest } = options;
+  const repetition = validate(repetitionSchema, rest, { name: 'the repeats' });
+  requireFolder(loop.folder);
+  const { loop: filled, secrets } = withSecretValues(loop);
+  const redactor = history.redactor(secrets);
+  const setting = { redactor, historyFolder: history.folder, task };
+
+  const request = redactor.value({ loop, ...repetition });
+  const title = shorten(`${label ? `${label}: ` : ''}${describeLoop(request.loop)}`, 300);
+  const environment = redactor.value({
+    folder: loop.folder,
+    variables: recordedVariables(loop),
+    tools: await toolVersions(filled),
+  });
+  const { id, result } = await history.recordRun({ kind: 'loop', title, request, environment }, async () => {
+    const attempts = await withInputInPlace(filled, async (placed) => {
+      const first = await repeat(placed, repetition, setting);
+      const isWorthRating = rate && !repetition.runs && loop.kind !== 'manual' && first[0].durationMs < RATING.quickMs;
+      return isWorthRating ? [...first, ...(await repeat(placed, { runs: RATING.runs - 1 }, setting))] : first;
+    });
+    if (loop.kind === 'faultline' && attempts.every(({ outcome }) => outcome === 'skip')) {
+      throw new FaultlineError('no-answer', `The run gave no answer. ${attempts[0].output.trim()}`);
+    }
+    const summary = summariseAttempts(loop, attempts);
+    const failingInput = summary.failingInput && redactor.text(summary.failingInput);
+    return { verdict: summary.verdict, result: { ...summary, failingInput } };
+  });
+  return { ...result, runId: id };
+}
+
+async function repeat(
+  loop: Loop,
+  { runs = 1, parallel = 1, load }: Repetition,
+  setting: AttemptSetting,
+): Promise<Attempt[]> {
+  const { task } = setting;
+  const failed = new AbortController();
+  const signal = AbortSignal.any([failed.signal, task.signal ?? failed.signal]);
+  const lanes = loop.kind === 'manual' ? 1 : Math.min(parallel, runs);
+  const attempts: Attempt[] = [];
+  let started = 0;
+
+  async function lane(): Promise<void> {
+    while (started++ < runs) {
+      advance({ ...task, signal }, { label: 'Running the loop', done: attempts.length, total: runs, unit: 'items' });
+      // Side by side, outputs would interleave, so each is shown when it is whole.
+      const attempt = await attemptLoop(loop, {
+        ...setting,
+        task: { ...task, signal, onOutput: lanes > 1 ? undefined : task.onOutput },
+      });
+      const isFirstOfItsKind =
+        attempt.outcome === 'green' || !attempts.some(({ outcome }) => outcome === attempt.outcome);
+      // Only the first failure of each kind and the last pass are ever shown, so the rest need not fill memory.
+      for (const earlier of attempts) if (earlier.outcome === 'green') earlier.output = '';
+      const count = attempts.push(isFirstOfItsKind ? attempt : { ...attempt, output: '' });
+      if (runs > 1)
+        await task.onOutput?.(
+          `${lanes > 1 ? attempt.output : ''}[Run ${count} of ${runs}: ${attempt.outcome === 'green' ? 'green' : 'red'}]\n`,
+        );
+    }
+  }
+
+  const burners = Array.from(
+    { length: load ? availableParallelism() : 0 },
+    () => new Worker('for (;;);', { eval: true }),
+  );
+  await Promise.all(Array.from({ length: lanes }, () => lane().catch((error: unknown) => failed.abort(error))));
+  await Promise.all(burners.map((burner) => burner.terminate()));
+  signal.throwIfAborted();
+  return attempts;
+}

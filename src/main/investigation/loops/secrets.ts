@@ -1,0 +1,62 @@
+import { leaves } from '../../../core/config/json.ts';
+import { FaultlineError } from '../../../core/errors.ts';
+import type { Loop } from '../../../core/investigation/loops/loop.ts';
+import { REDACTED, Redactor, secretVariables } from '../../../core/investigation/redaction/redactor.ts';
+import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
+
+const VARIABLE = /\$\{env:(\w+)\}/g;
+
+/** Changes every string of a loop, except its stored input, which is data and not part of a command. */
+function mapLoop(loop: Loop, change: (text: string) => string): Loop {
+  const { input, ...rest } = loop;
+  return { ...mapStrings(rest, change), ...(input && { input }) } as Loop;
+}
+
+/** With `${env:NAME}` wherever it holds the value of a secret variable, so that it can be stored and run again. */
+export function withSecretsByName(loop: Loop): Loop {
+  const secrets = Object.entries(secretVariables(process.env));
+  return mapLoop(loop, (text) =>
+    secrets.reduce((result, [name, value]) => result.replaceAll(value, () => `\${env:${name}}`), text),
+  );
+}
+
+/** The variables of a run, for its environment record: the loop's own, and as secrets those that it takes by name. */
+export function recordedVariables(loop: Loop): Record<string, string> {
+  const named = [...JSON.stringify(loop).matchAll(VARIABLE)].map(([, name]) => [name, REDACTED]);
+  return { ...loop.env, ...Object.fromEntries(named) };
+}
+
+/** Ready to run, with the secrets that it holds, so that they can be taken out of its output. */
+export function withSecretValues(loop: Loop): { loop: Loop; secrets: string[] } {
+  const secrets: string[] = [];
+  const lookUp = (_: string, name: string): string => {
+    const value = process.env[name];
+    if (value === undefined)
+      throw new FaultlineError('missing-secret', `The loop needs the variable ${name}. Set it, and start again.`);
+    secrets.push(value);
+    return value;
+  };
+  const filled = mapLoop(loop, (text) => text.replace(VARIABLE, lookUp));
+  if (JSON.stringify({ ...filled, input: null, symptom: null }).includes(REDACTED)) {
+    throw new FaultlineError(
+      'redacted-loop',
+      `The loop held a secret, which was not stored. Put it in an environment variable, and write \${env:NAME} in place of ${REDACTED}.`,
+    );
+  }
+  return { loop: filled, secrets: [...secrets, ...secretsWrittenIn(loop)] };
+}
+
+/** What redaction takes out of the loop's own text. A program may print it where nothing marks it as a secret. */
+function secretsWrittenIn(loop: Loop): string[] {
+  const redactor = new Redactor();
+  const [before, after] = [loop, redactor.value(loop)].map((each) => leaves(each).flatMap(({ value }) => value));
+  return before.flatMap((text, index) => {
+    const redacted = after[index];
+    if (typeof text !== 'string' || typeof redacted !== 'string' || text === redacted) return [];
+    const [start, end] = [
+      redacted.indexOf(REDACTED),
+      redacted.length - redacted.lastIndexOf(REDACTED) - REDACTED.length,
+    ];
+    return [text.slice(start, text.length - end), ...redactor.find(text).map((span) => text.slice(...span))];
+  });
+}

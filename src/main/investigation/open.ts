@@ -1,0 +1,185 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, resolve } from 'node:path';
+import { valueAt } from '../../core/config/json.ts';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { diagnosisOf } from '../../core/history/compare-runs.ts';
+import { newId, verdictTone, type Run } from '../../core/history/run.ts';
+import type { LoopTask, OpenRequest } from '../../core/investigation/actions.ts';
+import type { Evidence, Fact, Triage } from '../../core/investigation/entries.ts';
+import * as model from '../../core/investigation/from-model-run.ts';
+import { recogniseErrors } from '../../core/investigation/known-errors.ts';
+import { wordsOf } from '../../core/investigation/loops/command-line.ts';
+import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
+import type { Loop } from '../../core/investigation/loops/loop.ts';
+import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
+import { errorLine, looksIrreversible } from '../../core/investigation/symptom.ts';
+import { excerpt, shorten } from '../../core/investigation/tools/plain-text.ts';
+import { openHistory, type History } from '../history/history.ts';
+import { isOnSymptom, variablesOf } from './actions/evidence.ts';
+import { factsFromFailure, guessPattern } from './actions/loop-actions.ts';
+import { readGitState, snapshotTree } from './git/source-state.ts';
+import { parseLoop, runLoop } from './loops/run-loop.ts';
+import { requireFolder } from './process/run-process.ts';
+import { addFacts } from './store.ts';
+
+/** What a run tells about its bug. */
+interface Seed {
+  triage: Partial<Triage>;
+  facts: Fact[];
+}
+
+const TITLE_LENGTH = 100;
+
+/** Opens an investigation that holds all that can be measured of the failure. Returns its ID. */
+export async function openInvestigation(request: OpenRequest, task: LoopTask): Promise<string> {
+  const history = openHistory();
+  const { runId, loop, ...rest } = request;
+  const given: Partial<Triage> = Object.fromEntries(
+    Object.entries(rest).filter(([, value]) => value !== undefined && value !== ''),
+  );
+  let seed: Seed = { triage: {}, facts: [] };
+  if (loop) {
+    const irreversible = given.irreversible ?? looksIrreversible(parseLoop(loop));
+    const tree = await snapshotTree(loop.folder);
+    const run = await runLoop(history, loop, { rate: !irreversible }, task);
+    seed = await fromLoopRun(history, history.requireRun(run.runId), given.symptom, tree);
+  } else if (runId) {
+    const run = history.requireRun(runId);
+    if (!run.result)
+      throw new FaultlineError('no-result', `Run ${run.id} has no result: it is ${run.status}. Run it again first.`);
+    seed = run.kind === 'loop' ? await fromLoopRun(history, run, given.symptom) : await fromModelRun(history, run);
+  }
+
+  const { symptom = '', folder = process.cwd(), ...known } = { ...seed.triage, ...given };
+  const title = known.title ?? symptom.split('\n')[0];
+  if (!title.trim()) throw new FaultlineError('bad-input', 'Say what goes wrong, or give a failing command or a run.');
+  requireFolder(folder);
+  const recognised = recogniseErrors(symptom);
+  const triage: Triage = {
+    category: recognised.category ?? 'logic',
+    severity: 'medium',
+    irreversible: false,
+    tags: recognised.tags,
+    ...known,
+    title: shorten(history.redactor().text(title), TITLE_LENGTH),
+    symptom,
+    folder: resolve(folder),
+  };
+  const git = await readGitState(triage.folder, history.redactor());
+  return addFacts(history, newId(), [{ type: 'opened', triage, git }, ...seed.facts]).id;
+}
+
+async function fromLoopRun(
+  history: History,
+  run: Run,
+  stated: string | undefined,
+  treeBefore?: string | null,
+): Promise<Seed> {
+  const loop = parseLoop(valueAt(run.request, ['loop']));
+  const result = run.result as LoopResult;
+  const { verdict, runs, failures, output, modelRunId } = result;
+  const conditions = {
+    tree: treeBefore ?? (await snapshotTree(loop.folder)),
+    variables: await variablesOf(history, loop),
+  };
+  const evidence = {
+    runId: run.id,
+    verdict,
+    runs,
+    failures,
+    modelRunId,
+    onSymptom: isOnSymptom(loop, result, false),
+    ...conditions,
+  };
+  const facts: Fact[] = [
+    { type: 'loop', loop },
+    { type: 'ran', evidence, changed: [] },
+    ...factsFromFailure(stated ?? '', loop, evidence, result),
+  ];
+  // With no symptom stated, the failure is the symptom.
+  if (failures > 0 && !stated && !loop.symptom && !evidence.onSymptom)
+    facts.push({ type: 'accepted', pattern: guessPattern(output) });
+  const matching = loop.symptom && output.split('\n').find((line) => new RegExp(loop.symptom ?? '').test(line));
+  const symptom =
+    failures > 0 ? shorten(matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`, 300) : '';
+  const { category, tags } = recogniseErrors(failures > 0 ? excerpt(output, 200) : '');
+  const title = stated ?? (symptom || describeLoop(loop));
+  return {
+    triage: {
+      title,
+      symptom,
+      folder: loop.folder,
+      irreversible: looksIrreversible(loop),
+      tags,
+      ...(category && { category }),
+    },
+    facts,
+  };
+}
+
+/** The arguments after `faultline` that make the run again; null where it does not say. */
+function argumentsOf(run: Run): string[] | null {
+  const diagnosis = diagnosisOf(run);
+  if (diagnosis) return model.diagnoseArguments(run.request as DiagnosisRequest, diagnosis);
+  const commandLine = valueAt(run.result, ['commandLine']);
+  if (typeof commandLine === 'string') return wordsOf(commandLine).slice(1);
+  if (run.kind !== 'check') return null;
+  const { path, against, report } = run.request as { path: string; against?: string; report?: string };
+  return ['check', path, ...(against ? ['--against', against] : []), ...(report ? ['--report', report] : [])];
+}
+
+/** Where the run was made; but a window starts in the home or root folder, and there the model's own says more. */
+function folderOf(run: Run, words: readonly string[]): string {
+  const { folder } = run.environment;
+  const isTelling = existsSync(folder) && folder !== homedir() && folder !== dirname(folder);
+  const usesRelativePaths = words.some((word) => !isAbsolute(word) && existsSync(resolve(folder, word)));
+  const firstPath = words.find((word) => isAbsolute(word) && existsSync(word));
+  return isTelling || usesRelativePaths ? folder : firstPath ? dirname(firstPath) : process.cwd();
+}
+
+async function fromModelRun(history: History, run: Run): Promise<Seed> {
+  const { id: runId, result } = run;
+  const command = argumentsOf(run);
+  const folder = folderOf(run, command ?? []);
+  const summary = valueAt(result, ['summary']);
+  const symptom = typeof summary === 'string' ? summary : model.describeModelResult(result).trim();
+  const facts: Fact[] = [{ type: 'attached', runId, title: run.title }];
+  if (command) {
+    const loop: Loop = {
+      kind: 'faultline',
+      command,
+      folder,
+      symptom: model.modelSymptom(result),
+      symptomNeedsFailure: true,
+    };
+    facts.push({ type: 'loop', loop });
+    if (verdictTone(run.verdict) === 'red') {
+      const conditions = { tree: await snapshotTree(folder), variables: await variablesOf(history, loop) };
+      const evidence: Evidence = {
+        runId,
+        verdict: 'red',
+        runs: 1,
+        failures: 1,
+        onSymptom: true,
+        modelRunId: runId,
+        ...conditions,
+      };
+      facts.push({ type: 'ran', evidence, changed: [] });
+    }
+  }
+  for (const [index, { confirmed, ...hypothesis }] of model.seedHypotheses(result).entries()) {
+    facts.push({ type: 'hypothesis', ...hypothesis });
+    if (confirmed) facts.push({ type: 'judged', hypothesis: index + 1, status: 'confirmed', runId });
+  }
+  const triage = {
+    title: run.title,
+    symptom,
+    folder,
+    severity: 'high' as const,
+    category: model.modelCategory(result),
+    tags: model.modelTags(result),
+  };
+  return { triage, facts };
+}

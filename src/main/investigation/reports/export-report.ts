@@ -1,0 +1,98 @@
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { FaultlineError } from '../../../core/errors.ts';
+import { newId } from '../../../core/history/run.ts';
+import { gatesOf, phaseOf } from '../../../core/investigation/gates.ts';
+import type { Investigation } from '../../../core/investigation/investigation.ts';
+import { buildReport } from '../../../core/investigation/report/build-report.ts';
+import type { ReportDocument, ReportFormat } from '../../../core/investigation/report/document.ts';
+import { toHtml } from '../../../core/investigation/report/html.ts';
+import { toMarkdown } from '../../../core/investigation/report/markdown.ts';
+import { advance, type Task } from '../../../core/task.ts';
+import { openHistory, type History } from '../../history/history.ts';
+import { runsOf, savedInsight } from '../overview.ts';
+import { loadInvestigation } from '../store.ts';
+import { bundleManifest, writeBundle } from './bundle.ts';
+import { shortenHomes } from './home-paths.ts';
+
+export interface ExportTask extends Task {
+  /** The desktop's own printer. Without it, a PDF needs Chromium. */
+  printToPdf?: (html: string) => Promise<Uint8Array>;
+}
+
+/** Redacted again on the way out, since a variable may have become known as a secret after it was stored. */
+function forExport<T>(history: History, value: T): T {
+  return shortenHomes(history.redactor().value(value), '~', true);
+}
+
+function reportOf(history: History, investigation: Investigation): ReportDocument {
+  const stored = { investigation, runs: runsOf(history, investigation), insight: savedInsight(history, investigation) };
+  const { investigation: redacted, runs, insight } = history.redactor().value(stored);
+  // Paths are shortened last, so that a ~ in a command is not quoted, and still expands.
+  return shortenHomes(buildReport(redacted, runs, insight), '~', true);
+}
+
+function textOf(history: History, investigation: Investigation, format: ReportFormat): string {
+  if (format === 'bundle') return JSON.stringify(bundleManifest(history, investigation), null, 2);
+  const report = reportOf(history, investigation);
+  if (format !== 'json') return format === 'markdown' ? toMarkdown(report) : toHtml(report);
+  const state = { ...investigation, phase: phaseOf(investigation), gates: gatesOf(investigation) };
+  const data = forExport(history, {
+    investigation: state,
+    runs: runsOf(history, investigation),
+    insight: savedInsight(history, investigation) ?? null,
+  });
+  return `${JSON.stringify({ format: 'faultline-report/1', report, ...data }, null, 2)}\n`;
+}
+
+/** Just what an export would hold. `text` is the file; for a PDF it is the page to print, and for a bundle its records. */
+export async function previewReport(
+  id: string,
+  format: ReportFormat,
+): Promise<{ document: ReportDocument; text: string }> {
+  const history = openHistory();
+  const investigation = loadInvestigation(history, id);
+  return { document: reportOf(history, investigation), text: textOf(history, investigation, format) };
+}
+
+async function printWithChromium(html: string): Promise<Uint8Array> {
+  const { context } = await (await import('../../hosts/chromium.ts')).launchChromium();
+  try {
+    const page = await context.newPage();
+    await page.setContent(html);
+    return await page.pdf({ preferCSSPageSize: true, printBackground: true });
+  } finally {
+    await context.close();
+  }
+}
+
+/** The file is replaced only once the new one is whole. */
+export async function exportReport(
+  id: string,
+  format: ReportFormat,
+  out: string,
+  task: ExportTask,
+): Promise<{ path: string; bytes: number }> {
+  const history = openHistory();
+  const investigation = loadInvestigation(history, id);
+  advance(task, { label: 'Writing the report' });
+  let contents: string | Uint8Array =
+    format === 'bundle' ? await writeBundle(history, investigation, task) : textOf(history, investigation, format);
+  if (format === 'pdf') contents = await (task.printToPdf ?? printWithChromium)(contents as string);
+  task.signal?.throwIfAborted();
+  const path = resolve(out);
+  const partial = `${path}.${newId()}.partial`;
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(partial, contents);
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true }).catch(() => {});
+    throw new FaultlineError(
+      'cannot-write',
+      `${path} cannot be written (${(error as NodeJS.ErrnoException).code}). Choose another place.`,
+      { path },
+    );
+  }
+  return { path, bytes: Buffer.byteLength(contents) };
+}
