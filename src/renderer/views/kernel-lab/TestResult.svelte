@@ -1,0 +1,55 @@
+<!-- @component How a kernel did on a layer's real activations, and how long it took. -->
+<script lang="ts">
+  import type { LabResult } from '../../../core/gpu/lab/run-lab.ts';
+  import Badge from '../../components/Badge.svelte';
+  import { formatNumber } from '../../components/format.ts';
+  import Notice from '../../components/Notice.svelte';
+  import Panel from '../../components/Panel.svelte';
+
+  const { result }: { result: LabResult } = $props();
+
+  const firstFailure = $derived(result.steps.find((step) => !step.passed));
+</script>
+
+{#if firstFailure}
+  <Notice prominent role="status" tone="bad" title="It differs from the CPU at {firstFailure.name}">
+    {firstFailure.problem}
+  </Notice>
+{:else}
+  <Notice prominent role="status" tone="good" title="It agrees with the CPU">
+    On the activations of {result.tokens} tokens. Run the checks to try awkward sizes and extreme values too.
+  </Notice>
+{/if}
+
+<Panel title="Error" note="the worst row's, allowing {formatNumber(result.steps[0].allowance)}" flush>
+  <table>
+    <thead><tr><th>Step</th><th class="number">Relative error</th><th>Result</th></tr></thead>
+    <tbody>
+      {#each result.steps as { name, dtype, error, passed, problem } (name)}
+        <tr title={problem}>
+          <td><span class="mono">{name}</span> <span class="muted small">{dtype}</span></td>
+          <td class="number">{error === null ? 'not finite' : formatNumber(error, 2)}</td>
+          <td><Badge tone={passed ? 'good' : 'bad'}>{passed ? 'agrees' : 'differs'}</Badge></td>
+        </tr>
+      {/each}
+    </tbody>
+  </table>
+</Panel>
+
+<Panel title="Time" note="in ms, on {result.adapter}; the built-in is {result.builtInVariant}" flush>
+  <table>
+    <thead>
+      <tr><th>Step</th><th class="number">Yours</th><th class="number">Built-in</th><th class="number">CPU</th></tr>
+    </thead>
+    <tbody>
+      {#each result.steps as { name, milliseconds } (name)}
+        <tr>
+          <td class="mono">{name}</td>
+          <td class="number">{formatNumber(milliseconds.kernel, 2)}</td>
+          <td class="number">{formatNumber(milliseconds.builtIn, 2)}</td>
+          <td class="number">{formatNumber(milliseconds.cpu, 2)}</td>
+        </tr>
+      {/each}
+    </tbody>
+  </table>
+</Panel>

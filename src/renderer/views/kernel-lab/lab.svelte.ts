@@ -1,0 +1,144 @@
+// The lab's state. It lives here, so that drafts and results are still there when the view is opened again.
+import {
+  KERNEL_VARIANTS,
+  LAYERLESS_OPERATIONS,
+  type KernelsConfig,
+  type Operation,
+  type Variant,
+} from '../../../core/config/kernels.ts';
+import type { KernelChecks } from '../../../core/gpu/checks/run-checks.ts';
+import type { LabResult } from '../../../core/gpu/lab/run-lab.ts';
+import type { CompilerMessage } from '../../../core/gpu/pipelines.ts';
+import { builtInSource, exampleSpecialization, preludeSource } from '../../../core/gpu/shader.ts';
+import { WGSL_FILES } from '../../../core/gpu/wgsl-files.ts';
+import type { Task } from '../../../core/task.ts';
+import { api } from '../../host/api.ts';
+import { connectWorker } from '../../host/worker.ts';
+import { Job } from '../../shell/job.svelte.ts';
+import { Remembered } from '../../shell/remembered.svelte.ts';
+import { runRequest } from '../diagnosis/session.svelte.ts';
+import type { LabFunctions } from './worker.ts';
+
+/** A result, with a digest of what it was run on. */
+export type Outcome = { operation: Operation; inputs: string } & (
+  { kind: 'test'; result: LabResult } | { kind: 'checks'; result: KernelChecks }
+);
+
+function startWorker(): ReturnType<typeof connectWorker<LabFunctions>> {
+  return connectWorker<LabFunctions>(new Worker(new URL('./worker.ts', import.meta.url), { type: 'module' }));
+}
+
+/** Cancelling ends the worker: a kernel that never returns would not hear of it otherwise. */
+async function inOwnWorker<Result>(task: Task, work: (functions: LabFunctions) => Promise<Result>): Promise<Result> {
+  task.signal?.throwIfAborted();
+  const worker = startWorker();
+  task.signal?.addEventListener('abort', worker.end);
+  return work(worker.call).finally(worker.end);
+}
+
+class Lab {
+  readonly job = new Job();
+  model = $state('demo');
+  layer = $state(0);
+  prompt = $state('Ada has a green owl. On day 12 they met Kai at the bridge.');
+  onlyThisLayer = $state(false);
+  outcome = $state.raw<Outcome | null>(null);
+  readonly #chosen = new Remembered<{ operation: Operation; variant: Variant }>('lab.kernel', {
+    operation: 'norm',
+    variant: 'thread',
+  });
+  /** Edited kernels, by `operation/variant`. */
+  readonly #drafts = new Remembered<Record<string, string>>('lab.drafts', {});
+  #compiler: ReturnType<typeof startWorker> | undefined;
+
+  get operation(): Operation {
+    return this.#chosen.value.operation;
+  }
+
+  set operation(operation: Operation) {
+    this.#chosen.value = { operation, variant: KERNEL_VARIANTS[operation][0] };
+  }
+
+  get variant(): Variant {
+    return this.#chosen.value.variant;
+  }
+
+  set variant(variant: Variant) {
+    this.#chosen.value = { operation: this.operation, variant };
+  }
+
+  get name(): string {
+    return `${this.operation}/${this.variant}`;
+  }
+
+  get builtIn(): string {
+    return builtInSource(WGSL_FILES, this.operation, this.variant);
+  }
+
+  get source(): string {
+    return this.#drafts.value[this.name] ?? this.builtIn;
+  }
+
+  set source(source: string) {
+    const others = Object.entries(this.#drafts.value).filter(([name]) => name !== this.name);
+    // An unedited kernel is not kept, so that it follows the built-in one when that changes.
+    this.#drafts.value = Object.fromEntries(source === this.builtIn ? others : [...others, [this.name, source]]);
+  }
+
+  get declarations(): string {
+    return preludeSource(WGSL_FILES, this.operation, exampleSpecialization(this.operation));
+  }
+
+  get hasLayers(): boolean {
+    return !LAYERLESS_OPERATIONS.includes(this.operation);
+  }
+
+  /** The `kernels` of a runtime patch that runs this kernel. */
+  get kernels(): KernelsConfig {
+    const scope = this.onlyThisLayer && this.hasLayers ? { layers: [this.layer] } : {};
+    return { [this.operation]: { variant: this.variant, ...scope, source: this.source } };
+  }
+
+  /** Whether the kernel, or what it was tested on, has changed since the last result. */
+  get isStale(): boolean {
+    return this.outcome !== null && this.outcome.inputs !== this.#inputsOf(this.outcome.kind);
+  }
+
+  #inputsOf(kind: Outcome['kind']): string {
+    return JSON.stringify([this.name, this.source, kind === 'test' && [this.model, this.layer, this.prompt]]);
+  }
+
+  compile(operation: Operation, source: string): Promise<CompilerMessage[]> {
+    this.#compiler ??= startWorker();
+    return this.#compiler.call.compile(operation, source);
+  }
+
+  async test(): Promise<void> {
+    const { operation, variant, source, layer, prompt, model } = this;
+    const inputs = this.#inputsOf('test');
+    this.outcome = null;
+    const result = await this.job.run(`Testing ${operation}`, async (task) => {
+      const location = await api.files.shareModel(model.trim(), task);
+      return inOwnWorker(task, (worker) => worker.test(location, { operation, variant, source, layer, prompt }, task));
+    });
+    if (result) this.outcome = { kind: 'test', operation, inputs, result };
+  }
+
+  /** The model with this kernel against the same model on the CPU, in the diagnosis view. */
+  diagnose(): Promise<void> {
+    const { model, prompt, kernels } = this;
+    return runRequest({ candidate: model, reference: model, prompt, engine: 'webgpu', runtimeConfig: { kernels } });
+  }
+
+  async check(): Promise<void> {
+    const { operation, variant, source } = this;
+    const inputs = this.#inputsOf('checks');
+    this.outcome = null;
+    const result = await this.job.run(`Checking ${operation}`, (task) =>
+      inOwnWorker(task, (worker) => worker.check({ [operation]: { variant, source } }, task)),
+    );
+    if (result) this.outcome = { kind: 'checks', operation, inputs, result };
+  }
+}
+
+export const lab = new Lab();
