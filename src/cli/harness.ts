@@ -8,9 +8,12 @@ import { EXIT, runCommand } from './output.ts';
 import { harnessText } from './text/harness.ts';
 
 export function runHarnessCommand(command: Intent, model: string | undefined, options: HarnessOptions): Promise<void> {
-  return runCommand({ model, ...options }, async (task) => {
+  // What a failure is reported with: the request, as far as it could be read.
+  const asked = {};
+  return runCommand(asked, async (task) => {
     const written = options.config === undefined ? {} : await readJsonArgument(options.config);
     const config = isRecord(written) ? mergePatch(written, shortForms(model, options)) : written;
+    if (isRecord(config) && isRecord(config.request)) Object.assign(asked, config.request);
     const runtimeConfig =
       options.runtimeConfig === undefined ? undefined : await readJsonArgument(options.runtimeConfig);
     const { surface, request, result } = await runHarness({ command, config, runtimeConfig }, null, task);
@@ -20,7 +23,7 @@ export function runHarnessCommand(command: Intent, model: string | undefined, op
 }
 
 /** The flags that stand for keys of the config, as a patch over it. */
-function shortForms(modelId: string | undefined, options: HarnessOptions): object | undefined {
+function shortForms(modelId: string | undefined, options: HarnessOptions): object {
   const { runtimeProfile, workload, prompt, surface, baseline, saveBaseline } = options;
   const given = (object: object): object | undefined =>
     Object.values(object).some((value) => value !== undefined) ? object : undefined;

@@ -68,6 +68,7 @@ describe('a wrong key', () => {
     [{ inference: { sampling: { top_k: null } } }, 'inference.sampling.topK'],
     [{ inference: { batching: { batchSize: 4 } } }, 'inference.session.decodeLoop'],
     [{ inference: { sampling: { maxTokens: 4 } } }, 'inference.generation.maxTokens'],
+    [{ inference: { maxTokens: 4 } }, 'inference.generation.maxTokens'],
     [{ temperature: 1 }, 'inference.sampling.temperature'],
     [{ 'inference.sampling.seed': 1 }, 'inference.sampling.seed'],
     [{ shared: { debug: { probes: [{ stage: 'v', layer: [0] }] } } }, 'shared.debug.probes.0.layers'],
@@ -90,6 +91,9 @@ describe('a wrong key', () => {
 
 test('a wrong value is quoted beside its key', () => {
   expect(failure({ inference: { sampling: { topK: 'five' } } }).message).toMatch(/inference\.sampling\.topK.*"five"/);
+  expect(failure({ shared: { debug: { probes: [{ stage: 'layer_outt' }] } } }).message).toContain('mean "layer_out"?');
+  expect(failure({ model: { attention: { window: 'no' } } }).message).toContain('expected number or "none"');
+  expect(failure({ inference: { batching: { maxTokens: 1 } } }).message).toMatch(/decodeLoop.*generation\.maxTokens/);
   expect(failure('text').code).toBe('invalid-config');
 });
 

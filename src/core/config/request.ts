@@ -44,6 +44,7 @@ const browser = z.strictObject({
     .describe('Which browser to prefer. "chrome" also accepts Chromium; the result says which ran.'),
   executablePath: z.string().min(1).optional().describe("The browser's program, where it is somewhere unusual."),
   console: z.boolean().optional().describe("Whether to print the page's console on stderr, and keep it in the result."),
+  browserArgs: z.array(z.string()).optional().describe('More command-line switches for the browser.'),
   headless: z.boolean().optional().describe('False shows the window. Default true.'),
   opfsCache: z.boolean().optional().describe('False reads the model from the host and leaves OPFS alone.'),
   timeoutMs: z

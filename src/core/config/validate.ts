@@ -2,13 +2,14 @@ import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
 import { isRecord } from '../formats/text.ts';
+import { valueAt } from './json.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 /** What is being read, for messages ("the runtime patch"), and keys that are known to be put in the wrong place. */
 export interface Subject {
   name: string;
-  movedKeys?: Readonly<Record<string, string>>;
+  movedKeys?: ReadonlyMap<string, string>;
 }
 
 const jsonSchemas = new WeakMap<z.ZodType, JsonSchema>();
@@ -36,9 +37,13 @@ export function requireKnownKeys(schema: z.ZodType, value: unknown, subject: Sub
   const unknown = findUnknownKey(root, value, []);
   if (!unknown) return;
   const key = unknown.keys.join('.');
-  const moved = subject.movedKeys?.[key];
+  const moved = subject.movedKeys?.get(key);
   const nearest = moved ?? nearestKey(unknown.keys, unknown.siblings, keyPaths(root, []));
-  const advice = moved ? `Use "${moved}" instead.` : `Did you mean "${nearest}"?`;
+  const movedInside = Object.keys(valueAt(value, unknown.keys) ?? {}).flatMap((child) => {
+    const place = subject.movedKeys?.get(`${key}.${child}`);
+    return place ? [`, and "${place}" for ${child}`] : [];
+  });
+  const advice = moved ? `Use "${moved}" instead${movedInside.join('')}.` : `Did you mean "${nearest}"?`;
   const message = `Unknown key "${key}" in ${subject.name}. ${advice} The keys there are: ${unknown.siblings.join(', ')}.`;
   throw new FaultlineError('unknown-config-key', message, { key, nearest });
 }
@@ -58,10 +63,22 @@ function nameDistance(written: string, known: string): number {
 }
 
 function describeIssue(issue: z.core.$ZodIssue): string {
-  if (issue.input === undefined) return 'a value is needed';
-  const expected = issue.message.replace(/^Invalid (input|option): /, '').replace(/, received \w+$/, '');
-  if (typeof issue.input === 'object' && issue.input !== null) return expected;
-  return `${expected}, but it is ${JSON.stringify(issue.input).slice(0, 80)}`;
+  const { input } = issue;
+  if (input === undefined) return 'a value is needed';
+  if (issue.code === 'invalid_key') return `this key is not valid (${expectation(issue.issues[0])})`;
+  if (typeof input === 'object' && input !== null) return expectation(issue);
+  const found = JSON.stringify(input).slice(0, 80);
+  if (issue.code !== 'invalid_value' || typeof input !== 'string') return `${expectation(issue)}, but it is ${found}`;
+  const options = issue.values.map(String);
+  return `${found} is unknown. Did you mean "${nearestName(input, options)}"? The choices are: ${options.join(', ')}`;
+}
+
+function expectation(issue: z.core.$ZodIssue): string {
+  if (issue.code === 'invalid_union' && issue.errors.length > 0) {
+    const choices = issue.errors.map(([first]) => expectation(first).replace(/^expected /, ''));
+    return `expected ${choices.join(' or ')}`;
+  }
+  return issue.message.replace(/^Invalid (input|option|string): /, '').replace(/, received \w+$/, '');
 }
 
 function findUnknownKey(

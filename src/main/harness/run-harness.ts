@@ -65,20 +65,22 @@ export async function runHarness(input: HarnessInput, window: Page | null, task:
 
 async function runWorkload(plan: Plan, window: Page | null, task: Task): Promise<WorkloadResult> {
   await using surfaces = new AsyncDisposableStack();
-  let lastOpened: string | undefined;
+  // A failure is reported with the surface that it happened on.
+  let current: string | undefined;
   const context: WorkloadContext = {
     plan,
     task,
     async open(choice) {
+      current = choice;
       const surface = surfaces.adopt(await openSurface(choice, plan, window, task), (opened) => opened.close());
-      lastOpened = surface.name;
+      current = surface.name;
       return surface;
     },
   };
   try {
     return await dispatch(context);
   } catch (error) {
-    if (error instanceof FaultlineError) error.details.surface ??= lastOpened;
+    if (error instanceof FaultlineError) error.details.surface ??= current;
     throw error;
   }
 }

@@ -20,6 +20,7 @@ export interface LaunchOptions extends BrowserChoice {
   /** Keeps OPFS and other storage between launches. Default: a temporary profile. */
   profileFolder?: string;
   headless?: boolean;
+  browserArgs?: string[];
 }
 
 function candidates(): Record<string, string[]> {
@@ -74,7 +75,7 @@ export async function launchChromium(options: LaunchOptions = {}): Promise<Found
   const context = await chromium.launchPersistentContext(options.profileFolder ?? '', {
     executablePath: found.executablePath,
     headless: options.headless ?? true,
-    args: WEBGPU_SWITCHES.map((parts) => `--${parts.join('=')}`),
+    args: [...WEBGPU_SWITCHES.map((parts) => `--${parts.join('=')}`), ...(options.browserArgs ?? [])],
     // Ctrl-C cancels the running command, which then closes the browser itself.
     handleSIGINT: false,
   });

@@ -41,5 +41,5 @@ export async function openSurface(
     advice.push(window ? ADVICE.window : ADVICE.browser);
   }
   if (choice !== 'auto' && request.workload !== 'parity') advice.push('Or set run.surface to "auto".');
-  throw new FaultlineError('no-surface', advice.join(' '), { surface: choice });
+  throw new FaultlineError('no-surface', advice.join(' '));
 }
