@@ -45,11 +45,12 @@ export async function checkContents(
   );
   const hashes = await verifyHashes(expected, sizes, readings, scanner, task);
   const isVerified = (file: string): boolean => hashes.some((hash) => hash.file === file && hash.matches);
+  const failed = expected.filter((_, at) => !hashes[at].matches);
   const badRoots = tensors.filter((tensor) => hasWrongRoot(tensor, merkle, readings));
 
   const findings = [
     ...(isRdrr ? checkShardList(artifact, scanner.createHasher) : []),
-    ...expected.flatMap((hash, at) => (hashes[at].matches ? [] : [hashMismatch(hash, badRoots)])),
+    ...[...Map.groupBy(failed, ({ file }) => file).values()].map((ofFile) => hashMismatch(ofFile, badRoots)),
     ...badRoots.map((tensor) => rootMismatch(tensor, isVerified)),
   ];
   for (const tensor of tensors) {
@@ -121,10 +122,14 @@ function hasWrongRoot({ name }: StoredTensor, merkle: MerkleRoots | null, readin
   return Boolean(root) && root !== merkle?.roots.get(name);
 }
 
-function hashMismatch({ file, origin, mayBeStale }: ExpectedHash, badRoots: StoredTensor[]): Finding {
+/** `failed` are all of one file. */
+function hashMismatch(failed: ExpectedHash[], badRoots: StoredTensor[]): Finding {
+  const [{ file }] = failed;
+  const origin = [...new Set(failed.map((hash) => hash.origin))].join(' or ');
   const inside = badRoots.filter(({ spans }) => spans.some((span) => span.file === file)).map(({ name }) => name);
   const problem = `${file} does not match the hash in ${origin}${inside.length > 0 ? `; it changed in ${listSome(inside)}` : ''}.`;
-  if (!mayBeStale) return errorFinding('hash-mismatch', file, `${problem} Download, copy or convert it again.`);
+  if (!failed.every((hash) => hash.mayBeStale))
+    return errorFinding('hash-mismatch', file, `${problem} Download, copy or convert it again.`);
   const message = `${problem} It was written after the download: if you did not change it, download it again.`;
   return { code: 'hash-mismatch', severity: 'warning', message, file };
 }

@@ -1,7 +1,7 @@
 import type { Artifact } from '../formats/artifact.ts';
 import type { HashCheck, ShardStatus } from './check-result.ts';
 import type { Finding } from './finding.ts';
-import type { ExpectedHash } from './hashes.ts';
+import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
 import type { ReadingRequest } from './scan/read-artifact.ts';
 
 const UPDATE_INTERVAL_MS = 100;
@@ -37,11 +37,16 @@ export function shardProgress(
     const shard = shards.get(file);
     if (shard?.state !== 'waiting' && shard?.state !== 'reading') return;
     const hashes = expected.filter((hash) => hash.file === file);
-    const isVerified =
-      hashes.length > 0 && hashes.every(({ digest, algorithms }) => digests?.get(algorithms[0]) === digest);
-    shards.set(file, { ...shard, done, state: done === 1 && isVerified ? 'verified' : 'reading' });
+    shards.set(file, { ...shard, done, state: done === 1 && digests ? stateByHash(hashes, digests) : 'reading' });
     if (performance.now() - lastUpdate < UPDATE_INTERVAL_MS) return;
     lastUpdate = performance.now();
     onShards([...shards.values()]);
   };
+}
+
+/** A hash that may be of another algorithm, or out of date, settles nothing yet. */
+function stateByHash(hashes: ExpectedHash[], digests: ReadonlyMap<HashAlgorithm, string>): ShardStatus['state'] {
+  const failed = hashes.filter(({ digest, algorithms }) => digests.get(algorithms[0]) !== digest);
+  if (failed.length === 0) return 'verified';
+  return failed.some(({ algorithms, mayBeStale }) => algorithms.length === 1 && !mayBeStale) ? 'damaged' : 'reading';
 }

@@ -32,7 +32,7 @@ export function groupFindings(findings: readonly Finding[]): Finding[][] {
 export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashes' | 'merkleRoots'>): string {
   const parts = [...Map.groupBy(hashes, ({ origin }) => origin)].map(
     ([origin, ofOrigin]) =>
-      `${ofOrigin.filter(({ matches }) => matches).length} of ${count(ofOrigin.length, 'file')} match ${origin}`,
+      `${ofOrigin.filter(({ matches }) => matches).length} of ${ofOrigin.length} matching ${origin}`,
   );
   if (merkleRoots > 0) parts.push(`${count(merkleRoots, 'Merkle root')} checked`);
   return parts.join('; ') || 'none compared';

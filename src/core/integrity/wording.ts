@@ -6,9 +6,10 @@ export function count(amount: number, noun: string): string {
   return `${amount < 1000 ? amount : amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-/** A share as a percentage with two significant digits: "7.1%", "0.021%". */
+/** A share as a percentage with two significant digits: "7.1%", "0.021%", "1.2e-5%". */
 export function percent(share: number): string {
-  return `${Number((100 * share).toPrecision(share >= 1 ? 3 : 2))}%`;
+  const value = Number((100 * share).toPrecision(share >= 1 ? 3 : 2));
+  return `${value !== 0 && value < 1e-3 ? value.toExponential() : value}%`;
 }
 
 /** Decimal units, as hubs and file managers show them. */

@@ -15,7 +15,8 @@ export async function recordCheck(
     { kind: 'check', title: basename(request.path), request },
     async () => {
       const result = await runCheck({ ...request, moreShards }, task);
-      const title = result.against ? `${result.name} against ${result.against.name}` : result.name;
+      const name = library.list().find(({ path }) => path === result.path)?.id ?? result.name;
+      const title = result.against ? `${name} against ${result.against.name}` : name;
       return { verdict: result.verdict, result, title };
     },
   );

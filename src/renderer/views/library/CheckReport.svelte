@@ -17,7 +17,7 @@
   const errors = $derived(result.findings.filter(({ severity }) => severity === 'error').length);
   const title = $derived.by(() => {
     if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
-    return result.against ? `Intact, and agrees with ${result.against.name}` : 'Intact';
+    return result.against ? `Intact against ${result.against.name}` : 'Intact';
   });
 </script>
 

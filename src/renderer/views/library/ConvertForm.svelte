@@ -2,7 +2,6 @@
   import { untrack } from 'svelte';
   import { TARGET_TYPES, type ConvertRequest, type TargetFormat } from '../../../core/convert/conversion.ts';
   import Button from '../../components/Button.svelte';
-  import ErrorNotice from '../../components/ErrorNotice.svelte';
   import Field from '../../components/Field.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import ModelField from '../../components/ModelField.svelte';
@@ -29,7 +28,13 @@
 
   const code = $derived(job.running ? undefined : job.error?.code);
   const wasCancelled = $derived(!job.running && job.cancelling && !conversion.result);
-  const isUnfinished = $derived(code === 'interrupted-conversion' || job.error?.details.isUnfinished === true);
+  /** The errors that overwriting mends, without the command line's flags. */
+  const obstacle = $derived.by(() => {
+    const { path, canOverwrite, isUnfinished } = job.error?.details ?? {};
+    if (code === 'interrupted-conversion') return `${path} holds an interrupted conversion.`;
+    if (code && isUnfinished) return `The disk filled up, so ${path} is unfinished. Make room first.`;
+    return code && canOverwrite ? `${path} already holds a model.` : null;
+  });
 
   function onsubmit(event: SubmitEvent): void {
     event.preventDefault();
@@ -76,8 +81,8 @@
     </form>
   </Panel>
 
-  {#if code && (isUnfinished || (code === 'output-exists' && job.error?.details.canOverwrite))}
-    <ErrorNotice error={job.error} actions={recover} />
+  {#if obstacle}
+    <Notice tone="warn" role="alert" actions={recover}>{obstacle}</Notice>
   {:else if wasCancelled}
     <Notice tone="warn" title="Cancelled" role="status">
       Whatever was written is marked as unfinished. Convert again to overwrite it or clean it up.
