@@ -12,8 +12,11 @@ export interface ByteSource {
 export interface Folder {
   readonly name: string;
   list(): Promise<string[]>;
-  /** Null where there is no such file. A name that leaves the folder is an error. */
-  open(name: string): Promise<ByteSource | null>;
+  /**
+   * Null where there is no such file. A name that leaves the folder is an error. With `isListed`, the name comes from
+   * an index or manifest, and a link that leaves the folder is an error too.
+   */
+  open(name: string, options?: { isListed: boolean }): Promise<ByteSource | null>;
 }
 
 export function requireRange(source: Pick<ByteSource, 'name' | 'size'>, offset: number, length: number): void {

@@ -19,7 +19,7 @@ export const COMPANION_FILES = [
   'chat_template.json',
 ] as const;
 
-/** A larger file that begins and ends like a JSON object is parsed only when it is used. */
+/** A larger file is parsed only when it is used, if it begins and ends like a JSON object and has no hole of zeros. */
 const PARSED_AT_ONCE_BYTES = 1 << 20;
 
 export async function readJsonObject(source: ByteSource): Promise<Record<string, unknown>> {
@@ -48,16 +48,16 @@ export async function checkCompanions(folder: Folder, names: readonly string[], 
     if (!source) continue;
     const isJson = hasExtension(name, '.json');
     if (source.size === 0 && !isJson && !hasExtension(name, '.model')) continue;
-    await readOrReport(
-      source,
-      findings,
-      async () => isJson && ((await isFramedByBraces(source)) || readJsonObject(source)),
-    );
+    await readOrReport(source, findings, async () => isJson && ((await looksWhole(source)) || readJsonObject(source)));
   }
 }
 
-async function isFramedByBraces(source: ByteSource): Promise<boolean> {
+async function looksWhole(source: ByteSource): Promise<boolean> {
   if (source.size <= PARSED_AT_ONCE_BYTES) return false;
   const [start, end] = [await readStart(source), await source.read(source.size - 64, 64)];
-  return decodeText(start).trimStart().startsWith('{') && decodeText(end).trimEnd().endsWith('}');
+  if (!decodeText(start).trimStart().startsWith('{') || !decodeText(end).trimEnd().endsWith('}')) return false;
+  for (let offset = 0; offset < source.size; offset += PARSED_AT_ONCE_BYTES) {
+    if ((await source.read(offset, Math.min(PARSED_AT_ONCE_BYTES, source.size - offset))).includes(0)) return false;
+  }
+  return true;
 }

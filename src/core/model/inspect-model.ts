@@ -41,7 +41,7 @@ export async function inspectModel(artifact: Artifact): Promise<Inspection> {
       message: error.message,
       file: error.details.file as string | undefined,
     };
-    const isDamage = error.code === 'invalid-setting' && error.details.setting !== 'model_type';
+    const isDamage = error.code === 'invalid-setting';
     return { spec: null, skipped: error, bindings: new Map(), findings: isDamage ? [finding] : [] };
   }
 }

@@ -46,11 +46,13 @@ function integers(name: string, values: number[]): TensorToWrite {
   return { name, dtype: 'I32', shape: [values.length], data: Int32Array.from(values) };
 }
 
-/** It says that it is one, or it has the tokens and no name but ours. */
-export function isTraceFile({ metadata, entries }: SafetensorsHeader): boolean {
-  if (metadata.format?.startsWith('faultline-trace/')) return true;
-  const others = entries.filter(({ name }) => !parseStepName(name));
-  return others.length === 1 && others[0].name === 'tokens';
+/** `ours`: every tensor is named as traces name them. `mixed`: it says that it is a trace, and only some are. */
+export function traceFileNames({ metadata, entries }: SafetensorsHeader): 'ours' | 'mixed' | 'foreign' {
+  const names = entries.map(({ name }) => name.replace(/\.(rows|samples)$/, '')).filter((name) => name !== 'tokens');
+  const steps = names.filter((name) => parseStepName(name));
+  const saysSo = metadata.format?.startsWith('faultline-trace/');
+  if (steps.length === names.length) return saysSo || names.length < entries.length ? 'ours' : 'foreign';
+  return saysSo && steps.length > 0 ? 'mixed' : 'foreign';
 }
 
 /** `wants` can leave steps unread, by name. */

@@ -47,13 +47,13 @@ export function diskFolder(path: string): Folder & OnDisk {
     name: folderName(root),
     path: root,
     list: () => listFiles(root),
-    async open(name) {
+    async open(name, options) {
       const file = join(root, requireInsideFolder(name));
       const stats = await stat(file).catch((error: NodeJS.ErrnoException) =>
         ['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'].includes(error.code ?? '') ? null : explain(file)(error),
       );
       if (!stats?.isFile()) return null;
-      await requireNoLinkedFolder(root, file, name);
+      if (options?.isListed || dirname(file) !== root) await requireNoEscape(root, file, name);
       return fileSource(file, name);
     },
   };
@@ -85,14 +85,14 @@ async function listFiles(root: string): Promise<string[]> {
   return names.sort();
 }
 
-/** A file may be a link, as in the Hugging Face cache. A linked folder would let an index name any file on the disk. */
-async function requireNoLinkedFolder(root: string, file: string, name: string): Promise<void> {
-  if (dirname(file) === root) return;
-  const route = relative(await realpath(root), await realpath(dirname(file)));
-  if (route.split(sep)[0] !== '..' && !isAbsolute(route)) return;
-  throw new FaultlineError('unsafe-path', `"${name}" leads out of ${root} through a link, so it is not read.`, {
-    name,
-  });
+/** Else a stranger's index could name any file on the disk. The Hugging Face cache keeps its files as links to blobs. */
+async function requireNoEscape(root: string, file: string, name: string): Promise<void> {
+  const target = await realpath(file);
+  const route = relative(await realpath(root), target);
+  const isInside = route.split(sep)[0] !== '..' && !isAbsolute(route);
+  if (isInside || /[\\/]blobs[\\/]([0-9a-f]{40}|[0-9a-f]{64})$/.test(target)) return;
+  const message = `"${name}" is a link out of ${root}, so it is not read. Put the file itself, or a hard link to it, in the folder.`;
+  throw new FaultlineError('unsafe-path', message, { name });
 }
 
 function explain(path: string): (error: NodeJS.ErrnoException) => never {

@@ -6,9 +6,6 @@ import { requireWithinLimit } from '../limits.ts';
 import type { PlainArray } from '../plain-array.ts';
 import { readNpy } from './npy.ts';
 
-/** No DEFLATE stream grows more than this. */
-const MAX_EXPANSION = 1032;
-
 export function looksLikeZip(start: Uint8Array): boolean {
   return start[0] === 0x50 && start[1] === 0x4b && start[2] === 3 && start[3] === 4;
 }
@@ -20,10 +17,10 @@ export async function readNpz(source: ByteSource): Promise<PlainArray[]> {
   const archive = await source.read(0, source.size);
   let entries = 0;
   let unpackedBytes = 0;
-  const measure = ({ originalSize }: UnzipFileInfo): false => {
+  const measure = ({ size, originalSize }: UnzipFileInfo): false => {
     requireWithinLimit('archiveEntries', ++entries, `The number of entries in ${file}`);
-    requireWithinLimit('archiveBytes', (unpackedBytes += originalSize), `The unpacked size of ${file}, in bytes`);
-    if (unpackedBytes > archive.length * MAX_EXPANSION) throw new Error('its entries claim more than it can hold');
+    unpackedBytes += Math.max(size, originalSize);
+    requireWithinLimit('archiveBytes', unpackedBytes, `The unpacked size of ${file}, in bytes`);
     return false;
   };
 

@@ -53,7 +53,7 @@ export async function openRdrr({ folder, file }: ArtifactLocation): Promise<Rdrr
   artifact.manifest = manifest;
   const usable = new Map<string, ByteSource>();
   for (const listed of shards.filter(({ name }) => file === undefined || name === file)) {
-    const shard = { ...listed, source: await folder.open(listed.name) };
+    const shard = { ...listed, source: await folder.open(listed.name, { isListed: file === undefined }) };
     artifact.shards.push(shard);
     const damage = await checkShard(shard);
     if (damage) findings.push(damage);
@@ -97,7 +97,7 @@ async function readContents(folder: Folder, source: ByteSource, findings: Findin
   if (isRecord(tensors) || typeof tensorsFile !== 'string')
     return { manifest, shards, tensors: readTensorList(tensors, shards) };
 
-  const listSource = await folder.open(requireInsideFolder(tensorsFile));
+  const listSource = await folder.open(requireInsideFolder(tensorsFile), { isListed: true });
   if (!listSource) findings.push(missingShard(tensorsFile, MANIFEST_FILE));
   const listed = listSource && (await readOrReport(listSource, findings, readJsonObject));
   return { manifest, shards, tensors: listed ? readTensorList(listed, shards) : [] };
@@ -171,6 +171,7 @@ async function checkTokenizerFiles(
 ): Promise<void> {
   const named = isRecord(tokenizer) ? (tokenizer.file ?? tokenizer.sentencepieceModel) : undefined;
   const files = typeof named === 'string' ? [requireInsideFolder(named)] : [];
-  for (const file of files) if (!(await folder.open(file))) findings.push(missingShard(file, MANIFEST_FILE));
+  for (const file of files)
+    if (!(await folder.open(file, { isListed: true }))) findings.push(missingShard(file, MANIFEST_FILE));
   await checkCompanions(folder, [...files, ...COMPANION_FILES], findings);
 }

@@ -57,7 +57,7 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
     artifact.isLooseShard = (indexed.includes(file) ? indexed : (numberedSet(file) ?? [])).length > 1;
     shardNames = [file];
   }
-  for (const name of shardNames) await addShard(artifact, name, weightMap);
+  for (const name of shardNames) await addShard(artifact, name, weightMap, weightMap !== null && file === undefined);
 
   const configSource = await folder.open('config.json');
   if (!artifact.isLooseShard) {
@@ -97,9 +97,14 @@ function missingIndex(hasConfig: boolean): Finding {
   return { code: 'interrupted-conversion', severity: hasConfig ? 'error' : 'warning', message, file: USUAL_INDEX };
 }
 
-async function addShard(artifact: SafetensorsArtifact, name: string, weightMap: WeightMap | null): Promise<void> {
+async function addShard(
+  artifact: SafetensorsArtifact,
+  name: string,
+  weightMap: WeightMap | null,
+  isListed: boolean,
+): Promise<void> {
   const { findings, tensors } = artifact;
-  const source = await artifact.folder.open(name);
+  const source = await artifact.folder.open(name, { isListed });
   artifact.shards.push({ name, source });
   if (!source) {
     findings.push(

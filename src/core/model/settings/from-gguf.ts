@@ -58,7 +58,8 @@ const REQUIRED = [
 /** The model that llama.cpp would make of the file: a lost key gets llama.cpp's default, not Transformers'. */
 export async function readGgufSettings(artifact: GgufArtifact): Promise<{ family: string; decoder: Decoder }> {
   const all = new Settings(artifact.name, Object.fromEntries(artifact.metadata));
-  const family = familyNamed(all.text('general.architecture'));
+  all.refuse('general.type', 'model');
+  const family = familyNamed(all.text('general.architecture', 'unnamed'));
   const prefix = `${family.name}.`;
   const own = [...artifact.metadata].filter(([key]) => key.startsWith(prefix));
   const keys = new Settings(
@@ -67,6 +68,8 @@ export async function readGgufSettings(artifact: GgufArtifact): Promise<{ family
     (key) => prefix + key,
   );
 
+  // A list gives each layer a value of its own.
+  for (const key of keys.keys()) if (Array.isArray(keys.raw(key))) throw keys.unsupported(key);
   const stated = translate(keys, prefix, artifact);
   const decoder = family.read(stated.withDefaults(family.ggufAssumptions?.(stated) ?? {}));
   refuseUnread(keys, decoder);

@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
-import { familyOfModelType } from '../families/index.ts';
+import { familyOfModelType, unsupportedArchitecture } from '../families/index.ts';
 import { hfTensorNames } from '../weights/tensor-names.ts';
 import type { Decoder } from './decoder.ts';
 import { Settings } from './settings.ts';
@@ -15,7 +15,7 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<{ f
     throw new FaultlineError('missing-config', message);
   }
   const outer = new Settings('config.json', artifact.config);
-  const family = familyOfModelType(outer.text('model_type'));
+  const family = familyOfModelType(outer.text('model_type', 'unnamed'));
   const config = outer.has('text_config')
     ? outer.section('text_config').withDefaults({ tie_word_embeddings: outer.flag('tie_word_embeddings', true) })
     : outer;
@@ -38,6 +38,10 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<{ f
     hfTensorNames(weight, decoder)
       .map((name) => artifact.tensors.get(name))
       .find(Boolean);
+  // An embedding model or a classifier has the same layers and no output head, which is no damage.
+  const [architecture = 'ForCausalLM'] = [outer.raw('architectures') ?? []].flat().map(String);
+  const isHeadless = !decoder.tiedHead && !find('lm_head.weight');
+  if (isHeadless && !/CausalLM|LMHead|Generation/.test(architecture)) throw unsupportedArchitecture(architecture);
   const tiedHead = decoder.tiedHead && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
   return { family: family.name, decoder: { ...decoder, eosTokenIds, tiedHead } };
 }

@@ -3,6 +3,7 @@ import { MANIFEST_FILE } from '../../formats/rdrr/manifest.ts';
 import { slidingLayers } from '../families/family.ts';
 import { unsupportedArchitecture } from '../families/index.ts';
 import type { RopeScaling, RopeSpec } from '../spec.ts';
+import { hfTensorNames } from '../weights/tensor-names.ts';
 import { FFN_PROJECTIONS, QKV, type Decoder } from './decoder.ts';
 import { plainRope, yarnAttentionFactor } from './rope-config.ts';
 import { Settings } from './settings.ts';
@@ -44,7 +45,9 @@ export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): {
   const names = [...tensors.keys()];
   const holds = (ending: string): boolean => names.some((name) => name.endsWith(ending));
   const isGpt2 = holds('attn.c_attn.weight');
-  if (!isGpt2 && !holds('self_attn.q_proj.weight')) {
+  const llamaNaming = { hasSandwichNorms: false, hasLearnedPositions: false };
+  const hasUsualNames = hfTensorNames('layers.0.input_norm.weight', llamaNaming).some((name) => tensors.has(name));
+  if (!isGpt2 && !(holds('self_attn.q_proj.weight') && hasUsualNames)) {
     throw unsupportedArchitecture(
       holds('attn_q.weight') ? 'RDRR made from GGUF' : `RDRR ${manifest.text('modelType', 'unknown')}`,
     );

@@ -6,7 +6,7 @@ import { looksLikeGguf } from '../../formats/gguf/header.ts';
 import { looksLikeSafetensors, readSafetensorsHeader } from '../../formats/safetensors/header.ts';
 import { decodeText, parseJson, readText } from '../../formats/text.ts';
 import type { Task } from '../../task.ts';
-import { isTraceFile, readTraceFile } from '../trace-file.ts';
+import { readTraceFile, traceFileNames } from '../trace-file.ts';
 import type { Trace } from '../trace.ts';
 import { importDopplerJson } from './doppler/import-json.ts';
 import { importDump, proposeForDump, type DumpOptions } from './dump/import-dump.ts';
@@ -50,9 +50,10 @@ async function recognize(location: ArtifactLocation): Promise<Importer | null> {
   const start = source ? await readStart(source) : new Uint8Array(0);
   if (looksLikeGguf(start)) return null;
   const header = source && looksLikeSafetensors(start) && (await readSafetensorsHeader(source).catch(() => null));
-  if (header && isTraceFile(header)) {
+  const names = header ? traceFileNames(header) : 'foreign';
+  if (source && names !== 'foreign') {
     return async (options, task) => {
-      const dump = options.nameMap ? await openDump(location) : null;
+      const dump = names === 'mixed' && options.nameMap ? await openDump(location) : null;
       return dump ? importDump(dump, checked(options), task) : readTraceFile(source);
     };
   }

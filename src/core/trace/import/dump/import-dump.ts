@@ -12,7 +12,7 @@ import { guessKvPrecision } from '../doppler/kv-precision.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { isQueryOrKey, nameProjections, unpair } from '../recordings.ts';
 import { guessTokenCount, layoutOf, readRows } from './layout.ts';
-import { applyNameMap, invalidNameMap, type NameMap, type Placement } from './name-map.ts';
+import { applyNameMap, invalidNameMap, unusedKeys, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
 import { propose, type NameMapProposal, type ProposalOptions } from './propose.ts';
 
@@ -30,76 +30,78 @@ export async function proposeForDump(dump: Dump, options: DumpOptions, task: Tas
   return propose(dump, stated, options, task);
 }
 
+/** The array that holds each step, or `tokens`. */
+type Placed = Map<string, { array: PlainArray; placement: Placement }>;
+
 export async function importDump(dump: Dump, options: DumpOptions, task: Task): Promise<Trace> {
+  const { model, nameMap = {} } = options;
+  const names = dump.arrays.map(({ name }) => name);
   const proposal = await proposeForDump(dump, options, task);
-  const placed = new Map<string, { array: PlainArray; placement: Placement }>();
-  for (const [index, { name, placement, isSure }] of proposal.tensors.entries()) {
-    if (!placement || !isSure) continue;
-    const rival = placed.get(placement.step);
-    if (rival)
-      throw invalidNameMap(
-        `both "${rival.array.name}" and "${name}" map to ${placement.step}. Set one of them to null`,
-      );
-    placed.set(placement.step, { array: dump.arrays[index], placement });
-  }
-  const unsure = proposal.tensors
-    .filter(({ isSure }, index) => !isSure && isFloatArray(dump.arrays[index]))
-    .map(({ name }) => name);
-  requireEnoughPlaced(dump, proposal, [...placed.keys()], unsure, options);
+  const placed = placeSureTensors(dump, proposal);
+  const unsure = names.filter((_, index) => !proposal.tensors[index].isSure && isFloatArray(dump.arrays[index]));
+  const unused = unusedKeys(nameMap, names);
+  const isUsersChoice = Object.keys(nameMap).length > 0 && unused.length === 0;
+  // Tensors that go unplaced because their values are odd may be the wrong ones, and the rest would give a false match.
+  const ends = ['logits', 'final_norm', `layers.${(model?.spec.layers.length ?? 0) - 1}.layer_output`];
+  const isCovered = unsure.length === 0 || isUsersChoice || ends.some((step) => placed.has(step));
+  if (placed.size === 0 || !isCovered) throw nameMapNeeded(dump, proposal, unsure.length > 0 ? unsure : names, unused);
 
-  const tokenArray = placed.get('tokens')?.array;
-  placed.delete('tokens');
-  const trace: Trace = {
-    tokens: tokenArray ? await readTokens(tokenArray, dump.name) : null,
-    recordings: new Map(),
-    metadata: parseTraceMetadata(dump.metadata, dump.name),
-  };
-  const tokenCount = trace.tokens?.length ?? guessTokenCount(dump.arrays);
-  requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${dump.name}`);
-  for (const [step, { array, placement }] of placed)
-    trace.recordings.set(step, await readRecording(array, placement, tokenCount, trace, options.model));
-  nameProjections(trace.recordings, options.model?.spec);
-
-  // Values stored in a narrow type are no better than it, whatever they were computed in.
-  const narrow = [...placed.values()]
-    .map(({ array }) => parsePrecision(array.dtype))
-    .find((type) => type === 'f16' || type === 'bf16');
-  if (narrow && (trace.metadata.precision ?? 'f32') === 'f32') trace.metadata.precision = narrow;
-  if (dopplerNameMap(dump.arrays.map(({ name }) => name)))
+  const trace = await readPlaced(dump, placed, model);
+  if (dopplerNameMap(names)) {
     Object.assign(trace.metadata, { runtime: 'Doppler', kvPrecision: guessKvPrecision(trace.recordings) });
-  const renamed = [...placed]
-    .filter(([step, { array }]) => step !== array.name)
-    .map(([step, { array }]) => `${array.name} as ${step}`);
+  }
+  const renamed = [...placed].flatMap(([step, { array }]) => (step === array.name ? [] : [`${array.name} as ${step}`]));
   if (renamed.length > 0) addNote(trace, `Read ${listSome(renamed)}.`);
-  if (unsure.length > 0)
+  if (unsure.length > 0) {
     addNote(trace, `Left out as unsure: ${listSome(unsure)}. With a name map, they may show an earlier divergence.`);
+  }
+  if (unused.length > 0) addNote(trace, `The name map has ${listSome(unused)}, which ${dump.name} does not hold.`);
   return trace;
 }
 
-/** Tensors that go unplaced because their values are odd may be the wrong ones. The rest alone would give a false match. */
-function requireEnoughPlaced(
-  dump: Dump,
-  proposal: NameMapProposal,
-  steps: string[],
-  unsure: string[],
-  { model, nameMap }: DumpOptions,
-): void {
-  const ends = ['logits', 'final_norm', `layers.${(model?.spec.layers.length ?? 0) - 1}.layer_output`];
-  const hasTensor = steps.some((step) => step !== 'tokens');
-  if (hasTensor && (unsure.length === 0 || nameMap || ends.some((step) => steps.includes(step)))) return;
-  if (!hasTensor && unsure.length === 0 && steps.length > 0) return;
-  const guesses = proposal.tensors.filter(({ placement, isSure }) => placement && !isSure).slice(0, 3);
+function placeSureTensors({ arrays }: Dump, { tensors }: NameMapProposal): Placed {
+  const placed: Placed = new Map();
+  for (const [index, { name, placement, isSure }] of tensors.entries()) {
+    if (!placement || !isSure) continue;
+    const rival = placed.get(placement.step)?.array.name;
+    if (rival !== undefined) {
+      throw invalidNameMap(`both "${rival}" and "${name}" map to ${placement.step}. Set one of them to null`);
+    }
+    placed.set(placement.step, { array: arrays[index], placement });
+  }
+  return placed;
+}
+
+function nameMapNeeded(dump: Dump, proposal: NameMapProposal, unplaced: string[], unused: string[]): FaultlineError {
+  const guesses = proposal.tensors.flatMap(({ name, placement, isSure }) =>
+    placement && !isSure ? [[name, placement.step]] : [],
+  );
   const example = Object.fromEntries(
-    guesses.length > 0
-      ? guesses.map(({ name, placement }) => [name, placement?.step])
-      : [[unsure[0] ?? dump.arrays[0].name, 'layers.0.layer_output']],
+    guesses.length > 0 ? guesses.slice(0, 3) : [[unplaced[0], 'layers.0.layer_output']],
   );
-  const problem = `Faultline cannot tell what ${unsure.length > 0 ? listSome(unsure) : 'the tensors'} in ${dump.name} ${unsure.length === 1 ? 'is' : 'are'}`;
-  throw new FaultlineError(
-    'name-map-needed',
-    `${problem}. Give a name map, such as --name-map '${JSON.stringify(example)}', with null for a tensor to leave out.`,
-    { proposal },
-  );
+  const sentences = [
+    `Faultline cannot tell the boundary of ${listSome(unplaced)} in ${dump.name}.`,
+    ...(unused.length > 0 ? [`The name map has ${listSome(unused)}, which the dump does not hold.`] : []),
+    `Give a name map, such as --name-map '${JSON.stringify(example)}', with null for a tensor to leave out.`,
+  ];
+  return new FaultlineError('name-map-needed', sentences.join(' '), { proposal });
+}
+
+async function readPlaced(dump: Dump, placed: Placed, model: Model | undefined): Promise<Trace> {
+  const tokenArray = placed.get('tokens')?.array;
+  const tokens = tokenArray ? await readTokens(tokenArray, dump.name) : null;
+  const trace: Trace = { tokens, recordings: new Map(), metadata: parseTraceMetadata(dump.metadata, dump.name) };
+  const tokenCount = tokens?.length ?? guessTokenCount(dump.arrays);
+  requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${dump.name}`);
+  for (const [step, { array, placement }] of placed) {
+    if (step === 'tokens') continue;
+    trace.recordings.set(step, await readRecording(array, placement, tokenCount, trace, model));
+    // Values stored in a narrow type are no better than it, whatever they were computed in.
+    const stored = parsePrecision(array.dtype) ?? 'f32';
+    if (stored !== 'f32' && (trace.metadata.precision ?? 'f32') === 'f32') trace.metadata.precision = stored;
+  }
+  nameProjections(trace.recordings, model?.spec);
+  return trace;
 }
 
 async function readRecording(

@@ -55,7 +55,6 @@ export function applyNameMap(map: NameMap, names: readonly string[]): Map<string
   for (const [key, target] of entries) {
     const placement = typeof target === 'string' ? { step: target } : target;
     const matches = key.includes(LAYER) ? matchPattern(key, names) : present.has(key) ? [{ name: key, layer: 0 }] : [];
-    if (matches.length === 0 && placement) throw invalidNameMap(`the dump has no tensor "${key}"`);
     for (const { name, layer } of matches) {
       const step = placement?.step.replace(LAYER_IN_TARGET, (_, shift = '0') => String(layer + Number(shift))) ?? '';
       // `{N-1}` has nothing to say about number 0.
@@ -63,6 +62,14 @@ export function applyNameMap(map: NameMap, names: readonly string[]): Map<string
     }
   }
   return placements;
+}
+
+/** The keys that name no tensor. One map may serve two dumps, so these are not an error. */
+export function unusedKeys(map: NameMap, names: readonly string[]): string[] {
+  const present = new Set(names);
+  return Object.keys(map).filter((key) =>
+    key.includes(LAYER) ? matchPattern(key, names).length === 0 : !present.has(key),
+  );
 }
 
 function matchPattern(pattern: string, names: readonly string[]): { name: string; layer: number }[] {

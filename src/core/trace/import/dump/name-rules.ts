@@ -71,6 +71,8 @@ function guessFromName(name: string, isSandwich: boolean, spec: ModelSpec | unde
     return isEarly ? undefined : step;
   }
   if (isInput && module === '') return Number(layer) === 0 ? 'embeddings' : undefined;
+  // "layers.0" is a module, but "layer_0" is as often the first of the hidden states, which is the embeddings.
+  if (rest === '' && !/(^|\.)(layers|h|blocks)\.\d+$/.test(name)) return undefined;
   const exact = parseStepName(`layers.0.${rest}`)?.step;
   const isFfnNorm = !isInput && !isSandwich && module === 'post_attention_layernorm';
   const step = exact ?? (isFfnNorm ? 'ffn_input' : find(isInput ? LAYER_INPUTS : LAYER_NAMES));

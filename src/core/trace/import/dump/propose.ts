@@ -1,6 +1,7 @@
 import { isIntegerArray, readNumbers, type PlainArray } from '../../../formats/plain-array.ts';
 import { valueCount } from '../../../formats/shape.ts';
 import type { Model } from '../../../model/model.ts';
+import type { ModelSpec } from '../../../model/spec.ts';
 import type { Task } from '../../../task.ts';
 import { parseStepName, stepName } from '../../boundaries.ts';
 import { readTokens } from '../../trace-file.ts';
@@ -72,22 +73,19 @@ export async function propose(
     tokens.every((token) => token < model.spec.vocabSize);
   const matches = canRun ? await matchValues(foreign, tokens, model, task) : new Map<string, Resemblance[]>();
   const byValues = placeByValues(matches);
-  const vocabularyWide = open.filter((array) => layoutOf(array, tokenCount)?.width === model?.spec.vocabSize);
+  const logits = model && findLogits(open, tokenCount, matches, model.spec);
 
   for (const array of open.filter(({ name }) => !guesses.has(name))) {
     const { name } = array;
-    const isOnlyLogits =
-      model && vocabularyWide.length === 1 && vocabularyWide[0] === array && !sharesVocabularyWidth(model);
+    const fallback = array === logits ? sure('logits', 'It is as wide as the vocabulary.') : nearest(matches.get(name));
+    const misfit = {
+      placement: null,
+      isSure: false,
+      reason: `It does not hold a row of numbers for each of ${tokenCount} tokens.`,
+    };
     guesses.set(
       name,
-      !layoutOf(array, tokenCount)
-        ? {
-            placement: null,
-            isSure: false,
-            reason: `It does not hold a row of numbers for each of ${tokenCount} tokens.`,
-          }
-        : (combine(byName.get(name), byValues.get(name)) ??
-            (isOnlyLogits ? sure('logits', 'Only it is as wide as the vocabulary.') : nearest(matches.get(name)))),
+      layoutOf(array, tokenCount) ? (combine(byName.get(name), byValues.get(name)) ?? fallback) : misfit,
     );
   }
   dropRepeats(guesses, stated, byName);
@@ -112,13 +110,24 @@ function shortForm(placement: Placement): string | Placement {
   return Object.keys(placement).length === 1 ? placement.step : placement;
 }
 
-function sharesVocabularyWidth({ spec }: Model): boolean {
-  return [
+/** The only array as wide as the vocabulary. Where other steps are that wide too, its values must lean that way. */
+function findLogits(
+  arrays: PlainArray[],
+  tokenCount: number,
+  matches: Map<string, Resemblance[]>,
+  spec: ModelSpec,
+): PlainArray | undefined {
+  const otherWidths = [
     spec.hiddenSize,
     spec.intermediateSize,
     spec.numHeads * spec.headDim,
     spec.numKvHeads * spec.headDim,
-  ].includes(spec.vocabSize);
+  ];
+  const candidates = arrays.filter((array) => {
+    if (layoutOf(array, tokenCount)?.width !== spec.vocabSize || /prob|softmax/i.test(array.name)) return false;
+    return !otherWidths.includes(spec.vocabSize) || nearest(matches.get(array.name)).placement?.step === 'logits';
+  });
+  return candidates.length === 1 ? candidates[0] : undefined;
 }
 
 /** By name, or as the only list of integers that is neither a mask nor a count of positions. */

@@ -1,0 +1,153 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { zipSync } from 'fflate';
+import { expect, test } from 'vitest';
+import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
+import { importTrace, proposeNameMap, type ImportOptions } from '../../src/core/trace/import/import-trace.ts';
+import { locate } from '../../src/main/files/disk.ts';
+import { openModel } from '../../src/main/models/resolve.ts';
+import { fileOf, npyBytes, npyFolder, transformersRun, type TestArray } from '../support/arrays.ts';
+import { fixture, modelPath } from '../support/fixtures.ts';
+
+const model = await openModel('demo');
+const { trace: truth, dense, array } = await transformersRun('llama');
+const T = truth.tokens!.length;
+const read = async (path: string, options: ImportOptions = { model }) =>
+  (await importTrace(await locate(path), options))!;
+const renamed = (steps: Record<string, string>) =>
+  Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, array(step)]));
+const recordingsOf = (...steps: string[]) =>
+  new Map(steps.filter((step) => step !== 'tokens').map((step) => [step, dense(step)]));
+const spoiled = ({ shape, data }: TestArray) => ({
+  shape,
+  data: data.map((value, index) => value * (1 + 0.3 * Math.sin(index))),
+});
+
+const HOOKS = {
+  input_ids: 'tokens',
+  'model.embed_tokens': 'embeddings',
+  'model.layers.1.self_attn.k_proj': 'layers.1.k_pre_rope',
+  'model.layers.1.self_attn': 'layers.1.attention_output',
+  'model.layers.1.post_attention_layernorm': 'layers.1.ffn_input',
+  'model.layers.1': 'layers.1.layer_output',
+  lm_head: 'logits',
+};
+
+test('knows the names of forward hooks without a model, in a folder, an .npz and a safetensors file', async () => {
+  const arrays = Object.entries(renamed(HOOKS));
+  const npz = zipSync(Object.fromEntries(arrays.map(([name, values]) => [`${name}.npy`, npyBytes(values)])));
+  const safetensors = writeSafetensors(
+    arrays.map(([name, { shape, data }]) => ({
+      name,
+      shape: [1, ...shape],
+      data,
+      dtype: name === 'input_ids' ? 'I32' : 'F32',
+    })),
+  );
+  for (const path of [npyFolder(renamed(HOOKS)), fileOf('a', npz), fileOf('b', safetensors)]) {
+    expect(await read(path, {})).toMatchObject({
+      tokens: truth.tokens,
+      recordings: recordingsOf(...Object.values(HOOKS)),
+    });
+  }
+});
+
+test("does not take Gemma's post_attention_layernorm for the FFN's input", async () => {
+  const folder = npyFolder(
+    renamed({
+      'layers.0.post_attention_layernorm': 'logits',
+      'layers.0.pre_feedforward_layernorm': 'layers.0.ffn_input',
+    }),
+  );
+  expect((await proposeNameMap(await locate(folder)))!.map).toEqual({
+    'layers.0.post_attention_layernorm': null,
+    'layers.0.pre_feedforward_layernorm': 'layers.0.ffn_input',
+  });
+});
+
+test('knows meaningless names by their values, and faulty tensors by their sound siblings', async () => {
+  const steps = {
+    x: 'tokens',
+    h0: 'embeddings',
+    a1: 'layers.0.q_post_rope',
+    a2: 'layers.1.q_post_rope',
+    b1: 'layers.0.ffn_output',
+    b3: 'layers.2.ffn_output',
+    z: 'logits',
+  };
+  const arrays = renamed(steps);
+  const mask = { shape: [T], data: new Int32Array(T).fill(1) };
+  const folder = npyFolder({ ...arrays, mask, a2: spoiled(arrays.a2), b3: spoiled(arrays.b3), z: spoiled(arrays.z) });
+  expect((await proposeNameMap(await locate(folder), { model }))!.map).toEqual({ ...steps, mask: null });
+});
+
+test('places hidden_states, whose last entry is the final norm, and layers counted from one', async () => {
+  const steps = {
+    tokens: 'tokens',
+    hidden_states_0: 'embeddings',
+    hidden_states_2: 'layers.1.layer_output',
+    hidden_states_3: 'final_norm',
+    'layer1.mlp': 'layers.0.ffn_output',
+  };
+  expect((await read(npyFolder(renamed(steps)))).recordings).toEqual(recordingsOf(...Object.values(steps)));
+});
+
+test('never uses an unsure guess: it asks for a name map, and takes one', async () => {
+  const folder = npyFolder({ tokens: array('tokens'), early: array('embeddings'), late: spoiled(array('layers.1.v')) });
+  const error = await read(folder).catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: 'name-map-needed', message: expect.stringContaining('{"late":"layers.1.v"}') });
+  expect(error.details.proposal.map).toEqual({ tokens: 'tokens', early: 'embeddings', late: null });
+  await expect(read(folder, { model, nameMap: { ltae: 'layers.1.v' } })).rejects.toThrow(
+    'has ltae, which the dump does not hold',
+  );
+  expect([...(await read(folder, { model, nameMap: { late: 'layers.1.v' } })).recordings.keys()]).toEqual([
+    'embeddings',
+    'layers.1.v',
+  ]);
+});
+
+test('undoes head-major layout and adjacent pairs, and places single rows', async () => {
+  const { values } = dense('layers.0.k_post_rope');
+  const data = values.map((_, index) => {
+    const [head, token, dim] = [Math.floor(index / (T * 64)), Math.floor(index / 64) % T, index % 64];
+    return values[token * 128 + head * 64 + (dim >> 1) + (dim % 2) * 32];
+  });
+  const row = { shape: [256], data: new Float32Array(256) };
+  const folder = npyFolder({ tokens: array('tokens'), k1: { shape: [1, 2, T, 64], data }, last: row, first: row });
+  const placement = { step: 'layers.0.k_post_rope', pairing: 'adjacent' };
+  expect((await proposeNameMap(await locate(folder), { model }))!.map.k1).toEqual(placement);
+
+  const nameMap = {
+    'k{N}': { ...placement, step: 'layers.{N-1}.k_post_rope' },
+    last: 'final_norm',
+    first: { step: 'embeddings', firstRow: 0 },
+  };
+  const { recordings } = await read(folder, { nameMap });
+  expect(recordings.get('layers.0.k_post_rope')).toEqual(dense('layers.0.k_post_rope'));
+  expect([recordings.get('final_norm')!.rows, recordings.get('embeddings')!.rows]).toEqual([[T - 1], [0]]);
+});
+
+test.for([
+  [[1], 'must be an object'],
+  [{ a: 'layers.0.query' }, 'q_pre_rope'],
+  [{ a: { step: 'logits', order: 1 } }, 'only step, pairing'],
+  [{ a: 'logits', b: 'logits' }, 'both "a" and "b"'],
+  [{ a: { step: 'logits', firstRow: 5 } }, 'does not fit'],
+] as const)('says what is wrong with the map %j', async ([nameMap, message]) => {
+  await expect(read(npyFolder(renamed({ a: 'logits', b: 'logits' })), { nameMap })).rejects.toThrow(message);
+});
+
+test("never takes a model's file for a trace", async () => {
+  const weights = readFileSync(join(modelPath('gpt2'), 'model.safetensors'));
+  const paths = [
+    ...['', 'config.json', 'tokenizer.json', 'model-00003-of-00003.safetensors'].map((name) =>
+      join(modelPath('qwen2'), name),
+    ),
+    ...['', 'manifest.json', 'shard_00001.bin'].map((name) => fixture('rdrr', 'gemma3-q4k', name)),
+    fixture('gguf', 'gpt2-q4_0.gguf'),
+    fileOf('run.trace.safetensors', weights),
+    fileOf('cut.safetensors', weights.subarray(0, 100)),
+    npyFolder(renamed({ 'layers.0.mlp.weight': 'logits' })),
+  ];
+  for (const path of paths) expect(await importTrace(await locate(path), { model }), path).toBeNull();
+});
