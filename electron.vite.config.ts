@@ -1,11 +1,15 @@
 import { svelte } from '@sveltejs/vite-plugin-svelte';
 import { defineConfig, type UserConfig } from 'electron-vite';
 
+/** On a busy machine, this check prints advice about every bundle. */
+const checks = { bundlerTimings: false };
+
 const main: UserConfig['main'] = {
   // Its Node entry declares `require`, as electron-vite's shim does too, and a chunk with both cannot load.
   resolve: { alias: [{ find: /^fflate$/, replacement: 'fflate/browser' }] },
   build: {
     rolldownOptions: {
+      checks,
       input: {
         cli: 'src/cli/main.ts',
         electron: 'src/main/hosts/electron/main.ts',
@@ -29,7 +33,7 @@ const preload: UserConfig['preload'] = {
 
 const renderer: UserConfig['renderer'] = {
   plugins: [svelte({ configFile: false })],
-  worker: { format: 'es' },
+  worker: { format: 'es', rolldownOptions: { checks } },
   build: {
     minify: true,
     // The content security policy allows no data: scripts or fonts.
@@ -37,6 +41,7 @@ const renderer: UserConfig['renderer'] = {
     // Monaco is large, and loaded only when an editor is shown.
     chunkSizeWarningLimit: 5000,
     rolldownOptions: {
+      checks,
       input: {
         index: 'src/renderer/index.html',
         surface: 'src/renderer/surface.html',

@@ -1,9 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
+import { readTraceFile } from '../../src/core/trace/trace-file.ts';
+import { fileSource } from '../../src/main/files/disk.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
+
+// Each of these makes several runs on a software adapter, and several passes of axe.
+vi.setConfig({ testTimeout: 400_000 });
 
 const verdictOf = (page: Page) => page.getByRole('region', { name: 'Verdict' });
 const patchOf = (page: Page) => page.locator('.monaco-editor .view-lines');
@@ -19,7 +25,7 @@ test('the demo goes from red, through the patch, to green on WebGPU, and is ther
   await expectPage(verdictOf(page)).toContainText('Diverged');
   await expectPage(page.getByRole('main')).toContainText('faultline webgpu');
   await expectPage(page.getByRole('region', { name: 'Cause: rope-theta' })).toContainText('Confirmed by replay');
-  await expectPage(page.getByRole('button', { name: 'q_post_rope, layer 0: first divergence' })).toBeVisible();
+  await expectPage(page.getByRole('button', { name: 'q_post_rope in layer 0: first divergence' })).toBeVisible();
   await expectPage(patchOf(page)).toContainText('10000');
   await review(page, 'diagnosis-red');
 
@@ -70,7 +76,8 @@ test('a typed patch is run, and a mistake in it or in the form is explained', as
   const runPatch = async (text: string) => {
     await patchOf(page).click();
     await page.keyboard.press('ControlOrMeta+A');
-    await page.keyboard.insertText(text);
+    await page.evaluate((pasted) => navigator.clipboard.writeText(pasted), text);
+    await page.keyboard.press('ControlOrMeta+V');
     await page.keyboard.press('ControlOrMeta+Enter');
   };
   await page.getByRole('combobox', { name: 'Candidate', exact: true }).fill('demo');
@@ -124,5 +131,42 @@ test('a dropped trace is diagnosed against a reference that is browsed for', asy
   await page.getByRole('button', { name: 'Choose this folder' }).click();
   await page.getByRole('button', { name: 'Diagnose', exact: true }).click();
   await expectPage(verdictOf(page)).toContainText('Match');
+  expect(consoleProblems).toEqual([]);
+});
+
+test("a dump with the user's own names is mapped by its values, and the map can be edited", async () => {
+  const { tokens, recordings } = await readTraceFile(await fileSource(tracePath('llama')));
+  const tensor = (name: string, step: string) => {
+    const { rows, width, values } = recordings.get(step) as any;
+    return { name, dtype: 'F32', shape: [rows.length, width], data: values };
+  };
+  const dump = join(temporaryFolder(), 'dump.safetensors');
+  const ids = { name: 'input_ids', dtype: 'I32', shape: [tokens!.length], data: Int32Array.from(tokens!) };
+  writeFileSync(
+    dump,
+    writeSafetensors([
+      ids,
+      tensor('apple', 'embeddings'),
+      tensor('pear', 'layers.0.input_norm'),
+      tensor('plum', 'layers.0.q_post_rope'),
+    ]),
+  );
+
+  const { page, consoleProblems } = await openWorkbench({
+    route: `diagnosis?${new URLSearchParams({ candidate: dump, reference: 'demo' })}`,
+  });
+  await page.getByText('Control, traces and engine').click();
+  await page.getByRole('button', { name: 'Map them to boundaries' }).click();
+  await expectPage(page.getByLabel('Boundary of plum')).toHaveValue('layers.0.q_post_rope');
+  await review(page, 'name-map');
+
+  await page.getByLabel('Boundary of pear').fill('layers.0.nonsense');
+  await page.getByRole('button', { name: 'Use this map' }).click();
+  await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('"pear" maps to "layers.0.nonsense"');
+  await page.getByLabel('Boundary of pear').fill('');
+  await page.getByRole('button', { name: 'Use this map' }).click();
+  await expectPage(page.getByRole('button', { name: 'q_post_rope in layer 0: within its allowance' })).toBeVisible();
+  await expectPage(page.getByRole('button', { name: 'input_norm in layer 0: not recorded' })).toBeVisible();
+  await review(page, 'diagnosis-sparse');
   expect(consoleProblems).toEqual([]);
 });

@@ -1,7 +1,8 @@
 <!-- @component Monaco, loaded on first use: JSON with a schema, WGSL with markers, or read-only source. -->
 <script lang="ts">
   import type { editor } from 'monaco-editor/editor';
-  import EditorFrame, { type Monaco } from './EditorFrame.svelte';
+  import EditorFrame from './EditorFrame.svelte';
+  import type { Monaco } from './load-monaco.ts';
   import type { Language, Marker } from './types.ts';
 
   interface Props {
@@ -59,7 +60,9 @@
     open.model.pushEditOperations(null, [{ range: open.model.getFullModelRange(), text: value }], () => null);
     open.view.setPosition({ lineNumber: 1, column: 1 });
   });
-  $effect(() => open?.view.updateOptions({ readOnly: readonly, ariaLabel: label }));
+  $effect(() =>
+    open?.view.updateOptions({ readOnly: readonly, ariaLabel: label, wordWrap: language === 'json' ? 'on' : 'off' }),
+  );
   $effect(() => open?.monaco.editor.setModelLanguage(open.model, language));
   $effect(() => schema && open?.monaco.setSchema(open.model, $state.snapshot(schema)));
   $effect(() => open?.monaco.setMarkers(open.model, markers));

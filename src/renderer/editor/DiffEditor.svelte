@@ -1,6 +1,7 @@
 <!-- @component Two texts compared, read-only. -->
 <script lang="ts">
-  import EditorFrame, { type Monaco } from './EditorFrame.svelte';
+  import EditorFrame from './EditorFrame.svelte';
+  import type { Monaco } from './load-monaco.ts';
   import type { Language } from './types.ts';
 
   interface Props {

@@ -1,11 +1,8 @@
 <!-- @component Loads Monaco, keeps its theme, and hands it an element to draw in. -->
-<script lang="ts" module>
-  export type Monaco = typeof import('./monaco.ts');
-</script>
-
 <script lang="ts">
   import { untrack } from 'svelte';
   import ErrorNotice from '../components/ErrorNotice.svelte';
+  import { loadMonaco, type Monaco } from './load-monaco.ts';
 
   interface Props {
     height: string;
@@ -17,7 +14,7 @@
 </script>
 
 <div class="frame" style:height>
-  {#await import('./monaco.ts')}
+  {#await loadMonaco()}
     <p class="muted small">Loading the editor…</p>
   {:then monaco}
     <div

@@ -1,4 +1,4 @@
-// Import this file only with `import()`: Monaco is several megabytes.
+// Reach this file only through load-monaco.ts: Monaco is several megabytes.
 import { editor, MarkerSeverity, Uri } from 'monaco-editor/editor';
 import EditorWorker from 'monaco-editor/editor/editor.worker?worker';
 import 'monaco-editor/features/register.all';
@@ -18,6 +18,8 @@ let modelCount = 0;
 export function editorOptions(): editor.IEditorOptions & editor.IGlobalEditorOptions {
   return {
     automaticLayout: true,
+    autoSurround: 'never',
+    hideCursorInOverviewRuler: true,
     fixedOverflowWidgets: true,
     fontFamily: monospaceFont(),
     fontSize: 12,

@@ -1,8 +1,9 @@
 <script lang="ts">
   import type { DiagnosisResult, StageStatus } from '../../../../core/diagnosis/result.ts';
+  import { place } from '../../../../core/diagnosis/wording.ts';
   import Panel from '../../../components/Panel.svelte';
   import { mapRows, type Cell } from './map-cells.ts';
-  import { formatError, placeOf, STATUS_WORDS } from './words.ts';
+  import { formatError, STATUS_WORDS } from './words.ts';
 
   const { result, onopen }: { result: DiagnosisResult; onopen: (cell: Cell) => void } = $props();
 
@@ -31,7 +32,7 @@
     const status = cell.isFirstDivergence ? 'first divergence' : STATUS_WORDS[cell.status];
     const { error = null, allowance = null } = cell.stage ?? {};
     const figures = error === null ? '' : `; error ${formatError(error)}, allowance ${formatError(allowance)}`;
-    return `${placeOf(cell)}: ${status}${figures}`;
+    return `${place(cell)}: ${status}${figures}`;
   }
 
   function move(event: KeyboardEvent, row: number, column: number): void {

@@ -1,6 +1,7 @@
 <script lang="ts">
   import Wrench from '@lucide/svelte/icons/wrench';
   import type { Cause } from '../../../../core/diagnosis/result.ts';
+  import { place } from '../../../../core/diagnosis/wording.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
@@ -8,7 +9,7 @@
   import Panel from '../../../components/Panel.svelte';
   import { patchText } from '../draft.ts';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
-  import { formatError, placeOf } from './words.ts';
+  import { formatError } from './words.ts';
 
   const { cause, isFirst }: { cause: Cause; isFirst: boolean } = $props();
 
@@ -19,7 +20,7 @@
   );
 </script>
 
-<Panel title="{cause.confirmed ? 'Cause' : 'Possible cause'}: {cause.id}" note="at {placeOf(cause)}{phase}">
+<Panel title="{cause.confirmed ? 'Cause' : 'Possible cause'}: {cause.id}" note="at {place(cause)}{phase}">
   {#snippet actions()}
     <Badge tone={cause.confirmed ? 'good' : 'warn'}>{cause.confirmed ? 'Confirmed by replay' : 'Not confirmed'}</Badge>
   {/snippet}

@@ -79,7 +79,7 @@
         {#each exponents as exponent (exponent)}
           <line x1={MARGIN.left} x2={width - MARGIN.right} y1={y(10 ** exponent)} y2={y(10 ** exponent)} />
           <text x={MARGIN.left - 6} y={y(10 ** exponent)} dy="0.32em" text-anchor="end">
-            {exponent === 0 ? 1 : `1e${exponent}`}
+            {formatError(Number(`1e${exponent}`)).replace('.0e', 'e')}
           </text>
         {/each}
         {#each layerStarts as { layer, index } (index)}

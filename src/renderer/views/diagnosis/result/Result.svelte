@@ -1,6 +1,7 @@
 <script lang="ts">
   import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
+  import { place } from '../../../../core/diagnosis/wording.ts';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
   import Notice from '../../../components/Notice.svelte';
@@ -16,7 +17,7 @@
   import type { Cell } from './map-cells.ts';
   import Precision from './Precision.svelte';
   import TokenChips from './TokenChips.svelte';
-  import { formatError, placeOf } from './words.ts';
+  import { formatError } from './words.ts';
 
   const { runId, result }: { runId: string; result: DiagnosisResult } = $props();
 
@@ -49,7 +50,7 @@
 
 {#each result.warnings as warning, index (index)}<Notice tone="warn">{warning}</Notice>{/each}
 {#each result.faultyProbes as probe, index (index)}
-  <Notice tone="warn" title="Faulty probe at {placeOf(probe)}">
+  <Notice tone="warn" title="Faulty probe at {place(probe)}">
     This recording is off by {formatError(probe.error)}, but what was computed from it is right. Mend the probe, not the
     model.
   </Notice>
@@ -59,7 +60,7 @@
   <div class="stack">
     {#each result.causes as cause, index (index)}<CauseCard {cause} isFirst={index === 0} />{/each}
     {#each result.unexplained as divergence, index (index)}
-      <Panel title="No known cause fits" note="at {placeOf(divergence)}">
+      <Panel title="No known cause fits" note="at {place(divergence)}">
         <p>The error is {formatError(divergence.error)}, and {formatError(divergence.allowance)} is allowed.</p>
         {#each divergence.pattern as line, index (index)}<p>{line}</p>{/each}
       </Panel>
@@ -113,7 +114,7 @@
 
   .halves {
     display: grid;
-    grid-template-columns: repeat(auto-fit, minmax(min(100%, 560px), 1fr));
+    grid-template-columns: repeat(auto-fit, minmax(min(100%, 480px), 1fr));
     gap: var(--space-4);
   }
 

@@ -1,5 +1,5 @@
-import { NON_FINITE_ERROR, type StageStatus } from '../../../../core/diagnosis/result.ts';
-import { formatNumber } from '../../../components/format.ts';
+import type { StageStatus } from '../../../../core/diagnosis/result.ts';
+import { relativeError } from '../../../../core/diagnosis/wording.ts';
 
 export const STATUS_WORDS: Record<StageStatus, string> = {
   match: 'within its allowance',
@@ -10,12 +10,7 @@ export const STATUS_WORDS: Record<StageStatus, string> = {
 };
 
 export function formatError(error: number | null): string {
-  if (error === null) return '–';
-  return error >= NON_FINITE_ERROR ? 'not finite' : formatNumber(error, 2);
-}
-
-export function placeOf({ boundary, layer }: { boundary: string; layer: number | null }): string {
-  return layer === null ? boundary : `${boundary}, layer ${layer}`;
+  return error === null ? '–' : relativeError(error);
 }
 
 const VISIBLE: Record<string, string> = { ' ': '·', '\n': '↵', '\t': '⇥', '\r': '␍' };
