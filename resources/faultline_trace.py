@@ -256,7 +256,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--out", required=True, help="the trace file to write")
     given = parser.add_mutually_exclusive_group(required=True)
     given.add_argument("--prompt", help="the exact text")
-    given.add_argument("--request", type=Path, help="a JSON file: prompt, messages, decodeSteps, sampling, continuation")
+    given.add_argument(
+        "--request", type=Path, help="a JSON file: prompt, messages, decodeSteps, sampling, continuation"
+    )
     parser.add_argument("--chat", action="store_true", help="put the prompt through the chat template")
     parser.add_argument("--decode-steps", type=int, default=6, help="tokens to decode after the prompt (default 6)")
     parser.add_argument("--sampling", type=json.loads, help='JSON, such as {"temperature": 0.8, "seed": 1}')

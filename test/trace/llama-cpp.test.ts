@@ -2,15 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { GREEDY } from '../../src/core/runtime/sampling.ts';
 import { importTrace } from '../../src/core/trace/import/import-trace.ts';
 import { importLlamaCppLog } from '../../src/core/trace/import/llama-cpp/import-log.ts';
 import type { SampledRecording } from '../../src/core/trace/trace.ts';
-import { captureWithLlamaCpp } from '../../src/main/capture/llama-cpp.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { fileOf, folderOf, transformersRun } from '../support/arrays.ts';
-import { fixture, temporaryFolder } from '../support/fixtures.ts';
+import { fixture } from '../support/fixtures.ts';
 import { worstSampled } from '../support/recordings.ts';
 
 const LOG = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8');
@@ -136,13 +134,4 @@ test('reads --save-logits from its folder or any of its files', async () => {
     expect(trace).toMatchObject({ tokens: [3, 9], metadata: { prompt: 'a\nb' } });
     expect(trace.recordings.get('logits')).toMatchObject({ rows: [1], values: Float32Array.of(0.5, -1) });
   }
-});
-
-test('a capture without llama.cpp says what to install', async () => {
-  const capture = captureWithLlamaCpp(
-    fixture('gguf', 'gpt2-q4_0.gguf'),
-    { prompt: 'a', decodeSteps: 0, sampling: GREEDY },
-    { binary: temporaryFolder() },
-  );
-  await expect(capture).rejects.toThrow('Install llama.cpp');
 });

@@ -52,7 +52,8 @@ def record_tokens(model: str, texts: list[str], out: str) -> None:
         "ids": ids,
         "split": [tokenizer(text, split_special_tokens=True).input_ids for text in texts],
         "decoded": [tokenizer.decode(tokens, clean_up_tokenization_spaces=False) for tokens in ids],
-        "chat": tokenizer.chat_template and tokenizer.apply_chat_template(CHAT, tokenize=False, add_generation_prompt=True),
+        "chat": tokenizer.chat_template
+        and tokenizer.apply_chat_template(CHAT, tokenize=False, add_generation_prompt=True),
     }
     Path(out).write_text(json.dumps(result), encoding="utf-8")
 

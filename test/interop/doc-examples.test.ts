@@ -1,0 +1,38 @@
+import { spawnSync } from 'node:child_process';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { importTrace } from '../../src/core/trace/import/import-trace.ts';
+import { locate } from '../../src/main/files/disk.ts';
+import { resourcePath } from '../../src/main/files/paths.ts';
+import { folderOf } from '../support/arrays.ts';
+import { EXAMPLE_TRACE, examplesIn } from '../support/doc-examples.ts';
+import { modelPath } from '../support/fixtures.ts';
+import { python, run } from './transformers/record.ts';
+
+const read = async (...parts: string[]) => importTrace(await locate(join(...parts)));
+
+test.skipIf(spawnSync('cc', ['--version']).status !== 0)("the manual's C writes a trace", async () => {
+  const main = `int main(void) {
+    Tensor tensors[] = {{"embeddings", (float[]){0.5, -1}, 1}, {"logits", (float[]){1, 2, 3, 4}, 2}};
+    return write_trace("run", (int32_t[]){3, 9}, 2, tensors, 2);
+  }\n`;
+  const cwd = folderOf({ 'example.c': examplesIn('c')[0] + main });
+  await run('cc', ['-std=c99', '-Wall', '-Werror', 'example.c', '-o', 'example'], { cwd });
+  await run(join(cwd, 'example'), { cwd });
+  expect(await read(cwd, 'run')).toEqual(EXAMPLE_TRACE);
+});
+
+test.skipIf(!python)("the manual's Python writes traces", async () => {
+  const call =
+    'write_trace("run", [3, 9], {"embeddings": torch.tensor([[0.5], [-1]]), "logits": torch.tensor([[1, 2], [3, 4]])})';
+  const cwd = folderOf({ 'example.py': [...examplesIn('python'), call].join('\n') });
+  cpSync(resourcePath('faultline_trace.py'), join(cwd, 'faultline_trace.py'));
+  cpSync(modelPath('qwen3'), join(cwd, 'my-model'), { recursive: true });
+  await run(python!, ['example.py'], { cwd });
+  expect(await read(cwd, 'run')).toEqual(EXAMPLE_TRACE);
+  expect(await read(cwd, 'run.trace.safetensors')).toMatchObject({
+    recordings: { size: 33 },
+    metadata: { prompt: 'The sky is' },
+  });
+});
