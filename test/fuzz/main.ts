@@ -6,7 +6,7 @@ import { Command } from 'commander';
 import { ROOT } from '../support/fixtures.ts';
 import type { ChildMessage, ChildRequest } from './child.ts';
 import { makeInput } from './inputs.ts';
-import { writeFiles } from './seeds.ts';
+import { BUILT_IN_SEED_FOLDERS, writeFiles } from './seeds.ts';
 import { TARGETS } from './targets.ts';
 
 const program = new Command('npm run fuzz --')
@@ -19,7 +19,7 @@ const program = new Command('npm run fuzz --')
   .option('--megabytes <number>', 'the cap on memory', Number, 1500)
   .parse();
 const options = program.opts();
-const seedFolders = [join(ROOT, 'test', 'fixtures'), join(ROOT, 'resources'), ...options.seeds];
+const seedFolders = [...BUILT_IN_SEED_FOLDERS, ...options.seeds];
 
 class Campaign {
   readonly counts = { result: 0, refused: 0, fault: 0 };

@@ -1,7 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { fixture, modelPath } from '../support/fixtures.ts';
 import type { Input } from './inputs.ts';
 import type { Files } from './mutate/file.ts';
+
+export const BUILT_IN_SEED_FOLDERS = [fixture(), modelPath('llama')];
 
 function findFiles(folders: string[], pattern: RegExp) {
   return folders

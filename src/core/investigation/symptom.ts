@@ -43,7 +43,9 @@ export function symptomPattern(line: string): string | undefined {
     .slice(0, 160)
     .split(new RegExp(`(\\S*(?:[\\\\/]|${REDACTED})\\S*|-?\\b(?:0x[\\da-f]+|\\d[\\w.]*))`));
   const pattern = parts.map((part, index) => (index % 2 === 1 ? '\\S+' : escapePattern(part))).join('');
-  return /[A-Za-z]{3}/.test(pattern) ? pattern.replace(/(?:\\S\+)+/g, '\\S+').replace(/^\\S\+/, '') : undefined;
+  // One wildcard a word: with several, as for "1:2:3:4", a failing match tries every way to share the word among them.
+  const merged = pattern.replace(/\\S\+\S*\\S\+/g, '\\S+');
+  return /[A-Za-z]{3}/.test(merged) ? merged.replace(/^\\S\+/, '') : undefined;
 }
 
 /** A guess from the command's words, which the user can overrule either way. */

@@ -111,6 +111,8 @@ export async function readTokens(array: PlainArray, file: string): Promise<numbe
   const tokens = Array.from(await readNumbers(array));
   if (tokens.length === 0 || !tokens.every(isCount))
     throw invalid(file, `${array.name} must hold one or more token IDs, none negative`);
+  const highest = tokens.reduce((most, token) => Math.max(most, token));
+  requireWithinLimit('dimension', highest, `The highest value of ${array.name} in ${file}`);
   return tokens;
 }
 

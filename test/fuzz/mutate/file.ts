@@ -77,7 +77,7 @@ function mutateNpy(file: Buffer, dice: Dice) {
 
 /** Changes a field of one of the archive's records, or a file inside it. */
 function mutateZip(file: Buffer, dice: Dice) {
-  if (dice.oneIn(2)) {
+  if (!dice.oneIn(3)) {
     const entries = mutateFiles(new Map(Object.entries(unzipSync(file))), dice);
     return zipSync(Object.fromEntries(entries), { level: dice.pick([0, 0, 1] as const), mtime: '2020-01-01' });
   }

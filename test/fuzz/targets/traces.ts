@@ -3,6 +3,7 @@ import { zipSync } from 'fflate';
 import { once } from '../../../src/core/compute/simd/module.ts';
 import { examineTrace, promptOf } from '../../../src/core/diagnosis/examine.ts';
 import { memorySource } from '../../../src/core/formats/byte-source.ts';
+import type { Model } from '../../../src/core/model/model.ts';
 import { importTrace } from '../../../src/core/trace/import/import-trace.ts';
 import { readTraceFile, writeTraceFile } from '../../../src/core/trace/trace-file.ts';
 import type { DenseRecording, Trace } from '../../../src/core/trace/trace.ts';
@@ -29,18 +30,22 @@ function importAs(family: keyof typeof models) {
     const trace = await importTrace(locationOf(input), dice.oneIn(2) ? { model: reference } : {});
     if (!trace) return;
     await storeAndReadBack(trace);
-    if (!dice.oneIn(50)) return;
-    const tokenizer = await reference.tokenizer();
-    await examineTrace({
-      trace,
-      reference,
-      tokenizer,
-      prompt: promptOf(trace),
-      files: null,
-      findings: [],
-      mendable: null,
-    });
+    if (dice.oneIn(50)) await beginDiagnosis(trace, reference);
   };
+}
+
+const DIAGNOSIS_STEPS = 100;
+
+/** Cancels it part of the way: a whole search for a cause may rightly take longer than a parser is allowed. */
+async function beginDiagnosis(trace: Trace, reference: Model) {
+  const tokenizer = await reference.tokenizer();
+  const evidence = { trace, reference, tokenizer, prompt: promptOf(trace), files: null, findings: [], mendable: null };
+  const controller = new AbortController();
+  let steps = 0;
+  const onProgress = () => void (++steps === DIAGNOSIS_STEPS && controller.abort());
+  await examineTrace(evidence, { signal: controller.signal, onProgress }).catch((error) => {
+    if (error !== controller.signal.reason) throw error;
+  });
 }
 
 const SPARSE_TRACE: Trace = {

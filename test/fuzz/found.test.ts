@@ -1,0 +1,36 @@
+// Each fault that fuzzing has found, in its smallest form.
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { memorySource } from '../../src/core/formats/byte-source.ts';
+import { openArtifact } from '../../src/core/formats/open-artifact.ts';
+import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
+import { parseJson } from '../../src/core/formats/text.ts';
+import { symptomPattern } from '../../src/core/investigation/symptom.ts';
+import { readTraceFile } from '../../src/core/trace/trace-file.ts';
+import { fixture } from '../support/fixtures.ts';
+import { locationOf } from './inputs.ts';
+import { oneFile } from './seeds.ts';
+
+test.each(['toString', 'to\\u0053tring'])('a JSON object with the key %s can still be printed', (key) => {
+  const [value] = parseJson(`[{"${key}": 0}]`, 'a.json') as unknown[];
+  expect([String(value), Number(value), JSON.stringify(value)]).toEqual(['{…}', NaN, '{"toString":0}']);
+});
+
+test("such an object as an RDRR manifest's version is refused by name", async () => {
+  const manifest = JSON.parse(readFileSync(fixture('rdrr', 'gemma3-q4k', 'manifest.json'), 'utf8'));
+  const input = oneFile('manifest.json', JSON.stringify({ ...manifest, version: { toString: 0 } }));
+  await expect(openArtifact(locationOf(input))).rejects.toMatchObject({
+    name: 'FaultlineError',
+    message: expect.stringContaining('version'),
+  });
+});
+
+test('a token ID too large to store is refused, not wrapped round', async () => {
+  const file = writeSafetensors([{ name: 'tokens', dtype: 'I64', shape: [2], data: BigInt64Array.of(1n, 2n ** 31n) }]);
+  await expect(readTraceFile(memorySource('a.trace', file))).rejects.toMatchObject({ code: 'limit-exceeded' });
+});
+
+test('a symptom made from a word of many numbers has one wildcard for them all', () => {
+  const pattern = symptomPattern(`Error: at cart${':12'.repeat(40)} is bad`);
+  expect(pattern).toBe('Error: at cart:\\S+ is bad');
+});
