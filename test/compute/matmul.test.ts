@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { matmul } from '../../src/core/compute/matmul.ts';
+import { seededRandom } from '../../src/core/compute/random.ts';
 import { SlabCache } from '../../src/core/compute/simd/slab-cache.ts';
 import { simd } from '../../src/core/compute/simd/module.ts';
 import { FaultlineError } from '../../src/core/errors.ts';
@@ -75,7 +76,7 @@ describe('matmul', () => {
     expect(firstDifference(await matmul(input, weight), expected)).toBe(-1);
   });
 
-  test('keeps products apart that wait for their weights at the same time', async () => {
+  test('keeps products apart that are asked for at the same time', async () => {
     const products = [1, 2, 3].map((seed) => ({
       input: randomValues(16, seed),
       weight: randomWeight('F32', 9000, 8, seed),
@@ -125,18 +126,27 @@ describe('matmul', () => {
   });
 });
 
-test('the slab cache forgets exactly what it overwrites', () => {
-  const cache = new SlabCache(10_000 * 64);
+test('the slab cache keeps a slab through the next load, and never gives an overwritten one', async () => {
+  const cache = new SlabCache(640_000);
   const weight = randomWeight('F32', 1, 1);
-  const slabs = Array.from({ length: 40 }, (_, index) => randomBytes(1000 + ((index * 77_777) % 150_000), index));
-  for (const [added, slab] of slabs.entries()) {
-    cache.add(weight, added, slab.subarray(added % 8));
-    const kept = slabs.flatMap((_, index) => (cache.find(weight, index) === undefined ? [] : [index]));
-    expect(kept.slice(-2)).toEqual([added - 1, added].filter((index) => index >= 0));
-    for (const index of kept) {
-      const expected = slabs[index].subarray(index % 8);
-      expect(Buffer.compare(simd().bytes(cache.find(weight, index)!, expected.length), expected)).toBe(0);
+  const slabs = Array.from({ length: 16 }, (_, index) => randomBytes(50_000 + index, index).subarray(index));
+  const random = seededRandom(1);
+  let reads = 0;
+  function load(index: number) {
+    async function read(into: Uint8Array) {
+      reads++;
+      if (index % 2) return slabs[index];
+      into.set(slabs[index]);
+      return into;
     }
+    return cache.load({ weight, firstRow: index, size: 50_000, read });
   }
-  expect(cache.find(weight, 0)).toBeUndefined();
+  for (let turn = 0; turn < 500; turn++) {
+    const [index, next] = [random(), random()].map((share) => Math.floor(share * slabs.length));
+    const address = await load(index);
+    await load(next);
+    expect(Buffer.compare(simd().bytes(address, 50_000), slabs[index])).toBe(0);
+  }
+  expect(reads).toBeGreaterThan(100);
+  expect(reads).toBeLessThan(600);
 });

@@ -46,7 +46,7 @@ const segmentAreas = { candidate: growingArea(), source: growingArea(), energies
 
 /**
  * Gives [rows, segments of a row, 3]: the sums of squares of the candidate, of the source and of their difference.
- * Both sides are copied whole, so pass a slab at a time.
+ * Both sides must fit in the module's memory, so pass a slab at a time.
  */
 export function segmentEnergies(
   candidate: PackedRows,
@@ -57,7 +57,7 @@ export function segmentEnergies(
   const instance = simd();
   const place = (side: PackedRows, area: (bytes: number) => number): PlacedRows => {
     const { type, dtype, bytes } = inSimdType(side, rows, columns);
-    const address = instance.copyIn(bytes, area(bytes.length));
+    const address = instance.place(bytes, area(bytes.length));
     return { type, address, rowBytes: rowBytes(dtype, columns), segmentBytes: rowBytes(dtype, SEGMENT_VALUES) };
   };
   const found = place(candidate, segmentAreas.candidate);

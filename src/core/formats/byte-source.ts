@@ -4,8 +4,11 @@ import { FaultlineError } from '../errors.ts';
 export interface ByteSource {
   readonly name: string;
   readonly size: number;
-  /** Exactly `length` bytes, which the caller must not modify; a range past the end is a `truncated` error. */
-  read(offset: number, length: number): Promise<Uint8Array>;
+  /**
+   * Exactly `length` bytes, which the caller must not modify; a range past the end is a `truncated` error. A source
+   * that would need new memory for them may fill and return `into`, which is as long.
+   */
+  read(offset: number, length: number, into?: Uint8Array): Promise<Uint8Array>;
 }
 
 /** The files of one folder, by name. */
@@ -44,9 +47,9 @@ export function sliceSource(source: ByteSource, start: number, size: number): By
   return {
     name: source.name,
     size,
-    async read(offset, length) {
+    async read(offset, length, into) {
       requireRange({ name: source.name, size }, offset, length);
-      return source.read(start + offset, length);
+      return source.read(start + offset, length, into);
     },
   };
 }
@@ -69,9 +72,9 @@ export function joinSources(name: string, parts: readonly ByteSource[]): ByteSou
   return {
     name,
     size,
-    async read(offset, length) {
+    async read(offset, length, into) {
       requireRange({ name, size }, offset, length);
-      const joined = new Uint8Array(length);
+      const joined = into ?? new Uint8Array(length);
       let partStart = 0;
       for (const part of parts) {
         const from = Math.max(offset, partStart);

@@ -16,8 +16,8 @@ export interface Weight {
   readonly stored: StoredTensor;
   /** The type of `readPacked`'s bytes: the stored one, or F32 where a convention can only be undone on values. */
   readonly packedType: string;
-  /** Rows in `packedType`, each padded to whole blocks. */
-  readPacked(firstRow: number, rowCount: number): Promise<Uint8Array>;
+  /** Rows in `packedType`, each padded to whole blocks. `into` is as in ByteSource. */
+  readPacked(firstRow: number, rowCount: number, into?: Uint8Array): Promise<Uint8Array>;
   /** [rowCount, columns]. The caller must not modify it. */
   readRows(firstRow: number, rowCount: number): Promise<Float32Array>;
 }

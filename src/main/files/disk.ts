@@ -1,5 +1,7 @@
-import { open, readdir, realpath, stat } from 'node:fs/promises';
+import { closeSync, openSync, read } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { promisify } from 'node:util';
 import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import { requireRange, type ByteSource, type Folder } from '../../core/formats/byte-source.ts';
@@ -22,22 +24,33 @@ export async function fileSource(path: string, name = basename(path)): Promise<B
     name,
     size,
     path: resolve(path),
-    async read(offset, length) {
+    async read(offset, length, into) {
       requireRange({ name, size }, offset, length);
-      const bytes = new Uint8Array(length);
-      const file = await open(path).catch(explain(path));
-      try {
-        for (let done = 0; done < length;) {
-          const { bytesRead } = await file.read(bytes, done, Math.min(length - done, MAX_READ_BYTES), offset + done);
-          if (bytesRead === 0) requireRange({ name, size: offset + done }, offset, length);
-          done += bytesRead;
-        }
-      } finally {
-        await file.close();
-      }
+      const bytes = into ?? new Uint8Array(length);
+      const filled = await fill(bytes, path, offset).catch(explain(path));
+      requireRange({ name, size: offset + filled }, offset, length);
       return bytes;
     },
   };
+}
+
+const readAt = promisify(read);
+
+/** Returns how many bytes there were. Opening does not wait, so the read is under way while the caller computes. */
+async function fill(bytes: Uint8Array, path: string, offset: number): Promise<number> {
+  const file = openSync(path, 'r');
+  try {
+    let filled = 0;
+    while (filled < bytes.length) {
+      const length = Math.min(bytes.length - filled, MAX_READ_BYTES);
+      const { bytesRead } = await readAt(file, bytes, filled, length, offset + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return filled;
+  } finally {
+    closeSync(file);
+  }
 }
 
 /** `list` gives the files of the folder, and those of its own folders as "layer_0/x.npy". */

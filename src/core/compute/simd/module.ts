@@ -28,6 +28,11 @@ interface Kernels {
   hashSubtree(source: number, chunks: number, firstChunk: number, isDoppler: boolean, target: number): void;
 }
 
+export interface Loan {
+  bytes: Uint8Array;
+  giveBack(): void;
+}
+
 const PAGE_BYTES = 65536;
 const MAX_PAGES = 32768;
 /** Kernels work in whole vectors, so they may touch a little past the end of their data. */
@@ -41,6 +46,8 @@ export class Simd {
     .exports as unknown as Kernels;
   /** The memory has another buffer object each time it grows. */
   readonly #sharedBuffers = new WeakSet<ArrayBufferLike>();
+  /** Addresses, by their size. */
+  readonly #idleLoans = new Map<number, number[]>();
   #top: number = this.kernels.RESERVED_BYTES.value;
 
   /** The address of memory that is the caller's for good. A page takes up room only once it is written. */
@@ -62,16 +69,20 @@ export class Simd {
     return start;
   }
 
-  /** Where `values` are in the memory: in place if they came from `sharedBytes`, or else copied in as by `copyIn`. */
+  /** Where `values` are in the memory: in place if they came from `borrow`, or else copied in as by `copyIn`. */
   place(values: ArrayBufferView, address: number): number {
     return this.#sharedBuffers.has(values.buffer) ? values.byteOffset : this.copyIn(values, address);
   }
 
-  /** Bytes for the caller to keep and fill, which kernels can read without a copy. */
-  sharedBytes(length: number): Uint8Array {
-    const bytes = this.bytes(this.reserve(length), length);
+  /** Bytes for the caller to fill, which kernels read without a copy. They serve again once they are given back. */
+  borrow(length: number): Loan {
+    const size = 2 ** Math.ceil(Math.log2(length + 1));
+    const idle = this.#idleLoans.get(size) ?? [];
+    this.#idleLoans.set(size, idle);
+    const address = idle.pop() ?? this.reserve(size);
+    const bytes = this.bytes(address, length);
     this.#sharedBuffers.add(bytes.buffer);
-    return bytes;
+    return { bytes, giveBack: () => idle.push(address) };
   }
 
   bytes(address: number, length: number): Uint8Array {

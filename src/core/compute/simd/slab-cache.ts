@@ -4,9 +4,17 @@ import { once, simd } from './module.ts';
 /** Holds a small model whole, or the last few matrices of a big one. */
 const CACHE_BYTES = 512 * 2 ** 20;
 
+export interface SlabRequest {
+  weight: Weight;
+  firstRow: number;
+  size: number;
+  /** May fill `into`, or give bytes of its own. */
+  read(into: Uint8Array): Promise<Uint8Array>;
+}
+
 interface Entry {
   address: number;
-  /** How far the ring had advanced when the slab was written. */
+  /** How far the ring had advanced when the slab was given its place. */
   position: number;
 }
 
@@ -22,20 +30,22 @@ export class SlabCache {
     this.#start = simd().reserve(capacity);
   }
 
-  /** The address of the slab that begins at `firstRow`. It holds only until the next `add`. */
-  find(weight: Weight, firstRow: number): number | undefined {
-    const entry = this.#entries.get(weight)?.get(firstRow);
-    return entry && entry.position >= this.#position - this.#capacity ? entry.address : undefined;
-  }
-
-  add(weight: Weight, firstRow: number, packed: Uint8Array): number {
-    const size = 64 * Math.ceil((packed.length + 8) / 64);
-    const roomInLap = this.#capacity - (this.#position % this.#capacity);
-    if (size > roomInLap) this.#position += roomInLap;
-    const address = simd().copyIn(packed, this.#start + (this.#position % this.#capacity));
+  /** The slab's address. It outlasts one more load of a slab that is no larger, so the next can be read meanwhile. */
+  async load({ weight, firstRow, size, read }: SlabRequest): Promise<number> {
+    const room = 64 * Math.ceil((size + 8) / 64);
     const entries = this.#entries.get(weight) ?? new Map<number, Entry>();
-    this.#entries.set(weight, entries.set(firstRow, { address, position: this.#position }));
-    this.#position += size;
+    const known = entries.get(firstRow);
+    // One load advances the ring by its own room, and by less than that again where it has to start a new lap.
+    if (known && known.position >= this.#position + 2 * room - this.#capacity) return known.address;
+
+    const leftInLap = this.#capacity - (this.#position % this.#capacity);
+    const position = this.#position + (room > leftInLap ? leftInLap : 0);
+    this.#position = position + room;
+    const into = simd().bytes(this.#start + (position % this.#capacity), size);
+    const bytes = await read(into);
+    if (bytes.length < size) throw new RangeError(`${weight.name} gave ${bytes.length} bytes in place of ${size}.`);
+    const address = bytes === into ? into.byteOffset : simd().copyIn(bytes.subarray(0, size), into.byteOffset);
+    this.#entries.set(weight, entries.set(firstRow, { address, position }));
     return address;
   }
 }

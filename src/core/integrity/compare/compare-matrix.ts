@@ -3,7 +3,7 @@ import { isQuantized } from '../../formats/dtypes.ts';
 import type { Finding } from '../finding.ts';
 import { count, percent } from '../wording.ts';
 import { Difference } from './difference.ts';
-import { readSlab, slabsOf, transpose, type Matrix } from './matrix.ts';
+import { slabsOf, transpose, withSlabs, type Matrix } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
@@ -65,8 +65,9 @@ async function measureRows(
 ): Promise<Difference> {
   const difference = new Difference(rounding);
   for (const slab of slabsOf(Math.min(candidate.rows, source.rows), source.columns)) {
-    const [found, expected] = await Promise.all([readSlab(candidate, slab), readSlab(source, slab)]);
-    difference.addPacked(found, expected, slab, source.columns);
+    await withSlabs([candidate, source], slab, ([found, expected]) =>
+      difference.addPacked(found, expected, slab, source.columns),
+    );
     onValues(slab.rowCount * source.columns);
   }
   return difference;

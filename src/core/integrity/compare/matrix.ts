@@ -1,4 +1,6 @@
 import type { PackedRows } from '../../compute/scan.ts';
+import { simd } from '../../compute/simd/module.ts';
+import { rowBytes } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';
 
 /** Values that are read by rows: a weight, or a tensor of an architecture that we cannot run. */
@@ -20,8 +22,23 @@ export function* slabsOf(rows: number, columns: number): Generator<Slab> {
   }
 }
 
-export async function readSlab(matrix: Matrix, { firstRow, rowCount }: Slab): Promise<PackedRows> {
-  return { dtype: matrix.packedType, bytes: await matrix.readPacked(firstRow, rowCount) };
+/** Hands `use` the same slab of each matrix. Its bytes serve again afterwards, which spares the garbage collector. */
+export async function withSlabs(
+  matrices: Matrix[],
+  { firstRow, rowCount }: Slab,
+  use: (slabs: PackedRows[]) => void,
+): Promise<void> {
+  const loans = matrices.map(({ packedType, columns }) => simd().borrow(rowCount * rowBytes(packedType, columns)));
+  const reads = matrices.map(async (matrix, index) => ({
+    dtype: matrix.packedType,
+    bytes: await matrix.readPacked(firstRow, rowCount, loans[index].bytes),
+  }));
+  try {
+    use(await Promise.all(reads));
+  } finally {
+    await Promise.allSettled(reads);
+    for (const loan of loans) loan.giveBack();
+  }
 }
 
 /** [rows, columns] becomes [columns, rows]. */

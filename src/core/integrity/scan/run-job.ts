@@ -36,9 +36,6 @@ const CHUNK_BYTES = 256 * 1024;
 const KEPT_BYTES = 512;
 const SAMPLE = { values: 4096, runValues: 32 };
 
-/** Files are read straight into the SIMD module's memory, which is never given back. */
-const idleWindows: Uint8Array[] = [];
-
 interface PartReader {
   readonly part: Part;
   /** Takes as many of these bytes as it can use, and returns how many. */
@@ -48,11 +45,11 @@ interface PartReader {
 
 /** Yields after each chunk with the number of bytes it read, so that its caller can report progress or stop. */
 export function* runScanJob(job: ScanJob, host: ScanHost): Generator<number, JobResult> {
-  const window = idleWindows.pop() ?? simd().sharedBytes(KEPT_BYTES + CHUNK_BYTES);
+  const window = simd().borrow(KEPT_BYTES + CHUNK_BYTES);
   try {
-    return yield* scanThrough(window, job, host);
+    return yield* scanThrough(window.bytes, job, host);
   } finally {
-    idleWindows.push(window);
+    window.giveBack();
   }
 }
 

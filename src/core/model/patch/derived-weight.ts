@@ -41,7 +41,7 @@ export function renamed(weight: Weight, name: string): Weight {
   const { rows, columns, stored, packedType } = weight;
   return {
     ...{ name, rows, columns, stored, packedType },
-    readPacked: (firstRow, rowCount) => weight.readPacked(firstRow, rowCount),
+    readPacked: (firstRow, rowCount, into) => weight.readPacked(firstRow, rowCount, into),
     readRows: (firstRow, rowCount) => weight.readRows(firstRow, rowCount),
   };
 }

@@ -12,9 +12,9 @@ function requireRows({ name, rows }: Identity, firstRow: number, rowCount: numbe
 /** A weight whose rows stay in their stored type. */
 function packedWeight(identity: Identity, packedType: string, read: Weight['readPacked']): Weight {
   const { name, rows, columns, stored } = identity;
-  const readPacked: Weight['readPacked'] = async (firstRow, rowCount) => {
+  const readPacked: Weight['readPacked'] = async (firstRow, rowCount, into) => {
     requireRows(identity, firstRow, rowCount);
-    return read(firstRow, rowCount);
+    return read(firstRow, rowCount, into);
   };
   const readRows: Weight['readRows'] = async (firstRow, rowCount) =>
     decodeRows(packedType, await readPacked(firstRow, rowCount), rowCount, columns);
@@ -59,7 +59,9 @@ export function storedWeight(name: string, stored: StoredTensor): Weight {
   const identity = { name, rows, columns, stored };
   const stride = rowBytes(dtype, columns);
   if (stride * rows === bytes.size)
-    return packedWeight(identity, dtype, (firstRow, rowCount) => bytes.read(firstRow * stride, rowCount * stride));
+    return packedWeight(identity, dtype, (firstRow, rowCount, into) =>
+      bytes.read(firstRow * stride, rowCount * stride, into),
+    );
   // The blocks run on across the ends of rows.
   return computedWeight(identity, async () => decodeValues(dtype, await bytes.read(0, bytes.size), rows * columns));
 }
@@ -88,8 +90,8 @@ export function transposedPart(weight: Weight, first: number, count: number): We
 }
 
 export function rowRange(weight: Weight, first: number, count: number): Weight {
-  return packedWeight({ ...weight, rows: count }, weight.packedType, (firstRow, rowCount) =>
-    weight.readPacked(first + firstRow, rowCount),
+  return packedWeight({ ...weight, rows: count }, weight.packedType, (firstRow, rowCount, into) =>
+    weight.readPacked(first + firstRow, rowCount, into),
   );
 }
 
