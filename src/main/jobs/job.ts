@@ -8,7 +8,7 @@ import { watchNextThread } from '../gpu/thread-hold.ts';
 import type { Jobs } from './jobs.ts';
 
 /** How long a cancelled job has to clean up after itself before its thread is ended. */
-const CANCEL_GRACE_MS = 5000;
+const CANCEL_GRACE_MS = 10_000;
 
 const ENTRY = import.meta.filename.endsWith('.ts')
   ? join(import.meta.dirname, 'worker.ts')

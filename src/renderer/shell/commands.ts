@@ -34,7 +34,7 @@ export function allCommands(): Command[] {
       id: `go.${id}`,
       title: `Go to ${title}`,
       icon,
-      shortcut: `Alt+${index + 1}`,
+      shortcut: `Mod+${index + 1}`,
       run: () => navigate(id),
     }));
   return [...registry.commands, ...goTo, ...SHELL_COMMANDS];

@@ -17,7 +17,7 @@
   import NameMapEditor from './NameMapEditor.svelte';
   import RequestForm from './RequestForm.svelte';
   import Result from './result/Result.svelte';
-  import { diagnosisJob, loadDraft, newDiagnosis, runDraft, session } from './session.svelte.ts';
+  import { diagnosisJob, loadDraft, newDiagnosis, restartOnCpu, runDraft, session } from './session.svelte.ts';
   import SetupPane from './SetupPane.svelte';
 
   /** Either a saved run's ID, or fields for a new form. */
@@ -79,7 +79,18 @@
   <SplitPane id="diagnosis" label="Runtime patch" side="right" initial={300} min={240}>
     {#snippet pane()}<SetupPane showsInputs={Boolean(runId)} onrun={() => canRun && runDraft()} />{/snippet}
     <div class="main">
-      {#if diagnosisJob.running || diagnosisJob.error}<div class="job"><JobStatus job={diagnosisJob} /></div>{/if}
+      {#if diagnosisJob.running || diagnosisJob.error}
+        <div class="job stack">
+          <JobStatus job={diagnosisJob} />
+          {#if session.isCrawling}
+            <Notice>
+              This window's WebGPU is a software adapter. The CPU engine is far quicker, and finds the same faults in a
+              model's files and settings.
+              {#snippet actions()}<Button onclick={restartOnCpu}>Run on the CPU</Button>{/snippet}
+            </Notice>
+          {/if}
+        </div>
+      {/if}
       {#key run}
         <ScrollArea label="Diagnosis">
           {#if loadError}

@@ -29,7 +29,7 @@
   </div>
   {#if selected === 'patch'}
     <p class="muted small">
-      Changes how a candidate model runs. <kbd>{shortcutLabel('Ctrl+Space')}</kbd> lists the keys, and
+      Changes how a candidate model runs.<br /><kbd>{shortcutLabel('Ctrl+Space')}</kbd> lists keys.
       <kbd>{shortcutLabel('Mod+Enter')}</kbd> runs.
     </p>
   {:else}

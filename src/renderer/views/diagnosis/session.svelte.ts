@@ -1,7 +1,9 @@
+import type { WindowRunner } from '../../../core/api/diagnosis.ts';
 import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
 import { describeError } from '../../../core/errors.ts';
 import { toneOf } from '../../components/tone.ts';
 import { api } from '../../host/api.ts';
+import { windowAdapter } from '../../shell/adapter.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { currentRoute, navigate } from '../../shell/navigation.svelte.ts';
 import { notify } from '../../shell/toasts.svelte.ts';
@@ -14,9 +16,24 @@ export const session = $state({
   /** The run that the draft was taken from, or gave. */
   runId: '',
   isMappingNames: false,
+  /** Whether the candidate has been running for a while on a software adapter, which the CPU would far outrun. */
+  isCrawling: false,
 });
 
 export const diagnosisJob = new Job();
+
+const CRAWLING_AFTER_MS = 8000;
+
+const runWatched: WindowRunner = async (run, task) => {
+  const hasCpuPath = (await windowAdapter)?.isSoftware && Object.keys(run.kernels).length === 0;
+  const timer = hasCpuPath ? setTimeout(() => (session.isCrawling = true), CRAWLING_AFTER_MS) : undefined;
+  try {
+    return await runInWindow(run, task);
+  } finally {
+    clearTimeout(timer);
+    session.isCrawling = false;
+  }
+};
 
 export function loadDraft(request: Partial<DiagnosisRequest>, runId = ''): void {
   Object.assign(session, { draft: draftOf(request), runId });
@@ -31,7 +48,7 @@ export function newDiagnosis(request: Partial<DiagnosisRequest> = {}): void {
 export async function runDraft(): Promise<void> {
   const { draft } = session;
   const result = await diagnosisJob.run('Diagnosing', async (task) =>
-    api.diagnosis.run(requestOf($state.snapshot(draft)), runInWindow, task),
+    api.diagnosis.run(requestOf($state.snapshot(draft)), runWatched, task),
   );
   if (result?.candidate.engine === 'cpu' && draft.engine === 'auto') {
     notify('This window has no WebGPU adapter, so the candidate ran on the CPU.', 'warn');
@@ -48,6 +65,11 @@ export async function runDraft(): Promise<void> {
     diagnosisJob.error = null;
     session.isMappingNames = true;
   }
+}
+
+export function restartOnCpu(): Promise<void> {
+  session.draft.engine = 'cpu';
+  return runDraft();
 }
 
 export function runRequest(request: DiagnosisRequest): Promise<void> {

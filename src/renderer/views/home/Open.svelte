@@ -17,7 +17,11 @@
   let paths: string[] = $derived(JSON.parse(pathsJson));
   const job = new Job();
 
-  const [candidate, reference] = $derived(paths.length === 2 ? paths : [paths[0], undefined]);
+  /** Two things are compared with each other. More, or a model's own files, stand for the folder that holds them. */
+  const isOneModel = $derived(
+    paths.length > 2 || (paths.length === 2 && paths.some((path) => /(config|manifest)\.json$/.test(path))),
+  );
+  const [candidate, reference] = $derived(isOneModel ? [paths[0].replace(/[\\/][^\\/]*$/, '')] : paths);
   const name = $derived(paths.length === 1 ? paths[0].split(/[\\/]/).findLast(Boolean) : `${paths.length} files`);
 </script>
 

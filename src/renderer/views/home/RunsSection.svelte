@@ -29,6 +29,7 @@
     label={run.title}
     route={routeOfRun(run)}
     verdict={run.verdict ?? run.status}
+    tone={run.status === 'failed' ? 'warn' : undefined}
     detail={formatWhen(run.startedAt)}
   />
 {:else}

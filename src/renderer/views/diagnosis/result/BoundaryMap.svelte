@@ -29,6 +29,7 @@
   let table: HTMLTableElement;
 
   function describe(cell: Cell): string {
+    if (cell.boundary === 'tokens' && cell.status === 'not-recorded') return 'tokens: not compared';
     const status = cell.isFirstDivergence ? 'first divergence' : STATUS_WORDS[cell.status];
     const { error = null, allowance = null } = cell.stage ?? {};
     const figures = error === null ? '' : `; error ${formatError(error)}, allowance ${formatError(allowance)}`;

@@ -3,7 +3,6 @@
   import type { DiagnosisResult, Side } from '../../../../core/diagnosis/result.ts';
   import Badge from '../../../components/Badge.svelte';
   import Facts from '../../../components/Facts.svelte';
-  import { formatNumber } from '../../../components/format.ts';
   import Panel from '../../../components/Panel.svelte';
 
   const { result }: { result: DiagnosisResult } = $props();
@@ -40,8 +39,6 @@
     facts={{
       Candidate: describeSide(result.candidate),
       Reference: describeSide(result.reference),
-      Boundaries: `${coverage.boundariesCompared} of ${coverage.boundariesInModel}, ${formatNumber(100 * coverage.valueShare)}% of their values`,
-      Rows: `${coverage.promptRows} of the prompt, ${coverage.decodeRows} decoded`,
       'Untested causes': coverage.untestedCauses.join(', '),
     }}
   />
