@@ -92,6 +92,15 @@ test('places hidden_states, whose last entry is the final norm, and layers count
   expect((await read(npyFolder(renamed(steps)))).recordings).toEqual(recordingsOf(...Object.values(steps)));
 });
 
+test('takes stacked hidden states apart, and finds their tokens from the embeddings', async () => {
+  const steps = ['embeddings', 'layers.0.layer_output', 'layers.1.layer_output', 'final_norm'];
+  const data = Float32Array.from(steps.flatMap((step) => [...dense(step).values]));
+  const { map } = (await proposeNameMap(await locate(npyFolder({ states: { shape: [4, 1, T, 256], data } })), {
+    model,
+  }))!;
+  expect(map).toEqual(Object.fromEntries(steps.map((step, index) => [`states[${index}]`, step])));
+});
+
 test('never uses an unsure guess: it asks for a name map, and takes one', async () => {
   const folder = npyFolder({ tokens: array('tokens'), early: array('embeddings'), late: spoiled(array('layers.1.v')) });
   const error = await read(folder).catch((thrown) => thrown);

@@ -92,9 +92,10 @@ async function findSavedLogits({ folder, file }: ArtifactLocation): Promise<stri
   throw new FaultlineError('ambiguous-trace', message);
 }
 
+/** A log may hold a stray control character. A kilobyte of weights holds dozens. */
 function isText(start: Uint8Array): boolean {
   // eslint-disable-next-line no-control-regex
-  return start.length > 0 && !/[\0-\x06]/.test(decodeText(start));
+  return start.length > 0 && (decodeText(start).match(/[\0-\x06]/g)?.length ?? 0) < 3;
 }
 
 async function recognizeText(source: ByteSource): Promise<Importer | null> {

@@ -1,7 +1,8 @@
+import { FaultlineError } from '../../../errors.ts';
 import type { ArtifactLocation } from '../../../formats/artifact.ts';
 import { readStart, type ByteSource, type Folder } from '../../../formats/byte-source.ts';
 import { hasExtension } from '../../../formats/file-names.ts';
-import { requireWithinLimit } from '../../../formats/limits.ts';
+import { LIMITS, requireWithinLimit } from '../../../formats/limits.ts';
 import { looksLikeNpy, readNpy } from '../../../formats/numpy/npy.ts';
 import { looksLikeZip, readNpz } from '../../../formats/numpy/npz.ts';
 import type { PlainArray } from '../../../formats/plain-array.ts';
@@ -11,7 +12,6 @@ import {
   readSafetensorsHeader,
   type SafetensorsHeader,
 } from '../../../formats/safetensors/header.ts';
-import { FaultlineError } from '../../../errors.ts';
 
 /** Arrays under the user's own names. */
 export interface Dump {
@@ -28,7 +28,29 @@ const WEIGHTS_FILE_NAME = /^[^/]*\.gguf$|^shard_\d+\.bin$/i;
 export async function openDump({ folder, file }: ArtifactLocation): Promise<Dump | null> {
   const source = file === undefined ? null : await folder.open(file);
   const dump = file === undefined ? await openNpyFolder(folder) : source && (await openFile(source, folder));
-  return dump && dump.arrays.length > 0 && !holdsParameters(dump.arrays) ? dump : null;
+  return dump && dump.arrays.length > 0 && !holdsParameters(dump.arrays)
+    ? { ...dump, arrays: dump.arrays.flatMap(unstack) }
+    : null;
+}
+
+/** Layers stacked in one array, as `torch.stack(hidden_states)` leaves them, become `NAME[0]`, `NAME[1]` and so on. */
+function unstack(array: PlainArray): PlainArray[] {
+  const [count, ...shape] = array.shape;
+  const isStack =
+    shape.length === 3
+      ? shape[0] === 1
+      : shape.length === 2 && /hidden_?states|layers|resid/i.test(array.name) && !/\d/.test(array.name);
+  if (!isStack || count < 2 || count > LIMITS.layerCount) return [array];
+  let stack: Promise<Uint8Array> | undefined;
+  return Array.from({ length: count }, (_, index) => ({
+    name: `${array.name}[${index}]`,
+    dtype: array.dtype,
+    shape,
+    async readBytes() {
+      const bytes = await (stack ??= array.readBytes());
+      return bytes.subarray((index * bytes.length) / count, ((index + 1) * bytes.length) / count);
+    },
+  }));
 }
 
 function holdsParameters(tensors: readonly { name: string }[]): boolean {

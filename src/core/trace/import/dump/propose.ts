@@ -1,10 +1,10 @@
-import { isIntegerArray, readNumbers, type PlainArray } from '../../../formats/plain-array.ts';
-import { valueCount } from '../../../formats/shape.ts';
+import type { PlainArray } from '../../../formats/plain-array.ts';
 import type { Model } from '../../../model/model.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
 import type { Task } from '../../../task.ts';
 import { parseStepName, stepName } from '../../boundaries.ts';
 import { readTokens } from '../../trace-file.ts';
+import { findTokenArray, inferTokens } from './find-tokens.ts';
 import { guessTokenCount, layoutOf } from './layout.ts';
 import { matchValues, type Resemblance } from './match-values.ts';
 import type { NameMap, Placement } from './name-map.ts';
@@ -60,9 +60,11 @@ export async function propose(
   );
 
   const statedTokens = dump.arrays.find(({ name }) => stated.get(name)?.step === 'tokens');
-  const tokenArray = statedTokens ?? (await findTokens(open, byName));
+  const tokenArray = statedTokens ?? (await findTokenArray(open, byName));
   if (tokenArray && !statedTokens) guesses.set(tokenArray.name, sure('tokens', 'It holds token IDs.'));
-  const tokens = tokenArray ? await readTokens(tokenArray, dump.name) : await encodePrompt(dump, model, prompt);
+  const tokens = tokenArray
+    ? await readTokens(tokenArray, dump.name)
+    : model && (await inferTokens(dump, model, prompt));
   const tokenCount = tokens?.length ?? guessTokenCount(dump.arrays);
 
   const foreign = open.filter(({ name }) => byName.get(name) !== name);
@@ -128,32 +130,6 @@ function findLogits(
     return !otherWidths.includes(spec.vocabSize) || nearest(matches.get(array.name)).placement?.step === 'logits';
   });
   return candidates.length === 1 ? candidates[0] : undefined;
-}
-
-/** By name, or as the only list of integers that is neither a mask nor a count of positions. */
-async function findTokens(arrays: PlainArray[], byName: Map<string, string>): Promise<PlainArray | undefined> {
-  const lists = arrays.filter((array) => isIntegerArray(array) && array.shape.filter((size) => size > 1).length <= 1);
-  const named = arrays.find(({ name }) => byName.get(name) === 'tokens');
-  if (named) return named;
-  const tokenCount = guessTokenCount(arrays);
-  const candidates: PlainArray[] = [];
-  for (const list of lists.filter(
-    ({ name, shape }) => valueCount(shape) === tokenCount && !/label|target|pred|argmax|next/i.test(name),
-  )) {
-    const values = await readNumbers(list);
-    if (values.some((value) => value > 1) && values.some((value, index) => value !== values[0] + index))
-      candidates.push(list);
-  }
-  return candidates.length === 1 ? candidates[0] : undefined;
-}
-
-async function encodePrompt(
-  { arrays, metadata }: Dump,
-  model: Model | undefined,
-  prompt = metadata.prompt,
-): Promise<number[] | null> {
-  const tokens = model && prompt ? (await model.tokenizer()).encode(prompt) : null;
-  return tokens?.length === guessTokenCount(arrays) ? tokens : null;
 }
 
 /** A name says which step. Values may correct its layer, for a runtime that counts from one, and give its order. */
