@@ -49,14 +49,19 @@ test('other output is never benchmark-only, and other work is not compared', () 
 });
 
 test('a run repeats, saves a baseline, and fails against a faster one', async () => {
-  const patch = { shared: { benchmark: { run: { warmupRuns: 1, timedRuns: 3 } } } };
-  const { benchmark, metrics, verdict } = await harness('bench', { patch, run: { bench: { saveBaseline: 'main' } } });
-  expect(verdict).toBe('complete');
+  const patch = { shared: { benchmark: { run: { warmupRuns: 1, timedRuns: 3, maxNewTokens: 2 } } } };
+  const request = { inferenceInput: { prompt: 'Ada has' } };
+  const { benchmark, metrics, verdict } = await harness('bench', {
+    request,
+    patch,
+    run: { bench: { saveBaseline: 'main' } },
+  });
+  expect([verdict, metrics!.tokensGenerated]).toEqual(['complete', 2]);
   expect(metrics!.decodeMs).toBe(benchmark!.timings.decodeMs!.samples.toSorted((a, b) => a - b)[1]);
 
   const saved = JSON.parse(readFileSync(benchmark!.savedBaseline!, 'utf8'));
   saved.result.benchmark.timings.decodeMs = distribution([1e-6]);
   writeFileSync(benchmark!.savedBaseline!, JSON.stringify(saved));
-  const slower = await harness('bench', { patch, run: { bench: { baseline: 'main' } } });
+  const slower = await harness('bench', { request, patch, run: { bench: { baseline: 'main' } } });
   expect(slower).toMatchObject({ verdict: 'failed', classification: 'benchmark-only' });
 });

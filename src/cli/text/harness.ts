@@ -3,6 +3,8 @@ import { describeStep, describeValues, runFacts } from '../../core/harness/descr
 import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
 import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';
 import { describeStats } from '../../core/harness/run/tensor-stats.ts';
+import { columns } from '../investigation/blocks-text.ts';
+import { paragraphs } from './layout.ts';
 
 const MARKS = { passed: 'pass', failed: 'FAIL', skipped: 'skip' };
 
@@ -22,10 +24,7 @@ export function harnessText(result: HarnessResult): string {
       `Report: ${result.reportInfo.path}`,
     ],
   ];
-  return sections
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
-    .join('\n\n');
+  return paragraphs(...sections);
 }
 
 function runSections(report: SurfaceReport): string[][] {
@@ -59,11 +58,5 @@ function timingLines({ metrics, benchmark, surfaces }: HarnessResult): string[] 
 }
 
 function aligned(rows: string[][]): string[] {
-  const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column].length), 0));
-  return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column]))
-      .join('  ')
-      .trimEnd(),
-  );
+  return rows.length > 0 ? [columns(rows)] : [];
 }

@@ -1,8 +1,8 @@
 import type { Check, HarnessResult, Judgement, SurfaceReport } from './result.ts';
 
-type Identity = Pick<
+export type RunIdentity = Pick<
   HarnessResult,
-  'command' | 'workload' | 'runtimeConfig' | 'origins' | 'commandLine' | 'reportInfo' | 'runId'
+  'command' | 'workload' | 'model' | 'runtimeConfig' | 'origins' | 'commandLine' | 'reportInfo' | 'runId'
 >;
 
 const NOTHING_RAN: SurfaceReport & Judgement = {
@@ -27,7 +27,7 @@ const NOTHING_RAN: SurfaceReport & Judgement = {
   benchmark: null,
 };
 
-export function assembleResult(filled: Partial<SurfaceReport & Judgement>, identity: Identity): HarnessResult {
+export function assembleResult(filled: Partial<SurfaceReport & Judgement>, identity: RunIdentity): HarnessResult {
   const parts = { ...NOTHING_RAN, ...filled };
   const [passed, failed, skipped] = (['passed', 'failed', 'skipped'] as const).map((status) =>
     parts.checks.filter((check) => check.status === status),

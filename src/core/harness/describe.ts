@@ -1,14 +1,13 @@
 // Parts of a result in words, for the terminal and the window alike.
 import { formatBytes, formatNumber } from '../format.ts';
+import type { KernelUse } from '../gpu/engine-types.ts';
 import type { Metrics, SurfaceReport } from './result.ts';
 import type { ProbeReading } from './surface.ts';
 
 /** Where and how a run happened. A fact that does not apply is null. */
 export function runFacts(report: SurfaceReport): Record<string, string | null> {
   const { surface, deviceInfo, browser, cache, memoryStats, kernels, metrics } = report;
-  const variants = kernels?.used.map(
-    ({ operation, variant, replaced }) => `${operation}/${replaced ? 'replacement' : variant}`,
-  );
+  const variants = kernels?.used.map(kernelName);
   const widenedTypes = [...new Set(kernels?.widened.map(({ from }) => from))].join(', ');
   return {
     Surface: surface,
@@ -29,6 +28,14 @@ export function runFacts(report: SurfaceReport): Record<string, string | null> {
       ? `${kernels.split.length} matrices, at ${formatBytes(kernels.maxBindingBytes)}`
       : null,
   };
+}
+
+export function kernelName({
+  operation,
+  variant,
+  replaced,
+}: Pick<KernelUse, 'operation' | 'variant' | 'replaced'>): string {
+  return `${operation}/${replaced ? 'replacement' : variant}`;
 }
 
 /** "0=-2.569, 1=0.25" */

@@ -1,5 +1,6 @@
-import type { Recording, Trace } from '../trace/trace.ts';
+import type { DeviceInfo } from '../gpu/device.ts';
 import type { Task } from '../task.ts';
+import type { Recording, Trace } from '../trace/trace.ts';
 import type { InferenceJob, InferenceOutcome, Runner, ServedModel } from './surface.ts';
 
 /** `trace` counts through the outcome's traces. */
@@ -7,6 +8,8 @@ type SendRecording = (trace: number, name: string, recording: Recording) => Prom
 
 /** A runner in a page. A real model's traces outgrow one message, so they come ahead of the outcome, a step at a time. */
 export interface PageRunner extends Omit<Runner<ServedModel>, 'runInference'> {
+  /** Null where it has no adapter. */
+  describe(): Promise<DeviceInfo | null>;
   runInference(job: InferenceJob<ServedModel>, send: SendRecording, task: Task): Promise<InferenceOutcome>;
 }
 

@@ -3,6 +3,7 @@ import type { Intent } from '../config/profile.ts';
 import type { CacheMode, SurfaceName, Workload } from '../config/request.ts';
 import type { RuntimeConfig } from '../config/runtime-schema.ts';
 import type { Cause, Classification, DiagnosisResult, Divergence } from '../diagnosis/result.ts';
+import type { ArtifactFormat } from '../formats/artifact.ts';
 import type { KernelCheck } from '../gpu/checks/run-checks.ts';
 import type { DeviceInfo } from '../gpu/device.ts';
 import type { GpuMemoryStats, GpuStats } from '../gpu/engine-types.ts';
@@ -13,6 +14,8 @@ import type { CacheReport, DecodeLoopReport, ProbeReading, TraceEvent } from './
 export interface HarnessResult extends SurfaceReport, Judgement {
   command: Intent;
   workload: Workload;
+  /** Null for the kernels workload. */
+  model: { name: string; format: ArtifactFormat; path: string } | null;
   /** `complete`: it ran, and nothing was gated. */
   verdict: 'complete' | 'passed' | 'failed';
   /** The verdict in one sentence. */

@@ -10,8 +10,6 @@ import type { Trace } from '../trace/trace.ts';
 
 /** A place with a WebGPU adapter. `Files` is how a model reaches it. Arguments and results are plain data. */
 export interface Runner<Files> {
-  /** Null where it has no adapter. */
-  describe(): Promise<DeviceInfo | null>;
   runInference(job: InferenceJob<Files>, task: Task): Promise<InferenceOutcome>;
   checkKernels(kernels: KernelsConfig, task: Task): Promise<KernelChecks>;
 }

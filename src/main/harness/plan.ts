@@ -40,7 +40,13 @@ export async function planRun(input: HarnessInput, model: LocalModel | null): Pr
       { source: 'request.inferenceInput', patch: request.inferenceInput && inputPatch(prompt, maxTokens) },
       { source: `run.${surface}.runtimeConfig`, patch: surface && run[surface]?.runtimeConfig },
     ];
-    const { config, origins } = await loadRuntimeConfig({ ...base, overrides });
+    let resolved = await loadRuntimeConfig({ ...base, overrides });
+    const { maxNewTokens } = resolved.config.shared.benchmark.run;
+    if (input.command === 'bench' && maxNewTokens !== undefined && maxTokens === undefined) {
+      overrides.push({ source: 'shared.benchmark.run.maxNewTokens', patch: inputPatch(undefined, maxNewTokens) });
+      resolved = await loadRuntimeConfig({ ...base, overrides });
+    }
+    const { config, origins } = resolved;
     return { config, origins: spec ? withModelValues(origins, spec) : origins };
   }
   const on = { node: await resolve('node'), browser: await resolve('browser') };
@@ -48,6 +54,5 @@ export async function planRun(input: HarnessInput, model: LocalModel | null): Pr
 }
 
 function inputPatch(prompt: string | undefined, maxTokens: number | undefined): object {
-  const shared = maxTokens === undefined ? undefined : { benchmark: { run: { maxNewTokens: null } } };
-  return { inference: { prompt, generation: { maxTokens } }, shared };
+  return { inference: { prompt, generation: { maxTokens } } };
 }

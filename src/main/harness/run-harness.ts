@@ -1,8 +1,13 @@
 import { join } from 'node:path';
-import { parseHarnessConfig, type HarnessInput, type HarnessRequest } from '../../core/config/request.ts';
+import {
+  parseHarnessConfig,
+  type HarnessInput,
+  type HarnessRequest,
+  type SurfaceName,
+} from '../../core/config/request.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { commandLine } from '../../core/harness/command-line.ts';
-import { assembleResult } from '../../core/harness/assemble-result.ts';
+import { assembleResult, type RunIdentity } from '../../core/harness/assemble-result.ts';
 import type { HarnessResult } from '../../core/harness/result.ts';
 import type { Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
@@ -36,31 +41,38 @@ export async function runHarness(input: HarnessInput, window: Page | null, task:
   const runId = history.beginRun({ kind: input.command, title, request: input });
   try {
     const { savedTrace, ...parts } = await runWorkload(plan, window, task);
-    const traces = savedTrace ? { [TRACE_ROLE]: writeTraceFile(savedTrace) } : undefined;
-    const time = new Date().toISOString().replaceAll(':', '-');
-    const path = join(dataFolder(), 'reports', `${time}-${input.command}-${runId}.json`);
-    const { config, origins } = request.workload === 'parity' ? plan.shared : plan.on[parts.surface ?? 'node'];
-    const result = assembleResult(
-      { ...parts, warnings: [...plan.warnings, ...(parts.warnings ?? [])] },
-      {
-        ...{ command: input.command, workload: request.workload, runtimeConfig: config, origins, runId },
-        commandLine: commandLine(input),
-        reportInfo: { backend: 'node-fs', path },
-      },
-    );
-    const reply = { surface: result.surface ?? 'node', request, result };
-    await writeJsonFile(path, history.redactor().value({ schemaVersion: 1, ...reply }));
+    const judged = assembleResult(parts, identify(input, plan, parts.surface ?? 'node', runId));
     history.finishRun(runId, {
-      verdict: result.verdict,
-      result,
-      traces,
-      environment: { adapter: result.deviceInfo?.name },
+      verdict: judged.verdict,
+      result: judged,
+      traces: savedTrace ? { [TRACE_ROLE]: writeTraceFile(savedTrace) } : undefined,
+      environment: { adapter: judged.deviceInfo?.name },
     });
-    return { ...reply, result: { ...result, tracePath: history.tracePath(runId, TRACE_ROLE) } };
+    const result = { ...judged, tracePath: history.tracePath(runId, TRACE_ROLE) };
+    const reply = { surface: result.surface ?? 'node', request, result };
+    await writeJsonFile(result.reportInfo.path, history.redactor().value({ schemaVersion: 1, ...reply }));
+    return reply;
   } catch (error) {
     history.failRun(runId, error);
     throw error;
   }
+}
+
+function identify(input: HarnessInput, plan: Plan, surface: SurfaceName, runId: string): RunIdentity {
+  const { command } = input;
+  const { model, request } = plan;
+  const { config, origins } = request.workload === 'parity' ? plan.shared : plan.on[surface];
+  const time = new Date().toISOString().replaceAll(':', '-');
+  return {
+    command,
+    workload: request.workload,
+    model: model && { name: model.artifact.name, format: model.artifact.format, path: model.path },
+    runtimeConfig: config,
+    origins,
+    commandLine: commandLine(input),
+    reportInfo: { backend: 'node-fs', path: join(dataFolder(), 'reports', `${time}-${command}-${runId}.json`) },
+    runId,
+  };
 }
 
 async function runWorkload(plan: Plan, window: Page | null, task: Task): Promise<WorkloadResult> {
@@ -78,7 +90,8 @@ async function runWorkload(plan: Plan, window: Page | null, task: Task): Promise
     },
   };
   try {
-    return await dispatch(context);
+    const parts = await dispatch(context);
+    return { ...parts, warnings: [...plan.warnings, ...(parts.warnings ?? [])] };
   } catch (error) {
     if (error instanceof FaultlineError) error.details.surface ??= current;
     throw error;

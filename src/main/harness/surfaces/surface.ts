@@ -5,7 +5,7 @@ import type { Runner } from '../../../core/harness/surface.ts';
 import type { LocalModel } from '../local-model.ts';
 
 /** A runner that has an adapter, and takes models from this machine's disk. */
-export interface Surface extends Omit<Runner<LocalModel>, 'describe'> {
+export interface Surface extends Runner<LocalModel> {
   name: SurfaceName;
   deviceInfo: DeviceInfo;
   browser: BrowserInfo | null;

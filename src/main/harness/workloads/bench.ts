@@ -1,4 +1,5 @@
 import { baselineSchema, compareWithBaseline } from '../../../core/harness/checks/baseline.ts';
+import { checkRepeat } from '../../../core/harness/checks/inference.ts';
 import { timingDistributions } from '../../../core/harness/metrics.ts';
 import type { Benchmark } from '../../../core/harness/result.ts';
 import { baselinePath, readBaseline, writeBaseline } from '../baselines.ts';
@@ -12,11 +13,12 @@ export async function benchInference(context: ModelContext): Promise<WorkloadRes
   const savedBaseline = saveBaseline === undefined ? null : baselinePath(saveBaseline);
 
   const surface = await context.open(plan.run.surface);
-  const resolved = plan.on[surface.name].config;
-  const { run, tolerance } = resolved.shared.benchmark;
-  const { warmupRuns, timedRuns, maxNewTokens: maxTokens = resolved.inference.generation.maxTokens } = run;
-  const config = { ...resolved, inference: { ...resolved.inference, generation: { maxTokens } } };
-  const { outcome, report } = await runModel(context, surface, { config, warmupRuns, runs: timedRuns });
+  const { config } = plan.on[surface.name];
+  const { run, tolerance } = config.shared.benchmark;
+  const { warmupRuns, timedRuns } = run;
+  const { outcome, report } = await runModel(context, surface, { warmupRuns, runs: timedRuns });
+  const repeat = checkRepeat(outcome.generations);
+  if (repeat.status === 'failed') report.warnings.push(`${repeat.message} Run "verify" before trusting these times.`);
 
   const timings = timingDistributions(outcome);
   const benchmark: Benchmark = { warmupRuns, timedRuns, timings, comparison: null, savedBaseline };

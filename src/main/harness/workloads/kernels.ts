@@ -1,14 +1,12 @@
 import type { KernelCheck } from '../../../core/gpu/checks/run-checks.ts';
+import { kernelName } from '../../../core/harness/describe.ts';
 import { check, skippedCheck, type Check } from '../../../core/harness/result.ts';
 import { describeSurface, type WorkloadContext, type WorkloadResult } from './workload.ts';
 
 export async function verifyKernels({ plan, open, task }: WorkloadContext): Promise<WorkloadResult> {
   const surface = await open(plan.run.surface);
   const { checks: kernelChecks, failed } = await surface.checkKernels(plan.on[surface.name].config.kernels, task);
-  const byKernel = Map.groupBy(
-    kernelChecks,
-    ({ operation, variant, replaced }) => `${operation}/${replaced ? 'replacement' : variant}`,
-  );
+  const byKernel = Map.groupBy(kernelChecks, kernelName);
   const checks = [...byKernel].map(([name, cases]) => summarize(name, cases));
   return { ...describeSurface(surface), checks, kernelChecks, classification: failed > 0 ? 'numerics' : null };
 }

@@ -22,7 +22,7 @@ export type ModelContext = WorkloadContext & { model: LocalModel };
 /** The parts of a result that a workload fills. */
 export type WorkloadResult = Partial<SurfaceReport & Judgement> & { savedTrace?: Trace | null };
 
-type Repeats = Partial<Pick<InferenceJob<LocalModel>, 'warmupRuns' | 'runs' | 'evidence' | 'config'>>;
+type Repeats = Partial<Pick<InferenceJob<LocalModel>, 'warmupRuns' | 'runs' | 'evidence'>>;
 
 /** Runs the plan's model with that surface's config: once, unless `repeats` says otherwise. */
 export async function runModel(

@@ -2,11 +2,13 @@
   import { runFacts } from '../../../core/harness/describe.ts';
   import type { HarnessResult } from '../../../core/harness/result.ts';
   import Badge from '../../components/Badge.svelte';
+  import Button from '../../components/Button.svelte';
   import CopyButton from '../../components/CopyButton.svelte';
   import Facts from '../../components/Facts.svelte';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
   import { toneOf } from '../../components/tone.ts';
+  import { navigate } from '../../shell/navigation.svelte.ts';
   import Probes from './Probes.svelte';
   import Timings from './Timings.svelte';
   import TraceEvents from './TraceEvents.svelte';
@@ -15,11 +17,21 @@
 
   const VERDICTS = { complete: 'Complete', passed: 'Passed', failed: 'Failed' };
   const title = $derived([VERDICTS[result.verdict], result.classification].filter(Boolean).join(': '));
+  // A run that gates nothing has no verdict on the model, so it is not green.
+  const tone = $derived(result.verdict === 'complete' ? 'info' : toneOf(result.verdict));
   const reports = $derived(result.surfaces ? Object.values(result.surfaces) : [result]);
   const on = (surface: string | null): string => (result.surfaces ? ` on ${surface}` : '');
 </script>
 
-<Notice prominent role="status" tone={result.verdict === 'complete' ? 'info' : toneOf(result.verdict)} {title}>
+{#snippet diagnose()}
+  <Button
+    onclick={() => navigate('diagnosis', { candidate: result.tracePath ?? '', reference: result.model?.path ?? '' })}
+  >
+    Diagnose its trace
+  </Button>
+{/snippet}
+
+<Notice prominent role="status" {tone} {title} actions={result.tracePath ? diagnose : undefined}>
   {result.summary}
 </Notice>
 {#each result.causes.filter(({ confirmed }) => confirmed) as cause, index (index)}
