@@ -122,9 +122,9 @@ export const DEFAULT_RUNTIME_CONFIG: RuntimeConfig = {
 };
 
 /** Keys that are often put in the wrong place, with where they belong. */
-export const MOVED_KEYS = new Map([
-  ['inference.batching', 'inference.session.decodeLoop'],
-  ['inference.batching.maxTokens', 'inference.generation.maxTokens'],
-  ['inference.sampling.maxTokens', 'inference.generation.maxTokens'],
-  ['inference.chatTemplate', 'inference.chat'],
-]);
+export const MOVED_KEYS = {
+  'inference.batching': 'inference.session.decodeLoop',
+  'inference.batching.maxTokens': 'inference.generation.maxTokens',
+  'inference.sampling.maxTokens': 'inference.generation.maxTokens',
+  'inference.chatTemplate': 'inference.chat',
+};

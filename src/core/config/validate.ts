@@ -9,7 +9,7 @@ export type JsonSchema = z.core.JSONSchema.JSONSchema;
 /** What is being read, for messages ("the runtime patch"), and keys that are known to be put in the wrong place. */
 export interface Subject {
   name: string;
-  movedKeys?: ReadonlyMap<string, string>;
+  movedKeys?: Readonly<Record<string, string>>;
 }
 
 const jsonSchemas = new WeakMap<z.ZodType, JsonSchema>();
@@ -37,10 +37,11 @@ export function requireKnownKeys(schema: z.ZodType, value: unknown, subject: Sub
   const unknown = findUnknownKey(root, value, []);
   if (!unknown) return;
   const key = unknown.keys.join('.');
-  const moved = subject.movedKeys?.get(key);
+  const movedKeys = new Map(Object.entries(subject.movedKeys ?? {}));
+  const moved = movedKeys.get(key);
   const nearest = moved ?? nearestKey(unknown.keys, unknown.siblings, keyPaths(root, []));
   const movedInside = Object.keys(valueAt(value, unknown.keys) ?? {}).flatMap((child) => {
-    const place = subject.movedKeys?.get(`${key}.${child}`);
+    const place = movedKeys.get(`${key}.${child}`);
     return place ? [`, and "${place}" for ${child}`] : [];
   });
   const advice = moved ? `Use "${moved}" instead${movedInside.join('')}.` : `Did you mean "${nearest}"?`;
