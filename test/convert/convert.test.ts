@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { readConvertConfig } from '../../src/core/convert/config.ts';
 import { encodeRows } from '../../src/core/convert/encode.ts';
 import { decodeValues, storageNoise } from '../../src/core/formats/dtypes.ts';
@@ -9,16 +9,8 @@ import { cleanConversion } from '../../src/main/convert/output-files.ts';
 import { recordConvert, runConvert } from '../../src/main/convert/run-convert.ts';
 import { openHistory } from '../../src/main/history/history.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
-import {
-  converted,
-  copyOf,
-  editedModel,
-  editJson,
-  errorsOf,
-  flipBit,
-  gaussian,
-  useHome,
-} from '../support/artifacts.ts';
+import { converted, editedModel, errorsOf, flipBit, gaussian } from '../support/artifacts.ts';
+import { copyOf, editJson } from '../support/variants.ts';
 import { FAMILIES, modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 const GPT2 = modelPath('gpt2');
@@ -49,7 +41,7 @@ test.each(['F16', 'Q8_0', 'Q4_K'] as const)(
 );
 
 test('the report holds the true hashes, and the run is kept', async () => {
-  useHome();
+  vi.stubEnv('FAULTLINE_HOME', temporaryFolder());
   const result = await recordConvert({
     source: GPT2,
     to: 'RDRR',

@@ -8,16 +8,8 @@ import { transpose } from '../../src/core/integrity/compare/matrix.ts';
 import { roundingOf } from '../../src/core/integrity/compare/rounding.ts';
 import { packValues } from '../../src/core/compute/scan.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
-import {
-  converted,
-  copyOf,
-  editedModel,
-  editJson,
-  errorsOf,
-  gaussian,
-  saveTensors,
-  type Tensors,
-} from '../support/artifacts.ts';
+import { converted, editedModel, errorsOf, gaussian, saveTensors, type Tensors } from '../support/artifacts.ts';
+import { copyOf, editJson } from '../support/variants.ts';
 import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 const LLAMA = modelPath('llama');

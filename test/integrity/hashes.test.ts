@@ -20,7 +20,8 @@ import { locate } from '../../src/main/files/disk.ts';
 import { diskScanner } from '../../src/main/integrity/disk-scanner.ts';
 import { createHasher } from '../../src/main/integrity/hashers.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
-import { converted, copyOf, editJson, errorsOf, flipBit } from '../support/artifacts.ts';
+import { converted, errorsOf, flipBit } from '../support/artifacts.ts';
+import { copyOf, editJson } from '../support/variants.ts';
 import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 const hex = (algorithm: string, bytes: Uint8Array | string) => createHash(algorithm).update(bytes).digest('hex');

@@ -1,17 +1,18 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { openHistory } from '../../src/main/history/history.ts';
 import { recordCheck } from '../../src/main/integrity/record-check.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { addToLibrary } from '../../src/main/library/add-models.ts';
 import { Library } from '../../src/main/library/library.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
-import { converted, copyOf, errorsOf, flipBit, useHome } from '../support/artifacts.ts';
+import { converted, errorsOf, flipBit } from '../support/artifacts.ts';
+import { copyOf } from '../support/variants.ts';
 import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 let home: string;
-beforeEach(() => void (home = useHome()));
+beforeEach(() => void vi.stubEnv('FAULTLINE_HOME', (home = temporaryFolder())));
 
 function drop(...files: string[]) {
   const folder = join(home, 'uploads', `drop-${Math.random().toString(36).slice(2)}`);

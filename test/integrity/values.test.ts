@@ -1,3 +1,4 @@
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { f32ToBf16 } from '../../src/core/compute/floats.ts';
@@ -5,9 +6,9 @@ import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
-import { converted, copyOf, errorsOf, gaussian, overwriteBytes, saveTensors } from '../support/artifacts.ts';
+import { converted, errorsOf, gaussian, overwriteBytes, saveTensors } from '../support/artifacts.ts';
+import { copyOf } from '../support/variants.ts';
 import { FAMILIES, modelPath, temporaryFolder } from '../support/fixtures.ts';
-import { rmSync, writeFileSync } from 'node:fs';
 
 const [ROWS, COLUMNS] = [128, 2048];
 
@@ -119,7 +120,7 @@ describe('zeros', () => {
   test('a hole in a quantized file is found', async () => {
     const path = copyOf(await converted(modelPath('gpt2'), 'gguf', 'Q8_0'));
     overwriteBytes(path, 1 << 20, new Uint8Array(8192));
-    expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'zero-filled', file: 'model.gguf' }]);
+    expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'zero-filled', file: 'copy' }]);
   });
 
   test.each<[string, string, (values: Float32Array) => void, string | undefined]>([

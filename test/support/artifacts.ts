@@ -1,6 +1,5 @@
-import { closeSync, cpSync, openSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { vi } from 'vitest';
+import { closeSync, openSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
 import { seededRandom } from '../../src/core/compute/random.ts';
 import type { ConvertRequest } from '../../src/core/convert/conversion.ts';
 import { decodeValues } from '../../src/core/formats/dtypes.ts';
@@ -11,20 +10,9 @@ import type { Finding } from '../../src/core/integrity/finding.ts';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { modelPath, temporaryFolder } from './fixtures.ts';
+import { copyOf } from './variants.ts';
 
 export type Tensors = Map<string, { shape: number[]; data: Float32Array }>;
-
-export function useHome() {
-  const home = temporaryFolder();
-  vi.stubEnv('FAULTLINE_HOME', home);
-  return home;
-}
-
-export function copyOf(path: string) {
-  const copy = join(temporaryFolder(), basename(path));
-  cpSync(path, copy, { recursive: true });
-  return copy;
-}
 
 export function overwriteBytes(path: string, offset: number, bytes: Uint8Array) {
   const file = openSync(path, 'r+');
@@ -34,12 +22,6 @@ export function overwriteBytes(path: string, offset: number, bytes: Uint8Array) 
 
 export function flipBit(path: string, offset: number) {
   overwriteBytes(path, offset, Uint8Array.of(readFileSync(path)[offset] ^ 1));
-}
-
-export function editJson(path: string, edit: (value: any) => void) {
-  const value = JSON.parse(readFileSync(path, 'utf8'));
-  edit(value);
-  writeFileSync(path, JSON.stringify(value));
 }
 
 export function saveTensors(path: string, tensors: Tensors) {

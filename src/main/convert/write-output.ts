@@ -1,7 +1,7 @@
 // The order of a conversion's steps on disk: journal, weights, comparison, report, manifest, check, and the journal's
 // removal. A process that dies anywhere in between leaves the journal, so its output is never taken for complete.
 import { mkdir, stat, statfs } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { ConvertResult, TargetType } from '../../core/convert/conversion.ts';
 import { writeGguf } from '../../core/convert/gguf/plan.ts';
 import { writeWhole, type FileSink } from '../../core/convert/output-sink.ts';
@@ -89,7 +89,7 @@ async function requireFreeOutput(conversion: Conversion, bytes: number): Promise
   const existing = await surveyOutput(output);
   requireReplaceable(output, existing, overwrite);
   await requireNoneInTheWay(output, plannedNames(conversion), existing.owned);
-  await mkdir(output.folder, { recursive: true });
+  await makeFolder(output.folder);
   await requireRoom(output, bytes, existing.owned);
   return existing;
 }
@@ -125,6 +125,15 @@ async function replaceEarlierFiles(
   await journal.close();
   await sink.publish(draftJournalName(output, existing), journalName(output));
   await removeFiles(output, earlier);
+}
+
+/** Node's recursive mkdir never returns on a file system that refuses with ENOENT, as /proc does. */
+async function makeFolder(path: string): Promise<void> {
+  if (await stat(path).catch(() => null)) return;
+  if (dirname(path) !== path) await makeFolder(dirname(path));
+  await mkdir(path).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+  });
 }
 
 async function requireRoom(output: Output, needed: number, replaced: string[]): Promise<void> {
