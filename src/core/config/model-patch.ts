@@ -14,6 +14,7 @@ const norm = z.strictObject({
   kind: z.enum(['rms', 'layer']).describe('"layer" subtracts the mean first.'),
   epsilon: z.number().nonnegative().describe('Added to the mean square, under the root.'),
   weightOffset: z.number().describe('Added to each weight: 1 in Gemma, else 0.'),
+  squaresInF16: z.enum(['each', 'sum']).describe('Holds each square, or their sum, in F16. CPU only.'),
   skip: z.boolean().describe('Passes the input through unchanged.'),
 });
 
@@ -38,7 +39,27 @@ const rope = z.strictObject({
   positions: positions.partial(),
 });
 
+const slots = z.tuple([z.int().nonnegative(), z.int().positive()]);
+const slotCount = z
+  .int()
+  .nonnegative()
+  .max(1 << 17);
+
+const cache = z.strictObject({
+  hidden: slots.describe("Slots [first, end) are not seen, apart from the query's own."),
+  zeroed: slots.describe("Slots [first, end) hold zeros, apart from the query's own."),
+  ownSlotEmpty: z.boolean().describe("The query's own slot is read before it is written."),
+  extraSlots: slotCount.describe('How many slots of zeros are seen past the last token.'),
+  readsUpTo: slotCount.describe('Every slot before this one is seen, written or not.'),
+  unrotated: z.enum(['all', 'earlier']).describe("Keys are cached before RoPE: all, or all but the query's own."),
+  valueLag: slotCount.describe('Slot j holds the value of token j minus this.'),
+});
+
 const attention = z.strictObject({
+  cache: cache.partial().describe('What a broken KV cache shows each query. CPU only.'),
+  scoresInF16: z
+    .enum(['visible', 'all'])
+    .describe('Holds query-key products in F16; "all" has masked ones too. CPU only.'),
   scale: z.number().describe('Multiplies each query-key product.'),
   softcap: z.union([positive, none]).describe('Scores become cap * tanh(score / cap).'),
   causal: z.boolean().describe('Whether later tokens are hidden.'),
@@ -54,6 +75,8 @@ const layerSettings = z
       .partialRecord(z.enum(['all', ...LAYER_NORMS]), norm.partial())
       .describe('By norm. "all" outside "layers" takes in the final norm too.'),
     rope: rope.partial().describe('Rotary position embedding.'),
+    queryRope: rope.partial().describe('The same, for the queries alone.'),
+    keyRope: rope.partial().describe('The same, for the keys alone.'),
     attention: attention.partial(),
     ffn: z.strictObject({ activation: z.enum(ACTIVATIONS) }).partial(),
   })

@@ -20,7 +20,7 @@ export interface Mendable {
 function settingOf(keys: string[]): string {
   const path = keys.join('.');
   if (/(^|\.)weights\./.test(path)) return 'weights';
-  return /scaling|positions|learnedPositions|logitFill|precision/.exec(path)?.[0] ?? keys[keys.length - 1];
+  return /scaling|positions|learnedPositions|logitFill|precision|cache/.exec(path)?.[0] ?? keys[keys.length - 1];
 }
 
 function nest(keys: readonly string[], value: unknown): JsonObject {

@@ -129,12 +129,12 @@ export class ForwardPass {
   /** Gives the chunk's queries. */
   #projectAndCache(layer: number, chunk: Chunk): Tensor {
     const { layers, precision, headDim } = this.#input.network.spec;
-    const { rope } = layers[layer];
     const site = this.#site(layer);
     const normed = this.#record(site, 'input_norm', this.#layerNorm(layer, 'input_norm', chunk.stream));
     const [queries, keys] = (['q', 'k'] as const).map((name) => {
       const projected = this.#record(site, `${name}_proj`, this.#project(layer, `${name}_proj`, normed));
       const preRope = this.#record(site, `${name}_pre_rope`, this.#layerNorm(layer, `${name}_norm`, projected));
+      const rope = layers[layer][name === 'q' ? 'queryRope' : 'keyRope'] ?? layers[layer].rope;
       if (!rope) return preRope;
       return this.#record(
         site,

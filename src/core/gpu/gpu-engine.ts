@@ -1,6 +1,6 @@
 import { LAYERLESS_OPERATIONS, OPERATIONS, type KernelsConfig } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
-import { networkFor, type Model, type Phase } from '../model/model.ts';
+import { cpuOnlyIn, networkFor, type Model, type Phase } from '../model/model.ts';
 import { requireRunnable, type Recorder } from '../runtime/engine.ts';
 import { advance, type Task } from '../task.ts';
 import { Commands } from './commands.ts';
@@ -25,6 +25,10 @@ export async function createGpuEngine(
   const { kernels = {}, timestamps } = options;
   const { layers, numKvHeads, headDim } = model.spec;
   requireReachable(kernels, layers.length);
+  const [cpuOnly] = cpuOnlyIn(model);
+  if (cpuOnly) {
+    throw new FaultlineError('unsupported-setting', `The WebGPU engine has no ${cpuOnly}. Run this patch on the CPU.`);
+  }
   const pipelines = await Pipelines.open(device, kernels);
   const clearOutputs = OPERATIONS.some((operation) => kernels[operation]?.source !== undefined);
   const commands = await Commands.open(device, { maxBindingBytes: kernels.maxBindingBytes, timestamps, clearOutputs });

@@ -1,5 +1,5 @@
 import type { ArtifactFormat } from '../formats/artifact.ts';
-import type { ModelSpec } from './spec.ts';
+import { cpuOnlySettings, type ModelSpec } from './spec.ts';
 import type { Weights } from './weight.ts';
 
 /** All that a forward pass needs. */
@@ -51,4 +51,8 @@ export type Phase = 'prefill' | 'decode';
 
 export function networkFor(model: Model, phase: Phase): Network {
   return phase === 'decode' ? (model.decode ?? model) : model;
+}
+
+export function cpuOnlyIn(model: Model): string[] {
+  return [model, networkFor(model, 'decode')].flatMap(({ spec }) => cpuOnlySettings(spec));
 }

@@ -44,6 +44,9 @@ export interface LayerSpec {
   /** Null where the layer has no such norm: its input passes through. */
   norms: Record<LayerNormName, NormSpec | null>;
   rope: RopeSpec | null;
+  /** In place of `rope`, where a patch turns the queries or the keys alone. */
+  queryRope?: RopeSpec;
+  keyRope?: RopeSpec;
   attention: AttentionSpec;
   ffn: FfnSpec;
 }
@@ -65,6 +68,8 @@ export interface NormSpec {
   epsilon: number;
   /** 1 in Gemma, whose weights are stored around zero; else 0. */
   weightOffset: number;
+  /** A fault: each square, or their sum, is held in F16. Where that overflows, the row is normalized to zeros. */
+  squaresInF16?: 'each' | 'sum';
 }
 
 export interface RopeSpec {
@@ -110,6 +115,36 @@ export interface AttentionSpec {
   kvMapping: 'grouped' | 'remainder' | 'first';
   /** Keys before this token are hidden. 0 in a sound model. */
   firstKey: number;
+  cache?: CacheFault;
+  /** A fault: query-key products are held in F16. `all`: masked ones too, as where the mask is added to them. */
+  scoresInF16?: 'visible' | 'all';
+}
+
+/** What a broken KV cache shows a query. Slot j should hold token j; a range is [first, end). */
+export interface CacheFault {
+  /** Slots that are not seen, or that hold zeros. Neither includes the query's own. */
+  hidden?: [number, number];
+  zeroed?: [number, number];
+  /** The query's own slot is read before it is written. */
+  ownSlotEmpty?: boolean;
+  /** Slots of zeros are seen past the last token: this many, or all before that one. */
+  extraSlots?: number;
+  readsUpTo?: number;
+  /** The keys are cached as they were before RoPE: all, or all but the query's own. */
+  unrotated?: 'all' | 'earlier';
+  /** Slot j holds the value of token j - valueLag. */
+  valueLag?: number;
+}
+
+/** The faults in a spec that only the CPU reference can make, by their keys in a patch. */
+export function cpuOnlySettings({ layers, finalNorm }: ModelSpec): string[] {
+  const norms = [finalNorm, ...layers.flatMap((layer) => Object.values(layer.norms))];
+  const isSet = {
+    'attention.cache': layers.some(({ attention }) => attention.cache),
+    'attention.scoresInF16': layers.some(({ attention }) => attention.scoresInF16),
+    squaresInF16: norms.some((norm) => norm?.squaresInF16),
+  };
+  return Object.entries(isSet).flatMap(([key, set]) => (set ? [key] : []));
 }
 
 export const ACTIVATIONS = ['silu', 'gelu', 'gelu_tanh', 'quick_gelu', 'relu', 'relu2'] as const;

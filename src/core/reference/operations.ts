@@ -1,5 +1,6 @@
 // The model's arithmetic, as plain as a textbook. Tensors are row-major, and sums are kept in doubles.
 import { randomSign } from '../compute/random.ts';
+import { F16_MAX } from '../compute/floats.ts';
 import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import type { Activation, AttentionSpec, NormSpec, Positions, RopeSpec } from '../model/spec.ts';
 
@@ -29,6 +30,7 @@ export function normalize(
     }
     let squares = 0;
     for (let dim = 0; dim < width; dim++) squares += (input[start + dim] - mean) * (input[start + dim] - mean);
+    if (norm.squaresInF16 && overflows(input.subarray(start, start + width), mean, squares, norm)) squares = Infinity;
     const scale = 1 / Math.sqrt(squares / width + norm.epsilon);
     for (let dim = 0; dim < width; dim++) {
       const normalized = (input[start + dim] - mean) * scale;
@@ -36,6 +38,10 @@ export function normalize(
     }
   }
   return output;
+}
+
+function overflows(row: Float32Array, mean: number, sum: number, { squaresInF16 }: NormSpec): boolean {
+  return squaresInF16 === 'sum' ? sum > F16_MAX : row.some((value) => (value - mean) ** 2 > F16_MAX);
 }
 
 /** `input` is [tokens, heads * headDim], and its first row belongs to token `firstToken`. */

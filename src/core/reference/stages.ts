@@ -2,10 +2,11 @@
 import { roundToF16 } from '../compute/floats.ts';
 import { matmul } from '../compute/matmul.ts';
 import type { Network } from '../model/model.ts';
-import type { LayerNormName, NormSpec } from '../model/spec.ts';
+import type { LayerNormName, NormSpec, RopeSpec } from '../model/spec.ts';
 import { readWhole, requireWeight, type Projection, type Weight } from '../model/weight.ts';
 import { stepName, type Step } from '../trace/boundaries.ts';
-import { activateFast, attendFast } from './fast-operations.ts';
+import { activateFast } from './fast-operations.ts';
+import { attendWithFaults } from './faulty-attention.ts';
 import { add, normalize, positionOf, rotate, softcap, type Disturbance } from './operations.ts';
 
 export type StageKind = 'embed' | 'norm' | 'linear' | 'rope' | 'attention' | 'activation' | 'sum' | 'softcap' | 'copy';
@@ -76,7 +77,9 @@ export function embeddingStage(network: Network): Stage {
 /** In an order that both computes correctly and follows the ladder. */
 export function layerStages(network: Network, layer: number): Stage[] {
   const { hiddenSize, numHeads, numKvHeads, headDim, intermediateSize, precision } = network.spec;
-  const { norms, rope, attention, ffn } = network.spec.layers[layer];
+  const settings = network.spec.layers[layer];
+  const { norms, attention, ffn } = settings;
+  const [queryRope, keyRope] = [settings.queryRope ?? settings.rope, settings.keyRope ?? settings.rope];
   const stages: Stage[] = [];
   const push = (step: Step, operation: Operation): Stage => {
     stages.push(place(network, step, layer, operation));
@@ -87,7 +90,7 @@ export function layerStages(network: Network, layer: number): Stage[] {
     ...normOperation(network, `layers.${layer}.${name}`, norms[name], input),
     norm: name,
   });
-  const turn = (step: Step, input: Stage, heads: number): Stage => {
+  const turn = (step: Step, input: Stage, heads: number, rope: RopeSpec | null): Stage => {
     if (!rope) return input;
     return push(step, {
       ...reading('rope', input.width, [input], rope),
@@ -106,13 +109,18 @@ export function layerStages(network: Network, layer: number): Stage[] {
   const qPreRope = push('q_pre_rope', norm('q_norm', push('q_proj', project('q_proj', normed))));
   const kPreRope = push('k_pre_rope', norm('k_norm', push('k_proj', project('k_proj', normed))));
   const v = push('v', project('v_proj', normed));
-  const q = turn('q_post_rope', qPreRope, numHeads);
-  const k = turn('k_post_rope', kPreRope, numKvHeads);
+  const q = turn('q_post_rope', qPreRope, numHeads, queryRope);
+  const k = turn('k_post_rope', kPreRope, numKvHeads, keyRope);
   const core = push('attention_core', {
     ...reading('attention', numHeads * headDim, [q, k, v], [attention, precision.kvCache]),
     async run([queries, ...cache], { firstDecoded, disturb }) {
       const [keys, values] = precision.kvCache === 'f16' ? cache.map((part) => part.map(roundToF16)) : cache;
-      return attendFast({ q: queries, k: keys, v: values, firstDecoded, disturb }, attention, network.spec);
+      return attendWithFaults(
+        { q: queries, k: keys, v: values, firstDecoded, disturb },
+        attention,
+        network.spec,
+        keyRope,
+      );
     },
   });
   const attentionOutput = push('attention_output', project('o_proj', core));

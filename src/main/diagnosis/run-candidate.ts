@@ -1,7 +1,7 @@
 import type { KernelsConfig } from '../../core/config/kernels.ts';
 import type { ModelPatch } from '../../core/config/model-patch.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Model } from '../../core/model/model.ts';
+import { cpuOnlyIn, type Model } from '../../core/model/model.ts';
 import { createCpuEngine } from '../../core/reference/cpu-engine.ts';
 import { captureTrace, type CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';
@@ -43,7 +43,7 @@ export async function runModel(
     );
   }
   const needsGpu = options.engine === 'webgpu' || setsKernels;
-  if (options.engine !== 'cpu') {
+  if (needsGpu || (options.engine === 'auto' && cpuOnlyIn(model).length === 0)) {
     const trace = await (options.runCandidate
       ? options.runCandidate(job, task)
       : runOnDawn(model, job, !needsGpu, task));

@@ -1,7 +1,9 @@
 import { F16_MAX } from '../../compute/floats.ts';
 import { peakOf } from '../ladder/noise.ts';
-import type { TensorCause } from '../search/hypothesis.ts';
+import type { StageValues } from '../ladder/replay.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { number } from '../wording.ts';
+import { layerWith, normGroups } from './sites.ts';
 
 export const f16Overflow: TensorCause = {
   id: 'f16-overflow',
@@ -9,15 +11,47 @@ export const f16Overflow: TensorCause = {
   fix: 'Compute this stage and the residual stream in F32 or BF16.',
   async propose(site) {
     const span = await site.spanValues();
-    const overflowing = span.find(({ output }) => peakOf(output) > 0.99 * F16_MAX);
-    if (!overflowing) return [];
-    const reach = `${overflowing.stage.name} reaches ${number(Math.round(peakOf(overflowing.output)))}`;
-    return [
-      {
-        phases: ['both'],
-        patch: () => ({ precision: { activations: 'f16' } }),
-        explain: () => `${reach}, and F16 ends at ${number(F16_MAX)}.`,
-      },
-    ];
+    return [...inValues(span), ...inSquares(site, span), ...inScores(site, span)];
   },
 };
+
+const LIMIT = `F16 ends at ${number(F16_MAX)}`;
+
+function inValues(span: StageValues[]): Hypothesis[] {
+  const overflowing = span.find(({ output }) => peakOf(output) > 0.99 * F16_MAX);
+  if (!overflowing) return [];
+  const reach = `${overflowing.stage.name} reaches ${number(Math.round(peakOf(overflowing.output)))}`;
+  return [
+    {
+      phases: ['both'],
+      patch: () => ({ precision: { activations: 'f16' } }),
+      explain: () => `${reach}, and ${LIMIT}.`,
+    },
+  ];
+}
+
+/** A norm's squares overflow long before its input does. */
+function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
+  const inputs = span.filter(({ stage }) => stage.kind === 'norm').map(({ inputs: [input] }) => input);
+  const peak = Math.max(0, ...inputs.map(peakOf));
+  if (peak ** 2 * site.reference.spec.hiddenSize < F16_MAX) return [];
+  return normGroups(site).flatMap(({ subjects, patch }) =>
+    (['each', 'sum'] as const).map((squaresInF16): Hypothesis => ({
+      subjects,
+      patch: () => patch({ squaresInF16 }),
+      explain: (_, label) =>
+        `In ${label}, ${squaresInF16 === 'each' ? 'the square' : 'the sum of squares'} of values up to ${number(peak)} overflows, so whole rows become zero: ${LIMIT}.`,
+    })),
+  );
+}
+
+function inScores(site: Site, span: StageValues[]): Hypothesis[] {
+  const products = span
+    .filter(({ stage }) => stage.kind === 'attention')
+    .map(({ inputs: [q, k] }) => peakOf(q) * peakOf(k));
+  if (!layerWith(site, 'attention') || Math.max(...products) * site.reference.spec.headDim < F16_MAX) return [];
+  return (['visible', 'all'] as const).map((scoresInF16) => ({
+    patch: () => ({ attention: { scoresInF16 } }),
+    explain: () => `Query-key products overflow before they are scaled: ${LIMIT}.`,
+  }));
+}

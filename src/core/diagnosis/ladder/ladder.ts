@@ -117,7 +117,17 @@ class Ladder {
       if (!sound.passes) rung.cause = await this.#faultActingOn(rung.name, fresh);
     } else if (!sound.passes) {
       await this.#explain(current, rung, fresh.length < span.length ? [fresh, span] : [span], later);
+    } else if (rung.step === 'k_post_rope') {
+      await this.#confineToQueries(rung.layer as number);
     }
+  }
+
+  /** The keys are right, so what was found in this layer's queries is theirs alone. */
+  async #confineToQueries(layer: number): Promise<void> {
+    for (const fault of this.#walk.faults) {
+      if (fault.rung.step === 'q_post_rope' && fault.layers.includes(layer)) fault.only = 'queryRope';
+    }
+    this.#model = await patchedReference(this.#bench, this.#patches());
   }
 
   async #explain(trial: Trial, rung: Rung, suspectLists: Stage[][], later: string[]): Promise<void> {

@@ -8,7 +8,7 @@ import type { Fault, Walk } from '../ladder/ladder.ts';
 import type { Cause, CauseId, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
 import type { CauseText } from '../search/hypothesis.ts';
-import { confine, mergeModelPatches } from '../search/scope.ts';
+import { confine, mergeModelPatches, type Scope } from '../search/scope.ts';
 import { patchOf } from '../search/search.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
 import { list, numbered, relativeError } from '../wording.ts';
@@ -101,7 +101,7 @@ export async function tensorCauses(
 }
 
 async function describe(faults: Fault[], reference: Model, mendable: Mendable | null): Promise<Cause> {
-  const [{ cause, rung, verdict, phase }] = faults;
+  const [{ cause, rung, verdict, phase, only }] = faults;
   const layerCount = reference.spec.layers.length;
   const patch = mergeModelPatches(faults.map((fault) => patchOf(fault, layerCount)));
   const undo = faults.map((fault): ModelPatch => {
@@ -113,9 +113,10 @@ async function describe(faults: Fault[], reference: Model, mendable: Mendable | 
   const isLocal = leaves(patch).some(({ keys }) => keys[0] !== 'precision') && layers.length > 0;
   return {
     ...{ id: cause.id, confirmed: true, livesIn: cause.livesIn, fix: cause.fix, layers, phase },
-    explanation: [...sentences.slice(0, MOST_SENTENCES), ...(isLocal ? [scopeOf(layers, layerCount, phase)] : [])].join(
-      ' ',
-    ),
+    explanation: [
+      ...sentences.slice(0, MOST_SENTENCES),
+      ...(isLocal ? [scopeOf({ layers, phase, only }, layerCount)] : []),
+    ].join(' '),
     patch: { model: patch },
     fixPatch: mendable && (await mendingPatch(patch, mergeModelPatches(undo), reference, mendable)),
     boundary: boundaryOf(rung.step),
@@ -134,7 +135,8 @@ function explain(faults: Fault[]): string[] {
   });
 }
 
-function scopeOf(layers: number[], layerCount: number, phase: Cause['phase']): string {
+function scopeOf({ layers, phase, only }: Scope, layerCount: number): string {
   const where = layers.length === layerCount ? 'every layer' : numbered('layer', layers);
-  return `It fits ${where}${{ both: '', prefill: ', in prefill only', decode: ', in decode steps only' }[phase]}.`;
+  const which = only ? `the ${only === 'keyRope' ? 'keys' : 'queries'} alone, in ` : '';
+  return `It fits ${which}${where}${{ both: '', prefill: ', in prefill only', decode: ', in decode steps only' }[phase]}.`;
 }

@@ -7,6 +7,8 @@ export interface Scope {
   /** Empty for a mistake outside the layers. */
   layers: number[];
   phase: Cause['phase'];
+  /** Where a mistake in RoPE is made for the queries or the keys alone. */
+  only?: 'queryRope' | 'keyRope';
 }
 
 export function mergeModelPatches(patches: readonly ModelPatch[]): ModelPatch {
@@ -14,16 +16,18 @@ export function mergeModelPatches(patches: readonly ModelPatch[]): ModelPatch {
 }
 
 /** Confines a patch that is written for every layer and both phases. */
-export function confine(patch: ModelPatch, { layers, phase }: Scope, layerCount: number): ModelPatch {
-  const { precision, ...network } = patch;
+export function confine(patch: ModelPatch, { layers, phase, only }: Scope, layerCount: number): ModelPatch {
+  const { precision, rope, ...rest } = patch;
+  const network = rope ? { ...rest, [only ?? 'rope']: rope } : rest;
   const confined = layers.length === 0 || layers.length === layerCount ? network : inLayers(network, layers);
   const phased = phase === 'both' ? confined : { [phase]: confined };
   return precision ? { ...phased, precision } : phased;
 }
 
-function inLayers({ norms, rope, attention, ffn, weights, ...outside }: NetworkPatch, layers: number[]): NetworkPatch {
+function inLayers(patch: NetworkPatch, layers: number[]): NetworkPatch {
+  const { norms, rope, queryRope, keyRope, attention, ffn, weights, ...outside } = patch;
   const confined: NetworkPatch = outside;
-  const settings = mergePatch({}, { norms, rope, attention, ffn }) as LayerPatch;
+  const settings = mergePatch({}, { norms, rope, queryRope, keyRope, attention, ffn }) as LayerPatch;
   if (Object.keys(settings).length > 0) confined.layers = Object.fromEntries(layers.map((layer) => [layer, settings]));
   if (weights) {
     const named = layers.flatMap((layer) => Object.entries(weights).map((entry) => inLayer(entry, layer)));

@@ -103,7 +103,15 @@ class Search {
       layers.length > 1 ? layers.map((layer) => [layer]) : [],
     ];
     const phases = this.#phases();
-    return layerSets.flatMap((sets) => phases.map((phase) => sets.map((set) => ({ layers: set, phase }))));
+    const rounds = layerSets.flatMap((sets) =>
+      phases.map((phase) => sets.map((set): Scope => ({ layers: set, phase }))),
+    );
+    // The queries come first, so where only the keys' turn is suspected they have been seen to be right.
+    const isKeysAlone =
+      suspects.every((stage) => stage.step !== 'q_post_rope') && suspects.some((stage) => stage.step === 'k_post_rope');
+    return isKeysAlone
+      ? [...rounds, ...rounds.map((round) => round.map((scope): Scope => ({ ...scope, only: 'keyRope' })))]
+      : rounds;
   }
 
   #phases(): Scope['phase'][] {

@@ -36,7 +36,7 @@ function optional(value: number | 'none' | undefined, current: number | null): n
 }
 
 function patchLayer(layer: LayerSpec, patch: LayerPatch, headDim: number): LayerSpec {
-  if (!patch.norms && !patch.rope && !patch.attention && !patch.ffn) return layer;
+  if (!patch.norms && !patch.rope && !patch.queryRope && !patch.keyRope && !patch.attention && !patch.ffn) return layer;
   const norms = { ...layer.norms };
   for (const name of LAYER_NORMS) {
     const own = patch.norms?.[name];
@@ -44,9 +44,16 @@ function patchLayer(layer: LayerSpec, patch: LayerPatch, headDim: number): Layer
     norms[name] = patchNorm(norms[name], { ...patch.norms?.all, ...own });
   }
   const { window, softcap, ...attention } = patch.attention ?? {};
+  const rope = patch.rope ? patchRope(layer.rope, patch.rope, headDim) : layer.rope;
+  const alone: Pick<LayerSpec, 'queryRope' | 'keyRope'> = {};
+  for (const key of ['queryRope', 'keyRope'] as const) {
+    const earlier = layer[key] && patchRope(layer[key], patch.rope ?? {}, headDim);
+    if (earlier || patch[key]) alone[key] = patchRope(earlier ?? rope, patch[key] ?? {}, headDim);
+  }
   return {
     norms,
-    rope: patch.rope ? patchRope(layer.rope, patch.rope, headDim) : layer.rope,
+    rope,
+    ...alone,
     attention: {
       ...layer.attention,
       ...attention,

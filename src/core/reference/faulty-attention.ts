@@ -1,0 +1,88 @@
+// Mistakes in attention that no setting of a sound kernel gives. Only the CPU reference can make them.
+import { F16_MAX } from '../compute/floats.ts';
+import type { AttentionSpec, CacheFault, RopeSpec } from '../model/spec.ts';
+import { attendFast } from './fast-operations.ts';
+import { kvHeadOf, rotate, visibleKeys, type AttentionInputs, type Heads } from './operations.ts';
+
+/** `attend`, with the spec's `cache` and `scoresInF16`. `keyRope` is what the keys were turned by. */
+export function attendWithFaults(
+  inputs: AttentionInputs,
+  attention: AttentionSpec,
+  heads: Heads,
+  keyRope: RopeSpec | null,
+): Float32Array {
+  const { cache, scoresInF16 } = attention;
+  const output = cache
+    ? attendOverCache(inputs, attention, cache, heads, keyRope)
+    : attendFast(inputs, attention, heads);
+  if (scoresInF16) spoilOverflowing(output, inputs, attention, heads);
+  return output;
+}
+
+/** Each query attends to its own copy of what the cache shows it. */
+function attendOverCache(
+  inputs: AttentionInputs,
+  attention: AttentionSpec,
+  fault: CacheFault,
+  heads: Heads,
+  keyRope: RopeSpec | null,
+): Float32Array {
+  const { q, k, v } = inputs;
+  const [width, kvWidth] = [heads.numHeads * heads.headDim, heads.numKvHeads * heads.headDim];
+  const [queries, tokens] = [q.length / width, k.length / kvWidth];
+  const unrotated = fault.unrotated && keyRope ? unrotate(k, keyRope, heads) : k;
+  const isIn = (slot: number, range: [number, number] | undefined): boolean =>
+    !!range && slot >= range[0] && slot < range[1];
+  const output = new Float32Array(q.length);
+
+  for (let query = 0; query < queries; query++) {
+    const token = tokens - queries + query;
+    const [firstKey, endKey] = visibleKeys(token, tokens, attention, inputs.firstDecoded);
+    const visible = Array.from({ length: Math.max(0, endKey - firstKey) }, (_, index) => firstKey + index);
+    const slots = visible.filter((slot) => slot === token || !isIn(slot, fault.hidden));
+    const emptySlots = Math.max(fault.extraSlots ?? 0, (fault.readsUpTo ?? 0) - endKey);
+    const [keys, values] = [k, v].map(() => new Float32Array((slots.length + emptySlots) * kvWidth));
+    const copyRow = (from: Float32Array, row: number, to: Float32Array, index: number): void =>
+      to.set(from.subarray(row * kvWidth, (row + 1) * kvWidth), index * kvWidth);
+    slots.forEach((slot, index) => {
+      if (slot === token ? fault.ownSlotEmpty : isIn(slot, fault.zeroed)) return;
+      const isFresh = slot === token && fault.unrotated === 'earlier';
+      copyRow(isFresh ? k : unrotated, slot, keys, index);
+      copyRow(v, Math.max(0, slot - (fault.valueLag ?? 0)), values, index);
+    });
+    if (keys.length === 0) continue;
+    const one = { q: q.subarray(query * width, (query + 1) * width), k: keys, v: values, disturb: inputs.disturb };
+    output.set(attendFast(one, { ...attention, causal: false, window: null, firstKey: 0 }, heads), query * width);
+  }
+  return output;
+}
+
+function unrotate(keys: Float32Array, rope: RopeSpec, heads: Heads): Float32Array {
+  const positions = { stride: -rope.positions.stride, offset: -rope.positions.offset };
+  const scaling =
+    rope.scaling.type === 'yarn'
+      ? { ...rope.scaling, attentionFactor: 1 / rope.scaling.attentionFactor }
+      : rope.scaling;
+  return rotate(keys, { ...rope, positions, scaling }, heads.numKvHeads, heads.headDim, 0);
+}
+
+/** A head with an infinite score gives NaN throughout. */
+function spoilOverflowing(output: Float32Array, inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): void {
+  const { q, k, firstDecoded } = inputs;
+  const { numHeads, numKvHeads, headDim } = heads;
+  const [queries, tokens] = [q.length / (numHeads * headDim), k.length / (numKvHeads * headDim)];
+  const unmasked = { ...attention, causal: false, window: null, firstKey: 0 };
+  for (let query = 0; query < queries; query++) {
+    const seen = attention.scoresInF16 === 'all' ? unmasked : attention;
+    const [firstKey, endKey] = visibleKeys(tokens - queries + query, tokens, seen, firstDecoded);
+    for (let head = 0; head < numHeads; head++) {
+      const start = (query * numHeads + head) * headDim;
+      for (let key = firstKey; key < endKey; key++) {
+        const keyStart = (key * numKvHeads + kvHeadOf(head, heads, attention.kvMapping)) * headDim;
+        let product = 0;
+        for (let dim = 0; dim < headDim; dim++) product += q[start + dim] * k[keyStart + dim];
+        if (product > F16_MAX) output.fill(NaN, start, start + headDim);
+      }
+    }
+  }
+}
