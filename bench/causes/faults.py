@@ -27,7 +27,9 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
     return float(f"{math.exp(rng.uniform(math.log(low), math.log(high))):.3g}")
 
 
-def in_matrix(run: Runtime, rng: Random, note: str, edit: Callable[[Any], Any], names: list[str] | None = None) -> Fault:
+def in_matrix(
+    run: Runtime, rng: Random, note: str, edit: Callable[[Any], Any], names: list[str] | None = None
+) -> Fault:
     name = rng.choice([name for name in run.projections(run.layers[0]) if not names or name in names])
     return Fault(f"{name} {note}", lambda layer: run.edit_matrix(run.projections(layer)[name], edit))
 
@@ -47,7 +49,13 @@ def in_attention(run: Runtime, phase: str = "", **settings: Any) -> Fault:
     return Fault(str(settings), lambda _: run.change_attention(**settings), phase=phase or "both")
 
 
-def in_rope(run: Runtime, note: str, edit: Callable[[dict[str, Any]], dict[str, Any]] = dict, size: int = 0, place: Callable[[Any], Any] = lambda positions: positions) -> Fault | None:
+def in_rope(
+    run: Runtime,
+    note: str,
+    edit: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+    size: int = 0,
+    place: Callable[[Any], Any] = lambda positions: positions,
+) -> Fault | None:
     if run.is_gpt2:
         return None
     return Fault(note, lambda _: run.change_rope(edit(run.rope_parameters()), size or run.head_dim, place))
@@ -92,7 +100,11 @@ def tokenizer_rules(run: Runtime, rng: Random) -> Fault | None:
 
 @plants
 def chat_template(run: Runtime, rng: Random) -> Fault | None:
-    edits: list[Callable[[str], str]] = [str.rstrip, lambda text: text.replace("user", "human"), lambda text: text.replace("\n", "\n\n")]
+    edits: list[Callable[[str], str]] = [
+        str.rstrip,
+        lambda text: text.replace("user", "human"),
+        lambda text: text.replace("\n", "\n\n"),
+    ]
     return Fault("", render=rng.choice(edits)) if run.tokenizer.chat_template else None
 
 
@@ -130,7 +142,9 @@ def qk_permutation(run: Runtime, rng: Random) -> Fault | None:
     def plant(layer: Any) -> None:
         for name in ["q_proj", "k_proj"]:
             module = run.projections(layer)[name]
-            run.edit_matrix(module, lambda rows: rows.reshape(-1, *inner, rows.shape[1]).transpose(1, 2).reshape(rows.shape))
+            run.edit_matrix(
+                module, lambda rows: rows.reshape(-1, *inner, rows.shape[1]).transpose(1, 2).reshape(rows.shape)
+            )
 
     return None if run.is_gpt2 else Fault(str(inner), plant)
 
@@ -141,7 +155,9 @@ def bias_missing(run: Runtime, rng: Random) -> Fault | None:
     if not biased:
         return None
     name = rng.choice(biased)
-    return Fault(name, lambda layer: run.set(run.projections(layer)[name], "bias", 0 * run.projections(layer)[name].bias))
+    return Fault(
+        name, lambda layer: run.set(run.projections(layer)[name], "bias", 0 * run.projections(layer)[name].bias)
+    )
 
 
 @plants
@@ -190,7 +206,9 @@ def norm_offset(run: Runtime, rng: Random) -> Fault | None:
 @plants
 def norm_epsilon(run: Runtime, rng: Random) -> Fault | None:
     value = log_uniform(rng, 1e-8, 1e-2)
-    return in_norms(run, rng, str(value), lambda norm: run.set(norm, "eps" if hasattr(norm, "eps") else "variance_epsilon", value))
+    return in_norms(
+        run, rng, str(value), lambda norm: run.set(norm, "eps" if hasattr(norm, "eps") else "variance_epsilon", value)
+    )
 
 
 @plants
@@ -240,7 +258,10 @@ def position_offset(run: Runtime, rng: Random) -> Fault | None:
     if not run.is_gpt2:
         return in_rope(run, f"{stride} i + {offset}", place=lambda positions: stride * positions + offset)
     look_up = run.body.wpe.forward
-    return Fault(f"{stride} i + {offset}", outside=lambda: run.set(run.body.wpe, "forward", lambda at: look_up(stride * at + offset)))
+    return Fault(
+        f"{stride} i + {offset}",
+        outside=lambda: run.set(run.body.wpe, "forward", lambda at: look_up(stride * at + offset)),
+    )
 
 
 @plants
@@ -281,13 +302,19 @@ def softcap(run: Runtime, rng: Random) -> Fault | None:
 def activation(run: Runtime, rng: Random) -> Fault | None:
     functions = {"silu": F.silu, "gelu": F.gelu, "relu": F.relu, "quick": lambda x: x * torch.sigmoid(1.702 * x)}
     name = rng.choice(list(functions))
-    return Fault(name, lambda layer: run.set(layer.mlp.act if run.is_gpt2 else layer.mlp.act_fn, "forward", functions[name]))
+    return Fault(
+        name, lambda layer: run.set(layer.mlp.act if run.is_gpt2 else layer.mlp.act_fn, "forward", functions[name])
+    )
 
 
 @plants
 def output_head(run: Runtime, _: Random) -> Fault | None:
     table = run.model.get_input_embeddings().weight
-    return None if run.config.tie_word_embeddings else Fault("", outside=lambda: run.set(run.model.lm_head, "weight", table))
+    return (
+        None
+        if run.config.tie_word_embeddings
+        else Fault("", outside=lambda: run.set(run.model.lm_head, "weight", table))
+    )
 
 
 @plants
@@ -311,7 +338,10 @@ def repetition_penalty(_: Runtime, rng: Random) -> Fault | None:
 @plants
 def sampler(_: Runtime, rng: Random) -> Fault | None:
     temperature, generator = log_uniform(rng, 0.7, 3), torch.Generator().manual_seed(rng.randrange(2**31))
-    return Fault(str(temperature), choose=lambda logits, _: int(torch.multinomial((logits / temperature).softmax(-1), 1, generator=generator)))
+    return Fault(
+        str(temperature),
+        choose=lambda logits, _: int(torch.multinomial((logits / temperature).softmax(-1), 1, generator=generator)),
+    )
 
 
 @plants

@@ -22,7 +22,10 @@ const { values: options } = parseArgs({
 });
 
 const ROOT = join(import.meta.dirname, '..', '..');
-const TINY = [join(ROOT, 'resources', 'demo'), ...['qwen2', 'qwen3', 'gemma3', 'gpt2'].map((name) => join(ROOT, 'test', 'fixtures', 'models', name))];
+const TINY = [
+  join(ROOT, 'resources', 'demo'),
+  ...['qwen2', 'qwen3', 'gemma3', 'gpt2'].map((name) => join(ROOT, 'test', 'fixtures', 'models', name)),
+];
 const PUBLISHED = ['hf:HuggingFaceTB/SmolLM2-135M-Instruct', 'hf:openai-community/gpt2'];
 
 async function plantCases(folder: string): Promise<PlantedCase[]> {
@@ -31,9 +34,13 @@ async function plantCases(folder: string): Promise<PlantedCase[]> {
     const published = await Promise.all(PUBLISHED.map((name) => resolveModelPath(name)));
     const counts = [options.seed, options['per-cause'], options.clean];
     const script = join(import.meta.dirname, 'plant.py');
-    const python = spawn(process.env.FAULTLINE_PYTHON ?? 'python3', ['-B', script, folder, ...counts, TINY.join(), published.join()], {
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
+    const python = spawn(
+      process.env.FAULTLINE_PYTHON ?? 'python3',
+      ['-B', script, folder, ...counts, TINY.join(), published.join()],
+      {
+        stdio: ['ignore', 'pipe', 'inherit'],
+      },
+    );
     const written = once(python.stdout.pipe(createWriteStream(answers)), 'finish');
     const [code] = await once(python, 'close');
     await written;
@@ -49,7 +56,9 @@ async function plantCases(folder: string): Promise<PlantedCase[]> {
 const folder = options.folder ?? mkdtempSync(join(tmpdir(), 'faultline-causes-'));
 mkdirSync(folder, { recursive: true });
 try {
-  const cases = (await plantCases(folder)).filter((planted) => new RegExp(options.only ?? '').test(JSON.stringify(planted)));
+  const cases = (await plantCases(folder)).filter((planted) =>
+    new RegExp(options.only ?? '').test(JSON.stringify(planted)),
+  );
   const outcomes: Outcome[] = [];
   for (const planted of cases) {
     const { result } = await diagnose({ candidate: planted.trace, reference: planted.model });

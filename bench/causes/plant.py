@@ -35,7 +35,9 @@ runtime_for = lru_cache(maxsize=None)(Runtime)
 
 
 def draw_prompt(rng: Random) -> str:
-    words = STORY.format(day=rng.randrange(1, 40), **{kind: rng.choice(options) for kind, options in WORDS.items()}).split()
+    words = STORY.format(
+        day=rng.randrange(1, 40), **{kind: rng.choice(options) for kind, options in WORDS.items()}
+    ).split()
     return " ".join(words[: rng.randrange(14, len(words) + 1)])
 
 
@@ -96,7 +98,9 @@ def plant(cause: str, planter: Planter, model: str, precision: str, path: Path, 
         if same_tokens and not stops_wrongly:
             return None
         return answer | {"boundary": "sampling" if fault.choose or fault.stops_at else "tokens"}
-    where = first_difference(*(tensors_of(exact, scratch, one, prompt, False, tokens) for one in (drawn_for(exact), Fault(""))))
+    where = first_difference(
+        *(tensors_of(exact, scratch, one, prompt, False, tokens) for one in (drawn_for(exact), Fault("")))
+    )
     return where and answer | where
 
 
@@ -130,13 +134,18 @@ def main() -> None:
             precision = rng.choice(PRECISIONS)
             if cause is None:
                 run = runtime_for(model, precision)
-                tensors_of(run, path, Fault(""), draw_prompt(rng), bool(run.tokenizer.chat_template) and rng.random() < 0.2)
+                tensors_of(
+                    run, path, Fault(""), draw_prompt(rng), bool(run.tokenizer.chat_template) and rng.random() < 0.2
+                )
                 answer = {"note": "clean"}
             elif cause == "f16-overflow":
                 precision, answer = "f16", plant_overflow(rng.choice(tiny), path, rng)
             else:
                 answer = plant(cause, PLANTERS[cause], model, precision, path, rng)
-        print(json.dumps({"trace": str(path), "model": model, "precision": precision, "cause": cause} | answer), flush=True)
+        print(
+            json.dumps({"trace": str(path), "model": model, "precision": precision, "cause": cause} | answer),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

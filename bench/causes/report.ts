@@ -24,11 +24,15 @@ const TARGETS = { located: 0.98, named: 0.95 };
 const TIMES_NOISE = 3;
 
 const confirmedOf = ({ result }: Outcome) => result.causes.filter(({ confirmed }) => confirmed).map(({ id }) => id);
-const isLocated = ({ planted, result: { firstDivergence: first } }: Outcome) => first?.boundary === planted.boundary && first?.layer === planted.layer;
+const isLocated = ({ planted, result: { firstDivergence: first } }: Outcome) =>
+  first?.boundary === planted.boundary && first?.layer === planted.layer;
 const isNamed = (outcome: Outcome) => confirmedOf(outcome)[0] === outcome.planted.cause;
 /** Another cause may be confirmed only as one that the trace cannot tell from the planted one. */
 const confirmsWrongly = ({ planted, result }: Outcome) =>
-  result.causes.some(({ id, confirmed, indistinguishableFrom }) => confirmed && ![id, ...indistinguishableFrom].some((one) => one === planted.cause));
+  result.causes.some(
+    ({ id, confirmed, indistinguishableFrom }) =>
+      confirmed && ![id, ...indistinguishableFrom].some((one) => one === planted.cause),
+  );
 
 function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
@@ -45,16 +49,37 @@ function noiseAt({ model, precision, boundary }: PlantedCase, clean: Outcome[]):
 export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
   const clean = outcomes.filter(({ planted }) => planted.cause === null);
   const faulty = outcomes.filter(({ planted }) => planted.cause !== null);
-  const counted = faulty.filter(({ planted }) => !planted.size || !(planted.size < TIMES_NOISE * noiseAt(planted, clean)));
+  const counted = faulty.filter(
+    ({ planted }) => !planted.size || !(planted.size < TIMES_NOISE * noiseAt(planted, clean)),
+  );
   const listed = counted.filter(({ planted }) => planted.cause !== 'unlisted');
   const alarms = clean.filter(({ result }) => result.verdict !== 'match');
 
   const row = (label: string, belongs: (outcome: Outcome) => boolean) => {
-    const share = (group: Outcome[], test: (outcome: Outcome) => boolean) => `${group.filter(belongs).filter(test).length} of ${group.filter(belongs).length}`;
-    const sizes = faulty.filter(belongs).filter(isLocated).flatMap(({ planted }) => planted.size ?? []);
-    const stages = clean.filter(belongs).flatMap(({ result }) => result.stages.filter(({ boundary }) => boundary === 'ffn_output'));
-    const floor = label === 'all' ? ['', '', ''] : [median(stages.map(({ error }) => error ?? 0)), median(stages.map(({ allowance }) => allowance ?? 0)), Math.min(...sizes)].map(relativeError);
-    const cells = [share(clean, (one) => alarms.includes(one)), share(counted, isLocated), share(listed, isNamed), share(faulty, confirmsWrongly), ...floor];
+    const share = (group: Outcome[], test: (outcome: Outcome) => boolean) =>
+      `${group.filter(belongs).filter(test).length} of ${group.filter(belongs).length}`;
+    const sizes = faulty
+      .filter(belongs)
+      .filter(isLocated)
+      .flatMap(({ planted }) => planted.size ?? []);
+    const stages = clean
+      .filter(belongs)
+      .flatMap(({ result }) => result.stages.filter(({ boundary }) => boundary === 'ffn_output'));
+    const floor =
+      label === 'all'
+        ? ['', '', '']
+        : [
+            median(stages.map(({ error }) => error ?? 0)),
+            median(stages.map(({ allowance }) => allowance ?? 0)),
+            Math.min(...sizes),
+          ].map(relativeError);
+    const cells = [
+      share(clean, (one) => alarms.includes(one)),
+      share(counted, isLocated),
+      share(listed, isNamed),
+      share(faulty, confirmsWrongly),
+      ...floor,
+    ];
     return `| ${[label, ...cells].join(' | ')} |`;
   };
   const precisions = [...new Set(outcomes.map(({ planted }) => planted.precision))].sort();
@@ -66,14 +91,22 @@ export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
   ];
 
   const misses = outcomes.filter(
-    (one) => alarms.includes(one) || confirmsWrongly(one) || (counted.includes(one) && !isLocated(one)) || (listed.includes(one) && !isNamed(one)),
+    (one) =>
+      alarms.includes(one) ||
+      confirmsWrongly(one) ||
+      (counted.includes(one) && !isLocated(one)) ||
+      (listed.includes(one) && !isNamed(one)),
   );
   const lines = misses.map((outcome) => {
     const { trace, model, precision, cause, note, boundary, layer, size } = outcome.planted;
     const planted = `${cause} (${note}) at ${boundary} ${layer}, size ${size?.toPrecision(2)}, noise ${noiseAt(outcome.planted, clean).toPrecision(2)}`;
     return `- ${basename(trace)}, ${basename(model).slice(0, 8)} ${precision}: ${planted}. ${outcome.result.summary} [${confirmedOf(outcome)}]`;
   });
-  const closest = Math.max(...clean.flatMap(({ result }) => result.stages.map(({ error, allowance }) => (error && allowance ? error / allowance : 0))));
+  const closest = Math.max(
+    ...clean.flatMap(({ result }) =>
+      result.stages.map(({ error, allowance }) => (error && allowance ? error / allowance : 0)),
+    ),
+  );
   const passes =
     alarms.length === 0 &&
     !faulty.some(confirmsWrongly) &&

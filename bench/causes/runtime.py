@@ -159,7 +159,9 @@ class Runtime:
                 def enter(layer: Any, _: Any, index: int = index) -> None:
                     self.layer_index, self._undo = index, call.enter_context(ExitStack())
                     window = self.config.sliding_window if self.layer_type() == "sliding_attention" else None
-                    self.attention = Attention(getattr(self.attention_of(layer), "scaling", self.head_dim**-0.5), window)
+                    self.attention = Attention(
+                        getattr(self.attention_of(layer), "scaling", self.head_dim**-0.5), window
+                    )
                     if is_active and fault.in_layer and index in fault.layers:
                         fault.in_layer(layer)
 
@@ -167,7 +169,9 @@ class Runtime:
                 call.enter_context(layer.register_forward_hook(lambda *_: self._undo.close()))
             yield
 
-    def run(self, fault: Fault, prompt: str, is_chat: bool, forced: list[int] | None = None) -> tuple[Any, dict[str, Any]]:
+    def run(
+        self, fault: Fault, prompt: str, is_chat: bool, forced: list[int] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         """The recorder and the trace's metadata. `forced` are all the tokens to feed, the prompt's first."""
         messages = [{"role": "user", "content": prompt}] if is_chat else None
         if messages:
@@ -178,13 +182,17 @@ class Runtime:
         steps = 5 * DECODE_STEPS if fault.stops_at else DECODE_STEPS
         cache, self.position = transformers.DynamicCache(), 0
         with (
-            patch.object(self.code, "apply_rotary_pos_emb", lambda *args: self.rotate and self.rotate(*args), create=True),
+            patch.object(
+                self.code, "apply_rotary_pos_emb", lambda *args: self.rotate and self.rotate(*args), create=True
+            ),
             patch.object(self.code, "eager_attention_forward", self._attend),
             Recorder(self.model) as recorder,
         ):
             for step in range(steps + 1):
                 with self._planted(fault):
-                    logits = self.model(torch.tensor([fed]), past_key_values=cache, use_cache=True).logits[0, -1].float()
+                    logits = (
+                        self.model(torch.tensor([fed]), past_key_values=cache, use_cache=True).logits[0, -1].float()
+                    )
                 self.position = len(recorder.tokens)
                 token = fault.choose(logits, recorder.tokens) if fault.choose else int(logits.argmax())
                 stops = fault.stops_at(step, token) if fault.stops_at else token == eos

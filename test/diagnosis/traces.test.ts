@@ -76,10 +76,13 @@ test('a trace with no tensors, or with errors that an unstated precision explain
 });
 
 test('masked padding is no fault, and a trace of another model is refused', async () => {
-  const masked = change(await loadTrace('llama'), 'logits', (value, index) => (index % 512 >= 500 ? -Infinity : value));
-  expect((await diagnoseTrace(masked, 'llama')).verdict).toBe('diverged');
-  change(masked, 'logits', (value, index) => (index % 512 >= 480 ? -Infinity : value));
-  expect((await diagnoseTrace(masked, 'llama')).verdict).toBe('match');
+  const maskedFrom = async (first: number) =>
+    diagnoseTrace(
+      change(await loadTrace('llama'), 'logits', (value, index) => (index % 512 >= first ? -Infinity : value)),
+      'llama',
+    );
+  expect((await maskedFrom(500)).verdict).toBe('match');
+  expect(findingOf(await maskedFrom(450))).toEqual(['logits', null, 'vocab-padding']);
   await expect(diagnoseTrace(await loadTrace('gemma3'), 'llama')).rejects.toThrow('not a run of');
 });
 

@@ -93,8 +93,8 @@ function withoutPadding(logits: Recording, tokenizerSize: number, vocabSize: num
     return isWhole ? logits : { ...logits, samples, summary: undefined };
   }
   const rows = logits.rows.map((_, index) => rowOf(logits, index));
-  const isMasked = rows.every((row) => row.subarray(tokenizerSize, vocabSize).every((value) => value < MASKED_LOGIT));
-  const width = Math.min(logits.width, vocabSize, isMasked ? tokenizerSize : Infinity);
+  let width = Math.min(logits.width, vocabSize);
+  while (width > tokenizerSize && rows.every((row) => row[width - 1] < MASKED_LOGIT)) width--;
   if (width === logits.width) return logits;
   const values = new Float32Array(rows.length * width);
   rows.forEach((row, index) => values.set(row.subarray(0, width), index * width));

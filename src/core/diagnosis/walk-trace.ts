@@ -73,7 +73,7 @@ export async function walkWithAssumptions(
     storage: storageIsUnknown ? COARSEST_STORAGE : first.storage,
   };
   const isSameAssumption = coarse.precision === first.precision && coarse.storage === first.storage;
-  if (isSameAssumption || !couldBeNoise(walked.walk, alarm)) return { ...walked, warnings };
+  if (isSameAssumption || !couldBeNoise(walked.walk, alarm, storageIsUnknown)) return { ...walked, warnings };
 
   const again = await walkAssuming(coarse, evidence, fitted, task);
   if (firstAlarm(again.walk) <= alarm || again.walk.rungs[alarm].status !== 'match') return { ...walked, warnings };
@@ -132,9 +132,9 @@ function firstAlarm({ rungs }: Walk): number {
   return index < 0 ? Infinity : index;
 }
 
-/** Rounding shows from the first layer on, and has no cause. An alarm after layers that were exact is a fault. */
-function couldBeNoise({ rungs }: Walk, alarm: number): boolean {
+/** Noise has no cause, and shows at once: that of weights in the first product, that of rounding in the first layer. */
+function couldBeNoise({ rungs }: Walk, alarm: number, isOfWeights: boolean): boolean {
   if (!rungs[alarm]?.pattern) return false;
-  const exactProducts = rungs.slice(0, alarm).filter(({ step }) => !/^(embeddings|input_norm)$/.test(step));
-  return exactProducts.every(({ judgement }) => (judgement?.misfit ?? 0) > 1) || exactProducts.length < 3;
+  const passed = rungs.slice(0, alarm).filter(({ step }) => step !== 'embeddings' && step !== 'input_norm');
+  return passed.length < 3 || (!isOfWeights && rungs[alarm].layer === 0);
 }

@@ -44,3 +44,16 @@ export async function readWhole(weight: Weight): Promise<Float32Array> {
   if (weight.rows === 1) vectors.set(weight, values);
   return values;
 }
+
+/** A search for a cause looks the same few rows up hundreds of times. */
+const KEPT_ROWS = 1024;
+const keptRows = new WeakMap<Weight, Map<number, Float32Array>>();
+
+/** One row of a table. The caller must not modify it. */
+export async function lookUpRow(table: Weight, row: number): Promise<Float32Array> {
+  const kept = keptRows.get(table) ?? new Map<number, Float32Array>();
+  const values = kept.get(row) ?? (await table.readRows(row, 1));
+  if (kept.size >= KEPT_ROWS) kept.clear();
+  keptRows.set(table, kept.set(row, values));
+  return values;
+}

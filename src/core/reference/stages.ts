@@ -3,7 +3,7 @@ import { roundToF16 } from '../compute/floats.ts';
 import { matmul } from '../compute/matmul.ts';
 import type { Network } from '../model/model.ts';
 import type { LayerNormName, NormSpec, RopeSpec } from '../model/spec.ts';
-import { readWhole, requireWeight, type Projection, type Weight } from '../model/weight.ts';
+import { lookUpRow, readWhole, requireWeight, type Projection, type Weight } from '../model/weight.ts';
 import { stepName, type Step } from '../trace/boundaries.ts';
 import { activateFast } from './fast-operations.ts';
 import { attendWithFaults } from './faulty-attention.ts';
@@ -61,11 +61,11 @@ export function embeddingStage(network: Network): Stage {
     async run(_, { tokens, firstToken }) {
       const output = new Float32Array(tokens.length * hiddenSize);
       for (const [row, token] of tokens.entries()) {
-        let values: Float32Array = (await table.readRows(token, 1)).map((value) => value * embeddingScale);
+        let values: Float32Array = (await lookUpRow(table, token)).map((value) => value * embeddingScale);
         if (learnedPositions && positionTable) {
           const position = Math.round(positionOf(firstToken + row, learnedPositions));
           const tableRow = Math.min(Math.max(position, 0), positionTable.rows - 1);
-          values = add(values, await positionTable.readRows(tableRow, 1));
+          values = add(values, await lookUpRow(positionTable, tableRow));
         }
         output.set(values, row * hiddenSize);
       }

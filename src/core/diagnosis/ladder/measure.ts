@@ -93,8 +93,11 @@ export function residualsOf(
   });
 }
 
+/** A patch is JSON, so it writes an infinite value as a very large one. */
+const AS_GOOD_AS_INFINITE = 1e29;
+
 function bothOverflow(actual: number, wanted: number, atTheLimitCounts: boolean): boolean {
-  const limit = atTheLimitCounts ? 0.99 * F16_MAX : Infinity;
+  const limit = atTheLimitCounts ? 0.99 * F16_MAX : AS_GOOD_AS_INFINITE;
   return !(Math.abs(actual) < limit) && !(Math.abs(wanted) < limit);
 }
 
