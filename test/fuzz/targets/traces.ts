@@ -141,7 +141,9 @@ export const TRACE_TARGETS: Record<string, Target> = {
   'llama.cpp-logs': {
     seeds: (folders) => {
       const logs = filesNamed(folders, /\.log$/);
-      return [...logs, ...logs, ...logs, { files: SAVED_LOGITS }];
+      // The start of a log is read ten times as fast as the whole.
+      const starts = logs.map(({ files, file }) => oneFile(file!, files.get(file!)!.subarray(0, 12_000)));
+      return [...logs, ...starts, ...starts, ...starts, { files: SAVED_LOGITS }];
     },
     run: importAs('llama'),
   },
