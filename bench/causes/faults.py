@@ -1,7 +1,5 @@
 """One function for each cause: it draws the fault's values, or returns None where the model cannot have it."""
 
-# mypy: disable-error-code="import-not-found, import-untyped"
-
 from __future__ import annotations
 
 import math

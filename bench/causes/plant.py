@@ -3,8 +3,6 @@
 Usage: python plant.py FOLDER SEED RUNS_PER_CAUSE CLEAN_RUNS TINY_MODEL,... PUBLISHED_MODEL,...
 """
 
-# mypy: disable-error-code="import-not-found, import-untyped"
-
 from __future__ import annotations
 
 import json
@@ -22,12 +20,23 @@ from safetensors.torch import load_file
 
 PRECISIONS = ["f32", "f16", "bf16", "q4_0"]
 PUBLISHED_SHARE = 0.2
-LAYER_BOUNDARIES = "input_norm q_pre_rope k_pre_rope v q_post_rope k_post_rope attention_output ffn_input ffn_output layer_output".split()
+LAYER_BOUNDARIES = [
+    "input_norm",
+    "q_pre_rope",
+    "k_pre_rope",
+    "v",
+    "q_post_rope",
+    "k_post_rope",
+    "attention_output",
+    "ffn_input",
+    "ffn_output",
+    "layer_output",
+]
 WORDS = {
-    "name": "Ada Ben Cleo Dev Edda Finn Gus Hana".split(),
-    "colour": "red green blue yellow white".split(),
-    "pet": "cat dog fox owl frog goat".split(),
-    "place": "river market garden forest bridge".split(),
+    "name": ["Ada", "Ben", "Cleo", "Dev", "Edda", "Finn", "Gus", "Hana"],
+    "colour": ["red", "green", "blue", "yellow", "white"],
+    "pet": ["cat", "dog", "fox", "owl", "frog", "goat"],
+    "place": ["river", "market", "garden", "forest", "bridge"],
 }
 STORY = "{name} has a {colour} {pet}. On day {day} they met Kai at the {place}. The {pet} was {colour}, and Kai waved to {name} from the"
 

@@ -1,7 +1,5 @@
 """A Transformers model whose steps can each be made to go wrong, in chosen layers and phases."""
 
-# mypy: disable-error-code="import-not-found, import-untyped"
-
 from __future__ import annotations
 
 import sys
@@ -199,6 +197,10 @@ class Runtime:
                 if self.position == len(forced) if forced else stops:
                     break
                 fed = [forced[self.position] if forced else token]
-        metadata = {"prompt": prompt, "messages": messages, "sampling": {"temperature": 0, "repetitionPenalty": 1}}
+        metadata: dict[str, Any] = {
+            "prompt": prompt,
+            "messages": messages,
+            "sampling": {"temperature": 0, "repetitionPenalty": 1},
+        }
         metadata |= {"nextToken": token, "stopReason": "eos" if stops else "length"}
         return recorder, metadata | ({"weights": "Q4_0"} if self.precision == "q4_0" else {})
