@@ -31,8 +31,10 @@ export function buildYardstick(recording: Recording, expected: DenseRecording, d
     const index = expected.rows.indexOf(token);
     const exact = rowOf(expected, index);
     const drawn = draws.map((values) => rowOf({ values, width }, index));
-    let [noiseSquares, sizeSquares] = [0, 0];
-    drawn.forEach((row, draw) => {
+    let noiseSquares = 0;
+    let sizeSquares = 0;
+    // Not a callback: a sum that a closure captures is allocated anew for each value.
+    for (const [draw, row] of drawn.entries()) {
       let sum = 0;
       for (let dim = 0; dim < width; dim++) {
         const difference = row[dim] - exact[dim];
@@ -42,7 +44,7 @@ export function buildYardstick(recording: Recording, expected: DenseRecording, d
         sum += difference;
       }
       sums[draw] += sum;
-    });
+    }
     if (dimensionShares && noiseSquares > 0) {
       for (const row of drawn) {
         for (let dim = 0; dim < width; dim++) dimensionShares[dim] += (row[dim] - exact[dim]) ** 2 / noiseSquares || 0;
@@ -78,7 +80,8 @@ export function residualsOf(
     const actual = rowOf(recording, index);
     // Logits may be recorded with more or less padding than the model has.
     const wanted = (rowOfToken(expected, token) as Float32Array).subarray(0, actual.length);
-    let [errorSquares, sizeSquares] = [0, 0];
+    let errorSquares = 0;
+    let sizeSquares = 0;
     for (let dim = 0; dim < wanted.length; dim++) {
       const difference = actual[dim] - wanted[dim];
       if (Number.isFinite(difference)) {
