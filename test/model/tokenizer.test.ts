@@ -36,6 +36,8 @@ describe("gives Transformers' IDs", () => {
     rmSync(join(folder, 'tokenizer.json'));
     editJson(join(folder, 'tokenizer_config.json'), (json) => (json.add_bos_token = true));
     await expectTransformersIds(folder, 'gemma3');
+    writeFileSync(join(folder, 'added_tokens.json'), '{"<mine>": 512}');
+    expect((await tokenizerOf(folder)).encode('<mine>')).toEqual([2, 512]);
   });
 
   test('from vocab.json and merges.txt', async () => {

@@ -2,6 +2,7 @@ import { FaultlineError } from '../errors.ts';
 import type { Finding, FindingCode } from '../integrity/finding.ts';
 import type { StoredTensor } from './artifact.ts';
 import { readStart, type ByteSource } from './byte-source.ts';
+import { formatShape } from './shape.ts';
 import { decodeText } from './text.ts';
 
 export function errorFinding(code: FindingCode, file: string, message: string, tensor?: string): Finding {
@@ -117,6 +118,6 @@ export function wrongByteCount(
   implied: number,
 ): Finding {
   const { name, dtype, shape } = tensor;
-  const message = `${name} has ${size} bytes, but ${dtype} [${shape.join(', ')}] takes ${implied}. Convert or download the model again.`;
+  const message = `${name} has ${size} bytes, but ${dtype} ${formatShape(shape)} takes ${implied}. Convert or download the model again.`;
   return errorFinding('shape-mismatch', file, message, name);
 }

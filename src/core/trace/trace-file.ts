@@ -12,7 +12,7 @@ import { parseStepName } from './boundaries.ts';
 import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
 import { denseRecording, type DenseRecording, type Recording, type SampledRecording, type Trace } from './trace.ts';
 
-export const TRACE_FORMAT = 'faultline-trace/1';
+const TRACE_FORMAT = 'faultline-trace/1';
 
 // A sparse step has a tensor NAME.rows. A sampled one has NAME.rows, NAME.samples and the metadata NAME.sampled.
 const ROWS = '.rows';

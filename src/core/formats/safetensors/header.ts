@@ -3,7 +3,7 @@ import { sliceSource, requireRange, type ByteSource } from '../byte-source.ts';
 import { notAModelFile } from '../damage.ts';
 import { storageType } from '../dtypes.ts';
 import { requireWithinLimit } from '../limits.ts';
-import { isCount, readShape, valueCount } from '../shape.ts';
+import { formatShape, isCount, readShape, valueCount } from '../shape.ts';
 import { decodeText, isRecord, parseJson } from '../text.ts';
 
 export interface SafetensorsEntry {
@@ -79,7 +79,7 @@ export function entryBytes(source: ByteSource, entry: SafetensorsEntry): ByteSou
   requireRange(source, entry.offset, entry.size);
   const implied = impliedSize(entry) ?? entry.size;
   if (implied !== entry.size) {
-    const layout = `${entry.dtype} [${entry.shape.join(', ')}]`;
+    const layout = `${entry.dtype} ${formatShape(entry.shape)}`;
     throw malformed(source, `${entry.name} has ${entry.size} bytes, but ${layout} takes ${implied}`);
   }
   return sliceSource(source, entry.offset, entry.size);

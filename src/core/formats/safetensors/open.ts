@@ -49,7 +49,8 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
   const { findings } = artifact;
   const indexSource = indexFile === undefined ? null : await folder.open(indexFile);
   const weightMap = indexSource && (await readOrReport(indexSource, findings, readWeightMap));
-  const indexed = [...new Set(weightMap?.values())].sort();
+  const tensorsByFile = Map.groupBy(weightMap?.keys() ?? [], (tensor) => weightMap?.get(tensor) ?? '');
+  const indexed = [...tensorsByFile.keys()].sort();
   const present = names.filter((name) => hasExtension(name, '.safetensors'));
 
   let shardNames = weightMap ? indexed : guessShards(present);
@@ -57,7 +58,8 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
     artifact.isLooseShard = (indexed.includes(file) ? indexed : (numberedSet(file) ?? [])).length > 1;
     shardNames = [file];
   }
-  for (const name of shardNames) await addShard(artifact, name, weightMap, weightMap !== null && file === undefined);
+  const isListed = weightMap !== null && file === undefined;
+  for (const name of shardNames) await addShard(artifact, name, new Set(tensorsByFile.get(name)), isListed);
 
   const configSource = await folder.open('config.json');
   if (!artifact.isLooseShard) {
@@ -97,10 +99,11 @@ function missingIndex(hasConfig: boolean): Finding {
   return { code: 'interrupted-conversion', severity: hasConfig ? 'error' : 'warning', message, file: USUAL_INDEX };
 }
 
+/** `promised` holds the tensors that the index puts in this shard. */
 async function addShard(
   artifact: SafetensorsArtifact,
   name: string,
-  weightMap: WeightMap | null,
+  promised: Set<string>,
   isListed: boolean,
 ): Promise<void> {
   const { findings, tensors } = artifact;
@@ -116,12 +119,10 @@ async function addShard(
   if (!header) return;
 
   for (const tensor of readTensors(source, header, findings)) {
-    if (!tensors.has(tensor.name) || weightMap?.get(tensor.name) === name) tensors.set(tensor.name, tensor);
+    if (!tensors.has(tensor.name) || promised.has(tensor.name)) tensors.set(tensor.name, tensor);
   }
   const held = new Set(header.entries.map((entry) => entry.name));
-  const absent = [...(weightMap ?? [])]
-    .filter(([tensor, file]) => file === name && !held.has(tensor))
-    .map(([tensor]) => tensor);
+  const absent = [...promised].filter((tensor) => !held.has(tensor));
   if (absent.length > 0) {
     const message = `${name} lacks ${listSome(absent)}, which the index puts there. Revisions may be mixed: download all files again.`;
     findings.push(errorFinding('missing-tensor', name, message, absent[0]));

@@ -61,7 +61,7 @@ export async function folderTokenizer(folder: Folder, hints: TokenizerHints): Pr
 
 async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): Promise<Loaded> {
   const { jsonFile = 'tokenizer.json', sentencePieceFile = 'tokenizer.model' } = hints;
-  const added = readAddedTokens(config);
+  const added = await readAddedTokens(folder, config);
   const definition = await readOptionalJson(folder, jsonFile);
   if (isRecord(definition?.model)) {
     // Transformers adds the tokens that only tokenizer_config.json lists.
@@ -124,12 +124,15 @@ interface AddedToken extends Json {
   content: string;
 }
 
-function readAddedTokens({ added_tokens_decoder: byId }: Json): AddedToken[] {
-  return Object.entries(isRecord(byId) ? byId : {}).flatMap(([id, token]) =>
-    isRecord(token) && typeof token.content === 'string' && isCount(Number(id))
-      ? [{ ...token, id: Number(id), content: token.content }]
-      : [],
-  );
+/** Older folders list them only in added_tokens.json, from text to ID. */
+async function readAddedTokens(folder: Folder, { added_tokens_decoder: byId }: Json): Promise<AddedToken[]> {
+  const tokens: Json[] = isRecord(byId)
+    ? Object.entries(byId).map(([id, token]) => ({ ...(isRecord(token) ? token : {}), id: Number(id) }))
+    : Object.entries((await readOptionalJson(folder, 'added_tokens.json')) ?? {}).map(([content, id]) => ({
+        id,
+        content,
+      }));
+  return tokens.filter((token): token is AddedToken => isCount(token.id) && typeof token.content === 'string');
 }
 
 /** `bos_token` and its kind, each a string or an object with `content`. */

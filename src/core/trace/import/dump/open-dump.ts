@@ -28,9 +28,12 @@ const WEIGHTS_FILE_NAME = /^[^/]*\.gguf$|^shard_\d+\.bin$/i;
 export async function openDump({ folder, file }: ArtifactLocation): Promise<Dump | null> {
   const source = file === undefined ? null : await folder.open(file);
   const dump = file === undefined ? await openNpyFolder(folder) : source && (await openFile(source, folder));
-  return dump && dump.arrays.length > 0 && !holdsParameters(dump.arrays)
-    ? { ...dump, arrays: dump.arrays.flatMap(unstack) }
-    : null;
+  if (!dump || dump.arrays.length === 0 || holdsParameters(dump.arrays)) return null;
+  const arrays: PlainArray[] = [];
+  for (const array of dump.arrays) {
+    requireWithinLimit('tensorCount', arrays.push(...unstack(array)), `The number of tensors in ${dump.name}`);
+  }
+  return { ...dump, arrays };
 }
 
 /** Layers stacked in one array, as `torch.stack(hidden_states)` leaves them, become `NAME[0]`, `NAME[1]` and so on. */
