@@ -5,7 +5,7 @@ import { describeRate } from './loops/failure-rate.ts';
 
 export interface NextStep {
   /** Where in the page it is done. */
-  phase: Phase | 'report';
+  phase: Phase | 'flakes' | 'report';
   text: string;
   /** The same, as arguments of `faultline investigate`. */
   command: string;
@@ -103,7 +103,7 @@ export function nextStep(investigation: Investigation): NextStep {
   const flaky = flakeMeasure(investigation);
   if (flaky && phase !== 'loop' && !latest(investigation, 'pinned') && !confirmedHypothesis(investigation)) {
     const text = `The loop is flaky (${describeRate(flaky)}). Pin one variable at a time to find the one that stops it.`;
-    return { phase: 'loop', text, command: 'pin' };
+    return { phase: 'flakes', text, command: 'pin' };
   }
   if (phase === 'guard' && !investigation.cause.whyExists && !latest(investigation, 'guard')) {
     const text = 'The fix works. Say why the cause exists and why no test caught it; then guard the fix.';

@@ -30,10 +30,10 @@ export interface Bisection {
 
 /** How often the bad end may pass before we conclude that the loop does not show the bug. */
 const TRIES_AT_BAD_END = 30;
-/** Failures seen at the bad end before the search starts, for a first idea of the rate. */
-const FAILURES_TO_MEASURE = { steady: 2, flaky: 6 };
+/** How many failures the rate is measured by. */
+const FAILURES_TO_MEASURE = { steady: 5, flaky: 10 };
 const STEP_RISK = 0.05;
-const FINAL_RISK = { steady: 0.0002, flaky: 0.00001 };
+const FINAL_RISK = { steady: 0.0005, flaky: 0.0001 };
 
 /**
  * A failure proves that a revision is bad, but a pass only suggests that it is good. So the search is quick, and its
@@ -48,7 +48,7 @@ export async function bisect(revisions: Revisions, leastRepeats = 1): Promise<Bi
     const suspects = await revisions.suspects(bad, goods);
     const next = suspects.find((revision) => revision !== bad && search.verdictOf(revision) !== 'skipped');
     if (next) {
-      const verdict = await search.test(next, Math.max(leastRepeats, search.stepRepeats()));
+      const verdict = await search.test(next, Math.max(leastRepeats, await search.stepRepeats()));
       if (verdict === 'good') goods.push(next);
       if (verdict === 'bad') bad = next;
       continue;
@@ -94,8 +94,6 @@ class Search {
         `The loop ${problem} at ${bad.slice(0, 12)}, which should be bad. Only committed files are tested: check the revision and the loop.`,
       );
     }
-    const wanted = (): number => FAILURES_TO_MEASURE[this.#isFlaky() ? 'flaky' : 'steady'];
-    while (this.#seen().failures < wanted() && this.#seen().runs < tries * wanted()) await this.#attempt(bad);
     if ((await this.test(good, 1)) === 'bad') throw goodFails(good);
   }
 
@@ -106,11 +104,13 @@ class Search {
     return step.verdict;
   }
 
-  stepRepeats(): number {
+  async stepRepeats(): Promise<number> {
+    await this.#measure();
     return this.#isFlaky() ? repeatsNeeded(this.#seen(), STEP_RISK) : 1;
   }
 
   async findMissedFailure(revisions: readonly string[], leastRepeats: number): Promise<string | undefined> {
+    await this.#measure();
     const repeats = repeatsNeeded(this.#seen(), FINAL_RISK[this.#isFlaky() ? 'flaky' : 'steady']);
     for (const revision of revisions) {
       if ((await this.test(revision, Math.max(leastRepeats, repeats))) === 'bad') return revision;
@@ -142,15 +142,19 @@ class Search {
     return step;
   }
 
-  /** Every run of the revisions that are known to be bad. */
+  async #measure(): Promise<void> {
+    const wanted = (): number => FAILURES_TO_MEASURE[this.#isFlaky() ? 'flaky' : 'steady'];
+    while (this.#seen().failures < wanted() && this.#seen().runs < TRIES_AT_BAD_END * wanted()) {
+      await this.#attempt(this.#revisions.bad);
+    }
+  }
+
+  /** Only the bad end's runs: the others are known to be bad because they failed, so they would overstate the rate. */
   #seen(): Tally {
-    const bad = [...this.#steps.values()].filter((step) => step.verdict === 'bad');
-    const total = (count: keyof Tally): number => bad.reduce((sum, step) => sum + step[count], 0);
-    return { runs: total('runs'), failures: total('failures') };
+    return this.#steps.get(this.#revisions.bad) ?? { runs: 0, failures: 0 };
   }
 
   #isFlaky(): boolean {
-    const { runs, failures } = this.#seen();
-    return failures < runs;
+    return [...this.#steps.values()].some(({ runs, failures }) => failures > 0 && failures < runs);
   }
 }

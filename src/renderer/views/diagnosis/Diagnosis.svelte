@@ -14,6 +14,7 @@
   import SplitPane from '../../components/SplitPane.svelte';
   import { api } from '../../host/api.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
+  import InvestigateButton from '../investigation/InvestigateButton.svelte';
   import NameMapEditor from './NameMapEditor.svelte';
   import RequestForm from './RequestForm.svelte';
   import Result from './result/Result.svelte';
@@ -70,6 +71,7 @@
     : 'Compare a model or a trace with a reference that you trust, one boundary at a time.'}
 >
   {#snippet actions()}
+    {#if run}<InvestigateButton runId={run.id} verdict={run.verdict} />{/if}
     {#if runId}
       <Button icon={Plus} onclick={() => newDiagnosis()}>New</Button>
       <Button icon={Play} disabled={!canRun} onclick={runDraft}>Run again</Button>

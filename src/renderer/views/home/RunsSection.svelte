@@ -3,9 +3,9 @@
   import { formatWhen } from '../../components/format.ts';
   import SideBarItem from '../../components/SideBarItem.svelte';
   import { api } from '../../host/api.ts';
-  import { runningJobs } from '../../shell/job.svelte.ts';
   import { routeOfRun } from '../../shell/registry.ts';
   import { notifyError } from '../../shell/toasts.svelte.ts';
+  import { followHistory } from '../history/changes.svelte.ts';
 
   const SHOWN = 20;
 
@@ -15,14 +15,11 @@
     api.runs.list({ limit: SHOWN }).then((newest) => (runs = newest), notifyError);
   }
 
-  // Runs come from this window's jobs, and from commands typed while it was in the background.
   $effect(() => {
-    void runningJobs.size;
+    followHistory();
     refresh();
   });
 </script>
-
-<svelte:window onfocus={refresh} />
 
 {#each runs ?? [] as run (run.id)}
   <SideBarItem

@@ -1,10 +1,12 @@
 import { api, onHostEvent } from '../../host/api.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
 import { notifyError } from '../../shell/toasts.svelte.ts';
+import { importBundle } from '../investigation/work.svelte.ts';
 
 /** Asks what to do with files that were dropped, picked or named on the command line. */
 export function openPaths(paths: string[]): void {
-  if (paths.length > 0) navigate('open', { paths: JSON.stringify(paths) });
+  if (paths.length === 1 && paths[0].endsWith('.faultline')) void importBundle(paths[0]);
+  else if (paths.length > 0) navigate('open', { paths: JSON.stringify(paths) });
 }
 
 export function followOpenedPaths(): void {

@@ -1,0 +1,38 @@
+<script lang="ts">
+  import { runBlocks } from '../../../core/investigation/report/blocks.ts';
+  import { facts, headed } from '../../../core/investigation/report/document.ts';
+  import Badge from '../../components/Badge.svelte';
+  import Button from '../../components/Button.svelte';
+  import ErrorNotice from '../../components/ErrorNotice.svelte';
+  import { formatBytes } from '../../components/format.ts';
+  import Notice from '../../components/Notice.svelte';
+  import { toneOf } from '../../components/tone.ts';
+  import { api } from '../../host/api.ts';
+  import { navigate } from '../../shell/navigation.svelte.ts';
+  import { routeOfRun } from '../../shell/registry.ts';
+  import Blocks from '../investigation/Blocks.svelte';
+  import InvestigateButton from '../investigation/InvestigateButton.svelte';
+  import { Live } from './changes.svelte.ts';
+
+  const { id }: { id: string } = $props();
+  const saved = new Live(() => api.runs.get(id));
+</script>
+
+<ErrorNotice error={saved.error} />
+{#if saved.value}
+  {const run = $derived(saved.value)}
+  {const route = $derived(routeOfRun(run))}
+  {const traces = $derived(run.traces.map(({ role, size, present }) => [role, present ? formatBytes(size) : 'reclaimed']))}
+  <div class="row">
+    <Badge tone={toneOf(run.verdict ?? run.status)}>{run.verdict ?? run.status}</Badge>
+    <h2 class="grow truncate" title={run.title}>{run.title}</h2>
+    {#if route.view !== 'history'}<Button onclick={() => navigate(route.view, route.params)}>
+        Show in its view
+      </Button>{/if}
+    <InvestigateButton runId={run.id} verdict={run.verdict} />
+  </div>
+  {#if run.status === 'interrupted'}
+    <Notice tone="warn">Its process ended before it did, so it has no result. Run it again.</Notice>
+  {/if}
+  <Blocks blocks={[...runBlocks(run), ...headed('Traces', facts(Object.fromEntries(traces)))]} />
+{/if}

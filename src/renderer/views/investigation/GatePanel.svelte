@@ -1,0 +1,27 @@
+<script lang="ts">
+  import type { Gate } from '../../../core/investigation/gates.ts';
+  import type { Overview } from '../../../core/investigation/overview.ts';
+  import Badge from '../../components/Badge.svelte';
+  import Field from '../../components/Field.svelte';
+  import Panel from '../../components/Panel.svelte';
+  import ActionForm from './forms/ActionForm.svelte';
+
+  const { gate, overview, onpassed }: { gate: Gate; overview: Overview; onpassed: () => void } = $props();
+
+  const hasNothingToCut = $derived(gate.phase === 'minimise' && overview.cutTargets.length === 0);
+  let reason = $derived(hasNothingToCut ? 'The loop takes no input that could be cut.' : '');
+</script>
+
+<Panel title="Gate" note={gate.condition}>
+  {#if gate.status === 'met'}
+    <div><Badge tone="good">met</Badge></div>
+  {:else if gate.status === 'passed-over'}
+    <p><Badge tone="warn">passed over</Badge> {gate.reason}</p>
+  {:else}
+    <ActionForm inline label="Pass over" action={() => ({ type: 'pass', phase: gate.phase, reason })} ondone={onpassed}>
+      <Field label="To go on without it, say why">
+        <input required placeholder="The report shows this reason" bind:value={reason} />
+      </Field>
+    </ActionForm>
+  {/if}
+</Panel>

@@ -1,0 +1,22 @@
+<script lang="ts">
+  import Bug from '@lucide/svelte/icons/bug';
+  import SideBarItem from '../../components/SideBarItem.svelte';
+  import { api } from '../../host/api.ts';
+  import { Live } from '../history/changes.svelte.ts';
+
+  const SHOWN = 10;
+  const investigations = new Live(() => api.investigations.list());
+</script>
+
+{#each investigations.value?.slice(0, SHOWN) ?? [] as { id, title, phase } (id)}
+  <SideBarItem
+    label={title}
+    route={{ view: 'investigation', params: { id } }}
+    icon={Bug}
+    verdict={phase === 'closed' ? phase : null}
+    tone="good"
+    detail={phase}
+  />
+{:else}
+  {#if investigations.value}<p>Open one from a diagnosis, or from a failing command.</p>{/if}
+{/each}

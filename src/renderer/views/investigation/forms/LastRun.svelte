@@ -1,0 +1,29 @@
+<script lang="ts">
+  import { describeRate } from '../../../../core/investigation/loops/failure-rate.ts';
+  import { describeRating, type LoopResult } from '../../../../core/investigation/loops/loop-result.ts';
+  import { code, headed } from '../../../../core/investigation/report/document.ts';
+  import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
+  import Badge from '../../../components/Badge.svelte';
+  import { toneOf } from '../../../components/tone.ts';
+  import Blocks from '../Blocks.svelte';
+
+  const { result, rated = false }: { result: LoopResult; rated?: boolean } = $props();
+</script>
+
+<p>
+  <Badge tone={toneOf(result.verdict)}>{result.verdict}</Badge>
+  {describeRate(result)}, {result.durationMs} ms a run
+</p>
+{#if rated}
+  <div class="row">
+    {#each describeRating(result.rating) as [question, answer] (question)}
+      <Badge tone={answer === 'yes' ? 'good' : answer === 'no' ? 'warn' : 'neutral'}>{question}: {answer}</Badge>
+    {/each}
+  </div>
+{/if}
+<Blocks
+  blocks={[
+    ...code(excerpt(result.output, 24)),
+    ...headed('Failing input', code(excerpt(result.failingInput ?? '', 24))),
+  ]}
+/>

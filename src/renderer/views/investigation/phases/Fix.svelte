@@ -1,0 +1,62 @@
+<script lang="ts">
+  import { needsRethink } from '../../../../core/investigation/gates.ts';
+  import { confirmedHypothesis, entriesOf, greenFix } from '../../../../core/investigation/investigation.ts';
+  import type { Overview } from '../../../../core/investigation/overview.ts';
+  import { code } from '../../../../core/investigation/report/document.ts';
+  import { describeEvidence } from '../../../../core/investigation/timeline.ts';
+  import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
+  import Badge from '../../../components/Badge.svelte';
+  import Field from '../../../components/Field.svelte';
+  import Panel from '../../../components/Panel.svelte';
+  import { toneOf } from '../../../components/tone.ts';
+  import Blocks from '../Blocks.svelte';
+  import ActionForm from '../forms/ActionForm.svelte';
+  import ChangeFields from '../forms/ChangeFields.svelte';
+  import LastRun from '../forms/LastRun.svelte';
+  import { changeDraft, variationFrom } from '../forms/loop-draft.ts';
+  import Cause from './Cause.svelte';
+
+  const { overview }: { overview: Overview } = $props();
+  const investigation = $derived(overview.investigation);
+  const attempts = $derived(entriesOf(investigation, 'fix'));
+  const last = $derived(attempts.at(-1));
+
+  // svelte-ignore state_referenced_locally
+  const patched = confirmedHypothesis(investigation)?.probe;
+  let description = $state(patched?.patch ? 'Apply the fix patch' : '');
+  let change = $state(changeDraft(patched));
+  let answer = $state('');
+</script>
+
+{#if needsRethink(investigation)}
+  <Panel title="Three fixes have failed" note="Another guess is unlikely to work.">
+    <ActionForm inline primary label="Record" action={() => ({ type: 'rethink', answer })}>
+      <Field label="Is the design itself wrong?"><input required bind:value={answer} /></Field>
+    </ActionForm>
+  </Panel>
+{/if}
+
+<Panel title="Fix" note="Make one change, then test it.">
+  {#if !needsRethink(investigation)}
+    <ActionForm
+      label="Test the fix"
+      primary={!greenFix(investigation)}
+      action={() => ({ type: 'fix', description, variation: variationFrom(change) })}
+    >
+      <Field label="What the fix does"><input required bind:value={description} /></Field>
+      <ChangeFields bind:change loop={investigation.loop} none="My edits to the files" />
+    </ActionForm>
+  {/if}
+  {#each attempts as { id, description: what, evidence, shortfall } (id)}
+    <p>
+      <Badge tone={evidence.verdict === 'green' && shortfall ? 'warn' : toneOf(evidence.verdict)}>
+        {describeEvidence(evidence)}
+      </Badge>
+      {what} <span class="muted">{shortfall ?? 'The loop turned green from this change alone.'}</span>
+    </p>
+  {/each}
+  {#if last?.evidence.failures && overview.lastResult}<LastRun result={overview.lastResult} />{/if}
+  <Blocks blocks={code(excerpt(last?.diff ?? '', 60), 'diff')} />
+</Panel>
+
+{#key JSON.stringify(investigation.cause)}<Cause cause={investigation.cause} />{/key}

@@ -1,0 +1,65 @@
+<script lang="ts">
+  import { entriesOf, latest } from '../../../../core/investigation/investigation.ts';
+  import { describeRate, PIN_EFFECTS, PIN_VARIABLES } from '../../../../core/investigation/loops/failure-rate.ts';
+  import type { Overview } from '../../../../core/investigation/overview.ts';
+  import { table } from '../../../../core/investigation/report/document.ts';
+  import { timelineItem } from '../../../../core/investigation/timeline.ts';
+  import Field from '../../../components/Field.svelte';
+  import Notice from '../../../components/Notice.svelte';
+  import Panel from '../../../components/Panel.svelte';
+  import Blocks from '../Blocks.svelte';
+  import ActionForm from '../forms/ActionForm.svelte';
+  import ChangeFields from '../forms/ChangeFields.svelte';
+  import { changeDraft, variationFrom } from '../forms/loop-draft.ts';
+
+  const { overview }: { overview: Overview } = $props();
+
+  const flake = $derived(latest(overview.investigation, 'flake'));
+  const pins = $derived(entriesOf(overview.investigation, 'pinned'));
+  const rows = $derived(
+    pins.map(({ variable, evidence, effect }) => [variable, describeRate(evidence), PIN_EFFECTS[effect]]),
+  );
+
+  const repetition = $state({ runs: 40, parallel: 1, load: false });
+  let suite = $state('');
+  let variable = $state('');
+  let change = $state(changeDraft());
+</script>
+
+<Panel title="Failure rate" note="Side by side or under load, a rare failure becomes common.">
+  <ActionForm
+    inline
+    label="Measure"
+    primary={!flake}
+    action={() => ({ type: 'flake', repetition, suite: suite.trim() || undefined })}
+  >
+    <Field label="Runs"><input type="number" min="2" required bind:value={repetition.runs} /></Field>
+    <Field label="Side by side"><input type="number" min="1" required bind:value={repetition.parallel} /></Field>
+    <Field label="Also in its suite"><input class="mono" placeholder="npm test" bind:value={suite} /></Field>
+    <label><input type="checkbox" bind:checked={repetition.load} />CPU load</label>
+  </ActionForm>
+  {#if flake}<Notice>{timelineItem(flake).text}</Notice>{/if}
+</Panel>
+
+<Panel title="Pins" note="The pin that takes the rate to zero locates the cause.">
+  <ActionForm
+    label="Pin and measure"
+    primary={Boolean(flake)}
+    action={() => ({ type: 'pin', variable: variable || undefined, variation: variationFrom(change) })}
+  >
+    <Field label="What to hold still">
+      <select bind:value={variable}>
+        <option value="">Each in turn</option>
+        {#each PIN_VARIABLES as name (name)}<option>{name}</option>{/each}
+      </select>
+    </Field>
+    <ChangeFields bind:change loop={overview.investigation.loop} none="Its usual environment variables" />
+  </ActionForm>
+  <Blocks
+    blocks={table(
+      ['Pinned', 'Rate', 'Effect'],
+      rows,
+      pins.findLastIndex(({ effect }) => effect === 'stops' || effect === 'fixes'),
+    )}
+  />
+</Panel>

@@ -1,0 +1,107 @@
+import { mount, unmount } from 'svelte';
+import { FaultlineError } from '../../../core/errors.ts';
+import type { Action, LoopTask, OpenRequest } from '../../../core/investigation/actions.ts';
+import type { Investigation } from '../../../core/investigation/investigation.ts';
+import type { Task } from '../../../core/task.ts';
+import { api } from '../../host/api.ts';
+import { Job } from '../../shell/job.svelte.ts';
+import { openPane, showPane } from '../../shell/layout.svelte.ts';
+import { navigate } from '../../shell/navigation.svelte.ts';
+import { pickPath } from '../../shell/pick-path.svelte.ts';
+import { notifyError } from '../../shell/toasts.svelte.ts';
+import { noteHistoryChange } from '../history/changes.svelte.ts';
+import { writeLoopOutput } from '../terminal/loop-output.ts';
+import Question from './Question.svelte';
+
+/** A loop that is still printing after this long gets its pane opened. */
+const WORTH_WATCHING_MS = 2000;
+
+class OnScreen {
+  investigation = $state.raw<Investigation>();
+}
+export const onScreen = new OnScreen();
+
+export const openingJob = new Job();
+// Never rendered from: a view asks for its own job once.
+// eslint-disable-next-line svelte/prefer-svelte-reactivity
+const jobs = new Map<string, Job>();
+
+/** An investigation does one thing at a time, and goes on with it when its view is left. */
+export function jobOf(id: string): Job {
+  return jobs.get(id) ?? (jobs.set(id, new Job()).get(id) as Job);
+}
+
+/** Null where the dialog is closed without an answer. */
+async function askUser(title: string, text: string): Promise<boolean | null> {
+  const { promise, resolve } = Promise.withResolvers<boolean | null>();
+  const dialog = mount(Question, { target: document.body, props: { title, text, onanswer: resolve } });
+  return promise.finally(() => unmount(dialog));
+}
+
+function loopTask(job: Job, task: Task): LoopTask {
+  const startedAt = performance.now();
+  let hasOpenedPane = false;
+  return {
+    ...task,
+    onOutput(text) {
+      if (!hasOpenedPane && performance.now() - startedAt > WORTH_WATCHING_MS) {
+        hasOpenedPane = true;
+        if (!openPane.value) showPane('loops');
+      }
+      return writeLoopOutput(text);
+    },
+    async ask(question) {
+      const answer = await askUser('The loop asks', question);
+      if (answer !== null) return answer;
+      job.cancel();
+      throw new FaultlineError('cancelled', 'Cancelled.');
+    },
+  };
+}
+
+/** Whether it was done. `make` may throw, for a form that is filled in wrongly: the job shows the error. */
+export async function act(id: string, title: string, make: () => Action): Promise<boolean> {
+  const job = jobOf(id);
+  const done = await job.run(title, async (task) => {
+    const action = $state.snapshot(make()) as Action;
+    try {
+      return await api.investigations.act(id, action, loopTask(job, task));
+    } catch (error) {
+      if (!(error instanceof FaultlineError) || error.code !== 'repeats-not-allowed') throw error;
+      const isAllowed = await askUser(
+        'Repeat the command?',
+        'Its side effects cannot be undone, and this step runs it again, perhaps many times.',
+      );
+      return isAllowed ? api.investigations.act(id, { ...action, allowRepeats: true }, loopTask(job, task)) : undefined;
+    }
+  });
+  noteHistoryChange();
+  return done !== undefined;
+}
+
+async function openAfter(title: string, work: (task: Task) => Promise<string>): Promise<boolean> {
+  const id = await openingJob.run(title, work);
+  noteHistoryChange();
+  if (id) navigate('investigation', { id });
+  return id !== undefined;
+}
+
+/** Opens an investigation, and shows it. `openingJob` holds any error. */
+export function investigate(make: () => OpenRequest): Promise<boolean> {
+  return openAfter('Opening an investigation', (task) =>
+    api.investigations.open($state.snapshot(make()) as OpenRequest, loopTask(openingJob, task)),
+  );
+}
+
+/** For a button that has no place to show `openingJob`. */
+export function reportOpeningError(): void {
+  const { error } = openingJob;
+  if (error) notifyError(new FaultlineError(error.code, error.message));
+  openingJob.error = null;
+}
+
+export async function importBundle(given?: string): Promise<void> {
+  const path = given ?? (await pickPath({ title: 'Import a bundle', kind: 'file' }));
+  if (path) await openAfter('Importing the bundle', (task) => api.investigations.importBundle(path, task));
+  reportOpeningError();
+}

@@ -1,0 +1,67 @@
+<script lang="ts">
+  import Repeat from '@lucide/svelte/icons/repeat';
+  import { onMount } from 'svelte';
+  import Button from '../../components/Button.svelte';
+  import { system } from '../../host/api.ts';
+  import { shortcutLabel } from '../../shell/commands.ts';
+  import LoopDialog from '../investigation/LoopDialog.svelte';
+  import { onScreen } from '../investigation/work.svelte.ts';
+  import Shell from './Shell.svelte';
+  import { openShell, shells, type ShellPlace } from './shells.svelte.ts';
+
+  /** By the shell's index. */
+  const lastCommands = $state<string[]>([]);
+  let isMakingLoop = $state(false);
+
+  const shown = $derived(shells.open[shells.shown] as ShellPlace | undefined);
+  const here = $derived(
+    onScreen.investigation && { investigation: onScreen.investigation.id, folder: onScreen.investigation.folder },
+  );
+
+  onMount(() => {
+    // A prompt may run git, so a folder that a bundle named gets a shell only when the user asks for one there.
+    const isImported = onScreen.investigation?.entries.some(({ type }) => type === 'imported');
+    if (shells.open.length === 0) openShell(here && !isImported ? here : { folder: system.workingFolder });
+  });
+</script>
+
+<div class="pane">
+  <div class="bar">
+    <span class="grow muted small truncate">{shown?.folder} · {shortcutLabel('Mod+J')} leaves the terminal</span>
+    {#if here && (here.investigation !== shown?.investigation || here.folder !== shown.folder)}
+      <Button variant="quiet" onclick={() => openShell(here)}>Go to this investigation's shell</Button>
+    {/if}
+    <Button variant="quiet" icon={Repeat} disabled={!lastCommands[shells.shown]} onclick={() => (isMakingLoop = true)}>
+      {shown?.investigation ? 'Make the last command the loop' : 'Investigate the last command'}
+    </Button>
+  </div>
+  {#each shells.open as place, index (index)}
+    <div class="shell" hidden={index !== shells.shown}>
+      <Shell {place} oncommand={(command) => (lastCommands[index] = command)} />
+    </div>
+  {/each}
+</div>
+
+{#if isMakingLoop && shown}
+  <LoopDialog {...shown} command={lastCommands[shells.shown]} onclose={() => (isMakingLoop = false)} />
+{/if}
+
+<style>
+  .pane {
+    display: flex;
+    flex-direction: column;
+    height: 100%;
+  }
+
+  .bar {
+    display: flex;
+    align-items: center;
+    gap: var(--space-2);
+    padding: var(--space-1) var(--space-2) 0 var(--space-4);
+  }
+
+  .shell {
+    flex: 1;
+    min-height: 0;
+  }
+</style>

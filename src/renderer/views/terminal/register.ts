@@ -1,0 +1,13 @@
+import SquareTerminal from '@lucide/svelte/icons/square-terminal';
+import { showPane } from '../../shell/layout.svelte.ts';
+import type { Contribution } from '../../shell/registry.ts';
+
+export default {
+  panes: [
+    { id: 'terminal', title: 'Terminal', load: () => import('./TerminalPane.svelte') },
+    { id: 'loops', title: 'Loop output', load: () => import('./LoopOutput.svelte') },
+  ],
+  commands: [
+    { id: 'terminal.show', title: 'Show the terminal', icon: SquareTerminal, run: () => showPane('terminal') },
+  ],
+} satisfies Contribution;
