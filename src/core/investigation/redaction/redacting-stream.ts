@@ -21,6 +21,7 @@ export class RedactingStream {
   /** What is now safe to show. */
   push(chunk: string): string {
     this.#held += chunk;
+    if (!/[\r\n]/.test(chunk) && this.#held.length <= LONGEST_HELD) return '';
     let cut = Math.min(Math.max(this.#held.lastIndexOf('\n'), this.#held.lastIndexOf('\r')) + 1, this.#openKeyStart());
     if (this.#held.length - cut > LONGEST_HELD) cut = this.#cutOutsideSecrets(this.#held.length - HELD_TAIL);
     const ready = this.#held.slice(0, cut);

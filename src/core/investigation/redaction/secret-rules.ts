@@ -17,7 +17,7 @@ const VENDOR_KEYS = [
   /(?:ya29|hvs|hvb)\.[\w-]{20,}/,
   /SG\.[\w-]{16,}\.[\w-]{16,}/,
   /(?:SK|key-|dapi)[a-f\d]{32}\b/,
-  /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
+  /(?<![\w-]{4})eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
   /\d{8,10}:AA[\w-]{30,}/,
 ];
 
@@ -54,7 +54,8 @@ const PLACES = [
 /** `name=`, `"name": ` or `--name `. */
 const NAMED =
   /(?<![\w-])(?:(--[\w-]{3,60})[ \t]+(?![-=])|([\w-]{2,80})\\?["']?\]?[ \t]*(?::=|=>|=(?!=)|:(?!:))[ \t]*)/g;
-const VALUE = /"((?:[^"\\\r\n]|\\.)*)"|'([^'\r\n]*)'|\\"([^"\\\r\n]*)\\"|["']?([^\s"'`]+)/dy;
+/** An unquoted value ends at the next field of a query, a connection string or a list. */
+const VALUE = /"((?:[^"\\\r\n]|\\.)*)"|'([^'\r\n]*)'|\\"([^"\\\r\n]*)\\"|["']?((?:(?![&;,][\w.-]{1,40}=)[^\s"'`])+)/dy;
 
 const KEY_OWNERS = 'api|access|secret|private|account|signing|encryption|master|license|auth|subscription|client';
 const TOKEN_OWNERS =
@@ -122,8 +123,7 @@ export function placedSecrets(text: string): Span[] {
     if (!found) continue;
     const isQuoted = /["']/.test(text[found[0] - 1]);
     const whole = text.slice(...found);
-    // An unquoted value ends at the next field of a query, a connection string or a list.
-    const value = isQuoted ? whole : whole.replace(/[&;,][\w.-]{1,40}=.*|[,;)\]}]{1,4}$/, '');
+    const value = isQuoted ? whole : whole.replace(/[,;)\]}]{1,4}$/, '');
     if (isReference(whole) || !isSecretValue(name, value)) {
       examinedTo = whole.length > 2000 ? found[1] : examinedTo;
       continue;
