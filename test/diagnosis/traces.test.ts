@@ -32,6 +32,13 @@ test.each([roundToF16, roundToBf16])('an F32 run that was saved in a narrower ty
   expect((await diagnoseTrace(trace, 'gemma3')).verdict).toBe('match');
 });
 
+test('a trace needs nothing but its tokens and one tensor', async () => {
+  const bare = { ...keepOnly(await loadTrace('qwen3'), /logits/), metadata: {} };
+  expect(await diagnoseTrace(bare, 'qwen3')).toMatchObject({ verdict: 'match', tokens: { status: 'not-compared' } });
+  const prompted = await diagnoseTrace(bare, 'qwen3', { prompt: PROMPT });
+  expect(prompted).toMatchObject({ verdict: 'match', tokens: { status: 'match' }, coverage: { decodeRows: 6 } });
+});
+
 test('one wrong row is found, and its token named', async () => {
   const trace = change(await loadTrace('qwen2'), 'logits', (value, index) =>
     index >> 9 === 7 ? value * 1.0001 : value,

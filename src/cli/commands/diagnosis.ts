@@ -52,6 +52,7 @@ export function addDiagnosisCommands(program: Command): void {
     .requiredOption('--reference <reference>', 'the model or trace to trust')
     .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
     .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")
+    .option('--report <file>', "the candidate's conversion report, where it is kept outside the artifact")
     .option('--name-map <json>', 'for a dump with its own tensor names: inline JSON, or a file')
     .addOption(precision("what a trace's runtime computed in (default: what the trace says)"))
     .addOption(engine())

@@ -5,7 +5,7 @@ import { allStages } from '../reference/stages.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
 import type { DenseRecording, Precision, Trace } from '../trace/trace.ts';
-import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './fit-trace.ts';
+import { fitTrace, requireSameShapes, tokensOf, withPromptLength, type FittedTrace } from './fit-trace.ts';
 import type { Mendable } from './fix-patch.ts';
 import { judgeStage } from './ladder/judge.ts';
 import type { Rung } from './ladder/ladder.ts';
@@ -50,10 +50,12 @@ export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | nu
 }
 
 /** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */
-export async function examineTrace(evidence: Evidence, task: Task = {}): Promise<Examination> {
-  const { trace, reference, tokenizer, prompt, files, mendable } = evidence;
+export async function examineTrace(given: Evidence, task: Task = {}): Promise<Examination> {
+  const { reference, tokenizer, prompt, files, mendable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
   const promptIds = tokenizer && prompt && encodePrompt(tokenizer, prompt);
+  const trace = withPromptLength(given.trace, promptIds, tokenizer);
+  const evidence = { ...given, trace };
   const known = await tokensOf(trace, reference, tokenizer, promptIds);
   const fitted = fitTrace(trace, known.tokens, reference, tokenizerSize);
   if (files) requireSameShapes(trace, files.model, tokenizerSize);

@@ -6,6 +6,7 @@ import { parseStepName } from '../trace/boundaries.ts';
 import type { Recording, Trace } from '../trace/trace.ts';
 import type { Sequence } from './ladder/replay.ts';
 import { keepTokens, rowOf } from './ladder/rows.ts';
+import { sameItems } from './ladder/stage-graph.ts';
 import { integers } from './search/hypothesis.ts';
 import { recoverTokens } from './tokens/recover-tokens.ts';
 import { list, number } from './wording.ts';
@@ -99,6 +100,16 @@ function withoutPadding(logits: Recording, tokenizerSize: number, vocabSize: num
   const values = new Float32Array(rows.length * width);
   rows.forEach((row, index) => values.set(row.subarray(0, width), index * width));
   return { ...logits, width, values };
+}
+
+/** Where a trace does not say where its prompt ends, tokens after the prompt's own were sampled, unless that is one EOS. */
+export function withPromptLength(trace: Trace, promptIds: number[] | null, tokenizer: Tokenizer | null): Trace {
+  const { tokens, metadata } = trace;
+  if (!tokens || !promptIds || metadata.promptTokens !== undefined) return trace;
+  const rest = tokens.slice(promptIds.length);
+  if (rest.length === 0 || !sameItems(tokens.slice(0, promptIds.length), promptIds) || sameItems(rest, [tokenizer?.eosId])) return trace;
+  const note = `The trace has no promptTokens, so the ${rest.length} tokens after the prompt are taken as sampled.`;
+  return { ...trace, metadata: { ...metadata, promptTokens: promptIds.length, notes: [...(metadata.notes ?? []), note] } };
 }
 
 export interface KnownTokens {

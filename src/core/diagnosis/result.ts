@@ -16,6 +16,8 @@ export interface DiagnosisRequest {
   model?: string;
   /** The F16 or source-precision control: a model or a trace. */
   control?: string;
+  /** The candidate's conversion report, where it is kept outside the artifact. */
+  report?: string;
   /** A merge patch or JSON patch for the candidate's run. */
   runtimeConfig?: unknown;
   /** Where a candidate model runs. `auto` takes a hardware adapter if there is one, else the CPU. */

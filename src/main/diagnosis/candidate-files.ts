@@ -14,7 +14,7 @@ export type InspectedFiles =
 
 /** Checks the files that a candidate runs, and compares them with the reference's where that is a model. */
 export async function inspectFiles(
-  { path }: Located,
+  { path, report }: Located & { report?: string },
   reference: CheckedModel | null,
   task: Task,
 ): Promise<InspectedFiles> {
@@ -22,10 +22,11 @@ export async function inspectFiles(
     const { model, check } = reference;
     return {
       files: { model, path, mismatched: new Set(), sound: new Set(model.weights.keys()) },
-      findings: check.findings,
+      // The user trusts these files, so how they were made is not in question.
+      findings: check.findings.filter(({ code }) => code !== 'unverified-conversion'),
     };
   }
-  const { findings } = await runCheck({ path }, task);
+  const { findings } = await runCheck({ path, report }, task);
   let model;
   try {
     model = await openModel(path, task);

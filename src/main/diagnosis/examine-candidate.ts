@@ -43,7 +43,7 @@ export async function examineCandidate(
   const { reference, request, task } = setting;
   const source = 'model' in reference ? reference : null;
   const filesSide = candidate.kind === 'model' ? candidate : loaded;
-  const inspected = filesSide && (await inspectFiles(filesSide, source, task));
+  const inspected = filesSide && (await inspectFiles({ ...filesSide, report: request.report }, source, task));
   const { files, findings } = inspected ?? { files: null, findings: [] };
   const trusted = source ? null : await readTrace(reference, { model: files?.model, prompt: request.prompt }, task);
 

@@ -8,11 +8,12 @@ type Classified = Pick<DiagnosisResult, 'classification' | 'evidence'>;
 /** The kind of fault, by where it first shows and whether the candidate's files hold it. */
 export function classify(observations: Observations, first: Divergence | null): Classified {
   const { tokens, findings, filesExplainIt, causes } = observations;
-  const errors = findings.filter(({ severity }) => severity === 'error').slice(0, 3);
-  const inFiles = errors.map(({ message }) => message);
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  const inFiles = errors.slice(0, 3).map(({ message }) => message);
   if (!first) {
     if (!observations.findingsApply || !hasErrors(findings)) return { classification: null, evidence: [] };
-    return { classification: 'artifact', evidence: inFiles };
+    const isAboutTokens = errors.every(({ code }) => code === 'tokenizer-mismatch');
+    return { classification: isAboutTokens ? 'tokenization' : 'artifact', evidence: inFiles };
   }
   if (first.boundary === 'tokens') {
     return {
