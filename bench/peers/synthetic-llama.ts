@@ -3,7 +3,7 @@ import { closeSync, copyFileSync, fsyncSync, mkdirSync, openSync, writeFileSync 
 import { join } from 'node:path';
 import { f32ToBf16 } from '../../src/core/compute/floats.ts';
 import { seededRandom } from '../../src/core/compute/random.ts';
-import { once } from '../../src/core/compute/simd/module.ts';
+import { once } from '../../src/core/once.ts';
 import { valueCount } from '../../src/core/formats/shape.ts';
 import { modelPath } from '../../test/support/fixtures.ts';
 

@@ -1,4 +1,5 @@
-import { once, simd } from './simd/module.ts';
+import { once } from '../once.ts';
+import { simd } from './simd/module.ts';
 
 /**
  * What Doppler calls `blake3` differs from the standard in two ways: every compression XORs the second half of the IV

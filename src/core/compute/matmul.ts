@@ -4,7 +4,8 @@ import type { Weight } from '../model/weight.ts';
 import { packValues } from './scan.ts';
 import { simdType } from './simd/decode.ts';
 import { JOB_KIND, runJob } from './simd/jobs.ts';
-import { once, simd } from './simd/module.ts';
+import { once } from '../once.ts';
+import { simd } from './simd/module.ts';
 import { slabCache } from './simd/slab-cache.ts';
 
 /** Weights are read a slab of rows at a time, so no matrix needs to be held whole. */

@@ -3,7 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { zipSync } from 'fflate';
-import { once } from '../../../src/core/compute/simd/module.ts';
+import { once } from '../../../src/core/once.ts';
 import { decodeText } from '../../../src/core/formats/text.ts';
 import { recogniseErrors } from '../../../src/core/investigation/known-errors.ts';
 import { buildReport } from '../../../src/core/investigation/report/build-report.ts';

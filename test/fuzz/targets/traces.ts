@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { zipSync } from 'fflate';
-import { once } from '../../../src/core/compute/simd/module.ts';
+import { once } from '../../../src/core/once.ts';
 import { examineTrace, promptOf } from '../../../src/core/diagnosis/examine.ts';
 import { memorySource } from '../../../src/core/formats/byte-source.ts';
 import type { Model } from '../../../src/core/model/model.ts';

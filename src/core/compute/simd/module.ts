@@ -1,4 +1,5 @@
 import binary from '#simd-binary';
+import { once } from '../../once.ts';
 
 /** What simd/index.ts exports. Addresses are byte offsets into the memory. */
 interface Kernels {
@@ -100,12 +101,6 @@ export class Simd {
   integers(address: number, count: number): Int32Array {
     return new Int32Array(this.memory.buffer, address, count);
   }
-}
-
-/** Makes a value on first use, so that importing this code costs nothing. */
-export function once<T>(make: () => T): () => T {
-  let value: T | undefined;
-  return () => (value ??= make());
 }
 
 export const simd = once(() => new Simd());

@@ -1,5 +1,6 @@
 import type { Weight } from '../../model/weight.ts';
-import { once, simd } from './module.ts';
+import { once } from '../../once.ts';
+import { simd } from './module.ts';
 
 /** Holds a small model whole, or the last few matrices of a big one. */
 const CACHE_BYTES = 512 * 2 ** 20;
