@@ -37,10 +37,13 @@ function install() {
     console.error('Installing dependencies; the first time, this takes a minute or two…');
     // .npmrc silences npm, and a global install from git would pass its own --global on.
     const flags = '--no-save --include=dev --no-global --no-dry-run --loglevel=error --no-audit --no-fund';
-    run('install its dependencies', `npm install ${flags}`, [], {
-      shell: true,
-      env: { ...process.env, FAULTLINE_INSTALLING: '1' },
-    });
+    const env = { ...process.env, FAULTLINE_INSTALLING: '1' };
+    run('install its dependencies', `npm install ${flags}`, [], { shell: true, env });
+    // npm leaves out optional packages that ask for a newer Node than its own, the bundler's addon among them.
+    const [node, npm] = [pinnedNode(), process.env.npm_execpath];
+    if (node && npm && node !== process.execPath) {
+      run('install its dependencies', node, [npm, 'install', ...flags.split(' ')], { env });
+    }
   }
   writeFileSync(STAMP, lock);
 }

@@ -20,6 +20,7 @@ try {
   await page.getByRole('button', { name: 'Apply the fix and run again' }).waitFor();
   await page.getByRole('img', { name: 'diverged' }).waitFor();
   await page.locator('.view-line span > span', { hasText: /^10000$/ }).waitFor();
+  await page.getByRole('region', { name: 'Coverage' }).waitFor();
   await page.mouse.move(0, 0);
   await page.screenshot({ path: join(packageRoot(), 'docs', 'images', 'diagnosis.png') });
 } finally {

@@ -1,6 +1,7 @@
 // Installs Faultline as its users do, on Node 20, outside the checkout. It needs npm's registry.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -39,6 +40,8 @@ describe.skipIf(process.platform === 'win32')('on Node 20', () => {
   async function expectToWork(command: string[]) {
     const { address, output } = startWorkbenchProcess(command, { PATH });
     const url = await address();
+    // On Node 20, npm would silently leave Electron out if it were an optional dependency.
+    expect(createRequire(realpathSync(command[0])).resolve('electron/package.json')).toContain('node_modules');
     expect(output()).toMatch(/q_post_rope.*rope-theta/s);
     const { context } = await launchChromium();
     try {

@@ -40,7 +40,7 @@ export function electronBinary(): string | null {
 /** Runs the window until it is closed. Returns why it could not be opened, or null where it was. */
 export async function runElectron(paths: string[], say: (line: string) => void): Promise<string | null> {
   const folder = electronPackage();
-  if (!folder) return 'The optional package "electron" is not installed.';
+  if (!folder) return 'The package "electron" is not installed.';
   if (!electronBinary()) {
     say('Downloading Electron, once…');
     const { stderr } = await run(process.execPath, [join(folder, 'install.js')], { timeout: DOWNLOAD_TIMEOUT_MS });

@@ -67,7 +67,7 @@
   }
 
   header p {
-    max-width: 640px;
+    max-width: 700px;
     margin: var(--space-2) 0 var(--space-5);
     font-size: var(--text-large);
   }

@@ -79,7 +79,7 @@
         {#each exponents as exponent (exponent)}
           <line x1={MARGIN.left} x2={width - MARGIN.right} y1={y(10 ** exponent)} y2={y(10 ** exponent)} />
           <text x={MARGIN.left - 6} y={y(10 ** exponent)} dy="0.32em" text-anchor="end">
-            {formatError(Number(`1e${exponent}`)).replace('.0e', 'e')}
+            {exponent === 0 ? 1 : `1e${exponent}`}
           </text>
         {/each}
         {#each layerStarts as { layer, index } (index)}
@@ -88,7 +88,7 @@
         {/each}
         <text x={(MARGIN.left + width) / 2} y={HEIGHT - 4} text-anchor="middle">Layer, with its stages in order</text>
         <text transform="translate(10, {(HEIGHT - MARGIN.bottom) / 2}) rotate(-90)" text-anchor="middle">
-          Relative error
+          Relative error (1 is 100%)
         </text>
         {#if hovered !== null}
           <line class="cursor" x1={x(hovered)} x2={x(hovered)} y1={MARGIN.top} y2={HEIGHT - MARGIN.bottom} />

@@ -4,6 +4,7 @@
   import { place } from '../../../../core/diagnosis/wording.ts';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
+  import Deferred from '../../../components/Deferred.svelte';
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
   import { toneOf } from '../../../components/tone.ts';
@@ -66,42 +67,47 @@
       </Panel>
     {/each}
     {#if tokensDiffer}{@render tokens()}{/if}
-    <BoundaryMap {result} onopen={open} />
+    <Deferred><BoundaryMap {result} onopen={open} /></Deferred>
   </div>
 
   <div class="stack">
-    <ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} />
-    {#if !tokensDiffer}{@render tokens()}{/if}
-    {#if nextProbe}
-      <Panel title="Next probe">
-        {#snippet actions()}<CopyButton text={patchText(nextProbe.patch)} label="Copy the probe" />{/snippet}
-        <p>{nextProbe.reason}</p>
-        <pre>{JSON.stringify(nextProbe.patch)}</pre>
-        {#if result.candidate.kind === 'model'}
-          <div class="row">
-            <Button icon={Crosshair} disabled={diagnosisJob.running} onclick={() => changePatchAndRun(nextProbe.patch)}>
-              Run this probe
-            </Button>
-          </div>
-        {/if}
-      </Panel>
-    {/if}
-    {#if findings.length > 0}
-      <Panel title="In the files">
-        {#snippet actions()}
-          {#if findings.length > shownFindings}
-            <Button variant="quiet" onclick={() => (shownFindings += 10 * FINDINGS_PAGE)}>
-              {findings.length - shownFindings} more
-            </Button>
+    <Deferred><ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} /></Deferred><Deferred>
+      {#if !tokensDiffer}{@render tokens()}{/if}
+      {#if nextProbe}
+        <Panel title="Next probe">
+          {#snippet actions()}<CopyButton text={patchText(nextProbe.patch)} label="Copy the probe" />{/snippet}
+          <p>{nextProbe.reason}</p>
+          <pre>{JSON.stringify(nextProbe.patch)}</pre>
+          {#if result.candidate.kind === 'model'}
+            <div class="row">
+              <Button
+                icon={Crosshair}
+                disabled={diagnosisJob.running}
+                onclick={() => changePatchAndRun(nextProbe.patch)}
+              >
+                Run this probe
+              </Button>
+            </div>
           {/if}
-        {/snippet}
-        {#each findings.slice(0, shownFindings) as { severity, code, message }, index (index)}
-          <Notice tone={toneOf(severity)} title={code}>{message}</Notice>
-        {/each}
-      </Panel>
-    {/if}
-    <Precision quality={result.quality} headroom={result.headroom} />
-    <Evidence {result} />
+        </Panel>
+      {/if}
+      {#if findings.length > 0}
+        <Panel title="In the files">
+          {#snippet actions()}
+            {#if findings.length > shownFindings}
+              <Button variant="quiet" onclick={() => (shownFindings += 10 * FINDINGS_PAGE)}>
+                {findings.length - shownFindings} more
+              </Button>
+            {/if}
+          {/snippet}
+          {#each findings.slice(0, shownFindings) as { severity, code, message }, index (index)}
+            <Notice tone={toneOf(severity)} title={code}>{message}</Notice>
+          {/each}
+        </Panel>
+      {/if}
+      <Precision quality={result.quality} headroom={result.headroom} />
+      <Evidence {result} />
+    </Deferred>
   </div>
 </div>
 
