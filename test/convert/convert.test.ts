@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { readConvertConfig } from '../../src/core/convert/config.ts';
@@ -10,7 +10,7 @@ import { recordConvert, runConvert } from '../../src/main/convert/run-convert.ts
 import { openHistory } from '../../src/main/history/history.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { converted, editedModel, errorsOf, flipBit, gaussian } from '../support/artifacts.ts';
-import { copyOf, editJson } from '../support/variants.ts';
+import { copyOf, editJson, readJson } from '../support/variants.ts';
 import { FAMILIES, modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 const GPT2 = modelPath('gpt2');
@@ -39,6 +39,26 @@ test.each(['F16', 'Q8_0', 'Q4_K'] as const)(
     expect(error).toBeLessThan(1.1 * storageNoise(dtype));
   },
 );
+
+test.each([
+  ['gemma3', () => {}],
+  [
+    'gpt2',
+    (folder: string, { vocab, merges }: any) => {
+      writeFileSync(join(folder, 'vocab.json'), JSON.stringify(vocab));
+      writeFileSync(join(folder, 'merges.txt'), merges.map((pair: string[]) => pair.join(' ')).join('\n'));
+    },
+  ],
+])('%s goes to GGUF from its older tokenizer files', async (family, writeOlderFiles) => {
+  const source = copyOf(modelPath(family));
+  writeOlderFiles(source, readJson(join(source, 'tokenizer.json')).model);
+  rmSync(join(source, 'tokenizer.json'));
+  const stated = family === 'gpt2' ? { tokenizer_class: 'GPT2Tokenizer' } : { add_bos_token: true };
+  editJson(join(source, 'tokenizer_config.json'), (config) => Object.assign(config, stated));
+  expect(
+    errorsOf(await runCheck({ path: await converted(source, 'gguf', 'F16'), against: modelPath(family) })),
+  ).toEqual([]);
+});
 
 test('the report holds the true hashes, and the run is kept', async () => {
   vi.stubEnv('FAULTLINE_HOME', temporaryFolder());

@@ -180,13 +180,14 @@ describe('weights', () => {
         ['a', 1],
         ['b', 2],
         ['c', 3],
+        ['rotary.inv_freq', 4],
       ]),
     });
     expect(errorsOf(result)).toMatchObject([
       { tensor: 'b', pattern: 'swapped' },
       { tensor: 'c', pattern: 'dropped' },
     ]);
-    expect(result.skipped).toContainEqual(expect.stringContaining('compared by name'));
+    expect(result.skipped.join()).toMatch(/rotary\.inv_freq.*compared by name/);
   });
 
   test('a damaged source is refused', async () => {

@@ -1,6 +1,7 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
 import { storageType } from '../formats/dtypes.ts';
+import { listSome } from '../formats/file-names.ts';
 import { valueCount } from '../formats/shape.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
@@ -10,6 +11,7 @@ import { compareModels, type ModelComparison } from './compare-models.ts';
 import { compareMatrices } from './compare/compare-weights.ts';
 import type { Matrix } from './compare/matrix.ts';
 import { hasErrors } from './finding.ts';
+import { mayBeLeftOut } from './tensor-roles.ts';
 
 /**
  * Compares two artifacts as models where both can be read as models. Failing that, as with a loose shard or an
@@ -29,18 +31,22 @@ export async function compareArtifacts(candidate: Artifact, source: Artifact, ta
     const message = `${candidate.name} cannot be compared with ${source.name}: they have no tensor name in common. ${obstacle.message}`;
     throw new FaultlineError(obstacle.code, message, obstacle.details);
   }
-  // A part of a model has not dropped the rest.
   const isPart = (artifact: Artifact): boolean => artifact.isLooseShard || hasErrors(artifact.findings);
-  const only = (all: Map<string, Matrix>): Map<string, Matrix> =>
-    new Map([...all].filter(([name]) => tensors.has(name) && sourceTensors.has(name)));
-  const comparison = await compareMatrices(
-    isPart(source) ? only(tensors) : tensors,
-    isPart(candidate) ? only(sourceTensors) : sourceTensors,
-    task,
-  );
+  const [own, sources] = [
+    comparable(tensors, sourceTensors, isPart(source)),
+    comparable(sourceTensors, tensors, isPart(candidate)),
+  ];
+  const comparison = await compareMatrices(own, sources, task);
+  const leftOut = [...tensors.keys(), ...sourceTensors.keys()].filter((name) => !own.has(name) && !sources.has(name));
+  if (leftOut.length > 0) comparison.skipped.push(`The comparison of ${listSome(leftOut)}, which only one side has.`);
   const reason = obstacle.code === 'damaged-artifact' ? 'The files are damaged.' : obstacle.message;
   comparison.skipped.push(`The settings and tokenizer against the source's; tensors were compared by name. ${reason}`);
   return comparison;
+}
+
+/** Leaves out what the other side may lack without having dropped it: all of it, if that side is only a part. */
+function comparable(all: Map<string, Matrix>, other: Map<string, Matrix>, isOtherPart: boolean): Map<string, Matrix> {
+  return new Map([...all].filter(([name, { stored }]) => other.has(name) || !(isOtherPart || mayBeLeftOut(stored))));
 }
 
 async function tryToLoad(artifact: Artifact): Promise<Model | FaultlineError> {

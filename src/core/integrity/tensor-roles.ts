@@ -15,3 +15,12 @@ export function isLookupTable({ name }: StoredTensor): boolean {
 export function mayBeAllZeros({ name }: StoredTensor): boolean {
   return !/weight$/.test(name) || /lora|adapter|token_type|zero_conv|controlnet|ada_?ln|modulation/i.test(name);
 }
+
+/** What some savers write and others do not: buffers that the runtime computes, and second names of tied tables. */
+export function mayBeLeftOut(tensor: StoredTensor): boolean {
+  return (
+    isMask(tensor) ||
+    isLookupTable(tensor) ||
+    /(inv_freq|position_ids|token_type_ids|num_batches_tracked)$/.test(tensor.name)
+  );
+}

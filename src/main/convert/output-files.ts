@@ -113,7 +113,7 @@ export async function requireNoneInTheWay(output: Output, planned: string[], own
     if (await lstat(join(output.folder, name)).catch(() => null)) foreign.push(name);
   }
   if (foreign.length === 0) return;
-  const message = `${output.folder} holds ${listSome(foreign)}, which no conversion wrote, so it is not replaced. Move it away, or give another path.`;
+  const message = `${output.folder} holds ${listSome(foreign)}, which no conversion wrote. Move it away, or give another path.`;
   throw new FaultlineError('output-exists', message, { files: foreign });
 }
 

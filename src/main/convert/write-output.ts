@@ -143,7 +143,8 @@ async function requireRoom(output: Output, needed: number, replaced: string[]): 
   let free = disk.bavail * disk.bsize;
   for (const name of replaced) free += (await stat(join(output.folder, name)).catch(() => null))?.size ?? 0;
   if (free >= needed) return;
-  const message = `${outputPath(output)} needs ${byteSize(needed)}, but its disk has ${byteSize(free)} free. Nothing was written: make room, or give another path.`;
+  const sizes = `${outputPath(output)} needs ${byteSize(needed)}, but its disk has ${byteSize(free)} free`;
+  const message = `${sizes}. Nothing was written: make room, or give another path.`;
   throw new FaultlineError('disk-full', message, { needed, free });
 }
 
