@@ -36,6 +36,12 @@
     return `${place(cell)}: ${status}${figures}`;
   }
 
+  /** A deep model's map scrolls sideways. */
+  function revealFirstDivergence(scroller: HTMLElement): void {
+    const layer = result.firstDivergence?.layer;
+    if (layer) scroller.scrollLeft = (scroller.scrollWidth * layer) / layers - scroller.clientWidth / 2;
+  }
+
   function move(event: KeyboardEvent, row: number, column: number): void {
     const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
     if (!step) return;
@@ -46,8 +52,8 @@
 </script>
 
 <Panel title="Boundaries" note="The error that each stage adds. Open a cell to see its tensor.">
-  <div class="scroller">
-    <table role="grid" aria-label="Boundaries by layer" style:min-width="{120 + 12 * layers}px" bind:this={table}>
+  <div class="scroller" {@attach revealFirstDivergence}>
+    <table role="grid" aria-label="Boundaries by layer" style:min-width="{120 + 10 * layers}px" bind:this={table}>
       <thead>
         <tr>
           <th scope="col" class="name">Layer</th>

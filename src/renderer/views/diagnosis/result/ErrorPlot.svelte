@@ -7,7 +7,7 @@
   const { stages, onopen }: { stages: StageResult[]; onopen: (stage: StageResult) => void } = $props();
 
   const HEIGHT = 236;
-  const MARGIN = { top: 8, right: 10, bottom: 38, left: 54 };
+  const MARGIN = { top: 8, right: 10, bottom: 38, left: 58 };
   /** A log axis has no zero: what is exact, or nearly, is drawn on its floor. */
   const FLOOR = 1e-9;
 
@@ -79,7 +79,7 @@
         {#each exponents as exponent (exponent)}
           <line x1={MARGIN.left} x2={width - MARGIN.right} y1={y(10 ** exponent)} y2={y(10 ** exponent)} />
           <text x={MARGIN.left - 6} y={y(10 ** exponent)} dy="0.32em" text-anchor="end">
-            {exponent === 0 ? 1 : `1e${exponent}`}
+            {exponent === exponents[0] ? '≤' : ''}{exponent === 0 ? 1 : `1e${exponent}`}
           </text>
         {/each}
         {#each layerStarts as { layer, index } (index)}
