@@ -15,7 +15,7 @@ Or copy it beside your own script, and record whatever you do with the model:
     recorder.save("run.trace.safetensors", prompt=prompt)
 """
 
-# mypy: disable-error-code="import-not-found, import-untyped"
+# mypy: disable-error-code="import-not-found, import-untyped, no-untyped-call"
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ The job is JSON: `random` makes models, `traces` and `generations` record them, 
 decoded texts and a rendered chat. Each is a list of the arguments of a function below.
 """
 
-# mypy: disable-error-code="import-not-found, import-untyped"
+# mypy: disable-error-code="import-not-found, import-untyped, no-untyped-call"
 
 import json
 import sys
