@@ -2,7 +2,6 @@ import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
-import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { faultline, folderWith, freshHistory, git, SHOP, writeFiles } from '../support/investigation.ts';
 
@@ -109,13 +108,10 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   expect(faultline(folder, 'convert', 'demo', '--to', 'gguf', '--type', 'F16', '--out', sound).status).toBe(0);
   const bytes = readFileSync(sound);
   const key = 'llama.rope.freq_base';
-  bytes.writeFloatLE(500, bytes.indexOf(key) + key.length + 4);
+  bytes.writeFloatLE(10_000, bytes.indexOf(key) + key.length + 4);
   writeFileSync(wrong, bytes);
-  const { runId } = await runDiagnosis(
-    { candidate: wrong, reference: 'demo', prompt: '<b>Ada</b> has owls', engine: 'cpu' },
-    {},
-    {},
-  );
+  const flags = ['--reference', 'demo', '--prompt', '<b>Ada</b> has owls', '--engine', 'cpu'];
+  const { runId } = faultline(folder, 'diagnose', wrong, ...flags).result;
 
   const { page, consoleProblems } = await openWorkbench({ route: `diagnosis?run=${runId}`, home: history.folder });
   await press(page, 'Open an investigation');
@@ -176,7 +172,7 @@ test.skipIf(process.platform === 'win32')(
     await page.getByRole('button', { name: 'Run it' }).click();
     await expectPage(page.getByRole('button', { name: 'Loop , gate met' })).toBeVisible();
     await page.getByRole('tab', { name: 'Loop output' }).click();
-    await expectPage(screen).toContainText('[Run 2 of 2: red]');
+    await expectPage(screen).toContainText('Error: from the script');
 
     for (const place of ['Triage', 'Loop ,', 'Flakes', 'Ledgers', 'Shapes', 'Rollback']) {
       await goTo(page, place);

@@ -6,7 +6,6 @@ import { phaseOf } from '../../src/core/investigation/gates.ts';
 import { entriesOf, latest } from '../../src/core/investigation/investigation.ts';
 import { nextStep } from '../../src/core/investigation/next-step.ts';
 import { timelineItem } from '../../src/core/investigation/timeline.ts';
-import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { openHistory } from '../../src/main/history/history.ts';
 import { previewRollback } from '../../src/main/investigation/git/rollback.ts';
 import { listInsights } from '../../src/main/investigation/insights.ts';
@@ -17,6 +16,7 @@ import { previewReport } from '../../src/main/investigation/reports/export-repor
 import { listInvestigations, loadInvestigation } from '../../src/main/investigation/store.ts';
 import {
   contentsOf,
+  faultline,
   folderWith,
   freshHistory,
   git,
@@ -255,9 +255,16 @@ test('a file that the command finds by itself is minimised in a copy of the chec
 
 test('a diagnosis opens with its loop, its red run and its confirmed cause, and its fix patch closes it', async () => {
   freshHistory();
-  const request = { candidate: 'demo', reference: 'demo', prompt: 'Ada has a green owl', engine: 'cpu' as const };
-  const { runId } = await runDiagnosis({ ...request, runtimeConfig: { model: { rope: { theta: 500 } } } }, {}, {});
-  const { id, now, act, skipTo } = await open({ runId, folder: folderWith() });
+  const flags = [
+    '--prompt',
+    'Ada has a green owl',
+    '--engine',
+    'cpu',
+    '--runtime-config',
+    '{"model":{"rope":{"theta":10000}}}',
+  ];
+  const { runId } = faultline(folderWith(), 'diagnose', 'demo', '--reference', 'demo', ...flags).result;
+  const { id, now, act, skipTo } = await open({ runId });
   expect(now()).toMatchObject({
     seenRed: true,
     loop: { kind: 'faultline' },
@@ -319,4 +326,18 @@ test('a rollback shows what is lost, needs that very preview confirmed, and can 
 
   git(folder, 'rm', '-q', '--cached', 'prices.txt');
   await expect(previewRollback(folder, 'HEAD', history.redactor())).rejects.toThrow(/does not track: prices.txt/);
+});
+
+test('the random input that failed can be minimised', async () => {
+  freshHistory();
+  const source = "if (/^-/m.test(require('fs').readFileSync(0, 'utf8'))) throw new Error('negative')";
+  const loop = {
+    ...loopIn(folderWith(), '-e', source),
+    kind: 'fuzz' as const,
+    generator: 'integers' as const,
+    seed: 1,
+    tries: 9,
+  };
+  const { act } = await open({ loop });
+  expect((await act({ type: 'minimise' })).text).toMatch(/^-\d+\n$/);
 });

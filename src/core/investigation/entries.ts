@@ -115,7 +115,8 @@ export const factSchema = z.discriminatedUnion('type', [
     evidence: evidenceSchema,
   }),
   fact('bisected', { runId: idSchema, summary: text }),
-  fact('hypothesis', hypothesisSchema.shape),
+  /** One that a run has just confirmed goes before those that are still open. */
+  fact('hypothesis', { ...hypothesisSchema.shape, confirmedBy: idSchema.optional() }),
   /** Hypotheses are numbered from 1, in the order in which they were added. */
   fact('ranked', { hypothesis: z.int().positive(), rank: z.int().positive() }),
   fact('judged', { hypothesis: z.int().positive(), status: z.enum(['confirmed', 'refuted']), runId: idSchema }),

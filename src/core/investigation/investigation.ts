@@ -51,7 +51,7 @@ export function current<Type extends Entry['type']>(
   return last?.type === type ? (last as EntryOf<Type>) : undefined;
 }
 
-export function evidenceIn(fact: Fact): Evidence[] {
+function evidenceIn(fact: Fact): Evidence[] {
   switch (fact.type) {
     case 'flake':
       return fact.inSuite ? [fact.alone, fact.inSuite] : [fact.alone];
@@ -65,6 +65,7 @@ export function evidenceIn(fact: Fact): Evidence[] {
 }
 
 export function runIdsIn(fact: Fact): string[] {
+  if (fact.type === 'hypothesis') return fact.confirmedBy ? [fact.confirmedBy] : [];
   const ofEvidence = evidenceIn(fact).flatMap(({ runId, modelRunId }) => [runId, modelRunId ?? runId]);
   return [...new Set('runId' in fact ? [fact.runId] : ofEvidence)];
 }
@@ -133,19 +134,9 @@ function apply(state: Investigation, entry: Entry): void {
     case 'fix':
       state.lastRun = entry.evidence;
       break;
-    case 'hypothesis': {
-      const { statement, prediction, probe, fix } = entry;
-      state.hypotheses.push({
-        statement,
-        prediction,
-        probe,
-        fix,
-        number: state.hypotheses.length + 1,
-        status: 'open',
-        runIds: [],
-      });
+    case 'hypothesis':
+      addHypothesis(state, entry);
       break;
-    }
     case 'ranked':
       if (hypothesis)
         state.hypotheses = state.hypotheses
@@ -167,6 +158,17 @@ function apply(state: Investigation, entry: Entry): void {
       state.ledgers.find(({ name }) => name === entry.ledger)?.rows.push(entry.row);
       break;
   }
+}
+
+function addHypothesis({ hypotheses }: Investigation, entry: EntryOf<'hypothesis'>): void {
+  const { statement, prediction, probe, fix, confirmedBy } = entry;
+  const draft = { statement, prediction, probe, fix, number: hypotheses.length + 1 };
+  if (!confirmedBy) {
+    hypotheses.push({ ...draft, status: 'open', runIds: [] });
+    return;
+  }
+  const place = hypotheses.findLastIndex(({ status }) => status === 'confirmed') + 1;
+  hypotheses.splice(place, 0, { ...draft, status: 'confirmed', runIds: [confirmedBy] });
 }
 
 function noteRun(state: Investigation, evidence: Evidence): void {

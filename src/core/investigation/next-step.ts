@@ -56,7 +56,7 @@ function adviseGuard(investigation: Investigation): Advice {
   const guard = current(investigation, 'guard', 'fix');
   const shortfall = guard && guardShortfall(guard);
   return [
-    `${shortfall ?? 'Guard the fix.'} Name a regression test that is red without the fix and green with it.`,
+    `${shortfall ?? ''} Name a regression test that is red without the fix and green with it.`.trim(),
     'guard -- COMMAND',
   ];
 }

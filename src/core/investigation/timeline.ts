@@ -66,6 +66,7 @@ function describe(entry: Entry): [text: string, tone?: Tone] {
     case 'bisected':
       return [`Bisected. ${entry.summary}`];
     case 'hypothesis':
+      if (entry.confirmedBy) return [`Confirmed: ${shorten(entry.statement, 200)}`, 'green'];
       return [`Added a hypothesis: ${shorten(entry.statement, 200)}`];
     case 'ranked':
       return [`Moved hypothesis ${entry.hypothesis} to rank ${entry.rank}.`];
@@ -79,9 +80,8 @@ function describe(entry: Entry): [text: string, tone?: Tone] {
     case 'rethought':
       return [`Is the design wrong? ${entry.answer}`];
     case 'cause':
-      return [
-        entry.file ? `Recorded the cause at ${entry.file}:${entry.line ?? 1}.` : 'Recorded more about the cause.',
-      ];
+      if (entry.whyExists || entry.whyUntested || !entry.file) return ['Recorded more about the cause.'];
+      return [`Recorded the cause at ${entry.file}:${entry.line ?? 1}.`];
     case 'guard':
       return [
         `Guard: ${entry.withoutFix.verdict} without the fix, ${entry.withFix.verdict} with it.`,

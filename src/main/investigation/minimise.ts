@@ -1,6 +1,8 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
+import { valueAt } from '../../core/config/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Run } from '../../core/history/run.ts';
 import type { CutTarget, LoopTask } from '../../core/investigation/actions.ts';
 import { flagValue, mapWords, withFlag, wordsOf } from '../../core/investigation/loops/command-line.ts';
 import { commandOf, INPUT_PLACEHOLDER, LOOP_LIMITS, type Loop } from '../../core/investigation/loops/loop.ts';
@@ -45,6 +47,13 @@ function isSmallTextFile(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** A loop of random inputs, held to the one that failed in this run, so that it can be cut. */
+export function withFailingInput(loop: Loop, run: Run | null | undefined): Loop {
+  const text = valueAt(run?.result, ['failingInput']);
+  if (loop.kind !== 'fuzz' || loop.input || typeof text !== 'string') return loop;
+  return { ...loop, input: { name: basename(loop.sample ?? 'random.txt'), text } };
 }
 
 /** What in a loop can be cut, the likeliest first. */

@@ -169,9 +169,8 @@ async function fromModelRun(history: History, run: Run): Promise<Seed> {
       facts.push({ type: 'ran', evidence, changed: [] });
     }
   }
-  for (const [index, { confirmed, ...hypothesis }] of model.seedHypotheses(result).entries()) {
-    facts.push({ type: 'hypothesis', ...hypothesis });
-    if (confirmed) facts.push({ type: 'judged', hypothesis: index + 1, status: 'confirmed', runId });
+  for (const { confirmed, ...hypothesis } of model.seedHypotheses(result)) {
+    facts.push({ type: 'hypothesis', ...hypothesis, confirmedBy: confirmed ? runId : undefined });
   }
   const triage = {
     title: run.title,

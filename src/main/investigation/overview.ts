@@ -9,7 +9,7 @@ import type { Overview } from '../../core/investigation/overview.ts';
 import { excerpt } from '../../core/investigation/tools/plain-text.ts';
 import type { History } from '../history/history.ts';
 import { getInsight, matchingInsights } from './insights.ts';
-import { cutTargets } from './minimise.ts';
+import { cutTargets, withFailingInput } from './minimise.ts';
 import { detectSuite } from './project-files.ts';
 
 /** Oldest first. */
@@ -46,12 +46,17 @@ function suggest(investigation: Investigation, failure: string, insights: readon
   return drafts.filter((draft) => !investigation.hypotheses.some(({ statement }) => statement === draft.statement));
 }
 
+/** The run itself could not know that its failure would be accepted as the symptom. */
+function lastResultOf({ lastRun }: Investigation, run: Run | undefined): LoopResult | null {
+  const result = run?.kind === 'loop' ? (run.result as LoopResult | null) : null;
+  return result && lastRun?.onSymptom ? { ...result, rating: { ...result.rating, matchesSymptom: true } } : result;
+}
+
 export function overviewOf(history: History, investigation: Investigation): Overview {
   const { id, loop, folder, symptom, tags, baseline, lastRun } = investigation;
   const runs = runsOf(history, investigation);
   const run = (runId: string | undefined): Run | undefined => runs.find((each) => each.id === runId);
   const redRun = run(baseline?.runId);
-  const lastLoopRun = run(lastRun?.runId);
   const diagnosis = runs.map(diagnosisOf).find((result) => result !== null) ?? null;
   const failure = diagnosis ? '' : `${symptom}\n${redRun ? excerpt(outputOf(redRun), 200) : ''}`;
   const insights = matchingInsights(history, `${tags.join(' ')} ${symptom}`).filter(
@@ -62,11 +67,11 @@ export function overviewOf(history: History, investigation: Investigation): Over
   return {
     investigation,
     runs: runs.map(summaryOf),
-    lastResult: lastLoopRun?.kind === 'loop' ? (lastLoopRun.result as LoopResult | null) : null,
+    lastResult: lastResultOf(investigation, run(lastRun?.runId)),
     diagnosis,
     insights,
     suggestions: suggest(investigation, failure, insights),
-    cutTargets: loop ? cutTargets(loop) : [],
+    cutTargets: loop ? cutTargets(withFailingInput(loop, redRun)) : [],
     suite: loop?.kind === 'faultline' ? null : detectSuite(folder),
     ledgers: [...investigation.ledgers, ...runs.flatMap((each) => ledgerOf(each) ?? [])],
     insight: saved ?? draftInsight(investigation),

@@ -11,6 +11,8 @@ export interface FailureRate {
 }
 
 const Z_95 = 1.959964;
+/** Fewer runs that all agree are only counted. */
+const RUNS_FOR_A_RATE = 10;
 const MOST_REPEATS = 1000;
 /** A pin locates the cause only if luck would give its result less often than this. */
 export const PIN_LUCK = 0.01;
@@ -28,7 +30,8 @@ export function describeRate(tally: Tally): string {
   const { rate, low, high } = failureRate(tally);
   const percent = (share: number): string => `${Math.round(100 * share)}%`;
   const count = `${tally.failures} of ${tally.runs} failed`;
-  return tally.runs === 1 ? count : `${count}: ${percent(rate)} (95% interval ${percent(low)} to ${percent(high)})`;
+  const isPlain = tally.runs < RUNS_FOR_A_RATE && (rate === 0 || rate === 1);
+  return isPlain ? count : `${count}: ${percent(rate)} (95% interval ${percent(low)} to ${percent(high)})`;
 }
 
 /** The chance of `passes` greens in a row while the bug is there, averaged over every rate that `seen` allows. */

@@ -32,7 +32,7 @@ export interface LoopResult {
   verdict: LoopVerdict;
   runs: number;
   failures: number;
-  /** Of the first attempt that showed the symptom, or else failed, or else of the last. */
+  /** Of the first attempt that showed the symptom, or else failed, or else passed. */
   output: string;
   exitCode: number | null;
   timeouts: number;
@@ -47,9 +47,9 @@ export interface LoopResult {
 const FAST_MS = 10_000;
 
 /** The attempt whose output says most. */
-export function tellingAttempt(attempts: readonly Attempt[]): Attempt {
+function tellingAttempt(attempts: readonly Attempt[]): Attempt {
   const red = attempts.find((attempt) => attempt.outcome === 'red');
-  return red ?? attempts.find((attempt) => attempt.outcome !== 'green') ?? attempts[attempts.length - 1];
+  return red ?? attempts.find((attempt) => attempt.outcome !== 'green') ?? attempts[0];
 }
 
 export function summariseAttempts(loop: Loop, attempts: readonly Attempt[]): LoopResult {
@@ -78,7 +78,7 @@ export function summariseAttempts(loop: Loop, attempts: readonly Attempt[]): Loo
   };
 }
 
-export const RATING_QUESTIONS: Record<keyof LoopRating, string> = {
+const RATING_QUESTIONS: Record<keyof LoopRating, string> = {
   matchesSymptom: 'Matches the symptom',
   repeatable: 'Same verdict each time',
   fast: 'Finishes in seconds',

@@ -32,7 +32,10 @@ function findShortfall(
   if (!baseline) return 'The loop was never seen red, so its green proves nothing.';
 
   const variables = changedVariables(baseline, evidence);
-  const hasFileChanges = Boolean(changes?.length) || variables.some((name) => name.startsWith(FILE_VARIABLE));
+  // A model run reads no source: an edit to a converter reaches it only as the new file that the variation names.
+  const readsSource = loop?.kind !== 'faultline' || !evidence.variation;
+  const hasFileChanges =
+    (readsSource && Boolean(changes?.length)) || variables.some((name) => name.startsWith(FILE_VARIABLE));
   // A patch is one change, however many keys it has.
   const others = variables
     .filter((name) => !name.startsWith(FILE_VARIABLE))

@@ -70,8 +70,8 @@ async function runBothWays(
 ): Promise<GuardRuns> {
   const { variation } = fix.evidence;
   const repetition = usualRepetition(context.investigation);
-  if (fix.baseline?.tree && (fix.files.length > 0 || action.fixFiles?.length))
-    return inWorktree(context, test, fix, fix.baseline.tree, action);
+  const isInSource = test.kind !== 'faultline' && (fix.files.length > 0 || Boolean(action.fixFiles?.length));
+  if (isInSource && fix.baseline?.tree) return inWorktree(context, test, fix, fix.baseline.tree, action);
   if (!variation && (action.test || !fix.baseline)) {
     throw new FaultlineError(
       'cannot-guard',

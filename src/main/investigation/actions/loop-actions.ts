@@ -3,7 +3,7 @@ import { outputOf } from '../../../core/history/compare-runs.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
-import { flakeMeasure, latest } from '../../../core/investigation/investigation.ts';
+import { entriesOf, flakeMeasure, latest } from '../../../core/investigation/investigation.ts';
 import { describeVariation } from '../../../core/investigation/loops/describe-loop.ts';
 import {
   classifyFlake,
@@ -15,14 +15,14 @@ import {
 } from '../../../core/investigation/loops/failure-rate.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../../core/investigation/loops/loop-result.ts';
-import { errorLine, escapePattern, symptomPattern } from '../../../core/investigation/symptom.ts';
+import { errorLine, escapePattern, looksIrreversible, symptomPattern } from '../../../core/investigation/symptom.ts';
 import { plainText } from '../../../core/investigation/tools/plain-text.ts';
 import { findTraceback } from '../../../core/investigation/tools/traceback.ts';
 import { runBisect } from '../bisect.ts';
 import { usualPin } from '../loops/pins.ts';
 import { parseLoop } from '../loops/run-loop.ts';
 import { withSecretsByName } from '../loops/secrets.ts';
-import { cutTargets, minimiseLoop } from '../minimise.ts';
+import { cutTargets, minimiseLoop, withFailingInput } from '../minimise.ts';
 import {
   changedSince,
   measure,
@@ -57,13 +57,17 @@ export function factsFromFailure(symptom: string, loop: Loop, evidence: Evidence
 
 export async function setLoop(context: ActionContext, action: ActionOf<'set-loop'>): Promise<Fact[]> {
   const loop = withSecretsByName(parseLoop(action.loop));
-  const fresh = { ...context, investigation: { ...context.investigation, seenRed: false } };
+  const { investigation } = context;
+  // A guess from the command's words, unless the user has overruled it.
+  const isSettled = entriesOf(investigation, 'triaged').some(({ triage }) => triage.irreversible !== undefined);
+  const irreversible = investigation.irreversible || (!isSettled && looksIrreversible(loop));
+  const fresh = { ...context, investigation: { ...investigation, seenRed: false, irreversible } };
   const { evidence, run } = await measure(fresh, loop, { ...action.repetition, rate: true });
-  const { symptom } = context.investigation;
   return [
+    ...(irreversible === investigation.irreversible ? [] : [{ type: 'triaged' as const, triage: { irreversible } }]),
     { type: 'loop', loop },
     { type: 'ran', evidence, changed: [] },
-    ...factsFromFailure(symptom, loop, evidence, run),
+    ...factsFromFailure(investigation.symptom, loop, evidence, run),
   ];
 }
 
@@ -136,7 +140,6 @@ export async function* pin(context: ActionContext, action: ActionOf<'pin'>): Asy
   }
   const isUsual = (name: string): name is PinVariable => PIN_VARIABLES.includes(name as PinVariable);
   const custom = action.variation && describeVariation(action.variation);
-  let hypothesisCount = investigation.hypotheses.length;
   for (const variable of action.variable || custom ? [action.variable || custom || ''] : PIN_VARIABLES) {
     const variation = custom ? action.variation : isUsual(variable) ? usualPin(variable, loop) : undefined;
     if (!variation)
@@ -161,10 +164,12 @@ export async function* pin(context: ActionContext, action: ActionOf<'pin'>): Asy
     const facts: Fact[] = [{ type: 'pinned', variable, evidence, effect }];
     if (effect === 'stops' || effect === 'fixes') {
       const prediction = `With ${variable} pinned, every run gives the same verdict.`;
-      facts.push(
-        { type: 'hypothesis', statement: `The failure depends on ${variable}.`, prediction },
-        { type: 'judged', hypothesis: ++hypothesisCount, status: 'confirmed', runId: evidence.runId },
-      );
+      facts.push({
+        type: 'hypothesis',
+        statement: `The failure depends on ${variable}.`,
+        prediction,
+        confirmedBy: evidence.runId,
+      });
     }
     yield facts;
   }
@@ -179,7 +184,7 @@ export async function minimise(context: ActionContext, action: ActionOf<'minimis
   const { history, investigation, task } = context;
   requirePhase(investigation, 'minimise');
   requireRepeatsAllowed(context);
-  const loop = requireLoop(investigation);
+  const loop = withFailingInput(requireLoop(investigation), history.getRun(investigation.baseline?.runId ?? ''));
   const target = action.target ?? cutTargets(loop)[0];
   if (!target) {
     throw new FaultlineError(
@@ -209,21 +214,15 @@ export async function bisect(
   const loop = given ?? (range.over === 'keys' ? investigation.originalLoop : null) ?? requireLoop(investigation);
   const result = await runBisect(history, loop, range, runs ?? (range.over === 'keys' ? trialRuns(context) : 1), task);
   const facts: Fact[] = [{ type: 'bisected', runId: result.runId, summary: result.summary }];
-  const hypothesis = investigation.hypotheses.length + 1;
+  const confirmed = { type: 'hypothesis' as const, confirmedBy: result.runId };
   if ('keys' in result) {
     const statement = `The failure comes from the config's ${result.keys.map(({ key }) => key).join(' and ')}.`;
-    facts.push(
-      { type: 'hypothesis', statement, prediction: 'The working config fails once it has just these changes.' },
-      { type: 'judged', hypothesis, status: 'confirmed', runId: result.runId },
-    );
+    facts.push({ ...confirmed, statement, prediction: 'The working config fails once it has just these changes.' });
   } else if (result.firstBad && result.commit) {
     const { subject, files } = result.commit;
-    const statement = `Commit ${result.firstBad.slice(0, 12)} (${subject}) brought it in, through ${files.slice(0, 5).join(', ') || 'its merge'}.`;
-    facts.push(
-      { type: 'hypothesis', statement, prediction: 'The loop is green just before that commit, and red at it.' },
-      { type: 'judged', hypothesis, status: 'confirmed', runId: result.runId },
-      { type: 'ranked', hypothesis, rank: 1 },
-    );
+    const changed = files.slice(0, 5).join(', ') || 'its merge';
+    const statement = `Commit ${result.firstBad.slice(0, 12)} (${subject}) brought it in, through ${changed}.`;
+    facts.push({ ...confirmed, statement, prediction: 'The loop is green just before that commit, and red at it.' });
   }
   return facts;
 }

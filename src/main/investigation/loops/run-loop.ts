@@ -33,7 +33,7 @@ export function parseLoop(loop: unknown): Loop {
   return validate(loopSchema, loop, { name: 'the loop' });
 }
 
-/** A function that runs the loop once and saves nothing, for searches that make many trials. */
+/** Runs the loop once and saves nothing, for searches that make many trials. */
 export async function tryLoop(history: History, loop: Loop, task: LoopTask): Promise<Attempt> {
   const { loop: filled, secrets } = withSecretValues(loop);
   const setting = { redactor: history.redactor(secrets), historyFolder: null, task };
@@ -61,7 +61,7 @@ export async function runLoop(history: History, given: Loop, options: RunOptions
     const attempts = await withInputInPlace(filled, async (placed) => {
       const first = await repeat(placed, repetition, setting);
       const isWorthRating = rate && !repetition.runs && loop.kind !== 'manual' && first[0].durationMs < RATING.quickMs;
-      return isWorthRating ? [...first, ...(await repeat(placed, { runs: RATING.runs - 1 }, setting))] : first;
+      return isWorthRating ? repeat(placed, { runs: RATING.runs }, setting, first) : first;
     });
     if (loop.kind === 'faultline' && attempts.every(({ outcome }) => outcome === 'skip')) {
       throw new FaultlineError('no-answer', `The run gave no answer. ${attempts[0].output.trim()}`);
@@ -77,13 +77,14 @@ async function repeat(
   loop: Loop,
   { runs = 1, parallel = 1, load }: Repetition,
   setting: AttemptSetting,
+  earlier: readonly Attempt[] = [],
 ): Promise<Attempt[]> {
   const { task } = setting;
   const failed = new AbortController();
   const signal = AbortSignal.any([failed.signal, task.signal ?? failed.signal]);
   const lanes = loop.kind === 'manual' ? 1 : Math.min(parallel, runs);
-  const attempts: Attempt[] = [];
-  let started = 0;
+  const attempts = [...earlier];
+  let started = attempts.length;
 
   async function lane(): Promise<void> {
     while (started++ < runs) {
@@ -93,15 +94,11 @@ async function repeat(
         ...setting,
         task: { ...task, signal, onOutput: lanes > 1 ? undefined : task.onOutput },
       });
-      const isFirstOfItsKind =
-        attempt.outcome === 'green' || !attempts.some(({ outcome }) => outcome === attempt.outcome);
-      // Only the first failure of each kind and the last pass are ever shown, so the rest need not fill memory.
-      for (const earlier of attempts) if (earlier.outcome === 'green') earlier.output = '';
+      // Only the first output of each outcome is ever shown, so the rest need not fill memory.
+      const isFirstOfItsKind = !attempts.some(({ outcome }) => outcome === attempt.outcome);
       const count = attempts.push(isFirstOfItsKind ? attempt : { ...attempt, output: '' });
-      if (runs > 1)
-        await task.onOutput?.(
-          `${lanes > 1 ? attempt.output : ''}[Run ${count} of ${runs}: ${attempt.outcome === 'green' ? 'green' : 'red'}]\n`,
-        );
+      const ending = `[Run ${count} of ${runs}: ${attempt.outcome === 'green' ? 'green' : 'red'}]\n`;
+      if (runs > 1) await task.onOutput?.(lanes > 1 ? attempt.output + ending : ending);
     }
   }
 

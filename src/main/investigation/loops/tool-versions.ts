@@ -25,7 +25,7 @@ function versionOf([program, ...args]: string[], loop: Loop): Promise<string | u
     });
     let text = '';
     child.stdout?.on('data', (chunk) => (text += chunk));
-    child.on('error', () => resolve(undefined)).on('close', () => resolve(text.split('\n')[0].trim() || undefined));
+    child.on('error', () => resolve(undefined)).on('close', () => resolve(/v?\d+\.\d[\w.+-]*/.exec(text)?.[0]));
   });
 }
 

@@ -156,7 +156,6 @@
   .phases button {
     flex: 1 1 auto;
     justify-content: center;
-    max-width: 140px;
     font-weight: 500;
   }
 

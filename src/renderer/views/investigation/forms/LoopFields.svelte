@@ -92,3 +92,9 @@
     </div>
   </details>
 {/if}
+
+<style>
+  .columns:not(:has(:global(*))) {
+    display: none;
+  }
+</style>

@@ -123,9 +123,8 @@ function kindFields(draft: LoopDraft): object {
 export function loopFrom(draft: LoopDraft): Loop {
   const { folder, symptom, timeoutSeconds } = draft;
   const fields = Object.entries({ ...kindFields(draft), folder, symptom, timeoutSeconds, env: pairs(draft.env, '=') });
-  return Object.fromEntries(
-    fields.filter(([, value]) => value !== '' && value !== null && value !== undefined),
-  ) as Loop;
+  const given = fields.filter(([, value]) => value !== '' && value !== null && value !== undefined);
+  return Object.fromEntries<unknown>(given) as Loop;
 }
 
 export function typed(command: Command | null | undefined): string {
@@ -133,7 +132,7 @@ export function typed(command: Command | null | undefined): string {
 }
 
 export function draftOf(loop: Loop): LoopDraft {
-  const any = loop as Partial<
+  const fields = loop as Partial<
     Omit<LoopOf<'http'>, 'kind'> & Omit<LoopOf<'fuzz'>, 'kind'> & Omit<LoopOf<'timing'>, 'kind'>
   > &
     Partial<
@@ -146,16 +145,16 @@ export function draftOf(loop: Loop): LoopDraft {
       .join('\n');
   const known = {
     ...loop,
-    command: loop.kind === 'faultline' ? formatCommand(['faultline', ...loop.command]) : typed(any.command),
+    command: loop.kind === 'faultline' ? formatCommand(['faultline', ...loop.command]) : typed(fields.command),
     env: joined(loop.env, '='),
-    headers: joined(any.headers, ': '),
-    other: typed(any.other ?? any.baselineCommand),
-    file: any.snapshot ?? any.capture ?? any.sample ?? any.configs?.[0],
-    otherFile: any.configs?.[1],
-    url: any.url ?? any.baseUrl,
+    headers: joined(fields.headers, ': '),
+    other: typed(fields.other ?? fields.baselineCommand),
+    file: fields.snapshot ?? fields.capture ?? fields.sample ?? fields.configs?.[0],
+    otherFile: fields.configs?.[1],
+    url: fields.url ?? fields.baseUrl,
     // A guessed symptom would be read more strictly once it was typed.
     symptom: loop.symptomNeedsFailure ? '' : loop.symptom,
-    tolerancePercent: any.tolerance === undefined ? undefined : 100 * any.tolerance,
+    tolerancePercent: fields.tolerance === undefined ? undefined : 100 * fields.tolerance,
     questions:
       loop.kind === 'manual'
         ? loop.questions.map(({ text, expected }) => (expected ? text : `${text} (no)`)).join('\n')

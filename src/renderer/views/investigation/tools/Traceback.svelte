@@ -27,7 +27,7 @@
         <li>
           <button
             type="button"
-            class={['mono', { muted: isLibrary }]}
+            class={{ muted: isLibrary }}
             aria-pressed={index === chosen}
             onclick={() => (chosen = index)}
           >
@@ -72,6 +72,8 @@
     padding: 3px var(--space-2);
     border-radius: var(--radius);
     outline-offset: -2px;
+    font-family: var(--font-mono);
+    font-size: var(--text-small);
   }
 
   button:hover {
