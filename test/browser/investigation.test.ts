@@ -107,8 +107,8 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   ];
   expect(faultline(folder, 'convert', 'demo', '--to', 'gguf', '--type', 'F16', '--out', sound).status).toBe(0);
   const bytes = readFileSync(sound);
-  const key = 'llama.rope.freq_base';
-  bytes.writeFloatLE(10_000, bytes.indexOf(key) + key.length + 4);
+  const key = 'llama.attention.layer_norm_rms_epsilon';
+  bytes.writeFloatLE(0.01, bytes.indexOf(key) + key.length + 4);
   writeFileSync(wrong, bytes);
   const flags = ['--reference', 'demo', '--prompt', '<b>Ada</b> has owls', '--engine', 'cpu'];
   const { runId } = faultline(folder, 'diagnose', wrong, ...flags).result;
@@ -117,14 +117,14 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   await press(page, 'Open an investigation');
   const known = panel(page, 'What is known');
   await expectPage(known).toContainText(
-    /Reference\s*demo.*First divergence\s*q_post_rope, layer 0.*faultline diagnose.*Confirmed cause\s*rope-theta/s,
+    /Reference\s*demo.*First divergence\s*input_norm, layer 0.*faultline diagnose.*Confirmed cause\s*norm-epsilon/s,
   );
   await saveScreenshots(page, 'investigation-model');
   await press(page, 'Cut the words of the prompt');
   await expectPage(panel(page, 'Minimise')).toContainText('from 3 words to 1');
 
   await press(page, 'Go to Fix');
-  await page.getByLabel('What the fix does').fill('Convert it again, with the right theta');
+  await page.getByLabel('What the fix does').fill('Convert it again, with the right epsilon');
   await page.getByLabel('Change', { exact: true }).selectOption('replace');
   await page.getByLabel('Old argument').selectOption(wrong);
   await page.getByLabel('New argument').fill(sound);
@@ -137,7 +137,7 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   await press(page, 'Export the report');
 
   const html = await exportAs(page, 'HTML', join(folder, 'model.html'));
-  expect(html).toMatch(/<h2>Boundaries<\/h2>[^]*<svg[^]*rope-theta \(confirmed\)[^]*<h2>Conversion status/);
+  expect(html).toMatch(/<h2>Boundaries<\/h2>[^]*<svg[^]*norm-epsilon \(confirmed\)[^]*<h2>Conversion status/);
   expect(html).not.toMatch(/<img|<b>|<script|https?:\/\//);
   await saveScreenshots(page, 'investigation-report');
   expect(await exportAs(page, 'PDF', join(folder, 'model.pdf'))).toMatch(/^%PDF-/);

@@ -166,7 +166,7 @@ test('three failed fixes stop the work, and a fix on top of a failed one is not 
   await expect(act({ type: 'fix', description: 'four' })).rejects.toMatchObject({ code: 'rethink-needed' });
   await act({ type: 'rethink', answer: 'No, the guesses were.' });
   expect((await act({ type: 'fix', description: 'four' })).shortfall).toMatch(/\(three\) is still applied/);
-  git(folder, 'checkout', 'notes.txt');
+  git(folder, 'checkout', '-q', 'notes.txt');
   expect((await act({ type: 'fix', description: 'four' })).shortfall).toBeNull();
 });
 

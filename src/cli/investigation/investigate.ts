@@ -154,10 +154,9 @@ export function rollback([to = 'HEAD']: string[], options: Options): Promise<voi
     const { id, folder } = chosen(options);
     const preview = await previewRollback(folder, to, openHistory().redactor());
     const isEmpty = preview.commits.length + preview.files.length === 0;
+    const effect = isEmpty ? 'loses nothing.' : 'takes these away. They are saved first, and untracked files stay.';
     const loss = blocksText(
-      text(
-        `Rolling ${preview.root} back to ${preview.to.slice(0, 12)} ${isEmpty ? 'loses nothing.' : 'takes these away. They are saved first, and untracked files stay.'}`,
-      ),
+      text(`Rolling ${preview.root} back to ${preview.to.slice(0, 12)} ${effect}`),
       headed('Commits', bullets(preview.commits)),
       headed('Changes', code(excerpt(preview.diff, 200))),
     );

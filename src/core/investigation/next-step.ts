@@ -102,7 +102,7 @@ export function nextStep(investigation: Investigation): NextStep {
     return { phase: 'report', text: 'It is closed. Export the report.', command: 'report --out FILE' };
   const flaky = flakeMeasure(investigation);
   if (flaky && phase !== 'loop' && !latest(investigation, 'pinned') && !confirmedHypothesis(investigation)) {
-    const text = `The loop is flaky (${describeRate(flaky)}). Pin one variable at a time to find the one that stops it.`;
+    const text = `The loop is flaky; ${describeRate(flaky)}. Pin one variable at a time to find the one that stops it.`;
     return { phase: 'flakes', text, command: 'pin' };
   }
   if (phase === 'guard' && !investigation.cause.whyExists && !latest(investigation, 'guard')) {

@@ -56,7 +56,7 @@ function describe(entry: Entry): [text: string, tone?: Tone] {
     }
     case 'pinned':
       return [
-        `Pinning ${entry.variable} ${PIN_EFFECTS[entry.effect]} (${describeRate(entry.evidence)}).`,
+        `Pinning ${entry.variable} ${PIN_EFFECTS[entry.effect]}; ${describeRate(entry.evidence)}.`,
         verdictTone(entry.evidence.verdict),
       ];
     case 'minimised':
@@ -114,9 +114,11 @@ function describe(entry: Entry): [text: string, tone?: Tone] {
 
 function warningOf(entry: Entry): string | null {
   switch (entry.type) {
-    case 'ran':
+    case 'ran': {
       if (entry.changed.length < 2) return null;
-      return `${entry.changed.length} variables changed since the last run (${shorten(entry.changed.join(', '), 300)}), so it cannot tell which mattered.`;
+      const names = shorten(entry.changed.join(', '), 300);
+      return `${entry.changed.length} variables changed since the last run (${names}), so it cannot tell which mattered.`;
+    }
     case 'fix':
       return entry.evidence.verdict === 'green' ? entry.shortfall : null;
     case 'guard':

@@ -215,7 +215,7 @@ function reproduction({ loop, originalLoop }: Investigation): Section[] {
 function timeline({ entries }: Investigation): Section[] {
   const items = entries.map(timelineItem).slice(-MOST_TIMELINE_ROWS);
   const rows = items.map(({ at, text: what, warning }) => [
-    at.slice(5, 16).replace('T', '\u00a0'),
+    at.slice(5, 16).replace('T', ' '),
     shorten([what, warning ?? ''].join(' ').trim(), 400),
   ]);
   return section(

@@ -19,6 +19,7 @@ dd, figure { margin: 0; }
 dt, th, figcaption, .subtitle { color: var(--muted); }
 table { width: 100%; margin: 0.8em 0; border-collapse: collapse; font-size: 0.9em; font-variant-numeric: tabular-nums; }
 th, td { padding: 3px 8px; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
+td.short { white-space: pre; }
 td.long { overflow-wrap: anywhere; }
 tr.marked { background: light-dark(#fdecea, #371d1e); font-weight: 600; }
 figcaption { font-size: 0.9em; }
@@ -36,6 +37,8 @@ svg text { fill: var(--muted); font-size: 11px; }
 
 /** A cell with a word this long may break anywhere, or it would widen its table past the page. */
 const LONG_WORD = /\S{28}/;
+/** In characters. A time or a number is never broken. */
+const SHORT_CELL = 12;
 
 function escapeHtml(text: string): string {
   return text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -43,6 +46,10 @@ function escapeHtml(text: string): string {
 
 function element(tag: string, text: string, className = ''): string {
   return `<${tag}${className && ` class="${className}"`}>${escapeHtml(text)}</${tag}>`;
+}
+
+function cellClass(cell: string): string {
+  return LONG_WORD.test(cell) ? 'long' : cell.length <= SHORT_CELL ? 'short' : '';
 }
 
 export function diffLineClass(line: string): string {
@@ -85,10 +92,11 @@ function write(block: Block): string {
       return `<dl>${block.facts.map(([name, value]) => element('dt', name) + element('dd', value)).join('')}</dl>`;
     case 'table': {
       const rows = block.rows.map((row, index) => {
-        const cells = row.map((cell) => element('td', cell, LONG_WORD.test(cell) ? 'long' : ''));
+        const cells = row.map((cell) => element('td', cell, cellClass(cell)));
         return `<tr${index === block.marked ? ' class="marked"' : ''}>${cells.join('')}</tr>`;
       });
-      return `<table><thead><tr>${block.columns.map((column) => element('th', column)).join('')}</tr></thead><tbody>${rows.join('\n')}</tbody></table>`;
+      const heads = block.columns.map((column) => element('th', column)).join('');
+      return `<table><thead><tr>${heads}</tr></thead><tbody>${rows.join('\n')}</tbody></table>`;
     }
     case 'plot':
       return plot(block);

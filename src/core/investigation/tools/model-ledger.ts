@@ -76,7 +76,7 @@ function shapeOf({ step }: StageResult, { shape, coverage }: DiagnosisResult): s
 /** Rounding differs between any two sound runs, so a tensor's value here is its shape and whether it is right. */
 function valueOf(stage: StageResult, result: DiagnosisResult): string {
   const state = {
-    match: 'within its allowance',
+    match: 'right',
     diverged: `off by ${formatError(stage.error)}, from token ${stage.token}`,
     'faulty-probe': 'recorded wrongly',
     inherited: 'inherits a wrong input',
@@ -94,10 +94,10 @@ export function modelLedger(result: DiagnosisResult): LedgerRow[] {
     ['tokens', 'prompt', 'tokenize', candidate.length > 0 ? tokenIds(candidate) : '', 'embeddings'],
     ...stages.map((stage, index) => [
       stage.name,
-      ORIGINS[stage.step] ?? stages[index - 1]?.name ?? 'tokens',
+      ORIGINS[stage.step] ?? stages[index - 1]?.step ?? 'tokens',
       TRANSFORMATIONS[stage.step],
       valueOf(stage, result),
-      CONSUMERS[stage.step] ?? stages[index + 1]?.name ?? 'sampling',
+      CONSUMERS[stage.step] ?? stages[index + 1]?.step ?? 'sampling',
     ]),
     ['generated', 'logits', 'sample', generated.length > 0 ? tokenIds(generated) : '', 'the output'],
   ];

@@ -75,7 +75,8 @@ async function runBothWays(
   if (!variation && (action.test || !fix.baseline)) {
     throw new FaultlineError(
       'cannot-guard',
-      'The fix is not a change that git or the loop holds, so it cannot be taken away. Guard with the loop itself, or record that there is no place for a test.',
+      'The fix is not a change that git or the loop holds, so it cannot be taken away. ' +
+        'Guard with the loop itself, or record that there is no place for a test.',
     );
   }
   const withoutFix =
