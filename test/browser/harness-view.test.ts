@@ -1,6 +1,9 @@
 import type { Page } from 'playwright-core';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
+
+// Each test loads Monaco and runs axe in both themes, which takes minutes on a loaded machine.
+vi.setConfig({ testTimeout: 400_000 });
 
 /** Pastes, so that Monaco closes no brackets of its own. */
 async function replaceText(page: Page, editor: string, text: string) {
