@@ -1,6 +1,7 @@
 import { compareRuns } from '../../core/history/compare-runs.ts';
 import type { RunQuery } from '../../core/history/run.ts';
-import { byteSize, count } from '../../core/integrity/wording.ts';
+import { formatBytes } from '../../core/format.ts';
+import { count } from '../../core/integrity/wording.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
 import { facts, headed, text } from '../../core/investigation/report/document.ts';
 import { diskUse, reclaim } from '../../main/history/disk-use.ts';
@@ -57,9 +58,9 @@ export function usage(): Promise<void> {
     const result = { folder: openHistory().folder, ...diskUse(openHistory()) };
     const lines = {
       Folder: result.folder,
-      Database: `${byteSize(result.database)}, ${count(result.runs, 'run')}`,
-      Traces: `${byteSize(result.traces)}, ${count(result.traceFiles, 'file')}`,
-      Reclaimable: byteSize(result.reclaimable),
+      Database: `${formatBytes(result.database)}, ${count(result.runs, 'run')}`,
+      Traces: `${formatBytes(result.traces)}, ${count(result.traceFiles, 'file')}`,
+      Reclaimable: formatBytes(result.reclaimable),
     };
     return { result, exitCode: EXIT.green, text: () => blocksText(facts(lines)) };
   });
@@ -71,7 +72,7 @@ export function reclaimSpace(runsOlderThanDays?: number): Promise<void> {
       ? new Date(Math.max(0, Date.now() - runsOlderThanDays * DAY_MS)).toISOString()
       : undefined;
     const freed = await reclaim(before);
-    return { result: { freed }, exitCode: EXIT.green, text: () => `Freed ${byteSize(freed)}.` };
+    return { result: { freed }, exitCode: EXIT.green, text: () => `Freed ${formatBytes(freed)}.` };
   });
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { extname } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { outputOf } from '../../core/history/compare-runs.ts';
-import { byteSize } from '../../core/integrity/wording.ts';
+import { formatBytes } from '../../core/format.ts';
 import type { Action } from '../../core/investigation/actions.ts';
 import type { CauseRecord, Entry } from '../../core/investigation/entries.ts';
 import { gatesOf, phaseOf } from '../../core/investigation/gates.ts';
@@ -197,7 +197,7 @@ export function report(_: string[], options: Options): Promise<void> {
       return {
         result: { id, format, ...written },
         exitCode: EXIT.green,
-        text: () => `Wrote ${written.path} (${byteSize(written.bytes)}).`,
+        text: () => `Wrote ${written.path} (${formatBytes(written.bytes)}).`,
       };
     }
     if (format === 'pdf' || format === 'bundle')

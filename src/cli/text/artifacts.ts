@@ -7,7 +7,8 @@ import {
   describeHashes,
   describeWorstError,
 } from '../../core/integrity/summaries.ts';
-import { byteSize, count } from '../../core/integrity/wording.ts';
+import { formatBytes } from '../../core/format.ts';
+import { count } from '../../core/integrity/wording.ts';
 import { findingLines, paragraphs } from './layout.ts';
 
 export function checkText(result: CheckResult): string {
@@ -31,7 +32,7 @@ export function convertText({ out, format, type, files, tensors, findings, repor
   const bytes = files.reduce((sum, { size }) => sum + size, 0);
   const types = [...Map.groupBy(tensors, ({ dtype }) => dtype)].map(([dtype, ofType]) => `${ofType.length} ${dtype}`);
   return paragraphs(
-    [`COMPLETE  ${out} (${format} ${type}, ${count(files.length, 'file')}, ${byteSize(bytes)})`],
+    [`COMPLETE  ${out} (${format} ${type}, ${count(files.length, 'file')}, ${formatBytes(bytes)})`],
     findingLines(findings),
     [`Tensors    ${types.join(', ')}`, `Read back  ${describeWorstError(tensors)}`, `Report     ${reportInfo.path}`],
   );

@@ -1,7 +1,8 @@
 // A check's results in a few words, for the command line and the window alike.
 import type { CheckResult, ConversionStatus } from './check-result.ts';
 import type { Finding } from './finding.ts';
-import { byteSize, count, percent } from './wording.ts';
+import { formatBytes } from '../format.ts';
+import { count, percent } from './wording.ts';
 
 const CONDITIONS: Record<keyof ConversionStatus, string> = {
   exited: 'Converter finished',
@@ -21,7 +22,7 @@ export function conversionConditions(status: ConversionStatus): { label: string;
 export function describeContents({ format, shards, tensors }: CheckResult): string {
   const bytes = shards.reduce((sum, { size }) => sum + size, 0);
   const name = format === 'safetensors' ? format : format.toUpperCase();
-  return `${name}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${byteSize(bytes)}`;
+  return `${name}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${formatBytes(bytes)}`;
 }
 
 /** One mistake in a converter shows in every layer, so findings of a kind are shown together. */

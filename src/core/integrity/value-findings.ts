@@ -8,7 +8,8 @@ import type { Finding } from './finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { isMask } from './tensor-roles.ts';
-import { count, magnitude } from './wording.ts';
+import { formatNumber } from '../format.ts';
+import { count } from './wording.ts';
 
 const OUTLIER_RATIO = 10_000;
 /** More than this many, or this share, are a feature of the tensor rather than a few stray values. */
@@ -41,10 +42,10 @@ export async function judgeValues(tensor: StoredTensor, reading: TensorReading, 
   }
   const isWide = tensor.dtype === 'BF16' || tensor.dtype === 'F32';
   if (isWide && largest > F16_MAX) {
-    findings.push(outsideF16(tensor, `reaches ${magnitude(largest)}, which is infinity in F16`));
+    findings.push(outsideF16(tensor, `reaches ${formatNumber(largest)}, which is infinity in F16`));
   } else if (tensor.dtype === 'BF16' && typical > 0 && typical < F16_FADING) {
     findings.push(
-      outsideF16(tensor, `has a typical size of ${magnitude(typical)}, which F16 rounds to almost nothing`),
+      outsideF16(tensor, `has a typical size of ${formatNumber(typical)}, which F16 rounds to almost nothing`),
     );
   }
   return findings;
@@ -59,8 +60,8 @@ async function outliers(tensor: StoredTensor, typical: number, task: Task): Prom
     ? `A flipped bit does this: download ${file} again, or check it against its source.`
     : 'So many may be meant: check it against its source.';
   const message =
-    `${tensor.name} has ${count(found, 'value')} over 10,000 times its typical size of ${magnitude(typical)}; ` +
-    `the first is ${magnitude(value)} at ${place}. ${remedy}`;
+    `${tensor.name} has ${count(found, 'value')} over 10,000 times its typical size of ${formatNumber(typical)}; ` +
+    `the first is ${formatNumber(value)} at ${place}. ${remedy}`;
   return { code: 'outlier', severity: isFew ? 'error' : 'warning', message, file, tensor: tensor.name };
 }
 

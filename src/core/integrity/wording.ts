@@ -11,16 +11,3 @@ export function percent(share: number): string {
   const value = Number((100 * share).toPrecision(share >= 1 ? 3 : 2));
   return `${value !== 0 && value < 1e-3 ? value.toExponential() : value}%`;
 }
-
-/** Decimal units, as hubs and file managers show them. */
-export function byteSize(bytes: number): string {
-  const units = ['B', 'kB', 'MB', 'GB', 'TB'];
-  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
-  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
-}
-
-/** Three significant digits, without trailing zeros. */
-export function magnitude(value: number): string {
-  const isOrdinary = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e6);
-  return isOrdinary ? String(Number(value.toPrecision(3))) : value.toExponential(2);
-}

@@ -7,7 +7,8 @@ import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { SHORTEST_RUN, type ZeroRun } from './scan/zero-runs.ts';
 import { isLookupTable, isMask, mayBeAllZeros } from './tensor-roles.ts';
-import { byteSize, count } from './wording.ts';
+import { formatBytes } from '../format.ts';
+import { count } from './wording.ts';
 
 /** The values beside a zero row may begin or end with zero bytes of their own. */
 const ROW_SLACK_BYTES = 64;
@@ -90,7 +91,7 @@ function holeFinding(tensor: StoredTensor, holes: ZeroRun[], file: string): Find
     .filter((span) => span.file === file);
   const bytes = spans.reduce((sum, span) => sum + span.size, 0);
   const message =
-    `${file} has ${byteSize(bytes)} of zeros in ${tensor.name}, from byte ${spans[0].offset.toLocaleString('en-US')}, ` +
+    `${file} has ${formatBytes(bytes)} of zeros in ${tensor.name}, from byte ${spans[0].offset.toLocaleString('en-US')}, ` +
     'as an unfinished download or copy leaves. Download or copy it again.';
   return { code: 'zero-filled', severity: 'error', message, file, tensor: tensor.name };
 }

@@ -15,7 +15,7 @@ import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
 import type { Finding } from '../../core/integrity/finding.ts';
-import { byteSize } from '../../core/integrity/wording.ts';
+import { formatBytes } from '../../core/format.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import { advance, type Task } from '../../core/task.ts';
@@ -143,7 +143,7 @@ async function requireRoom(output: Output, needed: number, replaced: string[]): 
   let free = disk.bavail * disk.bsize;
   for (const name of replaced) free += (await stat(join(output.folder, name)).catch(() => null))?.size ?? 0;
   if (free >= needed) return;
-  const sizes = `${outputPath(output)} needs ${byteSize(needed)}, but its disk has ${byteSize(free)} free`;
+  const sizes = `${outputPath(output)} needs ${formatBytes(needed)}, but its disk has ${formatBytes(free)} free`;
   const message = `${sizes}. Nothing was written: make room, or give another path.`;
   throw new FaultlineError('disk-full', message, { needed, free });
 }

@@ -3,7 +3,7 @@ import type { GgufValue } from '../../formats/artifact.ts';
 import { ggmlTypeId } from '../../formats/dtypes.ts';
 import { plannedBytes, type PlannedTensor } from '../plan.ts';
 
-export const GGUF_ALIGNMENT = 32;
+const GGUF_ALIGNMENT = 32;
 
 const TYPE_IDS = { u32: 4, i32: 5, f32: 6, bool: 7, string: 8 };
 const ARRAY_ID = 9;
