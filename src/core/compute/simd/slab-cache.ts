@@ -2,8 +2,8 @@ import type { Weight } from '../../model/weight.ts';
 import { once } from '../../once.ts';
 import { simd } from './module.ts';
 
-/** Holds a small model whole, or the last few matrices of a big one. */
-const CACHE_BYTES = 512 * 2 ** 20;
+/** Holds 135 million F16 weights whole, or the last few matrices of a big model, which gains nothing from more. */
+const CACHE_BYTES = 288 * 2 ** 20;
 
 export interface SlabRequest {
   weight: Weight;
