@@ -1,13 +1,17 @@
 // Each fault that fuzzing has found, in its smallest form.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { examineTrace } from '../../src/core/diagnosis/examine.ts';
 import { memorySource } from '../../src/core/formats/byte-source.ts';
 import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { parseJson } from '../../src/core/formats/text.ts';
 import { symptomPattern } from '../../src/core/investigation/symptom.ts';
+import { importTrace } from '../../src/core/trace/import/import-trace.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
-import { fixture } from '../support/fixtures.ts';
+import { locate } from '../../src/main/files/disk.ts';
+import { openModel } from '../../src/main/models/resolve.ts';
+import { fixture, modelPath } from '../support/fixtures.ts';
 import { locationOf } from './inputs.ts';
 import { oneFile } from './seeds.ts';
 
@@ -33,4 +37,13 @@ test('a token ID too large to store is refused, not wrapped round', async () => 
 test('a symptom made from a word of many numbers has one wildcard for them all', () => {
   const pattern = symptomPattern(`Error: at cart${':12'.repeat(40)} is bad`);
   expect(pattern).toBe('Error: at cart:\\S+ is bad');
+});
+
+test('a search goes on after it has tried leaving a suspected norm out', async () => {
+  const reference = await openModel(modelPath('llama'));
+  const trace = await importTrace(await locate(fixture('logs', 'garbled-norm.npz')), { model: reference });
+  const evidence = { reference, tokenizer: null, prompt: null, files: null, findings: [], mendable: null };
+  const { result } = await examineTrace({ ...evidence, trace: trace! });
+  expect(result.firstDivergence).toMatchObject({ boundary: 'input_norm', layer: 0 });
+  expect(result.causes.filter(({ confirmed }) => confirmed)).toEqual([]);
 });

@@ -50,17 +50,19 @@ export interface NormGroup {
 }
 
 export function normGroups(site: Site): NormGroup[] {
-  const stages = suspectsOf(site, 'norm');
+  const specOf = ({ norm }: Stage): NormSpec | null | undefined =>
+    norm === 'final_norm' ? site.reference.spec.finalNorm : site.layer?.norms[norm as LayerNormName];
+  // A suspected norm is gone from a model that has been patched to skip it.
+  const stages = suspectsOf(site, 'norm').filter(specOf);
   const groups = singlesAndGroups(stages, [
     ({ norm }) => norm === 'q_norm' || norm === 'k_norm',
     ({ norm }) => norm === 'post_attention_norm' || norm === 'post_ffn_norm',
     ({ norm }) => norm === 'input_norm' || norm === 'ffn_norm',
   ]).map((group): NormGroup => {
     const names = group.map((stage) => stage.norm as LayerNormName | 'final_norm');
-    const spec = (names[0] === 'final_norm' ? site.reference.spec.finalNorm : site.layer?.norms[names[0]]) as NormSpec;
     const patch = (settings: NormPatch): NetworkPatch =>
       site.layer ? { norms: Object.fromEntries(names.map((name) => [name, settings])) } : { finalNorm: settings };
-    return { spec, subjects: names, patch };
+    return { spec: specOf(group[0]) as NormSpec, subjects: names, patch };
   });
   // Over all the layers, "all" takes in the final norm as well.
   const reachesTheEnd = site.layer && site.stage.layer === null && groups.length > 0;
