@@ -2,6 +2,8 @@ import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
+import { openInvestigation } from '../../src/main/investigation/open.ts';
+import { performAction } from '../../src/main/investigation/perform.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { faultline, folderWith, freshHistory, git, SHOP, writeFiles } from '../support/investigation.ts';
 
@@ -220,3 +222,49 @@ test('the history shows 10,000 runs a page at a time, and compares any two', { t
   await expectPage(page.getByText('Freed 2 kB.')).toBeVisible();
   expect(consoleProblems).toEqual([]);
 });
+
+test(
+  'a person answers a loop and judges a probe, and repeats and a rollback ask first',
+  { timeout: LONG_TEST_MS },
+  async () => {
+    const history = freshHistory();
+    const { folder } = SHOP.create();
+    writeFiles(folder, { 'notes.txt': 'unsaved\n' });
+    const id = await openInvestigation({ symptom: 'The page is blank', folder, irreversible: true }, {});
+    const { page, consoleProblems } = await openWorkbench({ route: `investigation?id=${id}`, home: history.folder });
+    const answer = (dialog: string, name: string) =>
+      page.getByRole('dialog', { name: dialog }).getByRole('button', { name, exact: true }).click();
+
+    await page.getByLabel('Kind of loop').selectOption('manual');
+    await page.getByLabel('Questions').fill('Is the page blank? (no)');
+    await press(page, 'Set and run');
+    await answer('The loop asks', 'Yes');
+    await press(page, 'Go to Minimise');
+    await press(page, 'Pass over');
+    for (const statement of ['The cache', 'The route', 'The build']) {
+      await performAction(
+        id,
+        { type: 'hypothesis', hypothesis: { statement, prediction: 'Without it, the page shows.' } },
+        {},
+      );
+    }
+    await press(page, 'Run the probe');
+    await answer('The loop asks', 'No');
+    await expectPage(page.getByText('Did the prediction hold?')).toBeVisible();
+    await saveScreenshots(page, 'investigation-probe');
+    await press(page, 'Confirm');
+    await expectPage(page.getByRole('button', { name: 'Go to Fix' })).toBeVisible();
+
+    await goTo(page, 'Flakes');
+    await press(page, 'Measure');
+    await answer('Repeat the command?', 'No');
+    await goTo(page, 'Rollback');
+    await press(page, 'Show what would be lost');
+    await expectPage(page.getByRole('dialog')).toContainText('+unsaved');
+    await answer('Roll back to', 'Save and roll back');
+    await expectPage(page.getByRole('button', { name: 'Restore it' })).toBeVisible();
+    expect(git(folder, 'status', '--porcelain')).toBe('');
+    expect(history.listRuns({ limit: 10 }).map(({ verdict }) => verdict)).toEqual(['green', 'red']);
+    expect(consoleProblems).toEqual([]);
+  },
+);

@@ -28,7 +28,7 @@ export interface CutTarget {
 }
 
 export type BisectRange =
-  | { over: 'commits'; good: string; bad: string; repo?: string; carry?: string[]; slowerThanMs?: number }
+  | { over: 'commits'; good: string; bad: string; carry?: string[]; slowerThanMs?: number }
   /** Each side is a JSON file. The loop's command takes it where it names the failing one, or says {input}. */
   | { over: 'keys'; working: string; failing: string };
 

@@ -6,7 +6,7 @@ import { tracebackSchema } from './tools/traceback.ts';
 
 // The stored form of an investigation. Bundles bring it from elsewhere, so it has a schema. Only add to it.
 
-export const PHASES = ['triage', 'loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close'] as const;
+const PHASES = ['triage', 'loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close'] as const;
 export type Phase = (typeof PHASES)[number];
 export const CATEGORIES = ['data', 'logic', 'state', 'environment', 'integration'] as const;
 export type Category = (typeof CATEGORIES)[number];
@@ -17,7 +17,7 @@ const gitHash = z.string().regex(/^[\da-f]{40,64}$/);
 const text = z.string();
 const count = z.int().nonnegative();
 
-export const triageSchema = z.object({
+const triageSchema = z.object({
   title: text.min(1),
   symptom: text,
   folder: text.min(1),
@@ -57,7 +57,7 @@ const evidenceSchema = z.object({
 });
 export type Evidence = z.infer<typeof evidenceSchema>;
 
-export const hypothesisSchema = z.object({
+const hypothesisSchema = z.object({
   statement: text.trim().min(1),
   /** What would prove it wrong. */
   prediction: text.trim().min(1),
@@ -67,7 +67,7 @@ export const hypothesisSchema = z.object({
 });
 export type HypothesisDraft = z.infer<typeof hypothesisSchema>;
 
-export const causeSchema = z
+const causeSchema = z
   .object({
     file: text,
     line: z.int().positive(),

@@ -57,7 +57,7 @@ export function mergeInsights(earlier: Insight, later: Insight): Insight {
   };
 }
 
-export function causeText(investigation: Investigation): string {
+function causeText(investigation: Investigation): string {
   return investigation.cause.whyFails || (confirmedHypothesis(investigation)?.statement ?? '');
 }
 

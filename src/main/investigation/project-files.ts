@@ -75,7 +75,7 @@ function searchFolder(top: string, tag: string): { tagsLeft: string[]; searchedA
 }
 
 /** A frame's file. One from another machine or a container is looked for in the folder, by the end of its path. */
-export function locateSource(folder: string, file: string): string | null {
+function locateSource(folder: string, file: string): string | null {
   const parts = file.split(/[\\/]/).filter(Boolean);
   // On Windows, merely looking at a network path sends the user's credentials to its host.
   const asWritten = /^[\\/]{2}/.test(file) ? [] : [resolve(folder, file)];

@@ -11,7 +11,7 @@ interface Word {
 const WORD = /(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\[ "']|[^\s"'<>|;&])+/g;
 const QUOTED_PART = /"((?:[^"\\]|\\.)*)"|'([^']*)'|\\([ "'])/g;
 
-export function quoteWord(word: string, style: ShellStyle = 'posix'): string {
+function quoteWord(word: string, style: ShellStyle = 'posix'): string {
   if (/^(?:[\w@+=:,./-]|\{input\})+$/.test(word)) return word;
   if (style === 'windows') return `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/(\\+)$/, '$1$1')}"`;
   return `'${word.replaceAll("'", `'\\''`)}'`;

@@ -27,7 +27,7 @@ const pattern = z.string().min(1).refine(isRegularExpression, 'is not a valid re
 const variables = z.record(z.string().regex(/^[^=\0]+$/), z.string());
 
 /** A string goes to the system's shell. A list is a program and its arguments, taken literally. */
-export const commandSchema = z.union([z.string().trim().min(1), z.array(z.string()).min(1)]);
+const commandSchema = z.union([z.string().trim().min(1), z.array(z.string()).min(1)]);
 export type Command = z.infer<typeof commandSchema>;
 
 const common = {

@@ -33,7 +33,7 @@ const TRIES_AT_BAD_END = 30;
 /** How many failures the rate is measured by. */
 const FAILURES_TO_MEASURE = { steady: 5, flaky: 10 };
 const STEP_RISK = 0.05;
-const FINAL_RISK = { steady: 0.0005, flaky: 0.0001 };
+const FINAL_RISK = { steady: 0.0005, flaky: 0.000001 };
 
 /**
  * A failure proves that a revision is bad, but a pass only suggests that it is good. So the search is quick, and its

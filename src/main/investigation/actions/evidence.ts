@@ -25,7 +25,7 @@ export interface ActionContext {
 
 /** Starts the name of a variable that stands for a file's state. */
 export const FILE_VARIABLE = 'the file ';
-export const LOOP_VARIABLE = 'the loop itself';
+const LOOP_VARIABLE = 'the loop itself';
 /** For these, any failure would do unless a pattern says which is the bug. The other kinds check for it themselves. */
 const NEEDS_A_PATTERN: Loop['kind'][] = ['command', 'fuzz', 'replay'];
 
