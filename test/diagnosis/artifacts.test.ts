@@ -5,9 +5,13 @@ import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openHistory } from '../../src/main/history/history.ts';
-import { converted, copyOf, editedModel, editJson, useHome } from '../support/artifacts.ts';
+import { converted, editedModel } from '../support/artifacts.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
 import { fixture, modelPath, PROMPT } from '../support/fixtures.ts';
+import { useFreshHome } from '../support/harness.ts';
+import { copyOf, editJson } from '../support/variants.ts';
+
+useFreshHome();
 
 const Q4 = fixture('gguf', 'llama-q4_k_m.gguf');
 
@@ -54,8 +58,19 @@ test('a fault far smaller than the 4-bit noise is still found', async () => {
   expect(result.firstDivergence!.error).toBeLessThan(1e-3);
 });
 
+test("a lost base is named where the file still holds llama3 scaling's divisors", async () => {
+  const candidate = copyOf(Q4);
+  const bytes = readFileSync(candidate);
+  // The key is followed by its type, in four bytes, and then its value.
+  bytes.writeFloatLE(10_000, bytes.indexOf('rope.freq_base') + 'rope.freq_base'.length + 4);
+  writeFileSync(candidate, bytes);
+  const request = { candidate, reference: 'demo', prompt: 'Ada has owls' };
+  const result = await diagnosisOf(request);
+  expect(findingOf(result)).toEqual(['q_post_rope', 0, 'rope-theta']);
+  expect((await diagnosisOf({ ...request, runtimeConfig: result.causes[0].fixPatch })).verdict).toBe('match');
+});
+
 test('swapped nibbles in the file: named, mended by a patch, and set against a control', async () => {
-  useHome();
   const request = { candidate: await withNibblesSwapped(), reference: 'demo', prompt: PROMPT };
   const result = await diagnosisOf(request);
   expect([...findingOf(result), result.classification]).toEqual(['ffn_output', 1, 'quant-layout', 'artifact']);
@@ -107,7 +122,6 @@ test('a damaged model is red as a candidate, and refused as a reference', async 
 });
 
 test('a run is kept with its traces, and changing a settled prompt is warned of', async () => {
-  useHome();
   const request = {
     candidate: 'demo',
     reference: 'demo',

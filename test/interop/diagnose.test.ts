@@ -4,9 +4,9 @@ import { describe, expect, test } from 'vitest';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
 import { runCapture } from '../../src/main/diagnosis/run-capture.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
-import { editJson } from '../support/artifacts.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
+import { editJson } from '../support/variants.ts';
 import { llamaCpp, python, run } from './transformers/record.ts';
 
 const reference = 'hf:HuggingFaceTB/SmolLM2-135M-Instruct';
@@ -24,7 +24,10 @@ describe('SmolLM2', () => {
   test.skipIf(!python)('as Transformers runs it in BF16, on a chat, matches', async () => {
     const out = join(temporaryFolder(), 'trace.safetensors');
     await runCapture({ model: reference, with: 'transformers', precision: 'bf16', prompt, chat: true, out });
-    expect(await diagnosisOf({ candidate: out, reference })).toMatchObject({ verdict: 'match', tokens: { status: 'match' } });
+    expect(await diagnosisOf({ candidate: out, reference })).toMatchObject({
+      verdict: 'match',
+      tokens: { status: 'match' },
+    });
   });
 
   test.skipIf(!llamaCpp)("in llama.cpp's log at Q4_K_M matches, and with a wrong setting gives its cause", async () => {

@@ -9,7 +9,8 @@ export function number(value: number): string {
 }
 
 /** A relative error: 7.1%, 3.2e-6. */
-export function relativeError(error: number): string {
+export function relativeError(error: number | null): string {
+  if (error === null) return '–';
   if (error >= NON_FINITE_ERROR) return 'not finite';
   if (error === 0) return '0';
   if (error < 0.001 || error >= 1000) return error.toExponential(1).replace('e+', 'e');

@@ -3,7 +3,7 @@ import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
 import { escapePattern } from './symptom.ts';
-import { describePlace, formatError } from './tools/model-ledger.ts';
+import { place, relativeError } from '../diagnosis/wording.ts';
 
 // What an investigation takes from one of Faultline's own runs.
 
@@ -42,7 +42,7 @@ function errorsIn(result: unknown): Finding[] {
   return Array.isArray(findings) ? (findings as Finding[]).filter(({ severity }) => severity === 'error') : [];
 }
 
-/** A result as lines, which is what a Faultline loop prints and its symptom is matched against. */
+/** A result as lines, which a Faultline loop prints. Stored symptoms are matched against them, so their form must stay. */
 export function describeModelResult(result: unknown): string {
   const { verdict, summary, firstDivergence: first, causes = [] } = result as Partial<DiagnosisResult>;
   const output = valueAt(result, ['output']);
@@ -50,7 +50,7 @@ export function describeModelResult(result: unknown): string {
     verdict && `Verdict: ${verdict}.`,
     summary,
     first &&
-      `First divergence: ${describePlace(first)}; error ${formatError(first.error)}, allowance ${formatError(first.allowance)}.`,
+      `First divergence: ${place(first)}; error ${relativeError(first.error)}, allowance ${relativeError(first.allowance)}.`,
     ...causes.map((cause) => `Cause: ${cause.id} (${cause.confirmed ? 'confirmed' : 'not confirmed'}).`),
     ...errorsIn(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
     typeof output === 'string' && `Output: ${output}`,
@@ -61,7 +61,7 @@ export function describeModelResult(result: unknown): string {
 /** A pattern for `describeModelResult`'s lines: the same first divergence, or else the same damage. */
 export function modelSymptom(result: unknown): string | undefined {
   const first = (result as Partial<DiagnosisResult>).firstDivergence;
-  if (first) return escapePattern(`First divergence: ${describePlace(first)};`);
+  if (first) return escapePattern(`First divergence: ${place(first)};`);
   const [finding] = errorsIn(result);
   return finding && escapePattern(`Finding: ${finding.code}.`);
 }
@@ -86,13 +86,13 @@ export function seedHypotheses(result: unknown): SeededHypothesis[] {
     statement: `${cause.id}: ${cause.explanation}`,
     prediction: cause.fixPatch
       ? 'With its fix patch, the candidate matches the reference.'
-      : `Given the same mistake, the reference reproduces the candidate at ${describePlace(cause)}.`,
+      : `Given the same mistake, the reference reproduces the candidate at ${place(cause)}.`,
     probe: cause.fixPatch ? { patch: cause.fixPatch } : undefined,
     fix: cause.fix,
     confirmed: cause.confirmed,
   }));
   const ofUnexplained = unexplained.slice(0, 3).map((divergence) => ({
-    statement: `The step that computes ${describePlace(divergence)} is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
+    statement: `The step that computes ${place(divergence)} is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
     prediction: nextProbe?.reason ?? 'With another implementation of that step, the candidate matches the reference.',
     confirmed: false,
   }));

@@ -8,6 +8,12 @@ export function ropeFrequencies(rope: RopeSpec): number[] {
   });
 }
 
+/** How many times slower each pair turns than it would with no scaling. */
+export function ropeDivisors(rope: RopeSpec): number[] {
+  const scaled = ropeFrequencies(rope);
+  return ropeFrequencies({ ...rope, scaling: { type: 'none' } }).map((plain, pair) => plain / scaled[pair]);
+}
+
 /** What multiplies both cosine and sine. */
 export function ropeAmplitude(scaling: RopeScaling): number {
   return scaling.type === 'yarn' ? scaling.attentionFactor : 1;

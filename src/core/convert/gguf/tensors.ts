@@ -1,7 +1,7 @@
 import { storageType } from '../../formats/dtypes.ts';
 import { familyNamed } from '../../model/families/index.ts';
 import type { Network } from '../../model/model.ts';
-import { ropeFrequencies } from '../../model/rope.ts';
+import { ropeDivisors } from '../../model/rope.ts';
 import { GGUF_ROPE_DIVISORS } from '../../model/settings/from-gguf.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
@@ -22,7 +22,7 @@ export function planGgufTensors({ spec, weights }: Network, settings: Conversion
     const dtype = isVector ? 'F32' : matrixType(first, settings);
     return { name, dtype, shape, parts: group.map((weight) => inGgufConventions(weight, spec)) };
   });
-  return [...ropeDivisors(spec), ...tensors];
+  return [...divisorTensors(spec), ...tensors];
 }
 
 function matrixType({ name, columns, stored }: Weight, { type, keepWide }: ConversionSettings): EncodedType {
@@ -64,11 +64,9 @@ function pairOutputs(values: Float32Array, width: number, headDim: number): Floa
 }
 
 /** GGUF has no keys for llama3 scaling: it stores what divides each frequency, and only llama.cpp's Llama reads that. */
-function ropeDivisors({ family, layers: [{ rope }] }: ModelSpec): PlannedTensor[] {
+function divisorTensors({ family, layers: [{ rope }] }: ModelSpec): PlannedTensor[] {
   if (family !== 'llama' || rope?.scaling.type !== 'llama3') return [];
-  const scaled = ropeFrequencies(rope);
-  const plain = ropeFrequencies({ ...rope, scaling: { type: 'none' } });
-  const divisors = Float32Array.from(plain, (frequency, pair) => frequency / scaled[pair]);
+  const divisors = Float32Array.from(ropeDivisors(rope));
   const part = { rows: 1, columns: divisors.length, readRows: async () => divisors };
   return [{ name: GGUF_ROPE_DIVISORS, dtype: 'F32', shape: [divisors.length], parts: [part] }];
 }

@@ -1,3 +1,4 @@
+import { ropeDivisors } from '../../model/rope.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { number } from '../wording.ts';
 import { suspectedRope } from './sites.ts';
@@ -24,6 +25,10 @@ export const ropeTheta: TensorCause = {
       patch: (theta) => ({ rope: { theta, scaling: { type: 'none' } } }),
       explain: (theta) => `Q and K are rotated with base ${number(theta)} and no scaling; ${says}, with scaling.`,
     };
-    return rope.scaling.type === 'none' ? [alone] : [alone, withoutScaling];
+    // A GGUF file holds llama3 scaling as divisors, which were worked out for the right base.
+    const scaling = { type: 'divisors' as const, divisors: ropeDivisors(rope) };
+    const withOldDivisors: Hypothesis = { ...alone, patch: (theta) => ({ rope: { theta, scaling } }) };
+    if (rope.scaling.type === 'none') return [alone];
+    return rope.scaling.type === 'llama3' ? [alone, withoutScaling, withOldDivisors] : [alone, withoutScaling];
   },
 };

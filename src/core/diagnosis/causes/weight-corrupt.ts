@@ -8,7 +8,7 @@ import { number } from '../wording.ts';
 import { inputOf, labelOf, outputOf, singlesAndGroups, suspectedWeights, suspectsOf, transforming } from './sites.ts';
 
 /** With fewer tokens, some column would fit a row's error by chance. */
-const FEWEST_TOKENS = 8;
+const FEWEST_TOKENS = 5;
 const MOST_VALUES = 8;
 
 export const weightCorrupt: TensorCause = {

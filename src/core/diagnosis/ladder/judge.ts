@@ -30,6 +30,12 @@ const CHAINED_DRAWS = 2;
 const CHAINED_DIRECTIONS = 4;
 const INDEPENDENT_PER_ROW = 32;
 
+/**
+ * Where a few large values rule a stage, so do their few roundings, and one draw may have them cancel. So an error
+ * between these multiples of its allowance is judged again, against the largest of more draws.
+ */
+const CLOSE_CALL = { from: 0.7, to: 4, draws: 8 };
+
 function excess({ error, noise }: Residual): number {
   return error === 0 ? 0 : error / noise;
 }
@@ -92,13 +98,17 @@ export async function judgeStage(
 ): Promise<Verdict> {
   const expected = await replay.expected(model, name, purpose);
   const chained = replay.span(model, name).filter((stage) => stage.kind !== 'copy').length > CHAINED_STAGES;
-  const draws: Float32Array[] = [];
-  for (let draw = 0; draw < (chained ? CHAINED_DRAWS : 1); draw++) {
-    draws.push(await replay.disturbed(model, name, purpose, draw));
-  }
-  const yardstick = buildYardstick(recording, expected, draws);
-  const residuals = residualsOf(recording, expected, yardstick, model.spec.precision.activations === 'f16');
   const valuesPerRow = chained ? CHAINED_DIRECTIONS : INDEPENDENT_PER_ROW;
-  const independentValues = residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0);
-  return { ...judge(residuals, chained), expected, yardstick, independentValues };
+  const draws: Float32Array[] = [];
+  async function judgeWith(drawCount: number): Promise<Verdict> {
+    while (draws.length < drawCount) draws.push(await replay.disturbed(model, name, purpose, draws.length));
+    const yardstick = buildYardstick(recording, expected, draws);
+    const residuals = residualsOf(recording, expected, yardstick, model.spec.precision.activations === 'f16');
+    const independentValues = residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0);
+    return { ...judge(residuals, chained), expected, yardstick, independentValues };
+  }
+
+  const first = await judgeWith(chained ? CHAINED_DRAWS : 1);
+  const ratio = first.error / first.allowance;
+  return ratio > CLOSE_CALL.from && ratio < CLOSE_CALL.to ? judgeWith(CLOSE_CALL.draws) : first;
 }

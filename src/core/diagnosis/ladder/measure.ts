@@ -22,7 +22,7 @@ export interface Residual {
   count: number;
 }
 
-/** `draws` are the expected values with simulated rounding. */
+/** `draws` are the expected values with simulated rounding. Each row is given the largest noise that any of them has. */
 export function buildYardstick(recording: Recording, expected: DenseRecording, draws: Float32Array[]): Yardstick {
   const { width } = expected;
   const dimensionShares = recording.kind === 'sampled' ? new Float64Array(width) : null;
@@ -33,8 +33,10 @@ export function buildYardstick(recording: Recording, expected: DenseRecording, d
     const drawn = draws.map((values) => rowOf({ values, width }, index));
     let noiseSquares = 0;
     let sizeSquares = 0;
+    let largest = 0;
     // Not a callback: a sum that a closure captures is allocated anew for each value.
     for (const [draw, row] of drawn.entries()) {
+      const before = noiseSquares;
       let sum = 0;
       for (let dim = 0; dim < width; dim++) {
         const difference = row[dim] - exact[dim];
@@ -44,14 +46,14 @@ export function buildYardstick(recording: Recording, expected: DenseRecording, d
         sum += difference;
       }
       sums[draw] += sum;
+      largest = Math.max(largest, noiseSquares - before);
     }
     if (dimensionShares && noiseSquares > 0) {
       for (const row of drawn) {
         for (let dim = 0; dim < width; dim++) dimensionShares[dim] += (row[dim] - exact[dim]) ** 2 / noiseSquares || 0;
       }
     }
-    const count = width * draws.length;
-    return { token, noise: Math.sqrt(noiseSquares / count), size: Math.sqrt(sizeSquares / count) };
+    return { token, noise: Math.sqrt(largest / width), size: Math.sqrt(sizeSquares / (width * draws.length)) };
   });
 
   // A draw can be small by chance, so no row is held to less than the typical row's share.

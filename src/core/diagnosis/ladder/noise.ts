@@ -1,6 +1,6 @@
 // An allowance is measured, not looked up: each stage is run a second time with the rounding of the candidate's
 // precision simulated, and the distance between the two runs is what that precision explains for this very input.
-import { randomSign } from '../../compute/random.ts';
+import { randomSign, seededRandom } from '../../compute/random.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
 import type { NormSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
@@ -60,6 +60,15 @@ function signs(label: string): () => number {
   const seed = seedOf(label);
   let draws = 0;
   return () => randomSign(seed, ++draws);
+}
+
+/** The draws from this one on vary in size as real rounding does, to show how large the noise can be by chance. */
+export const FIRST_VARYING_DRAW = 2;
+
+/** Uniform numbers with the same RMS as `signs`. */
+function varyingSizes(label: string): () => number {
+  const random = seededRandom(seedOf(label));
+  return () => Math.sqrt(3) * (2 * random() - 1);
 }
 
 function seedOf(label: string): number {
@@ -156,7 +165,7 @@ export interface DisturbedRun {
 /** The stage's output as a sound runtime of this precision might compute it. */
 export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promise<Float32Array> {
   const { stage, exactOutput } = run;
-  const sign = signs(`${stage.name} ${run.draw}`);
+  const sign = (run.draw < FIRST_VARYING_DRAW ? signs : varyingSizes)(`${stage.name} ${run.draw}`);
   const unit = ROUNDING[noise.precision];
   let { inputs, context } = run;
   let roundings = ROUNDINGS[stage.kind];

@@ -1,5 +1,6 @@
 import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
 import { formatNumber } from '../../format.ts';
+import { place, relativeError } from '../../diagnosis/wording.ts';
 import { boundaryOf, LAYER_BOUNDARIES, parseStepName, stepName } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
 
@@ -36,14 +37,13 @@ export function sharedPrefix(first: readonly number[], second: readonly number[]
   return index < 0 ? first.length : index;
 }
 
-/** "layer 1 q_post_rope, token 3" */
-export function describePlace({ boundary, layer, token }: Divergence): string {
-  return `${layer === null ? '' : `layer ${layer} `}${boundary}${token === null ? '' : `, token ${token}`}`;
+/** "q_post_rope in layer 1, token 3" */
+export function describePlace(divergence: Divergence): string {
+  return place(divergence) + (divergence.token === null ? '' : `, token ${divergence.token}`);
 }
 
 export function describeExcess({ error, allowance }: Divergence): string {
-  if (error >= NON_FINITE_ERROR) return 'NaN or infinity';
-  return `error ${formatNumber(error, 2)}, allowance ${formatNumber(allowance, 2)}`;
+  return `error ${relativeError(error)}, allowance ${relativeError(allowance)}`;
 }
 
 function ladderOrder({ recordings }: Trace): string[] {

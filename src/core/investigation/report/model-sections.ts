@@ -2,7 +2,7 @@ import type { Cause, DiagnosisResult, Side } from '../../diagnosis/result.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import type { Finding } from '../../integrity/finding.ts';
 import { conversionConditions } from '../../integrity/summaries.ts';
-import { describePlace, formatError } from '../tools/model-ledger.ts';
+import { place, relativeError } from '../../diagnosis/wording.ts';
 import { shorten } from '../tools/plain-text.ts';
 import { code, facts, headed, list, section, tableAround, text, type Block, type Section } from './document.ts';
 
@@ -18,7 +18,7 @@ function boundaryBlocks({ stages, coverage }: DiagnosisResult): Block[] {
   const rows = recorded.map((stage) => [
     stage.name,
     stage.status,
-    ...[stage.error, stage.allowance, stage.totalError].map(formatError),
+    ...[stage.error, stage.allowance, stage.totalError].map(relativeError),
   ]);
   const firstWrong = recorded.findIndex(({ status }) => status === 'diverged');
   const points = recorded.flatMap(({ name, error, allowance, status }) =>
@@ -45,7 +45,7 @@ function causeBlocks({ id, confirmed, explanation, livesIn, proof, patch, indist
     text(explanation),
     facts({
       'Usually lives in': livesIn,
-      Error: `${formatError(proof.before)} before the patch, ${formatError(proof.after)} after; the allowance is ${formatError(proof.allowance)}`,
+      Error: `${relativeError(proof.before)} before the patch, ${relativeError(proof.after)} after; the allowance is ${relativeError(proof.allowance)}`,
       'Fits equally well': indistinguishableFrom.join(', '),
     }),
     code(Object.keys(patch).length > 0 && shorten(JSON.stringify(patch), 1500), 'json'),
@@ -78,15 +78,15 @@ export function diagnosisSections(result: DiagnosisResult): Section[] {
     ...section(
       'First divergence and its cause',
       facts({
-        Place: first && describePlace(first),
+        Place: first && place(first),
         Token: first?.token,
-        Error: first && `${formatError(first.error)}, where ${formatError(first.allowance)} is allowed`,
+        Error: first && `${relativeError(first.error)}, where ${relativeError(first.allowance)} is allowed`,
         Classification: result.classification,
       }),
       ...result.causes.map(causeBlocks),
       ...result.unexplained
         .slice(0, 3)
-        .map((each) => headed(`No known cause fits at ${describePlace(each)}`, list(each.pattern))),
+        .map((each) => headed(`No known cause fits at ${place(each)}`, list(each.pattern))),
       headed('Warnings', list(result.warnings)),
     ),
     ...section('Control', facts({ Verdict: control.verdict }), text(control.explanation)),

@@ -1,5 +1,5 @@
-import type { DiagnosisResult, Divergence, StageResult, TokenInfo } from '../../diagnosis/result.ts';
-import { NON_FINITE_ERROR } from '../../diagnosis/result.ts';
+import type { DiagnosisResult, StageResult, TokenInfo } from '../../diagnosis/result.ts';
+import { relativeError } from '../../diagnosis/wording.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { LedgerRow } from './ledger.ts';
 import { shorten } from './plain-text.ts';
@@ -52,15 +52,6 @@ const CONSUMERS: Partial<Record<Step, string>> = {
   ffn_gate: 'ffn_activation',
 };
 
-export function formatError(error: number | null): string {
-  if (error === null) return '';
-  return error >= NON_FINITE_ERROR ? 'not finite' : error === 0 ? '0' : error.toExponential(2);
-}
-
-export function describePlace({ boundary, layer }: Pick<Divergence, 'boundary' | 'layer'>): string {
-  return layer === null ? boundary : `${boundary}, layer ${layer}`;
-}
-
 function tokenIds(tokens: readonly TokenInfo[]): string {
   return shorten(`[${tokens.length}] ${tokens.map((token) => token.id).join(' ')}`, 400);
 }
@@ -77,7 +68,7 @@ function shapeOf({ step }: StageResult, { shape, coverage }: DiagnosisResult): s
 function valueOf(stage: StageResult, result: DiagnosisResult): string {
   const state = {
     match: 'right',
-    diverged: `off by ${formatError(stage.error)}, from token ${stage.token}`,
+    diverged: `off by ${relativeError(stage.error)}, from token ${stage.token}`,
     'faulty-probe': 'recorded wrongly',
     inherited: 'inherits a wrong input',
     'not-recorded': 'not recorded',

@@ -3,7 +3,7 @@
   import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
   import type { Overview } from '../../../core/investigation/overview.ts';
   import { describeEvidence } from '../../../core/investigation/timeline.ts';
-  import { describePlace } from '../../../core/investigation/tools/model-ledger.ts';
+  import { place } from '../../../core/diagnosis/wording.ts';
   import { shorten } from '../../../core/investigation/tools/plain-text.ts';
   import Facts from '../../components/Facts.svelte';
   import Panel from '../../components/Panel.svelte';
@@ -19,7 +19,7 @@
     return {
       Symptom: shorten(symptom, 400),
       Reference: diagnosis && `${diagnosis.reference.name} (${diagnosis.reference.runtime})`,
-      'First divergence': diagnosis?.firstDivergence && describePlace(diagnosis.firstDivergence),
+      'First divergence': diagnosis?.firstDivergence && place(diagnosis.firstDivergence),
       Source:
         git &&
         `${git.branch} at ${git.head?.slice(0, 12) ?? 'no commit'}${git.status ? ', with uncommitted changes' : ''}`,

@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { relativeError } from '../../../../core/diagnosis/wording.ts';
   import ChevronLeft from '@lucide/svelte/icons/chevron-left';
   import ChevronRight from '@lucide/svelte/icons/chevron-right';
   import { untrack } from 'svelte';
@@ -13,7 +14,7 @@
   import { toneOf } from '../../../components/tone.ts';
   import { api } from '../../../host/api.ts';
   import { Job } from '../../../shell/job.svelte.ts';
-  import { formatError, STATUS_WORDS, tokenLabel } from '../result/words.ts';
+  import { STATUS_WORDS, tokenLabel } from '../result/words.ts';
   import HeatMaps from './HeatMaps.svelte';
   import TopLogitsTable from './TopLogitsTable.svelte';
   import WorstValues from './WorstValues.svelte';
@@ -67,8 +68,8 @@
     <IconButton icon={ChevronRight} label="Next stage" onclick={() => step(1)} />
     <Badge tone={stage.status === 'faulty-probe' ? 'warn' : toneOf(stage.status)}>{STATUS_WORDS[stage.status]}</Badge>
     <span class="grow muted">
-      {#if stage.error !== null}Adds {formatError(stage.error)}, and {formatError(stage.allowance)} is allowed.{/if}
-      {#if stage.totalError !== null}With what it inherits: {formatError(stage.totalError)}.{/if}
+      {#if stage.error !== null}Adds {relativeError(stage.error)}, and {relativeError(stage.allowance)} is allowed.{/if}
+      {#if stage.totalError !== null}With what it inherits: {relativeError(stage.totalError)}.{/if}
     </span>
     <label class="row">
       Reference

@@ -1,9 +1,9 @@
 <script lang="ts">
   import type { DiagnosisResult, StageStatus } from '../../../../core/diagnosis/result.ts';
-  import { place } from '../../../../core/diagnosis/wording.ts';
+  import { place, relativeError } from '../../../../core/diagnosis/wording.ts';
   import Panel from '../../../components/Panel.svelte';
   import { mapRows, type Cell } from './map-cells.ts';
-  import { formatError, STATUS_WORDS } from './words.ts';
+  import { STATUS_WORDS } from './words.ts';
 
   const { result, onopen }: { result: DiagnosisResult; onopen: (cell: Cell) => void } = $props();
 
@@ -32,7 +32,7 @@
     if (cell.boundary === 'tokens' && cell.status === 'not-recorded') return 'tokens: not compared';
     const status = cell.isFirstDivergence ? 'first divergence' : STATUS_WORDS[cell.status];
     const { error = null, allowance = null } = cell.stage ?? {};
-    const figures = error === null ? '' : `; error ${formatError(error)}, allowance ${formatError(allowance)}`;
+    const figures = error === null ? '' : `; error ${relativeError(error)}, allowance ${relativeError(allowance)}`;
     return `${place(cell)}: ${status}${figures}`;
   }
 
@@ -80,7 +80,7 @@
                   >
                     {MARKS[cell.status]}
                     {#if (layers <= ROOMY_LAYERS || cells.length === 1) && typeof cell.stage?.error === 'number'}
-                      {formatError(cell.stage.error)}
+                      {relativeError(cell.stage.error)}
                     {/if}
                   </button>
                 {/if}

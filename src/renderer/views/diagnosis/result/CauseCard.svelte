@@ -1,7 +1,7 @@
 <script lang="ts">
   import Wrench from '@lucide/svelte/icons/wrench';
   import type { Cause } from '../../../../core/diagnosis/result.ts';
-  import { place } from '../../../../core/diagnosis/wording.ts';
+  import { place, relativeError } from '../../../../core/diagnosis/wording.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
@@ -9,14 +9,13 @@
   import Panel from '../../../components/Panel.svelte';
   import { patchText } from '../draft.ts';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
-  import { formatError } from './words.ts';
 
   const { cause, isFirst }: { cause: Cause; isFirst: boolean } = $props();
 
   const { before, after, allowance } = $derived(cause.proof);
   const phase = $derived(cause.phase === 'both' ? '' : `, in ${cause.phase} only`);
   const proof = $derived(
-    `Replayed with this mistake, the error goes from ${formatError(before)} to ${formatError(after)}; ${formatError(allowance)} is allowed.`,
+    `Replayed with this mistake, the error goes from ${relativeError(before)} to ${relativeError(after)}; ${relativeError(allowance)} is allowed.`,
   );
 </script>
 

@@ -1,8 +1,8 @@
 <script lang="ts">
+  import { relativeError } from '../../../../core/diagnosis/wording.ts';
   import { scaleLinear, scaleLog } from 'd3-scale';
   import { NON_FINITE_ERROR, type StageResult } from '../../../../core/diagnosis/result.ts';
   import Panel from '../../../components/Panel.svelte';
-  import { formatError } from './words.ts';
 
   const { stages, onopen }: { stages: StageResult[]; onopen: (stage: StageResult) => void } = $props();
 
@@ -115,10 +115,12 @@
     {const stage = $derived(hovered === null ? null : plotted[hovered])}
     <ul class="row plain-list muted small">
       {#if stage}<li class="mono">{stage.name}</li>{/if}
-      <li><svg><path class="added" stroke-width="6" d="M9,6{DOT}" /></svg>added {stage && formatError(stage.error)}</li>
+      <li>
+        <svg><path class="added" stroke-width="6" d="M9,6{DOT}" /></svg>added {stage && relativeError(stage.error)}
+      </li>
       {#if !stage}<li><svg><path class="diverged" d="M9,6{CROSS}" /></svg>added, past its allowance</li>{/if}
-      <li><svg><path class="total" d="M0,6h18" /></svg>with inherited {stage && formatError(stage.totalError)}</li>
-      <li><svg><path class="allowance" d="M0,6h18" /></svg>allowance {stage && formatError(stage.allowance)}</li>
+      <li><svg><path class="total" d="M0,6h18" /></svg>with inherited {stage && relativeError(stage.totalError)}</li>
+      <li><svg><path class="allowance" d="M0,6h18" /></svg>allowance {stage && relativeError(stage.allowance)}</li>
     </ul>
   </Panel>
 {/if}

@@ -1,12 +1,12 @@
 <!-- @component What a sound quantization costs, and how near the model comes to overflowing F16. -->
 <script lang="ts">
   import type { Headroom, Quality } from '../../../../core/diagnosis/result.ts';
+  import { relativeError } from '../../../../core/diagnosis/wording.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import Facts from '../../../components/Facts.svelte';
   import { formatNumber } from '../../../components/format.ts';
   import Panel from '../../../components/Panel.svelte';
-  import { formatError } from './words.ts';
 
   const { quality, headroom }: { quality: Quality | null; headroom: Headroom[] } = $props();
 
@@ -26,7 +26,7 @@
         <thead><tr><th>Costliest tensor</th><th>Stored as</th><th class="number">Relative error</th></tr></thead>
         <tbody>
           {#each quality.costliestTensors as { name, storage, error } (name)}
-            <tr><td class="mono">{name}</td><td>{storage}</td><td class="number">{formatError(error)}</td></tr>
+            <tr><td class="mono">{name}</td><td>{storage}</td><td class="number">{relativeError(error)}</td></tr>
           {/each}
         </tbody>
       </table>

@@ -1,7 +1,7 @@
 <script lang="ts">
   import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
-  import { place } from '../../../../core/diagnosis/wording.ts';
+  import { place, relativeError } from '../../../../core/diagnosis/wording.ts';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
   import Deferred from '../../../components/Deferred.svelte';
@@ -18,7 +18,6 @@
   import type { Cell } from './map-cells.ts';
   import Precision from './Precision.svelte';
   import TokenChips from './TokenChips.svelte';
-  import { formatError } from './words.ts';
 
   const { runId, result }: { runId: string; result: DiagnosisResult } = $props();
 
@@ -52,8 +51,8 @@
 {#each result.warnings as warning, index (index)}<Notice tone="warn">{warning}</Notice>{/each}
 {#each result.faultyProbes as probe, index (index)}
   <Notice tone="warn" title="Faulty probe at {place(probe)}">
-    This recording is off by {formatError(probe.error)}, but what was computed from it is right. Mend the probe, not the
-    model.
+    This recording is off by {relativeError(probe.error)}, but what was computed from it is right. Mend the probe, not
+    the model.
   </Notice>
 {/each}
 
@@ -62,7 +61,7 @@
     {#each result.causes as cause, index (index)}<CauseCard {cause} isFirst={index === 0} />{/each}
     {#each result.unexplained as divergence, index (index)}
       <Panel title="No known cause fits" note="at {place(divergence)}">
-        <p>The error is {formatError(divergence.error)}, and {formatError(divergence.allowance)} is allowed.</p>
+        <p>The error is {relativeError(divergence.error)}, and {relativeError(divergence.allowance)} is allowed.</p>
         {#each divergence.pattern as line, index (index)}<p>{line}</p>{/each}
       </Panel>
     {/each}

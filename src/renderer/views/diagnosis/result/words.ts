@@ -1,5 +1,4 @@
 import type { StageStatus } from '../../../../core/diagnosis/result.ts';
-import { relativeError } from '../../../../core/diagnosis/wording.ts';
 
 export const STATUS_WORDS: Record<StageStatus, string> = {
   match: 'within its allowance',
@@ -8,10 +7,6 @@ export const STATUS_WORDS: Record<StageStatus, string> = {
   inherited: 'inherits an error',
   'not-recorded': 'not recorded',
 };
-
-export function formatError(error: number | null): string {
-  return error === null ? '–' : relativeError(error);
-}
 
 const VISIBLE: Record<string, string> = { ' ': '·', '\n': '↵', '\t': '⇥', '\r': '␍' };
 
