@@ -2,11 +2,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
 import { expect, test, vi } from 'vitest';
+import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
+import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
-import { modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
+import { loadTrace, saved, valuesOf } from '../support/diagnosis.ts';
+import { fixture, modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
 
 // Each of these makes several runs on a software adapter, and several passes of axe.
 vi.setConfig({ testTimeout: 400_000 });
@@ -168,5 +171,24 @@ test("a dump with the user's own names is mapped by its values, and the map can 
   await expectPage(page.getByRole('button', { name: 'q_post_rope in layer 0: within its allowance' })).toBeVisible();
   await expectPage(page.getByRole('button', { name: 'input_norm in layer 0: not recorded' })).toBeVisible();
   await review(page, 'diagnosis-sparse');
+  expect(consoleProblems).toEqual([]);
+});
+
+test('quality, a control, a faulty probe and an unexplained error each have their place', async () => {
+  const { page, host, consoleProblems } = await openWorkbench();
+  const show = async (request: Omit<DiagnosisRequest, 'reference'>, text: RegExp, name: string) => {
+    const { runId } = await runDiagnosis({ reference: 'demo', engine: 'cpu', ...request });
+    await page.goto(`${host.url}#/diagnosis?run=${runId}`);
+    await expectPage(page.getByRole('main')).toContainText(text);
+    await saveScreenshots(page, name);
+  };
+  const candidate = fixture('gguf', 'llama-q4_k_m.gguf');
+  await show({ candidate }, /KL divergence.*Q4_K/s, 'diagnosis-quality');
+  const runtimeConfig = { model: { weights: { 'layers.1.down_proj.weight': { scale: 0.5 } } } };
+  await show({ candidate, runtimeConfig }, /about 0.5 times/, 'diagnosis-unexplained');
+  await expectPage(page.getByRole('main')).toContainText('run an F16 control');
+  const trace = await loadTrace('llama');
+  valuesOf(trace, 'layers.1.ffn_output').fill(0);
+  await show({ candidate: saved(trace) }, /Mend the probe/, 'diagnosis-probe');
   expect(consoleProblems).toEqual([]);
 });

@@ -46,7 +46,7 @@ test('a kernel is edited and broken, and the diagnosis names its boundary', { ti
   await page.getByLabel('Layer', { exact: true }).fill('2');
   await page.getByLabel('in this layer only').check();
   await page.getByRole('button', { name: 'Diagnose with it' }).click();
-  await expectPage(page.getByRole('button', { name: 'q_post_rope, layer 2: first divergence' })).toBeVisible();
+  await expectPage(page.getByRole('button', { name: 'q_post_rope in layer 2: first divergence' })).toBeVisible();
   await saveScreenshots(page, 'kernel-lab-diagnosis');
   expect(consoleProblems).toEqual([]);
 });

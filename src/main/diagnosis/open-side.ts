@@ -18,8 +18,9 @@ export interface Located {
 
 export async function locateSide(reference: string, task: Task): Promise<Located> {
   const path = await resolveModelPath(reference, task);
-  const name = reference === 'demo' || /^hf:/i.test(reference) ? reference : basename(path);
-  return { kind: (await isTrace(await locate(path))) ? 'trace' : 'model', name, path };
+  const location = await locate(path);
+  const name = /^hf:/i.test(reference) ? reference : location.file ? basename(path) : location.folder.name;
+  return { kind: (await isTrace(location)) ? 'trace' : 'model', name, path };
 }
 
 export async function readTrace({ name, path }: Located, options: ImportOptions, task: Task): Promise<Trace> {

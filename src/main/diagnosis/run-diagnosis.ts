@@ -75,7 +75,10 @@ export async function diagnose(
     const examined = await examineCandidate(candidate, loaded, setting);
     // A control is run on the candidate's own prompt.
     const sameInput = { prompt: request.prompt ?? (request.chat ? undefined : examined.candidate.metadata.prompt) };
-    const controlSetting = { ...setting, request: { ...request, ...sameInput, precision: undefined, report: undefined } };
+    const controlSetting = {
+      ...setting,
+      request: { ...request, ...sameInput, precision: undefined, report: undefined },
+    };
     const result: DiagnosisResult = {
       ...examined.result,
       control: control
