@@ -39,6 +39,12 @@ export function diagnosisText(result: DiagnosisResult): string {
     mapLines(result),
     ...result.causes.map(causeLines),
     ...result.unexplained.slice(0, SHOWN_AT_MOST).map((open) => labelled('Unexplained', place(open), ...open.pattern)),
+    labelled(
+      'Probe',
+      ...result.faultyProbes
+        .slice(0, SHOWN_AT_MOST)
+        .map((probe) => `${place(probe)} is recorded wrongly: what was computed from it is right.`),
+    ),
     qualityLines(result),
     findingLines(result.findings.filter(({ severity, message }) => severity !== 'info' && !evidence.includes(message))),
     [

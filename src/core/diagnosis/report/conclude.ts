@@ -105,16 +105,10 @@ function summarize(
 }
 
 function warningsFor(
-  { firstDivergence: first, faultyProbes, stages, verdict, findings }: Result,
+  { firstDivergence: first, stages, verdict, findings }: Result,
   observations: Observations,
 ): string[] {
   const warnings = [...observations.warnings, ...(observations.tokenVerdict?.warnings ?? [])];
-  if (faultyProbes.length > 0) {
-    const others = faultyProbes.length > 1 ? ` and ${faultyProbes.length - 1} more` : '';
-    warnings.push(
-      `Faulty probe at ${place(faultyProbes[0])}${others}: the recorded values are wrong, but what was computed from them is right.`,
-    );
-  }
   if (verdict === 'match' && hasErrors(findings)) {
     warnings.push("The candidate's files still have errors. This run matches with its runtime patch, on this prompt.");
   }
