@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { DiagnosisResult } from '../../src/core/diagnosis/result.ts';
+import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { relativeError } from '../../src/core/diagnosis/wording.ts';
 
 export interface PlantedCase {
@@ -27,12 +27,16 @@ const confirmedOf = ({ result }: Outcome) => result.causes.filter(({ confirmed }
 const isLocated = ({ planted, result: { firstDivergence: first } }: Outcome) =>
   first?.boundary === planted.boundary && first?.layer === planted.layer;
 const isNamed = (outcome: Outcome) => confirmedOf(outcome)[0] === outcome.planted.cause;
-/** Another cause may be confirmed only as one that the trace cannot tell from the planted one. */
-const confirmsWrongly = ({ planted, result }: Outcome) =>
-  result.causes.some(
+/** Another cause is right where the trace cannot tell it from the planted one, or the fault has made F16 overflow. */
+function confirmsWrongly({ planted, result }: Outcome): boolean {
+  const overflowed =
+    planted.precision === 'f16' && result.stages.some(({ totalError }) => totalError === NON_FINITE_ERROR);
+  const right = [planted.cause, ...(overflowed ? ['f16-overflow'] : [])];
+  return result.causes.some(
     ({ id, confirmed, indistinguishableFrom }) =>
-      confirmed && ![id, ...indistinguishableFrom].some((one) => one === planted.cause),
+      confirmed && ![id, ...indistinguishableFrom].some((one) => right.includes(one)),
   );
+}
 
 function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;

@@ -130,7 +130,7 @@ const FAULTS: [
   ],
   ['rope-partial', 'qwen2', { rope: { rotaryDim: 20 } }, 'q_post_rope', 0, '20 of'],
   ['position-offset', 'qwen2', { decode: { keyRope: { positions: { offset: 700 } } } }, 'k_post_rope', 0, 'i + 700'],
-  ['position-offset', 'gpt2', { learnedPositions: { offset: 2 } }, 'embeddings', null, 'i + 2'],
+  ['position-offset', 'gpt2', { learnedPositions: { offset: 78 } }, 'embeddings', null, 'i + 78'],
   ['attention-scale', 'qwen3', { prefill: { attention: { scale: 0.1 } } }, 'attention_output', 0, 'prefill only'],
   ['gqa-mapping', 'llama', { attention: { kvMapping: 'remainder' } }, 'attention_output', 0, '0, 1, 0, 1'],
   ['causal-mask', 'gpt2', { attention: { lookahead: 1 } }, 'attention_output', 0, 'off by 1'],
@@ -219,7 +219,9 @@ test('a fault that no cause describes is described, and nothing is confirmed', a
   const result = await diagnosisOf({ candidate: 'demo', reference: 'demo', prompt: PROMPT, runtimeConfig: { model } });
   expect(findingOf(result)).toEqual(['ffn_output', 1]);
   expect(result.unexplained[0].pattern).toContain('The values are about 0.5 times what they should be.');
-  expect(JSON.stringify(result.nextProbe?.patch)).toContain('ffn_activation');
+  const runtimeConfig = mergePatch({ model }, result.nextProbe!.patch);
+  const probed = await diagnosisOf({ candidate: 'demo', reference: 'demo', prompt: PROMPT, runtimeConfig });
+  expect(probed.stages.find(({ name }) => name === 'layers.1.ffn_activation')?.status).toBe('match');
 });
 
 test.each([

@@ -16,6 +16,8 @@ export interface CaptureRequest {
   sampling: SamplingSettings;
   /** Fed in place of sampled tokens, so that two runs can be compared row by row. */
   continuation?: number[];
+  /** Finer steps to record too, in every layer. */
+  finerSteps?: string[];
 }
 
 /** Keeps each wanted step's rows across forward calls. */
@@ -61,11 +63,13 @@ export async function captureTrace(
   request: CaptureRequest,
   task: Task = {},
 ): Promise<Trace> {
-  const { prompt, messages, decodeSteps, sampling, continuation } = request;
+  const { prompt, messages, decodeSteps, sampling, continuation, finerSteps = [] } = request;
   const tokens = (await model.tokenizer()).encode(prompt, { addSpecialTokens: !messages });
   const promptTokens = tokens.length;
   const sample = createSampler(sampling);
-  const recorder = new TraceRecorder();
+  const recorder = new TraceRecorder(
+    (name) => isBoundaryName(name) || finerSteps.some((step) => name.endsWith(`.${step}`)),
+  );
   const isStop = (token: number): boolean => model.spec.eosTokenIds.includes(token);
   const steps = Math.min(continuation?.length ?? decodeSteps, model.spec.maxPositions - promptTokens);
 

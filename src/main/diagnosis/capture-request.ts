@@ -1,11 +1,28 @@
 import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
+import { DEFAULT_RUNTIME_CONFIG, STAGE_ALIASES } from '../../core/config/runtime-schema.ts';
 import { builtInPrompt } from '../../core/diagnosis/tokens/built-in-prompt.ts';
 import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { requireWithinLimit } from '../../core/formats/limits.ts';
 import type { Model } from '../../core/model/model.ts';
+import type { CaptureRequest } from '../../core/runtime/capture.ts';
 
 /** Enough to go through the KV cache several times; each step reads every weight again. */
-export const DEFAULT_DECODE_STEPS = 4;
+const DEFAULT_DECODE_STEPS = 4;
+
+/** How a run goes on after its prompt, and what it records: a config's probes add their steps, and its lengths count. */
+export function runSettings(
+  request: { decodeSteps?: number },
+  { inference, shared }: RuntimeConfig,
+): Pick<CaptureRequest, 'decodeSteps' | 'sampling' | 'finerSteps'> {
+  const { maxTokens } = inference.generation;
+  const generated = maxTokens === DEFAULT_RUNTIME_CONFIG.inference.generation.maxTokens ? undefined : maxTokens - 1;
+  const aliases: Record<string, string | undefined> = STAGE_ALIASES;
+  return {
+    decodeSteps: request.decodeSteps ?? shared.debug.trace.maxDecodeSteps ?? generated ?? DEFAULT_DECODE_STEPS,
+    sampling: inference.sampling,
+    finerSteps: shared.debug.probes.map(({ stage }) => aliases[stage] ?? stage),
+  };
+}
 
 /** The text that a request asks for: its own, the runtime config's, or none. */
 export function askedPrompt(request: { prompt?: string }, config: RuntimeConfig): string | undefined {

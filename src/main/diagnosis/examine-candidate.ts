@@ -15,7 +15,7 @@ import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
-import { askedPrompt, DEFAULT_DECODE_STEPS, promptFor } from './capture-request.ts';
+import { askedPrompt, promptFor, runSettings } from './capture-request.ts';
 import { readTrace, tokenizerIfAny, type CheckedModel, type Located } from './open-side.ts';
 import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
 
@@ -121,8 +121,9 @@ async function runFiles(
   const { text, messages } =
     ofTrace ?? (await promptFor(model, asked, request.chat ?? config.inference.chat, source ?? model));
   const capture = {
-    ...{ prompt: text, messages, sampling: config.inference.sampling },
-    decodeSteps: request.decodeSteps ?? DEFAULT_DECODE_STEPS,
+    prompt: text,
+    messages,
+    ...runSettings(request, config),
     continuation: trusted ? (trusted.tokens?.slice(trusted.metadata.promptTokens ?? Infinity) ?? []) : undefined,
   };
   const job = { path: files.path, patch: config.model, kernels: config.kernels, capture };

@@ -15,7 +15,7 @@ import { captureWithTransformers } from '../capture/transformers.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
-import { askedPrompt, DEFAULT_DECODE_STEPS, patchesTheRun, promptFor } from './capture-request.ts';
+import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
 import { locateSide } from './open-side.ts';
 import { runModel } from './run-candidate.ts';
 
@@ -75,8 +75,7 @@ async function requestFor(
   // Another runtime may run what we cannot, so the model is opened only where its tokenizer is needed.
   const { text, messages }: Prompt =
     asked !== undefined && !chat ? { text: asked } : await promptFor(await open(), asked, chat);
-  const decodeSteps = command.decodeSteps ?? DEFAULT_DECODE_STEPS;
-  return { prompt: text, messages, decodeSteps, sampling: config.inference.sampling };
+  return { prompt: text, messages, ...runSettings(command, config) };
 }
 
 async function captureWithProgram(command: CaptureCommand, config: RuntimeConfig, task: Task): Promise<Trace> {

@@ -19,10 +19,18 @@ export const positionOffset: TensorCause = {
     const patch = (positions: Positions): NetworkPatch =>
       isLearned ? { learnedPositions: positions } : { rope: { positions } };
     const { promptTokens, tokens } = site.sequence;
-    const near = site.isCheap ? integers(-tokens.length, 2 * tokens.length) : [];
+    // A rotation shows its position, but a learned table's rows can only be tried one by one.
+    const furthest = isLearned ? Math.min(site.reference.spec.maxPositions, 2048) : 2 * tokens.length;
+    const near = site.isCheap ? integers(-tokens.length, furthest) : [];
     const measured = await measureLastPosition(site);
     const shifts = [1, -1, 2, -promptTokens, 1 - promptTokens, promptTokens, ...near];
-    const places = [0, 1, promptTokens - 1, promptTokens, ...near.filter((place) => place >= 0)];
+    const places = [
+      0,
+      1,
+      promptTokens - 1,
+      promptTokens,
+      ...near.filter((place) => place >= 0 && place <= 2 * tokens.length),
+    ];
 
     const shifted: Hypothesis = {
       parameter: { choices: [...shifts, ...(measured ? [measured.position - measured.token] : [])].filter(Boolean) },
