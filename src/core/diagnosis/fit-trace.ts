@@ -107,9 +107,17 @@ export function withPromptLength(trace: Trace, promptIds: number[] | null, token
   const { tokens, metadata } = trace;
   if (!tokens || !promptIds || metadata.promptTokens !== undefined) return trace;
   const rest = tokens.slice(promptIds.length);
-  if (rest.length === 0 || !sameItems(tokens.slice(0, promptIds.length), promptIds) || sameItems(rest, [tokenizer?.eosId])) return trace;
+  if (
+    rest.length === 0 ||
+    !sameItems(tokens.slice(0, promptIds.length), promptIds) ||
+    sameItems(rest, [tokenizer?.eosId])
+  )
+    return trace;
   const note = `The trace has no promptTokens, so the ${rest.length} tokens after the prompt are taken as sampled.`;
-  return { ...trace, metadata: { ...metadata, promptTokens: promptIds.length, notes: [...(metadata.notes ?? []), note] } };
+  return {
+    ...trace,
+    metadata: { ...metadata, promptTokens: promptIds.length, notes: [...(metadata.notes ?? []), note] },
+  };
 }
 
 export interface KnownTokens {

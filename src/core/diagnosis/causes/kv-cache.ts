@@ -16,7 +16,8 @@ export const kvCache: TensorCause = {
       patch: () => ({ attention }),
       explain: () => `Each decode step ${mistake}.`,
     });
-    const firstKeys = site.isCheap ? integers(1, promptTokens) : [1, promptTokens - 1, promptTokens];
+    const firstKeys =
+      site.isCheap || promptTokens <= 64 ? integers(1, promptTokens) : [1, promptTokens - 1, promptTokens];
     const hypotheses: Hypothesis[] = [
       form({ lookahead: -1 }, 'misses the newest key, its own'),
       form({ window: 1 }, 'sees only its own key: the cache is empty'),

@@ -22,7 +22,9 @@
 {#if saved.value}
   {const run = $derived(saved.value)}
   {const route = $derived(routeOfRun(run))}
-  {const traces = $derived(run.traces.map(({ role, size, present }) => [role, present ? formatBytes(size) : 'reclaimed']))}
+  {const traces = $derived(
+    run.traces.map(({ role, size, present }) => [role, present ? formatBytes(size) : 'reclaimed']),
+  )}
   <div class="row">
     <Badge tone={toneOf(run.verdict ?? run.status)}>{run.verdict ?? run.status}</Badge>
     <h2 class="grow truncate" title={run.title}>{run.title}</h2>
