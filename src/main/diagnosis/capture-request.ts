@@ -7,7 +7,7 @@ import type { Model } from '../../core/model/model.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
 
 /** Enough to go through the KV cache several times; each step reads every weight again. */
-const DEFAULT_DECODE_STEPS = 4;
+export const DEFAULT_DECODE_STEPS = 4;
 
 /** How a run goes on after its prompt, and what it records: a config's probes add their steps, and its lengths count. */
 export function runSettings(
