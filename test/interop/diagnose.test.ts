@@ -1,4 +1,4 @@
-import { cpSync } from 'node:fs';
+import { copyFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
@@ -14,8 +14,9 @@ const prompt = 'The quick brown fox jumps over the lazy dog, 12 times on 3 May. 
 
 describe('SmolLM2', () => {
   test('with its rope_theta changed is diagnosed as that', async () => {
-    const candidate = join(temporaryFolder(), 'changed');
-    cpSync(await resolveModelPath(reference), candidate, { recursive: true, dereference: true });
+    const [source, candidate] = [await resolveModelPath(reference), temporaryFolder()];
+    // File by file: a copy of the folder would keep the cache's links, and the edit would go through to the cache.
+    for (const name of readdirSync(source)) copyFileSync(join(source, name), join(candidate, name));
     editJson(join(candidate, 'config.json'), (config) => (config.rope_theta = 10_000));
     const result = await diagnosisOf({ candidate, reference });
     expect([...findingOf(result), result.classification]).toEqual(['q_post_rope', 0, 'rope-theta', 'artifact']);
