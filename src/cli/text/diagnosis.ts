@@ -144,6 +144,8 @@ function qualityLines({ quality, headroom }: DiagnosisResult): string[] {
   const costs = costliestTensors
     .slice(0, SHOWN_AT_MOST)
     .map(({ name, storage, error }) => `${name} (${storage}) moves its output by ${relativeError(error)}`);
-  const overall = `KL divergence ${number(kl.mean)} nats on average, ${number(kl.max)} at worst; the same top token in ${Math.round(topTokenAgreement * rows)} of ${rows} rows`;
+  const overall =
+    `KL divergence ${number(kl.mean)} nats on average, ${number(kl.max)} at worst; the same top token in ` +
+    `${Math.round(topTokenAgreement * rows)} of ${rows} rows`;
   return [...labelled('Quality', overall, ...costs), ...f16];
 }

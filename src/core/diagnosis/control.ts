@@ -26,7 +26,9 @@ export function needsControl({ side, result }: ControlledRun): boolean {
 export function withoutControl(candidate: ControlledRun): Control {
   if (!needsControl(candidate)) return { verdict: null, explanation: null };
   const how = HOW_TO_MAKE[candidate.format ?? 'safetensors'];
-  const explanation = `Before blaming the quantized path, run an F16 control: ${how}, and pass it as --control. One from another converter or runtime proves nothing.`;
+  const explanation =
+    `Before blaming the quantized path, run an F16 control: ${how}, and pass it as --control. One from another ` +
+    `converter or runtime proves nothing.`;
   return { verdict: null, explanation };
 }
 

@@ -20,5 +20,8 @@ export function settledPromptWarning(
   const isSettled = result.verdict === 'diverged' && (result.tokens.status === 'match' || hasEqualEmbeddings);
   const isSamePair = request.candidate === next.candidate && request.reference === next.reference;
   if (!isSettled || !isSamePair || sameJson(formattingOf(request), formattingOf(next))) return null;
-  return "This run changes the prompt or its formatting, which the last run had settled: the tokens were equal, and the fault came later. The two runs' numbers cannot be compared.";
+  return (
+    'This run changes the prompt or its formatting, which the last run had settled: the tokens were equal, and ' +
+    "the fault came later. The two runs' numbers cannot be compared."
+  );
 }

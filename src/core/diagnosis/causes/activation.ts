@@ -14,7 +14,8 @@ const NAMES: Record<Activation, string> = {
 export const activation: TensorCause = {
   id: 'activation',
   livesIn:
-    'The mapping from hidden_act or hidden_activation to a kernel (ffn.activation in RDRR). Unknown names often fall back to SiLU, and "gelu" names two functions.',
+    'The mapping from hidden_act or hidden_activation to a kernel (ffn.activation in RDRR). Unknown names ' +
+    'often fall back to SiLU, and "gelu" names two functions.',
   fix: "Use the source's activation, in the same form.",
   propose(site) {
     const sound = layerWith(site, 'activation')?.ffn.activation;

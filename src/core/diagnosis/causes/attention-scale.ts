@@ -5,7 +5,8 @@ import { layerWith } from './sites.ts';
 export const attentionScale: TensorCause = {
   id: 'attention-scale',
   livesIn:
-    "The attention kernel's 1 / sqrt(head size). The head size is not always hidden size / heads, and Gemma has query_pre_attn_scalar (attention.queryPreAttnScalar in RDRR).",
+    "The attention kernel's 1 / sqrt(head size). The head size is not always hidden size / heads, and Gemma " +
+    'has query_pre_attn_scalar (attention.queryPreAttnScalar in RDRR).',
   fix: "Scale the scores once, by the source's factor.",
   propose(site) {
     const sound = layerWith(site, 'attention')?.attention.scale;

@@ -4,7 +4,8 @@ import { FUSED_GROUPS, shortNames, singlesAndGroups, suspectedWeights, transform
 export const biasMissing: TensorCause = {
   id: 'bias-missing',
   livesIn:
-    'A loader written for Llama, which has no biases; attention.attentionBias in an RDRR manifest; or a converter that copies only names ending in .weight.',
+    'A loader written for Llama, which has no biases; attention.attentionBias in an RDRR manifest; or a ' +
+    'converter that copies only names ending in .weight.',
   fix: 'Convert the bias, and add it after the product.',
   propose(site) {
     const biases = suspectedWeights(site).filter(({ name }) => name.endsWith('.bias'));

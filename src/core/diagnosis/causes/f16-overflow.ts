@@ -40,7 +40,8 @@ function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
       subjects,
       patch: () => patch({ squaresInF16 }),
       explain: (_, label) =>
-        `In ${label}, ${squaresInF16 === 'each' ? 'the square' : 'the sum of squares'} of values up to ${number(peak)} overflows, so whole rows become zero: ${LIMIT}.`,
+        `In ${label}, ${squaresInF16 === 'each' ? 'the square' : 'the sum of squares'} of values up to ` +
+        `${number(peak)} overflows, so whole rows become zero: ${LIMIT}.`,
     })),
   );
 }

@@ -6,7 +6,8 @@ const ORDERS = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as const;
 export const qkPermutation: TensorCause = {
   id: 'qk-permutation',
   livesIn:
-    "The converter. For Llama, GGUF wants each head's Q and K rows in adjacent-pair order; Hugging Face, and GGUF's other families, keep them half-split.",
+    "The converter. For Llama, GGUF wants each head's Q and K rows in adjacent-pair order; Hugging Face, and " +
+    "GGUF's other families, keep them half-split.",
   fix: 'Reorder the rows of Q and K exactly once for a Llama GGUF, and not at all otherwise.',
   propose(site) {
     if (!site.layer?.rope) return [];

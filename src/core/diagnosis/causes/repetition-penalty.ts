@@ -36,7 +36,9 @@ export const repetitionPenalty: SamplingCause = {
       fitting[0] === 1 ? 'no repetition penalty' : `a repetition penalty of ${least === most ? number(least) : range}`;
     return {
       confirmed: fitting[0] === 1 || likeliestTemperature(site).likelihood < COINCIDENCE,
-      explanation: `All ${choices.length} sampled tokens are the greedy ones under ${applied}; the runtime claims ${number(claimed.repetitionPenalty)}.`,
+      explanation:
+        `All ${choices.length} sampled tokens are the greedy ones under ${applied}; the runtime claims ` +
+        `${number(claimed.repetitionPenalty)}.`,
       patch: { inference: { sampling: { repetitionPenalty: fitting[0] } } },
     };
   },

@@ -10,7 +10,8 @@ const FACTOR = { low: 0.1, high: 128, logarithmic: true, sound: 1 };
 export const ropeScaling: TensorCause = {
   id: 'rope-scaling',
   livesIn:
-    'rope_scaling in the config, which many runtimes ignore; in GGUF, the rope.scaling keys or the rope_freqs.weight tensor; in RDRR, rope.ropeScalingType.',
+    'rope_scaling in the config, which many runtimes ignore; in GGUF, the rope.scaling keys or the ' +
+    'rope_freqs.weight tensor; in RDRR, rope.ropeScalingType.',
   fix: "Scale the frequencies as the source's config says, at every length of prompt, and not at all where it says nothing.",
   async propose(site) {
     const rope = suspectedRope(site);

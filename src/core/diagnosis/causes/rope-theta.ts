@@ -6,7 +6,9 @@ import { suspectedRope } from './sites.ts';
 export const ropeTheta: TensorCause = {
   id: 'rope-theta',
   livesIn:
-    'The GGUF key rope.freq_base or the manifest field rope.ropeTheta, which default to 10,000 when lost. Newer configs keep it in rope_parameters, and Gemma 3 has one base for sliding layers and another for the rest.',
+    'The GGUF key rope.freq_base or the manifest field rope.ropeTheta, which default to 10,000 when lost. ' +
+    'Newer configs keep it in rope_parameters, and Gemma 3 has one base for sliding layers and another for the ' +
+    'rest.',
   fix: "Take each layer's base from the source's config.",
   propose(site) {
     const rope = suspectedRope(site);

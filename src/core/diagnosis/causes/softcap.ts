@@ -6,7 +6,8 @@ import { layerWith } from './sites.ts';
 export const softcap: TensorCause = {
   id: 'softcap',
   livesIn:
-    'attn_logit_softcapping and final_logit_softcapping, in the config, GGUF or manifest. Gemma 2 has both and Gemma 3 neither, and fused attention kernels often lack the first.',
+    'attn_logit_softcapping and final_logit_softcapping, in the config, GGUF or manifest. Gemma 2 has both and ' +
+    'Gemma 3 neither, and fused attention kernels often lack the first.',
   fix: "Apply cap * tanh(x / cap) exactly where the source's config sets a cap.",
   propose(site) {
     const layer = layerWith(site, 'attention');

@@ -7,7 +7,8 @@ import { labelOf, patternOf, singlesAndGroups } from './sites.ts';
 export const weightSwapped: TensorCause = {
   id: 'weight-swapped',
   livesIn:
-    "The converter's name map, or the order in which a fused tensor is split. Layers get mixed up where names are sorted as text, so that 10 comes before 2.",
+    "The converter's name map, or the order in which a fused tensor is split. Layers get mixed up where names " +
+    'are sorted as text, so that 10 comes before 2.',
   fix: 'Load each weight under its own name.',
   propose(site) {
     const stages = site.suspects.filter((stage) => stage.layer !== null && stage.weights.length > 0);

@@ -159,7 +159,9 @@ function sharedPart(name: string, candidate: Trace, reference: Trace, sharedRows
   const [own, other] = [candidate.recordings.get(name), reference.recordings.get(name)];
   if (!own || !other) return null;
   if (own.width !== other.width && name !== 'logits') {
-    const message = `${name} is ${own.width} wide in the candidate and ${other.width} in the reference. Check that both are traces of the same model.`;
+    const message =
+      `${name} is ${own.width} wide in the candidate and ${other.width} in the reference. Check that both are ` +
+      `traces of the same model.`;
     throw new FaultlineError('different-model', message, { tensor: name });
   }
   const actual = keepTokens(own, (token) => token < sharedRows && other.rows.includes(token));

@@ -1,5 +1,4 @@
 import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
-import { formatNumber } from '../../format.ts';
 import { place, relativeError } from '../../diagnosis/wording.ts';
 import { boundaryOf, LAYER_BOUNDARIES, parseStepName, stepName } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';

@@ -45,7 +45,9 @@ function causeBlocks({ id, confirmed, explanation, livesIn, proof, patch, indist
     text(explanation),
     facts({
       'Usually lives in': livesIn,
-      Error: `${relativeError(proof.before)} before the patch, ${relativeError(proof.after)} after; the allowance is ${relativeError(proof.allowance)}`,
+      Error:
+        `${relativeError(proof.before)} before the patch, ${relativeError(proof.after)} after; the allowance is ` +
+        `${relativeError(proof.allowance)}`,
       'Fits equally well': indistinguishableFrom.join(', '),
     }),
     code(Object.keys(patch).length > 0 && shorten(JSON.stringify(patch), 1500), 'json'),
