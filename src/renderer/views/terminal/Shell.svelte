@@ -6,13 +6,14 @@
   import { watchCommands } from './last-command.ts';
   import Screen from './Screen.svelte';
   import type { ShellPlace } from './shells.svelte.ts';
+  import { writeInSlices } from './write-in-slices.ts';
 
   const { place, oncommand }: { place: ShellPlace; oncommand: (command: string) => void } = $props();
 
   function connect(screen: Terminal): () => void {
     const terminal = newId();
     const closed = new AbortController();
-    const onOutput = (text: string): Promise<void> => new Promise((shown) => screen.write(text, shown));
+    const onOutput = (text: string): Promise<void> => writeInSlices(screen, text);
     let isRunning = false;
 
     async function start(): Promise<void> {
