@@ -116,6 +116,8 @@ export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
     !faulty.some(confirmsWrongly) &&
     counted.filter(isLocated).length >= TARGETS.located * counted.length &&
     listed.filter(isNamed).length >= TARGETS.named * listed.length;
-  const totals = `${faulty.length} faulty runs, ${counted.length} of them at least ${TIMES_NOISE} times the noise. The closest that a clean stage came to its allowance: ${relativeError(closest)}.`;
+  const totals =
+    `${faulty.length} faulty runs, ${counted.length} of them at least ${TIMES_NOISE} times the noise. ` +
+    `The closest that a clean stage came to its allowance: ${relativeError(closest)}.`;
   return { text: [...table, '', totals, '', ...lines].join('\n'), passes };
 }

@@ -100,7 +100,9 @@ describe('over 200 commits', () => {
   test('so it does with a loop that fails three times in ten', async () => {
     const { folder, hashes } = dirtyRepository();
     const counter = join(folderWith(), 'count');
-    const source = `${IS_BAD} fs.appendFileSync(process.argv[1], 'x'); process.exit(Number(isBad && [2, 3, 7].includes(fs.statSync(process.argv[1]).size % 10)));`;
+    const source =
+      `${IS_BAD} fs.appendFileSync(process.argv[1], 'x'); ` +
+      `process.exit(Number(isBad && [2, 3, 7].includes(fs.statSync(process.argv[1]).size % 10)));`;
     const before = contentsOf(folder);
     const loop = { kind: 'command' as const, folder, command: [NODE, '-e', source, counter] };
     const result = await runBisect(freshHistory(), loop, { over: 'commits', good: hashes[0], bad: 'HEAD' }, 1, {});
