@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
-import { relativeError } from '../../src/core/diagnosis/wording.ts';
+import { relativeError } from '../../src/core/diagnosis/labels.ts';
 
 export interface PlantedCase {
   trace: string;

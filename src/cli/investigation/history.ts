@@ -1,7 +1,6 @@
 import { compareRuns } from '../../core/history/compare-runs.ts';
 import type { RunQuery } from '../../core/history/run.ts';
-import { formatBytes } from '../../core/format.ts';
-import { count } from '../../core/integrity/wording.ts';
+import { count, formatBytes } from '../../core/wording.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
 import { facts, headed, text } from '../../core/investigation/report/document.ts';
 import { diskUse, reclaim } from '../../main/history/disk-use.ts';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { extname } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { outputOf } from '../../core/history/compare-runs.ts';
-import { formatBytes } from '../../core/format.ts';
+import { formatBytes } from '../../core/wording.ts';
 import type { Action } from '../../core/investigation/actions.ts';
 import type { CauseRecord, Entry } from '../../core/investigation/entries.ts';
 import { gatesOf, phaseOf } from '../../core/investigation/gates.ts';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
-import { count } from '../../core/integrity/wording.ts';
+import { count } from '../../core/wording.ts';
 import { loopResultBlocks } from '../../core/investigation/report/blocks.ts';
 import { code, headed, text } from '../../core/investigation/report/document.ts';
 import { excerpt } from '../../core/investigation/tools/plain-text.ts';

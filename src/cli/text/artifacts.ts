@@ -7,8 +7,7 @@ import {
   describeHashes,
   describeWorstError,
 } from '../../core/integrity/summaries.ts';
-import { formatBytes } from '../../core/format.ts';
-import { count } from '../../core/integrity/wording.ts';
+import { count, formatBytes } from '../../core/wording.ts';
 import { findingLines, paragraphs } from './layout.ts';
 
 export function checkText(result: CheckResult): string {

@@ -6,7 +6,8 @@ import type {
   StageStatus,
   TokenComparison,
 } from '../../core/diagnosis/result.ts';
-import { number, place, ranges, relativeError } from '../../core/diagnosis/wording.ts';
+import { formatSetting, ranges } from '../../core/wording.ts';
+import { place, relativeError } from '../../core/diagnosis/labels.ts';
 import { isBoundary, LAYER_BOUNDARIES } from '../../core/trace/boundaries.ts';
 import { findingLines, paragraphs } from './layout.ts';
 
@@ -132,7 +133,8 @@ function causeLines({ id, confirmed, explanation, livesIn, fix, patch, fixPatch,
 function qualityLines({ quality, headroom }: DiagnosisResult): string[] {
   const tight = headroom.toSorted((a, b) => a.ratio - b.ratio).slice(0, SHOWN_AT_MOST);
   const peaks = tight.map(
-    ({ name, peak, ratio }) => `${name} reaches ${number(Math.round(peak))}${ratio < 1 ? ', which overflows' : ''}`,
+    ({ name, peak, ratio }) =>
+      `${name} reaches ${formatSetting(Math.round(peak))}${ratio < 1 ? ', which overflows' : ''}`,
   );
   const more =
     headroom.length > tight.length
@@ -145,7 +147,7 @@ function qualityLines({ quality, headroom }: DiagnosisResult): string[] {
     .slice(0, SHOWN_AT_MOST)
     .map(({ name, storage, error }) => `${name} (${storage}) moves its output by ${relativeError(error)}`);
   const overall =
-    `KL divergence ${number(kl.mean)} nats on average, ${number(kl.max)} at worst; the same top token in ` +
+    `KL divergence ${formatSetting(kl.mean)} nats on average, ${formatSetting(kl.max)} at worst; the same top token in ` +
     `${Math.round(topTokenAgreement * rows)} of ${rows} rows`;
   return [...labelled('Quality', overall, ...costs), ...f16];
 }

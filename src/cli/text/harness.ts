@@ -1,4 +1,4 @@
-import { formatNumber } from '../../core/format.ts';
+import { formatNumber } from '../../core/wording.ts';
 import { describeStep, describeValues, runFacts } from '../../core/harness/describe.ts';
 import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
 import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';

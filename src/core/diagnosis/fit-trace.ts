@@ -9,7 +9,7 @@ import { keepTokens, rowOf } from './ladder/rows.ts';
 import { sameItems } from './ladder/stage-graph.ts';
 import { integers } from './search/hypothesis.ts';
 import { recoverTokens } from './tokens/recover-tokens.ts';
-import { list, number } from './wording.ts';
+import { list, formatSetting } from '../wording.ts';
 
 /** At most this many logits are judged, from the last rows: 128 MiB of them. */
 const MOST_LOGITS = 2 ** 25;
@@ -30,7 +30,7 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
   const unknown = tokens.findIndex((token) => token >= vocabSize);
   const length = Math.min(unknown < 0 ? tokens.length : unknown, maxPositions);
   if (unknown >= 0 && unknown < promptTokens) {
-    throw notOfModel(model, `its token ${tokens[unknown]} is past the vocabulary of ${number(vocabSize)}`);
+    throw notOfModel(model, `its token ${tokens[unknown]} is past the vocabulary of ${formatSetting(vocabSize)}`);
   }
   if (length < tokens.length) skipped.push(`Tokens from ${length} on, which the model has no row or position for.`);
 
@@ -73,7 +73,8 @@ export function requireSameShapes(trace: Trace, model: Model, tokenizerSize: num
     }
     const wanted = widths.get(name) ?? width;
     const fits = name === 'logits' ? width >= Math.min(tokenizerSize, wanted) : width === wanted;
-    if (!fits) throw notOfModel(model, `its ${name} is ${number(width)} wide, and the model's ${number(wanted)}`);
+    if (!fits)
+      throw notOfModel(model, `its ${name} is ${formatSetting(width)} wide, and the model's ${formatSetting(wanted)}`);
   }
 }
 

@@ -1,5 +1,5 @@
 // Parts of a result in words, for the terminal and the window alike.
-import { formatBytes, formatNumber } from '../format.ts';
+import { formatBytes, formatNumber } from '../wording.ts';
 import type { KernelUse } from '../gpu/engine-types.ts';
 import type { Metrics, SurfaceReport } from './result.ts';
 import type { ProbeReading } from './surface.ts';

@@ -10,7 +10,7 @@ import type { FileToRead } from './scan/plan.ts';
 import { readArtifact, type Readings, type Scanner } from './scan/read-artifact.ts';
 import { shardProgress } from './shard-status.ts';
 import { judgeValues } from './value-findings.ts';
-import { count } from './wording.ts';
+import { count } from '../wording.ts';
 import { judgeZeros } from './zero-findings.ts';
 
 export type ContentsCheck = Pick<CheckResult, 'findings' | 'hashes' | 'merkleRoots' | 'tensors' | 'skipped'>;

@@ -6,7 +6,7 @@ import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
 import type { Finding } from './finding.ts';
 import { hashBytes, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
-import { count } from './wording.ts';
+import { count } from '../wording.ts';
 
 /** A manifest does not say whether its blake3 is Doppler's or the standard one. */
 const ALGORITHMS = new Map<string, HashAlgorithm[]>([

@@ -1,6 +1,6 @@
 import type { CheckResult } from './check-result.ts';
 import { hasErrors, orderFindings } from './finding.ts';
-import { count } from './wording.ts';
+import { count } from '../wording.ts';
 
 /** One result for several loose shards that were each checked alone. */
 export function mergeResults(results: CheckResult[]): CheckResult {

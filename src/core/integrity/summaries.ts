@@ -1,8 +1,7 @@
 // A check's results in a few words, for the command line and the window alike.
 import type { CheckResult, ConversionStatus } from './check-result.ts';
 import type { Finding } from './finding.ts';
-import { formatBytes } from '../format.ts';
-import { count, percent } from './wording.ts';
+import { count, formatBytes, percent } from '../wording.ts';
 
 const CONDITIONS: Record<keyof ConversionStatus, string> = {
   exited: 'Converter finished',

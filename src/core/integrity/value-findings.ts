@@ -8,8 +8,7 @@ import type { Finding } from './finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { isMask } from './tensor-roles.ts';
-import { formatNumber } from '../format.ts';
-import { count } from './wording.ts';
+import { count, formatNumber } from '../wording.ts';
 
 const OUTLIER_RATIO = 10_000;
 /** More than this many, or this share, are a feature of the tensor rather than a few stray values. */

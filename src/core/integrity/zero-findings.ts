@@ -7,8 +7,7 @@ import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { SHORTEST_RUN, type ZeroRun } from './scan/zero-runs.ts';
 import { isLookupTable, isMask, mayBeAllZeros } from './tensor-roles.ts';
-import { formatBytes } from '../format.ts';
-import { count } from './wording.ts';
+import { count, formatBytes } from '../wording.ts';
 
 /** The values beside a zero row may begin or end with zero bytes of their own. */
 const ROW_SLACK_BYTES = 64;

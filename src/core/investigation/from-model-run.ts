@@ -3,7 +3,7 @@ import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
 import { escapePattern } from './symptom.ts';
-import { place, relativeError } from '../diagnosis/wording.ts';
+import { place, relativeError } from '../diagnosis/labels.ts';
 
 // What an investigation takes from one of Faultline's own runs.
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count } from '../integrity/wording.ts';
+import { count } from '../wording.ts';
 import { idSchema } from './entries.ts';
 import { confirmedHypothesis, entriesOf, greenFix, latest, type Investigation } from './investigation.ts';
 import { shorten } from './tools/plain-text.ts';

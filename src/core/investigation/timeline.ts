@@ -1,5 +1,5 @@
 import { verdictTone, type Tone } from '../history/run.ts';
-import { count } from '../integrity/wording.ts';
+import { count } from '../wording.ts';
 import type { Entry, Evidence } from './entries.ts';
 import { closingShortfalls, guardShortfall, PHASE_LABELS } from './gates.ts';
 import { runIdsIn } from './investigation.ts';

@@ -15,7 +15,7 @@ import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
 import type { Finding } from '../../core/integrity/finding.ts';
-import { formatBytes } from '../../core/format.ts';
+import { formatBytes } from '../../core/wording.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import { advance, type Task } from '../../core/task.ts';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { isRecord, parseJson } from '../../core/formats/text.ts';
-import { count } from '../../core/integrity/wording.ts';
+import { count } from '../../core/wording.ts';
 import type { BisectRange, LoopTask } from '../../core/investigation/actions.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import { commandOf, type Loop } from '../../core/investigation/loops/loop.ts';

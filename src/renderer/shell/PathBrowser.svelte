@@ -9,7 +9,7 @@
   import Dialog from '../components/Dialog.svelte';
   import ErrorNotice from '../components/ErrorNotice.svelte';
   import Field from '../components/Field.svelte';
-  import { formatBytes } from '../components/format.ts';
+  import { formatBytes } from '../../core/wording.ts';
   import IconButton from '../components/IconButton.svelte';
   import { api, system } from '../host/api.ts';
   import { Remembered } from './remembered.svelte.ts';

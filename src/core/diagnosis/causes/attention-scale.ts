@@ -1,5 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { layerWith } from './sites.ts';
 
 export const attentionScale: TensorCause = {
@@ -13,7 +13,7 @@ export const attentionScale: TensorCause = {
     if (sound === undefined) return [];
     const { hiddenSize, numHeads } = site.reference.spec;
     const likely = [1, sound * sound, Math.sqrt(numHeads / hiddenSize), 1 / Math.sqrt(hiddenSize)];
-    const both = (scale: number): string => `${number(scale)}, or 1 / sqrt(${number(1 / scale ** 2)})`;
+    const both = (scale: number): string => `${formatSetting(scale)}, or 1 / sqrt(${formatSetting(1 / scale ** 2)})`;
     return [
       {
         parameter: { low: sound / 64, high: sound * 32, logarithmic: true, likely, sound },

@@ -1,5 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { suspectsOf } from './sites.ts';
 
 export const embeddingScale: TensorCause = {
@@ -16,7 +16,8 @@ export const embeddingScale: TensorCause = {
       {
         parameter: { low: 1e-3, high: 1e4, logarithmic: true, likely, sound },
         patch: (scale) => ({ embeddingScale: scale }),
-        explain: (scale) => `Embeddings are multiplied by ${number(scale)}; the source says ${number(sound)}.`,
+        explain: (scale) =>
+          `Embeddings are multiplied by ${formatSetting(scale)}; the source says ${formatSetting(sound)}.`,
       },
     ];
   },

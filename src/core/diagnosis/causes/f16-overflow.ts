@@ -2,7 +2,7 @@ import { F16_MAX } from '../../compute/floats.ts';
 import { peakOf } from '../ladder/noise.ts';
 import type { StageValues } from '../ladder/replay.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { layerWith, normGroups } from './sites.ts';
 
 export const f16Overflow: TensorCause = {
@@ -15,12 +15,12 @@ export const f16Overflow: TensorCause = {
   },
 };
 
-const LIMIT = `F16 ends at ${number(F16_MAX)}`;
+const LIMIT = `F16 ends at ${formatSetting(F16_MAX)}`;
 
 function inValues(span: StageValues[]): Hypothesis[] {
   const overflowing = span.find(({ output }) => peakOf(output) > 0.99 * F16_MAX);
   if (!overflowing) return [];
-  const reach = `${overflowing.stage.name} reaches ${number(Math.round(peakOf(overflowing.output)))}`;
+  const reach = `${overflowing.stage.name} reaches ${formatSetting(Math.round(peakOf(overflowing.output)))}`;
   return [
     {
       phases: ['both'],
@@ -41,7 +41,7 @@ function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
       patch: () => patch({ squaresInF16 }),
       explain: (_, label) =>
         `In ${label}, ${squaresInF16 === 'each' ? 'the square' : 'the sum of squares'} of values up to ` +
-        `${number(peak)} overflows, so whole rows become zero: ${LIMIT}.`,
+        `${formatSetting(peak)} overflows, so whole rows become zero: ${LIMIT}.`,
     })),
   );
 }

@@ -1,5 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { normGroups } from './sites.ts';
 
 export const normEpsilon: TensorCause = {
@@ -15,7 +15,8 @@ export const normEpsilon: TensorCause = {
       subjects,
       parameter: { low: 1e-10, high: 1, logarithmic: true, likely: [1e-5, 1e-6, 0], sound },
       patch: (epsilon) => patch({ epsilon }),
-      explain: (epsilon, label) => `In ${label}, epsilon is ${number(epsilon)}; the source says ${number(sound)}.`,
+      explain: (epsilon, label) =>
+        `In ${label}, epsilon is ${formatSetting(epsilon)}; the source says ${formatSetting(sound)}.`,
     }));
   },
 };

@@ -1,9 +1,9 @@
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { normGroups } from './sites.ts';
 
 function factor(offset: number): string {
-  return offset === 0 ? 'the weight' : `${number(offset)} + the weight`;
+  return offset === 0 ? 'the weight' : `${formatSetting(offset)} + the weight`;
 }
 
 export const normOffset: TensorCause = {

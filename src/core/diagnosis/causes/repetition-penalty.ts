@@ -1,7 +1,7 @@
 import { isGreedy } from '../../runtime/sampling.ts';
 import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
 import { integers } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 
 /** Those that runtimes default to, then steps of 0.01 to 3, then wider ones. */
 const PENALTIES = [
@@ -31,14 +31,19 @@ export const repetitionPenalty: SamplingCause = {
     );
     if (fitting.length === 0) return null;
     const [least, most] = [Math.min(...fitting), Math.max(...fitting)];
-    const range = most === PENALTIES.at(-1) ? `${number(least)} or more` : `${number(least)} to ${number(most)}`;
+    const range =
+      most === PENALTIES.at(-1)
+        ? `${formatSetting(least)} or more`
+        : `${formatSetting(least)} to ${formatSetting(most)}`;
     const applied =
-      fitting[0] === 1 ? 'no repetition penalty' : `a repetition penalty of ${least === most ? number(least) : range}`;
+      fitting[0] === 1
+        ? 'no repetition penalty'
+        : `a repetition penalty of ${least === most ? formatSetting(least) : range}`;
     return {
       confirmed: fitting[0] === 1 || likeliestTemperature(site).likelihood < COINCIDENCE,
       explanation:
         `All ${choices.length} sampled tokens are the greedy ones under ${applied}; the runtime claims ` +
-        `${number(claimed.repetitionPenalty)}.`,
+        `${formatSetting(claimed.repetitionPenalty)}.`,
       patch: { inference: { sampling: { repetitionPenalty: fitting[0] } } },
     };
   },

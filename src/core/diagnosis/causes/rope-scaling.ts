@@ -1,7 +1,7 @@
 import { ropeFrequencies } from '../../model/rope.ts';
 import type { RopeScaling, RopeSpec } from '../../model/spec.ts';
 import { integers, type Hypothesis, type Site, type TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { measureFrequencies, measureTurns } from './rope-angles.ts';
 import { suspectedRope } from './sites.ts';
 
@@ -76,13 +76,13 @@ function describe(scaling: RopeScaling): string {
     case 'none':
       return 'no scaling';
     case 'linear':
-      return `linear scaling by ${number(scaling.factor)}`;
+      return `linear scaling by ${formatSetting(scaling.factor)}`;
     case 'divisors':
-      return `frequencies divided by ${number(scaling.divisors[0])} up to ${number(Math.max(...scaling.divisors))}`;
+      return `frequencies divided by ${formatSetting(scaling.divisors[0])} up to ${formatSetting(Math.max(...scaling.divisors))}`;
     case 'llama3':
     case 'yarn': {
-      const amplitude = scaling.type === 'yarn' ? `, at amplitude ${number(scaling.attentionFactor)}` : '';
-      return `${scaling.type} scaling by ${number(scaling.factor)} from ${number(scaling.originalMaxPositions)} positions${amplitude}`;
+      const amplitude = scaling.type === 'yarn' ? `, at amplitude ${formatSetting(scaling.attentionFactor)}` : '';
+      return `${scaling.type} scaling by ${formatSetting(scaling.factor)} from ${formatSetting(scaling.originalMaxPositions)} positions${amplitude}`;
     }
   }
 }

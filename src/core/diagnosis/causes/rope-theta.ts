@@ -1,6 +1,6 @@
 import { ropeDivisors } from '../../model/rope.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { suspectedRope } from './sites.ts';
 
 export const ropeTheta: TensorCause = {
@@ -15,17 +15,18 @@ export const ropeTheta: TensorCause = {
     if (!rope) return [];
     const ofOtherLayers = site.reference.spec.layers.flatMap((layer) => layer.rope?.theta ?? []);
     const parameter = { low: 2, high: 1e9, logarithmic: true, likely: [10_000, ...ofOtherLayers], sound: rope.theta };
-    const says = `the source says ${number(rope.theta)}`;
+    const says = `the source says ${formatSetting(rope.theta)}`;
     const alone: Hypothesis = {
       parameter,
       patch: (theta) => ({ rope: { theta } }),
-      explain: (theta) => `Q and K are rotated with base ${number(theta)}; ${says}.`,
+      explain: (theta) => `Q and K are rotated with base ${formatSetting(theta)}; ${says}.`,
     };
     // What loses the base often loses all that stood beside it.
     const withoutScaling: Hypothesis = {
       parameter,
       patch: (theta) => ({ rope: { theta, scaling: { type: 'none' } } }),
-      explain: (theta) => `Q and K are rotated with base ${number(theta)} and no scaling; ${says}, with scaling.`,
+      explain: (theta) =>
+        `Q and K are rotated with base ${formatSetting(theta)} and no scaling; ${says}, with scaling.`,
     };
     // A GGUF file holds llama3 scaling as divisors, which were worked out for the right base.
     const scaling = { type: 'divisors' as const, divisors: ropeDivisors(rope) };

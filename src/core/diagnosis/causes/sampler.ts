@@ -1,6 +1,6 @@
 import { isGreedy } from '../../runtime/sampling.ts';
 import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 
 export const sampler: SamplingCause = {
   id: 'sampler',
@@ -15,11 +15,11 @@ export const sampler: SamplingCause = {
     const rank = logits.reduce((count, logit) => count + Number(logit > logits[token]), 1);
     const claim = isGreedy(claimed)
       ? 'greedy decoding'
-      : `temperature ${number(claimed.temperature)}, top-k ${claimed.topK} and top-p ${number(claimed.topP)}`;
+      : `temperature ${formatSetting(claimed.temperature)}, top-k ${claimed.topK} and top-p ${formatSetting(claimed.topP)}`;
     const sampling = { temperature: likeliestTemperature(site).temperature, topK: 0, topP: 1 };
     const isPossible = choices.every((choice) => shortfall(choice, { ...claimed, ...sampling }) <= 0);
-    const found = `Token ${index}, ${spell(token)}, ranks ${number(rank)} in the logits, which ${claim} cannot choose.`;
-    const like = `The ${choices.length} choices are likeliest at temperature ${number(sampling.temperature)}.`;
+    const found = `Token ${index}, ${spell(token)}, ranks ${formatSetting(rank)} in the logits, which ${claim} cannot choose.`;
+    const like = `The ${choices.length} choices are likeliest at temperature ${formatSetting(sampling.temperature)}.`;
     return { confirmed: ownLogits && isPossible, explanation: `${found} ${like}`, patch: { inference: { sampling } } };
   },
 };

@@ -5,7 +5,7 @@ import type { Weight } from '../../model/weight.ts';
 import type { Stage, StageKind } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import type { Site } from '../search/hypothesis.ts';
-import { list } from '../wording.ts';
+import { list } from '../../wording.ts';
 
 export function suspectsOf(site: Site, kind: StageKind): Stage[] {
   return site.suspects.filter((stage) => stage.kind === kind);

@@ -1,6 +1,6 @@
 import type { NetworkPatch } from '../../config/model-patch.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { layerWith } from './sites.ts';
 
 export const softcap: TensorCause = {
@@ -18,11 +18,11 @@ export const softcap: TensorCause = {
 };
 
 function forms(what: string, sound: number | null, patch: (cap: number | 'none') => NetworkPatch): Hypothesis[] {
-  const says = sound === null ? 'the source has no cap' : `the source says ${number(sound)}`;
+  const says = sound === null ? 'the source has no cap' : `the source says ${formatSetting(sound)}`;
   const capped: Hypothesis = {
     parameter: { low: 0.5, high: 2000, logarithmic: true, likely: [30, 50], sound: sound ?? undefined },
     patch,
-    explain: (cap) => `${what} are soft-capped at ${number(cap)}; ${says}.`,
+    explain: (cap) => `${what} are soft-capped at ${formatSetting(cap)}; ${says}.`,
   };
   const uncapped = { patch: () => patch('none'), explain: () => `${what} are not capped; ${says}.` };
   return sound === null ? [capped] : [uncapped, capped];

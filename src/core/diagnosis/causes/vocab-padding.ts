@@ -1,7 +1,7 @@
 import { rowOf } from '../ladder/rows.ts';
 import type { SamplingCause } from '../sampling/sampling-cause.ts';
 import type { CauseText, TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 
 /** Stands for minus infinity, which JSON lacks. */
 const MASKED = -1e30;
@@ -24,12 +24,13 @@ export const vocabPadding: TensorCause = {
     let from = recording.width;
     while (from > 0 && isFilled(from - 1)) from--;
     if (from === 0 || from === recording.width) return [];
-    const which = from >= tokenizerSize ? 'They are padding' : `The tokenizer has ${number(tokenizerSize)} tokens`;
+    const which =
+      from >= tokenizerSize ? 'They are padding' : `The tokenizer has ${formatSetting(tokenizerSize)} tokens`;
     return [
       {
         patch: () => ({ logitFill: { from, value: Math.max(value, MASKED) } }),
         explain: () =>
-          `Logits ${from} to ${recording.width - 1} are all ${number(value)}, whatever the input. ${which}.`,
+          `Logits ${from} to ${recording.width - 1} are all ${formatSetting(value)}, whatever the input. ${which}.`,
       },
     ];
   },
@@ -44,7 +45,7 @@ export const sampledPadding: SamplingCause = {
     const { token, index, logits } = padding;
     return {
       confirmed: token < logits.length,
-      explanation: `Token ${index} is ${token}, past the model's vocabulary of ${number(vocabSize)}: padding was sampled.`,
+      explanation: `Token ${index} is ${token}, past the model's vocabulary of ${formatSetting(vocabSize)}: padding was sampled.`,
       // No setting gives the reference a token that it lacks.
       patch: {},
     };

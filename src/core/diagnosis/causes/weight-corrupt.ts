@@ -4,7 +4,7 @@ import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { rowOf, rowOfToken } from '../ladder/rows.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { inputOf, labelOf, outputOf, singlesAndGroups, suspectedWeights, suspectsOf, transforming } from './sites.ts';
 
 /** With fewer tokens, some column would fit a row's error by chance. */
@@ -79,6 +79,6 @@ async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Pr
     const sound = (await matrix.readRows(row, 1))[best.column];
     set.push({ row, column: best.column, value: Math.fround(sound + best.change) });
   }
-  const places = set.map(({ row, column, value }) => `[${row}, ${column}] is ${number(value)}`).join('; ');
+  const places = set.map(({ row, column, value }) => `[${row}, ${column}] is ${formatSetting(value)}`).join('; ');
   return [{ patch: () => transforming([matrix], { set }), explain: () => `In ${labelOf([matrix])}, ${places}.` }];
 }

@@ -1,6 +1,7 @@
 import type { Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording } from '../../trace/trace.ts';
-import { number, numbered, relativeError } from '../wording.ts';
+import { formatSetting, numbered } from '../../wording.ts';
+import { relativeError } from '../labels.ts';
 import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
 import { rowOfToken } from './rows.ts';
@@ -87,17 +88,20 @@ function tallyErrors(recording: Recording, expected: DenseRecording, tokens: num
 
 function describeValues(tally: Tally): string[] {
   const { count, nonFinite, zeros, error, errorSquares, errorTimesWanted, wantedSquares } = tally;
-  if (nonFinite > 0) return [`${number(nonFinite)} of ${number(count)} values there are NaN or infinite.`];
-  if (zeros > 0.01 * count) return [`${number(zeros)} of ${number(count)} values there are zero and should not be.`];
+  if (nonFinite > 0)
+    return [`${formatSetting(nonFinite)} of ${formatSetting(count)} values there are NaN or infinite.`];
+  if (zeros > 0.01 * count)
+    return [`${formatSetting(zeros)} of ${formatSetting(count)} values there are zero and should not be.`];
   if (errorTimesWanted ** 2 / wantedSquares > MOST * errorSquares) {
-    return [`The values are about ${number(1 + errorTimesWanted / wantedSquares)} times what they should be.`];
+    return [`The values are about ${formatSetting(1 + errorTimesWanted / wantedSquares)} times what they should be.`];
   }
-  if (error ** 2 / count > MOST * errorSquares) return [`The values are offset by about ${number(error / count)}.`];
+  if (error ** 2 / count > MOST * errorSquares)
+    return [`The values are offset by about ${formatSetting(error / count)}.`];
   const actualSquares = wantedSquares + 2 * errorTimesWanted + errorSquares;
   const cosine = (wantedSquares + errorTimesWanted) / Math.sqrt(actualSquares * wantedSquares);
-  const size = number(Math.sqrt(actualSquares / wantedSquares));
+  const size = formatSetting(Math.sqrt(actualSquares / wantedSquares));
   return [
-    `It is neither a scale nor an offset: the cosine with the right values is ${number(cosine)}, at ${size} times their size.`,
+    `It is neither a scale nor an offset: the cosine with the right values is ${formatSetting(cosine)}, at ${size} times their size.`,
   ];
 }
 

@@ -1,7 +1,7 @@
 import { hasErrors } from '../../integrity/finding.ts';
 import type { Observations } from '../observations.ts';
 import type { DiagnosisResult, Divergence } from '../result.ts';
-import { place } from '../wording.ts';
+import { place } from '../labels.ts';
 
 type Classified = Pick<DiagnosisResult, 'classification' | 'evidence'>;
 

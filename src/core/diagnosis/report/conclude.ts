@@ -3,7 +3,7 @@ import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundar
 import type { Rung, Walk } from '../ladder/ladder.ts';
 import type { Examination, Observations } from '../observations.ts';
 import type { Divergence, StageResult, Unexplained, Verdict } from '../result.ts';
-import { place, relativeError } from '../wording.ts';
+import { place, relativeError } from '../labels.ts';
 import { classify } from './classify.ts';
 import { coverageOf } from './coverage.ts';
 import { nextProbe } from './next-probe.ts';

@@ -1,7 +1,8 @@
 import { isBoundary } from '../../trace/boundaries.ts';
 import type { Observations } from '../observations.ts';
 import type { Coverage, StageResult } from '../result.ts';
-import { list, number, relativeError } from '../wording.ts';
+import { list, formatSetting } from '../../wording.ts';
+import { relativeError } from '../labels.ts';
 
 export function coverageOf(observations: Observations, stages: StageResult[], unsearched: string[]): Coverage {
   const { recordings, steps, tokens, sampling } = observations;
@@ -33,7 +34,7 @@ export function coverageOf(observations: Observations, stages: StageResult[], un
     ...sampling.skipped,
   ];
   const sampled = valueShare < 0.995 ? `, ${relativeError(valueShare)} of all values` : '';
-  const over = `${number(rows.length - decodeRows)} prompt and ${number(decodeRows)} decode rows`;
+  const over = `${formatSetting(rows.length - decodeRows)} prompt and ${formatSetting(decodeRows)} decode rows`;
   return {
     summary: `${compared.length} of ${boundaries.length} boundaries compared, over ${over}${sampled}.`,
     boundariesCompared: compared.length,

@@ -11,7 +11,8 @@ import type { CauseText } from '../search/hypothesis.ts';
 import { confine, mergeModelPatches, type Scope } from '../search/scope.ts';
 import { patchOf } from '../search/search.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
-import { list, numbered, relativeError } from '../wording.ts';
+import { list, numbered } from '../../wording.ts';
+import { relativeError } from '../labels.ts';
 
 /** More sentences than this about one cause say nothing new. */
 const MOST_SENTENCES = 3;

@@ -1,6 +1,7 @@
 import { FINER_STEPS, LAYER_BOUNDARIES } from '../../trace/boundaries.ts';
 import type { Cause, Coverage, Probe, StageResult, Unexplained } from '../result.ts';
-import { list, numbered, place } from '../wording.ts';
+import { list, numbered } from '../../wording.ts';
+import { place } from '../labels.ts';
 
 function probing(steps: readonly string[], layers: number[], token: number | null): Probe['patch'] {
   const probes = steps.map((stage) => ({ id: stage, stage, layers, tokens: [token ?? -1] }));

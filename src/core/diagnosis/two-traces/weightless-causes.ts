@@ -28,7 +28,7 @@ import type { Cause, CauseId } from '../result.ts';
 import { integers } from '../search/hypothesis.ts';
 import { searchCauses } from '../search/search.ts';
 import { Trial } from '../search/trial.ts';
-import { number } from '../wording.ts';
+import { formatSetting } from '../../wording.ts';
 
 const CAUSES = [embeddingScale, ropePairing, ropeTheta, ropeScaling, ropePartial, positionOffset];
 
@@ -178,10 +178,10 @@ function overflowCause({ name, step, layer, expected, judgement }: Rung, recordi
   });
   if (!agrees) return null;
   const { id, livesIn, fix } = f16Overflow;
-  const reach = `In the reference ${name} reaches ${number(Math.round(peakOf(expected.values)))}`;
+  const reach = `In the reference ${name} reaches ${formatSetting(Math.round(peakOf(expected.values)))}`;
   return {
     ...{ id, livesIn, fix, confirmed: true, fixPatch: null, indistinguishableFrom: [], layer, phase: 'both' },
-    explanation: `${reach}; the candidate is infinite exactly where that passes ${number(F16_MAX)}.`,
+    explanation: `${reach}; the candidate is infinite exactly where that passes ${formatSetting(F16_MAX)}.`,
     patch: { model: { precision: { activations: 'f16' } } },
     boundary: boundaryOf(step),
     layers: layer === null ? [] : [layer],

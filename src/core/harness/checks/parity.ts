@@ -1,7 +1,7 @@
 import { sameJson } from '../../config/json.ts';
 import type { SurfaceName } from '../../config/request.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
-import { formatNumber } from '../../format.ts';
+import { formatNumber } from '../../wording.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { check, skippedCheck, type Check, type Judgement, type RunDiagnosis } from '../result.ts';
 import { boundaryDistances, describeExcess, describePlace, sharedPrefix } from './trace-distance.ts';

@@ -1,5 +1,5 @@
 import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
-import { place, relativeError } from '../../diagnosis/wording.ts';
+import { place, relativeError } from '../../diagnosis/labels.ts';
 import { boundaryOf, LAYER_BOUNDARIES, parseStepName, stepName } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
 

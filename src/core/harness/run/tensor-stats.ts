@@ -1,4 +1,4 @@
-import { formatNumber } from '../../format.ts';
+import { formatNumber } from '../../wording.ts';
 import type { TensorStats } from '../surface.ts';
 
 export function tensorStats(values: Float32Array): TensorStats {

@@ -1,5 +1,5 @@
 import type { TraceCategory, TraceConfig } from '../../config/runtime-schema.ts';
-import { formatBytes, formatNumber } from '../../format.ts';
+import { formatBytes, formatNumber } from '../../wording.ts';
 import type { GpuStats } from '../../gpu/engine-types.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { stepName, type Step } from '../../trace/boundaries.ts';

@@ -1,7 +1,7 @@
 import { SEGMENT_VALUES } from '../../compute/scan.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
 import type { Finding } from '../finding.ts';
-import { count, percent } from '../wording.ts';
+import { count, percent } from '../../wording.ts';
 import { Difference } from './difference.ts';
 import { slabsOf, transpose, withSlabs, type Matrix } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';

@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ChatMessage, Tokenizer } from '../../model/model.ts';
 import type { Finding } from '../finding.ts';
-import { count } from '../wording.ts';
+import { count } from '../../wording.ts';
 
 /** Each shows a rule that converters get wrong: digits, runs of spaces, contractions, scripts, byte fallback. */
 const AWKWARD_TEXTS = [

@@ -4,7 +4,7 @@ import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts'
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Finding } from '../finding.ts';
-import { count } from '../wording.ts';
+import { count } from '../../wording.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf, type Matrix } from './matrix.ts';
 

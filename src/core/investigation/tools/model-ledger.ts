@@ -1,5 +1,5 @@
 import type { DiagnosisResult, StageResult, TokenInfo } from '../../diagnosis/result.ts';
-import { relativeError } from '../../diagnosis/wording.ts';
+import { relativeError } from '../../diagnosis/labels.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { LedgerRow } from './ledger.ts';
 import { shorten } from './plain-text.ts';

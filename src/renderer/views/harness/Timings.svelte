@@ -1,5 +1,5 @@
 <script lang="ts">
-  import { formatNumber } from '../../../core/format.ts';
+  import { formatNumber } from '../../../core/wording.ts';
   import { TIMING_LABELS, TIMING_NAMES } from '../../../core/harness/metrics.ts';
   import type { Benchmark, Metrics } from '../../../core/harness/result.ts';
   import Badge from '../../components/Badge.svelte';

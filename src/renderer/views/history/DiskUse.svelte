@@ -1,9 +1,8 @@
 <script lang="ts">
-  import { count } from '../../../core/integrity/wording.ts';
+  import { count, formatBytes } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
   import Dialog from '../../components/Dialog.svelte';
   import Facts from '../../components/Facts.svelte';
-  import { formatBytes } from '../../components/format.ts';
   import JobStatus from '../../components/JobStatus.svelte';
   import { api } from '../../host/api.ts';
   import { Job } from '../../shell/job.svelte.ts';

@@ -4,7 +4,7 @@
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import { formatBytes } from '../../components/format.ts';
+  import { formatBytes } from '../../../core/wording.ts';
   import Notice from '../../components/Notice.svelte';
   import { toneOf } from '../../components/tone.ts';
   import { api } from '../../host/api.ts';

@@ -1,7 +1,7 @@
 <script lang="ts">
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import { formatWhen } from '../../components/format.ts';
+  import { formatWhen } from '../../components/format-when.ts';
   import { toneOf } from '../../components/tone.ts';
   import ToneIcon from '../../components/ToneIcon.svelte';
   import { api } from '../../host/api.ts';

@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { RunSummary } from '../../../core/history/run.ts';
-  import { formatWhen } from '../../components/format.ts';
+  import { formatWhen } from '../../components/format-when.ts';
   import SideBarItem from '../../components/SideBarItem.svelte';
   import { api } from '../../host/api.ts';
   import { routeOfRun } from '../../shell/registry.ts';

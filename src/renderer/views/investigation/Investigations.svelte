@@ -4,7 +4,7 @@
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import Field from '../../components/Field.svelte';
-  import { formatWhen } from '../../components/format.ts';
+  import { formatWhen } from '../../components/format-when.ts';
   import JobStatus from '../../components/JobStatus.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';

@@ -3,7 +3,7 @@
   import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
   import type { Overview } from '../../../core/investigation/overview.ts';
   import { describeEvidence } from '../../../core/investigation/timeline.ts';
-  import { place } from '../../../core/diagnosis/wording.ts';
+  import { place } from '../../../core/diagnosis/labels.ts';
   import { shorten } from '../../../core/investigation/tools/plain-text.ts';
   import Facts from '../../components/Facts.svelte';
   import Panel from '../../components/Panel.svelte';

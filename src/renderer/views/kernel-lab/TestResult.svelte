@@ -2,7 +2,7 @@
 <script lang="ts">
   import type { LabResult } from '../../../core/gpu/lab/run-lab.ts';
   import Badge from '../../components/Badge.svelte';
-  import { formatNumber } from '../../components/format.ts';
+  import { formatNumber } from '../../../core/wording.ts';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
 

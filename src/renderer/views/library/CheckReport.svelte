@@ -2,7 +2,7 @@
   import type { Snippet } from 'svelte';
   import type { CheckResult } from '../../../core/integrity/check-result.ts';
   import { describeContents, describeHashes, describeWorstError } from '../../../core/integrity/summaries.ts';
-  import { count } from '../../../core/integrity/wording.ts';
+  import { count } from '../../../core/wording.ts';
   import Facts from '../../components/Facts.svelte';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';

@@ -1,6 +1,6 @@
 <!-- @component Removes an interrupted conversion's files, after asking. -->
 <script lang="ts">
-  import { count } from '../../../core/integrity/wording.ts';
+  import { count } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
   import Dialog from '../../components/Dialog.svelte';
   import { api } from '../../host/api.ts';

@@ -2,9 +2,8 @@
   import type { Snippet } from 'svelte';
   import type { ConvertResult } from '../../../core/convert/conversion.ts';
   import { describeWorstError } from '../../../core/integrity/summaries.ts';
-  import { count } from '../../../core/integrity/wording.ts';
+  import { count, formatBytes } from '../../../core/wording.ts';
   import Facts from '../../components/Facts.svelte';
-  import { formatBytes } from '../../components/format.ts';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
   import Conditions from './Conditions.svelte';

@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { TensorStatistics } from '../../../core/integrity/check-result.ts';
-  import { formatNumber } from '../../components/format.ts';
+  import { formatNumber } from '../../../core/wording.ts';
 
   const { from, to, counts }: TensorStatistics['histogram'] = $props();
 

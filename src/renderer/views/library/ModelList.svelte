@@ -4,7 +4,8 @@
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import DropZone from '../../components/DropZone.svelte';
-  import { formatBytes, formatWhen } from '../../components/format.ts';
+  import { formatBytes } from '../../../core/wording.ts';
+  import { formatWhen } from '../../components/format-when.ts';
   import JobStatus from '../../components/JobStatus.svelte';
   import ModelField from '../../components/ModelField.svelte';
   import Page from '../../components/Page.svelte';

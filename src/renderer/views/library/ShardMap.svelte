@@ -1,7 +1,7 @@
 <!-- @component One tile for each shard, which fills as it is read. -->
 <script lang="ts">
   import type { ShardStatus } from '../../../core/integrity/check-result.ts';
-  import { formatBytes } from '../../components/format.ts';
+  import { formatBytes } from '../../../core/wording.ts';
   import Panel from '../../components/Panel.svelte';
   import type { Tone } from '../../components/tone.ts';
   import ToneIcon from '../../components/ToneIcon.svelte';

@@ -2,9 +2,8 @@
   import { formatShape, valueCount } from '../../../core/formats/shape.ts';
   import type { TensorSummary } from '../../../core/integrity/check-result.ts';
   import type { Finding } from '../../../core/integrity/finding.ts';
-  import { percent } from '../../../core/integrity/wording.ts';
+  import { formatNumber, percent } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
-  import { formatNumber } from '../../components/format.ts';
   import Panel from '../../components/Panel.svelte';
   import { toneOf } from '../../components/tone.ts';
   import ToneIcon from '../../components/ToneIcon.svelte';

@@ -1,5 +1,5 @@
 <script lang="ts">
-  import { formatNumber } from '../../../components/format.ts';
+  import { formatNumber } from '../../../../core/wording.ts';
   import { paintGrid } from './heat-colors.ts';
 
   interface Props {

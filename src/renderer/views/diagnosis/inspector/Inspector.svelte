@@ -1,5 +1,5 @@
 <script lang="ts">
-  import { relativeError } from '../../../../core/diagnosis/wording.ts';
+  import { relativeError } from '../../../../core/diagnosis/labels.ts';
   import ChevronLeft from '@lucide/svelte/icons/chevron-left';
   import ChevronRight from '@lucide/svelte/icons/chevron-right';
   import { untrack } from 'svelte';

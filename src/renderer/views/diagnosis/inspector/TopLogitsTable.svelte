@@ -1,7 +1,7 @@
 <script lang="ts">
   import type { TopLogit, TopLogits } from '../../../../core/inspection/inspection.ts';
   import Badge from '../../../components/Badge.svelte';
-  import { formatNumber } from '../../../components/format.ts';
+  import { formatNumber } from '../../../../core/wording.ts';
   import ProgressBar from '../../../components/ProgressBar.svelte';
   import { tokenLabel } from '../result/words.ts';
 

@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { Inspection } from '../../../../core/inspection/inspection.ts';
-  import { formatNumber } from '../../../components/format.ts';
+  import { formatNumber } from '../../../../core/wording.ts';
 
   const { inspection, nameToken }: { inspection: Inspection; nameToken: (token: number) => string } = $props();
 

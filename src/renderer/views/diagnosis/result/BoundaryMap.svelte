@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { DiagnosisResult, StageStatus } from '../../../../core/diagnosis/result.ts';
-  import { place, relativeError } from '../../../../core/diagnosis/wording.ts';
+  import { place, relativeError } from '../../../../core/diagnosis/labels.ts';
   import Panel from '../../../components/Panel.svelte';
   import { mapRows, type Cell } from './map-cells.ts';
   import { STATUS_WORDS } from './words.ts';

@@ -1,7 +1,7 @@
 <script lang="ts">
   import Wrench from '@lucide/svelte/icons/wrench';
   import type { Cause } from '../../../../core/diagnosis/result.ts';
-  import { place, relativeError } from '../../../../core/diagnosis/wording.ts';
+  import { place, relativeError } from '../../../../core/diagnosis/labels.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';

@@ -1,5 +1,5 @@
 <script lang="ts">
-  import { relativeError } from '../../../../core/diagnosis/wording.ts';
+  import { relativeError } from '../../../../core/diagnosis/labels.ts';
   import { scaleLinear, scaleLog } from 'd3-scale';
   import { NON_FINITE_ERROR, type StageResult } from '../../../../core/diagnosis/result.ts';
   import Panel from '../../../components/Panel.svelte';

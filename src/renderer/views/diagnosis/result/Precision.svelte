@@ -1,11 +1,11 @@
 <!-- @component What a sound quantization costs, and how near the model comes to overflowing F16. -->
 <script lang="ts">
   import type { Headroom, Quality } from '../../../../core/diagnosis/result.ts';
-  import { relativeError } from '../../../../core/diagnosis/wording.ts';
+  import { relativeError } from '../../../../core/diagnosis/labels.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import Facts from '../../../components/Facts.svelte';
-  import { formatNumber } from '../../../components/format.ts';
+  import { formatNumber } from '../../../../core/wording.ts';
   import Panel from '../../../components/Panel.svelte';
 
   const { quality, headroom }: { quality: Quality | null; headroom: Headroom[] } = $props();

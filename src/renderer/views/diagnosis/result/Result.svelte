@@ -1,7 +1,7 @@
 <script lang="ts">
   import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
-  import { place, relativeError } from '../../../../core/diagnosis/wording.ts';
+  import { place, relativeError } from '../../../../core/diagnosis/labels.ts';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
   import Deferred from '../../../components/Deferred.svelte';

@@ -1,5 +1,3 @@
-export { formatBytes, formatNumber } from '../../core/format.ts';
-
 /** The time of day for today, else the date. */
 export function formatWhen(when: string | number): string {
   const date = new Date(when);

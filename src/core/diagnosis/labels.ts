@@ -1,0 +1,15 @@
+import { NON_FINITE_ERROR } from './result.ts';
+
+/** A relative error: 7.1%, 3.2e-6. */
+export function relativeError(error: number | null): string {
+  if (error === null) return '–';
+  if (error >= NON_FINITE_ERROR) return 'not finite';
+  if (error === 0) return '0';
+  if (error < 0.001 || error >= 1000) return error.toExponential(1).replace('e+', 'e');
+  return `${Number((100 * error).toPrecision(error < 1 ? 2 : 3)).toLocaleString('en-US')}%`;
+}
+
+/** "q_post_rope in layer 0", "logits". */
+export function place({ boundary, layer }: { boundary: string; layer: number | null }): string {
+  return layer === null ? boundary : `${boundary} in layer ${layer}`;
+}
