@@ -1,10 +1,11 @@
 import type { DiagnosisApi } from './diagnosis.ts';
 import type { FilesApi } from './files.ts';
 import type { HarnessApi } from './harness.ts';
-import type { HistoryApi, HistoryEvents, InvestigationsApi, TerminalApi } from './investigations.ts';
+import type { HistoryApi, HistoryEvents } from './history.ts';
+import type { InvestigationsApi } from './investigations.ts';
 import type { LibraryApi } from './library.ts';
-import type { RunsApi } from './runs.ts';
 import type { SystemApi, SystemEvents } from './system.ts';
+import type { TerminalApi } from './terminal.ts';
 
 /**
  * All that the page can ask of its host, one interface an area; `main/api/<area>.ts` implements each.
@@ -18,7 +19,6 @@ export interface Api {
   files: FilesApi;
   diagnosis: DiagnosisApi;
   library: LibraryApi;
-  runs: RunsApi;
   history: HistoryApi;
   investigations: InvestigationsApi;
   terminal: TerminalApi;

@@ -1,5 +1,3 @@
-import type { RunComparison } from '../history/compare-runs.ts';
-import type { DiskUse } from '../history/run.ts';
 import type { Action, LoopTask, OpenRequest, RollbackPreview } from '../investigation/actions.ts';
 import type { Entry } from '../investigation/entries.ts';
 import type { Insight } from '../investigation/insight.ts';
@@ -24,31 +22,4 @@ export interface InvestigationsApi {
   exportReport(id: string, format: ReportFormat, path: string, task: Task): Promise<{ path: string; bytes: number }>;
   /** Returns the investigation's ID. */
   importBundle(path: string, task: Task): Promise<string>;
-}
-
-export interface HistoryApi {
-  /** Starts `historyChanged` events, if they have not started. */
-  watch(): Promise<void>;
-  compare(leftRun: string, rightRun: string): Promise<RunComparison>;
-  diskUse(): Promise<DiskUse>;
-  /** Removes the traces that no investigation holds, and such runs from before an ISO date. Returns the bytes freed. */
-  reclaim(runsBefore?: string): Promise<number>;
-}
-
-export interface HistoryEvents {
-  /** This or another process has written to the history. */
-  historyChanged: null;
-}
-
-export interface TerminalApi {
-  /**
-   * Runs a shell until it exits or the task is cancelled, and returns its exit code. It starts in the investigation's
-   * folder, where there is one. `terminal` is a name that the caller makes up, for the other two calls.
-   */
-  run(
-    request: { terminal: string; investigation?: string; columns: number; rows: number },
-    task: LoopTask,
-  ): Promise<number>;
-  write(terminal: string, input: string): Promise<void>;
-  resize(terminal: string, columns: number, rows: number): Promise<void>;
 }

@@ -5,7 +5,6 @@ export interface SystemInfo {
   version: string;
   /** As Node names it: `linux`, `darwin`, `win32`. */
   platform: string;
-  dataFolder: string;
   homeFolder: string;
   workingFolder: string;
 }

@@ -3,11 +3,11 @@ import type { ApiContext } from './context.ts';
 import { diagnosisApi } from './diagnosis.ts';
 import { filesApi } from './files.ts';
 import { harnessApi } from './harness.ts';
-import { historyApi, investigationsApi } from './investigations.ts';
+import { investigationsApi } from './investigations.ts';
 import { libraryApi } from './library.ts';
-import { runsApi } from './runs.ts';
 import { systemApi } from './system.ts';
 import { terminalApi } from './terminal.ts';
+import { historyApi } from './history.ts';
 
 /** Each area is a plain object of functions. They run on the host's own thread, so heavy ones go through `job`. */
 export function createApi(context: ApiContext): Api {
@@ -16,7 +16,6 @@ export function createApi(context: ApiContext): Api {
     files: filesApi(context),
     diagnosis: diagnosisApi(context),
     library: libraryApi(),
-    runs: runsApi(),
     history: historyApi(context),
     investigations: investigationsApi(context),
     terminal: terminalApi(context),

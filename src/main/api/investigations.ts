@@ -1,9 +1,6 @@
-import type { HistoryApi, InvestigationsApi } from '../../core/api/investigations.ts';
-import { compareRuns } from '../../core/history/compare-runs.ts';
+import type { InvestigationsApi } from '../../core/api/investigations.ts';
 import type { Investigation } from '../../core/investigation/investigation.ts';
-import { diskUse } from '../history/disk-use.ts';
 import { openHistory } from '../history/history.ts';
-import { watchHistory } from '../history/watch.ts';
 import { previewRollback } from '../investigation/git/rollback.ts';
 import { listInsights } from '../investigation/insights.ts';
 import { overviewOf } from '../investigation/overview.ts';
@@ -12,10 +9,26 @@ import { previewReport } from '../investigation/reports/export-report.ts';
 import { listInvestigations, loadInvestigation, removeInvestigation } from '../investigation/store.ts';
 import { job } from '../jobs/job.ts';
 import type { ApiContext } from './context.ts';
+import type { Action } from '../../core/investigation/actions.ts';
 
 /** These only write a row, so a thread of their own would cost more than they do. */
-const QUICK_ACTIONS =
-  /^(?:triage|note|attach|no-loop|accept|hypothesis|rank|judge|rethink|cause|no-guard|merge-insight|pass|ledger|shapes)$/;
+const QUICK_ACTIONS: readonly Action['type'][] = [
+  'triage',
+  'note',
+  'attach',
+  'no-loop',
+  'accept',
+  'hypothesis',
+  'rank',
+  'judge',
+  'rethink',
+  'cause',
+  'no-guard',
+  'merge-insight',
+  'pass',
+  'ledger',
+  'shapes',
+];
 
 function load(id: string): Investigation {
   return loadInvestigation(openHistory(), id);
@@ -45,8 +58,10 @@ export function investigationsApi(context: ApiContext): InvestigationsApi {
     overview: async (id) => overviewOf(openHistory(), load(id)),
     open: (request, task) => untilClose(task, (bounded) => job('openInvestigation')(request, bounded)),
     async act(id, action, task) {
-      if (QUICK_ACTIONS.test(action.type))
-        return (await import('../investigation/perform.ts')).performAction(id, action, task);
+      if (QUICK_ACTIONS.includes(action.type)) {
+        const { performAction } = await import('../investigation/perform.ts');
+        return performAction(id, action, task);
+      }
       return untilClose(task, (bounded) => job('performAction')(id, action, bounded));
     },
     remove: async (id) => removeInvestigation(openHistory(), load(id).id),
@@ -59,18 +74,5 @@ export function investigationsApi(context: ApiContext): InvestigationsApi {
         printToPdf: desktop ? (html) => desktop.printToPdf(html) : undefined,
       }),
     importBundle: job('importBundle'),
-  };
-}
-
-export function historyApi(context: ApiContext): HistoryApi {
-  let stopWatching: (() => void) | undefined;
-  context.onClose(() => stopWatching?.());
-  return {
-    async watch() {
-      stopWatching ??= watchHistory(openHistory(), () => context.emit('historyChanged', null));
-    },
-    compare: async (left, right) => compareRuns(openHistory().requireRun(left), openHistory().requireRun(right)),
-    diskUse: async () => diskUse(openHistory()),
-    reclaim: job('reclaim'),
   };
 }

@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { homedir } from 'node:os';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { SystemApi } from '../../core/api/system.ts';
-import { dataFolder } from '../files/paths.ts';
 import type { ApiContext } from './context.ts';
 
 export function systemApi(context: ApiContext): SystemApi {
@@ -11,7 +10,6 @@ export function systemApi(context: ApiContext): SystemApi {
       host: context.desktop ? 'electron' : 'loopback',
       version: manifest.version,
       platform: process.platform,
-      dataFolder: dataFolder(),
       homeFolder: homedir(),
       workingFolder: process.cwd(),
     }),

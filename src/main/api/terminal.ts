@@ -1,5 +1,5 @@
 import type { IPty } from '@lydell/node-pty';
-import type { TerminalApi } from '../../core/api/investigations.ts';
+import type { TerminalApi } from '../../core/api/terminal.ts';
 import { openHistory } from '../history/history.ts';
 import { killTree } from '../investigation/process/kill-tree.ts';
 import { requireFolder } from '../investigation/process/run-process.ts';

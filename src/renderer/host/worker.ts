@@ -1,5 +1,6 @@
 import { connect, remote } from '../../core/api/rpc.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Task } from '../../core/task.ts';
 
 /** In a web worker: offers `functions` to the page. As in the API, they can take a `Task` and callbacks. */
 export function serveToPage(functions: object): void {
@@ -28,4 +29,20 @@ export function connectWorker<Functions extends object>(worker: Worker): { call:
       worker.terminate();
     },
   };
+}
+
+/** Ends `worker` with the work. Cancelling ends it too: one that is busy on the GPU cannot hear a cancel. */
+export async function inOwnWorker<Functions extends object, Result>(
+  worker: Worker,
+  { signal }: Task,
+  work: (functions: Functions) => Promise<Result>,
+): Promise<Result> {
+  const { call, end } = connectWorker<Functions>(worker);
+  signal?.addEventListener('abort', end);
+  try {
+    signal?.throwIfAborted();
+    return await work(call);
+  } finally {
+    end();
+  }
 }

@@ -1,24 +1,20 @@
 import { remoteLocation } from '../../core/api/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
-import { requestGpu, type Gpu } from '../../core/gpu/device.ts';
 import { cacheFolder } from '../../core/harness/model-cache.ts';
 import { sendRecordings, type PageRunner } from '../../core/harness/page-runner.ts';
 import { runInference, type OpenFiles } from '../../core/harness/run/run-inference.ts';
 import { runKernelChecks } from '../../core/gpu/checks/run-checks.ts';
 import type { ServedModel } from '../../core/harness/surface.ts';
 import { loadModel } from '../../core/model/load-model.ts';
+import { describeAdapter, withGpu } from './adapter.ts';
 
 /** The folder in OPFS, and the lock that keeps one tab's cold run from wiping what another is reading. */
 const MODEL_STORE = 'model-chunks-v1';
 
 /** The `browser` surface, in a page or a worker. */
 export const pageRunner: PageRunner = {
-  async describe() {
-    const gpu = await requestGpu(navigator.gpu);
-    gpu?.device.destroy();
-    return gpu?.deviceInfo ?? null;
-  },
+  describe: describeAdapter,
   runInference: (job, send, task) =>
     navigator.locks.request(MODEL_STORE, { signal: task.signal }, () =>
       withGpu(async (gpu) => sendRecordings(await runInference(gpu, job, openServed, task), send)),
@@ -39,15 +35,5 @@ async function openStore(): Promise<FileSystemDirectoryHandle> {
   } catch (error) {
     const message = `This browser gives no OPFS storage (${(error as Error).message}). Set run.browser.opfsCache to false.`;
     throw new FaultlineError('no-storage', message);
-  }
-}
-
-async function withGpu<Result>(work: (gpu: Gpu) => Promise<Result>): Promise<Result> {
-  const gpu = await requestGpu(navigator.gpu);
-  if (!gpu) throw new FaultlineError('no-surface', 'The browser no longer has a WebGPU adapter. Restart it.');
-  try {
-    return await work(gpu);
-  } finally {
-    gpu.device.destroy();
   }
 }

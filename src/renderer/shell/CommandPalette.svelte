@@ -5,16 +5,14 @@
   import Modal from '../components/Modal.svelte';
   import { allCommands, runCommand, shortcutLabel } from './commands.ts';
   import { palette } from './layout.svelte.ts';
+  import { matchesSearch } from '../components/text.ts';
 
   let query = $state('');
   let active = $state(0);
 
-  const matches = $derived.by(() => {
-    const words = query.toLowerCase().split(/\s+/);
-    return allCommands().filter(
-      ({ id, title }) => id !== 'shell.palette' && words.every((word) => title.toLowerCase().includes(word)),
-    );
-  });
+  const matches = $derived(
+    allCommands().filter(({ id, title }) => id !== 'shell.palette' && matchesSearch(title, query)),
+  );
 
   async function choose(id: string): Promise<void> {
     palette.open = false;

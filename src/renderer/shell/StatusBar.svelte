@@ -8,11 +8,11 @@
   import X from '@lucide/svelte/icons/x';
   import Spinner from '../components/Spinner.svelte';
   import { api, system } from '../host/api.ts';
-  import { windowAdapter } from './adapter.ts';
   import { runningJobs } from './job.svelte.ts';
   import { openPane, togglePane } from './layout.svelte.ts';
   import { registry } from './registry.ts';
   import { themeChoice } from './theme.svelte.ts';
+  import { windowAdapter } from './window-adapter.ts';
 
   const THEMES = {
     system: { icon: SunMoon, next: 'light' },

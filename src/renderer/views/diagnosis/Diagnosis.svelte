@@ -53,12 +53,13 @@
 
   async function show(id: string): Promise<void> {
     try {
-      const saved = (await api.runs.get(id)) as Run<DiagnosisRequest, DiagnosisResult>;
+      const saved = (await api.history.getRun(id)) as Run<DiagnosisRequest, DiagnosisResult>;
       if (id !== runId) return;
       run = saved;
       if (session.runId !== saved.id) loadDraft(saved.request, saved.id);
     } catch (error) {
-      [run, loadError] = [null, error];
+      run = null;
+      loadError = error;
     }
   }
 </script>

@@ -19,6 +19,7 @@
   import { Job } from '../../shell/job.svelte.ts';
   import { requestOf } from './draft.ts';
   import { runDraft, session } from './session.svelte.ts';
+  import { matchesSearch } from '../../components/text.ts';
 
   const PAGE = 50;
   const LAYER_STEPS = [...LAYER_BOUNDARIES, ...Object.keys(FINER_STEPS)] as Step[];
@@ -35,7 +36,7 @@
   let shownCount = $state(PAGE);
   let error = $state<unknown>(null);
 
-  const matching = $derived(rows.filter(({ tensor }) => tensor.name.toLowerCase().includes(filter.toLowerCase())));
+  const matching = $derived(rows.filter(({ tensor }) => matchesSearch(tensor.name, filter)));
   const nameMap: NameMap = $derived(Object.fromEntries(rows.map((row) => [row.tensor.name, targetOf(row)])));
   const steps = $derived.by(() => {
     const layers = Math.max(1, ...rows.map(({ step }) => Number(/^layers\.(\d{1,3})\./.exec(step)?.[1] ?? 0) + 1));
@@ -61,7 +62,8 @@
         tensors.map(({ name }) => name),
       );
       rows = tensors.map((tensor) => {
-        const placement = stated.has(tensor.name) ? stated.get(tensor.name) : tensor.isSure ? tensor.placement : null;
+        const proposed = tensor.isSure ? tensor.placement : null;
+        const placement = stated.has(tensor.name) ? stated.get(tensor.name) : proposed;
         return { tensor, step: '', pairing: 'half', ...placement };
       });
     });

@@ -1,6 +1,7 @@
 import { mergePatch } from '../../../core/config/json.ts';
 import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
-import { isRecord, parseJson } from '../../../core/formats/text.ts';
+import { isRecord } from '../../../core/formats/text.ts';
+import { parsePatch, prettyJson } from '../../components/text.ts';
 
 /** A request as its form holds it: nothing is absent, and the patch is the editor's text. */
 export interface Draft {
@@ -31,7 +32,7 @@ export function draftOf(request: Partial<DiagnosisRequest>): Draft {
     precision,
     decodeSteps,
     nameMap,
-    patch: patchText(runtimeConfig),
+    patch: prettyJson(runtimeConfig),
   };
 }
 
@@ -51,14 +52,6 @@ export function requestOf(draft: Draft): DiagnosisRequest {
     nameMap: draft.nameMap,
     runtimeConfig: isEmpty(patch) ? undefined : patch,
   };
-}
-
-export function parsePatch(text: string): unknown {
-  return text.trim() ? parseJson(text, 'The runtime patch') : {};
-}
-
-export function patchText(patch: unknown): string {
-  return `${JSON.stringify(patch, null, 2)}\n`;
 }
 
 /** The merge patch with `change` merged in, less the objects that this empties. */

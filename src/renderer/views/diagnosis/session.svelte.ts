@@ -3,12 +3,13 @@ import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
 import { describeError } from '../../../core/errors.ts';
 import { toneOf } from '../../components/tone.ts';
 import { api } from '../../host/api.ts';
-import { windowAdapter } from '../../shell/adapter.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { currentRoute, navigate } from '../../shell/navigation.svelte.ts';
 import { notify } from '../../shell/toasts.svelte.ts';
-import { changedPatch, draftOf, parsePatch, patchText, requestOf } from './draft.ts';
-import { runInWindow } from './gpu/run-in-window.ts';
+import { parsePatch, prettyJson } from '../../components/text.ts';
+import { changedPatch, draftOf, requestOf } from './draft.ts';
+import { runInWindow } from './run-in-window.ts';
+import { windowAdapter } from '../../shell/window-adapter.ts';
 
 /** The form and the running diagnosis outlive their view, so that leaving it loses neither. */
 export const session = $state({
@@ -82,7 +83,7 @@ export async function changePatchAndRun(change: unknown): Promise<void> {
   try {
     const written = parsePatch(session.draft.patch);
     const patch = Array.isArray(written) ? await api.diagnosis.toMergePatch(written) : written;
-    session.draft.patch = patchText(changedPatch(patch, change));
+    session.draft.patch = prettyJson(changedPatch(patch, change));
   } catch (error) {
     diagnosisJob.error = describeError(error);
     return;

@@ -5,7 +5,7 @@
   import ScrollArea from '../../components/ScrollArea.svelte';
   import CodeEditor from '../../editor/CodeEditor.svelte';
   import DiffEditor from '../../editor/DiffEditor.svelte';
-  import { pretty } from './draft.svelte.ts';
+  import { prettyJson } from '../../components/text.ts';
   import Origins from './Origins.svelte';
   import type { Preview } from './preview.svelte.ts';
 
@@ -21,17 +21,17 @@
       {#each preview.error ? [STALE] : warnings as note (note)}<Notice tone="warn">{note}</Notice>{/each}
     </div>
     {#if view === 'resolved'}
-      <CodeEditor label="Resolved config" value={pretty(config)} readonly />
+      <CodeEditor label="Resolved config" value={prettyJson(config)} readonly />
     {:else if view === 'origins'}
       <ScrollArea label="Origins"><Origins {origins} /></ScrollArea>
-    {:else if pretty(config) === pretty(profileConfig)}
+    {:else if prettyJson(config) === prettyJson(profileConfig)}
       <EmptyState title="The same as the profile">Write a runtime patch, and what it changes shows here.</EmptyState>
     {:else}
       <DiffEditor
         label="The profile and the resolved config"
         language="json"
-        original={pretty(profileConfig)}
-        modified={pretty(config)}
+        original={prettyJson(profileConfig)}
+        modified={prettyJson(config)}
       />
     {/if}
   </div>

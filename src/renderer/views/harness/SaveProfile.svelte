@@ -8,7 +8,8 @@
   import Field from '../../components/Field.svelte';
   import { api } from '../../host/api.ts';
   import { notify } from '../../shell/toasts.svelte.ts';
-  import { draft, pretty } from './draft.svelte.ts';
+  import { prettyJson } from '../../components/text.ts';
+  import { draft } from './draft.svelte.ts';
 
   interface Props {
     profiles: ProfileSummary[];
@@ -34,7 +35,7 @@
       const id = await api.harness.saveProfile(name, file, { overwrite });
       await onsaved();
       draft.profile = id;
-      draft.patch.value = pretty({});
+      draft.patch.value = prettyJson({});
       notify(`Saved ${id}. The request now uses it.`);
       onclose();
     } catch (thrown) {

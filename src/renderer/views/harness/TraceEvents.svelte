@@ -4,16 +4,15 @@
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
   import PagedTable from './PagedTable.svelte';
+  import { matchesSearch } from '../../components/text.ts';
 
   const { title, events }: { title: string; events: TraceEvent[] } = $props();
 
   let filter = $state('');
-  const words = $derived(filter.toLowerCase().split(/\s+/));
   const shown = $derived(
-    events.filter(({ category, step, name, message }) => {
-      const text = [category, describeStep(step), name, message].join(' ').toLowerCase();
-      return words.every((word) => text.includes(word));
-    }),
+    events.filter(({ category, step, name, message }) =>
+      matchesSearch([category, describeStep(step), name, message].join(' '), filter),
+    ),
   );
   const firstNonFinite = $derived(events.find(({ stats }) => stats && stats.nan + stats.infinite > 0));
 </script>

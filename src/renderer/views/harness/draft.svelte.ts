@@ -4,32 +4,29 @@ import { DEFAULT_PROFILE, type Intent } from '../../../core/config/profile.ts';
 import type { HarnessInput } from '../../../core/config/request.ts';
 import { parseJson } from '../../../core/formats/text.ts';
 import { Remembered } from '../../shell/remembered.svelte.ts';
+import { parsePatch, prettyJson } from '../../components/text.ts';
 
 const FIRST_CONFIG = {
   request: { modelId: 'demo', runtimeProfile: 'profiles/default', inferenceInput: { prompt: 'Ada has a green' } },
   run: { surface: 'browser' },
 };
 
-export function pretty(json: unknown): string {
-  return `${JSON.stringify(json, null, 2)}\n`;
-}
-
 /** What the editors hold. The texts are the truth; the form's fields read and edit them in place. */
 class Draft {
   readonly command = new Remembered<Intent>('harness.command', 'debug');
-  readonly config = new Remembered('harness.config', pretty(FIRST_CONFIG));
-  readonly patch = new Remembered('harness.patch', pretty({}));
+  readonly config = new Remembered('harness.config', prettyJson(FIRST_CONFIG));
+  readonly patch = new Remembered('harness.patch', prettyJson({}));
 
   /** Throws where a text is not JSON. */
   input(): HarnessInput {
-    const runtimeConfig = this.patch.value.trim() ? parseJson(this.patch.value, 'The runtime patch') : {};
+    const runtimeConfig = parsePatch(this.patch.value);
     return { command: this.command.value, config: parseJson(this.config.value, 'The request'), runtimeConfig };
   }
 
   load({ command, config, runtimeConfig }: HarnessInput): void {
     this.command.value = command;
-    this.config.value = pretty(config);
-    this.patch.value = pretty(runtimeConfig ?? {});
+    this.config.value = prettyJson(config);
+    this.patch.value = prettyJson(runtimeConfig ?? {});
   }
 
   /** As far as the config's text can be read. */

@@ -18,7 +18,9 @@ export class Preview {
       const timer = setTimeout(async () => {
         try {
           const value = await api.harness.preview(draft.input());
-          if (isCurrent) [this.value, this.error] = [value, null];
+          if (!isCurrent) return;
+          this.value = value;
+          this.error = null;
         } catch (error) {
           if (isCurrent) this.error = describeError(error);
         }

@@ -6,7 +6,7 @@ const TITLES = { debug: 'Debug a model', verify: 'Verify a model', bench: 'Bench
 
 export default {
   views: [
-    { id: 'harness', title: 'Harness', icon: SlidersHorizontal, order: 40, load: () => import('./Harness.svelte') },
+    { id: 'harness', title: 'Harness', icon: SlidersHorizontal, order: 30, load: () => import('./Harness.svelte') },
   ],
   commands: Object.entries(TITLES).map(([command, title]) => ({
     id: `harness.${command}`,

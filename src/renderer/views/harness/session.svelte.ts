@@ -3,7 +3,7 @@ import type { HarnessResult } from '../../../core/harness/result.ts';
 import type { PageRunner } from '../../../core/harness/page-runner.ts';
 import type { Task } from '../../../core/task.ts';
 import { api } from '../../host/api.ts';
-import { connectWorker } from '../../host/worker.ts';
+import { inOwnWorker } from '../../host/worker.ts';
 import RunnerWorker from '../../runner/worker.ts?worker';
 import { Job } from '../../shell/job.svelte.ts';
 import { draft } from './draft.svelte.ts';
@@ -25,7 +25,7 @@ class Session {
   async open(runId: string): Promise<void> {
     if (this.result?.runId === runId) return;
     this.result = null;
-    const run = await this.job.run('Opening the run', () => api.runs.get(runId));
+    const run = await this.job.run('Opening the run', () => api.history.getRun(runId));
     if (!run) return;
     draft.load(run.request as HarnessInput);
     this.result = run.result as HarnessResult | null;
@@ -33,16 +33,10 @@ class Session {
   }
 }
 
-async function runWithWindow(input: HarnessInput, task: Task): Promise<HarnessResult> {
-  const worker = connectWorker<PageRunner>(new RunnerWorker());
-  const { describe, runInference, checkKernels } = worker.call;
-  // A worker that is busy on the GPU cannot hear a cancel.
-  task.signal?.addEventListener('abort', worker.end);
-  try {
-    return await api.harness.run(input, { describe, runInference, checkKernels }, task);
-  } finally {
-    worker.end();
-  }
+function runWithWindow(input: HarnessInput, task: Task): Promise<HarnessResult> {
+  return inOwnWorker(new RunnerWorker(), task, ({ describe, runInference, checkKernels }: PageRunner) =>
+    api.harness.run(input, { describe, runInference, checkKernels }, task),
+  );
 }
 
 export const session = new Session();

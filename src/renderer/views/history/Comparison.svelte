@@ -1,11 +1,10 @@
 <script lang="ts">
   import { comparisonBlocks } from '../../../core/investigation/report/blocks.ts';
-  import Badge from '../../components/Badge.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import { toneOf } from '../../components/tone.ts';
   import { api } from '../../host/api.ts';
-  import Blocks from '../investigation/Blocks.svelte';
-  import { Live } from './changes.svelte.ts';
+  import Blocks from '../../components/Blocks.svelte';
+  import { Live } from '../../host/live-history.svelte.ts';
+  import RunBadge from '../../components/RunBadge.svelte';
 
   const { left, right }: { left: string; right: string } = $props();
 
@@ -18,7 +17,7 @@
   {#each [['A', comparison.value.left] as const, ['B', comparison.value.right] as const] as [name, run] (name)}
     <div class="row">
       <h2>{name}</h2>
-      <Badge tone={toneOf(run.verdict ?? run.status)}>{run.verdict ?? run.status}</Badge>
+      <RunBadge {run} />
       <span class="grow truncate" title={run.title}>{run.title}</span>
       <code class="muted">{run.id}</code>
     </div>

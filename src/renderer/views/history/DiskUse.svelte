@@ -1,13 +1,13 @@
 <script lang="ts">
   import { count, formatBytes } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
-  import Dialog from '../../components/Dialog.svelte';
   import Facts from '../../components/Facts.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import { api } from '../../host/api.ts';
   import { Job } from '../../shell/job.svelte.ts';
   import { notify } from '../../shell/toasts.svelte.ts';
-  import { Live, noteHistoryChange } from './changes.svelte.ts';
+  import { Live, noteHistoryChange } from '../../host/live-history.svelte.ts';
+  import ConfirmDialog from '../../components/ConfirmDialog.svelte';
 
   const OLD_DAYS = 30;
   const DAY_MS = 24 * 60 * 60 * 1000;
@@ -32,7 +32,13 @@
   <span class="muted">{count(runs, 'run')}, {formatBytes(database + traces)}</span>
   <Button onclick={() => (isAsking = true)}>Reclaim space</Button>
   {#if isAsking}
-    <Dialog title="Reclaim space" onclose={() => (isAsking = false)}>
+    <ConfirmDialog
+      verb="Delete"
+      disabled={job.running}
+      onconfirm={reclaim}
+      title="Reclaim space"
+      onclose={() => (isAsking = false)}
+    >
       <Facts
         facts={{
           Database: formatBytes(database),
@@ -48,10 +54,6 @@
         <input type="checkbox" bind:checked={alsoOldRuns} />Also delete such runs that are over {OLD_DAYS} days old
       </label>
       <JobStatus {job} />
-      {#snippet actions()}
-        <Button onclick={() => (isAsking = false)}>Keep</Button>
-        <Button variant="danger" disabled={job.running} onclick={reclaim}>Delete</Button>
-      {/snippet}
-    </Dialog>
+    </ConfirmDialog>
   {/if}
 {/if}

@@ -1,21 +1,20 @@
 <script lang="ts">
   import { runBlocks } from '../../../core/investigation/report/blocks.ts';
   import { facts, headed } from '../../../core/investigation/report/document.ts';
-  import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import { formatBytes } from '../../../core/wording.ts';
   import Notice from '../../components/Notice.svelte';
-  import { toneOf } from '../../components/tone.ts';
   import { api } from '../../host/api.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import { routeOfRun } from '../../shell/registry.ts';
-  import Blocks from '../investigation/Blocks.svelte';
+  import Blocks from '../../components/Blocks.svelte';
   import InvestigateButton from '../investigation/InvestigateButton.svelte';
-  import { Live } from './changes.svelte.ts';
+  import { Live } from '../../host/live-history.svelte.ts';
+  import RunBadge from '../../components/RunBadge.svelte';
 
   const { id }: { id: string } = $props();
-  const saved = new Live(() => api.runs.get(id));
+  const saved = new Live(() => api.history.getRun(id));
 </script>
 
 <ErrorNotice error={saved.error} />
@@ -26,7 +25,7 @@
     run.traces.map(({ role, size, present }) => [role, present ? formatBytes(size) : 'reclaimed']),
   )}
   <div class="row">
-    <Badge tone={toneOf(run.verdict ?? run.status)}>{run.verdict ?? run.status}</Badge>
+    <RunBadge {run} />
     <h2 class="grow truncate" title={run.title}>{run.title}</h2>
     {#if route.view !== 'history'}<Button onclick={() => navigate(route.view, route.params)}>
         Show in its view

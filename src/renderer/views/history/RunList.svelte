@@ -1,12 +1,12 @@
 <script lang="ts">
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import { formatWhen } from '../../components/format-when.ts';
-  import { toneOf } from '../../components/tone.ts';
+  import { formatWhen } from '../../components/text.ts';
+  import { outcomeOf } from '../../components/tone.ts';
   import ToneIcon from '../../components/ToneIcon.svelte';
   import { api } from '../../host/api.ts';
   import { hrefOf, navigate } from '../../shell/navigation.svelte.ts';
-  import { Live } from './changes.svelte.ts';
+  import { Live } from '../../host/live-history.svelte.ts';
 
   const { shown }: { shown: (string | undefined)[] } = $props();
 
@@ -17,7 +17,7 @@
   let turned = $state<string[]>([]);
   let ticked = $state<string[]>([]);
 
-  const runs = new Live(() => api.runs.list({ text, limit: PAGE + 1, before: turned.at(-1) }));
+  const runs = new Live(() => api.history.listRuns({ text, limit: PAGE + 1, before: turned.at(-1) }));
   const page = $derived(runs.value?.slice(0, PAGE) ?? []);
 
   function tick(id: string, isTicked: boolean): void {
@@ -43,6 +43,7 @@
   {#key turned.length}
     <ul class="plain-list" aria-label="Saved runs">
       {#each page as run (run.id)}
+        {const { word, tone } = $derived(outcomeOf(run))}
         <li class={{ current: shown.includes(run.id) }}>
           <input
             type="checkbox"
@@ -50,10 +51,10 @@
             checked={ticked.includes(run.id)}
             onchange={(event) => tick(run.id, event.currentTarget.checked)}
           />
-          <ToneIcon tone={toneOf(run.verdict ?? run.status)} size={15} />
+          <ToneIcon {tone} size={15} />
           <a class="grow" href={hrefOf({ view: 'history', params: { run: run.id } })}>
             <span class="truncate">{run.title}</span>
-            <span class="muted small">{run.kind} · {run.verdict ?? run.status} · {formatWhen(run.startedAt)}</span>
+            <span class="muted small">{run.kind} · {word} · {formatWhen(run.startedAt)}</span>
           </a>
         </li>
       {:else}

@@ -1,5 +1,6 @@
 import History from '@lucide/svelte/icons/history';
 import type { Contribution } from '../../shell/registry.ts';
+import RunsSection from './RunsSection.svelte';
 
 export default {
   views: [
@@ -12,4 +13,5 @@ export default {
       load: () => import('./History.svelte'),
     },
   ],
+  sections: [{ id: 'runs', title: 'Runs', order: 30, component: RunsSection, action: 'diagnosis.new' }],
 } satisfies Contribution;

@@ -3,7 +3,6 @@ import House from '@lucide/svelte/icons/house';
 import { pickPath } from '../../shell/pick-path.svelte.ts';
 import type { Contribution } from '../../shell/registry.ts';
 import { followOpenedPaths, openPaths } from './open-paths.ts';
-import RunsSection from './RunsSection.svelte';
 
 followOpenedPaths();
 
@@ -17,6 +16,5 @@ export default {
     { id: 'home', title: 'Home', icon: House, order: 0, load: () => import('./Home.svelte') },
     { id: 'open', title: 'Open', icon: FolderOpen, load: () => import('./Open.svelte') },
   ],
-  sections: [{ id: 'runs', title: 'Runs', order: 30, component: RunsSection, action: 'diagnosis.new' }],
   commands: [{ id: 'files.open', title: 'Open a model or a trace', icon: FolderOpen, run: browse }],
 } satisfies Contribution;

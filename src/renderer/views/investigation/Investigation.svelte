@@ -3,7 +3,6 @@
   import SquareTerminal from '@lucide/svelte/icons/square-terminal';
   import Trash from '@lucide/svelte/icons/trash';
   import Button from '../../components/Button.svelte';
-  import Dialog from '../../components/Dialog.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import IconButton from '../../components/IconButton.svelte';
   import Page from '../../components/Page.svelte';
@@ -11,12 +10,13 @@
   import { api } from '../../host/api.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import { notifyError } from '../../shell/toasts.svelte.ts';
-  import { Live } from '../history/changes.svelte.ts';
+  import { Live } from '../../host/live-history.svelte.ts';
   import { openShell } from '../terminal/shells.svelte.ts';
   import ReportDialog from './ReportDialog.svelte';
   import Steps from './Steps.svelte';
   import Timeline from './Timeline.svelte';
   import { onScreen } from './work.svelte.ts';
+  import ConfirmDialog from '../../components/ConfirmDialog.svelte';
 
   const { id }: { id: string } = $props();
 
@@ -27,6 +27,10 @@
     onScreen.investigation = overview.value?.investigation;
     return () => (onScreen.investigation = undefined);
   });
+
+  function remove(): void {
+    api.investigations.remove(id).then(() => navigate('investigations'), notifyError);
+  }
 </script>
 
 {#if overview.value}
@@ -50,18 +54,9 @@
   {#if dialog === 'report'}
     <ReportDialog {investigation} onclose={() => (dialog = null)} />
   {:else if dialog === 'delete'}
-    <Dialog title="Delete the investigation?" onclose={() => (dialog = null)}>
+    <ConfirmDialog verb="Delete" onconfirm={remove} title="Delete the investigation?" onclose={() => (dialog = null)}>
       <p>Its timeline and hypotheses go for good. Its runs and its insight stay.</p>
-      {#snippet actions()}
-        <Button onclick={() => (dialog = null)}>Keep</Button>
-        <Button
-          variant="danger"
-          onclick={() => api.investigations.remove(id).then(() => navigate('investigations'), notifyError)}
-        >
-          Delete
-        </Button>
-      {/snippet}
-    </Dialog>
+    </ConfirmDialog>
   {/if}
 {:else if overview.error}
   <Page title="Investigation"><ErrorNotice error={overview.error} /></Page>

@@ -4,14 +4,14 @@
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import Field from '../../components/Field.svelte';
-  import { formatWhen } from '../../components/format-when.ts';
+  import { formatWhen } from '../../components/text.ts';
   import JobStatus from '../../components/JobStatus.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
   import PathField from '../../components/PathField.svelte';
   import { api, system } from '../../host/api.ts';
   import { hrefOf } from '../../shell/navigation.svelte.ts';
-  import { Live } from '../history/changes.svelte.ts';
+  import { Live } from '../../host/live-history.svelte.ts';
   import { emptyDraft, loopFrom } from './forms/loop-draft.ts';
   import InsightList from './InsightList.svelte';
   import { importBundle, investigate, openingJob } from './work.svelte.ts';

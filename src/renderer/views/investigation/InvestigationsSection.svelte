@@ -2,7 +2,7 @@
   import Bug from '@lucide/svelte/icons/bug';
   import SideBarItem from '../../components/SideBarItem.svelte';
   import { api } from '../../host/api.ts';
-  import { Live } from '../history/changes.svelte.ts';
+  import { Live } from '../../host/live-history.svelte.ts';
 
   const SHOWN = 10;
   const investigations = new Live(() => api.investigations.list());

@@ -13,8 +13,8 @@
   import { Job } from '../../shell/job.svelte.ts';
   import { pickPath } from '../../shell/pick-path.svelte.ts';
   import { notify } from '../../shell/toasts.svelte.ts';
-  import { Live } from '../history/changes.svelte.ts';
-  import Blocks from './Blocks.svelte';
+  import { Live } from '../../host/live-history.svelte.ts';
+  import Blocks from '../../components/Blocks.svelte';
 
   const { investigation, onclose }: { investigation: Investigation; onclose: () => void } = $props();
 

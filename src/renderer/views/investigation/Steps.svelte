@@ -3,7 +3,7 @@
   import ArrowRight from '@lucide/svelte/icons/arrow-right';
   import type { Phase } from '../../../core/investigation/entries.ts';
   import { blockingGate, gatesOf, PHASE_LABELS } from '../../../core/investigation/gates.ts';
-  import { nextStep } from '../../../core/investigation/next-step.ts';
+  import { nextStep, type NextStep } from '../../../core/investigation/next-step.ts';
   import type { Overview } from '../../../core/investigation/overview.ts';
   import Button from '../../components/Button.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
@@ -50,9 +50,7 @@
   const job = jobOf(overview.investigation.id);
   const gates = $derived(gatesOf(investigation));
   const next = $derived(nextStep(investigation));
-  const nextPlace = $derived<Place>(
-    next.phase === 'report' ? 'close' : next.phase === 'flakes' ? 'Flakes' : next.phase,
-  );
+  const nextPlace = $derived(placeOf(next));
 
   /** Until the user works in a place, the page follows the next step. After that, a result stays in sight. */
   let chosen = $state<Place | null>(null);
@@ -64,6 +62,11 @@
       : undefined,
   );
   const View = $derived({ ...PHASE_VIEWS, ...TOOLS }[place]);
+
+  function placeOf({ phase }: NextStep): Place {
+    if (phase === 'report') return 'close';
+    return phase === 'flakes' ? 'Flakes' : phase;
+  }
 
   function labelOf(of: Place): string {
     return PHASE_LABELS[of as Phase] ?? of;

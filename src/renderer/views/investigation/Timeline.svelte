@@ -3,7 +3,7 @@
   import { timelineItem } from '../../../core/investigation/timeline.ts';
   import { shorten } from '../../../core/investigation/tools/plain-text.ts';
   import Button from '../../components/Button.svelte';
-  import { formatWhen } from '../../components/format-when.ts';
+  import { formatWhen } from '../../components/text.ts';
   import ScrollArea from '../../components/ScrollArea.svelte';
   import { toneOf } from '../../components/tone.ts';
   import ToneIcon from '../../components/ToneIcon.svelte';

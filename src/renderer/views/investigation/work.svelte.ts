@@ -9,7 +9,7 @@ import { openPane, showPane } from '../../shell/layout.svelte.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
 import { pickPath } from '../../shell/pick-path.svelte.ts';
 import { notifyError } from '../../shell/toasts.svelte.ts';
-import { noteHistoryChange } from '../history/changes.svelte.ts';
+import { noteHistoryChange } from '../../host/live-history.svelte.ts';
 import { writeLoopOutput } from '../terminal/loop-output.ts';
 import Question from './Question.svelte';
 
@@ -28,7 +28,9 @@ const jobs = new Map<string, Job>();
 
 /** An investigation does one thing at a time, and goes on with it when its view is left. */
 export function jobOf(id: string): Job {
-  return jobs.get(id) ?? (jobs.set(id, new Job()).get(id) as Job);
+  const job = jobs.get(id) ?? new Job();
+  jobs.set(id, job);
+  return job;
 }
 
 /** Null where the dialog is closed without an answer. */

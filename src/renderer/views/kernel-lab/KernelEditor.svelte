@@ -36,7 +36,9 @@
     const timer = setTimeout(async () => {
       try {
         const found = await lab.compile(operation, source);
-        if (isLatest) [messages, failure] = [found, null];
+        if (!isLatest) return;
+        messages = found;
+        failure = null;
       } catch (error) {
         if (isLatest) failure = describeError(error);
       }

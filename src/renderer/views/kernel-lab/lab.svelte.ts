@@ -11,30 +11,18 @@ import type { LabResult } from '../../../core/gpu/lab/run-lab.ts';
 import type { CompilerMessage } from '../../../core/gpu/pipelines.ts';
 import { builtInSource, exampleSpecialization, preludeSource } from '../../../core/gpu/shader.ts';
 import { WGSL_FILES } from '../../../core/gpu/wgsl-files.ts';
-import type { Task } from '../../../core/task.ts';
 import { api } from '../../host/api.ts';
-import { connectWorker } from '../../host/worker.ts';
+import { connectWorker, inOwnWorker } from '../../host/worker.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { Remembered } from '../../shell/remembered.svelte.ts';
 import { runRequest } from '../diagnosis/session.svelte.ts';
 import type { LabFunctions } from './worker.ts';
+import LabWorker from './worker.ts?worker';
 
 /** A result, with a digest of what it was run on. */
-export type Outcome = { operation: Operation; inputs: string } & (
+type Outcome = { operation: Operation; inputs: string } & (
   { kind: 'test'; result: LabResult } | { kind: 'checks'; result: KernelChecks }
 );
-
-function startWorker(): ReturnType<typeof connectWorker<LabFunctions>> {
-  return connectWorker<LabFunctions>(new Worker(new URL('./worker.ts', import.meta.url), { type: 'module' }));
-}
-
-/** Cancelling ends the worker: a kernel that never returns would not hear of it otherwise. */
-async function inOwnWorker<Result>(task: Task, work: (functions: LabFunctions) => Promise<Result>): Promise<Result> {
-  task.signal?.throwIfAborted();
-  const worker = startWorker();
-  task.signal?.addEventListener('abort', worker.end);
-  return work(worker.call).finally(worker.end);
-}
 
 class Lab {
   readonly job = new Job();
@@ -49,7 +37,7 @@ class Lab {
   });
   /** Edited kernels, by `operation/variant`. */
   readonly #drafts = new Remembered<Record<string, string>>('lab.drafts', {});
-  #compiler: ReturnType<typeof startWorker> | undefined;
+  #compiler: LabFunctions | undefined;
 
   get operation(): Operation {
     return this.#chosen.value.operation;
@@ -109,8 +97,8 @@ class Lab {
   }
 
   compile(operation: Operation, source: string): Promise<CompilerMessage[]> {
-    this.#compiler ??= startWorker();
-    return this.#compiler.call.compile(operation, source);
+    this.#compiler ??= connectWorker<LabFunctions>(new LabWorker()).call;
+    return this.#compiler.compile(operation, source);
   }
 
   async test(): Promise<void> {
@@ -119,7 +107,9 @@ class Lab {
     this.outcome = null;
     const result = await this.job.run(`Testing ${operation}`, async (task) => {
       const location = await api.files.shareModel(model.trim(), task);
-      return inOwnWorker(task, (worker) => worker.test(location, { operation, variant, source, layer, prompt }, task));
+      return inOwnWorker(new LabWorker(), task, (worker: LabFunctions) =>
+        worker.test(location, { operation, variant, source, layer, prompt }, task),
+      );
     });
     if (result) this.outcome = { kind: 'test', operation, inputs, result };
   }
@@ -135,7 +125,9 @@ class Lab {
     const inputs = this.#inputsOf('checks');
     this.outcome = null;
     const result = await this.job.run(`Checking ${operation}`, (task) =>
-      inOwnWorker(task, (worker) => worker.check({ [operation]: { variant, source } }, task)),
+      inOwnWorker(new LabWorker(), task, (worker: LabFunctions) =>
+        worker.check({ [operation]: { variant, source } }, task),
+      ),
     );
     if (result) this.outcome = { kind: 'checks', operation, inputs, result };
   }

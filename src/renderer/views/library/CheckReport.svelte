@@ -8,7 +8,7 @@
   import Panel from '../../components/Panel.svelte';
   import { toneOf } from '../../components/tone.ts';
   import Conditions from './Conditions.svelte';
-  import FindingList from './FindingList.svelte';
+  import FindingList from '../../components/FindingList.svelte';
   import ShardMap from './ShardMap.svelte';
   import TensorTable from './TensorTable.svelte';
 

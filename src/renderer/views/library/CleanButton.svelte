@@ -2,9 +2,9 @@
 <script lang="ts">
   import { count } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
-  import Dialog from '../../components/Dialog.svelte';
   import { api } from '../../host/api.ts';
   import { notify, notifyError } from '../../shell/toasts.svelte.ts';
+  import ConfirmDialog from '../../components/ConfirmDialog.svelte';
 
   const { path, oncleaned }: { path: string; oncleaned: () => void } = $props();
 
@@ -21,11 +21,12 @@
 
 <Button onclick={() => (asking = true)}>Clean up</Button>
 {#if asking}
-  <Dialog title="Remove the interrupted conversion?" onclose={() => (asking = false)}>
+  <ConfirmDialog
+    verb="Remove its files"
+    onconfirm={clean}
+    title="Remove the interrupted conversion?"
+    onclose={() => (asking = false)}
+  >
     <p>The files that a conversion wrote at <code>{path}</code> are deleted. Any other file there is left alone.</p>
-    {#snippet actions()}
-      <Button onclick={() => (asking = false)}>Keep</Button>
-      <Button variant="danger" onclick={clean}>Remove its files</Button>
-    {/snippet}
-  </Dialog>
+  </ConfirmDialog>
 {/if}

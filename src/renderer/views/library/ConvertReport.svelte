@@ -7,7 +7,7 @@
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
   import Conditions from './Conditions.svelte';
-  import FindingList from './FindingList.svelte';
+  import FindingList from '../../components/FindingList.svelte';
   import TensorTable from './TensorTable.svelte';
 
   const { result, actions }: { result: ConvertResult; actions?: Snippet } = $props();

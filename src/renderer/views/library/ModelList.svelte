@@ -5,7 +5,7 @@
   import Button from '../../components/Button.svelte';
   import DropZone from '../../components/DropZone.svelte';
   import { formatBytes } from '../../../core/wording.ts';
-  import { formatWhen } from '../../components/format-when.ts';
+  import { formatWhen } from '../../components/text.ts';
   import JobStatus from '../../components/JobStatus.svelte';
   import ModelField from '../../components/ModelField.svelte';
   import Page from '../../components/Page.svelte';

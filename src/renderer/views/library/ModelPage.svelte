@@ -7,7 +7,6 @@
   import { onMount } from 'svelte';
   import type { LibraryEntry } from '../../../core/integrity/library-entry.ts';
   import Button from '../../components/Button.svelte';
-  import Dialog from '../../components/Dialog.svelte';
   import EmptyState from '../../components/EmptyState.svelte';
   import IconButton from '../../components/IconButton.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
@@ -19,6 +18,7 @@
   import CompareDialog from './CompareDialog.svelte';
   import { checkOf, removeModel } from './models.svelte.ts';
   import ShardMap from './ShardMap.svelte';
+  import ConfirmDialog from '../../components/ConfirmDialog.svelte';
 
   const { entry }: { entry: LibraryEntry } = $props();
 
@@ -81,14 +81,10 @@
 {#if dialog === 'compare'}
   <CompareDialog {entry} onclose={() => (dialog = null)} />
 {:else if dialog === 'remove'}
-  <Dialog title="Remove {entry.id}?" onclose={() => (dialog = null)}>
+  <ConfirmDialog verb="Remove" onconfirm={forget} title="Remove {entry.id}?" onclose={() => (dialog = null)}>
     <p>
       {entry.isCopy ? "The library's copy of its files is deleted." : 'Its files stay where they are.'}
       Its checks stay in the history.
     </p>
-    {#snippet actions()}
-      <Button onclick={() => (dialog = null)}>Keep</Button>
-      <Button variant="danger" onclick={forget}>Remove</Button>
-    {/snippet}
-  </Dialog>
+  </ConfirmDialog>
 {/if}

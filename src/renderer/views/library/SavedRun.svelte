@@ -9,7 +9,7 @@
   const { id, kind, children }: { id: string; kind: string; children: Snippet<[result: unknown]> } = $props();
 </script>
 
-{#await api.runs.get(id) then run}
+{#await api.history.getRun(id) then run}
   <Page
     title={run.title}
     subtitle="{kind} of {new Date(run.startedAt).toLocaleString()}. The files may have changed since."

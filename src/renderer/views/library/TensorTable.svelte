@@ -8,6 +8,7 @@
   import { toneOf } from '../../components/tone.ts';
   import ToneIcon from '../../components/ToneIcon.svelte';
   import Histogram from './Histogram.svelte';
+  import { matchesSearch } from '../../components/text.ts';
 
   type Row = Pick<TensorSummary, 'name' | 'dtype' | 'shape' | 'error' | 'allowance'> &
     Partial<Pick<TensorSummary, 'statistics'>>;
@@ -50,11 +51,9 @@
   /** The gravest finding of each tensor: they come gravest first. */
   const worst = $derived(new Map(findings.toReversed().map((finding) => [finding.tensor, finding])));
 
-  const matching = $derived.by(() => {
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-    const textOf = ({ name, dtype }: Row): string => `${name} ${dtype} ${worst.get(name)?.code ?? ''}`.toLowerCase();
-    return words.length === 0 ? tensors : tensors.filter((row) => words.every((word) => textOf(row).includes(word)));
-  });
+  const matching = $derived(
+    tensors.filter(({ name, dtype }) => matchesSearch(`${name} ${dtype} ${worst.get(name)?.code ?? ''}`, search)),
+  );
   const rows = $derived.by(() => {
     const column = columns.find(({ title }) => title === order?.title);
     const isFlagged = ({ name }: Row): number => Number(worst.get(name)?.severity === 'error');

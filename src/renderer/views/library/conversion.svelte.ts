@@ -11,7 +11,8 @@ class Conversion {
   result = $state.raw<(ConvertResult & { id: string }) | null>(null);
 
   async run(request: ConvertRequest): Promise<void> {
-    [this.request, this.result] = [request, null];
+    this.request = request;
+    this.result = null;
     const result = await this.job.run('Converting', async (task) => {
       const converted = await api.library.convert(request, task);
       const [entry] = await api.library.add([converted.out], task);
@@ -23,7 +24,10 @@ class Conversion {
   }
 
   dismiss(): void {
-    [this.request, this.result, this.job.error, this.job.cancelling] = [null, null, null, false];
+    this.request = null;
+    this.result = null;
+    this.job.error = null;
+    this.job.cancelling = false;
   }
 }
 

@@ -16,20 +16,20 @@ class Models {
 export const models = new Models();
 
 /** An entry's check. It goes on when its page is left. */
-export class ModelCheck {
+class ModelCheck {
   readonly job = new Job();
   /** Of the check that is running. */
   shards = $state.raw<ShardStatus[]>([]);
-  result = $state.raw<CheckResult | null>(null);
-  #runId: string | null = null;
+  result = $state.raw<(CheckResult & { runId: string }) | null>(null);
 
   async run({ id, path, moreShards }: LibraryEntry, options: Pick<CheckRequest, 'against' | 'report'>): Promise<void> {
-    [this.shards, this.result, this.#runId] = [[], null, null];
+    this.shards = [];
+    this.result = null;
     const onShards = (shards: ShardStatus[]): void => void (this.shards = shards);
     const result = await this.job.run(`Checking ${id}`, (task) =>
       api.library.check({ path, moreShards, ...options }, { ...task, onShards }),
     );
-    if (result) [this.result, this.#runId] = [result, result.runId];
+    if (result) this.result = result;
     await models.refresh();
   }
 
@@ -41,10 +41,10 @@ export class ModelCheck {
   /** Shows the latest saved check, which a command may have made, or runs a first one. */
   async show(entry: LibraryEntry): Promise<void> {
     const runId = entry.lastCheck?.runId;
-    if (this.job.running || runId === this.#runId) return;
-    const saved = runId ? await api.runs.get(runId).catch(() => null) : null;
+    if (this.job.running || (runId && runId === this.result?.runId)) return;
+    const saved = runId ? await api.history.getRun(runId).catch(() => null) : null;
     if (this.job.running) return;
-    if (saved?.result) [this.result, this.#runId] = [saved.result as CheckResult, saved.id];
+    if (saved?.result) this.result = { ...(saved.result as CheckResult), runId: saved.id };
     else await this.repeat(entry);
   }
 }

@@ -30,7 +30,8 @@ export function watchCommands(terminal: Terminal, onCommand: (command: string) =
     const command = (
       prompt && line.startsWith(prompt) ? line.slice(prompt.length) : line.replace(/^.*?[$#%>❯] /, '')
     ).trim();
-    [prompt, isEntered] = [null, false];
+    prompt = null;
+    isEntered = false;
     if (command && terminal.buffer.active.type === 'normal') onCommand(command);
   });
 }

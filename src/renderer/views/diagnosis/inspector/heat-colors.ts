@@ -11,15 +11,17 @@ export function colorLimit(...grids: Float32Array[]): number {
 
 /** One pixel a cell. Colour goes by the square root, since a few huge values would leave the rest blank. */
 export function paintGrid(grid: Float32Array, columns: number, limit: number): ImageData {
-  const [zero, negative, positive, notFinite] = (
-    ['--surface-sunken', '--series-1', '--series-2', '--text'] as const
-  ).map(tokenChannels);
+  const zero = tokenChannels('--surface-sunken');
+  const negative = tokenChannels('--series-1');
+  const positive = tokenChannels('--series-2');
+  const notFinite = tokenChannels('--text');
   const image = new ImageData(columns, grid.length / columns);
   for (let cell = 0; cell < grid.length; cell++) {
     const value = grid[cell];
     // What was not recorded stays clear, and the frame's hatching shows.
     if (Number.isNaN(value)) continue;
-    const full = value === Infinity ? notFinite : value < 0 ? negative : positive;
+    const signed = value < 0 ? negative : positive;
+    const full = value === Infinity ? notFinite : signed;
     const strength = value === 0 ? 0 : Math.min(1, Math.sqrt(Math.abs(value) / limit));
     for (let channel = 0; channel < 3; channel++) {
       image.data[4 * cell + channel] = zero[channel] + (full[channel] - zero[channel]) * strength;

@@ -7,7 +7,7 @@
   import CopyButton from '../../../components/CopyButton.svelte';
   import Facts from '../../../components/Facts.svelte';
   import Panel from '../../../components/Panel.svelte';
-  import { patchText } from '../draft.ts';
+  import { prettyJson } from '../../../components/text.ts';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
 
   const { cause, isFirst }: { cause: Cause; isFirst: boolean } = $props();
@@ -36,8 +36,8 @@
     <details class="grow">
       <summary class="muted">The patch that reproduces it</summary>
       <div class="patch">
-        <pre class="grow">{patchText(cause.patch)}</pre>
-        <CopyButton text={patchText(cause.patch)} label="Copy the patch" />
+        <pre class="grow">{prettyJson(cause.patch)}</pre>
+        <CopyButton text={prettyJson(cause.patch)} label="Copy the patch" />
       </div>
     </details>
     {#if cause.fixPatch}

@@ -8,7 +8,7 @@
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
   import { toneOf } from '../../../components/tone.ts';
-  import { patchText } from '../draft.ts';
+  import { prettyJson } from '../../../components/text.ts';
   import Inspector from '../inspector/Inspector.svelte';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
   import BoundaryMap from './BoundaryMap.svelte';
@@ -18,17 +18,16 @@
   import type { Cell } from './map-cells.ts';
   import Precision from './Precision.svelte';
   import TokenChips from './TokenChips.svelte';
+  import FindingList from '../../../components/FindingList.svelte';
 
   const { runId, result }: { runId: string; result: DiagnosisResult } = $props();
 
   const VERDICT_WORDS = { match: 'Match', diverged: 'Diverged', inconclusive: 'Inconclusive' };
-  const FINDINGS_PAGE = 6;
 
   let inspected = $state.raw<StageResult | null>(null);
-  let shownFindings = $state(FINDINGS_PAGE);
   let tokensPanel = $state<HTMLElement>();
 
-  const { nextProbe, findings } = $derived(result);
+  const { nextProbe } = $derived(result);
   const tokensDiffer = $derived(result.tokens.status === 'diverged');
 
   function open({ boundary, stage }: Cell): void {
@@ -70,11 +69,12 @@
   </div>
 
   <div class="stack">
-    <Deferred><ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} /></Deferred><Deferred>
+    <Deferred><ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} /></Deferred>
+    <Deferred>
       {#if !tokensDiffer}{@render tokens()}{/if}
       {#if nextProbe}
         <Panel title="Next probe">
-          {#snippet actions()}<CopyButton text={patchText(nextProbe.patch)} label="Copy the probe" />{/snippet}
+          {#snippet actions()}<CopyButton text={prettyJson(nextProbe.patch)} label="Copy the probe" />{/snippet}
           <p>{nextProbe.reason}</p>
           <pre>{JSON.stringify(nextProbe.patch)}</pre>
           {#if result.candidate.kind === 'model'}
@@ -90,20 +90,7 @@
           {/if}
         </Panel>
       {/if}
-      {#if findings.length > 0}
-        <Panel title="In the files">
-          {#snippet actions()}
-            {#if findings.length > shownFindings}
-              <Button variant="quiet" onclick={() => (shownFindings += 10 * FINDINGS_PAGE)}>
-                {findings.length - shownFindings} more
-              </Button>
-            {/if}
-          {/snippet}
-          {#each findings.slice(0, shownFindings) as { severity, code, message }, index (index)}
-            <Notice tone={toneOf(severity)} title={code}>{message}</Notice>
-          {/each}
-        </Panel>
-      {/if}
+      <FindingList title="In the files" findings={result.findings} />
       <Precision quality={result.quality} headroom={result.headroom} />
       <Evidence {result} />
     </Deferred>

@@ -1,10 +1,10 @@
 <script lang="ts">
   import type { TokenComparison, TokenInfo } from '../../../../core/diagnosis/result.ts';
   import Badge from '../../../components/Badge.svelte';
-  import Button from '../../../components/Button.svelte';
   import Panel from '../../../components/Panel.svelte';
   import { toneOf } from '../../../components/tone.ts';
   import { tokenLabel } from './words.ts';
+  import Pager from '../../../components/Pager.svelte';
 
   const { tokens }: { tokens: TokenComparison } = $props();
 
@@ -60,13 +60,7 @@
       </li>
     {/each}
   </ol>
-  {#if pairs.length > PAGE}
-    <div class="row">
-      <Button disabled={start === 0} onclick={() => (start = Math.max(0, start - PAGE))}>Earlier</Button>
-      <Button disabled={start + PAGE >= pairs.length} onclick={() => (start += PAGE)}>Later</Button>
-      <span class="muted small">{start + 1} to {Math.min(start + PAGE, pairs.length)} of {pairs.length}</span>
-    </div>
-  {/if}
+  <Pager bind:first={start} pageSize={PAGE} total={pairs.length} />
 </Panel>
 
 <style>

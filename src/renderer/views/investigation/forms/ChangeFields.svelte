@@ -3,7 +3,7 @@
   import { commandOf, type Loop } from '../../../../core/investigation/loops/loop.ts';
   import { shorten } from '../../../../core/investigation/tools/plain-text.ts';
   import Field from '../../../components/Field.svelte';
-  import type { ChangeDraft } from './loop-draft.ts';
+  import type { ChangeDraft } from './change-draft.ts';
 
   /** `none` says what is tested where the loop is left as it is. */
   let { change = $bindable(), loop, none }: { change: ChangeDraft; loop: Loop | null; none: string } = $props();

@@ -4,10 +4,12 @@
   import { code, headed } from '../../../../core/investigation/report/document.ts';
   import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
   import Badge from '../../../components/Badge.svelte';
-  import { toneOf } from '../../../components/tone.ts';
-  import Blocks from '../Blocks.svelte';
+  import { toneOf, type Tone } from '../../../components/tone.ts';
+  import Blocks from '../../../components/Blocks.svelte';
 
   const { result, rated = false }: { result: LoopResult; rated?: boolean } = $props();
+
+  const ANSWER_TONES: Record<string, Tone> = { yes: 'good', no: 'warn' };
 </script>
 
 <p>
@@ -17,7 +19,7 @@
 {#if rated}
   <div class="row">
     {#each describeRating(result.rating) as [question, answer] (question)}
-      <Badge tone={answer === 'yes' ? 'good' : answer === 'no' ? 'warn' : 'neutral'}>{question}: {answer}</Badge>
+      <Badge tone={ANSWER_TONES[answer] ?? 'neutral'}>{question}: {answer}</Badge>
     {/each}
   </div>
 {/if}

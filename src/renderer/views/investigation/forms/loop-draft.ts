@@ -1,7 +1,13 @@
 import { FaultlineError } from '../../../../core/errors.ts';
-import { isRecord, parseJson } from '../../../../core/formats/text.ts';
+
 import { commandLoop, formatCommand, wordsOf } from '../../../../core/investigation/loops/command-line.ts';
-import type { Command, Loop, LoopKind, LoopOf, Variation } from '../../../../core/investigation/loops/loop.ts';
+import {
+  commandOf,
+  type Command,
+  type Loop,
+  type LoopKind,
+  type LoopOf,
+} from '../../../../core/investigation/loops/loop.ts';
 import { system } from '../../../host/api.ts';
 
 /** The fields of every kind of loop, as a form holds them. An empty number field is null. */
@@ -35,28 +41,29 @@ export interface LoopDraft {
 const EXPECT_NO = / *\(no\)$/i;
 
 export function emptyDraft(folder: string): LoopDraft {
-  const texts = {
+  return {
+    kind: 'command',
     command: '',
+    folder,
     symptom: '',
     env: '',
+    timeoutSeconds: null,
     other: '',
     file: '',
     otherFile: '',
     url: '',
+    method: 'GET',
     headers: '',
     body: '',
-    expectBody: '',
-    questions: '',
-  };
-  const numbers = {
-    timeoutSeconds: null,
     expectStatus: null,
-    baselineMs: null,
+    expectBody: '',
+    generator: 'text',
     seed: 1,
     tries: 100,
+    baselineMs: null,
     tolerancePercent: 20,
+    questions: '',
   };
-  return { kind: 'command', folder, method: 'GET', generator: 'text', ...texts, ...numbers };
 }
 
 function lines(text: string): string[] {
@@ -66,7 +73,7 @@ function lines(text: string): string[] {
     .filter(Boolean);
 }
 
-function pairs(text: string, separator: string): Record<string, string> | undefined {
+export function parsePairs(text: string, separator: string): Record<string, string> | undefined {
   const entries = lines(text).map((line) => {
     const at = line.indexOf(separator);
     if (at < 1) throw new FaultlineError('bad-input', `Write one NAME${separator}VALUE on each line.`);
@@ -87,7 +94,7 @@ function kindFields(draft: LoopDraft): object {
         kind,
         url,
         method: draft.method.toUpperCase(),
-        headers: pairs(draft.headers, ':'),
+        headers: parsePairs(draft.headers, ':'),
         body: draft.body,
         expectStatus: draft.expectStatus,
         expectBody: draft.expectBody,
@@ -122,7 +129,13 @@ function kindFields(draft: LoopDraft): object {
 /** The host checks it, and says what is missing. */
 export function loopFrom(draft: LoopDraft): Loop {
   const { folder, symptom, timeoutSeconds } = draft;
-  const fields = Object.entries({ ...kindFields(draft), folder, symptom, timeoutSeconds, env: pairs(draft.env, '=') });
+  const fields = Object.entries({
+    ...kindFields(draft),
+    folder,
+    symptom,
+    timeoutSeconds,
+    env: parsePairs(draft.env, '='),
+  });
   const given = fields.filter(([, value]) => value !== '' && value !== null && value !== undefined);
   return Object.fromEntries<unknown>(given) as Loop;
 }
@@ -131,61 +144,52 @@ export function typed(command: Command | null | undefined): string {
   return formatCommand(command ?? '', system.platform === 'win32' ? 'windows' : 'posix');
 }
 
+function formatPairs(record: Record<string, string> | undefined, separator: string): string {
+  return Object.entries(record ?? {})
+    .map((pair) => pair.join(separator))
+    .join('\n');
+}
+
+/** The reverse of `kindFields`. What is undefined keeps its empty value. */
+function kindDraft(loop: Loop): Partial<LoopDraft> {
+  switch (loop.kind) {
+    case 'command':
+      return {};
+    case 'faultline':
+      return { command: formatCommand(['faultline', ...loop.command]) };
+    case 'http': {
+      const { url, method, body, expectStatus, expectBody } = loop;
+      return { url, method, headers: formatPairs(loop.headers, ': '), body, expectStatus, expectBody };
+    }
+    case 'snapshot':
+      return { file: loop.snapshot };
+    case 'differential':
+      return { other: typed(loop.other), file: loop.configs?.[0], otherFile: loop.configs?.[1] };
+    case 'replay':
+      return { file: loop.capture, url: loop.baseUrl };
+    case 'fuzz':
+      return { generator: loop.generator, seed: loop.seed, tries: loop.tries, file: loop.sample };
+    case 'timing':
+      return {
+        baselineMs: loop.baselineMs,
+        other: typed(loop.baselineCommand),
+        tolerancePercent: 100 * loop.tolerance,
+      };
+    case 'manual':
+      return { questions: loop.questions.map(({ text, expected }) => (expected ? text : `${text} (no)`)).join('\n') };
+  }
+}
+
 export function draftOf(loop: Loop): LoopDraft {
-  const fields = loop as Partial<
-    Omit<LoopOf<'http'>, 'kind'> & Omit<LoopOf<'fuzz'>, 'kind'> & Omit<LoopOf<'timing'>, 'kind'>
-  > &
-    Partial<
-      Pick<LoopOf<'differential'>, 'other' | 'configs'> &
-        Pick<LoopOf<'replay'>, 'capture' | 'baseUrl'> & { snapshot: string }
-    >;
-  const joined = (record: object | undefined, separator: string): string =>
-    Object.entries(record ?? {})
-      .map((pair) => pair.join(separator))
-      .join('\n');
-  const known = {
-    ...loop,
-    command: loop.kind === 'faultline' ? formatCommand(['faultline', ...loop.command]) : typed(fields.command),
-    env: joined(loop.env, '='),
-    headers: joined(fields.headers, ': '),
-    other: typed(fields.other ?? fields.baselineCommand),
-    file: fields.snapshot ?? fields.capture ?? fields.sample ?? fields.configs?.[0],
-    otherFile: fields.configs?.[1],
-    url: fields.url ?? fields.baseUrl,
+  const fields: Partial<LoopDraft> = {
+    kind: loop.kind,
+    command: typed(commandOf(loop)),
+    env: formatPairs(loop.env, '='),
+    timeoutSeconds: loop.timeoutSeconds,
     // A guessed symptom would be read more strictly once it was typed.
     symptom: loop.symptomNeedsFailure ? '' : loop.symptom,
-    tolerancePercent: fields.tolerance === undefined ? undefined : 100 * fields.tolerance,
-    questions:
-      loop.kind === 'manual'
-        ? loop.questions.map(({ text, expected }) => (expected ? text : `${text} (no)`)).join('\n')
-        : '',
+    ...kindDraft(loop),
   };
-  return {
-    ...emptyDraft(loop.folder),
-    ...Object.fromEntries(Object.entries(known).filter(([, value]) => value !== undefined)),
-  };
-}
-
-/** One change, which is all that a probe, a pin or a fix should make. */
-export interface ChangeDraft {
-  kind: 'none' | keyof Variation;
-  text: string;
-  /** The argument that `replace` takes out. */
-  from: string;
-}
-
-export function changeDraft(variation?: Variation): ChangeDraft {
-  return variation?.patch
-    ? { kind: 'patch', text: JSON.stringify(variation.patch), from: '' }
-    : { kind: 'none', text: '', from: '' };
-}
-
-export function variationFrom({ kind, text, from }: ChangeDraft): Variation | undefined {
-  if (kind === 'none') return undefined;
-  if (kind === 'env') return { env: pairs(text, '=') };
-  if (kind === 'args') return { args: wordsOf(text) };
-  if (kind === 'replace') return { replace: { from, to: text } };
-  const patch = parseJson(text, 'The patch');
-  if (isRecord(patch)) return { patch };
-  throw new FaultlineError('bad-input', 'The patch must be a JSON object.');
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return { ...emptyDraft(loop.folder), ...Object.fromEntries(given) };
 }

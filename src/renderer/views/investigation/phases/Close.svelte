@@ -14,10 +14,12 @@
   import ActionForm from '../forms/ActionForm.svelte';
   import { typed } from '../forms/loop-draft.ts';
   import InsightList from '../InsightList.svelte';
+  import { parseTags } from '../../../components/text.ts';
 
   const { overview }: { overview: Overview } = $props();
 
   const closing = $derived(current(overview.investigation, 'closing', 'fix', 'loop'));
+  const toneOfNoTags = $derived(closing?.searchedAll ? 'good' : 'warn');
   const duplicate = $derived(overview.nearDuplicate);
 
   // svelte-ignore state_referenced_locally
@@ -29,7 +31,7 @@
     return {
       type: 'close',
       suite: draft.suite.trim() || null,
-      insight: { cause, whyHard, fix, tags: draft.tags.split(/[\s,]+/).filter(Boolean) },
+      insight: { cause, whyHard, fix, tags: parseTags(draft.tags) },
     };
   }
 </script>
@@ -46,7 +48,7 @@
     <div class="row">
       {@render check('Original loop', closing.original)}
       {@render check('Wider suite', closing.suite?.evidence)}
-      <Badge tone={closing.tagsLeft.length > 0 ? 'bad' : closing.searchedAll ? 'good' : 'warn'}>
+      <Badge tone={closing.tagsLeft.length > 0 ? 'bad' : toneOfNoTags}>
         Log tags left: {closing.tagsLeft.length}{closing.searchedAll ? '' : ', in the files that could be searched'}
       </Badge>
     </div>

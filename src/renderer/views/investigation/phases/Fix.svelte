@@ -9,11 +9,11 @@
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
   import { toneOf } from '../../../components/tone.ts';
-  import Blocks from '../Blocks.svelte';
+  import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
   import ChangeFields from '../forms/ChangeFields.svelte';
   import LastRun from '../forms/LastRun.svelte';
-  import { changeDraft, variationFrom } from '../forms/loop-draft.ts';
+  import { changeDraft, variationFrom } from '../forms/change-draft.ts';
   import Cause from './Cause.svelte';
 
   const { overview }: { overview: Overview } = $props();

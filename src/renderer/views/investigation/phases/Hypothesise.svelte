@@ -6,7 +6,7 @@
   import Panel from '../../../components/Panel.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
   import ChangeFields from '../forms/ChangeFields.svelte';
-  import { changeDraft, variationFrom } from '../forms/loop-draft.ts';
+  import { changeDraft, variationFrom } from '../forms/change-draft.ts';
   import { act, jobOf } from '../work.svelte.ts';
   import HypothesisText from './HypothesisText.svelte';
 
@@ -17,7 +17,8 @@
   let change = $state(changeDraft());
 
   function clear(): void {
-    [draft, change] = [{ statement: '', prediction: '' }, changeDraft()];
+    draft = { statement: '', prediction: '' };
+    change = changeDraft();
   }
 </script>
 

@@ -9,7 +9,7 @@
   import ActionForm from '../forms/ActionForm.svelte';
   import ChangeFields from '../forms/ChangeFields.svelte';
   import LastRun from '../forms/LastRun.svelte';
-  import { changeDraft, variationFrom } from '../forms/loop-draft.ts';
+  import { changeDraft, variationFrom } from '../forms/change-draft.ts';
   import HypothesisText from './HypothesisText.svelte';
 
   const { overview }: { overview: Overview } = $props();

@@ -7,9 +7,10 @@
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
   import PathField from '../../../components/PathField.svelte';
-  import Blocks from '../Blocks.svelte';
+  import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
   import InsightList from '../InsightList.svelte';
+  import { parseTags } from '../../../components/text.ts';
 
   const { overview }: { overview: Overview } = $props();
 
@@ -20,7 +21,7 @@
 
   /** Only what was edited, so that a script's changes to the rest are kept. */
   function edits(): object {
-    const edited = { ...draft, tags: draft.tags.split(/[\s,]+/).filter(Boolean) };
+    const edited = { ...draft, tags: parseTags(draft.tags) };
     const saved: Record<string, unknown> = { ...overview.investigation };
     return Object.fromEntries(Object.entries(edited).filter(([key, value]) => String(value) !== String(saved[key])));
   }

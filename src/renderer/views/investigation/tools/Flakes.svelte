@@ -7,10 +7,10 @@
   import Field from '../../../components/Field.svelte';
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
-  import Blocks from '../Blocks.svelte';
+  import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
   import ChangeFields from '../forms/ChangeFields.svelte';
-  import { changeDraft, variationFrom } from '../forms/loop-draft.ts';
+  import { changeDraft, variationFrom } from '../forms/change-draft.ts';
 
   const { overview }: { overview: Overview } = $props();
 

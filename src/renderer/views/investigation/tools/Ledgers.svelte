@@ -4,7 +4,7 @@
   import { compareLedgers, LEDGER_COLUMNS, type LedgerRow } from '../../../../core/investigation/tools/ledger.ts';
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
-  import Blocks from '../Blocks.svelte';
+  import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
 
   const { overview }: { overview: Overview } = $props();
@@ -18,6 +18,11 @@
 
   let ledger = $state('failing');
   let row = $state({ ...EMPTY_ROW });
+
+  function showAdded(): void {
+    row = { ...EMPTY_ROW };
+    names[0] = ledger;
+  }
 </script>
 
 <Panel title="Ledgers" note="Model runs and tagged log lines fill their own.">
@@ -44,11 +49,7 @@
 </Panel>
 
 <Panel title="Add a value">
-  <ActionForm
-    label="Add the value"
-    action={() => ({ type: 'ledger', ledger, row })}
-    ondone={() => ([row, names[0]] = [{ ...EMPTY_ROW }, ledger])}
-  >
+  <ActionForm label="Add the value" action={() => ({ type: 'ledger', ledger, row })} ondone={showAdded}>
     <div class="columns" style:--column="160px">
       <Field label="To the ledger"><input required bind:value={ledger} /></Field>
       {#each Object.keys(LEDGER_COLUMNS) as (keyof LedgerRow)[] as key (key)}

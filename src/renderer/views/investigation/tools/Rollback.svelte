@@ -5,15 +5,15 @@
   import { code, headed, list } from '../../../../core/investigation/report/document.ts';
   import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
   import Button from '../../../components/Button.svelte';
-  import Dialog from '../../../components/Dialog.svelte';
   import Field from '../../../components/Field.svelte';
   import JobStatus from '../../../components/JobStatus.svelte';
   import Panel from '../../../components/Panel.svelte';
   import { api } from '../../../host/api.ts';
   import { Job } from '../../../shell/job.svelte.ts';
-  import Blocks from '../Blocks.svelte';
+  import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
   import { act, jobOf } from '../work.svelte.ts';
+  import ConfirmDialog from '../../../components/ConfirmDialog.svelte';
 
   const { overview }: { overview: Overview } = $props();
 
@@ -51,7 +51,14 @@
 {#if preview}
   {const shown = $derived(preview)}
   {const isEmpty = $derived(shown.commits.length + shown.files.length === 0)}
-  <Dialog title="Roll back to {shown.to.slice(0, 12)}?" width={760} onclose={() => (preview = undefined)}>
+  <ConfirmDialog
+    verb="Save and roll back"
+    disabled={jobOf(id).running}
+    onconfirm={() => rollBack(shown)}
+    title="Roll back to {shown.to.slice(0, 12)}?"
+    width={760}
+    onclose={() => (preview = undefined)}
+  >
     <p>
       {isEmpty
         ? 'Nothing would be lost.'
@@ -64,9 +71,5 @@
         ...code(excerpt(shown.diff, 400), 'diff'),
       ]}
     />
-    {#snippet actions()}
-      <Button onclick={() => (preview = undefined)}>Keep</Button>
-      <Button variant="danger" disabled={jobOf(id).running} onclick={() => rollBack(shown)}>Save and roll back</Button>
-    {/snippet}
-  </Dialog>
+  </ConfirmDialog>
 {/if}

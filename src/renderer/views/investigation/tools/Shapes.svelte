@@ -5,7 +5,7 @@
   import { followShapes, SHAPES_EXAMPLE } from '../../../../core/investigation/tools/shapes.ts';
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
-  import Blocks from '../Blocks.svelte';
+  import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
 
   const { overview }: { overview: Overview } = $props();

@@ -1,11 +1,12 @@
+<!-- @component What a check found in a model's files, with repeats folded away. -->
 <script lang="ts">
-  import type { Finding } from '../../../core/integrity/finding.ts';
-  import { groupFindings } from '../../../core/integrity/summaries.ts';
-  import Panel from '../../components/Panel.svelte';
-  import { toneOf } from '../../components/tone.ts';
-  import ToneIcon from '../../components/ToneIcon.svelte';
+  import type { Finding } from '../../core/integrity/finding.ts';
+  import { groupFindings } from '../../core/integrity/summaries.ts';
+  import Panel from './Panel.svelte';
+  import { toneOf } from './tone.ts';
+  import ToneIcon from './ToneIcon.svelte';
 
-  const { findings }: { findings: Finding[] } = $props();
+  const { findings, title = 'Findings' }: { findings: Finding[]; title?: string } = $props();
 
   const SHOWN_OF_A_KIND = 2;
   const MOST_OF_A_KIND = 500;
@@ -14,13 +15,12 @@
 {#snippet line({ severity, code, message }: Finding)}
   <div class="finding">
     <span class="icon"><ToneIcon tone={toneOf(severity)} label={severity} /></span>
-    <code>{code}</code>
-    <p>{message}</p>
+    <p><code>{code}</code> {message}</p>
   </div>
 {/snippet}
 
 {#if findings.length > 0}
-  <Panel title="Findings">
+  <Panel {title}>
     {#each groupFindings(findings) as group (group)}
       {#each group.slice(0, SHOWN_OF_A_KIND) as finding (finding)}{@render line(finding)}{/each}
       {#if group.length > SHOWN_OF_A_KIND}
@@ -41,8 +41,7 @@
 <style>
   .finding {
     display: grid;
-    grid-template-columns: 16px 172px 1fr;
-    align-items: baseline;
+    grid-template-columns: 16px 1fr;
     gap: var(--space-2);
   }
 
@@ -52,7 +51,12 @@
     padding-top: 2px;
   }
 
+  code {
+    margin-right: var(--space-1);
+    font-weight: 600;
+  }
+
   summary {
-    margin-left: 204px;
+    margin-left: 24px;
   }
 </style>

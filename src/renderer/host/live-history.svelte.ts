@@ -1,14 +1,9 @@
-import { api, onHostEvent } from '../../host/api.ts';
+import { api, onHostEvent } from './api.ts';
 
 let version = $state(0);
 
 export function noteHistoryChange(): void {
   version++;
-}
-
-/** Read in an effect, it makes the effect run again whenever any process writes to the history. */
-export function followHistory(): number {
-  return version;
 }
 
 onHostEvent('historyChanged', noteHistoryChange);
@@ -22,12 +17,17 @@ export class Live<Value> {
 
   constructor(read: () => Promise<Value>) {
     // Replies may come faster than they are asked for or slower; an older one never replaces a newer.
-    let [asked, shown] = [0, 0];
+    let asked = 0;
+    let shown = 0;
     $effect(() => {
-      followHistory();
+      // Reading it makes the effect run again whenever any process writes to the history.
+      void version;
       const turn = ++asked;
       const show = (value: Value | undefined, error: unknown): void => {
-        if (turn > shown) [shown, this.value, this.error] = [turn, value, error];
+        if (turn < shown) return;
+        shown = turn;
+        this.value = value;
+        this.error = error;
       };
       read().then(
         (value) => show(value, null),

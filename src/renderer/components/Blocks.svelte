@@ -1,9 +1,9 @@
 <!-- @component The parts of a report, as the window shows them. -->
 <script lang="ts">
-  import type { Block } from '../../../core/investigation/report/document.ts';
-  import { diffLineClass } from '../../../core/investigation/report/html.ts';
-  import { layOutPlot, PLOT_LEGEND } from '../../../core/investigation/report/plot.ts';
-  import Facts from '../../components/Facts.svelte';
+  import type { Block } from '../../core/investigation/report/document.ts';
+  import { diffLineClass } from '../../core/investigation/report/html.ts';
+  import { layOutPlot, PLOT_LEGEND } from '../../core/investigation/report/plot.ts';
+  import Facts from './Facts.svelte';
 
   const { blocks }: { blocks: Block[] } = $props();
 </script>

@@ -1,0 +1,20 @@
+import type { RunComparison } from '../history/compare-runs.ts';
+import type { DiskUse, Run, RunQuery, RunSummary } from '../history/run.ts';
+
+export interface HistoryApi {
+  /** Newest first. */
+  listRuns(query: RunQuery): Promise<RunSummary[]>;
+  /** By its ID or the start of it; an error where there is none. */
+  getRun(id: string): Promise<Run>;
+  /** Starts `historyChanged` events, if they have not started. */
+  watch(): Promise<void>;
+  compare(leftRun: string, rightRun: string): Promise<RunComparison>;
+  diskUse(): Promise<DiskUse>;
+  /** Removes the traces that no investigation holds, and such runs from before an ISO date. Returns the bytes freed. */
+  reclaim(runsBefore?: string): Promise<number>;
+}
+
+export interface HistoryEvents {
+  /** This or another process has written to the history. */
+  historyChanged: null;
+}

@@ -1,0 +1,22 @@
+import type { HistoryApi } from '../../core/api/history.ts';
+import { compareRuns } from '../../core/history/compare-runs.ts';
+import { diskUse } from '../history/disk-use.ts';
+import { openHistory } from '../history/history.ts';
+import { watchHistory } from '../history/watch.ts';
+import { job } from '../jobs/job.ts';
+import type { ApiContext } from './context.ts';
+
+export function historyApi(context: ApiContext): HistoryApi {
+  let stopWatching: (() => void) | undefined;
+  context.onClose(() => stopWatching?.());
+  return {
+    listRuns: async (query) => openHistory().listRuns(query),
+    getRun: async (id) => openHistory().requireRun(id),
+    async watch() {
+      stopWatching ??= watchHistory(openHistory(), () => context.emit('historyChanged', null));
+    },
+    compare: async (left, right) => compareRuns(openHistory().requireRun(left), openHistory().requireRun(right)),
+    diskUse: async () => diskUse(openHistory()),
+    reclaim: job('reclaim'),
+  };
+}

@@ -1,0 +1,29 @@
+import { FaultlineError } from '../../../../core/errors.ts';
+import { isRecord, parseJson } from '../../../../core/formats/text.ts';
+import { wordsOf } from '../../../../core/investigation/loops/command-line.ts';
+import type { Variation } from '../../../../core/investigation/loops/loop.ts';
+import { parsePairs } from './loop-draft.ts';
+
+/** One change, which is all that a probe, a pin or a fix should make. */
+export interface ChangeDraft {
+  kind: 'none' | keyof Variation;
+  text: string;
+  /** The argument that `replace` takes out. */
+  from: string;
+}
+
+export function changeDraft(variation?: Variation): ChangeDraft {
+  return variation?.patch
+    ? { kind: 'patch', text: JSON.stringify(variation.patch), from: '' }
+    : { kind: 'none', text: '', from: '' };
+}
+
+export function variationFrom({ kind, text, from }: ChangeDraft): Variation | undefined {
+  if (kind === 'none') return undefined;
+  if (kind === 'env') return { env: parsePairs(text, '=') };
+  if (kind === 'args') return { args: wordsOf(text) };
+  if (kind === 'replace') return { replace: { from, to: text } };
+  const patch = parseJson(text, 'The patch');
+  if (isRecord(patch)) return { patch };
+  throw new FaultlineError('bad-input', 'The patch must be a JSON object.');
+}
