@@ -43,12 +43,18 @@
   .text {
     display: flex;
     flex-direction: column;
+    justify-content: center;
     gap: 2px;
     overflow-wrap: anywhere;
   }
 
   .actions {
     align-self: center;
+  }
+
+  /* Buttons make a notice of one line taller than its text. */
+  .notice:not(.prominent):has(.actions :global(button)) {
+    align-items: center;
   }
 
   .prominent {

@@ -3,7 +3,7 @@
   import File from '@lucide/svelte/icons/file';
   import Folder from '@lucide/svelte/icons/folder';
   import House from '@lucide/svelte/icons/house';
-  import { onMount } from 'svelte';
+  import { onMount, tick } from 'svelte';
   import type { FolderListing, PathDialog } from '../../core/api/files.ts';
   import Button from '../components/Button.svelte';
   import Dialog from '../components/Dialog.svelte';
@@ -13,10 +13,10 @@
   import IconButton from '../components/IconButton.svelte';
   import { api, system } from '../host/api.ts';
   import { Remembered } from './remembered.svelte.ts';
+  import { baseName, isAbsolute, joinPath } from '../host/paths.ts';
 
   const { request }: { request: PathDialog & { finish(path: string | null): void } } = $props();
 
-  const SEPARATOR = system.platform === 'win32' ? '\\' : '/';
   const lastFolder = new Remembered('pathBrowser.folder', system.workingFolder);
 
   let listing = $state.raw<FolderListing | null>(null);
@@ -25,8 +25,20 @@
   /** The file in the listed folder that is chosen, or the name to save under. */
   let name = $state('');
 
-  const chosen = $derived(name && listing ? listing.path.replace(/[\\/]?$/, SEPARATOR) + name : listing?.path);
+  const chosen = $derived(name && listing ? joinPath(listing.path, name) : listing?.path);
   const needsName = $derived(request.kind === 'file' || request.kind === 'save');
+  /** A path has been typed or pasted, and not yet opened with Enter. */
+  const isTypedAhead = $derived(listing !== null && typed.trim() !== listing.path);
+  const canChoose = $derived.by(() => {
+    if (isTypedAhead && request.kind !== 'save') return typed.trim() !== '';
+    return Boolean(chosen) && (name !== '' || !needsName);
+  });
+  const verb = $derived.by(() => {
+    if (request.kind === 'save') return 'Save';
+    if (isTypedAhead) return 'Choose';
+    return name || needsName ? 'Choose file' : 'Choose this folder';
+  });
+  let entryList: HTMLElement;
 
   async function open(path: string): Promise<void> {
     try {
@@ -40,15 +52,27 @@
     }
   }
 
+  /** The pressed entry goes with its folder's listing, so the keyboard's focus moves on to the new one. */
+  async function enter(folder: string): Promise<void> {
+    await open(folder);
+    await tick();
+    entryList.focus();
+  }
+
   function openTyped(event: SubmitEvent): void {
     event.preventDefault();
-    void open(typed);
+    void open(typed.trim());
+  }
+
+  function choose(): void {
+    if (!isTypedAhead) request.finish(chosen ?? null);
+    else request.finish(request.kind === 'save' ? joinPath(typed.trim(), name) : typed.trim());
   }
 
   onMount(() => {
     const start = request.defaultPath ?? '';
-    if (request.kind === 'save') name = start.split(/[\\/]/).at(-1) ?? '';
-    void open(/^([A-Za-z]:)?[\\/]/.test(start) ? start : lastFolder.value);
+    if (request.kind === 'save') name = baseName(start);
+    void open(isAbsolute(start) ? start : lastFolder.value);
   });
 </script>
 
@@ -59,15 +83,17 @@
     <IconButton icon={House} label="Home folder" onclick={() => open(system.homeFolder)} />
   </form>
   {#if error}<ErrorNotice {error} />{/if}
-  <div class="entries">
+  <div class="entries" role="group" aria-label="In this folder" tabindex="-1" bind:this={entryList}>
     {#each listing?.entries ?? [] as entry (entry.path)}
       {#if entry.size === null}
-        <button onclick={() => open(entry.path)}><Folder size={15} /><span class="truncate">{entry.name}</span></button>
+        <button onclick={() => enter(entry.path)}>
+          <Folder size={15} /><span class="truncate">{entry.name}</span>
+        </button>
       {:else}
         <button
           disabled={request.kind === 'folder'}
           aria-pressed={entry.name === name}
-          onclick={() => (name = entry.name)}
+          onclick={() => (name = request.kind === 'any' && name === entry.name ? '' : entry.name)}
           ondblclick={() => request.finish(entry.path)}
         >
           <File size={15} /><span class="grow truncate">{entry.name}</span>
@@ -82,9 +108,7 @@
   {#if request.kind === 'save'}<Field label="Name"><input bind:value={name} /></Field>{/if}
   {#snippet actions()}
     <Button onclick={() => request.finish(null)}>Cancel</Button>
-    <Button variant="primary" disabled={!chosen || (needsName && !name)} onclick={() => request.finish(chosen ?? null)}>
-      {request.kind === 'save' ? 'Save' : name || needsName ? 'Choose file' : 'Choose this folder'}
-    </Button>
+    <Button variant="primary" disabled={!canChoose} onclick={choose}>{verb}</Button>
   {/snippet}
 </Dialog>
 

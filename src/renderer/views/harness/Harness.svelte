@@ -22,6 +22,7 @@
   import Result from './Result.svelte';
   import SaveProfile from './SaveProfile.svelte';
   import { session } from './session.svelte.ts';
+  import { shortcutLabel } from '../../shell/commands.ts';
 
   /** A run from history to open, or what to start the editors from. `patch` is JSON text. */
   const route: { run?: string; command?: string; model?: string; patch?: string } = $props();
@@ -95,7 +96,9 @@
             {#key session.result.runId}<Result result={session.result} />{/key}
           {:else if !session.job.running && !session.job.error}
             <EmptyState icon={Play} title="Nothing has run yet">
-              Choose a model and a profile, then run. In the editors, Ctrl+Space completes a key and Ctrl+Enter runs.
+              Choose a model and a profile, then run. In the editors, {shortcutLabel('Ctrl+Space')} completes a key and {shortcutLabel(
+                'Mod+Enter',
+              )} runs.
             </EmptyState>
           {/if}
         </ScrollArea>

@@ -12,6 +12,7 @@
   import Probes from './Probes.svelte';
   import Timings from './Timings.svelte';
   import TraceEvents from './TraceEvents.svelte';
+  import InvestigateButton from '../investigation/InvestigateButton.svelte';
 
   const { result }: { result: HarnessResult } = $props();
 
@@ -21,17 +22,17 @@
   const tone = $derived(result.verdict === 'complete' ? 'info' : toneOf(result.verdict));
   const reports = $derived(result.surfaces ? Object.values(result.surfaces) : [result]);
   const on = (surface: string | null): string => (result.surfaces ? ` on ${surface}` : '');
+  function diagnose(): void {
+    navigate('diagnosis', { candidate: result.tracePath ?? '', reference: result.model?.path ?? '' });
+  }
 </script>
 
-{#snippet diagnose()}
-  <Button
-    onclick={() => navigate('diagnosis', { candidate: result.tracePath ?? '', reference: result.model?.path ?? '' })}
-  >
-    Diagnose its trace
-  </Button>
+{#snippet actions()}
+  {#if result.tracePath}<Button onclick={diagnose}>Diagnose its trace</Button>{/if}
+  <InvestigateButton runId={result.runId} verdict={result.verdict} />
 {/snippet}
 
-<Notice prominent role="status" {tone} {title} actions={result.tracePath ? diagnose : undefined}>
+<Notice prominent role="status" {tone} {title} {actions}>
   {result.summary}
 </Notice>
 {#each result.causes.filter(({ confirmed }) => confirmed) as cause, index (index)}

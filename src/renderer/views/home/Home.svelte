@@ -24,6 +24,9 @@
           Try the demo
         </Button>
         <Button size="large" onclick={() => runCommand('diagnosis.new')}>Diagnose your own</Button>
+        <Button size="large" variant="quiet" onclick={() => runCommand('investigation.new')}>
+          Track down a failing or flaky test
+        </Button>
       </div>
     </header>
 

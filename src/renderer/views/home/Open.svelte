@@ -10,6 +10,7 @@
   import { Job } from '../../shell/job.svelte.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import { addAndCheck } from '../library/adding.ts';
+  import { baseName, folderOf } from '../../host/paths.ts';
 
   /** A JSON array. */
   const { paths: pathsJson }: { paths: string } = $props();
@@ -21,8 +22,8 @@
   const isOneModel = $derived(
     paths.length > 2 || (paths.length === 2 && paths.some((path) => /(config|manifest)\.json$/.test(path))),
   );
-  const [candidate, reference] = $derived(isOneModel ? [paths[0].replace(/[\\/][^\\/]*$/, '')] : paths);
-  const name = $derived(paths.length === 1 ? paths[0].split(/[\\/]/).findLast(Boolean) : `${paths.length} files`);
+  const [candidate, reference] = $derived(isOneModel ? [folderOf(paths[0])] : paths);
+  const name = $derived(paths.length === 1 ? baseName(paths[0]) : `${paths.length} files`);
 </script>
 
 <Page title="Open {name}" subtitle="What do you want to know?">

@@ -46,7 +46,7 @@
   >
     <form class="stack" {onsubmit}>
       <div class="columns">
-        <Field label="Failing command" hint="A test, or any shell command. Other kinds of loop can be set later.">
+        <Field label="Failing command" hint="A test, or any shell command. It may fail only some of the time.">
           <input
             class="mono"
             placeholder="npm test"
@@ -84,7 +84,7 @@
           <span class="muted small">{formatWhen(updatedAt)}</span>
         </div>
       {:else}
-        <p class="muted">
+        <p class="muted" hidden={!investigations.value}>
           {words ? 'None holds all of these words.' : 'None yet. Start one above, or from a diagnosis.'}
         </p>
       {/each}

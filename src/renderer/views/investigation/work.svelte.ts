@@ -5,7 +5,7 @@ import type { Investigation } from '../../../core/investigation/investigation.ts
 import type { Task } from '../../../core/task.ts';
 import { api } from '../../host/api.ts';
 import { Job } from '../../shell/job.svelte.ts';
-import { openPane, showPane } from '../../shell/layout.svelte.ts';
+import { openPane, showPane, togglePane } from '../../shell/layout.svelte.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
 import { pickPath } from '../../shell/pick-path.svelte.ts';
 import { notifyError } from '../../shell/toasts.svelte.ts';
@@ -40,25 +40,30 @@ async function askUser(title: string, text: string): Promise<boolean | null> {
   return promise.finally(() => unmount(dialog));
 }
 
-function loopTask(job: Job, task: Task): LoopTask {
+/** Runs work that runs loops. The pane that it opens for their output is closed again where it ends well. */
+async function withLoopTask<Result>(job: Job, task: Task, work: (task: LoopTask) => Promise<Result>): Promise<Result> {
   const startedAt = performance.now();
-  let hasOpenedPane = false;
-  return {
-    ...task,
-    onOutput(text) {
-      if (!hasOpenedPane && performance.now() - startedAt > WORTH_WATCHING_MS) {
-        hasOpenedPane = true;
-        if (!openPane.value) showPane('loops');
-      }
-      return writeLoopOutput(text);
-    },
-    async ask(question) {
-      const answer = await askUser('The loop asks', question);
-      if (answer !== null) return answer;
-      job.cancel();
-      throw new FaultlineError('cancelled', 'Cancelled.');
-    },
-  };
+  let pane: 'untouched' | 'opened' | 'was-open' = 'untouched';
+
+  function onOutput(text: string): Promise<void> {
+    if (pane === 'untouched' && performance.now() - startedAt > WORTH_WATCHING_MS) {
+      pane = openPane.value ? 'was-open' : 'opened';
+      if (pane === 'opened') showPane('loops');
+    }
+    return writeLoopOutput(text);
+  }
+
+  async function ask(question: string): Promise<boolean> {
+    const answer = await askUser('The loop asks', question);
+    if (answer !== null) return answer;
+    job.cancel();
+    throw new FaultlineError('cancelled', 'Cancelled.');
+  }
+
+  return work({ ...task, onOutput, ask }).then((result) => {
+    if (pane === 'opened' && openPane.value === 'loops') togglePane('loops');
+    return result;
+  });
 }
 
 /** Whether it was done. `make` may throw, for a form that is filled in wrongly: the job shows the error. */
@@ -66,15 +71,17 @@ export async function act(id: string, title: string, make: () => Action): Promis
   const job = jobOf(id);
   const done = await job.run(title, async (task) => {
     const action = $state.snapshot(make()) as Action;
+    const perform = (chosen: Action): Promise<unknown> =>
+      withLoopTask(job, task, (loopTask) => api.investigations.act(id, chosen, loopTask));
     try {
-      return await api.investigations.act(id, action, loopTask(job, task));
+      return await perform(action);
     } catch (error) {
       if (!(error instanceof FaultlineError) || error.code !== 'repeats-not-allowed') throw error;
       const isAllowed = await askUser(
         'Repeat the command?',
         'Its side effects cannot be undone, and this step runs it again, perhaps many times.',
       );
-      return isAllowed ? api.investigations.act(id, { ...action, allowRepeats: true }, loopTask(job, task)) : undefined;
+      return isAllowed ? perform({ ...action, allowRepeats: true }) : undefined;
     }
   });
   noteHistoryChange();
@@ -91,7 +98,9 @@ async function openAfter(title: string, work: (task: Task) => Promise<string>): 
 /** Opens an investigation, and shows it. `openingJob` holds any error. */
 export function investigate(make: () => OpenRequest): Promise<boolean> {
   return openAfter('Opening an investigation', (task) =>
-    api.investigations.open($state.snapshot(make()) as OpenRequest, loopTask(openingJob, task)),
+    withLoopTask(openingJob, task, (loopTask) =>
+      api.investigations.open($state.snapshot(make()) as OpenRequest, loopTask),
+    ),
   );
 }
 

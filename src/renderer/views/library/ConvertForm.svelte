@@ -13,6 +13,8 @@
   import CleanButton from './CleanButton.svelte';
   import { conversion } from './conversion.svelte.ts';
   import ConvertReport from './ConvertReport.svelte';
+  import { system } from '../../host/api.ts';
+  import { baseName, joinPath } from '../../host/paths.ts';
 
   const { initial }: { initial: Partial<ConvertRequest> } = $props();
 
@@ -26,6 +28,10 @@
   let type = $state(start.type ?? 'F16');
   let out = $state(start.out ?? '');
 
+  const usualOut = $derived.by(() => {
+    const name = baseName(source.trim());
+    return name && joinPath(system.homeFolder, `${name}-${type}${to === 'gguf' ? '.gguf' : ''}`);
+  });
   const code = $derived(job.running ? undefined : job.error?.code);
   const wasCancelled = $derived(!job.running && job.cancelling && !conversion.result);
   /** The errors that overwriting mends, without the command line's flags. */
@@ -38,7 +44,7 @@
 
   function onsubmit(event: SubmitEvent): void {
     event.preventDefault();
-    void conversion.run({ source: source.trim(), to, type, out: out.trim() });
+    void conversion.run({ source: source.trim(), to, type, out: out.trim() || usualOut });
   }
 </script>
 
@@ -73,8 +79,8 @@
       <PathField
         label="Output"
         kind="save"
-        required
-        hint={to === 'gguf' ? 'A new file.' : 'A new folder.'}
+        placeholder={usualOut}
+        hint="A new {to === 'gguf' ? 'file' : 'folder'}. Left empty, it goes in your home folder."
         bind:value={out}
       />
       <div><Button variant="primary" type="submit" disabled={job.running}>Convert</Button></div>

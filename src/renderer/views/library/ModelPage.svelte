@@ -19,6 +19,7 @@
   import { checkOf, removeModel } from './models.svelte.ts';
   import ShardMap from './ShardMap.svelte';
   import ConfirmDialog from '../../components/ConfirmDialog.svelte';
+  import InvestigateButton from '../investigation/InvestigateButton.svelte';
 
   const { entry }: { entry: LibraryEntry } = $props();
 
@@ -68,6 +69,8 @@
             Convert again
           </Button>
           <CleanButton path={entry.path} oncleaned={forget} />
+        {:else}
+          <InvestigateButton runId={result.runId} verdict={result.verdict} />
         {/if}
       {/snippet}
     </CheckReport>

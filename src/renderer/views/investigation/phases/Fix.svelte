@@ -19,6 +19,7 @@
   const { overview }: { overview: Overview } = $props();
   const investigation = $derived(overview.investigation);
   const attempts = $derived(entriesOf(investigation, 'fix'));
+  const isFixed = $derived(Boolean(greenFix(investigation)));
   const last = $derived(attempts.at(-1));
 
   // svelte-ignore state_referenced_locally
@@ -27,6 +28,13 @@
   let change = $state(changeDraft(patched));
   let answer = $state('');
 </script>
+
+{#snippet cause()}
+  {#key JSON.stringify(investigation.cause)}<Cause cause={investigation.cause} />{/key}
+{/snippet}
+
+<!-- Once a fix works, its cause is what is left to write. -->
+{#if isFixed}{@render cause()}{/if}
 
 {#if needsRethink(investigation)}
   <Panel title="Three fixes have failed" note="Another guess is unlikely to work.">
@@ -40,7 +48,7 @@
   {#if !needsRethink(investigation)}
     <ActionForm
       label="Test the fix"
-      primary={!greenFix(investigation)}
+      primary={!isFixed}
       action={() => ({ type: 'fix', description, variation: variationFrom(change) })}
     >
       <Field label="What the fix does"><input required bind:value={description} /></Field>
@@ -52,11 +60,11 @@
       <Badge tone={evidence.verdict === 'green' && shortfall ? 'warn' : toneOf(evidence.verdict)}>
         {describeEvidence(evidence)}
       </Badge>
-      {what} <span class="muted">{shortfall ?? 'The loop turned green from this change alone.'}</span>
+      {what}: <span class="muted">{shortfall ?? 'The loop turned green from this change alone.'}</span>
     </p>
   {/each}
   {#if last?.evidence.failures && overview.lastResult}<LastRun result={overview.lastResult} />{/if}
   <Blocks blocks={code(excerpt(last?.diff ?? '', 60), 'diff')} />
 </Panel>
 
-{#key JSON.stringify(investigation.cause)}<Cause cause={investigation.cause} />{/key}
+{#if !isFixed}{@render cause()}{/if}

@@ -25,7 +25,9 @@
     {#if loop.symptom}<p class="muted small">The symptom's pattern: <code>{loop.symptom}</code></p>{/if}
     <div class="row">
       <ActionForm label="Run the loop" primary={!lastRun} action={() => ({ type: 'run' })} />
-      {#if !seenRed && lastRun?.failures}<ActionForm
+      {#if !seenRed && lastRun?.failures === 0}
+        <ActionForm label="Repeat it, in case the bug is rare" primary action={() => ({ type: 'flake' })} />
+      {:else if !seenRed && lastRun}<ActionForm
           label="This failure is the bug"
           primary
           action={() => ({ type: 'accept' })}

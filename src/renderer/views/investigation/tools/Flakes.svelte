@@ -20,6 +20,8 @@
     pins.map(({ variable, evidence, effect }) => [variable, describeRate(evidence), PIN_EFFECTS[effect]]),
   );
 
+  const locating = $derived(pins.findLastIndex(({ effect }) => effect === 'stops' || effect === 'fixes'));
+
   const repetition = $state({ runs: 40, parallel: 1, load: false });
   let suite = $state('');
   let variable = $state('');
@@ -42,24 +44,20 @@
 </Panel>
 
 <Panel title="Pins" note="The pin that takes the rate to zero locates the cause.">
+  <Blocks blocks={table(['Pinned', 'Rate', 'Effect'], rows, locating)} />
   <ActionForm
     label="Pin and measure"
-    primary={Boolean(flake)}
+    primary={Boolean(flake) && locating < 0}
     action={() => ({ type: 'pin', variable: variable || undefined, variation: variationFrom(change) })}
   >
-    <Field label="What to hold still">
-      <select bind:value={variable}>
-        <option value="">Each in turn</option>
-        {#each PIN_VARIABLES as name (name)}<option>{name}</option>{/each}
-      </select>
-    </Field>
-    <ChangeFields bind:change loop={overview.investigation.loop} none="Its usual environment variables" />
+    <div class="columns">
+      <Field label="What to hold still">
+        <select bind:value={variable}>
+          <option value="">Each in turn</option>
+          {#each PIN_VARIABLES as name (name)}<option>{name}</option>{/each}
+        </select>
+      </Field>
+      <ChangeFields bind:change loop={overview.investigation.loop} none="Its usual environment variables" />
+    </div>
   </ActionForm>
-  <Blocks
-    blocks={table(
-      ['Pinned', 'Rate', 'Effect'],
-      rows,
-      pins.findLastIndex(({ effect }) => effect === 'stops' || effect === 'fixes'),
-    )}
-  />
 </Panel>
