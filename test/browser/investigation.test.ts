@@ -176,7 +176,7 @@ test.skipIf(process.platform === 'win32')(
     await page.getByRole('tab', { name: 'Loop output' }).click();
     await expectPage(screen).toContainText('Error: from the script');
 
-    for (const place of ['Triage', 'Loop ,', 'Flakes', 'Ledgers', 'Shapes', 'Rollback']) {
+    for (const place of ['Triage', 'Loop ,', 'Minimise', 'Guard', 'Flakes', 'Ledgers', 'Shapes', 'Rollback']) {
       await goTo(page, place);
       await expectPage(page.getByRole('main').getByRole('region').first()).toBeVisible();
       await saveScreenshots(page, `investigation-${place.replace(/\W/g, '')}`);
@@ -217,7 +217,11 @@ test('the history shows 10,000 runs a page at a time, and compares any two', { t
   await saveScreenshots(page, 'history');
   expect(await accessibilityProblems(page)).toEqual([]);
 
+  await rows.first().getByRole('link').click();
+  await expectPage(page.getByRole('heading', { name: 'the newest' })).toBeVisible();
+  await saveScreenshots(page, 'history-run');
   await press(page, 'Reclaim space');
+  await saveScreenshots(page, 'history-reclaim');
   await page.getByRole('button', { name: 'Delete' }).click();
   await expectPage(page.getByText('Freed 2 kB.')).toBeVisible();
   expect(consoleProblems).toEqual([]);

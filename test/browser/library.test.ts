@@ -50,9 +50,14 @@ test('dropped shards are verified, and the damaged one is named', async () => {
   await expectPage(panel(page, 'Shards').getByRole('listitem')).toHaveCount(2);
 
   await page.getByRole('button', { name: 'Remove from the library' }).click();
+  await saveScreenshots(page, 'library-remove');
   await page.getByRole('button', { name: 'Remove', exact: true }).click();
   await expectPage(panel(page, 'Models').getByRole('row')).toHaveCount(2);
   await saveScreenshots(page, 'library-list');
+
+  await panel(page, 'Models').getByRole('link').click();
+  await page.getByRole('button', { name: 'Open an investigation' }).click();
+  await expectPage(panel(page, 'What is known')).toContainText('shard_00002.bin');
   expect(consoleProblems).toEqual([]);
 }, 300_000);
 
@@ -66,6 +71,8 @@ test('a model is converted from the library, over an interrupted attempt', async
   await page.getByRole('main').getByRole('button', { name: 'Convert' }).click();
   await page.getByLabel('Format').selectOption('rdrr');
   await page.getByLabel('Type', { exact: true }).selectOption('Q4_K');
+  await expectPage(page.getByLabel('Output', { exact: true })).toHaveAttribute('placeholder', /[\\/]gpt2-Q4_K$/);
+  await saveScreenshots(page, 'convert');
   await page.getByLabel('Output', { exact: true }).fill(out);
   await page.keyboard.press('Enter');
   await expectPage(page.getByRole('alert')).toContainText('interrupted conversion');
@@ -81,5 +88,7 @@ test('a model is converted from the library, over an interrupted attempt', async
   await page.getByRole('button', { name: 'Error / allowed' }).click();
   await expectPage(panel(page, 'Tensors').getByRole('row').nth(1)).toContainText(/Q4_K.*7\.\d% \/ 11%/);
   await saveScreenshots(page, 'library-against');
+  await page.getByRole('button', { name: 'Compare with source' }).click();
+  await saveScreenshots(page, 'library-compare');
   expect(consoleProblems).toEqual([]);
 }, 300_000);

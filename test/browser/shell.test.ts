@@ -1,5 +1,7 @@
+import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
+import { modelPath } from '../support/fixtures.ts';
 
 test('the shell works from the keyboard and remembers its layout', async () => {
   const { page, consoleProblems } = await openWorkbench();
@@ -20,5 +22,32 @@ test('the shell works from the keyboard and remembers its layout', async () => {
   await page.reload();
   await expectPage(page.locator('html')).toHaveAttribute('data-theme', 'dark');
   await expectPage(divider).toHaveAttribute('aria-valuenow', '272');
+  expect(consoleProblems).toEqual([]);
+});
+
+test('the file browser is walked from the keyboard, and takes a pasted path without Enter', async () => {
+  const { page, consoleProblems } = await openWorkbench();
+  const browse = page.getByRole('button', { name: /^Drop a model/ });
+  const folder = page.getByRole('dialog').getByLabel('Folder', { exact: true });
+
+  await browse.click();
+  await expectPage(folder).not.toHaveValue('');
+  await folder.fill(dirname(modelPath('gpt2')));
+  await folder.press('Enter');
+  await page.getByRole('button', { name: 'gpt2', exact: true }).press('Enter');
+  await expectPage(page.getByRole('group', { name: 'In this folder' })).toBeFocused();
+  await page.keyboard.press('Tab');
+  await page.keyboard.press('Enter');
+  await expectPage(page.getByRole('button', { name: 'Choose file' })).toBeVisible();
+  await saveScreenshots(page, 'file-browser');
+  expect(await accessibilityProblems(page)).toEqual([]);
+  await page.keyboard.press('Enter');
+  await expectPage(page.getByRole('button', { name: 'Choose this folder' })).toBeVisible();
+
+  await folder.fill(modelPath('qwen3'));
+  await page.getByRole('button', { name: 'Choose', exact: true }).click();
+  await expectPage(page.getByRole('heading', { level: 1 })).toHaveText('Open qwen3');
+  await saveScreenshots(page, 'open');
+  expect(await accessibilityProblems(page)).toEqual([]);
   expect(consoleProblems).toEqual([]);
 });

@@ -1,13 +1,16 @@
-import { MediaQuery } from 'svelte/reactivity';
 import { Remembered } from './remembered.svelte.ts';
 
 export const themeChoice = new Remembered<'system' | 'light' | 'dark'>('theme', 'system');
-const systemIsDark = new MediaQuery('prefers-color-scheme: dark');
+
+// After the start only the event is read: Chromium sends none for a change that a read of `matches` has already seen.
+const darkQuery = matchMedia('(prefers-color-scheme: dark)');
+let systemIsDark = $state(darkQuery.matches);
+darkQuery.addEventListener('change', ({ matches }) => (systemIsDark = matches));
 
 /** Reactive. */
 export function currentTheme(): 'light' | 'dark' {
   if (themeChoice.value !== 'system') return themeChoice.value;
-  return systemIsDark.current ? 'dark' : 'light';
+  return systemIsDark ? 'dark' : 'light';
 }
 
 /** A colour token's red, green and blue, for what CSS cannot reach. Reactive: it follows the theme. */
