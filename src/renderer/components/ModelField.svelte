@@ -18,4 +18,4 @@
     );
 </script>
 
-<PathField placeholder="A path, a library ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />
+<PathField placeholder="A path, an ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />

@@ -18,7 +18,7 @@
 <section aria-label={title}>
   <header>
     <h2>{title}</h2>
-    <span class="grow muted small truncate" title={note}>{note}</span>
+    <span class="grow muted small">{note}</span>
     {@render actions?.()}
   </header>
   <div class={['body stack', { flush }]}>{@render children()}</div>

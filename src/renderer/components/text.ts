@@ -3,11 +3,14 @@ import { parseJson } from '../../core/formats/text.ts';
 
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
 const DATE = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
+const OLD_DATE = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
 
 /** The time of day for today, else the date. */
 export function formatWhen(when: string | number): string {
   const date = new Date(when);
-  return date.toDateString() === new Date().toDateString() ? TIME.format(date) : DATE.format(date);
+  const now = new Date();
+  if (date.toDateString() === now.toDateString()) return TIME.format(date);
+  return (date.getFullYear() === now.getFullYear() ? DATE : OLD_DATE).format(date);
 }
 
 /** Whether `text` holds each word of a search, in any order and letter case. */

@@ -59,7 +59,7 @@ export async function runDraft(): Promise<void> {
     session.runId = result.runId;
     navigate('diagnosis', { run: result.runId });
   } else if (result) {
-    notify(`${result.summary} It is under Runs.`, toneOf(result.verdict));
+    notify(`The diagnosis has ended: ${result.verdict}. It is under Runs.`, toneOf(result.verdict));
   } else if (diagnosisJob.error && !isStillShown) {
     notify(diagnosisJob.error.message, 'bad');
   } else if (diagnosisJob.error?.code === 'name-map-needed') {

@@ -75,18 +75,7 @@
 
 <div class="steps">
   <div class="top stack">
-    <Notice tone={next.phase === 'report' ? 'good' : 'info'} role="status">
-      <strong>Next:</strong>
-      {next.text}
-      {#snippet actions()}
-        {#if next.phase === 'report'}
-          <Button variant="primary" onclick={onreport}>Export the report</Button>
-        {:else if place !== nextPlace}
-          <Button icon={ArrowRight} onclick={() => (chosen = nextPlace)}>Go to {labelOf(nextPlace)}</Button>
-        {/if}
-      {/snippet}
-    </Notice>
-    <JobStatus {job} />
+    <!-- First, so that it holds still while the notice and the job change height. -->
     <nav aria-label="Phases and tools">
       <div class="phases">
         {#each gates as { phase, status } (phase)}
@@ -105,6 +94,18 @@
         {/each}
       </div>
     </nav>
+    <Notice tone={next.phase === 'report' ? 'good' : 'info'} role="status">
+      <strong>Next:</strong>
+      {next.text}
+      {#snippet actions()}
+        {#if next.phase === 'report'}
+          <Button variant="primary" onclick={onreport}>Export the report</Button>
+        {:else if place !== nextPlace}
+          <Button icon={ArrowRight} onclick={() => (chosen = nextPlace)}>Go to {labelOf(nextPlace)}</Button>
+        {/if}
+      {/snippet}
+    </Notice>
+    <JobStatus {job} />
   </div>
 
   <div class="work">
@@ -130,7 +131,7 @@
 
   .top {
     gap: var(--space-2);
-    padding: var(--space-3) var(--space-5) var(--space-2);
+    padding: var(--space-2) var(--space-5) var(--space-3);
     border-bottom: 1px solid var(--border);
   }
 

@@ -16,9 +16,10 @@
   import ErrorPlot from './ErrorPlot.svelte';
   import Evidence from './Evidence.svelte';
   import type { Cell } from './map-cells.ts';
-  import Precision from './Precision.svelte';
   import TokenChips from './TokenChips.svelte';
   import FindingList from '../../../components/FindingList.svelte';
+  import HeadroomPanel from './HeadroomPanel.svelte';
+  import QualityPanel from './QualityPanel.svelte';
 
   const { runId, result }: { runId: string; result: DiagnosisResult } = $props();
 
@@ -61,10 +62,11 @@
     {#each result.unexplained as divergence, index (index)}
       <Panel title="No known cause fits" note="at {place(divergence)}">
         <p>The error is {relativeError(divergence.error)}, and {relativeError(divergence.allowance)} is allowed.</p>
-        {#each divergence.pattern as line, index (index)}<p>{line}</p>{/each}
+        <p>{divergence.pattern.join(' ')}</p>
       </Panel>
     {/each}
     {#if tokensDiffer}{@render tokens()}{/if}
+    {#if result.quality}<QualityPanel quality={result.quality} />{/if}
     <Deferred><BoundaryMap {result} onopen={open} /></Deferred>
   </div>
 
@@ -91,7 +93,7 @@
         </Panel>
       {/if}
       <FindingList title="In the files" findings={result.findings} />
-      <Precision quality={result.quality} headroom={result.headroom} />
+      <HeadroomPanel headroom={result.headroom} />
       <Evidence {result} />
     </Deferred>
   </div>
