@@ -28,5 +28,9 @@ function relaunch(node) {
   // A terminal sends Ctrl-C to the child as well, and a second one would cut its clean-up short.
   process.on('SIGINT', () => process.stdin.isTTY || child.kill('SIGINT'));
   process.on('SIGTERM', () => child.kill());
+  child.on('error', (error) => {
+    console.error(`faultline: ${node} did not start: ${error.message}`);
+    process.exit(NO_ANSWER);
+  });
   child.on('exit', (code) => process.exit(code ?? NO_ANSWER));
 }

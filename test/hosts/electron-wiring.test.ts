@@ -1,10 +1,14 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import type { Api } from '../../src/core/api/api.ts';
 import { BRIDGE_CHANNEL } from '../../src/core/api/bridge.ts';
 import { connect, remote } from '../../src/core/api/rpc.ts';
 import { textChannel } from '../../src/core/api/text-channel.ts';
+import { loginShellPath } from '../../src/main/hosts/electron/icon-launch.ts';
 import { CONTENT_SECURITY_POLICY } from '../../src/main/hosts/site.ts';
+import { webgpuSwitches } from '../../src/main/hosts/webgpu-switches.ts';
 import { ensureBuilt } from '../support/build.ts';
 import { fakeElectron } from '../support/fake-electron.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
@@ -175,6 +179,7 @@ test('a dead page is reloaded, but not in a loop; a dead GPU process is reported
   app.emit('child-process-gone', {}, { type: 'GPU', reason: 'crashed' });
   await vi.waitFor(() => expect(heard).toHaveBeenCalledWith('gpuRestarted', null));
 
+  window.webContents.emit('did-finish-load');
   window.webContents.emit('render-process-gone', {}, { reason: 'oom' });
   await vi.waitFor(() => expect(window.webContents.reload).toHaveBeenCalledOnce());
   dialog.showMessageBox.mockResolvedValue({ response: 1 });
@@ -192,4 +197,52 @@ test('a failure at start is printed, and ends the process with an error', async 
   await shell.becomeReady();
   expect(printed).toHaveBeenCalledWith(new Error('No scheme.'));
   expect(shell.app.exit).toHaveBeenCalledWith(1);
+});
+
+test.each([
+  ['render-process-gone', [{ reason: 'launch-failed' }], 'launch-failed'],
+  ['did-fail-load', [-2, 'ERR_FAILED', 'faultline://app/', true], 'ERR_FAILED'],
+  ['preload-error', ['bridge.cjs', new Error('No bridge.')], 'No bridge.'],
+])('a window left blank by %s ends the process with the reason', async (event, args, reason) => {
+  const { app, window } = await launchReady();
+  const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
+  window.webContents.emit('did-fail-load', {}, -3, 'ERR_ABORTED', 'faultline://app/', true);
+  expect(app.exit).not.toHaveBeenCalled();
+  window.webContents.emit(event, {}, ...args);
+  expect(printed.mock.lastCall![0].message).toContain(reason);
+  expect(app.exit).toHaveBeenCalledWith(1);
+});
+
+test("a menu's command waits for a page that is still loading", async () => {
+  const { loadPage, menuItem } = await launchReady();
+  menuItem('&File', 'New Diagnosis').click();
+  const { heard } = await loadPage();
+  await vi.waitFor(() => expect(heard).toHaveBeenCalledWith('command', 'diagnosis.new'));
+});
+
+test('a file given as a URL opens, even where the recent files cannot be saved', async () => {
+  const [home, path] = [temporaryFolder(), resolve('my é model.gguf')];
+  mkdirSync(join(home, 'window', 'recent-files.json'), { recursive: true });
+  vi.spyOn(console, 'error').mockImplementation(() => {});
+  const { loadPage } = await launchReady({ home, args: [pathToFileURL(path).href] });
+  expect(await (await loadPage()).api.system.takeOpenedPaths()).toEqual([path]);
+});
+
+test.runIf(process.platform === 'linux').each([
+  ['x11', ':0', true, true],
+  ['wayland', ':0', true, false],
+  ['tty', '', true, false],
+  ['wayland', ':0', false, true],
+])('session %s, X display "%s", window %s: Vulkan is %s', (session, display, hasWindow, hasVulkan) => {
+  vi.stubEnv('XDG_SESSION_TYPE', session).stubEnv('DISPLAY', display).stubEnv('WAYLAND_DISPLAY', 'wayland-0');
+  expect(webgpuSwitches({ hasWindow }).flat().includes('Vulkan')).toBe(hasVulkan);
+});
+
+test.skipIf(process.platform === 'win32')("the login shell's PATH is found among what its profile prints", async () => {
+  const shell = join(temporaryFolder(), 'shell');
+  writeFileSync(shell, '#!/bin/sh\nprintf Hello; PATH=/my/tools:/bin; eval "$4"; echo Goodbye\n', { mode: 0o755 });
+  vi.stubEnv('SHELL', shell);
+  expect(await loginShellPath()).toBe('/my/tools:/bin');
+  vi.stubEnv('SHELL', `${shell}-missing`);
+  expect(await loginShellPath()).toBeNull();
 });

@@ -52,7 +52,16 @@ describe.runIf(process.platform === 'linux')('plain faultline', () => {
   test('shows why Electron failed at launch, and serves the workbench', async () => {
     const { address, output } = start([], fakeBinary('echo "The SUID sandbox helper is not set up" >&2; exit 133'));
     expect((await fetch(await address())).ok).toBe(true);
-    expect(output()).toMatch(/failed at launch \(exit code 133\)\.\nThe SUID sandbox.*\n.*mode 4755/);
+    expect(output()).toMatch(
+      /failed at launch \(exit code 133\)\.\nThe SUID sandbox.*\n.*\n.*chmod 4755 \S+chrome-sandbox/,
+    );
+  });
+
+  test('ends an Electron that cannot load the app, and serves the workbench', async () => {
+    const hang = 'echo "App threw an error during load" >&2; echo "Error: No module." >&2; exec /bin/sleep 600';
+    const { address, output } = start([], fakeBinary(hang));
+    expect((await fetch(await address())).ok).toBe(true);
+    expect(output()).toMatch(/failed at launch.*Error: No module\./s);
   });
 
   test('says that the binary cannot be had, and serves the workbench', async () => {

@@ -2,21 +2,21 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { chromium, type BrowserContext } from 'playwright-core';
 import { FaultlineError } from '../../core/errors.ts';
-import { WEBGPU_SWITCHES } from './webgpu-switches.ts';
+import { webgpuSwitches } from './webgpu-switches.ts';
 
-export interface BrowserChoice {
+interface BrowserChoice {
   /** Which to prefer. `chrome` and `chromium` accept each other; Edge is the last resort of both. */
   channel?: string;
   executablePath?: string;
 }
 
-export interface FoundBrowser {
+interface FoundBrowser {
   executablePath: string;
   /** What was found: `chrome`, `chromium`, `msedge`, or `custom` for a given path. */
   channel: string;
 }
 
-export interface LaunchOptions extends BrowserChoice {
+interface LaunchOptions extends BrowserChoice {
   /** Keeps OPFS and other storage between launches. Default: a temporary profile. */
   profileFolder?: string;
   headless?: boolean;
@@ -72,10 +72,12 @@ export async function launchChromium(options: LaunchOptions = {}): Promise<Found
         'or set FAULTLINE_CHROMIUM to its path.',
     );
   }
-  const context = await chromium.launchPersistentContext(options.profileFolder ?? '', {
+  const { profileFolder = '', headless = true, browserArgs = [] } = options;
+  const switches = webgpuSwitches({ hasWindow: !headless }).map((parts) => `--${parts.join('=')}`);
+  const context = await chromium.launchPersistentContext(profileFolder, {
     executablePath: found.executablePath,
-    headless: options.headless ?? true,
-    args: [...WEBGPU_SWITCHES.map((parts) => `--${parts.join('=')}`), ...(options.browserArgs ?? [])],
+    headless,
+    args: [...switches, ...browserArgs],
     // Ctrl-C cancels the running command, which then closes the browser itself.
     handleSIGINT: false,
   });

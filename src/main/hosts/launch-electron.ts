@@ -2,16 +2,17 @@ import { spawn, type SpawnOptions } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { formatCommand } from '../../core/investigation/loops/command-line.ts';
 import { packageRoot } from '../files/paths.ts';
 
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;
 /** A failure later than this is a crash of a working window, not a failed launch. */
 const LAUNCH_PERIOD_MS = 30_000;
 const STDERR_KEPT = 4000;
-
-const SANDBOX_ADVICE =
-  "This system restricts Chromium's sandbox. Make chrome-sandbox, beside Electron's binary, root's with mode 4755, " +
-  'or give Electron an AppArmor profile.';
+/** Electron prints this where the app's code cannot be loaded, and then runs on for ever with no window. */
+const LOAD_ERROR = 'App threw an error during load';
+/** For the stack that follows that line. */
+const LOAD_ERROR_GRACE_MS = 1000;
 
 export function hasDisplay(): boolean {
   const { DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } = process.env;
@@ -41,28 +42,42 @@ export function electronBinary(): string | null {
 export async function runElectron(paths: string[], say: (line: string) => void): Promise<string | null> {
   const folder = electronPackage();
   if (!folder) return 'The package "electron" is not installed.';
-  if (!electronBinary()) {
+  let binary = electronBinary();
+  if (!binary) {
     say('Downloading Electron, once…');
     const { stderr } = await run(process.execPath, [join(folder, 'install.js')], { timeout: DOWNLOAD_TIMEOUT_MS });
-    if (!electronBinary()) return `Electron's binary could not be downloaded: ${stderr.split('\n')[0] || 'timed out'}`;
+    binary = electronBinary();
+    if (!binary) return `Electron's binary could not be downloaded: ${stderr.split('\n')[0] || 'timed out'}`;
   }
 
   const started = Date.now();
   // Editors built on Electron set this in their terminals, and it would start ours as plain Node.
   const env = { ...process.env, ELECTRON_RUN_AS_NODE: undefined };
-  const { failure, stderr } = await run(electronBinary() as string, [packageRoot(), ...paths], { env });
+  const { failure, stderr } = await run(binary, [packageRoot(), ...paths], { env });
   if (!failure) return null;
   const what = Date.now() - started < LAUNCH_PERIOD_MS ? 'failed at launch' : 'crashed';
-  return [`Electron ${what} (${failure}).`, stderr, /SUID sandbox|No usable sandbox/.test(stderr) && SANDBOX_ADVICE]
-    .filter(Boolean)
-    .join('\n');
+  const advice = /SUID sandbox|No usable sandbox/.test(stderr) ? sandboxAdvice(binary) : '';
+  return [`Electron ${what} (${failure}).`, stderr, advice].filter(Boolean).join('\n');
+}
+
+function sandboxAdvice(binary: string): string {
+  const helper = formatCommand([join(dirname(binary), 'chrome-sandbox')]);
+  return (
+    "This system restricts Chromium's sandbox. To get the window, give Electron an AppArmor profile, or run:\n" +
+    `  sudo chown root ${helper} && sudo chmod 4755 ${helper}`
+  );
 }
 
 function run(file: string, args: string[], options: SpawnOptions): Promise<{ failure: string | null; stderr: string }> {
   return new Promise((resolve) => {
     const child = spawn(file, args, { ...options, stdio: ['ignore', 'ignore', 'pipe'] });
     let stderr = '';
-    child.stderr.on('data', (chunk) => (stderr = (stderr + chunk).slice(-STDERR_KEPT)));
+    child.stderr.setEncoding('utf8').on('data', (chunk) => {
+      stderr += chunk;
+      // Its error box may hold up the handling of a gentler signal.
+      if (stderr.includes(LOAD_ERROR)) setTimeout(() => child.kill('SIGKILL'), LOAD_ERROR_GRACE_MS).unref();
+      stderr = stderr.slice(-STDERR_KEPT);
+    });
     child.on('error', (error) => resolve({ failure: error.message, stderr }));
     child.on('close', (code, signal) => {
       resolve({ failure: code === 0 ? null : (signal ?? `exit code ${code}`), stderr: stderr.trim() });

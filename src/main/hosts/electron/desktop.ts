@@ -20,21 +20,22 @@ const TASKBAR = { idle: -1, busy: 2 };
 let lastFolder = homedir();
 
 export function createDesktop(): Desktop {
-  return {
-    showDialog,
-    printToPdf,
-    showProgress: (progress) =>
-      currentWindow()?.setProgressBar(progress === 'busy' ? TASKBAR.busy : (progress ?? TASKBAR.idle)),
-  };
+  return { showDialog, printToPdf, showProgress };
+}
+
+function showProgress(progress: number | 'busy' | null): void {
+  currentWindow()?.setProgressBar(progress === 'busy' ? TASKBAR.busy : (progress ?? TASKBAR.idle));
 }
 
 export async function showDialog({ title, kind, defaultPath = '' }: PathDialog): Promise<string | null> {
   const options = { title, defaultPath: resolve(lastFolder, defaultPath) };
-  const path =
-    kind === 'save'
-      ? (await dialog.showSaveDialog(showWindow(), options)).filePath
-      : (await dialog.showOpenDialog(showWindow(), { ...options, properties: [...OPEN_PROPERTIES[kind]] }))
-          .filePaths[0];
+  let path: string | undefined;
+  if (kind === 'save') {
+    path = (await dialog.showSaveDialog(showWindow(), options)).filePath;
+  } else {
+    const properties = [...OPEN_PROPERTIES[kind]];
+    [path] = (await dialog.showOpenDialog(showWindow(), { ...options, properties })).filePaths;
+  }
   if (path) lastFolder = dirname(path);
   return path || null;
 }

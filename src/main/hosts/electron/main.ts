@@ -1,13 +1,16 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { app, dialog } from 'electron';
-import { describeError } from '../../../core/errors.ts';
+import { setTimeout } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { app } from 'electron';
 import { createApi } from '../../api/api.ts';
 import { ApiContext } from '../../api/context.ts';
 import { dataFolder } from '../../files/paths.ts';
 import { Shares } from '../shares.ts';
-import { WEBGPU_SWITCHES } from '../webgpu-switches.ts';
+import { webgpuSwitches } from '../webgpu-switches.ts';
 import { createDesktop } from './desktop.ts';
+import { fail } from './fail.ts';
+import { adoptUserEnvironment, isIconLaunch } from './icon-launch.ts';
 import { serveApi } from './ipc.ts';
 import { installMenu } from './menu.ts';
 import { RecentFiles } from './recent-files.ts';
@@ -15,20 +18,32 @@ import { APP_URL, registerScheme, serveScheme } from './scheme.ts';
 import { lockDown } from './security.ts';
 import { currentWindow, showWindow } from './window.ts';
 
+/** As in electron-builder.yml. Windows joins the window to its shortcut and its recent files by this. */
+const APP_ID = 'dev.faultline.app';
+const PAGE_POLL_MS = 50;
+
 /** The files that the command line names. Run from source, Electron's first plain argument is the app itself. */
 function commandLinePaths(): string[] {
   const plain = process.argv.slice(1).filter((argument) => !argument.startsWith('-'));
-  return plain.slice(process.defaultApp ? 1 : 0).map((path) => resolve(path));
+  // Linux file managers give URLs.
+  const toPath = (given: string): string => (given.startsWith('file://') ? fileURLToPath(given) : resolve(given));
+  return plain.slice(process.defaultApp ? 1 : 0).map(toPath);
 }
 
-function start(): void {
+function start(firstPaths: string[]): void {
   const shares = new Shares();
   shares.baseUrl = APP_URL;
   const context = new ApiContext(shares, createDesktop());
   const recent = new RecentFiles(app.getPath('userData'));
 
-  const refreshMenu = (): void =>
-    installMenu({ recent, open, refresh: refreshMenu, run: (command) => context.emit('command', command) });
+  const refreshMenu = (): void => installMenu({ recent, open, run, refresh: refreshMenu });
+
+  /** On macOS the menu outlives the window, and a new window's page takes a moment to listen. */
+  async function run(command: string): Promise<void> {
+    showWindow();
+    while (currentWindow() && context.listeners.size === 0) await setTimeout(PAGE_POLL_MS);
+    context.emit('command', command);
+  }
 
   function open(paths: string[]): void {
     for (const path of paths) recent.add(path);
@@ -38,8 +53,10 @@ function start(): void {
     showWindow();
   }
 
+  if (app.isPackaged && isIconLaunch()) adoptUserEnvironment().catch(console.error);
+  if (app.isPackaged && process.platform === 'win32') app.setAppUserModelId(APP_ID);
   registerScheme();
-  for (const [name, ...value] of WEBGPU_SWITCHES) app.commandLine.appendSwitch(name, ...value);
+  for (const [name, ...value] of webgpuSwitches({ hasWindow: true })) app.commandLine.appendSwitch(name, ...value);
   // Otherwise one GPU crash, which a faulty kernel can cause, switches WebGPU off until the next start.
   app.disableDomainBlockingFor3DAPIs();
 
@@ -52,7 +69,9 @@ function start(): void {
   app.on('child-process-gone', (_event, { type, reason }) => {
     if (type === 'GPU' && reason !== 'clean-exit' && currentWindow()) context.emit('gpuRestarted', null);
   });
-  app.on('window-all-closed', () => process.platform === 'darwin' || app.quit());
+  app.on('window-all-closed', () => {
+    if (process.platform !== 'darwin') app.quit();
+  });
   app.once('will-quit', (event) => {
     event.preventDefault();
     void context.close().then(() => app.exit(0));
@@ -66,16 +85,9 @@ function start(): void {
       serveScheme(shares);
       serveApi(createApi(context));
       app.on('activate', () => showWindow());
-      open(commandLinePaths());
+      open(firstPaths);
     })
     .catch(fail);
-}
-
-function fail(error: unknown): void {
-  console.error(error);
-  // The `faultline` command shows stderr and offers the browser; an installed app has nobody to do that.
-  if (app.isPackaged) dialog.showErrorBox('Faultline could not start', describeError(error).message);
-  app.exit(1);
 }
 
 try {
@@ -83,7 +95,8 @@ try {
   const profile = join(dataFolder(), 'window');
   mkdirSync(profile, { recursive: true });
   app.setPath('userData', profile);
-  if (app.requestSingleInstanceLock({ paths: commandLinePaths() })) start();
+  const paths = commandLinePaths();
+  if (app.requestSingleInstanceLock({ paths })) start(paths);
   else app.quit();
 } catch (error) {
   fail(error);

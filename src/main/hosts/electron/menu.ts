@@ -1,14 +1,13 @@
-import { Menu, shell, type MenuItemConstructorOptions } from 'electron';
+import { app, Menu, shell, type MenuItemConstructorOptions } from 'electron';
 import { dataFolder } from '../../files/paths.ts';
 import { showDialog } from './desktop.ts';
 import type { RecentFiles } from './recent-files.ts';
-import { showWindow } from './window.ts';
 
 interface MenuActions {
   recent: RecentFiles;
   open(paths: string[]): void;
   /** Runs one of the page's palette commands. */
-  run(command: string): void;
+  run(command: string): Promise<void>;
   refresh(): void;
 }
 
@@ -22,10 +21,7 @@ export function installMenu({ recent, open, run, refresh }: MenuActions): void {
     label,
     accelerator,
     registerAccelerator: false,
-    click() {
-      showWindow();
-      run(id);
-    },
+    click: () => void run(id),
   });
 
   const opener = (label: string, kind: 'file' | 'folder', accelerator: string): MenuItemConstructorOptions => ({
@@ -87,9 +83,15 @@ export function installMenu({ recent, open, run, refresh }: MenuActions): void {
       submenu: [
         command('Try the Demo', 'demo.rope-theta'),
         { label: 'Show the Data Folder', click: () => void shell.openPath(dataFolder()) },
-        ...(isMac ? [] : [{ role: 'about' } as const]),
+        ...(isMac ? [] : [{ label: 'About Faultline', click: showAbout }]),
       ],
     },
   ];
   Menu.setApplicationMenu(Menu.buildFromTemplate(template));
+}
+
+/** On Linux the panel shows only what it has been given. */
+function showAbout(): void {
+  app.setAboutPanelOptions({ applicationName: app.name, applicationVersion: app.getVersion() });
+  app.showAboutPanel();
 }

@@ -26,7 +26,12 @@ export class RecentFiles {
 
   #save(paths: string[]): void {
     this.paths = paths;
-    writeFileSync(this.#file, JSON.stringify({ version: 1, paths }));
+    try {
+      writeFileSync(this.#file, JSON.stringify({ version: 1, paths }));
+    } catch (error) {
+      // A full disk must not keep a file from opening.
+      console.error(error);
+    }
   }
 }
 

@@ -1,10 +1,13 @@
 import { join } from 'node:path';
 import { BrowserWindow, dialog, nativeTheme } from 'electron';
 import { packageRoot, resourcePath } from '../../files/paths.ts';
+import { fail } from './fail.ts';
 import { APP_URL } from './scheme.ts';
 
 /** A page that dies again this soon would only be reloaded in a loop, so the user is asked. */
 const REPEATED_CRASH_MS = 30_000;
+/** Chromium's code for a load that was stopped, as by closing the window. */
+const ERR_ABORTED = -3;
 
 let window: BrowserWindow | null = null;
 
@@ -14,7 +17,10 @@ export function currentWindow(): BrowserWindow | null {
 
 /** Brings the one window forward, making it if there is none. */
 export function showWindow(): BrowserWindow {
-  if (!window) return (window = createWindow());
+  if (!window) {
+    window = createWindow();
+    return window;
+  }
   if (window.isMinimized()) window.restore();
   window.focus();
   return window;
@@ -44,21 +50,36 @@ function createWindow(): BrowserWindow {
     },
   });
   created.on('closed', () => (window = null));
+  failIfBlank(created);
   recoverFromCrashes(created);
-  created.loadURL(APP_URL).catch((error) => console.error(error));
+  // The window's events say which failures matter.
+  created.loadURL(APP_URL).catch(console.error);
   return created;
 }
 
+/** A window that stays empty would tell nobody why. */
+function failIfBlank({ webContents }: BrowserWindow): void {
+  webContents.on('preload-error', (_event, _path, error) => fail(error));
+  webContents.on('did-fail-load', (_event, code, description, _url, isMainFrame) => {
+    if (isMainFrame && code !== ERR_ABORTED) fail(new Error(`The workbench did not load (${description}).`));
+  });
+}
+
 function recoverFromCrashes(crashing: BrowserWindow): void {
+  let hasLoaded = false;
   let lastCrash = -Infinity;
+  crashing.webContents.once('did-finish-load', () => (hasLoaded = true));
   crashing.webContents.on('render-process-gone', async (_event, { reason }) => {
     if (reason === 'clean-exit') return;
+    if (!hasLoaded) return fail(new Error(`The window's process stopped before the workbench loaded (${reason}).`));
     const isRepeated = Date.now() - lastCrash < REPEATED_CRASH_MS;
     lastCrash = Date.now();
     crashing.setProgressBar(-1);
     if (isRepeated && !(await wantsReload(crashing, reason))) return crashing.close();
     // Loading from inside this event is not safe.
-    setImmediate(() => crashing.isDestroyed() || crashing.webContents.reload());
+    setImmediate(() => {
+      if (!crashing.isDestroyed()) crashing.webContents.reload();
+    });
   });
 }
 
