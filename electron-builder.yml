@@ -26,6 +26,10 @@ fileAssociations:
     role: Viewer
     rank: Alternate
     mimeType: application/x-safetensors
+  - ext: faultline
+    name: Faultline investigation
+    role: Viewer
+    mimeType: application/x-faultline
 mac:
   target: dmg
   category: public.app-category.developer-tools
@@ -41,3 +45,6 @@ nsis:
 linux:
   target: AppImage
   category: Development
+toolsets:
+  # The default one needs libfuse2, which Ubuntu 24.04 lacks, and its menu entry always switches the sandbox off.
+  appimage: 1.0.3

@@ -44,6 +44,10 @@ jobs:
           FAULTLINE_REQUIRE_ELECTRON: '1'
       - name: Build the installer
         run: npm run dist
+      - name: Test the packed app
+        run: npx vitest run --project unit test/hosts/electron-real.test.ts
+        env:
+          FAULTLINE_REQUIRE_ELECTRON: packed
       - uses: actions/upload-artifact@v4
         with:
           name: faultline-${{ runner.os }}
