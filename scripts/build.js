@@ -7,14 +7,14 @@ import { join } from 'node:path';
 import buildSimd from './build-simd.js';
 
 const ROOT = join(import.meta.dirname, '..');
-const SHARED_SOURCES = ['src/core', 'simd', 'kernels', 'resources/profiles', 'package.json', 'electron.vite.config.ts'];
+const SHARED_SOURCES = ['src/core', 'simd', 'kernels', 'package.json', 'package-lock.json', 'electron.vite.config.ts'];
 /** @type {Record<string, string[]>} */
 const SOURCES = { main: ['src/main', 'src/cli'], preload: ['src/preload'], renderer: ['src/renderer'] };
 
 /** @param {string} part */
 function fingerprint(part) {
   const hash = createHash('sha256');
-  for (const source of [...SHARED_SOURCES, ...SOURCES[part]].map((path) => join(ROOT, path)).filter(existsSync)) {
+  for (const source of [...SHARED_SOURCES, ...SOURCES[part]].map((path) => join(ROOT, path))) {
     const names = statSync(source).isDirectory() ? readdirSync(source, { recursive: true, encoding: 'utf8' }) : [''];
     for (const path of names.sort().map((name) => join(source, name))) {
       if (statSync(path).isFile()) hash.update(path.slice(ROOT.length)).update(readFileSync(path));
