@@ -1,8 +1,8 @@
 import { sameJson } from '../../config/json.ts';
 import type { SurfaceName } from '../../config/request.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
-import { formatNumber } from '../../wording.ts';
 import type { Trace } from '../../trace/trace.ts';
+import { formatNumber } from '../../wording.ts';
 import { check, skippedCheck, type Check, type Judgement, type RunDiagnosis } from '../result.ts';
 import { boundaryDistances, describeExcess, describePlace, sharedPrefix } from './trace-distance.ts';
 
@@ -47,7 +47,7 @@ export function judgeParity(runs: [SurfaceRun, SurfaceRun], sameSampling: boolea
   const at = sharedPrefix(first.generatedTokens, second.generatedTokens);
   const differs = `The output differs from generated token ${at}`;
   if (inBoundaries) return conclude(inBoundaries, [tokens, boundaries, check('output', false, `${differs}.`)]);
-  if (sameSampling && runs.every(({ diagnosis }) => diagnosis.firstDivergence?.boundary !== 'sampling')) {
+  if (sameSampling && !runs.some((run) => isWrongAt(run, 'sampling'))) {
     const tie = `${differs}, where each chose rightly from logits that agree: rounding decided a near tie.`;
     return conclude(undefined, [tokens, boundaries, check('output', true, tie)]);
   }
@@ -70,8 +70,15 @@ function differenceAt({ name, ...distance }: Divergence & { name: string }, runs
   return { divergence, faulty: run };
 }
 
+/** Not only at its first divergence, since a fault that both surfaces have may come before. */
+function isWrongAt({ diagnosis }: SurfaceRun, boundary: 'tokens' | 'sampling'): boolean {
+  return [diagnosis.firstDivergence, ...diagnosis.causes, ...diagnosis.unexplained].some(
+    (fault) => fault?.boundary === boundary,
+  );
+}
+
 function tokenDifference(runs: SurfaceRun[], boundary: 'tokens' | 'sampling', token: number): Difference {
-  const wrong = runs.filter(({ diagnosis }) => diagnosis.firstDivergence?.boundary === boundary);
+  const wrong = runs.filter((run) => isWrongAt(run, boundary));
   const divergence = { boundary, layer: null, token, error: 1, allowance: 0 };
   return { divergence, faulty: wrong.length === 1 ? wrong[0] : null };
 }

@@ -7,6 +7,8 @@ import type { InferenceOutcome } from '../../../core/harness/surface.ts';
 import { diagnoseRun, referenceModel } from '../reference.ts';
 import { describeSurface, isRunFailure, runModel, type ModelContext, type WorkloadResult } from './workload.ts';
 
+const SHARED_FAULT_NOTE = 'Both surfaces leave the CPU reference. Verify the "inference" workload to see where.';
+
 export async function compareSurfaces(context: ModelContext): Promise<WorkloadResult> {
   const { plan, model, task } = context;
   const surfaces = [await context.open('node'), await context.open('browser')];
@@ -44,19 +46,17 @@ export async function compareSurfaces(context: ModelContext): Promise<WorkloadRe
   }
 
   const [node, browser] = reports;
-  const choosing = (surface: SurfaceName): unknown => {
+  const samplingSettings = (surface: SurfaceName): unknown => {
     const { inference, model: patch } = plan.on[surface].config;
     return [inference.sampling, inference.generation, patch.eosTokenIds];
   };
   const sharedFault = runs.every(({ diagnosis }) => diagnosis.verdict === 'diverged') ? [SHARED_FAULT_NOTE] : [];
   return {
     ...node,
-    ...judgeParity([runs[0], runs[1]], sameJson(choosing('node'), choosing('browser'))),
+    ...judgeParity([runs[0], runs[1]], sameJson(samplingSettings('node'), samplingSettings('browser'))),
     browser: browser.browser,
     cache: browser.cache,
     surfaces: { node, browser },
     warnings: [...new Set([...node.warnings, ...browser.warnings, ...sharedFault])],
   };
 }
-
-const SHARED_FAULT_NOTE = 'Both surfaces leave the CPU reference. Verify the "inference" workload to see where.';
