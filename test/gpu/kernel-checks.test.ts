@@ -43,7 +43,7 @@ describe('a replacement with a well-known mistake fails the case that is meant t
 
   test('and one that does not compile fails rather than throws', async () => {
     const result = await runKernelChecks(device(), {
-      kernels: { rope: { source: 'fn main( {' } },
+      kernels: { rope: { source: 'fn main( {', layers: [] } },
       replacementsOnly: true,
     });
     expect(result).toMatchObject({ passed: 0, failed: 1, checks: [{ name: 'compiles' }] });

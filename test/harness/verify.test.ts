@@ -54,3 +54,9 @@ test('collapsed output fails, even where the reference collapses too', async () 
   const result = await harness('verify', { patch: { model: { logitFill: { from: 0, value: 0 } } } });
   expect(statuses(result).output).toBe('failed');
 });
+
+test('a replacement that never ran is named, so that a pass is not taken to cover it', async () => {
+  const patch = { kernels: { rope: { source: '@compute @workgroup_size(1) fn main() {}' } } };
+  const { warnings } = await harness('verify', { request: { modelId: modelPath('gpt2') }, patch });
+  expect(warnings).toContainEqual(expect.stringContaining('replacement rope kernel never ran'));
+});

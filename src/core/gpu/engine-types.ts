@@ -14,6 +14,8 @@ export interface GpuEngine extends Engine {
   decodeGreedy(request: GreedyDecodeRequest, task?: Task): Promise<GreedyDecodeResult>;
   /** Counts and times run from the last `reset`. */
   stats(): GpuStats;
+  /** Names each replacement that has not run since the last `reset`. */
+  notes(): string[];
 }
 
 export interface GreedyDecodeRequest {

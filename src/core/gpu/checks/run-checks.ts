@@ -1,5 +1,5 @@
 import { KERNEL_VARIANTS, OPERATIONS, type KernelsConfig, type Operation, type Variant } from '../../config/kernels.ts';
-import { FaultlineError } from '../../errors.ts';
+import { describeError } from '../../errors.ts';
 import { advance, type Task } from '../../task.ts';
 import { Commands } from '../commands.ts';
 import { Pipelines } from '../pipelines.ts';
@@ -35,7 +35,7 @@ export interface KernelChecks {
   checks: KernelCheck[];
 }
 
-export interface KernelCheckOptions {
+interface KernelCheckOptions {
   /** Gives the binding limit and the replacements. Every built-in variant is checked, whichever it chooses. */
   kernels?: KernelsConfig;
   /** Default: all of them. */
@@ -58,7 +58,9 @@ export async function runKernelChecks(
   const { kernels = {}, operations = OPERATIONS, replacementsOnly = false } = options;
   const subjects = operations.flatMap((operation): Subject[] => {
     const builtIn = replacementsOnly ? [] : KERNEL_VARIANTS[operation].map((variant) => ({ operation, variant }));
-    const { variant, source } = selectKernel(kernels, operation, kernels[operation]?.layers?.[0] ?? null, true);
+    // A replacement is checked whichever layers it is meant for.
+    const everywhere = { [operation]: { ...kernels[operation], layers: undefined } };
+    const { variant, source } = selectKernel(everywhere, operation, null, true);
     return source === null ? builtIn : [...builtIn, { operation, variant, source }];
   });
   const total = subjects.reduce((count, { operation }) => count + KERNEL_CASES[operation].length, 0);
@@ -87,7 +89,7 @@ async function runCase(
   configuredLimit = Infinity,
 ): Promise<KernelCheck> {
   const { kind, floor, isF16 = false } = kernelCase;
-  const limit = kind === 'grid' ? Infinity : Math.min(configuredLimit, kind === 'split' ? SPLIT_LIMIT : Infinity);
+  const limit = kind ? { grid: Infinity, split: Math.min(configuredLimit, SPLIT_LIMIT) }[kind] : configuredLimit;
   const commands = await Commands.open(device, { maxBindingBytes: limit, clearOutputs: true });
   const check = { ...unfinished(subject, kernelCase), maxBindingBytes: commands.buffers.maxBindingBytes };
   try {
@@ -99,19 +101,21 @@ async function runCase(
     const workgroups = commands.counts.largestDispatch;
     return { ...check, status: passed ? 'passed' : 'failed', error, allowance, workgroups, problem };
   } catch (error) {
-    const fitsNoBinding = error instanceof FaultlineError && error.code === 'gpu-binding-limit';
-    return fitsNoBinding
-      ? { ...check, status: 'skipped', problem: error.message }
-      : { ...check, problem: kernelProblem(error) };
+    const { code, message } = describeError(error);
+    if (code === 'gpu-binding-limit') return { ...check, status: 'skipped', problem: message };
+    return { ...check, problem: kernelProblem(error) };
   } finally {
     commands.dispose();
   }
 }
 
 function unfinished({ operation, variant, source }: Subject, { name, dtype }: Omit<KernelCase, 'make'>): KernelCheck {
-  const identity = { operation, variant, replaced: source !== undefined, dtype: dtype ?? null, name };
   return {
-    ...identity,
+    operation,
+    variant,
+    replaced: source !== undefined,
+    dtype: dtype ?? null,
+    name,
     status: 'failed',
     error: null,
     allowance: null,
@@ -123,7 +127,7 @@ function unfinished({ operation, variant, source }: Subject, { name, dtype }: Om
 
 /** The message of an error that is the kernel's fault. Any other, such as a lost device, ends the run. */
 function kernelProblem(error: unknown): string {
-  if (error instanceof FaultlineError && ['kernel-compile', 'gpu-validation'].includes(error.code))
-    return error.message;
+  const { code, message } = describeError(error);
+  if (code === 'kernel-compile' || code === 'gpu-validation') return message;
   throw error;
 }

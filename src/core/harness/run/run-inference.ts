@@ -37,14 +37,21 @@ export async function runInference<Files>(
     const observer = new Observer(session, job.config.shared.debug, prompt.tokens.length);
     const generations = await repeat(session, job, observer, task);
     const stats = engine.stats();
+    const notes = engine.notes();
     const { events, probes, recordings, warnings } = observer.finish(generations[0]);
     return {
-      ...{ deviceInfo, modelLoadMs, cache, generations, stats, events, probes },
+      deviceInfo,
+      modelLoadMs,
+      cache,
+      generations,
+      stats,
+      events,
+      probes,
       prompt: prompt.text,
       promptTokens: prompt.tokens,
       trace: recordings.size > 0 ? toTrace(session, prompt, generations[0], recordings) : null,
       evidence: job.evidence === 'none' ? null : await gatherEvidence(session, prompt, job.evidence, task),
-      warnings: [...warnings, ...runWarnings(session, generations[0])],
+      warnings: [...warnings, ...notes, ...runWarnings(session, generations[0])],
     };
   } finally {
     engine.dispose();
