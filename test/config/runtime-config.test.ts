@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { mergePatchBetween } from '../../src/core/config/json.ts';
+import { mergePatch, mergePatchBetween } from '../../src/core/config/json.ts';
+import { runtimePatchJsonSchema } from '../../src/core/config/patch-schema.ts';
 import { parseProfile } from '../../src/core/config/profile.ts';
-import { mergePatch, resolveRuntimeConfig, runtimePatchJsonSchema } from '../../src/core/config/runtime-config.ts';
+import { resolveRuntimeConfig } from '../../src/core/config/runtime-config.ts';
 
 function failure(patch: unknown, layers = {}): any {
   try {

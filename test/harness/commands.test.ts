@@ -18,7 +18,10 @@ test('debug prints one object with the request filled in, and takes its patch fr
   writeFileSync(patch, '[{"op": "replace", "path": "/inference/generation/maxTokens", "value": 2}]');
   const config = { request: { modelId: 'demo', runtimeProfile: 'profiles/verbose-trace' }, run: { surface: 'auto' } };
   expect(faultline('debug', '--config', JSON.stringify(config), '--runtime-config', patch)).toMatchObject({
-    ...{ status: 0, ok: true, schemaVersion: 1, surface: 'node' },
+    status: 0,
+    ok: true,
+    schemaVersion: 1,
+    surface: 'node',
     request: { modelId: 'demo', workload: 'inference', cacheMode: 'warm' },
     result: { output: ' green,', reportInfo: { backend: 'node-fs' } },
   });
@@ -36,7 +39,9 @@ test('verify exits 1 on a flipped shard byte', () => {
 
 test('a wrong key is no answer', () => {
   expect(faultline('bench', 'demo', '--runtime-config', '{"inference": {"batching": {}}}')).toMatchObject({
-    ...{ status: 2, ok: false, request: { modelId: 'demo' } },
+    status: 2,
+    ok: false,
+    request: { modelId: 'demo' },
     error: { code: 'unknown-config-key' },
   });
 });

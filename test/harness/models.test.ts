@@ -51,5 +51,7 @@ test('a model at a URL is copied once, and again only where its ETag changes', a
   sent.length = 0;
   await findModel(`${origin}/qwen2/`, {});
   expect(sent).toEqual([]);
-  await expect(findModel(`${origin}/none/`, {})).rejects.toMatchObject({ code: 'not-found' });
+  for (const path of ['none/', '100%.gguf']) {
+    await expect(findModel(`${origin}/${path}`, {})).rejects.toMatchObject({ code: 'not-found' });
+  }
 });

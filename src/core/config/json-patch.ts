@@ -16,9 +16,7 @@ export const jsonPatchSchema = z.array(
   }),
 );
 
-export type JsonPatch = z.infer<typeof jsonPatchSchema>;
-
-export function pointerKeys(path: string): string[] {
+function pointerKeys(path: string): string[] {
   return path.split('/').slice(1).map(fastJsonPatch.unescapePathComponent);
 }
 

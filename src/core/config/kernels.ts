@@ -39,8 +39,8 @@ export const OPERATION_SUMMARIES: Record<Operation, string> = {
   sample: 'Greedy sampling on the GPU, with repetition penalty and stop flags.',
 };
 
-export const MAX_KERNEL_SOURCE_LENGTH = 1 << 20;
-export const MIN_BINDING_BYTES = 1 << 14;
+const MAX_KERNEL_SOURCE_LENGTH = 1 << 20;
+const MIN_BINDING_BYTES = 1 << 14;
 
 function choiceSchema(operation: Operation): z.ZodOptional<z.ZodType<KernelChoice>> {
   const variants: readonly Variant[] = KERNEL_VARIANTS[operation];
@@ -60,7 +60,7 @@ function choiceSchema(operation: Operation): z.ZodOptional<z.ZodType<KernelChoic
     .optional();
 }
 
-export interface KernelChoice {
+interface KernelChoice {
   variant?: Variant | 'auto';
   /** The engine reads no files: `readKernelFiles` turns this into `source`. */
   file?: string;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
+import { list } from '../wording.ts';
 import { nearestName, validate } from './validate.ts';
 
 /** Each is the name of the command that has it: `debug` investigates, `verify` gates, `bench` measures. */
@@ -60,7 +61,7 @@ export function requireIntent(chain: readonly Profile[], intent: Intent): void {
   const { id } = chain[chain.length - 1];
   throw new FaultlineError(
     'intent-mismatch',
-    `The profile ${id} serves ${intents.join(' and ')}, not the intent ${intent}. Run "faultline profiles" to find one that does.`,
+    `The profile ${id} serves ${list(intents)}, not the intent ${intent}. Run "faultline profiles" to find one that does.`,
     { profile: id, intent, intents },
   );
 }

@@ -76,7 +76,7 @@ const run = z.strictObject({
 });
 
 /** What `--config` holds for debug, verify and bench. */
-export const harnessConfigSchema = z.strictObject({
+const harnessConfigSchema = z.strictObject({
   request: request.prefault({}).describe('What to run.'),
   run: run.prefault({}).describe('Where to run it.'),
   ...runtimeInputs,

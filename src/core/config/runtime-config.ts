@@ -1,27 +1,14 @@
 import { FaultlineError } from '../errors.ts';
-import { applyJsonPatch, type JsonPatch } from './json-patch.ts';
 import { isRecord } from '../formats/text.ts';
+import { applyJsonPatch } from './json-patch.ts';
 import { mergePatch, type JsonObject } from './json.ts';
 import { OriginLedger, type ValueOrigin } from './origins.ts';
 import { requireIntent, type Intent, type Profile } from './profile.ts';
 import { DEFAULT_RUNTIME_CONFIG, MOVED_KEYS, runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';
 import { requireKnownKeys, validate } from './validate.ts';
 
-export { mergePatch } from './json.ts';
-export type { ValueOrigin } from './origins.ts';
 export { runtimePatchJsonSchema } from './patch-schema.ts';
-export { runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';
-
-type MergePatch<T> = T extends readonly unknown[]
-  ? T
-  : T extends object
-    ? { [Key in keyof T]?: MergePatch<T[Key]> | null }
-    : T;
-
-/** An RFC 7386 merge patch. */
-export type RuntimeMergePatch = MergePatch<RuntimeConfig>;
-/** A merge patch, or an RFC 6902 array of operations. */
-export type RuntimePatch = RuntimeMergePatch | JsonPatch;
+export type { RuntimeConfig } from './runtime-schema.ts';
 
 /** The layers over the defaults, in the order that they are applied. */
 export interface ConfigLayers {
@@ -29,7 +16,7 @@ export interface ConfigLayers {
   modelSettings?: object;
   /** A profile, after those that it extends. */
   profiles?: readonly Profile[];
-  /** A `RuntimePatch` as the user wrote it; it is checked here. */
+  /** An RFC 7386 merge patch or an RFC 6902 array of operations, as the user wrote it; it is checked here. */
   patch?: unknown;
   /** Later patches, each with the name that it has in the origins: the request's prompt, a patch for one surface. */
   overrides?: readonly { source: string; patch: unknown }[];

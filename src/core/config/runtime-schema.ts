@@ -4,7 +4,7 @@ import { FINER_STEPS, LAYER_BOUNDARIES } from '../trace/boundaries.ts';
 import { kernelsConfigSchema } from './kernels.ts';
 import { modelPatchSchema } from './model-patch.ts';
 
-export const TRACE_CATEGORIES = ['embed', 'attn', 'ffn', 'kv', 'logits', 'sample', 'kernels', 'loader', 'all'] as const;
+const TRACE_CATEGORIES = ['embed', 'attn', 'ffn', 'kv', 'logits', 'sample', 'kernels', 'loader', 'all'] as const;
 export type TraceCategory = (typeof TRACE_CATEGORIES)[number];
 
 /** Doppler's names for the steps that it probes. */

@@ -12,7 +12,7 @@ const USAGES = {
   readback: FLAG.mapRead | FLAG.copyDst,
   queries: FLAG.queryResolve | FLAG.copySrc,
 };
-export type BufferKind = keyof typeof USAGES;
+type BufferKind = keyof typeof USAGES;
 
 export const FLOAT_BYTES = 4;
 const SMALLEST_BUFFER = 256;

@@ -12,7 +12,7 @@ const READBACK_PAGE_BYTES = 1 << 18;
 const MAX_CACHED_BIND_GROUPS = 20_000;
 const MAP_READ = 0x1;
 
-export interface CommandOptions {
+interface CommandOptions {
   maxBindingBytes?: number;
   timestamps?: boolean;
   /** Whether to zero each output first, so that a kernel that skips values cannot show an earlier result there. */
@@ -75,7 +75,10 @@ export class Commands {
       for (const { buffer } of this.#pages) if (buffer.mapState !== 'unmapped') buffer.unmap();
       this.buffers.reclaim('readback');
       this.timer?.discard();
-      [this.#pages, this.#encoder, this.#pass, this.#slots] = [[], null, null, 0];
+      this.#pages = [];
+      this.#encoder = null;
+      this.#pass = null;
+      this.#slots = 0;
     }
   }
 

@@ -20,6 +20,7 @@ export async function runDecodeLoop(
   const { maxTokens, batchSize, readbackInterval, stopTokens, recorder } = request;
   const { vocabSize, layers } = network.spec;
   const usesFlags = request.stopCheckMode === 'per-token' && readbackInterval <= 1;
+  const site = { commands, pipelines, layer: null, roundToF16: false };
   const counts = { submits: 0, readbacks: 0, steps: 0 };
   const tokens: number[] = [];
   let stopped = false;
@@ -27,7 +28,9 @@ export async function runDecodeLoop(
   // Steps that ran past the stop token are read back like the others, and dropped here.
   const keptRows: Recorder | undefined = recorder && {
     wants: (name) => recorder.wants(name),
-    record: (name, values, width) => void (stopped || recorder.record(name, values, width)),
+    record(name, values, width) {
+      if (!stopped) recorder.record(name, values, width);
+    },
   };
 
   function receive(data: ArrayBuffer): void {
@@ -58,13 +61,9 @@ export async function runDecodeLoop(
       });
       pass.embed();
       layers.forEach((_, layer) => pass.layer(layer));
-      input = sample(
-        { commands, pipelines, layer: null, roundToF16: false },
-        pass.head(),
-        marks,
-        request.repetitionPenalty,
-      );
-      commands.read(input, usesFlags ? 8 : 4, receive);
+      input = sample(site, pass.head(), marks, request.repetitionPenalty);
+      // The token, and then its stop flag.
+      commands.read(input, (usesFlags ? 2 : 1) * Uint32Array.BYTES_PER_ELEMENT, receive);
       commands.buffers.reclaim('storage', [input]);
       if ((step + 1) % batchSize === 0) commands.submit();
     }

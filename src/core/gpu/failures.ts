@@ -23,7 +23,7 @@ function watchLoss(device: GPUDevice): { info: GPUDeviceLostInfo | null } {
 }
 
 /** A lost device accepts every command and reports no error, so it has to be asked for. */
-export function requireAlive(device: GPUDevice): void {
+function requireAlive(device: GPUDevice): void {
   const { info } = watchLoss(device);
   if (!info) return;
   const message = `The GPU device was lost (${info.message || info.reason}). Run again, or use the CPU.`;

@@ -19,7 +19,7 @@ export interface EngineState {
   caches: LayerCache[];
 }
 
-export interface PassInput {
+interface PassInput {
   network: Network;
   phase: Phase;
   /** Token IDs; or a buffer with one, which the GPU has sampled. */
@@ -109,11 +109,8 @@ export class ForwardPass {
     };
 
     for (const chunk of this.#chunks) {
-      chunk.stream = this.#record(
-        site,
-        'final_norm',
-        this.#norm(site, 'final_norm', finalNorm, chunk.stream, hiddenSize),
-      );
+      chunk.stream = this.#norm(site, 'final_norm', finalNorm, chunk.stream, hiddenSize);
+      this.#record(site, 'final_norm', chunk.stream);
     }
     const last = this.#chunks[this.#chunks.length - 1].stream;
     for (const { stream } of recorder?.wants('logits') ? this.#chunks : []) {
@@ -136,11 +133,8 @@ export class ForwardPass {
       const preRope = this.#record(site, `${name}_pre_rope`, this.#layerNorm(layer, `${name}_norm`, projected));
       const rope = layers[layer][name === 'q' ? 'queryRope' : 'keyRope'] ?? layers[layer].rope;
       if (!rope) return preRope;
-      return this.#record(
-        site,
-        `${name}_post_rope`,
-        gpu.rotate(site, preRope, rope, headDim, this.#turns(chunk, rope)),
-      );
+      const rotated = gpu.rotate(site, preRope, rope, headDim, this.#turns(chunk, rope));
+      return this.#record(site, `${name}_post_rope`, rotated);
     });
     const values = this.#record(site, 'v', this.#project(layer, 'v_proj', normed));
 
@@ -155,11 +149,8 @@ export class ForwardPass {
     const { attention } = this.#input.network.spec.layers[layer];
     const site = this.#site(layer);
     const range = { firstToken: chunk.firstToken, keyCount: this.#input.firstToken + this.#tokenCount };
-    const core = this.#record(
-      site,
-      'attention_core',
-      gpu.attend(site, queries, this.#state.caches[layer], attention, range),
-    );
+    const core = gpu.attend(site, queries, this.#state.caches[layer], attention, range);
+    this.#record(site, 'attention_core', core);
     const output = this.#record(site, 'attention_output', this.#project(layer, 'o_proj', core));
     const branch = this.#layerNorm(layer, 'post_attention_norm', output);
     return this.#record(site, 'attention_residual', gpu.addResidual(site, chunk.stream, branch));

@@ -4,7 +4,7 @@ import type { Commands } from './commands.ts';
 const FIRST_CAPACITY = 64;
 
 /** Some KV heads of one layer. Both buffers are [heads, capacity, headDim]. */
-export interface CachePart {
+interface CachePart {
   keys: GPUBuffer;
   values: GPUBuffer;
   firstHead: number;
@@ -58,7 +58,10 @@ export class LayerCache {
         }
       }
     });
-    for (const { keys, values } of this.parts) [keys, values].forEach((buffer) => buffers.destroy(buffer));
+    for (const { keys, values } of this.parts) {
+      buffers.destroy(keys);
+      buffers.destroy(values);
+    }
     this.parts = parts;
     this.capacity = capacity;
   }

@@ -7,7 +7,7 @@ interface VariantRule {
   use: Partial<Record<Operation, Variant>>;
 }
 
-export interface SelectedKernel {
+interface SelectedKernel {
   variant: Variant;
   /** The user's WGSL, where it replaces the built-in kernel. */
   source: string | null;
@@ -29,7 +29,7 @@ export function selectKernel(
 ): SelectedKernel {
   const entry = config[operation];
   const applies = !entry?.layers || (layer !== null && entry.layers.includes(layer));
-  const { variant = 'auto', file, source = null } = (applies && entry) || {};
+  const { variant = 'auto', file, source = null } = entry && applies ? entry : {};
   if (file !== undefined && source === null) {
     const message = `kernels.${operation}.file (${file}) cannot be read here. Put its text in kernels.${operation}.source.`;
     throw new FaultlineError('invalid-config', message, { operation, file });

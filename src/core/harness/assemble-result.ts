@@ -1,3 +1,4 @@
+import { count } from '../wording.ts';
 import type { Check, HarnessResult, Judgement, SurfaceReport } from './result.ts';
 
 export type RunIdentity = Pick<
@@ -32,18 +33,25 @@ export function assembleResult(filled: Partial<SurfaceReport & Judgement>, ident
   const [passed, failed, skipped] = (['passed', 'failed', 'skipped'] as const).map((status) =>
     parts.checks.filter((check) => check.status === status),
   );
-  const verdict = failed.length > 0 ? 'failed' : passed.length > 0 ? 'passed' : 'complete';
+  const verdict = verdictOf(passed, failed);
   const summary = failed[0]?.message ?? summarize(parts, passed, skipped);
   const counts = { passed: passed.length, failed: failed.length, skipped: skipped.length };
   return { verdict, summary, ...counts, ...parts, ...identity, tracePath: null };
+}
+
+function verdictOf(passed: Check[], failed: Check[]): HarnessResult['verdict'] {
+  if (failed.length > 0) return 'failed';
+  return passed.length > 0 ? 'passed' : 'complete';
 }
 
 function summarize(parts: SurfaceReport & Judgement, passed: Check[], skipped: Check[]): string {
   const { surfaces, surface, deviceInfo, metrics, benchmark } = parts;
   const where = surfaces ? 'on both surfaces' : `on the ${surface} surface (${deviceInfo?.name})`;
   if (passed.length > 0) {
-    return `${passed.length} checks passed ${where}${skipped.length > 0 ? `, and ${skipped.length} did not run` : ''}.`;
+    const unrun = skipped.length > 0 ? `, and ${skipped.length} did not run` : '';
+    return `${count(passed.length, 'check')} passed ${where}${unrun}.`;
   }
-  const tokens = `${metrics?.tokensGenerated} ${metrics?.tokensGenerated === 1 ? 'token' : 'tokens'}`;
-  return benchmark ? `Timed ${benchmark.timedRuns} runs of ${tokens} ${where}.` : `Generated ${tokens} ${where}.`;
+  const tokens = count(metrics?.tokensGenerated ?? 0, 'token');
+  if (benchmark) return `Timed ${count(benchmark.timedRuns, 'run')} of ${tokens} ${where}.`;
+  return `Generated ${tokens} ${where}.`;
 }

@@ -1,8 +1,8 @@
 // Parts of a result in words, for the terminal and the window alike.
-import { formatBytes, formatNumber } from '../wording.ts';
 import type { KernelUse } from '../gpu/engine-types.ts';
+import { count, formatBytes, formatNumber } from '../wording.ts';
 import type { Metrics, SurfaceReport } from './result.ts';
-import type { ProbeReading } from './surface.ts';
+import type { CacheReport, ProbeReading } from './surface.ts';
 
 /** Where and how a run happened. A fact that does not apply is null. */
 export function runFacts(report: SurfaceReport): Record<string, string | null> {
@@ -15,7 +15,8 @@ export function runFacts(report: SurfaceReport): Record<string, string | null> {
     Browser: browser && [browser.channel, browser.version].filter(Boolean).join(' '),
     Cache: cache && describeCache(cache),
     Tokens: metrics && describeTokens(metrics),
-    'Decode loop': metrics && `${metrics.batching.submits} submits, ${metrics.batching.readbacks} readbacks`,
+    'Decode loop':
+      metrics && `${count(metrics.batching.submits, 'submit')}, ${count(metrics.batching.readbacks, 'readback')}`,
     'Model load': metrics && `${formatNumber(metrics.modelLoadMs)} ms`,
     'GPU time': metrics?.gpu
       ? `${formatNumber(metrics.gpu.prefillMs)} ms prefill, ${formatNumber(metrics.gpu.decodeMs)} ms decode`
@@ -46,15 +47,11 @@ export function describeValues({ dims, values }: ProbeReading): string {
 }
 
 export function describeStep(step: number | null): string {
-  return step === null ? 'run' : step === 0 ? 'prefill' : `decode ${step}`;
+  if (step === null) return 'run';
+  return step === 0 ? 'prefill' : `decode ${step}`;
 }
 
-function describeCache({
-  state,
-  fetchedBytes,
-  reusedBytes,
-  unstoredBytes,
-}: NonNullable<SurfaceReport['cache']>): string {
+function describeCache({ state, fetchedBytes, reusedBytes, unstoredBytes }: CacheReport): string {
   const unstored = unstoredBytes > 0 ? `, no room for ${formatBytes(unstoredBytes)}` : '';
   return `${state}: ${formatBytes(fetchedBytes)} fetched, ${formatBytes(reusedBytes)} reused${unstored}`;
 }

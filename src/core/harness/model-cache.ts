@@ -49,19 +49,26 @@ export async function cacheFolder(
       const offset = index * file.chunkBytes;
       const length = Math.min(file.chunkBytes, file.size - offset);
       if (held.has(hash)) continue;
-      const stored = await soundChunk(store, hash);
-      counts[stored ? 'reusedBytes' : 'fetchedBytes'] += length;
-      const bytes = stored ? null : await origin.read(offset, length);
-      if (bytes && (await sha256(bytes)) !== hash) throw changedMeanwhile(file.name);
-      held.set(hash, bytes ? await storeChunk(store, hash, bytes, wanted) : stored);
-      if (!held.get(hash)) counts.unstoredBytes += length;
+      let chunk = await soundChunk(store, hash);
+      counts[chunk ? 'reusedBytes' : 'fetchedBytes'] += length;
+      if (!chunk) {
+        const bytes = await origin.read(offset, length);
+        if ((await sha256(bytes)) !== hash) throw changedMeanwhile(file.name);
+        chunk = await storeChunk(store, hash, bytes, wanted);
+      }
+      if (!chunk) counts.unstoredBytes += length;
+      held.set(hash, chunk);
     }
     sources.set(file.name, chunkedSource(file, held, origin));
   }
 
   const folder: Folder = { ...remote, open: async (name) => sources.get(name) ?? remote.open(name) };
-  const state = counts.reusedBytes === 0 ? 'cold' : counts.fetchedBytes === 0 ? 'warm' : 'partial';
-  return { folder, report: { state, ...counts, wipedBytes } };
+  return { folder, report: { state: stateOf(counts), ...counts, wipedBytes } };
+}
+
+function stateOf({ fetchedBytes, reusedBytes }: { fetchedBytes: number; reusedBytes: number }): CacheReport['state'] {
+  if (reusedBytes === 0) return 'cold';
+  return fetchedBytes === 0 ? 'warm' : 'partial';
 }
 
 function chunkedSource(file: FileContents, held: Map<string, File | null>, origin: ByteSource): ByteSource {
@@ -139,12 +146,13 @@ async function trim(store: FileSystemDirectoryHandle, wanted: ReadonlySet<string
     const chunk = wanted.has(name) ? null : await storedChunk(store, name);
     if (chunk) others.push(chunk);
   }
-  let kept = 0;
-  const excess = others.sort((a, b) => b.lastModified - a.lastModified).filter(({ size }) => (kept += size) > budget);
-  return wipe(
-    store,
-    excess.map(({ name }) => name),
-  );
+  const excess: string[] = [];
+  let total = 0;
+  for (const { name, size } of others.sort((a, b) => b.lastModified - a.lastModified)) {
+    total += size;
+    if (total > budget) excess.push(name);
+  }
+  return wipe(store, excess);
 }
 
 async function sha256(bytes: Uint8Array): Promise<string> {

@@ -8,7 +8,9 @@ export function watchNextThread(): () => Promise<void> {
   const open = new Int32Array(new SharedArrayBuffer(4));
   setEnvironmentData(KEY, open);
   return async () => {
-    for (let count; (count = Atomics.load(open, 0)) > 0;) await Atomics.waitAsync(open, 0, count).value;
+    for (let count = Atomics.load(open, 0); count > 0; count = Atomics.load(open, 0)) {
+      await Atomics.waitAsync(open, 0, count).value;
+    }
   };
 }
 

@@ -2,6 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { createWriteStream, existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import querystring from 'node:querystring';
 import { pipeline } from 'node:stream/promises';
 import { valueAt } from '../../core/config/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
@@ -21,21 +22,11 @@ export function isWebUrl(reference: string): boolean {
 /** Copies the GGUF file, or the RDRR or Hugging Face folder, at a URL into the data folder. Returns its path there. */
 export async function mirrorModel(address: string, task: Task): Promise<string> {
   const url = new URL(address);
-  const last = decodeURIComponent(url.pathname.slice(url.pathname.lastIndexOf('/') + 1));
+  const last = querystring.unescape(url.pathname.slice(url.pathname.lastIndexOf('/') + 1));
   const isGguf = hasExtension(last, '.gguf');
   if (last && !isGguf && !/\.(json|safetensors)$/.test(last)) url.pathname += '/';
   const base = new URL('.', url);
-  const name =
-    base.pathname
-      .split('/')
-      .at(-2)
-      ?.replace(/[^\w-]/g, '_') || 'model';
-  const folder = join(
-    dataFolder(),
-    'downloads',
-    createHash('sha256').update(base.href).digest('hex').slice(0, 16),
-    name,
-  );
+  const folder = mirrorFolder(base);
 
   // A file that the server lacks is left out, and the artifact's own checks then name it.
   async function mirror(...names: unknown[]): Promise<boolean> {
@@ -64,15 +55,21 @@ export async function mirrorModel(address: string, task: Task): Promise<string> 
   );
 }
 
+/** Its own name is the URL's last folder, since that names the model. */
+function mirrorFolder(base: URL): string {
+  const lastFolder = base.pathname.split('/').at(-2) || 'model';
+  const key = createHash('sha256').update(base.href).digest('hex').slice(0, 16);
+  return join(dataFolder(), 'downloads', key, lastFolder.replace(/[^\w-]/g, '_'));
+}
+
 function filesOfManifest(manifest: unknown): unknown[] {
   const shards = valueAt(manifest, ['shards']);
+  const shardFile = (shard: unknown): unknown => valueAt(shard, ['filename']) ?? valueAt(shard, ['fileName']);
   return [
-    ...(Array.isArray(shards) ? shards : []).map(
-      (shard) => valueAt(shard, ['filename']) ?? valueAt(shard, ['fileName']),
-    ),
-    ...[['tensorsFile'], ['tokenizer', 'file'], ['tokenizer', 'sentencepieceModel']].map((keys) =>
-      valueAt(manifest, keys),
-    ),
+    ...(Array.isArray(shards) ? shards.map(shardFile) : []),
+    valueAt(manifest, ['tensorsFile']),
+    valueAt(manifest, ['tokenizer', 'file']),
+    valueAt(manifest, ['tokenizer', 'sentencepieceModel']),
   ];
 }
 
@@ -108,7 +105,8 @@ async function* withProgress({ body, headers, url }: Response, task: Task): Asyn
   const total = Number(headers.get('content-length')) || undefined;
   let done = 0;
   for await (const chunk of body ?? []) {
-    advance(task, { label, done: (done += chunk.length), total, unit: 'bytes' });
+    done += chunk.length;
+    advance(task, { label, done, total, unit: 'bytes' });
     yield chunk;
   }
 }

@@ -21,7 +21,7 @@ import type { Page } from './surfaces/page.ts';
 import type { WorkloadContext, WorkloadResult } from './workloads/workload.ts';
 
 /** What the command prints under `--json`, less `ok`; also the content of its saved report. */
-export interface HarnessReply {
+interface HarnessReply {
   surface: string;
   request: HarnessRequest;
   result: HarnessResult;

@@ -38,7 +38,8 @@ export function judge(
   { operation, width, isF16, floor = 0 }: { operation: Operation; width: number; isF16: boolean; floor?: number },
 ): Agreement {
   const cpu = isF16 ? exact.map(roundToF16) : exact;
-  const allowance = EXACT_OPERATIONS.includes(operation) ? 0 : isF16 ? F16_ALLOWANCE : F32_ALLOWANCE;
+  const rounding = isF16 ? F16_ALLOWANCE : F32_ALLOWANCE;
+  const allowance = EXACT_OPERATIONS.includes(operation) ? 0 : rounding;
   const verdict = (index: number, error: number | null, reason: string | null): Agreement => {
     const [row, column] = [Math.floor(index / width), index % width];
     const worst = { row, column, cpu: cpu[index].toPrecision(7), gpu: gpu[index].toPrecision(7) };

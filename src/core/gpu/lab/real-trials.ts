@@ -16,6 +16,22 @@ export interface RealTrial {
   trial: Trial;
 }
 
+/** The reference's stages in which each operation does the work. Sampling follows the last of them. */
+const STAGE_KINDS: Record<Exclude<Operation, 'sample'>, Stage['kind']> = {
+  embed: 'embed',
+  norm: 'norm',
+  matmul: 'linear',
+  matvec: 'linear',
+  rope: 'rope',
+  kv_store: 'attention',
+  attention: 'attention',
+  activation: 'activation',
+  residual: 'sum',
+  softcap: 'softcap',
+};
+/** Any repetition penalty but 1, so that a sampling kernel has to apply it. */
+const LAB_PENALTY = 1.1;
+
 export async function realTrials(
   model: Model,
   operation: Operation,
@@ -66,29 +82,35 @@ async function trialsOf(
   const vector = async (source?: Weight): Promise<Float32Array | null> => (source ? readWhole(source) : null);
   const lastRow = (): Float32Array => input.values.slice(-input.width);
   const one = (trial: Trial, dtype: string | null = null): RealTrial[] => [{ name: stage.name, dtype, trial }];
-  const is = (wanted: Operation, kind: Stage['kind']): boolean => operation === wanted && stage.kind === kind;
+  const { headDim, logitSoftcap } = spec;
 
-  if (is('embed', 'embed'))
-    return one(trials.embedTrial(weight, tokens, spec.embeddingScale, null), weight.stored.dtype);
-  if (is('norm', 'norm') && norm)
-    return one(trials.normTrial(input, norm, await readWhole(weight), await vector(bias)));
-  if (is('matmul', 'linear')) {
-    return one(trials.productTrial('matmul', input.values, weight, await vector(bias)), weight.stored.dtype);
+  if (operation === 'sample') {
+    return stage.step === 'logits' ? one(trials.sampleTrial(lastRow(), tokens, spec.eosTokenIds, LAB_PENALTY)) : [];
   }
-  if (is('matvec', 'linear')) {
-    return one(trials.productTrial('matvec', lastRow(), weight, await vector(bias)), weight.stored.dtype);
+  if (stage.kind !== STAGE_KINDS[operation]) return [];
+  switch (operation) {
+    case 'embed':
+      return one(trials.embedTrial(weight, tokens, spec.embeddingScale, null), weight.stored.dtype);
+    case 'norm':
+      return norm ? one(trials.normTrial(input, norm, await readWhole(weight), await vector(bias))) : [];
+    case 'matmul':
+    case 'matvec': {
+      const values = operation === 'matmul' ? input.values : lastRow();
+      return one(trials.productTrial(operation, values, weight, await vector(bias)), weight.stored.dtype);
+    }
+    case 'rope':
+      return rope ? one(trials.ropeTrial(input, rope, headDim, 0)) : [];
+    case 'kv_store': {
+      const cached = stage.inputs.map((name, index) => ({ name, rows: inputs[index] })).slice(1);
+      return cached.map(({ name, rows }) => ({ name, dtype: null, trial: trials.cacheTrial(rows, headDim, 0) }));
+    }
+    case 'attention':
+      return one(trials.attentionTrial(input, second, third, attention, headDim));
+    case 'activation':
+      return one(trials.activationTrial(input, ffn.activation, second ?? null));
+    case 'residual':
+      return one(trials.residualTrial(input, second));
+    case 'softcap':
+      return logitSoftcap === null ? [] : one(trials.softcapTrial(input, logitSoftcap));
   }
-  if (is('rope', 'rope') && rope) return one(trials.ropeTrial(input, rope, spec.headDim, 0));
-  if (is('kv_store', 'attention')) {
-    const cached = stage.inputs.map((name, index) => ({ name, rows: inputs[index] })).slice(1);
-    return cached.map(({ name, rows }) => ({ name, dtype: null, trial: trials.cacheTrial(rows, spec.headDim, 0) }));
-  }
-  if (is('attention', 'attention')) return one(trials.attentionTrial(input, second, third, attention, spec.headDim));
-  if (is('activation', 'activation')) return one(trials.activationTrial(input, ffn.activation, second ?? null));
-  if (is('residual', 'sum')) return one(trials.residualTrial(input, second));
-  if (is('softcap', 'softcap') && spec.logitSoftcap !== null) return one(trials.softcapTrial(input, spec.logitSoftcap));
-  if (operation === 'sample' && stage.step === 'logits') {
-    return one(trials.sampleTrial(lastRow(), tokens, spec.eosTokenIds, 1.1));
-  }
-  return [];
 }

@@ -18,7 +18,7 @@ export interface LabRequest {
   prompt: string;
 }
 
-export interface LabStep extends Agreement {
+interface LabStep extends Agreement {
   name: string;
   dtype: string | null;
   /** For one run of the step, without uploads or readback. */

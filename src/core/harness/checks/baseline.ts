@@ -21,7 +21,7 @@ export const baselineSchema = z.object({
 export type Baseline = z.infer<typeof baselineSchema>;
 type Quartiles = z.infer<typeof quartiles>;
 
-export interface BaselineJudgement {
+interface BaselineJudgement {
   comparison: BaselineComparison;
   checks: Check[];
   classification: Classification | null;
@@ -45,24 +45,17 @@ export function compareWithBaseline(
 
   const isSlower = timings.some(({ change }) => change === 'slower');
   const ratios = timings.map(({ name, ratio }) => `${TIMING_LABELS[name].label} took ${ratio.toFixed(2)}x as long.`);
-  const checks = sameOutput
-    ? [
-        check('output', true, `The tokens equal those of the baseline "${name}".`),
-        check(
-          'speed',
-          !isSlower,
-          `${isSlower ? 'Slower' : 'Not clearly slower'} than the baseline. ${ratios.join(' ')}`,
-        ),
-      ]
-    : [
-        check(
-          'output',
-          false,
-          `The tokens differ from those of the baseline "${name}". Run "verify" to see if they are wrong.`,
-        ),
-        skippedCheck('speed', 'The runs did different work.'),
-      ];
-  const classification = !samePrompt ? 'tokenization' : sameOutput && isSlower ? 'benchmark-only' : null;
+  const speed = `${isSlower ? 'Slower' : 'Not clearly slower'} than the baseline. ${ratios.join(' ')}`;
+  const output = sameOutput
+    ? `The tokens equal those of the baseline "${name}".`
+    : `The tokens differ from those of the baseline "${name}". Run "verify" to see if they are wrong.`;
+  const checks = [
+    check('output', sameOutput, output),
+    sameOutput ? check('speed', !isSlower, speed) : skippedCheck('speed', 'The runs did different work.'),
+  ];
+  let classification: Classification | null = null;
+  if (!samePrompt) classification = 'tokenization';
+  else if (sameOutput && isSlower) classification = 'benchmark-only';
   const [here, there] = [current, baseline].map(({ surface, deviceInfo }) => `${surface} with ${deviceInfo.name}`);
   const warnings = here === there ? [] : [`The baseline ran on ${there}, and this run on ${here}.`];
   return { comparison: { baseline: name, sameOutput, tolerance, timings }, checks, classification, warnings };

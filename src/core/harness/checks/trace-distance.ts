@@ -10,7 +10,7 @@ import type { DenseRecording, Trace } from '../../trace/trace.ts';
 const RUN_ALLOWANCE = { f32: 1e-3, f16: 0.1 };
 
 /** Two of our own runs at one boundary. `error` is the worst row's, and `token` the first row past `allowance`. */
-export interface BoundaryDistance extends Divergence {
+interface BoundaryDistance extends Divergence {
   name: string;
 }
 
@@ -23,7 +23,7 @@ export function boundaryDistances(first: Trace, second: Trace): BoundaryDistance
     const [a, b] = [first, second].map((trace) => trace.recordings.get(name));
     const parsed = parseStepName(name);
     if (a?.kind !== 'dense' || b?.kind !== 'dense' || !parsed) return [];
-    const errors = Array.from({ length: rows }, (_, row) => rowDistance(a, b, row));
+    const errors = Array.from({ length: rows }, (_, row) => distanceBetweenRuns(a, b, row));
     const error = errors.reduce((worst, each) => Math.max(worst, each), 0);
     const token = errors.findIndex((each) => each > allowance || (error <= allowance && each === error));
     return [{ name, boundary: boundaryOf(parsed.step), layer: parsed.layer, token, error, allowance }];
@@ -53,8 +53,11 @@ function ladderOrder({ recordings }: Trace): string[] {
   return [...names, 'final_norm', 'logits'];
 }
 
-/** A value that is not finite in both runs is no difference between them. */
-function rowDistance(first: DenseRecording, second: DenseRecording, row: number): number {
+/**
+ * At one row. Neither run is the right one, so unlike a stage's error this is the same both ways round, and a value
+ * that is finite in neither run is no difference between them.
+ */
+function distanceBetweenRuns(first: DenseRecording, second: DenseRecording, row: number): number {
   let [errorSquares, sizeSquares] = [0, 0];
   for (let index = row * first.width; index < (row + 1) * first.width; index++) {
     const [a, b] = [first.values[index], second.values[index]];

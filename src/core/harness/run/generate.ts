@@ -6,7 +6,7 @@ import { createSampler, isGreedy, type Sampler } from '../../runtime/sampling.ts
 import { advance, type Task } from '../../task.ts';
 import type { DecodeLoopReport, Generation } from '../surface.ts';
 
-export const DEFAULT_PROMPT = 'Ada has a green owl. On day 12 they met Kai at the bridge. The owl was';
+const DEFAULT_PROMPT = 'Ada has a green owl. On day 12 they met Kai at the bridge. The owl was';
 
 /** A loaded model, and what to run on it. */
 export interface Session {

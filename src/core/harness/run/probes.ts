@@ -49,8 +49,9 @@ export function readProbe(
   { probe, id, name, layer, tokens }: ProbeSite,
   recording: DenseRecording | undefined,
 ): { readings: ProbeReading[]; warnings: string[] } {
-  if (!recording)
+  if (!recording) {
     return { readings: [], warnings: [`The probe "${id}" read nothing: this model has no ${probe.stage}.`] };
+  }
   const { width, rows } = recording;
   const dims = probe.dims ?? Array.from({ length: Math.min(DEFAULT_DIMS, width) }, (_, dim) => dim);
   const outside = dims.find((dim) => dim >= width);

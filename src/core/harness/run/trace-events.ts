@@ -1,9 +1,9 @@
 import type { TraceCategory, TraceConfig } from '../../config/runtime-schema.ts';
-import { formatBytes, formatNumber } from '../../wording.ts';
 import type { GpuStats } from '../../gpu/engine-types.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { stepName, type Step } from '../../trace/boundaries.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
+import { count, formatBytes, formatNumber } from '../../wording.ts';
 import type { TraceEvent } from '../surface.ts';
 import { chosenLayers } from './probes.ts';
 import { describeStats, tensorStats } from './tensor-stats.ts';
@@ -90,9 +90,9 @@ export function loaderEvents({ name, format, spec, weights }: Model, stats: GpuS
   return [
     event(
       name,
-      `${format}, ${spec.family}, ${spec.layers.length} layers, ${formatBytes(stats.memory.weights)} on the GPU`,
+      `${format}, ${spec.family}, ${count(spec.layers.length, 'layer')}, ${formatBytes(stats.memory.weights)} on the GPU`,
     ),
-    ...[...byType].map(([dtype, group]) => event(dtype, `${group.length} weights`)),
+    ...[...byType].map(([dtype, group]) => event(dtype, count(group.length, 'weight'))),
     ...stats.widened.map(({ name, from }) => event(name, `widened from ${from} to F32`)),
     ...stats.split.map(({ name, parts }) => event(name, `split into ${parts} bindings`)),
   ];
