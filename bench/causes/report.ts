@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
-import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
+import { upperMedian } from '../../src/core/diagnosis/arrays.ts';
 import { relativeError } from '../../src/core/diagnosis/labels.ts';
+import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 
 export interface PlantedCase {
   trace: string;
@@ -38,16 +39,12 @@ function confirmsWrongly({ planted, result }: Outcome): boolean {
   );
 }
 
-function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
-}
-
 /** A precision's noise: the median error that clean runs of the same model add at the same boundary. */
 function noiseAt({ model, precision, boundary }: PlantedCase, clean: Outcome[]): number {
   const alike = clean.filter(({ planted }) => planted.precision === precision);
   const own = alike.filter(({ planted }) => planted.model === model);
   const stages = (own.length > 0 ? own : alike).flatMap(({ result }) => result.stages);
-  return median(stages.flatMap((stage) => (stage.boundary === boundary ? (stage.error ?? []) : [])));
+  return upperMedian(stages.flatMap((stage) => (stage.boundary === boundary ? (stage.error ?? []) : [])));
 }
 
 export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
@@ -73,8 +70,8 @@ export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
       label === 'all'
         ? ['', '', '']
         : [
-            median(stages.map(({ error }) => error ?? 0)),
-            median(stages.map(({ allowance }) => allowance ?? 0)),
+            upperMedian(stages.map(({ error }) => error ?? 0)),
+            upperMedian(stages.map(({ allowance }) => allowance ?? 0)),
             Math.min(...sizes),
           ].map(relativeError);
     const cells = [

@@ -1,26 +1,33 @@
 import { isQuantized } from '../formats/dtypes.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
-import { allStages } from '../reference/stages.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
+import { allStages } from '../reference/stages.ts';
 import type { Task } from '../task.ts';
 import type { DenseRecording, Precision, Trace } from '../trace/trace.ts';
-import { fitTrace, requireSameShapes, tokensOf, withPromptLength, type FittedTrace } from './fit-trace.ts';
-import type { Mendable } from './fix-patch.ts';
+import {
+  fitTrace,
+  requireSameShapes,
+  tokensOf,
+  withPromptLength,
+  type FittedTrace,
+} from './against-model/fit-trace.ts';
+import { f16Headroom, measureQuality } from './against-model/quality.ts';
+import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
+import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
+import { distanceBetween } from './ladder/distance.ts';
 import { judgeStage } from './ladder/judge.ts';
 import type { Rung } from './ladder/ladder.ts';
 import { roundingOf } from './ladder/noise.ts';
 import { Replay } from './ladder/replay.ts';
-import { distanceBetween, type Examination, type Observations } from './observations.ts';
-import { f16Headroom, measureQuality } from './quality.ts';
-import { runReference, type ReferenceRun } from './reference-run.ts';
+import { commonestStorage } from './ladder/runtime-noise.ts';
+import type { Examination, Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
+import type { Mendable } from './report/fix-patch.ts';
 import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.ts';
-import { commonestStorage } from './runtime-noise.ts';
 import { judgeSampling, type SamplingInput } from './sampling/judge-sampling.ts';
 import type { CandidateFiles } from './search/hypothesis.ts';
 import { compareTokens, encodePrompt, judgeTokens, type Prompt } from './tokens/judge-tokens.ts';
-import { walkWithAssumptions, type AssumedWalk } from './walk-trace.ts';
 
 /** The files that the candidate ran, as compared with the reference's. */
 export interface ComparedFiles extends CandidateFiles {
@@ -71,7 +78,10 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const { rungs } = walked.walk;
   const firstWrong = rungs.find(({ status }) => status === 'diverged');
   const sampling = judgeSampling({
-    ...{ tokens: known.tokens, promptTokens, metadata: trace.metadata, tokenizer },
+    tokens: known.tokens,
+    promptTokens,
+    metadata: trace.metadata,
+    tokenizer,
     logits: samplingLogits(evidence, fitted, run, walked),
     model: reference.spec,
   });
@@ -79,7 +89,12 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const tokensHold = !known.assumed || (recordings.has('embeddings') && firstWrong?.name !== 'embeddings');
   const { layers, numHeads, numKvHeads, headDim } = reference.spec;
   const observations: Observations = {
-    ...{ tokenVerdict, recordings, rungs, sampling, findings: evidence.findings, doubt: walked.doubt },
+    tokenVerdict,
+    recordings,
+    rungs,
+    sampling,
+    findings: evidence.findings,
+    doubt: walked.doubt,
     tokens: compareTokens(tokenizer, prompt?.text ?? null, tokenVerdict?.expected ?? null, {
       tokens: known.tokens,
       promptTokens,

@@ -1,12 +1,12 @@
 import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
-import type { ControlledRun } from '../../core/diagnosis/control.ts';
+import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
 import { examineTrace, promptOf, type ComparedFiles } from '../../core/diagnosis/examine.ts';
+import { commonestStorage, precisionOfValues, storageNamed } from '../../core/diagnosis/ladder/runtime-noise.ts';
 import type { Examination } from '../../core/diagnosis/observations.ts';
-import { referenceFromTrace } from '../../core/diagnosis/reference-from-trace.ts';
+import type { ControlledRun } from '../../core/diagnosis/report/control.ts';
+import { unrunnable } from '../../core/diagnosis/report/unrunnable.ts';
 import type { DiagnosisRequest, Side } from '../../core/diagnosis/result.ts';
-import { commonestStorage, precisionOfValues, storageNamed } from '../../core/diagnosis/runtime-noise.ts';
 import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
-import { unrunnable } from '../../core/diagnosis/unrunnable.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { hasErrors, type Finding } from '../../core/integrity/finding.ts';
 import type { Model } from '../../core/model/model.ts';
@@ -94,7 +94,9 @@ function describeSide(
   known: Pick<Side, 'engine' | 'weights'> & { precision?: Side['precision'] },
 ): Side {
   return {
-    ...{ name, kind, engine: known.engine },
+    name,
+    kind,
+    engine: known.engine,
     runtime: trace?.metadata.runtime ?? (trace?.tokens || trace?.recordings.size ? 'unknown runtime' : 'not run'),
     precision: known.precision ?? trace?.metadata.precision ?? (trace ? precisionOfValues(trace) : 'f32'),
     weights: known.weights ?? storageNamed(trace?.metadata.weights ?? ''),

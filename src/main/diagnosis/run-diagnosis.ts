@@ -1,6 +1,6 @@
-import { judgeControl, withoutControl } from '../../core/diagnosis/control.ts';
+import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
+import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
-import { settledPromptWarning } from '../../core/diagnosis/settled-prompt.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';

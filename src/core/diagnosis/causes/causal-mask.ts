@@ -1,4 +1,5 @@
-import { integers, type Hypothesis, type TensorCause } from '../search/hypothesis.ts';
+import { integers } from '../arrays.ts';
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { layerWith } from './sites.ts';
 
 export const causalMask: TensorCause = {

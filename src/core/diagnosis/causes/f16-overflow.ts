@@ -1,8 +1,8 @@
 import { F16_MAX } from '../../compute/floats.ts';
-import { peakOf } from '../ladder/noise.ts';
+import { formatSetting } from '../../wording.ts';
+import { peakOf } from '../arrays.ts';
 import type { StageValues } from '../ladder/replay.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { formatSetting } from '../../wording.ts';
 import { layerWith, normGroups } from './sites.ts';
 
 export const f16Overflow: TensorCause = {

@@ -1,6 +1,7 @@
 import type { AttentionSpec } from '../../model/spec.ts';
 import { kvHeadOf } from '../../reference/operations.ts';
-import { integers, type TensorCause } from '../search/hypothesis.ts';
+import { integers } from '../arrays.ts';
+import type { TensorCause } from '../search/hypothesis.ts';
 import { layerWith } from './sites.ts';
 
 const MAPPINGS: AttentionSpec['kvMapping'][] = ['grouped', 'remainder', 'first'];

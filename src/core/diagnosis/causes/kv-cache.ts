@@ -1,5 +1,6 @@
 import type { LayerPatch } from '../../config/model-patch.ts';
-import { integers, type Hypothesis, type Site, type TensorCause } from '../search/hypothesis.ts';
+import { integers } from '../arrays.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { layerWith } from './sites.ts';
 
 /** A slot past any sequence. */

@@ -1,7 +1,8 @@
 import type { NetworkPatch } from '../../config/model-patch.ts';
 import { ropeFrequencies } from '../../model/rope.ts';
 import type { Positions } from '../../model/spec.ts';
-import { integers, type Hypothesis, type Site, type TensorCause } from '../search/hypothesis.ts';
+import { integers } from '../arrays.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measurePosition, measureTurns } from './rope-angles.ts';
 import { suspectedRope, suspectsOf } from './sites.ts';
 

@@ -1,7 +1,7 @@
 import { isGreedy } from '../../runtime/sampling.ts';
-import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
-import { integers } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
+import { integers } from '../arrays.ts';
+import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
 
 /** Those that runtimes default to, then steps of 0.01 to 3, then wider ones. */
 const PENALTIES = [

@@ -1,5 +1,6 @@
 import { ropeFrequencies } from '../../model/rope.ts';
-import { integers, type Hypothesis, type TensorCause } from '../search/hypothesis.ts';
+import { integers } from '../arrays.ts';
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedRope } from './sites.ts';
 
 /** A divisor that leaves a pair still. */

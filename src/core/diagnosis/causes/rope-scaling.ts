@@ -1,7 +1,8 @@
 import { ropeFrequencies } from '../../model/rope.ts';
 import type { RopeScaling, RopeSpec } from '../../model/spec.ts';
-import { integers, type Hypothesis, type Site, type TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
+import { integers } from '../arrays.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measureFrequencies, measureTurns } from './rope-angles.ts';
 import { suspectedRope } from './sites.ts';
 

@@ -2,9 +2,10 @@ import type { WeightTransform } from '../../config/model-patch.ts';
 import { readWhole } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
+import { formatSetting } from '../../wording.ts';
+import { upperMedian } from '../arrays.ts';
 import { rowOf, rowOfToken } from '../ladder/rows.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { formatSetting } from '../../wording.ts';
 import { inputOf, labelOf, outputOf, singlesAndGroups, suspectedWeights, suspectsOf, transforming } from './sites.ts';
 
 /** With fewer tokens, some column would fit a row's error by chance. */
@@ -62,7 +63,7 @@ async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Pr
   const expectedRows = output.rows.map((token) => rowOfToken(site.expected, token) as Float32Array);
   const errorsOf = (dim: number): number[] => expectedRows.map((wanted, row) => rowOf(output, row)[dim] - wanted[dim]);
   const sizes = Array.from({ length: Math.min(matrix.rows, output.width) }, (_, dim) => Math.hypot(...errorsOf(dim)));
-  const typical = sizes.toSorted((a, b) => a - b)[sizes.length >> 1];
+  const typical = upperMedian(sizes);
   const rows = [...sizes.keys()].filter((dim) => sizes[dim] > 8 * typical);
   if (rows.length === 0 || rows.length > MOST_VALUES) return [];
 

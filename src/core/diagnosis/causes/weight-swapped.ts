@@ -1,7 +1,8 @@
 import type { NetworkPatch } from '../../config/model-patch.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { integers, type Hypothesis, type Site, type TensorCause } from '../search/hypothesis.ts';
+import { integers } from '../arrays.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { labelOf, patternOf, singlesAndGroups } from './sites.ts';
 
 export const weightSwapped: TensorCause = {

@@ -1,8 +1,8 @@
 import { seededRandom } from '../../compute/random.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import { rootMeanSquare } from '../arrays.ts';
 import type { Trial } from '../search/trial.ts';
 import { judgeStage, type Verdict } from './judge.ts';
-import { rootMeanSquare } from './noise.ts';
 import { rowOf } from './rows.ts';
 
 /** How many recorded stages further on are looked at. */

@@ -1,5 +1,6 @@
 import type { Model } from '../../model/model.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import { rootMeanSquare } from '../arrays.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
 import type { Purpose, Replay } from './replay.ts';
@@ -40,15 +41,11 @@ function excess({ error, noise }: Residual): number {
   return error === 0 ? 0 : error / noise;
 }
 
-function rms(values: number[]): number {
-  return Math.sqrt(values.reduce((sum, value) => sum + value * value, 0) / values.length);
-}
-
 export function misfitOf(residuals: Residual[]): number {
-  return Math.min(rms(residuals.map(excess)), NON_FINITE_ERROR);
+  return Math.min(rootMeanSquare(residuals.map(excess)), NON_FINITE_ERROR);
 }
 
-export function judge(residuals: Residual[], chained: boolean): Judgement {
+function judge(residuals: Residual[], chained: boolean): Judgement {
   const slack = chained ? CHAINED_FACTOR : 1;
   const rowLimit = ({ count }: Residual): number =>
     slack * (LIMITS.oneRow + (LIMITS.oneValue - LIMITS.oneRow) / Math.sqrt(count));
@@ -56,15 +53,15 @@ export function judge(residuals: Residual[], chained: boolean): Judgement {
   const rowRatio = excess(worst) / rowLimit(worst);
 
   const misfit = misfitOf(residuals);
-  const meanRowLimit = rms(residuals.map(rowLimit));
+  const meanRowLimit = rootMeanSquare(residuals.map(rowLimit));
   const wholeLimit = slack * LIMITS.manyRows + (meanRowLimit - slack * LIMITS.manyRows) / Math.sqrt(residuals.length);
   const wholeRatio = misfit / wholeLimit;
 
   const judged = rowRatio > wholeRatio ? [worst] : residuals;
   const relative = (amount: number, size: number): number => (amount === 0 ? 0 : amount / size);
-  const error = Math.min(rms(judged.map((row) => relative(row.error, row.size))), NON_FINITE_ERROR);
+  const error = Math.min(rootMeanSquare(judged.map((row) => relative(row.error, row.size))), NON_FINITE_ERROR);
   const ratio = Math.max(rowRatio, wholeRatio);
-  const plainAllowance = wholeLimit * rms(judged.map((row) => (row.size > 0 ? row.noise / row.size : 0)));
+  const plainAllowance = wholeLimit * rootMeanSquare(judged.map((row) => (row.size > 0 ? row.noise / row.size : 0)));
   const isMeasurable = error > 0 && error < NON_FINITE_ERROR && ratio < NON_FINITE_ERROR;
 
   const tokensPast = (limit: (row: Residual) => number): number[] =>

@@ -4,6 +4,7 @@ import { allStages, type Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import { allFinite } from '../arrays.ts';
 import type { CauseId, StageStatus } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';
@@ -11,7 +12,6 @@ import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type Verdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
-import { allFinite } from './rows.ts';
 
 /** One recorded stage, judged. */
 export interface Rung {

@@ -1,6 +1,7 @@
 // Turns a recording and the values expected of it into residuals: errors, each beside the noise that would explain it.
 import { F16_MAX } from '../../compute/floats.ts';
 import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
+import { rootMeanSquare, upperMedian } from '../arrays.ts';
 import { rowOf, rowOfToken } from './rows.ts';
 
 /** The RMS noise of one value, by token and, for sampled recordings, by dimension. */
@@ -57,8 +58,7 @@ export function buildYardstick(recording: Recording, expected: DenseRecording, d
   });
 
   // A draw can be small by chance, so no row is held to less than the typical row's share.
-  const shares = rows.map(({ noise, size }) => (size > 0 ? noise / size : 0)).sort((a, b) => a - b);
-  const typicalShare = shares[shares.length >> 1];
+  const typicalShare = upperMedian(rows.map(({ noise, size }) => (size > 0 ? noise / size : 0)));
   const byToken = new Map(rows.map(({ token, noise, size }) => [token, Math.max(noise, typicalShare * size)]));
   const independentSum = Math.sqrt(width * [...byToken.values()].reduce((sum, noise) => sum + noise * noise, 0));
   return {
@@ -119,19 +119,22 @@ function sampleResiduals(recording: SampledRecording, expected: DenseRecording, 
       if (Number.isFinite(difference)) errorSquares += (difference * (noise / ownNoise || 1)) ** 2;
       else if (!bothOverflow(value, wanted[dim], false)) errorSquares = Infinity;
     }
-    const size = Math.hypot(...statisticsOf([wanted]).meanAndStd);
+    const size = rootMeanSquare(wanted);
     return { token, error: Math.sqrt(errorSquares / samples.length), noise, size, count: samples.length };
   });
 }
 
-function statisticsOf(rows: Float32Array[]): {
+interface Statistics {
   count: number;
   min: number;
   max: number;
-  meanAndStd: [number, number];
+  mean: number;
+  std: number;
   /** The RMS rounding error of adding the values up one by one in F32. */
   summingNoise: number;
-} {
+}
+
+function statisticsOf(rows: Float32Array[]): Statistics {
   let [count, sum, squares, partialSquares, min, max] = [0, 0, 0, 0, Infinity, -Infinity];
   for (const row of rows) {
     for (let dim = 0; dim < row.length; dim++) {
@@ -145,17 +148,16 @@ function statisticsOf(rows: Float32Array[]): {
   }
   const mean = sum / count;
   const std = Math.sqrt(Math.max(0, squares / count - mean * mean));
-  return { count, min, max, meanAndStd: [mean, std], summingNoise: 2 ** -24 * Math.sqrt(partialSquares) };
+  return { count, min, max, mean, std, summingNoise: 2 ** -24 * Math.sqrt(partialSquares) };
 }
 
 /** A few printed values can miss a fault that a statistic of all of them shows. */
 function summaryResiduals(recording: SampledRecording, expected: DenseRecording, yardstick: Yardstick): Residual[] {
   const { summary, rows, resolution } = recording;
   if (!summary) return [];
-  const { count, min, max, meanAndStd, summingNoise } = statisticsOf(
+  const { count, min, max, mean, std, summingNoise } = statisticsOf(
     rows.map((token) => rowOfToken(expected, token) as Float32Array),
   );
-  const [mean, std] = meanAndStd;
   const size = Math.hypot(mean, std);
   const rowNoises = [...yardstick.byToken.values()];
   const typicalNoise = Math.sqrt(rowNoises.reduce((sum, noise) => sum + noise * noise, 0) / rows.length);

@@ -6,6 +6,7 @@ import type { NormSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage, StageContext, StageKind } from '../../reference/stages.ts';
 import type { Precision } from '../../trace/trace.ts';
+import { peakOf, rootMeanSquare } from '../arrays.ts';
 
 /** How the candidate's runtime rounds. */
 export interface NoiseModel {
@@ -103,20 +104,6 @@ function jitterRuns(
     }
   }
   return moved;
-}
-
-export function rootMeanSquare(values: Float32Array): number {
-  let squares = 0;
-  for (let index = 0; index < values.length; index++) squares += values[index] * values[index];
-  return Math.sqrt(squares / values.length);
-}
-
-export function peakOf(values: Float32Array): number {
-  let peak = 0;
-  for (let index = 0; index < values.length; index++) {
-    if (Math.abs(values[index]) > peak) peak = Math.abs(values[index]);
-  }
-  return peak;
 }
 
 /** A recorded tensor as the runtime may really have held it. */

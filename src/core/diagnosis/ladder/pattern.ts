@@ -54,7 +54,13 @@ function describeTokens({ rows }: Recording, wrong: number[], promptTokens: numb
 
 function tallyErrors(recording: Recording, expected: DenseRecording, tokens: number[]): Tally {
   const tally: Tally = {
-    ...{ count: 0, nonFinite: 0, zeros: 0, error: 0, errorSquares: 0, errorTimesWanted: 0, wantedSquares: 0 },
+    count: 0,
+    nonFinite: 0,
+    zeros: 0,
+    error: 0,
+    errorSquares: 0,
+    errorTimesWanted: 0,
+    wantedSquares: 0,
     errorSquaresByDim: new Float64Array(expected.width),
   };
   const note = (actual: number, wanted: number, dim: number): void => {

@@ -1,9 +1,10 @@
 import type { Model } from '../../model/model.ts';
 import { HEAD, type Stage, type StageContext } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
+import { sameItems } from '../arrays.ts';
 import { coarser, disturbRecording, runDisturbed, type NoiseModel } from './noise.ts';
 import { rowOf, selectRows } from './rows.ts';
-import { phasedStage, sameItems, samePhasedStage, stagesBehind, type PhasedStage } from './stage-graph.ts';
+import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './stage-graph.ts';
 
 /** The tokens that a candidate ran. */
 export interface Sequence {

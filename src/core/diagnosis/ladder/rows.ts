@@ -29,9 +29,3 @@ export function keepTokens(recording: Recording, keep: (token: number) => boolea
   const indexes = rows.map((token) => recording.rows.indexOf(token));
   return { ...recording, rows, values: selectRows(recording.values, recording.width, indexes) };
 }
-
-export function allFinite(values: Float32Array): boolean {
-  let sum = 0;
-  for (let index = 0; index < values.length; index++) sum += values[index] * 0;
-  return sum === 0;
-}

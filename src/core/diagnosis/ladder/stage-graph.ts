@@ -1,5 +1,6 @@
 import { networkFor, type Model, type Network } from '../../model/model.ts';
 import { embeddingStage, headStages, layerStages, type Stage } from '../../reference/stages.ts';
+import { sameItems } from '../arrays.ts';
 
 /** A stage in both phases. `decode` is null where decode steps compute it as prefill does. */
 export interface PhasedStage {
@@ -42,10 +43,6 @@ function sameStage(first: Stage | null, second: Stage | null): boolean {
 /** Whether the two give the same output for the same input. */
 export function samePhasedStage(first: PhasedStage, second: PhasedStage): boolean {
   return sameStage(first.prefill, second.prefill) && sameStage(first.decode, second.decode);
-}
-
-export function sameItems<Item>(first: readonly Item[], second: readonly Item[]): boolean {
-  return first.length === second.length && first.every((item, index) => item === second[index]);
 }
 
 /** The stage `name` and all that it is computed from, in the order they run, back to but without any `isKnown`. */

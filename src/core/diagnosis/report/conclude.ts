@@ -1,9 +1,9 @@
 import { hasErrors } from '../../integrity/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
+import { place, relativeError } from '../labels.ts';
 import type { Rung, Walk } from '../ladder/ladder.ts';
 import type { Examination, Observations } from '../observations.ts';
 import type { Divergence, StageResult, Unexplained, Verdict } from '../result.ts';
-import { place, relativeError } from '../labels.ts';
 import { classify } from './classify.ts';
 import { coverageOf } from './coverage.ts';
 import { nextProbe } from './next-probe.ts';
@@ -36,9 +36,20 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   const hasAnswer = rungs.some(({ status }) => status === 'match') && !observations.doubt;
   const verdict: Verdict = classification ? 'diverged' : hasAnswer ? 'match' : 'inconclusive';
   const result: Result = {
-    ...{ verdict, summary: '', classification, evidence, firstDivergence, causes, unexplained },
+    verdict,
+    summary: '',
+    classification,
+    evidence,
+    firstDivergence,
+    causes,
+    unexplained,
     faultyProbes: rungs.filter(({ status }) => status === 'faulty-probe').map(divergenceAt),
-    ...{ tokens, stages, coverage, findings, headroom, shape },
+    tokens,
+    stages,
+    coverage,
+    findings,
+    headroom,
+    shape,
     quality: verdict === 'match' ? quality : null,
     nextProbe: nextProbe(causes, unexplained, stages, coverage),
     warnings: [],
@@ -52,7 +63,12 @@ function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): Stag
   return shown.map(({ name, step, layer }) => {
     const { status = 'not-recorded', judgement = null, cause = null } = byName.get(name) ?? {};
     return {
-      ...{ name, step, layer, status, cause, boundary: boundaryOf(step) },
+      name,
+      step,
+      layer,
+      status,
+      cause,
+      boundary: boundaryOf(step),
       error: judgement?.error ?? null,
       allowance: judgement?.allowance ?? null,
       totalError: totalErrors.get(name) ?? null,

@@ -1,8 +1,8 @@
 import { isBoundary } from '../../trace/boundaries.ts';
-import type { Observations } from '../observations.ts';
-import type { Coverage, StageResult } from '../result.ts';
 import { list, formatSetting } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
+import type { Observations } from '../observations.ts';
+import type { Coverage, StageResult } from '../result.ts';
 
 export function coverageOf(observations: Observations, stages: StageResult[], unsearched: string[]): Coverage {
   const { recordings, steps, tokens, sampling } = observations;
@@ -39,7 +39,10 @@ export function coverageOf(observations: Observations, stages: StageResult[], un
     summary: `${compared.length} of ${boundaries.length} boundaries compared, over ${over}${sampled}.`,
     boundariesCompared: compared.length,
     boundariesInModel: boundaries.length,
-    ...{ valueShare, promptRows: rows.length - decodeRows, decodeRows, skipped },
+    valueShare,
+    promptRows: rows.length - decodeRows,
+    decodeRows,
+    skipped,
     untestedCauses: observations.untestedCauses,
   };
 }

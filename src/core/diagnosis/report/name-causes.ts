@@ -3,7 +3,8 @@ import { leaves } from '../../config/json.ts';
 import type { ModelPatch } from '../../config/model-patch.ts';
 import type { Model } from '../../model/model.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
-import { mendingPatch, type Mendable } from '../fix-patch.ts';
+import { list, numbered } from '../../wording.ts';
+import { relativeError } from '../labels.ts';
 import type { Fault, Walk } from '../ladder/ladder.ts';
 import type { Cause, CauseId, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
@@ -11,8 +12,7 @@ import type { CauseText } from '../search/hypothesis.ts';
 import { confine, mergeModelPatches, type Scope } from '../search/scope.ts';
 import { patchOf } from '../search/search.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
-import { list, numbered } from '../../wording.ts';
-import { relativeError } from '../labels.ts';
+import { mendingPatch, type Mendable } from './fix-patch.ts';
 
 /** More sentences than this about one cause say nothing new. */
 const MOST_SENTENCES = 3;
@@ -113,7 +113,12 @@ async function describe(faults: Fault[], reference: Model, mendable: Mendable | 
   const sentences = explain(faults);
   const isLocal = leaves(patch).some(({ keys }) => keys[0] !== 'precision') && layers.length > 0;
   return {
-    ...{ id: cause.id, confirmed: true, livesIn: cause.livesIn, fix: cause.fix, layers, phase },
+    id: cause.id,
+    confirmed: true,
+    livesIn: cause.livesIn,
+    fix: cause.fix,
+    layers,
+    phase,
     explanation: [
       ...sentences.slice(0, MOST_SENTENCES),
       ...(isLocal ? [scopeOf({ layers, phase, only }, layerCount)] : []),

@@ -1,10 +1,10 @@
 import type { Tokenizer } from '../../model/model.ts';
 import { GREEDY } from '../../runtime/sampling.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
+import { allFinite, peakOf, rootMeanSquare } from '../arrays.ts';
 import { SAMPLING_CAUSES } from '../causes/catalogue.ts';
 import { stopTokens } from '../causes/stop-tokens.ts';
-import { peakOf, rootMeanSquare } from '../ladder/noise.ts';
-import { allFinite, rowOfToken } from '../ladder/rows.ts';
+import { rowOfToken } from '../ladder/rows.ts';
 import { NON_FINITE_ERROR, type Divergence } from '../result.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 import { spell } from '../tokens/token-cause.ts';
@@ -65,7 +65,10 @@ export function judgeSampling(input: SamplingInput): SamplingVerdict {
     return verdict;
   }
   const stop = stopTokens.propose({
-    ...{ sampled, firstIndex: promptTokens, fedCount: tokens.length - promptTokens, stopReason: metadata.stopReason },
+    sampled,
+    firstIndex: promptTokens,
+    fedCount: tokens.length - promptTokens,
+    stopReason: metadata.stopReason,
     eosTokenIds: model.eosTokenIds,
     isSpecial: (token) => tokenizer?.specialIds.has(token) ?? false,
     spell: spellOne,

@@ -75,8 +75,3 @@ export interface Hypothesis {
   /** It was read off this layer's own values, so it says nothing of other layers. */
   isLocal?: boolean;
 }
-
-/** Whole numbers from `first` to `last`. */
-export function integers(first: number, last: number, step = 1): number[] {
-  return Array.from({ length: Math.max(0, Math.floor((last - first) / step) + 1) }, (_, index) => first + index * step);
-}

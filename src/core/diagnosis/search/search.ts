@@ -205,7 +205,9 @@ class Search {
       phase === 'both' || (phase === 'decode') === token >= bench.replay.sequence.promptTokens;
     return {
       recording: keepTokens(recording, isInPhase) ?? recording,
-      ...{ isCheap, files: bench.files, tokenizerSize: bench.tokenizerSize },
+      isCheap,
+      files: bench.files,
+      tokenizerSize: bench.tokenizerSize,
       stage: phasedStage(model, name).prefill,
       expected: verdict.expected,
       suspects: own,

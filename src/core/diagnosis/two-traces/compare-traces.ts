@@ -5,17 +5,19 @@ import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
+import { f16Headroom } from '../against-model/quality.ts';
+import { allFinite, peakOf, rootMeanSquare } from '../arrays.ts';
+import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import type { Judgement } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
-import { coarser, peakOf, rootMeanSquare, roundingOf } from '../ladder/noise.ts';
+import { coarser, roundingOf } from '../ladder/noise.ts';
 import { describePattern } from '../ladder/pattern.ts';
-import { allFinite, keepTokens, rowOfToken } from '../ladder/rows.ts';
-import { rowDistance, visitShared, type Examination, type Observations } from '../observations.ts';
-import { f16Headroom } from '../quality.ts';
+import { keepTokens, rowOfToken } from '../ladder/rows.ts';
+import { precisionOfValues, storageNamed } from '../ladder/runtime-noise.ts';
+import type { Examination, Observations } from '../observations.ts';
 import { conclude } from '../report/conclude.ts';
 import { samplingCauses, tokenCauses } from '../report/name-causes.ts';
 import { CAUSE_IDS, NON_FINITE_ERROR } from '../result.ts';
-import { precisionOfValues, storageNamed } from '../runtime-noise.ts';
 import { judgeSampling } from '../sampling/judge-sampling.ts';
 import { compareTokens } from '../tokens/judge-tokens.ts';
 import { judgeTokenIds } from './token-ids.ts';
@@ -51,7 +53,7 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
   const promptTokens = candidate.metadata.promptTokens ?? tokens.length;
   const tokenVerdict = judgeTokenIds(candidate, reference);
   const differing = tokens.findIndex((token, index) => reference.tokens && reference.tokens[index] !== token);
-  const sharedRows = differing < 0 ? Infinity : differing;
+  const sharedLength = differing < 0 ? Infinity : differing;
 
   const stated = (trace: Trace): Precision => coarser(trace.metadata.precision ?? 'f32', precisionOfValues(trace));
   const precision = coarser(pair.precision ?? stated(candidate), stated(reference));
@@ -60,7 +62,7 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
   const rungs: Rung[] = [];
   let [worstSoFar, lastLayer] = [0, 0];
   for (const { name, step, layer } of steps) {
-    const shared = sharedPart(name, candidate, reference, sharedRows);
+    const shared = sharedPart(name, candidate, reference, sharedLength);
     if (!shared) continue;
     recordings.set(name, shared.actual);
     const depth =
@@ -76,7 +78,12 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
         { step, headDim: null, promptTokens, precision },
       );
     rungs.push({
-      ...{ name, step, layer, judgement, expected: shared.wanted, cause: null },
+      name,
+      step,
+      layer,
+      judgement,
+      expected: shared.wanted,
+      cause: null,
       status: isAfterFault && !judgement.passes ? 'inherited' : status,
       pattern: isAfterFault || judgement.passes ? null : pattern(),
     });
@@ -89,7 +96,11 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
   if (first && explained[0]?.confirmed) Object.assign(first, { cause: explained[0].id, pattern: null });
   const logits = candidate.recordings.get('logits');
   const sampling = judgeSampling({
-    ...{ tokens, promptTokens, metadata: candidate.metadata, tokenizer, model: null },
+    tokens,
+    promptTokens,
+    metadata: candidate.metadata,
+    tokenizer,
+    model: null,
     logits:
       logits?.kind === 'dense'
         ? { rows: logits, own: true, relativeSlack: 4 * roundingOf(precisionOfValues(candidate)) }
@@ -100,8 +111,17 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
     one.kind === 'dense' ? [[name, peakOf(one.values)] as const] : [],
   );
   const observations: Observations = {
-    ...{ tokenVerdict, steps, recordings, rungs, sampling, findings: [], findingsApply: false, filesExplainIt: null },
-    ...{ doubt: null, quality: null, shape: null },
+    tokenVerdict,
+    steps,
+    recordings,
+    rungs,
+    sampling,
+    findings: [],
+    findingsApply: false,
+    filesExplainIt: null,
+    doubt: null,
+    quality: null,
+    shape: null,
     tokens: compareTokens(tokenizer, reference.metadata.prompt ?? null, tokenVerdict?.expected ?? null, {
       tokens,
       promptTokens,
@@ -115,7 +135,7 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
     ],
     skipped: [
       ...(tokenVerdict ? [] : ['Tokenization, since a trace holds no token IDs.']),
-      ...(sharedRows < tokens.length ? [`Rows from ${sharedRows} on, where the two ran different tokens.`] : []),
+      ...(sharedLength < tokens.length ? [`Rows from ${sharedLength} on, where the two ran different tokens.`] : []),
       ...(first ? ['Every cause that needs weights. Name a model with --reference or --model to try them.'] : []),
     ],
     untestedCauses: first || tokenVerdict?.divergence ? CAUSE_IDS.filter((id) => !WEIGHTLESS_CAUSES.includes(id)) : [],
@@ -155,7 +175,7 @@ interface SharedPart {
 }
 
 /** What both traces hold of one step. Where the reference is sampled, the candidate is cut down to its samples. */
-function sharedPart(name: string, candidate: Trace, reference: Trace, sharedRows: number): SharedPart | null {
+function sharedPart(name: string, candidate: Trace, reference: Trace, sharedLength: number): SharedPart | null {
   const [own, other] = [candidate.recordings.get(name), reference.recordings.get(name)];
   if (!own || !other) return null;
   if (own.width !== other.width && name !== 'logits') {
@@ -164,7 +184,7 @@ function sharedPart(name: string, candidate: Trace, reference: Trace, sharedRows
       `traces of the same model.`;
     throw new FaultlineError('different-model', message, { tensor: name });
   }
-  const actual = keepTokens(own, (token) => token < sharedRows && other.rows.includes(token));
+  const actual = keepTokens(own, (token) => token < sharedLength && other.rows.includes(token));
   const resolution = [own, other].reduce((sum, one) => sum + (one.kind === 'sampled' ? one.resolution : 0), 0);
   if (!actual || other.kind === 'dense')
     return actual && other.kind === 'dense' ? { actual, wanted: other, resolution } : null;
@@ -189,20 +209,14 @@ function sharedPart(name: string, candidate: Trace, reference: Trace, sharedRows
 }
 
 function judgeDistance({ actual, wanted, resolution }: SharedPart, limit: number): Judgement {
-  const rows: { token: number; error: number; allowance: number }[] = [];
-  visitShared(actual, wanted, (token, values, right) => {
+  const rows = sharedRows(actual, wanted).map((row) => {
     // A handful of values give a far rougher measure than a row does.
-    const allowance = limit * (1 + 4 / Math.sqrt(right.length)) + resolution / rootMeanSquare(right);
-    rows.push({ token, error: rowDistance(values, right), allowance: Number.isFinite(allowance) ? allowance : limit });
+    const allowance = limit * (1 + 4 / Math.sqrt(row.wanted.length)) + resolution / rootMeanSquare(row.wanted);
+    return { token: row.token, error: rowDistance(row), allowance: Number.isFinite(allowance) ? allowance : limit };
   });
-  const rms = (pick: (row: (typeof rows)[number]) => number): number =>
-    rootMeanSquare(Float32Array.from(rows, pick)) || 0;
   const whole = {
-    error: Math.min(
-      rms(({ error }) => error),
-      NON_FINITE_ERROR,
-    ),
-    allowance: rms(({ allowance }) => allowance),
+    error: Math.min(rootMeanSquare(rows.map(({ error }) => error)) || 0, NON_FINITE_ERROR),
+    allowance: rootMeanSquare(rows.map(({ allowance }) => allowance)) || 0,
   };
   const outliers = rows.filter(({ error, allowance }) => error > ROW_FACTOR * allowance);
   const passes = whole.error <= whole.allowance && outliers.length === 0;

@@ -1,8 +1,8 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Trace } from '../../trace/trace.ts';
+import { sameItems } from '../arrays.ts';
 import { bosDoubled } from '../causes/bos-doubled.ts';
 import { bosMissing } from '../causes/bos-missing.ts';
-import { sameItems } from '../ladder/stage-graph.ts';
 import { differencesOf } from '../tokens/align.ts';
 import { tokenDivergence, type TokenVerdict } from '../tokens/judge-tokens.ts';
 

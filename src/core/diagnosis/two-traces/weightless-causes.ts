@@ -9,6 +9,8 @@ import { LAYER_PROJECTIONS, type Weight } from '../../model/weight.ts';
 import type { Task } from '../../task.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
+import { formatSetting } from '../../wording.ts';
+import { integers, peakOf } from '../arrays.ts';
 import { embeddingScale } from '../causes/embedding-scale.ts';
 import { f16Overflow } from '../causes/f16-overflow.ts';
 import { positionOffset } from '../causes/position-offset.ts';
@@ -17,18 +19,15 @@ import { ropePairing } from '../causes/rope-pairing.ts';
 import { ropePartial } from '../causes/rope-partial.ts';
 import { ropeScaling } from '../causes/rope-scaling.ts';
 import { ropeTheta } from '../causes/rope-theta.ts';
+import { sharedRows } from '../ladder/distance.ts';
 import { judgeStage } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
-import { peakOf } from '../ladder/noise.ts';
 import { Replay } from '../ladder/replay.ts';
 import { keepTokens, rowOf } from '../ladder/rows.ts';
-import { visitShared } from '../observations.ts';
 import { tensorCauses } from '../report/name-causes.ts';
 import type { Cause, CauseId } from '../result.ts';
-import { integers } from '../search/hypothesis.ts';
 import { searchCauses } from '../search/search.ts';
 import { Trial } from '../search/trial.ts';
-import { formatSetting } from '../../wording.ts';
 
 const CAUSES = [embeddingScale, ropePairing, ropeTheta, ropeScaling, ropePartial, positionOffset];
 
@@ -150,16 +149,22 @@ function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null
     name: 'the reference trace',
     format: 'safetensors',
     spec: {
-      ...{
-        family: 'unknown',
-        vocabSize: rows.rows.length,
-        hiddenSize: width,
-        intermediateSize: width,
-        headDim,
-        layers,
-      },
-      ...{ numHeads: heads, numKvHeads: heads, maxPositions: 4096, embeddingScale: 1, learnedPositions: null },
-      ...{ finalNorm: null, tiedHead: true, logitSoftcap: null, eosTokenIds: [], precision: FULL_PRECISION },
+      family: 'unknown',
+      vocabSize: rows.rows.length,
+      hiddenSize: width,
+      intermediateSize: width,
+      headDim,
+      layers,
+      numHeads: heads,
+      numKvHeads: heads,
+      maxPositions: 4096,
+      embeddingScale: 1,
+      learnedPositions: null,
+      finalNorm: null,
+      tiedHead: true,
+      logitSoftcap: null,
+      eosTokenIds: [],
+      precision: FULL_PRECISION,
     },
     weights: new Map([weight('embed_tokens.weight', rows.rows.length), ...projections]),
     tokenizer: () => Promise.reject(new Error('A trace has no tokenizer.')),
@@ -169,18 +174,25 @@ function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null
 /** The candidate is not finite exactly where the reference passes the end of F16. */
 function overflowCause({ name, step, layer, expected, judgement }: Rung, recording: Recording): Cause | null {
   if (!expected || !judgement || peakOf(expected.values) <= F16_MAX) return null;
-  let agrees = true;
-  visitShared(recording, expected, (_, actual, wanted) => {
-    agrees &&= wanted.every((value, dim) => {
+  const agrees = sharedRows(recording, expected).every(({ actual, wanted }) =>
+    wanted.every((value, dim) => {
       const isNearTheEnd = Math.abs(Math.abs(value) / F16_MAX - 1) < 0.05;
-      return isNearTheEnd || Number.isFinite(actual[dim]) === Math.abs(value) < F16_MAX;
-    });
-  });
+      const fits = Math.abs(value) < F16_MAX;
+      return isNearTheEnd || Number.isFinite(actual[dim]) === fits;
+    }),
+  );
   if (!agrees) return null;
   const { id, livesIn, fix } = f16Overflow;
   const reach = `In the reference ${name} reaches ${formatSetting(Math.round(peakOf(expected.values)))}`;
   return {
-    ...{ id, livesIn, fix, confirmed: true, fixPatch: null, indistinguishableFrom: [], layer, phase: 'both' },
+    id,
+    livesIn,
+    fix,
+    confirmed: true,
+    fixPatch: null,
+    indistinguishableFrom: [],
+    layer,
+    phase: 'both',
     explanation: `${reach}; the candidate is infinite exactly where that passes ${formatSetting(F16_MAX)}.`,
     patch: { model: { precision: { activations: 'f16' } } },
     boundary: boundaryOf(step),

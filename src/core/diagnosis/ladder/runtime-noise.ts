@@ -1,11 +1,11 @@
 // What is known of how a trace's runtime rounds, and which weights its stages are replayed with.
-import { roundToBf16, roundToF16 } from '../compute/floats.ts';
-import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
-import type { Model } from '../model/model.ts';
-import type { Weight } from '../model/weight.ts';
-import type { Precision, Trace } from '../trace/trace.ts';
-import { coarser, type NoiseModel } from './ladder/noise.ts';
-import type { CandidateFiles } from './search/hypothesis.ts';
+import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
+import { canDecode, isQuantized, storageNoise } from '../../formats/dtypes.ts';
+import type { Model } from '../../model/model.ts';
+import type { Weight } from '../../model/weight.ts';
+import type { Precision, Trace } from '../../trace/trace.ts';
+import type { CandidateFiles } from '../search/hypothesis.ts';
+import { coarser, type NoiseModel } from './noise.ts';
 
 /** If this many values of a tensor all fit a narrower type, it was held in that type. */
 const TELLING_VALUES = 256;
@@ -65,7 +65,9 @@ export function withCandidateWeights(
   const { name, format } = reference;
   return {
     model: {
-      ...{ name, format, tokenizer: () => reference.tokenizer() },
+      name,
+      format,
+      tokenizer: () => reference.tokenizer(),
       spec: { ...reference.spec, tiedHead },
       weights: new Map([...reference.weights, ...adopted]),
     },

@@ -1,18 +1,16 @@
 // A trace may not say what its runtime's precision or weights were. Then they are estimated, and an alarm that a
 // coarser estimate would silence is turned into a question.
-import { FaultlineError } from '../errors.ts';
-import { isQuantized, storageNoise } from '../formats/dtypes.ts';
-import type { Model } from '../model/model.ts';
-import type { Task } from '../task.ts';
-import type { DenseRecording, Precision } from '../trace/trace.ts';
-import { TENSOR_CAUSES } from './causes/catalogue.ts';
-import type { Evidence } from './examine.ts';
-import type { FittedTrace } from './fit-trace.ts';
-import { walkLadder, type Walk } from './ladder/ladder.ts';
-import type { NoiseModel } from './ladder/noise.ts';
-import { Replay } from './ladder/replay.ts';
-import { distanceBetween } from './observations.ts';
-import type { ReferenceRun } from './reference-run.ts';
+import { FaultlineError } from '../../errors.ts';
+import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
+import type { Model } from '../../model/model.ts';
+import type { Task } from '../../task.ts';
+import type { DenseRecording, Precision } from '../../trace/trace.ts';
+import { TENSOR_CAUSES } from '../causes/catalogue.ts';
+import type { Evidence } from '../examine.ts';
+import { distanceBetween } from '../ladder/distance.ts';
+import { walkLadder, type Walk } from '../ladder/ladder.ts';
+import type { NoiseModel } from '../ladder/noise.ts';
+import { Replay } from '../ladder/replay.ts';
 import {
   commonestStorage,
   noiseModel,
@@ -21,7 +19,9 @@ import {
   withAssumedWeights,
   withCandidateWeights,
   type ReplayWeights,
-} from './runtime-noise.ts';
+} from '../ladder/runtime-noise.ts';
+import type { FittedTrace } from './fit-trace.ts';
+import type { ReferenceRun } from './reference-run.ts';
 
 export interface AssumedWalk {
   walk: Walk;
@@ -113,7 +113,10 @@ async function walkAssuming(
   const { model } = weights;
   const noise = noiseModel(trace, assumed.precision, weights);
   const walk = await walkLadder({
-    ...{ reference: model, recordings: fitted.recordings, files, task },
+    reference: model,
+    recordings: fitted.recordings,
+    files,
+    task,
     causes: TENSOR_CAUSES,
     replay: new Replay(fitted.sequence, noise),
     tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,

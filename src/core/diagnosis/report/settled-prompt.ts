@@ -1,5 +1,5 @@
-import { sameJson, valueAt } from '../config/json.ts';
-import type { DiagnosisRequest, DiagnosisResult } from './result.ts';
+import { sameJson, valueAt } from '../../config/json.ts';
+import type { DiagnosisRequest, DiagnosisResult } from '../result.ts';
 
 function formattingOf({ prompt, chat, runtimeConfig }: DiagnosisRequest): unknown[] {
   const keys = [

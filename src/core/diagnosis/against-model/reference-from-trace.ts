@@ -1,9 +1,9 @@
-import type { Model, Tokenizer } from '../model/model.ts';
-import { applyModelPatch } from '../model/patch/apply-patch.ts';
-import type { Task } from '../task.ts';
-import type { Trace } from '../trace/trace.ts';
-import { examineTrace, promptOf } from './examine.ts';
-import { mergeModelPatches } from './search/scope.ts';
+import type { Model, Tokenizer } from '../../model/model.ts';
+import { applyModelPatch } from '../../model/patch/apply-patch.ts';
+import type { Task } from '../../task.ts';
+import type { Trace } from '../../trace/trace.ts';
+import { examineTrace, promptOf } from '../examine.ts';
+import { mergeModelPatches } from '../search/scope.ts';
 
 /**
  * A model that computes what a trusted trace shows, so that stages can be replayed: `model` itself where the trace

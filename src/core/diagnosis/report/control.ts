@@ -1,7 +1,7 @@
-import { isQuantized } from '../formats/dtypes.ts';
-import type { ArtifactFormat } from '../formats/artifact.ts';
-import type { Control, DiagnosisResult, Side } from './result.ts';
-import { place } from './labels.ts';
+import type { ArtifactFormat } from '../../formats/artifact.ts';
+import { isQuantized } from '../../formats/dtypes.ts';
+import { place } from '../labels.ts';
+import type { Control, DiagnosisResult, Side } from '../result.ts';
 
 /** A run, as far as a control must be like the candidate. */
 export interface ControlledRun {

@@ -1,11 +1,11 @@
-import type { Model } from '../model/model.ts';
-import { createCpuEngine } from '../reference/cpu-engine.ts';
-import type { Task } from '../task.ts';
-import { isBoundary, parseStepName } from '../trace/boundaries.ts';
-import { denseRecording, type DenseRecording } from '../trace/trace.ts';
-import { peakOf } from './ladder/noise.ts';
-import type { Sequence } from './ladder/replay.ts';
-import { keepTokens } from './ladder/rows.ts';
+import type { Model } from '../../model/model.ts';
+import { createCpuEngine } from '../../reference/cpu-engine.ts';
+import type { Task } from '../../task.ts';
+import { isBoundary, parseStepName } from '../../trace/boundaries.ts';
+import { denseRecording, type DenseRecording } from '../../trace/trace.ts';
+import { peakOf } from '../arrays.ts';
+import type { Sequence } from '../ladder/replay.ts';
+import { keepTokens } from '../ladder/rows.ts';
 
 /** The reference's own run over the candidate's tokens. */
 export interface ReferenceRun {

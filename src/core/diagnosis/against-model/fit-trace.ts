@@ -1,15 +1,14 @@
 // Brings a trace from any runtime into the form that the ladder walks, or says why it is not of this model.
-import { FaultlineError } from '../errors.ts';
-import type { Model, Tokenizer } from '../model/model.ts';
-import { allStages } from '../reference/stages.ts';
-import { parseStepName } from '../trace/boundaries.ts';
-import type { Recording, Trace } from '../trace/trace.ts';
-import type { Sequence } from './ladder/replay.ts';
-import { keepTokens, rowOf } from './ladder/rows.ts';
-import { sameItems } from './ladder/stage-graph.ts';
-import { integers } from './search/hypothesis.ts';
-import { recoverTokens } from './tokens/recover-tokens.ts';
-import { list, formatSetting } from '../wording.ts';
+import { FaultlineError } from '../../errors.ts';
+import type { Model, Tokenizer } from '../../model/model.ts';
+import { allStages } from '../../reference/stages.ts';
+import { parseStepName } from '../../trace/boundaries.ts';
+import type { Recording, Trace } from '../../trace/trace.ts';
+import { list, formatSetting } from '../../wording.ts';
+import { integers, sameItems } from '../arrays.ts';
+import type { Sequence } from '../ladder/replay.ts';
+import { keepTokens, rowOf } from '../ladder/rows.ts';
+import { recoverTokens } from '../tokens/recover-tokens.ts';
 
 /** At most this many logits are judged, from the last rows: 128 MiB of them. */
 const MOST_LOGITS = 2 ** 25;

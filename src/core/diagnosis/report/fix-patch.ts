@@ -1,8 +1,8 @@
-import { leaves, mergePatch, sameJson, valueAt, type JsonObject } from '../config/json.ts';
-import type { ModelPatch, NetworkPatch } from '../config/model-patch.ts';
-import type { Model, Network } from '../model/model.ts';
-import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
-import type { NormSpec } from '../model/spec.ts';
+import { leaves, mergePatch, sameJson, valueAt, type JsonObject } from '../../config/json.ts';
+import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
+import type { Model, Network } from '../../model/model.ts';
+import { applyModelPatch, type ModelOpener } from '../../model/patch/apply-patch.ts';
+import type { NormSpec } from '../../model/spec.ts';
 
 /** A candidate that we run ourselves, and so can mend. */
 export interface Mendable {

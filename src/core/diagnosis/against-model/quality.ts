@@ -1,14 +1,14 @@
-import { F16_MAX } from '../compute/floats.ts';
-import { isQuantized } from '../formats/dtypes.ts';
-import type { Model } from '../model/model.ts';
-import { allStages, HEAD } from '../reference/stages.ts';
-import { argmax } from '../runtime/sampling.ts';
-import { advance, type Task } from '../task.ts';
-import type { DenseRecording } from '../trace/trace.ts';
-import { rootMeanSquare } from './ladder/noise.ts';
-import { rowOf, rowOfToken } from './ladder/rows.ts';
+import { F16_MAX } from '../../compute/floats.ts';
+import { isQuantized } from '../../formats/dtypes.ts';
+import type { Model } from '../../model/model.ts';
+import { allStages, HEAD } from '../../reference/stages.ts';
+import { argmax } from '../../runtime/sampling.ts';
+import { advance, type Task } from '../../task.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
+import { rootMeanSquare } from '../arrays.ts';
+import { rowOf, rowOfToken } from '../ladder/rows.ts';
+import type { Headroom, Quality } from '../result.ts';
 import type { ReferenceRun } from './reference-run.ts';
-import type { Headroom, Quality } from './result.ts';
 
 const COSTLIEST = 8;
 /** Another prompt can easily give values this many times larger. */

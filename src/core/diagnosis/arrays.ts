@@ -1,0 +1,37 @@
+// Small sums and tests over lists of numbers.
+
+/** Whole numbers from `first` to `last`. */
+export function integers(first: number, last: number, step = 1): number[] {
+  return Array.from({ length: Math.max(0, Math.floor((last - first) / step) + 1) }, (_, index) => first + index * step);
+}
+
+export function sameItems<Item>(first: readonly Item[], second: readonly Item[]): boolean {
+  return first.length === second.length && first.every((item, index) => item === second[index]);
+}
+
+export function rootMeanSquare(values: ArrayLike<number>): number {
+  let squares = 0;
+  for (let index = 0; index < values.length; index++) squares += values[index] * values[index];
+  return Math.sqrt(squares / values.length);
+}
+
+/** Of an even count, the larger of the two in the middle. NaN where there are none. */
+export function upperMedian(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+}
+
+/** The largest magnitude. NaN is passed over. */
+export function peakOf(values: Float32Array): number {
+  let peak = 0;
+  for (let index = 0; index < values.length; index++) {
+    if (Math.abs(values[index]) > peak) peak = Math.abs(values[index]);
+  }
+  return peak;
+}
+
+export function allFinite(values: Float32Array): boolean {
+  // Zero times infinity is NaN, so the loop needs no branch.
+  let sum = 0;
+  for (let index = 0; index < values.length; index++) sum += values[index] * 0;
+  return sum === 0;
+}
