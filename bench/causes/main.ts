@@ -1,6 +1,6 @@
 // Plants every cause at random in Transformers runs, diagnoses each trace, and prints how the verdicts fare.
 import { spawn } from 'node:child_process';
-import { createWriteStream, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createWriteStream, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -34,20 +34,16 @@ async function plantCases(folder: string): Promise<PlantedCase[]> {
     const published = await Promise.all(PUBLISHED.map((name) => resolveModelPath(name)));
     const counts = [options.seed, options['per-cause'], options.clean];
     const script = join(import.meta.dirname, 'plant.py');
-    const python = spawn(
-      process.env.FAULTLINE_PYTHON ?? 'python3',
-      ['-B', script, folder, ...counts, TINY.join(), published.join()],
-      {
-        stdio: ['ignore', 'pipe', 'inherit'],
-      },
-    );
-    const written = once(python.stdout.pipe(createWriteStream(answers)), 'finish');
+    const args = ['-B', script, folder, ...counts, TINY.join(), published.join()];
+    // An interrupted planting must not pass for a whole one, when the folder is used again.
+    const partial = `${answers}.partial`;
+    const python = spawn(process.env.FAULTLINE_PYTHON ?? 'python3', args, { stdio: ['ignore', 'pipe', 'inherit'] });
+    const written = once(python.stdout.pipe(createWriteStream(partial)), 'finish');
     const [code] = await once(python, 'close');
     await written;
-    if (code !== 0) {
-      rmSync(answers);
+    if (code !== 0)
       throw new Error('Planting failed. Set FAULTLINE_PYTHON to a Python with torch, transformers and gguf.');
-    }
+    renameSync(partial, answers);
   }
   const lines = readFileSync(answers, 'utf8').trim().split('\n');
   return lines.map((line) => JSON.parse(line));

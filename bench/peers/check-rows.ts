@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { CheckResult } from '../../src/core/integrity/check-result.ts';
 import { inTurns, runFaultline, runProgram } from './processes.ts';
 import { formatSeconds, type Row } from './row.ts';
 import { writeSyntheticLlama } from './synthetic-llama.ts';
@@ -11,10 +12,10 @@ export const checkRow: Row = async function* (bench) {
   ]) {
     const folder = join(bench.folder, 'checked');
     const shards = writeSyntheticLlama(folder, 2e9, shardCount);
-    const isWhollyChecked = (result: any) =>
+    const isWhollyChecked = (result: CheckResult) =>
       result.verdict === 'intact' &&
-      result.hashes.filter((hash: any) => hash.matches).length === shardCount &&
-      result.tensors.every((tensor: any) => tensor.statistics);
+      result.hashes.filter((hash) => hash.matches).length === shardCount &&
+      result.tensors.every((tensor) => tensor.statistics);
     const [ours, peer] = inTurns(bench.repeats, [
       () => runFaultline(bench, ['check', folder], isWhollyChecked),
       () => runProgram('openssl', ['dgst', '-sha256', ...shards]),

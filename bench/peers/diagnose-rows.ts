@@ -1,5 +1,6 @@
 import { linkSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { DEFAULT_DECODE_STEPS } from '../../src/main/diagnosis/capture-request.ts';
 import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
 import { modelPath, ROOT, tracePath } from '../../test/support/fixtures.ts';
@@ -8,7 +9,7 @@ import { ggufOf, promptOf } from './published-model.ts';
 import { formatSeconds, requireTool, type Bench, type Measurement, type Row } from './row.ts';
 import { writeSyntheticLlama } from './synthetic-llama.ts';
 
-const isMatch = (result: any) => result.verdict === 'match';
+const isMatch = (result: DiagnosisResult) => result.verdict === 'match';
 
 function beside(
   work: string,
@@ -45,7 +46,7 @@ export const diagnoseRow: Row = async function* (bench) {
   // Halfway down, so that the search for its cause comes on top of much clean work.
   const layer = Math.floor((await openModel(source)).spec.layers.length / 2);
   const fault = { model: { layers: { [layer]: { rope: { theta: 5000 } } } } };
-  const isNamed = ({ causes: [cause] }: any) => cause?.confirmed && cause.id === 'rope-theta';
+  const isNamed = ({ causes: [cause] }: DiagnosisResult) => cause?.confirmed && cause.id === 'rope-theta';
   const capture = [
     join(ROOT, 'resources', 'faultline_trace.py'),
     source,

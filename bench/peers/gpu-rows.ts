@@ -7,7 +7,7 @@ import { openDawn } from '../../src/main/gpu/dawn.ts';
 import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
 import { bareMatvec } from './bare-matvec.ts';
 import { runFaultline } from './processes.ts';
-import { ggufOf } from './published-model.ts';
+import { ggufOf, someTokens } from './published-model.ts';
 import { formatSeconds, median, Skipped, type Bench, type Row } from './row.ts';
 
 const PROMPT_TOKENS = 32;
@@ -31,10 +31,6 @@ async function q4kOf(bench: Bench) {
 function weightsPerToken({ spec, weights }: Model) {
   const matrices = [...weights].filter(([name]) => name.endsWith('_proj.weight'));
   return matrices.reduce((sum, [, { rows, columns }]) => sum + rows * columns, spec.vocabSize * spec.hiddenSize);
-}
-
-function someTokens({ spec }: Model, count: number) {
-  return Array.from({ length: count }, (_, index) => (index * 7919) % spec.vocabSize);
 }
 
 async function secondsOf(work: () => Promise<unknown>) {

@@ -43,7 +43,8 @@ function cellsOf({ work, ours, peer, ratio, peakMegabytes, target = {} }: Measur
     underMegabytes && { text: `under ${underMegabytes} MB`, isMet: peakMegabytes! < underMegabytes },
   ].filter((goal) => typeof goal === 'object');
   const memory = peakMegabytes ? `${peakMegabytes.toFixed(0)} MB` : '';
-  const verdict = goals.length === 0 ? '' : goals.every(({ isMet }) => isMet) ? 'met' : '**missed**';
+  const outcome = goals.every(({ isMet }) => isMet) ? 'met' : '**missed**';
+  const verdict = goals.length > 0 ? outcome : '';
   return [work, ours, peer, ratio.toFixed(2), memory, goals.map(({ text }) => text).join('; '), verdict];
 }
 

@@ -4,7 +4,7 @@ import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { runProgram } from './processes.ts';
-import { ggufOf } from './published-model.ts';
+import { ggufOf, someTokens } from './published-model.ts';
 import { median, requireTool, type Row } from './row.ts';
 
 /** Both sides run the same F16 file on every core, after one run to warm up, and give the last token's logits. */
@@ -15,7 +15,7 @@ export const prefillRow: Row = async function* (bench) {
   const repeats = bench.repeats + 2;
 
   for (const count of [32, 320]) {
-    const tokens = Array.from({ length: count }, (_, index) => (index * 7919) % model.spec.vocabSize);
+    const tokens = someTokens(model, count);
     const speeds: number[] = [];
     await withAllCores(async () => {
       while (speeds.length <= repeats) {

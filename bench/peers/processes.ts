@@ -24,7 +24,7 @@ export function runProgram(program: string, args: string[], { env = {}, mayBeRed
 }
 
 /** Runs the built command. A fast wrong answer counts for nothing, so `isRight` must accept its result. */
-export function runFaultline({ folder }: Bench, args: string[], isRight: (result: any) => boolean): Timing {
+export function runFaultline<Result>({ folder }: Bench, args: string[], isRight: (result: Result) => boolean): Timing {
   const env = { FAULTLINE_HOME: join(folder, 'home'), FAULTLINE_PEAK_FILE: join(folder, 'peak') };
   const node = ['--require', join(import.meta.dirname, 'report-peak.cjs'), join(ROOT, 'out', 'main', 'cli.js')];
   const { seconds, stdout } = runProgram(process.execPath, [...node, ...args, '--json'], { env, mayBeRed: true });

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Model } from '../../src/core/model/model.ts';
 import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
 import { runFaultline, runProgram } from './processes.ts';
 import { requireTool, type Bench } from './row.ts';
@@ -16,6 +17,11 @@ export async function promptOf(path: string, count: number) {
     if (tokenizer.encode(story.slice(0, length)).length === count) return story.slice(0, length);
   }
   throw new Error(`No start of the story is ${count} tokens long.`);
+}
+
+/** IDs spread over the vocabulary, for work whose time does not depend on the text. */
+export function someTokens({ spec }: Model, count: number) {
+  return Array.from({ length: count }, (_, index) => (index * 7919) % spec.vocabSize);
 }
 
 /** Our own conversion of the model, which llama-quantize takes from there. Each is made once a run. */

@@ -51,6 +51,11 @@ export function isBoundary(step: Step): boolean {
   return !(step in FINER_STEPS);
 }
 
+/** Whether a row of the step is its heads' values side by side. */
+export function hasHeads(step: Step): boolean {
+  return /^([qk]_|v$|attention_core$)/.test(step);
+}
+
 export function boundaryOf(step: Step): Boundary {
   return step in FINER_STEPS ? FINER_STEPS[step as keyof typeof FINER_STEPS] : (step as Boundary);
 }

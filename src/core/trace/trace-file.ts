@@ -10,7 +10,14 @@ import { formatShape, isCount, valueCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
 import { parseStepName } from './boundaries.ts';
 import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
-import { denseRecording, type DenseRecording, type Recording, type SampledRecording, type Trace } from './trace.ts';
+import {
+  addNote,
+  denseRecording,
+  type DenseRecording,
+  type Recording,
+  type SampledRecording,
+  type Trace,
+} from './trace.ts';
 
 const TRACE_FORMAT = 'faultline-trace/1';
 
@@ -22,11 +29,11 @@ const SUMMARY_KEYS = ['sum', 'min', 'max', 'mean', 'std'] as const;
 
 export function writeTraceFile({ tokens, recordings, metadata }: Trace): Uint8Array {
   const strings: Record<string, string> = { format: TRACE_FORMAT, ...formatTraceMetadata(metadata) };
-  const tensors = tokens ? [integers('tokens', tokens)] : [];
+  const tensors = tokens ? [integerTensor('tokens', tokens)] : [];
   if (!tokens) strings.tokens = 'unknown';
   for (const [name, recording] of recordings) {
     const { rows, width } = recording;
-    if (recording.kind === 'sampled' || rows.length !== tokens?.length) tensors.push(integers(name + ROWS, rows));
+    if (recording.kind === 'sampled' || rows.length !== tokens?.length) tensors.push(integerTensor(name + ROWS, rows));
     if (recording.kind === 'dense') {
       tensors.push({ name, dtype: 'F32', shape: [rows.length, width], data: recording.values });
       continue;
@@ -42,15 +49,20 @@ export function writeTraceFile({ tokens, recordings, metadata }: Trace): Uint8Ar
   return writeSafetensors(tensors, strings);
 }
 
-function integers(name: string, values: number[]): TensorToWrite {
+function integerTensor(name: string, values: number[]): TensorToWrite {
   return { name, dtype: 'I32', shape: [values.length], data: Int32Array.from(values) };
+}
+
+/** In this version of the format or any other. */
+export function claimsToBeTrace({ format }: SafetensorsHeader['metadata']): boolean {
+  return format?.startsWith('faultline-trace/') ?? false;
 }
 
 /** `ours`: every tensor is named as traces name them. `mixed`: it says that it is a trace, and only some are. */
 export function traceFileNames({ metadata, entries }: SafetensorsHeader): 'ours' | 'mixed' | 'foreign' {
   const names = entries.map(({ name }) => name.replace(/\.(rows|samples)$/, '')).filter((name) => name !== 'tokens');
   const steps = names.filter((name) => parseStepName(name));
-  const saysSo = metadata.format?.startsWith('faultline-trace/');
+  const saysSo = claimsToBeTrace(metadata);
   if (steps.length === names.length) return saysSo || names.length < entries.length ? 'ours' : 'foreign';
   return saysSo && steps.length > 0 ? 'mixed' : 'foreign';
 }
@@ -59,8 +71,8 @@ export function traceFileNames({ metadata, entries }: SafetensorsHeader): 'ours'
 export async function readTraceFile(source: ByteSource, wants: (name: string) => boolean = () => true): Promise<Trace> {
   const header = await readSafetensorsHeader(source);
   const file = source.name;
-  const { format = TRACE_FORMAT } = header.metadata;
-  if (format.startsWith('faultline-trace/') && format !== TRACE_FORMAT) {
+  const { format } = header.metadata;
+  if (claimsToBeTrace(header.metadata) && format !== TRACE_FORMAT) {
     throw invalid(file, `its format is ${format}, and this version reads ${TRACE_FORMAT}. Update Faultline`);
   }
   const arrays = new Map(safetensorsArrays(source, header).map((array) => [array.name, array]));
@@ -193,10 +205,6 @@ async function readSampled(
     );
   }
   return recording;
-}
-
-export function addNote({ metadata }: Trace, note: string): void {
-  if (!metadata.notes?.includes(note)) metadata.notes = [...(metadata.notes ?? []), note];
 }
 
 function invalid(file: string, reason: string): FaultlineError {

@@ -79,6 +79,13 @@ export interface Sample {
 
 /** Consecutive rows, the first belonging to token `firstRow`. */
 export function denseRecording(values: Float32Array, width: number, firstRow = 0): DenseRecording {
-  const rows = Array.from({ length: values.length / width }, (_, row) => firstRow + row);
-  return { kind: 'dense', width, rows, values };
+  return { kind: 'dense', width, rows: consecutiveRows(firstRow, values.length / width), values };
+}
+
+export function consecutiveRows(first: number, count: number): number[] {
+  return Array.from({ length: count }, (_, row) => first + row);
+}
+
+export function addNote({ metadata }: Trace, note: string): void {
+  if (!metadata.notes?.includes(note)) metadata.notes = [...(metadata.notes ?? []), note];
 }

@@ -10,12 +10,11 @@ import type { CaptureRequest } from '../../core/runtime/capture.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { importLlamaCppLog } from '../../core/trace/import/llama-cpp/import-log.ts';
 import { looksLikeTensorLog } from '../../core/trace/import/llama-cpp/parse-log.ts';
-import { addNote } from '../../core/trace/trace-file.ts';
-import type { Trace } from '../../core/trace/trace.ts';
+import { addNote, type Trace } from '../../core/trace/trace.ts';
 import { diskFolder, fileSource, locate } from '../files/disk.ts';
 import { runProgram, withScratchFolder } from './program.ts';
 
-export interface LlamaCppOptions {
+interface LlamaCppOptions {
   /** `llama-eval-callback`, or the folder that holds it. Default: FAULTLINE_LLAMA_CPP, else the PATH. */
   binary?: string;
   /** More of llama.cpp's own arguments, such as `-ngl 99`, one an entry. */

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 
-export interface ProgramOptions {
+interface ProgramOptions {
   signal?: AbortSignal;
   /** A file descriptor that takes both stdout and stderr. Without one, stderr is read by line. */
   output?: number;

@@ -11,7 +11,7 @@ import { fileSource, locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
 import { runProgram, withScratchFolder } from './program.ts';
 
-export interface TransformersOptions {
+interface TransformersOptions {
   /** The interpreter. Default: FAULTLINE_PYTHON, else the first Python on the PATH that has the packages. */
   python?: string;
   precision?: Precision;

@@ -7,7 +7,7 @@ import { runCheck } from '../integrity/run-check.ts';
 import { openModel } from '../models/resolve.ts';
 import type { CheckedModel, Located } from './open-side.ts';
 
-export type InspectedFiles =
+type InspectedFiles =
   | { files: ComparedFiles; findings: Finding[] }
   /** Too damaged to load. */
   | { files: null; findings: Finding[]; reason: string };

@@ -29,7 +29,7 @@ export interface Setting {
   task: Task;
 }
 
-export interface Examined extends ControlledRun, Examination {
+interface Examined extends ControlledRun, Examination {
   result: Examination['result'];
   referenceSide: Side;
 }
@@ -51,17 +51,12 @@ export async function examineCandidate(
   let examination: Examination;
   try {
     if (inspected && !inspected.files) throw new FaultlineError('damaged-artifact', inspected.reason);
-    run =
-      candidate.kind === 'model' && files
-        ? await runFiles(files, source?.model ?? null, trusted, setting)
-        : {
-            trace: await readTrace(
-              candidate,
-              { model: files?.model ?? source?.model, nameMap: request.nameMap, prompt: request.prompt },
-              task,
-            ),
-            engine: null,
-          };
+    if (candidate.kind === 'model' && files) {
+      run = await runFiles(files, source?.model ?? null, trusted, setting);
+    } else {
+      const options = { model: files?.model ?? source?.model, nameMap: request.nameMap, prompt: request.prompt };
+      run = { trace: await readTrace(candidate, options, task), engine: null };
+    }
     examination = await examineRun({ ...run, files, findings, trusted }, setting);
   } catch (error) {
     const followsFromDamage = error instanceof FaultlineError && DAMAGE_CODES.test(error.code) && hasErrors(findings);
@@ -93,11 +88,12 @@ function describeSide(
   trace: Trace | null,
   known: Pick<Side, 'engine' | 'weights'> & { precision?: Side['precision'] },
 ): Side {
+  const wasRun = trace?.tokens || trace?.recordings.size;
   return {
     name,
     kind,
     engine: known.engine,
-    runtime: trace?.metadata.runtime ?? (trace?.tokens || trace?.recordings.size ? 'unknown runtime' : 'not run'),
+    runtime: trace?.metadata.runtime ?? (wasRun ? 'unknown runtime' : 'not run'),
     precision: known.precision ?? trace?.metadata.precision ?? (trace ? precisionOfValues(trace) : 'f32'),
     weights: known.weights ?? storageNamed(trace?.metadata.weights ?? ''),
   };

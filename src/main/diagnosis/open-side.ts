@@ -19,7 +19,8 @@ export interface Located {
 export async function locateSide(reference: string, task: Task): Promise<Located> {
   const path = await resolveModelPath(reference, task);
   const location = await locate(path);
-  const name = /^hf:/i.test(reference) ? reference : location.file ? basename(path) : location.folder.name;
+  const localName = location.file ? basename(path) : location.folder.name;
+  const name = /^hf:/i.test(reference) ? reference : localName;
   return { kind: (await isTrace(location)) ? 'trace' : 'model', name, path };
 }
 

@@ -7,7 +7,7 @@ import { captureTrace, type CaptureRequest } from '../../core/runtime/capture.ts
 import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 
-export type EngineChoice = 'auto' | 'cpu' | 'webgpu';
+type EngineChoice = 'auto' | 'cpu' | 'webgpu';
 
 /** A run of a model, for another process to make. Plain JSON. */
 export interface CandidateJob {

@@ -20,7 +20,7 @@ import { locateSide } from './open-side.ts';
 import { runModel } from './run-candidate.ts';
 
 /** The arguments of `faultline capture`. */
-export interface CaptureCommand {
+interface CaptureCommand {
   model: string;
   with: 'cpu' | 'webgpu' | 'transformers' | 'llama.cpp';
   out: string;
@@ -35,7 +35,7 @@ export interface CaptureCommand {
   overwrite?: boolean;
 }
 
-export interface CaptureResult {
+interface CaptureResult {
   path: string;
   runtime: string | null;
   tokens: number[] | null;

@@ -13,13 +13,11 @@ import { examineCandidate, type Setting } from './examine-candidate.ts';
 import { locateSide, openReference } from './open-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
-export type { CandidateJob, CandidateRunner } from './run-candidate.ts';
-
-export interface DiagnosisServices {
+interface DiagnosisServices {
   runCandidate?: CandidateRunner;
 }
 
-export const DIAGNOSIS_RUN = 'diagnose';
+const DIAGNOSIS_RUN = 'diagnose';
 
 /** Diagnoses, and keeps the run and its traces in history. */
 export async function runDiagnosis(

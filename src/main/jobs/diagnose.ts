@@ -1,7 +1,8 @@
 import type { DiagnosisRequest, DiagnosisResult } from '../../core/diagnosis/result.ts';
 import type { Task } from '../../core/task.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';
-import { runDiagnosis, type CandidateJob, type CandidateRunner } from '../diagnosis/run-diagnosis.ts';
+import type { CandidateJob, CandidateRunner } from '../diagnosis/run-candidate.ts';
+import { runDiagnosis } from '../diagnosis/run-diagnosis.ts';
 import { fileSource } from '../files/disk.ts';
 
 /** Has the window make a run. Resolves to the path of its trace file, or to null where the window has no adapter. */

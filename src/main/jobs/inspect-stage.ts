@@ -5,21 +5,20 @@ import { inspectTensor } from '../../core/inspection/inspect-tensor.ts';
 import { topLogits } from '../../core/inspection/top-logits.ts';
 import type { Tokenizer } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
-import { parseStepName } from '../../core/trace/boundaries.ts';
+import { hasHeads, parseStepName } from '../../core/trace/boundaries.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';
 import type { Recording } from '../../core/trace/trace.ts';
 import { fileSource } from '../files/disk.ts';
 import { openHistory } from '../history/history.ts';
 import { openModel } from '../models/resolve.ts';
 
-const STEPS_BY_HEAD = /^([qk]_|v$|attention_core$)/;
-
 export async function inspectStage({ runId, name, against }: InspectionRequest, task: Task): Promise<StageInspection> {
   const { request, result } = openHistory().requireRun<DiagnosisRequest, DiagnosisResult>(runId);
   const candidate = await readRecording(runId, 'candidate', name);
   const reference = await readRecording(runId, against, name);
-  const hasHeads = STEPS_BY_HEAD.test(parseStepName(name)?.step ?? '');
-  const inspection = inspectTensor(candidate, reference, (hasHeads && result?.shape?.headDim) || null);
+  const step = parseStepName(name)?.step;
+  const headDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
+  const inspection = inspectTensor(candidate, reference, headDim ?? null);
   if (name !== 'logits') return { inspection, topLogits: null };
 
   const tokenizer = await anyTokenizer([request.reference, request.model, request.candidate], task);

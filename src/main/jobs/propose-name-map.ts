@@ -1,7 +1,8 @@
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Task } from '../../core/task.ts';
-import { proposeNameMap, type NameMapProposal } from '../../core/trace/import/import-trace.ts';
+import type { NameMapProposal } from '../../core/trace/import/dump/propose.ts';
+import { proposeNameMap } from '../../core/trace/import/import-trace.ts';
 import { locateSide } from '../diagnosis/open-side.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';

@@ -1,10 +1,11 @@
 // Brings a trace from any runtime into the form that the ladder walks, or says why it is not of this model.
 import { FaultlineError } from '../../errors.ts';
+import { listSome } from '../../formats/file-names.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { Recording, Trace } from '../../trace/trace.ts';
-import { list, formatSetting } from '../../wording.ts';
+import { formatSetting } from '../../wording.ts';
 import { integers, sameItems } from '../arrays.ts';
 import type { Sequence } from '../ladder/replay.ts';
 import { keepTokens, rowOf } from '../ladder/rows.ts';
@@ -36,8 +37,7 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
   requireSameShapes(trace, model, tokenizerSize);
   const names = new Set(allStages(model).map((stage) => stage.name));
   const foreign = [...trace.recordings.keys()].filter((name) => !names.has(name));
-  if (foreign.length > 0)
-    skipped.push(`${list(foreign.slice(0, 4))}${foreign.length > 4 ? ' and more' : ''}: the model has no such steps.`);
+  if (foreign.length > 0) skipped.push(`${listSome(foreign)}: the model has no such steps.`);
 
   const logitRows = (trace.recordings.get('logits')?.rows ?? integers(promptTokens - 1, length - 1)).filter(
     (row) => row < length,
@@ -120,7 +120,7 @@ export function withPromptLength(trace: Trace, promptIds: number[] | null, token
   };
 }
 
-export interface KnownTokens {
+interface KnownTokens {
   tokens: number[];
   /** Whether some of the prompt's IDs were taken on trust. */
   assumed: boolean;

@@ -1,7 +1,7 @@
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { isOneOf, shortNames, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
 
-const ORDERS = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as const;
+const OPPOSITE_ORDER = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as const;
 
 export const qkPermutation: TensorCause = {
   id: 'qk-permutation',
@@ -17,12 +17,12 @@ export const qkPermutation: TensorCause = {
       const withBiases = group.flatMap((stage) => stage.weights);
       const forms = withBiases.length > matrices.length ? [withBiases, matrices] : [matrices];
       return forms.flatMap((weights) =>
-        Object.values(ORDERS).map((reorder): Hypothesis => {
+        Object.values(OPPOSITE_ORDER).map((reorder): Hypothesis => {
           const move = reorder === 'to-half' ? 'row 2j at j' : 'row j at 2j';
           const size = site.reference.spec.headDim;
           return {
             patch: () => transforming(weights, { reorder }),
-            undo: () => transforming(weights, { reorder: ORDERS[reorder] }),
+            undo: () => transforming(weights, { reorder: OPPOSITE_ORDER[reorder] }),
             subjects: shortNames(matrices),
             explain: (_, label) =>
               `The rows of ${label} are in the other RoPE order: each head of ${size} has its ${move}.`,

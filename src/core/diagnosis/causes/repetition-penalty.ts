@@ -3,6 +3,8 @@ import { formatSetting } from '../../wording.ts';
 import { integers } from '../arrays.ts';
 import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
 
+const HUNDREDTHS = [...integers(50, 300), ...integers(310, 2000, 10)];
+const LARGEST_PENALTY = 1000;
 /** Those that runtimes default to, then steps of 0.01 to 3, then wider ones. */
 const PENALTIES = [
   1,
@@ -11,9 +13,9 @@ const PENALTIES = [
   1.05,
   1.2,
   1.15,
-  ...[...integers(50, 300), ...integers(310, 2000, 10)].map((n) => n / 100),
+  ...HUNDREDTHS.map((hundredths) => hundredths / 100),
   50,
-  1000,
+  LARGEST_PENALTY,
 ];
 /** A penalty is confirmed only where plain sampling would give these very tokens less often than this. */
 const COINCIDENCE = 0.05;
@@ -30,15 +32,7 @@ export const repetitionPenalty: SamplingCause = {
       choices.every((choice) => shortfall(choice, { ...claimed, repetitionPenalty: penalty }) <= 0),
     );
     if (fitting.length === 0) return null;
-    const [least, most] = [Math.min(...fitting), Math.max(...fitting)];
-    const range =
-      most === PENALTIES.at(-1)
-        ? `${formatSetting(least)} or more`
-        : `${formatSetting(least)} to ${formatSetting(most)}`;
-    const applied =
-      fitting[0] === 1
-        ? 'no repetition penalty'
-        : `a repetition penalty of ${least === most ? formatSetting(least) : range}`;
+    const applied = fitting[0] === 1 ? 'no repetition penalty' : `a repetition penalty of ${spanOf(fitting)}`;
     return {
       confirmed: fitting[0] === 1 || likeliestTemperature(site).likelihood < COINCIDENCE,
       explanation:
@@ -48,3 +42,9 @@ export const repetitionPenalty: SamplingCause = {
     };
   },
 };
+
+function spanOf(penalties: number[]): string {
+  const [least, most] = [Math.min(...penalties), Math.max(...penalties)];
+  if (least === most) return formatSetting(least);
+  return `${formatSetting(least)} ${most === LARGEST_PENALTY ? 'or more' : `to ${formatSetting(most)}`}`;
+}

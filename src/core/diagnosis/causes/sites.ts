@@ -4,8 +4,8 @@ import type { LayerNormName, NormSpec, RopeSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage, StageKind } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import type { Site } from '../search/hypothesis.ts';
 import { list } from '../../wording.ts';
+import type { Site } from '../search/hypothesis.ts';
 
 export function suspectsOf(site: Site, kind: StageKind): Stage[] {
   return site.suspects.filter((stage) => stage.kind === kind);
@@ -42,7 +42,7 @@ export function singlesAndGroups<Item>(items: Item[], groups: ((item: Item) => b
 }
 
 /** Norms that may share a mistake. */
-export interface NormGroup {
+interface NormGroup {
   /** The first one's settings. */
   spec: NormSpec;
   subjects: string[];

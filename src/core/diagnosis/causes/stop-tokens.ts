@@ -1,7 +1,7 @@
 import type { SamplingHypothesis } from '../sampling/sampling-cause.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 
-export interface StopSite {
+interface StopSite {
   /** The sampled tokens, the last of which was not fed, and the index in the sequence of the first. */
   sampled: number[];
   firstIndex: number;

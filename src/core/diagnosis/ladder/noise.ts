@@ -64,7 +64,7 @@ function signs(label: string): () => number {
 }
 
 /** The draws from this one on vary in size as real rounding does, to show how large the noise can be by chance. */
-export const FIRST_VARYING_DRAW = 2;
+const FIRST_VARYING_DRAW = 2;
 
 /** Uniform numbers with the same RMS as `signs`. */
 function varyingSizes(label: string): () => number {
@@ -138,7 +138,7 @@ function disturbProductInput(input: Float32Array, matrix: Weight, noise: NoiseMo
   return jitterRuns(moved, length, (run) => peakOf(run) / 127 / Math.sqrt(12), 0, sign);
 }
 
-export interface DisturbedRun {
+interface DisturbedRun {
   stage: Stage;
   context: StageContext;
   /** The inputs with the noise that they have gathered so far. */

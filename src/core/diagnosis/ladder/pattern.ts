@@ -1,4 +1,4 @@
-import type { Step } from '../../trace/boundaries.ts';
+import { hasHeads, type Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording } from '../../trace/trace.ts';
 import { formatSetting, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
@@ -6,7 +6,7 @@ import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
 import { rowOfToken } from './rows.ts';
 
-export interface PatternContext {
+interface PatternContext {
   step: Step;
   /** Null where it is not known. */
   headDim: number | null;
@@ -28,7 +28,6 @@ interface Tally {
   errorSquaresByDim: Float64Array;
 }
 
-const STEPS_WITH_HEADS = /^([qk]_|v$|attention_core)/;
 /** A pattern is named where it accounts for this much of the squared error. */
 const MOST = 0.95;
 
@@ -126,7 +125,7 @@ function holdersOf(shares: ArrayLike<number>, total: number): number[] | null {
 function describeDimensions({ errorSquaresByDim: byDim, errorSquares }: Tally, context: PatternContext): string[] {
   if (errorSquares === 0) return [];
   const { headDim, step } = context;
-  if (headDim !== null && STEPS_WITH_HEADS.test(step)) {
+  if (headDim !== null && hasHeads(step)) {
     const byHead = new Float64Array(byDim.length / headDim);
     const byDimOfHead = new Float64Array(headDim);
     byDim.forEach((squares, dim) => {

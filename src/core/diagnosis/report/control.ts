@@ -17,7 +17,7 @@ const HOW_TO_MAKE: Record<ArtifactFormat, string> = {
   safetensors: 'export it again with your own tool, without quantizing',
 };
 
-export function needsControl({ side, result }: ControlledRun): boolean {
+function needsControl({ side, result }: ControlledRun): boolean {
   return (
     result.verdict === 'diverged' && result.classification !== 'tokenization' && isQuantized(side.weights ?? 'F32')
   );

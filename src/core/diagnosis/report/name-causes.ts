@@ -17,6 +17,12 @@ import { mendingPatch, type Mendable } from './fix-patch.ts';
 /** More sentences than this about one cause say nothing new. */
 const MOST_SENTENCES = 3;
 
+const PHASE_WORDS: Record<Scope['phase'], string> = {
+  both: '',
+  prefill: ', in prefill only',
+  decode: ', in decode steps only',
+};
+
 function outsideLayers(
   { id, livesIn, fix }: CauseText,
   { boundary, error, allowance }: Divergence,
@@ -144,5 +150,5 @@ function explain(faults: Fault[]): string[] {
 function scopeOf({ layers, phase, only }: Scope, layerCount: number): string {
   const where = layers.length === layerCount ? 'every layer' : numbered('layer', layers);
   const which = only ? `the ${only === 'keyRope' ? 'keys' : 'queries'} alone, in ` : '';
-  return `It fits ${which}${where}${{ both: '', prefill: ', in prefill only', decode: ', in decode steps only' }[phase]}.`;
+  return `It fits ${which}${where}${PHASE_WORDS[phase]}.`;
 }

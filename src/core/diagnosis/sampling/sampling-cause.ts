@@ -15,7 +15,7 @@ export interface Choice {
   slack: number;
 }
 
-export interface SamplingSite {
+interface SamplingSite {
   choices: Choice[];
   /** Those that the claimed settings cannot give. */
   wrong: Choice[];
@@ -45,12 +45,22 @@ export function shortfall({ logits: raw, seen, token, slack }: Choice, settings:
   if (token >= logits.length) return Infinity;
   if (isGreedy(settings)) return logits[argmax(logits)] - logits[token] - slack;
   // Runtimes differ in whether top-p comes before the temperature, so the wider of the two pools counts.
-  const pools = [settings, { ...settings, temperature: 1 }].map((order) => samplingPool(logits, order));
-  const [pool, widest] = [pools[0], settings.topP < 1 && pools[1].length > pools[0].length ? pools[1] : pools[0]];
-  let [last, tail] = [pool.length - 1, 0];
-  while (last > 0 && (tail += pool[last].probability) < IMPLAUSIBLE) last--;
+  const pool = samplingPool(logits, settings);
+  const beforeTemperature = settings.topP < 1 ? samplingPool(logits, { ...settings, temperature: 1 }) : pool;
+  const widest = beforeTemperature.length > pool.length ? beforeTemperature : pool;
+  const last = lastPlausible(pool);
   const lowest = last === pool.length - 1 ? widest[widest.length - 1] : pool[last];
   return logits[lowest.token] - logits[token] - slack;
+}
+
+/** The index of the last token of a pool, likeliest first, that is not in its implausible tail. */
+function lastPlausible(pool: { probability: number }[]): number {
+  let tail = 0;
+  for (let index = pool.length - 1; index > 0; index--) {
+    tail += pool[index].probability;
+    if (tail >= IMPLAUSIBLE) return index;
+  }
+  return 0;
 }
 
 /** The temperature, from 0.05 to 20, under which these choices are likeliest, and their probability under it. */

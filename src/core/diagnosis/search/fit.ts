@@ -1,12 +1,12 @@
 import type { Parameter } from './hypothesis.ts';
 
-export interface Fit {
+interface Fit {
   value: number;
   /** The squared misfit. */
   loss: number;
 }
 
-export interface FitOptions {
+interface FitOptions {
   gridPoints: number;
   /** Whether a loss is as good as the best, within what noise could change. */
   isAsGood(loss: number, best: number): boolean;

@@ -11,7 +11,7 @@ import { confine, type Scope } from './scope.ts';
 import type { Trial } from './trial.ts';
 
 /** A hypothesis with its parameter fitted and its scope chosen. */
-export interface Attempt extends Scope {
+interface Attempt extends Scope {
   cause: TensorCause;
   hypothesis: Hypothesis;
   value: number;
@@ -22,7 +22,7 @@ export interface Proven extends Attempt {
   verdict: Verdict;
 }
 
-export interface SearchResult {
+interface SearchResult {
   /** The mistakes that together reproduce the stage: one, rarely two. Empty where none do. */
   proven: Proven[];
   /** Other causes that reproduce it as well as `proven` does. */
@@ -195,14 +195,13 @@ class Search {
   /** A mistake in several layers is proposed from the one with the most suspects. */
   #siteOf(suspects: Stage[], { layers, phase }: Scope, isCheap: boolean): Site {
     const { bench, model, name, recording, verdict } = this.#trial;
-    const bySize = layers.map((layer) => suspects.filter((stage) => stage.layer === layer));
-    const own = bySize.reduce(
-      (fullest, stages) => (stages.length > fullest.length ? stages : fullest),
-      layers.length > 0 ? [] : suspects.filter((stage) => stage.layer === null),
-    );
+    const suspectsIn = (layer: number | null): Stage[] => suspects.filter((stage) => stage.layer === layer);
+    const byLayer = layers.length > 0 ? layers.map(suspectsIn) : [suspectsIn(null)];
+    const own = byLayer.reduce((fullest, stages) => (stages.length > fullest.length ? stages : fullest));
     const { layer } = own[0];
-    const isInPhase = (token: number): boolean =>
-      phase === 'both' || (phase === 'decode') === token >= bench.replay.sequence.promptTokens;
+    const phaseOf = (token: number): Scope['phase'] =>
+      token < bench.replay.sequence.promptTokens ? 'prefill' : 'decode';
+    const isInPhase = (token: number): boolean => phase === 'both' || phase === phaseOf(token);
     return {
       recording: keepTokens(recording, isInPhase) ?? recording,
       isCheap,

@@ -24,7 +24,7 @@ import { judgeTokenIds } from './token-ids.ts';
 import { stepsOf } from './trace-steps.ts';
 import { weightlessCauses, WEIGHTLESS_CAUSES } from './weightless-causes.ts';
 
-export interface TracePair {
+interface TracePair {
   candidate: Trace;
   reference: Trace;
   /** Only for spelling tokens. */

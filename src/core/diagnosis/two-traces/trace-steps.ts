@@ -3,9 +3,23 @@ import type { Trace } from '../../trace/trace.ts';
 import type { Observations } from '../observations.ts';
 
 const ORDER_IN_LAYER: readonly Step[] = [
-  ...(['input_norm', 'q_proj', 'q_pre_rope', 'k_proj', 'k_pre_rope', 'v', 'q_post_rope', 'k_post_rope'] as const),
-  ...(['attention_core', 'attention_output', 'attention_residual', 'ffn_input', 'ffn_gate', 'ffn_up'] as const),
-  ...(['ffn_activation', 'ffn_output', 'layer_output'] as const),
+  'input_norm',
+  'q_proj',
+  'q_pre_rope',
+  'k_proj',
+  'k_pre_rope',
+  'v',
+  'q_post_rope',
+  'k_post_rope',
+  'attention_core',
+  'attention_output',
+  'attention_residual',
+  'ffn_input',
+  'ffn_gate',
+  'ffn_up',
+  'ffn_activation',
+  'ffn_output',
+  'layer_output',
 ];
 const OUTSIDE_LAYERS: Partial<Record<Step, number>> = { embeddings: -1, final_norm: 1e9, logits: 2e9 };
 

@@ -22,6 +22,7 @@ import { ropeTheta } from '../causes/rope-theta.ts';
 import { sharedRows } from '../ladder/distance.ts';
 import { judgeStage } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
+import type { NoiseModel } from '../ladder/noise.ts';
 import { Replay } from '../ladder/replay.ts';
 import { keepTokens, rowOf } from '../ladder/rows.ts';
 import { tensorCauses } from '../report/name-causes.ts';
@@ -33,7 +34,11 @@ const CAUSES = [embeddingScale, ropePairing, ropeTheta, ropeScaling, ropePartial
 
 export const WEIGHTLESS_CAUSES: readonly CauseId[] = [
   ...CAUSES.map(({ id }) => id),
-  ...(['f16-overflow', 'bos-missing', 'bos-doubled', 'repetition-penalty', 'sampler'] as const),
+  'f16-overflow',
+  'bos-missing',
+  'bos-doubled',
+  'repetition-penalty',
+  'sampler',
 ];
 
 interface Pair {
@@ -52,40 +57,38 @@ export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Prom
 
   const length = (recording.rows.at(-1) ?? 0) + 1;
   const whole = (trace: Trace, name: string): DenseRecording | null => {
-    const kept =
-      trace.recordings.has(name) && keepTokens(trace.recordings.get(name) as Recording, (token) => token < length);
-    return kept && kept.kind === 'dense' && kept.rows.length === length ? kept : null;
+    const recorded = trace.recordings.get(name);
+    const kept = recorded && keepTokens(recorded, (token) => token < length);
+    return kept?.kind === 'dense' && kept.rows.length === length ? kept : null;
   };
-  const replayFrom = (inputName: string, input: DenseRecording | null): Replay => {
-    const { precision, promptTokens } = pair;
-    const storageOf = (): { dtype: string; exact: boolean } => ({ dtype: 'F32', exact: true });
-    const sequence = { tokens: integers(0, length - 1), promptTokens, logitRows: [] };
-    const replay = new Replay(sequence, {
-      precision,
-      kvPrecision: precision,
-      roundedRecordings: false,
-      ggml: false,
-      normOffset: 0,
-      storageOf,
-    });
-    replay.anchor(inputName, input);
-    return replay;
-  };
+  const newReplay = (): Replay =>
+    new Replay({ tokens: integers(0, length - 1), promptTokens: pair.promptTokens, logitRows: [] }, plainNoise(pair));
 
   const wanted = whole(pair.reference, rung.name);
   if (!wanted) return [];
-  if (rung.step === 'embeddings') return search(rung, pair, outline(wanted, 0, null, 2), replayFrom('', null), task);
+  if (rung.step === 'embeddings') return search(rung, pair, outline(wanted, 0, null, 2), newReplay(), task);
   if (!rung.step.endsWith('_post_rope')) return [];
 
   const inputName = rung.name.replace('_post_', '_pre_');
   const [ownInput, referenceInput] = [whole(pair.candidate, inputName), whole(pair.reference, inputName)];
   if (!ownInput || !referenceInput) return [];
+  const replayFrom = (input: DenseRecording): Replay => {
+    const replay = newReplay();
+    replay.anchor(inputName, input);
+    return replay;
+  };
   for (const { rope, headDim } of possibleRopes(referenceInput, wanted)) {
     const model = outline(wanted, (rung.layer ?? 0) + 1, rope, headDim);
-    const fits = await judgeStage(replayFrom(inputName, referenceInput), model, rung.name, wanted, 'ladder');
-    if (fits.passes) return search(rung, pair, model, replayFrom(inputName, ownInput), task);
+    const fits = await judgeStage(replayFrom(referenceInput), model, rung.name, wanted, 'ladder');
+    if (fits.passes) return search(rung, pair, model, replayFrom(ownInput), task);
   }
   return [];
+}
+
+/** Rounding alone: no weight is multiplied by. */
+function plainNoise({ precision }: Pair): NoiseModel {
+  const storageOf: NoiseModel['storageOf'] = () => ({ dtype: 'F32', exact: true });
+  return { precision, kvPrecision: precision, roundedRecordings: false, ggml: false, normOffset: 0, storageOf };
 }
 
 async function search(rung: Rung, { recordings }: Pair, model: Model, replay: Replay, task: Task): Promise<Cause[]> {
@@ -112,9 +115,9 @@ function* possibleRopes(before: DenseRecording, after: DenseRecording): Generato
         );
         const measured = (frequencies[1] / frequencies[0]) ** (-headDim / 2);
         if (!(measured > 1 && measured < 1e12)) continue;
-        for (const theta of isScaled
-          ? [Number(measured.toPrecision(2))]
-          : [1, 2, 3, 7].map((digits) => Number(measured.toPrecision(digits)))) {
+        // Divisors make up for any base, so one rounding of it will do.
+        for (const digits of isScaled ? [2] : [1, 2, 3, 7]) {
+          const theta = Number(measured.toPrecision(digits));
           const divisors = frequencies.map(
             (frequency, pair) => theta ** ((-2 * pair) / headDim) / Math.max(frequency, 1e-30),
           );

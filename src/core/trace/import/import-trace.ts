@@ -17,8 +17,6 @@ import { importLlamaCppLog } from './llama-cpp/import-log.ts';
 import { looksLikeTensorLog } from './llama-cpp/parse-log.ts';
 import { importSavedLogits, savedLogitsStems, stemOfSavedLogits } from './llama-cpp/saved-logits.ts';
 
-export type { NameMap, Placement } from './dump/name-map.ts';
-export type { NameMapProposal, ProposedTensor } from './dump/propose.ts';
 export { parseNameMap };
 
 export interface ImportOptions extends Omit<DumpOptions, 'nameMap'> {

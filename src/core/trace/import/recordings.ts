@@ -1,11 +1,7 @@
-import { joinRows } from '../../runtime/capture.ts';
 import type { ModelSpec } from '../../model/spec.ts';
+import { joinRows } from '../../runtime/capture.ts';
 import { parseStepName, stepName } from '../boundaries.ts';
 import type { Recording, SampledRecording } from '../trace.ts';
-
-export function rowRange(first: number, count: number): number[] {
-  return Array.from({ length: count }, (_, row) => first + row);
-}
 
 /** One recording for each step, from those of successive forward passes. A part unlike the first is left out. */
 export function joinPasses(passes: readonly Map<string, Recording>[]): Map<string, Recording> {
@@ -47,7 +43,8 @@ function joinSummaries(parts: SampledRecording[], rowCount: number): Summary {
   if (has('min')) summary.min = parts.reduce((least, part) => Math.min(least, of(part, 'min')), Infinity);
   if (has('max')) summary.max = parts.reduce((most, part) => Math.max(most, of(part, 'max')), -Infinity);
   if (has('mean')) {
-    const mean = (summary.mean = average((part) => of(part, 'mean')));
+    const mean = average((part) => of(part, 'mean'));
+    summary.mean = mean;
     if (has('std')) summary.std = Math.sqrt(average((part) => of(part, 'std') ** 2 + (of(part, 'mean') - mean) ** 2));
   }
   return summary;

@@ -1,12 +1,12 @@
+import { valueAt } from '../../../config/json.ts';
 import { FaultlineError } from '../../../errors.ts';
 import { LIMITS, requireWithinLimit } from '../../../formats/limits.ts';
 import { isCount, readShape, valueCount } from '../../../formats/shape.ts';
 import { isRecord } from '../../../formats/text.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
-import { addNote } from '../../trace-file.ts';
 import { parsePrecision } from '../../trace-metadata.ts';
-import type { Recording, Sample, Trace } from '../../trace.ts';
-import { joinPasses, nameProjections, rowRange } from '../recordings.ts';
+import { addNote, consecutiveRows, type Recording, type Sample, type Trace } from '../../trace.ts';
+import { joinPasses, nameProjections } from '../recordings.ts';
 import { guessKvPrecision } from './kv-precision.ts';
 import { dopplerStep } from './stages.ts';
 
@@ -28,27 +28,20 @@ interface Captured {
 
 /** Where Doppler's commands and its JavaScript API put a timeline, with or without the `result` around it. */
 const TIMELINE_PATHS = [
-  '',
-  'operatorDiagnostics',
-  'metrics.operatorDiagnostics',
-  'stats.operatorDiagnostics',
-  'observed.operatorDiagnostics',
+  ['timeline'],
+  ['operatorDiagnostics', 'timeline'],
+  ['metrics', 'operatorDiagnostics', 'timeline'],
+  ['stats', 'operatorDiagnostics', 'timeline'],
+  ['observed', 'operatorDiagnostics', 'timeline'],
 ];
-
-function valueAt(root: unknown, path: string): unknown {
-  return path.split('.').reduce((value, key) => (key === '' ? value : isRecord(value) ? value[key] : undefined), root);
-}
 
 /** Null where the JSON is neither a timeline nor a boundary capture. */
 export function importDopplerJson(json: unknown, file: string, spec?: ModelSpec): Trace | null {
-  const root = valueAt(json, 'result') ?? json;
-  const boundaries = String(valueAt(root, 'schema')).startsWith('doppler.runtime-boundary-capture/')
-    ? valueAt(root, 'boundaries')
-    : undefined;
-  const bare = Array.isArray(root) && valueAt(root[0], 'stageName') !== undefined ? root : undefined;
-  const records = [boundaries, bare, ...TIMELINE_PATHS.map((path) => valueAt(root, `${path}.timeline`))].find(
-    Array.isArray,
-  );
+  const root = valueAt(json, ['result']) ?? json;
+  const isBoundaryCapture = String(valueAt(root, ['schema'])).startsWith('doppler.runtime-boundary-capture/');
+  const boundaries = isBoundaryCapture ? valueAt(root, ['boundaries']) : undefined;
+  const bare = Array.isArray(root) && valueAt(root[0], ['stageName']) !== undefined ? root : undefined;
+  const records = [boundaries, bare, ...TIMELINE_PATHS.map((path) => valueAt(root, path))].find(Array.isArray);
   if (!records) return null;
   requireWithinLimit('tensorCount', records.length, `The number of records in ${file}`);
   const captured = records
@@ -57,8 +50,9 @@ export function importDopplerJson(json: unknown, file: string, spec?: ModelSpec)
 
   const precision =
     captured.map(({ dtype }) => parsePrecision(dtype)).find((found) => found && found !== 'f32') ?? 'f32';
-  const cacheType = valueAt(root, 'memoryStats.kvCache.kvDtype') ?? valueAt(root, 'metrics.kvCache.kvDtype');
-  const prompt = valueAt(root, 'metrics.prompt');
+  const cacheType =
+    valueAt(root, ['memoryStats', 'kvCache', 'kvDtype']) ?? valueAt(root, ['metrics', 'kvCache', 'kvDtype']);
+  const prompt = valueAt(root, ['metrics', 'prompt']);
   const trace: Trace = {
     tokens: null,
     recordings: new Map(),
@@ -84,19 +78,24 @@ function readRecord({ stageName, layerIndex, dtype, capture }: Json): Captured |
   };
   return withShape(dopplerStep(stageName, layerIndex), shape, {
     dtype: String(dtype ?? capture.dtype),
-    // JSON.stringify writes a typed array as an object.
-    data: Array.isArray(data) ? data : isRecord(data) ? Object.values(data) : null,
+    data: listOf(data),
     samples: Array.isArray(sample) ? sample.map((value, position) => [indexOf(position), value]) : [],
     statistics: isRecord(capture.stats) ? capture.stats : {},
     nonFinite: capture.hasInf && !capture.hasNaN ? Infinity : NaN,
   });
 }
 
+/** JSON.stringify writes a typed array as an object. */
+function listOf(data: unknown): unknown[] | null {
+  if (Array.isArray(data)) return data;
+  return isRecord(data) ? Object.values(data) : null;
+}
+
 /** Its ID may promise more than the stage that it was taken from, as when `q.pre_rope` is taken before the norm. */
 function readBoundary({ boundaryId, execution, shape, dtype, samples, statistics }: Json): Captured | null {
   const [, layer, id] = /^(?:layer\.(\d+)\.)?(.*)$/s.exec(String(boundaryId)) ?? [];
   return withShape(
-    dopplerStep(valueAt(execution, 'stageName'), layer) ?? dopplerStep(id, layer),
+    dopplerStep(valueAt(execution, ['stageName']), layer) ?? dopplerStep(id, layer),
     readShape(shape) ?? [],
     {
       dtype: String(dtype),
@@ -133,9 +132,10 @@ function readSteps(trace: Trace, captured: Captured[], file: string): void {
   let tokenCount = 0;
   const passes = steps.slice(0, rerun < 0 ? undefined : rerun).map((records) => {
     const count = records[0].rowCount;
-    requireWithinLimit('traceTokens', (tokenCount += count), `The number of tokens in ${file}`);
+    tokenCount += count;
+    requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${file}`);
     trace.metadata.promptTokens ??= count;
-    const rows = rowRange(tokenCount - count, count);
+    const rows = consecutiveRows(tokenCount - count, count);
     const recordings = new Map<string, Recording>();
     for (const record of records.filter(({ rowCount }) => rowCount === count || rowCount === 1)) {
       const recording = toRecording(record, record.rowCount === count ? rows : rows.slice(-1), file);
@@ -153,7 +153,7 @@ function toRecording(
 ): Recording | null {
   const size = rows.length * width;
   const numeric = (value: unknown): number =>
-    typeof value === 'number' ? value : typeof value === 'string' ? Number(value) : nonFinite;
+    typeof value === 'number' || typeof value === 'string' ? Number(value) : nonFinite;
   if (data && data.length > 0) {
     if (data.length === size) return { kind: 'dense', width, rows, values: Float32Array.from(data, numeric) };
     throw new FaultlineError(

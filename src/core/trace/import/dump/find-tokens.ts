@@ -8,23 +8,25 @@ import type { Dump } from './open-dump.ts';
 
 /** Each try reads the whole embedding table. */
 const EMBEDDING_TRIES = 3;
+/** Lists of token IDs that the model gave, rather than was fed. */
+const OUTPUT_NAME = /label|target|pred|argmax|next/i;
 
 /** By name, or as the only list of integers that is neither a mask nor a count of positions. */
 export async function findTokenArray(
   arrays: PlainArray[],
   byName: Map<string, string>,
 ): Promise<PlainArray | undefined> {
-  const lists = arrays.filter((array) => isIntegerArray(array) && array.shape.filter((size) => size > 1).length <= 1);
   const named = arrays.find(({ name }) => byName.get(name) === 'tokens');
   if (named) return named;
   const tokenCount = guessTokenCount(arrays);
+  const lists = arrays.filter((array) => isIntegerArray(array) && array.shape.filter((size) => size > 1).length <= 1);
   const candidates: PlainArray[] = [];
-  for (const list of lists.filter(
-    ({ name, shape }) => valueCount(shape) === tokenCount && !/label|target|pred|argmax|next/i.test(name),
-  )) {
+  for (const list of lists) {
+    if (valueCount(list.shape) !== tokenCount || OUTPUT_NAME.test(list.name)) continue;
     const values = await readNumbers(list);
-    if (values.some((value) => value > 1) && values.some((value, index) => value !== values[0] + index))
-      candidates.push(list);
+    const isMask = values.every((value) => value <= 1);
+    const isPositions = values.every((value, index) => value === values[0] + index);
+    if (!isMask && !isPositions) candidates.push(list);
   }
   return candidates.length === 1 ? candidates[0] : undefined;
 }
@@ -39,6 +41,7 @@ export async function inferTokens(
   const encoded = prompt ? (await model.tokenizer()).encode(prompt) : null;
   if (encoded?.length === count) return encoded;
 
+  // The likeliest first: those named for embeddings, then those of layer 0, of no layer, and of later layers.
   const lateness = ({ name }: PlainArray): number => (/emb/i.test(name) ? -1 : Number(/\d+/.exec(name)?.[0] ?? 0.5));
   const candidates = arrays
     .toSorted((a, b) => lateness(a) - lateness(b))

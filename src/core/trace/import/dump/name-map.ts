@@ -25,12 +25,8 @@ export function parseNameMap(json: unknown): NameMap {
   if (!isRecord(json)) throw invalidNameMap('it must be an object from tensor names to boundaries');
   for (const [name, target] of Object.entries(json)) {
     if (target === null) continue;
-    const {
-      step,
-      pairing = 'half',
-      firstRow = 0,
-      ...unknown
-    } = isRecord(target) ? target : ({ step: target } as Record<string, unknown>);
+    const placement: Record<string, unknown> = isRecord(target) ? target : { step: target };
+    const { step, pairing = 'half', firstRow = 0, ...unknown } = placement;
     const example = typeof step === 'string' && name.includes(LAYER) ? step.replace(LAYER_IN_TARGET, '0') : step;
     if (example !== 'tokens' && (typeof example !== 'string' || !parseStepName(example))) {
       const layerSteps = [...LAYER_BOUNDARIES, ...Object.keys(FINER_STEPS)].join(', ');
@@ -54,8 +50,7 @@ export function applyNameMap(map: NameMap, names: readonly string[]): Map<string
   const present = new Set(names);
   for (const [key, target] of entries) {
     const placement = typeof target === 'string' ? { step: target } : target;
-    const matches = key.includes(LAYER) ? matchPattern(key, names) : present.has(key) ? [{ name: key, layer: 0 }] : [];
-    for (const { name, layer } of matches) {
+    for (const { name, layer } of matchKey(key, present)) {
       const step = placement?.step.replace(LAYER_IN_TARGET, (_, shift = '0') => String(layer + Number(shift))) ?? '';
       // `{N-1}` has nothing to say about number 0.
       if (!step.includes('.-1.')) placements.set(name, placement && { ...placement, step });
@@ -67,14 +62,14 @@ export function applyNameMap(map: NameMap, names: readonly string[]): Map<string
 /** The keys that name no tensor. One map may serve two dumps, so these are not an error. */
 export function unusedKeys(map: NameMap, names: readonly string[]): string[] {
   const present = new Set(names);
-  return Object.keys(map).filter((key) =>
-    key.includes(LAYER) ? matchPattern(key, names).length === 0 : !present.has(key),
-  );
+  return Object.keys(map).filter((key) => matchKey(key, present).length === 0);
 }
 
-function matchPattern(pattern: string, names: readonly string[]): { name: string; layer: number }[] {
-  const [before, after] = pattern.split(LAYER);
-  return names.flatMap((name) => {
+/** The tensors that a key names, each with the number that stands for `{N}`. */
+function matchKey(key: string, names: ReadonlySet<string>): { name: string; layer: number }[] {
+  if (!key.includes(LAYER)) return names.has(key) ? [{ name: key, layer: 0 }] : [];
+  const [before, after] = key.split(LAYER);
+  return [...names].flatMap((name) => {
     const number =
       name.startsWith(before) && name.endsWith(after) ? name.slice(before.length, name.length - after.length) : '';
     return /^\d{1,3}$/.test(number) ? [{ name, layer: Number(number) }] : [];

@@ -12,6 +12,7 @@ import {
   readSafetensorsHeader,
   type SafetensorsHeader,
 } from '../../../formats/safetensors/header.ts';
+import { claimsToBeTrace } from '../../trace-file.ts';
 
 /** Arrays under the user's own names. */
 export interface Dump {
@@ -39,10 +40,9 @@ export async function openDump({ folder, file }: ArtifactLocation): Promise<Dump
 /** Layers stacked in one array, as `torch.stack(hidden_states)` leaves them, become `NAME[0]`, `NAME[1]` and so on. */
 function unstack(array: PlainArray): PlainArray[] {
   const [count, ...shape] = array.shape;
-  const isStack =
-    shape.length === 3
-      ? shape[0] === 1
-      : shape.length === 2 && /hidden_?states|layers|resid/i.test(array.name) && !/\d/.test(array.name);
+  const isNamedAsStack = /hidden_?states|layers|resid/i.test(array.name) && !/\d/.test(array.name);
+  // [layers, 1, tokens, width] can only be a stack, but [layers, tokens, width] looks like heads.
+  const isStack = (shape.length === 3 && shape[0] === 1) || (shape.length === 2 && isNamedAsStack);
   if (!isStack || count < 2 || count > LIMITS.layerCount) return [array];
   let stack: Promise<Uint8Array> | undefined;
   return Array.from({ length: count }, (_, index) => ({
@@ -91,7 +91,7 @@ async function openFile(source: ByteSource, folder: Folder): Promise<Dump | null
 async function readHeaderOfDump(source: ByteSource, folder: Folder): Promise<SafetensorsHeader | null> {
   try {
     const header = await readSafetensorsHeader(source);
-    if (header.metadata.format?.startsWith('faultline-trace/')) return header;
+    if (claimsToBeTrace(header.metadata)) return header;
     const isBesideConfig = MODEL_FILE_NAME.test(source.name) && (await folder.open('config.json')) !== null;
     return isBesideConfig || holdsParameters(header.entries) ? null : header;
   } catch (error) {

@@ -2,6 +2,7 @@ import type { PlainArray } from '../../../formats/plain-array.ts';
 import type { Model } from '../../../model/model.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
 import type { Task } from '../../../task.ts';
+import { percent } from '../../../wording.ts';
 import { parseStepName, stepName } from '../../boundaries.ts';
 import { readTokens } from '../../trace-file.ts';
 import { findTokenArray, inferTokens } from './find-tokens.ts';
@@ -144,7 +145,7 @@ function combine(named: string | undefined, valued: Guess | undefined): Guess | 
 function nearest([best]: Resemblance[] = []): Guess {
   if (!best || best.error > PLAUSIBLE_ERROR)
     return { placement: null, isSure: false, reason: 'Neither its name nor its values are those of a known step.' };
-  const reason = `Its values are ${(100 * best.error).toFixed(1)}% from that step's: it may be that step gone wrong, or another tensor.`;
+  const reason = `Its values are ${percent(best.error)} from that step's: it may be that step gone wrong, or another tensor.`;
   return { placement: best.placement, isSure: false, reason };
 }
 
@@ -158,11 +159,10 @@ function placeByValues(matches: Map<string, Resemblance[]>): Map<string, Guess> 
   }
   const matched = Map.groupBy([...guesses.keys()], withoutNumber);
   for (const [name, resemblances] of matches) {
-    const sibling = guesses.has(name)
-      ? undefined
-      : matched.get(withoutNumber(name))?.findLast((other) => numberIn(other) < numberIn(name));
-    const placement =
-      sibling === undefined ? null : shifted(guesses.get(sibling)?.placement, numberIn(name) - numberIn(sibling));
+    if (guesses.has(name)) continue;
+    const sibling = matched.get(withoutNumber(name))?.findLast((other) => numberIn(other) < numberIn(name));
+    if (sibling === undefined) continue;
+    const placement = shifted(guesses.get(sibling)?.placement, numberIn(name) - numberIn(sibling));
     const own = resemblances.find(
       (other) => other.placement.step === placement?.step && other.placement.pairing === placement.pairing,
     );
@@ -201,8 +201,12 @@ function dropRepeats(
   stated: ReadonlyMap<string, unknown>,
   byName: Map<string, string>,
 ): void {
-  const rank = ([name, { placement, isSure }]: [string, Guess]): number =>
-    stated.has(name) ? 0 : !isSure ? 4 : name === placement?.step ? 1 : byName.get(name) === placement?.step ? 2 : 3;
+  const rank = ([name, { placement, isSure }]: [string, Guess]): number => {
+    if (stated.has(name)) return 0;
+    if (!isSure) return 4;
+    if (name === placement?.step) return 1;
+    return byName.get(name) === placement?.step ? 2 : 3;
+  };
   const holders = new Map<string, string>();
   for (const [name, { placement, isSure }] of [...guesses].sort((a, b) => rank(a) - rank(b))) {
     const holder = placement && holders.get(placement.step);

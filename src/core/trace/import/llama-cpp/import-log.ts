@@ -4,11 +4,10 @@ import { valueCount } from '../../../formats/shape.ts';
 import { FAMILIES } from '../../../model/families/index.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
 import { parseStepName } from '../../boundaries.ts';
-import { addNote } from '../../trace-file.ts';
 import { parsePrecision } from '../../trace-metadata.ts';
-import type { Recording, SampledRecording, Trace } from '../../trace.ts';
+import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
-import { isQueryOrKey, joinPasses, nameProjections, rowRange, unpair } from '../recordings.ts';
+import { isQueryOrKey, joinPasses, nameProjections, unpair } from '../recordings.ts';
 import { findSteps, startsPass } from './graph-steps.ts';
 import { parseLog, type LoggedTensor } from './parse-log.ts';
 
@@ -43,13 +42,14 @@ export function importLlamaCppLog(text: string, file: string, spec?: ModelSpec):
 
 function readGraph(trace: Trace, tensors: LoggedTensor[], spec: ModelSpec | undefined): void {
   const passes = choosePasses(trace, tensors);
-  let firstToken = 0;
+  let fed = 0;
   const recorded = passes.map((pass) => {
     const steps = findSteps(pass);
     if (pass === passes.at(-1)) handleEarlyEnd(trace, steps, pass);
     const count = tokenCount(pass);
-    requireWithinLimit('traceTokens', (firstToken += count), 'The number of tokens in the log');
-    return toRecordings(steps, firstToken - count, count);
+    fed += count;
+    requireWithinLimit('traceTokens', fed, 'The number of tokens in the log');
+    return toRecordings(steps, fed - count, count);
   });
   trace.recordings = joinPasses(recorded);
 
@@ -128,10 +128,10 @@ function nextBoundary(name: string): string | null {
 
 function toRecordings(steps: Map<string, LoggedTensor>, firstToken: number, count: number): Map<string, Recording> {
   const recordings = new Map<string, Recording>();
-  const rows = rowRange(firstToken, count);
+  const rows = consecutiveRows(firstToken, count);
   for (const [name, tensor] of steps) {
-    const hasHeads = isQueryOrKey(name) || name.endsWith('.v');
-    const width = hasHeads ? valueCount(tensor.shape) / count : tensor.shape[0];
+    const hasHeadAxis = isQueryOrKey(name) || name.endsWith('.v');
+    const width = hasHeadAxis ? valueCount(tensor.shape) / count : tensor.shape[0];
     const rowCount = valueCount(tensor.shape) / width;
     // From the last layer's FFN on, only the last token is computed.
     const fits = Number.isInteger(width) && (rowCount === count || rowCount === 1);

@@ -16,7 +16,7 @@ export interface LoggedTensor {
   sum?: number;
 }
 
-export interface ParsedLog {
+interface ParsedLog {
   tensors: LoggedTensor[];
   /** Every line that belongs to no tensor, without its timestamp. */
   messages: string[];

@@ -3,7 +3,7 @@ import type { ByteSource, Folder } from '../../../formats/byte-source.ts';
 import { readFloats, type PlainArray } from '../../../formats/plain-array.ts';
 import { readText } from '../../../formats/text.ts';
 import { readTokens, requireTraceFits } from '../../trace-file.ts';
-import { denseRecording, type Trace } from '../../trace.ts';
+import { denseRecording, type Trace, type TraceMetadata } from '../../trace.ts';
 
 const TOKENS_SUFFIX = '-tokens.bin';
 
@@ -30,19 +30,14 @@ export async function importSavedLogits(folder: Folder, stem: string): Promise<T
   const values = await readFloats(logitsArray);
   const description = promptFile ? (await readText(promptFile)).replaceAll('\r\n', '\n') : '';
   const promptEnd = description.lastIndexOf('\nn_tokens: ');
-  const isTorch = stem.startsWith('pytorch-');
-  return {
-    tokens,
-    recordings: new Map([['logits', denseRecording(values, values.length, tokens.length - 1)]]),
-    metadata: {
-      ...(isTorch
-        ? { runtime: 'PyTorch' }
-        : { runtime: 'llama.cpp', precision: 'f32', kvPrecision: 'f16', matmulRounding: 'ggml' }),
-      ...(description.startsWith('prompt: ') && promptEnd >= 0
-        ? { prompt: description.slice('prompt: '.length, promptEnd) }
-        : {}),
-    },
-  };
+  const metadata: TraceMetadata = stem.startsWith('pytorch-')
+    ? { runtime: 'PyTorch' }
+    : { runtime: 'llama.cpp', precision: 'f32', kvPrecision: 'f16', matmulRounding: 'ggml' };
+  if (description.startsWith('prompt: ') && promptEnd >= 0) {
+    metadata.prompt = description.slice('prompt: '.length, promptEnd);
+  }
+  const recordings = new Map([['logits', denseRecording(values, values.length, tokens.length - 1)]]);
+  return { tokens, recordings, metadata };
 }
 
 function rawArray(source: ByteSource | null, dtype: 'F32' | 'I32', stem: string): PlainArray {
