@@ -111,7 +111,7 @@ async function captureWithEngine(command: CaptureCommand, config: RuntimeConfig,
 async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   try {
-    await mkdir(dirname(path), { recursive: true });
+    await makeFolder(dirname(path));
     await writeFile(partial, bytes);
     await rename(partial, path);
   } catch (error) {
@@ -121,4 +121,13 @@ async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
       `Cannot write ${path}: ${(error as Error).message}. Choose another --out.`,
     );
   }
+}
+
+/** Node's recursive mkdir never returns on a file system that refuses with ENOENT, as /proc does. */
+async function makeFolder(path: string): Promise<void> {
+  if (existsSync(path)) return;
+  if (dirname(path) !== path) await makeFolder(dirname(path));
+  await mkdir(path).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+  });
 }
