@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { roundToBf16, roundToF16 } from '../../src/core/compute/floats.ts';
 import { GREEDY } from '../../src/core/runtime/sampling.ts';
-import type { DenseRecording, Trace } from '../../src/core/trace/trace.ts';
+import type { DenseRecording } from '../../src/core/trace/trace.ts';
 import {
   diagnoseTrace,
   diagnosisOf,
@@ -10,14 +10,9 @@ import {
   keepOnly,
   loadTrace,
   saved,
-  valuesOf,
 } from '../support/diagnosis.ts';
 import { FAMILIES, fixture, modelPath, PROMPT, tracePath } from '../support/fixtures.ts';
-
-function change(trace: Trace, name: string, edit: (value: number, index: number) => number) {
-  valuesOf(trace, name).set(valuesOf(trace, name).map(edit));
-  return trace;
-}
+import { change } from './edit-trace.ts';
 
 test.each(FAMILIES)("Transformers' own trace matches at every boundary: %s", async (family) => {
   const result = await diagnosisOf({ candidate: tracePath(family), reference: modelPath(family) });

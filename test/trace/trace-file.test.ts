@@ -67,6 +67,11 @@ test('reads what hand-written writers leave: a batch axis, heads, other spelling
   });
 });
 
+test("takes Transformers' do_sample: false as greedy, whatever the temperature", async () => {
+  const trace = await read(writeSafetensors([TOKENS], { sampling: '{"temperature": 0.7, "do_sample": false}' }));
+  expect(trace.metadata.sampling).toEqual({ temperature: 0 });
+});
+
 test.for<[any[], Record<string, string>, string]>([
   [[floats('logits', 4, 2)], {}, 'no "tokens"'],
   [[TOKENS, floats('logits', 5, 2)], {}, 'Save it as [4, width]'],

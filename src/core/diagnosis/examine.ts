@@ -1,17 +1,11 @@
-import { isQuantized } from '../formats/dtypes.ts';
+import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import { allStages } from '../reference/stages.ts';
 import type { Task } from '../task.ts';
 import type { DenseRecording, Precision, Trace } from '../trace/trace.ts';
-import {
-  fitTrace,
-  requireSameShapes,
-  tokensOf,
-  withPromptLength,
-  type FittedTrace,
-} from './against-model/fit-trace.ts';
+import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './against-model/fit-trace.ts';
 import { f16Headroom, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
@@ -28,6 +22,7 @@ import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.
 import { judgeSampling, type SamplingInput } from './sampling/judge-sampling.ts';
 import type { CandidateFiles } from './search/hypothesis.ts';
 import { compareTokens, encodePrompt, judgeTokens, type Prompt } from './tokens/judge-tokens.ts';
+import { withPromptLength } from './tokens/prompt-length.ts';
 
 /** The files that the candidate ran, as compared with the reference's. */
 export interface ComparedFiles extends CandidateFiles {
@@ -49,6 +44,8 @@ export interface Evidence {
   mendable: Mendable | null;
   /** Whether the reference's weights are a rounded copy of those that the trace was made with. */
   referenceIsCopy?: boolean;
+  /** Whether the reference is the candidate's own model, as checked against a trusted trace. */
+  referenceIsFromTrace?: boolean;
 }
 
 /** The prompt that a trace says it ran. */
@@ -94,6 +91,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     rungs,
     sampling,
     findings: evidence.findings,
+    roundedWeights: roundedWeights(evidence),
     doubt: walked.doubt,
     tokens: compareTokens(tokenizer, prompt?.text ?? null, tokenVerdict?.expected ?? null, {
       tokens: known.tokens,
@@ -137,6 +135,13 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     expected: { tokens: sequence.tokens, recordings: expected, metadata },
     reference: { tokens: sequence.tokens, recordings: run.recordings, metadata },
   };
+}
+
+function roundedWeights({ files, reference, referenceIsFromTrace }: Evidence): string | null {
+  const storage = files && commonestStorage(files.model);
+  if (!storage || !canDecode(storage)) return null;
+  const source = referenceIsFromTrace ? 'F32' : (commonestStorage(reference) ?? 'F32');
+  return storageNoise(storage) > storageNoise(source) ? storage : null;
 }
 
 function totalErrors({ recordings }: FittedTrace, run: ReferenceRun): Map<string, number> {

@@ -22,6 +22,8 @@ export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality'
   findingsApply: boolean;
   /** Whether the candidate's own files, run soundly, give its first divergence. Null where they are not at hand. */
   filesExplainIt: boolean | null;
+  /** The type of the candidate's own weights, where stages were replayed with them and they are a rounded copy. */
+  roundedWeights: string | null;
   /** Why a trace that raises no alarm is still no match. */
   doubt: string | null;
   skipped: string[];

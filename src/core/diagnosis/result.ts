@@ -39,7 +39,7 @@ export const NON_FINITE_ERROR = 1e30;
 /** Errors and allowances are relative: a distance divided by the size of the right values. */
 export interface DiagnosisResult {
   verdict: Verdict;
-  /** The verdict in one sentence. */
+  /** The verdict in words. That of a match also says how large a fault could have gone unseen. */
   summary: string;
   classification: Classification | null;
   /** Why it is classified so. */

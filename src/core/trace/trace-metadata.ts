@@ -62,7 +62,8 @@ function readSampling(text: string, name: string): Partial<SamplingSettings> | u
     if (typeof value !== 'number' || !Number.isFinite(value)) return undefined;
     settings[key] = value;
   }
-  return settings;
+  // Transformers is then greedy, whatever its temperature.
+  return claimed.do_sample === false ? { ...settings, temperature: 0 } : settings;
 }
 
 const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]> } = {

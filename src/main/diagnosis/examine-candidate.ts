@@ -1,6 +1,7 @@
 import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
 import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
 import { examineTrace, promptOf, type ComparedFiles } from '../../core/diagnosis/examine.ts';
+import { place } from '../../core/diagnosis/labels.ts';
 import { commonestStorage, precisionOfValues, storageNamed } from '../../core/diagnosis/ladder/runtime-noise.ts';
 import type { Examination } from '../../core/diagnosis/observations.ts';
 import type { ControlledRun } from '../../core/diagnosis/report/control.ts';
@@ -15,8 +16,8 @@ import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
-import { askedPrompt, promptFor, runSettings } from './capture-request.ts';
-import { readTrace, tokenizerIfAny, type CheckedModel, type Located } from './open-side.ts';
+import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
+import { readReferenceTrace, readTrace, tokenizerIfAny, type CheckedModel, type Located } from './open-side.ts';
 import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
 
 /** What the candidate and its control are both held against. */
@@ -45,7 +46,8 @@ export async function examineCandidate(
   const filesSide = candidate.kind === 'model' ? candidate : loaded;
   const inspected = filesSide && (await inspectFiles({ ...filesSide, report: request.report }, source, task));
   const { files, findings } = inspected ?? { files: null, findings: [] };
-  const trusted = source ? null : await readTrace(reference, { model: files?.model, prompt: request.prompt }, task);
+  const options = { model: files?.model ?? source?.model, nameMap: request.nameMap, prompt: request.prompt };
+  const trusted = source ? null : await readReferenceTrace(reference, options, task);
 
   let run: { trace: Trace; engine: Side['engine'] } | null = null;
   let examination: Examination;
@@ -54,7 +56,6 @@ export async function examineCandidate(
     if (candidate.kind === 'model' && files) {
       run = await runFiles(files, source?.model ?? null, trusted, setting);
     } else {
-      const options = { model: files?.model ?? source?.model, nameMap: request.nameMap, prompt: request.prompt };
       run = { trace: await readTrace(candidate, options, task), engine: null };
     }
     examination = await examineRun({ ...run, files, findings, trusted }, setting);
@@ -141,15 +142,27 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
   const { precision } = request;
   const ownTokenizer = files && trusted && (await tokenizerIfAny(files.model));
   const replayable = files && trusted && (await referenceFromTrace(trusted, files.model, ownTokenizer, task));
-  const model = 'model' in reference ? reference.model : replayable;
+  const model = 'model' in reference ? reference.model : replayable?.model;
   if (!model) {
     const { compareTraces } = await import('../../core/diagnosis/two-traces/compare-traces.ts');
-    const storage = files && commonestStorage(files.model);
-    const examination = await compareTraces(
-      { candidate: trace, reference: trusted as Trace, tokenizer: ownTokenizer, precision, storage },
-      task,
-    );
-    return { ...examination, result: { ...examination.result, findings } };
+    const isAsInFiles = !patchesTheRun(config);
+    // The files' own replay has left the reference trace, so agreement within the far wider allowances is no match.
+    const unexplained = engine && isAsInFiles ? replayable?.unexplained : null;
+    const doubt = unexplained
+      ? `The reference trace and a replay with the candidate's weights differ at ${place(unexplained)}, by too little ` +
+        'for two traces to show. Give the source model as --reference'
+      : null;
+    const pair = {
+      candidate: trace,
+      reference: trusted as Trace,
+      tokenizer: ownTokenizer,
+      precision,
+      storage: files && commonestStorage(files.model),
+      findings,
+      findingsApply: isAsInFiles,
+      doubt,
+    };
+    return compareTraces(pair, task);
   }
 
   const tokenizer = await tokenizerIfAny(model);
@@ -160,7 +173,17 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
   const referencePath = trusted ? null : reference.path;
   const mendable = engine && compared ? { ...compared, patch: config.model, referencePath, openModel: opener } : null;
   const examination = await examineTrace(
-    { trace, reference: model, tokenizer, prompt, precision, files: compared, findings, mendable },
+    {
+      trace,
+      reference: model,
+      tokenizer,
+      prompt,
+      precision,
+      files: compared,
+      findings,
+      mendable,
+      referenceIsFromTrace: !!trusted,
+    },
     task,
   );
   if (trusted)

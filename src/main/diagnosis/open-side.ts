@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
 import type { Model, Tokenizer } from '../../core/model/model.ts';
@@ -28,6 +29,17 @@ export async function readTrace({ name, path }: Located, options: ImportOptions,
   const trace = await importTrace(await locate(path), options, task);
   if (trace) return trace;
   throw new FaultlineError('not-a-trace', `${name} holds no tensors of a run. Capture it again with tracing on.`);
+}
+
+/** A run that has overflowed is never a reference. */
+export async function readReferenceTrace(side: Located, options: ImportOptions, task: Task): Promise<Trace> {
+  const trace = await readTrace(side, options, task);
+  for (const [name, recording] of trace.recordings) {
+    if (!holdsNonFinite(name, recording)) continue;
+    const message = `The reference's ${name} holds NaN or infinity, so it cannot be trusted. Capture it again in F32.`;
+    throw new FaultlineError('damaged-reference', message, { tensor: name });
+  }
+  return trace;
 }
 
 export interface CheckedModel extends Located {

@@ -6,15 +6,14 @@ import { allStages } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting } from '../../wording.ts';
-import { integers, sameItems } from '../arrays.ts';
+import { integers } from '../arrays.ts';
+import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import type { Sequence } from '../ladder/replay.ts';
 import { keepTokens, rowOf } from '../ladder/rows.ts';
 import { recoverTokens } from '../tokens/recover-tokens.ts';
 
 /** At most this many logits are judged, from the last rows: 128 MiB of them. */
 const MOST_LOGITS = 2 ** 25;
-/** A padding logit below this has been masked. */
-const MASKED_LOGIT = -1e4;
 
 export interface FittedTrace {
   /** Only the tokens that the model can run. */
@@ -50,9 +49,8 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
   for (const [name, recording] of trace.recordings) {
     const firstRow = name === 'logits' ? judgedRows[0] : 0;
     const kept = names.has(name) && keepTokens(recording, (token) => token >= firstRow && token < length);
-    const isEmpty = kept && kept.kind === 'sampled' && kept.samples.length === 0 && !kept.summary;
-    if (kept && !isEmpty)
-      recordings.set(name, name === 'logits' ? withoutPadding(kept, tokenizerSize, vocabSize) : kept);
+    const fitted = kept && name === 'logits' ? withoutPadding(kept, tokenizerSize, vocabSize) : kept;
+    if (fitted && !isEmpty(fitted)) recordings.set(name, fitted);
   }
   const sequence = {
     tokens: tokens.slice(0, length),
@@ -60,6 +58,10 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
     logitRows: judgedRows,
   };
   return { sequence, recordings, skipped };
+}
+
+function isEmpty(recording: Recording): boolean {
+  return recording.kind === 'sampled' && recording.samples.length + Object.keys(recording.summary ?? {}).length === 0;
 }
 
 /** Logits may have more or less padding than the model; all else must be as wide. */
@@ -100,24 +102,6 @@ function withoutPadding(logits: Recording, tokenizerSize: number, vocabSize: num
   const values = new Float32Array(rows.length * width);
   rows.forEach((row, index) => values.set(row.subarray(0, width), index * width));
   return { ...logits, width, values };
-}
-
-/** Where a trace does not say where its prompt ends, tokens after the prompt's own were sampled, unless that is one EOS. */
-export function withPromptLength(trace: Trace, promptIds: number[] | null, tokenizer: Tokenizer | null): Trace {
-  const { tokens, metadata } = trace;
-  if (!tokens || !promptIds || metadata.promptTokens !== undefined) return trace;
-  const rest = tokens.slice(promptIds.length);
-  if (
-    rest.length === 0 ||
-    !sameItems(tokens.slice(0, promptIds.length), promptIds) ||
-    sameItems(rest, [tokenizer?.eosId])
-  )
-    return trace;
-  const note = `The trace has no promptTokens, so the ${rest.length} tokens after the prompt are taken as sampled.`;
-  return {
-    ...trace,
-    metadata: { ...metadata, promptTokens: promptIds.length, notes: [...(metadata.notes ?? []), note] },
-  };
 }
 
 interface KnownTokens {

@@ -3,18 +3,23 @@ import { applyModelPatch } from '../../model/patch/apply-patch.ts';
 import type { Task } from '../../task.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { examineTrace, promptOf } from '../examine.ts';
+import type { Divergence } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 
-/**
- * A model that computes what a trusted trace shows, so that stages can be replayed: `model` itself where the trace
- * matches it, or `model` with the patches that make it match. Null where no known patch does.
- */
+interface ReplayableReference {
+  /** Computes what the trace shows: the model itself, or that with the patches that make it match. Null if none do. */
+  model: Model | null;
+  /** The first stage at which the trace leaves the model for no known cause. */
+  unexplained: Divergence | null;
+}
+
+/** Makes a trusted trace into a model, so that stages can be replayed. */
 export async function referenceFromTrace(
   trace: Trace,
   model: Model,
   tokenizer: Tokenizer | null,
   task: Task,
-): Promise<Model | null> {
+): Promise<ReplayableReference> {
   const evidence = {
     trace,
     reference: model,
@@ -26,10 +31,12 @@ export async function referenceFromTrace(
   };
   const { result } = await examineTrace({ ...evidence, referenceIsCopy: true }, task);
   const isAboutTensors = ({ boundary }: { boundary: string }): boolean => boundary !== 'sampling';
-  if (result.verdict === 'inconclusive' || result.unexplained.some(isAboutTensors)) return null;
+  const unexplained = result.unexplained.find(isAboutTensors) ?? null;
+  if (result.verdict === 'inconclusive' || unexplained) return { model: null, unexplained };
   const causes = result.causes.filter((cause) => cause.confirmed && isAboutTensors(cause));
   const distinct = causes.filter(
     (cause, index) => !causes.slice(0, index).some(({ id }) => cause.indistinguishableFrom.includes(id)),
   );
-  return applyModelPatch(model, mergeModelPatches(distinct.map(({ patch }) => patch.model ?? {})));
+  const patches = distinct.map(({ patch }) => patch.model ?? {});
+  return { model: await applyModelPatch(model, mergeModelPatches(patches)), unexplained: null };
 }

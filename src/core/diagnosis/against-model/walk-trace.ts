@@ -67,6 +67,12 @@ export async function walkWithAssumptions(
   }
 
   const walked = await walkAssuming(first, evidence, fitted, task);
+  if (walked.noise.roundedRecordings) {
+    const { precision } = walked.noise;
+    warnings.push(
+      `The trace is said to be ${first.precision}, but its values fit ${precision}, so allowances are those of ${precision}.`,
+    );
+  }
   const alarm = firstAlarm(walked.walk);
   const coarse: Assumption = {
     precision: statedPrecision ?? 'bf16',

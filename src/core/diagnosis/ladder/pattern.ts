@@ -2,8 +2,10 @@ import { hasHeads, type Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording } from '../../trace/trace.ts';
 import { formatSetting, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
+import { NON_FINITE_ERROR } from '../result.ts';
 import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
+import { holdsNonFinite } from './non-finite.ts';
 import { rowOfToken } from './rows.ts';
 
 interface PatternContext {
@@ -35,6 +37,9 @@ const MOST = 0.95;
 export function describePattern(recording: Recording, judged: Judged, context: PatternContext): string[] {
   const tokens = judged.wrongTokens.length > 0 ? judged.wrongTokens : recording.rows;
   const tally = tallyErrors(recording, judged.expected, tokens);
+  if (judged.error >= NON_FINITE_ERROR && tally.nonFinite === 0 && holdsNonFinite(context.step, recording)) {
+    return ['It holds NaN or infinity, though not among the few values that were compared.'];
+  }
   return [
     describeTokens(recording, judged.wrongTokens, context.promptTokens),
     ...describeValues(tally),

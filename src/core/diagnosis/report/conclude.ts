@@ -1,12 +1,12 @@
 import { hasErrors } from '../../integrity/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
-import { place, relativeError } from '../labels.ts';
 import type { Rung, Walk } from '../ladder/ladder.ts';
 import type { Examination, Observations } from '../observations.ts';
-import type { Divergence, StageResult, Unexplained, Verdict } from '../result.ts';
+import type { Divergence, StageResult, Unexplained } from '../result.ts';
 import { classify } from './classify.ts';
 import { coverageOf } from './coverage.ts';
 import { nextProbe } from './next-probe.ts';
+import { doubtAbout, summarizeDivergence, summarizeMatch } from './summary.ts';
 
 type Result = Examination['result'];
 
@@ -25,7 +25,10 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   if (tokenVerdict?.divergence && tokenVerdict.proven.length === 0) {
     unexplained.unshift({ ...tokenVerdict.divergence, pattern: tokenVerdict.pattern });
   }
-  if (sampling.divergence && !sampling.causes.some(({ confirmed }) => confirmed)) {
+  if (
+    sampling.divergence &&
+    !sampling.causes.some((cause) => cause.confirmed && cause.divergence === sampling.divergence)
+  ) {
     unexplained.push({
       ...sampling.divergence,
       pattern: ['A sampled token does not follow from the logits by the claimed settings.'],
@@ -33,8 +36,9 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   }
 
   const { classification, evidence } = classify(observations, firstDivergence);
-  const hasAnswer = rungs.some(({ status }) => status === 'match') && !observations.doubt;
-  const verdict: Verdict = classification ? 'diverged' : hasAnswer ? 'match' : 'inconclusive';
+  const doubt = observations.doubt ?? doubtAbout(stages);
+  const withoutAlarm = doubt ? 'inconclusive' : 'match';
+  const verdict = classification ? 'diverged' : withoutAlarm;
   const result: Result = {
     verdict,
     summary: '',
@@ -54,7 +58,12 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
     nextProbe: nextProbe(causes, unexplained, stages, coverage),
     warnings: [],
   };
-  return { ...result, summary: summarize(result, observations), warnings: warningsFor(result, observations) };
+  return { ...result, summary: summarize(result, observations, doubt), warnings: warningsFor(result, observations) };
+}
+
+function summarize(result: Result, { roundedWeights }: Observations, doubt: string | null): string {
+  if (result.verdict === 'diverged') return summarizeDivergence(result);
+  return doubt ? `No answer. ${doubt}.` : summarizeMatch(result, roundedWeights);
 }
 
 function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): StageResult[] {
@@ -88,38 +97,6 @@ function divergenceOf(rung: Rung, rungs: Rung[]): Divergence {
   return { boundary: boundaryOf(next.step), layer: next.layer, token, error, allowance, step: rung.step };
 }
 
-function summarize(
-  { verdict, firstDivergence: first, causes, unexplained, coverage, faultyProbes }: Result,
-  observations: Observations,
-): string {
-  if (verdict === 'inconclusive')
-    return `No answer. ${observations.doubt ?? 'The trace holds no tensor that could be compared'}.`;
-  if (verdict === 'match') {
-    const { boundariesCompared: compared, boundariesInModel: all } = coverage;
-    const extent = compared === all ? `all ${all} boundaries` : `the ${compared} of ${all} boundaries that it recorded`;
-    const sampled = [...observations.recordings.values()].some(({ kind }) => kind === 'sampled')
-      ? ', on sampled values'
-      : '';
-    const probes = faultyProbes.length > 0 ? `, apart from a faulty probe at ${place(faultyProbes[0])}` : '';
-    return `The candidate matches the reference at ${extent}${sampled}${probes}.`;
-  }
-  if (!first)
-    return "The candidate's files are damaged or differ from the reference's, although no boundary was seen to diverge.";
-
-  const size =
-    first.allowance > 0 ? ` (error ${relativeError(first.error)}, allowance ${relativeError(first.allowance)})` : '';
-  const where = `The candidate first leaves the reference at ${place(first)}${size}`;
-  const isOpen = unexplained[0]?.boundary === first.boundary && unexplained[0].layer === first.layer;
-  const cause = causes.find(({ confirmed }) => confirmed);
-  if (isOpen || !cause) return `${where}, and no known cause reproduces it.`;
-  const named = [cause.id, ...cause.indistinguishableFrom].join(' or ');
-  const others = causes.filter(
-    ({ id, confirmed }) => confirmed && id !== cause.id && !cause.indistinguishableFrom.includes(id),
-  );
-  const more = others.length + unexplained.length > 0 ? ', and more is wrong further on' : '';
-  return `${where}: the cause is ${named}, confirmed by replay${more}.`;
-}
-
 function warningsFor(
   { firstDivergence: first, stages, verdict, findings }: Result,
   observations: Observations,
@@ -128,17 +105,17 @@ function warningsFor(
   if (verdict === 'match' && hasErrors(findings)) {
     warnings.push("The candidate's files still have errors. This run matches with its runtime patch, on this prompt.");
   }
-  const logits = stages.find(({ name }) => name === 'logits');
-  const cancelsOut = logits?.status === 'match' && (logits.totalError ?? Infinity) < (first?.error ?? 0) / 100;
-  if (
-    first?.layer != null &&
-    cancelsOut &&
-    logits.totalError !== null &&
-    logits.totalError < 10 * (logits.allowance ?? 0)
-  ) {
+  if (first && first.layer !== null && cancelsOut(first, stages)) {
     warnings.push(
       'The logits still agree with the reference on this prompt: the divergence cancels out, or is another convention.',
     );
   }
   return warnings;
+}
+
+/** Whether the logits are as near to the reference's own run as if nothing had gone wrong. */
+function cancelsOut(first: Divergence, stages: StageResult[]): boolean {
+  const logits = stages.find(({ name }) => name === 'logits');
+  if (logits?.status !== 'match' || logits.totalError === null) return false;
+  return logits.totalError < first.error / 100 && logits.totalError < 10 * (logits.allowance ?? 0);
 }

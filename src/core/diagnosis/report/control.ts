@@ -8,7 +8,7 @@ export interface ControlledRun {
   side: Side;
   /** Of the files that it loaded, where they are known. */
   format: ArtifactFormat | null;
-  result: Pick<DiagnosisResult, 'verdict' | 'firstDivergence' | 'classification'>;
+  result: Pick<DiagnosisResult, 'verdict' | 'firstDivergence' | 'classification' | 'stages' | 'tokens' | 'coverage'>;
 }
 
 const HOW_TO_MAKE: Record<ArtifactFormat, string> = {
@@ -63,5 +63,19 @@ function objectionTo(candidate: ControlledRun, control: ControlledRun): string |
   if (needsSameRuntime && runtimeOf(candidate.side) !== runtimeOf(control.side)) {
     return `it ran on ${control.side.runtime}, and the candidate on ${candidate.side.runtime}`;
   }
-  return null;
+  if (control.result.tokens.status === 'diverged' && candidate.result.tokens.status !== 'diverged') {
+    return "its tokens are not those of the candidate's prompt";
+  }
+  return control.result.verdict === 'match' ? whyItMissesTheFault(candidate, control) : null;
+}
+
+/** A control that matches clears only what it recorded. */
+function whyItMissesTheFault({ result }: ControlledRun, control: ControlledRun): string | null {
+  const { firstDivergence: first, tokens } = result;
+  const { stages, coverage } = control.result;
+  const at = stages.findIndex(({ boundary, layer }) => boundary === first?.boundary && layer === first.layer);
+  if (!first || at < 0) return null;
+  if (!stages.slice(at).some(({ status }) => status === 'match')) return `it records nothing from ${place(first)} on`;
+  const isInDecode = first.token !== null && first.token >= tokens.candidate.length;
+  return isInDecode && coverage.decodeRows === 0 ? 'it has no decode steps, and the candidate goes wrong in one' : null;
 }

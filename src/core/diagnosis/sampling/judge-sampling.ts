@@ -34,7 +34,7 @@ export function judgeSampling(input: SamplingInput): SamplingVerdict {
   const { tokens, promptTokens, metadata, model, tokenizer } = input;
   const sampled = [...tokens.slice(promptTokens), ...(metadata.nextToken === undefined ? [] : [metadata.nextToken])];
   const spellOne = (token: number): string => (tokenizer ? spell(tokenizer, [token]) : `ID ${token}`);
-  const choices = metadata.sampling ? choicesOf(input, sampled) : [];
+  const choices = saysHowItSamples(metadata) ? choicesOf(input, sampled) : [];
   const verdict: SamplingVerdict = { compared: choices.length > 0, divergence: null, causes: [], skipped: [] };
   if (!verdict.compared) verdict.skipped.push(`Sampling, since ${whyNotJudged(input, sampled)}.`);
 
@@ -81,6 +81,11 @@ export function judgeSampling(input: SamplingInput): SamplingVerdict {
   return verdict;
 }
 
+/** Other settings are off where they are left out, but runtimes' default temperatures range from 0 to 1. */
+function saysHowItSamples({ sampling }: Trace['metadata']): boolean {
+  return sampling?.temperature !== undefined || sampling?.topK === 1;
+}
+
 function atSampling(token: number, error: number, allowance: number): Divergence {
   return { boundary: 'sampling', layer: null, token, error, allowance };
 }
@@ -100,6 +105,6 @@ function choicesOf({ tokens, promptTokens, logits }: SamplingInput, sampled: num
 
 function whyNotJudged({ metadata }: SamplingInput, sampled: number[]): string {
   if (sampled.length === 0) return 'the trace holds no sampled token';
-  if (!metadata.sampling) return 'the trace does not say what settings it sampled with';
+  if (!saysHowItSamples(metadata)) return 'the trace does not say what temperature it sampled at';
   return 'there are no whole, finite logits for the sampled tokens';
 }

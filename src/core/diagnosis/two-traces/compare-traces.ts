@@ -1,18 +1,17 @@
 // With no model nothing can be replayed, so a stage's own error cannot be told from what it inherits. The divergence
 // is then the first stage whose distance from the reference is more than the stages before it can explain.
-import { FaultlineError } from '../../errors.ts';
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
-import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
+import type { Precision, Recording, Trace } from '../../trace/trace.ts';
 import { f16Headroom } from '../against-model/quality.ts';
-import { allFinite, peakOf, rootMeanSquare } from '../arrays.ts';
+import { peakOf, rootMeanSquare } from '../arrays.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import type { Judgement } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
 import { coarser, roundingOf } from '../ladder/noise.ts';
+import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import { describePattern } from '../ladder/pattern.ts';
-import { keepTokens, rowOfToken } from '../ladder/rows.ts';
 import { precisionOfValues, storageNamed } from '../ladder/runtime-noise.ts';
 import type { Examination, Observations } from '../observations.ts';
 import { conclude } from '../report/conclude.ts';
@@ -20,11 +19,13 @@ import { samplingCauses, tokenCauses } from '../report/name-causes.ts';
 import { CAUSE_IDS, NON_FINITE_ERROR } from '../result.ts';
 import { judgeSampling } from '../sampling/judge-sampling.ts';
 import { compareTokens } from '../tokens/judge-tokens.ts';
+import { withPromptLength } from '../tokens/prompt-length.ts';
+import { sharedPart, type SharedPart } from './shared-part.ts';
 import { judgeTokenIds } from './token-ids.ts';
 import { stepsOf } from './trace-steps.ts';
 import { weightlessCauses, WEIGHTLESS_CAUSES } from './weightless-causes.ts';
 
-interface TracePair {
+interface TracePair extends Pick<Observations, 'findings' | 'findingsApply' | 'doubt'> {
   candidate: Trace;
   reference: Trace;
   /** Only for spelling tokens. */
@@ -46,9 +47,11 @@ const ROW_FACTOR = 3;
 /** Assumed where a trace has no layers to count. */
 const TYPICAL_DEPTH = 32;
 
-export async function compareTraces(pair: TracePair, task: Task = {}): Promise<Examination> {
-  const { candidate, reference, tokenizer } = pair;
-  requireFinite(reference);
+export async function compareTraces(given: TracePair, task: Task = {}): Promise<Examination> {
+  const { tokenizer } = given;
+  const candidate = withPromptLength(given.candidate, statedPromptIds(given.reference), tokenizer);
+  const reference = withPromptLength(given.reference, statedPromptIds(given.candidate), tokenizer);
+  const pair = { ...given, candidate, reference };
   const tokens = candidate.tokens ?? reference.tokens ?? [];
   const promptTokens = candidate.metadata.promptTokens ?? tokens.length;
   const tokenVerdict = judgeTokenIds(candidate, reference);
@@ -58,38 +61,7 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
   const stated = (trace: Trace): Precision => coarser(trace.metadata.precision ?? 'f32', precisionOfValues(trace));
   const precision = coarser(pair.precision ?? stated(candidate), stated(reference));
   const steps = stepsOf([reference, candidate]);
-  const recordings = new Map<string, Recording>();
-  const rungs: Rung[] = [];
-  let [worstSoFar, lastLayer] = [0, 0];
-  for (const { name, step, layer } of steps) {
-    const shared = sharedPart(name, candidate, reference, sharedLength);
-    if (!shared) continue;
-    recordings.set(name, shared.actual);
-    const depth =
-      layer ?? (name === 'embeddings' ? 0 : (steps.findLast((other) => other.layer !== null)?.layer ?? TYPICAL_DEPTH));
-    const gathered = layerNoise(pair, precision) * Math.sqrt(1 + depth - lastLayer);
-    const judgement = judgeDistance(shared, Math.max(gathered, GROWTH * worstSoFar));
-    const isAfterFault = rungs.some(({ status }) => status === 'diverged');
-    const status = judgement.passes ? 'match' : 'diverged';
-    const pattern = (): string[] =>
-      describePattern(
-        shared.actual,
-        { ...judgement, expected: shared.wanted },
-        { step, headDim: null, promptTokens, precision },
-      );
-    rungs.push({
-      name,
-      step,
-      layer,
-      judgement,
-      expected: shared.wanted,
-      cause: null,
-      status: isAfterFault && !judgement.passes ? 'inherited' : status,
-      pattern: isAfterFault || judgement.passes ? null : pattern(),
-    });
-    if (judgement.passes) worstSoFar = Math.max(worstSoFar, judgement.error);
-    lastLayer = depth;
-  }
+  const { recordings, rungs } = judgeSteps(pair, { steps, sharedLength, precision, promptTokens });
 
   const first = rungs.find(({ status }) => status === 'diverged');
   const explained = first ? await weightlessCauses(first, { ...pair, precision, promptTokens, recordings }, task) : [];
@@ -107,19 +79,17 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
         : null,
   });
 
-  const dense = [...reference.recordings].flatMap(([name, one]) =>
-    one.kind === 'dense' ? [[name, peakOf(one.values)] as const] : [],
-  );
   const observations: Observations = {
     tokenVerdict,
     steps,
     recordings,
     rungs,
     sampling,
-    findings: [],
-    findingsApply: false,
+    findings: pair.findings,
+    findingsApply: pair.findingsApply,
     filesExplainIt: null,
-    doubt: null,
+    roundedWeights: null,
+    doubt: pair.doubt,
     quality: null,
     shape: null,
     tokens: compareTokens(tokenizer, reference.metadata.prompt ?? null, tokenVerdict?.expected ?? null, {
@@ -128,7 +98,7 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
     }),
     totalErrors: new Map(rungs.map(({ name, judgement }) => [name, judgement?.error ?? 0])),
     causes: [...tokenCauses(tokenVerdict, null, true), ...explained, ...samplingCauses(sampling, null, null)],
-    headroom: f16Headroom(new Map(dense)),
+    headroom: f16Headroom(peaksOf(reference)),
     warnings: [
       ...(candidate.metadata.notes ?? []),
       'Two traces were compared with no replay, so each error includes what it inherits, and allowances are wider.',
@@ -143,14 +113,64 @@ export async function compareTraces(pair: TracePair, task: Task = {}): Promise<E
   return { result: conclude(observations, { unsearched: [] }), candidate, expected: reference, reference };
 }
 
-function requireFinite({ recordings }: Trace): void {
+function statedPromptIds({ tokens, metadata: { promptTokens } }: Trace): number[] | null {
+  return tokens && promptTokens !== undefined ? tokens.slice(0, promptTokens) : null;
+}
+
+function peaksOf({ recordings }: Trace): Map<string, number> {
+  const peaks = new Map<string, number>();
   for (const [name, recording] of recordings) {
-    const values =
-      recording.kind === 'dense' ? recording.values : Float32Array.from(recording.samples, ({ value }) => value);
-    if (allFinite(name === 'logits' ? values.filter((value) => value !== -Infinity) : values)) continue;
-    const message = `The reference's ${name} holds NaN or infinity, so it cannot be trusted. Capture it again in F32.`;
-    throw new FaultlineError('damaged-reference', message, { tensor: name });
+    if (recording.kind !== 'dense') continue;
+    const { values } = recording;
+    peaks.set(name, peakOf(name === 'logits' ? values.map((logit) => (logit < MASKED_LOGIT ? 0 : logit)) : values));
   }
+  return peaks;
+}
+
+interface Extent {
+  steps: Observations['steps'];
+  /** How many tokens the two have in common at their start. */
+  sharedLength: number;
+  precision: Precision;
+  promptTokens: number;
+}
+
+/** Each step that both hold, in order. `recordings` are the candidate's, cut down to what the reference has too. */
+function judgeSteps(
+  pair: TracePair,
+  { steps, sharedLength, precision, promptTokens }: Extent,
+): Pick<Observations, 'recordings' | 'rungs'> {
+  const noiseOfALayer = layerNoise(pair, precision);
+  const lastLayer = steps.findLast(({ layer }) => layer !== null)?.layer ?? TYPICAL_DEPTH;
+  const recordings = new Map<string, Recording>();
+  const rungs: Rung[] = [];
+  let worstSoFar = 0;
+  let previousDepth = 0;
+  let hasDiverged = false;
+  for (const { name, step, layer } of steps) {
+    const [own, other] = [pair.candidate.recordings.get(name), pair.reference.recordings.get(name)];
+    const shared = own && other && sharedPart(name, own, other, sharedLength);
+    if (!shared) continue;
+    const depth = layer ?? (name === 'embeddings' ? 0 : lastLayer);
+    const gathered = noiseOfALayer * Math.sqrt(1 + depth - previousDepth);
+    const judgement = judgeDistance(shared, Math.max(gathered, GROWTH * worstSoFar));
+    const expected = shared.wanted;
+    const rung: Rung = { name, step, layer, status: 'match', judgement, expected, cause: null, pattern: null };
+    if (judgement.passes) {
+      worstSoFar = Math.max(worstSoFar, judgement.error);
+    } else if (hasDiverged) {
+      rung.status = 'inherited';
+    } else {
+      hasDiverged = true;
+      rung.status = 'diverged';
+      const context = { step, headDim: null, promptTokens, precision };
+      rung.pattern = describePattern(shared.actual, { ...judgement, expected }, context);
+    }
+    recordings.set(name, shared.actual);
+    rungs.push(rung);
+    previousDepth = depth;
+  }
+  return { recordings, rungs };
 }
 
 function layerNoise({ candidate, reference, storage }: TracePair, precision: Precision): number {
@@ -167,56 +187,17 @@ function layerNoise({ candidate, reference, storage }: TracePair, precision: Pre
   );
 }
 
-interface SharedPart {
-  actual: Recording;
-  wanted: DenseRecording;
-  /** How far printing may have moved a value. */
-  resolution: number;
-}
-
-/** What both traces hold of one step. Where the reference is sampled, the candidate is cut down to its samples. */
-function sharedPart(name: string, candidate: Trace, reference: Trace, sharedLength: number): SharedPart | null {
-  const [own, other] = [candidate.recordings.get(name), reference.recordings.get(name)];
-  if (!own || !other) return null;
-  if (own.width !== other.width && name !== 'logits') {
-    const message =
-      `${name} is ${own.width} wide in the candidate and ${other.width} in the reference. Check that both are ` +
-      `traces of the same model.`;
-    throw new FaultlineError('different-model', message, { tensor: name });
-  }
-  const actual = keepTokens(own, (token) => token < sharedLength && other.rows.includes(token));
-  const resolution = [own, other].reduce((sum, one) => sum + (one.kind === 'sampled' ? one.resolution : 0), 0);
-  if (!actual || other.kind === 'dense')
-    return actual && other.kind === 'dense' ? { actual, wanted: other, resolution } : null;
-
-  const wanted: DenseRecording = {
-    kind: 'dense',
-    width: other.width,
-    rows: other.rows,
-    values: new Float32Array(other.rows.length * other.width),
-  };
-  const samples = other.samples.flatMap(({ token, dim, value }) => {
-    (rowOfToken(wanted, token) as Float32Array)[dim] = value;
-    const same =
-      actual.kind === 'dense'
-        ? rowOfToken(actual, token)?.[dim]
-        : actual.samples.find((one) => one.token === token && one.dim === dim)?.value;
-    return same === undefined ? [] : [{ token, dim, value: same }];
-  });
-  return samples.length > 0
-    ? { actual: { kind: 'sampled', width: own.width, rows: actual.rows, samples, resolution }, wanted, resolution }
-    : null;
-}
-
 function judgeDistance({ actual, wanted, resolution }: SharedPart, limit: number): Judgement {
   const rows = sharedRows(actual, wanted).map((row) => {
     // A handful of values give a far rougher measure than a row does.
     const allowance = limit * (1 + 4 / Math.sqrt(row.wanted.length)) + resolution / rootMeanSquare(row.wanted);
     return { token: row.token, error: rowDistance(row), allowance: Number.isFinite(allowance) ? allowance : limit };
   });
+  const hasNanSum = actual.kind === 'sampled' && Number.isNaN(actual.summary?.sum);
+  const error = hasNanSum ? Infinity : rootMeanSquare(rows.map((row) => row.error));
   const whole = {
-    error: Math.min(rootMeanSquare(rows.map(({ error }) => error)) || 0, NON_FINITE_ERROR),
-    allowance: rootMeanSquare(rows.map(({ allowance }) => allowance)) || 0,
+    error: Math.min(error || 0, NON_FINITE_ERROR),
+    allowance: rootMeanSquare(rows.map(({ allowance }) => allowance)) || limit,
   };
   const outliers = rows.filter(({ error, allowance }) => error > ROW_FACTOR * allowance);
   const passes = whole.error <= whole.allowance && outliers.length === 0;

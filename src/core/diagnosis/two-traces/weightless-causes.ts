@@ -10,7 +10,7 @@ import type { Task } from '../../task.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting } from '../../wording.ts';
-import { integers, peakOf } from '../arrays.ts';
+import { allFinite, integers, peakOf } from '../arrays.ts';
 import { embeddingScale } from '../causes/embedding-scale.ts';
 import { f16Overflow } from '../causes/f16-overflow.ts';
 import { positionOffset } from '../causes/position-offset.ts';
@@ -177,14 +177,15 @@ function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null
 /** The candidate is not finite exactly where the reference passes the end of F16. */
 function overflowCause({ name, step, layer, expected, judgement }: Rung, recording: Recording): Cause | null {
   if (!expected || !judgement || peakOf(expected.values) <= F16_MAX) return null;
-  const agrees = sharedRows(recording, expected).every(({ actual, wanted }) =>
+  const rows = sharedRows(recording, expected);
+  const agrees = rows.every(({ actual, wanted }) =>
     wanted.every((value, dim) => {
       const isNearTheEnd = Math.abs(Math.abs(value) / F16_MAX - 1) < 0.05;
       const fits = Math.abs(value) < F16_MAX;
       return isNearTheEnd || Number.isFinite(actual[dim]) === fits;
     }),
   );
-  if (!agrees) return null;
+  if (!agrees || rows.every(({ actual }) => allFinite(actual))) return null;
   const { id, livesIn, fix } = f16Overflow;
   const reach = `In the reference ${name} reaches ${formatSetting(Math.round(peakOf(expected.values)))}`;
   return {
