@@ -162,6 +162,19 @@ test('menus, dialogs and the taskbar are joined to the page', async () => {
   expect(window.setProgressBar.mock.calls.flat()).toEqual([0.25, 2, -1]);
 });
 
+test('a right click offers to paste in a field, to copy a selection, and nothing elsewhere', async () => {
+  const { window, poppedUp } = await launchReady();
+  for (const [isEditable, canCopy] of [
+    [true, false],
+    [false, true],
+    [false, false],
+  ]) {
+    window.webContents.emit('context-menu', {}, { isEditable, editFlags: { canCopy, canCut: false, canPaste: true } });
+  }
+  const offered = poppedUp.map((items) => items.filter((item) => item.enabled !== false).map((item) => item.role));
+  expect(offered).toEqual([['paste', 'selectAll'], ['copy']]);
+});
+
 test('a document is printed in a hidden window that runs no script', async () => {
   const { protocol, windows } = await launchReady();
   const { createDesktop } = await import('../../src/main/hosts/electron/desktop.ts');

@@ -6,6 +6,7 @@ export function fakeElectron({ hasLock = true } = {}) {
   const ready = Promise.withResolvers<null>();
   const paths = new Map<string, string>();
   const windows: BrowserWindow[] = [];
+  const poppedUp: any[][] = [];
   let isReady = false;
 
   const only = (when: 'before' | 'after') =>
@@ -64,9 +65,13 @@ export function fakeElectron({ hasLock = true } = {}) {
     session: {
       defaultSession: { setPermissionRequestHandler: only('after'), setPermissionCheckHandler: only('after') },
     },
-    Menu: { buildFromTemplate: (template: unknown) => template, setApplicationMenu: only('after') },
+    Menu: {
+      buildFromTemplate: (template: any[]) => Object.assign(template, { popup: () => poppedUp.push([...template]) }),
+      setApplicationMenu: only('after'),
+    },
     dialog: { showOpenDialog: vi.fn(), showSaveDialog: vi.fn(), showMessageBox: vi.fn(), showErrorBox: vi.fn() },
     nativeTheme: { shouldUseDarkColors: false },
+    poppedUp,
     shell: { openPath: vi.fn() },
     // The preload's half, joined to the first window.
     contextBridge: { exposeInMainWorld: vi.fn() },

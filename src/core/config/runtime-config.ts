@@ -7,9 +7,6 @@ import { requireIntent, type Intent, type Profile } from './profile.ts';
 import { DEFAULT_RUNTIME_CONFIG, MOVED_KEYS, runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';
 import { requireKnownKeys, validate } from './validate.ts';
 
-export { runtimePatchJsonSchema } from './patch-schema.ts';
-export type { RuntimeConfig } from './runtime-schema.ts';
-
 /** The layers over the defaults, in the order that they are applied. */
 export interface ConfigLayers {
   /** What the model's own files ask for, such as the sampling in generation_config.json. */

@@ -1,5 +1,4 @@
-import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
-import { DEFAULT_RUNTIME_CONFIG, STAGE_ALIASES } from '../../core/config/runtime-schema.ts';
+import { DEFAULT_RUNTIME_CONFIG, type RuntimeConfig, STAGE_ALIASES } from '../../core/config/runtime-schema.ts';
 import { builtInPrompt } from '../../core/diagnosis/tokens/built-in-prompt.ts';
 import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { requireWithinLimit } from '../../core/formats/limits.ts';

@@ -1,4 +1,4 @@
-import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
+import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
 import { examineTrace, promptOf, type ComparedFiles } from '../../core/diagnosis/examine.ts';
 import { place } from '../../core/diagnosis/labels.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import type { RuntimeConfig } from '../../core/config/runtime-config.ts';
+import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Model } from '../../core/model/model.ts';

@@ -1,3 +1,4 @@
+import { basename, isAbsolute } from 'node:path';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
@@ -31,7 +32,11 @@ export async function runDiagnosis(
   const warning =
     previous?.result && settledPromptWarning({ request: previous.request, result: previous.result }, request);
 
-  const start = { kind: DIAGNOSIS_RUN, title: `${request.candidate} against ${request.reference}`, request };
+  const start = {
+    kind: DIAGNOSIS_RUN,
+    title: titleOf(request, shortName(request.candidate), shortName(request.reference)),
+    request,
+  };
   const { result } = await history.recordRun(start, async (runId) => {
     const { result: found, traces } = await diagnose(request, services, task);
     advance(task, { label: 'Saving the run' });
@@ -40,11 +45,21 @@ export async function runDiagnosis(
     return {
       result,
       verdict: result.verdict,
-      title: `${result.candidate.name} against ${result.reference.name}`,
+      title: titleOf(request, result.candidate.name, result.reference.name),
       traces: Object.fromEntries(files.map(([role, trace]) => [role, writeTraceFile(trace)])),
     };
   });
   return result;
+}
+
+function titleOf({ runtimeConfig }: DiagnosisRequest, candidate: string, reference: string): string {
+  const isPatched = Object.keys(runtimeConfig ?? {}).length > 0;
+  return `${isPatched ? 'Patched ' : ''}${candidate} against ${reference}`;
+}
+
+/** For a run that ends before its sides have been found. */
+function shortName(reference: string): string {
+  return isAbsolute(reference) ? basename(reference) : reference;
 }
 
 /** Diagnoses, and keeps nothing. */

@@ -35,5 +35,8 @@ export function judgeTokenIds(candidate: Trace, reference: Trace): TokenVerdict 
   const pattern = [
     `At token ${divergence.token} the candidate has IDs [${to.join(', ')}], and the reference [${from.join(', ')}].`,
   ];
-  return { expected, divergence, proven, pattern, warnings: [] };
+  const warnings = proven.map(
+    () => `No tokenizer is at hand, so ID ${first} is taken to be BOS because it comes first.`,
+  );
+  return { expected, divergence, proven, pattern, warnings };
 }

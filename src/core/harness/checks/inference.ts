@@ -14,15 +14,8 @@ export function checkArtifact(findings: readonly Finding[]): Check {
 }
 
 /** An inconclusive diagnosis fails too: a gate passes only what it has seen to be right. */
-export function checkReference({ verdict, summary, firstDivergence, coverage, causes }: RunDiagnosis): Check {
-  if (verdict === 'match') {
-    return check(
-      'reference',
-      true,
-      `The GPU agrees with the CPU reference at ${coverage.boundariesCompared} boundaries.`,
-    );
-  }
-  if (!firstDivergence) return check('reference', false, summary);
+export function checkReference({ verdict, summary, firstDivergence, causes }: RunDiagnosis): Check {
+  if (!firstDivergence) return check('reference', verdict === 'match', summary);
   const place = `${describePlace(firstDivergence)} (${describeExcess(firstDivergence)})`;
   const cause = causes.find(({ confirmed }) => confirmed);
   return check('reference', false, `The GPU leaves the CPU reference at ${place}. ${cause?.explanation ?? ''}`.trim());

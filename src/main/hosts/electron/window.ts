@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { BrowserWindow, dialog, nativeTheme } from 'electron';
 import { packageRoot, resourcePath } from '../../files/paths.ts';
+import { showContextMenu } from './context-menu.ts';
 import { fail } from './fail.ts';
 import { APP_URL } from './scheme.ts';
 
@@ -50,6 +51,7 @@ function createWindow(): BrowserWindow {
     },
   });
   created.on('closed', () => (window = null));
+  created.webContents.on('context-menu', (_event, target) => showContextMenu(created, target));
   failIfBlank(created);
   recoverFromCrashes(created);
   // The window's events say which failures matter.
