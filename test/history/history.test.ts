@@ -42,7 +42,14 @@ test('runs are listed newest first, by kind, by text and a page at a time', () =
   expect(list({ text: '% RUN 2' })).toEqual([2]);
   expect(list({ text: "' OR 1 --" })).toEqual([]);
   expect(history.requireRun(ids[1].slice(0, 8)).id).toBe(ids[1]);
-  expect(() => history.requireRun('')).toThrow(/More than one/);
+});
+
+test('an ID may be shortened, but not until it names two runs or is empty', () => {
+  const history = freshHistory();
+  const run = history.requireRun(history.saveRun(RUN));
+  expect(() => history.requireRun('')).toThrow(/There is no run/);
+  for (const id of ['abcdef000001', 'abcdef000002']) history.insertRun({ ...run, id });
+  expect(() => history.requireRun('abcdef')).toThrow(/More than one/);
 });
 
 test('a run that throws is kept as failed or cancelled', async () => {

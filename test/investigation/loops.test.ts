@@ -128,6 +128,13 @@ test('two commands, or two configs, are compared', async () => {
   );
 });
 
+test('the first of two commands can skip the run, or pass the time limit', async () => {
+  const differential = { kind: 'differential', other: 'exit 0' };
+  expect((await run({ ...differential, command: 'exit 125' })).rating.matchesSymptom).toBe(false);
+  const endless = script('setInterval(() => {}, 1000)');
+  expect((await run({ ...differential, command: endless, timeoutSeconds: 0.5 })).timeouts).toBe(1);
+});
+
 test('a capture is fed to a command', async () => {
   const loop = { kind: 'replay', capture: 'event.json', command: script(`${STDIN} JSON.parse(input).user.name`) };
   expect((await run(loop, { files: { 'event.json': '{"user": {}}' } })).verdict).toBe('green');

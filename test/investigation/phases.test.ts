@@ -213,6 +213,62 @@ test('a 30% flake is measured, its variable is found by pinning, and its fix nee
   });
 });
 
+test('three lucky passes do not fix a loop that failed one run in three', async () => {
+  freshHistory();
+  // Runs 2, 8, 14… fail.
+  const source = `const fs = require('fs'); fs.appendFileSync('count', 'x');
+    if (fs.statSync('count').size % 6 === 2) throw new Error('late');`;
+  const { act, skipTo } = await open({ symptom: 'late', folder: folderWith() });
+  await act({ type: 'set-loop', loop: loopIn(folderWith(), '-e', source), repetition: { runs: 3 } });
+  await skipTo('minimise', 'hypothesise', 'probe');
+  expect(await act({ type: 'fix', description: 'Nothing', variation: { env: { UNREAD: '1' } } })).toMatchObject({
+    shortfall: 'The loop is still flaky.',
+  });
+});
+
+test('a pin is judged against the last plain run, and not against a varied one', async () => {
+  freshHistory();
+  const { act } = await open({ loop: loopIn(folderWith(), '-e', 'process.exit(process.env.SEED ? 0 : 1)') });
+  await act({ type: 'flake', repetition: { runs: 4 } });
+  await act({ type: 'run', variation: { env: { SEED: '2' } } });
+  expect(await act({ type: 'pin', variable: 'seed' })).toMatchObject({ effect: 'stops' });
+});
+
+test('accepting a failure after minimising keeps the original loop for closing', async () => {
+  freshHistory();
+  const loop = shopLoop(SHOP.create().folder);
+  const { now, act } = await open({ loop });
+  await act({ type: 'minimise' });
+  await act({ type: 'accept' });
+  expect(now().originalLoop).toMatchObject(loop);
+  expect(now().loop!.input!.text).toBe('4\n');
+});
+
+test("a report shows the present loop's failure, and not that of one that was replaced", async () => {
+  freshHistory();
+  const folder = folderWith({ 'broken.js': "throw new Error('no database')", 'low.js': "throw new Error('too low')" });
+  const { id, act } = await open({ symptom: 'too low', loop: loopIn(folder, 'broken.js') });
+  await act({ type: 'set-loop', loop: loopIn(folder, 'low.js') });
+  const [failure] = (await previewReport(id, 'html')).document.sections;
+  expect(failure.blocks).toContainEqual(expect.objectContaining({ text: expect.stringContaining('Error: too low') }));
+});
+
+test('the loop of a saved check or diagnosis names all that the run was given', async () => {
+  const history = freshHistory();
+  const commandOf = async (kind: string, request: object, result: object) => {
+    const environment = { folder: folderWith() };
+    const runId = history.saveRun({ kind, title: kind, verdict: null, request, result, environment });
+    return (await open({ runId })).now().loop;
+  };
+  expect(await commandOf('check', { path: 'a.bin', moreShards: ['b.bin'] }, {})).toMatchObject({
+    command: ['check', 'a.bin', 'b.bin'],
+  });
+  const traces = { candidate: { kind: 'trace' }, reference: { kind: 'trace' } };
+  expect(await commandOf('diagnose', { candidate: 'a', reference: 'b', report: 'r.json' }, traces)).toMatchObject({
+    command: ['diagnose', 'a', '--reference', 'b', '--report', 'r.json'],
+  });
+});
+
 test('a test that fails only in its suite is an ordering flake, and the suite becomes the loop', async () => {
   freshHistory();
   const { now, act } = await open({ symptom: 'left over', loop: loopIn(folderWith(), '-e', '0') });

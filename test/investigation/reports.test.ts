@@ -1,10 +1,11 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { toHtml } from '../../src/core/investigation/report/html.ts';
 import { toMarkdown } from '../../src/core/investigation/report/markdown.ts';
+import { openHistory } from '../../src/main/history/history.ts';
 import { openInvestigation } from '../../src/main/investigation/open.ts';
 import { runsOf } from '../../src/main/investigation/overview.ts';
 import { performAction } from '../../src/main/investigation/perform.ts';
@@ -49,6 +50,22 @@ test('a report leaves out empty sections, and shortens home paths', async () => 
   const { text } = await previewReport(id, 'json');
   expect(JSON.parse(text).investigation.symptom).toBe(`Cannot open ${join('~', 'models')} or ~/x`);
   expect(text).not.toContain(homedir());
+});
+
+test.runIf(process.platform === 'linux')('a folder that cannot be made is an error, and not a hang', async () => {
+  freshHistory();
+  const id = await openInvestigation({ symptom: 'Broken', folder: folderWith() }, {});
+  // A deleted folder that is still open exists, but refuses a new one with ENOENT.
+  const deleted = join(folderWith(), 'deleted');
+  mkdirSync(deleted);
+  const descriptor = openSync(deleted, 'r');
+  onTestFinished(() => closeSync(descriptor));
+  rmdirSync(deleted);
+  const folder = `/dev/fd/${descriptor}/new`;
+  for (const format of ['markdown', 'bundle'] as const) {
+    await expect(exportReport(id, format, join(folder, 'report'), {})).rejects.toMatchObject({ code: 'cannot-write' });
+  }
+  expect(() => openHistory(folder)).toThrow(expect.objectContaining({ code: 'history-unavailable' }));
 });
 
 describe('a bundle', () => {

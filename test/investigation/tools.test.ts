@@ -1,8 +1,9 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatCommand, withFlag, wordsOf } from '../../src/core/investigation/loops/command-line.ts';
-import { failureRate, pinEffect } from '../../src/core/investigation/loops/failure-rate.ts';
+import { describeRate, failureRate, pinEffect } from '../../src/core/investigation/loops/failure-rate.ts';
 import { errorLine, symptomPattern } from '../../src/core/investigation/symptom.ts';
+import { changedLeaves, withChanges } from '../../src/core/investigation/tools/json-leaves.ts';
 import { compareLedgers } from '../../src/core/investigation/tools/ledger.ts';
 import { minimise, splitInput } from '../../src/core/investigation/tools/minimise.ts';
 import { followShapes } from '../../src/core/investigation/tools/shapes.ts';
@@ -106,6 +107,7 @@ describe('the shape calculator', () => {
     ['input 1x1x4; conv kernel=5', /window spans 5/],
     ['input 1x1x4; conv kernel=1 stride=0', /stride needs/],
     ['input 1x1x4; conv kernel=1 strid=2', /does not take "strid=2"/],
+    ['input 1x1x4; conv kernel=1 out=8x8', /out takes one number/],
     ['conv kernel=3', /Start with the input/],
   ])('stops at %s', (text, problem) => {
     expect(followShapes(text).at(-1)).toMatchObject({ shape: null, problems: [expect.stringMatching(problem)] });
@@ -129,11 +131,26 @@ test('an input is whole again from all of its parts', () => {
     [' a  b\n c ', 'words'],
     ['a\r\n\nb', 'lines'],
     ['{"__proto__":{"a":1},"b":[2]}', 'keys'],
+    ['{"a":{},"b":{"c":{},"d":1}}', 'keys'],
     ['[{"op":"add"},2]', 'keys'],
   ] as const) {
     const { labels, join } = splitInput(text, unit, 'input');
     expect(join([...labels.keys()])).toBe(text);
   }
+});
+
+test('a config is the working one with none of the changes, and the failing one with all', () => {
+  const { config } = fc.letrec((tie) => ({
+    config: fc.dictionary(fc.constantFrom('a', 'b'), tie('value'), { noNullPrototype: true }),
+    value: fc.oneof({ maxDepth: 3 }, fc.constantFrom(0, 1, null), tie('config')),
+  }));
+  fc.assert(
+    fc.property(config, config, (working, failing) => {
+      expect(withChanges(working, failing, [])).toEqual(working);
+      expect(withChanges(working, failing, changedLeaves(working, failing))).toEqual(failing);
+    }),
+    { numRuns: 1000 },
+  );
 });
 
 test("a failure rate has Wilson's interval, and luck is not taken for a pin's effect", () => {
@@ -143,6 +160,7 @@ test("a failure rate has Wilson's interval, and luck is not taken for a pin's ef
     high: expect.closeTo(0.3958, 4),
   });
   expect(failureRate({ runs: 10, failures: 0 })).toEqual({ rate: 0, low: 0, high: expect.closeTo(0.2775, 4) });
+  expect(describeRate({ runs: 1000, failures: 1 })).toBe('1 of 1000 failed: 0.1% (95% interval 0.018% to 0.56%)');
   expect(pinEffect({ runs: 10, failures: 1 }, { runs: 10, failures: 0 })).toBe('unsure');
   expect(pinEffect({ runs: 40, failures: 12 }, { runs: 40, failures: 40 })).toBe('fixes');
 });

@@ -1,9 +1,10 @@
 import { valueAt } from '../config/json.ts';
+import { place, relativeError } from '../diagnosis/labels.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
+import type { CheckRequest } from '../integrity/check-result.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
 import { escapePattern } from './symptom.ts';
-import { place, relativeError } from '../diagnosis/labels.ts';
 
 // What an investigation takes from one of Faultline's own runs.
 
@@ -22,19 +23,24 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
     '--prompt': prompt,
     '--model': model,
     '--control': control,
+    '--report': request.report,
     '--runtime-config': runtimeConfig && Object.keys(runtimeConfig).length > 0 ? JSON.stringify(runtimeConfig) : null,
     '--engine': request.engine === 'auto' ? null : request.engine,
     '--name-map': nameMap ? JSON.stringify(nameMap) : null,
     '--precision': precision,
     '--decode-steps': decodeSteps,
   };
+  return ['diagnose', candidate, ...flagWords(flags), ...(chat ? ['--chat'] : [])];
+}
+
+/** The arguments after `faultline` that make the same check. */
+export function checkArguments({ path, moreShards = [], against, report }: CheckRequest): string[] {
+  return ['check', path, ...moreShards, ...flagWords({ '--against': against, '--report': report })];
+}
+
+function flagWords(flags: Record<string, unknown>): string[] {
   const given = Object.entries(flags).filter(([, value]) => value !== undefined && value !== null);
-  return [
-    'diagnose',
-    candidate,
-    ...given.flatMap(([flag, value]) => [flag, String(value)]),
-    ...(chat ? ['--chat'] : []),
-  ];
+  return given.flatMap(([flag, value]) => [flag, String(value)]);
 }
 
 function errorsIn(result: unknown): Finding[] {

@@ -97,14 +97,13 @@ function apply(state: Investigation, entry: Entry): void {
   const hypothesis =
     'hypothesis' in entry ? state.hypotheses.find(({ number }) => number === entry.hypothesis) : undefined;
   switch (entry.type) {
-    case 'triaged':
+    case 'triaged': {
       // The loops move with the investigation, as when it was imported from another machine.
-      for (const key of ['loop', 'originalLoop'] as const) {
-        if (state[key]?.folder === state.folder)
-          state[key] = { ...state[key], folder: entry.triage.folder ?? state.folder };
-      }
+      const { folder = state.folder } = entry.triage;
+      changeLoops(state, (loop) => (loop.folder === state.folder ? { ...loop, folder } : loop));
       Object.assign(state, entry.triage);
       break;
+    }
     case 'loop':
       Object.assign(state, {
         originalLoop: entry.loop,
@@ -115,9 +114,7 @@ function apply(state: Investigation, entry: Entry): void {
       });
       break;
     case 'accepted':
-      if (state.loop && entry.pattern)
-        state.loop = { ...state.loop, symptom: entry.pattern, symptomNeedsFailure: true };
-      state.originalLoop = state.loop;
+      if (entry.pattern) changeLoops(state, (loop) => ({ ...loop, symptom: entry.pattern, symptomNeedsFailure: true }));
       if (state.lastRun) noteRun(state, { ...state.lastRun, onSymptom: true });
       break;
     case 'ran':
@@ -160,6 +157,11 @@ function apply(state: Investigation, entry: Entry): void {
   }
 }
 
+function changeLoops(state: Investigation, change: (loop: Loop) => Loop): void {
+  state.loop &&= change(state.loop);
+  state.originalLoop &&= change(state.originalLoop);
+}
+
 function addHypothesis({ hypotheses }: Investigation, entry: EntryOf<'hypothesis'>): void {
   const { statement, prediction, probe, fix, confirmedBy } = entry;
   const draft = { statement, prediction, probe, fix, number: hypotheses.length + 1 };
@@ -178,14 +180,19 @@ function noteRun(state: Investigation, evidence: Evidence): void {
   state.baseline = evidence;
 }
 
-/** The run that measured the loop as flaky, with the most repeats. Null for a steady loop. */
-export function flakeMeasure(investigation: Investigation): Evidence | null {
-  const since = investigation.entries.slice(investigation.entries.findLastIndex((entry) => entry.type === 'loop') + 1);
-  const plainRuns = since.flatMap((entry) => {
+/** The runs of the present loop with no variation, oldest first. */
+export function plainRuns({ entries }: Investigation): Evidence[] {
+  const sinceLoopWasSet = entries.slice(entries.findLastIndex((entry) => entry.type === 'loop') + 1);
+  return sinceLoopWasSet.flatMap((entry) => {
     if (entry.type === 'flake') return entry.alone;
     return (entry.type === 'ran' || entry.type === 'minimised') && !entry.evidence.variation ? entry.evidence : [];
   });
-  return plainRuns.filter((run) => run.verdict === 'flaky').sort((a, b) => b.runs - a.runs)[0] ?? null;
+}
+
+/** The run that measured the loop as flaky, with the most repeats. Null for a steady loop. */
+export function flakeMeasure(investigation: Investigation): Evidence | null {
+  const flaky = plainRuns(investigation).filter((run) => run.verdict === 'flaky');
+  return flaky.sort((a, b) => b.runs - a.runs)[0] ?? null;
 }
 
 export function confirmedHypothesis({ hypotheses }: Investigation): Hypothesis | undefined {

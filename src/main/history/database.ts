@@ -1,10 +1,12 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { FaultlineError } from '../../core/errors.ts';
+import { makeFolder } from './make-folder.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 const BUSY_TIMEOUT_MS = 30_000;
+const UNAVAILABLE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|READONLY|BUSY)|^E(ACCES|PERM|ROFS|NOSPC|NOTDIR|NOENT|EXIST)$/;
 
 /** The SQLite file: checked and migrated on first use, and opened again if it is used after `close`. */
 export class Database {
@@ -59,8 +61,7 @@ export class Database {
     } catch (error) {
       const { code = '', message } = error as NodeJS.ErrnoException;
       if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) throw corruptError(this.path, message);
-      if (!/^SQLITE_(FULL|IOERR|CANTOPEN|READONLY|BUSY)|^E(ACCES|PERM|ROFS|NOSPC|NOTDIR|EXIST)$/.test(code))
-        throw error;
+      if (!UNAVAILABLE_CODES.test(code)) throw error;
       throw new FaultlineError(
         'history-unavailable',
         `The history at ${this.path} cannot be used (${message}). Check its permissions and free space, or set FAULTLINE_HOME to another folder.`,
@@ -79,7 +80,7 @@ function corruptError(path: string, reason: string): FaultlineError {
 }
 
 function connect(path: string): Sqlite.Database {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  makeFolder(dirname(path), 0o700);
   if (existsSync(path)) inspect(path);
   const connection = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
   try {

@@ -156,14 +156,19 @@ export class History {
 
   /** By its ID or the start of it. */
   requireRun<Request = unknown, Result = unknown>(idOrPrefix: string): Run<Request, Result> {
-    const matches = this.database.all<{ id: string }>(
-      "SELECT id FROM runs WHERE id >= ? AND id < ? || 'g' LIMIT 2",
-      ...[idOrPrefix, idOrPrefix],
-    );
-    const run = matches.length === 1 ? this.getRun<Request, Result>(matches[0].id) : null;
+    const matches = this.idsStartingWith('runs', idOrPrefix);
+    const run = matches.length === 1 ? this.getRun<Request, Result>(matches[0]) : null;
     if (run) return run;
     const problem = matches.length > 1 ? 'More than one run starts with' : 'There is no run';
     throw new FaultlineError('no-such-run', `${problem} "${idOrPrefix}". "faultline history" lists them.`);
+  }
+
+  /** Two at most, which shows that a prefix is ambiguous. An empty one, as an unset shell variable gives, names none. */
+  idsStartingWith(table: 'runs' | 'investigations' | 'insights', prefix: string): string[] {
+    if (prefix === '') return [];
+    // IDs are hex, so "g" sorts after anything that can follow the prefix.
+    const sql = `SELECT id FROM ${table} WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2`;
+    return this.database.all<{ id: string }>(sql, { prefix }).map(({ id }) => id);
   }
 
   /** Newest first. */

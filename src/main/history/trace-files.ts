@@ -1,9 +1,19 @@
 import { createHash } from 'node:crypto';
-import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs';
-import { statSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { newId } from '../../core/history/run.ts';
 import type { Redactor } from '../../core/investigation/redaction/redactor.ts';
+import { makeFolder } from './make-folder.ts';
 
 const EXTENSION = '.safetensors';
 const LENGTH_BYTES = 8;
@@ -36,7 +46,7 @@ export class TraceFiles {
     const hash = parts.reduce((hasher, part) => hasher.update(part), createHash('sha256')).digest('hex');
     const size = parts.reduce((sum, part) => sum + part.length, 0);
     if (this.has(hash)) return { hash, size };
-    mkdirSync(this.folder, { recursive: true });
+    makeFolder(this.folder);
     const partial = join(this.folder, `${newId()}.partial`);
     const file = openSync(partial, 'wx');
     try {

@@ -187,16 +187,13 @@ async function bisectKeys(
   task: LoopTask,
 ): Promise<KeyBisection> {
   const working = await readConfig(loop.folder, range.working);
-  const changes = changedLeaves(working, await readConfig(loop.folder, range.failing));
+  const failing = await readConfig(loop.folder, range.failing);
+  const changes = changedLeaves(working, failing);
   let trials = 0;
   const fails = async (made: readonly LeafChange[]): Promise<boolean> => {
     advance(task, { label: `Bisecting: trying ${made.length} of ${count(changes.length, 'key')}, trial ${++trials}` });
-    return isRedWithin(
-      history,
-      await withFileText(loop, range.failing, JSON.stringify(withChanges(working, made), null, 2)),
-      runs,
-      task,
-    );
+    const config = JSON.stringify(withChanges(working, failing, made), null, 2);
+    return isRedWithin(history, await withFileText(loop, range.failing, config), runs, task);
   };
   if (!(await fails(changes)))
     throw new FaultlineError('bad-revision-passes', `The loop does not fail with ${range.failing}. Check the loop.`);

@@ -6,6 +6,7 @@ import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { diagnosisOf } from '../../core/history/compare-runs.ts';
 import { newId, verdictTone, type Run } from '../../core/history/run.ts';
+import type { CheckRequest } from '../../core/integrity/check-result.ts';
 import type { LoopTask, OpenRequest } from '../../core/investigation/actions.ts';
 import type { Evidence, Fact, Triage } from '../../core/investigation/entries.ts';
 import * as model from '../../core/investigation/from-model-run.ts';
@@ -125,9 +126,7 @@ function argumentsOf(run: Run): string[] | null {
   if (diagnosis) return model.diagnoseArguments(run.request as DiagnosisRequest, diagnosis);
   const commandLine = valueAt(run.result, ['commandLine']);
   if (typeof commandLine === 'string') return wordsOf(commandLine).slice(1);
-  if (run.kind !== 'check') return null;
-  const { path, against, report } = run.request as { path: string; against?: string; report?: string };
-  return ['check', path, ...(against ? ['--against', against] : []), ...(report ? ['--report', report] : [])];
+  return run.kind === 'check' ? model.checkArguments(run.request as CheckRequest) : null;
 }
 
 /** Where the run was made; but a window starts in the home or root folder, and there the model's own says more. */

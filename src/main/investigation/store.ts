@@ -41,12 +41,8 @@ function entriesOf({ database }: History, id: string): Entry[] {
 
 /** By its ID or the start of it. */
 export function loadInvestigation(history: History, idOrPrefix: string): Investigation {
-  const matches = history.database.all<{ id: string }>(
-    "SELECT id FROM investigations WHERE id >= ? AND id < ? || 'g' LIMIT 2",
-    idOrPrefix,
-    idOrPrefix,
-  );
-  if (matches.length === 1) return replay(matches[0].id, entriesOf(history, matches[0].id));
+  const matches = history.idsStartingWith('investigations', idOrPrefix);
+  if (matches.length === 1) return replay(matches[0], entriesOf(history, matches[0]));
   const problem = matches.length > 1 ? 'More than one investigation starts with' : 'There is no investigation';
   throw new FaultlineError(
     'no-such-investigation',

@@ -1,3 +1,5 @@
+import { percent } from '../../wording.ts';
+
 export interface Tally {
   runs: number;
   failures: number;
@@ -11,9 +13,11 @@ export interface FailureRate {
 }
 
 const Z_95 = 1.959964;
-/** Fewer runs that all agree are only counted. */
+/** Fewer runs than this do not measure a rate. */
 const RUNS_FOR_A_RATE = 10;
 const MOST_REPEATS = 1000;
+/** How often luck may pass a flaky loop whose rate has not been measured. */
+const UNMEASURED_LUCK = 0.05;
 /** A pin locates the cause only if luck would give its result less often than this. */
 export const PIN_LUCK = 0.01;
 
@@ -28,7 +32,7 @@ export function failureRate({ runs, failures }: Tally): FailureRate {
 
 export function describeRate(tally: Tally): string {
   const { rate, low, high } = failureRate(tally);
-  const percent = (share: number): string => `${Math.round(100 * share)}%`;
+
   const count = `${tally.failures} of ${tally.runs} failed`;
   const isPlain = tally.runs < RUNS_FOR_A_RATE && (rate === 0 || rate === 1);
   return isPlain ? count : `${count}: ${percent(rate)} (95% interval ${percent(low)} to ${percent(high)})`;
@@ -46,6 +50,11 @@ export function repeatsNeeded(seen: Tally, risk: number): number {
   let repeats = 1;
   while (repeats < MOST_REPEATS && chanceOfPassing(seen, repeats) > risk) repeats++;
   return repeats;
+}
+
+/** How often a flaky loop must pass to be green: as often as it was measured, or more where that was only a few runs. */
+export function runsForGreen(seen: Tally): number {
+  return seen.runs >= RUNS_FOR_A_RATE ? seen.runs : Math.max(seen.runs, repeatsNeeded(seen, UNMEASURED_LUCK));
 }
 
 export const FLAKE_KINDS = {

@@ -3,7 +3,15 @@ import type { Run } from '../../history/run.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import { gatesOf, guardShortfall, PHASE_LABELS, phaseOf } from '../gates.ts';
 import type { Insight } from '../insight.ts';
-import { confirmedHypothesis, current, entriesOf, greenFix, latest, type Investigation } from '../investigation.ts';
+import {
+  confirmedHypothesis,
+  current,
+  entriesOf,
+  greenFix,
+  latest,
+  plainRuns,
+  type Investigation,
+} from '../investigation.ts';
 import { formatCommand } from '../loops/command-line.ts';
 import { describeVariation, reproductionCommand } from '../loops/describe-loop.ts';
 import { describeRate, PIN_EFFECTS } from '../loops/failure-rate.ts';
@@ -37,7 +45,9 @@ type FindRun = (id: string | undefined) => Run | undefined;
 function failure(investigation: Investigation, findRun: FindRun): Section[] {
   const { symptom, category, severity, tags, folder, irreversible } = investigation;
   const git = latest(investigation, 'opened')?.git;
-  const red = findRun(entriesOf(investigation, 'ran').find(({ evidence }) => evidence.failures > 0)?.evidence.runId);
+  // A loop that was replaced may have failed for another reason, so its runs come last.
+  const runs = [...plainRuns(investigation), ...entriesOf(investigation, 'ran').map(({ evidence }) => evidence)];
+  const red = findRun(runs.find(({ failures }) => failures > 0)?.runId);
   const noLoop = current(investigation, 'no-loop', 'loop');
   return section(
     'Failure',

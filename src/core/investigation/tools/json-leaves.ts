@@ -1,21 +1,30 @@
-import { leaves, sameJson, type JsonObject } from '../../config/json.ts';
+import { sameJson, valueAt, type JsonObject } from '../../config/json.ts';
 import { isRecord } from '../../formats/text.ts';
 
-export interface Leaf {
+interface Leaf {
   keys: string[];
   value: unknown;
 }
 
-/** The inverse of `leaves`. The objects have no prototype, so a key named `__proto__` is only a key. */
+/** Like `leaves`, but an empty object inside is a leaf too, so that `fromLeaves` gives back the whole. */
+export function toLeaves(value: unknown, keys: string[] = []): Leaf[] {
+  if (value === undefined) return [];
+  if (!isRecord(value)) return [{ keys, value }];
+  const inner = Object.entries(value).flatMap(([key, child]) => toLeaves(child, [...keys, key]));
+  return inner.length === 0 && keys.length > 0 ? [{ keys, value: {} }] : inner;
+}
+
+/** The objects have no prototype, so a key named `__proto__` is only a key. */
 export function fromLeaves(parts: readonly Leaf[]): JsonObject {
   const root: JsonObject = Object.create(null);
   for (const { keys, value } of parts) {
+    const isEmptyObject = isRecord(value);
     let parent = root;
-    for (const key of keys.slice(0, -1)) {
+    for (const key of isEmptyObject ? keys : keys.slice(0, -1)) {
       if (!isRecord(parent[key])) parent[key] = Object.create(null);
       parent = parent[key] as JsonObject;
     }
-    parent[keys[keys.length - 1]] = value;
+    if (!isEmptyObject) parent[keys[keys.length - 1]] = value;
   }
   return root;
 }
@@ -30,20 +39,26 @@ export interface LeafChange {
 export function changedLeaves(left: unknown, right: unknown): LeafChange[] {
   const changes = new Map<string, LeafChange>();
   for (const [side, whole] of Object.entries({ left, right })) {
-    for (const { keys, value } of leaves(whole)) {
+    for (const { keys, value } of toLeaves(whole)) {
       const change = changes.get(JSON.stringify(keys)) ?? { keys, left: undefined, right: undefined };
       changes.set(JSON.stringify(keys), { ...change, [side]: value });
     }
   }
-  return [...changes.values()].filter((change) => !sameJson(change.left, change.right));
+  // An object that is empty on one side only has not come or gone: its keys have.
+  const isObjectInBoth = (keys: string[]): boolean => isRecord(valueAt(left, keys)) && isRecord(valueAt(right, keys));
+  return [...changes.values()].filter((change) => !sameJson(change.left, change.right) && !isObjectInBoth(change.keys));
 }
 
-/** `left` with these changes made. */
-export function withChanges(left: unknown, changes: readonly LeafChange[]): JsonObject {
+/** `left` with some of its changes towards `right` made. An object that both have stays, even with no key left. */
+export function withChanges(left: unknown, right: unknown, changes: readonly LeafChange[]): JsonObject {
   const changed = new Set(changes.map(({ keys }) => JSON.stringify(keys)));
-  const kept = leaves(left).filter(({ keys }) => !changed.has(JSON.stringify(keys)));
-  const added = changes.filter(({ right }) => right !== undefined).map(({ keys, right }) => ({ keys, value: right }));
-  return fromLeaves([...kept, ...added]);
+  const kept = toLeaves(left).filter(({ keys }) => !changed.has(JSON.stringify(keys)));
+  const made = changes.flatMap((change) => {
+    if (change.right !== undefined) return { keys: change.keys, value: change.right };
+    const depth = change.keys.findLastIndex((_, end) => isRecord(valueAt(right, change.keys.slice(0, end))));
+    return { keys: change.keys.slice(0, depth), value: {} };
+  });
+  return fromLeaves([...kept, ...made]);
 }
 
 /** A copy of plain data with every string changed, keys included. */

@@ -1,7 +1,6 @@
-import { leaves } from '../../config/json.ts';
 import { FaultlineError } from '../../errors.ts';
 import { isRecord, parseJson } from '../../formats/text.ts';
-import { fromLeaves } from './json-leaves.ts';
+import { fromLeaves, toLeaves } from './json-leaves.ts';
 
 export const CUT_UNITS = ['words', 'lines', 'keys'] as const;
 export type CutUnit = (typeof CUT_UNITS)[number];
@@ -26,7 +25,7 @@ function splitJson(value: unknown, name: string): Parts {
     return { labels, join: (kept) => JSON.stringify(kept.map((index) => value[index])) };
   }
   if (!isRecord(value)) throw new FaultlineError('bad-input', `${name} has no keys to cut. Cut it by lines instead.`);
-  const parts = leaves(value);
+  const parts = toLeaves(value);
   return {
     labels: parts.map((leaf) => leaf.keys.join('.')),
     join: (kept) => JSON.stringify(fromLeaves(kept.map((index) => parts[index]))),

@@ -43,6 +43,11 @@ function integers(text: string | undefined, name: string, least: number): number
   return isValid ? parts.map(Number) : fail(`${name} needs whole numbers of at least ${least}, such as 3 or 3x5.`);
 }
 
+function integer(text: string, name: string, least: number): number {
+  const values = integers(text, name, least);
+  return values.length === 1 ? values[0] : fail(`${name} takes one number, not ${values.length}.`);
+}
+
 /** One value, or one for each spatial axis. */
 function perAxis({ input, settings }: Operation, name: string, least: number, fallback?: string): number[] {
   const axes = input.length - 2;
@@ -80,8 +85,8 @@ function slide(operation: Operation, defaultStride: string | undefined): number[
 function convolve(operation: Operation): number[] {
   const { input, settings } = operation;
   const sizes = slide(operation, '1');
-  const [channels] = integers(settings.get('out') ?? String(input[1]), 'out', 1);
-  const [groups] = integers(settings.get('groups') ?? '1', 'groups', 1);
+  const channels = integer(settings.get('out') ?? String(input[1]), 'out', 1);
+  const groups = integer(settings.get('groups') ?? '1', 'groups', 1);
   for (const count of [input[1], channels])
     if (count % groups !== 0) fail(`${count} channels do not divide into ${groups} groups.`);
   return [input[0], channels, ...sizes];
@@ -112,7 +117,7 @@ function concatenate({ input, settings, earlier, step }: Operation): number[] {
   const other = source?.startsWith('@')
     ? (earlier[Number(source.slice(1)) - 1]?.shape ?? fail(`There is no earlier step ${source.slice(1)}.`))
     : integers(source, 'with', 1);
-  const [given] = integers(settings.get('axis') ?? '1', 'axis', -input.length);
+  const given = integer(settings.get('axis') ?? '1', 'axis', -input.length);
   const axis = given < 0 ? given + input.length : given;
   if (axis >= input.length) fail(`${formatShape(input)} has no axis ${given}.`);
   if (other.length !== input.length) fail(`${formatShape(input)} and ${formatShape(other)} differ in rank.`);

@@ -6,7 +6,7 @@ import { closingShortfalls, requirePhase } from '../../../core/investigation/gat
 import { draftCommitMessage, draftInsight, mergeInsights } from '../../../core/investigation/insight.ts';
 import { greenFix } from '../../../core/investigation/investigation.ts';
 import { formatCommand } from '../../../core/investigation/loops/command-line.ts';
-import { getInsight, listInsights, removeInsight, saveInsight } from '../insights.ts';
+import { getInsight, removeInsight, saveInsight } from '../insights.ts';
 import { savedInsight } from '../overview.ts';
 import { detectSuite, findLogTag } from '../project-files.ts';
 import { measure, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
@@ -52,8 +52,8 @@ export async function close(context: ActionContext, action: ActionOf<'close'>): 
 
 export function mergeInsight({ history, investigation }: ActionContext, { into }: ActionOf<'merge-insight'>): Fact[] {
   const ours = savedInsight(history, investigation);
-  const earlier =
-    getInsight(history, into) ?? listInsights(history).find((insight) => into !== '' && insight.id.startsWith(into));
+  const matches = history.idsStartingWith('insights', into);
+  const earlier = matches.length === 1 ? getInsight(history, matches[0]) : undefined;
   if (!ours || !earlier || ours.id === earlier.id) {
     throw new FaultlineError(
       'no-such-insight',

@@ -7,6 +7,7 @@ import type { LoopTask } from '../../../core/investigation/actions.ts';
 import type { Evidence } from '../../../core/investigation/entries.ts';
 import { current, flakeMeasure, type Investigation } from '../../../core/investigation/investigation.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import { runsForGreen } from '../../../core/investigation/loops/failure-rate.ts';
 import { commandOf, type Loop, type Repetition, type Variation } from '../../../core/investigation/loops/loop.ts';
 import type { History } from '../../history/history.ts';
 import { findRoot } from '../git/git.ts';
@@ -44,9 +45,12 @@ export function requireRepeatsAllowed({ investigation, allowRepeats }: ActionCon
 
 /** A flaky loop is always repeated as it was when it was measured: a green from fewer runs proves nothing. */
 export function usualRepetition(investigation: Investigation): Repetition {
+  const measured = flakeMeasure(investigation);
+  if (!measured) return {};
   const flake = current(investigation, 'flake', 'loop');
-  const runs = flakeMeasure(investigation)?.runs;
-  return runs ? { runs, parallel: flake?.parallel, load: flake?.load } : {};
+  // Side effects that cannot be undone are never repeated more often than the user chose.
+  const runs = investigation.irreversible ? measured.runs : runsForGreen(measured);
+  return { runs, parallel: flake?.parallel, load: flake?.load };
 }
 
 function digest(value: unknown): string {

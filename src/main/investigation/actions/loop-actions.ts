@@ -3,7 +3,7 @@ import { outputOf } from '../../../core/history/compare-runs.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
-import { entriesOf, flakeMeasure, latest } from '../../../core/investigation/investigation.ts';
+import { entriesOf, flakeMeasure, plainRuns } from '../../../core/investigation/investigation.ts';
 import { describeVariation } from '../../../core/investigation/loops/describe-loop.ts';
 import {
   classifyFlake,
@@ -131,7 +131,7 @@ export async function flake(context: ActionContext, { repetition = {}, suite }: 
 export async function* pin(context: ActionContext, action: ActionOf<'pin'>): AsyncGenerator<Fact[]> {
   const { investigation } = context;
   const loop = requireLoop(investigation);
-  const unpinned = flakeMeasure(investigation) ?? latest(investigation, 'ran')?.evidence;
+  const unpinned = flakeMeasure(investigation) ?? plainRuns(investigation).at(-1);
   if (!unpinned || unpinned.runs < 2 || unpinned.failures === 0) {
     throw new FaultlineError(
       'not-measured',

@@ -13,13 +13,16 @@ import { snapshotTree } from './source-state.ts';
 const PREFIX = 'faultline-worktree-';
 const DEPENDENCIES = 'node_modules';
 
+/** Only the native one spells out Windows' short names, such as RUNNER~1, as git does. */
+const realPath = realpathSync.native;
+
 /** The path from `root`, with forward slashes; null where it lies outside, or is not there. */
 export function pathWithin(root: string, path: string): string | null {
   if (!existsSync(path)) return null;
   // Only the folders are resolved: a file that is a link to elsewhere is still in the checkout.
-  const candidates = [join(realpathSync(dirname(path)), basename(path)), realpathSync(path)];
+  const candidates = [join(realPath(dirname(path)), basename(path)), realPath(path)];
   const inside = candidates
-    .map((each) => relative(realpathSync(root), each))
+    .map((each) => relative(realPath(root), each))
     .find((each) => each.split(sep)[0] !== '..' && !isAbsolute(each));
   return inside?.split(sep).join('/') ?? null;
 }

@@ -9,7 +9,7 @@ import {
   type Command,
   type Loop,
 } from '../../../core/investigation/loops/loop.ts';
-import type { Attempt } from '../../../core/investigation/loops/loop-result.ts';
+import type { Attempt, Outcome } from '../../../core/investigation/loops/loop-result.ts';
 import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
 import { OutputLog, SymptomWatch } from '../process/output-log.ts';
 import { runProcess, SHELL_STYLE, type ProcessRequest, type ProcessResult } from '../process/run-process.ts';
@@ -23,6 +23,9 @@ export interface AttemptSetting {
   historyFolder: string | null;
   task: LoopTask;
 }
+
+/** How a kind of loop judges a pass, before the symptom is weighed. `other`: it failed before it could check for the bug. */
+type Ending = 'passed' | 'failed' | 'other' | 'skip';
 
 type RunOptions = Pick<ProcessRequest, 'stdin' | 'keepStdout'> & {
   inputPath?: string;
@@ -38,7 +41,7 @@ export class AttemptRun {
   readonly #log = new OutputLog();
   readonly #startedAt = performance.now();
   #sawSymptom = false;
-  #last: ProcessResult | null = null;
+  readonly #ends: Pick<ProcessResult, 'exitCode' | 'timedOut'>[] = [];
 
   constructor(loop: Loop, setting: AttemptSetting, scratch: string) {
     this.loop = loop;
@@ -82,7 +85,7 @@ export class AttemptRun {
   }
 
   keep(result: ProcessResult): void {
-    this.#last = result;
+    this.#ends.push({ exitCode: result.exitCode, timedOut: result.timedOut });
     this.#log.add(result.output);
     this.#sawSymptom ||= result.sawSymptom;
   }
@@ -97,23 +100,22 @@ export class AttemptRun {
     await this.setting.task.onOutput?.(redacted);
   }
 
-  /** `other`: it failed before it could check for the bug. */
-  conclude(verdict: 'passed' | 'failed' | 'other' | 'skip', more: Partial<Attempt> = {}): Attempt {
-    const { symptom, symptomNeedsFailure } = this.loop;
-    const exitCode = this.#last?.exitCode ?? null;
-    let outcome: Attempt['outcome'];
-    if (verdict === 'skip' || exitCode === SKIP_EXIT_CODE) outcome = 'skip';
-    else if (verdict === 'passed') outcome = this.#sawSymptom && !symptomNeedsFailure ? 'red' : 'green';
-    else if (symptom) outcome = this.#sawSymptom ? 'red' : 'other';
-    else outcome = verdict === 'failed' ? 'red' : 'other';
-    const timedOut = this.#last?.timedOut ?? false;
+  conclude(ending: Ending, more: Partial<Attempt> = {}): Attempt {
     return {
-      outcome,
+      outcome: this.#outcomeOf(ending),
       output: this.#log.text(),
       durationMs: performance.now() - this.#startedAt,
-      exitCode,
-      timedOut,
+      exitCode: this.#ends.at(-1)?.exitCode ?? null,
+      timedOut: this.#ends.some(({ timedOut }) => timedOut),
       ...more,
     };
+  }
+
+  #outcomeOf(ending: Ending): Outcome {
+    const { symptom, symptomNeedsFailure } = this.loop;
+    if (ending === 'skip' || this.#ends.some(({ exitCode }) => exitCode === SKIP_EXIT_CODE)) return 'skip';
+    if (ending === 'passed') return this.#sawSymptom && !symptomNeedsFailure ? 'red' : 'green';
+    if (symptom) return this.#sawSymptom ? 'red' : 'other';
+    return ending === 'failed' ? 'red' : 'other';
   }
 }

@@ -6,7 +6,7 @@ import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts'
 /** Only programs known to do nothing else when asked for their version. By the program that a command starts with. */
 const TOOLCHAINS: [program: RegExp, ask: string[]][] = [
   [/^(?:node|npm|npx|pnpm|yarn)$/, ['node', '--version']],
-  [/^(?:pytest|pip3?|tox)$/, ['python3', '--version']],
+  [/^(?:pytest|pip3?|tox)$/, [process.platform === 'win32' ? 'python' : 'python3', '--version']],
   [/^go$/, ['go', 'version']],
   [/^(?:cargo|rustc)$/, ['rustc', '--version']],
   [/^(?:make|cmake|ctest|cc|gcc|clang)$/, ['cc', '--version']],

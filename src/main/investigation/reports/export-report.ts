@@ -1,4 +1,4 @@
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { newId } from '../../../core/history/run.ts';
@@ -10,6 +10,7 @@ import { toHtml } from '../../../core/investigation/report/html.ts';
 import { toMarkdown } from '../../../core/investigation/report/markdown.ts';
 import { advance, type Task } from '../../../core/task.ts';
 import { openHistory, type History } from '../../history/history.ts';
+import { makeFolder } from '../../history/make-folder.ts';
 import { runsOf, savedInsight } from '../overview.ts';
 import { loadInvestigation } from '../store.ts';
 import { bundleManifest, writeBundle } from './bundle.ts';
@@ -83,7 +84,7 @@ export async function exportReport(
   const path = resolve(out);
   const partial = `${path}.${newId()}.partial`;
   try {
-    await mkdir(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     await writeFile(partial, contents);
     await rename(partial, path);
   } catch (error) {
