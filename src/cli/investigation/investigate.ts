@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { extname } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
-import { outputOf } from '../../core/history/compare-runs.ts';
+import { outputOf } from '../../core/history/run-contents.ts';
 import { formatBytes } from '../../core/wording.ts';
 import type { Action } from '../../core/investigation/actions.ts';
 import type { CauseRecord, Entry } from '../../core/investigation/entries.ts';
@@ -20,7 +20,7 @@ import { timelineItem } from '../../core/investigation/timeline.ts';
 import { excerpt } from '../../core/investigation/tools/plain-text.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { previewRollback } from '../../main/investigation/git/rollback.ts';
-import { pathWithin } from '../../main/investigation/git/worktree.ts';
+import { pathWithin } from '../../main/investigation/path-within.ts';
 import { openInvestigation } from '../../main/investigation/open.ts';
 import { overviewOf } from '../../main/investigation/overview.ts';
 import { performAction } from '../../main/investigation/perform.ts';

@@ -1,11 +1,8 @@
 import { createTwoFilesPatch } from 'diff';
-import { valueAt } from '../config/json.ts';
-import type { ValueOrigin } from '../config/origins.ts';
-import type { DiagnosisResult } from '../diagnosis/result.ts';
 import { changedLeaves } from '../investigation/tools/json-leaves.ts';
-import { compareLedgers, ledgerFromLog, type Ledger, type LedgerComparison } from '../investigation/tools/ledger.ts';
-import { modelLedger } from '../investigation/tools/model-ledger.ts';
+import { compareLedgers, type LedgerComparison } from '../investigation/tools/ledger.ts';
 import { shorten } from '../investigation/tools/plain-text.ts';
+import { ledgerOf, outputOf, summaryOf } from './run-contents.ts';
 import type { Run, RunSummary } from './run.ts';
 
 /** A side is null where that run has no such value. */
@@ -31,28 +28,6 @@ const MOST_DIFF_EDITS = 2000;
 /** Compared as text or as ledgers instead, or different in any two runs. */
 const UNLISTED_RESULTS = ['output', 'stages', 'tokens', 'runId', 'modelRunId', 'failureRate', 'origins', 'reportInfo'];
 
-export function diagnosisOf(run: Run): DiagnosisResult | null {
-  return run.kind === 'diagnose' && run.result ? (run.result as DiagnosisResult) : null;
-}
-
-export function outputOf(run: Run): string {
-  const output = valueAt(run.result, ['output']);
-  return typeof output === 'string' ? output : '';
-}
-
-/** Filled by a model run itself, or by a loop's tagged log lines. */
-export function ledgerOf(run: Run): Ledger | null {
-  const diagnosis = diagnosisOf(run);
-  const rows = diagnosis ? modelLedger(diagnosis) : ledgerFromLog(outputOf(run));
-  return rows.length > 0 ? { name: `${run.kind} ${run.id} (${run.verdict})`, rows } : null;
-}
-
-/** For each value of a run's resolved config, the layer that set it. Empty where the run had none. */
-export function configLedgerOf(run: Run): ValueOrigin[] {
-  const origins = valueAt(run.result, ['origins']);
-  return Array.isArray(origins) ? (origins as ValueOrigin[]) : [];
-}
-
 /** From the first `@@` on. */
 export function diffText(left: string, right: string): string {
   if (left === right) return '';
@@ -61,17 +36,15 @@ export function diffText(left: string, right: string): string {
 }
 
 function differences(left: unknown, right: unknown): Difference[] {
-  const show = (value: unknown): string | null =>
-    value === undefined ? null : shorten(typeof value === 'string' ? value : JSON.stringify(value), 600);
+  const show = (value: unknown): string | null => {
+    if (value === undefined) return null;
+    return shorten(typeof value === 'string' ? value : JSON.stringify(value), 600);
+  };
   return changedLeaves(left ?? {}, right ?? {}).map((change) => ({
     key: change.keys.join('.'),
     left: show(change.left),
     right: show(change.right),
   }));
-}
-
-export function summaryOf({ id, kind, title, status, verdict, startedAt, finishedAt }: Run): RunSummary {
-  return { id, kind, title, status, verdict, startedAt, finishedAt };
 }
 
 export function compareRuns(left: Run, right: Run): RunComparison {

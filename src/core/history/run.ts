@@ -2,7 +2,7 @@ import type { ErrorInfo } from '../errors.ts';
 
 /** `failed` gave an error, not a verdict. `interrupted`: its process died first. */
 export const RUN_STATUSES = ['running', 'finished', 'failed', 'cancelled', 'interrupted'] as const;
-export type RunStatus = (typeof RUN_STATUSES)[number];
+type RunStatus = (typeof RUN_STATUSES)[number];
 
 /** Where a run happened, so that a working and a failing one can be compared. */
 export interface Environment {
@@ -30,7 +30,7 @@ export interface RunSummary {
   finishedAt: string | null;
 }
 
-export interface StoredTrace {
+interface StoredTrace {
   /** Its part in the run: `candidate`, `reference`, `control`. */
   role: string;
   /** SHA-256 of the file, in hex. */
@@ -70,8 +70,8 @@ export interface DiskUse {
 
 export type Tone = 'green' | 'red' | 'neutral';
 
-const GREEN_VERDICTS = ['green', 'match', 'intact', 'pass', 'passed', 'ok', 'complete'];
-const RED_VERDICTS = ['red', 'flaky', 'diverged', 'damaged', 'fail', 'failed'];
+const GREEN_VERDICTS = ['green', 'match', 'intact', 'passed', 'complete'];
+const RED_VERDICTS = ['red', 'flaky', 'diverged', 'damaged', 'failed'];
 
 export function verdictTone(verdict: string | null): Tone {
   if (GREEN_VERDICTS.includes(verdict ?? '')) return 'green';

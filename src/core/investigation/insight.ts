@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { count } from '../wording.ts';
 import { idSchema } from './entries.ts';
-import { confirmedHypothesis, entriesOf, greenFix, latest, type Investigation } from './investigation.ts';
+import { causePlace, confirmedHypothesis, entriesOf, greenFix, latest, type Investigation } from './investigation.ts';
 import { shorten } from './tools/plain-text.ts';
 
 /** The lesson of a closed investigation, found again by its words when a like error shows up. */
@@ -83,7 +83,7 @@ export function draftInsight(investigation: Investigation): InsightDraft {
 export function draftCommitMessage(investigation: Investigation): string {
   const { cause, title, symptom } = investigation;
   const guard = latest(investigation, 'guard');
-  const place = cause.file ? ` (${cause.file}${cause.line ? `:${cause.line}` : ''})` : '';
+  const place = cause.file ? ` (${causePlace(cause)})` : '';
   const paragraphs = [
     shorten(greenFix(investigation)?.description ?? `Fix ${title}`, 72).replace(/\.$/, ''),
     causeText(investigation) && `Cause${place}: ${causeText(investigation)} ${cause.whyExists ?? ''}`.trim(),

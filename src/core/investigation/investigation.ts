@@ -1,7 +1,8 @@
 import { FaultlineError } from '../errors.ts';
 import type { CauseRecord, Entry, EntryOf, Evidence, Fact, HypothesisDraft, Triage } from './entries.ts';
 import type { Loop } from './loops/loop.ts';
-import { newLogTag, type Ledger } from './tools/ledger.ts';
+import { withoutUndefined } from './tools/json-leaves.ts';
+import { logTagOf, type Ledger } from './tools/ledger.ts';
 
 export interface Hypothesis extends HypothesisDraft {
   number: number;
@@ -78,7 +79,7 @@ export function replay(id: string, entries: Entry[]): Investigation {
     ...first.triage,
     id,
     entries,
-    logTag: newLogTag(id),
+    logTag: logTagOf(id),
     originalLoop: null,
     loop: null,
     seenRed: false,
@@ -135,25 +136,27 @@ function apply(state: Investigation, entry: Entry): void {
       addHypothesis(state, entry);
       break;
     case 'ranked':
-      if (hypothesis)
-        state.hypotheses = state.hypotheses
-          .filter((other) => other !== hypothesis)
-          .toSpliced(entry.rank - 1, 0, hypothesis);
+      if (!hypothesis) break;
+      state.hypotheses = state.hypotheses
+        .filter((other) => other !== hypothesis)
+        .toSpliced(entry.rank - 1, 0, hypothesis);
       break;
     case 'judged':
-      if (hypothesis)
-        Object.assign(hypothesis, { status: entry.status, runIds: [...new Set([...hypothesis.runIds, entry.runId])] });
+      if (!hypothesis) break;
+      hypothesis.status = entry.status;
+      if (!hypothesis.runIds.includes(entry.runId)) hypothesis.runIds.push(entry.runId);
       break;
-    case 'cause':
-      for (const key of ['file', 'line', 'whyFails', 'whyExists', 'whyUntested', 'workaround'] as const) {
-        if (entry[key] !== undefined) state.cause = { ...state.cause, [key]: entry[key] };
-      }
+    case 'cause': {
+      const { file, line, whyFails, whyExists, whyUntested, workaround } = entry;
+      Object.assign(state.cause, withoutUndefined({ file, line, whyFails, whyExists, whyUntested, workaround }));
       break;
-    case 'ledger':
-      if (!state.ledgers.some(({ name }) => name === entry.ledger))
-        state.ledgers.push({ name: entry.ledger, rows: [] });
-      state.ledgers.find(({ name }) => name === entry.ledger)?.rows.push(entry.row);
+    }
+    case 'ledger': {
+      const ledger = state.ledgers.find(({ name }) => name === entry.ledger);
+      if (ledger) ledger.rows.push(entry.row);
+      else state.ledgers.push({ name: entry.ledger, rows: [entry.row] });
       break;
+    }
   }
 }
 
@@ -193,6 +196,11 @@ export function plainRuns({ entries }: Investigation): Evidence[] {
 export function flakeMeasure(investigation: Investigation): Evidence | null {
   const flaky = plainRuns(investigation).filter((run) => run.verdict === 'flaky');
   return flaky.sort((a, b) => b.runs - a.runs)[0] ?? null;
+}
+
+/** As `file:line`; empty where no file is recorded. */
+export function causePlace({ file = '', line }: CauseRecord): string {
+  return file && line ? `${file}:${line}` : file;
 }
 
 export function confirmedHypothesis({ hypotheses }: Investigation): Hypothesis | undefined {

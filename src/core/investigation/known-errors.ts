@@ -153,7 +153,7 @@ const KNOWN_ERRORS: KnownError[] = [
   },
 ];
 
-export interface Recognised {
+interface Recognised {
   tags: string[];
   category: Category | null;
   causes: HypothesisDraft[];

@@ -3,7 +3,7 @@ import { closingShortfalls, guardShortfall, LEAST_HYPOTHESES, needsRethink, phas
 import { confirmedHypothesis, current, flakeMeasure, latest, type Investigation } from './investigation.ts';
 import { describeRate } from './loops/failure-rate.ts';
 
-export interface NextStep {
+interface NextStep {
   /** Where in the page it is done. */
   phase: Phase | 'flakes' | 'report';
   text: string;

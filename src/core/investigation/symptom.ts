@@ -1,7 +1,7 @@
 import { describeLoop } from './loops/describe-loop.ts';
 import type { Loop } from './loops/loop.ts';
 import { REDACTED } from './redaction/redactor.ts';
-import { plainText } from './tools/plain-text.ts';
+import { escapePattern, plainText } from './tools/plain-text.ts';
 
 /** The most telling first. */
 const ERROR_LINES = [
@@ -33,10 +33,6 @@ export function errorLine(output: string): string {
   return found ?? lines.at(-1) ?? '';
 }
 
-export function escapePattern(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-}
-
 /** Matches the line, whatever its numbers, paths and secrets: those change as a failure is minimised or bisected. */
 export function symptomPattern(line: string): string | undefined {
   const parts = line
@@ -46,6 +42,12 @@ export function symptomPattern(line: string): string | undefined {
   // One wildcard a word: with several, as for "1:2:3:4", a failing match tries every way to share the word among them.
   const merged = pattern.replace(/\\S\+\S*\\S\+/g, '\\S+');
   return /[A-Za-z]{3}/.test(merged) ? merged.replace(/^\\S\+/, '') : undefined;
+}
+
+/** A pattern for the line that says best what went wrong, where there is such a line. */
+export function guessPattern(output: string): string | undefined {
+  const pattern = symptomPattern(errorLine(output));
+  return pattern && new RegExp(pattern, 'm').test(plainText(output)) ? pattern : undefined;
 }
 
 /** A guess from the command's words, which the user can overrule either way. */

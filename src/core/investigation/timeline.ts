@@ -2,12 +2,12 @@ import { verdictTone, type Tone } from '../history/run.ts';
 import { count } from '../wording.ts';
 import type { Entry, Evidence } from './entries.ts';
 import { closingShortfalls, guardShortfall, PHASE_LABELS } from './gates.ts';
-import { runIdsIn } from './investigation.ts';
+import { causePlace, runIdsIn } from './investigation.ts';
 import { describeLoop, describeVariation } from './loops/describe-loop.ts';
 import { describeRate, FLAKE_KINDS, PIN_EFFECTS } from './loops/failure-rate.ts';
 import { shorten } from './tools/plain-text.ts';
 
-export interface TimelineItem {
+interface TimelineItem {
   id: string;
   at: string;
   text: string;
@@ -81,7 +81,7 @@ function describe(entry: Entry): [text: string, tone?: Tone] {
       return [`Is the design wrong? ${entry.answer}`];
     case 'cause':
       if (entry.whyExists || entry.whyUntested || !entry.file) return ['Recorded more about the cause.'];
-      return [`Recorded the cause at ${entry.file}:${entry.line ?? 1}.`];
+      return [`Recorded the cause at ${causePlace(entry)}.`];
     case 'guard':
       return [
         `Guard: ${entry.withoutFix.verdict} without the fix, ${entry.withFix.verdict} with it.`,

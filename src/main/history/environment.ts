@@ -14,7 +14,7 @@ const HASH_NAME = /SHA|HASH|COMMIT|REVISION|DIGEST/i;
 
 let machine: Pick<Environment, 'os' | 'arch' | 'cpu' | 'tools'> | undefined;
 
-function faultlineVersion(): string {
+export function faultlineVersion(): string {
   return (JSON.parse(readFileSync(join(packageRoot(), 'package.json'), 'utf8')) as { version: string }).version;
 }
 

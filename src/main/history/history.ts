@@ -3,13 +3,13 @@ import { hostname, uptime } from 'node:os';
 import { join, resolve } from 'node:path';
 import { describeError, FaultlineError } from '../../core/errors.ts';
 import { newId, type Environment, type Run, type RunQuery, type RunSummary } from '../../core/history/run.ts';
-import { Redactor, secretVariables } from '../../core/investigation/redaction/redactor.ts';
+import { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { dataFolder } from '../files/paths.ts';
 import { Database } from './database.ts';
 import { describeEnvironment } from './environment.ts';
 import { TraceFiles, type TraceFile } from './trace-files.ts';
 
-export interface RunStart {
+interface RunStart {
   kind: string;
   title: string;
   request: unknown;
@@ -17,7 +17,7 @@ export interface RunStart {
   environment?: Partial<Environment>;
 }
 
-export interface RunEnd {
+interface RunEnd {
   verdict: string | null;
   result: unknown;
   /** Trace files, by role. */
@@ -55,7 +55,7 @@ export class History {
 
   /** It also knows the values of this process's secret variables. */
   redactor(moreSecrets: readonly string[] = []): Redactor {
-    return new Redactor([...Object.values(secretVariables(process.env)), ...moreSecrets]);
+    return Redactor.forVariables(process.env, moreSecrets);
   }
 
   /** Returns the run's ID. */
@@ -70,9 +70,20 @@ export class History {
   /** Follow with `finishRun` or `failRun`. If the process dies first, the run shows as interrupted. */
   beginRun({ kind, title, request, environment }: RunStart): string {
     const id = newId();
-    const started = { id, kind, title, request, startedAt: new Date().toISOString(), status: 'running' as const };
-    const unknownYet = { verdict: null, finishedAt: null, result: null, error: null, traces: [] };
-    this.insertRun({ ...started, ...unknownYet, environment: describeEnvironment(environment) });
+    this.insertRun({
+      id,
+      kind,
+      title,
+      status: 'running',
+      verdict: null,
+      startedAt: new Date().toISOString(),
+      finishedAt: null,
+      request,
+      result: null,
+      error: null,
+      environment: describeEnvironment(environment),
+      traces: [],
+    });
     return id;
   }
 
@@ -122,14 +133,14 @@ export class History {
     this.database.write(() => {
       const isNew = this.database.run(
         `INSERT OR IGNORE INTO runs (id, kind, title, status, verdict, started_at, finished_at, owner_host, owner_pid)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-        ...[run.id, run.kind, redactor.text(run.title), run.status, run.verdict, run.startedAt, run.finishedAt],
-        ...[hostname(), process.pid],
+         VALUES (:id, :kind, :title, :status, :verdict, :startedAt, :finishedAt, :host, :pid)`,
+        { ...run, title: redactor.text(run.title), host: hostname(), pid: process.pid },
       );
       if (!isNew) return;
       this.database.run(
         'INSERT INTO run_details (run_id, environment, request, result, error) VALUES (?, ?, ?, ?, ?)',
-        ...[run.id, this.#saveEnvironment(run.environment, redactor)],
+        run.id,
+        this.#saveEnvironment(run.environment, redactor),
         ...[run.request, run.result, run.error].map((part) => toJson(part, redactor)),
       );
       for (const trace of run.traces) this.#linkTrace(run.id, trace.role, trace);

@@ -1,15 +1,16 @@
 import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { isRecord, parseJson } from '../../core/formats/text.ts';
-import { count } from '../../core/wording.ts';
 import type { BisectRange, LoopTask } from '../../core/investigation/actions.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import { commandOf, type Loop } from '../../core/investigation/loops/loop.ts';
+import type { Outcome } from '../../core/investigation/loops/loop-result.ts';
 import { bisect, type Bisection, type Revisions } from '../../core/investigation/tools/bisect.ts';
 import { changedLeaves, withChanges, type LeafChange } from '../../core/investigation/tools/json-leaves.ts';
 import { minimise } from '../../core/investigation/tools/minimise.ts';
 import { shorten } from '../../core/investigation/tools/plain-text.ts';
 import { advance } from '../../core/task.ts';
+import { count } from '../../core/wording.ts';
 import type { History } from '../history/history.ts';
 import { askGit, git, resolveCommit, split } from './git/git.ts';
 import { storableText } from './git/source-state.ts';
@@ -20,13 +21,13 @@ import { recordedVariables, withSecretsByName, withSecretValues } from './loops/
 import { toolVersions } from './loops/tool-versions.ts';
 import { isRedWithin, withFileText } from './minimise.ts';
 
-export interface CommitBisection extends Bisection {
+interface CommitBisection extends Bisection {
   summary: string;
   /** Of the first bad commit; null where it is not known. */
   commit: { subject: string; date: string; files: string[]; diff: string } | null;
 }
 
-export interface KeyBisection {
+interface KeyBisection {
   summary: string;
   /** Changing just these, in the working config, turns the loop red. A side is left out where it lacks the key. */
   keys: { key: string; working?: unknown; failing?: unknown }[];
@@ -130,24 +131,17 @@ async function bisectCommits(
       };
     }
     const commit = await describeCommit(history, root, found.firstBad);
-    const doubt = found.flaky
-      ? ` The loop is flaky; the chance that the bug is older is about ${found.risk.toExponential(0)}.`
-      : '';
+    const doubt = `. The loop is flaky; the chance that the bug is older is about ${found.risk.toExponential(0)}.`;
     return {
       ...found,
       commit,
-      summary: `The first bad commit is ${found.firstBad}: ${commit.subject}${doubt && `.${doubt}`}`,
+      summary: `The first bad commit is ${found.firstBad}: ${commit.subject}${found.flaky ? doubt : ''}`,
     };
   });
 }
 
 /** A revision that lacks the loop's folder or program cannot be tested. At the bad end, that is the user's mistake. */
-async function attemptIn(
-  history: History,
-  loop: Loop,
-  isBadEnd: boolean,
-  task: LoopTask,
-): ReturnType<Revisions['attempt']> {
+async function attemptIn(history: History, loop: Loop, isBadEnd: boolean, task: LoopTask): Promise<Outcome> {
   try {
     return (await tryLoop(history, loop, task)).outcome;
   } catch (error) {
@@ -163,9 +157,8 @@ async function describeCommit(
   root: string,
   hash: string,
 ): Promise<NonNullable<CommitBisection['commit']>> {
-  const [date, subject] = (await git(root, ['log', '-1', '--no-show-signature', '--format=%cs%x00%s', hash])).split(
-    '\0',
-  );
+  const log = await git(root, ['log', '-1', '--no-show-signature', '--format=%cs%x00%s', hash]);
+  const [date, subject] = log.split('\0');
   const compare = (...format: string[]): Promise<string | null> =>
     askGit(root, ['diff-tree', '-r', ...format, `${hash}^`, hash]);
   const diff = storableText((await compare('--patch')) ?? '', history.redactor());
@@ -200,20 +193,12 @@ async function bisectKeys(
   if (await fails([]))
     throw new FaultlineError('good-revision-fails', `The loop also fails with ${range.working}, which should work.`);
   const kept = await minimise(changes.length, (indexes) => fails(indexes.map((index) => changes[index])));
-  const keys = kept.map((index) => ({
-    key: changes[index].keys.join('.'),
-    working: changes[index].left,
-    failing: changes[index].right,
-  }));
+  const redactor = history.redactor();
+  const keys = kept.map((index) => {
+    const { keys: path, left, right } = changes[index];
+    const key = path.join('.');
+    return { key, working: redactor.field(key, left), failing: redactor.field(key, right) };
+  });
   const summary = `Of ${count(changes.length, 'differing key')}, the failure needs: ${keys.map(({ key }) => key).join(', ')}.`;
-  return { summary, keys: keys.map((each) => withoutSecret(history, each)), differing: changes.length, trials };
-}
-
-/** Out of its object, a value has lost the name by which it is known to be a secret. */
-function withoutSecret(
-  history: History,
-  { key, working, failing }: KeyBisection['keys'][number],
-): KeyBisection['keys'][number] {
-  const redact = (value: unknown): unknown => Object.values(history.redactor().value({ [key]: value }))[0];
-  return { key, working: redact(working), failing: redact(failing) };
+  return { summary, keys, differing: changes.length, trials };
 }

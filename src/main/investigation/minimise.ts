@@ -10,7 +10,7 @@ import { minimise, splitInput, type CutUnit } from '../../core/investigation/too
 import { advance } from '../../core/task.ts';
 import type { History } from '../history/history.ts';
 import { findRoot } from './git/git.ts';
-import { pathWithin } from './git/worktree.ts';
+import { pathWithin } from './path-within.ts';
 import { readInputText } from './loops/input-file.ts';
 import { tryLoop } from './loops/run-loop.ts';
 import { PATCH_FLAG, readJsonIn } from './loops/variation.ts';
@@ -20,7 +20,7 @@ const PROMPT_FLAG = '--prompt';
 /** Cutting the test itself would only make it fail in another way. */
 const PROGRAM_FILE = /\.(?:[cm]?[jt]sx?|py|sh|bash|ps1|bat|rb|pl|php|go|rs|java|c|cpp)$/i;
 
-export interface Minimised {
+interface Minimised {
   input: string;
   unit: CutUnit;
   before: number;
@@ -43,6 +43,7 @@ function isSmallTextFile(path: string): boolean {
     const file = openSync(path, 'r');
     readSync(file, start);
     closeSync(file);
+    // UTF-16 holds zeros too, and starts with a byte order mark.
     return !start.includes(0) || start[0] >= 0xfe;
   } catch {
     return false;
@@ -79,8 +80,9 @@ export async function withFileText(loop: Loop, path: string, text: string): Prom
   const command = commandOf(loop) ?? [];
   const target = resolve(loop.folder, path);
   const usesPlaceholder = wordsOf(command).some((word) => word.includes(INPUT_PLACEHOLDER));
-  if (loop.kind === 'replay' ? resolve(loop.folder, loop.capture) === target : usesPlaceholder && !loop.input)
-    return { ...loop, input };
+  const isOwnInput =
+    loop.kind === 'replay' ? resolve(loop.folder, loop.capture) === target : usesPlaceholder && !loop.input;
+  if (isOwnInput) return { ...loop, input };
   const redirect = (word: string): string => {
     const [flag = ''] = /^--[\w-]+=/.exec(word) ?? [];
     return word && resolve(loop.folder, word.slice(flag.length)) === target ? flag + INPUT_PLACEHOLDER : word;

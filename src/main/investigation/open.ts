@@ -4,7 +4,7 @@ import { dirname, isAbsolute, resolve } from 'node:path';
 import { valueAt } from '../../core/config/json.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import { diagnosisOf } from '../../core/history/compare-runs.ts';
+import { diagnosisOf } from '../../core/history/run-contents.ts';
 import { newId, verdictTone, type Run } from '../../core/history/run.ts';
 import type { CheckRequest } from '../../core/integrity/check-result.ts';
 import type { LoopTask, OpenRequest } from '../../core/investigation/actions.ts';
@@ -15,11 +15,11 @@ import { wordsOf } from '../../core/investigation/loops/command-line.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
-import { errorLine, looksIrreversible } from '../../core/investigation/symptom.ts';
-import { excerpt, shorten } from '../../core/investigation/tools/plain-text.ts';
+import { errorLine, guessPattern, looksIrreversible } from '../../core/investigation/symptom.ts';
+import { excerpt, plainText, shorten } from '../../core/investigation/tools/plain-text.ts';
 import { openHistory, type History } from '../history/history.ts';
 import { isOnSymptom, variablesOf } from './actions/evidence.ts';
-import { factsFromFailure, guessPattern } from './actions/loop-actions.ts';
+import { factsOfNewLoop } from './actions/loop.ts';
 import { readGitState, snapshotTree } from './git/source-state.ts';
 import { parseLoop, runLoop } from './loops/run-loop.ts';
 import { requireFolder } from './process/run-process.ts';
@@ -81,10 +81,6 @@ async function fromLoopRun(
   const loop = parseLoop(valueAt(run.request, ['loop']));
   const result = run.result as LoopResult;
   const { verdict, runs, failures, output, modelRunId } = result;
-  const conditions = {
-    tree: treeBefore ?? (await snapshotTree(loop.folder)),
-    variables: await variablesOf(history, loop),
-  };
   const evidence = {
     runId: run.id,
     verdict,
@@ -92,19 +88,14 @@ async function fromLoopRun(
     failures,
     modelRunId,
     onSymptom: isOnSymptom(loop, result, false),
-    ...conditions,
+    tree: treeBefore ?? (await snapshotTree(loop.folder)),
+    variables: await variablesOf(history, loop),
   };
-  const facts: Fact[] = [
-    { type: 'loop', loop },
-    { type: 'ran', evidence, changed: [] },
-    ...factsFromFailure(stated ?? '', loop, evidence, result),
-  ];
+  const facts = factsOfNewLoop(stated ?? '', loop, evidence, result);
   // With no symptom stated, the failure is the symptom.
   if (failures > 0 && !stated && !loop.symptom && !evidence.onSymptom)
     facts.push({ type: 'accepted', pattern: guessPattern(output) });
-  const matching = loop.symptom && output.split('\n').find((line) => new RegExp(loop.symptom ?? '').test(line));
-  const symptom =
-    failures > 0 ? shorten(matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`, 300) : '';
+  const symptom = failures > 0 ? symptomLine(loop, output) : '';
   const { category, tags } = recogniseErrors(failures > 0 ? excerpt(output, 200) : '');
   const title = stated ?? (symptom || describeLoop(loop));
   return {
@@ -118,6 +109,15 @@ async function fromLoopRun(
     },
     facts,
   };
+}
+
+/** A failure in one line: the one that the loop's pattern matches, or else the most telling. */
+function symptomLine(loop: Loop, output: string): string {
+  const pattern = loop.symptom ? new RegExp(loop.symptom) : null;
+  const matching = plainText(output)
+    .split('\n')
+    .find((line) => pattern?.test(line));
+  return shorten(matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`, 300);
 }
 
 /** The arguments after `faultline` that make the run again; null where it does not say. */
@@ -134,8 +134,9 @@ function folderOf(run: Run, words: readonly string[]): string {
   const { folder } = run.environment;
   const isTelling = existsSync(folder) && folder !== homedir() && folder !== dirname(folder);
   const usesRelativePaths = words.some((word) => !isAbsolute(word) && existsSync(resolve(folder, word)));
+  if (isTelling || usesRelativePaths) return folder;
   const firstPath = words.find((word) => isAbsolute(word) && existsSync(word));
-  return isTelling || usesRelativePaths ? folder : firstPath ? dirname(firstPath) : process.cwd();
+  return firstPath ? dirname(firstPath) : process.cwd();
 }
 
 async function fromModelRun(history: History, run: Run): Promise<Seed> {
@@ -155,7 +156,6 @@ async function fromModelRun(history: History, run: Run): Promise<Seed> {
     };
     facts.push({ type: 'loop', loop });
     if (verdictTone(run.verdict) === 'red') {
-      const conditions = { tree: await snapshotTree(folder), variables: await variablesOf(history, loop) };
       const evidence: Evidence = {
         runId,
         verdict: 'red',
@@ -163,7 +163,8 @@ async function fromModelRun(history: History, run: Run): Promise<Seed> {
         failures: 1,
         onSymptom: true,
         modelRunId: runId,
-        ...conditions,
+        tree: await snapshotTree(folder),
+        variables: await variablesOf(history, loop),
       };
       facts.push({ type: 'ran', evidence, changed: [] });
     }

@@ -1,4 +1,4 @@
-import { diagnosisOf, ledgerOf, outputOf, summaryOf } from '../../core/history/compare-runs.ts';
+import { diagnosisOf, ledgerOf, outputOf, summaryOf } from '../../core/history/run-contents.ts';
 import type { Run } from '../../core/history/run.ts';
 import type { HypothesisDraft } from '../../core/investigation/entries.ts';
 import { draftInsight, isNearDuplicate, type Insight } from '../../core/investigation/insight.ts';

@@ -3,6 +3,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import type { Action, LoopTask } from '../../core/investigation/actions.ts';
 import type { Entry, Fact } from '../../core/investigation/entries.ts';
 import { entriesOf } from '../../core/investigation/investigation.ts';
+import { withoutUndefined } from '../../core/investigation/tools/json-leaves.ts';
 import { ledgerRowSchema } from '../../core/investigation/tools/ledger.ts';
 import { parseTraceback } from '../../core/investigation/tools/traceback.ts';
 import { openHistory } from '../history/history.ts';
@@ -10,8 +11,10 @@ import { close, mergeInsight } from './actions/close.ts';
 import type { ActionContext } from './actions/evidence.ts';
 import { fix } from './actions/fix.ts';
 import { guard } from './actions/guard.ts';
-import { judge, probe, requireHypothesis } from './actions/hypothesis-actions.ts';
-import { accept, bisect, flake, minimise, pin, run, setLoop } from './actions/loop-actions.ts';
+import { judge, probe, requireHypothesis } from './actions/hypotheses.ts';
+import { flake, pin } from './actions/flakes.ts';
+import { bisect, minimise } from './actions/narrowing.ts';
+import { accept, run, setLoop } from './actions/loop.ts';
 import { previewRollback, restore, rollBack } from './git/rollback.ts';
 import { requireFolder } from './process/run-process.ts';
 import { addFacts, loadInvestigation } from './store.ts';
@@ -38,10 +41,13 @@ async function factsOf(context: ActionContext, action: Exclude<Action, { type: '
   const { history, investigation } = context;
   switch (action.type) {
     case 'triage': {
-      const triage = Object.fromEntries(Object.entries(action.triage).filter(([, value]) => value !== undefined));
+      const triage = withoutUndefined(action.triage);
       if (Object.keys(triage).length === 0)
         throw new FaultlineError('bad-input', 'Name something to change, such as the severity.');
-      if (action.triage.folder) requireFolder((triage.folder = resolve(action.triage.folder)));
+      if (triage.folder) {
+        triage.folder = resolve(triage.folder);
+        requireFolder(triage.folder);
+      }
       return [{ type: 'triaged', triage }];
     }
     case 'note':
@@ -100,7 +106,7 @@ async function factsOf(context: ActionContext, action: Exclude<Action, { type: '
       return [{ type: 'traceback', traceback: parseTraceback(action.text) }];
     case 'ledger': {
       const row = ledgerRowSchema.parse({ ...action.row, name: written(action.row.name, "the value's name") });
-      const [value] = Object.values(history.redactor().value({ [row.name]: row.value }));
+      const value = history.redactor().field(row.name, row.value);
       return [{ type: 'ledger', ledger: written(action.ledger, "the ledger's name"), row: { ...row, value } }];
     }
     case 'shapes':

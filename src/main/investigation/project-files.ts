@@ -41,6 +41,7 @@ export async function findLogTag(folder: string, tag: string): Promise<{ tagsLef
   if (!root) return searchFolder(folder, tag);
   const output = await git(root, ['grep', '--untracked', '-I', '-n', '-z', '-F', '-e', tag]).catch(
     (error: FaultlineError) => {
+      // git grep exits with 1 where nothing matches.
       if (error.details.exitCode === 1) return '';
       throw error;
     },
@@ -55,17 +56,16 @@ function searchFolder(top: string, tag: string): { tagsLeft: string[]; searchedA
   let searchedAll = true;
   for (const folder of folders) {
     try {
-      for (const entry of readdirSync(folder, { withFileTypes: true }).filter(
-        ({ name }) => !SEARCH.skipped.test(name),
-      )) {
+      for (const entry of readdirSync(folder, { withFileTypes: true })) {
+        if (SEARCH.skipped.test(entry.name)) continue;
         if (++entries > SEARCH.mostEntries) return { tagsLeft, searchedAll: false };
         const path = join(folder, entry.name);
         if (entry.isDirectory()) folders.push(path);
         const text = entry.isFile() ? readSmallFile(path) : null;
         if (!text?.includes(tag) || text.includes('\0')) continue;
-        text
-          .split('\n')
-          .forEach((line, index) => line.includes(tag) && tagsLeft.push(`${relative(top, path)}:${index + 1}`));
+        for (const [index, line] of text.split('\n').entries()) {
+          if (line.includes(tag)) tagsLeft.push(`${relative(top, path)}:${index + 1}`);
+        }
       }
     } catch {
       searchedAll = false;

@@ -31,7 +31,7 @@ export function listInvestigations({ database }: History, text = ''): Investigat
   );
 }
 
-function entriesOf({ database }: History, id: string): Entry[] {
+function readEntries({ database }: History, id: string): Entry[] {
   const rows = database.all<{ json: string }>(
     'SELECT json FROM entries WHERE investigation_id = ? ORDER BY sequence',
     id,
@@ -42,7 +42,7 @@ function entriesOf({ database }: History, id: string): Entry[] {
 /** By its ID or the start of it. */
 export function loadInvestigation(history: History, idOrPrefix: string): Investigation {
   const matches = history.idsStartingWith('investigations', idOrPrefix);
-  if (matches.length === 1) return replay(matches[0], entriesOf(history, matches[0]));
+  if (matches.length === 1) return replay(matches[0], readEntries(history, matches[0]));
   const problem = matches.length > 1 ? 'More than one investigation starts with' : 'There is no investigation';
   throw new FaultlineError(
     'no-such-investigation',
@@ -65,7 +65,7 @@ export function insertEntries(history: History, id: string, entries: readonly En
       for (const runId of runIdsIn(entry))
         database.run('INSERT OR IGNORE INTO investigation_runs SELECT ?, id FROM runs WHERE id = ?', id, runId);
     }
-    const investigation = replay(id, entriesOf(history, id));
+    const investigation = replay(id, readEntries(history, id));
     const update = 'UPDATE investigations SET title = ?, phase = ?, updated_at = ? WHERE id = ?';
     database.run(update, investigation.title, phaseOf(investigation), new Date().toISOString(), id);
     return investigation;

@@ -8,7 +8,7 @@ import { killTree } from '../investigation/process/kill-tree.ts';
 import { ownCommand } from '../investigation/process/own-command.ts';
 import { withScratchFolder } from '../investigation/process/scratch.ts';
 
-export interface ShellRequest {
+interface ShellRequest {
   folder: string;
   env: Record<string, string>;
   columns: number;

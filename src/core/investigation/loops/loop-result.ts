@@ -1,4 +1,4 @@
-import { failureRate, type FailureRate } from './failure-rate.ts';
+import { failureRate, type FailureRate, type Tally } from './failure-rate.ts';
 import type { Loop } from './loop.ts';
 
 /** `other`: it failed, but not with the symptom. `skip`: it could not tell. */
@@ -18,10 +18,10 @@ export interface Attempt {
   modelRunId?: string;
 }
 
-export type LoopVerdict = 'green' | 'red' | 'flaky';
+type LoopVerdict = 'green' | 'red' | 'flaky';
 
 /** Null where the runs cannot say. */
-export interface LoopRating {
+interface LoopRating {
   matchesSymptom: boolean | null;
   repeatable: boolean | null;
   fast: boolean;
@@ -52,14 +52,22 @@ function tellingAttempt(attempts: readonly Attempt[]): Attempt {
   return red ?? attempts.find((attempt) => attempt.outcome !== 'green') ?? attempts[0];
 }
 
+function verdictOf({ runs, failures }: Tally): LoopVerdict {
+  if (failures === 0) return 'green';
+  return failures === runs ? 'red' : 'flaky';
+}
+
 export function summariseAttempts(loop: Loop, attempts: readonly Attempt[]): LoopResult {
   const runs = attempts.length;
   const failures = attempts.filter((attempt) => attempt.outcome !== 'green').length;
   const { outcome, output, exitCode, failingInput, modelRunId } = tellingAttempt(attempts);
-  const durationMs = Math.round(attempts.map((attempt) => attempt.durationMs).sort((a, b) => a - b)[runs >> 1]);
-  const isMixed = failures > 0 && failures < runs;
+  const durations = attempts.map((attempt) => attempt.durationMs).sort((a, b) => a - b);
+  const durationMs = Math.round(durations[Math.floor(runs / 2)]);
+  const verdict = verdictOf({ runs, failures });
+  // With no pattern, nothing says whether a plain failure is the bug.
+  const canTellSymptom = failures > 0 && (Boolean(loop.symptom) || outcome !== 'red');
   return {
-    verdict: isMixed ? 'flaky' : failures > 0 ? 'red' : 'green',
+    verdict,
     runs,
     failures,
     output,
@@ -68,8 +76,8 @@ export function summariseAttempts(loop: Loop, attempts: readonly Attempt[]): Loo
     durationMs,
     failureRate: failureRate({ runs, failures }),
     rating: {
-      matchesSymptom: failures > 0 && (loop.symptom || outcome !== 'red') ? outcome === 'red' : null,
-      repeatable: runs > 1 ? !isMixed : null,
+      matchesSymptom: canTellSymptom ? outcome === 'red' : null,
+      repeatable: runs > 1 ? verdict !== 'flaky' : null,
       fast: durationMs < FAST_MS,
       unattended: loop.kind !== 'manual',
     },
@@ -88,6 +96,7 @@ const RATING_QUESTIONS: Record<keyof LoopRating, string> = {
 export function describeRating(rating: LoopRating): [question: string, answer: string][] {
   return Object.entries(RATING_QUESTIONS).map(([key, question]) => {
     const answer = rating[key as keyof LoopRating];
-    return [question, answer === null ? 'not known' : answer ? 'yes' : 'no'];
+    if (answer === null) return [question, 'not known'];
+    return [question, answer ? 'yes' : 'no'];
   });
 }

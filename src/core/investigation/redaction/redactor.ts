@@ -28,6 +28,11 @@ export class Redactor {
     this.#known = [...new Set(spellings)].filter((secret) => secret.length >= SHORTEST_KNOWN_SECRET);
   }
 
+  /** One that also knows the values of an environment's secret variables. */
+  static forVariables(variables: Record<string, string | undefined>, moreSecrets: readonly string[] = []): Redactor {
+    return new Redactor([...Object.values(secretVariables(variables)), ...moreSecrets]);
+  }
+
   /** In order, and none overlapping. */
   find(text: string, isModelText = false): Span[] {
     if (text.length < SHORTEST_KNOWN_SECRET) return [];
@@ -58,14 +63,15 @@ export class Redactor {
 
   /** A copy of plain data, with each string redacted by its own text and by the name of its field. */
   value<T>(value: T): T {
-    return this.#field('', value) as T;
+    return this.field('', value);
   }
 
-  #field(name: string, value: unknown): unknown {
-    if (typeof value === 'string') return this.#string(name, value);
-    if (Array.isArray(value)) return this.#list(name, value);
+  /** As `value`, for one that stands apart from the name by which it may be known as a secret. */
+  field<T>(name: string, value: T): T {
+    if (typeof value === 'string') return this.#string(name, value) as T;
+    if (Array.isArray(value)) return this.#list(name, value) as T;
     if (value === null || typeof value !== 'object' || ArrayBuffer.isView(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [this.text(key), this.#field(key, item)]));
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [this.text(key), this.field(key, item)])) as T;
   }
 
   #string(name: string, value: string): string {
@@ -80,12 +86,13 @@ export class Redactor {
   #list(name: string, items: unknown[]): unknown[] {
     return items.map((item, index) => {
       if (typeof item === 'number') return item;
-      if (typeof item !== 'string' || MODEL_TEXT_FIELDS.has(name)) return this.#field(name, item);
+      if (typeof item !== 'string' || MODEL_TEXT_FIELDS.has(name)) return this.field(name, item);
       const previous = items[index - 1];
       const flag = typeof previous === 'string' && /^--?[\w-]+$/.test(previous) ? previous : '';
       if (flag === '--prompt') return this.text(item, true);
       if (flag && !item.startsWith('-') && isSecretValue(flag, item)) return REDACTED;
-      if (!flag && !item.startsWith('-p')) return this.#field(name, item);
+      if (!flag && !item.startsWith('-p')) return this.field(name, item);
+      // Some flags name a secret only after their program, as in "mysql -pSECRET", so the item is read in that context.
       const before = `${items.slice(0, Math.min(index - 1, 2)).join(' ')} ${flag || String(previous)} `;
       const redacted = this.text(before + item);
       return redacted.startsWith(before) ? redacted.slice(before.length) : this.text(item);

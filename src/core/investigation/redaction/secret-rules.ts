@@ -57,6 +57,9 @@ const NAMED =
 /** An unquoted value ends at the next field of a query, a connection string or a list. */
 const VALUE = /"((?:[^"\\\r\n]|\\.)*)"|'([^'\r\n]*)'|\\"([^"\\\r\n]*)\\"|["']?((?:(?![&;,][\w.-]{1,40}=)[^\s"'`])+)/dy;
 
+/** In characters. */
+const LONGEST_REREAD_VALUE = 2000;
+
 const KEY_OWNERS = 'api|access|secret|private|account|signing|encryption|master|license|auth|subscription|client';
 const TOKEN_OWNERS =
   'access|refresh|auth|oauth|api|id|session|bearer|private|security|secret|csrf|bot|hf|hub|gh|github|gitlab|npm|job';
@@ -125,7 +128,8 @@ export function placedSecrets(text: string): Span[] {
     const whole = text.slice(...found);
     const value = isQuoted ? whole : whole.replace(/[,;)\]}]{1,4}$/, '');
     if (isReference(whole) || !isSecretValue(name, value)) {
-      examinedTo = whole.length > 2000 ? found[1] : examinedTo;
+      // A secret may follow inside a short value. Reading a long one again for each name in it would be quadratic.
+      if (whole.length > LONGEST_REREAD_VALUE) examinedTo = found[1];
       continue;
     }
     spans.push([found[0], found[0] + value.length]);

@@ -1,10 +1,12 @@
 import type { ValueOrigin } from '../../config/origins.ts';
 import { formatShape } from '../../formats/shape.ts';
-import { configLedgerOf, ledgerOf, outputOf, type Difference, type RunComparison } from '../../history/compare-runs.ts';
+import { configLedgerOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
+import type { Difference, RunComparison } from '../../history/compare-runs.ts';
 import type { Run } from '../../history/run.ts';
 import { describeRate } from '../loops/failure-rate.ts';
 import { describeRating, type LoopResult } from '../loops/loop-result.ts';
 import { LEDGER_COLUMNS, type Ledger, type LedgerComparison, type LedgerRow } from '../tools/ledger.ts';
+import { isWrongStage } from '../tools/model-ledger.ts';
 import { excerpt, shorten } from '../tools/plain-text.ts';
 import type { ShapeStep } from '../tools/shapes.ts';
 import type { Traceback } from '../tools/traceback.ts';
@@ -16,7 +18,7 @@ const ABSENT = '(none)';
 
 export function ledgerBlocks({ rows }: Ledger, most = Infinity): Block[] {
   const keys = (Object.keys(LEDGER_COLUMNS) as (keyof LedgerRow)[]).filter((key) => rows.some((row) => row[key]));
-  const firstWrong = rows.findIndex(({ value }) => /, off by /.test(value));
+  const firstWrong = rows.findIndex(isWrongStage);
   const cells = rows.map((row) => keys.map((key) => row[key]));
   return tableAround(
     keys.map((key) => LEDGER_COLUMNS[key]),

@@ -1,9 +1,11 @@
-import { compareRuns, configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/compare-runs.ts';
-import type { Run } from '../../history/run.ts';
+import { configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
+import { compareRuns } from '../../history/compare-runs.ts';
+import { verdictTone, type Environment, type Run } from '../../history/run.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import { gatesOf, guardShortfall, PHASE_LABELS, phaseOf } from '../gates.ts';
 import type { Insight } from '../insight.ts';
 import {
+  causePlace,
   confirmedHypothesis,
   current,
   entriesOf,
@@ -40,7 +42,14 @@ const MOST_LINES = 40;
 const MOST_ROWS = 12;
 const MOST_TIMELINE_ROWS = 100;
 
+const STATUS_LABELS = { open: 'Not settled', confirmed: 'Confirmed', refuted: 'Refuted' };
+
 type FindRun = (id: string | undefined) => Run | undefined;
+
+function describeSystem({ os, adapter, tools }: Environment): string {
+  const versions = Object.entries(tools).map(([name, version]) => `${name} ${version}`);
+  return [os, adapter, ...versions].filter(Boolean).join('; ');
+}
 
 function failure(investigation: Investigation, findRun: FindRun): Section[] {
   const { symptom, category, severity, tags, folder, irreversible } = investigation;
@@ -60,15 +69,7 @@ function failure(investigation: Investigation, findRun: FindRun): Section[] {
       Source:
         git &&
         `${git.branch} at ${git.head?.slice(0, 12) ?? 'no commit'}${git.status ? ', with uncommitted changes' : ''}`,
-      System:
-        red &&
-        [
-          red.environment.os,
-          red.environment.adapter,
-          ...Object.entries(red.environment.tools).map((tool) => tool.join(' ')),
-        ]
-          .filter(Boolean)
-          .join('; '),
+      System: red && describeSystem(red.environment),
     }),
     code(red && excerpt(outputOf(red), MOST_LINES)),
     headed('Failing input', code(excerpt((red?.result as LoopResult | undefined)?.failingInput ?? '', MOST_LINES))),
@@ -118,8 +119,7 @@ function workingAgainstFailing(investigation: Investigation, runs: readonly Run[
   const fix = greenFix(investigation);
   const baseline = fix?.baseline ?? investigation.baseline;
   const failing = findRun(baseline?.modelRunId) ?? findRun(baseline?.runId);
-  const isWorking = (run: Run): boolean =>
-    run.kind === failing?.kind && ['green', 'match', 'intact', 'passed'].includes(run.verdict ?? '');
+  const isWorking = (run: Run): boolean => run.kind === failing?.kind && verdictTone(run.verdict) === 'green';
   const working = [findRun(fix?.evidence.modelRunId), findRun(fix?.evidence.runId), ...runs.toReversed()].find(
     (run) => run && isWorking(run),
   );
@@ -138,7 +138,7 @@ function hypotheses(investigation: Investigation, findRun: FindRun): Section[] {
   const blocks = investigation.hypotheses.map(({ statement, prediction, status, runIds }, rank): Block[] => {
     const evidence = runIds.map((id) => `${findRun(id)?.kind ?? 'run'} ${id}: ${findRun(id)?.verdict ?? 'not kept'}`);
     return headed(
-      `${rank + 1}. ${{ open: 'Not settled', confirmed: 'Confirmed', refuted: 'Refuted' }[status]}`,
+      `${rank + 1}. ${STATUS_LABELS[status]}`,
       text(statement),
       facts({ Prediction: prediction, Evidence: evidence.join('; ') }),
     );
@@ -162,7 +162,7 @@ function fixes(investigation: Investigation): Section[] {
         cause.workaround || (variation?.patch && formatCommand(['--runtime-config', JSON.stringify(variation.patch)])),
       Fix: fix && `${fix.description}${variation && !variation.patch ? ` (${describeVariation(variation)})` : ''}`,
       Advice: confirmedHypothesis(investigation)?.fix,
-      Place: cause.file && `${cause.file}${cause.line ? `:${cause.line}` : ''}`,
+      Place: causePlace(cause),
       'Why it fails': cause.whyFails,
       'Why that cause exists': cause.whyExists,
       'Why no test caught it': cause.whyUntested,

@@ -49,11 +49,13 @@ function element(tag: string, text: string, className = ''): string {
 }
 
 function cellClass(cell: string): string {
-  return LONG_WORD.test(cell) ? 'long' : cell.length <= SHORT_CELL ? 'short' : '';
+  if (LONG_WORD.test(cell)) return 'long';
+  return cell.length <= SHORT_CELL ? 'short' : '';
 }
 
 export function diffLineClass(line: string): string {
-  return line.startsWith('+') ? 'added' : line.startsWith('-') ? 'removed' : '';
+  if (line.startsWith('+')) return 'added';
+  return line.startsWith('-') ? 'removed' : '';
 }
 
 function plot({ title, points }: Extract<Block, { kind: 'plot' }>): string {

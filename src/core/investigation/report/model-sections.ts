@@ -1,8 +1,8 @@
+import { place, relativeError } from '../../diagnosis/labels.ts';
 import type { Cause, DiagnosisResult, Side } from '../../diagnosis/result.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import type { Finding } from '../../integrity/finding.ts';
 import { conversionConditions } from '../../integrity/summaries.ts';
-import { place, relativeError } from '../../diagnosis/labels.ts';
 import { shorten } from '../tools/plain-text.ts';
 import { code, facts, headed, list, section, tableAround, text, type Block, type Section } from './document.ts';
 

@@ -1,7 +1,7 @@
 import type { PlotPoint } from './document.ts';
 
 /** In SVG units, with y downwards. */
-export interface PlotLayout {
+interface PlotLayout {
   width: number;
   height: number;
   left: number;
@@ -41,7 +41,10 @@ export function layOutPlot(points: readonly PlotPoint[]): PlotLayout {
   const every = Math.ceil(starts.length / MOST_TICKS);
   const radius = step < 5 ? 1.4 : 2.5;
   return {
-    ...{ width, height, left, right },
+    width,
+    height,
+    left,
+    right,
     grid: Array.from({ length: high - low + 1 }, (_, index) => ({ y: y(low + index), label: `1e${low + index}` })),
     ticks: starts
       .filter((_, index) => index % every === 0)

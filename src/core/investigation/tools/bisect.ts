@@ -13,7 +13,7 @@ export interface Revisions {
   attempt(revision: string): Promise<Outcome>;
 }
 
-export interface BisectStep extends Tally {
+interface BisectStep extends Tally {
   revision: string;
   verdict: 'good' | 'bad' | 'skipped';
 }

@@ -25,7 +25,7 @@ export interface Ledger {
 }
 
 /** A side is null where its ledger lacks the value. */
-export interface LedgerPair {
+interface LedgerPair {
   name: string;
   left: string | null;
   right: string | null;
@@ -68,8 +68,8 @@ export function compareLedgers(left: Ledger, right: Ledger): LedgerComparison {
   return { names: [left.name, right.name], rows, firstDifference: first < 0 ? null : first };
 }
 
-export function newLogTag(id: string): string {
-  return `[DEBUG-${id.slice(0, 6)}]`;
+export function logTagOf(investigationId: string): string {
+  return `[DEBUG-${investigationId.slice(0, 6)}]`;
 }
 
 /** From temporary log lines: `[DEBUG-a1b2c3] name = value`, or `[DEBUG-a1b2c3] origin: name = value`. */

@@ -76,6 +76,10 @@ function valueOf(stage: StageResult, result: DiagnosisResult): string {
   return `${shapeOf(stage, result)}, ${state}`;
 }
 
+export function isWrongStage({ value }: LedgerRow): boolean {
+  return value.includes(', off by ');
+}
+
 /** The candidate's values, from the prompt to the logits. */
 export function modelLedger(result: DiagnosisResult): LedgerRow[] {
   const { prompt, candidate, generated } = result.tokens;

@@ -24,3 +24,7 @@ export function excerpt(text: string, lineCount: number): string {
   if (cut > 1) lines.splice(head, cut, `[… ${cut} lines left out …]`);
   return lines.map((line) => shorten(line, 500)).join('\n');
 }
+
+export function escapePattern(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}

@@ -6,6 +6,7 @@ import { closingShortfalls, requirePhase } from '../../../core/investigation/gat
 import { draftCommitMessage, draftInsight, mergeInsights } from '../../../core/investigation/insight.ts';
 import { greenFix } from '../../../core/investigation/investigation.ts';
 import { formatCommand } from '../../../core/investigation/loops/command-line.ts';
+import { withoutUndefined } from '../../../core/investigation/tools/json-leaves.ts';
 import { getInsight, removeInsight, saveInsight } from '../insights.ts';
 import { savedInsight } from '../overview.ts';
 import { detectSuite, findLogTag } from '../project-files.ts';
@@ -36,14 +37,13 @@ export async function close(context: ActionContext, action: ActionOf<'close'>): 
   if (closingShortfalls(closing).length > 0) return [closing];
 
   const earlier = savedInsight(history, investigation);
-  const edits = Object.entries(action.insight ?? {}).filter(([, value]) => value !== undefined);
   const date = new Date().toISOString().slice(0, 10);
   const insight = {
     ...draftInsight(investigation),
     id: newId(),
     investigationIds: [id],
     ...earlier,
-    ...Object.fromEntries(edits),
+    ...withoutUndefined(action.insight ?? {}),
     date,
   };
   saveInsight(history, insight);

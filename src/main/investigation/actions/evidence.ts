@@ -12,7 +12,7 @@ import { commandOf, type Loop, type Repetition, type Variation } from '../../../
 import type { History } from '../../history/history.ts';
 import { findRoot } from '../git/git.ts';
 import { changesBetween, snapshotTree } from '../git/source-state.ts';
-import { pathWithin } from '../git/worktree.ts';
+import { pathWithin } from '../path-within.ts';
 import { runLoop, type LoopRun, type RunOptions } from '../loops/run-loop.ts';
 import { vary } from '../loops/variation.ts';
 
@@ -53,8 +53,10 @@ export function usualRepetition(investigation: Investigation): Repetition {
   return { runs, parallel: flake?.parallel, load: flake?.load };
 }
 
+/** The same for any order of keys, which differs between a loop as given and as stored. */
 function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 6);
+  const parts = leaves(value).map(({ keys, value: leaf }) => JSON.stringify([keys, leaf]));
+  return createHash('sha256').update(JSON.stringify(parts.sort())).digest('hex').slice(0, 6);
 }
 
 /** Null where the word names nothing, or a folder that is not a model's. */
@@ -87,14 +89,7 @@ export async function variablesOf(
     ['a replaced argument', variation.replace],
     ...leaves(variation.patch).map(({ keys, value }) => [`the setting ${keys.join('.')}`, [value]]),
   ].filter(([, value]) => value !== null && value !== undefined);
-  return history.redactor().value(Object.fromEntries(values.map(([name, value]) => [name, digest(sorted(value))])));
-}
-
-/** Key order differs between a loop as given and as stored. */
-function sorted(value: unknown): unknown {
-  return leaves(value)
-    .map(({ keys, value: leaf }) => JSON.stringify([keys, leaf]))
-    .sort();
+  return history.redactor().value(Object.fromEntries(values.map(([name, value]) => [name, digest(value)])));
 }
 
 export function changedVariables(before: Evidence, after: Evidence): string[] {
@@ -121,7 +116,7 @@ export function isOnSymptom(
   return failures > 0 && (rating.matchesSymptom ?? (seenRed || !NEEDS_A_PATTERN.includes(loop.kind)));
 }
 
-export interface Measured {
+interface Measured {
   evidence: Evidence;
   run: LoopRun;
 }

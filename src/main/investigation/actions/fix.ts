@@ -3,7 +3,7 @@ import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
 import { needsRethink, requirePhase } from '../../../core/investigation/gates.ts';
 import { confirmedHypothesis, entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
-import { changesBetween, storableText, type FileChange } from '../git/source-state.ts';
+import { changedLines, changesBetween, storableText, type FileChange } from '../git/source-state.ts';
 import {
   changedVariables,
   FILE_VARIABLE,
@@ -15,10 +15,6 @@ import {
 
 export const TEST_FILE =
   /(?:^|\/)(?:tests?|__tests__|specs?|testdata|fixtures?)\/|(?:^|[/._-])(?:test|spec)s?[._-][^/]*$/i;
-
-function addedLines(diff: string): string[] {
-  return diff.split('\n').filter((line) => /^[+-](?![+-]{2} ).*\S/.test(line));
-}
 
 /** Why a green run does not show that this change alone mends the bug; null where it does. */
 function findShortfall(
@@ -49,9 +45,9 @@ function findShortfall(
     return 'No file or setting has changed since the loop was last red, so it may be flaky. Repeat it to see.';
   }
 
-  const lines = new Set(addedLines(diff));
+  const lines = new Set(changedLines(diff));
   const leftover = entriesOf(investigation, 'fix').find((attempt) => {
-    const earlier = addedLines(attempt.diff);
+    const earlier = changedLines(attempt.diff);
     return attempt.evidence.verdict !== 'green' && earlier.length > 0 && earlier.every((line) => lines.has(line));
   });
   return leftover
@@ -68,28 +64,29 @@ export async function fix(context: ActionContext, { description, variation }: Ac
       'Three fixes have failed. Before a fourth, say whether the design itself is wrong.',
     );
   }
-  const { baseline, folder, logTag, cause } = investigation;
+  const { baseline, folder, logTag } = investigation;
   const { evidence } = await measure(context, requireLoop(investigation), {
     ...usualRepetition(investigation),
     variation,
     label: 'Fix',
   });
   const changes = await changesBetween(folder, baseline?.tree ?? null, evidence.tree, logTag);
-  const inSource = (changes ?? []).filter(({ path }) => !TEST_FILE.test(path));
-  const textOf = (list: readonly FileChange[]): string =>
-    storableText(list.map(({ patch }) => patch).join(''), history.redactor());
-  const diff = textOf(changes ?? []);
+  const changed = changes ?? [];
+  const diff = storableText(changed.map(({ patch }) => patch).join(''), history.redactor());
   const shortfall = findShortfall(investigation, evidence, changes, diff);
-  const facts: Fact[] = [
-    { type: 'fix', description, evidence, baseline, files: (changes ?? []).map(({ path }) => path), diff, shortfall },
-  ];
-  if (shortfall) return facts;
+  const files = changed.map(({ path }) => path);
+  const attempt: Fact = { type: 'fix', description, evidence, baseline, files, diff, shortfall };
+  return shortfall ? [attempt] : [attempt, ...causeShownBy(changed, investigation)];
+}
 
-  const [first] = [...inSource, ...(changes ?? [])];
+/** What a working fix tells of the cause, where the user has not recorded that yet. */
+function causeShownBy(changes: readonly FileChange[], investigation: Investigation): Fact[] {
+  const { cause } = investigation;
+  const place = changes.find(({ path }) => !TEST_FILE.test(path)) ?? changes.at(0);
+  const confirmed = confirmedHypothesis(investigation);
   const known = {
-    ...(first && !cause.file && { file: first.path, line: first.line }),
-    ...(!cause.whyFails &&
-      confirmedHypothesis(investigation) && { whyFails: confirmedHypothesis(investigation)?.statement }),
+    ...(place && !cause.file && { file: place.path, line: place.line }),
+    ...(confirmed && !cause.whyFails && { whyFails: confirmed.statement }),
   };
-  return Object.keys(known).length > 0 ? [...facts, { type: 'cause', ...known }] : facts;
+  return Object.keys(known).length > 0 ? [{ type: 'cause', ...known }] : [];
 }

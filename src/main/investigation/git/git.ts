@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process';
+import { execFile, type ExecFileException } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { FaultlineError } from '../../../core/errors.ts';
@@ -16,7 +16,7 @@ const SETTINGS = [
 /** Set inside a git hook, where they would point every command at the user's own checkout. */
 const WITHOUT_GIT_LOCATION = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
-export interface GitOptions {
+interface GitOptions {
   env?: NodeJS.ProcessEnv;
   stdin?: string;
 }
@@ -30,25 +30,19 @@ export function git(folder: string, args: string[], { env, stdin }: GitOptions =
     maxBuffer: MOST_OUTPUT_BYTES,
     windowsHide: true,
   };
+  const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
   return new Promise((resolve, reject) => {
-    const child = execFile(
-      'git',
-      [...SETTINGS.flatMap((setting) => ['-c', setting]), ...args],
-      options,
-      (error, stdout, stderr) => {
-        if (!error) resolve(stdout.replace(/\n$/, ''));
-        else if (error.code === 'ENOENT')
-          reject(new FaultlineError('no-git', 'git was not found. Install it, and put it on PATH.'));
-        else
-          reject(
-            new FaultlineError('git-failed', `git ${args[0]} failed: ${stderr.trim() || error.message}`, {
-              exitCode: error.code,
-            }),
-          );
-      },
-    );
+    const child = execFile('git', [...settings, ...args], options, (error, stdout, stderr) => {
+      if (error) reject(gitFailure(args[0], error, stderr));
+      else resolve(stdout.replace(/\n$/, ''));
+    });
     child.stdin?.on('error', () => {}).end(stdin);
   });
+}
+
+function gitFailure(subcommand: string, { code, message }: ExecFileException, stderr: string): FaultlineError {
+  if (code === 'ENOENT') return new FaultlineError('no-git', 'git was not found. Install it, and put it on PATH.');
+  return new FaultlineError('git-failed', `git ${subcommand} failed: ${stderr.trim() || message}`, { exitCode: code });
 }
 
 /** Null where git fails, for questions whose answer may be "none". */
@@ -65,6 +59,7 @@ export function findRoot(folder: string): Promise<string | null> {
 }
 
 export async function requireRoot(folder: string): Promise<string> {
+  // So that a missing git is not reported as a missing repository.
   await git(folder, ['--version']);
   const root = await findRoot(folder);
   if (root) return root;

@@ -26,10 +26,8 @@ async function requireNothingInTheWay(root: string, to: string): Promise<void> {
   const isInTheWay = (path: string, asFolder: boolean): boolean => {
     if (path === '.') return false;
     if (isInTheWay(dirname(path), true)) return true;
-    const found =
-      tracked.has(path) || tracked.has(dirname(path))
-        ? undefined
-        : lstatSync(join(root, path), { throwIfNoEntry: false });
+    if (tracked.has(path) || tracked.has(dirname(path))) return false;
+    const found = lstatSync(join(root, path), { throwIfNoEntry: false });
     return found !== undefined && !(asFolder && found.isDirectory());
   };
   const blocking = split(await git(root, ['ls-tree', '-r', '--name-only', '-z', to]), '\0').filter(
@@ -49,12 +47,11 @@ export async function previewRollback(folder: string, revision: string, redactor
   const diff = await git(root, ['diff-index', '--patch', '--full-index', to, '--']);
   const staged = await git(root, ['diff-index', '--cached', '--raw', head, '--']);
   const stats = await git(root, ['diff-index', '--numstat', '-z', to, '--']);
+  const log = await git(root, ['log', '--no-show-signature', '--format=%h %s', `${to}..${head}`]);
   return {
     root,
     to,
-    commits: split(await git(root, ['log', '--no-show-signature', '--format=%h %s', `${to}..${head}`])).map((line) =>
-      redactor.text(line),
-    ),
+    commits: split(log).map((line) => redactor.text(line)),
     files: split(stats, '\0').map((line) => line.replace(/^\S+\t\S+\t/, '')),
     diff: storableText(diff, redactor),
     fingerprint: createHash('sha256').update([to, head, diff, staged].join('\n')).digest('hex'),

@@ -8,6 +8,7 @@ import { withScratchFolder } from '../process/scratch.ts';
 import { askGit, findRoot, git, split } from './git.ts';
 
 const RECENT_COMMITS = 20;
+const FILE_HEADER = /^(?:---|\+\+\+) (?:"?[ab]\/|\/dev\/null)/;
 const UNTRACKED = {
   mostFiles: 2000,
   mostBytes: 1024 * 1024,
@@ -36,8 +37,14 @@ export async function readGitState(folder: string, redactor: Redactor): Promise<
     const [hash, date, subject] = line.split('\0');
     return { hash, date, subject };
   });
-  const texts = { status: storableText(status ?? '', redactor), diff: storableText(diff ?? '', redactor) };
-  return { root, branch: branch ?? 'a detached HEAD', head, commits, ...texts };
+  return {
+    root,
+    branch: branch ?? 'a detached HEAD',
+    head,
+    commits,
+    status: storableText(status ?? '', redactor),
+    diff: storableText(diff ?? '', redactor),
+  };
 }
 
 /**
@@ -75,8 +82,9 @@ export interface FileChange {
   line: number;
 }
 
-function changedLines(patch: string): string[] {
-  return split(patch.slice(patch.indexOf('\n@@'))).filter((line) => /^[+-].*\S/.test(line));
+/** The lines that a diff adds or removes, each with its sign. Blank ones and file headers are left out. */
+export function changedLines(diff: string): string[] {
+  return split(diff).filter((line) => /^[+-].*\S/.test(line) && !FILE_HEADER.test(line));
 }
 
 function parseFileChange(patch: string): FileChange {

@@ -1,10 +1,11 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
 import { isAlive } from '../../history/history.ts';
+import { pathWithin } from '../path-within.ts';
 import { SHELL_STYLE } from '../process/run-process.ts';
 import { withScratchFolder } from '../process/scratch.ts';
 import { askGit, git, requireRoot, split } from './git.ts';
@@ -13,22 +14,8 @@ import { snapshotTree } from './source-state.ts';
 const PREFIX = 'faultline-worktree-';
 const DEPENDENCIES = 'node_modules';
 
-/** Only the native one spells out Windows' short names, such as RUNNER~1, as git does. */
-const realPath = realpathSync.native;
-
-/** The path from `root`, with forward slashes; null where it lies outside, or is not there. */
-export function pathWithin(root: string, path: string): string | null {
-  if (!existsSync(path)) return null;
-  // Only the folders are resolved: a file that is a link to elsewhere is still in the checkout.
-  const candidates = [join(realPath(dirname(path)), basename(path)), realPath(path)];
-  const inside = candidates
-    .map((each) => relative(realPath(root), each))
-    .find((each) => each.split(sep)[0] !== '..' && !isAbsolute(each));
-  return inside?.split(sep).join('/') ?? null;
-}
-
 /** A temporary checkout, in which a loop runs on other source than the user's. */
-export class Worktree {
+class Worktree {
   readonly root: string;
   readonly path: string;
   readonly #carried: string[];
@@ -108,6 +95,14 @@ function isInterpreter(path: string): boolean {
   return /(?:^|\/)\.?venv\//.test(path);
 }
 
+/** Those that its kind names, apart from its command. */
+function filesReadBy(loop: Loop): string[] {
+  if (loop.kind === 'snapshot') return [loop.snapshot];
+  if (loop.kind === 'replay') return [loop.capture];
+  if (loop.kind === 'differential') return loop.configs ?? [];
+  return loop.kind === 'fuzz' && loop.sample ? [loop.sample] : [];
+}
+
 /** What was asked for, and what the loop plainly needs that git does not hold: its own script, and node_modules. */
 async function pathsToCarry(root: string, loop: Loop, asked: readonly string[]): Promise<string[]> {
   const carried = asked.map((path) => {
@@ -117,19 +112,16 @@ async function pathsToCarry(root: string, loop: Loop, asked: readonly string[]):
       path,
     });
   });
-  const files = Object.entries(loop).flatMap(([key, value]) =>
-    /^(snapshot|capture|sample|configs)$/.test(key) ? (value as string[]) : [],
-  );
-  for (const word of [join(root, DEPENDENCIES), DEPENDENCIES, ...wordsOf(commandOf(loop) ?? []), ...files]) {
-    const inside = word && !word.includes('\0') ? pathWithin(root, resolve(loop.folder, word)) : null;
-    if (
-      !inside ||
-      isInterpreter(inside) ||
-      /^\.git(\/|$)/.test(inside) ||
-      carried.some((path) => `${inside}/`.startsWith(`${path}/`))
-    )
-      continue;
-    if (!(await askGit(root, ['ls-files', '--', inside]))) carried.push(inside);
+  for (const word of [
+    join(root, DEPENDENCIES),
+    DEPENDENCIES,
+    ...wordsOf(commandOf(loop) ?? []),
+    ...filesReadBy(loop),
+  ]) {
+    const inside = word ? pathWithin(root, resolve(loop.folder, word)) : null;
+    if (!inside || isInterpreter(inside) || /^\.git(\/|$)/.test(inside)) continue;
+    const isCarried = carried.some((path) => `${inside}/`.startsWith(`${path}/`));
+    if (!isCarried && !(await askGit(root, ['ls-files', '--', inside]))) carried.push(inside);
   }
   return carried;
 }

@@ -27,7 +27,7 @@ export interface AttemptSetting {
 /** How a kind of loop judges a pass, before the symptom is weighed. `other`: it failed before it could check for the bug. */
 type Ending = 'passed' | 'failed' | 'other' | 'skip';
 
-type RunOptions = Pick<ProcessRequest, 'stdin' | 'keepStdout'> & {
+type CommandOptions = Pick<ProcessRequest, 'stdin' | 'keepStdout'> & {
   inputPath?: string;
   env?: Record<string, string>;
   quiet?: boolean;
@@ -60,7 +60,7 @@ export class AttemptRun {
   }
 
   /** A `quiet` run's output joins the attempt's only if it is handed to `keep`. */
-  async run(command: Command, { inputPath, env, quiet, ...options }: RunOptions = {}): Promise<ProcessResult> {
+  async run(command: Command, { inputPath, env, quiet, ...options }: CommandOptions = {}): Promise<ProcessResult> {
     const { folder, input, symptom, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = this.loop;
     const temporary = join(this.scratch, 'tmp');
     await mkdir(temporary, { recursive: true });
@@ -76,7 +76,10 @@ export class AttemptRun {
         stdin: takesFile ? undefined : options.stdin,
         command: mapWords(command, fill, SHELL_STYLE),
         env: { ...process.env, ELECTRON_RUN_AS_NODE: undefined, ...ownEnv, ...env },
-        ...{ folder, symptom, timeoutSeconds, redactor },
+        folder,
+        symptom,
+        timeoutSeconds,
+        redactor,
       },
       quiet ? { signal: task.signal } : task,
     );

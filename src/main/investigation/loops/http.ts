@@ -13,7 +13,7 @@ export interface Exchange {
   timedOut: boolean;
 }
 
-type Request = Pick<
+type LoopRequest = Pick<
   LoopOf<'http'>,
   'url' | 'method' | 'headers' | 'body' | 'expectStatus' | 'expectBody' | 'timeoutSeconds'
 >;
@@ -46,7 +46,7 @@ async function readBody(response: Response): Promise<string> {
   return body;
 }
 
-function prepare({ url, method, headers, body }: Request): globalThis.Request {
+function prepare({ url, method, headers, body }: LoopRequest): Request {
   try {
     // A redirect is not followed: it would carry the loop's credentials to an address that the user never named.
     return new Request(url, { method, headers, body, redirect: 'manual' });
@@ -58,7 +58,7 @@ function prepare({ url, method, headers, body }: Request): globalThis.Request {
   }
 }
 
-export async function sendRequest(request: Request, task: Task): Promise<Exchange> {
+export async function sendRequest(request: LoopRequest, task: Task): Promise<Exchange> {
   const { url, method = 'GET', expectStatus, expectBody, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = request;
   const timeout = AbortSignal.timeout(Math.ceil(timeoutSeconds * 1000));
   const prepared = prepare(request);
@@ -77,9 +77,8 @@ export async function sendRequest(request: Request, task: Task): Promise<Exchang
     return { passed: hasStatus && hasBody, text: `${lines.join('\n')}\n`, timedOut: false };
   } catch (error) {
     task.signal?.throwIfAborted();
-    const { message, cause } = error as Error;
-    const reason =
-      (cause as NodeJS.ErrnoException | undefined)?.code ?? (cause as Error | undefined)?.message ?? message;
+    const { message, cause } = error as Error & { cause?: NodeJS.ErrnoException };
+    const reason = cause?.code ?? cause?.message ?? message;
     return { passed: false, text: `${method} ${url}\nNo response: ${reason}\n`, timedOut: timeout.aborted };
   }
 }

@@ -148,7 +148,8 @@ async function attemptFaultline(loop: LoopOf<'faultline'>, run: AttemptRun): Pro
 }
 
 async function attemptTiming(loop: LoopOf<'timing'>, run: AttemptRun): Promise<Attempt> {
-  let [best, baseline] = [Infinity, loop.baselineMs ?? Infinity];
+  let best = Infinity;
+  let baseline = loop.baselineMs ?? Infinity;
   const isSlow = (): boolean => best > baseline * (1 + loop.tolerance);
   for (let sample = 0; sample < TIMING_SAMPLES && (loop.baselineCommand || isSlow()); sample++) {
     if (loop.baselineCommand) {

@@ -53,10 +53,9 @@ function secretsWrittenIn(loop: Loop): string[] {
   return before.flatMap((text, index) => {
     const redacted = after[index];
     if (typeof text !== 'string' || typeof redacted !== 'string' || text === redacted) return [];
-    const [start, end] = [
-      redacted.indexOf(REDACTED),
-      redacted.length - redacted.lastIndexOf(REDACTED) - REDACTED.length,
-    ];
-    return [text.slice(start, text.length - end), ...redactor.find(text).map((span) => text.slice(...span))];
+    // One that is known only by its field or flag lies between what redaction kept at each end.
+    const keptBefore = redacted.indexOf(REDACTED);
+    const keptAfter = redacted.length - redacted.lastIndexOf(REDACTED) - REDACTED.length;
+    return [text.slice(keptBefore, text.length - keptAfter), ...redactor.find(text).map((span) => text.slice(...span))];
   });
 }

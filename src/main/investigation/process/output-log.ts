@@ -42,7 +42,8 @@ export class SymptomWatch {
     const isEndless = window.length > 4 * SYMPTOM_REACH && !text.includes('\n');
     const wholeLines = isLast || isEndless ? window : window.slice(0, window.lastIndexOf('\n') + 1);
     this.seen = wholeLines !== '' && this.#pattern.test(plainText(wholeLines));
-    const keepFrom = Math.max(0, wholeLines.length - SYMPTOM_REACH);
-    this.#recent = window.slice(keepFrom === 0 ? 0 : window.indexOf('\n', keepFrom) + 1 || keepFrom);
+    const keepFrom = wholeLines.length - SYMPTOM_REACH;
+    // From the start of a line where there is one, so that ^ does not match in the middle of one.
+    this.#recent = keepFrom > 0 ? window.slice(window.indexOf('\n', keepFrom) + 1 || keepFrom) : window;
   }
 }

@@ -16,6 +16,7 @@ export const SHELL_STYLE: ShellStyle = process.platform === 'win32' ? 'windows' 
 
 /** How long a child of a finished command may keep its output open before it is ended. */
 const STRAGGLER_GRACE_MS = 1000;
+const START_FAILURES: Partial<Record<string, string>> = { ENOENT: 'it was not found', EACCES: 'it is not executable' };
 
 export interface ProcessRequest {
   command: Command;
@@ -63,7 +64,7 @@ async function start({ command, folder, env }: ProcessRequest): Promise<ChildPro
     return child as ChildProcess & { pid: number };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    const reason = code === 'ENOENT' ? 'it was not found' : code === 'EACCES' ? 'it is not executable' : message;
+    const reason = START_FAILURES[code ?? ''] ?? message;
     const program = typeof command === 'string' ? 'The shell' : `"${command[0]}"`;
     throw new FaultlineError('cannot-start', `${program} cannot be started: ${reason}. Check the command and PATH.`);
   }

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { unzipSync, zipSync, type Zippable } from 'fflate';
 import { z } from 'zod';
 import { FaultlineError } from '../../../core/errors.ts';
@@ -12,20 +11,19 @@ import type { Investigation } from '../../../core/investigation/investigation.ts
 import { runBlocks } from '../../../core/investigation/report/blocks.ts';
 import { buildReport } from '../../../core/investigation/report/build-report.ts';
 import { toHtml } from '../../../core/investigation/report/html.ts';
-import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
 import { advance, type Task } from '../../../core/task.ts';
 import { openHistory, type History } from '../../history/history.ts';
 import { getInsight, saveInsight } from '../insights.ts';
 import { runsOf, savedInsight } from '../overview.ts';
 import { addFacts, insertEntries } from '../store.ts';
-import { shortenHomes } from './home-paths.ts';
+import { withHomeFilledIn, withHomeMarked } from './home-paths.ts';
 
 // A bundle is a zip of the manifest and traces/HASH.safetensors. No name in it is ever used as a path.
 
 const FORMAT = 'faultline-bundle/1';
 const MANIFEST = 'bundle.json';
-/** Stands for the home folder: the writer's on the way out, and the reader's on the way in. */
-const HOME_MARK = '<HOME>';
+/** More than a zip adds for each file. */
+const ZIP_ENTRY_BYTES = 1024;
 const LIMITS = { bytes: 2 ** 31 - 1, manifestBytes: 64 * 1024 * 1024, entries: 10_000, runs: 10_000 } as const;
 
 const strings = z.record(z.string(), z.string());
@@ -71,6 +69,12 @@ function traceName(hash: string): string {
   return `traces/${hash}.safetensors`;
 }
 
+/** The traces that come with it: bytes, by hash. */
+function traceSizes({ runs }: Manifest): Map<string, number> {
+  const present = runs.flatMap(({ traces }) => traces).filter((trace) => trace.present);
+  return new Map(present.map(({ hash, size }) => [hash, size]));
+}
+
 export function bundleManifest(history: History, investigation: Investigation): Manifest {
   const { id, entries } = investigation;
   const contents = {
@@ -79,18 +83,14 @@ export function bundleManifest(history: History, investigation: Investigation): 
     runs: runsOf(history, investigation),
     insight: savedInsight(history, investigation) ?? null,
   };
-  return { format: FORMAT, ...shortenHomes(history.redactor().value(contents), HOME_MARK, false) };
+  return { format: FORMAT, ...withHomeMarked(history.redactor().value(contents)) };
 }
 
 export async function writeBundle(history: History, investigation: Investigation, task: Task): Promise<Uint8Array> {
   const manifest = bundleManifest(history, investigation);
   const json = Buffer.from(JSON.stringify(manifest));
-  const sizes = new Map(
-    manifest.runs.flatMap(({ traces }) =>
-      traces.filter(({ present }) => present).map(({ hash, size }) => [hash, size]),
-    ),
-  );
-  const total = [...sizes.values()].reduce((sum, size) => sum + size + 1024, json.length);
+  const sizes = traceSizes(manifest);
+  const total = [...sizes.values()].reduce((sum, size) => sum + size + ZIP_ENTRY_BYTES, json.length);
   if (total > LIMITS.bytes || json.length > LIMITS.manifestBytes || !manifestSchema.safeParse(manifest).success) {
     throw new FaultlineError(
       'too-large',
@@ -136,7 +136,7 @@ function unpack(path: string, zip: Uint8Array, wanted: Set<string>, mostBytes: n
 function readManifest(path: string, zip: Uint8Array): Manifest {
   const bytes = unpack(path, zip, new Set([MANIFEST]), LIMITS.manifestBytes)[MANIFEST];
   if (!bytes) throw badBundle(path, `it has no ${MANIFEST}`);
-  const json = mapStrings(parseJson(decodeText(bytes), MANIFEST), (text) => text.replaceAll(HOME_MARK, homedir()));
+  const json = withHomeFilledIn(parseJson(decodeText(bytes), MANIFEST));
   const { format } = (json ?? {}) as { format?: unknown };
   if (typeof format === 'string' && format.startsWith('faultline-bundle/') && format !== FORMAT) {
     throw new FaultlineError(
@@ -159,10 +159,8 @@ export async function importBundle(path: string, task: Task): Promise<string> {
   advance(task, { label: 'Reading the bundle' });
   const zip = await readFile(path);
   const manifest = readManifest(path, zip);
-  const hashes = new Set(
-    manifest.runs.flatMap(({ traces }) => traces.filter(({ present }) => present).map(({ hash }) => hash)),
-  );
-  const files = unpack(path, zip, new Set([...hashes].map(traceName)), LIMITS.bytes);
+  const hashes = [...traceSizes(manifest).keys()];
+  const files = unpack(path, zip, new Set(hashes.map(traceName)), LIMITS.bytes);
   for (const hash of hashes) {
     advance(task, { label: 'Checking traces' });
     const bytes = files[traceName(hash)];
@@ -177,7 +175,7 @@ export async function importBundle(path: string, task: Task): Promise<string> {
       manifest.id,
     );
     const stored = new Map(
-      [...hashes].map((hash) => [hash, history.traces.add(files[traceName(hash)], history.redactor())]),
+      hashes.map((hash) => [hash, history.traces.add(files[traceName(hash)], history.redactor())]),
     );
     for (const run of manifest.runs as Run[]) {
       const traces = run.traces.map((trace) => ({ ...trace, ...stored.get(trace.hash) }));

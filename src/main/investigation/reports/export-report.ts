@@ -1,8 +1,9 @@
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
-import { newId } from '../../../core/history/run.ts';
+import { newId, type Run } from '../../../core/history/run.ts';
 import { gatesOf, phaseOf } from '../../../core/investigation/gates.ts';
+import type { Insight } from '../../../core/investigation/insight.ts';
 import type { Investigation } from '../../../core/investigation/investigation.ts';
 import { buildReport } from '../../../core/investigation/report/build-report.ts';
 import type { ReportDocument, ReportFormat } from '../../../core/investigation/report/document.ts';
@@ -14,36 +15,36 @@ import { makeFolder } from '../../history/make-folder.ts';
 import { runsOf, savedInsight } from '../overview.ts';
 import { loadInvestigation } from '../store.ts';
 import { bundleManifest, writeBundle } from './bundle.ts';
-import { shortenHomes } from './home-paths.ts';
+import { withTildes } from './home-paths.ts';
 
-export interface ExportTask extends Task {
+interface ExportTask extends Task {
   /** The desktop's own printer. Without it, a PDF needs Chromium. */
   printToPdf?: (html: string) => Promise<Uint8Array>;
 }
 
 /** Redacted again on the way out, since a variable may have become known as a secret after it was stored. */
-function forExport<T>(history: History, value: T): T {
-  return shortenHomes(history.redactor().value(value), '~', true);
+function recordsOf(
+  history: History,
+  investigation: Investigation,
+): { investigation: Investigation; runs: Run[]; insight?: Insight } {
+  const insight = savedInsight(history, investigation);
+  return history.redactor().value({ investigation, runs: runsOf(history, investigation), insight });
 }
 
-function reportOf(history: History, investigation: Investigation): ReportDocument {
-  const stored = { investigation, runs: runsOf(history, investigation), insight: savedInsight(history, investigation) };
-  const { investigation: redacted, runs, insight } = history.redactor().value(stored);
+function reportOf(history: History, stored: Investigation): ReportDocument {
+  const { investigation, runs, insight } = recordsOf(history, stored);
   // Paths are shortened last, so that a ~ in a command is not quoted, and still expands.
-  return shortenHomes(buildReport(redacted, runs, insight), '~', true);
+  return withTildes(buildReport(investigation, runs, insight));
 }
 
-function textOf(history: History, investigation: Investigation, format: ReportFormat): string {
-  if (format === 'bundle') return JSON.stringify(bundleManifest(history, investigation), null, 2);
-  const report = reportOf(history, investigation);
+function textOf(history: History, stored: Investigation, format: ReportFormat): string {
+  if (format === 'bundle') return JSON.stringify(bundleManifest(history, stored), null, 2);
+  const report = reportOf(history, stored);
   if (format !== 'json') return format === 'markdown' ? toMarkdown(report) : toHtml(report);
+  const { investigation, runs, insight = null } = recordsOf(history, stored);
   const state = { ...investigation, phase: phaseOf(investigation), gates: gatesOf(investigation) };
-  const data = forExport(history, {
-    investigation: state,
-    runs: runsOf(history, investigation),
-    insight: savedInsight(history, investigation) ?? null,
-  });
-  return `${JSON.stringify({ format: 'faultline-report/1', report, ...data }, null, 2)}\n`;
+  const records = withTildes({ investigation: state, runs, insight });
+  return `${JSON.stringify({ format: 'faultline-report/1', report, ...records }, null, 2)}\n`;
 }
 
 /** Just what an export would hold. `text` is the file; for a PDF it is the page to print, and for a bundle its records. */

@@ -1,17 +1,34 @@
 import { homedir } from 'node:os';
-import { escapePattern } from '../../../core/investigation/symptom.ts';
+import { escapePattern } from '../../../core/investigation/tools/plain-text.ts';
 import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
 
 /** Another machine's home, as it shows in an imported run or a pasted log. */
 const ANY_HOME = String.raw`/(?:home|Users)/[\w.-]+|[A-Za-z]:\\{1,2}Users\\{1,2}[\w.-]+`;
 
-/** Puts `mark` in place of the user's home folder; with `anyHome`, of anyone's. */
-export function shortenHomes<T>(value: T, mark: string, anyHome: boolean): T {
+/** In a bundle, stands for the home folder: the writer's on the way out, and the reader's on the way in. */
+const HOME_MARK = '<HOME>';
+
+/** For a report: anyone's home folder becomes ~. */
+export function withTildes<T>(value: T): T {
+  return replaceHomes(value, [...ownHomePatterns(), ANY_HOME], '~');
+}
+
+export function withHomeMarked<T>(value: T): T {
+  return replaceHomes(value, ownHomePatterns(), HOME_MARK);
+}
+
+export function withHomeFilledIn<T>(value: T): T {
+  return mapStrings(value, (text) => text.replaceAll(HOME_MARK, () => homedir()));
+}
+
+/** As the system spells it, and as a URL or JSON in a log does. None where it is a root, such as / or C:\. */
+function ownHomePatterns(): string[] {
   const home = homedir();
-  // As the system spells it, and as a URL or JSON in a log does.
-  const own =
-    home.length > 3 ? [home, home.replaceAll('\\', '/'), home.replaceAll('\\', '\\\\')].map(escapePattern) : [];
-  const homes = [...own, ...(anyHome ? [ANY_HOME] : [])];
+  if (home.length <= 3) return [];
+  return [home, home.replaceAll('\\', '/'), home.replaceAll('\\', '\\\\')].map(escapePattern);
+}
+
+function replaceHomes<T>(value: T, homes: readonly string[], mark: string): T {
   if (homes.length === 0) return value;
   const pattern = new RegExp(`(?<![\\w.-])(?:${homes.join('|')})(?![\\w-]|\\.\\w)`, 'g');
   return mapStrings(value, (text) => text.replace(pattern, mark));

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import type { Fact } from '../../../core/investigation/entries.ts';
+import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
 import type { Hypothesis, Investigation } from '../../../core/investigation/investigation.ts';
 import { changedSince, measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
@@ -24,26 +24,25 @@ export async function probe(context: ActionContext, action: ActionOf<'probe'>): 
     label: `Probe of hypothesis ${number}`,
   };
   const { evidence } = await measure(context, requireLoop(investigation), options);
-  const facts: Fact[] = [
-    {
-      type: 'ran',
-      evidence,
-      changed: await changedSince(investigation, investigation.lastRun, evidence),
-      hypothesis: number,
-    },
-  ];
+  const changed = await changedSince(investigation, investigation.lastRun, evidence);
+  const ran: Fact = { type: 'ran', evidence, changed, hypothesis: number };
 
   // Its own probe predicts green, so the run settles it, provided that nothing else changed since the loop was red.
-  if (!ownProbe || action.variation || status !== 'open' || !investigation.baseline) return facts;
-  const unvaried = Object.fromEntries(
-    Object.entries(evidence.variables).filter(([name]) => name in (investigation.baseline?.variables ?? {})),
+  const isOwnProbe = ownProbe !== undefined && !action.variation;
+  const isTelling = evidence.verdict === 'green' || evidence.onSymptom;
+  if (!isOwnProbe || !isTelling || status !== 'open' || !(await differsOnlyByVariation(investigation, evidence)))
+    return [ran];
+  const settled = evidence.verdict === 'green' ? 'confirmed' : 'refuted';
+  return [ran, { type: 'judged', hypothesis: number, status: settled, runId: evidence.runId }];
+}
+
+async function differsOnlyByVariation(investigation: Investigation, evidence: Evidence): Promise<boolean> {
+  const { baseline } = investigation;
+  if (!baseline) return false;
+  const variables = Object.fromEntries(
+    Object.entries(evidence.variables).filter(([name]) => name in baseline.variables),
   );
-  const isClean =
-    (await changedSince(investigation, investigation.baseline, { ...evidence, variables: unvaried })).length === 0;
-  const verdict = evidence.verdict === 'green' ? 'confirmed' : evidence.onSymptom ? 'refuted' : null;
-  return isClean && verdict
-    ? [...facts, { type: 'judged', hypothesis: number, status: verdict, runId: evidence.runId }]
-    : facts;
+  return (await changedSince(investigation, baseline, { ...evidence, variables })).length === 0;
 }
 
 export function judge({ history, investigation }: ActionContext, action: ActionOf<'judge'>): Fact[] {

@@ -1,0 +1,34 @@
+import { valueAt } from '../config/json.ts';
+import type { ValueOrigin } from '../config/origins.ts';
+import type { DiagnosisResult } from '../diagnosis/result.ts';
+import { ledgerFromLog, type Ledger } from '../investigation/tools/ledger.ts';
+import { modelLedger } from '../investigation/tools/model-ledger.ts';
+import type { Run, RunSummary } from './run.ts';
+
+// What can be read from a stored run, whichever command made it.
+
+export function diagnosisOf(run: Run): DiagnosisResult | null {
+  return run.kind === 'diagnose' && run.result ? (run.result as DiagnosisResult) : null;
+}
+
+export function outputOf(run: Run): string {
+  const output = valueAt(run.result, ['output']);
+  return typeof output === 'string' ? output : '';
+}
+
+/** Filled by a model run itself, or by a loop's tagged log lines. */
+export function ledgerOf(run: Run): Ledger | null {
+  const diagnosis = diagnosisOf(run);
+  const rows = diagnosis ? modelLedger(diagnosis) : ledgerFromLog(outputOf(run));
+  return rows.length > 0 ? { name: `${run.kind} ${run.id} (${run.verdict})`, rows } : null;
+}
+
+/** For each value of a run's resolved config, the layer that set it. Empty where the run had none. */
+export function configLedgerOf(run: Run): ValueOrigin[] {
+  const origins = valueAt(run.result, ['origins']);
+  return Array.isArray(origins) ? (origins as ValueOrigin[]) : [];
+}
+
+export function summaryOf({ id, kind, title, status, verdict, startedAt, finishedAt }: Run): RunSummary {
+  return { id, kind, title, status, verdict, startedAt, finishedAt };
+}

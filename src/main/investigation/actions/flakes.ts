@@ -1,0 +1,107 @@
+import { FaultlineError } from '../../../core/errors.ts';
+import type { ActionOf } from '../../../core/investigation/actions.ts';
+import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import { flakeMeasure, plainRuns } from '../../../core/investigation/investigation.ts';
+import { describeVariation } from '../../../core/investigation/loops/describe-loop.ts';
+import {
+  classifyFlake,
+  PIN_LUCK,
+  PIN_VARIABLES,
+  pinEffect,
+  repeatsNeeded,
+} from '../../../core/investigation/loops/failure-rate.ts';
+import type { Command, Loop, Variation } from '../../../core/investigation/loops/loop.ts';
+import { usualPin } from '../loops/pins.ts';
+import { parseLoop } from '../loops/run-loop.ts';
+import { withSecretsByName } from '../loops/secrets.ts';
+import { measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
+import { factsFromFailure, factsOfNewLoop } from './loop.ts';
+
+const FLAKE_RUNS = 40;
+/** A pin is repeated at most this many times as often as the loop was without it. */
+const MOST_PIN_GROWTH = 10;
+
+interface Pin {
+  variable: string;
+  variation: Variation;
+}
+
+function suiteOf({ folder, env, symptom, symptomNeedsFailure, timeoutSeconds }: Loop, command: Command): Loop {
+  return withSecretsByName(
+    parseLoop({ kind: 'command', command, folder, env, symptom, symptomNeedsFailure, timeoutSeconds }),
+  );
+}
+
+export async function flake(context: ActionContext, { repetition = {}, suite }: ActionOf<'flake'>): Promise<Fact[]> {
+  const { symptom, seenRed } = context.investigation;
+  const loop = requireLoop(context.investigation);
+  const suiteLoop = suite ? suiteOf(loop, suite) : null;
+  const { runs = FLAKE_RUNS, parallel = 1, load = false } = repetition;
+  const alone = await measure(context, loop, { runs, parallel, load, label: 'Alone' });
+  const inSuite = suiteLoop && (await measure(context, suiteLoop, { runs, parallel, load, label: 'In its suite' }));
+  const kind = classifyFlake(alone.evidence, inSuite?.evidence ?? null);
+  const measured: Fact = {
+    type: 'flake',
+    alone: alone.evidence,
+    inSuite: inSuite?.evidence ?? null,
+    kind,
+    parallel,
+    load,
+  };
+  // Only the suite shows an ordering flake, so it becomes the loop.
+  if (kind === 'ordering' && inSuite)
+    return [measured, ...factsOfNewLoop(symptom, suiteLoop, inSuite.evidence, inSuite.run)];
+  return seenRed ? [measured] : [measured, ...factsFromFailure(symptom, loop, alone.evidence, alone.run)];
+}
+
+/** Gives each pin's facts as it ends. */
+export async function* pin(context: ActionContext, action: ActionOf<'pin'>): AsyncGenerator<Fact[]> {
+  const { investigation } = context;
+  const loop = requireLoop(investigation);
+  const unpinned = flakeMeasure(investigation) ?? plainRuns(investigation).at(-1);
+  if (!unpinned || unpinned.runs < 2 || unpinned.failures === 0) {
+    throw new FaultlineError(
+      'not-measured',
+      'A pin is judged against the failure rate. Measure that first, by repeating the loop.',
+    );
+  }
+  for (const each of pinsOf(action, loop)) yield await tryPin(context, loop, each, unpinned);
+}
+
+function pinsOf({ variable, variation }: ActionOf<'pin'>, loop: Loop): Pin[] {
+  const described = variation && describeVariation(variation);
+  if (described) return [{ variable: variable || described, variation }];
+  const usual = PIN_VARIABLES.filter((name) => !variable || name === variable);
+  if (usual.length > 0) return usual.map((name) => ({ variable: name, variation: usualPin(name, loop) }));
+  throw new FaultlineError(
+    'bad-variation',
+    `Say how to pin "${variable}", or name one of: ${PIN_VARIABLES.join(', ')}.`,
+  );
+}
+
+async function tryPin(
+  context: ActionContext,
+  loop: Loop,
+  { variable, variation }: Pin,
+  unpinned: Evidence,
+): Promise<Fact[]> {
+  const options = {
+    ...usualRepetition(context.investigation),
+    ...(variable === 'parallelism' && { parallel: 1 }),
+    variation,
+    label: `With ${variable} pinned`,
+  };
+  let { evidence } = await measure(context, loop, { ...options, runs: unpinned.runs });
+  // So rare a failure could have stayed away by luck, and more runs settle that.
+  if (evidence.failures === 0 && pinEffect(unpinned, evidence) === 'unsure') {
+    const runs = Math.min(repeatsNeeded(unpinned, PIN_LUCK / 2), MOST_PIN_GROWTH * unpinned.runs);
+    ({ evidence } = await measure(context, loop, { ...options, runs }));
+  }
+  // A pin that breaks the command in another way says nothing about the flake.
+  const effect = evidence.failures > 0 && !evidence.onSymptom ? 'none' : pinEffect(unpinned, evidence);
+  const pinned: Fact = { type: 'pinned', variable, evidence, effect };
+  if (effect !== 'stops' && effect !== 'fixes') return [pinned];
+  const statement = `The failure depends on ${variable}.`;
+  const prediction = `With ${variable} pinned, every run gives the same verdict.`;
+  return [pinned, { type: 'hypothesis', statement, prediction, confirmedBy: evidence.runId }];
+}

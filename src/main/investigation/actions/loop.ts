@@ -1,0 +1,78 @@
+import { FaultlineError } from '../../../core/errors.ts';
+import { outputOf } from '../../../core/history/run-contents.ts';
+import type { ActionOf } from '../../../core/investigation/actions.ts';
+import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import { entriesOf } from '../../../core/investigation/investigation.ts';
+import type { Loop } from '../../../core/investigation/loops/loop.ts';
+import type { LoopResult } from '../../../core/investigation/loops/loop-result.ts';
+import { guessPattern, looksIrreversible } from '../../../core/investigation/symptom.ts';
+import { escapePattern } from '../../../core/investigation/tools/plain-text.ts';
+import { findTraceback } from '../../../core/investigation/tools/traceback.ts';
+import { parseLoop } from '../loops/run-loop.ts';
+import { withSecretsByName } from '../loops/secrets.ts';
+import { changedSince, measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
+
+/** What a failure says by itself: its traceback, and whether it holds the stated symptom word for word. */
+export function factsFromFailure(symptom: string, loop: Loop, evidence: Evidence, result: LoopResult): Fact[] {
+  if (evidence.failures === 0) return [];
+  const traceback = findTraceback(result.output);
+  const isTied = evidence.onSymptom || Boolean(loop.symptom);
+  const quotesSymptom = !isTied && symptom.trim() !== '' && result.output.includes(symptom.trim());
+  return [
+    ...(quotesSymptom ? [{ type: 'accepted' as const, pattern: escapePattern(symptom.trim()) }] : []),
+    ...(traceback ? [{ type: 'traceback' as const, traceback }] : []),
+  ];
+}
+
+/** A new loop, with its first run. */
+export function factsOfNewLoop(symptom: string, loop: Loop, evidence: Evidence, result: LoopResult): Fact[] {
+  return [
+    { type: 'loop', loop },
+    { type: 'ran', evidence, changed: [] },
+    ...factsFromFailure(symptom, loop, evidence, result),
+  ];
+}
+
+export async function setLoop(context: ActionContext, action: ActionOf<'set-loop'>): Promise<Fact[]> {
+  const loop = withSecretsByName(parseLoop(action.loop));
+  const { investigation } = context;
+  // A guess from the command's words, unless the user has overruled it.
+  const isSettled = entriesOf(investigation, 'triaged').some(({ triage }) => triage.irreversible !== undefined);
+  const irreversible = investigation.irreversible || (!isSettled && looksIrreversible(loop));
+  const fresh = { ...context, investigation: { ...investigation, seenRed: false, irreversible } };
+  const { evidence, run } = await measure(fresh, loop, { ...action.repetition, rate: true });
+  const facts = factsOfNewLoop(investigation.symptom, loop, evidence, run);
+  return irreversible === investigation.irreversible
+    ? facts
+    : [{ type: 'triaged', triage: { irreversible } }, ...facts];
+}
+
+export function accept({ history, investigation }: ActionContext): Fact[] {
+  const { lastRun } = investigation;
+  if (!lastRun || lastRun.failures === 0 || lastRun.variation) {
+    throw new FaultlineError(
+      'not-red',
+      'The last run is not a failure of the plain loop, so there is none to accept. Run the loop first.',
+    );
+  }
+  return [{ type: 'accepted', pattern: guessPattern(outputOf(history.requireRun(lastRun.runId))) }];
+}
+
+export async function run(context: ActionContext, { repetition, variation }: ActionOf<'run'>): Promise<Fact[]> {
+  const { investigation } = context;
+  const loop = requireLoop(investigation);
+  const measured = await measure(context, loop, {
+    ...(repetition?.runs ? {} : usualRepetition(investigation)),
+    ...repetition,
+    variation,
+  });
+  const { evidence } = measured;
+  const ran: Fact = {
+    type: 'ran',
+    evidence,
+    changed: await changedSince(investigation, investigation.lastRun, evidence),
+  };
+  return investigation.seenRed || variation
+    ? [ran]
+    : [ran, ...factsFromFailure(investigation.symptom, loop, evidence, measured.run)];
+}
