@@ -1,12 +1,12 @@
 import { enableCompileCache } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { FaultlineError } from '../core/errors.ts';
-import { addArtifactCommands } from './commands/artifacts.ts';
-import { addDiagnosisCommands } from './commands/diagnosis.ts';
-import { addOpenCommands } from './commands/open.ts';
-import { addHarnessCommands } from './commands/harness.ts';
-import { addInvestigateCommand } from './commands/investigate.ts';
-import { addLoopCommands } from './commands/loops.ts';
+import { addArtifactCommands } from './arguments/artifacts.ts';
+import { addDiagnosisCommands } from './arguments/diagnosis.ts';
+import { addOpenCommands } from './arguments/workbench.ts';
+import { addHarnessCommands } from './arguments/harness.ts';
+import { addInvestigateCommand } from './arguments/investigate.ts';
+import { addLoopCommands } from './arguments/loops.ts';
 import { printFailure } from './output.ts';
 
 // The commands' code is imported later, and so comes from the cache.

@@ -1,41 +1,35 @@
-import type { Command } from 'commander';
+import { mergePatch } from '../../core/config/json.ts';
 import type { Intent } from '../../core/config/profile.ts';
+import { isRecord } from '../../core/formats/text.ts';
+import { readJsonArgument } from '../../main/config/read-config.ts';
+import { runHarness } from '../../main/harness/run-harness.ts';
+import type { HarnessOptions } from '../arguments/harness.ts';
+import { EXIT, runCommand } from '../output.ts';
+import { harnessText } from '../text/harness.ts';
 
-export interface HarnessOptions {
-  config?: string;
-  runtimeConfig?: string;
-  runtimeProfile?: string;
-  surface?: string;
-  workload?: string;
-  prompt?: string;
-  baseline?: string;
-  saveBaseline?: string;
+export function runHarnessCommand(command: Intent, model: string | undefined, options: HarnessOptions): Promise<void> {
+  // What a failure is reported with: the request, as far as it could be read.
+  const asked = {};
+  return runCommand(asked, async (task) => {
+    const written = options.config === undefined ? {} : await readJsonArgument(options.config);
+    const config = isRecord(written) ? mergePatch(written, shortForms(model, options)) : written;
+    if (isRecord(config) && isRecord(config.request)) Object.assign(asked, config.request);
+    const runtimeConfig =
+      options.runtimeConfig === undefined ? undefined : await readJsonArgument(options.runtimeConfig);
+    const { surface, request, result } = await runHarness({ command, config, runtimeConfig }, null, task);
+    const exitCode = result.verdict === 'failed' ? EXIT.red : EXIT.green;
+    return { surface, request, result, exitCode, text: () => harnessText(result) };
+  });
 }
 
-export function addHarnessCommands(program: Command): void {
-  const add = (name: Intent, description: string): Command =>
-    program
-      .command(name)
-      .description(description)
-      .argument('[model]', 'short for request.modelId')
-      .option('--config <json>', 'the request and where to run it: inline JSON, or a file')
-      .option('--runtime-config <json>', 'a merge patch or JSON Patch over the profile: inline JSON, or a file')
-      .option('--runtime-profile <id>', 'short for request.runtimeProfile')
-      .option('--surface <name>', 'short for run.surface: auto, node or browser')
-      .option('--prompt <text>', 'short for request.inferenceInput.prompt')
-      .action(async (model: string | undefined, options: HarnessOptions) =>
-        (await import('../harness.ts')).runHarnessCommand(name, model, options),
-      );
-  const workload = ['--workload <name>', 'short for request.workload: inference, kernels or parity'] as const;
-
-  add('debug', 'run a model on WebGPU, with the traces and probes that its config asks for').option(...workload);
-  add('verify', 'gate a model, the kernels, or Node against the browser; exit 1 on failure').option(...workload);
-  add('bench', 'time a model on WebGPU, and compare it with a saved baseline')
-    .option('--baseline <name>', 'a saved baseline, or a .json file, to compare with; exit 1 where slower')
-    .option('--save-baseline <name>', 'save this run as a baseline, by name or to a .json file');
-
-  program
-    .command('profiles')
-    .description('list the runtime profiles, and the intents that each serves')
-    .action(async () => (await import('../profiles.ts')).runProfilesCommand());
+/** The flags that stand for keys of the config, as a patch over it. */
+function shortForms(modelId: string | undefined, options: HarnessOptions): object {
+  const { runtimeProfile, workload, prompt, surface, baseline, saveBaseline } = options;
+  const given = (object: object): object | undefined =>
+    Object.values(object).some((value) => value !== undefined) ? object : undefined;
+  const modelUrl = modelId === undefined ? undefined : null;
+  return {
+    request: given({ modelId, modelUrl, runtimeProfile, workload, inferenceInput: given({ prompt }) }),
+    run: given({ surface, bench: given({ baseline, saveBaseline }) }),
+  };
 }

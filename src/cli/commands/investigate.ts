@@ -1,259 +1,224 @@
-import { Argument, Option, type Command } from 'commander';
+import { existsSync } from 'node:fs';
+import { extname } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import { outputOf } from '../../core/history/run-contents.ts';
+import { formatBytes } from '../../core/wording.ts';
 import type { Action } from '../../core/investigation/actions.ts';
+import type { CauseRecord, Entry } from '../../core/investigation/entries.ts';
+import { gatesOf, phaseOf } from '../../core/investigation/gates.ts';
 import type { Investigation } from '../../core/investigation/investigation.ts';
-import type * as Work from '../investigation/investigate.ts';
-import { count, number, repeatable, withLoop, withRepetition, withVariation } from './loop-options.ts';
-import { INVESTIGATION_FLAG, withBisectRange } from './loops.ts';
+import { nextStep } from '../../core/investigation/next-step.ts';
+import {
+  code,
+  headed,
+  list as bullets,
+  REPORT_FORMATS,
+  text,
+  type ReportFormat,
+} from '../../core/investigation/report/document.ts';
+import { timelineItem } from '../../core/investigation/timeline.ts';
+import { excerpt } from '../../core/investigation/tools/plain-text.ts';
+import { openHistory } from '../../main/history/history.ts';
+import { previewRollback } from '../../main/investigation/git/rollback.ts';
+import { pathWithin } from '../../main/investigation/path-within.ts';
+import { openInvestigation } from '../../main/investigation/open.ts';
+import { overviewOf } from '../../main/investigation/overview.ts';
+import { performAction } from '../../main/investigation/perform.ts';
+import { importBundle } from '../../main/investigation/reports/bundle.ts';
+import { exportReport, previewReport } from '../../main/investigation/reports/export-report.ts';
+import { listInvestigations, loadInvestigation, removeInvestigation } from '../../main/investigation/store.ts';
+import type { LoopOptions, RepetitionOptions, VariationOptions } from '../arguments/loop-options.ts';
+import { EXIT, type Outcome } from '../output.ts';
+import { blocksText, columns } from '../text/blocks.ts';
+import { addedText, overviewText } from '../text/investigation.ts';
+import { runLoopCommand, showsOutputLive } from '../loop-task.ts';
+import * as read from '../read-options.ts';
 
-const work = (): Promise<typeof Work> => import('../investigation/investigate.ts');
+export type { read };
 
-/** Makes an action from a subcommand's arguments and options. `read` turns flags into loops and variations. */
-type Build = (
-  args: string[],
-  options: Work.Options,
-  read: typeof Work.read,
-  investigation: Investigation,
-) => Action | Promise<Action>;
+type Texts =
+  | 'investigation'
+  | 'run'
+  | 'pattern'
+  | 'suite'
+  | 'by'
+  | 'prediction'
+  | 'whyHard'
+  | 'origin'
+  | 'transformation'
+  | 'consumer'
+  | 'out';
 
-function withTriage(command: Command): Command {
-  return command
-    .option('--title <text>')
-    .option('--symptom <text>', 'what goes wrong, in your words')
-    .addOption(new Option('--category <category>').choices(['data', 'logic', 'state', 'environment', 'integration']))
-    .addOption(new Option('--severity <severity>').choices(['critical', 'high', 'medium', 'low']))
-    .option('--irreversible', 'its commands have side effects that cannot be undone: never repeat them unasked')
-    .option('--no-irreversible', 'they have none')
-    .option('--tag <tag>', 'may be repeated', repeatable);
-}
+/** Those of every subcommand. */
+export type Options = LoopOptions &
+  RepetitionOptions &
+  VariationOptions &
+  read.RangeOptions &
+  read.TriageOptions &
+  CauseRecord &
+  Partial<
+    Record<Texts, string> &
+      Record<'allowRepeats' | 'skipSuite' | 'yes', boolean> & { fixFile: string[]; format: ReportFormat }
+  >;
 
-export function addInvestigateCommand(program: Command): void {
-  const investigate = program
-    .command('investigate')
-    .description('take one bug from symptom to lesson; each step prints what to do next')
-    .option(INVESTIGATION_FLAG, 'default: $FAULTLINE_INVESTIGATION, or else the latest one in this folder')
-    .option('--allow-repeats', 'let a command with irreversible side effects run more than once');
-
-  function step(usage: string, description: string, build: Build): Command {
-    return investigate
-      .command(usage)
-      .description(description)
-      .action(async function (this: Command) {
-        await (
-          await work()
-        ).act(this.optsWithGlobals(), (...context) =>
-          build(this.processedArgs.flat(), this.optsWithGlobals(), ...context),
-        );
-      });
+function chosen({ investigation = process.env.FAULTLINE_INVESTIGATION }: Options): Investigation {
+  const history = openHistory();
+  if (investigation) return loadInvestigation(history, investigation);
+  for (const { id } of listInvestigations(history)) {
+    const candidate = loadInvestigation(history, id);
+    // An imported one is never picked by itself: its commands are someone else's.
+    if (candidate.entries.some(({ type }) => type === 'imported')) continue;
+    if (existsSync(candidate.folder) && pathWithin(candidate.folder, process.cwd()) !== null) return candidate;
   }
-
-  function command(
-    usage: string,
-    description: string,
-    name: 'open' | 'list' | 'show' | 'report' | 'importFile' | 'remove' | 'rollback',
-  ): Command {
-    return investigate
-      .command(usage)
-      .description(description)
-      .action(async function (this: Command) {
-        await (await work())[name](this.args, this.optsWithGlobals());
-      });
-  }
-
-  withLoop(
-    withTriage(command('open', 'open one: from a failing command, a saved run, or only a symptom', 'open')),
-    '--pattern',
-  ).option('--run <id>', 'a diagnosis, check or loop in history');
-  command('list [words...]', 'list or search investigations', 'list');
-  command('show', 'show the gates, the hypotheses, the timeline and the next step', 'show');
-  addLoopSteps(step);
-  addCauseSteps(step);
-  addNotes(step);
-  command(
-    'rollback [revision]',
-    'show what a reset to a commit (default: HEAD) would lose; with --yes, save that and reset',
-    'rollback',
-  ).option('--yes', 'do it');
-  step('restore [name]', 'undo a rollback (default: the last)', ([savedAs = '']) => ({ type: 'restore', savedAs }));
-  command('report', 'print the report, or write it to a file', 'report')
-    .option('--out <file>', 'its ending chooses the format: .md, .html, .pdf, .json or .faultline (a bundle)')
-    .addOption(new Option('--format <format>').choices(['markdown', 'html', 'pdf', 'json', 'bundle']));
-  command('import <bundle>', 'import a bundle; none of its commands is run', 'importFile');
-  command('delete <id>', 'delete one; its runs and its insight stay', 'remove');
+  throw new FaultlineError(
+    'no-such-investigation',
+    'No investigation was opened in this folder. Name one with -i; "faultline investigate list" lists them.',
+  );
 }
 
-type Step = (usage: string, description: string, build: Build) => Command;
-
-function addLoopSteps(step: Step): void {
-  withTriage(
-    step('triage', 'change the symptom, category, severity or folder', (_, options, read) => ({
-      type: 'triage',
-      triage: read.triage(options),
-    })),
-  ).option('--folder <path>');
-  withLoop(
-    withRepetition(
-      step('loop', 'set the loop, run it and rate it', async (words, options, read, { folder }) => {
-        return {
-          type: 'set-loop',
-          loop: await read.loop(words, options, folder),
-          repetition: read.repetition(options),
-        };
-      }),
-    ),
-  );
-  step('no-loop <tried> <needed>', 'record why no loop can be built', ([tried, needed]) => ({
-    type: 'no-loop',
-    tried,
-    needed,
-  }));
-  step('accept', "say that the loop's last failure is the bug", () => ({ type: 'accept' }));
-  withVariation(
-    withRepetition(
-      step('run', 'run the loop', async (_, options, read) => ({
-        type: 'run',
-        repetition: read.repetition(options),
-        variation: await read.variation(options),
-      })),
-    ),
-  );
-  withRepetition(
-    step('flake', 'measure the failure rate (40 runs), and tell the kind of flake', (_, options, read) => ({
-      type: 'flake',
-      repetition: read.repetition(options),
-      suite: options.suite,
-    })),
-  ).option('--suite <command>', 'also run it in its suite');
-  withVariation(
-    step(
-      'pin [variable]',
-      'pin seed, clock, parallelism, fixture, network or order (default: each in turn), or your own',
-      async ([variable], options, read) => {
-        return { type: 'pin', variable, variation: await read.variation(options) };
-      },
-    ),
-  );
-  step('minimise [file-or-flag]', "cut the loop's input down", ([name], options, read, { loop }) => ({
-    type: 'minimise',
-    target: loop ? read.cutTarget(loop, name, options.by) : undefined,
-  }))
-    .alias('minimize')
-    .option('--by <unit>', 'words, lines or keys');
-  withBisectRange(
-    step('bisect', 'bisect commits or config keys with the loop', (_, options, read) => ({
-      type: 'bisect',
-      range: { ...read.range(options), slowerThanMs: options.slowerThan },
-      runs: options.runs,
-    })),
-  ).option('--slower-than <ms>', 'a commit is bad where the command takes longer', number);
+function stateOf(investigation: Investigation): object {
+  return {
+    id: investigation.id,
+    phase: phaseOf(investigation),
+    gates: gatesOf(investigation),
+    next: nextStep(investigation),
+  };
 }
 
-function addCauseSteps(step: Step): void {
-  withVariation(
-    step(
-      'hypothesis <statement>',
-      'add a hypothesis; a change given here should turn the loop green',
-      async ([statement], options, read) => {
-        return {
-          type: 'hypothesis',
-          hypothesis: { statement, prediction: options.prediction ?? '', probe: await read.variation(options) },
-        };
-      },
-    ),
-  ).requiredOption('--prediction <text>', 'what would prove it wrong');
-  step('rank <hypothesis> <rank>', 'move a hypothesis', ([hypothesis, rank]) => ({
-    type: 'rank',
-    hypothesis: Number(hypothesis),
-    rank: Number(rank),
-  }));
-  withVariation(
-    step('probe <hypothesis>', 'run the loop to test a hypothesis', async ([hypothesis], options, read) => {
-      return { type: 'probe', hypothesis: Number(hypothesis), variation: await read.variation(options) };
-    }),
-  );
-  step('judge <hypothesis>', 'settle a hypothesis by a recorded run', ([hypothesis, status], { run }) => {
-    return { type: 'judge', hypothesis: Number(hypothesis), status: status as 'confirmed' | 'refuted', runId: run };
-  })
-    .addArgument(new Argument('<status>').choices(['confirmed', 'refuted']))
-    .option('--run <id>', 'default: its last probe');
-  withVariation(
-    step(
-      'fix <description>',
-      'test a fix: the files as they are now, or a change given here',
-      async ([description], options, read) => {
-        return { type: 'fix', description, variation: await read.variation(options) };
-      },
-    ),
-  );
-  step('rethink <answer>', 'after three failed fixes: is the design wrong?', ([answer]) => ({
-    type: 'rethink',
-    answer,
-  }));
-  step(
-    'cause',
-    "record the cause's place and the three whys",
-    (_, { file, line, whyFails, whyExists, whyUntested, workaround }) => {
-      return { type: 'cause', cause: { file, line, whyFails, whyExists, whyUntested, workaround } };
-    },
-  )
-    .option('--file <path>')
-    .option('--line <n>', '', count)
-    .option('--why-fails <text>', 'why it fails')
-    .option('--why-exists <text>', 'why that cause exists')
-    .option('--why-untested <text>', 'why no test caught it')
-    .option('--workaround <text>');
-  step(
-    'guard [command...]',
-    'run a regression test (default: the loop) without the fix and with it',
-    (words, { fixFile, carry }, read) => {
-      return { type: 'guard', test: words.length > 0 ? read.command(words) : undefined, fixFiles: fixFile, carry };
-    },
-  )
-    .option('--fix-file <path>', 'a file of the fix (default: those changed, less tests); may be repeated', repeatable)
-    .option('--carry <path>', 'an ignored file or folder that the test needs; may be repeated', repeatable);
-  step('no-guard <reason>', 'record that there is no good place for a regression test', ([reason]) => ({
-    type: 'no-guard',
-    reason,
-  }));
-  step(
-    'close',
-    'run the closing checks, draft the commit message and save the insight',
-    (_, { suite, skipSuite, whyHard, tag }) => {
-      return { type: 'close', suite: skipSuite ? null : suite, insight: { whyHard, tags: tag } };
-    },
-  )
-    .option('--suite <command>', "the wider suite (default: the project's own)")
-    .option('--skip-suite', 'run none; the report says so')
-    .option('--why-hard <text>', 'why it was hard to see')
-    .option('--tag <tag>', 'for the insight; may be repeated', repeatable);
-  step('merge-insight <insight>', 'merge its insight into an earlier one', ([into]) => ({
-    type: 'merge-insight',
-    into,
-  }));
-  step('pass', 'pass over a gate; the report shows the reason', ([phase, reason]) => ({
-    type: 'pass',
-    phase: phase as 'loop',
-    reason,
-  }))
-    .addArgument(new Argument('<gate>').choices(['loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close']))
-    .argument('<reason>');
+function overview(id: string): Outcome {
+  const found = overviewOf(openHistory(), loadInvestigation(openHistory(), id));
+  return {
+    result: { ...stateOf(found.investigation), ...found },
+    exitCode: EXIT.green,
+    text: () => overviewText(found),
+  };
 }
 
-function addNotes(step: Step): void {
-  step('note <text>', 'add a note', ([text]) => ({ type: 'note', text }));
-  step('attach <run>', 'attach a run from history', ([runId]) => ({ type: 'attach', runId }));
-  step('traceback [file]', 'add a traceback (default: from stdin)', async ([file], _, read) => ({
-    type: 'traceback',
-    text: await read.text(file),
-  }));
-  step(
-    'ledger <ledger> <name> <value>',
-    'add a value to a ledger',
-    ([ledger, name, value], { origin, transformation, consumer }) => {
-      return { type: 'ledger', ledger, row: { name, value, origin, transformation, consumer } };
-    },
-  )
-    .option('--origin <text>')
-    .option('--transformation <text>')
-    .option('--consumer <text>');
-  step('shapes <steps...>', 'add a shape calculation', (steps) => ({ type: 'shapes', text: steps.join('\n') }));
+/** Red where the step ran a loop that is not green, or failed its gate. Pins are meant to be mostly red. */
+function afterAction(id: string, added: Entry[]): Outcome {
+  const history = openHistory();
+  const investigation = loadInvestigation(history, id);
+  const isRed = added.some((entry) =>
+    entry.type === 'fix' ? entry.shortfall !== null : entry.type !== 'pinned' && timelineItem(entry).tone === 'red',
+  );
+  const [failed] = added.flatMap((entry) =>
+    (entry.type === 'ran' || entry.type === 'fix') && entry.evidence.failures > 0 ? entry.evidence : [],
+  );
+  const describe = (): string =>
+    addedText(
+      overviewOf(history, investigation),
+      added,
+      failed && !showsOutputLive() ? outputOf(history.requireRun(failed.runId)) : '',
+    );
+  return { result: { ...stateOf(investigation), added }, exitCode: isRed ? EXIT.red : EXIT.green, text: describe };
+}
+
+export function act(
+  options: Options,
+  build: (reader: typeof read, investigation: Investigation) => Action | Promise<Action>,
+): Promise<void> {
+  return runLoopCommand(options, async (task) => {
+    const investigation = chosen(options);
+    const action = { ...(await build(read, investigation)), allowRepeats: options.allowRepeats };
+    return afterAction(investigation.id, await performAction(investigation.id, action, task));
+  });
+}
+
+export function open(words: string[], options: Options): Promise<void> {
+  return runLoopCommand({ command: words, ...options }, async (task) => {
+    const hasLoop = words.length > 0 || (options.http ?? options.ask ?? options.replay ?? options.spec) !== undefined;
+    if (hasLoop && options.run) throw new FaultlineError('usage', 'Give a command or --run, not both.');
+    const loop = hasLoop ? await read.loop(words, { ...options, symptom: options.pattern }) : undefined;
+    return overview(await openInvestigation({ ...read.triage(options), runId: options.run, loop }, task));
+  });
+}
+
+export function list(words: string[]): Promise<void> {
+  return runLoopCommand({ words }, async () => {
+    const investigations = listInvestigations(openHistory(), words.join(' '));
+    const rows = investigations.map(({ id, updatedAt, phase, title }) => [id, updatedAt.slice(0, 16), phase, title]);
+    return {
+      result: { investigations },
+      exitCode: EXIT.green,
+      text: () => columns(rows) || 'None. Open one with: faultline investigate open -- COMMAND',
+    };
+  });
+}
+
+export function show(_: string[], options: Options): Promise<void> {
+  return runLoopCommand(options, async () => overview(chosen(options).id));
+}
+
+export function rollback([to = 'HEAD']: string[], options: Options): Promise<void> {
+  return runLoopCommand({ to, ...options }, async (task) => {
+    const { id, folder } = chosen(options);
+    const preview = await previewRollback(folder, to, openHistory().redactor());
+    const isEmpty = preview.commits.length + preview.files.length === 0;
+    const effect = isEmpty ? 'loses nothing.' : 'takes these away. They are saved first, and untracked files stay.';
+    const loss = blocksText(
+      text(`Rolling ${preview.root} back to ${preview.to.slice(0, 12)} ${effect}`),
+      headed('Commits', bullets(preview.commits)),
+      headed('Changes', code(excerpt(preview.diff, 200))),
+    );
+    if (!options.yes) {
+      return {
+        result: { rolledBack: false, preview },
+        exitCode: EXIT.noAnswer,
+        text: () => `${loss}\n\nNothing was changed. To do it, add --yes.`,
+      };
+    }
+    const outcome = afterAction(
+      id,
+      await performAction(id, { type: 'rollback', to, confirmed: preview.fingerprint }, task),
+    );
+    return {
+      ...outcome,
+      result: { ...(outcome.result as object), rolledBack: true, preview },
+      text: () => `${loss}\n\n${outcome.text()}`,
+    };
+  });
+}
+
+export function report(_: string[], options: Options): Promise<void> {
+  return runLoopCommand(options, async (task) => {
+    const { id } = chosen(options);
+    const { out } = options;
+    const byEnding = Object.entries(REPORT_FORMATS).find(
+      ([, ending]) => ending === extname(out ?? 'report.md').toLowerCase(),
+    );
+    const format = options.format ?? (byEnding?.[0] as ReportFormat | undefined);
+    if (!format)
+      throw new FaultlineError(
+        'usage',
+        `The ending of ${out} names no format. Use ${Object.values(REPORT_FORMATS).join(', ')}, or give --format.`,
+      );
+    if (out) {
+      const written = await exportReport(id, format, out, task);
+      return {
+        result: { id, format, ...written },
+        exitCode: EXIT.green,
+        text: () => `Wrote ${written.path} (${formatBytes(written.bytes)}).`,
+      };
+    }
+    if (format === 'pdf' || format === 'bundle')
+      throw new FaultlineError('usage', `A ${format} is not text. Give --out.`);
+    const { text: contents } = await previewReport(id, format);
+    return {
+      result: { id, format, text: contents },
+      exitCode: EXIT.green,
+      text: () => contents.trimEnd().replaceAll('\r\n', '\n'),
+    };
+  });
+}
+
+export function importFile([path]: string[]): Promise<void> {
+  return runLoopCommand({ path }, async (task) => overview(await importBundle(path, task)));
+}
+
+export function remove([idOrPrefix]: string[]): Promise<void> {
+  return runLoopCommand({ id: idOrPrefix }, async () => {
+    const { id, title } = loadInvestigation(openHistory(), idOrPrefix);
+    removeInvestigation(openHistory(), id);
+    return { result: { id }, exitCode: EXIT.green, text: () => `Deleted ${id}: ${title}` };
+  });
 }

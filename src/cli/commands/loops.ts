@@ -1,88 +1,110 @@
-import type { Command } from 'commander';
-import { count, repeatable, withLoop, withRepetition } from './loop-options.ts';
+import { resolve } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import { count } from '../../core/wording.ts';
+import { loopResultBlocks } from '../../core/investigation/report/blocks.ts';
+import { code, headed, text } from '../../core/investigation/report/document.ts';
+import { excerpt } from '../../core/investigation/tools/plain-text.ts';
+import { openHistory } from '../../main/history/history.ts';
+import { runBisect, type BisectResult } from '../../main/investigation/bisect.ts';
+import { runLoop } from '../../main/investigation/loops/run-loop.ts';
+import { recordedVariables } from '../../main/investigation/loops/secrets.ts';
+import { minimiseLoop } from '../../main/investigation/minimise.ts';
+import type { LoopOptions, RepetitionOptions } from '../arguments/loop-options.ts';
+import { EXIT } from '../output.ts';
+import { blocksText } from '../text/blocks.ts';
+import { runLoopCommand, showsOutputLive } from '../loop-task.ts';
+import * as read from '../read-options.ts';
 
-const loops = (): Promise<typeof import('../investigation/loops.ts')> => import('../investigation/loops.ts');
-const history = (): Promise<typeof import('../investigation/history.ts')> => import('../investigation/history.ts');
+type Options = LoopOptions &
+  RepetitionOptions &
+  read.RangeOptions & { investigation?: string; repo?: string; cut?: string; by?: string };
 
-export const INVESTIGATION_FLAG = '-i, --investigation <id>';
+/** Loaded only where there is an investigation to add to. */
+const investigations = (): Promise<typeof import('../../main/investigation/perform.ts')> =>
+  import('../../main/investigation/perform.ts');
 
-export function withBisectRange(command: Command): Command {
-  return command
-    .option('--good <revision>', 'a commit without the bug')
-    .option('--bad <revision>', 'a commit with it (default: HEAD)')
-    .option('--carry <path>', 'an untracked file or folder that the loop needs; may be repeated', repeatable)
-    .option('--working <file>', 'in place of commits: a JSON config that works')
-    .option('--failing <file>', 'and one that fails, which the command names')
-    .option('--runs <n>', 'the fewest passes that make a trial good; a flaky loop gets more by itself', count);
+/** Checked before the run, so that a mistyped ID does not waste it. */
+async function chosenInvestigation({
+  investigation = process.env.FAULTLINE_INVESTIGATION,
+}: Options): Promise<string | undefined> {
+  return investigation
+    ? (await import('../../main/investigation/store.ts')).loadInvestigation(openHistory(), investigation).id
+    : undefined;
 }
 
-export function addLoopCommands(program: Command): void {
-  withLoop(withRepetition(program.command('loop')))
-    .description('run a command that fails for as long as a bug exists; exit 1 where it is red or flaky')
-    .option(INVESTIGATION_FLAG, 'attach the run to this investigation')
-    .action(async (words, options) => (await loops()).loopCommand(words, options));
+export function loopCommand(words: string[], options: Options): Promise<void> {
+  return runLoopCommand({ command: words, ...options }, async (task) => {
+    const investigation = await chosenInvestigation(options);
+    const result = await runLoop(openHistory(), await read.loop(words, options), read.repetition(options), task);
+    if (investigation)
+      await (await investigations()).performAction(investigation, { type: 'attach', runId: result.runId }, task);
+    const isOffSymptom = result.rating.matchesSymptom === false;
+    const describe = (): string =>
+      blocksText(
+        code(!showsOutputLive() && excerpt(result.output, 60)),
+        headed('Failing input', code(result.failingInput)),
+        loopResultBlocks(result),
+        text(isOffSymptom && 'It fails, but not with the symptom: this may be another bug, or a broken loop.'),
+        text(
+          `Saved as run ${result.runId}.${result.failures > 0 && !investigation ? ` Next: faultline investigate open --run ${result.runId}` : ''}`,
+        ),
+      );
+    return { result, exitCode: result.verdict === 'green' ? EXIT.green : EXIT.red, text: describe };
+  });
+}
 
-  withLoop(withBisectRange(program.command('bisect')))
-    .description('find the first bad commit in a temporary worktree, or the keys that break a config')
-    .option('--repo <path>', 'the repository (default: this folder)')
-    .option(INVESTIGATION_FLAG, 'add what is found to this investigation')
-    .action(async (words, options) => (await loops()).bisectCommand(words, options));
+export function bisectCommand(words: string[], options: Options): Promise<void> {
+  return runLoopCommand({ command: words, ...options }, async (task) => {
+    const investigation = await chosenInvestigation(options);
+    const range = read.range(options);
+    const loop = await read.loop(words, { ...options, folder: resolve(options.repo ?? '.', options.folder ?? '.') });
+    let result: BisectResult;
+    if (investigation) {
+      const added = await (
+        await investigations()
+      ).performAction(investigation, { type: 'bisect', range, loop, runs: options.runs, allowRepeats: true }, task);
+      const [runId] = added.flatMap((entry) => (entry.type === 'bisected' ? entry.runId : []));
+      result = { ...(openHistory().requireRun(runId).result as BisectResult), runId };
+    } else {
+      result = await runBisect(openHistory(), loop, range, options.runs ?? 1, task);
+    }
+    const isHidden = 'firstBad' in result && !result.firstBad;
+    return {
+      result,
+      exitCode: isHidden ? EXIT.noAnswer : EXIT.green,
+      text: () => `${result.summary}\nSaved as run ${result.runId}.`,
+    };
+  });
+}
 
-  withLoop(program.command('minimise').alias('minimize'))
-    .description("cut a loop's prompt, patch or input file down to what its failure needs")
-    .option(
-      '--cut <file-or-flag>',
-      'what to cut: a file, "prompt" or "runtime-config" (default: the first that it names)',
-    )
-    .option('--by <unit>', 'words, lines or keys')
-    .option('--runs <n>', 'how many passes make a trial green', count)
-    .action(async (words, options) => (await loops()).minimiseCommand(words, options));
-
-  const runs = program
-    .command('history')
-    .description('list, show and compare saved runs, and reclaim their disk space');
-  runs
-    .command('list', { isDefault: true })
-    .description('list runs, newest first')
-    .argument('[text]', 'only those whose title or verdict holds this')
-    .option('--kind <kind>', 'only runs of this command')
-    .option('--limit <n>', 'how many', count, 20)
-    .option('--before <run>', 'only older ones')
-    .action(async (text, options) => (await history()).listRuns({ ...options, text }));
-  runs
-    .command('show')
-    .description('show a run, with its ledgers and environment')
-    .argument('<run>')
-    .action(async (run) => (await history()).showRun(run));
-  runs
-    .command('compare')
-    .description('show how any two runs differ: request, environment, result, output and ledgers')
-    .argument('<first>')
-    .argument('<second>')
-    .action(async (first, second) => (await history()).compare(first, second));
-  runs
-    .command('usage')
-    .description('show disk use')
-    .action(async () => (await history()).usage());
-  runs
-    .command('reclaim')
-    .description('delete the traces that no investigation holds')
-    .option('--runs-older-than <days>', 'also such runs, from that age', count)
-    .action(async ({ runsOlderThan }) => (await history()).reclaimSpace(runsOlderThan));
-
-  program
-    .command('insights')
-    .description('search the lessons of closed investigations')
-    .argument('[words...]')
-    .action(async (words) => (await history()).insights(words.join(' ')));
-  program
-    .command('traceback')
-    .description('read a Python, Node or Go traceback, and show the source of each frame')
-    .argument('[file]', 'default: stdin')
-    .action(async (file) => (await import('../investigation/tools.ts')).tracebackCommand(file));
-  program
-    .command('shapes')
-    .description('follow a shape through conv, pool, reshape, flatten, concat and upsample')
-    .argument('<steps...>', 'such as "input 1x3x224x224" "conv out=64 kernel=7 stride=2 pad=3"')
-    .action(async (steps) => (await import('../investigation/tools.ts')).shapesCommand(steps.join('\n')));
+export function minimiseCommand(words: string[], options: Options): Promise<void> {
+  return runLoopCommand({ command: words, ...options }, async (task) => {
+    const loop = await read.loop(words, options);
+    const target = read.cutTarget(loop, options.cut, options.by);
+    if (!target)
+      throw new FaultlineError(
+        'nothing-to-cut',
+        'The command names no prompt, patch or input file. Name one with --cut.',
+      );
+    const history = openHistory();
+    const start = {
+      kind: 'minimise',
+      title: target.name,
+      request: { loop, target },
+      environment: { folder: loop.folder, variables: recordedVariables(loop) },
+    };
+    const { id, result } = await history.recordRun(start, async () => {
+      return {
+        verdict: 'found',
+        result: history.redactor().value(await minimiseLoop(history, loop, target, options.runs ?? 1, task)),
+      };
+    });
+    const { input, before, unit, kept, trials } = result;
+    const summary = `Cut ${input} from ${before} ${unit} to ${kept.length}, in ${count(trials, 'trial')}:`;
+    return {
+      result: { ...result, runId: id },
+      exitCode: EXIT.green,
+      text: () => `${summary}\n${result.text.trimEnd()}`,
+    };
+  });
 }

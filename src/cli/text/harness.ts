@@ -3,7 +3,7 @@ import { describeStep, describeValues, runFacts } from '../../core/harness/descr
 import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
 import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';
 import { describeStats } from '../../core/harness/run/tensor-stats.ts';
-import { columns } from '../investigation/blocks-text.ts';
+import { columns } from './blocks.ts';
 import { paragraphs } from './layout.ts';
 
 const MARKS = { passed: 'pass', failed: 'FAIL', skipped: 'skip' };

@@ -5,7 +5,7 @@ export function addOpenCommands(program: Command): void {
     .command('open')
     .description('open the workbench; plain "faultline" does the same')
     .argument('[paths...]', 'models or traces to open')
-    .action(async (paths: string[]) => (await import('../workbench.ts')).openWorkbench(paths));
+    .action(async (paths: string[]) => (await import('../commands/workbench.ts')).openWorkbench(paths));
 
   program
     .command('serve')
@@ -14,7 +14,7 @@ export function addOpenCommands(program: Command): void {
     .option('--port <number>', 'the port on 127.0.0.1; 0 takes any free one', parsePort)
     .option('--no-open', 'only print the address')
     .action(async (paths: string[], options: { port?: number; open: boolean }) =>
-      (await import('../workbench.ts')).serveWorkbench({ paths, ...options }),
+      (await import('../commands/workbench.ts')).serveWorkbench({ paths, ...options }),
     );
 }
 

@@ -1,6 +1,6 @@
-import type { ProfileSummary } from '../core/config/profile.ts';
-import { listProfiles } from '../main/config/profiles.ts';
-import { EXIT, runCommand } from './output.ts';
+import type { ProfileSummary } from '../../core/config/profile.ts';
+import { listProfiles } from '../../main/config/profiles.ts';
+import { EXIT, runCommand } from '../output.ts';
 
 export function runProfilesCommand(): Promise<void> {
   return runCommand({}, async () => {

@@ -7,7 +7,7 @@ import { diskUse, reclaim } from '../../main/history/disk-use.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { listInsights } from '../../main/investigation/insights.ts';
 import { EXIT, runCommand } from '../output.ts';
-import { blocksText, columns } from './blocks-text.ts';
+import { blocksText, columns } from '../text/blocks.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 

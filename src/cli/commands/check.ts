@@ -1,7 +1,7 @@
-import { recordCheck } from '../main/integrity/record-check.ts';
-import type { CheckOptions } from './commands/artifacts.ts';
-import { EXIT, runCommand } from './output.ts';
-import { checkText } from './text/artifacts.ts';
+import { recordCheck } from '../../main/integrity/record-check.ts';
+import type { CheckOptions } from '../arguments/artifacts.ts';
+import { EXIT, runCommand } from '../output.ts';
+import { checkText } from '../text/artifacts.ts';
 
 export function runCheckCommand(path: string, moreShards: string[], { against, report }: CheckOptions): Promise<void> {
   const request = { path, against, report, ...(moreShards.length > 0 && { moreShards }) };

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
-import { FaultlineError } from '../../core/errors.ts';
-import type { LoopTask } from '../../core/investigation/actions.ts';
-import { Redactor, secretVariables } from '../../core/investigation/redaction/redactor.ts';
-import { runCommand, wantsJson, type Outcome } from '../output.ts';
+import { FaultlineError } from '../core/errors.ts';
+import type { LoopTask } from '../core/investigation/actions.ts';
+import { Redactor, secretVariables } from '../core/investigation/redaction/redactor.ts';
+import { runCommand, wantsJson, type Outcome } from './output.ts';
 
 /** Only a person at a terminal watches a loop's output as it comes. */
 export function showsOutputLive(): boolean {

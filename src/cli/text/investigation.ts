@@ -9,7 +9,7 @@ import { code, facts, headed, list, table, text, type Block } from '../../core/i
 import { timelineItem } from '../../core/investigation/timeline.ts';
 import { compareLedgers } from '../../core/investigation/tools/ledger.ts';
 import { excerpt, shorten } from '../../core/investigation/tools/plain-text.ts';
-import { blocksText } from './blocks-text.ts';
+import { blocksText } from './blocks.ts';
 
 function entryLines(entries: readonly Entry[]): string[] {
   return entries

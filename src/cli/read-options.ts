@@ -1,18 +1,18 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { FaultlineError } from '../../core/errors.ts';
-import { decodeText, isRecord } from '../../core/formats/text.ts';
-import type { BisectRange, CutTarget } from '../../core/investigation/actions.ts';
-import type { Triage } from '../../core/investigation/entries.ts';
-import { commandLoop } from '../../core/investigation/loops/command-line.ts';
-import type { Command, Loop, Repetition, Variation } from '../../core/investigation/loops/loop.ts';
-import { CUT_UNITS, type CutUnit } from '../../core/investigation/tools/minimise.ts';
-import { TRACEBACK_LIMITS } from '../../core/investigation/tools/traceback.ts';
-import { readInputText } from '../../main/investigation/loops/input-file.ts';
-import { parseLoop } from '../../main/investigation/loops/run-loop.ts';
-import { readJsonIn } from '../../main/investigation/loops/variation.ts';
-import { cutTargets, unitFor } from '../../main/investigation/minimise.ts';
-import type { LoopOptions, RepetitionOptions, VariationOptions } from '../commands/loop-options.ts';
+import { FaultlineError } from '../core/errors.ts';
+import { decodeText, isRecord } from '../core/formats/text.ts';
+import type { BisectRange, CutTarget } from '../core/investigation/actions.ts';
+import type { Triage } from '../core/investigation/entries.ts';
+import { commandLoop } from '../core/investigation/loops/command-line.ts';
+import type { Command, Loop, Repetition, Variation } from '../core/investigation/loops/loop.ts';
+import { CUT_UNITS, type CutUnit } from '../core/investigation/tools/minimise.ts';
+import { TRACEBACK_LIMITS } from '../core/investigation/tools/traceback.ts';
+import { readInputText } from '../main/investigation/loops/input-file.ts';
+import { parseLoop } from '../main/investigation/loops/run-loop.ts';
+import { readJsonIn } from '../main/investigation/loops/variation.ts';
+import { cutTargets, unitFor } from '../main/investigation/minimise.ts';
+import type { LoopOptions, RepetitionOptions, VariationOptions } from './arguments/loop-options.ts';
 
 // From flags to what the core takes.
 

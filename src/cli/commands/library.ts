@@ -1,8 +1,8 @@
-import { FaultlineError } from '../core/errors.ts';
-import { Library } from '../main/library/library.ts';
-import { resolveModelPath } from '../main/models/resolve.ts';
-import { EXIT, runCommand } from './output.ts';
-import { libraryText } from './text/artifacts.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { Library } from '../../main/library/library.ts';
+import { resolveModelPath } from '../../main/models/resolve.ts';
+import { EXIT, runCommand } from '../output.ts';
+import { libraryText } from '../text/artifacts.ts';
 
 export function listModels(): Promise<void> {
   return runCommand({}, async () => {

@@ -1,11 +1,11 @@
-import { readConvertConfig } from '../core/convert/config.ts';
-import { FaultlineError } from '../core/errors.ts';
-import { readJsonArgument } from '../main/config/read-config.ts';
-import { cleanConversion } from '../main/convert/output-files.ts';
-import { recordConvert } from '../main/convert/run-convert.ts';
-import type { ConvertOptions } from './commands/artifacts.ts';
-import { EXIT, runCommand } from './output.ts';
-import { cleanText, convertText } from './text/artifacts.ts';
+import { readConvertConfig } from '../../core/convert/config.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { readJsonArgument } from '../../main/config/read-config.ts';
+import { cleanConversion } from '../../main/convert/output-files.ts';
+import { recordConvert } from '../../main/convert/run-convert.ts';
+import type { ConvertOptions } from '../arguments/artifacts.ts';
+import { EXIT, runCommand } from '../output.ts';
+import { cleanText, convertText } from '../text/artifacts.ts';
 
 const USAGE = 'faultline convert SOURCE --to rdrr|gguf --type TYPE --out PATH';
 

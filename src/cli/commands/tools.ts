@@ -5,8 +5,8 @@ import { followShapes } from '../../core/investigation/tools/shapes.ts';
 import { parseTraceback, type Frame } from '../../core/investigation/tools/traceback.ts';
 import { readSource } from '../../main/investigation/project-files.ts';
 import { EXIT, runCommand } from '../output.ts';
-import { blocksText } from './blocks-text.ts';
-import * as read from './read-options.ts';
+import { blocksText } from '../text/blocks.ts';
+import * as read from '../read-options.ts';
 
 async function withSource(frame: Frame): Promise<Frame & { source: string | null }> {
   const file = frame.isLibrary ? null : await readSource('.', frame.file).catch(() => null);

@@ -1,7 +1,7 @@
-import { readJsonArgument } from '../main/config/read-config.ts';
-import { runCapture } from '../main/diagnosis/run-capture.ts';
-import type { CaptureOptions } from './commands/diagnosis.ts';
-import { EXIT, runCommand } from './output.ts';
+import { readJsonArgument } from '../../main/config/read-config.ts';
+import { runCapture } from '../../main/diagnosis/run-capture.ts';
+import type { CaptureOptions } from '../arguments/diagnosis.ts';
+import { EXIT, runCommand } from '../output.ts';
 
 export function runCaptureCommand(model: string, extra: string[], options: CaptureOptions): Promise<void> {
   const request = { model, ...options, arguments: extra };

@@ -45,7 +45,7 @@ function engine(): Option {
 }
 
 export function addDiagnosisCommands(program: Command): void {
-  const commands = (): Promise<typeof import('../diagnose.ts')> => import('../diagnose.ts');
+  const commands = (): Promise<typeof import('../commands/diagnose.ts')> => import('../commands/diagnose.ts');
   withRunOptions(program.command('diagnose'))
     .description('find where a model or a trace first leaves its reference, and why; exit 1 where it does')
     .argument('<candidate>', 'a model, or a trace from any runtime')
@@ -77,6 +77,6 @@ export function addDiagnosisCommands(program: Command): void {
     .option('--program <path>', 'the Python, or the llama-eval-callback, to run')
     .addOption(precision('what to compute in (default: f32)'))
     .action(async (model: string, extra: string[], options: CaptureOptions) =>
-      (await import('../capture.ts')).runCaptureCommand(model, extra, options),
+      (await import('../commands/capture.ts')).runCaptureCommand(model, extra, options),
     );
 }

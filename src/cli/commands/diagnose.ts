@@ -1,11 +1,11 @@
-import { DEMOS } from '../core/diagnosis/demos.ts';
-import type { DiagnosisRequest } from '../core/diagnosis/result.ts';
-import { FaultlineError } from '../core/errors.ts';
-import { readJsonArgument } from '../main/config/read-config.ts';
-import { runDiagnosis } from '../main/diagnosis/run-diagnosis.ts';
-import type { DiagnoseOptions } from './commands/diagnosis.ts';
-import { EXIT, runCommand } from './output.ts';
-import { diagnosisText } from './text/diagnosis.ts';
+import { DEMOS } from '../../core/diagnosis/demos.ts';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { readJsonArgument } from '../../main/config/read-config.ts';
+import { runDiagnosis } from '../../main/diagnosis/run-diagnosis.ts';
+import type { DiagnoseOptions } from '../arguments/diagnosis.ts';
+import { EXIT, runCommand } from '../output.ts';
+import { diagnosisText } from '../text/diagnosis.ts';
 
 const EXIT_CODES = { match: EXIT.green, diverged: EXIT.red, inconclusive: EXIT.noAnswer };
 

@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
-import { describeError } from '../core/errors.ts';
-import { openInDefaultBrowser } from '../main/hosts/default-browser.ts';
-import { hasDisplay, runElectron } from '../main/hosts/launch-electron.ts';
-import { startLoopbackHost, type LoopbackHost } from '../main/hosts/loopback.ts';
-import { EXIT, runCommand, wantsJson } from './output.ts';
+import { describeError } from '../../core/errors.ts';
+import { openInDefaultBrowser } from '../../main/hosts/default-browser.ts';
+import { hasDisplay, runElectron } from '../../main/hosts/launch-electron.ts';
+import { startLoopbackHost, type LoopbackHost } from '../../main/hosts/loopback.ts';
+import { EXIT, runCommand, wantsJson } from '../output.ts';
 
 /** The browser keeps layout and cached models for each origin, so the same port is taken whenever it is free. */
 const USUAL_PORT = 47_810;

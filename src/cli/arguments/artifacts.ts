@@ -24,7 +24,7 @@ export function addArtifactCommands(program: Command): void {
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
     .option('--report <file>', 'a conversion report that is kept outside the artifact')
     .action(async (path: string, shards: string[], options: CheckOptions) =>
-      (await import('../check.ts')).runCheckCommand(path, shards, options),
+      (await import('../commands/check.ts')).runCheckCommand(path, shards, options),
     );
 
   program
@@ -39,10 +39,10 @@ export function addArtifactCommands(program: Command): void {
     .option('--shard-size <bytes>', 'the size of each RDRR shard (default: 64 MiB)')
     .option('--config <json>', 'the same settings as inline JSON, or a file')
     .action(async (source: string | undefined, options: ConvertOptions) =>
-      (await import('../convert.ts')).runConvertCommand(source, options),
+      (await import('../commands/convert.ts')).runConvertCommand(source, options),
     );
 
-  const commands = (): Promise<typeof import('../library.ts')> => import('../library.ts');
+  const commands = (): Promise<typeof import('../commands/library.ts')> => import('../commands/library.ts');
   const library = program.command('library').description('give models short IDs, which every command accepts');
   library
     .command('list', { isDefault: true })
