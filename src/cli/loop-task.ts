@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import { FaultlineError } from '../core/errors.ts';
 import type { LoopTask } from '../core/investigation/actions.ts';
-import { Redactor, secretVariables } from '../core/investigation/redaction/redactor.ts';
-import { runCommand, wantsJson, type Outcome } from './output.ts';
+import { Redactor } from '../core/investigation/redaction/redactor.ts';
+import { runCommand, STOP_SIGNALS, wantsJson, type Outcome } from './output.ts';
 
 /** Only a person at a terminal watches a loop's output as it comes. */
 export function showsOutputLive(): boolean {
@@ -11,11 +11,10 @@ export function showsOutputLive(): boolean {
 
 /** As `runCommand`, for work that runs loops. Their processes are in groups of their own, so every signal must end them. */
 export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promise<Outcome>): Promise<void> {
-  const redactor = new Redactor(Object.values(secretVariables(process.env)));
-  return runCommand(redactor.value(request), async (task) => {
+  return runCommand(Redactor.forVariables(process.env).value(request), async (task) => {
     const ended = new AbortController();
     const end = (): void => ended.abort();
-    process.once('SIGTERM', end).once('SIGHUP', end);
+    for (const name of STOP_SIGNALS) process.once(name, end);
     const signal = AbortSignal.any([ended.signal, task.signal ?? ended.signal]);
     const person = personAtKeyboard(signal);
     const live = { onProgress: undefined, onOutput: (text: string) => void process.stderr.write(text) };
@@ -23,7 +22,7 @@ export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promi
       return await work({ ...task, ...(showsOutputLive() && live), signal, ask: person.ask });
     } finally {
       person.leave();
-      process.off('SIGTERM', end).off('SIGHUP', end);
+      for (const name of STOP_SIGNALS) process.off(name, end);
     }
   });
 }

@@ -1,40 +1,76 @@
 import { enableCompileCache } from 'node:module';
-import { Command, CommanderError } from 'commander';
-import { FaultlineError } from '../core/errors.ts';
+import { Command, CommanderError, Help } from 'commander';
 import { addArtifactCommands } from './arguments/artifacts.ts';
 import { addDiagnosisCommands } from './arguments/diagnosis.ts';
-import { addOpenCommands } from './arguments/workbench.ts';
 import { addHarnessCommands } from './arguments/harness.ts';
+import { addHistoryCommands } from './arguments/history.ts';
 import { addInvestigateCommand } from './arguments/investigate.ts';
 import { addLoopCommands } from './arguments/loops.ts';
-import { printFailure } from './output.ts';
+import { addToolCommands } from './arguments/tools.ts';
+import { addWorkbenchCommands } from './arguments/workbench.ts';
+import { ignoreClosedPipes, printFailure, usageError } from './output.ts';
+
+// arguments/ declares what can be typed. It is loaded at every start, so from elsewhere it imports only types.
+// commands/ does the work, and is loaded only for the command that runs. text/ words results for people.
+
+const CLOSING_HELP = `
+To start:
+  faultline demo
+  faultline check model.gguf --against hf:OWNER/NAME
+  faultline diagnose model.gguf --reference hf:OWNER/NAME
+
+A model is a folder, a file, a library ID, hf:OWNER/NAME or demo. A trace is a
+recording of one run of a model, by "capture" or by another runtime.
+Exit codes: 0 is green, 1 is red (a fault was found), 2 is no answer.`;
+
+function createProgram(): Command {
+  const program = new Command('faultline')
+    .description('Finds where a language model first goes wrong, names the cause and proves it.')
+    .option('--json', 'print one JSON object on stdout')
+    .addHelpText('after', CLOSING_HELP)
+    .configureHelp({ showGlobalOptions: true, subcommandTerm })
+    .configureOutput({ outputError: () => {} });
+  addDiagnosisCommands(program.commandsGroup('Find a fault in a model:'));
+  addArtifactCommands(program.commandsGroup('Check and convert its files:'));
+  addHarnessCommands(program.commandsGroup('Run it on WebGPU:'));
+  addInvestigateCommand(program.commandsGroup('Follow any bug that a command can show:'));
+  addLoopCommands(program);
+  addToolCommands(program);
+  addHistoryCommands(program);
+  addWorkbenchCommands(program.commandsGroup('The workbench, and Faultline itself:'));
+  program.helpCommand('help [command]', "show a command's arguments and flags");
+  throwUsageErrors(program, program.name());
+  return program;
+}
+
+/** Without aliases and "[options]", which would leave a list of commands no room for its descriptions. */
+function subcommandTerm(command: Command): string {
+  return new Help().subcommandTerm(command).replace(/\|\S+| \[options\]/g, '');
+}
+
+/** Each points to the help of the command that was mistyped. */
+function throwUsageErrors(command: Command, path: string): void {
+  command.exitOverride((error) => {
+    if (error.exitCode === 0) throw error;
+    const problem = error.code === 'commander.help' ? 'Name a command.' : error.message.replace(/^error: /, '');
+    throw usageError(`${problem}\nSee "${path} --help".`);
+  });
+  for (const subcommand of command.commands) throwUsageErrors(subcommand, `${path} ${subcommand.name()}`);
+}
+
+function typedArguments(): string[] {
+  const [first = 'open', ...rest] = process.argv.slice(2);
+  // As a flag it would also be taken out of a loop's command, as in "faultline loop node --version".
+  return [first === '--version' ? 'version' : first, ...rest];
+}
 
 // The commands' code is imported later, and so comes from the cache.
 enableCompileCache();
-
-const program = new Command('faultline')
-  .description('Finds where a language model first goes wrong, names the cause and proves it.')
-  .option('--json', 'print one JSON object on stdout')
-  .configureHelp({ showGlobalOptions: true })
-  .configureOutput({ outputError: () => {} })
-  .exitOverride();
-
-// Each file in commands/ declares its arguments, and imports what does the work only when it runs.
-addDiagnosisCommands(program);
-addArtifactCommands(program);
-addOpenCommands(program);
-addHarnessCommands(program);
-addInvestigateCommand(program);
-addLoopCommands(program);
-
+ignoreClosedPipes();
 try {
   // Naming the arguments also keeps commander from reading them Electron's way inside a packaged app.
-  await program.parseAsync(process.argv.length > 2 ? process.argv.slice(2) : ['open'], { from: 'user' });
+  await createProgram().parseAsync(typedArguments(), { from: 'user' });
 } catch (error) {
-  if (!(error instanceof CommanderError)) {
-    printFailure(null, error);
-  } else if (error.exitCode !== 0) {
-    const problem = error.code === 'commander.help' ? 'Name a command.' : error.message.replace(/^error: /, '');
-    printFailure(null, new FaultlineError('usage', `${problem}\nRun "faultline --help" to see the commands.`));
-  }
+  // Commander also throws when it has printed the help that was asked for.
+  if (!(error instanceof CommanderError)) printFailure(null, error);
 }

@@ -1,4 +1,4 @@
-import { describeError } from '../core/errors.ts';
+import { describeError, FaultlineError } from '../core/errors.ts';
 import type { Progress, Task } from '../core/task.ts';
 
 export const EXIT = { green: 0, red: 1, noAnswer: 2 } as const;
@@ -15,8 +15,24 @@ export interface Outcome {
   request?: unknown;
 }
 
+/** Besides Ctrl-C. Windows sends SIGHUP when the console closes, and SIGBREAK for Ctrl-Break. */
+export const STOP_SIGNALS = ['SIGTERM', 'SIGHUP', 'SIGBREAK'] as const;
+
 const SCHEMA_VERSION = 1;
 const PROGRESS_INTERVAL_MS = { terminal: 100, log: 2000 };
+
+export function usageError(message: string): FaultlineError {
+  return new FaultlineError('usage', message);
+}
+
+/** A reader that stops early, as `head` does, must not turn the exit code red. */
+export function ignoreClosedPipes(): void {
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EPIPE') throw error;
+    });
+  }
+}
 
 export function wantsJson(): boolean {
   const separator = process.argv.indexOf('--');
@@ -60,7 +76,9 @@ export function printFailure(request: unknown, failure: unknown): void {
 
 /** Names and tokens come from users' files: their control characters must not drive the terminal. */
 function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  return text
+    .replaceAll('\r\n', '\n')
+    .replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
 function progressPrinter(): (progress: Progress) => void {

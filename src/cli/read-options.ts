@@ -1,120 +1,123 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { FaultlineError } from '../core/errors.ts';
-import { decodeText, isRecord } from '../core/formats/text.ts';
+import { isRecord } from '../core/formats/text.ts';
 import type { BisectRange, CutTarget } from '../core/investigation/actions.ts';
 import type { Triage } from '../core/investigation/entries.ts';
 import { commandLoop } from '../core/investigation/loops/command-line.ts';
 import type { Command, Loop, Repetition, Variation } from '../core/investigation/loops/loop.ts';
-import { CUT_UNITS, type CutUnit } from '../core/investigation/tools/minimise.ts';
-import { TRACEBACK_LIMITS } from '../core/investigation/tools/traceback.ts';
-import { readInputText } from '../main/investigation/loops/input-file.ts';
+import { withoutUndefined } from '../core/investigation/tools/json-leaves.ts';
+import type { CutUnit } from '../core/investigation/tools/minimise.ts';
+import { readJsonArgument } from '../main/config/read-config.ts';
 import { parseLoop } from '../main/investigation/loops/run-loop.ts';
-import { readJsonIn } from '../main/investigation/loops/variation.ts';
 import { cutTargets, unitFor } from '../main/investigation/minimise.ts';
-import type { LoopOptions, RepetitionOptions, VariationOptions } from './arguments/loop-options.ts';
+import type { TriageOptions } from './arguments/investigate.ts';
+import type { LoopOptions, RangeOptions, RepetitionOptions, VariationOptions } from './arguments/loop-options.ts';
+import { usageError } from './output.ts';
 
-// From flags to what the core takes.
+// From the flags of loops and investigations to what the core takes.
 
-export interface RangeOptions {
-  good?: string;
-  bad?: string;
-  carry?: string[];
-  working?: string;
-  failing?: string;
+type LoopFlag = keyof LoopOptions;
+
+/** For each kind of loop but the plain command: the flags that choose it, and those that mean nothing without it. */
+const KINDS: { chosenBy: LoopFlag[]; settings?: LoopFlag[] }[] = [
+  { chosenBy: ['snapshot'] },
+  { chosenBy: ['against', 'config'] },
+  { chosenBy: ['replay'], settings: ['baseUrl'] },
+  { chosenBy: ['fuzz'], settings: ['seed', 'tries', 'sample'] },
+  { chosenBy: ['http'], settings: ['method', 'header', 'body', 'expectStatus', 'expectBody'] },
+  { chosenBy: ['baseline', 'slowerThan'], settings: ['tolerance'] },
+  { chosenBy: ['ask'] },
+  { chosenBy: ['spec'] },
+];
+const SHARED_FLAGS: LoopFlag[] = ['symptom', 'env', 'timeout'];
+
+function asTyped(flag: LoopFlag): string {
+  return `--${flag.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
-export type TriageOptions = Partial<Omit<Triage, 'tags'>> & { tag?: string[] };
-
-function usage(message: string): never {
-  throw new FaultlineError('usage', message);
+/** Whether anything was typed that only a loop takes. */
+export function describesLoop(words: string[], options: LoopOptions): boolean {
+  const flags = [...SHARED_FLAGS, ...KINDS.flatMap(({ chosenBy, settings = [] }) => [...chosenBy, ...settings])];
+  return words.length > 0 || flags.some((flag) => options[flag] !== undefined);
 }
 
-function pairs(items: string[] | undefined, separator: string, flag: string): Record<string, string> | undefined {
+/** A flag that was dropped in silence would leave a loop green for what it never checked. */
+function requireOneKind(words: string[], options: LoopOptions): void {
+  const firstGiven = (flags: LoopFlag[] = []): LoopFlag | undefined =>
+    flags.find((flag) => options[flag] !== undefined);
+  for (const { chosenBy, settings } of KINDS) {
+    const setting = firstGiven(settings);
+    if (setting && !firstGiven(chosenBy)) throw usageError(`${asTyped(setting)} needs ${asTyped(chosenBy[0])}.`);
+  }
+  const chosen = KINDS.flatMap(({ chosenBy }) => firstGiven(chosenBy) ?? []);
+  if (chosen.length > 1)
+    throw usageError(`${chosen.map(asTyped).join(' and ')} are different kinds of loop. Keep one.`);
+  const commandless = firstGiven(['http', 'ask', 'spec']);
+  if (commandless && words.length > 0) throw usageError(`${asTyped(commandless)} takes no command. Leave it out.`);
+}
+
+function pairs(items: string[] | undefined, separator: '=' | ':', flag: string): Record<string, string> | undefined {
   const split = (item: string): [string, string] => {
     const at = item.indexOf(separator);
-    if (at < 1) usage(`${flag} takes NAME${separator}VALUE.`);
-    return [item.slice(0, at).trim(), separator === ':' ? item.slice(at + 1).trim() : item.slice(at + 1)];
+    if (at < 1) throw usageError(`${flag} takes NAME${separator}VALUE.`);
+    const value = item.slice(at + 1);
+    return [item.slice(0, at).trim(), separator === ':' ? value.trim() : value];
   };
   return items && Object.fromEntries(items.map(split));
 }
 
+async function jsonObject(argument: string, flag: string): Promise<Record<string, unknown>> {
+  const value = await readJsonArgument(argument);
+  if (isRecord(value)) return value;
+  throw usageError(`${flag} takes a JSON object.`);
+}
+
 /** One word with a shell's marks in it is a shell line, unless it names a file. */
-export function command(words: string[], folder = '.'): Command {
+export function readCommand(words: string[], folder: string): Command {
   const isLine = words.length === 1 && /[\s|&;<>$]/.test(words[0]) && !existsSync(resolve(folder, words[0]));
   return isLine ? words[0] : words;
 }
 
-function kindOf(words: string[], options: LoopOptions, folder: string): object {
-  const { snapshot, against, config, replay, baseUrl, fuzz, http, slowerThan, baseline, ask } = options;
-  const kinds = [snapshot, against ?? config, replay, fuzz, http, slowerThan ?? baseline, ask].filter(
-    (flag) => flag !== undefined,
-  );
-  if (kinds.length > 1) usage('These flags name more than one kind of loop. Keep one.');
-  if (words.length > 0 && (http || ask)) usage('This kind of loop runs no command. Leave it out.');
-  if (http) {
-    const { method, header, body, expectStatus, expectBody } = options;
-    const verb = method?.toUpperCase() ?? (body === undefined ? undefined : 'POST');
-    return {
-      kind: 'http',
-      url: http,
-      method: verb,
-      headers: pairs(header, ':', '--header'),
-      body,
-      expectStatus,
-      expectBody,
-    };
-  }
+function httpFields({ http: url, method, header, body, expectStatus, expectBody }: LoopOptions): object {
+  const usualMethod = body === undefined ? undefined : 'POST';
+  const headers = pairs(header, ':', '--header');
+  return { kind: 'http', url, method: method?.toUpperCase() ?? usualMethod, headers, body, expectStatus, expectBody };
+}
+
+/** Its kind, and that kind's own fields. */
+async function kindFields(words: string[], options: LoopOptions, folder: string): Promise<object> {
+  const { spec, http, ask, replay, baseUrl } = options;
+  if (spec !== undefined) return jsonObject(spec, '--spec');
+  if (http !== undefined) return httpFields(options);
   if (ask) return { kind: 'manual', questions: ask.map((text) => ({ text, expected: true })) };
-  if (replay && words.length === 0) return { kind: 'replay', capture: replay, baseUrl };
-  if (words.length === 0) usage('Give the command after --, such as: -- npm test');
-  const line = command(words, folder);
-  if (snapshot) return { kind: 'snapshot', command: line, snapshot };
-  if (against ?? config) return { kind: 'differential', command: line, other: against, configs: config };
-  if (replay) return { kind: 'replay', command: line, capture: replay, baseUrl };
-  if (fuzz)
-    return {
-      kind: 'fuzz',
-      command: line,
-      generator: fuzz,
-      seed: options.seed ?? 1,
-      tries: options.tries ?? 100,
-      sample: options.sample,
-    };
-  if (kinds.length === 0) return commandLoop(line);
-  return {
-    kind: 'timing',
-    command: line,
-    baselineMs: slowerThan,
-    baselineCommand: baseline,
-    tolerance: options.tolerance ?? (baseline ? 0.2 : 0),
-  };
+  const command = words.length > 0 ? readCommand(words, folder) : undefined;
+  if (replay !== undefined) return { kind: 'replay', command, capture: replay, baseUrl };
+  if (!command) throw usageError('Give the command after --, such as: -- npm test');
+
+  const { snapshot, against, config, fuzz, seed = 1, tries = 100, sample, slowerThan, baseline } = options;
+  if (snapshot !== undefined) return { kind: 'snapshot', command, snapshot };
+  if (against !== undefined || config) return { kind: 'differential', command, other: against, configs: config };
+  if (fuzz) return { kind: 'fuzz', command, generator: fuzz, seed, tries, sample };
+  if (slowerThan === undefined && baseline === undefined) return commandLoop(command);
+  const tolerance = options.tolerance ?? (baseline ? 0.2 : 0);
+  return { kind: 'timing', command, baselineMs: slowerThan, baselineCommand: baseline, tolerance };
 }
 
-export async function loop(words: string[], options: LoopOptions, defaultFolder = '.'): Promise<Loop> {
+export async function readLoop(words: string[], options: LoopOptions, defaultFolder = '.'): Promise<Loop> {
+  requireOneKind(words, options);
   const folder = resolve(options.folder ?? defaultFolder);
-  const common = {
-    folder,
-    env: pairs(options.env, '=', '--env'),
-    symptom: options.symptom,
-    timeoutSeconds: options.timeout,
-  };
-  const kind = options.spec ? await jsonObject(options.spec, '--spec') : kindOf(words, options, folder);
-  return parseLoop({ ...kind, ...JSON.parse(JSON.stringify(common)) });
+  const env = pairs(options.env, '=', '--env');
+  const shared = withoutUndefined({ folder, env, symptom: options.symptom, timeoutSeconds: options.timeout });
+  return parseLoop({ ...(await kindFields(words, options, folder)), ...shared });
 }
 
-async function jsonObject(argument: string, flag: string): Promise<Record<string, unknown>> {
-  const value = await readJsonIn('.', argument);
-  return isRecord(value) ? value : usage(`${flag} takes a JSON object.`);
+export function readRepetition({ runs, parallel, load }: RepetitionOptions): Repetition {
+  return withoutUndefined({ runs, parallel, load });
 }
 
-export function repetition({ runs, parallel, load }: RepetitionOptions): Repetition {
-  return JSON.parse(JSON.stringify({ runs, parallel, load })) as Repetition;
-}
-
-export async function variation({ env, arg, replace, patch }: VariationOptions): Promise<Variation | undefined> {
-  if (replace && replace.length !== 2) usage('--replace takes the old argument and the new one.');
-  if (!env && !arg && !replace && !patch) return undefined;
+export async function readVariation({ env, arg, replace, patch }: VariationOptions): Promise<Variation | undefined> {
+  if (replace && replace.length !== 2) throw usageError('--replace takes the old argument and the new one.');
+  if (!env && !arg && !replace && patch === undefined) return undefined;
   return {
     env: pairs(env, '=', '--env'),
     args: arg,
@@ -123,40 +126,24 @@ export async function variation({ env, arg, replace, patch }: VariationOptions):
   };
 }
 
-export function range({ good, bad = 'HEAD', carry, working, failing }: RangeOptions): BisectRange {
-  if (working && failing && !good) return { over: 'keys', working: resolve(working), failing: resolve(failing) };
-  if (good && !working && !failing) return { over: 'commits', good, bad, carry };
-  return usage('Give --good (and --bad) to bisect commits, or --working and --failing to bisect the keys of a config.');
+export function readRange({ good, bad, carry, working, failing }: RangeOptions, slowerThanMs?: number): BisectRange {
+  if (good && !working && !failing) return { over: 'commits', good, bad: bad ?? 'HEAD', carry, slowerThanMs };
+  const namesCommits = [good, bad, carry, slowerThanMs].some((flag) => flag !== undefined);
+  if (working && failing && !namesCommits)
+    return { over: 'keys', working: resolve(working), failing: resolve(failing) };
+  throw usageError(
+    'Give --good (and --bad) to bisect commits, or only --working and --failing to bisect the keys of a config.',
+  );
 }
 
-export function cutTarget(of: Loop, name: string | undefined, by: string | undefined): CutTarget | undefined {
-  if (by && !CUT_UNITS.includes(by as CutUnit)) usage(`--by takes one of: ${CUT_UNITS.join(', ')}.`);
-  const found = cutTargets(of).find((target) => !name || target.name === name || target.name === `--${name}`);
-  const target = found ?? (name ? { kind: 'file' as const, name, unit: unitFor(name) } : undefined);
-  return target && { ...target, unit: (by as CutUnit | undefined) ?? target.unit };
+/** Undefined where none is named and the loop has none. */
+export function readCutTarget(loop: Loop, name: string | undefined, by: CutUnit | undefined): CutTarget | undefined {
+  const found = cutTargets(loop).find((target) => !name || target.name === name || target.name === `--${name}`);
+  if (found) return { ...found, unit: by ?? found.unit };
+  return name ? { kind: 'file', name, unit: by ?? unitFor(name) } : undefined;
 }
 
-export function triage({
-  title,
-  symptom,
-  folder,
-  category,
-  severity,
-  irreversible,
-  tag,
-}: TriageOptions): Partial<Triage> {
+export function readTriage(options: TriageOptions): Partial<Triage> {
+  const { title, symptom, folder, category, severity, irreversible, tag } = options;
   return { title, symptom, folder: folder && resolve(folder), category, severity, irreversible, tags: tag };
-}
-
-/** A file, or else stdin. */
-export async function text(file: string | undefined): Promise<string> {
-  if (file && file !== '-') return readInputText(file);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin) {
-    size += chunks[chunks.push(chunk) - 1].length;
-    // Enough to be refused as too long in any encoding.
-    if (size > 4 * TRACEBACK_LIMITS.characters) break;
-  }
-  return decodeText(Buffer.concat(chunks));
 }

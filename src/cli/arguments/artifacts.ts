@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 
+export const MODEL_HELP = 'a folder, a file, a library ID, hf:OWNER/NAME or demo';
+
 export interface CheckOptions {
   against?: string;
   report?: string;
@@ -19,44 +21,45 @@ export function addArtifactCommands(program: Command): void {
   program
     .command('check')
     .description("check a model's structure, hashes and values; exit 1 where it is damaged")
-    .argument('<path>', 'a folder, a file, one shard, a library ID, hf:OWNER/NAME or demo')
+    .argument('<path>', `${MODEL_HELP}; or one shard`)
     .argument('[shards...]', 'more loose shards to check with it')
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
     .option('--report <file>', 'a conversion report that is kept outside the artifact')
     .action(async (path: string, shards: string[], options: CheckOptions) =>
-      (await import('../commands/check.ts')).runCheckCommand(path, shards, options),
+      (await import('../commands/check.ts')).check(path, shards, options),
     );
 
   program
     .command('convert')
     .description('convert safetensors to RDRR or GGUF, and verify the output against its source')
-    .argument('[source]', 'a safetensors model')
-    .option('--to <format>', 'rdrr or gguf')
-    .option('--type <type>', 'F16 or Q4_K for rdrr; F16 or Q8_0 for gguf')
+    .argument('[source]', `a safetensors model: ${MODEL_HELP}`)
+    .option('--to <format>', "gguf (llama.cpp's format) or rdrr (Doppler's)")
+    .option('--type <type>', 'how weights are stored: F16 or Q4_K for rdrr; F16 or Q8_0 for gguf')
     .option('--out <path>', 'a folder for rdrr, a file for gguf')
     .option('--overwrite', 'replace an earlier conversion at --out, finished or not')
     .option('--clean', 'only remove the files of an interrupted conversion at --out')
     .option('--shard-size <bytes>', 'the size of each RDRR shard (default: 64 MiB)')
     .option('--config <json>', 'the same settings as inline JSON, or a file')
+    .addHelpText('after', '\nExample:\n  faultline convert demo --to gguf --type Q8_0 --out demo.gguf')
     .action(async (source: string | undefined, options: ConvertOptions) =>
-      (await import('../commands/convert.ts')).runConvertCommand(source, options),
+      (await import('../commands/convert.ts')).convert(source, options),
     );
 
   const commands = (): Promise<typeof import('../commands/library.ts')> => import('../commands/library.ts');
   const library = program.command('library').description('give models short IDs, which every command accepts');
   library
     .command('list', { isDefault: true })
-    .description('list the models, and the verdict of their latest check')
-    .action(async () => (await commands()).listModels());
+    .description('list the models, and the verdict of their latest check; plain "library" does the same')
+    .action(async () => (await commands()).list());
   library
     .command('add')
     .description('add a model by its path; its files stay where they are')
-    .argument('<model>')
-    .option('--name <name>', 'what its ID is made from')
-    .action(async (model: string, { name }: { name?: string }) => (await commands()).addModel(model, name));
+    .argument('<model>', MODEL_HELP)
+    .option('--name <name>', "what its ID is made from (default: its file's or folder's name)")
+    .action(async (model: string, { name }: { name?: string }) => (await commands()).add(model, name));
   library
     .command('remove')
     .description('forget a model; only files that were streamed into the library are deleted')
-    .argument('<id>')
-    .action(async (id: string) => (await commands()).removeModel(id));
+    .argument('<id>', 'as "faultline library" lists it')
+    .action(async (id: string) => (await commands()).remove(id));
 }

@@ -1,6 +1,8 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import type { Precision } from '../../core/trace/trace.ts';
+import { MODEL_HELP } from './artifacts.ts';
+import { wholeNumber } from './parsers.ts';
 
 /** The two configs are inline JSON or a file. */
 export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'runtimeConfig' | 'nameMap'> & {
@@ -22,16 +24,15 @@ export interface CaptureOptions {
   overwrite?: boolean;
 }
 
-function count(text: string): number {
-  if (!/^\d{1,5}$/.test(text)) throw new InvalidArgumentError('Give a whole number from 0 to 99999.');
-  return Number(text);
-}
-
 function withRunOptions(command: Command): Command {
   return command
-    .option('--prompt <text>', "the exact text (default: a trace's own, or a built-in one)")
+    .option('--prompt <text>', "the exact text to run (default: a trace's own, or a built-in one)")
     .option('--chat', "send the prompt as a user's message, through the chat template")
-    .option('--decode-steps <count>', 'how many tokens a model decodes after the prompt (default: 4)', count)
+    .option(
+      '--decode-steps <count>',
+      'how many tokens a model decodes after the prompt (default: 4)',
+      wholeNumber(0, 99_999),
+    )
     .option('--runtime-config <json>', "a patch for the model's run: inline JSON, or a file");
 }
 
@@ -46,17 +47,20 @@ function engine(): Option {
 
 export function addDiagnosisCommands(program: Command): void {
   const commands = (): Promise<typeof import('../commands/diagnose.ts')> => import('../commands/diagnose.ts');
-  withRunOptions(program.command('diagnose'))
+  const diagnose = program
+    .command('diagnose')
     .description('find where a model or a trace first leaves its reference, and why; exit 1 where it does')
-    .argument('<candidate>', 'a model, or a trace from any runtime')
-    .requiredOption('--reference <reference>', 'the model or trace to trust')
+    .argument('<candidate>', 'what answers wrongly: a model, or a trace from any runtime')
+    .requiredOption('--reference <reference>', 'the model or trace to trust (required)');
+  withRunOptions(diagnose)
     .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
     .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")
     .option('--report <file>', "the candidate's conversion report, where it is kept outside the artifact")
-    .option('--name-map <json>', 'for a dump with its own tensor names: inline JSON, or a file')
+    .option('--name-map <json>', 'for a dump with its own tensor names, which boundary each is: inline JSON, or a file')
     .addOption(precision("what a trace's runtime computed in (default: what the trace says)"))
     .addOption(engine())
-    .action(async (candidate: string, options: DiagnoseOptions) => (await commands()).runDiagnose(candidate, options));
+    .addHelpText('after', `\nA model is ${MODEL_HELP}.`)
+    .action(async (candidate: string, options: DiagnoseOptions) => (await commands()).diagnose(candidate, options));
 
   program
     .command('demo')
@@ -64,19 +68,21 @@ export function addDiagnosisCommands(program: Command): void {
     .argument('[fault]', 'rope-theta (the default), bos-doubled, transposed, kv-cache or two-faults')
     .addOption(engine())
     .action(async (fault: string | undefined, options: Pick<DiagnosisRequest, 'engine'>) =>
-      (await commands()).runDemo(fault, options),
+      (await commands()).demo(fault, options),
     );
 
-  withRunOptions(program.command('capture'))
-    .description('run a model and write its trace')
-    .argument('<model>')
+  const capture = program
+    .command('capture')
+    .description('run a model and write its trace: the tensors at each boundary')
+    .argument('<model>', MODEL_HELP)
     .argument('[arguments...]', 'after --, more arguments for llama.cpp')
-    .addOption(new Option('--with <runtime>', 'what runs it').choices(CAPTURE_RUNTIMES).default('cpu'))
-    .requiredOption('--out <file>', 'the trace file to write')
+    .requiredOption('--out <file>', 'the trace file to write (required)')
+    .addOption(new Option('--with <runtime>', 'what runs it').choices(CAPTURE_RUNTIMES).default('cpu'));
+  withRunOptions(capture)
     .option('--overwrite', 'replace --out even where it is not a trace')
     .option('--program <path>', 'the Python, or the llama-eval-callback, to run')
     .addOption(precision('what to compute in (default: f32)'))
     .action(async (model: string, extra: string[], options: CaptureOptions) =>
-      (await import('../commands/capture.ts')).runCaptureCommand(model, extra, options),
+      (await import('../commands/capture.ts')).capture(model, extra, options),
     );
 }

@@ -1,13 +1,12 @@
-import { readJsonArgument } from '../../main/config/read-config.ts';
 import { runCapture } from '../../main/diagnosis/run-capture.ts';
 import type { CaptureOptions } from '../arguments/diagnosis.ts';
 import { EXIT, runCommand } from '../output.ts';
+import { readJsonFlag } from '../read-json.ts';
 
-export function runCaptureCommand(model: string, extra: string[], options: CaptureOptions): Promise<void> {
+export function capture(model: string, extra: string[], options: CaptureOptions): Promise<void> {
   const request = { model, ...options, arguments: extra };
   return runCommand(request, async (task) => {
-    const runtimeConfig =
-      options.runtimeConfig === undefined ? undefined : await readJsonArgument(options.runtimeConfig);
+    const runtimeConfig = await readJsonFlag(options.runtimeConfig);
     const result = await runCapture({ ...request, runtimeConfig }, task);
     const { path, tensors, tokens, runtime, notes } = result;
     const wrote = `Wrote ${path}: ${tensors} tensors over ${tokens?.length ?? 'unknown'} tokens, from ${runtime}.`;

@@ -3,7 +3,7 @@ import type { CheckOptions } from '../arguments/artifacts.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { checkText } from '../text/artifacts.ts';
 
-export function runCheckCommand(path: string, moreShards: string[], { against, report }: CheckOptions): Promise<void> {
+export function check(path: string, moreShards: string[], { against, report }: CheckOptions): Promise<void> {
   const request = { path, against, report, ...(moreShards.length > 0 && { moreShards }) };
   return runCommand(request, async (task) => {
     const result = await recordCheck(request, task);

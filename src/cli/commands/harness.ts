@@ -5,17 +5,17 @@ import { readJsonArgument } from '../../main/config/read-config.ts';
 import { runHarness } from '../../main/harness/run-harness.ts';
 import type { HarnessOptions } from '../arguments/harness.ts';
 import { EXIT, runCommand } from '../output.ts';
+import { readJsonFlag } from '../read-json.ts';
 import { harnessText } from '../text/harness.ts';
 
-export function runHarnessCommand(command: Intent, model: string | undefined, options: HarnessOptions): Promise<void> {
+export function harness(command: Intent, model: string | undefined, options: HarnessOptions): Promise<void> {
   // What a failure is reported with: the request, as far as it could be read.
   const asked = {};
   return runCommand(asked, async (task) => {
     const written = options.config === undefined ? {} : await readJsonArgument(options.config);
     const config = isRecord(written) ? mergePatch(written, shortForms(model, options)) : written;
     if (isRecord(config) && isRecord(config.request)) Object.assign(asked, config.request);
-    const runtimeConfig =
-      options.runtimeConfig === undefined ? undefined : await readJsonArgument(options.runtimeConfig);
+    const runtimeConfig = await readJsonFlag(options.runtimeConfig);
     const { surface, request, result } = await runHarness({ command, config, runtimeConfig }, null, task);
     const exitCode = result.verdict === 'failed' ? EXIT.red : EXIT.green;
     return { surface, request, result, exitCode, text: () => harnessText(result) };
@@ -27,6 +27,7 @@ function shortForms(modelId: string | undefined, options: HarnessOptions): objec
   const { runtimeProfile, workload, prompt, surface, baseline, saveBaseline } = options;
   const given = (object: object): object | undefined =>
     Object.values(object).some((value) => value !== undefined) ? object : undefined;
+  // A model on the command line also replaces one that the config names by URL: null deletes that key.
   const modelUrl = modelId === undefined ? undefined : null;
   return {
     request: given({ modelId, modelUrl, runtimeProfile, workload, inferenceInput: given({ prompt }) }),

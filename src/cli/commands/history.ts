@@ -1,17 +1,18 @@
 import { compareRuns } from '../../core/history/compare-runs.ts';
 import type { RunQuery } from '../../core/history/run.ts';
-import { count, formatBytes } from '../../core/wording.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
 import { facts, headed, text } from '../../core/investigation/report/document.ts';
+import { count, formatBytes } from '../../core/wording.ts';
 import { diskUse, reclaim } from '../../main/history/disk-use.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { listInsights } from '../../main/investigation/insights.ts';
 import { EXIT, runCommand } from '../output.ts';
-import { blocksText, columns } from '../text/blocks.ts';
+import { columns } from '../text/layout.ts';
+import { blocksText } from '../text/blocks.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-export function listRuns(query: RunQuery): Promise<void> {
+export function list(query: RunQuery): Promise<void> {
   return runCommand(query, async () => {
     const history = openHistory();
     const runs = history.listRuns({ ...query, before: query.before && history.requireRun(query.before).id });
@@ -26,7 +27,7 @@ export function listRuns(query: RunQuery): Promise<void> {
   });
 }
 
-export function showRun(id: string): Promise<void> {
+export function show(id: string): Promise<void> {
   return runCommand({ run: id }, async () => {
     const history = openHistory();
     const run = history.requireRun(id);

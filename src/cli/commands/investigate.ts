@@ -2,64 +2,49 @@ import { existsSync } from 'node:fs';
 import { extname } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { outputOf } from '../../core/history/run-contents.ts';
-import { formatBytes } from '../../core/wording.ts';
-import type { Action } from '../../core/investigation/actions.ts';
-import type { CauseRecord, Entry } from '../../core/investigation/entries.ts';
+import type { Action, LoopTask } from '../../core/investigation/actions.ts';
+import type { Entry } from '../../core/investigation/entries.ts';
 import { gatesOf, phaseOf } from '../../core/investigation/gates.ts';
 import type { Investigation } from '../../core/investigation/investigation.ts';
 import { nextStep } from '../../core/investigation/next-step.ts';
-import {
-  code,
-  headed,
-  list as bullets,
-  REPORT_FORMATS,
-  text,
-  type ReportFormat,
-} from '../../core/investigation/report/document.ts';
+import { REPORT_FORMATS, type ReportFormat } from '../../core/investigation/report/document.ts';
 import { timelineItem } from '../../core/investigation/timeline.ts';
-import { excerpt } from '../../core/investigation/tools/plain-text.ts';
+import { formatBytes } from '../../core/wording.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { previewRollback } from '../../main/investigation/git/rollback.ts';
-import { pathWithin } from '../../main/investigation/path-within.ts';
 import { openInvestigation } from '../../main/investigation/open.ts';
 import { overviewOf } from '../../main/investigation/overview.ts';
+import { pathWithin } from '../../main/investigation/path-within.ts';
 import { performAction } from '../../main/investigation/perform.ts';
 import { importBundle } from '../../main/investigation/reports/bundle.ts';
 import { exportReport, previewReport } from '../../main/investigation/reports/export-report.ts';
 import { listInvestigations, loadInvestigation, removeInvestigation } from '../../main/investigation/store.ts';
-import type { LoopOptions, RepetitionOptions, VariationOptions } from '../arguments/loop-options.ts';
-import { EXIT, type Outcome } from '../output.ts';
-import { blocksText, columns } from '../text/blocks.ts';
-import { addedText, overviewText } from '../text/investigation.ts';
+import type { InvestigateOptions as Options } from '../arguments/investigate.ts';
 import { runLoopCommand, showsOutputLive } from '../loop-task.ts';
-import * as read from '../read-options.ts';
+import { EXIT, usageError, type Outcome } from '../output.ts';
+import { describesLoop, readLoop, readTriage } from '../read-options.ts';
+import { addedText, overviewText, rollbackText } from '../text/investigation.ts';
+import { columns } from '../text/layout.ts';
+import { STEPS } from './investigate-steps.ts';
 
-export type { read };
+/** The subcommands that are not just one action on the chosen investigation. */
+const OTHERS = { open, list, show, rollback, report, import: importFile, delete: remove };
 
-type Texts =
-  | 'investigation'
-  | 'run'
-  | 'pattern'
-  | 'suite'
-  | 'by'
-  | 'prediction'
-  | 'whyHard'
-  | 'origin'
-  | 'transformation'
-  | 'consumer'
-  | 'out';
+type StepName = keyof typeof STEPS;
+export type Subcommand = StepName | keyof typeof OTHERS;
 
-/** Those of every subcommand. */
-export type Options = LoopOptions &
-  RepetitionOptions &
-  VariationOptions &
-  read.RangeOptions &
-  read.TriageOptions &
-  CauseRecord &
-  Partial<
-    Record<Texts, string> &
-      Record<'allowRepeats' | 'skipSuite' | 'yes', boolean> & { fixFile: string[]; format: ReportFormat }
-  >;
+export function runSubcommand(name: Subcommand, words: string[], options: Options): Promise<void> {
+  if (!isStep(name)) return OTHERS[name](words, options);
+  return runLoopCommand(options, async (task) => {
+    const investigation = chosen(options);
+    const action = await STEPS[name](words, options, investigation);
+    return perform(investigation.id, { ...action, allowRepeats: options.allowRepeats }, task);
+  });
+}
+
+function isStep(name: Subcommand): name is StepName {
+  return name in STEPS;
+}
 
 function chosen({ investigation = process.env.FAULTLINE_INVESTIGATION }: Options): Investigation {
   const history = openHistory();
@@ -94,46 +79,41 @@ function overview(id: string): Outcome {
   };
 }
 
-/** Red where the step ran a loop that is not green, or failed its gate. Pins are meant to be mostly red. */
-function afterAction(id: string, added: Entry[]): Outcome {
-  const history = openHistory();
-  const investigation = loadInvestigation(history, id);
-  const isRed = added.some((entry) =>
-    entry.type === 'fix' ? entry.shortfall !== null : entry.type !== 'pinned' && timelineItem(entry).tone === 'red',
-  );
-  const [failed] = added.flatMap((entry) =>
-    (entry.type === 'ran' || entry.type === 'fix') && entry.evidence.failures > 0 ? entry.evidence : [],
-  );
-  const describe = (): string =>
-    addedText(
-      overviewOf(history, investigation),
-      added,
-      failed && !showsOutputLive() ? outputOf(history.requireRun(failed.runId)) : '',
-    );
-  return { result: { ...stateOf(investigation), added }, exitCode: isRed ? EXIT.red : EXIT.green, text: describe };
+/** Whether it ran a loop that is not green, or failed its gate. Pins are meant to be mostly red. */
+function isRed(entry: Entry): boolean {
+  if (entry.type === 'fix') return entry.shortfall !== null;
+  return entry.type !== 'pinned' && timelineItem(entry).tone === 'red';
 }
 
-export function act(
-  options: Options,
-  build: (reader: typeof read, investigation: Investigation) => Action | Promise<Action>,
-): Promise<void> {
-  return runLoopCommand(options, async (task) => {
-    const investigation = chosen(options);
-    const action = { ...(await build(read, investigation)), allowRepeats: options.allowRepeats };
-    return afterAction(investigation.id, await performAction(investigation.id, action, task));
-  });
+/** Empty where no run failed, or where its output was shown as it came. */
+function unseenFailure(added: readonly Entry[]): string {
+  const runs = added.flatMap((entry) => (entry.type === 'ran' || entry.type === 'fix' ? entry.evidence : []));
+  const failed = runs.find(({ failures }) => failures > 0);
+  return failed && !showsOutputLive() ? outputOf(openHistory().requireRun(failed.runId)) : '';
 }
 
-export function open(words: string[], options: Options): Promise<void> {
+async function perform(id: string, action: Action, task: LoopTask): Promise<Outcome & { result: object }> {
+  const added = await performAction(id, action, task);
+  const investigation = loadInvestigation(openHistory(), id);
+  return {
+    result: { ...stateOf(investigation), added },
+    exitCode: added.some(isRed) ? EXIT.red : EXIT.green,
+    text: () => addedText(overviewOf(openHistory(), investigation), added, unseenFailure(added)),
+  };
+}
+
+function open(words: string[], options: Options): Promise<void> {
   return runLoopCommand({ command: words, ...options }, async (task) => {
-    const hasLoop = words.length > 0 || (options.http ?? options.ask ?? options.replay ?? options.spec) !== undefined;
-    if (hasLoop && options.run) throw new FaultlineError('usage', 'Give a command or --run, not both.');
-    const loop = hasLoop ? await read.loop(words, { ...options, symptom: options.pattern }) : undefined;
-    return overview(await openInvestigation({ ...read.triage(options), runId: options.run, loop }, task));
+    // Here --symptom is the user's own words, and --pattern is the loop's.
+    const loopOptions = { ...options, symptom: options.pattern };
+    const hasLoop = describesLoop(words, loopOptions);
+    if (hasLoop && options.run) throw usageError('Give a command and its flags, or --run, but not both.');
+    const loop = hasLoop ? await readLoop(words, loopOptions) : undefined;
+    return overview(await openInvestigation({ ...readTriage(options), runId: options.run, loop }, task));
   });
 }
 
-export function list(words: string[]): Promise<void> {
+function list(words: string[]): Promise<void> {
   return runLoopCommand({ words }, async () => {
     const investigations = listInvestigations(openHistory(), words.join(' '));
     const rows = investigations.map(({ id, updatedAt, phase, title }) => [id, updatedAt.slice(0, 16), phase, title]);
@@ -145,21 +125,15 @@ export function list(words: string[]): Promise<void> {
   });
 }
 
-export function show(_: string[], options: Options): Promise<void> {
+function show(_: string[], options: Options): Promise<void> {
   return runLoopCommand(options, async () => overview(chosen(options).id));
 }
 
-export function rollback([to = 'HEAD']: string[], options: Options): Promise<void> {
+function rollback([to = 'HEAD']: string[], options: Options): Promise<void> {
   return runLoopCommand({ to, ...options }, async (task) => {
     const { id, folder } = chosen(options);
     const preview = await previewRollback(folder, to, openHistory().redactor());
-    const isEmpty = preview.commits.length + preview.files.length === 0;
-    const effect = isEmpty ? 'loses nothing.' : 'takes these away. They are saved first, and untracked files stay.';
-    const loss = blocksText(
-      text(`Rolling ${preview.root} back to ${preview.to.slice(0, 12)} ${effect}`),
-      headed('Commits', bullets(preview.commits)),
-      headed('Changes', code(excerpt(preview.diff, 200))),
-    );
+    const loss = rollbackText(preview);
     if (!options.yes) {
       return {
         result: { rolledBack: false, preview },
@@ -167,31 +141,29 @@ export function rollback([to = 'HEAD']: string[], options: Options): Promise<voi
         text: () => `${loss}\n\nNothing was changed. To do it, add --yes.`,
       };
     }
-    const outcome = afterAction(
-      id,
-      await performAction(id, { type: 'rollback', to, confirmed: preview.fingerprint }, task),
-    );
+    const outcome = await perform(id, { type: 'rollback', to, confirmed: preview.fingerprint }, task);
     return {
       ...outcome,
-      result: { ...(outcome.result as object), rolledBack: true, preview },
+      result: { ...outcome.result, rolledBack: true, preview },
       text: () => `${loss}\n\n${outcome.text()}`,
     };
   });
 }
 
-export function report(_: string[], options: Options): Promise<void> {
+function formatByEnding(path: string): ReportFormat {
+  const formats = Object.keys(REPORT_FORMATS) as ReportFormat[];
+  const format = formats.find((each) => REPORT_FORMATS[each] === extname(path).toLowerCase());
+  if (format) return format;
+  throw usageError(
+    `The ending of ${path} names no format. Use ${Object.values(REPORT_FORMATS).join(', ')}, or give --format.`,
+  );
+}
+
+function report(_: string[], options: Options): Promise<void> {
   return runLoopCommand(options, async (task) => {
     const { id } = chosen(options);
     const { out } = options;
-    const byEnding = Object.entries(REPORT_FORMATS).find(
-      ([, ending]) => ending === extname(out ?? 'report.md').toLowerCase(),
-    );
-    const format = options.format ?? (byEnding?.[0] as ReportFormat | undefined);
-    if (!format)
-      throw new FaultlineError(
-        'usage',
-        `The ending of ${out} names no format. Use ${Object.values(REPORT_FORMATS).join(', ')}, or give --format.`,
-      );
+    const format = options.format ?? (out ? formatByEnding(out) : 'markdown');
     if (out) {
       const written = await exportReport(id, format, out, task);
       return {
@@ -200,22 +172,21 @@ export function report(_: string[], options: Options): Promise<void> {
         text: () => `Wrote ${written.path} (${formatBytes(written.bytes)}).`,
       };
     }
-    if (format === 'pdf' || format === 'bundle')
-      throw new FaultlineError('usage', `A ${format} is not text. Give --out.`);
+    if (format === 'pdf' || format === 'bundle') throw usageError(`A ${format} is not text. Give --out.`);
     const { text: contents } = await previewReport(id, format);
     return {
       result: { id, format, text: contents },
       exitCode: EXIT.green,
-      text: () => contents.trimEnd().replaceAll('\r\n', '\n'),
+      text: () => contents.trimEnd(),
     };
   });
 }
 
-export function importFile([path]: string[]): Promise<void> {
+function importFile([path]: string[]): Promise<void> {
   return runLoopCommand({ path }, async (task) => overview(await importBundle(path, task)));
 }
 
-export function remove([idOrPrefix]: string[]): Promise<void> {
+function remove([idOrPrefix]: string[]): Promise<void> {
   return runLoopCommand({ id: idOrPrefix }, async () => {
     const { id, title } = loadInvestigation(openHistory(), idOrPrefix);
     removeInvestigation(openHistory(), id);

@@ -4,21 +4,21 @@ import { resolveModelPath } from '../../main/models/resolve.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { libraryText } from '../text/artifacts.ts';
 
-export function listModels(): Promise<void> {
+export function list(): Promise<void> {
   return runCommand({}, async () => {
     const models = new Library().list();
     return { result: { models }, exitCode: EXIT.green, text: () => libraryText(models) };
   });
 }
 
-export function addModel(model: string, name?: string): Promise<void> {
+export function add(model: string, name?: string): Promise<void> {
   return runCommand({ model, name }, async (task) => {
     const result = new Library().add({ path: await resolveModelPath(model, task), name });
     return { result, exitCode: EXIT.green, text: () => `${result.id} stands for ${result.path}` };
   });
 }
 
-export function removeModel(id: string): Promise<void> {
+export function remove(id: string): Promise<void> {
   return runCommand({ id }, async () => {
     const library = new Library();
     const result = library.get(id);

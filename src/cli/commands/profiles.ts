@@ -1,15 +1,10 @@
-import type { ProfileSummary } from '../../core/config/profile.ts';
 import { listProfiles } from '../../main/config/profiles.ts';
 import { EXIT, runCommand } from '../output.ts';
+import { profileText } from '../text/profiles.ts';
 
-export function runProfilesCommand(): Promise<void> {
+export function profiles(): Promise<void> {
   return runCommand({}, async () => {
-    const profiles = await listProfiles();
-    return { result: { profiles }, exitCode: EXIT.green, text: () => profiles.map(describeProfile).join('\n') };
+    const found = await listProfiles();
+    return { result: { profiles: found }, exitCode: EXIT.green, text: () => found.map(profileText).join('\n') };
   });
-}
-
-function describeProfile({ id, intents, description, builtIn, path, error }: ProfileSummary): string {
-  const heading = `${id} (${error ? 'unusable' : intents.join(', ')})`;
-  return [heading, error ?? description, builtIn ? '' : path].filter(Boolean).join('\n  ');
 }

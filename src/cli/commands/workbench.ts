@@ -5,7 +5,8 @@ import { describeError } from '../../core/errors.ts';
 import { openInDefaultBrowser } from '../../main/hosts/default-browser.ts';
 import { hasDisplay, runElectron } from '../../main/hosts/launch-electron.ts';
 import { startLoopbackHost, type LoopbackHost } from '../../main/hosts/loopback.ts';
-import { EXIT, runCommand, wantsJson } from '../output.ts';
+import type { ServeOptions } from '../arguments/workbench.ts';
+import { EXIT, runCommand, STOP_SIGNALS, wantsJson } from '../output.ts';
 
 /** The browser keeps layout and cached models for each origin, so the same port is taken whenever it is free. */
 const USUAL_PORT = 47_810;
@@ -15,7 +16,7 @@ function say(line: string): void {
 }
 
 /** The Electron window; failing that, the same workbench in a browser. */
-export async function openWorkbench(paths: string[]): Promise<void> {
+export async function open(paths: string[]): Promise<void> {
   if (hasDisplay()) {
     const problem = await runElectron(paths, say);
     if (!problem) return;
@@ -24,7 +25,7 @@ export async function openWorkbench(paths: string[]): Promise<void> {
     say("There is no display, so Electron's window cannot open. Serving the same workbench to a browser instead.");
     if (!wantsJson()) await printDemo();
   }
-  await serveWorkbench({ paths, open: true });
+  await serve(paths, { open: true });
 }
 
 async function printDemo(): Promise<void> {
@@ -34,20 +35,13 @@ async function printDemo(): Promise<void> {
 }
 
 /** Prints the address, and leaves the host running until the process is told to stop. */
-export async function serveWorkbench({
-  paths,
-  port,
-  open,
-}: {
-  paths: string[];
-  port?: number;
-  open: boolean;
-}): Promise<void> {
+export async function serve(paths: string[], { port, open: opensBrowser }: ServeOptions): Promise<void> {
   await runCommand({ paths, port }, async () => {
     const host = await listen(port);
     host.context.openPaths(paths.map((path) => resolve(path)));
-    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => host.close().then(() => process.exit()));
-    if (open && hasDisplay()) openInDefaultBrowser(host.oneTimeUrl());
+    for (const signal of ['SIGINT', ...STOP_SIGNALS])
+      process.once(signal, () => host.close().then(() => process.exit()));
+    if (opensBrowser && hasDisplay()) openInDefaultBrowser(host.oneTimeUrl());
     return { result: { url: host.url }, exitCode: EXIT.green, text: () => describe(host.url) };
   });
 }

@@ -8,7 +8,8 @@ import {
   describeWorstError,
 } from '../../core/integrity/summaries.ts';
 import { count, formatBytes } from '../../core/wording.ts';
-import { findingLines, paragraphs } from './layout.ts';
+import { findingLines } from './findings.ts';
+import { paragraphs } from './layout.ts';
 
 export function checkText(result: CheckResult): string {
   const { tensors, against } = result;

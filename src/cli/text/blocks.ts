@@ -1,22 +1,5 @@
 import type { Block } from '../../core/investigation/report/document.ts';
-
-/** Wider cells do not widen their column, so that one long value does not push the rest off the screen. */
-const WIDEST_COLUMN = 48;
-
-export function columns(rows: readonly (readonly string[])[]): string {
-  const flat = rows.map((row) => row.map((cell) => cell.replaceAll('\n', ' ')));
-  const width = (column: number): number =>
-    flat.reduce((widest, row) => Math.max(widest, Math.min(row[column].length, WIDEST_COLUMN)), 0);
-  const widths = flat[0]?.map((_, column) => width(column)) ?? [];
-  return flat
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
-}
+import { columns } from './layout.ts';
 
 function write(block: Block): string {
   switch (block.kind) {
@@ -25,7 +8,7 @@ function write(block: Block): string {
     case 'text':
       return block.text;
     case 'code':
-      return block.text.replace(/^/gm, '  ');
+      return block.text.replace(/^|(?<=\n)/g, '  ');
     case 'list':
       return block.items.map((item) => `- ${item}`).join('\n');
     case 'facts':

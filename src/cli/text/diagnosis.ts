@@ -9,7 +9,8 @@ import type {
 import { formatSetting, ranges } from '../../core/wording.ts';
 import { place, relativeError } from '../../core/diagnosis/labels.ts';
 import { isBoundary, LAYER_BOUNDARIES } from '../../core/trace/boundaries.ts';
-import { findingLines, paragraphs } from './layout.ts';
+import { findingLines } from './findings.ts';
+import { paragraphs } from './layout.ts';
 
 const LABEL_WIDTH = 12;
 const SHOWN_AT_MOST = 3;

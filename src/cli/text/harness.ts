@@ -1,10 +1,9 @@
-import { formatNumber } from '../../core/wording.ts';
 import { describeStep, describeValues, runFacts } from '../../core/harness/describe.ts';
 import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
 import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';
 import { describeStats } from '../../core/harness/run/tensor-stats.ts';
-import { columns } from './blocks.ts';
-import { paragraphs } from './layout.ts';
+import { formatNumber, percent } from '../../core/wording.ts';
+import { columns, paragraphs } from './layout.ts';
 
 const MARKS = { passed: 'pass', failed: 'FAIL', skipped: 'skip' };
 
@@ -47,11 +46,12 @@ function timingLines({ metrics, benchmark, surfaces }: HarnessResult): string[] 
   if (!metrics || surfaces) return [];
   return aligned(
     TIMING_NAMES.flatMap((name) => {
-      const [value, runs, { label, unit }] = [metrics[name], benchmark?.timings[name], TIMING_LABELS[name]];
+      const value = metrics[name];
       if (value === null) return [];
+      const { label, unit } = TIMING_LABELS[name];
+      const runs = benchmark?.timings[name];
       const spread =
-        runs &&
-        `median; ${formatNumber(runs.min)} to ${formatNumber(runs.max)}, spread ${formatNumber(100 * runs.spread, 2)}%`;
+        runs && `median; ${formatNumber(runs.min)} to ${formatNumber(runs.max)}, spread ${percent(runs.spread)}`;
       return [[label, `${formatNumber(value)} ${unit}`, spread ?? '']];
     }),
   );

@@ -1,3 +1,4 @@
+import type { RollbackPreview } from '../../core/investigation/actions.ts';
 import type { Entry } from '../../core/investigation/entries.ts';
 import { gatesOf, PHASE_LABELS } from '../../core/investigation/gates.ts';
 import { latest, type Investigation } from '../../core/investigation/investigation.ts';
@@ -72,5 +73,15 @@ export function addedText({ investigation, nearDuplicate }: Overview, added: rea
         `An earlier insight is much the same. To merge them: faultline investigate merge-insight ${nearDuplicate.id}`,
     ),
     nextBlocks(investigation),
+  );
+}
+
+export function rollbackText({ root, to, commits, files, diff }: RollbackPreview): string {
+  const isEmpty = commits.length + files.length === 0;
+  const effect = isEmpty ? 'loses nothing.' : 'takes these away. They are saved first, and untracked files stay.';
+  return blocksText(
+    text(`Rolling ${root} back to ${to.slice(0, 12)} ${effect}`),
+    headed('Commits', list(commits)),
+    headed('Changes', code(excerpt(diff, 200))),
   );
 }

@@ -1,15 +1,19 @@
-import type { Finding } from '../../core/integrity/finding.ts';
-import { groupFindings } from '../../core/integrity/summaries.ts';
+/** Wider cells do not widen their column, so that one long value does not push the rest off the screen. */
+const WIDEST_COLUMN = 48;
 
-const SHOWN_OF_A_KIND = 5;
-
-export function findingLines(findings: Finding[]): string[] {
-  return groupFindings(findings).flatMap((ofKind) => {
-    const label = `${ofKind[0].severity.padEnd(7)}  ${ofKind[0].code}`;
-    const lines = ofKind.slice(0, SHOWN_OF_A_KIND).map(({ message }) => `${label}: ${message}`);
-    const hidden = ofKind.length - lines.length;
-    return hidden > 0 ? [...lines, `${label}: and ${hidden} more like these; --json lists them all.`] : lines;
-  });
+export function columns(rows: readonly (readonly string[])[]): string {
+  const flat = rows.map((row) => row.map((cell) => cell.replaceAll('\n', ' ')));
+  const width = (column: number): number =>
+    flat.reduce((widest, row) => Math.max(widest, Math.min(row[column].length, WIDEST_COLUMN)), 0);
+  const widths = flat[0]?.map((_, column) => width(column)) ?? [];
+  return flat
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column]))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
 }
 
 export function paragraphs(...blocks: string[][]): string {

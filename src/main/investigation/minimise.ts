@@ -13,6 +13,7 @@ import { findRoot } from './git/git.ts';
 import { pathWithin } from './path-within.ts';
 import { readInputText } from './loops/input-file.ts';
 import { tryLoop } from './loops/run-loop.ts';
+import { recordedVariables } from './loops/secrets.ts';
 import { PATCH_FLAG, readJsonIn } from './loops/variation.ts';
 import { SHELL_STYLE } from './process/run-process.ts';
 
@@ -20,7 +21,7 @@ const PROMPT_FLAG = '--prompt';
 /** Cutting the test itself would only make it fail in another way. */
 const PROGRAM_FILE = /\.(?:[cm]?[jt]sx?|py|sh|bash|ps1|bat|rb|pl|php|go|rs|java|c|cpp)$/i;
 
-interface Minimised {
+export interface Minimised {
   input: string;
   unit: CutUnit;
   before: number;
@@ -164,4 +165,21 @@ export async function minimiseLoop(
     trials,
     loop: await withText(loop, target, text),
   };
+}
+
+/** `minimiseLoop`, kept in history as a run of its own. */
+export async function recordMinimise(
+  history: History,
+  loop: Loop,
+  target: CutTarget,
+  runs: number,
+  task: LoopTask,
+): Promise<Minimised & { runId: string }> {
+  const environment = { folder: loop.folder, variables: recordedVariables(loop) };
+  const start = { kind: 'minimise', title: target.name, request: { loop, target }, environment };
+  const { id, result } = await history.recordRun(start, async () => {
+    const minimised = await minimiseLoop(history, loop, target, runs, task);
+    return { verdict: 'found', result: history.redactor().value(minimised) };
+  });
+  return { ...result, runId: id };
 }
