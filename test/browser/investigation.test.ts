@@ -273,22 +273,27 @@ test(
   },
 );
 
-test('a flaky test is measured, and pinning finds what it depends on', { timeout: LONG_TEST_MS }, async () => {
-  const source = `const fs = require('fs'); fs.appendFileSync('count', 'x');
-    if (!process.env.SOURCE_DATE_EPOCH && fs.statSync('count').size % 2) throw new Error('past midnight');`;
-  const { page, consoleProblems } = await openWorkbench({ route: 'investigations' });
-  await page.getByLabel('Failing command').fill('node flaky.cjs');
-  await page.getByLabel('Folder', { exact: true }).fill(folderWith({ 'flaky.cjs': source }));
-  await press(page, 'Investigate');
-  await expectPage(page.getByRole('heading', { level: 1 })).toHaveText('Error: past midnight');
-  await saveScreenshots(page, 'flaky-opened');
-  await goTo(page, 'Flakes');
-  await panel(page, 'Failure rate').getByLabel('Runs').fill('12');
-  await panel(page, 'Failure rate').getByRole('button', { name: 'Measure' }).click();
-  await expectPage(panel(page, 'Failure rate')).toContainText('50%');
-  await panel(page, 'Pins').getByLabel('What to hold still').selectOption('clock');
-  await press(page, 'Pin and measure');
-  await expectPage(panel(page, 'Pins').getByRole('row', { name: /^clock/ })).toContainText('0 of 12');
-  await saveScreenshots(page, 'flaky-pinned');
-  expect(consoleProblems).toEqual([]);
-});
+test(
+  'a flaky test that passes at first is repeated, and pinning finds what it depends on',
+  { timeout: LONG_TEST_MS },
+  async () => {
+    const source = `const fs = require('fs'); fs.appendFileSync('count', 'x'); const run = fs.statSync('count').size;
+    if (!process.env.SOURCE_DATE_EPOCH && run > 3 && run % 2) throw new Error('past midnight');`;
+    const { page, consoleProblems } = await openWorkbench();
+    await press(page, 'Track down a failing or flaky test');
+    await page.getByLabel('Failing command').fill('node flaky.cjs');
+    await page.getByLabel('Folder', { exact: true }).fill(folderWith({ 'flaky.cjs': source }));
+    await press(page, 'Investigate');
+    await panel(page, 'What is known').waitFor();
+    await saveScreenshots(page, 'flaky-opened');
+    await press(page, 'Repeat it, in case the bug is rare');
+    await expectPage(page.getByRole('heading', { level: 1 })).toHaveText('Error: past midnight');
+    await press(page, 'Go to Flakes');
+    await expectPage(panel(page, 'Failure rate')).toContainText('20 of 40 failed');
+    await press(page, 'Pin and measure');
+    await expectPage(panel(page, 'Pins').getByRole('row', { name: /^clock/ })).toContainText('0 of 40');
+    await saveScreenshots(page, 'flaky-pinned');
+    expect(await accessibilityProblems(page)).toEqual([]);
+    expect(consoleProblems).toEqual([]);
+  },
+);

@@ -197,20 +197,34 @@ test('a 30% flake is measured, its variable is found by pinning, and its fix nee
   expect(nextStep(now()).text).toContain('30% (95% interval 15% to 52%)');
   await act({ type: 'pin' });
   const effects = Object.fromEntries(entriesOf(now(), 'pinned').map(({ variable, effect }) => [variable, effect]));
-  expect(effects).toEqual({
-    seed: 'none',
-    clock: 'stops',
-    parallelism: 'none',
-    fixture: 'none',
-    network: 'none',
-    order: 'none',
-  });
+  expect(effects).toEqual({ seed: 'none', clock: 'stops' });
   expect(now().hypotheses).toMatchObject([{ statement: 'The failure depends on clock.', status: 'confirmed' }]);
   await skipTo('minimise');
+  expect(nextStep(now()).text).toContain('the time zone');
   expect(await act({ type: 'fix', description: 'Nothing' })).toMatchObject({
     evidence: { runs: 20 },
     shortfall: 'The loop is still flaky.',
   });
+});
+
+test('a flake that passes at first takes its symptom from its first failure, and pins are read by that', async () => {
+  freshHistory();
+  // From the fourth run on, every other one fails. A seed makes each fail, and an offline run fails otherwise.
+  const source = `const fs = require('fs'); fs.appendFileSync('count', 'x'); const run = fs.statSync('count').size;
+    if (process.env.PIP_NO_INDEX) throw new TypeError('offline');
+    if (process.env.TEST_SEED || (run > 3 && run % 2)) throw new RangeError('out of order');`;
+  const { now, act } = await open({ loop: loopIn(folderWith({ 'flaky.cjs': source }), 'flaky.cjs') });
+  expect([now().symptom, nextStep(now()).command]).toEqual(['', 'flake']);
+
+  await act({ type: 'flake', repetition: { runs: 12 } });
+  expect(now()).toMatchObject({
+    title: 'RangeError: out of order',
+    symptom: 'RangeError: out of order',
+    seenRed: true,
+  });
+  expect(nextStep(now()).command).toBe('pin');
+  expect(await act({ type: 'pin', variable: 'network' })).toMatchObject({ effect: 'breaks' });
+  expect(await act({ type: 'pin' })).toMatchObject({ variable: 'seed', effect: 'fixes' });
 });
 
 test('three lucky passes do not fix a loop that failed one run in three', async () => {

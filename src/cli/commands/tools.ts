@@ -1,7 +1,7 @@
 import { decodeText } from '../../core/formats/text.ts';
 import { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { shapeBlocks } from '../../core/investigation/report/blocks.ts';
-import { shorten } from '../../core/investigation/tools/plain-text.ts';
+import { shorten } from '../../core/plain-text.ts';
 import { followShapes } from '../../core/investigation/tools/shapes.ts';
 import { parseTraceback, TRACEBACK_LIMITS, type Frame } from '../../core/investigation/tools/traceback.ts';
 import { readInputText } from '../../main/investigation/loops/input-file.ts';

@@ -1,6 +1,6 @@
 import { loopResultBlocks } from '../../core/investigation/report/blocks.ts';
 import { code, headed, text } from '../../core/investigation/report/document.ts';
-import { excerpt } from '../../core/investigation/tools/plain-text.ts';
+import { excerpt } from '../../core/plain-text.ts';
 import { count } from '../../core/wording.ts';
 import type { LoopRun } from '../../main/investigation/loops/run-loop.ts';
 import type { Minimised } from '../../main/investigation/minimise.ts';

@@ -1,7 +1,7 @@
 import { createTwoFilesPatch } from 'diff';
 import { changedLeaves } from '../investigation/tools/json-leaves.ts';
 import { compareLedgers, type LedgerComparison } from '../investigation/tools/ledger.ts';
-import { shorten } from '../investigation/tools/plain-text.ts';
+import { shorten } from '../plain-text.ts';
 import { ledgerOf, outputOf, summaryOf } from './run-contents.ts';
 import type { Run, RunSummary } from './run.ts';
 

@@ -8,6 +8,9 @@ import { tracebackSchema } from './tools/traceback.ts';
 
 const PHASES = ['triage', 'loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close'] as const;
 export type Phase = (typeof PHASES)[number];
+/** In characters, for a title that is taken from a failure. */
+export const TITLE_LENGTH = 100;
+
 export const CATEGORIES = ['data', 'logic', 'state', 'environment', 'integration'] as const;
 export type Category = (typeof CATEGORIES)[number];
 export const SEVERITIES = ['critical', 'high', 'medium', 'low'] as const;

@@ -4,7 +4,7 @@ import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { CheckRequest } from '../integrity/check-result.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
-import { escapePattern } from './tools/plain-text.ts';
+import { escapePattern } from '../plain-text.ts';
 
 // What an investigation takes from one of Faultline's own runs.
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { count } from '../wording.ts';
 import { idSchema } from './entries.ts';
 import { causePlace, confirmedHypothesis, entriesOf, greenFix, latest, type Investigation } from './investigation.ts';
-import { shorten } from './tools/plain-text.ts';
+import { shorten } from '../plain-text.ts';
 
 /** The lesson of a closed investigation, found again by its words when a like error shows up. */
 export const insightSchema = z.object({

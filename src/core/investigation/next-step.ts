@@ -1,9 +1,9 @@
 import type { Phase } from './entries.ts';
 import { closingShortfalls, guardShortfall, LEAST_HYPOTHESES, needsRethink, phaseOf } from './gates.ts';
 import { confirmedHypothesis, current, flakeMeasure, latest, type Investigation } from './investigation.ts';
-import { describeRate } from './loops/failure-rate.ts';
+import { describeRate, RUNS_FOR_A_RATE } from './loops/failure-rate.ts';
 
-interface NextStep {
+export interface NextStep {
   /** Where in the page it is done. */
   phase: Phase | 'flakes' | 'report';
   text: string;
@@ -102,8 +102,19 @@ export function nextStep(investigation: Investigation): NextStep {
     return { phase: 'report', text: 'It is closed. Export the report.', command: 'report --out FILE' };
   const flaky = flakeMeasure(investigation);
   if (flaky && phase !== 'loop' && !latest(investigation, 'pinned') && !confirmedHypothesis(investigation)) {
-    const text = `The loop is flaky; ${describeRate(flaky)}. Pin one variable at a time to find the one that stops it.`;
-    return { phase: 'flakes', text, command: 'pin' };
+    const seen = `The loop is flaky; ${describeRate(flaky)}.`;
+    if (flaky.runs < RUNS_FOR_A_RATE && !latest(investigation, 'flake')) {
+      return {
+        phase: 'flakes',
+        text: `${seen} Measure its failure rate, which pins and fixes are judged by.`,
+        command: 'flake',
+      };
+    }
+    return {
+      phase: 'flakes',
+      text: `${seen} Pin one variable at a time to find the one that stops it.`,
+      command: 'pin',
+    };
   }
   if (phase === 'guard' && !investigation.cause.whyExists && !latest(investigation, 'guard')) {
     const text = 'The fix works. Say why the cause exists and why no test caught it; then guard the fix.';

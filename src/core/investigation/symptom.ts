@@ -1,7 +1,7 @@
 import { describeLoop } from './loops/describe-loop.ts';
 import type { Loop } from './loops/loop.ts';
 import { REDACTED } from './redaction/redactor.ts';
-import { escapePattern, plainText } from './tools/plain-text.ts';
+import { escapePattern, plainText, shorten } from '../plain-text.ts';
 
 /** The most telling first. */
 const ERROR_LINES = [
@@ -53,4 +53,13 @@ export function guessPattern(output: string): string | undefined {
 /** A guess from the command's words, which the user can overrule either way. */
 export function looksIrreversible(loop: Loop): boolean {
   return loop.kind !== 'faultline' && loop.kind !== 'manual' && IRREVERSIBLE.test(describeLoop(loop));
+}
+
+/** A failure in one line: the one that the loop's pattern matches, or else the most telling. */
+export function symptomLine(loop: Loop, output: string): string {
+  const pattern = loop.symptom ? new RegExp(loop.symptom) : null;
+  const matching = plainText(output)
+    .split('\n')
+    .find((line) => pattern?.test(line));
+  return shorten(matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`, 300);
 }

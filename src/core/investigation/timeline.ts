@@ -5,7 +5,7 @@ import { closingShortfalls, guardShortfall, PHASE_LABELS } from './gates.ts';
 import { causePlace, runIdsIn } from './investigation.ts';
 import { describeLoop, describeVariation } from './loops/describe-loop.ts';
 import { describeRate, FLAKE_KINDS, PIN_EFFECTS } from './loops/failure-rate.ts';
-import { shorten } from './tools/plain-text.ts';
+import { shorten } from '../plain-text.ts';
 
 interface TimelineItem {
   id: string;

@@ -8,7 +8,7 @@ import type { Outcome } from '../../core/investigation/loops/loop-result.ts';
 import { bisect, type Bisection, type Revisions } from '../../core/investigation/tools/bisect.ts';
 import { changedLeaves, withChanges, type LeafChange } from '../../core/investigation/tools/json-leaves.ts';
 import { minimise } from '../../core/investigation/tools/minimise.ts';
-import { shorten } from '../../core/investigation/tools/plain-text.ts';
+import { shorten } from '../../core/plain-text.ts';
 import { advance } from '../../core/task.ts';
 import { count } from '../../core/wording.ts';
 import type { History } from '../history/history.ts';

@@ -8,15 +8,15 @@ import { diagnosisOf } from '../../core/history/run-contents.ts';
 import { newId, verdictTone, type Run } from '../../core/history/run.ts';
 import type { CheckRequest } from '../../core/integrity/check-result.ts';
 import type { LoopTask, OpenRequest } from '../../core/investigation/actions.ts';
-import type { Evidence, Fact, Triage } from '../../core/investigation/entries.ts';
+import { TITLE_LENGTH, type Evidence, type Fact, type Triage } from '../../core/investigation/entries.ts';
 import * as model from '../../core/investigation/from-model-run.ts';
 import { recogniseErrors } from '../../core/investigation/known-errors.ts';
 import { wordsOf } from '../../core/investigation/loops/command-line.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
-import { errorLine, guessPattern, looksIrreversible } from '../../core/investigation/symptom.ts';
-import { excerpt, plainText, shorten } from '../../core/investigation/tools/plain-text.ts';
+import { symptomLine, looksIrreversible } from '../../core/investigation/symptom.ts';
+import { excerpt, shorten } from '../../core/plain-text.ts';
 import { openHistory, type History } from '../history/history.ts';
 import { isOnSymptom, variablesOf } from './actions/evidence.ts';
 import { factsOfNewLoop } from './actions/loop.ts';
@@ -30,8 +30,6 @@ interface Seed {
   triage: Partial<Triage>;
   facts: Fact[];
 }
-
-const TITLE_LENGTH = 100;
 
 /** Opens an investigation that holds all that can be measured of the failure. Returns its ID. */
 export async function openInvestigation(request: OpenRequest, task: LoopTask): Promise<string> {
@@ -92,9 +90,6 @@ async function fromLoopRun(
     variables: await variablesOf(history, loop),
   };
   const facts = factsOfNewLoop(stated ?? '', loop, evidence, result);
-  // With no symptom stated, the failure is the symptom.
-  if (failures > 0 && !stated && !loop.symptom && !evidence.onSymptom)
-    facts.push({ type: 'accepted', pattern: guessPattern(output) });
   const symptom = failures > 0 ? symptomLine(loop, output) : '';
   const { category, tags } = recogniseErrors(failures > 0 ? excerpt(output, 200) : '');
   const title = stated ?? (symptom || describeLoop(loop));
@@ -109,15 +104,6 @@ async function fromLoopRun(
     },
     facts,
   };
-}
-
-/** A failure in one line: the one that the loop's pattern matches, or else the most telling. */
-function symptomLine(loop: Loop, output: string): string {
-  const pattern = loop.symptom ? new RegExp(loop.symptom) : null;
-  const matching = plainText(output)
-    .split('\n')
-    .find((line) => pattern?.test(line));
-  return shorten(matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`, 300);
 }
 
 /** The arguments after `faultline` that make the run again; null where it does not say. */

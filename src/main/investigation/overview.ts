@@ -6,7 +6,7 @@ import { latest, runIdsIn, type Investigation } from '../../core/investigation/i
 import { recogniseErrors } from '../../core/investigation/known-errors.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
 import type { Overview } from '../../core/investigation/overview.ts';
-import { excerpt } from '../../core/investigation/tools/plain-text.ts';
+import { excerpt } from '../../core/plain-text.ts';
 import type { History } from '../history/history.ts';
 import { getInsight, matchingInsights } from './insights.ts';
 import { cutTargets, withFailingInput } from './minimise.ts';

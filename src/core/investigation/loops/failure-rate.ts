@@ -14,7 +14,7 @@ export interface FailureRate {
 
 const Z_95 = 1.959964;
 /** Fewer runs than this do not measure a rate. */
-const RUNS_FOR_A_RATE = 10;
+export const RUNS_FOR_A_RATE = 10;
 const MOST_REPEATS = 1000;
 /** How often luck may pass a flaky loop whose rate has not been measured. */
 const UNMEASURED_LUCK = 0.05;
@@ -77,6 +77,7 @@ export const PIN_EFFECTS = {
   stops: 'stops the failures, so the cause is here',
   fixes: 'makes it fail every time, so this variable decides the verdict',
   unsure: 'gave one verdict, but so few runs could do that by luck',
+  breaks: 'makes it fail in another way, which says nothing about the flake',
   none: 'makes no difference',
 } as const;
 export type PinEffect = keyof typeof PIN_EFFECTS;

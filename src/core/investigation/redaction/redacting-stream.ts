@@ -1,4 +1,4 @@
-import { withoutEscapes } from '../tools/plain-text.ts';
+import { withoutEscapes } from '../../plain-text.ts';
 import type { Redactor } from './redactor.ts';
 import { PRIVATE_KEY_BEGIN, PRIVATE_KEY_END } from './secret-rules.ts';
 

@@ -7,7 +7,7 @@ import { describeRate } from '../loops/failure-rate.ts';
 import { describeRating, type LoopResult } from '../loops/loop-result.ts';
 import { LEDGER_COLUMNS, type Ledger, type LedgerComparison, type LedgerRow } from '../tools/ledger.ts';
 import { isWrongStage } from '../tools/model-ledger.ts';
-import { excerpt, shorten } from '../tools/plain-text.ts';
+import { excerpt, shorten } from '../../plain-text.ts';
 import type { ShapeStep } from '../tools/shapes.ts';
 import type { Traceback } from '../tools/traceback.ts';
 import { code, facts, headed, table, tableAround, text, type Block } from './document.ts';

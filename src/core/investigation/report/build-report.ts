@@ -20,7 +20,7 @@ import { describeRate, PIN_EFFECTS } from '../loops/failure-rate.ts';
 import type { LoopResult } from '../loops/loop-result.ts';
 import { describeEvidence, timelineItem } from '../timeline.ts';
 import { compareLedgers } from '../tools/ledger.ts';
-import { excerpt, shorten } from '../tools/plain-text.ts';
+import { excerpt, shorten } from '../../plain-text.ts';
 import { followShapes } from '../tools/shapes.ts';
 import * as shared from './blocks.ts';
 import {

@@ -3,7 +3,7 @@ import type { Cause, DiagnosisResult, Side } from '../../diagnosis/result.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import type { Finding } from '../../integrity/finding.ts';
 import { conversionConditions } from '../../integrity/summaries.ts';
-import { shorten } from '../tools/plain-text.ts';
+import { shorten } from '../../plain-text.ts';
 import { code, facts, headed, list, section, tableAround, text, type Block, type Section } from './document.ts';
 
 const MOST_BOUNDARY_ROWS = 24;

@@ -2,7 +2,7 @@ import type { DiagnosisResult, StageResult, TokenInfo } from '../../diagnosis/re
 import { relativeError } from '../../diagnosis/labels.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { LedgerRow } from './ledger.ts';
-import { shorten } from './plain-text.ts';
+import { shorten } from '../../plain-text.ts';
 
 const TRANSFORMATIONS: Record<Step, string> = {
   embeddings: 'look up, scale, add any learned position',

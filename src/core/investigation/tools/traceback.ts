@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { FaultlineError } from '../../errors.ts';
-import { plainText } from './plain-text.ts';
+import { plainText } from '../../plain-text.ts';
 
 export const TRACEBACK_LIMITS = { characters: 1024 * 1024, lineLength: 2000, frames: 500 } as const;
 

@@ -11,11 +11,11 @@ import {
   repeatsNeeded,
 } from '../../../core/investigation/loops/failure-rate.ts';
 import type { Command, Loop, Variation } from '../../../core/investigation/loops/loop.ts';
-import { usualPin } from '../loops/pins.ts';
+import { PIN_ADVICE, usualPin } from '../loops/pins.ts';
 import { parseLoop } from '../loops/run-loop.ts';
 import { withSecretsByName } from '../loops/secrets.ts';
 import { measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
-import { factsFromFailure, factsOfNewLoop } from './loop.ts';
+import { factsFromFailure, factsOfNewLoop, firstSymptom } from './loop.ts';
 
 const FLAKE_RUNS = 40;
 /** A pin is repeated at most this many times as often as the loop was without it. */
@@ -24,6 +24,8 @@ const MOST_PIN_GROWTH = 10;
 interface Pin {
   variable: string;
   variation: Variation;
+  /** What to look for, if this pin decides the verdict. */
+  advice?: string;
 }
 
 function suiteOf({ folder, env, symptom, symptomNeedsFailure, timeoutSeconds }: Loop, command: Command): Loop {
@@ -33,8 +35,9 @@ function suiteOf({ folder, env, symptom, symptomNeedsFailure, timeoutSeconds }: 
 }
 
 export async function flake(context: ActionContext, { repetition = {}, suite }: ActionOf<'flake'>): Promise<Fact[]> {
-  const { symptom, seenRed } = context.investigation;
-  const loop = requireLoop(context.investigation);
+  const { investigation } = context;
+  const { symptom, seenRed } = investigation;
+  const loop = requireLoop(investigation);
   const suiteLoop = suite ? suiteOf(loop, suite) : null;
   const { runs = FLAKE_RUNS, parallel = 1, load = false } = repetition;
   const alone = await measure(context, loop, { runs, parallel, load, label: 'Alone' });
@@ -49,12 +52,20 @@ export async function flake(context: ActionContext, { repetition = {}, suite }: 
     load,
   };
   // Only the suite shows an ordering flake, so it becomes the loop.
-  if (kind === 'ordering' && inSuite)
-    return [measured, ...factsOfNewLoop(symptom, suiteLoop, inSuite.evidence, inSuite.run)];
-  return seenRed ? [measured] : [measured, ...factsFromFailure(symptom, loop, alone.evidence, alone.run)];
+  if (kind === 'ordering' && inSuite) {
+    const { evidence, run } = inSuite;
+    return [
+      measured,
+      ...firstSymptom(investigation, suiteLoop, run),
+      ...factsOfNewLoop(symptom, suiteLoop, evidence, run),
+    ];
+  }
+  if (seenRed) return [measured];
+  const { evidence, run } = alone;
+  return [measured, ...firstSymptom(investigation, loop, run), ...factsFromFailure(symptom, loop, evidence, run)];
 }
 
-/** Gives each pin's facts as it ends. */
+/** Gives each pin's facts as it ends, and stops at the first that locates the cause. */
 export async function* pin(context: ActionContext, action: ActionOf<'pin'>): AsyncGenerator<Fact[]> {
   const { investigation } = context;
   const loop = requireLoop(investigation);
@@ -65,14 +76,19 @@ export async function* pin(context: ActionContext, action: ActionOf<'pin'>): Asy
       'A pin is judged against the failure rate. Measure that first, by repeating the loop.',
     );
   }
-  for (const each of pinsOf(action, loop)) yield await tryPin(context, loop, each, unpinned);
+  for (const each of pinsOf(action, loop)) {
+    const facts = await tryPin(context, loop, each, unpinned);
+    yield facts;
+    if (facts.some(({ type }) => type === 'hypothesis')) return;
+  }
 }
 
 function pinsOf({ variable, variation }: ActionOf<'pin'>, loop: Loop): Pin[] {
   const described = variation && describeVariation(variation);
   if (described) return [{ variable: variable || described, variation }];
   const usual = PIN_VARIABLES.filter((name) => !variable || name === variable);
-  if (usual.length > 0) return usual.map((name) => ({ variable: name, variation: usualPin(name, loop) }));
+  if (usual.length > 0)
+    return usual.map((name) => ({ variable: name, variation: usualPin(name, loop), advice: PIN_ADVICE[name] }));
   throw new FaultlineError(
     'bad-variation',
     `Say how to pin "${variable}", or name one of: ${PIN_VARIABLES.join(', ')}.`,
@@ -82,7 +98,7 @@ function pinsOf({ variable, variation }: ActionOf<'pin'>, loop: Loop): Pin[] {
 async function tryPin(
   context: ActionContext,
   loop: Loop,
-  { variable, variation }: Pin,
+  { variable, variation, advice }: Pin,
   unpinned: Evidence,
 ): Promise<Fact[]> {
   const options = {
@@ -97,11 +113,12 @@ async function tryPin(
     const runs = Math.min(repeatsNeeded(unpinned, PIN_LUCK / 2), MOST_PIN_GROWTH * unpinned.runs);
     ({ evidence } = await measure(context, loop, { ...options, runs }));
   }
-  // A pin that breaks the command in another way says nothing about the flake.
-  const effect = evidence.failures > 0 && !evidence.onSymptom ? 'none' : pinEffect(unpinned, evidence);
+  // Until a failure has been taken as the bug, none can be told from it.
+  const isOtherFailure = evidence.failures > 0 && !evidence.onSymptom && context.investigation.seenRed;
+  const effect = isOtherFailure ? 'breaks' : pinEffect(unpinned, evidence);
   const pinned: Fact = { type: 'pinned', variable, evidence, effect };
   if (effect !== 'stops' && effect !== 'fixes') return [pinned];
   const statement = `The failure depends on ${variable}.`;
   const prediction = `With ${variable} pinned, every run gives the same verdict.`;
-  return [pinned, { type: 'hypothesis', statement, prediction, confirmedBy: evidence.runId }];
+  return [pinned, { type: 'hypothesis', statement, prediction, fix: advice, confirmedBy: evidence.runId }];
 }

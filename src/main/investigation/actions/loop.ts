@@ -1,27 +1,42 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import { outputOf } from '../../../core/history/run-contents.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
-import { entriesOf } from '../../../core/investigation/investigation.ts';
+import { TITLE_LENGTH, type Evidence, type Fact } from '../../../core/investigation/entries.ts';
+import { entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../../core/investigation/loops/loop-result.ts';
-import { guessPattern, looksIrreversible } from '../../../core/investigation/symptom.ts';
-import { escapePattern } from '../../../core/investigation/tools/plain-text.ts';
+import { guessPattern, looksIrreversible, symptomLine } from '../../../core/investigation/symptom.ts';
+import { escapePattern, shorten } from '../../../core/plain-text.ts';
 import { findTraceback } from '../../../core/investigation/tools/traceback.ts';
 import { parseLoop } from '../loops/run-loop.ts';
 import { withSecretsByName } from '../loops/secrets.ts';
 import { changedSince, measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
+import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
 
-/** What a failure says by itself: its traceback, and whether it holds the stated symptom word for word. */
+/** The output's pattern, where the failure is plainly the bug: it quotes the stated symptom, or none was stated. */
+function acceptance(symptom: string, output: string): Fact[] {
+  if (symptom === '') return [{ type: 'accepted', pattern: guessPattern(output) }];
+  return output.includes(symptom) ? [{ type: 'accepted', pattern: escapePattern(symptom) }] : [];
+}
+
+/** What a failure says by itself: whether it is the bug, and its traceback. */
 export function factsFromFailure(symptom: string, loop: Loop, evidence: Evidence, result: LoopResult): Fact[] {
   if (evidence.failures === 0) return [];
   const traceback = findTraceback(result.output);
   const isTied = evidence.onSymptom || Boolean(loop.symptom);
-  const quotesSymptom = !isTied && symptom.trim() !== '' && result.output.includes(symptom.trim());
   return [
-    ...(quotesSymptom ? [{ type: 'accepted' as const, pattern: escapePattern(symptom.trim()) }] : []),
+    ...(isTied ? [] : acceptance(symptom.trim(), result.output)),
     ...(traceback ? [{ type: 'traceback' as const, traceback }] : []),
   ];
+}
+
+/** An investigation that opened on a green run has no symptom, and takes it from its first failure. */
+export function firstSymptom(investigation: Investigation, loop: Loop, result: LoopResult): Fact[] {
+  if (investigation.symptom.trim() !== '' || result.failures === 0) return [];
+  const symptom = symptomLine(loop, result.output);
+  const isUntitled =
+    investigation.loop !== null && investigation.title === shorten(describeLoop(investigation.loop), TITLE_LENGTH);
+  return [{ type: 'triaged', triage: isUntitled ? { symptom, title: shorten(symptom, TITLE_LENGTH) } : { symptom } }];
 }
 
 /** A new loop, with its first run. */
@@ -41,7 +56,10 @@ export async function setLoop(context: ActionContext, action: ActionOf<'set-loop
   const irreversible = investigation.irreversible || (!isSettled && looksIrreversible(loop));
   const fresh = { ...context, investigation: { ...investigation, seenRed: false, irreversible } };
   const { evidence, run } = await measure(fresh, loop, { ...action.repetition, rate: true });
-  const facts = factsOfNewLoop(investigation.symptom, loop, evidence, run);
+  const facts = [
+    ...firstSymptom(investigation, loop, run),
+    ...factsOfNewLoop(investigation.symptom, loop, evidence, run),
+  ];
   return irreversible === investigation.irreversible
     ? facts
     : [{ type: 'triaged', triage: { irreversible } }, ...facts];
@@ -72,7 +90,10 @@ export async function run(context: ActionContext, { repetition, variation }: Act
     evidence,
     changed: await changedSince(investigation, investigation.lastRun, evidence),
   };
-  return investigation.seenRed || variation
-    ? [ran]
-    : [ran, ...factsFromFailure(investigation.symptom, loop, evidence, measured.run)];
+  if (investigation.seenRed || variation) return [ran];
+  return [
+    ran,
+    ...firstSymptom(investigation, loop, measured.run),
+    ...factsFromFailure(investigation.symptom, loop, evidence, measured.run),
+  ];
 }

@@ -6,7 +6,7 @@ import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { INPUT_PLACEHOLDER, type Loop, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import type { Attempt } from '../../../core/investigation/loops/loop-result.ts';
 import { randomInput } from '../../../core/investigation/loops/random-input.ts';
-import { plainText } from '../../../core/investigation/tools/plain-text.ts';
+import { plainText } from '../../../core/plain-text.ts';
 import { ownCommand } from '../process/own-command.ts';
 import type { ProcessResult } from '../process/run-process.ts';
 import { withScratchFolder } from '../process/scratch.ts';

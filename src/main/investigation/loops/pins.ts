@@ -10,6 +10,16 @@ const FIXED_CLOCK =
   `const D=Date,n=D.now,o=${PINNED_SECONDS}e3-n();D.now=()=>n()+o;` +
   'globalThis.Date=new Proxy(D,{construct:(t,a,c)=>Reflect.construct(t,a.length?a:[D.now()],c)})';
 
+/** Where to look, once a usual pin has located the cause. */
+export const PIN_ADVICE: Record<PinVariable, string> = {
+  seed: 'Look for random numbers without a seed, or for code that relies on the order of a set or a hash map.',
+  clock: 'Look for code that reads the date, the time or the time zone, and pass it a fixed one.',
+  parallelism: 'Look for state that threads or runs share, or for a sum whose order changes.',
+  fixture: 'Look for temporary files that one run leaves for the next.',
+  network: 'Look for a download or a request, and replace it with a local copy.',
+  order: 'Look for a test that needs, or leaves, the state of another.',
+};
+
 function all(names: string, value: string): Record<string, string> {
   return Object.fromEntries(names.split(' ').map((name) => [name, value]));
 }

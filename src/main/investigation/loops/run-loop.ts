@@ -6,7 +6,7 @@ import type { LoopTask } from '../../../core/investigation/actions.ts';
 import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
 import { loopSchema, repetitionSchema, type Loop, type Repetition } from '../../../core/investigation/loops/loop.ts';
 import { summariseAttempts, type Attempt, type LoopResult } from '../../../core/investigation/loops/loop-result.ts';
-import { shorten } from '../../../core/investigation/tools/plain-text.ts';
+import { shorten } from '../../../core/plain-text.ts';
 import { advance } from '../../../core/task.ts';
 import { withInputInPlace } from '../git/worktree.ts';
 import type { History } from '../../history/history.ts';

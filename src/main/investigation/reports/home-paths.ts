@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { escapePattern } from '../../../core/investigation/tools/plain-text.ts';
+import { escapePattern } from '../../../core/plain-text.ts';
 import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
 
 /** Another machine's home, as it shows in an imported run or a pasted log. */

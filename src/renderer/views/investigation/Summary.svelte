@@ -4,7 +4,7 @@
   import type { Overview } from '../../../core/investigation/overview.ts';
   import { describeEvidence } from '../../../core/investigation/timeline.ts';
   import { place } from '../../../core/diagnosis/labels.ts';
-  import { shorten } from '../../../core/investigation/tools/plain-text.ts';
+  import { shorten } from '../../../core/plain-text.ts';
   import Facts from '../../components/Facts.svelte';
   import Panel from '../../components/Panel.svelte';
 

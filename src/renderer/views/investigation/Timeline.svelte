@@ -1,7 +1,7 @@
 <script lang="ts">
   import type { Overview } from '../../../core/investigation/overview.ts';
   import { timelineItem } from '../../../core/investigation/timeline.ts';
-  import { shorten } from '../../../core/investigation/tools/plain-text.ts';
+  import { shorten } from '../../../core/plain-text.ts';
   import Button from '../../components/Button.svelte';
   import { formatWhen } from '../../components/text.ts';
   import ScrollArea from '../../components/ScrollArea.svelte';

@@ -1,7 +1,7 @@
 <script lang="ts">
   import { wordsOf } from '../../../../core/investigation/loops/command-line.ts';
   import { commandOf, type Loop } from '../../../../core/investigation/loops/loop.ts';
-  import { shorten } from '../../../../core/investigation/tools/plain-text.ts';
+  import { shorten } from '../../../../core/plain-text.ts';
   import Field from '../../../components/Field.svelte';
   import type { ChangeDraft } from './change-draft.ts';
 

@@ -4,7 +4,7 @@
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { code } from '../../../../core/investigation/report/document.ts';
   import { describeEvidence } from '../../../../core/investigation/timeline.ts';
-  import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
+  import { excerpt } from '../../../../core/plain-text.ts';
   import Badge from '../../../components/Badge.svelte';
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';

@@ -4,7 +4,7 @@
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { timelineItem } from '../../../../core/investigation/timeline.ts';
   import { CUT_UNITS, type CutUnit } from '../../../../core/investigation/tools/minimise.ts';
-  import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
+  import { excerpt } from '../../../../core/plain-text.ts';
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
   import PathField from '../../../components/PathField.svelte';

@@ -3,7 +3,7 @@
   import { latest } from '../../../../core/investigation/investigation.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { code, headed, table } from '../../../../core/investigation/report/document.ts';
-  import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
+  import { excerpt } from '../../../../core/plain-text.ts';
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
   import PathField from '../../../components/PathField.svelte';

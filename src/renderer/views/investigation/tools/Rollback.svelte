@@ -3,7 +3,7 @@
   import { current } from '../../../../core/investigation/investigation.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { code, headed, list } from '../../../../core/investigation/report/document.ts';
-  import { excerpt } from '../../../../core/investigation/tools/plain-text.ts';
+  import { excerpt } from '../../../../core/plain-text.ts';
   import Button from '../../../components/Button.svelte';
   import Field from '../../../components/Field.svelte';
   import JobStatus from '../../../components/JobStatus.svelte';
