@@ -1,7 +1,7 @@
 /// <reference lib="es2025.float16" />
 import { f16ToF32, f32ToF16 } from '../compute/floats.ts';
 import { packValues } from '../compute/scan.ts';
-import { requireStorageType, rowBytes } from '../formats/decode/storage-types.ts';
+import { requireStorageType, rowBytes } from '../formats/dtypes.ts';
 import { encodeQ4K } from './encode-q4k.ts';
 
 export type EncodedType = 'F32' | 'F16' | 'Q8_0' | 'Q4_K';

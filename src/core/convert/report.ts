@@ -1,7 +1,7 @@
 // A conversion report: Doppler's, or ours, which has the same outline and adds hashes and each tensor's error.
-import type { Artifact, ArtifactFormat } from '../formats/artifact.ts';
+import { artifactBytes, type Artifact, type ArtifactFormat } from '../formats/artifact.ts';
 import { isCount } from '../formats/shape.ts';
-import { isRecord } from '../formats/text.ts';
+import { fieldsOf, isRecord } from '../formats/text.ts';
 import { worstOf, type WeightError } from '../integrity/compare/compare-matrix.ts';
 
 export interface WrittenFile {
@@ -57,7 +57,7 @@ export function reportFlaw(report: Record<string, unknown>): string | null {
 
 /** How a valid report shows itself to be of another artifact, or null if it does not. */
 export function reportDisagreement(report: Record<string, unknown>, artifact: Artifact): string | null {
-  const result = isRecord(report.result) ? report.result : {};
+  const result = fieldsOf(report.result);
   const format = report.source === 'doppler' ? 'rdrr' : result.format;
   const manifest = artifact.format === 'rdrr' ? artifact.manifest : null;
   // Damage hides shards and tensors, and is no sign that the report is wrong.
@@ -67,7 +67,7 @@ export function reportDisagreement(report: Record<string, unknown>, artifact: Ar
     ['modelId', report.modelId, manifest?.modelId],
     ['shardCount', result.shardCount, isWhole ? artifact.shards.length : null],
     ['tensorCount', result.tensorCount, isWhole ? artifact.tensors.size : null],
-    ['totalSize', result.totalSize, isWhole ? shardBytes(artifact) : null],
+    ['totalSize', result.totalSize, isWhole ? artifactBytes(artifact) : null],
   ];
   const wrong = facts.find(([, stated, actual]) => !isAbsent(stated) && !isAbsent(actual) && stated !== actual);
   return wrong ? `its ${wrong[0]} is ${wrong[1]}, and the artifact's is ${wrong[2]}` : null;
@@ -108,13 +108,9 @@ export function buildReport(
       type,
       shardCount: output.shards.length,
       tensorCount: output.tensors.size,
-      totalSize: shardBytes(output),
+      totalSize: artifactBytes(output),
     },
     files,
     tensors,
   };
-}
-
-export function shardBytes({ shards }: Artifact): number {
-  return shards.reduce((sum, { source }) => sum + (source?.size ?? 0), 0);
 }

@@ -80,3 +80,8 @@ export interface RdrrArtifact extends ArtifactBase {
 }
 
 export type Artifact = SafetensorsArtifact | GgufArtifact | RdrrArtifact;
+
+/** The size of the shards that are there. */
+export function artifactBytes({ shards }: Artifact): number {
+  return shards.reduce((sum, { source }) => sum + (source?.size ?? 0), 0);
+}

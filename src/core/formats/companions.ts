@@ -48,7 +48,9 @@ export async function checkCompanions(folder: Folder, names: readonly string[], 
     if (!source) continue;
     const isJson = hasExtension(name, '.json');
     if (source.size === 0 && !isJson && !hasExtension(name, '.model')) continue;
-    await readOrReport(source, findings, async () => isJson && ((await looksWhole(source)) || readJsonObject(source)));
+    await readOrReport(source, findings, async () => {
+      if (isJson && !(await looksWhole(source))) await readJsonObject(source);
+    });
   }
 }
 

@@ -1,7 +1,8 @@
 import { FaultlineError } from '../errors.ts';
 import type { Finding, FindingCode } from '../integrity/finding.ts';
+import { count } from '../wording.ts';
 import type { StoredTensor } from './artifact.ts';
-import { readStart, type ByteSource } from './byte-source.ts';
+import { readStart, type ByteSource, type Folder } from './byte-source.ts';
 import { formatShape } from './shape.ts';
 import { decodeText } from './text.ts';
 
@@ -23,8 +24,8 @@ export function truncatedFile(source: ByteSource, expectedSize: number): Finding
   return errorFinding('truncated', source.name, message);
 }
 
-export function surplusBytes(source: ByteSource, count: number): Finding {
-  const problem = `${source.name} has ${count.toLocaleString('en-US')} bytes that belong to no tensor`;
+export function surplusBytes(source: ByteSource, surplus: number): Finding {
+  const problem = `${source.name} has ${count(surplus, 'byte')} outside any tensor`;
   return errorFinding(
     'not-a-model-file',
     source.name,
@@ -71,6 +72,16 @@ export async function readOrReport<T>(
   }
 }
 
+/** Null where the file is absent or damaged. */
+export async function readIfSound<T>(
+  folder: Folder,
+  name: string,
+  read: (source: ByteSource) => Promise<T>,
+): Promise<T | null> {
+  const source = await folder.open(name);
+  return source && readOrReport(source, [], read);
+}
+
 /** Rethrows an error that does not show damage, such as a limit or a failed read. */
 async function explainDamage(source: ByteSource, error: unknown): Promise<Finding> {
   const file = source.name;
@@ -98,15 +109,17 @@ const MAX_OVERLAP_FINDINGS = 20;
 
 export function findOverlaps(tensors: Iterable<StoredTensor>): Finding[] {
   const spans = [...tensors].flatMap(({ name, spans }) => spans.map((span) => ({ ...span, name })));
-  spans.sort((a, b) => (a.file === b.file ? a.offset - b.offset : a.file < b.file ? -1 : 1));
   const findings: Finding[] = [];
-  let furthest = { file: '', end: 0, name: '' };
-  for (const { file, offset, size, name } of spans) {
-    if (size > 0 && file === furthest.file && offset < furthest.end) {
-      const message = `${name} and ${furthest.name} claim the same bytes of ${file}. Convert or download the model again.`;
-      if (findings.push(errorFinding('overlap', file, message, name)) === MAX_OVERLAP_FINDINGS) break;
+  for (const [file, inFile] of Map.groupBy(spans, (span) => span.file)) {
+    let furthest = { end: 0, name: '' };
+    for (const { offset, size, name } of inFile.sort((a, b) => a.offset - b.offset)) {
+      if (size > 0 && offset < furthest.end) {
+        const problem = `${name} and ${furthest.name} claim the same bytes of ${file}`;
+        findings.push(errorFinding('overlap', file, `${problem}. Convert or download the model again.`, name));
+        if (findings.length === MAX_OVERLAP_FINDINGS) return findings;
+      }
+      if (offset + size > furthest.end) furthest = { end: offset + size, name };
     }
-    if (file !== furthest.file || offset + size > furthest.end) furthest = { file, end: offset + size, name };
   }
   return findings;
 }

@@ -3,8 +3,10 @@ import { FaultlineError } from '../errors.ts';
 import { decodePlainly, PLAIN_DECODERS } from './decode/plain.ts';
 import { rowBytes, unsupportedType } from './decode/storage-types.ts';
 
-export { ggmlTypeId, ggmlTypeName, isQuantized, rowBytes, storageType } from './decode/storage-types.ts';
-export type { StorageType } from './decode/storage-types.ts';
+export * from './decode/storage-types.ts';
+
+/** The plain types that hold values as they are. Others, such as F8 and I8, need scales that are stored apart. */
+export const FLOAT_TYPES: readonly string[] = ['F64', 'F32', 'F16', 'BF16'];
 
 /** Measured on Gaussian weights; the block types on the output of `llama-quantize`. */
 const STORAGE_NOISE = new Map(

@@ -2,7 +2,7 @@ import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation } from './artifact.ts';
 import { readStart, type Folder } from './byte-source.ts';
 import { readJsonObject } from './companions.ts';
-import { readOrReport } from './damage.ts';
+import { readIfSound } from './damage.ts';
 import { hasExtension, listSome, listTopLevel, numberedSet } from './file-names.ts';
 import { looksLikeGguf } from './gguf/header.ts';
 import { openGguf } from './gguf/open.ts';
@@ -18,9 +18,12 @@ const OTHER_FORMATS = /^pytorch_model.*\.bin$|\.(pt|pth|ckpt|onnx|h5|msgpack|tfl
 
 /** Reads an artifact's structure, but none of its values. Damage comes back in `findings`. */
 export async function openArtifact({ folder, file }: ArtifactLocation): Promise<Artifact> {
-  const standsForFolder =
-    file === undefined || file === 'config.json' || file === MANIFEST_FILE || isSafetensorsIndex(file);
-  return standsForFolder ? openFolder(folder) : openFile(folder, file);
+  return file === undefined || standsForFolder(file) ? openFolder(folder) : openFile(folder, file);
+}
+
+/** Whether the file describes the model in its folder. */
+export function standsForFolder(file: string): boolean {
+  return file === 'config.json' || file === MANIFEST_FILE || isSafetensorsIndex(file);
 }
 
 async function openFile(folder: Folder, file: string): Promise<Artifact> {
@@ -62,13 +65,13 @@ async function openFolder(folder: Folder): Promise<Artifact> {
 async function sniff(folder: Folder, file: string): Promise<'gguf' | 'safetensors' | null> {
   const source = await folder.open(file);
   const start = source ? await readStart(source, 16) : new Uint8Array(0);
-  return looksLikeGguf(start) ? 'gguf' : looksLikeSafetensors(start) ? 'safetensors' : null;
+  if (looksLikeGguf(start)) return 'gguf';
+  return looksLikeSafetensors(start) ? 'safetensors' : null;
 }
 
 /** Null unless the folder has an RDRR manifest: other tools name their files manifest.json too. */
 async function readListedShards(folder: Folder): Promise<unknown[] | null> {
-  const source = await folder.open(MANIFEST_FILE);
-  const manifest = source && (await readOrReport(source, [], readJsonObject));
+  const manifest = await readIfSound(folder, MANIFEST_FILE, readJsonObject);
   return Array.isArray(manifest?.shards) ? manifest.shards : null;
 }
 

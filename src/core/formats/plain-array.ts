@@ -1,5 +1,6 @@
 import { FaultlineError } from '../errors.ts';
-import { decodeValues } from './dtypes.ts';
+import { SCALAR_READERS } from './decode/scalars.ts';
+import { decodeValues, FLOAT_TYPES, rowBytes } from './dtypes.ts';
 
 /** An unquantized array from a trace or a dump, row-major. Nothing is read until asked for. */
 export interface PlainArray {
@@ -11,45 +12,31 @@ export interface PlainArray {
   readBytes(): Promise<Uint8Array>;
 }
 
-const WIDE_TYPES = new Map<string, { bytes: number; get: (view: DataView, offset: number) => number }>([
-  ['F64', { bytes: 8, get: (view, offset) => view.getFloat64(offset, true) }],
-  ['I64', { bytes: 8, get: (view, offset) => Number(view.getBigInt64(offset, true)) }],
-  ['U64', { bytes: 8, get: (view, offset) => Number(view.getBigUint64(offset, true)) }],
-  ['I32', { bytes: 4, get: (view, offset) => view.getInt32(offset, true) }],
-  ['U32', { bytes: 4, get: (view, offset) => view.getUint32(offset, true) }],
-  ['I16', { bytes: 2, get: (view, offset) => view.getInt16(offset, true) }],
-  ['U16', { bytes: 2, get: (view, offset) => view.getUint16(offset, true) }],
-]);
-
-const FLOAT_BYTES = new Map([
-  ['F32', 4],
-  ['F16', 2],
-  ['BF16', 2],
-]);
+/** Those that can hold token IDs. */
+const INTEGER_TYPES = ['I64', 'U64', 'I32', 'U32', 'I16', 'U16'];
 
 export function isFloatArray({ dtype }: PlainArray): boolean {
-  return dtype === 'F64' || FLOAT_BYTES.has(dtype);
+  return FLOAT_TYPES.includes(dtype);
 }
 
 export function isIntegerArray({ dtype }: PlainArray): boolean {
-  return dtype !== 'F64' && WIDE_TYPES.has(dtype);
+  return INTEGER_TYPES.includes(dtype);
 }
 
 export async function readFloats(array: PlainArray): Promise<Float32Array> {
-  if (array.dtype === 'F64') return Float32Array.from(await readNumbers(array));
-  const valueBytes = FLOAT_BYTES.get(array.dtype);
-  if (!valueBytes) throw wrongType(array, 'F32, F16, BF16 or F64');
+  if (!isFloatArray(array)) throw wrongType(array, 'F32, F16, BF16 or F64');
   const bytes = await array.readBytes();
-  return decodeValues(array.dtype, bytes, bytes.length / valueBytes);
+  return decodeValues(array.dtype, bytes, bytes.length / rowBytes(array.dtype, 1));
 }
 
 /** Integers and F64 values, without rounding. */
 export async function readNumbers(array: PlainArray): Promise<Float64Array> {
-  const type = WIDE_TYPES.get(array.dtype);
-  if (!type) throw wrongType(array, 'I32 or I64');
+  if (!isIntegerArray(array) && array.dtype !== 'F64') throw wrongType(array, 'I32 or I64');
+  const read = SCALAR_READERS[array.dtype];
+  const valueBytes = rowBytes(array.dtype, 1);
   const bytes = await array.readBytes();
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  return new Float64Array(bytes.length / type.bytes).map((_, index) => type.get(view, index * type.bytes));
+  return new Float64Array(bytes.length / valueBytes).map((_, index) => read(view, index * valueBytes));
 }
 
 function wrongType({ name, dtype }: PlainArray, expected: string): FaultlineError {

@@ -7,8 +7,8 @@ import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
 import { storedWeight } from '../model/weights/views.ts';
 import type { Task } from '../task.ts';
-import { compareModels, type ModelComparison } from './compare-models.ts';
-import { compareMatrices } from './compare/compare-weights.ts';
+import { compareModels } from './compare-models.ts';
+import { compareMatrices, type Comparison } from './compare/compare-weights.ts';
 import type { Matrix } from './compare/matrix.ts';
 import { hasErrors } from './finding.ts';
 import { mayBeLeftOut } from './tensor-roles.ts';
@@ -17,7 +17,7 @@ import { mayBeLeftOut } from './tensor-roles.ts';
  * Compares two artifacts as models where both can be read as models. Failing that, as with a loose shard or an
  * architecture that we cannot run, it compares the tensors that have the same names.
  */
-export async function compareArtifacts(candidate: Artifact, source: Artifact, task: Task): Promise<ModelComparison> {
+export async function compareArtifacts(candidate: Artifact, source: Artifact, task: Task): Promise<Comparison> {
   const [found, expected] = [await tryToLoad(candidate), await tryToLoad(source)];
   if (!(found instanceof FaultlineError) && !(expected instanceof FaultlineError))
     return compareModels(found, expected, task);

@@ -1,44 +1,30 @@
-import { FaultlineError } from '../errors.ts';
-import type { Model, Tokenizer } from '../model/model.ts';
+import type { Model } from '../model/model.ts';
+import { tryTokenizer } from '../model/tokenizer/try-tokenizer.ts';
 import { advance, type Task } from '../task.ts';
 import { compareSettings } from './compare/compare-settings.ts';
 import { compareTokenizers } from './compare/compare-tokenizers.ts';
-import { compareWeights, foldedNormOffset, type WeightComparison } from './compare/compare-weights.ts';
+import { compareWeights, foldedNormOffset, type Comparison } from './compare/compare-weights.ts';
 import type { Finding } from './finding.ts';
 
-export type { WeightError } from './compare/compare-matrix.ts';
-
-export type ModelComparison = WeightComparison;
-
 /** Compares a conversion with its source: settings, weights and tokenizer, in the model's own conventions. */
-export async function compareModels(candidate: Model, source: Model, task: Task = {}): Promise<ModelComparison> {
+export async function compareModels(candidate: Model, source: Model, task: Task = {}): Promise<Comparison> {
   const folded = await foldedNormOffset(candidate, source);
   const { findings, weights, skipped } = await compareWeights(candidate, source, folded, task);
   findings.unshift(...compareSettings(candidate.spec, source.spec, folded));
 
   advance(task, { label: 'Comparing tokenizers' });
-  const [found, expected] = await Promise.all([loadTokenizer(candidate), loadTokenizer(source)]);
-  if (expected instanceof FaultlineError) {
-    skipped.push(`The tokenizer, since the source's cannot be read: ${expected.message}`);
-  } else if (!(found instanceof FaultlineError)) {
-    findings.push(...compareTokenizers(found, expected, candidate.format !== 'rdrr'));
-  } else if (found.code.startsWith('unsupported')) {
-    skipped.push(`The tokenizer: ${found.message}`);
+  const [found, expected] = await Promise.all([tryTokenizer(candidate), tryTokenizer(source)]);
+  if (expected.problem) {
+    skipped.push(`The tokenizer, since the source's cannot be read: ${expected.problem.message}`);
+  } else if (found.tokenizer) {
+    findings.push(...compareTokenizers(found.tokenizer, expected.tokenizer, candidate.format !== 'rdrr'));
+  } else if (found.problem.code.startsWith('unsupported')) {
+    skipped.push(`The tokenizer: ${found.problem.message}`);
   } else {
-    findings.push({ code: 'tokenizer-mismatch', severity: 'error', message: found.message });
+    findings.push({ code: 'tokenizer-mismatch', severity: 'error', message: found.problem.message });
   }
-  const tokens = expected instanceof FaultlineError ? Infinity : expected.size;
-  findings.push(...compareVocabularyRows(candidate, source, tokens));
+  findings.push(...compareVocabularyRows(candidate, source, expected.tokenizer?.size ?? Infinity));
   return { findings, weights, skipped };
-}
-
-async function loadTokenizer(model: Model): Promise<Tokenizer | FaultlineError> {
-  try {
-    return await model.tokenizer();
-  } catch (error) {
-    if (error instanceof FaultlineError) return error;
-    throw error;
-  }
 }
 
 /** Rows past the last token are padding, which converters add and remove. */

@@ -37,8 +37,12 @@ export interface Finding {
   setting?: string;
 }
 
+export function errorsIn(findings: readonly Finding[]): Finding[] {
+  return findings.filter(({ severity }) => severity === 'error');
+}
+
 export function hasErrors(findings: readonly Finding[]): boolean {
-  return findings.some((finding) => finding.severity === 'error');
+  return errorsIn(findings).length > 0;
 }
 
 const SEVERITIES: Finding['severity'][] = ['error', 'warning', 'info'];

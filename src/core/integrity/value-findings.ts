@@ -1,14 +1,13 @@
 import { F16_MAX } from '../compute/floats.ts';
 import type { StoredTensor } from '../formats/artifact.ts';
-import { requireStorageType } from '../formats/decode/storage-types.ts';
-import { decodeValues, isQuantized } from '../formats/dtypes.ts';
+import { decodeValues, isQuantized, requireStorageType } from '../formats/dtypes.ts';
 import { valueCount } from '../formats/shape.ts';
 import type { Task } from '../task.ts';
+import { count, formatNumber } from '../wording.ts';
 import type { Finding } from './finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { isMask } from './tensor-roles.ts';
-import { count, formatNumber } from '../wording.ts';
 
 const OUTLIER_RATIO = 10_000;
 /** More than this many, or this share, are a feature of the tensor rather than a few stray values. */

@@ -1,8 +1,8 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
 import { listSome } from '../formats/file-names.ts';
-import type { Finding } from '../integrity/finding.ts';
-import { buildSpec } from './settings/decoder.ts';
+import { errorsIn, type Finding } from '../integrity/finding.ts';
+import { buildSpec, type StatedModel } from './settings/decoder.ts';
 import { readGgufSettings } from './settings/from-gguf.ts';
 import { readHfSettings } from './settings/from-hf.ts';
 import { readRdrrSettings } from './settings/from-rdrr.ts';
@@ -54,14 +54,21 @@ export async function bindModel(artifact: Artifact): Promise<Omit<Inspection, 's
       `${artifact.name} is only one shard of a model. Name the folder that holds them all.`,
     );
   }
-  const { family, decoder } = await (artifact.format === 'safetensors'
-    ? readHfSettings(artifact)
-    : artifact.format === 'gguf'
-      ? readGgufSettings(artifact)
-      : readRdrrSettings(artifact));
-  const spec = buildSpec(family, decoder);
-  const { bindings, findings } = bindWeights(artifact, spec, decoder.biased);
+  const stated = await readSettings(artifact);
+  const spec = buildSpec(stated);
+  const { bindings, findings } = bindWeights(artifact, spec, stated.decoder.biased);
   return { spec, bindings, findings: [...findings, ...findSurplusLayers(artifact, spec, bindings)] };
+}
+
+async function readSettings(artifact: Artifact): Promise<StatedModel> {
+  switch (artifact.format) {
+    case 'safetensors':
+      return readHfSettings(artifact);
+    case 'gguf':
+      return readGgufSettings(artifact);
+    case 'rdrr':
+      return readRdrrSettings(artifact);
+  }
 }
 
 /** Settings with too few layers give a model that loads, and is cut short. */
@@ -74,7 +81,7 @@ function findSurplusLayers({ tensors }: Artifact, spec: ModelSpec, bindings: Map
 }
 
 export function refuseDamage(name: string, findings: readonly Finding[]): void {
-  const errors = findings.filter((finding) => finding.severity === 'error');
+  const errors = errorsIn(findings);
   if (errors.length === 0) return;
   const codes = listSome([...new Set(errors.map((finding) => finding.code))]);
   const rest = errors.length > 1 ? ` Run "faultline check" on it for ${errors.length - 1} more.` : '';

@@ -1,16 +1,13 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation, StoredTensor } from '../formats/artifact.ts';
-import { unsupportedType } from '../formats/decode/storage-types.ts';
-import { canDecode, isQuantized } from '../formats/dtypes.ts';
+import { canDecode, FLOAT_TYPES, isQuantized, unsupportedType } from '../formats/dtypes.ts';
 import { listSome } from '../formats/file-names.ts';
 import { openArtifact } from '../formats/open-artifact.ts';
+import { once } from '../once.ts';
 import { bindModel, refuseDamage } from './inspect-model.ts';
-import type { Model, Tokenizer } from './model.ts';
+import type { Model } from './model.ts';
 import { GGUF_ROPE_DIVISORS } from './settings/from-gguf.ts';
 import { boundWeight, type Binding } from './weights/bind-weights.ts';
-
-/** Other plain types, such as F8 and I8, need scales that are stored apart. */
-const FLOAT_TYPES = ['F64', 'F32', 'F16', 'BF16'];
 
 /** One shard stands for the model that it belongs to. */
 export async function loadModelAt(location: ArtifactLocation): Promise<Model> {
@@ -29,14 +26,15 @@ export async function loadModel(artifact: Artifact): Promise<Model> {
   for (const { stored } of bindings.values()) requireRunnable(stored);
   if (artifact.format === 'gguf') refuseUnusedTensors(artifact, bindings);
 
-  let tokenizer: Promise<Tokenizer> | undefined;
   return {
     name: artifact.name,
     format: artifact.format,
     spec,
     weights: new Map([...bindings].map(([name, binding]) => [name, boundWeight(name, binding)])),
-    tokenizer: () =>
-      (tokenizer ??= import('./tokenizer/load-tokenizer.ts').then(({ loadTokenizer }) => loadTokenizer(artifact))),
+    tokenizer: once(async () => {
+      const { loadTokenizer } = await import('./tokenizer/load-tokenizer.ts');
+      return loadTokenizer(artifact);
+    }),
   };
 }
 

@@ -19,6 +19,11 @@ export function ropeAmplitude(scaling: RopeScaling): number {
   return scaling.type === 'yarn' ? scaling.attentionFactor : 1;
 }
 
+/** YaRN's usual amplitude for a context that is stretched by `factor`. */
+export function yarnAttentionFactor(factor: number, strength = 1): number {
+  return factor <= 1 ? 1 : 0.1 * strength * Math.log(factor) + 1;
+}
+
 function scaleFrequency(frequency: number, pair: number, rope: RopeSpec): number {
   const { scaling } = rope;
   switch (scaling.type) {

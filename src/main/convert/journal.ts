@@ -3,7 +3,7 @@
 import { readdir, readFile, stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { isRecord } from '../../core/formats/text.ts';
+import { fieldsOf } from '../../core/formats/text.ts';
 import { isAlive } from '../history/history.ts';
 import { JOURNAL_FILE, journalName, type Output } from './output-names.ts';
 
@@ -30,7 +30,7 @@ export async function readJournal(output: Output): Promise<Journal | null> {
   const parsed: unknown = await readFile(path, 'utf8')
     .then(JSON.parse)
     .catch(() => null);
-  const { files, host, pid } = isRecord(parsed) ? parsed : ({} as Record<string, unknown>);
+  const { files, host, pid } = fieldsOf(parsed);
   const mayBeAlive = host === hostname() ? isAlive(Number(pid)) : host !== undefined;
   return {
     files: Array.isArray(files) ? files.map(String) : [],

@@ -10,7 +10,7 @@ import { readOptionalJson } from '../../core/formats/companions.ts';
 import { listSome } from '../../core/formats/file-names.ts';
 import { looksLikeGguf } from '../../core/formats/gguf/header.ts';
 import { isRdrrShardName, MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
-import { isRecord } from '../../core/formats/text.ts';
+import { fieldsOf } from '../../core/formats/text.ts';
 import { diskFolder, fileSource } from '../files/disk.ts';
 import { readJournal } from './journal.ts';
 import { journalName, outputPath, PARTIAL_SUFFIX, reportName, type Output } from './output-names.ts';
@@ -67,7 +67,7 @@ async function rdrrFiles(output: Output, present: string[]): Promise<FoundFiles>
     readOptionalJson(diskFolder(output.folder), name).catch(() => null);
   const [manifest, report] = [await readIfSound(MANIFEST_FILE), await readIfSound(reportName(output))];
   const isFinished = Array.isArray(manifest?.shards);
-  const tokenizer = isRecord(manifest?.tokenizer) ? manifest.tokenizer : {};
+  const tokenizer = fieldsOf(manifest?.tokenizer);
   const named = [
     ...(isFinished ? [MANIFEST_FILE, manifest?.tensorsFile, tokenizer.file, tokenizer.sentencepieceModel] : []),
     // Doppler copies this one without naming it.

@@ -1,6 +1,5 @@
-import { shardBytes } from '../../core/convert/report.ts';
 import type { FaultlineError } from '../../core/errors.ts';
-import type { Artifact } from '../../core/formats/artifact.ts';
+import { artifactBytes, type Artifact } from '../../core/formats/artifact.ts';
 import { checkContents } from '../../core/integrity/check-contents.ts';
 import type { CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
 import { hasErrors, orderFindings } from '../../core/integrity/finding.ts';
@@ -35,7 +34,7 @@ export async function checkArtifact(
   const contents = await checkContents(
     artifact,
     expected,
-    diskScanner(artifact.folder, threadsFor(shardBytes(artifact))),
+    diskScanner(artifact.folder, threadsFor(artifactBytes(artifact))),
     task,
   );
 

@@ -3,9 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';
 import { COMPANION_FILES } from '../../core/formats/companions.ts';
-import { openArtifact } from '../../core/formats/open-artifact.ts';
-import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
-import { isSafetensorsIndex } from '../../core/formats/safetensors/open.ts';
+import { openArtifact, standsForFolder } from '../../core/formats/open-artifact.ts';
 import { isChecksumFile } from '../../core/integrity/checksum-files.ts';
 import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
 import type { Task } from '../../core/task.ts';
@@ -32,17 +30,13 @@ export async function addToLibrary(references: string[], task: Task = {}): Promi
   }
 }
 
-function describesFolder(name: string): boolean {
-  return name === MANIFEST_FILE || name === 'config.json' || isSafetensorsIndex(name);
-}
-
 function accompaniesModel(name: string): boolean {
   return (COMPANION_FILES as readonly string[]).includes(name) || isChecksumFile(name) || name.endsWith(REPORT_FILE);
 }
 
 /** `paths` are all in `folder`. Where the folder was made for a drop, its name says nothing. */
 async function findModels(folder: string, paths: string[], isDropFolder: boolean): Promise<NewEntry[]> {
-  if (paths.some((path) => describesFolder(basename(path)))) {
+  if (paths.some((path) => standsForFolder(basename(path)))) {
     const artifact = await openArtifact(await locate(folder));
     return [{ path: folder, name: isDropFolder ? statedName(artifact) : artifact.name }];
   }
@@ -62,9 +56,10 @@ async function findModels(folder: string, paths: string[], isDropFolder: boolean
       if (!entries.has(key)) entries.set(key, { path, name: diskFolder(path).name });
     }
   }
+  if (loose.length === 0) return [...entries.values()];
   const [first, ...moreShards] = loose;
-  const name = moreShards.length > 0 ? `${loose.length}-shards` : basename(first ?? '');
-  return [...entries.values(), ...(first ? [{ path: first, name, moreShards }] : [])];
+  const name = moreShards.length > 0 ? `${loose.length}-shards` : basename(first);
+  return [...entries.values(), { path: first, name, moreShards }];
 }
 
 async function openUnlessUnfinished(path: string): Promise<Artifact | null> {
@@ -76,9 +71,8 @@ async function openUnlessUnfinished(path: string): Promise<Artifact | null> {
 }
 
 function statedName(artifact: Artifact): string {
-  const stated =
-    artifact.format === 'rdrr'
-      ? artifact.manifest?.modelId
-      : artifact.format === 'safetensors' && artifact.config?.model_type;
+  let stated: unknown;
+  if (artifact.format === 'rdrr') stated = artifact.manifest?.modelId;
+  if (artifact.format === 'safetensors') stated = artifact.config?.model_type;
   return typeof stated === 'string' ? stated : 'model';
 }

@@ -1,4 +1,4 @@
-import { yarnAttentionFactor } from '../../model/settings/rope-config.ts';
+import { yarnAttentionFactor } from '../../model/rope.ts';
 import { GGUF_KEYS, GGUF_ROPE_KEYS } from '../../model/settings/from-gguf.ts';
 import type { ModelSpec, RopeSpec } from '../../model/spec.ts';
 import { layerKinds } from '../layer-kinds.ts';

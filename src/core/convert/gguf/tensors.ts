@@ -1,12 +1,13 @@
-import { storageType } from '../../formats/dtypes.ts';
-import { familyNamed } from '../../model/families/index.ts';
+import { requireStorageType } from '../../formats/dtypes.ts';
 import type { Network } from '../../model/model.ts';
 import { ropeDivisors } from '../../model/rope.ts';
 import { GGUF_ROPE_DIVISORS } from '../../model/settings/from-gguf.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
-import { ggufTensorName, namingOf, splitWeightName } from '../../model/weights/tensor-names.ts';
-import { pairedIndex } from '../../model/weights/views.ts';
+import { ggufConventions } from '../../model/weights/gguf-conventions.ts';
+import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
+import { ggufTensorName, namingOf } from '../../model/weights/tensor-names.ts';
+import { mappedVector } from '../../model/weights/views.ts';
 import type { EncodedType } from '../encode.ts';
 import type { ConversionSettings, PlannedTensor, Rows } from '../plan.ts';
 
@@ -29,36 +30,31 @@ function matrixType({ name, columns, stored }: Weight, { type, keepWide }: Conve
   // llama.cpp adds the position table to F32 activations as it is.
   if (name === 'embed_positions.weight' || keepWide.has(stored.name)) return 'F32';
   // GGUF cannot pad a row to whole blocks.
-  return columns % (storageType(type)?.blockValues ?? 1) === 0 ? type : 'F16';
+  return columns % requireStorageType(type).blockValues === 0 ? type : 'F16';
 }
 
 function inGgufConventions(weight: Weight, spec: ModelSpec): Rows {
-  const { module, kind } = splitWeightName(weight.name);
+  const { pairedHeadDim: headDim, addedOffset } = ggufConventions(weight.name, spec);
   const { rows, columns } = weight;
-  const offset = module.endsWith('_norm') && kind === 'weight' ? (spec.finalNorm?.weightOffset ?? 0) : 0;
-  if (offset !== 0)
-    return { rows, columns, readRows: async () => (await weight.readRows(0, 1)).map((value) => value + offset) };
-  if (!familyNamed(spec.family).ggufPairsRows || (module !== 'q_proj' && module !== 'k_proj')) return weight;
-
-  const { headDim } = spec;
-  if (kind === 'bias')
-    return { rows, columns, readRows: async () => pairOutputs(await weight.readRows(0, 1), 1, headDim) };
+  if (addedOffset !== 0) return mappedVector(weight, columns, (values, index) => values[index] + addedOffset);
+  if (headDim === null) return weight;
+  if (rows === 1) return mappedVector(weight, columns, (values, index) => values[unpairedIndex(index, headDim)]);
   return {
     rows,
     columns,
     async readRows(firstRow, rowCount) {
       const skipped = firstRow % headDim;
       const heads = await weight.readRows(firstRow - skipped, Math.ceil((skipped + rowCount) / headDim) * headDim);
-      return pairOutputs(heads, columns, headDim).subarray(skipped * columns, (skipped + rowCount) * columns);
+      return pairRows(heads, columns, headDim).subarray(skipped * columns, (skipped + rowCount) * columns);
     },
   };
 }
 
-/** Moves whole heads, of `width` values an output, from half-split to adjacent-pair order. */
-function pairOutputs(values: Float32Array, width: number, headDim: number): Float32Array {
+/** Moves the rows of whole heads from half-split to adjacent-pair order. */
+function pairRows(values: Float32Array, columns: number, headDim: number): Float32Array {
   const paired = new Float32Array(values.length);
-  for (let output = 0; output < values.length / width; output++) {
-    paired.set(values.subarray(output * width, (output + 1) * width), pairedIndex(output, headDim) * width);
+  for (let row = 0; row < values.length / columns; row++) {
+    paired.set(values.subarray(row * columns, (row + 1) * columns), pairedIndex(row, headDim) * columns);
   }
   return paired;
 }

@@ -2,13 +2,13 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Folder } from '../../formats/byte-source.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
-import { isRecord, readText } from '../../formats/text.ts';
-import { addsSpace } from '../../integrity/compare/compare-tokenizers.ts';
+import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
+import { addedEnds, addsSpace } from '../../model/tokenizer/additions.ts';
 import { TOKEN_TYPES } from '../../model/tokenizer/scored-codec.ts';
 import { readSentencePieceModel } from '../../model/tokenizer/sentencepiece-model.ts';
-import { GPT2_WORDS, SPLIT_RULES } from '../../model/tokenizer/split-rules.ts';
-import { addedEnds } from '../added-ends.ts';
+import { digitsPattern, GPT2_WORDS, SPLIT_RULES } from '../../model/tokenizer/split-rules.ts';
+import { parseMerges, splitRuleOfClass } from '../../model/tokenizer/vocab-and-merges.ts';
 import type { GgufField, GgufMetadata } from './header.ts';
 
 type Json = Record<string, unknown>;
@@ -63,7 +63,7 @@ export async function ggufVocabulary(folder: Folder, model: Model): Promise<Gguf
 }
 
 function addedTokens(definition: Json | null, { added_tokens_decoder: byId }: Json): Json[] {
-  return [definition?.added_tokens ?? [], Object.values(isRecord(byId) ? byId : {})].flat().filter(isRecord);
+  return [definition?.added_tokens ?? [], Object.values(fieldsOf(byId))].flat().filter(isRecord);
 }
 
 function specialTokenFields({ spec }: Model, tokenizer: Tokenizer, unknownId: number): Fields {
@@ -96,7 +96,7 @@ async function scoredFields(
     for (const [rank, [left, right]] of [...mergesOf(bpe).entries()].reverse()) scoreOf.set(left + right, -rank);
   } else {
     const file = await folder.open('tokenizer.model');
-    const vocabulary = file && readSentencePieceModel(await file.read(0, file.size), file.name);
+    const vocabulary = file && (await readSentencePieceModel(file));
     vocabulary?.pieces.forEach((piece, id) => scoreOf.set(piece, vocabulary.scores[id]));
   }
   return {
@@ -115,10 +115,7 @@ async function byteLevelFields(folder: Folder, definition: Json | null, config: 
   });
   if (!isRecord(definition?.model)) {
     const file = await folder.open('merges.txt');
-    const lines = (file ? await readText(file) : '')
-      .split(/\r?\n/)
-      .filter((line) => line !== '' && !line.startsWith('#version'));
-    return fields(String(config.tokenizer_class).startsWith('Qwen2') ? 'qwen2' : 'gpt-2', lines);
+    return fields(splitRuleOfClass(config).names[0], file ? parseMerges(await readText(file)) : []);
   }
   const { model } = definition;
   const patterns = JSON.stringify(splitPatterns(definition.pre_tokenizer));
@@ -136,7 +133,7 @@ function splitPatterns(step: unknown): unknown[] {
   if (!isRecord(step)) return [];
   if (step.type === 'Sequence') return [step.pretokenizers].flat().flatMap(splitPatterns);
   if (step.type === 'ByteLevel') return step.use_regex === false ? [] : [GPT2_WORDS];
-  if (step.type === 'Digits') return [step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`];
+  if (step.type === 'Digits') return [digitsPattern(step)];
   return [step.type === 'Split' && isRecord(step.pattern) ? step.pattern.Regex : step.type];
 }
 

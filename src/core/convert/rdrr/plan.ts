@@ -4,10 +4,10 @@ import { memoryFolder, type Folder } from '../../formats/byte-source.ts';
 import { COMPANION_FILES } from '../../formats/companions.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import type { Model } from '../../model/model.ts';
+import { addedEnds } from '../../model/tokenizer/additions.ts';
 import type { Weight } from '../../model/weight.ts';
 import { splitWeightName } from '../../model/weights/tensor-names.ts';
 import { storedWeight } from '../../model/weights/views.ts';
-import { addedEnds } from '../added-ends.ts';
 import { plannedBytes, previewTensors, type ConversionSettings, type PlannedTensor } from '../plan.ts';
 import { rdrrSettings } from './settings.ts';
 

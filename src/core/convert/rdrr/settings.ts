@@ -1,11 +1,12 @@
 // A ModelSpec in an RDRR manifest's terms. Doppler wants a null for each field that is not used.
 import type { Network } from '../../model/model.ts';
+import { localRopeKey } from '../../model/settings/from-rdrr.ts';
 import type { Activation, ModelSpec, RopeSpec } from '../../model/spec.ts';
 import { layerKinds } from '../layer-kinds.ts';
 
 type Fields = Record<string, unknown>;
 
-/** Doppler's `gelu` is the tanh form. It runs a name that it does not know as SiLU, so none is written. */
+/** Doppler's `gelu` is the tanh form. It runs any other activation as SiLU, which the reading back then refuses. */
 const ACTIVATIONS: Partial<Record<Activation, string>> = { silu: 'silu', gelu_tanh: 'gelu', relu: 'relu' };
 
 /** Whether these say everything about the model is checked by reading them back. */
@@ -88,9 +89,6 @@ function ropeFields(rope: RopeSpec | null, { headDim }: ModelSpec): Fields {
   };
 }
 
-/** The twins that serve sliding layers: ropeTheta becomes ropeLocalTheta, and yarnBetaFast ropeLocalYarnBetaFast. */
 function localFields(fields: Fields): Fields {
-  const rename = (key: string): string =>
-    `ropeLocal${key.replace(/^rope/, '').replace(/^./, (first) => first.toUpperCase())}`;
-  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [rename(key), value]));
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [localRopeKey(key), value]));
 }

@@ -1,7 +1,7 @@
 import type { Finding } from '../../integrity/finding.ts';
 import type { GgufArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
-import { errorFinding, findOverlaps, missingShard, readOrReport, truncatedFile } from '../damage.ts';
+import { errorFinding, findOverlaps, missingShard, readIfSound, readOrReport, truncatedFile } from '../damage.ts';
 import { storageType } from '../dtypes.ts';
 import { numberedSet } from '../file-names.ts';
 import { formatShape, valueCount } from '../shape.ts';
@@ -52,9 +52,9 @@ export async function openGguf(folder: Folder, file: string): Promise<GgufArtifa
 /** Parts are found by name, but a merged file may have kept a part's name. */
 async function findParts(folder: Folder, file: string): Promise<string[]> {
   const parts = numberedSet(file);
-  const source = parts && (await folder.open(file));
-  const header = source && (await readOrReport(source, [], readGgufHeader));
-  return parts && (!header || splitCount(header) > 1) ? parts : [file];
+  if (!parts) return [file];
+  const header = await readIfSound(folder, file, readGgufHeader);
+  return header && splitCount(header) <= 1 ? [file] : parts;
 }
 
 function splitCount({ metadata }: GgufHeader): number {

@@ -1,11 +1,11 @@
 import type { FaultlineError } from '../../errors.ts';
 import type { Span, StoredTensor } from '../artifact.ts';
 import { notAModelFile } from '../damage.ts';
-import { storageType } from '../dtypes.ts';
+import { rowBytes, storageType } from '../dtypes.ts';
 import { requireInsideFolder } from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { isCount, readShape, valueCount } from '../shape.ts';
-import { isRecord } from '../text.ts';
+import { fieldsOf, isRecord } from '../text.ts';
 
 export const MANIFEST_FILE = 'manifest.json';
 
@@ -26,12 +26,13 @@ export function readShardList(manifest: Record<string, unknown>, prefix: string)
   const { shards } = manifest;
   if (!Array.isArray(shards) || shards.length === 0) throw malformed('it lists no shards');
   requireWithinLimit('shardCount', shards.length, `The number of shards in ${MANIFEST_FILE}`);
+  const isBlake3 = String(manifest.hashAlgorithm).toLowerCase() === 'blake3';
   return shards.map((shard: unknown, index) => {
-    const fields = isRecord(shard) ? shard : {};
+    const fields = fieldsOf(shard);
     const name = fields.filename ?? fields.fileName;
     if (typeof name !== 'string' || !isCount(fields.size))
       throw malformed(`shard ${index} needs a filename and a size`);
-    const isBlake3 = String(manifest.hashAlgorithm).toLowerCase() === 'blake3';
+
     const hash = isBlake3 ? (fields.blake3 ?? fields.hash) : (fields.hash ?? fields.blake3);
     const digest = typeof hash === 'string' && hash !== '' ? hash.toLowerCase().replace(/^\w+:/, '') : null;
     return { name: prefix + requireInsideFolder(name), size: fields.size, hash: digest };
@@ -43,7 +44,7 @@ export function readTensorList(listed: unknown, shards: readonly ListedShard[]):
   const entries = Object.entries(listed);
   requireWithinLimit('tensorCount', entries.length, `The number of tensors in ${MANIFEST_FILE}`);
   return entries.map(([name, entry]) => {
-    const fields = isRecord(entry) ? entry : {};
+    const fields = fieldsOf(entry);
     const shape = readShape(fields.shape);
     if (!shape || typeof fields.dtype !== 'string') throw malformed(`${name} needs a dtype and a shape`);
     const places: unknown[] = Array.isArray(fields.spans) && fields.spans.length > 0 ? fields.spans : [fields];
@@ -64,7 +65,7 @@ export function readTensorList(listed: unknown, shards: readonly ListedShard[]):
 }
 
 function readSpan(place: unknown, tensor: string, shards: readonly ListedShard[]): Span {
-  const { shard, shardIndex = shard, offset, size } = isRecord(place) ? place : ({} as Record<string, unknown>);
+  const { shard, shardIndex = shard, offset, size } = fieldsOf(place);
   if (!isCount(shardIndex) || !isCount(offset) || !isCount(size))
     throw malformed(`${tensor} needs a shard, an offset and a size`);
   if (shardIndex >= shards.length)
@@ -74,10 +75,10 @@ function readSpan(place: unknown, tensor: string, shards: readonly ListedShard[]
 
 /** The size that the tensor's type, shape and layout imply. Undefined for an unknown type. */
 export function impliedRdrrSize({ dtype, shape, layout }: ListedTensor): number | undefined {
-  const type = storageType(dtype);
-  if (!type) return undefined;
-  const [rows, columns] = layout === 'row' ? shape : layout === 'col' ? shape.toReversed() : [1, valueCount(shape)];
-  return rows * Math.ceil(columns / type.blockValues) * type.blockBytes;
+  if (!storageType(dtype)) return undefined;
+  if (!layout) return rowBytes(dtype, valueCount(shape));
+  const [rows, columns] = layout === 'row' ? shape : shape.toReversed();
+  return rows * rowBytes(dtype, columns);
 }
 
 function malformed(reason: string): FaultlineError {

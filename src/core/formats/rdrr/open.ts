@@ -108,7 +108,8 @@ function weightsFolder({ weightsRef }: Record<string, unknown>): string {
   if (!isRecord(weightsRef) || typeof weightsRef.artifactRoot !== 'string') return '';
   const root = weightsRef.artifactRoot;
   try {
-    return requireInsideFolder(root).replace(/.$/, '$&/');
+    const inside = requireInsideFolder(root);
+    return inside === '' ? '' : `${inside}/`;
   } catch {
     const problem = `${MANIFEST_FILE} keeps its shards at "${root}". Faultline fetches no address and leaves no folder that a model file names`;
     throw new FaultlineError(
@@ -139,14 +140,7 @@ function addTensors(
   for (const listed of tensors) {
     const { name, spans } = listed;
     const size = spans.reduce((total, span) => total + span.size, 0);
-    // Older manifests pad rows without saying so.
-    const padded: ListedTensor = { ...listed, layout: 'row' };
-    const isPadded =
-      !listed.layout &&
-      listed.shape.length === 2 &&
-      impliedRdrrSize(listed) !== size &&
-      impliedRdrrSize(padded) === size;
-    const tensor = isPadded ? padded : listed;
+    const tensor = withUnstatedPadding(listed, size);
     const implied = impliedRdrrSize(tensor) ?? size;
     const outside = spans.find((span) => span.offset + span.size > (listedSizes.get(span.file) ?? 0));
     if (outside) {
@@ -162,6 +156,13 @@ function addTensors(
       if (parts.length === spans.length) artifact.tensors.set(name, { ...tensor, bytes: joinSources(name, parts) });
     }
   }
+}
+
+/** Older manifests pad rows without saying so. */
+function withUnstatedPadding(listed: ListedTensor, size: number): ListedTensor {
+  if (listed.layout || listed.shape.length !== 2 || impliedRdrrSize(listed) === size) return listed;
+  const padded: ListedTensor = { ...listed, layout: 'row' };
+  return impliedRdrrSize(padded) === size ? padded : listed;
 }
 
 async function checkTokenizerFiles(

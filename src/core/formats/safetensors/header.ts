@@ -1,10 +1,10 @@
 import type { FaultlineError } from '../../errors.ts';
 import { sliceSource, requireRange, type ByteSource } from '../byte-source.ts';
 import { notAModelFile } from '../damage.ts';
-import { storageType } from '../dtypes.ts';
+import { rowBytes, storageType } from '../dtypes.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { formatShape, isCount, readShape, valueCount } from '../shape.ts';
-import { decodeText, isRecord, parseJson } from '../text.ts';
+import { decodeText, fieldsOf, isRecord, parseJson } from '../text.ts';
 
 export interface SafetensorsEntry {
   name: string;
@@ -47,11 +47,7 @@ export async function readSafetensorsHeader(source: ByteSource): Promise<Safeten
 }
 
 function readEntry(source: ByteSource, name: string, entry: unknown, dataOffset: number): SafetensorsEntry {
-  const {
-    dtype,
-    shape: listedShape,
-    data_offsets: offsets,
-  } = isRecord(entry) ? entry : ({} as Record<string, unknown>);
+  const { dtype, shape: listedShape, data_offsets: offsets } = fieldsOf(entry);
   const shape = readShape(listedShape);
   const [begin, end]: unknown[] = Array.isArray(offsets) ? offsets : [];
   if (typeof dtype !== 'string' || !shape || !isCount(begin) || !isCount(end) || end < begin) {
@@ -62,7 +58,7 @@ function readEntry(source: ByteSource, name: string, entry: unknown, dataOffset:
 
 /** The format allows only strings, but hand-written writers leave numbers and objects unquoted. */
 function readMetadata(metadata: unknown): Record<string, string> {
-  const pairs = Object.entries(isRecord(metadata) ? metadata : {}).filter(([, value]) => value !== null);
+  const pairs = Object.entries(fieldsOf(metadata)).filter(([, value]) => value !== null);
   return Object.fromEntries(
     pairs.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]),
   );
@@ -70,8 +66,7 @@ function readMetadata(metadata: unknown): Record<string, string> {
 
 /** The size that the entry's type and shape imply. Undefined for an unknown type. */
 export function impliedSize({ dtype, shape }: Pick<SafetensorsEntry, 'dtype' | 'shape'>): number | undefined {
-  const type = storageType(dtype);
-  return type && Math.ceil(valueCount(shape) / type.blockValues) * type.blockBytes;
+  return storageType(dtype) && rowBytes(dtype, valueCount(shape));
 }
 
 /** For files that are no use unless sound, such as traces: a wrong range is an error here, not a finding. */

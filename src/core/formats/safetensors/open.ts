@@ -7,6 +7,7 @@ import {
   findOverlaps,
   missingShard,
   notAModelFile,
+  readIfSound,
   readOrReport,
   surplusBytes,
   truncatedFile,
@@ -14,7 +15,7 @@ import {
 } from '../damage.ts';
 import { hasExtension, listSome, listTopLevel, numberedSet, requireInsideFolder } from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
-import { isRecord } from '../text.ts';
+import { fieldsOf } from '../text.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';
 
 export const SINGLE_FILE = 'model.safetensors';
@@ -77,7 +78,7 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
 
 export async function readWeightMap(source: ByteSource): Promise<WeightMap> {
   const { weight_map: listed } = await readJsonObject(source);
-  const entries = Object.entries(isRecord(listed) ? listed : {});
+  const entries = Object.entries(fieldsOf(listed));
   requireWithinLimit('tensorCount', entries.length, `The number of tensors in ${source.name}`);
   if (entries.length === 0 || entries.some(([, file]) => typeof file !== 'string')) {
     throw notAModelFile(source.name, 'a valid index', 'it needs a weight_map from tensor names to file names');
@@ -166,14 +167,12 @@ async function findStrays(
   if (strays.length === 0) return [];
   const ofVariants = new Set<string>();
   for (const index of indexes) {
-    const source = await folder.open(index);
-    const variant = source && (await readOrReport(source, [], readWeightMap));
+    const variant = await readIfSound(folder, index, readWeightMap);
     for (const file of variant?.values() ?? []) ofVariants.add(file);
   }
   const findings: Finding[] = [];
   for (const file of strays) {
-    const source = ofVariants.has(file) ? null : await folder.open(file);
-    const header = source && (await readOrReport(source, [], readSafetensorsHeader));
+    const header = ofVariants.has(file) ? null : await readIfSound(folder, file, readSafetensorsHeader);
     const repeated = (header?.entries ?? []).map((entry) => entry.name).filter((name) => weightMap?.has(name));
     if (repeated.length > 0) {
       const message = `${file} is not in the index but repeats ${listSome(repeated)}. Some loaders would read it instead: move it out of the folder.`;

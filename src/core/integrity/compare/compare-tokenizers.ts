@@ -1,7 +1,8 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ChatMessage, Tokenizer } from '../../model/model.ts';
-import type { Finding } from '../finding.ts';
+import { addsSpace } from '../../model/tokenizer/additions.ts';
 import { count } from '../../wording.ts';
+import type { Finding } from '../finding.ts';
 
 /** Each shows a rule that converters get wrong: digits, runs of spaces, contractions, scripts, byte fallback. */
 const AWKWARD_TEXTS = [
@@ -131,10 +132,6 @@ function compareEnds(candidate: Tokenizer, source: Tokenizer): Finding[] {
     findings.push(mismatch(message, 'warning'));
   }
   return findings;
-}
-
-export function addsSpace(tokenizer: Tokenizer): boolean {
-  return tokenizer.piece(tokenizer.encode('a', { addSpecialTokens: false })[0])?.startsWith('▁') ?? false;
 }
 
 function compareSplitting(candidate: Tokenizer, source: Tokenizer): Finding[] {

@@ -3,12 +3,12 @@ import type { Network } from '../../model/model.ts';
 import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
-import type { Finding } from '../finding.ts';
 import { count } from '../../wording.ts';
+import type { Finding } from '../finding.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf, type Matrix } from './matrix.ts';
 
-export interface WeightComparison {
+export interface Comparison {
   findings: Finding[];
   weights: WeightError[];
   /** What was not compared, and why. */
@@ -26,7 +26,7 @@ export async function compareWeights(
   source: Network,
   folded: number,
   task: Task,
-): Promise<WeightComparison> {
+): Promise<Comparison> {
   const hasOwnHead = !candidate.spec.tiedHead || !source.spec.tiedHead;
   const [found, expected] = [usedWeights(candidate, hasOwnHead), usedWeights(source, hasOwnHead)];
   const comparison = await compareMatrices(found, expected, task, (pair) => {
@@ -54,8 +54,8 @@ export async function compareMatrices(
   expected: ReadonlyMap<string, Matrix>,
   task: Task,
   refine: (pair: MatrixPair) => MatrixPair = (pair) => pair,
-): Promise<WeightComparison> {
-  const comparison: WeightComparison = { findings: [], weights: [], skipped: [] };
+): Promise<Comparison> {
+  const comparison: Comparison = { findings: [], weights: [], skipped: [] };
   const siblings = [...expected.values()].filter(({ stored }) => canDecode(stored.dtype));
   const total = siblings.reduce((sum, { rows, columns }) => sum + rows * columns, 0);
   const undecodable = new Map<string, number>();

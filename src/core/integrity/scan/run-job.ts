@@ -1,7 +1,6 @@
 import { totalsOf, type ValueTotals } from '../../compute/scan.ts';
 import { simd } from '../../compute/simd/module.ts';
-import { requireStorageType } from '../../formats/decode/storage-types.ts';
-import { canDecode, decodeValues, storageType } from '../../formats/dtypes.ts';
+import { canDecode, decodeValues, requireStorageType, storageType } from '../../formats/dtypes.ts';
 import { LeafHasher, type CreateHasher } from '../hashes.ts';
 import type { Part, ScanJob } from './plan.ts';
 import { addTotals, NO_VALUES } from './totals.ts';

@@ -1,5 +1,8 @@
 import { ATTENTION_PROJECTIONS } from '../settings/decoder.ts';
+import type { Projection } from '../weight.ts';
 import { HF_ACTIVATIONS, type Family } from './family.ts';
+
+export const GPT2_BIASED: readonly Projection[] = [...ATTENTION_PROJECTIONS, 'up_proj', 'down_proj'];
 
 export const gpt2: Family = {
   name: 'gpt2',
@@ -31,7 +34,7 @@ export const gpt2: Family = {
       hasQkNorm: false,
       hasSandwichNorms: false,
       hasLearnedPositions: true,
-      biased: [...ATTENTION_PROJECTIONS, 'up_proj', 'down_proj'],
+      biased: GPT2_BIASED,
       attentionSoftcap: null,
       ffn: { activation: config.choice('activation_function', HF_ACTIVATIONS, 'gelu_new'), gated: false },
       layers: Array.from({ length: layerCount }, (_, layer) => ({

@@ -1,4 +1,5 @@
 import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
+import { once } from '../../once.ts';
 import type { Model, Network, Tokenizer } from '../model.ts';
 import type { Weights } from '../weight.ts';
 import { badPatch } from './bad-patch.ts';
@@ -37,13 +38,13 @@ export async function applyModelPatch(model: Model, patch: ModelPatch = {}, open
     const tokenizer = await (from === undefined ? model : await open(from)).tokenizer();
     return patch.tokenizer ? patchTokenizer(tokenizer, patch.tokenizer) : tokenizer;
   }
-  let tokenizer: Promise<Tokenizer> | undefined;
+
   return {
     name: model.name,
     format: model.format,
     ...prefill,
     decode: decode === prefill ? undefined : decode,
-    tokenizer: () => (tokenizer ??= loadTokenizer()),
+    tokenizer: once(loadTokenizer),
   };
 }
 

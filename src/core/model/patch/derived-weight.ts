@@ -1,47 +1,60 @@
-import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
+import { packValues } from '../../compute/scan.ts';
+import { decodeValues, requireStorageType } from '../../formats/dtypes.ts';
 import type { Weight } from '../weight.ts';
 
+type Identity = Pick<Weight, 'name' | 'rows' | 'columns' | 'stored'>;
+
 /** A weight with the name, shape and origin of `base`, and other values. */
-export function withValues(
-  base: Pick<Weight, 'name' | 'rows' | 'columns' | 'stored'>,
-  readRows: Weight['readRows'],
-): Weight {
-  const { name, rows, columns, stored } = base;
-  return {
-    ...{ name, rows, columns, stored },
-    packedType: 'F32',
-    readRows,
-    async readPacked(firstRow, rowCount) {
-      const values = await readRows(firstRow, rowCount);
-      return new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
-    },
-  };
+export function withValues({ name, rows, columns, stored }: Identity, readRows: Weight['readRows']): Weight {
+  const readPacked: Weight['readPacked'] = async (firstRow, rowCount) =>
+    packValues(await readRows(firstRow, rowCount)).bytes;
+  return { name, rows, columns, stored, packedType: 'F32', readPacked, readRows };
+}
+
+/** The same, for values that can be made only whole. */
+export function withWholeValues(base: Identity, compute: () => Promise<Float32Array>): Weight {
+  const { rows, columns } = base;
+  const whole = keptWeakly(compute);
+  return withValues(base, async (firstRow, rowCount) => {
+    requireRows(base, firstRow, rowCount);
+    const values = await whole();
+    return rowCount === rows ? values : values.subarray(firstRow * columns, (firstRow + rowCount) * columns);
+  });
 }
 
 /** The same, for rows that stay packed. */
-export function withPackedRows(base: Weight, packedType: string, readPacked: Weight['readPacked']): Weight {
+export function withPackedRows(base: Identity, packedType: string, read: Weight['readPacked']): Weight {
   const { name, rows, columns, stored } = base;
-  const bytesPerRow = rowBytes(packedType, columns);
-  return {
-    ...{ name, rows, columns, stored },
-    packedType,
-    readPacked,
-    async readRows(firstRow, rowCount) {
-      const bytes = await readPacked(firstRow, rowCount);
-      const values = new Float32Array(rowCount * columns);
-      for (let row = 0; row < rowCount; row++) {
-        values.set(decodeValues(packedType, bytes.subarray(row * bytesPerRow), columns), row * columns);
-      }
-      return values;
-    },
+  const readPacked: Weight['readPacked'] = async (firstRow, rowCount, into) => {
+    requireRows(base, firstRow, rowCount);
+    return read(firstRow, rowCount, into);
+  };
+  const readRows: Weight['readRows'] = async (firstRow, rowCount) =>
+    decodeRows(packedType, await readPacked(firstRow, rowCount), rowCount, columns);
+  return { name, rows, columns, stored, packedType, readPacked, readRows };
+}
+
+/** Rows are asked for a slab at a time, so a whole matrix is kept for the next, but not against the garbage collector. */
+export function keptWeakly(compute: () => Promise<Float32Array>): () => Promise<Float32Array> {
+  let kept: WeakRef<Float32Array> | undefined;
+  return async () => {
+    const values = kept?.deref() ?? (await compute());
+    kept = new WeakRef(values);
+    return values;
   };
 }
 
-export function renamed(weight: Weight, name: string): Weight {
-  const { rows, columns, stored, packedType } = weight;
-  return {
-    ...{ name, rows, columns, stored, packedType },
-    readPacked: (firstRow, rowCount, into) => weight.readPacked(firstRow, rowCount, into),
-    readRows: (firstRow, rowCount) => weight.readRows(firstRow, rowCount),
-  };
+function requireRows({ name, rows }: Identity, firstRow: number, rowCount: number): void {
+  if (firstRow >= 0 && rowCount >= 0 && firstRow + rowCount <= rows) return;
+  throw new RangeError(`${name} has ${rows} rows, so rows ${firstRow} to ${firstRow + rowCount - 1} cannot be read.`);
+}
+
+/** Each row is padded to whole blocks. */
+function decodeRows(dtype: string, bytes: Uint8Array, rows: number, columns: number): Float32Array {
+  const { blockValues } = requireStorageType(dtype);
+  const padded = Math.ceil(columns / blockValues) * blockValues;
+  const values = decodeValues(dtype, bytes, rows * padded);
+  if (padded === columns) return values;
+  for (let row = 1; row < rows; row++) values.copyWithin(row * columns, row * padded, row * padded + columns);
+  return values.slice(0, rows * columns);
 }

@@ -1,4 +1,5 @@
 import type { LayerPatch, NetworkPatch, NormPatch } from '../../config/model-patch.ts';
+import { yarnAttentionFactor } from '../rope.ts';
 import {
   LAYER_NORMS,
   type LayerSpec,
@@ -115,7 +116,7 @@ function patchScaling(current: RopeScaling, patch: NonNullable<RopePatch['scalin
         originalMaxPositions: need('originalMaxPositions'),
         betaFast: given.betaFast ?? 32,
         betaSlow: given.betaSlow ?? 1,
-        attentionFactor: given.attentionFactor ?? 1 + 0.1 * Math.log(Math.max(need('factor'), 1)),
+        attentionFactor: given.attentionFactor ?? yarnAttentionFactor(need('factor')),
         truncate: given.truncate ?? true,
       };
   }

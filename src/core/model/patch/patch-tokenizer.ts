@@ -26,7 +26,12 @@ export function patchTokenizer(tokenizer: Tokenizer, patch: TokenizerPatch): Tok
   }
 
   return {
-    ...{ size, bosId, eosId, specialIds, chatTemplate, encode },
+    size,
+    bosId,
+    eosId,
+    specialIds,
+    chatTemplate,
+    encode,
     decode: (ids) => tokenizer.decode(ids),
     piece: (id) => tokenizer.piece(id),
     renderChat: (messages, template) => tokenizer.renderChat(messages, template ?? patch.chatTemplate),

@@ -1,9 +1,10 @@
 import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
 import type { NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
 import type { Network } from '../model.ts';
-import { readWhole, type Weight, type Weights } from '../weight.ts';
+import { readWhole, requireWeight, type Weight, type Weights } from '../weight.ts';
+import { pairedIndex, unpairedIndex } from '../weights/pair-order.ts';
 import { badPatch } from './bad-patch.ts';
-import { renamed, withValues } from './derived-weight.ts';
+import { keptWeakly, withValues } from './derived-weight.ts';
 import { misreadBlocks } from './misread-blocks.ts';
 
 /** The weights of each model that the patch names with `from`. */
@@ -26,9 +27,9 @@ export function patchWeights(network: Network, transforms: NetworkPatch['weights
 
   const weights = new Map(network.weights);
   for (const [name, transform] of byName) {
-    if (transform.drop && !name.endsWith('.bias')) throw badPatch(`only a bias can be dropped, and ${name} is none.`);
-    if (transform.drop) weights.delete(name);
-    else weights.set(name, derive(name, transform, network, donors));
+    if (!transform.drop) weights.set(name, derive(name, transform, network, donors));
+    else if (name.endsWith('.bias')) weights.delete(name);
+    else throw badPatch(`only a bias can be dropped, and ${name} is none.`);
   }
   return weights;
 }
@@ -49,7 +50,7 @@ function derive(name: string, transform: WeightTransform, network: Network, dono
   const key = JSON.stringify([name, transform]);
   const weight =
     known.get(key) ??
-    transformWeight(source.name === name ? source : renamed(source, name), transform, network.spec.headDim);
+    transformWeight(source.name === name ? source : { ...source, name }, transform, network.spec.headDim);
   derived.set(source, known.set(key, weight));
   return weight;
 }
@@ -87,11 +88,9 @@ function mapValues(weight: Weight, change: (value: number) => number): Weight {
 
 /** Value i of the result is value `sourceIndex(i)` of the weight, both counted row by row. */
 function permuted(weight: Weight, sourceIndex: (index: number) => number): Weight {
-  // Rows are asked for a slab at a time, so the whole is kept, for as long as the collector allows.
-  let kept: WeakRef<Float32Array> | undefined;
+  const readKept = keptWeakly(() => readWhole(weight));
   return withValues(weight, async (firstRow, rowCount) => {
-    const whole = kept?.deref() ?? (await readWhole(weight));
-    kept = new WeakRef(whole);
+    const whole = await readKept();
     const start = firstRow * weight.columns;
     const values = new Float32Array(rowCount * weight.columns);
     for (let index = 0; index < values.length; index++) values[index] = whole[sourceIndex(start + index)];
@@ -110,13 +109,8 @@ function reordered(weight: Weight, direction: NonNullable<WeightTransform['reord
   if (((weight.rows * weight.columns) / run) % headDim !== 0) {
     throw badPatch(`${weight.name} is not made of heads of ${headDim} rows, so it cannot be reordered.`);
   }
-  const half = headDim / 2;
-  const sourceDim = (dim: number): number =>
-    direction === 'to-adjacent' ? (dim >> 1) + (dim & 1) * half : 2 * (dim % half) + Math.floor(dim / half);
-  return permuted(weight, (index) => {
-    const dim = Math.floor(index / run) % headDim;
-    return index + (sourceDim(dim) - dim) * run;
-  });
+  const sourceOutput = direction === 'to-adjacent' ? unpairedIndex : pairedIndex;
+  return permuted(weight, (index) => sourceOutput(Math.floor(index / run), headDim) * run + (index % run));
 }
 
 function withZeroRows(weight: Weight, first: number, end: number): Weight {
@@ -142,11 +136,11 @@ function withValuesSet(weight: Weight, changes: NonNullable<WeightTransform['set
 /** Gives the logits from `from` on one value, by way of a head of its own with zero rows and a bias. */
 export function fillLogits(network: Network, { from, value }: NonNullable<NetworkPatch['logitFill']>): Network {
   const { spec } = network;
-  const head = network.weights.get(spec.tiedHead ? 'embed_tokens.weight' : 'lm_head.weight') as Weight;
-  const biasShape = { ...renamed(head, 'lm_head.bias'), rows: 1, columns: head.rows };
+  const head = requireWeight(network.weights, spec.tiedHead ? 'embed_tokens.weight' : 'lm_head.weight');
+  const biasShape = { ...head, name: 'lm_head.bias', rows: 1, columns: head.rows };
   const bias = withValues(biasShape, async () => new Float32Array(head.rows).fill(value, from));
   const weights = new Map(network.weights)
-    .set('lm_head.weight', withZeroRows(renamed(head, 'lm_head.weight'), from, head.rows))
+    .set('lm_head.weight', withZeroRows({ ...head, name: 'lm_head.weight' }, from, head.rows))
     .set(bias.name, bias);
   return { spec: { ...spec, tiedHead: false }, weights };
 }

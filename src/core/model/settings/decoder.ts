@@ -34,17 +34,29 @@ export interface DecoderLayer {
   window: number | null;
 }
 
+/** What the reader of a format's settings gives. */
+export interface StatedModel {
+  family: string;
+  decoder: Decoder;
+}
+
 export const QKV: readonly Projection[] = ['q_proj', 'k_proj', 'v_proj'];
 export const ATTENTION_PROJECTIONS: readonly Projection[] = [...QKV, 'o_proj'];
 export const FFN_PROJECTIONS: readonly Projection[] = ['gate_proj', 'up_proj', 'down_proj'];
 
-export function buildSpec(family: string, decoder: Decoder): ModelSpec {
+export function buildSpec({ family, decoder }: StatedModel): ModelSpec {
   requireConsistent(decoder);
   const { vocabSize, hiddenSize, intermediateSize, numHeads, numKvHeads, headDim, maxPositions } = decoder;
   const norm = (exists = true): NormSpec | null => (exists ? { ...decoder.norm } : null);
   return {
     family,
-    ...{ vocabSize, hiddenSize, intermediateSize, numHeads, numKvHeads, headDim, maxPositions },
+    vocabSize,
+    hiddenSize,
+    intermediateSize,
+    numHeads,
+    numKvHeads,
+    headDim,
+    maxPositions,
     embeddingScale: decoder.embeddingScale,
     learnedPositions: decoder.hasLearnedPositions ? { ...NATURAL_POSITIONS } : null,
     layers: decoder.layers.map(({ rope, scale, window }) => ({

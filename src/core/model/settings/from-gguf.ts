@@ -3,9 +3,9 @@ import type { GgufArtifact } from '../../formats/artifact.ts';
 import { decodeValues } from '../../formats/dtypes.ts';
 import { formatShape, valueCount } from '../../formats/shape.ts';
 import { familyNamed } from '../families/index.ts';
+import { yarnAttentionFactor } from '../rope.ts';
 import type { RopeSpec } from '../spec.ts';
-import type { Decoder } from './decoder.ts';
-import { yarnAttentionFactor } from './rope-config.ts';
+import type { Decoder, StatedModel } from './decoder.ts';
 import { Settings } from './settings.ts';
 
 /** The GGUF key of each config.json key. In a file, the architecture comes first: `llama.block_count`. */
@@ -56,7 +56,7 @@ const REQUIRED = [
 ];
 
 /** The model that llama.cpp would make of the file: a lost key gets llama.cpp's default, not Transformers'. */
-export async function readGgufSettings(artifact: GgufArtifact): Promise<{ family: string; decoder: Decoder }> {
+export async function readGgufSettings(artifact: GgufArtifact): Promise<StatedModel> {
   const all = new Settings(artifact.name, Object.fromEntries(artifact.metadata));
   all.refuse('general.type', 'model');
   const family = familyNamed(all.text('general.architecture', 'unnamed'));

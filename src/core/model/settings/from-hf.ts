@@ -3,13 +3,13 @@ import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.t
 import { readOptionalJson } from '../../formats/companions.ts';
 import { familyOfModelType, unsupportedArchitecture } from '../families/index.ts';
 import { hfTensorNames } from '../weights/tensor-names.ts';
-import type { Decoder } from './decoder.ts';
+import type { StatedModel } from './decoder.ts';
 import { Settings } from './settings.ts';
 
 /** How much of each end and of the middle is compared, to tell a copy of the embeddings from a head of its own. */
 const COMPARED_BYTES = 1 << 16;
 
-export async function readHfSettings(artifact: SafetensorsArtifact): Promise<{ family: string; decoder: Decoder }> {
+export async function readHfSettings(artifact: SafetensorsArtifact): Promise<StatedModel> {
   if (!artifact.config) {
     const message = `${artifact.name} has no config.json beside it, so its architecture is unknown. Put the model's config.json there.`;
     throw new FaultlineError('missing-config', message);

@@ -1,11 +1,14 @@
 import type { RdrrArtifact } from '../../formats/artifact.ts';
 import { MANIFEST_FILE } from '../../formats/rdrr/manifest.ts';
 import { slidingLayers } from '../families/family.ts';
+import { GPT2_BIASED } from '../families/gpt2.ts';
 import { unsupportedArchitecture } from '../families/index.ts';
+import { yarnAttentionFactor } from '../rope.ts';
 import type { RopeScaling, RopeSpec } from '../spec.ts';
+import type { Projection } from '../weight.ts';
 import { hfTensorNames } from '../weights/tensor-names.ts';
-import { FFN_PROJECTIONS, QKV, type Decoder } from './decoder.ts';
-import { plainRope, yarnAttentionFactor } from './rope-config.ts';
+import { FFN_PROJECTIONS, QKV, type Decoder, type StatedModel } from './decoder.ts';
+import { plainRope } from './rope-config.ts';
 import { Settings } from './settings.ts';
 
 const ACTIVATIONS = { silu: 'silu', swiglu: 'silu', gelu: 'gelu_tanh', geglu: 'gelu_tanh', relu: 'relu' } as const;
@@ -35,13 +38,9 @@ const NOT_COMPUTED: Record<string, unknown[]> = {
 };
 
 /** The model that the manifest describes, even where that disagrees with the checkpoint it was made from. */
-export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): { family: string; decoder: Decoder } {
+export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): StatedModel {
   const manifest = new Settings(MANIFEST_FILE, values ?? {});
-  for (const [path, harmless] of Object.entries(NOT_COMPUTED)) {
-    const sections = path.split('.');
-    const key = sections.pop() ?? path;
-    sections.reduce((settings, name) => settings.section(name), manifest).refuse(key, ...harmless);
-  }
+  refuseNotComputed(manifest);
   const names = [...tensors.keys()];
   const holds = (ending: string): boolean => names.some((name) => name.endsWith(ending));
   const isGpt2 = holds('attn.c_attn.weight');
@@ -62,9 +61,8 @@ export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): {
   const headDim = sizes.count('headDim', Math.floor(hiddenSize / numHeads));
   const scale = attention.positive('queryPreAttnScalar', headDim) ** -0.5;
   const window = attention.positiveOrNull('slidingWindow');
-  const attentionBiases = attention.flag('attentionBias', false)
-    ? [...QKV, ...(holds('o_proj.bias') ? (['o_proj'] as const) : [])]
-    : [];
+  const layerCount = sizes.count('numLayers', undefined, 'layerCount');
+  const slidesByLayer = readSlidingLayers(inference.section('layerPattern'), layerCount, window !== null);
   const decoder: Decoder = {
     vocabSize: sizes.count('vocabSize'),
     hiddenSize,
@@ -89,22 +87,31 @@ export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): {
     hasQkNorm: attention.flag('queryKeyNorm', false),
     hasSandwichNorms: norms.flag('preFeedforwardNorm', false) || norms.flag('postFeedforwardNorm', false),
     hasLearnedPositions: isGpt2,
-    biased: isGpt2
-      ? [...QKV, 'o_proj', 'up_proj', 'down_proj']
-      : [...attentionBiases, ...(holds('up_proj.bias') ? FFN_PROJECTIONS : [])],
+    biased: isGpt2 ? GPT2_BIASED : biasedProjections(attention.flag('attentionBias', false), holds),
     attentionSoftcap: attention.positiveOrNull('attnLogitSoftcapping'),
     ffn: { activation: ffn.choice('activation', ACTIVATIONS), gated: ffn.flag('gatedActivation', true) },
-    layers: readSlidingLayers(
-      inference.section('layerPattern'),
-      sizes.count('numLayers', undefined, 'layerCount'),
-      window !== null,
-    ).map((slides) => ({
+    layers: slidesByLayer.map((slides) => ({
       rope: isGpt2 ? null : readRope(inference.section('rope'), headDim, slides),
       scale,
       window: slides ? window : null,
     })),
   };
   return { family: guessFamily(decoder, holds), decoder };
+}
+
+function refuseNotComputed(manifest: Settings): void {
+  for (const [path, harmless] of Object.entries(NOT_COMPUTED)) {
+    const sections = path.split('.');
+    const key = sections.pop() ?? path;
+    sections.reduce((settings, name) => settings.section(name), manifest).refuse(key, ...harmless);
+  }
+}
+
+function biasedProjections(hasAttentionBias: boolean, holds: (ending: string) => boolean): Projection[] {
+  const biased = hasAttentionBias ? [...QKV] : [];
+  if (hasAttentionBias && holds('o_proj.bias')) biased.push('o_proj');
+  if (holds('up_proj.bias')) biased.push(...FFN_PROJECTIONS);
+  return biased;
 }
 
 /** A manifest names no family. */
@@ -129,11 +136,16 @@ function readSlidingLayers(pattern: Settings, layerCount: number, hasWindow: boo
   return Array.from({ length: layerCount }, (_, layer) => rule(layer));
 }
 
-/** Sliding layers have twins of the fields, such as ropeLocalScalingType, where the model has a local theta. */
+/** A field's twin for sliding layers: ropeTheta has ropeLocalTheta, and yarnBetaFast has ropeLocalYarnBetaFast. */
+export function localRopeKey(key: string): string {
+  const rest = key.replace(/^rope/, '');
+  return `ropeLocal${rest[0].toUpperCase()}${rest.slice(1)}`;
+}
+
+/** Sliding layers read the twins where the model has a local theta. */
 function readRope(rope: Settings, headDim: number, slides: boolean): RopeSpec {
   const isLocal = slides && rope.has('ropeLocalTheta');
-  const key = (name: string): string =>
-    isLocal ? `ropeLocal${name.replace(/^rope/, '').replace(/^./, (first) => first.toUpperCase())}` : name;
+  const key = (name: string): string => (isLocal ? localRopeKey(name) : name);
   const rotaryDim = Math.floor(headDim * rope.positive(key('partialRotaryFactor'), 1));
   return {
     ...plainRope(rope.positive(key('ropeTheta')), rotaryDim, readScaling(rope, key)),

@@ -1,12 +1,9 @@
+import { yarnAttentionFactor } from '../rope.ts';
 import { NATURAL_POSITIONS, type RopeScaling, type RopeSpec } from '../spec.ts';
 import type { Settings } from './settings.ts';
 
 export function plainRope(theta: number, rotaryDim: number, scaling: RopeScaling = { type: 'none' }): RopeSpec {
   return { theta, pairing: 'half', rotaryDim, scaling, positions: NATURAL_POSITIONS };
-}
-
-export function yarnAttentionFactor(factor: number, strength = 1): number {
-  return factor <= 1 ? 1 : 0.1 * strength * Math.log(factor) + 1;
 }
 
 /** Transformers 5 keeps RoPE's settings in `rope_parameters`. Before that, `rope_theta` stood beside `rope_scaling`. */

@@ -34,7 +34,12 @@ function range(...args: number[]): number[] {
 }
 
 const GLOBALS = {
-  ...{ true: true, false: false, none: null, True: true, False: false, None: null },
+  true: true,
+  false: false,
+  none: null,
+  True: true,
+  False: false,
+  None: null,
   range,
   raise_exception(message: string): never {
     throw new Error(message);

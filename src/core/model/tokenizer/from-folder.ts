@@ -1,15 +1,16 @@
 import { FaultlineError } from '../../errors.ts';
-import type { Folder } from '../../formats/byte-source.ts';
+import type { ByteSource, Folder } from '../../formats/byte-source.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
-import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
-import { isRecord, readText } from '../../formats/text.ts';
+import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
 import type { Tokenizer } from '../model.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
-import { jsonCodec, unusableTokenizer } from './json-codec.ts';
+import { jsonCodec } from './json-codec.ts';
 import { scoredCodec, TOKEN_TYPES } from './scored-codec.ts';
 import { readSentencePieceModel } from './sentencepiece-model.ts';
-import { byteLevelDefinition, SPLIT_RULES } from './split-rules.ts';
+import { byteLevelDefinition } from './split-rules.ts';
+import { unusableTokenizer } from './unusable-tokenizer.ts';
+import { parseMerges, splitRuleOfClass } from './vocab-and-merges.ts';
 
 type Json = Record<string, unknown>;
 
@@ -40,23 +41,27 @@ export async function folderTokenizer(folder: Folder, hints: TokenizerHints): Pr
   const namedTokens = readNamedTokens(config);
   const idOf = (name: string, fallback: number | undefined): number | null => {
     const id = name in namedTokens ? codec.pieces.indexOf(namedTokens[name]) : -1;
+    if (id >= 0) return id;
     // A config that sets the token to null means it: Qwen's config.json has a BOS that its tokenizer never uses.
-    return id >= 0 ? id : config[name] === null ? null : (fallback ?? null);
+    return config[name] === null ? null : (fallback ?? null);
   };
   const bosId = idOf('bos_token', hints.bosId ?? frame?.prefix[0]);
   const eosId = idOf('eos_token', hints.eosId);
-  const around = (adds: unknown, id: number | null, framed: number[] = []): number[] => {
-    if (typeof adds !== 'boolean') return framed;
-    return !adds ? [] : id === null ? framed : [id];
-  };
+  const stated = frame ? {} : config;
   return assembleTokenizer(codec, {
-    prefix: around(hints.addsBos ?? (frame ? undefined : config.add_bos_token), bosId, frame?.prefix),
-    suffix: around(hints.addsEos ?? (frame ? undefined : config.add_eos_token), eosId, frame?.suffix),
+    prefix: addedAtOneEnd(hints.addsBos ?? stated.add_bos_token, bosId, frame?.prefix),
+    suffix: addedAtOneEnd(hints.addsEos ?? stated.add_eos_token, eosId, frame?.suffix),
     bosId,
     eosId,
     chatTemplate: await readChatTemplate(folder, config),
     namedTokens,
   });
+}
+
+/** `adds` is a setting, where there is one, and `framed` what the tokenizer's own file adds. */
+function addedAtOneEnd(adds: unknown, id: number | null, framed: number[] = []): number[] {
+  if (adds === false) return [];
+  return adds === true && id !== null ? [id] : framed;
 }
 
 async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): Promise<Loaded> {
@@ -75,20 +80,7 @@ async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): P
   }
 
   const model = await folder.open(sentencePieceFile);
-  if (model) {
-    requireWithinLimit('headerBytes', model.size, `The size of ${model.name}, in bytes`);
-    const vocabulary = readSentencePieceModel(await model.read(0, model.size), model.name);
-    for (const { id, content, special } of added.filter(
-      (token) => token.id <= vocabulary.pieces.length + added.length,
-    )) {
-      vocabulary.pieces[id] = content;
-      vocabulary.types[id] = special ? TOKEN_TYPES.control : TOKEN_TYPES.userDefined;
-    }
-    return {
-      codec: scoredCodec({ ...vocabulary, pieces: Array.from(vocabulary.pieces, (piece) => piece ?? '') }),
-      frame: null,
-    };
-  }
+  if (model) return { codec: await sentencePieceCodec(model, added), frame: null };
 
   const [vocab, merges] = [await readOptionalJson(folder, 'vocab.json'), await folder.open('merges.txt')];
   if (vocab && merges) return { codec: vocabAndMergesCodec(vocab, await readText(merges), config, added), frame: null };
@@ -99,24 +91,25 @@ async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): P
   );
 }
 
-/** GPT-2's first format, in which only the tokenizer's class says how text is split. */
+async function sentencePieceCodec(model: ByteSource, added: AddedToken[]): Promise<Codec> {
+  const vocabulary = await readSentencePieceModel(model);
+  // Added tokens follow the model's own, so a far higher ID would only make the vocabulary vast.
+  const highestId = vocabulary.pieces.length + added.length;
+  for (const { id, content, special } of added.filter((token) => token.id <= highestId)) {
+    vocabulary.pieces[id] = content;
+    vocabulary.types[id] = special ? TOKEN_TYPES.control : TOKEN_TYPES.userDefined;
+  }
+  return scoredCodec({ ...vocabulary, pieces: Array.from(vocabulary.pieces, (piece) => piece ?? '') });
+}
+
 function vocabAndMergesCodec(vocab: Json, merges: string, config: Json, added: AddedToken[]): Codec {
-  const tokenizerClass = String(config.tokenizer_class ?? 'GPT2Tokenizer').replace(/Fast$/, '');
-  const ruleName = new Map([
-    ['GPT2Tokenizer', 'gpt-2'],
-    ['Qwen2Tokenizer', 'qwen2'],
-  ]).get(tokenizerClass);
-  const rule = SPLIT_RULES.find(({ names }) => names[0] === ruleName);
-  if (!rule || config.add_prefix_space)
-    throw unusableTokenizer('vocab.json', `it belongs to a ${tokenizerClass} with rules of its own`);
-  const named = [...Object.values(readNamedTokens(config)), '<|endoftext|>'].map((content) => ({
-    id: vocab[content],
-    content,
-    special: true,
-  }));
-  const lines = merges.split(/\r?\n/).filter((line) => line !== '' && !line.startsWith('#version'));
-  const definition = byteLevelDefinition(rule, vocab, lines, [...named.filter(({ id }) => isCount(id)), ...added]);
-  return jsonCodec({ ...definition, normalizer: ruleName === 'qwen2' ? { type: 'NFC' } : null }, 'vocab.json');
+  const rule = splitRuleOfClass(config);
+  const named = [...Object.values(readNamedTokens(config)), '<|endoftext|>']
+    .map((content) => ({ id: vocab[content], content, special: true }))
+    .filter(({ id }) => isCount(id));
+  const definition = byteLevelDefinition(rule, vocab, parseMerges(merges), [...named, ...added]);
+  const normalizer = rule.names[0] === 'qwen2' ? { type: 'NFC' } : null;
+  return jsonCodec({ ...definition, normalizer }, 'vocab.json');
 }
 
 interface AddedToken extends Json {
@@ -126,21 +119,24 @@ interface AddedToken extends Json {
 
 /** Older folders list them only in added_tokens.json, from text to ID. */
 async function readAddedTokens(folder: Folder, { added_tokens_decoder: byId }: Json): Promise<AddedToken[]> {
-  const tokens: Json[] = isRecord(byId)
-    ? Object.entries(byId).map(([id, token]) => ({ ...(isRecord(token) ? token : {}), id: Number(id) }))
-    : Object.entries((await readOptionalJson(folder, 'added_tokens.json')) ?? {}).map(([content, id]) => ({
-        id,
-        content,
-      }));
+  let tokens: Json[];
+  if (isRecord(byId)) {
+    tokens = Object.entries(byId).map(([id, token]) => ({ ...fieldsOf(token), id: Number(id) }));
+  } else {
+    const byText = (await readOptionalJson(folder, 'added_tokens.json')) ?? {};
+    tokens = Object.entries(byText).map(([content, id]) => ({ id, content }));
+  }
   return tokens.filter((token): token is AddedToken => isCount(token.id) && typeof token.content === 'string');
 }
 
 /** `bos_token` and its kind, each a string or an object with `content`. */
 function readNamedTokens(config: Json): Record<string, string> {
-  const named = Object.entries(config).map(([key, token]) => [key, isRecord(token) ? token.content : token] as const);
-  return Object.fromEntries(
-    named.filter((entry): entry is [string, string] => entry[0].endsWith('_token') && typeof entry[1] === 'string'),
-  );
+  const named: Record<string, string> = {};
+  for (const [key, token] of Object.entries(config)) {
+    const text = isRecord(token) ? token.content : token;
+    if (key.endsWith('_token') && typeof text === 'string') named[key] = text;
+  }
+  return named;
 }
 
 async function readChatTemplate(folder: Folder, config: Json): Promise<string | null> {

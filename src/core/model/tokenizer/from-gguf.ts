@@ -2,9 +2,10 @@ import type { GgufArtifact } from '../../formats/artifact.ts';
 import type { Tokenizer } from '../model.ts';
 import { Settings } from '../settings/settings.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
-import { jsonCodec, unusableTokenizer } from './json-codec.ts';
+import { jsonCodec } from './json-codec.ts';
 import { isMarkerType, scoredCodec, TOKEN_TYPES } from './scored-codec.ts';
 import { byteLevelDefinition, SPLIT_RULES } from './split-rules.ts';
+import { unusableTokenizer } from './unusable-tokenizer.ts';
 
 const PREFIX = 'tokenizer.ggml.';
 

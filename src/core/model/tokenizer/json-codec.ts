@@ -4,12 +4,12 @@ import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { isRecord } from '../../formats/text.ts';
 import type { Codec } from './assemble.ts';
-import { GPT2_WORDS, splitOn } from './split-rules.ts';
+import { digitsPattern, GPT2_WORDS, splitOn } from './split-rules.ts';
+import { unusableTokenizer } from './unusable-tokenizer.ts';
 
 type Json = Record<string, unknown>;
 
 export interface JsonCodec extends Codec {
-  idOf(piece: string): number | undefined;
   /** What the file's post-processor puts around a text. */
   prefix: number[];
   suffix: number[];
@@ -47,6 +47,7 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
       if (!isCount(id)) throw unusableTokenizer(file, `the token ${JSON.stringify(token)} has no ID`);
       return id;
     });
+  // What the post-processor adds shows on either side of a stand-in for the text.
   const textMark = '\0text\0';
   const framed = guarded(() => pipeline.post_processor?.post_process([textMark], null, true).tokens ?? [textMark]);
   return {
@@ -54,7 +55,7 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
     specialIds: new Set(added.map((token) => token.id as number)),
     prefix: idsOf(framed.slice(0, framed.indexOf(textMark))),
     suffix: idsOf(framed.slice(framed.indexOf(textMark) + 1)),
-    idOf: (piece) => pipeline.token_to_id(piece),
+
     encode: (text, splitSpecialTokens) =>
       guarded(() => {
         const chosen = splitSpecialTokens
@@ -77,7 +78,7 @@ function likeRust(step: unknown, file: string): unknown {
     case 'Sequence':
       return { ...step, pretokenizers: [step.pretokenizers].flat().map((inner) => likeRust(inner, file)) };
     case 'Digits':
-      return splitOn(step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`);
+      return splitOn(digitsPattern(step));
     case 'ByteLevel':
       if (step.use_regex === false || step.add_prefix_space) return step;
       return { type: 'Sequence', pretokenizers: [splitOn(GPT2_WORDS), { ...step, use_regex: false }] };
@@ -116,9 +117,4 @@ function keepByteOrderMarks(decoder: object | null): void {
   if (!decoder) return;
   if ('text_decoder' in decoder) decoder.text_decoder = new TextDecoder('utf-8', { ignoreBOM: true });
   if ('decoders' in decoder && Array.isArray(decoder.decoders)) decoder.decoders.forEach(keepByteOrderMarks);
-}
-
-export function unusableTokenizer(file: string, reason: string): FaultlineError {
-  const message = `Faultline cannot run the tokenizer in ${file}: ${reason}. Get the file again, or use a copy of the model with another.`;
-  return new FaultlineError('unsupported-tokenizer', message, { file });
 }

@@ -1,6 +1,7 @@
+import type { ByteSource } from '../../formats/byte-source.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
-import { unusableTokenizer } from './json-codec.ts';
 import { TOKEN_TYPES, type ScoredVocabulary } from './scored-codec.ts';
+import { unusableTokenizer } from './unusable-tokenizer.ts';
 
 /** Field numbers of SentencePiece's ModelProto and of the messages in it. */
 const MODEL = { piece: 1, trainer: 2, normalizer: 3 };
@@ -12,7 +13,10 @@ const BPE = 2;
 type Field = [number: number, value: number | Uint8Array];
 
 /** Reads a tokenizer.model of the kind that Llama, Mistral and Gemma have: BPE, with no normalization. */
-export function readSentencePieceModel(bytes: Uint8Array, file: string): ScoredVocabulary {
+export async function readSentencePieceModel(source: ByteSource): Promise<ScoredVocabulary> {
+  const file = source.name;
+  requireWithinLimit('headerBytes', source.size, `The size of ${file}, in bytes`);
+  const bytes = await source.read(0, source.size);
   const vocabulary: ScoredVocabulary = { pieces: [], scores: [], types: [], addsSpacePrefix: true };
   const text = new TextDecoder('utf-8', { ignoreBOM: true });
   const sections = new Map<number, Map<number, number | Uint8Array>>();
@@ -31,10 +35,8 @@ export function readSentencePieceModel(bytes: Uint8Array, file: string): ScoredV
   const characterMap = normalizer?.get(NORMALIZER.characterMap);
   if (sections.get(MODEL.trainer)?.get(TRAINER.modelType) !== BPE)
     throw unusableTokenizer(file, 'it is not a SentencePiece BPE model');
-  if (
-    (characterMap instanceof Uint8Array && characterMap.length > 0) ||
-    normalizer?.get(NORMALIZER.removesExtraSpaces) !== 0
-  ) {
+  const mapsCharacters = characterMap instanceof Uint8Array && characterMap.length > 0;
+  if (mapsCharacters || normalizer?.get(NORMALIZER.removesExtraSpaces) !== 0) {
     throw unusableTokenizer(file, 'it normalizes text');
   }
   return { ...vocabulary, addsSpacePrefix: normalizer.get(NORMALIZER.addsDummyPrefix) !== 0 };

@@ -45,6 +45,11 @@ export function splitOn(pattern: string): Record<string, unknown> {
   return { type: 'Split', pattern: { Regex: pattern }, behavior: 'Isolated', invert: false };
 }
 
+/** What a `Digits` step of tokenizer.json splits on. */
+export function digitsPattern(step: Record<string, unknown>): string {
+  return step.individual_digits ? String.raw`\p{N}` : String.raw`\p{N}+`;
+}
+
 /** The tokenizer.json of a byte-level BPE tokenizer. */
 export function byteLevelDefinition(
   rule: SplitRule,

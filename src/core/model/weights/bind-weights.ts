@@ -1,26 +1,23 @@
 import type { Artifact, StoredTensor } from '../../formats/artifact.ts';
 import { formatShape } from '../../formats/shape.ts';
 import type { Finding } from '../../integrity/finding.ts';
-import { familyNamed } from '../families/index.ts';
 import { QKV } from '../settings/decoder.ts';
 import type { ModelSpec } from '../spec.ts';
 import { LAYER_PROJECTIONS, type Projection, type Weight } from '../weight.ts';
+import { ggufConventions, type Conventions } from './gguf-conventions.ts';
+import { pairedIndex } from './pair-order.ts';
 import { ggufTensorName, hfTensorNames, namingOf, splitWeightName } from './tensor-names.ts';
-import { mappedVector, pairedIndex, rowRange, storedWeight, transposedPart, unpairedRows } from './views.ts';
+import { mappedVector, rowRange, storedWeight, transposedPart, unpairedRows } from './views.ts';
 import { weightShapes } from './weight-shapes.ts';
 
 /** Where a weight is in its file, and which of the file's conventions must be undone. */
-export interface Binding {
+export interface Binding extends Conventions {
   stored: StoredTensor;
   /** The weight's own shape. */
   shape: number[];
   /** Its first output, where it shares a tensor with others. */
   firstOutput: number | null;
   isTransposed: boolean;
-  /** The size of a head, where the outputs are in adjacent-pair order. */
-  pairedHeadDim: number | null;
-  /** What the file has added to each value. */
-  addedOffset: number;
 }
 
 /** Finds each weight's tensor. One that is absent or of the wrong shape gets a finding instead. */
@@ -31,7 +28,7 @@ export function bindWeights(
 ): { bindings: Map<string, Binding>; findings: Finding[] } {
   const isGguf = artifact.format === 'gguf';
   const naming = namingOf(spec);
-  const pairsRows = isGguf && familyNamed(spec.family).ggufPairsRows;
+
   const bindings = new Map<string, Binding>();
   const findings = new Map<string, Finding>();
 
@@ -49,6 +46,7 @@ export function bindWeights(
       continue;
     }
 
+    // GPT-2 keeps Q, K and V in one tensor, in that order.
     const part = naming.hasLearnedPositions ? QKV.indexOf(module as Projection) : -1;
     // GPT-2's Conv1D layers store [in, out].
     const isTransposed = naming.hasLearnedPositions && !isGguf && isProjection && kind === 'weight';
@@ -63,8 +61,7 @@ export function bindWeights(
       shape,
       firstOutput: part < 0 ? null : part * shape[0],
       isTransposed,
-      pairedHeadDim: pairsRows && (module === 'q_proj' || module === 'k_proj') ? spec.headDim : null,
-      addedOffset: isGguf && module.endsWith('_norm') && kind === 'weight' ? (spec.finalNorm?.weightOffset ?? 0) : 0,
+      ...(isGguf ? ggufConventions(name, spec) : { pairedHeadDim: null, addedOffset: 0 }),
     });
   }
   return { bindings, findings: [...findings.values()] };
@@ -79,11 +76,8 @@ export function boundWeight(
   const first = firstOutput ?? 0;
   if (shape.length === 1) {
     if (firstOutput === null && pairedHeadDim === null && addedOffset === 0) return weight;
-    return mappedVector(
-      weight,
-      outputs,
-      (values, index) => values[first + (pairedHeadDim ? pairedIndex(index, pairedHeadDim) : index)] - addedOffset,
-    );
+    const storedIndex = (index: number): number => first + (pairedHeadDim ? pairedIndex(index, pairedHeadDim) : index);
+    return mappedVector(weight, outputs, (values, index) => values[storedIndex(index)] - addedOffset);
   }
   if (isTransposed) return transposedPart(weight, first, outputs);
   if (firstOutput !== null) return rowRange(weight, first, outputs);

@@ -52,16 +52,19 @@ export function splitWeightName(weight: string): { layer: number | null; module:
 export function hfTensorNames(weight: string, naming: Naming): string[] {
   const { layer, module, kind } = splitWeightName(weight);
   const isGpt2 = naming.hasLearnedPositions;
+  const [llamaName, gpt2Name] = NAMES[module];
+  let name = isGpt2 ? gpt2Name : llamaName;
   // Gemma took Llama's name of the norm before the FFN for its norm after attention.
-  const name =
-    module === 'ffn_norm' && naming.hasSandwichNorms ? 'pre_feedforward_layernorm' : NAMES[module][isGpt2 ? 1 : 0];
+  if (module === 'ffn_norm' && naming.hasSandwichNorms) name = 'pre_feedforward_layernorm';
   const path = layer === null ? name : `${isGpt2 ? 'h' : 'layers'}.${layer}.${name}`;
-  const prefixes = module === 'lm_head' ? HEAD_PREFIXES : isGpt2 ? GPT2_PREFIXES : BODY_PREFIXES;
+  const bodyPrefixes = isGpt2 ? GPT2_PREFIXES : BODY_PREFIXES;
+  const prefixes = module === 'lm_head' ? HEAD_PREFIXES : bodyPrefixes;
   return prefixes.map((prefix) => `${prefix}${path}.${kind}`);
 }
 
 export function ggufTensorName(weight: string, naming: Naming): string {
   const { layer, module, kind } = splitWeightName(weight);
-  const name = naming.hasLearnedPositions && /^[qkv]_proj$/.test(module) ? 'attn_qkv' : NAMES[module][2];
+  const [, , ggufName] = NAMES[module];
+  const name = naming.hasLearnedPositions && /^[qkv]_proj$/.test(module) ? 'attn_qkv' : ggufName;
   return `${layer === null ? '' : `blk.${layer}.`}${name}.${kind}`;
 }
