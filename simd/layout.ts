@@ -1,4 +1,5 @@
-// The start of the shared memory. The compiler's constants begin at 4096, and JavaScript lays out whatever follows RESERVED_BYTES.
+// The start of the shared memory. The compiler's constants begin at 4096, and JavaScript lays out whatever follows
+// RESERVED_BYTES.
 
 /** Counters that threads contend for, a cache line apart. */
 export const UNCLAIMED: usize = 1024;

@@ -5,12 +5,10 @@ import { simd } from './simd/module.ts';
  * What Doppler calls `blake3` differs from the standard in two ways: every compression XORs the second half of the IV
  * into its counter, length and flags, and the digest is taken before the final XOR.
  */
-export type Blake3Variant = 'standard' | 'doppler';
+type Blake3Variant = 'standard' | 'doppler';
 
-const IV = Uint32Array.of(
-  ...[0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a],
-  ...[0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19],
-);
+// prettier-ignore
+const IV = Uint32Array.of(0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19);
 const PERMUTATION = [2, 6, 3, 10, 7, 0, 4, 13, 1, 11, 12, 5, 9, 14, 15, 8];
 const FLAGS = { chunkStart: 1, chunkEnd: 2, parent: 4, root: 8 };
 const BLOCK_BYTES = 64;

@@ -1,10 +1,10 @@
 import { FaultlineError } from '../errors.ts';
 import { rowBytes } from '../formats/dtypes.ts';
 import type { Weight } from '../model/weight.ts';
+import { once } from '../once.ts';
 import { packValues } from './scan.ts';
 import { simdType } from './simd/decode.ts';
 import { JOB_KIND, runJob } from './simd/jobs.ts';
-import { once } from '../once.ts';
 import { simd } from './simd/module.ts';
 import { slabCache } from './simd/slab-cache.ts';
 
@@ -26,6 +26,7 @@ let lastTurn = 0;
 interface Slabs {
   weight: Weight;
   dtype: string;
+  /** The SIMD module's number for `dtype`. */
   type: number;
   rowsPerSlab: number;
   /** Gives the slab's address. */
@@ -65,7 +66,7 @@ async function multiply(input: Float32Array, weight: Weight): Promise<Float32Arr
     );
   }
   const { STRIDE, STRIP_COLUMNS } = simd().kernels;
-  const slabs = slabsOf(weight);
+  const slabs = planSlabs(weight);
   const stagedRowBytes = Math.ceil(columns / STRIP_COLUMNS.value) * STRIDE.value;
   const tokensPerBatch = Math.floor(BATCH_BYTES / Math.max(stagedRowBytes, 4 * slabs.rowsPerSlab));
   const output = new Float32Array(tokens * rows);
@@ -77,21 +78,21 @@ async function multiply(input: Float32Array, weight: Weight): Promise<Float32Arr
 }
 
 /** A type that the module cannot decode goes in as F32. */
-function slabsOf(weight: Weight): Slabs {
-  const packedType = simdType(weight.packedType);
-  const dtype = packedType === undefined ? 'F32' : weight.packedType;
+function planSlabs(weight: Weight): Slabs {
+  const staysPacked = simdType(weight.packedType) !== undefined;
+  const dtype = staysPacked ? weight.packedType : 'F32';
   const bytesOfRow = rowBytes(dtype, weight.columns);
   const panelRows: number = simd().kernels.PANEL_ROWS.value;
   const rowsPerSlab = panelRows * Math.max(1, Math.floor(Math.min(MAX_SLAB_ROWS, SLAB_BYTES / bytesOfRow) / panelRows));
   function load(firstRow: number): Promise<number> {
     const rowCount = Math.min(rowsPerSlab, weight.rows - firstRow);
     const read = async (into: Uint8Array): Promise<Uint8Array> =>
-      packedType === undefined
-        ? packValues(await weight.readRows(firstRow, rowCount)).bytes
-        : weight.readPacked(firstRow, rowCount, into);
+      staysPacked
+        ? weight.readPacked(firstRow, rowCount, into)
+        : packValues(await weight.readRows(firstRow, rowCount)).bytes;
     return slabCache().load({ weight, firstRow, size: rowCount * bytesOfRow, read });
   }
-  return { weight, dtype, type: packedType ?? 0, rowsPerSlab, load };
+  return { weight, dtype, type: simdType(dtype) as number, rowsPerSlab, load };
 }
 
 async function multiplyBatch(batch: Float32Array, slabs: Slabs, output: Float32Array): Promise<void> {

@@ -42,6 +42,9 @@ export function totalsOf(dtype: string, bytes: Uint8Array, count: number): Value
 /** Rows are measured in segments of this many values: one K-quant block, or eight small ones. */
 export const SEGMENT_VALUES = 256;
 
+/** Three doubles. */
+const ENERGIES_BYTES = 24;
+
 const segmentAreas = { candidate: growingArea(), source: growingArea(), energies: growingArea() };
 
 /**
@@ -63,7 +66,7 @@ export function segmentEnergies(
   const found = place(candidate, segmentAreas.candidate);
   const expected = place(source, segmentAreas.source);
   const segments = Math.ceil(columns / SEGMENT_VALUES);
-  const energies = segmentAreas.energies(24 * rows * segments);
+  const energies = segmentAreas.energies(ENERGIES_BYTES * rows * segments);
   for (let row = 0; row < rows; row++) {
     for (let segment = 0; segment < segments; segment++) {
       instance.kernels.measureSegment(
@@ -72,7 +75,7 @@ export function segmentEnergies(
         expected.type,
         expected.address + row * expected.rowBytes + segment * expected.segmentBytes,
         Math.min(SEGMENT_VALUES, columns - segment * SEGMENT_VALUES),
-        energies + 24 * (row * segments + segment),
+        energies + ENERGIES_BYTES * (row * segments + segment),
       );
     }
   }

@@ -2,6 +2,7 @@ import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
 import { compareSettings } from '../integrity/compare/compare-settings.ts';
 import { compareTokenizers } from '../integrity/compare/compare-tokenizers.ts';
+import { errorsIn } from '../integrity/finding.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
 import type { TargetFormat } from './conversion.ts';
@@ -21,11 +22,12 @@ export async function planConversion(
     ? planGguf(source, model, settings)
     : planRdrr(source, model, settings, settings.shardBytes));
   const preview = await loadModel(plan.preview);
-  const losses = [
+  const losses = errorsIn([
     ...compareSettings(preview.spec, model.spec),
     ...compareTokenizers(await preview.tokenizer(), await model.tokenizer(), true),
-  ].filter(({ severity }) => severity === 'error');
+  ]);
   if (losses.length === 0) return plan;
+  // A finding's remedy is for a file that exists, so only the sentence before it is kept.
   const [fact] = losses[0].message.split(/(?<= source\.) /);
   const message = `${settings.format.toUpperCase()} cannot describe ${model.name}, so nothing was written. As it would be read back, ${fact}`;
   throw new FaultlineError('unsupported-setting', message, { findings: losses });

@@ -1,4 +1,4 @@
-import type { Span, StoredTensor } from '../formats/artifact.ts';
+import type { StoredTensor } from '../formats/artifact.ts';
 import { rowBytes } from '../formats/dtypes.ts';
 import { slabsOf } from '../integrity/compare/matrix.ts';
 import type { Weight } from '../model/weight.ts';
@@ -47,8 +47,7 @@ export function previewTensors(tensors: readonly PlannedTensor[]): Map<string, S
       for await (const slab of encodeTensor(tensor)) slabs.push(slab as BlobPart);
       return new Uint8Array(await new Blob(slabs).arrayBuffer(), offset, length);
     };
-    const spans: Span[] = [];
-    return { name, dtype, shape, spans, bytes: { name, size: plannedBytes(tensor), read } };
+    return { name, dtype, shape, spans: [], bytes: { name, size: plannedBytes(tensor), read } };
   };
   return new Map(tensors.map((tensor) => [tensor.name, preview(tensor)]));
 }

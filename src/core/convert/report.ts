@@ -3,6 +3,7 @@ import { artifactBytes, type Artifact, type ArtifactFormat } from '../formats/ar
 import { isCount } from '../formats/shape.ts';
 import { fieldsOf, isRecord } from '../formats/text.ts';
 import { worstOf, type WeightError } from '../integrity/compare/compare-matrix.ts';
+import { hasErrors } from '../integrity/finding.ts';
 
 export interface WrittenFile {
   name: string;
@@ -19,7 +20,7 @@ export interface ConvertedTensor {
   allowance: number;
 }
 
-export interface ConversionReport {
+interface ConversionReport {
   schemaVersion: 1;
   suite: 'convert';
   command: 'convert';
@@ -61,7 +62,7 @@ export function reportDisagreement(report: Record<string, unknown>, artifact: Ar
   const format = report.source === 'doppler' ? 'rdrr' : result.format;
   const manifest = artifact.format === 'rdrr' ? artifact.manifest : null;
   // Damage hides shards and tensors, and is no sign that the report is wrong.
-  const isWhole = !artifact.isLooseShard && artifact.findings.every(({ severity }) => severity !== 'error');
+  const isWhole = !artifact.isLooseShard && !hasErrors(artifact.findings);
   const facts: [name: string, stated: unknown, actual: unknown][] = [
     ['format', format, artifact.format],
     ['modelId', report.modelId, manifest?.modelId],

@@ -37,7 +37,7 @@ export interface Shard {
 }
 
 /** The structure of an artifact of any architecture. Damage is listed in `findings`, not thrown. */
-export interface ArtifactBase {
+interface ArtifactBase {
   format: ArtifactFormat;
   name: string;
   folder: Folder;

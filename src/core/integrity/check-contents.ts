@@ -2,6 +2,7 @@ import type { Artifact, StoredTensor } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
 import { canDecode } from '../formats/dtypes.ts';
 import { listSome } from '../formats/file-names.ts';
+import { count } from '../wording.ts';
 import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
 import type { Finding } from './finding.ts';
 import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
@@ -10,10 +11,9 @@ import type { FileToRead } from './scan/plan.ts';
 import { readArtifact, type Readings, type Scanner } from './scan/read-artifact.ts';
 import { shardProgress } from './shard-status.ts';
 import { judgeValues } from './value-findings.ts';
-import { count } from '../wording.ts';
 import { judgeZeros } from './zero-findings.ts';
 
-export type ContentsCheck = Pick<CheckResult, 'findings' | 'hashes' | 'merkleRoots' | 'tensors' | 'skipped'>;
+type ContentsCheck = Pick<CheckResult, 'findings' | 'hashes' | 'merkleRoots' | 'tensors' | 'skipped'>;
 
 /** Verifies the manifest's hashes and `otherHashes`, and looks at every value. */
 export async function checkContents(

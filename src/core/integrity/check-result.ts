@@ -54,6 +54,12 @@ export interface ConversionStatus {
   complete: boolean | null;
 }
 
+/** False if any answer is, and otherwise unknown if any is. */
+export function allHold(answers: readonly (boolean | null)[]): boolean | null {
+  if (answers.includes(false)) return false;
+  return answers.includes(null) ? null : true;
+}
+
 export interface ShardStatus {
   name: string;
   /** In bytes. */

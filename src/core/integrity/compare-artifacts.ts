@@ -5,11 +5,11 @@ import { listSome } from '../formats/file-names.ts';
 import { valueCount } from '../formats/shape.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
+import type { Weight } from '../model/weight.ts';
 import { storedWeight } from '../model/weights/views.ts';
 import type { Task } from '../task.ts';
 import { compareModels } from './compare-models.ts';
 import { compareMatrices, type Comparison } from './compare/compare-weights.ts';
-import type { Matrix } from './compare/matrix.ts';
 import { hasErrors } from './finding.ts';
 import { mayBeLeftOut } from './tensor-roles.ts';
 
@@ -45,7 +45,7 @@ export async function compareArtifacts(candidate: Artifact, source: Artifact, ta
 }
 
 /** Leaves out what the other side may lack without having dropped it: all of it, if that side is only a part. */
-function comparable(all: Map<string, Matrix>, other: Map<string, Matrix>, isOtherPart: boolean): Map<string, Matrix> {
+function comparable(all: Map<string, Weight>, other: Map<string, Weight>, isOtherPart: boolean): Map<string, Weight> {
   return new Map([...all].filter(([name, { stored }]) => other.has(name) || !(isOtherPart || mayBeLeftOut(stored))));
 }
 
@@ -58,7 +58,7 @@ async function tryToLoad(artifact: Artifact): Promise<Model | FaultlineError> {
   }
 }
 
-function matricesOf({ tensors }: Artifact): Map<string, Matrix> {
+function matricesOf({ tensors }: Artifact): Map<string, Weight> {
   const readable = [...tensors.values()].filter(({ dtype, shape }) => storageType(dtype) && valueCount(shape) > 0);
   return new Map(readable.map((tensor) => [tensor.name, storedWeight(tensor.name, tensor)]));
 }

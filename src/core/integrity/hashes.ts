@@ -1,7 +1,7 @@
 /** `git-sha1` is the SHA-1 of "blob SIZE\0" and the file. `doppler-blake3` is what Doppler calls blake3. */
 export type HashAlgorithm = 'sha256' | 'sha512' | 'sha1' | 'md5' | 'git-sha1' | 'blake3' | 'doppler-blake3';
 
-export interface Hasher {
+interface Hasher {
   update(bytes: Uint8Array): void;
   /** In lower-case hex. */
   digest(): string;
@@ -21,6 +21,12 @@ export interface ExpectedHash {
   origin: string;
   /** Set where the file may have been changed on purpose since, so that a difference is only a warning. */
   mayBeStale?: boolean;
+}
+
+/** A Git repository names a large file by its SHA-256, and any other by its object ID. Null for any other text. */
+export function blobAlgorithm(digest: string): HashAlgorithm | null {
+  if (/^[0-9a-f]{64}$/.test(digest)) return 'sha256';
+  return /^[0-9a-f]{40}$/.test(digest) ? 'git-sha1' : null;
 }
 
 function fromHex(hex: string): Uint8Array {

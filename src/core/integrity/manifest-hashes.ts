@@ -1,12 +1,12 @@
 // The hashes that an RDRR manifest holds.
 import type { RdrrArtifact } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
-import { MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
+import { bareDigest, MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
+import { count } from '../wording.ts';
 import type { Finding } from './finding.ts';
 import { hashBytes, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
-import { count } from '../wording.ts';
 
 /** A manifest does not say whether its blake3 is Doppler's or the standard one. */
 const ALGORITHMS = new Map<string, HashAlgorithm[]>([
@@ -44,30 +44,19 @@ export function merkleRoots({ manifest }: RdrrArtifact, skipped: string[]): Merk
   const extensions = manifest?.integrityExtensions;
   if (!isRecord(extensions) || !isRecord(extensions.blockMerkle)) return null;
   const { blockSize, roots } = extensions.blockMerkle;
-  if (
-    Number(extensions.contractVersion) !== 1 ||
-    !isCount(blockSize) ||
-    blockSize < SMALLEST_LEAF_BYTES ||
-    !isRecord(roots)
-  ) {
+  const isKnownVersion = Number(extensions.contractVersion) === 1;
+  if (!isKnownVersion || !isCount(blockSize) || blockSize < SMALLEST_LEAF_BYTES || !isRecord(roots)) {
     skipped.push(
       `The Merkle roots: Faultline reads version 1, with blocks of ${count(SMALLEST_LEAF_BYTES, 'byte')} or more.`,
     );
     return null;
   }
-  const digests = Object.entries(roots).map(
-    ([name, root]) =>
-      [
-        name,
-        String(root)
-          .toLowerCase()
-          .replace(/^sha256:/, ''),
-      ] as const,
-  );
-  return { leafBytes: blockSize, roots: new Map(digests) };
+  const digests = new Map<string, string>();
+  for (const [name, root] of Object.entries(roots)) digests.set(name, bareDigest(String(root)));
+  return { leafBytes: blockSize, roots: digests };
 }
 
-export interface ShardEntry {
+interface ShardEntry {
   filename: unknown;
   hash: unknown;
   index: unknown;

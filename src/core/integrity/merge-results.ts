@@ -1,6 +1,6 @@
-import type { CheckResult } from './check-result.ts';
-import { hasErrors, orderFindings } from './finding.ts';
 import { count } from '../wording.ts';
+import { allHold, type CheckResult } from './check-result.ts';
+import { hasErrors, orderFindings } from './finding.ts';
 
 /** One result for several loose shards that were each checked alone. */
 export function mergeResults(results: CheckResult[]): CheckResult {
@@ -8,10 +8,8 @@ export function mergeResults(results: CheckResult[]): CheckResult {
   if (results.length === 1) return first;
   const byMessage = new Map(results.flatMap((result) => result.findings).map((finding) => [finding.message, finding]));
   const findings = orderFindings([...byMessage.values()]);
-  const agreed = (key: keyof CheckResult['conversion']): boolean | null => {
-    const answers = results.map(({ conversion }) => conversion[key]);
-    return answers.includes(false) ? false : answers.includes(null) ? null : true;
-  };
+  const agreed = (key: keyof CheckResult['conversion']): boolean | null =>
+    allHold(results.map(({ conversion }) => conversion[key]));
   return {
     ...first,
     verdict: hasErrors(findings) ? 'damaged' : 'intact',

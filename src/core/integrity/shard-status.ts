@@ -16,8 +16,8 @@ export function shardStatuses(artifact: Artifact, findings: readonly Finding[], 
     const { name, source } = shard;
     if (!source) return { name, size: 'size' in shard ? shard.size : 0, done: 0, state: 'missing' };
     const isVerified = hashes.some(({ file, matches }) => file === name && matches);
-    const state = isDamaged(name, findings) ? 'damaged' : isVerified ? 'verified' : 'sound';
-    return { name, size: source.size, done: 1, state };
+    const undamaged = isVerified ? 'verified' : 'sound';
+    return { name, size: source.size, done: 1, state: isDamaged(name, findings) ? 'damaged' : undamaged };
   });
 }
 

@@ -1,7 +1,7 @@
 // A check's results in a few words, for the command line and the window alike.
+import { count, formatBytes, percent } from '../wording.ts';
 import type { CheckResult, ConversionStatus } from './check-result.ts';
 import type { Finding } from './finding.ts';
-import { count, formatBytes, percent } from '../wording.ts';
 
 const CONDITIONS: Record<keyof ConversionStatus, string> = {
   exited: 'Converter finished',
@@ -11,10 +11,17 @@ const CONDITIONS: Record<keyof ConversionStatus, string> = {
   complete: 'Complete',
 };
 
-export function conversionConditions(status: ConversionStatus): { label: string; answer: 'yes' | 'no' | 'unknown' }[] {
+type Answer = 'yes' | 'no' | 'unknown';
+
+function spellAnswer(holds: boolean | null): Answer {
+  if (holds === null) return 'unknown';
+  return holds ? 'yes' : 'no';
+}
+
+export function conversionConditions(status: ConversionStatus): { label: string; answer: Answer }[] {
   return (Object.keys(CONDITIONS) as (keyof ConversionStatus)[]).map((key) => ({
     label: CONDITIONS[key],
-    answer: status[key] === null ? 'unknown' : status[key] ? 'yes' : 'no',
+    answer: spellAnswer(status[key]),
   }));
 }
 
@@ -42,14 +49,10 @@ export function describeWorstError(
   tensors: readonly { name: string; dtype: string; error?: number; allowance?: number }[],
 ): string {
   const compared = tensors.filter(({ error }) => error !== undefined);
-  const {
-    name,
-    dtype,
-    error = 0,
-    allowance = 0,
-  } = compared.toSorted((a, b) => Number(b.error) - Number(a.error))[0] ?? {};
   const total = `${count(compared.length, 'tensor')} compared`;
   if (compared.length === 0) return total;
+  const [worst] = compared.toSorted((a, b) => Number(b.error) - Number(a.error));
+  const { name, dtype, error = 0, allowance = 0 } = worst;
   if (error === 0) return `${total}, all identical`;
   return `${total}; the largest error is ${percent(error)} in ${name}, where ${dtype} explains ${percent(allowance)}`;
 }

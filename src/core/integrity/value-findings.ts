@@ -1,7 +1,7 @@
 import { F16_MAX } from '../compute/floats.ts';
 import type { StoredTensor } from '../formats/artifact.ts';
 import { decodeValues, isQuantized, requireStorageType } from '../formats/dtypes.ts';
-import { valueCount } from '../formats/shape.ts';
+import { formatShape, valueCount } from '../formats/shape.ts';
 import type { Task } from '../task.ts';
 import { count, formatNumber } from '../wording.ts';
 import type { Finding } from './finding.ts';
@@ -92,12 +92,15 @@ async function findValues(
     const bytes = await tensor.bytes.read(offset, Math.min(step, size - offset));
     const values = decodeValues(tensor.dtype, bytes, (bytes.length / blockBytes) * blockValues);
     for (let index = 0; index < values.length; index++) {
-      if (!matches(values[index]) || found++ > 0) continue;
-      [firstIndex, value] = [(offset / blockBytes) * blockValues + index, values[index]];
+      if (!matches(values[index])) continue;
+      found++;
+      if (found > 1) continue;
+      firstIndex = (offset / blockBytes) * blockValues + index;
+      value = values[index];
     }
   }
   const [{ file }] = sliceSpans(tensor.spans, Math.floor(firstIndex / blockValues) * blockBytes, 1);
-  return { found, value, file, place: `[${coordinates(tensor, firstIndex, blockValues).join(', ')}]` };
+  return { found, value, file, place: formatShape(coordinates(tensor, firstIndex, blockValues)) };
 }
 
 /** `index` counts stored values, with any padding. */

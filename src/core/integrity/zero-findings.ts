@@ -2,15 +2,18 @@
 // tokens, dead neurons. A hole in a file knows nothing of rows, but keeps to the pages of the disk.
 import type { StoredTensor } from '../formats/artifact.ts';
 import { isQuantized } from '../formats/dtypes.ts';
+import { valueCount } from '../formats/shape.ts';
+import { count, formatBytes } from '../wording.ts';
 import type { Finding } from './finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { SHORTEST_RUN, type ZeroRun } from './scan/zero-runs.ts';
 import { isLookupTable, isMask, mayBeAllZeros } from './tensor-roles.ts';
-import { count, formatBytes } from '../wording.ts';
 
 /** The values beside a zero row may begin or end with zero bytes of their own. */
 const ROW_SLACK_BYTES = 64;
+/** So may the one value beside a hole. */
+const PAGE_SLACK_BYTES = 3;
 /** Above this share of scattered zeros a tensor is pruned, and long runs come about by chance. */
 const SPARSE_SHARE = 0.25;
 const SHORTEST_HOLE_OF_WHOLE_ROWS = 4 * SHORTEST_RUN;
@@ -29,7 +32,7 @@ export function judgeZeros(
 
   const { size } = tensor.bytes;
   const rowLength = tensor.layout === 'col' ? tensor.shape[0] : (tensor.shape.at(-1) ?? 1);
-  const rows = tensor.shape.reduce((product, length) => product * length, 1) / rowLength;
+  const rows = valueCount(tensor.shape) / rowLength;
   const rowBytes = size / rows;
   const holes = runs.filter((run) => {
     if (rows > 1 && cutsRow(run, rowBytes)) return true;
@@ -44,13 +47,8 @@ export function judgeZeros(
   const found = `${tensor.name} has ${count(zeroRows, 'row')} of zeros among its ${rows.toLocaleString('en-US')}`;
   const isTable = isLookupTable(tensor);
   if (zeroRows > rows * MOST_ROWS[isTable ? 'table' : 'matrix']) {
-    return [
-      {
-        ...base,
-        severity: 'error',
-        message: `${found}, so it was never written. Download or convert ${base.file} again.`,
-      },
-    ];
+    const message = `${found}, so it was never written. Download or convert ${base.file} again.`;
+    return [{ ...base, severity: 'error', message }];
   }
   if (isTable)
     return [{ ...base, severity: 'info', message: `${found}, as is usual for unused tokens. Nothing needs doing.` }];
@@ -69,9 +67,10 @@ function keepsToPages(tensor: StoredTensor, { start, end }: ZeroRun): boolean {
   if (end - start < SHORTEST_HOLE_OF_WHOLE_ROWS || (start === 0 && end === size)) return false;
   // A table's spare rows come last, and may begin on a page by chance.
   if (end === size && isLookupTable(tensor)) return false;
+  // How many bytes the run has before its first whole page, and after its last.
   const early = -placeOf(tensor, start).offset & (SHORTEST_RUN - 1);
   const late = (placeOf(tensor, end - 1).offset + 1) % SHORTEST_RUN;
-  return (start === 0 || early < 4) && (end === size || late < 4);
+  return (start === 0 || early <= PAGE_SLACK_BYTES) && (end === size || late <= PAGE_SLACK_BYTES);
 }
 
 function placeOf(tensor: StoredTensor, byte: number): { file: string; offset: number } {

@@ -82,8 +82,9 @@ export function layerStages(network: Network, layer: number): Stage[] {
   const [queryRope, keyRope] = [settings.queryRope ?? settings.rope, settings.keyRope ?? settings.rope];
   const stages: Stage[] = [];
   const push = (step: Step, operation: Operation): Stage => {
-    stages.push(place(network, step, layer, operation));
-    return stages[stages.length - 1];
+    const stage = place(network, step, layer, operation);
+    stages.push(stage);
+    return stage;
   };
   const project = (name: Projection, input: Stage): Operation => linear(network, `layers.${layer}.${name}`, input.name);
   const norm = (name: LayerNormName, input: Pick<Stage, 'name' | 'width'>): Operation => ({
@@ -98,8 +99,8 @@ export function layerStages(network: Network, layer: number): Stage[] {
     });
   };
   const addBranch = (step: Step, stream: Pick<Stage, 'name'>, branch: Stage, normName: LayerNormName): Stage => {
-    const normed = { ...place(network, step, layer, norm(normName, branch)), step: null };
-    normed.name = `layers.${layer}.${normName}`;
+    const name = `layers.${layer}.${normName}`;
+    const normed = { ...place(network, step, layer, norm(normName, branch)), name, step: null };
     stages.push(normed);
     return push(step, { ...reading('sum', hiddenSize, [stream, normed]), run: async ([a, b]) => add(a, b) });
   };
@@ -158,7 +159,7 @@ export function headStages(network: Network): Stage[] {
 }
 
 /** The name of what enters a layer. */
-export function residualBefore(layer: number): string {
+function residualBefore(layer: number): string {
   return layer === 0 ? 'embeddings' : stepName('layer_output', layer - 1);
 }
 

@@ -10,7 +10,7 @@ export class DiskSink implements OutputSink {
   readonly #open = new Set<FileHandle>();
 
   /** `onBytes` may throw, to cancel. */
-  constructor(folder: string, onBytes: (bytes: number) => void = () => {}) {
+  constructor(folder: string, onBytes: (bytes: number) => void) {
     this.#folder = folder;
     this.#onBytes = onBytes;
   }

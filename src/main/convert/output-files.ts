@@ -43,7 +43,8 @@ export async function surveyOutput(output: Output): Promise<ExistingOutput> {
   );
   const owned = [...new Set([...files, ...journaled, ...records])].filter((name) => present.includes(name));
   if (journal) return { state: journal.isRunning ? 'running' : 'interrupted', owned };
-  return { state: isFinished ? 'finished' : owned.length > 0 ? 'interrupted' : 'absent', owned };
+  if (isFinished) return { state: 'finished', owned };
+  return { state: owned.length > 0 ? 'interrupted' : 'absent', owned };
 }
 
 interface FoundFiles {

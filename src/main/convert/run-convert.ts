@@ -1,5 +1,5 @@
 import { realpath, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { parseTarget, type ConvertRequest, type ConvertResult } from '../../core/convert/conversion.ts';
 import { planConversion } from '../../core/convert/plan-conversion.ts';
 import { DEFAULT_SHARD_BYTES } from '../../core/convert/rdrr/plan.ts';
@@ -9,9 +9,8 @@ import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { refuseDamage } from '../../core/model/inspect-model.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import type { Task } from '../../core/task.ts';
-import { locate } from '../files/disk.ts';
+import { locate, pathOnDisk } from '../files/disk.ts';
 import { openHistory } from '../history/history.ts';
-import { pathOnDisk } from '../integrity/disk-paths.ts';
 import { runCheck } from '../integrity/run-check.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { outputAt, requireReplaceable, surveyOutput } from './output-files.ts';
@@ -25,10 +24,8 @@ export async function runConvert(request: ConvertRequest, task: Task = {}): Prom
   const { format, type } = parseTarget(request.to, request.type);
   const { overwrite = false, shardSize: shardBytes = DEFAULT_SHARD_BYTES } = request;
   if (request.out.trim() === '') throw new FaultlineError('usage', 'Give the path to write to.');
-  if (
-    request.shardSize !== undefined &&
-    (format !== 'rdrr' || !Number.isSafeInteger(shardBytes) || shardBytes < SMALLEST_SHARD_BYTES)
-  ) {
+  const canShard = format === 'rdrr' && Number.isSafeInteger(shardBytes) && shardBytes >= SMALLEST_SHARD_BYTES;
+  if (request.shardSize !== undefined && !canShard) {
     throw new FaultlineError(
       'usage',
       `A shard size is for RDRR only, and is a whole number of bytes from ${SMALLEST_SHARD_BYTES} up.`,
@@ -62,7 +59,7 @@ export async function runConvert(request: ConvertRequest, task: Task = {}): Prom
 /** An RDRR folder has tokenizer files of its own, so it cannot be the source's folder. */
 async function requireApart(source: Artifact, output: Output): Promise<void> {
   if (output.file || !(await stat(output.folder).catch(() => null))) return;
-  const sourceFolder = join(await pathOnDisk(source.folder, 'config.json'), '..');
+  const sourceFolder = dirname(await pathOnDisk(source.folder, 'config.json'));
   if ((await realpath(sourceFolder)) !== (await realpath(output.folder))) return;
   throw new FaultlineError('output-exists', `${output.folder} is the source's own folder. Give another one.`);
 }

@@ -14,11 +14,11 @@ import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
-import type { Finding } from '../../core/integrity/finding.ts';
-import { formatBytes } from '../../core/wording.ts';
+import { errorsIn, type Finding } from '../../core/integrity/finding.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import { advance, type Task } from '../../core/task.ts';
+import { formatBytes } from '../../core/wording.ts';
 import { diskFolder } from '../files/disk.ts';
 import { checkArtifact } from '../integrity/check-artifact.ts';
 import { createHasher } from '../integrity/hashers.ts';
@@ -101,10 +101,8 @@ function draftJournalName(output: Output, { owned }: ExistingOutput): string {
 
 /** Of two conversions that start at once, only one can create it. */
 async function createJournal(output: Output, existing: ExistingOutput, sink: DiskSink): Promise<FileSink> {
-  await removeFiles(
-    output,
-    existing.owned.filter((name) => name === journalName(output) + PARTIAL_SUFFIX),
-  );
+  const staleDrafts = existing.owned.filter((name) => name === journalName(output) + PARTIAL_SUFFIX);
+  await removeFiles(output, staleDrafts);
   return sink.create(draftJournalName(output, existing)).catch((error: NodeJS.ErrnoException) => {
     throw error.code === 'EEXIST' ? alreadyRunning(output) : error;
   });
@@ -119,9 +117,8 @@ async function replaceEarlierFiles(
 ): Promise<void> {
   const { output, sourcePath } = conversion;
   const earlier = existing.owned.filter((name) => !name.startsWith(journalName(output)));
-  await journal.write(
-    new TextEncoder().encode(journalText(sourcePath, [...new Set([...plannedNames(conversion), ...earlier])])),
-  );
+  const files = new Set([...plannedNames(conversion), ...earlier]);
+  await journal.write(new TextEncoder().encode(journalText(sourcePath, [...files])));
   await journal.close();
   await sink.publish(draftJournalName(output, existing), journalName(output));
   await removeFiles(output, earlier);
@@ -198,7 +195,7 @@ function jsonBytes(value: unknown): Uint8Array {
 }
 
 function requireSound(findings: readonly Finding[]): void {
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsIn(findings);
   if (errors.length === 0) return;
   throw new FaultlineError('conversion-failed', `The output is wrong when read back. ${errors[0].message}`, {
     findings: errors,

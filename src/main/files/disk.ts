@@ -8,7 +8,7 @@ import { requireRange, type ByteSource, type Folder } from '../../core/formats/b
 import { requireInsideFolder } from '../../core/formats/file-names.ts';
 
 /** A source or folder that other threads and programs can open by its path. */
-export interface OnDisk {
+interface OnDisk {
   readonly path: string;
 }
 
@@ -77,6 +77,13 @@ export async function locate(path: string): Promise<ArtifactLocation> {
   if (stats.isDirectory()) return { folder: diskFolder(path) };
   if (!stats.isFile()) throw new FaultlineError('not-a-file', `${path} is neither a file nor a folder.`, { path });
   return { folder: diskFolder(dirname(resolve(path))), file: basename(path) };
+}
+
+/** Where a file of a folder on disk is. A loose shard's folder joins files from two places. */
+export async function pathOnDisk(folder: Folder, file: string): Promise<string> {
+  const path = ((await folder.open(file)) as Partial<OnDisk> | null)?.path;
+  if (path) return path;
+  throw new FaultlineError('not-found', `${file} is no longer in ${folder.name}. Run the command again.`, { file });
 }
 
 /** A snapshot in the Hugging Face cache is named by its commit, so the repository's name says more. */

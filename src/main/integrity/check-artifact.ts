@@ -12,7 +12,7 @@ import { diskScanner, threadsFor } from './disk-scanner.ts';
 import { findExpectedHashes } from './expected-hashes.ts';
 
 /** What lies around an artifact. */
-export interface Surroundings {
+interface Surroundings {
   output: Output;
   journal: Journal | null;
   /** The path of a report that is kept elsewhere. */

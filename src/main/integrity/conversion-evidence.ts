@@ -6,7 +6,7 @@ import type { ByteSource } from '../../core/formats/byte-source.ts';
 import { readJsonObject } from '../../core/formats/companions.ts';
 import { errorFinding, missingShard } from '../../core/formats/damage.ts';
 import { requireInsideFolder } from '../../core/formats/file-names.ts';
-import type { ConversionStatus } from '../../core/integrity/check-result.ts';
+import { allHold, type ConversionStatus } from '../../core/integrity/check-result.ts';
 import type { Finding } from '../../core/integrity/finding.ts';
 import type { ExpectedHash } from '../../core/integrity/hashes.ts';
 import type { Journal } from '../convert/journal.ts';
@@ -14,7 +14,7 @@ import { journalName, outputPath, reportName, type Output } from '../convert/out
 import { fileSource } from '../files/disk.ts';
 
 /** What a conversion report says of an artifact. */
-export interface ReportEvidence {
+interface ReportEvidence {
   /** Null where no report is at hand. */
   isValid: boolean | null;
   findings: Finding[];
@@ -23,22 +23,13 @@ export interface ReportEvidence {
 
 /** Reads the report at `path`, or else the one that Faultline leaves beside its output. */
 export async function examineReport(artifact: Artifact, output: Output, path?: string): Promise<ReportEvidence> {
-  // A safetensors model is no output of ours, whatever lies in its folder.
-  const beside =
-    artifact.format === 'safetensors' ? null : fileSource(join(output.folder, reportName(output))).catch(() => null);
-  const source = await (path === undefined ? beside : fileSource(path));
+  const source = await (path === undefined ? reportBeside(artifact, output) : fileSource(path));
   if (!source) return { isValid: null, findings: [], hashes: [] };
 
-  const report = await readReport(source);
-  const flaw = typeof report === 'string' ? report : reportFlaw(report);
-  const disagreement = typeof report === 'string' || flaw ? null : reportDisagreement(report, artifact);
-  if (typeof report === 'string' || flaw || disagreement) {
-    const problem = flaw
-      ? `is not a valid conversion report: ${flaw}`
-      : `is the report of another conversion: ${disagreement}`;
-    const message = `${source.name} ${problem}. Name the right report, or convert again.`;
-    return { isValid: false, findings: [errorFinding('interrupted-conversion', source.name, message)], hashes: [] };
-  }
+  const report = await readValidReport(source);
+  if (typeof report === 'string') return refusal(source, `is not a valid conversion report: ${report}`);
+  const disagreement = reportDisagreement(report, artifact);
+  if (disagreement) return refusal(source, `is the report of another conversion: ${disagreement}`);
 
   const findings = failedContracts(report).map((contract): Finding => {
     const message = `${source.name} says that its ${contract} failed. Mend the converter's config, and convert again.`;
@@ -57,10 +48,22 @@ export async function examineReport(artifact: Artifact, output: Output, path?: s
   return { isValid: true, findings, hashes };
 }
 
-/** The report, or why it cannot be read. */
-async function readReport(source: ByteSource): Promise<Record<string, unknown> | string> {
+async function reportBeside({ format }: Artifact, output: Output): Promise<ByteSource | null> {
+  // A safetensors model is no output of ours, whatever lies in its folder.
+  if (format === 'safetensors') return null;
+  return fileSource(join(output.folder, reportName(output))).catch(() => null);
+}
+
+function refusal({ name }: ByteSource, problem: string): ReportEvidence {
+  const message = `${name} ${problem}. Name the right report, or convert again.`;
+  return { isValid: false, findings: [errorFinding('interrupted-conversion', name, message)], hashes: [] };
+}
+
+/** The report, or why it is not valid. */
+async function readValidReport(source: ByteSource): Promise<Record<string, unknown> | string> {
   try {
-    return await readJsonObject(source);
+    const report = await readJsonObject(source);
+    return reportFlaw(report) ?? report;
   } catch (error) {
     if (!(error instanceof FaultlineError) || error.code === 'unreadable') throw error;
     return error.code === 'truncated' ? 'it is cut short' : 'it is not a JSON object';
@@ -100,8 +103,7 @@ export function conversionStatus(
     shards: isWhole && (!manifest || artifact.isLooseShard) ? null : isWhole,
     report,
   };
-  const answers = Object.values(conditions);
-  return { ...conditions, complete: answers.includes(false) ? false : answers.includes(null) ? null : true };
+  return { ...conditions, complete: allHold(Object.values(conditions)) };
 }
 
 function hasManifest(artifact: Artifact): boolean | null {

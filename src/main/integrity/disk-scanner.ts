@@ -6,7 +6,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import type { Folder } from '../../core/formats/byte-source.ts';
 import { jobBytes, type ScanJob } from '../../core/integrity/scan/plan.ts';
 import type { JobListener, Scanner } from '../../core/integrity/scan/read-artifact.ts';
-import { pathOnDisk } from './disk-paths.ts';
+import { pathOnDisk } from '../files/disk.ts';
 import { packageRoot } from '../files/paths.ts';
 import { createHasher } from './hashers.ts';
 import { scanFiles, type DiskJob } from './scan-files.ts';

@@ -7,8 +7,8 @@ import { listTopLevel } from '../../core/formats/file-names.ts';
 import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import { readText } from '../../core/formats/text.ts';
 import { isChecksumFile, parseChecksumFile } from '../../core/integrity/checksum-files.ts';
-import type { ExpectedHash } from '../../core/integrity/hashes.ts';
-import { pathOnDisk } from './disk-paths.ts';
+import { blobAlgorithm, type ExpectedHash } from '../../core/integrity/hashes.ts';
+import { pathOnDisk } from '../files/disk.ts';
 
 const LARGEST_CHECKSUM_FILE = 16 * 2 ** 20;
 
@@ -53,10 +53,9 @@ async function fromChecksumFiles({ folder }: Artifact, files: Set<string>, skipp
   return hashes;
 }
 
-/** A large file's hash in a Git repository is its SHA-256, and any other's is its Git object ID. */
 function repositoryHash(file: string, digest: string, origin: string): ExpectedHash | null {
-  if (!/^([0-9a-f]{40}|[0-9a-f]{64})$/.test(digest)) return null;
-  return { file, digest, algorithms: [digest.length === 64 ? 'sha256' : 'git-sha1'], origin };
+  const algorithm = blobAlgorithm(digest);
+  return algorithm && { file, digest, algorithms: [algorithm], origin };
 }
 
 /** The Hugging Face cache, and Ollama's store, name each file by its hash. */

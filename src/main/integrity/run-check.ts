@@ -15,8 +15,6 @@ import { resolveModelPath } from '../models/resolve.ts';
 import { checkArtifact } from './check-artifact.ts';
 import { interruption } from './conversion-evidence.ts';
 
-export type { CheckRequest, CheckResult };
-
 interface Checked {
   result: CheckResult;
   /** Null where a conversion left nothing to open. */

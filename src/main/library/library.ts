@@ -71,12 +71,10 @@ export class Library {
     const lastCheck = { runId, verdict: result.verdict, format: result.format, bytes, at: new Date().toISOString() };
     this.#database.run(
       'UPDATE library SET against = ?, report = ?, last_check = ? WHERE path = ?',
-      ...[
-        result.against?.path ?? against ?? null,
-        report ? resolve(report) : null,
-        JSON.stringify(lastCheck),
-        result.path,
-      ],
+      result.against?.path ?? against ?? null,
+      report ? resolve(report) : null,
+      JSON.stringify(lastCheck),
+      result.path,
     );
   }
 

@@ -29,7 +29,7 @@ interface Kernels {
   hashSubtree(source: number, chunks: number, firstChunk: number, isDoppler: boolean, target: number): void;
 }
 
-export interface Loan {
+interface Loan {
   bytes: Uint8Array;
   giveBack(): void;
 }

@@ -5,7 +5,7 @@ import { simd } from './module.ts';
 /** Holds 135 million F16 weights whole, or the last few matrices of a big model, which gains nothing from more. */
 const CACHE_BYTES = 288 * 2 ** 20;
 
-export interface SlabRequest {
+interface SlabRequest {
   weight: Weight;
   firstRow: number;
   size: number;

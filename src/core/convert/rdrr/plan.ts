@@ -87,8 +87,13 @@ function planTensor({ name: weightName, stored }: Weight, { type, keepWide }: Co
     shape: stored.shape,
     parts: [storedWeight(stored.name, stored)],
     role,
-    group: layer !== null ? `layer.${layer}` : role === 'embedding' ? 'embed' : 'head',
+    group: groupOf(layer, role),
   };
+}
+
+function groupOf(layer: number | null, role: RdrrTensor['role']): string {
+  if (layer !== null) return `layer.${layer}`;
+  return role === 'embedding' ? 'embed' : 'head';
 }
 
 function roleOf(module: string, isMatrix: boolean): RdrrTensor['role'] {

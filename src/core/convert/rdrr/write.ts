@@ -1,4 +1,3 @@
-import type { Span } from '../../formats/artifact.ts';
 import { LeafHasher, merkleRoot, type CreateHasher } from '../../integrity/hashes.ts';
 import { shardSetHash } from '../../integrity/manifest-hashes.ts';
 import { writeWhole, type FileSink, type OutputSink } from '../output-sink.ts';
@@ -52,14 +51,12 @@ export async function writeRdrr(
 function tensorEntry(tensor: RdrrTensor, start: number, shardBytes: number): Record<string, unknown> {
   const { dtype, shape, role, group } = tensor;
   const size = plannedBytes(tensor);
-  const spans: (Omit<Span, 'file'> & { shardIndex: number })[] = [];
-  for (let at = start; at < start + size; at += spans[spans.length - 1].size) {
+  const spans: { shardIndex: number; offset: number; size: number }[] = [];
+  for (let at = start; at < start + size;) {
     const offset = at % shardBytes;
-    spans.push({
-      shardIndex: Math.floor(at / shardBytes),
-      offset,
-      size: Math.min(shardBytes - offset, start + size - at),
-    });
+    const length = Math.min(shardBytes - offset, start + size - at);
+    spans.push({ shardIndex: Math.floor(at / shardBytes), offset, size: length });
+    at += length;
   }
   const place = spans.length === 1 ? { shard: spans[0].shardIndex, offset: spans[0].offset } : { spans };
   return { ...place, size, shape, role, group, ...(dtype === 'Q4_K' ? { dtype: 'Q4_K_M', layout: 'row' } : { dtype }) };

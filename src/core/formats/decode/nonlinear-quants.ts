@@ -1,7 +1,7 @@
 // Four bits a value, which choose one of 16 levels that lie closer together near zero.
 import { readBits, readF16, readNibble, type BlockDecoder } from './block-decoder.ts';
 
-export const IQ4_LEVELS = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113] as const;
+const IQ4_LEVELS = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113] as const;
 
 function decodeGroup(bytes: DataView, at: number, scale: number, output: Float32Array, first: number): void {
   for (let index = 0; index < 32; index++) output[first + index] = scale * IQ4_LEVELS[readNibble(bytes, at, index)];

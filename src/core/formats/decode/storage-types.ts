@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 
 /** Values are stored in blocks of a fixed size. A plain number is a block of one. */
-export interface StorageType {
+interface StorageType {
   readonly blockValues: number;
   readonly blockBytes: number;
 }

@@ -7,7 +7,7 @@ import { LIMITS, requireWithinLimit, type Limit } from '../limits.ts';
 import { isCount, readShape } from '../shape.ts';
 import { Cursor } from './cursor.ts';
 
-export interface GgufEntry {
+interface GgufEntry {
   name: string;
   /** `GGML_TYPE_57` for a type newer than this reader. */
   dtype: string;

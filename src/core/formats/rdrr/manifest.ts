@@ -21,6 +21,11 @@ export function isRdrrShardName(name: string): boolean {
   return /^shard_\d+\.bin$/i.test(name);
 }
 
+/** "sha256:AB12" becomes "ab12". */
+export function bareDigest(hash: string): string {
+  return hash.toLowerCase().replace(/^\w+:/, '');
+}
+
 /** `prefix` is the folder of the shards within the artifact's own, with its slash. */
 export function readShardList(manifest: Record<string, unknown>, prefix: string): ListedShard[] {
   const { shards } = manifest;
@@ -34,7 +39,7 @@ export function readShardList(manifest: Record<string, unknown>, prefix: string)
       throw malformed(`shard ${index} needs a filename and a size`);
 
     const hash = isBlake3 ? (fields.blake3 ?? fields.hash) : (fields.hash ?? fields.blake3);
-    const digest = typeof hash === 'string' && hash !== '' ? hash.toLowerCase().replace(/^\w+:/, '') : null;
+    const digest = typeof hash === 'string' && hash !== '' ? bareDigest(hash) : null;
     return { name: prefix + requireInsideFolder(name), size: fields.size, hash: digest };
   });
 }

@@ -6,7 +6,7 @@ import { requireWithinLimit } from '../limits.ts';
 import { formatShape, isCount, readShape, valueCount } from '../shape.ts';
 import { decodeText, fieldsOf, isRecord, parseJson } from '../text.ts';
 
-export interface SafetensorsEntry {
+interface SafetensorsEntry {
   name: string;
   dtype: string;
   shape: number[];

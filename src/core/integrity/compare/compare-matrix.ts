@@ -1,9 +1,10 @@
 import { SEGMENT_VALUES } from '../../compute/scan.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
-import type { Finding } from '../finding.ts';
+import type { Weight } from '../../model/weight.ts';
 import { count, percent } from '../../wording.ts';
+import type { Finding } from '../finding.ts';
 import { Difference } from './difference.ts';
-import { slabsOf, transpose, withSlabs, type Matrix } from './matrix.ts';
+import { slabsOf, transpose, withSlabs } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
@@ -27,7 +28,7 @@ export interface MatrixPair extends Pick<Suspect, 'candidate' | 'source' | 'sibl
   isVocabulary?: boolean;
 }
 
-export interface MatrixVerdict {
+interface MatrixVerdict {
   weight: WeightError;
   finding: Finding | null;
 }
@@ -74,7 +75,7 @@ async function measureRows(
 }
 
 /** A matrix that was transposed on loading shares its scales down its columns, so that is where its error is even. */
-function mayHaveColumnBlocks({ stored, packedType }: Matrix): boolean {
+function mayHaveColumnBlocks({ stored, packedType }: Weight): boolean {
   return isQuantized(stored.dtype) && packedType !== stored.dtype;
 }
 

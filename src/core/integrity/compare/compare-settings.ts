@@ -1,5 +1,6 @@
 import { ropeAmplitude, ropeFrequencies } from '../../model/rope.ts';
 import type { LayerSpec, ModelSpec, RopeSpec } from '../../model/spec.ts';
+import { list, numbered } from '../../wording.ts';
 import type { Finding } from '../finding.ts';
 
 /** GGUF stores settings as F32, and its RoPE divisors are computed in F32. */
@@ -32,8 +33,8 @@ export function compareSettings(candidate: ModelSpec, source: ModelSpec, foldedO
     }
   });
   for (const { change, layers } of layersByChange.values()) {
-    const some = ` in ${layers.length > 1 ? 'layers' : 'layer'} ${layers.join(', ')}`;
-    findings.push(mismatch(change, layers.length === source.layers.length ? ' in every layer' : some));
+    const where = layers.length === source.layers.length ? 'every layer' : numbered('layer', layers);
+    findings.push(mismatch(change, ` in ${where}`));
   }
   return [...findings, ...compareContext(candidate, source), ...compareStopTokens(candidate, source)];
 }
@@ -119,7 +120,7 @@ function compareStopTokens(candidate: ModelSpec, source: ModelSpec): Finding[] {
   const lost = source.eosTokenIds.filter((id) => !candidate.eosTokenIds.includes(id));
   if (lost.length === 0) return [];
   const [found, expected] = [candidate, source].map((spec) => `[${spec.eosTokenIds.join(', ')}]`);
-  const remedy = `Generation will run on past token ${lost.join(' and ')}: add it to the stop tokens.`;
+  const remedy = `Generation will run on past token ${list(lost.map(String))}: add it to the stop tokens.`;
   const finding = mismatch({ setting: 'eosTokenIds', found, expected }, '', remedy);
   return [{ ...finding, severity: lost.length === source.eosTokenIds.length ? 'error' : 'warning' }];
 }

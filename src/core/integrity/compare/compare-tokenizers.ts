@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ChatMessage, Tokenizer } from '../../model/model.ts';
 import { addsSpace } from '../../model/tokenizer/additions.ts';
-import { count } from '../../wording.ts';
+import { count, list } from '../../wording.ts';
 import type { Finding } from '../finding.ts';
 
 /** Each shows a rule that converters get wrong: digits, runs of spaces, contractions, scripts, byte fallback. */
@@ -121,9 +121,9 @@ function compareEnds(candidate: Tokenizer, source: Tokenizer): Finding[] {
   const name = (id: number | null): string => (id === null ? 'absent' : `${id} (${quote(source.piece(id))})`);
   const [found, expected] = [candidate, source].map((tokenizer) => tokenizer.encode(''));
   if (found.join() !== expected.join()) {
-    const list = (ids: number[]): string => ids.map(name).join(' and ') || 'nothing';
+    const spell = (ids: number[]): string => list(ids.map(name)) || 'nothing';
     const remedy = 'Set add_bos_token and add_eos_token, and the IDs of BOS and EOS, as in the source.';
-    findings.push(mismatch(`It adds ${list(found)} to every text, but the source adds ${list(expected)}. ${remedy}`));
+    findings.push(mismatch(`It adds ${spell(found)} to every text, but the source adds ${spell(expected)}. ${remedy}`));
   }
   // An ID that only one side states changes no text. The stop tokens are compared with the settings.
   for (const [role, key] of [['BOS', 'bosId'] as const, ['EOS', 'eosId'] as const]) {

@@ -1,12 +1,13 @@
 import { canDecode } from '../../formats/dtypes.ts';
 import type { Network } from '../../model/model.ts';
 import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts';
+import type { Weight } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import { count } from '../../wording.ts';
 import type { Finding } from '../finding.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
-import { slabsOf, type Matrix } from './matrix.ts';
+import { slabsOf } from './matrix.ts';
 
 export interface Comparison {
   findings: Finding[];
@@ -15,7 +16,8 @@ export interface Comparison {
   skipped: string[];
 }
 
-const [EMBEDDINGS, HEAD] = ['embed_tokens.weight', 'lm_head.weight'];
+const EMBEDDINGS = 'embed_tokens.weight';
+const HEAD = 'lm_head.weight';
 
 /**
  * Compares every weight that the source computes with. `folded` is what the candidate has added to its norm weights
@@ -50,8 +52,8 @@ export async function compareWeights(
 
 /** Compares matrices of the same name, and reports those that only one side has. */
 export async function compareMatrices(
-  found: ReadonlyMap<string, Matrix>,
-  expected: ReadonlyMap<string, Matrix>,
+  found: ReadonlyMap<string, Weight>,
+  expected: ReadonlyMap<string, Weight>,
   task: Task,
   refine: (pair: MatrixPair) => MatrixPair = (pair) => pair,
 ): Promise<Comparison> {
@@ -62,13 +64,13 @@ export async function compareMatrices(
   let done = 0;
   for (const [name, source] of expected) {
     const candidate = found.get(name);
-    const unknownType = [source, candidate ?? source]
-      .map(({ stored }) => stored.dtype)
-      .find((type) => !canDecode(type));
-    if (unknownType && candidate) {
-      undecodable.set(unknownType, (undecodable.get(unknownType) ?? 0) + 1);
-    } else if (!candidate) {
+    if (!candidate) {
       comparison.findings.push(await onOneSide(source, 'source'));
+      continue;
+    }
+    const unknownType = [source.stored.dtype, candidate.stored.dtype].find((dtype) => !canDecode(dtype));
+    if (unknownType) {
+      undecodable.set(unknownType, (undecodable.get(unknownType) ?? 0) + 1);
     } else {
       const { weight, finding } = await compareMatrix(refine({ candidate, source, siblings }), (values) => {
         done += values;
@@ -88,15 +90,15 @@ export async function compareMatrices(
 }
 
 /** With `withHead`, a tied head is listed as a weight of its own, so that it can be compared with an untied one. */
-function usedWeights({ spec, weights }: Network, withHead: boolean): Map<string, Matrix> {
-  const used = new Map<string, Matrix>(weights);
+function usedWeights({ spec, weights }: Network, withHead: boolean): Map<string, Weight> {
+  const used = new Map<string, Weight>(weights);
   const table = weights.get(EMBEDDINGS);
   if (spec.tiedHead) used.delete(HEAD);
   if (spec.tiedHead && withHead && table) used.set(HEAD, { ...table, name: HEAD });
   return used;
 }
 
-function shifted(matrix: Matrix, shift: number): Matrix {
+function shifted(matrix: Weight, shift: number): Weight {
   return mappedVector(matrix, matrix.columns, (values, index) => values[index] + shift);
 }
 
@@ -119,7 +121,7 @@ export async function foldedNormOffset(candidate: Network, source: Network): Pro
   return (await compareMatrix(pair, () => {})).finding ? 0 : folded;
 }
 
-async function onOneSide(matrix: Matrix, side: 'candidate' | 'source'): Promise<Finding> {
+async function onOneSide(matrix: Weight, side: 'candidate' | 'source'): Promise<Finding> {
   const tensor = matrix.stored.name;
   const base = { code: 'weight-mismatch', tensor, weight: matrix.name } as const;
   if (matrix.name.endsWith('.bias') && canDecode(matrix.stored.dtype) && (await isAllZeros(matrix))) {
@@ -134,14 +136,14 @@ async function onOneSide(matrix: Matrix, side: 'candidate' | 'source'): Promise<
   return { ...base, severity: 'error', message, pattern: 'dropped' };
 }
 
-async function isAllZeros(matrix: Matrix): Promise<boolean> {
+async function isAllZeros(matrix: Weight): Promise<boolean> {
   for (const { firstRow, rowCount } of slabsOf(matrix.rows, matrix.columns)) {
     if ((await matrix.readRows(firstRow, rowCount)).some((value) => value !== 0)) return false;
   }
   return true;
 }
 
-function droppedHead(head: Matrix | undefined): Finding {
+function droppedHead(head: Weight | undefined): Finding {
   const tensor = head?.stored.name ?? HEAD;
   const message = `The source's ${tensor} was dropped, and the embeddings serve in its place. Convert again with the head untied.`;
   return { code: 'weight-mismatch', severity: 'error', message, tensor, weight: HEAD, pattern: 'dropped' };

@@ -16,19 +16,19 @@ export class Difference {
   /** Rows with a segment that is further off than rounding explains. */
   badRowCount = 0;
   readonly badRows: number[] = [];
-  private readonly rounding: Rounding;
+  readonly #rounding: Rounding;
 
   constructor(rounding: Rounding) {
-    this.rounding = rounding;
+    this.#rounding = rounding;
   }
 
   /** The relative RMS error. It is 1 where the source is all zeros and the candidate is not. */
   get error(): number {
-    return Math.sqrt(this.errorEnergy / this.scale);
+    return Math.sqrt(this.errorEnergy / this.#scale);
   }
 
   get allowance(): number {
-    return Math.sqrt(this.allowedEnergy / this.scale);
+    return Math.sqrt(this.allowedEnergy / this.#scale);
   }
 
   /** The factor that best turns the source into the candidate. */
@@ -46,7 +46,7 @@ export class Difference {
     return this.errorEnergy <= this.allowedEnergy && this.badRowCount === 0 && !this.isScaled;
   }
 
-  private get scale(): number {
+  get #scale(): number {
     return this.sourceEnergy || this.errorEnergy || 1;
   }
 
@@ -61,7 +61,7 @@ export class Difference {
   }
 
   addPacked(candidate: PackedRows, source: PackedRows, { firstRow, rowCount }: Slab, columns: number): this {
-    const { rounding } = this;
+    const rounding = this.#rounding;
     const energies = segmentEnergies(candidate, source, rowCount, columns);
     const stride = rowBytes(source.dtype, columns);
     let at = 0;
@@ -84,7 +84,9 @@ export class Difference {
         this.allowedEnergy += allowed;
         isSound &&= errorEnergy <= limit;
       }
-      if (!isSound && ++this.badRowCount <= LISTED_ROWS) this.badRows.push(firstRow + row);
+      if (isSound) continue;
+      this.badRowCount++;
+      if (this.badRows.length < LISTED_ROWS) this.badRows.push(firstRow + row);
     }
     return this;
   }

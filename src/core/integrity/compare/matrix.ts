@@ -3,9 +3,6 @@ import { simd } from '../../compute/simd/module.ts';
 import { rowBytes } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';
 
-/** Values that are read by rows: a weight, or a tensor of an architecture that we cannot run. */
-export type Matrix = Pick<Weight, 'name' | 'rows' | 'columns' | 'stored' | 'packedType' | 'readPacked' | 'readRows'>;
-
 export interface Slab {
   firstRow: number;
   rowCount: number;
@@ -24,7 +21,7 @@ export function* slabsOf(rows: number, columns: number): Generator<Slab> {
 
 /** Hands `use` the same slab of each matrix. Its bytes serve again afterwards, which spares the garbage collector. */
 export async function withSlabs(
-  matrices: Matrix[],
+  matrices: Weight[],
   { firstRow, rowCount }: Slab,
   use: (slabs: PackedRows[]) => void,
 ): Promise<void> {
@@ -52,7 +49,7 @@ export function transpose(values: Float32Array, columns: number): Float32Array {
 }
 
 /** The values at these flat indices, without ever holding the whole matrix. */
-export async function gather(matrix: Matrix, indices: Float64Array): Promise<Float32Array> {
+export async function gather(matrix: Weight, indices: Float64Array): Promise<Float32Array> {
   const values = new Float32Array(indices.length);
   for (const { firstRow, rowCount } of slabsOf(matrix.rows, matrix.columns)) {
     const slab = await matrix.readRows(firstRow, rowCount);

@@ -2,9 +2,11 @@
 // gives the candidate's values, to within rounding.
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import { SEGMENT_VALUES } from '../../compute/scan.ts';
+import type { Weight } from '../../model/weight.ts';
+import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
 import type { MismatchPattern } from '../finding.ts';
 import { Difference } from './difference.ts';
-import { gather, slabsOf, type Matrix } from './matrix.ts';
+import { gather, slabsOf } from './matrix.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
 export interface Mistake {
@@ -15,12 +17,12 @@ export interface Mistake {
 }
 
 export interface Suspect {
-  candidate: Matrix;
-  source: Matrix;
+  candidate: Weight;
+  source: Weight;
   rounding: Rounding;
   difference: Difference;
   /** The source's other weights. */
-  siblings: Iterable<Matrix>;
+  siblings: Iterable<Weight>;
   /** Set for Q and K, whose rows have two orders. */
   headDim?: number;
 }
@@ -125,12 +127,9 @@ function otherRopeOrder(sample: Sample): Mistake | null {
   const { headDim, expected, rowCount } = sample;
   if (rowCount !== headDim) return null;
   const { columns } = sample.source;
-  const half = headDim / 2;
-  const toAdjacent = (row: number): number => (row >> 1) + (row & 1) * half;
-  const toHalf = (row: number): number => 2 * (row % half) + Math.floor(row / half);
-  const reordered = (from: (row: number) => number): Float32Array =>
-    expected.map((_, index) => expected[from(Math.floor(index / columns)) * columns + (index % columns)]);
-  if (!fits(sample, reordered(toAdjacent)) && !fits(sample, reordered(toHalf))) return null;
+  const reordered = (sourceRow: typeof pairedIndex): Float32Array =>
+    expected.map((_, index) => expected[sourceRow(Math.floor(index / columns), headDim) * columns + (index % columns)]);
+  if (!fits(sample, reordered(unpairedIndex)) && !fits(sample, reordered(pairedIndex))) return null;
   return {
     pattern: 'permuted',
     what: "is permuted: each head's rows are in the other RoPE order",
@@ -154,12 +153,8 @@ async function transposed(sample: Sample): Promise<Mistake | null> {
   if (rows === 1) return null;
   const first = sample.firstRow * columns;
   // A transpose under the old shape, or the reverse. For a square matrix they are the same.
-  for (const [height, width] of rows === columns
-    ? [[rows, rows]]
-    : [
-        [rows, columns],
-        [columns, rows],
-      ]) {
+  for (const height of new Set([rows, columns])) {
+    const width = (rows * columns) / height;
     const indices = Float64Array.from(
       sample.found,
       (_, at) => ((first + at) % height) * width + Math.floor((first + at) / height),

@@ -59,7 +59,7 @@ export interface Rounding {
   judge?(values: Float32Array): SegmentAllowance;
 }
 
-export interface SegmentAllowance {
+interface SegmentAllowance {
   /** Its share of the tensor's allowance. It is larger where a few large values stretch the scale of their group. */
   allowed: number;
   /** What it may be off by on its own. */

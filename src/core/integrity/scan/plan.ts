@@ -10,7 +10,7 @@ export interface FileToRead {
   algorithms: HashAlgorithm[];
 }
 
-export interface TensorToRead extends Pick<StoredTensor, 'name' | 'dtype' | 'spans'> {
+interface TensorToRead extends Pick<StoredTensor, 'name' | 'dtype' | 'spans'> {
   /** Where set, each piece of this size is hashed, for a Merkle root. */
   leafBytes?: number;
 }

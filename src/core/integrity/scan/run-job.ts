@@ -6,13 +6,13 @@ import type { Part, ScanJob } from './plan.ts';
 import { addTotals, NO_VALUES } from './totals.ts';
 import { findZeroRuns, type ZeroRun } from './zero-runs.ts';
 
-export interface ScanHost {
+interface ScanHost {
   /** Fills `target` from the file, or throws. */
   read(file: string, offset: number, target: Uint8Array): void;
   createHasher: CreateHasher;
 }
 
-export interface ValuesResult {
+interface ValuesResult {
   kind: 'values';
   totals: ValueTotals;
   zeroRuns: ZeroRun[];

@@ -28,7 +28,7 @@ export interface Decoder
   layers: DecoderLayer[];
 }
 
-export interface DecoderLayer {
+interface DecoderLayer {
   rope: RopeSpec | null;
   scale: number;
   window: number | null;

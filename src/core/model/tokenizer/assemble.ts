@@ -13,7 +13,7 @@ export interface Codec {
   decode(ids: number[]): string;
 }
 
-export interface TokenizerSettings {
+interface TokenizerSettings {
   /** What is put before and after a text. */
   prefix: number[];
   suffix: number[];

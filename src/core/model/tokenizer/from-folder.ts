@@ -15,7 +15,7 @@ import { parseMerges, splitRuleOfClass } from './vocab-and-merges.ts';
 type Json = Record<string, unknown>;
 
 /** What the model's own settings say about its tokenizer. */
-export interface TokenizerHints {
+interface TokenizerHints {
   jsonFile?: string;
   sentencePieceFile?: string;
   bosId?: number;

@@ -9,7 +9,7 @@ import { unusableTokenizer } from './unusable-tokenizer.ts';
 
 type Json = Record<string, unknown>;
 
-export interface JsonCodec extends Codec {
+interface JsonCodec extends Codec {
   /** What the file's post-processor puts around a text. */
   prefix: number[];
   suffix: number[];

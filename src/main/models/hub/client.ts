@@ -1,14 +1,16 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
-import { isRecord } from '../../../core/formats/text.ts';
+import { fieldsOf, isRecord } from '../../../core/formats/text.ts';
+import { blobAlgorithm, type HashAlgorithm } from '../../../core/integrity/hashes.ts';
 import { COMMIT, hubHome } from './cache.ts';
 
 export interface RemoteFile {
   name: string;
   url: string;
-  /** SHA-256 for a large file, Git's SHA-1 for a small one. It names the blob in the cache. */
+  /** It names the blob in the cache. */
   hash: string;
+  algorithm: HashAlgorithm;
   size: number;
 }
 
@@ -28,16 +30,12 @@ export class HubClient {
 
   async listFiles(revision: string): Promise<{ commit: string; names: string[] }> {
     const url = `${this.#endpoint}/api/models/${this.#repository}/revision/${encodeURIComponent(revision)}`;
-    const reply: unknown = await (await this.#request(url, { signal: this.#hasty() })).json().catch(() => null);
-    if (
-      !isRecord(reply) ||
-      typeof reply.sha !== 'string' ||
-      !COMMIT.test(reply.sha) ||
-      !Array.isArray(reply.siblings)
-    ) {
+    const reply: unknown = await (await this.#request(url, { signal: this.#withTimeout() })).json().catch(() => null);
+    const { sha, siblings } = fieldsOf(reply);
+    if (typeof sha !== 'string' || !COMMIT.test(sha) || !Array.isArray(siblings)) {
       throw this.#failure('its list of files cannot be read');
     }
-    return { commit: reply.sha, names: reply.siblings.filter(isRecord).map((file) => String(file.rfilename)) };
+    return { commit: sha, names: siblings.filter(isRecord).map((file) => String(file.rfilename)) };
   }
 
   /** A redirect to the storage servers carries the hash and size. One within the Hub is followed. */
@@ -45,7 +43,11 @@ export class HubClient {
     const url = `${this.#endpoint}/${this.#repository}/resolve/${commit}/${name.split('/').map(encodeURIComponent).join('/')}`;
     let next = new URL(url);
     for (let hop = 0; hop < MAX_REDIRECTS && next.origin === new URL(url).origin; hop++) {
-      const { headers } = await this.#request(next.href, { method: 'HEAD', redirect: 'manual', signal: this.#hasty() });
+      const { headers } = await this.#request(next.href, {
+        method: 'HEAD',
+        redirect: 'manual',
+        signal: this.#withTimeout(),
+      });
       const location = headers.get('location');
       if (location && !headers.has('x-linked-size')) {
         next = new URL(location, next);
@@ -53,8 +55,9 @@ export class HubClient {
       }
       const hash = (headers.get('x-linked-etag') ?? headers.get('etag') ?? '').replace(/^W\/|"/g, '');
       const size = Number(headers.get('x-linked-size') ?? headers.get('content-length') ?? NaN);
-      if (!/^([0-9a-f]{40}|[0-9a-f]{64})$/.test(hash) || !Number.isSafeInteger(size)) break;
-      return { name, url, hash, size };
+      const algorithm = blobAlgorithm(hash);
+      if (!algorithm || !Number.isSafeInteger(size)) break;
+      return { name, url, hash, algorithm, size };
     }
     throw this.#failure(`it gives no hash and size for ${name}`);
   }
@@ -64,7 +67,7 @@ export class HubClient {
     return this.#request(url, { signal: this.#signal }, offset > 0 ? { range: `bytes=${offset}-` } : {});
   }
 
-  #hasty(): AbortSignal {
+  #withTimeout(): AbortSignal {
     return AbortSignal.any([AbortSignal.timeout(METADATA_TIMEOUT_MS), ...(this.#signal ? [this.#signal] : [])]);
   }
 

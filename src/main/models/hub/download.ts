@@ -64,8 +64,10 @@ export async function downloadModel(reference: string, task: Task = {}): Promise
   const isGguf = hasExtension(weights[0], '.gguf');
   if (!isGguf) await fetchAll(['config.json', ...COMPANION_FILES].filter((name) => names.includes(name)));
   await fetchAll(weights);
-  if (weights[0] === USUAL_INDEX)
-    await fetchAll([...new Set((await readWeightMap(await fileSource(join(snapshot, USUAL_INDEX)))).values())]);
+  if (weights[0] === USUAL_INDEX) {
+    const weightMap = await readWeightMap(await fileSource(join(snapshot, USUAL_INDEX)));
+    await fetchAll([...new Set(weightMap.values())]);
+  }
   // Saved last, so that an unfinished download is never taken for the model when offline.
   await cache.saveRevision(revision, commit);
   return file !== undefined || isGguf ? join(snapshot, weights[0]) : snapshot;

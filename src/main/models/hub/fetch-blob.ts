@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { constants, createReadStream } from 'node:fs';
 import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { advance, type Task } from '../../../core/task.ts';
+import { createHasher } from '../../integrity/hashers.ts';
 import type { HubClient, RemoteFile } from './client.ts';
 
 /** Attempts in a row that may fail without bringing a new byte. */
@@ -36,8 +36,9 @@ async function complete(client: HubClient, file: RemoteFile, partial: string, ta
   let held = (await handle.stat()).size;
   let reason = 'the server sent too little';
   try {
-    for (let idle = 0; held < file.size; idle++) {
-      if (idle === MAX_IDLE_ATTEMPTS) {
+    let idleAttempts = 0;
+    while (held < file.size) {
+      if (idleAttempts++ === MAX_IDLE_ATTEMPTS) {
         throw new FaultlineError(
           'download-failed',
           `The download of ${file.name} stopped: ${reason}. Run the command again to resume it.`,
@@ -49,7 +50,8 @@ async function complete(client: HubClient, file: RemoteFile, partial: string, ta
         for await (const chunk of response.body ?? []) {
           await handle.write(chunk, 0, chunk.length, position);
           position += chunk.length;
-          if (position > held) [held, idle] = [position, -1];
+          if (position > held) idleAttempts = 0;
+          held = Math.max(held, position);
           advance(task, {
             label: `Downloading ${file.name}`,
             done: position,
@@ -70,13 +72,13 @@ async function complete(client: HubClient, file: RemoteFile, partial: string, ta
   }
 }
 
-async function hashOf(path: string, { name, hash, size }: RemoteFile, task: Task): Promise<string> {
-  const digest = hash.length === 64 ? createHash('sha256') : createHash('sha1').update(`blob ${size}\0`);
+async function hashOf(path: string, { name, algorithm, size }: RemoteFile, task: Task): Promise<string> {
+  const hasher = createHasher(algorithm, size);
   let done = 0;
   for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
-    digest.update(chunk);
+    hasher.update(chunk);
     done += chunk.length;
     advance(task, { label: `Verifying ${name}`, done, total: size, unit: 'bytes', file: name });
   }
-  return digest.digest('hex');
+  return hasher.digest();
 }
