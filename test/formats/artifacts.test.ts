@@ -2,6 +2,7 @@ import {
   appendFileSync,
   cpSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -13,7 +14,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { writeGgufHeader, type GgufMetadata } from '../../src/core/convert/gguf/header.ts';
 import { openArtifact } from '../../src/core/formats/open-artifact.ts';
-import { loadModel } from '../../src/core/model/load-model.ts';
+import { loadModel, loadModelAt } from '../../src/core/model/load-model.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { fileOf, folderOf } from '../support/arrays.ts';
 import { fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
@@ -87,6 +88,36 @@ describe('safetensors', () => {
     const artifact = await open(join(folder, SHARD));
     const indexed = Object.values(readJson(join(folder, INDEX)).weight_map).filter((file) => file === SHARD);
     expect(artifact).toMatchObject({ isLooseShard: true, findings: [], tensors: { size: indexed.length } });
+  });
+
+  test("opens the variant whose index or shard is named, and not the folder's usual model", async () => {
+    const folder = copyOf(modelPath('qwen2'));
+    const variantOf = (text: string) => text.replaceAll('model-0', 'model.fp16-0');
+    for (const name of readdirSync(folder).filter((each) => each.startsWith('model-0'))) {
+      cpSync(join(folder, name), join(folder, variantOf(name)));
+    }
+    const index = join(folder, 'model.safetensors.index.fp16.json');
+    writeFileSync(index, variantOf(readFileSync(join(folder, INDEX), 'utf8')));
+    const filesOf = async (path: string) => {
+      const { weights } = await loadModelAt(await locate(path));
+      return new Set([...weights.values()].map(({ stored }) => stored.spans[0].file));
+    };
+    expect(await filesOf(folder)).toContain(SHARD);
+    expect(await filesOf(index)).toContain(variantOf(SHARD));
+    expect(await filesOf(join(folder, variantOf(SHARD)))).toContain(variantOf(SHARD));
+  });
+
+  test('does not take a shard for a model that it is no part of', async () => {
+    const folder = copyOf(modelPath('gpt2'));
+    cpSync(join(modelPath('qwen2'), SHARD), join(folder, SHARD));
+    await expect(loadModelAt(await locate(join(folder, SHARD)))).rejects.toMatchObject({ code: 'loose-shard' });
+  });
+
+  test('does not choose between two copies that no index lists', async () => {
+    const bytes = readFileSync(join(modelPath('gpt2'), 'model.safetensors'));
+    const folder = folderOf({ 'a.safetensors': bytes, 'a.fp16.safetensors': bytes });
+    await expect(open(folder)).rejects.toMatchObject({ code: 'ambiguous-model' });
+    expect(await errorsOf(join(folder, 'a.safetensors'))).toEqual([]);
   });
 
   test('finds overlaps and wrong sizes, and keeps tensors of unknown types', async () => {

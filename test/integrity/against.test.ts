@@ -10,7 +10,7 @@ import { packValues } from '../../src/core/compute/scan.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { converted, editedModel, errorsOf, gaussian, saveTensors, type Tensors } from '../support/artifacts.ts';
 import { copyOf, editJson } from '../support/variants.ts';
-import { modelPath, temporaryFolder } from '../support/fixtures.ts';
+import { fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 const LLAMA = modelPath('llama');
 const WIDTH = 256;
@@ -188,6 +188,37 @@ describe('weights', () => {
       { tensor: 'c', pattern: 'dropped' },
     ]);
     expect(result.skipped.join()).toMatch(/rotary\.inv_freq.*compared by name/);
+  });
+
+  test('a mask of minus infinity is not compared', async () => {
+    const path = saveTensors(
+      join(temporaryFolder(), 'model.safetensors'),
+      new Map([
+        ['a', { shape: [8, 64], data: gaussian(512) }],
+        ['h.0.attn.mask', { shape: [2, 2], data: Float32Array.of(0, -Infinity, 0, 0) }],
+      ]),
+    );
+    const result = await runCheck({ path, against: path });
+    expect(errorsOf(result)).toEqual([]);
+    expect(result.skipped.join()).toContain('h.0.attn.mask');
+  });
+
+  test('a tensor of an unknown type is skipped, not taken for dropped', async () => {
+    const path = copyOf(fixture('rdrr', 'gemma3-q4k'));
+    editJson(join(path, 'manifest.json'), ({ tensors }) => (tensors[UP].sourceTransform = { kind: 'int4' }));
+    const result = await runCheck({ path, against: modelPath('gemma3') });
+    expect(errorsOf(result)).toEqual([]);
+    expect(result.skipped).toContainEqual(expect.stringContaining(UP));
+  });
+
+  test('a checkpoint that keeps its scales apart is compared only with its like', async () => {
+    const path = await editedModel('llama', (tensors) => {
+      change(UP, (values) => values.map((value) => value * 64))(tensors);
+      tensors.set(`${UP}_scale`, { shape: [1], data: Float32Array.of(1 / 64) });
+    });
+    editJson(join(path, 'config.json'), (config) => (config.quantization_config = { quant_method: 'fp8' }));
+    await expect(runCheck({ path, against: LLAMA })).rejects.toMatchObject({ code: 'unsupported-setting' });
+    expect(errorsOf(await runCheck({ path, against: path }))).toEqual([]);
   });
 
   test('a damaged source is refused', async () => {

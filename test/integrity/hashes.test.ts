@@ -106,6 +106,7 @@ test('threads find what one thread finds, and stop when cancelled', async () => 
 test.each<[string, string, (digest: string) => string | Buffer]>([
   ['SHA256SUMS', 'sha256', (digest) => `${digest} *${WEIGHTS}\n${'0'.repeat(64)}  other.gguf\n`],
   ['checksums.txt', 'sha512', (digest) => `# made elsewhere\r\n${digest}  .\\out\\${WEIGHTS}\r\n`],
+  ['openssl.checksums', 'sha256', (digest) => `SHA2-256(${WEIGHTS})= ${digest}\n`],
   ['checklist.chk', 'md5', (digest) => `MD5 (${WEIGHTS}) = ${digest}`],
   [`${WEIGHTS}.sha256`, 'sha256', (digest) => Buffer.from(`\uFEFF${digest.toUpperCase()}\r\n`, 'utf16le')],
 ])('the checksum file %s is verified', async (name, algorithm, write) => {
@@ -114,6 +115,18 @@ test.each<[string, string, (digest: string) => string | Buffer]>([
   expect((await runCheck({ path })).hashes).toEqual([{ file: WEIGHTS, algorithm, origin: name, matches: true }]);
   flipBit(join(path, WEIGHTS), 100_000);
   expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'hash-mismatch', file: WEIGHTS }]);
+});
+
+test.each([
+  ['sha3-256', (digest: string) => `SHA3-256(${WEIGHTS})= ${digest}`],
+  ['blake2b512', (digest: string) => `BLAKE2b (${WEIGHTS}) = ${digest}`],
+  ['blake2s256', (digest: string) => `blake2s:${digest}  ${WEIGHTS}`],
+])('a checksum by %s is skipped, not taken for another of its length', async (algorithm, line) => {
+  const path = copyOf(modelPath('gpt2'));
+  writeFileSync(join(path, 'checksums.txt'), line(hex(algorithm, readFileSync(join(path, WEIGHTS)))));
+  const result = await runCheck({ path });
+  expect(result).toMatchObject({ verdict: 'intact', hashes: [] });
+  expect(result.skipped).toContainEqual(expect.stringContaining('checksums.txt'));
 });
 
 test.skipIf(process.platform === 'win32')("the Hugging Face cache's blob names are verified", async () => {

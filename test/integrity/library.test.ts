@@ -1,6 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
+import type { Progress } from '../../src/core/task.ts';
 import { openHistory } from '../../src/main/history/history.ts';
 import { recordCheck } from '../../src/main/integrity/record-check.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
@@ -69,6 +70,18 @@ describe('a loose shard', () => {
       isLooseShard: true,
       shards: [{ state: 'verified' }],
     });
+  });
+
+  test('and others beside it are compared with one reading of the source', async () => {
+    const against = modelPath('gpt2');
+    const folder = await converted(against, 'rdrr', 'Q4_K');
+    let readings = 0;
+    const onProgress = ({ file, done, total }: Progress) => {
+      if (file === 'model.safetensors' && done === total) readings++;
+    };
+    const request = { path: join(folder, SHARD), moreShards: [join(folder, 'shard_00001.bin')], against };
+    expect(await runCheck(request, { onProgress })).toMatchObject({ verdict: 'intact', name: '2 shards' });
+    expect(readings).toBe(1);
   });
 
   test("finds its own model in the library, and is not taken for another's", async () => {

@@ -38,6 +38,11 @@ export async function listTopLevel(folder: Folder): Promise<string[]> {
   return (await folder.list()).filter((name) => !name.includes('/') && !name.startsWith('.'));
 }
 
+export function severalModels(folder: Folder, files: string[]): FaultlineError {
+  const message = `${folder.name} holds several models: ${listSome(files)}. Name the file that you mean.`;
+  return new FaultlineError('ambiguous-model', message, { files });
+}
+
 export function listSome(names: readonly string[]): string {
   const shown = 5;
   return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');

@@ -3,7 +3,7 @@ import type { Artifact, ArtifactLocation } from './artifact.ts';
 import { readStart, type Folder } from './byte-source.ts';
 import { readJsonObject } from './companions.ts';
 import { readIfSound } from './damage.ts';
-import { hasExtension, listSome, listTopLevel, numberedSet } from './file-names.ts';
+import { hasExtension, listTopLevel, numberedSet, severalModels } from './file-names.ts';
 import { looksLikeGguf } from './gguf/header.ts';
 import { openGguf } from './gguf/open.ts';
 import { isRdrrShardName, MANIFEST_FILE } from './rdrr/manifest.ts';
@@ -18,6 +18,7 @@ const OTHER_FORMATS = /^pytorch_model.*\.bin$|\.(pt|pth|ckpt|onnx|h5|msgpack|tfl
 
 /** Reads an artifact's structure, but none of its values. Damage comes back in `findings`. */
 export async function openArtifact({ folder, file }: ArtifactLocation): Promise<Artifact> {
+  if (file !== undefined && isSafetensorsIndex(file)) return openSafetensors({ folder }, file);
   return file === undefined || standsForFolder(file) ? openFolder(folder) : openFile(folder, file);
 }
 
@@ -52,10 +53,7 @@ async function openFolder(folder: Folder): Promise<Artifact> {
   }
   const models = new Map(files.map((name) => [numberedSet(name)?.[0] ?? name, name]));
   if (models.size === 1) return openFile(folder, files[0]);
-  if (models.size > 1) {
-    const message = `${folder.name} holds several models: ${listSome([...models.values()])}. Name the file that you mean.`;
-    throw new FaultlineError('ambiguous-model', message, { files: [...models.values()] });
-  }
+  if (models.size > 1) throw severalModels(folder, [...models.values()]);
   const other = names.find((name) => OTHER_FORMATS.test(name));
   if (other) throw otherFormat(other);
   const expected = 'safetensors files, a GGUF file, or an RDRR manifest with its shards';

@@ -3,6 +3,7 @@ import type { Artifact } from '../formats/artifact.ts';
 import { storageType } from '../formats/dtypes.ts';
 import { listSome } from '../formats/file-names.ts';
 import { valueCount } from '../formats/shape.ts';
+import { fieldsOf } from '../formats/text.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
 import type { Weight } from '../model/weight.ts';
@@ -11,7 +12,7 @@ import type { Task } from '../task.ts';
 import { compareModels } from './compare-models.ts';
 import { compareMatrices, type Comparison } from './compare/compare-weights.ts';
 import { hasErrors } from './finding.ts';
-import { mayBeLeftOut } from './tensor-roles.ts';
+import { isMask, mayBeLeftOut } from './tensor-roles.ts';
 
 /**
  * Compares two artifacts as models where both can be read as models. Failing that, as with a loose shard or an
@@ -19,34 +20,9 @@ import { mayBeLeftOut } from './tensor-roles.ts';
  */
 export async function compareArtifacts(candidate: Artifact, source: Artifact, task: Task): Promise<Comparison> {
   const [found, expected] = [await tryToLoad(candidate), await tryToLoad(source)];
-  if (!(found instanceof FaultlineError) && !(expected instanceof FaultlineError))
-    return compareModels(found, expected, task);
-
-  const obstacle = (found instanceof FaultlineError ? found : expected) as FaultlineError;
-  const [tensors, sourceTensors] = [matricesOf(candidate), matricesOf(source)];
-  const shared = [...tensors.keys()].filter((name) => sourceTensors.has(name));
-  if (shared.length === 0) {
-    if (obstacle.code === 'damaged-artifact')
-      return { findings: [], weights: [], skipped: ['The comparison with the source: the files are damaged.'] };
-    const message = `${candidate.name} cannot be compared with ${source.name}: they have no tensor name in common. ${obstacle.message}`;
-    throw new FaultlineError(obstacle.code, message, obstacle.details);
-  }
-  const isPart = (artifact: Artifact): boolean => artifact.isLooseShard || hasErrors(artifact.findings);
-  const [own, sources] = [
-    comparable(tensors, sourceTensors, isPart(source)),
-    comparable(sourceTensors, tensors, isPart(candidate)),
-  ];
-  const comparison = await compareMatrices(own, sources, task);
-  const leftOut = [...tensors.keys(), ...sourceTensors.keys()].filter((name) => !own.has(name) && !sources.has(name));
-  if (leftOut.length > 0) comparison.skipped.push(`The comparison of ${listSome(leftOut)}, which only one side has.`);
-  const reason = obstacle.code === 'damaged-artifact' ? 'The files are damaged.' : obstacle.message;
-  comparison.skipped.push(`The settings and tokenizer against the source's; tensors were compared by name. ${reason}`);
-  return comparison;
-}
-
-/** Leaves out what the other side may lack without having dropped it: all of it, if that side is only a part. */
-function comparable(all: Map<string, Weight>, other: Map<string, Weight>, isOtherPart: boolean): Map<string, Weight> {
-  return new Map([...all].filter(([name, { stored }]) => other.has(name) || !(isOtherPart || mayBeLeftOut(stored))));
+  if (found instanceof FaultlineError) return compareByName(candidate, source, found, task);
+  if (expected instanceof FaultlineError) return compareByName(candidate, source, expected, task);
+  return compareModels(found, expected, task);
 }
 
 async function tryToLoad(artifact: Artifact): Promise<Model | FaultlineError> {
@@ -58,7 +34,73 @@ async function tryToLoad(artifact: Artifact): Promise<Model | FaultlineError> {
   }
 }
 
-function matricesOf({ tensors }: Artifact): Map<string, Weight> {
-  const readable = [...tensors.values()].filter(({ dtype, shape }) => storageType(dtype) && valueCount(shape) > 0);
-  return new Map(readable.map((tensor) => [tensor.name, storedWeight(tensor.name, tensor)]));
+/** `obstacle` is why they cannot be compared as models. */
+async function compareByName(
+  candidate: Artifact,
+  source: Artifact,
+  obstacle: FaultlineError,
+  task: Task,
+): Promise<Comparison> {
+  const isDamaged = obstacle.code === 'damaged-artifact';
+  const refusal = findRefusal(candidate, source, obstacle);
+  if (refusal && !isDamaged) throw refusal;
+  if (refusal)
+    return { findings: [], weights: [], skipped: ['The comparison with the source: the files are damaged.'] };
+
+  const all = [...candidate.tensors.values(), ...source.tensors.values()];
+  // Savers differ on the value that a mask hides with, which may be minus infinity.
+  const incomparable = new Set(
+    all.filter((tensor) => isMask(tensor) || !storageType(tensor.dtype)).map(({ name }) => name),
+  );
+  const [found, expected] = [
+    weightsToCompare(candidate, source, incomparable),
+    weightsToCompare(source, candidate, incomparable),
+  ];
+  const comparison = await compareMatrices(found, expected, task);
+
+  const { skipped } = comparison;
+  const isAccountedFor = (name: string): boolean => found.has(name) || expected.has(name) || incomparable.has(name);
+  const oneSided = all
+    .filter(({ name, shape }) => valueCount(shape) > 0 && !isAccountedFor(name))
+    .map(({ name }) => name);
+  if (oneSided.length > 0) skipped.push(`The comparison of ${listSome(oneSided)}, which only one side has.`);
+  if (incomparable.size > 0) {
+    skipped.push(`The comparison of masks and unknown types: ${listSome([...incomparable])}.`);
+  }
+  const reason = isDamaged ? 'The files are damaged.' : obstacle.message;
+  skipped.push(`The settings and tokenizer against the source's; tensors were compared by name. ${reason}`);
+  return comparison;
+}
+
+/** Why the same name does not mean the same values on both sides, or null if it does. */
+function findRefusal(candidate: Artifact, source: Artifact, obstacle: FaultlineError): FaultlineError | null {
+  const cannot = `${candidate.name} cannot be compared with ${source.name}`;
+  const [found, expected] = [candidate, source].map(keepsScalesApart);
+  if (found !== null && expected !== null && found !== expected) {
+    const reason = 'only one of them has a quantization_config, whose scales Faultline does not apply';
+    return new FaultlineError('unsupported-setting', `${cannot}: ${reason}. Dequantize that one, and compare again.`);
+  }
+  if ([...candidate.tensors.keys()].some((name) => source.tensors.has(name))) return null;
+  const message = `${cannot}: they have no tensor name in common. ${obstacle.message}`;
+  return new FaultlineError(obstacle.code, message, obstacle.details);
+}
+
+/** As FP8, GPTQ, AWQ and MLX checkpoints do. Null where there is no config to say. */
+function keepsScalesApart(artifact: Artifact): boolean | null {
+  if (artifact.format !== 'safetensors') return false;
+  const { config } = artifact;
+  if (!config) return null;
+  return [config, fieldsOf(config.text_config)].some((part) => part.quantization_config ?? part.quantization);
+}
+
+/** Leaves out what the other side may lack without having dropped it: all of it, if that side is only a part. */
+function weightsToCompare(side: Artifact, other: Artifact, incomparable: Set<string>): Map<string, Weight> {
+  const isOtherPart = other.isLooseShard || hasErrors(other.findings);
+  const weights = new Map<string, Weight>();
+  for (const [name, tensor] of side.tensors) {
+    const isExcused = !other.tensors.has(name) && (isOtherPart || mayBeLeftOut(tensor));
+    const hasValues = valueCount(tensor.shape) > 0;
+    if (hasValues && !isExcused && !incomparable.has(name)) weights.set(name, storedWeight(name, tensor));
+  }
+  return weights;
 }

@@ -23,18 +23,22 @@ export async function compareModels(candidate: Model, source: Model, task: Task 
   } else {
     findings.push({ code: 'tokenizer-mismatch', severity: 'error', message: found.problem.message });
   }
-  findings.push(...compareVocabularyRows(candidate, source, expected.tokenizer?.size ?? Infinity));
+  findings.push(...compareVocabularyRows(candidate, source, expected.tokenizer?.size ?? null));
   return { findings, weights, skipped };
 }
 
-/** Rows past the last token are padding, which converters add and remove. */
-function compareVocabularyRows(candidate: Model, source: Model, tokens: number): Finding[] {
+/** Rows past the last token are padding, which converters add and remove. `tokens` is null where it is unknown. */
+function compareVocabularyRows(candidate: Model, source: Model, tokens: number | null): Finding[] {
   const [found, expected] = [candidate.spec.vocabSize, source.spec.vocabSize];
   if (found === expected) return [];
   const base = { code: 'setting-mismatch', setting: 'vocabSize' } as const;
   const sizes = `vocabSize is ${found}, but ${expected} in the source.`;
-  if (found < Math.min(expected, tokens)) {
-    return [{ ...base, severity: 'error', message: `${sizes} The rows of real tokens were dropped: convert again.` }];
+  if (found < Math.min(expected, tokens ?? Infinity)) {
+    const loss =
+      tokens === null
+        ? "Rows were dropped, and only the source's tokenizer could show that they were padding: put it beside the source."
+        : 'The rows of real tokens were dropped: convert again.';
+    return [{ ...base, severity: 'error', message: `${sizes} ${loss}` }];
   }
   return [{ ...base, severity: 'info', message: `${sizes} Only padding differs: have the runtime never sample it.` }];
 }

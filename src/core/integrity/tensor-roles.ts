@@ -18,9 +18,5 @@ export function mayBeAllZeros({ name }: StoredTensor): boolean {
 
 /** What some savers write and others do not: buffers that the runtime computes, and second names of tied tables. */
 export function mayBeLeftOut(tensor: StoredTensor): boolean {
-  return (
-    isMask(tensor) ||
-    isLookupTable(tensor) ||
-    /(inv_freq|position_ids|token_type_ids|num_batches_tracked)$/.test(tensor.name)
-  );
+  return isLookupTable(tensor) || /(inv_freq|position_ids|token_type_ids|num_batches_tracked)$/.test(tensor.name);
 }

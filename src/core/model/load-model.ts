@@ -12,7 +12,10 @@ import { boundWeight, type Binding } from './weights/bind-weights.ts';
 /** One shard stands for the model that it belongs to. */
 export async function loadModelAt(location: ArtifactLocation): Promise<Model> {
   const artifact = await openArtifact(location);
-  return loadModel(artifact.isLooseShard ? await openArtifact({ folder: artifact.folder }) : artifact);
+  if (!artifact.isLooseShard) return loadModel(artifact);
+  const index = artifact.format === 'safetensors' ? artifact.indexFile : null;
+  const whole = await openArtifact({ folder: artifact.folder, file: index ?? undefined });
+  return loadModel(whole.shards.some(({ name }) => name === location.file) ? whole : artifact);
 }
 
 /** Reads the settings, and no weight. A damaged artifact is refused. */

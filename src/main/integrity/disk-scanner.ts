@@ -9,7 +9,7 @@ import type { JobListener, Scanner } from '../../core/integrity/scan/read-artifa
 import { pathOnDisk } from '../files/disk.ts';
 import { packageRoot } from '../files/paths.ts';
 import { createHasher } from './hashers.ts';
-import { scanFiles, type DiskJob } from './scan-files.ts';
+import { NO_RESULT, scanFiles, type DiskJob } from './scan-files.ts';
 import type { ScanMessage } from './scan-worker.ts';
 
 /** A thread reads about this much in twice the time that it takes to start. */
@@ -59,7 +59,7 @@ async function runHere(jobs: DiskJob[], listener: JobListener): Promise<void> {
       listener.onResult(diskJob.job, step.value);
     } finally {
       // Closes its files if the listener cancelled.
-      steps.return({ digests: [], parts: [] });
+      steps.return(NO_RESULT);
     }
   }
 }

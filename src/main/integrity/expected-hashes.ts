@@ -42,7 +42,7 @@ async function fromChecksumFiles({ folder }: Artifact, files: Set<string>, skipp
     const source = await folder.open(name);
     const listed =
       source && source.size <= LARGEST_CHECKSUM_FILE ? parseChecksumFile(name, await readText(source)) : [];
-    if (listed.length === 0) skipped.push(`${name}: it has no line in the form that sha256sum writes.`);
+    if (listed.length === 0) skipped.push(`${name}: it has no line in a form and algorithm that Faultline reads.`);
     const present = new Set(listed.map(({ file }) => file).filter((file) => files.has(file)));
     for (const hash of listed) {
       // A list that was made from another folder names each file with a path, unless it lists a copy in a subfolder too.

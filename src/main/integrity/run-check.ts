@@ -6,8 +6,9 @@ import { openArtifact } from '../../core/formats/open-artifact.ts';
 import type { CheckRequest, CheckResult, CheckTask, ShardStatus } from '../../core/integrity/check-result.ts';
 import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
-import { hasErrors, orderFindings } from '../../core/integrity/finding.ts';
+import { errorsIn, hasErrors, orderFindings } from '../../core/integrity/finding.ts';
 import { mergeResults } from '../../core/integrity/merge-results.ts';
+import { once } from '../../core/once.ts';
 import { findUnfinished, readJournal, type Journal } from '../convert/journal.ts';
 import { outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
 import { locate } from '../files/disk.ts';
@@ -21,37 +22,48 @@ interface Checked {
   artifact: Artifact | null;
 }
 
+interface SoundSource extends Checked {
+  artifact: Artifact;
+}
+
 /** Checks an artifact's structure, hashes and values, and compares it with its source if one is named. */
 export async function runCheck(
-  { moreShards = [], ...request }: CheckRequest,
+  { path, moreShards = [], against, report }: CheckRequest,
   task: CheckTask = {},
 ): Promise<CheckResult> {
+  const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
+  const checkedSource = sourcePath === null ? null : once(() => checkSource(sourcePath, task));
   const results: CheckResult[] = [];
-  for (const path of [request.path, ...moreShards]) {
+  for (const reference of [path, ...moreShards]) {
     const earlier = results.flatMap(({ shards }) => shards);
     const onShards = (shards: ShardStatus[]): void => task.onShards?.([...earlier, ...shards]);
-    const result = await checkAndCompare({ ...request, path }, { ...task, onShards: task.onShards && onShards });
-    if (moreShards.length > 0 && !result.isLooseShard) {
-      throw new FaultlineError('usage', `${result.name} is a whole model, not a shard. Check one model at a time.`);
+    const checked = await checkPath(reference, report, { ...task, onShards: task.onShards && onShards });
+    const { name, isLooseShard } = checked.result;
+    if (moreShards.length > 0 && !isLooseShard) {
+      throw new FaultlineError('usage', `${name} is a whole model, not a shard. Check one model at a time.`);
     }
-    results.push(result);
+    results.push(checkedSource ? await withComparison(checked, checkedSource, task) : checked.result);
   }
   return mergeResults(results);
 }
 
-async function checkAndCompare({ path, against, report }: CheckRequest, task: CheckTask): Promise<CheckResult> {
-  const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
-  const { result, artifact } = await checkPath(path, report, task);
-  if (sourcePath === null) return result;
-  if (!artifact)
-    return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
+async function checkSource(path: string, task: CheckTask): Promise<SoundSource> {
+  const { result, artifact } = await checkPath(path, undefined, { ...task, onShards: undefined });
+  const damage = errorsIn(result.findings);
+  if (artifact && damage.length === 0) return { result, artifact };
+  const message = `The source ${result.name} is itself damaged, so it proves nothing. ${damage[0].message}`;
+  throw new FaultlineError('damaged-artifact', message, { findings: damage });
+}
 
-  const source = await checkPath(sourcePath, undefined, { ...task, onShards: undefined });
-  const damage = source.result.findings.filter(({ severity }) => severity === 'error');
-  if (damage.length > 0 || !source.artifact) {
-    const message = `The source ${source.result.name} is itself damaged, so it proves nothing. ${damage[0].message}`;
-    throw new FaultlineError('damaged-artifact', message, { findings: damage });
+async function withComparison(
+  { result, artifact }: Checked,
+  checkedSource: () => Promise<SoundSource>,
+  task: CheckTask,
+): Promise<CheckResult> {
+  if (!artifact) {
+    return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
   }
+  const source = await checkedSource();
   const comparison = await compareArtifacts(artifact, source.artifact, task);
   const byTensor = Map.groupBy(comparison.weights, ({ tensor }) => tensor);
   const findings = orderFindings([...result.findings, ...comparison.findings]);

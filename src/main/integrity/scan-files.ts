@@ -11,6 +11,9 @@ export interface DiskJob {
   paths: Record<string, string>;
 }
 
+/** What a job that is ended early gives, and nobody reads. */
+export const NO_RESULT: JobResult = { digests: [], parts: [] };
+
 /** Progress is reported, and cancelling is noticed, after this many bytes. */
 const STEP_BYTES = 8 * 2 ** 20;
 
@@ -26,8 +29,8 @@ export function* scanFiles({ job, paths }: DiskJob): Generator<number, JobResult
       done += bytesRead;
     }
   };
+  const chunks = runScanJob(job, { read, createHasher });
   try {
-    const chunks = runScanJob(job, { read, createHasher });
     for (let bytes = 0; ;) {
       const step = chunks.next();
       if (step.done) {
@@ -46,6 +49,8 @@ export function* scanFiles({ job, paths }: DiskJob): Generator<number, JobResult
       path,
     });
   } finally {
+    // A job that was cancelled still holds its buffer.
+    chunks.return(NO_RESULT);
     for (const descriptor of descriptors.values()) closeSync(descriptor);
   }
 }

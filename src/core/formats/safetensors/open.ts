@@ -13,7 +13,14 @@ import {
   truncatedFile,
   wrongByteCount,
 } from '../damage.ts';
-import { hasExtension, listSome, listTopLevel, numberedSet, requireInsideFolder } from '../file-names.ts';
+import {
+  hasExtension,
+  listSome,
+  listTopLevel,
+  numberedSet,
+  requireInsideFolder,
+  severalModels,
+} from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { fieldsOf } from '../text.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';
@@ -29,13 +36,13 @@ export function isSafetensorsIndex(name: string): boolean {
   return /\.safetensors\.index(\.\w+)?\.json$/i.test(name);
 }
 
-export async function openSafetensors({ folder, file }: ArtifactLocation): Promise<SafetensorsArtifact> {
+/** `namedIndex` picks a variant, where the folder holds several. */
+export async function openSafetensors(
+  { folder, file }: ArtifactLocation,
+  namedIndex?: string,
+): Promise<SafetensorsArtifact> {
   const names = await listTopLevel(folder);
-  const indexFile = names.includes(USUAL_INDEX)
-    ? USUAL_INDEX
-    : names.includes(SINGLE_FILE)
-      ? undefined
-      : names.find(isSafetensorsIndex);
+  const indexFile = namedIndex ?? (await chooseIndex({ folder, file }, names));
   const artifact: SafetensorsArtifact = {
     format: 'safetensors',
     name: file === undefined || file === SINGLE_FILE ? folder.name : file,
@@ -45,10 +52,10 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
     tensors: new Map(),
     findings: [],
     config: null,
-    indexFile: indexFile ?? null,
+    indexFile,
   };
   const { findings } = artifact;
-  const indexSource = indexFile === undefined ? null : await folder.open(indexFile);
+  const indexSource = indexFile === null ? null : await folder.open(indexFile);
   const weightMap = indexSource && (await readOrReport(indexSource, findings, readWeightMap));
   const tensorsByFile = Map.groupBy(weightMap?.keys() ?? [], (tensor) => weightMap?.get(tensor) ?? '');
   const indexed = [...tensorsByFile.keys()].sort();
@@ -60,7 +67,12 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
     shardNames = [file];
   }
   const isListed = weightMap !== null && file === undefined;
-  for (const name of shardNames) await addShard(artifact, name, new Set(tensorsByFile.get(name)), isListed);
+  const held: string[][] = [];
+  for (const name of shardNames) held.push(await addShard(artifact, name, new Set(tensorsByFile.get(name)), isListed));
+  const isNumbered = shardNames.length > 1 && numberedSet(shardNames[0]) !== null;
+  // Files that only share a folder are one model if no tensor is in two of them.
+  if (!indexSource && !isNumbered && new Set(held.flat()).size < held.flat().length)
+    throw severalModels(folder, shardNames);
 
   const configSource = await folder.open('config.json');
   if (!artifact.isLooseShard) {
@@ -68,12 +80,26 @@ export async function openSafetensors({ folder, file }: ArtifactLocation): Promi
     await checkCompanions(folder, COMPANION_FILES, findings);
   }
   if (file === undefined) {
-    if (!indexSource && shardNames.length > 1 && numberedSet(shardNames[0]))
-      findings.push(missingIndex(configSource !== null));
+    if (!indexSource && isNumbered) findings.push(missingIndex(configSource !== null));
     const strays = present.filter((name) => !shardNames.includes(name));
-    findings.push(...(await findStrays(folder, strays, weightMap, names.filter(isSafetensorsIndex))));
+    findings.push(...(await findStrays(artifact, strays, weightMap, names.filter(isSafetensorsIndex))));
   }
   return artifact;
+}
+
+/** The index that lists the shard, or else that of the folder's usual model. */
+async function chooseIndex({ folder, file }: ArtifactLocation, names: string[]): Promise<string | null> {
+  const variants = names.filter((name) => isSafetensorsIndex(name) && name !== USUAL_INDEX);
+  const usual = names.includes(USUAL_INDEX) ? [USUAL_INDEX] : [];
+  if (file !== undefined && variants.length > 0) {
+    for (const index of [...usual, ...variants]) if ((await filesListedBy(folder, index)).includes(file)) return index;
+  }
+  if (usual.length > 0) return USUAL_INDEX;
+  return names.includes(SINGLE_FILE) ? null : (variants[0] ?? null);
+}
+
+async function filesListedBy(folder: Folder, index: string): Promise<string[]> {
+  return [...new Set((await readIfSound(folder, index, readWeightMap))?.values())];
 }
 
 export async function readWeightMap(source: ByteSource): Promise<WeightMap> {
@@ -100,24 +126,23 @@ function missingIndex(hasConfig: boolean): Finding {
   return { code: 'interrupted-conversion', severity: hasConfig ? 'error' : 'warning', message, file: USUAL_INDEX };
 }
 
-/** `promised` holds the tensors that the index puts in this shard. */
+/** `promised` holds the tensors that the index puts in this shard. Gives the names of those that it does hold. */
 async function addShard(
   artifact: SafetensorsArtifact,
   name: string,
   promised: Set<string>,
   isListed: boolean,
-): Promise<void> {
+): Promise<string[]> {
   const { findings, tensors } = artifact;
   const source = await artifact.folder.open(name, { isListed });
   artifact.shards.push({ name, source });
   if (!source) {
-    findings.push(
-      missingShard(name, artifact.indexFile ?? (numberedSet(name) ? "the other shards' numbering" : 'the folder')),
-    );
-    return;
+    const withoutIndex = numberedSet(name) ? "the other shards' numbering" : 'the folder';
+    findings.push(missingShard(name, artifact.indexFile ?? withoutIndex));
+    return [];
   }
   const header = await readOrReport(source, findings, readSafetensorsHeader);
-  if (!header) return;
+  if (!header) return [];
 
   for (const tensor of readTensors(source, header, findings)) {
     if (!tensors.has(tensor.name) || promised.has(tensor.name)) tensors.set(tensor.name, tensor);
@@ -128,6 +153,7 @@ async function addShard(
     const message = `${name} lacks ${listSome(absent)}, which the index puts there. Revisions may be mixed: download all files again.`;
     findings.push(errorFinding('missing-tensor', name, message, absent[0]));
   }
+  return [...held];
 }
 
 function readTensors(
@@ -159,17 +185,14 @@ function readTensors(
 
 /** Loaders that read every file of a folder let a stray one overwrite the tensors that it repeats. */
 async function findStrays(
-  folder: Folder,
+  { folder, indexFile }: SafetensorsArtifact,
   strays: string[],
   weightMap: WeightMap | null,
   indexes: string[],
 ): Promise<Finding[]> {
   if (strays.length === 0) return [];
-  const ofVariants = new Set<string>();
-  for (const index of indexes) {
-    const variant = await readIfSound(folder, index, readWeightMap);
-    for (const file of variant?.values() ?? []) ofVariants.add(file);
-  }
+  const ofVariants = new Set(indexFile === USUAL_INDEX ? [] : [SINGLE_FILE]);
+  for (const index of indexes) for (const file of await filesListedBy(folder, index)) ofVariants.add(file);
   const findings: Finding[] = [];
   for (const file of strays) {
     const header = ofVariants.has(file) ? null : await readIfSound(folder, file, readSafetensorsHeader);
