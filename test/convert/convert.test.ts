@@ -10,7 +10,7 @@ import { recordConvert, runConvert } from '../../src/main/convert/run-convert.ts
 import { openHistory } from '../../src/main/history/history.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { converted, editedModel, errorsOf, flipBit, gaussian } from '../support/artifacts.ts';
-import { copyOf, editJson, readJson } from '../support/variants.ts';
+import { copyOf, editJson, modelWith, readJson } from '../support/variants.ts';
 import { FAMILIES, modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 const GPT2 = modelPath('gpt2');
@@ -114,6 +114,16 @@ describe('nothing is written', () => {
     ],
     ['a damaged source', async () => ({ source: await withNaN() }), 'damaged-artifact'],
     ['a setting that GGUF cannot hold', () => ({ source: gelu() }), 'unsupported-setting'],
+    [
+      'a window that llama.cpp would ignore',
+      () => ({ source: modelWith('llama', { model_type: 'mistral', sliding_window: 8 }) }),
+      'unsupported-setting',
+    ],
+    [
+      'a YaRN ramp that llama.cpp would ignore',
+      () => ({ source: modelWith('qwen2', { rope_scaling: { rope_type: 'yarn', factor: 4, beta_fast: 4 } }) }),
+      'unsupported-setting',
+    ],
     ['a setting that RDRR cannot hold', () => ({ source: gelu(), to: 'rdrr' }), 'unsupported-setting'],
   ])('for %s', async (_, more, code) => {
     const folder = temporaryFolder();

@@ -80,6 +80,16 @@ describe('config.json', () => {
     expect((await openModel(folder)).weights.has('layers.0.q_proj.bias')).toBe(false);
   });
 
+  test.for([
+    ['Infinity', 'is Infinity'],
+    ['NaN', 'is null or NaN'],
+  ])('names a factor of %s', async ([value, words]) => {
+    const folder = modelWith('qwen3', { rope_scaling: { type: 'linear', factor: 'VALUE' } });
+    const path = join(folder, 'config.json');
+    writeFileSync(path, readFileSync(path, 'utf8').replace('"VALUE"', value));
+    await expect(openModel(folder)).rejects.toThrow(`rope_scaling.factor in config.json ${words}`);
+  });
+
   test('refuses more layers than the limit', async () => {
     await expect(openModel(modelWith('qwen3', { num_hidden_layers: 1e9 }))).rejects.toMatchObject({
       code: 'limit-exceeded',
@@ -115,6 +125,18 @@ describe('other formats', () => {
       spec: null,
       findings: [],
     });
+  });
+
+  test("a GGUF's Llama has no window, and its YaRN the usual ramp, as in llama.cpp", async () => {
+    const source: any = await openArtifact(await locate(fixture('gguf', 'llama-q4_k_m.gguf')));
+    const changes = {
+      'llama.attention.sliding_window': 8,
+      'llama.rope.scaling.type': 'yarn',
+      'llama.rope.scaling.factor': 4,
+      'llama.rope.scaling.yarn_beta_fast': 4,
+    };
+    const { spec } = await inspect(fileOf('m.gguf', ggufOfMetadata(source.metadata, changes)));
+    expect(spec!.layers[0]).toMatchObject({ attention: { window: null }, rope: { scaling: { betaFast: 32 } } });
   });
 
   test('an RDRR runs as its manifest says, and fails closed', async () => {

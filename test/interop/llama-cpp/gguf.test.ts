@@ -1,6 +1,7 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { writeGgufHeader, type GgufField } from '../../../src/core/convert/gguf/header.ts';
 import type { GgufArtifact } from '../../../src/core/formats/artifact.ts';
 import { openArtifact } from '../../../src/core/formats/open-artifact.ts';
 import { loadTokenizer } from '../../../src/core/model/tokenizer/load-tokenizer.ts';
@@ -26,6 +27,21 @@ async function toGguf(source: string) {
   const out = join(temporaryFolder(), 'model.gguf');
   await runConvert({ source, to: 'gguf', type: 'f16', out });
   return out;
+}
+
+/** The file with the keys put before its own, and padded so that its tensors stay aligned. */
+function withMoreKeys(path: string, keys: Record<string, GgufField>) {
+  const [KEY_COUNT_AT, KEYS_AT] = [16, 24];
+  const bytes = readFileSync(path);
+  const padding = 'general.description';
+  // A header without tensors ends in zeros up to the alignment, which the last key's text is made to take up.
+  const added = Buffer.from(writeGgufHeader(new Map([...Object.entries(keys), [padding, ['string', '']]]), []));
+  const lengthAt = added.indexOf(padding) + padding.length + 4;
+  const fill = added.length + KEYS_AT - (lengthAt + 8);
+  added.writeUInt32LE(fill, lengthAt);
+  bytes.writeUInt32LE(bytes.readUInt32LE(KEY_COUNT_AT) + added.readUInt32LE(KEY_COUNT_AT), KEY_COUNT_AT);
+  const inserted = [added.subarray(KEYS_AT, lengthAt + 8), Buffer.alloc(fill, ' ')];
+  return Buffer.concat([bytes.subarray(0, KEYS_AT), ...inserted, bytes.subarray(KEYS_AT)]);
 }
 
 async function expectSameTokens(metadata: GgufArtifact['metadata'], changes: Record<string, any>, text: string) {
@@ -56,6 +72,14 @@ describe.skipIf(!llamaCpp)('GGUF against llama.cpp', () => {
       await expectSameTokens(metadata, { 'tokenizer.ggml.add_space_prefix': prefix }, text);
   });
 
+  async function expectSameLogits(file: string) {
+    const folder = temporaryFolder();
+    await tool('llama-debug', '-m', file, '-p', PROMPT, '--save-logits', '--logits-output-dir', folder);
+    const trace = (await importTrace(await locate(folder)))!;
+    const ours = await createCpuEngine(await openModel(file)).forward(trace.tokens!, 'prefill');
+    expect(relativeError(ours, (trace.recordings.get('logits') as DenseRecording).values)).toBeLessThan(3e-3);
+  }
+
   test.for([
     'linear scaling',
     'llama3 scaling in rope_parameters',
@@ -64,11 +88,18 @@ describe.skipIf(!llamaCpp)('GGUF against llama.cpp', () => {
     'Gemma 3 with linear scaling',
   ])('computes the same logits from a file with %s', async (name) => {
     const { base, config, remove } = SETTINGS_VARIANTS[name];
-    const [file, folder] = [await toGguf(modelWith(base, config, remove)), temporaryFolder()];
-    await tool('llama-debug', '-m', file, '-p', PROMPT, '--save-logits', '--logits-output-dir', folder);
-    const trace = (await importTrace(await locate(folder)))!;
-    const ours = await createCpuEngine(await openModel(file)).forward(trace.tokens!, 'prefill');
-    expect(relativeError(ours, (trace.recordings.get('logits') as DenseRecording).values)).toBeLessThan(3e-3);
+    await expectSameLogits(await toGguf(modelWith(base, config, remove)));
+  });
+
+  test.for<Record<string, GgufField>>([
+    { 'llama.attention.sliding_window': ['u32', 5] },
+    { 'llama.rope.scaling.yarn_beta_fast': ['f32', 4], 'llama.rope.scaling.yarn_beta_slow': ['f32', 2] },
+  ])('ignores %j as it does', async (keys) => {
+    const scaling = { rope_type: 'yarn', factor: 4, original_max_position_embeddings: 128 };
+    const sound = await toGguf(modelWith('llama', { rope_scaling: scaling }));
+    const file = join(temporaryFolder(), 'changed.gguf');
+    writeFileSync(file, withMoreKeys(sound, keys));
+    await expectSameLogits(file);
   });
 
   test('reads the parts that llama-gguf-split writes', async () => {

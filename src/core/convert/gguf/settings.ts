@@ -48,8 +48,6 @@ function ropeEntries({ theta, rotaryDim, scaling }: RopeSpec): Entry[] {
     ...entries,
     [GGUF_ROPE_KEYS.originalMaxPositions, 'u32', scaling.originalMaxPositions],
     [GGUF_ROPE_KEYS.extraAttentionFactor, 'f32', scaling.attentionFactor / yarnAttentionFactor(scaling.factor)],
-    [GGUF_ROPE_KEYS.betaFast, 'f32', scaling.betaFast],
-    [GGUF_ROPE_KEYS.betaSlow, 'f32', scaling.betaSlow],
   ];
 }
 

@@ -19,7 +19,7 @@ const MISTRAL_DEFAULTS = {
   sliding_window: 4096,
 };
 
-/** Also SmolLM2, and Mistral, which adds a sliding window. */
+/** Also SmolLM2, and Mistral, which adds a sliding window. llama.cpp ignores that window, so a GGUF has none. */
 export const llama: Family = {
   name: 'llama',
   modelTypes: ['llama', 'mistral'],
@@ -36,5 +36,4 @@ export const llama: Family = {
     return { ...decoder, biased: [...attentionBiases, ...(config.flag('mlp_bias', false) ? FFN_PROJECTIONS : [])] };
   },
   ggufPairsRows: true,
-  ggufAssumptions: (stated) => ({ model_type: stated.has('sliding_window') ? 'mistral' : 'llama' }),
 };

@@ -35,18 +35,14 @@ export const GGUF_ROPE_KEYS = {
   oldLinearFactor: 'rope.scale_linear',
   originalMaxPositions: 'rope.scaling.original_context_length',
   extraAttentionFactor: 'rope.scaling.attn_factor',
-  betaFast: 'rope.scaling.yarn_beta_fast',
-  betaSlow: 'rope.scaling.yarn_beta_slow',
 } as const;
 
 /** llama3 scaling is stored as this tensor of divisors, one a pair. */
 export const GGUF_ROPE_DIVISORS = 'rope_freqs.weight';
 
-const READ_KEYS = new Set<string>([
-  ...Object.values(GGUF_KEYS),
-  ...Object.values(GGUF_ROPE_KEYS),
-  'rope.scaling.finetuned',
-]);
+/** They change nothing that llama.cpp computes: YaRN's ramp keeps its usual ends, whatever the file says. */
+const IGNORED_KEYS = ['rope.scaling.finetuned', 'rope.scaling.yarn_beta_fast', 'rope.scaling.yarn_beta_slow'];
+const KNOWN_KEYS = new Set<string>([...Object.values(GGUF_KEYS), ...Object.values(GGUF_ROPE_KEYS), ...IGNORED_KEYS]);
 const REQUIRED = [
   'num_hidden_layers',
   'max_position_embeddings',
@@ -72,7 +68,7 @@ export async function readGgufSettings(artifact: GgufArtifact): Promise<StatedMo
   for (const key of keys.keys()) if (Array.isArray(keys.raw(key))) throw keys.unsupported(key);
   const stated = translate(keys, prefix, artifact);
   const decoder = family.read(stated.withDefaults(family.ggufAssumptions?.(stated) ?? {}));
-  refuseUnread(keys, decoder);
+  refuseUnknown(keys, decoder);
   const rotaryDim = keys.count(GGUF_ROPE_KEYS.rotaryDim, decoder.headDim);
   const divisors = await readDivisors(artifact, rotaryDim);
   const layers = decoder.layers.map((layer) => ({
@@ -119,18 +115,16 @@ function translateScaling(keys: Settings): Record<string, unknown> | null {
     factor,
     original_max_position_embeddings: keys.positiveOrNull(rope.originalMaxPositions),
     attention_factor: yarnAttentionFactor(factor) * keys.positive(rope.extraAttentionFactor, 1),
-    beta_fast: keys.positiveOrNull(rope.betaFast),
-    beta_slow: keys.positiveOrNull(rope.betaSlow),
   };
 }
 
 /** A key that we do not know may change the computation, unless it is switched off. */
-function refuseUnread(keys: Settings, { headDim }: Decoder): void {
+function refuseUnknown(keys: Settings, { headDim }: Decoder): void {
   const harmless = new Map<string, unknown[]>([
     ['attention.value_length', [headDim]],
     ['attention.causal', [true]],
   ]);
-  for (const key of keys.keys()) if (!READ_KEYS.has(key)) keys.refuse(key, ...(harmless.get(key) ?? [0, false]));
+  for (const key of keys.keys()) if (!KNOWN_KEYS.has(key)) keys.refuse(key, ...(harmless.get(key) ?? [0, false]));
 }
 
 async function readDivisors({ tensors, name }: GgufArtifact, rotaryDim: number): Promise<number[] | null> {

@@ -109,13 +109,16 @@ export class Settings {
 
   invalid(key: string, expected: string): FaultlineError {
     const setting = this.#spell(key);
-    const found = this.has(key) ? `is ${this.#shown(key)}` : 'is missing';
+    const absence = this.#values[key] === null ? 'is null or NaN' : 'is missing';
+    const found = this.has(key) ? `is ${this.#shown(key)}` : absence;
     const message = `${setting} in ${this.file} ${found}, but must be ${expected}. Mend it, or get the file again.`;
     return new FaultlineError('invalid-setting', message, { file: this.file, setting });
   }
 
   #shown(key: string): string {
-    const text = JSON.stringify(this.raw(key) ?? null);
+    const value = this.raw(key) ?? null;
+    // JSON would spell Infinity as null.
+    const text = typeof value === 'number' ? String(value) : JSON.stringify(value);
     return text.length > 80 ? `${text.slice(0, 80)}…` : text;
   }
 }
