@@ -126,8 +126,9 @@ function compress({ chain, block, counter, length, flags }: TreeNode, isDoppler:
   const order = PERMUTATION.map((_, index) => index);
   for (let round = 0; round < 7; round++) {
     // First the four columns of the 4 x 4 state, then its four diagonals.
-    for (let line = 0; line < 8; line++)
+    for (let line = 0; line < 8; line++) {
       mix(state, line & 3, line >> 2, block[order[2 * line]], block[order[2 * line + 1]]);
+    }
     for (let index = 0; index < 16; index++) order[index] = PERMUTATION[order[index]];
   }
   return state;

@@ -43,8 +43,9 @@ async function openFile(folder: Folder, file: string): Promise<Artifact> {
 async function openFolder(folder: Folder): Promise<Artifact> {
   const names = await listTopLevel(folder);
   if (await readListedShards(folder)) return openRdrr({ folder });
-  if (names.some((name) => hasExtension(name, '.safetensors') || isSafetensorsIndex(name)))
+  if (names.some((name) => hasExtension(name, '.safetensors') || isSafetensorsIndex(name))) {
     return openSafetensors({ folder });
+  }
   if (names.some(isRdrrShardName)) return openRdrr({ folder });
 
   const files = names.filter((name) => hasExtension(name, '.gguf'));

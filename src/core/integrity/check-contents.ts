@@ -55,8 +55,9 @@ export async function checkContents(
   ];
   for (const tensor of tensors) {
     const reading = readings.tensors.get(tensor.name);
-    if (reading)
+    if (reading) {
       findings.push(...judgeZeros(tensor, reading, isVerified), ...(await judgeValues(tensor, reading, task)));
+    }
   }
 
   const unhashed = artifact.shards.filter(({ name, source }) => source && !stated.some(({ file }) => file === name));
@@ -128,8 +129,9 @@ function hashMismatch(failed: ExpectedHash[], badRoots: StoredTensor[]): Finding
   const origin = [...new Set(failed.map((hash) => hash.origin))].join(' or ');
   const inside = badRoots.filter(({ spans }) => spans.some((span) => span.file === file)).map(({ name }) => name);
   const problem = `${file} does not match the hash in ${origin}${inside.length > 0 ? `; it changed in ${listSome(inside)}` : ''}.`;
-  if (!failed.every((hash) => hash.mayBeStale))
+  if (!failed.every((hash) => hash.mayBeStale)) {
     return errorFinding('hash-mismatch', file, `${problem} Download, copy or convert it again.`);
+  }
   const message = `${problem} It was written after the download: if you did not change it, download it again.`;
   return { code: 'hash-mismatch', severity: 'warning', message, file };
 }

@@ -44,8 +44,9 @@ async function compareByName(
   const isDamaged = obstacle.code === 'damaged-artifact';
   const refusal = findRefusal(candidate, source, obstacle);
   if (refusal && !isDamaged) throw refusal;
-  if (refusal)
+  if (refusal) {
     return { findings: [], weights: [], skipped: ['The comparison with the source: the files are damaged.'] };
+  }
 
   const all = [...candidate.tensors.values(), ...source.tensors.values()];
   // Savers differ on the value that a mask hides with, which may be minus infinity.

@@ -26,8 +26,9 @@ export interface MerkleRoots {
 /** Adds what cannot be verified to `skipped`. */
 export function manifestHashes({ manifest, shards }: RdrrArtifact, skipped: string[]): ExpectedHash[] {
   if (!manifest) return [];
-  if (isRecord(manifest.groups))
+  if (isRecord(manifest.groups)) {
     skipped.push(`The hashes of the groups in ${MANIFEST_FILE}; those of the shards cover the same bytes.`);
+  }
   if (isRecord(manifest.weightsRef)) skipped.push(`The digests under weightsRef in ${MANIFEST_FILE}.`);
   const stated = String(manifest.hashAlgorithm ?? 'sha256');
   const algorithms = ALGORITHMS.get(stated.toLowerCase().replace('-', ''));

@@ -50,8 +50,9 @@ export function judgeZeros(
     const message = `${found}, so it was never written. Download or convert ${base.file} again.`;
     return [{ ...base, severity: 'error', message }];
   }
-  if (isTable)
+  if (isTable) {
     return [{ ...base, severity: 'info', message: `${found}, as is usual for unused tokens. Nothing needs doing.` }];
+  }
   const message = `${found}. Pruned and dead neurons look like this. If the model has none, check it against its source.`;
   return [{ ...base, severity: 'warning', message }];
 }

@@ -163,8 +163,9 @@ async function writeAndVerify(conversion: Conversion, sink: DiskSink, task: Task
   const artifact = await openArtifact({ folder: diskFolder(output.folder), file: output.file });
   const check = await checkArtifact(artifact, { output, journal: null }, task);
   requireSound(check.findings);
-  if (!check.conversion.complete)
+  if (!check.conversion.complete) {
     throw new FaultlineError('conversion-failed', 'The output is not complete when read back.');
+  }
   return {
     conversion: check.conversion,
     files,

@@ -120,8 +120,9 @@ class JobQueue {
 
   constructor(jobs: DiskJob[]) {
     this.#waiting = [...jobs];
-    for (const { job } of jobs)
+    for (const { job } of jobs) {
       if (job.algorithms.length > 0 && jobBytes(job) > 0) this.#hashed.set(job.spans[0].file, 0);
+    }
   }
 
   take(): DiskJob | undefined {

@@ -31,8 +31,9 @@ async function filesOf(artifact: Artifact): Promise<string[]> {
   const description =
     artifact.format === 'rdrr' ? [MANIFEST_FILE, 'tensors.json'] : ['config.json', artifact.indexFile];
   const others: string[] = [];
-  for (const name of [...description, ...COMPANION_FILES])
+  for (const name of [...description, ...COMPANION_FILES]) {
     if (name && (await artifact.folder.open(name))) others.push(name);
+  }
   return [...shards, ...others];
 }
 

@@ -43,8 +43,9 @@ async function findModels(folder: string, paths: string[], isDropFolder: boolean
   const entries = new Map<string, NewEntry>();
   const loose: string[] = [];
   const weights = paths.filter((path) => !accompaniesModel(basename(path)));
-  if (weights.length === 0)
+  if (weights.length === 0) {
     throw new FaultlineError('no-model', `${basename(paths[0])} is not a model. Add the folder that it belongs to.`);
+  }
   for (const path of weights.toSorted()) {
     const artifact = await openUnlessUnfinished(path);
     if (artifact?.isLooseShard) {

@@ -95,8 +95,9 @@ export class Library {
   async discardIfUnused(path: string): Promise<void> {
     const upload = this.#uploadOf(path);
     const needed = this.list().flatMap((entry) => [entry.path, entry.against ?? '', entry.report ?? '']);
-    if (upload && !needed.some((each) => this.#uploadOf(each) === upload))
+    if (upload && !needed.some((each) => this.#uploadOf(each) === upload)) {
       await rm(upload, { recursive: true, force: true });
+    }
   }
 
   /** The folder of the drop that streamed this path in, if one did. */

@@ -43,8 +43,9 @@ async function findOwners(alone: Artifact): Promise<Owner[]> {
   const owners: Owner[] = [];
   for (const { id, path } of existingLibrary()?.list() ?? []) {
     const artifact = await openIfPossible(path);
-    if (!artifact || artifact.format !== alone.format || artifact.isLooseShard || listFiles(artifact).length === 0)
+    if (!artifact || artifact.format !== alone.format || artifact.isLooseShard || listFiles(artifact).length === 0) {
       continue;
+    }
     const own = artifact.shards.find(({ name }) => name === loose.name);
     if (!own) continue;
     const isCertain = await shareBytes(own, loose);

@@ -20,13 +20,15 @@ const UNREACHABLE_SCORE = -1e9;
 export async function ggufVocabulary(folder: Folder, model: Model): Promise<GgufMetadata> {
   const tokenizer = await model.tokenizer();
   const { vocabSize } = model.spec;
-  if (tokenizer.size > vocabSize)
+  if (tokenizer.size > vocabSize) {
     throw cannotWrite(`it has ${tokenizer.size} tokens, but the model has rows for ${vocabSize}`);
+  }
   const definition = await readOptionalJson(folder, 'tokenizer.json');
   const config = (await readOptionalJson(folder, 'tokenizer_config.json')) ?? {};
   const bpe = isRecord(definition?.model) ? definition.model : null;
-  if (bpe && (bpe.type ?? 'BPE') !== 'BPE')
+  if (bpe && (bpe.type ?? 'BPE') !== 'BPE') {
     throw cannotWrite(`it is a ${bpe.type} tokenizer, and Faultline writes only BPE`);
+  }
 
   const isScored = bpe ? bpe.byte_fallback === true : (await folder.open('tokenizer.model')) !== null;
   const plainMarkers = new Set(

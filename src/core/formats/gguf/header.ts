@@ -72,8 +72,9 @@ export async function readGgufHeader(source: ByteSource): Promise<GgufHeader> {
   for (let index = 0; index < tensorCount; index++) entries.push(await readEntry(cursor));
 
   const alignment = metadata.get('general.alignment') ?? DEFAULT_ALIGNMENT;
-  if (!isCount(alignment) || !Number.isInteger(Math.log2(alignment)))
+  if (!isCount(alignment) || !Number.isInteger(Math.log2(alignment))) {
     throw malformed(source, 'its alignment is not a power of two');
+  }
   const dataOffset = Math.ceil(cursor.position / alignment) * alignment;
   for (const entry of entries) entry.offset += dataOffset;
   return { metadata, entries, alignment };
@@ -144,8 +145,9 @@ async function readEntry(cursor: Cursor): Promise<GgufEntry> {
   const shape = readShape(Array.from({ length: rank }, () => cursor.u64()).reverse());
   const typeId = cursor.u32();
   const offset = cursor.u64();
-  if (!shape || !isCount(offset))
+  if (!shape || !isCount(offset)) {
     throw malformed(cursor.source, `${name.slice(0, 80)} has an impossible shape or offset`);
+  }
   return { name, dtype: ggmlTypeName(typeId) ?? `GGML_TYPE_${typeId}`, shape, offset };
 }
 

@@ -35,8 +35,9 @@ export function readShardList(manifest: Record<string, unknown>, prefix: string)
   return shards.map((shard: unknown, index) => {
     const fields = fieldsOf(shard);
     const name = fields.filename ?? fields.fileName;
-    if (typeof name !== 'string' || !isCount(fields.size))
+    if (typeof name !== 'string' || !isCount(fields.size)) {
       throw malformed(`shard ${index} needs a filename and a size`);
+    }
 
     const hash = isBlake3 ? (fields.blake3 ?? fields.hash) : (fields.hash ?? fields.blake3);
     const digest = typeof hash === 'string' && hash !== '' ? bareDigest(hash) : null;
@@ -71,10 +72,12 @@ export function readTensorList(listed: unknown, shards: readonly ListedShard[]):
 
 function readSpan(place: unknown, tensor: string, shards: readonly ListedShard[]): Span {
   const { shard, shardIndex = shard, offset, size } = fieldsOf(place);
-  if (!isCount(shardIndex) || !isCount(offset) || !isCount(size))
+  if (!isCount(shardIndex) || !isCount(offset) || !isCount(size)) {
     throw malformed(`${tensor} needs a shard, an offset and a size`);
-  if (shardIndex >= shards.length)
+  }
+  if (shardIndex >= shards.length) {
     throw malformed(`${tensor} is in shard ${shardIndex}, but only ${shards.length} are listed`);
+  }
   return { file: shards[shardIndex].name, offset, size };
 }
 

@@ -94,8 +94,9 @@ async function readContents(folder: Folder, source: ByteSource, findings: Findin
     throw new FaultlineError('unsupported-format', message, { file: MANIFEST_FILE });
   }
   const { tensors, tensorsFile } = manifest;
-  if (isRecord(tensors) || typeof tensorsFile !== 'string')
+  if (isRecord(tensors) || typeof tensorsFile !== 'string') {
     return { manifest, shards, tensors: readTensorList(tensors, shards) };
+  }
 
   const listSource = await folder.open(requireInsideFolder(tensorsFile), { isListed: true });
   if (!listSource) findings.push(missingShard(tensorsFile, MANIFEST_FILE));
@@ -172,7 +173,8 @@ async function checkTokenizerFiles(
 ): Promise<void> {
   const named = isRecord(tokenizer) ? (tokenizer.file ?? tokenizer.sentencepieceModel) : undefined;
   const files = typeof named === 'string' ? [requireInsideFolder(named)] : [];
-  for (const file of files)
+  for (const file of files) {
     if (!(await folder.open(file, { isListed: true }))) findings.push(missingShard(file, MANIFEST_FILE));
+  }
   await checkCompanions(folder, [...files, ...COMPANION_FILES], findings);
 }

@@ -71,8 +71,9 @@ export async function openSafetensors(
   for (const name of shardNames) held.push(await addShard(artifact, name, new Set(tensorsByFile.get(name)), isListed));
   const isNumbered = shardNames.length > 1 && numberedSet(shardNames[0]) !== null;
   // Files that only share a folder are one model if no tensor is in two of them.
-  if (!indexSource && !isNumbered && new Set(held.flat()).size < held.flat().length)
+  if (!indexSource && !isNumbered && new Set(held.flat()).size < held.flat().length) {
     throw severalModels(folder, shardNames);
+  }
 
   const configSource = await folder.open('config.json');
   if (!artifact.isLooseShard) {

@@ -90,8 +90,9 @@ function compareTokenTypes(candidate: Tokenizer, source: Tokenizer): Finding[] {
     return spelling(candidate, id) === spelling(source, id) && !encodesAlike(candidate, source, `a${text}b`);
   });
   const describe = (id: number): { fate: string; severity: Finding['severity'] } => {
-    if (!source.specialIds.has(id))
+    if (!source.specialIds.has(id)) {
       return { fate: 'matched whole, but ordinary text in the source', severity: 'error' };
+    }
     // Converters differ on added tokens that the source does not itself mark as special.
     const isSpecial =
       source.encode(source.piece(id) ?? '', { addSpecialTokens: false, splitSpecialTokens: true })[0] !== id;
@@ -172,8 +173,9 @@ function compareTemplates(candidate: Tokenizer, source: Tokenizer, carriesTempla
     const found = render(candidate, chat);
     // A template may refuse a chat, as some do a system message.
     if (expected === null || found === expected) continue;
-    if (found === null)
+    if (found === null) {
       return [mismatch("The chat template fails on a chat that the source's renders. Use the source's.")];
+    }
     const from = Math.max(0, firstDifference(found, expected) - QUOTED_CHARACTERS / 4);
     const [given, wanted] = [found, expected].map((text) => quote(text.slice(from, from + QUOTED_CHARACTERS)));
     return [

@@ -63,8 +63,9 @@ export function planScan(files: FileToRead[], tensors: TensorToRead[], threads: 
   for (const { name, size, algorithms } of files.toSorted((a, b) => b.size - a.size)) {
     const parts = (partsByFile.get(name) ?? []).sort((a, b) => a.start - b.start);
     const isOneJob = algorithms.length > 0 && (threads === 1 || size <= total / (2 * threads));
-    if (algorithms.length > 0)
+    if (algorithms.length > 0) {
       jobs.push({ spans: [{ file: name, offset: 0, size }], algorithms, parts: isOneJob ? parts : [] });
+    }
     if (!isOneJob) following.push(...groupParts(name, parts));
   }
   return [...jobs, ...following, ...seams];

@@ -73,8 +73,9 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
       tell(file);
     },
     onResult({ spans: [{ file }], algorithms, parts }, result) {
-      if (algorithms.length > 0)
+      if (algorithms.length > 0) {
         readings.digests.set(file, new Map(algorithms.map((each, at) => [each, result.digests[at]])));
+      }
       parts.forEach((part, at) => {
         const entry = entryOf(pending, part.tensor);
         entry.results.push({ part, result: result.parts[at] });

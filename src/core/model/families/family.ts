@@ -69,8 +69,9 @@ export function slidingLayers(
 ): boolean[] {
   const types = config.raw(key);
   if (types === undefined) return Array.from({ length: layerCount }, (_, layer) => rule(layer));
-  if (!Array.isArray(types) || types.length !== layerCount)
+  if (!Array.isArray(types) || types.length !== layerCount) {
     throw config.invalid(key, `a list of ${layerCount} layer types`);
+  }
   const known = ['full_attention', 'sliding_attention'];
   if (!types.every((type) => known.includes(type))) throw config.unsupported(key, known);
   return types.map((type) => type === 'sliding_attention');

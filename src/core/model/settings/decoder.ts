@@ -89,14 +89,16 @@ export function buildSpec({ family, decoder }: StatedModel): ModelSpec {
 }
 
 function requireConsistent({ numHeads, numKvHeads, headDim, layers }: Decoder): void {
-  if (numHeads % numKvHeads !== 0)
+  if (numHeads % numKvHeads !== 0) {
     throw inconsistent(`${numHeads} query heads cannot share ${numKvHeads} KV heads evenly`);
+  }
   for (const { rope, window } of layers) {
     if (rope && (rope.rotaryDim % 2 !== 0 || rope.rotaryDim > headDim)) {
       throw inconsistent(`RoPE cannot turn ${rope.rotaryDim} of a head's ${headDim} values in pairs`);
     }
-    if (window !== null && !Number.isInteger(window))
+    if (window !== null && !Number.isInteger(window)) {
       throw inconsistent(`a sliding window cannot hold ${window} tokens`);
+    }
   }
 }
 

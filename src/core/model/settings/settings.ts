@@ -41,15 +41,17 @@ export class Settings {
 
   number(key: string, fallback?: number): number {
     const value = this.raw(key) ?? fallback;
-    if (typeof value !== 'number' || !Number.isFinite(value) || value < 0)
+    if (typeof value !== 'number' || !Number.isFinite(value) || value < 0) {
       throw this.invalid(key, 'a number, not negative');
+    }
     return value;
   }
 
   positive(key: string, fallback?: number): number {
     const value = this.raw(key) ?? fallback;
-    if (typeof value !== 'number' || !Number.isFinite(value) || value <= 0)
+    if (typeof value !== 'number' || !Number.isFinite(value) || value <= 0) {
       throw this.invalid(key, 'a number above zero');
+    }
     return value;
   }
 

@@ -53,8 +53,9 @@ export function renderChat(
   messages: readonly ChatMessage[],
   namedTokens: Record<string, string | undefined>,
 ): string {
-  if (template === null)
+  if (template === null) {
     throw new FaultlineError('no-chat-template', 'The model has no chat template. Give the exact prompt instead.');
+  }
   requireWithinLimit('templateCharacters', template.length, 'The length of the chat template, in characters');
   const environment = new Environment();
   const variables = { ...namedTokens, messages, add_generation_prompt: true, tools: null, documents: null, ...GLOBALS };

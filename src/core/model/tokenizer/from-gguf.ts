@@ -58,11 +58,12 @@ function readList<T>(keys: Settings, key: string, type: 'string' | 'number', len
 function readByteLevel(keys: Settings, pieces: string[], types: number[]): Kind {
   const ruleName = keys.text('pre', 'default') || 'default';
   const rule = SPLIT_RULES.find(({ names }) => names.includes(ruleName));
-  if (!rule)
+  if (!rule) {
     throw keys.unsupported(
       'pre',
       SPLIT_RULES.map(({ names }) => names[0]),
     );
+  }
   const markers = pieces.flatMap((content, id) =>
     isMarkerType(types[id]) ? [{ id, content, special: types[id] !== TOKEN_TYPES.userDefined, normalized: false }] : [],
   );

@@ -33,8 +33,9 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
   };
 
   if (added.some((token) => token.single_word === true)) throw unusableTokenizer(file, 'it has single_word tokens');
-  if (!added.every(({ id, content }) => isCount(id) && typeof content === 'string'))
+  if (!added.every(({ id, content }) => isCount(id) && typeof content === 'string')) {
     throw unusableTokenizer(file, 'an added token has no ID or text');
+  }
   const pipeline = guarded(() => build(added));
   const pieces = pipeline.model?.vocab ?? [];
   requireWithinLimit('arrayLength', pieces.length, `The size of the vocabulary in ${file}`);

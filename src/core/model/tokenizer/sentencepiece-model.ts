@@ -33,8 +33,9 @@ export async function readSentencePieceModel(source: ByteSource): Promise<Scored
   }
   const normalizer = sections.get(MODEL.normalizer);
   const characterMap = normalizer?.get(NORMALIZER.characterMap);
-  if (sections.get(MODEL.trainer)?.get(TRAINER.modelType) !== BPE)
+  if (sections.get(MODEL.trainer)?.get(TRAINER.modelType) !== BPE) {
     throw unusableTokenizer(file, 'it is not a SentencePiece BPE model');
+  }
   const mapsCharacters = characterMap instanceof Uint8Array && characterMap.length > 0;
   if (mapsCharacters || normalizer?.get(NORMALIZER.removesExtraSpaces) !== 0) {
     throw unusableTokenizer(file, 'it normalizes text');
@@ -46,8 +47,9 @@ export async function readSentencePieceModel(source: ByteSource): Promise<Scored
 function* readFields(bytes: Uint8Array, file: string): Generator<Field> {
   let at = 0;
   const take = (length: number): Uint8Array => {
-    if (!(at + length <= bytes.length))
+    if (!(at + length <= bytes.length)) {
       throw unusableTokenizer(file, 'it is cut short, or is not a SentencePiece model');
+    }
     return bytes.subarray(at, (at += length));
   };
   const varint = (): number => {

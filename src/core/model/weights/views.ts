@@ -17,10 +17,11 @@ export function storedWeight(name: string, stored: StoredTensor): Weight {
 
   const identity = { name, rows, columns, stored };
   const stride = rowBytes(dtype, columns);
-  if (stride * rows === bytes.size)
+  if (stride * rows === bytes.size) {
     return withPackedRows(identity, dtype, (firstRow, rowCount, into) =>
       bytes.read(firstRow * stride, rowCount * stride, into),
     );
+  }
   // The blocks run on across the ends of rows.
   return withWholeValues(identity, async () => decodeValues(dtype, await bytes.read(0, bytes.size), rows * columns));
 }
@@ -36,8 +37,9 @@ export function transposedPart(weight: Weight, first: number, count: number): We
     for (let firstRow = 0; firstRow < rows; firstRow += bandRows) {
       const endRow = Math.min(rows, firstRow + bandRows);
       for (let column = 0; column < count; column++) {
-        for (let row = firstRow; row < endRow; row++)
+        for (let row = firstRow; row < endRow; row++) {
           result[column * rows + row] = values[row * columns + first + column];
+        }
       }
     }
     return result;

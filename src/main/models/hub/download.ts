@@ -20,11 +20,12 @@ interface HubReference {
 
 function parseReference(reference: string): HubReference {
   const match = /^(?:\/\/)?(\w[\w.-]*\/\w[\w.-]*)(?:\/([^@]+))?(?:@(\w[\w./-]*))?$/.exec(reference.trim());
-  if (!match)
+  if (!match) {
     throw new FaultlineError(
       'usage',
       `"hf:${reference}" names no model. Write hf:OWNER/NAME, or hf:OWNER/NAME/FILE.gguf@REVISION.`,
     );
+  }
   const [, repository, file, revision = 'main'] = match;
   return { repository, file: file && requireInsideFolder(file), revision: requireInsideFolder(revision) };
 }
@@ -97,8 +98,9 @@ function chooseWeights(repository: string, names: string[]): string[] {
     ...new Set(names.filter((name) => hasExtension(name, '.gguf')).map((name) => numberedSet(name)?.[0] ?? name)),
   ];
   if (ggufs.length === 1) return namedFile(repository, requireInsideFolder(ggufs[0]), names);
-  if (ggufs.length === 0)
+  if (ggufs.length === 0) {
     throw new FaultlineError('no-model', `${repository} holds no safetensors, GGUF or RDRR model.`);
+  }
   const message = `${repository} holds several models: ${listSome(ggufs)}. Name one, as in hf:${repository}/${ggufs[0]}.`;
   throw new FaultlineError('ambiguous-model', message, { files: ggufs });
 }

@@ -23,11 +23,12 @@ export async function fetchBlob(client: HubClient, file: RemoteFile, path: strin
     await complete(client, file, partial, task);
     if ((await hashOf(partial, file, task)) === file.hash) return rename(partial, path);
     await rm(partial, { force: true });
-    if (isFresh)
+    if (isFresh) {
       throw new FaultlineError(
         'download-failed',
         `${file.name} arrived with the wrong hash, and was discarded. Try again.`,
       );
+    }
   }
 }
 
