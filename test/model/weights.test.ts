@@ -6,6 +6,7 @@ import { decodeValues, storageNoise } from '../../src/core/formats/dtypes.ts';
 import { safetensorsArrays } from '../../src/core/formats/safetensors/arrays.ts';
 import { readSafetensorsHeader } from '../../src/core/formats/safetensors/header.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
+import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
 import { readWhole } from '../../src/core/model/weight.ts';
 import { storedWeight } from '../../src/core/model/weights/views.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
@@ -54,6 +55,16 @@ test.for(['row', 'col'] as const)("reads Doppler's padded Q4_K by %s", async (la
   const weight = storedWeight('w', { name: 'w', dtype: 'Q4_K', shape: [256, 384], layout, spans: [], bytes });
   const source = decodeValues('BF16', tensors.get('source')!, 256 * 384);
   expect(relativeError(await weight.readRows(3, 250), source.subarray(3 * 384, 253 * 384))).toBeLessThan(0.09);
+});
+
+test("a patch reorders Q's rows as llama.cpp's file has them, and back", async () => {
+  const name = 'layers.1.q_proj.weight';
+  const model = await openModel(fixture('gguf', 'llama-q4_k_m.gguf'));
+  const weight = model.weights.get(name)!;
+  const paired = await applyModelPatch(model, { weights: { [name]: { reorder: 'to-adjacent' } } });
+  expect(await readWhole(paired.weights.get(name)!)).toEqual(await readWhole(storedWeight(name, weight.stored)));
+  const restored = await applyModelPatch(paired, { weights: { [name]: { reorder: 'to-half' } } });
+  expect(await readWhole(restored.weights.get(name)!)).toEqual(await readWhole(weight));
 });
 
 test('reads GPT-2 without the "transformer." prefix', async () => {
