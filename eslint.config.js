@@ -20,6 +20,7 @@ export default defineConfig(
     files: ['src/**/*.ts', 'src/**/*.svelte'],
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      curly: ['error', 'multi-line'],
       'max-len': ['error', { code: 150, ignoreUrls: true }],
     },
   },

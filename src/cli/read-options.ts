@@ -50,8 +50,9 @@ function requireOneKind(words: string[], options: LoopOptions): void {
     if (setting && !firstGiven(chosenBy)) throw usageError(`${asTyped(setting)} needs ${asTyped(chosenBy[0])}.`);
   }
   const chosen = KINDS.flatMap(({ chosenBy }) => firstGiven(chosenBy) ?? []);
-  if (chosen.length > 1)
+  if (chosen.length > 1) {
     throw usageError(`${chosen.map(asTyped).join(' and ')} are different kinds of loop. Keep one.`);
+  }
   const commandless = firstGiven(['http', 'ask', 'spec']);
   if (commandless && words.length > 0) throw usageError(`${asTyped(commandless)} takes no command. Leave it out.`);
 }
@@ -129,8 +130,9 @@ export async function readVariation({ env, arg, replace, patch }: VariationOptio
 export function readRange({ good, bad, carry, working, failing }: RangeOptions, slowerThanMs?: number): BisectRange {
   if (good && !working && !failing) return { over: 'commits', good, bad: bad ?? 'HEAD', carry, slowerThanMs };
   const namesCommits = [good, bad, carry, slowerThanMs].some((flag) => flag !== undefined);
-  if (working && failing && !namesCommits)
+  if (working && failing && !namesCommits) {
     return { over: 'keys', working: resolve(working), failing: resolve(failing) };
+  }
   throw usageError(
     'Give --good (and --bad) to bisect commits, or only --working and --failing to bisect the keys of a config.',
   );

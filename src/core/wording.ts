@@ -58,3 +58,8 @@ export function list(items: readonly string[]): string {
 export function numbered(noun: string, ascending: readonly number[]): string {
   return `${noun}${ascending.length === 1 ? '' : 's'} ${ranges(ascending)}`;
 }
+
+export function listSome(names: readonly string[]): string {
+  const shown = 5;
+  return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
+}

@@ -5,14 +5,14 @@ import { runCapture } from '../../src/main/diagnosis/run-capture.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
 
 // A folder named "refused" behaves as one under /proc does, where a recursive mkdir tries again for ever.
-vi.mock('node:fs/promises', async (original) => {
-  const real = await original<typeof import('node:fs/promises')>();
-  const mkdir = async (path: string, options?: { recursive?: boolean }) => {
-    if (!path.includes('refused')) return real.mkdir(path, options);
-    if (options?.recursive) return new Promise(() => {});
-    throw Object.assign(new Error('no such file or directory'), { code: 'ENOENT' });
+vi.mock('node:fs', async (original) => {
+  const real = await original<typeof import('node:fs')>();
+  const mkdirSync = (path: string, options?: { recursive?: boolean }) => {
+    if (!path.includes('refused')) return real.mkdirSync(path, options);
+    const code = options?.recursive ? 'NEVER_RETURNS' : 'ENOENT';
+    throw Object.assign(new Error('no such file or directory'), { code });
   };
-  return { ...real, mkdir };
+  return { ...real, mkdirSync };
 });
 
 const captureTo = (out: string) => runCapture({ model: 'demo', with: 'cpu', prompt: 'Ada', decodeSteps: 0, out });
@@ -22,6 +22,7 @@ test('capture makes the folders of its --out, and says so where it cannot', asyn
   await captureTo(out);
   expect(existsSync(out)).toBe(true);
   await expect(captureTo(join(temporaryFolder(), 'refused', 'run.safetensors'))).rejects.toMatchObject({
-    code: 'write-failed',
+    code: 'unwritable',
+    message: expect.stringContaining('ENOENT'),
   });
 });

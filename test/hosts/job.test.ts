@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { openHistory } from '../../src/main/history/history.ts';
 import { job } from '../../src/main/jobs/job.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
@@ -25,4 +25,19 @@ test("a job's error keeps its code", async () => {
   await expect(job('inspectStage')({ runId: 'abc', name: 'logits', against: 'expected' }, {})).rejects.toMatchObject({
     code: 'no-such-run',
   });
+});
+
+test('the run of a job that ignores its cancel is ended for it', async () => {
+  vi.stubEnv('FAULTLINE_HOME', temporaryFolder());
+  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const controller = new AbortController();
+  const hang = () => {
+    controller.abort();
+    vi.runOnlyPendingTimers();
+    return new Promise<never>(() => {});
+  };
+  const running = job('diagnose')({ candidate: 'demo', reference: 'demo' }, hang, { signal: controller.signal });
+  await expect(running).rejects.toMatchObject({ code: 'cancelled' });
+  expect(openHistory().listRuns({ limit: 2 })).toMatchObject([{ status: 'cancelled' }]);
 });

@@ -4,8 +4,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LOOP_LIMITS } from '../../src/core/investigation/loops/loop.ts';
-import { isAlive } from '../../src/main/history/history.ts';
 import { runLoop } from '../../src/main/investigation/loops/run-loop.ts';
+import { isAlive } from '../../src/main/process/is-alive.ts';
 import { faultline, folderWith, freshHistory, NODE } from '../support/investigation.ts';
 
 const script = (source: string, ...args: string[]) => [NODE, '-e', source, ...args];

@@ -63,7 +63,7 @@ test.runIf(process.platform === 'linux')('a folder that cannot be made is an err
   rmdirSync(deleted);
   const folder = `/dev/fd/${descriptor}/new`;
   for (const format of ['markdown', 'bundle'] as const) {
-    await expect(exportReport(id, format, join(folder, 'report'), {})).rejects.toMatchObject({ code: 'cannot-write' });
+    await expect(exportReport(id, format, join(folder, 'report'), {})).rejects.toMatchObject({ code: 'unwritable' });
   }
   expect(() => openHistory(folder)).toThrow(expect.objectContaining({ code: 'history-unavailable' }));
 });

@@ -22,8 +22,9 @@ export function remove(id: string): Promise<void> {
   return runCommand({ id }, async () => {
     const library = new Library();
     const result = library.get(id);
-    if (!result)
+    if (!result) {
       throw new FaultlineError('not-found', `The library has no model "${id}". "faultline library" lists them.`);
+    }
     await library.remove(id);
     const files = result.isCopy ? "The library's copy of its files went with it." : 'Its files were left as they are.';
     return { result, exitCode: EXIT.green, text: () => `Removed ${result.id}. ${files}` };

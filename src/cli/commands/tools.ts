@@ -14,8 +14,9 @@ const END_OF_INPUT = process.platform === 'win32' ? 'Ctrl+Z and Enter' : 'Ctrl+D
 /** From a file, or else from stdin. */
 export async function readTracebackText(file: string | undefined): Promise<string> {
   if (file && file !== '-') return readInputText(file);
-  if (process.stdin.isTTY)
+  if (process.stdin.isTTY) {
     process.stderr.write(`Paste the traceback, then press ${END_OF_INPUT} on a line of its own.\n`);
+  }
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of process.stdin) {

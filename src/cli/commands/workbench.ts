@@ -39,8 +39,9 @@ export async function serve(paths: string[], { port, open: opensBrowser }: Serve
   await runCommand({ paths, port }, async () => {
     const host = await listen(port);
     host.context.openPaths(paths.map((path) => resolve(path)));
-    for (const signal of ['SIGINT', ...STOP_SIGNALS])
+    for (const signal of ['SIGINT', ...STOP_SIGNALS]) {
       process.once(signal, () => host.close().then(() => process.exit()));
+    }
     if (opensBrowser && hasDisplay()) openInDefaultBrowser(host.oneTimeUrl());
     return { result: { url: host.url }, exitCode: EXIT.green, text: () => describe(host.url) };
   });

@@ -70,8 +70,9 @@ function tokenLines({ status, reference, candidate, alignment, generated }: Toke
   const output = generated.some(({ text }) => text)
     ? `; then ${JSON.stringify(generated.map(({ text }) => text).join(''))}`
     : '';
-  if (status !== 'diverged')
+  if (status !== 'diverged') {
     return [`${candidate.length} in the prompt, ${status === 'match' ? 'equal' : 'not compared'}${output}`];
+  }
   const first = alignment.findIndex(
     (pair) => reference[pair.reference ?? -1]?.id !== candidate[pair.candidate ?? -1]?.id,
   );

@@ -163,8 +163,9 @@ function samplingLogits(
   const own = trace.recordings.get('logits');
   const rounding = roundingOf(walked.noise.precision);
   // A penalty is applied in the runtime's own precision, and a file may hold rounded logits: either can make a tie.
-  if (own?.kind === 'dense')
+  if (own?.kind === 'dense') {
     return { rows: own, own: true, relativeSlack: walked.noise.roundedRecordings ? 4 * rounding : 1e-6 };
+  }
   const reference = run.recordings.get('logits');
   const isSound = walked.walk.rungs.every(({ status }) => status === 'match');
   if (!reference || !isSound || walked.isQuantized || fitted.sequence.logitRows.length === 0) return null;

@@ -1,4 +1,5 @@
 import { FaultlineError } from '../errors.ts';
+import { listSome } from '../wording.ts';
 import type { Folder } from './byte-source.ts';
 import { requireWithinLimit } from './limits.ts';
 
@@ -41,9 +42,4 @@ export async function listTopLevel(folder: Folder): Promise<string[]> {
 export function severalModels(folder: Folder, files: string[]): FaultlineError {
   const message = `${folder.name} holds several models: ${listSome(files)}. Name the file that you mean.`;
   return new FaultlineError('ambiguous-model', message, { files });
-}
-
-export function listSome(names: readonly string[]): string {
-  const shown = 5;
-  return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
 }

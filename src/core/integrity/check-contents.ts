@@ -1,8 +1,7 @@
 import type { Artifact, StoredTensor } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
 import { canDecode } from '../formats/dtypes.ts';
-import { listSome } from '../formats/file-names.ts';
-import { count } from '../wording.ts';
+import { count, listSome } from '../wording.ts';
 import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
 import type { Finding } from './finding.ts';
 import type { ExpectedHash, HashAlgorithm } from './hashes.ts';

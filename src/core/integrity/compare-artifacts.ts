@@ -1,7 +1,6 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
 import { storageType } from '../formats/dtypes.ts';
-import { listSome } from '../formats/file-names.ts';
 import { valueCount } from '../formats/shape.ts';
 import { fieldsOf } from '../formats/text.ts';
 import { loadModel } from '../model/load-model.ts';
@@ -9,6 +8,7 @@ import type { Model } from '../model/model.ts';
 import type { Weight } from '../model/weight.ts';
 import { storedWeight } from '../model/weights/views.ts';
 import type { Task } from '../task.ts';
+import { listSome } from '../wording.ts';
 import { compareModels } from './compare-models.ts';
 import { compareMatrices, type Comparison } from './compare/compare-weights.ts';
 import { hasErrors } from './finding.ts';

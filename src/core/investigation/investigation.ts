@@ -73,8 +73,9 @@ export function runIdsIn(fact: Fact): string[] {
 
 export function replay(id: string, entries: Entry[]): Investigation {
   const [first] = entries;
-  if (first?.type !== 'opened')
+  if (first?.type !== 'opened') {
     throw new FaultlineError('bad-investigation', `Investigation ${id} has no opening entry.`);
+  }
   const investigation: Investigation = {
     ...first.triage,
     id,

@@ -30,8 +30,9 @@ function adviseLoop({ loop, lastRun }: Investigation): Advice {
 
 function adviseProbe({ hypotheses }: Investigation): Advice {
   const next = hypotheses.find((hypothesis) => hypothesis.status === 'open');
-  if (!next)
+  if (!next) {
     return ['No hypothesis is left standing. Add new ones, or bisect.', 'hypothesis STATEMENT --prediction TEXT'];
+  }
   if (next.runIds.length > 0) {
     return [
       `Did hypothesis ${next.number}'s prediction hold? Confirm or refute it.`,
@@ -45,8 +46,9 @@ function adviseProbe({ hypotheses }: Investigation): Advice {
 }
 
 function adviseFix(investigation: Investigation): Advice {
-  if (needsRethink(investigation))
+  if (needsRethink(investigation)) {
     return ['Three fixes have failed. Stop: is the design itself wrong?', 'rethink ANSWER'];
+  }
   const shortfall = current(investigation, 'fix', 'loop')?.shortfall;
   const advice = confirmedHypothesis(investigation)?.fix ?? 'Make one change that removes the cause.';
   return [`${shortfall ?? advice} Then test the fix.`, 'fix DESCRIPTION'];
@@ -98,8 +100,9 @@ function advise(investigation: Investigation, phase: Phase): Advice {
 
 export function nextStep(investigation: Investigation): NextStep {
   const phase = phaseOf(investigation);
-  if (phase === 'closed')
+  if (phase === 'closed') {
     return { phase: 'report', text: 'It is closed. Export the report.', command: 'report --out FILE' };
+  }
   const flaky = flakeMeasure(investigation);
   if (flaky && phase !== 'loop' && !latest(investigation, 'pinned') && !confirmedHypothesis(investigation)) {
     const seen = `The loop is flaky; ${describeRate(flaky)}.`;

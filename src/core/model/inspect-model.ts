@@ -1,7 +1,7 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
-import { listSome } from '../formats/file-names.ts';
 import { errorsIn, type Finding } from '../integrity/finding.ts';
+import { listSome } from '../wording.ts';
 import { buildSpec, type StatedModel } from './settings/decoder.ts';
 import { readGgufSettings } from './settings/from-gguf.ts';
 import { readHfSettings } from './settings/from-hf.ts';

@@ -1,9 +1,9 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation, StoredTensor } from '../formats/artifact.ts';
 import { canDecode, FLOAT_TYPES, isQuantized, unsupportedType } from '../formats/dtypes.ts';
-import { listSome } from '../formats/file-names.ts';
 import { openArtifact } from '../formats/open-artifact.ts';
 import { once } from '../once.ts';
+import { listSome } from '../wording.ts';
 import { bindModel, refuseDamage } from './inspect-model.ts';
 import type { Model } from './model.ts';
 import { GGUF_ROPE_DIVISORS } from './settings/from-gguf.ts';

@@ -1,7 +1,7 @@
 import { networkFor, type Model, type Phase } from '../model/model.ts';
-import { joinRows } from '../runtime/capture.ts';
 import { requireRunnable, type Engine, type Recorder } from '../runtime/engine.ts';
 import { advance, type Task } from '../task.ts';
+import { joinRows } from '../trace/trace.ts';
 import { allStages, HEAD } from './stages.ts';
 
 export const CPU_RUNTIME = 'faultline cpu';

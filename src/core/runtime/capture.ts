@@ -1,7 +1,7 @@
 import type { ChatMessage, Model } from '../model/model.ts';
 import { advance, type Task } from '../task.ts';
 import { isBoundary, parseStepName } from '../trace/boundaries.ts';
-import { denseRecording, type Recording, type SamplingSettings, type Trace } from '../trace/trace.ts';
+import { denseRecording, joinRows, type Recording, type SamplingSettings, type Trace } from '../trace/trace.ts';
 import type { Engine, Recorder } from './engine.ts';
 import { createSampler } from './sampling.ts';
 
@@ -43,17 +43,6 @@ export class TraceRecorder implements Recorder {
 function isBoundaryName(name: string): boolean {
   const parsed = parseStepName(name);
   return parsed !== null && isBoundary(parsed.step);
-}
-
-export function joinRows(chunks: readonly Float32Array[]): Float32Array {
-  if (chunks.length === 1) return chunks[0];
-  const joined = new Float32Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
-  let offset = 0;
-  for (const chunk of chunks) {
-    joined.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return joined;
 }
 
 /** Prefills the prompt, then decodes through the KV cache, recording every boundary. */

@@ -1,6 +1,5 @@
 import { FaultlineError } from '../errors.ts';
 import type { ByteSource } from '../formats/byte-source.ts';
-import { listSome } from '../formats/file-names.ts';
 import { requireWithinLimit } from '../formats/limits.ts';
 import { readFloats, readNumbers, type PlainArray } from '../formats/plain-array.ts';
 import { safetensorsArrays } from '../formats/safetensors/arrays.ts';
@@ -8,6 +7,7 @@ import { readSafetensorsHeader, type SafetensorsHeader } from '../formats/safete
 import { writeSafetensors, type TensorToWrite } from '../formats/safetensors/write.ts';
 import { formatShape, isCount, valueCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
+import { listSome } from '../wording.ts';
 import { parseStepName } from './boundaries.ts';
 import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
 import {
@@ -121,8 +121,9 @@ export async function readTokens(array: PlainArray, file: string): Promise<numbe
     throw invalid(file, `${array.name} has shape ${formatShape(array.shape)}. Record one sequence, not a batch`);
   }
   const tokens = Array.from(await readNumbers(array));
-  if (tokens.length === 0 || !tokens.every(isCount))
+  if (tokens.length === 0 || !tokens.every(isCount)) {
     throw invalid(file, `${array.name} must hold one or more token IDs, none negative`);
+  }
   const highest = tokens.reduce((most, token) => Math.max(most, token));
   requireWithinLimit('dimension', highest, `The highest value of ${array.name} in ${file}`);
   return tokens;

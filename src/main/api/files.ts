@@ -1,8 +1,9 @@
-import { mkdir, mkdtemp, readdir, stat } from 'node:fs/promises';
+import { mkdtemp, readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { FilesApi, FolderListing } from '../../core/api/files.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { locate } from '../files/disk.ts';
+import { makeFolder } from '../files/make-folder.ts';
 import { dataFolder } from '../files/paths.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import type { ApiContext } from './context.ts';
@@ -15,7 +16,7 @@ export function filesApi({ shares, desktop }: ApiContext): FilesApi {
     shareModel: async (reference, task) => shares.share(await locate(await resolveModelPath(reference, task))),
     async beginUpload() {
       const uploads = join(dataFolder(), 'uploads');
-      await mkdir(uploads, { recursive: true });
+      makeFolder(uploads);
       const path = await mkdtemp(join(uploads, 'drop-'));
       return { url: shares.accept(path), path };
     },

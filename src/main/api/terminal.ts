@@ -1,9 +1,9 @@
 import type { IPty } from '@lydell/node-pty';
 import type { TerminalApi } from '../../core/api/terminal.ts';
 import { openHistory } from '../history/history.ts';
-import { killTree } from '../investigation/process/kill-tree.ts';
-import { requireFolder } from '../investigation/process/run-process.ts';
 import { loadInvestigation } from '../investigation/store.ts';
+import { killTree } from '../process/kill-tree.ts';
+import { requireFolder } from '../process/run-process.ts';
 import { runShell } from '../terminal/shell.ts';
 import type { ApiContext } from './context.ts';
 

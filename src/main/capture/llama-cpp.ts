@@ -12,7 +12,8 @@ import { importLlamaCppLog } from '../../core/trace/import/llama-cpp/import-log.
 import { looksLikeTensorLog } from '../../core/trace/import/llama-cpp/parse-log.ts';
 import { addNote, type Trace } from '../../core/trace/trace.ts';
 import { diskFolder, fileSource, locate } from '../files/disk.ts';
-import { runProgram, withScratchFolder } from './program.ts';
+import { withScratchFolder } from '../files/scratch.ts';
+import { runProgram } from './program.ts';
 
 interface LlamaCppOptions {
   /** `llama-eval-callback`, or the folder that holds it. Default: FAULTLINE_LLAMA_CPP, else the PATH. */
@@ -77,8 +78,9 @@ export async function captureWithLlamaCpp(
     );
   });
 
-  if (request.decodeSteps > 0 || request.continuation?.length)
+  if (request.decodeSteps > 0 || request.continuation?.length) {
     addNote(trace, `${PROGRAM} runs only the prompt, so there are no decode steps.`);
+  }
   Object.assign(trace.metadata, { prompt: request.prompt }, request.messages && { messages: request.messages });
   return trace;
 }

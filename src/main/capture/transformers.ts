@@ -9,7 +9,8 @@ import { readTraceFile } from '../../core/trace/trace-file.ts';
 import type { Precision, Trace } from '../../core/trace/trace.ts';
 import { fileSource, locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
-import { runProgram, withScratchFolder } from './program.ts';
+import { withScratchFolder } from '../files/scratch.ts';
+import { runProgram } from './program.ts';
 
 interface TransformersOptions {
   /** The interpreter. Default: FAULTLINE_PYTHON, else the first Python on the PATH that has the packages. */

@@ -4,7 +4,7 @@ import { readdir, readFile, stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { fieldsOf } from '../../core/formats/text.ts';
-import { isAlive } from '../history/history.ts';
+import { isAlive } from '../process/is-alive.ts';
 import { JOURNAL_FILE, journalName, type Output } from './output-names.ts';
 
 export interface Journal {

@@ -1,7 +1,7 @@
 // The order of a conversion's steps on disk: journal, weights, comparison, report, manifest, check, and the journal's
 // removal. A process that dies anywhere in between leaves the journal, so its output is never taken for complete.
-import { mkdir, stat, statfs } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { stat, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { ConvertResult, TargetType } from '../../core/convert/conversion.ts';
 import { writeGguf } from '../../core/convert/gguf/plan.ts';
 import { writeWhole, type FileSink } from '../../core/convert/output-sink.ts';
@@ -20,6 +20,8 @@ import type { Model } from '../../core/model/model.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { diskFolder } from '../files/disk.ts';
+import { makeFolder } from '../files/make-folder.ts';
+import { unwritable } from '../files/whole-file.ts';
 import { checkArtifact } from '../integrity/check-artifact.ts';
 import { createHasher } from '../integrity/hashers.ts';
 import { DiskSink } from './disk-sink.ts';
@@ -89,7 +91,7 @@ async function requireFreeOutput(conversion: Conversion, bytes: number): Promise
   const existing = await surveyOutput(output);
   requireReplaceable(output, existing, overwrite);
   await requireNoneInTheWay(output, plannedNames(conversion), existing.owned);
-  await makeFolder(output.folder);
+  makeFolder(output.folder);
   await requireRoom(output, bytes, existing.owned);
   return existing;
 }
@@ -122,15 +124,6 @@ async function replaceEarlierFiles(
   await journal.close();
   await sink.publish(draftJournalName(output, existing), journalName(output));
   await removeFiles(output, earlier);
-}
-
-/** Node's recursive mkdir never returns on a file system that refuses with ENOENT, as /proc does. */
-async function makeFolder(path: string): Promise<void> {
-  if (await stat(path).catch(() => null)) return;
-  if (dirname(path) !== path) await makeFolder(dirname(path));
-  await mkdir(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EEXIST') throw error;
-  });
 }
 
 async function requireRoom(output: Output, needed: number, replaced: string[]): Promise<void> {
@@ -210,12 +203,8 @@ function explainFailure(error: unknown, output: Output): unknown {
     return new FaultlineError('cancelled', `Cancelled, so ${path} is unfinished. ${remedy}`, { path });
   }
   if (!(error instanceof Error) || !('syscall' in error)) return error;
-  const { code = '', message } = error as NodeJS.ErrnoException;
-  if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) {
-    return new FaultlineError('unwritable', `Cannot write ${path} (${message}). Check the path and its permissions.`, {
-      path,
-    });
-  }
+  const { code = '' } = error as NodeJS.ErrnoException;
+  if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) return unwritable(path, error as NodeJS.ErrnoException);
   return new FaultlineError(
     'disk-full',
     `The disk has no room for ${path} (${code}), so it is unfinished. Make room. ${remedy}`,

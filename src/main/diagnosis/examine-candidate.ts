@@ -12,12 +12,13 @@ import { FaultlineError } from '../../core/errors.ts';
 import { hasErrors, type Finding } from '../../core/integrity/finding.ts';
 import type { Model } from '../../core/model/model.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
+import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
 import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
-import { readReferenceTrace, readTrace, tokenizerIfAny, type CheckedModel, type Located } from './open-side.ts';
+import { readReferenceTrace, readTrace, type CheckedModel, type Located } from './open-side.ts';
 import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
 
 /** What the candidate and its control are both held against. */
@@ -140,7 +141,7 @@ interface Run {
 async function examineRun({ trace, engine, files, findings, trusted }: Run, setting: Setting): Promise<Examination> {
   const { request, config, reference, task } = setting;
   const { precision } = request;
-  const ownTokenizer = files && trusted && (await tokenizerIfAny(files.model));
+  const ownTokenizer = files && trusted && (await tryTokenizer(files.model)).tokenizer;
   const replayable = files && trusted && (await referenceFromTrace(trusted, files.model, ownTokenizer, task));
   const model = 'model' in reference ? reference.model : replayable?.model;
   if (!model) {
@@ -165,7 +166,8 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
     return compareTraces(pair, task);
   }
 
-  const tokenizer = await tokenizerIfAny(model);
+  // A trace brings its own token IDs, so a model with no tokenizer will do.
+  const { tokenizer } = await tryTokenizer(model);
   const prompt = engine || !tokenizer ? promptOf(trace) : await promptOfTrace(trace, model, setting);
   const opener = (path: string): Promise<Model> => openModel(path, task);
   const compared = files && trusted ? againstOwnPatch(files, model) : files;
@@ -186,10 +188,11 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
     },
     task,
   );
-  if (trusted)
+  if (trusted) {
     examination.result.warnings.push(
       `Stages were replayed with ${files?.model.name}, as checked against the reference trace.`,
     );
+  }
   return examination;
 }
 

@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
-import type { Model, Tokenizer } from '../../core/model/model.ts';
+import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { importTrace, isTrace, type ImportOptions } from '../../core/trace/import/import-trace.ts';
 import type { Trace } from '../../core/trace/trace.ts';
@@ -56,14 +56,4 @@ export async function openReference(side: Located, task: Task): Promise<CheckedM
     throw new FaultlineError('damaged-reference', message, { findings: errors });
   }
   return { ...side, check, model: await openModel(side.path, task) };
-}
-
-/** Null where the model has none that we can read: a trace brings its own token IDs. */
-export async function tokenizerIfAny(model: Model): Promise<Tokenizer | null> {
-  try {
-    return await model.tokenizer();
-  } catch (error) {
-    if (error instanceof FaultlineError) return null;
-    throw error;
-  }
 }

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { FaultlineError } from '../../core/errors.ts';
@@ -14,6 +13,7 @@ import { captureWithLlamaCpp } from '../capture/llama-cpp.ts';
 import { captureWithTransformers } from '../capture/transformers.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
+import { writeWholeFile } from '../files/whole-file.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
 import { locateSide } from './open-side.ts';
@@ -61,7 +61,7 @@ export async function runCapture(command: CaptureCommand, task: Task = {}): Prom
   }
   const isOurs = command.with === 'cpu' || command.with === 'webgpu';
   const trace = await (isOurs ? captureWithEngine : captureWithProgram)(command, config, task);
-  await writeWhole(path, writeTraceFile(trace));
+  await writeWholeFile(path, writeTraceFile(trace));
   const { runtime = null, promptTokens = null, notes = [] } = trace.metadata;
   return { path, runtime, tokens: trace.tokens, promptTokens, tensors: trace.recordings.size, notes };
 }
@@ -105,29 +105,4 @@ async function captureWithEngine(command: CaptureCommand, config: RuntimeConfig,
   const job = { path, patch, kernels: config.kernels, capture: await requestFor(command, config, async () => model) };
   const engine = command.with === 'webgpu' ? 'webgpu' : 'cpu';
   return (await withAllCores(() => runModel(model, job, { engine }, task))).trace;
-}
-
-/** A failure leaves what was there before. */
-async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
-  const partial = `${path}.${process.pid}.partial`;
-  try {
-    await makeFolder(dirname(path));
-    await writeFile(partial, bytes);
-    await rename(partial, path);
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => {});
-    throw new FaultlineError(
-      'write-failed',
-      `Cannot write ${path}: ${(error as Error).message}. Choose another --out.`,
-    );
-  }
-}
-
-/** Node's recursive mkdir never returns on a file system that refuses with ENOENT, as /proc does. */
-async function makeFolder(path: string): Promise<void> {
-  if (existsSync(path)) return;
-  if (dirname(path) !== path) await makeFolder(dirname(path));
-  await mkdir(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EEXIST') throw error;
-  });
 }

@@ -1,7 +1,7 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { createWriteStream, existsSync } from 'node:fs';
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import querystring from 'node:querystring';
 import { pipeline } from 'node:stream/promises';
 import { valueAt } from '../../core/config/json.ts';
@@ -14,6 +14,7 @@ import { advance, type Task } from '../../core/task.ts';
 import { readJsonFile } from '../config/json-file.ts';
 import { fileSource } from '../files/disk.ts';
 import { dataFolder } from '../files/paths.ts';
+import { replaceFile } from '../files/whole-file.ts';
 
 export function isWebUrl(reference: string): boolean {
   return /^https?:\/\//i.test(reference) && URL.canParse(reference);
@@ -77,7 +78,6 @@ function filesOfManifest(manifest: unknown): unknown[] {
 async function mirrorFile(url: URL, path: string, task: Task): Promise<boolean> {
   const tagPath = `${path}.etag`;
   const tag = existsSync(path) ? await readFile(tagPath, 'utf8').catch(() => '') : '';
-  const partial = `${path}.${randomUUID()}.partial`;
   try {
     const response = await fetch(url, { signal: task.signal, headers: tag ? { 'if-none-match': tag } : {} });
     if (response.status === 304) return true;
@@ -87,13 +87,10 @@ async function mirrorFile(url: URL, path: string, task: Task): Promise<boolean> 
       return false;
     }
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    await mkdir(dirname(path), { recursive: true });
-    await pipeline(withProgress(response, task), createWriteStream(partial));
-    await rename(partial, path);
+    await replaceFile(path, (draft) => pipeline(withProgress(response, task), createWriteStream(draft)));
     await writeFile(tagPath, response.headers.get('etag') ?? '');
     return true;
   } catch (error) {
-    await rm(partial, { force: true });
     task.signal?.throwIfAborted();
     const { message } = ((error as Error).cause ?? error) as Error;
     throw new FaultlineError('download-failed', `Cannot download ${url.origin}${url.pathname}: ${message}.`);

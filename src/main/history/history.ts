@@ -5,8 +5,10 @@ import { describeError, FaultlineError } from '../../core/errors.ts';
 import { newId, type Environment, type Run, type RunQuery, type RunSummary } from '../../core/history/run.ts';
 import { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { dataFolder } from '../files/paths.ts';
+import { isAlive } from '../process/is-alive.ts';
 import { Database } from './database.ts';
 import { describeEnvironment } from './environment.ts';
+import { runBegun, type BegunRun } from './run-begun.ts';
 import { TraceFiles, type TraceFile } from './trace-files.ts';
 
 interface RunStart {
@@ -84,6 +86,7 @@ export class History {
       environment: describeEnvironment(environment),
       traces: [],
     });
+    runBegun.publish({ folder: this.folder, id } satisfies BegunRun);
     return id;
   }
 
@@ -236,14 +239,6 @@ export class History {
       if (!isFromEarlierBoot && isAlive(pid)) continue;
       this.database.run("UPDATE runs SET status = 'interrupted' WHERE id = ? AND status = 'running'", id);
     }
-  }
-}
-
-export function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
   }
 }
 

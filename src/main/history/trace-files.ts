@@ -13,7 +13,7 @@ import {
 import { join } from 'node:path';
 import { newId } from '../../core/history/run.ts';
 import type { Redactor } from '../../core/investigation/redaction/redactor.ts';
-import { makeFolder } from './make-folder.ts';
+import { makeFolder } from '../files/make-folder.ts';
 
 const EXTENSION = '.safetensors';
 const LENGTH_BYTES = 8;

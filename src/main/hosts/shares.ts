@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { SharedLocation } from '../../core/api/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import type { Folder } from '../../core/formats/byte-source.ts';
+import { makeFolder } from '../files/make-folder.ts';
 import { joinInside } from './join-inside.ts';
 
 /** The host's side of `remote-folder.ts`: the page reads and writes only folders that the API has handed it. */
@@ -55,7 +55,7 @@ async function read(folder: Folder, query: URLSearchParams): Promise<Response> {
 }
 
 async function write(path: string, request: Request): Promise<Response> {
-  await mkdir(dirname(path), { recursive: true });
+  makeFolder(dirname(path));
   await pipeline(request.body ?? [], createWriteStream(path));
   return Response.json(null);
 }

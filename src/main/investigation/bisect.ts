@@ -72,8 +72,9 @@ export async function runBisect(
 
 function asTiming(loop: Loop, baselineMs: number): Loop {
   const command = commandOf(loop);
-  if (!command || loop.kind === 'faultline')
+  if (!command || loop.kind === 'faultline') {
     throw new FaultlineError('bad-loop', 'A timing threshold needs a loop that is a plain command.');
+  }
   const { folder, env, timeoutSeconds, input } = loop;
   return parseLoop({ kind: 'timing', command, folder, env, timeoutSeconds, input, baselineMs, tolerance: 0 });
 }
@@ -188,10 +189,12 @@ async function bisectKeys(
     const config = JSON.stringify(withChanges(working, failing, made), null, 2);
     return isRedWithin(history, await withFileText(loop, range.failing, config), runs, task);
   };
-  if (!(await fails(changes)))
+  if (!(await fails(changes))) {
     throw new FaultlineError('bad-revision-passes', `The loop does not fail with ${range.failing}. Check the loop.`);
-  if (await fails([]))
+  }
+  if (await fails([])) {
     throw new FaultlineError('good-revision-fails', `The loop also fails with ${range.working}, which should work.`);
+  }
   const kept = await minimise(changes.length, (indexes) => fails(indexes.map((index) => changes[index])));
   const redactor = history.redactor();
   const keys = kept.map((index) => {

@@ -9,13 +9,13 @@ import { commandOf, INPUT_PLACEHOLDER, LOOP_LIMITS, type Loop } from '../../core
 import { minimise, splitInput, type CutUnit } from '../../core/investigation/tools/minimise.ts';
 import { advance } from '../../core/task.ts';
 import type { History } from '../history/history.ts';
+import { SHELL_STYLE } from '../process/run-process.ts';
 import { findRoot } from './git/git.ts';
-import { pathWithin } from './path-within.ts';
 import { readInputText } from './loops/input-file.ts';
 import { tryLoop } from './loops/run-loop.ts';
 import { recordedVariables } from './loops/secrets.ts';
 import { PATCH_FLAG, readJsonIn } from './loops/variation.ts';
-import { SHELL_STYLE } from './process/run-process.ts';
+import { pathWithin } from './path-within.ts';
 
 const PROMPT_FLAG = '--prompt';
 /** Cutting the test itself would only make it fail in another way. */
@@ -88,13 +88,15 @@ export async function withFileText(loop: Loop, path: string, text: string): Prom
     const [flag = ''] = /^--[\w-]+=/.exec(word) ?? [];
     return word && resolve(loop.folder, word.slice(flag.length)) === target ? flag + INPUT_PLACEHOLDER : word;
   };
-  if (loop.input)
+  if (loop.input) {
     throw new FaultlineError(
       'bad-input',
       `The loop already holds a cut-down ${loop.input.name}, and can hold only one file.`,
     );
-  if (wordsOf(command).some((word) => redirect(word) !== word))
+  }
+  if (wordsOf(command).some((word) => redirect(word) !== word)) {
     return { ...loop, input, command: mapWords(command, redirect, SHELL_STYLE) } as Loop;
+  }
   const root = await findRoot(loop.folder);
   const replaces = root && pathWithin(root, target);
   if (replaces) return { ...loop, input: { ...input, replaces } };

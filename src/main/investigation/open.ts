@@ -13,16 +13,16 @@ import * as model from '../../core/investigation/from-model-run.ts';
 import { recogniseErrors } from '../../core/investigation/known-errors.ts';
 import { wordsOf } from '../../core/investigation/loops/command-line.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
-import type { Loop } from '../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
+import type { Loop } from '../../core/investigation/loops/loop.ts';
 import { symptomLine, looksIrreversible } from '../../core/investigation/symptom.ts';
 import { excerpt, shorten } from '../../core/plain-text.ts';
 import { openHistory, type History } from '../history/history.ts';
+import { requireFolder } from '../process/run-process.ts';
 import { isOnSymptom, variablesOf } from './actions/evidence.ts';
 import { factsOfNewLoop } from './actions/loop.ts';
 import { readGitState, snapshotTree } from './git/source-state.ts';
 import { parseLoop, runLoop } from './loops/run-loop.ts';
-import { requireFolder } from './process/run-process.ts';
 import { addFacts } from './store.ts';
 
 /** What a run tells about its bug. */
@@ -46,8 +46,9 @@ export async function openInvestigation(request: OpenRequest, task: LoopTask): P
     seed = await fromLoopRun(history, history.requireRun(run.runId), given.symptom, tree);
   } else if (runId) {
     const run = history.requireRun(runId);
-    if (!run.result)
+    if (!run.result) {
       throw new FaultlineError('no-result', `Run ${run.id} has no result: it is ${run.status}. Run it again first.`);
+    }
     seed = run.kind === 'loop' ? await fromLoopRun(history, run, given.symptom) : await fromModelRun(history, run);
   }
 

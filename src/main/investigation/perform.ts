@@ -7,16 +7,16 @@ import { withoutUndefined } from '../../core/investigation/tools/json-leaves.ts'
 import { ledgerRowSchema } from '../../core/investigation/tools/ledger.ts';
 import { parseTraceback } from '../../core/investigation/tools/traceback.ts';
 import { openHistory } from '../history/history.ts';
+import { requireFolder } from '../process/run-process.ts';
 import { close, mergeInsight } from './actions/close.ts';
 import type { ActionContext } from './actions/evidence.ts';
 import { fix } from './actions/fix.ts';
+import { flake, pin } from './actions/flakes.ts';
 import { guard } from './actions/guard.ts';
 import { judge, probe, requireHypothesis } from './actions/hypotheses.ts';
-import { flake, pin } from './actions/flakes.ts';
-import { bisect, minimise } from './actions/narrowing.ts';
 import { accept, run, setLoop } from './actions/loop.ts';
+import { bisect, minimise } from './actions/narrowing.ts';
 import { previewRollback, restore, rollBack } from './git/rollback.ts';
-import { requireFolder } from './process/run-process.ts';
 import { addFacts, loadInvestigation } from './store.ts';
 
 /** Every change to an investigation, from the window and the command line alike. Returns the entries that it added. */
@@ -42,8 +42,9 @@ async function factsOf(context: ActionContext, action: Exclude<Action, { type: '
   switch (action.type) {
     case 'triage': {
       const triage = withoutUndefined(action.triage);
-      if (Object.keys(triage).length === 0)
+      if (Object.keys(triage).length === 0) {
         throw new FaultlineError('bad-input', 'Name something to change, such as the severity.');
+      }
       if (triage.folder) {
         triage.folder = resolve(triage.folder);
         requireFolder(triage.folder);
@@ -119,8 +120,9 @@ async function factsOf(context: ActionContext, action: Exclude<Action, { type: '
       const rollback = entriesOf(investigation, 'rolled-back').findLast(({ savedAs }) =>
         savedAs.endsWith(action.savedAs),
       );
-      if (!rollback)
+      if (!rollback) {
         throw new FaultlineError('not-found', 'This investigation has no such rollback. Its timeline names them.');
+      }
       await restore(investigation.folder, rollback.savedAs, rollback.to);
       return [{ type: 'restored', savedAs: rollback.savedAs }];
     }

@@ -62,8 +62,9 @@ export function insertEntries(history: History, id: string, entries: readonly En
       const searched = leaves(entry).filter(({ keys }) => !UNSEARCHED.test(keys[0]));
       const texts = searched.flatMap(({ value }) => value).filter((value) => typeof value === 'string');
       database.run("INSERT INTO search VALUES ('investigation', ?, ?)", id, texts.join('\n'));
-      for (const runId of runIdsIn(entry))
+      for (const runId of runIdsIn(entry)) {
         database.run('INSERT OR IGNORE INTO investigation_runs SELECT ?, id FROM runs WHERE id = ?', id, runId);
+      }
     }
     const investigation = replay(id, readEntries(history, id));
     const update = 'UPDATE investigations SET title = ?, phase = ?, updated_at = ? WHERE id = ?';

@@ -5,6 +5,8 @@ import { FaultlineError } from '../../core/errors.ts';
 import type { Task } from '../../core/task.ts';
 import { packageRoot } from '../files/paths.ts';
 import { watchNextThread } from '../gpu/thread-hold.ts';
+import { openHistory } from '../history/history.ts';
+import type { BegunRun } from '../history/run-begun.ts';
 import type { Jobs } from './jobs.ts';
 
 /** How long a cancelled job has to clean up after itself before its thread is ended. */
@@ -26,10 +28,11 @@ async function runInThread(name: string, args: unknown[]): Promise<unknown> {
   const gpuClosed = watchNextThread();
   // Dawn's Vulkan driver is chosen through the real environment, which a thread's own copy does not reach.
   const worker = new Worker(ENTRY, { workerData: name, env: SHARE_ENV });
-  const connection = connect({
-    send: (message) => worker.postMessage(message),
-    listen: (receive) => worker.on('message', receive),
-  });
+  const begunRuns: BegunRun[] = [];
+  const connection = connect(
+    { send: (message) => worker.postMessage(message), listen: (receive) => worker.on('message', receive) },
+    { runBegun: (run: BegunRun) => void begunRuns.push(run) },
+  );
   const stopped = Promise.withResolvers<never>();
   const crash = (cause: string): void =>
     stopped.reject(new FaultlineError('job-crashed', `The work stopped before it finished: ${cause}`));
@@ -43,9 +46,20 @@ async function runInThread(name: string, args: unknown[]): Promise<unknown> {
   signal?.addEventListener('abort', giveUpSoon);
   try {
     return await Promise.race([connection.call(['run'], args), stopped.promise]);
+  } catch (error) {
+    endRuns(begunRuns, error);
+    throw error;
   } finally {
     signal?.removeEventListener('abort', giveUpSoon);
     connection.close();
     void gpuClosed().then(() => worker.terminate());
+  }
+}
+
+/** A thread that crashed, or ignored its cancel, leaves its runs open, and their process is still alive. */
+function endRuns(runs: readonly BegunRun[], error: unknown): void {
+  for (const { folder, id } of runs) {
+    const history = openHistory(folder);
+    if (history.getRun(id)?.status === 'running') history.failRun(id, error);
   }
 }

@@ -1,5 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { connect } from '../../core/api/rpc.ts';
+import { runBegun } from '../history/run-begun.ts';
 import { JOBS } from './jobs.ts';
 
 async function run(...args: never[]): Promise<unknown> {
@@ -7,7 +8,8 @@ async function run(...args: never[]): Promise<unknown> {
   return work(...args);
 }
 
-connect(
+const connection = connect(
   { send: (message) => parentPort?.postMessage(message), listen: (receive) => parentPort?.on('message', receive) },
   { run },
 );
+runBegun.subscribe((begun) => void connection.call(['runBegun'], [begun]).catch(() => {}));

@@ -4,9 +4,9 @@ import { delimiter, join } from 'node:path';
 import type { IPty } from '@lydell/node-pty';
 import type { LoopTask } from '../../core/investigation/actions.ts';
 import { formatCommand } from '../../core/investigation/loops/command-line.ts';
-import { killTree } from '../investigation/process/kill-tree.ts';
-import { ownCommand } from '../investigation/process/own-command.ts';
-import { withScratchFolder } from '../investigation/process/scratch.ts';
+import { withScratchFolder } from '../files/scratch.ts';
+import { killTree } from '../process/kill-tree.ts';
+import { ownCommand } from '../process/own-command.ts';
 
 interface ShellRequest {
   folder: string;

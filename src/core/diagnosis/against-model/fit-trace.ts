@@ -1,11 +1,10 @@
 // Brings a trace from any runtime into the form that the ladder walks, or says why it is not of this model.
 import { FaultlineError } from '../../errors.ts';
-import { listSome } from '../../formats/file-names.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { Recording, Trace } from '../../trace/trace.ts';
-import { formatSetting } from '../../wording.ts';
+import { formatSetting, listSome } from '../../wording.ts';
 import { integers } from '../arrays.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import type { Sequence } from '../ladder/replay.ts';
@@ -42,8 +41,9 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
     (row) => row < length,
   );
   const judgedRows = logitRows.slice(-Math.max(1, Math.floor(MOST_LOGITS / vocabSize)));
-  if (judgedRows.length < logitRows.length)
+  if (judgedRows.length < logitRows.length) {
     skipped.push(`The logits of tokens before ${judgedRows[0]}, to bound memory.`);
+  }
 
   const recordings = new Map<string, Recording>();
   for (const [name, recording] of trace.recordings) {
@@ -74,8 +74,9 @@ export function requireSameShapes(trace: Trace, model: Model, tokenizerSize: num
     }
     const wanted = widths.get(name) ?? width;
     const fits = name === 'logits' ? width >= Math.min(tokenizerSize, wanted) : width === wanted;
-    if (!fits)
+    if (!fits) {
       throw notOfModel(model, `its ${name} is ${formatSetting(width)} wide, and the model's ${formatSetting(wanted)}`);
+    }
   }
 }
 

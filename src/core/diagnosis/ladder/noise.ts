@@ -126,8 +126,9 @@ function weightNoise(weight: Weight, noise: NoiseModel): { share: number; even: 
 function disturbProductInput(input: Float32Array, matrix: Weight, noise: NoiseModel, sign: () => number): Float32Array {
   const { share, even } = weightNoise(matrix, noise);
   let moved = input;
-  if (share > 0)
+  if (share > 0) {
     moved = jitterRuns(moved, matrix.columns, (row) => (even ? share * rootMeanSquare(row) : 0), share, sign);
+  }
   if (!noise.ggml) return moved;
 
   const { dtype } = noise.storageOf(matrix);

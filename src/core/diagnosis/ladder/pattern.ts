@@ -98,15 +98,18 @@ function tallyErrors(recording: Recording, expected: DenseRecording, tokens: num
 
 function describeValues(tally: Tally): string[] {
   const { count, nonFinite, zeros, error, errorSquares, errorTimesWanted, wantedSquares } = tally;
-  if (nonFinite > 0)
+  if (nonFinite > 0) {
     return [`${formatSetting(nonFinite)} of ${formatSetting(count)} values there are NaN or infinite.`];
-  if (zeros > 0.01 * count)
+  }
+  if (zeros > 0.01 * count) {
     return [`${formatSetting(zeros)} of ${formatSetting(count)} values there are zero and should not be.`];
+  }
   if (errorTimesWanted ** 2 / wantedSquares > MOST * errorSquares) {
     return [`The values are about ${formatSetting(1 + errorTimesWanted / wantedSquares)} times what they should be.`];
   }
-  if (error ** 2 / count > MOST * errorSquares)
+  if (error ** 2 / count > MOST * errorSquares) {
     return [`The values are offset by about ${formatSetting(error / count)}.`];
+  }
   const actualSquares = wantedSquares + 2 * errorTimesWanted + errorSquares;
   const cosine = (wantedSquares + errorTimesWanted) / Math.sqrt(actualSquares * wantedSquares);
   const size = formatSetting(Math.sqrt(actualSquares / wantedSquares));

@@ -34,8 +34,9 @@ export function withoutControl(candidate: ControlledRun): Control {
 
 export function judgeControl(candidate: ControlledRun, control: ControlledRun): Control {
   const objection = objectionTo(candidate, control);
-  if (objection)
+  if (objection) {
     return { verdict: null, explanation: `The control ${control.side.name} proves nothing: ${objection}.` };
+  }
   const { firstDivergence: first, verdict } = control.result;
   if (verdict === 'match') {
     return {

@@ -107,8 +107,9 @@ export class Trial {
     if (!verdict.passes) return verdict;
     for (const earlier of this.#settled) {
       if (!differs(replay, this.model, model, earlier)) continue;
-      if (!(await judgeStage(replay, model, earlier, recordings.get(earlier) as Recording, 'trial')).passes)
+      if (!(await judgeStage(replay, model, earlier, recordings.get(earlier) as Recording, 'trial')).passes) {
         return null;
+      }
     }
     return verdict;
   }

@@ -51,8 +51,9 @@ async function cluesOf({ spec, weights }: Model, embeddings: Recording): Promise
     const position =
       spec.learnedPositions && (await requireWeight(weights, 'embed_positions.weight').readRows(token, 1));
     const values = samples.map(({ dim, value }) => value - (position?.[dim] ?? 0));
-    if (samples.length > 0)
+    if (samples.length > 0) {
       clues.push({ token, dims: samples.map(({ dim }) => dim), values, best: { id: 0, cosine: -1 } });
+    }
   }
   return clues;
 }

@@ -3,9 +3,9 @@
 import { F16_MAX } from '../../compute/floats.ts';
 import { memorySource } from '../../formats/byte-source.ts';
 import type { Model } from '../../model/model.ts';
-import { withValues } from '../../model/patch/derived-weight.ts';
 import { FULL_PRECISION, LAYER_NORMS, NATURAL_POSITIONS, type LayerSpec, type RopeSpec } from '../../model/spec.ts';
 import { LAYER_PROJECTIONS, type Weight } from '../../model/weight.ts';
+import { withValues } from '../../model/weights/derived-weight.ts';
 import type { Task } from '../../task.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';

@@ -1,5 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Finding } from '../../integrity/finding.ts';
+import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, RdrrArtifact, RdrrShard } from '../artifact.ts';
 import { joinSources, sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
 import { checkCompanions, COMPANION_FILES, readJsonObject } from '../companions.ts';
@@ -13,7 +14,7 @@ import {
   truncatedFile,
   wrongByteCount,
 } from '../damage.ts';
-import { listSome, listTopLevel, requireInsideFolder } from '../file-names.ts';
+import { listTopLevel, requireInsideFolder } from '../file-names.ts';
 import { isRecord } from '../text.ts';
 import {
   impliedRdrrSize,

@@ -1,4 +1,5 @@
 import type { Finding } from '../../integrity/finding.ts';
+import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, SafetensorsArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
 import { checkCompanions, COMPANION_FILES, readJsonObject } from '../companions.ts';
@@ -13,14 +14,7 @@ import {
   truncatedFile,
   wrongByteCount,
 } from '../damage.ts';
-import {
-  hasExtension,
-  listSome,
-  listTopLevel,
-  numberedSet,
-  requireInsideFolder,
-  severalModels,
-} from '../file-names.ts';
+import { hasExtension, listTopLevel, numberedSet, requireInsideFolder, severalModels } from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { fieldsOf } from '../text.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';

@@ -66,8 +66,9 @@ function slide(operation: Operation, defaultStride: string | undefined): number[
     const [kernel, stride, pad, dilation] = [kernels[index], strides[index], pads[index], dilations[index]];
     const room = size + 2 * pad - dilation * (kernel - 1) - 1;
     const axis = `Axis ${index + 2}`;
-    if (room < 0)
+    if (room < 0) {
       fail(`${axis}: the window spans ${dilation * (kernel - 1) + 1}, but the padded input only ${size + 2 * pad}.`);
+    }
     const output = Math.floor(room / stride + 1);
     step.working.push(
       `${axis}: floor((${size} + 2·${pad} − ${dilation}·(${kernel} − 1) − 1) / ${stride} + 1) = ${output}`,
@@ -87,8 +88,9 @@ function convolve(operation: Operation): number[] {
   const sizes = slide(operation, '1');
   const channels = integer(settings.get('out') ?? String(input[1]), 'out', 1);
   const groups = integer(settings.get('groups') ?? '1', 'groups', 1);
-  for (const count of [input[1], channels])
+  for (const count of [input[1], channels]) {
     if (count % groups !== 0) fail(`${count} channels do not divide into ${groups} groups.`);
+  }
   return [input[0], channels, ...sizes];
 }
 
@@ -122,10 +124,11 @@ function concatenate({ input, settings, earlier, step }: Operation): number[] {
   if (axis >= input.length) fail(`${formatShape(input)} has no axis ${given}.`);
   if (other.length !== input.length) fail(`${formatShape(input)} and ${formatShape(other)} differ in rank.`);
   const clash = input.findIndex((size, index) => index !== axis && size !== other[index]);
-  if (clash >= 0)
+  if (clash >= 0) {
     fail(
       `Axis ${clash} is ${input[clash]} here and ${other[clash]} in ${formatShape(other)}; only axis ${axis} may differ.`,
     );
+  }
   step.working.push(`Axis ${axis}: ${input[axis]} + ${other[axis]} = ${input[axis] + other[axis]}`);
   return input.with(axis, input[axis] + other[axis]);
 }

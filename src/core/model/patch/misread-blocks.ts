@@ -3,8 +3,8 @@ import { bf16ToF32, f32ToF16 } from '../../compute/floats.ts';
 import type { BlockMisread } from '../../config/model-patch.ts';
 import { decodeValues, rowBytes, storageType } from '../../formats/dtypes.ts';
 import type { Weight } from '../weight.ts';
+import { withPackedRows, withValues } from '../weights/derived-weight.ts';
 import { badPatch } from './bad-patch.ts';
-import { withPackedRows, withValues } from './derived-weight.ts';
 
 interface BlockFields {
   /** The byte offset of each F16 scale. */

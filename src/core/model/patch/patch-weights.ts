@@ -2,9 +2,9 @@ import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.t
 import type { NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
 import type { Network } from '../model.ts';
 import { readWhole, requireWeight, type Weight, type Weights } from '../weight.ts';
+import { keptWeakly, withValues } from '../weights/derived-weight.ts';
 import { pairedIndex, unpairedIndex } from '../weights/pair-order.ts';
 import { badPatch } from './bad-patch.ts';
-import { keptWeakly, withValues } from './derived-weight.ts';
 import { misreadBlocks } from './misread-blocks.ts';
 
 /** The weights of each model that the patch names with `from`. */

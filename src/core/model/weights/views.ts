@@ -1,8 +1,8 @@
 import type { StoredTensor } from '../../formats/artifact.ts';
 import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
 import { valueCount } from '../../formats/shape.ts';
-import { withPackedRows, withWholeValues } from '../patch/derived-weight.ts';
 import { readWhole, type Weight } from '../weight.ts';
+import { withPackedRows, withWholeValues } from './derived-weight.ts';
 import { pairedIndex } from './pair-order.ts';
 
 /** The tensor in the shape that its file gives it, with all axes but the last as rows. */

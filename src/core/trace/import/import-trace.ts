@@ -1,11 +1,12 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ArtifactLocation } from '../../formats/artifact.ts';
 import { readStart, type ByteSource } from '../../formats/byte-source.ts';
-import { listSome, listTopLevel } from '../../formats/file-names.ts';
+import { listTopLevel } from '../../formats/file-names.ts';
 import { looksLikeGguf } from '../../formats/gguf/header.ts';
 import { looksLikeSafetensors, readSafetensorsHeader } from '../../formats/safetensors/header.ts';
 import { decodeText, parseJson, readText } from '../../formats/text.ts';
 import type { Task } from '../../task.ts';
+import { listSome } from '../../wording.ts';
 import { readTraceFile, traceFileNames } from '../trace-file.ts';
 import type { Trace } from '../trace.ts';
 import { importDopplerJson } from './doppler/import-json.ts';

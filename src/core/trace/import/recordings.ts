@@ -1,6 +1,6 @@
 import type { ModelSpec } from '../../model/spec.ts';
-import { joinRows } from '../../runtime/capture.ts';
 import { parseStepName, stepName } from '../boundaries.ts';
+import { joinRows } from '../trace.ts';
 import type { Recording, SampledRecording } from '../trace.ts';
 
 /** One recording for each step, from those of successive forward passes. A part unlike the first is left out. */
@@ -73,8 +73,9 @@ export function unpair<Kind extends Recording>(recording: Kind, headDim: number)
     const inHead = index % headDim;
     return index - inHead + (inHead >> 1) + (inHead % 2) * (headDim / 2);
   };
-  if (recording.kind === 'sampled')
+  if (recording.kind === 'sampled') {
     return { ...recording, samples: recording.samples.map((sample) => ({ ...sample, dim: moved(sample.dim) })) };
+  }
   const values = new Float32Array(recording.values.length);
   for (let index = 0; index < values.length; index++) values[moved(index)] = recording.values[index];
   return { ...recording, values };

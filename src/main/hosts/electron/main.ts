@@ -1,10 +1,10 @@
-import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { app } from 'electron';
 import { createApi } from '../../api/api.ts';
 import { ApiContext } from '../../api/context.ts';
+import { makeFolder } from '../../files/make-folder.ts';
 import { dataFolder } from '../../files/paths.ts';
 import { Shares } from '../shares.ts';
 import { webgpuSwitches } from '../webgpu-switches.ts';
@@ -93,7 +93,7 @@ function start(firstPaths: string[]): void {
 try {
   // The lock belongs to this folder, so there is one instance for each data folder.
   const profile = join(dataFolder(), 'window');
-  mkdirSync(profile, { recursive: true });
+  makeFolder(profile);
   app.setPath('userData', profile);
   const paths = commandLinePaths();
   if (app.requestSingleInstanceLock({ paths })) start(paths);

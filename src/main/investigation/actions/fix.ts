@@ -37,8 +37,9 @@ function findShortfall(
     .filter((name) => !name.startsWith(FILE_VARIABLE))
     .map((name) => name.replace(/^the setting .*/, 'the runtime config'));
   const kinds = [...(hasFileChanges ? ['files'] : []), ...new Set(others)];
-  if (kinds.length > 1)
+  if (kinds.length > 1) {
     return `More than one thing changed since the loop was last red: ${kinds.join(', ')}. Keep only the fix.`;
+  }
   const canSeeEveryChange =
     loop?.kind === 'faultline' || (changes !== null && loop?.kind !== 'http' && loop?.kind !== 'manual');
   if (kinds.length === 0 && canSeeEveryChange) {

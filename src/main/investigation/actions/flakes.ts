@@ -87,8 +87,9 @@ function pinsOf({ variable, variation }: ActionOf<'pin'>, loop: Loop): Pin[] {
   const described = variation && describeVariation(variation);
   if (described) return [{ variable: variable || described, variation }];
   const usual = PIN_VARIABLES.filter((name) => !variable || name === variable);
-  if (usual.length > 0)
+  if (usual.length > 0) {
     return usual.map((name) => ({ variable: name, variation: usualPin(name, loop), advice: PIN_ADVICE[name] }));
+  }
   throw new FaultlineError(
     'bad-variation',
     `Say how to pin "${variable}", or name one of: ${PIN_VARIABLES.join(', ')}.`,

@@ -96,11 +96,12 @@ export async function guard(context: ActionContext, action: ActionOf<'guard'>): 
   requirePhase(investigation, 'guard');
   requireRepeatsAllowed(context);
   const fix = greenFix(investigation);
-  if (!fix)
+  if (!fix) {
     throw new FaultlineError(
       'cannot-guard',
       'No fix has turned the loop green, so there is none to take away. Test the fix first.',
     );
+  }
   const loop = requireLoop(investigation);
   const test = action.test
     ? parseLoop({ kind: 'command', command: action.test, folder: loop.folder, env: loop.env })

@@ -30,8 +30,9 @@ export async function probe(context: ActionContext, action: ActionOf<'probe'>): 
   // Its own probe predicts green, so the run settles it, provided that nothing else changed since the loop was red.
   const isOwnProbe = ownProbe !== undefined && !action.variation;
   const isTelling = evidence.verdict === 'green' || evidence.onSymptom;
-  if (!isOwnProbe || !isTelling || status !== 'open' || !(await differsOnlyByVariation(investigation, evidence)))
+  if (!isOwnProbe || !isTelling || status !== 'open' || !(await differsOnlyByVariation(investigation, evidence))) {
     return [ran];
+  }
   const settled = evidence.verdict === 'green' ? 'confirmed' : 'refuted';
   return [ran, { type: 'judged', hypothesis: number, status: settled, runId: evidence.runId }];
 }

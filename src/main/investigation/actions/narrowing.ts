@@ -33,11 +33,12 @@ export async function minimise(context: ActionContext, action: ActionOf<'minimis
     ...usualRepetition(investigation),
     label: 'Minimised',
   });
-  if (!evidence.onSymptom)
+  if (!evidence.onSymptom) {
     throw new FaultlineError(
       'not-red',
       'The minimised loop did not fail again, so it is flaky. Measure its failure rate, then minimise again.',
     );
+  }
   return [{ type: 'minimised', ...minimised, evidence }];
 }
 

@@ -2,7 +2,7 @@ import { execFile, type ExecFileException } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { FaultlineError } from '../../../core/errors.ts';
-import { requireFolder } from '../process/run-process.ts';
+import { requireFolder } from '../../process/run-process.ts';
 
 const MOST_OUTPUT_BYTES = 256 * 1024 * 1024;
 /** No hook or monitor runs, and no command writes the index in passing. */

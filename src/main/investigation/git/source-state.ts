@@ -3,8 +3,8 @@ import { cp } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { GitState } from '../../../core/investigation/entries.ts';
 import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
-import { OutputLog } from '../process/output-log.ts';
-import { withScratchFolder } from '../process/scratch.ts';
+import { withScratchFolder } from '../../files/scratch.ts';
+import { OutputLog } from '../../process/output-log.ts';
 import { askGit, findRoot, git, split } from './git.ts';
 
 const RECENT_COMMITS = 20;

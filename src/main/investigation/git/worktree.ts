@@ -1,13 +1,14 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
+import { cp, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
-import { isAlive } from '../../history/history.ts';
+import { makeFolder } from '../../files/make-folder.ts';
+import { withScratchFolder } from '../../files/scratch.ts';
+import { isAlive } from '../../process/is-alive.ts';
+import { SHELL_STYLE } from '../../process/run-process.ts';
 import { pathWithin } from '../path-within.ts';
-import { SHELL_STYLE } from '../process/run-process.ts';
-import { withScratchFolder } from '../process/scratch.ts';
 import { askGit, git, requireRoot, split } from './git.ts';
 import { snapshotTree } from './source-state.ts';
 
@@ -86,7 +87,7 @@ class Worktree {
       throw new FaultlineError('outside-checkout', `${path} leads out of the checkout. Name a path inside it.`);
     }
     await rm(join(this.path, path), { recursive: true, force: true });
-    await mkdir(dirname(join(this.path, path)), { recursive: true });
+    makeFolder(dirname(join(this.path, path)));
   }
 }
 

@@ -1,7 +1,8 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import type { Attempt, Outcome } from '../../../core/investigation/loops/loop-result.ts';
 import {
   INPUT_PLACEHOLDER,
   LOOP_LIMITS,
@@ -9,10 +10,10 @@ import {
   type Command,
   type Loop,
 } from '../../../core/investigation/loops/loop.ts';
-import type { Attempt, Outcome } from '../../../core/investigation/loops/loop-result.ts';
 import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
-import { OutputLog, SymptomWatch } from '../process/output-log.ts';
-import { runProcess, SHELL_STYLE, type ProcessRequest, type ProcessResult } from '../process/run-process.ts';
+import { makeFolder } from '../../files/make-folder.ts';
+import { OutputLog, SymptomWatch } from '../../process/output-log.ts';
+import { runProcess, SHELL_STYLE, type ProcessRequest, type ProcessResult } from '../../process/run-process.ts';
 
 /** As for `git bisect run`. */
 const SKIP_EXIT_CODE = 125;
@@ -63,7 +64,7 @@ export class AttemptRun {
   async run(command: Command, { inputPath, env, quiet, ...options }: CommandOptions = {}): Promise<ProcessResult> {
     const { folder, input, symptom, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = this.loop;
     const temporary = join(this.scratch, 'tmp');
-    await mkdir(temporary, { recursive: true });
+    makeFolder(temporary);
     const inputFile = inputPath ?? (input ? await this.writeInput(input.name, input.text) : INPUT_PLACEHOLDER);
     const fill = (text: string): string =>
       text.replaceAll(INPUT_PLACEHOLDER, () => inputFile).replaceAll(SCRATCH_PLACEHOLDER, () => temporary);

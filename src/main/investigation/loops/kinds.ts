@@ -3,13 +3,13 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { diffText } from '../../../core/history/compare-runs.ts';
 import { describeModelResult } from '../../../core/investigation/from-model-run.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
-import { INPUT_PLACEHOLDER, type Loop, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import type { Attempt } from '../../../core/investigation/loops/loop-result.ts';
+import { INPUT_PLACEHOLDER, type Loop, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import { randomInput } from '../../../core/investigation/loops/random-input.ts';
 import { plainText } from '../../../core/plain-text.ts';
-import { ownCommand } from '../process/own-command.ts';
-import type { ProcessResult } from '../process/run-process.ts';
-import { withScratchFolder } from '../process/scratch.ts';
+import { withScratchFolder } from '../../files/scratch.ts';
+import { ownCommand } from '../../process/own-command.ts';
+import type { ProcessResult } from '../../process/run-process.ts';
 import { AttemptRun, type AttemptSetting } from './attempt.ts';
 import { replayRequests, sendRequest, type Exchange } from './http.ts';
 import { readInputBytes, readInputText } from './input-file.ts';
@@ -99,8 +99,9 @@ async function attemptReplay(loop: LoopOf<'replay'>, run: AttemptRun): Promise<A
 
 async function attemptFuzz(loop: LoopOf<'fuzz'>, run: AttemptRun): Promise<Attempt> {
   if (loop.input) return byExitCode(run, await run.run(loop.command, { stdin: loop.input.text }));
-  if (loop.generator === 'mutate' && !loop.sample)
+  if (loop.generator === 'mutate' && !loop.sample) {
     throw new FaultlineError('bad-loop', 'To mutate, name a sample file.');
+  }
   const sample = loop.sample ? await readInputText(run.path(loop.sample)) : '';
   let unrelated: ProcessResult | undefined;
   for (let seed = loop.seed; seed < loop.seed + loop.tries; seed++) {
@@ -170,8 +171,9 @@ async function attemptTiming(loop: LoopOf<'timing'>, run: AttemptRun): Promise<A
 
 async function attemptManual(loop: LoopOf<'manual'>, run: AttemptRun): Promise<Attempt> {
   const { ask, signal } = run.setting.task;
-  if (!ask)
+  if (!ask) {
     throw new FaultlineError('needs-a-person', 'This loop asks questions. Run it from the window or a terminal.');
+  }
   let passed = true;
   for (const { text, expected } of loop.questions) {
     const answer = await ask(text);

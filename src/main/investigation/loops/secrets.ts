@@ -31,8 +31,9 @@ export function withSecretValues(loop: Loop): { loop: Loop; secrets: string[] } 
   const secrets: string[] = [];
   const lookUp = (_: string, name: string): string => {
     const value = process.env[name];
-    if (value === undefined)
+    if (value === undefined) {
       throw new FaultlineError('missing-secret', `The loop needs the variable ${name}. Set it, and start again.`);
+    }
     secrets.push(value);
     return value;
   };

@@ -5,7 +5,7 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { appendWords, flagValue, mapWords, withFlag, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Command, type Loop, type Variation } from '../../../core/investigation/loops/loop.ts';
 import { readJsonArgument } from '../../config/read-config.ts';
-import { SHELL_STYLE } from '../process/run-process.ts';
+import { SHELL_STYLE } from '../../process/run-process.ts';
 
 export const PATCH_FLAG = '--runtime-config';
 
@@ -29,11 +29,12 @@ export async function vary(loop: Loop, variation: Variation | undefined): Promis
   if (!variation) return loop;
   const { env, args = [], replace, patch } = variation;
   let command = commandOf(loop);
-  if (!command)
+  if (!command) {
     throw new FaultlineError(
       'bad-variation',
       'This loop runs no command to vary. Make the change yourself, then run it as it is.',
     );
+  }
   if (replace) {
     if (!wordsOf(command).includes(replace.from)) {
       throw new FaultlineError('bad-variation', `The loop's command has no argument "${replace.from}" to replace.`);

@@ -122,8 +122,9 @@ function unpack(path: string, zip: Uint8Array, wanted: Set<string>, mostBytes: n
     if (++files > 4 * LIMITS.runs) throw badBundle(path, 'it holds too many files');
     if (!wanted.delete(name)) return false;
     bytes += Math.max(originalSize, size);
-    if (bytes > mostBytes)
+    if (bytes > mostBytes) {
       throw badBundle(path, `it unpacks to more than the limit of ${Math.round(mostBytes / 2 ** 20)} MiB`);
+    }
     return true;
   };
   try {
@@ -164,8 +165,9 @@ export async function importBundle(path: string, task: Task): Promise<string> {
   for (const hash of hashes) {
     advance(task, { label: 'Checking traces' });
     const bytes = files[traceName(hash)];
-    if (!bytes || createHash('sha256').update(bytes).digest('hex') !== hash)
+    if (!bytes || createHash('sha256').update(bytes).digest('hex') !== hash) {
       throw badBundle(path, `trace ${hash.slice(0, 12)} is missing or damaged`);
+    }
   }
 
   const history = openHistory();

@@ -1,7 +1,5 @@
-import { rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
-import { FaultlineError } from '../../../core/errors.ts';
-import { newId, type Run } from '../../../core/history/run.ts';
+import { resolve } from 'node:path';
+import { type Run } from '../../../core/history/run.ts';
 import { gatesOf, phaseOf } from '../../../core/investigation/gates.ts';
 import type { Insight } from '../../../core/investigation/insight.ts';
 import type { Investigation } from '../../../core/investigation/investigation.ts';
@@ -10,8 +8,8 @@ import type { ReportDocument, ReportFormat } from '../../../core/investigation/r
 import { toHtml } from '../../../core/investigation/report/html.ts';
 import { toMarkdown } from '../../../core/investigation/report/markdown.ts';
 import { advance, type Task } from '../../../core/task.ts';
+import { writeWholeFile } from '../../files/whole-file.ts';
 import { openHistory, type History } from '../../history/history.ts';
-import { makeFolder } from '../../history/make-folder.ts';
 import { runsOf, savedInsight } from '../overview.ts';
 import { loadInvestigation } from '../store.ts';
 import { bundleManifest, writeBundle } from './bundle.ts';
@@ -68,7 +66,6 @@ async function printWithChromium(html: string): Promise<Uint8Array> {
   }
 }
 
-/** The file is replaced only once the new one is whole. */
 export async function exportReport(
   id: string,
   format: ReportFormat,
@@ -83,18 +80,6 @@ export async function exportReport(
   if (format === 'pdf') contents = await (task.printToPdf ?? printWithChromium)(contents as string);
   task.signal?.throwIfAborted();
   const path = resolve(out);
-  const partial = `${path}.${newId()}.partial`;
-  try {
-    makeFolder(dirname(path));
-    await writeFile(partial, contents);
-    await rename(partial, path);
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => {});
-    throw new FaultlineError(
-      'cannot-write',
-      `${path} cannot be written (${(error as NodeJS.ErrnoException).code}). Choose another place.`,
-      { path },
-    );
-  }
+  await writeWholeFile(path, contents);
   return { path, bytes: Buffer.byteLength(contents) };
 }

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { copyFile, link, mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, link, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
+import { makeFolder } from '../../files/make-folder.ts';
 
 export const COMMIT = /^[0-9a-f]{40}$/;
 
@@ -39,14 +40,14 @@ export class RepositoryCache {
   async saveRevision(revision: string, commit: string): Promise<void> {
     if (revision === commit) return;
     const path = join(this.#root, 'refs', revision);
-    await mkdir(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     await writeFile(path, commit);
   }
 
   /** Windows allows symbolic links only in developer mode, and some file systems have no links at all. */
   async addToSnapshot(commit: string, name: string, hash: string): Promise<void> {
     const [path, blob] = [join(this.snapshot(commit), name), this.blob(hash)];
-    await mkdir(dirname(path), { recursive: true });
+    makeFolder(dirname(path));
     await rm(path, { force: true });
     await symlink(relative(dirname(path), blob), path)
       .catch(() => link(blob, path))

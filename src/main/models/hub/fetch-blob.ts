@@ -1,8 +1,9 @@
 import { constants, createReadStream } from 'node:fs';
-import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
+import { open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { advance, type Task } from '../../../core/task.ts';
+import { makeFolder } from '../../files/make-folder.ts';
 import { createHasher } from '../../integrity/hashers.ts';
 import type { HubClient, RemoteFile } from './client.ts';
 
@@ -17,7 +18,7 @@ async function sizeOf(path: string): Promise<number | null> {
 export async function fetchBlob(client: HubClient, file: RemoteFile, path: string, task: Task): Promise<void> {
   if ((await sizeOf(path)) === file.size) return;
   const partial = `${path}.incomplete`;
-  await mkdir(dirname(path), { recursive: true });
+  makeFolder(dirname(path));
   // What an earlier attempt left may be damaged, so a wrong hash earns one fresh start.
   for (let isFresh = (await sizeOf(partial)) === null; ; isFresh = true) {
     await complete(client, file, partial, task);

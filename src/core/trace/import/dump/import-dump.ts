@@ -1,10 +1,10 @@
 import { FaultlineError } from '../../../errors.ts';
-import { listSome } from '../../../formats/file-names.ts';
 import { requireWithinLimit } from '../../../formats/limits.ts';
 import { isFloatArray, type PlainArray } from '../../../formats/plain-array.ts';
 import { formatShape } from '../../../formats/shape.ts';
 import type { Model } from '../../../model/model.ts';
 import type { Task } from '../../../task.ts';
+import { listSome } from '../../../wording.ts';
 import { firstRowOf, readTokens, requireTraceFits } from '../../trace-file.ts';
 import { parsePrecision, parseTraceMetadata } from '../../trace-metadata.ts';
 import { addNote, denseRecording, type DenseRecording, type Trace } from '../../trace.ts';
@@ -119,8 +119,9 @@ async function readRecording(
     );
   }
   const isLastRow = firstRow === undefined && layout.rowCount === 1 && tokenCount > 1;
-  if (isLastRow)
+  if (isLastRow) {
     addNote(trace, "A tensor of one row was taken as the last token's. A name map's firstRow can say otherwise.");
+  }
   const first = firstRow ?? (isLastRow ? tokenCount - 1 : firstRowOf(step, layout.rowCount, trace));
   const recording = denseRecording(await readRows(array, layout), layout.width, first);
   if (pairing !== 'adjacent' || !isQueryOrKey(step)) return recording;

@@ -40,8 +40,9 @@ export async function matchValues(
     for (const [step, values] of expected.get(token) ?? []) {
       if (values.width !== width) continue;
       resemblances.push({ placement: { step }, error: relativeError(found, values) });
-      if (reordered && isQueryOrKey(step))
+      if (reordered && isQueryOrKey(step)) {
         resemblances.push({ placement: { step, pairing: 'adjacent' }, error: relativeError(reordered, values) });
+      }
     }
     matches.set(
       array.name,
@@ -63,8 +64,9 @@ async function runModel(
   await createCpuEngine(model, task).forward(tokens.slice(0, Math.max(...wanted) + 1), 'prefill', {
     wants: () => true,
     record(name, values, width) {
-      for (const [token, steps] of rows)
+      for (const [token, steps] of rows) {
         steps.set(name, denseRecording(values.slice(token * width, (token + 1) * width), width));
+      }
     },
   });
   for (const steps of rows.values()) nameProjections(steps, model.spec);

@@ -81,8 +81,9 @@ async function openFile(source: ByteSource, folder: Folder): Promise<Dump | null
   const start = await readStart(source);
   if (looksLikeNpy(start)) return { name, arrays: [await readNpy(source, name.replace(/\.npy$/i, ''))], metadata: {} };
   // PyTorch's checkpoints are zip files too, and may be far too large to read. An .npz begins with an array's name.
-  if (looksLikeZip(start) && new TextDecoder('latin1').decode(start.slice()).includes('.npy'))
+  if (looksLikeZip(start) && new TextDecoder('latin1').decode(start.slice()).includes('.npy')) {
     return { name, arrays: await readNpz(source), metadata: {} };
+  }
   const header = looksLikeSafetensors(start) ? await readHeaderOfDump(source, folder) : null;
   return header && { name, arrays: safetensorsArrays(source, header), metadata: header.metadata };
 }

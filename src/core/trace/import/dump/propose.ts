@@ -143,8 +143,9 @@ function combine(named: string | undefined, valued: Guess | undefined): Guess | 
 }
 
 function nearest([best]: Resemblance[] = []): Guess {
-  if (!best || best.error > PLAUSIBLE_ERROR)
+  if (!best || best.error > PLAUSIBLE_ERROR) {
     return { placement: null, isSure: false, reason: 'Neither its name nor its values are those of a known step.' };
+  }
   const reason = `Its values are ${percent(best.error)} from that step's: it may be that step gone wrong, or another tensor.`;
   return { placement: best.placement, isSure: false, reason };
 }
@@ -210,8 +211,8 @@ function dropRepeats(
   const holders = new Map<string, string>();
   for (const [name, { placement, isSure }] of [...guesses].sort((a, b) => rank(a) - rank(b))) {
     const holder = placement && holders.get(placement.step);
-    if (holder && !stated.has(name))
+    if (holder && !stated.has(name)) {
       guesses.set(name, { placement: null, isSure, reason: `It is like ${placement.step}, which ${holder} holds.` });
-    else if (placement && isSure) holders.set(placement.step, name);
+    } else if (placement && isSure) holders.set(placement.step, name);
   }
 }

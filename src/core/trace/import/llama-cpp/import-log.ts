@@ -58,14 +58,16 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], spec: ModelSpec | unde
     ? FAMILIES.some(({ name, ggufPairsRows }) => name === spec.family && ggufPairsRows)
     : rotatesNeighbours(tensors);
   for (const [name, recording] of trace.recordings) {
-    if (isPaired && headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0)
+    if (isPaired && headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0) {
       trace.recordings.set(name, unpair(recording, headDim));
+    }
   }
 
   const cacheType = tensors.find(({ name }) => /^(cache_k_l\d|k_cache_view-)/.test(name))?.type ?? 'f16';
   trace.metadata.kvPrecision = parsePrecision(cacheType) ?? 'bf16';
-  if (!parsePrecision(cacheType))
+  if (!parsePrecision(cacheType)) {
     addNote(trace, `The KV cache is ${cacheType}, which adds error to attention. Capture again without -ctk and -ctv.`);
+  }
 }
 
 function tokenCount(pass: LoggedTensor[]): number {
@@ -84,14 +86,16 @@ function choosePasses(trace: Trace, tensors: LoggedTensor[]): LoggedTensor[][] {
   const promptTokens = trace.tokens?.length;
   if (counts.length > 1 && counts[0] <= WARM_UP_TOKENS && (counts[1] > 1 || counts[1] === promptTokens)) passes.shift();
   if (promptTokens === undefined) {
-    if (passes.length > 1 && tokenCount(passes[passes.length - 1]) === 1)
+    if (passes.length > 1 && tokenCount(passes[passes.length - 1]) === 1) {
       trace.metadata.promptTokens = tokenCount(passes[0]);
+    }
     return passes;
   }
   let fed = 0;
   const known = passes.filter((pass) => (fed += tokenCount(pass)) <= promptTokens);
-  if (known.length < passes.length)
+  if (known.length < passes.length) {
     addNote(trace, "Passes after the prompt's were left out: the log does not give their tokens.");
+  }
   return known;
 }
 
@@ -135,8 +139,9 @@ function toRecordings(steps: Map<string, LoggedTensor>, firstToken: number, coun
     const rowCount = valueCount(tensor.shape) / width;
     // From the last layer's FFN on, only the last token is computed.
     const fits = Number.isInteger(width) && (rowCount === count || rowCount === 1);
-    if (fits && count > 0 && (tensor.values.size > 0 || Number.isNaN(tensor.sum)))
+    if (fits && count > 0 && (tensor.values.size > 0 || Number.isNaN(tensor.sum))) {
       recordings.set(name, toRecording(tensor, width, rows.slice(-rowCount)));
+    }
   }
   return recordings;
 }

@@ -52,8 +52,9 @@ export function parseLog(text: string, file: string): ParsedLog {
       if (!body.read(line)) body = null;
     } else if (last && /^sum\s*=/.test(line)) {
       // A log may stop in the middle of its last number.
-      if (index < lines.length - 1 || /\.\d{6}$/.test(line))
+      if (index < lines.length - 1 || /\.\d{6}$/.test(line)) {
         last.sum = parseNumber(line.slice(line.indexOf('=') + 1).trim());
+      }
     } else if (line !== '') {
       log.messages.push(line);
     }

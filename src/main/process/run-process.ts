@@ -3,12 +3,12 @@ import { statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
 import { spawn as crossSpawn } from 'cross-spawn';
-import { FaultlineError } from '../../../core/errors.ts';
-import type { LoopTask } from '../../../core/investigation/actions.ts';
-import type { ShellStyle } from '../../../core/investigation/loops/command-line.ts';
-import { LOOP_LIMITS, type Command } from '../../../core/investigation/loops/loop.ts';
-import { RedactingStream } from '../../../core/investigation/redaction/redacting-stream.ts';
-import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import type { LoopTask } from '../../core/investigation/actions.ts';
+import type { ShellStyle } from '../../core/investigation/loops/command-line.ts';
+import { LOOP_LIMITS, type Command } from '../../core/investigation/loops/loop.ts';
+import { RedactingStream } from '../../core/investigation/redaction/redacting-stream.ts';
+import type { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { killGroup, killTree } from './kill-tree.ts';
 import { OutputLog, SymptomWatch } from './output-log.ts';
 

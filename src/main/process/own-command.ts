@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { packageRoot } from '../../files/paths.ts';
+import { packageRoot } from '../files/paths.ts';
 
 /** How to start this Faultline's command line: from source, from the build, or inside Electron. */
 export function ownCommand(): { command: string[]; env: Record<string, string> } {

@@ -1,5 +1,5 @@
-import { LOOP_LIMITS } from '../../../core/investigation/loops/loop.ts';
-import { plainText } from '../../../core/plain-text.ts';
+import { LOOP_LIMITS } from '../../core/investigation/loops/loop.ts';
+import { plainText } from '../../core/plain-text.ts';
 
 const HALF = LOOP_LIMITS.output / 2;
 /** In characters: how far back a symptom that spans lines may start. */
