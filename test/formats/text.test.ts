@@ -16,7 +16,7 @@ test.for([
 
 test("reads comments, trailing commas and Python's numbers, and leaves strings alone", () => {
   const text = '// it\'s "odd\n{"a": [1, NaN, -Infinity,], /* [ */ "b": "// NaN ,]",}';
-  expect(parseJson(text, 'x')).toEqual({ a: [1, null, -Infinity], b: '// NaN ,]' });
+  expect(parseJson(text, 'x')).toEqual({ a: [1, NaN, -Infinity], b: '// NaN ,]' });
 });
 
 test('reads any JSON the same with a comment after it', () => {

@@ -7,6 +7,7 @@ import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { parseJson } from '../../src/core/formats/text.ts';
 import { symptomPattern } from '../../src/core/investigation/symptom.ts';
+import { jsonCodec } from '../../src/core/model/tokenizer/json-codec.ts';
 import { importTrace } from '../../src/core/trace/import/import-trace.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import { locate } from '../../src/main/files/disk.ts';
@@ -46,4 +47,10 @@ test('a search goes on after it has tried leaving a suspected norm out', async (
   const { result } = await examineTrace({ ...evidence, trace: trace! });
   expect(result.firstDivergence).toMatchObject({ boundary: 'input_norm', layer: 0 });
   expect(result.causes.filter(({ confirmed }) => confirmed)).toEqual([]);
+});
+
+test('a normalizer that swells the text is refused before the merges run', () => {
+  const definition = JSON.parse(readFileSync(fixture('models', 'gemma3', 'tokenizer.json'), 'utf8'));
+  definition.normalizer.content = '▁'.repeat(100_000);
+  expect(() => jsonCodec(definition, 'tokenizer.json').encode('Ada has an owl', false)).toThrow('normalizer');
 });

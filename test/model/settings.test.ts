@@ -82,12 +82,19 @@ describe('config.json', () => {
 
   test.for([
     ['Infinity', 'is Infinity'],
-    ['NaN', 'is null or NaN'],
+    ['NaN', 'is NaN'],
   ])('names a factor of %s', async ([value, words]) => {
     const folder = modelWith('qwen3', { rope_scaling: { type: 'linear', factor: 'VALUE' } });
     const path = join(folder, 'config.json');
     writeFileSync(path, readFileSync(path, 'utf8').replace('"VALUE"', value));
     await expect(openModel(folder)).rejects.toThrow(`rope_scaling.factor in config.json ${words}`);
+  });
+
+  test('does not take a NaN for a setting that is left to its default', async () => {
+    const folder = modelWith('qwen3', { rms_norm_eps: 'VALUE' });
+    const path = join(folder, 'config.json');
+    writeFileSync(path, readFileSync(path, 'utf8').replace('"VALUE"', 'NaN'));
+    await expect(openModel(folder)).rejects.toThrow('rms_norm_eps in config.json is NaN');
   });
 
   test('refuses more layers than the limit', async () => {

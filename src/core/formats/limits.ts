@@ -19,6 +19,8 @@ export const LIMITS = {
   /** Any one axis of a model: its width, vocabulary or head count. */
   dimension: 2 ** 22,
   promptCharacters: 1_000_000,
+  /** How many times longer a tokenizer's normalizer may make a text. NFKC, the most of any real one, reaches 18. */
+  normalizerGrowth: 32,
   traceTokens: 131_072,
   /** All the values of one trace as F32, and an archive once unpacked. */
   traceBytes: 4096 * MIB,

@@ -28,7 +28,7 @@ export async function readJson(source: ByteSource): Promise<unknown> {
   return parseJson(await readText(source), source.name);
 }
 
-/** JSON as people and Python save it: comments, trailing commas, Infinity and NaN (read as null) are accepted. */
+/** JSON as people and Python save it: comments, trailing commas, Infinity and NaN are accepted. */
 export function parseJson(text: string, name: string): unknown {
   const body = text.replace(/^\uFEFF/, '');
   requireShallow(body, name);
@@ -44,7 +44,7 @@ function parseLeniently(body: string, name: string): unknown {
   } catch {
     const strict = toStrictJson(body);
     try {
-      return JSON.parse(strict);
+      return JSON.parse(strict, strict.includes(NAN_TOKEN) ? reviveNaN : undefined);
     } catch {
       throw new FaultlineError('invalid-json', `${name} is not valid JSON: ${firstProblem(strict)}.`, { file: name });
     }
@@ -86,8 +86,16 @@ function requireShallow(text: string, name: string): void {
   requireWithinLimit('jsonDepth', deepest, `The nesting depth of ${name}`);
 }
 
+/** JSON has no NaN, and null would pass for a setting that is left to its default. */
+const NAN_MARK = '\0NaN';
+const NAN_TOKEN = JSON.stringify(NAN_MARK);
+
+function reviveNaN(_key: string, value: unknown): unknown {
+  return value === NAN_MARK ? NaN : value;
+}
+
 const PYTHON_NUMBERS = new Map([
-  ['NaN', 'null'],
+  ['NaN', NAN_TOKEN],
   ['Infinity', '1e999'],
 ]);
 

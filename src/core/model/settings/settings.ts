@@ -111,7 +111,7 @@ export class Settings {
 
   invalid(key: string, expected: string): FaultlineError {
     const setting = this.#spell(key);
-    const absence = this.#values[key] === null ? 'is null or NaN' : 'is missing';
+    const absence = this.#values[key] === null ? 'is null' : 'is missing';
     const found = this.has(key) ? `is ${this.#shown(key)}` : absence;
     const message = `${setting} in ${this.file} ${found}, but must be ${expected}. Mend it, or get the file again.`;
     return new FaultlineError('invalid-setting', message, { file: this.file, setting });

@@ -59,6 +59,12 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
 
     encode: (text, splitSpecialTokens) =>
       guarded(() => {
+        const growth = Math.floor((pipeline.normalizer?.normalize(text).length ?? 0) / (text.length + 1));
+        requireWithinLimit(
+          'normalizerGrowth',
+          growth,
+          `How many times longer the normalizer of ${file} makes the text`,
+        );
         const chosen = splitSpecialTokens
           ? (withoutMarkers ??= build(added.filter((token) => !token.special)))
           : pipeline;
