@@ -1,11 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { importTrace } from '../../src/core/trace/import/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { resourcePath } from '../../src/main/files/paths.ts';
 import { folderOf } from '../support/arrays.ts';
+import { commandsOf, expectCommandsToRun, needsOtherRuntime, PAGES } from '../support/doc-commands.ts';
 import { EXAMPLE_TRACE, examplesIn } from '../support/doc-examples.ts';
 import { modelPath } from '../support/fixtures.ts';
 import { python, run } from './transformers/record.ts';
@@ -36,3 +37,10 @@ test.skipIf(!python)("the manual's Python writes traces", async () => {
     metadata: { prompt: 'The sky is' },
   });
 });
+
+const llamaCpp = process.env.FAULTLINE_LLAMA_CPP;
+
+test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).some(needsOtherRuntime)))(
+  'the commands of %s that need another runtime run',
+  (page) => expectCommandsToRun(page, commandsOf(page), `${process.env.PATH}${delimiter}${llamaCpp}`),
+);

@@ -1,12 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { ROOT } from './fixtures.ts';
+import { blocksOf } from './doc-commands.ts';
 
 /** The fenced blocks of one language in docs/your-runtime.md. */
-export function examplesIn(language: string) {
-  const page = readFileSync(join(ROOT, 'docs', 'your-runtime.md'), 'utf8');
-  return Array.from(page.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
-}
+export const examplesIn = (language: string) => blocksOf('docs/your-runtime.md', language);
 
 /** What each example writer is given, as a trace. */
 export const EXAMPLE_TRACE = {

@@ -1,0 +1,77 @@
+import { spawnSync } from 'node:child_process';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { ensureBuilt } from './build.ts';
+import { fixture, modelPath, ROOT, temporaryFolder } from './fixtures.ts';
+import { hubCacheWith } from './hub-cache.ts';
+import { folderWith, git, SHOP, writeFiles } from './investigation.ts';
+
+export const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : [])),
+];
+
+export const readPage = (page: string) => readFileSync(join(ROOT, page), 'utf8');
+
+export const blocksOf = (page: string, language: string) =>
+  Array.from(readPage(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
+
+export const needsOtherRuntime = (command: string) =>
+  /--with (transformers|llama\.cpp)|^llama-eval-callback/.test(command);
+
+/** The lines of a page's `sh` blocks that use Faultline. A command that is meant to be red ends in `# exit 1`. */
+export const commandsOf = (page: string) =>
+  blocksOf(page, 'sh')
+    .filter((block) => /^faultline /m.test(block))
+    .flatMap((block) => block.replaceAll('\\\n', '').trim().split('\n'));
+
+/** The project of docs/investigations.md: at v1.2 it was right and quick, and it is now wrong and slow. */
+function shopFolder() {
+  const { folder, hashes } = SHOP.create();
+  git(folder, 'tag', 'v1.2', hashes[1]);
+  writeFiles(folder, SHOP.FIXED);
+  const patch = `${git(folder, 'diff')}\n`;
+  git(folder, 'checkout', '--', '.');
+  return writeFiles(folder, {
+    'fix.patch': patch,
+    'bench.js': "setTimeout(() => {}, require('./total.js').total([1]) === 1 ? 0 : 1000);\n",
+    'serve.js': "process.exit(require(require('path').resolve(process.argv[3])).port === 0 ? 1 : 0);\n",
+    'good.json': JSON.stringify({ port: 80, name: 'shop' }),
+    'bad.json': JSON.stringify({ port: 0, name: 'store' }),
+  });
+}
+
+/** The files that the other pages suppose their reader to have, with the demo model for the reader's own. */
+function modelFolder() {
+  const folder = folderWith({ 'to-redo/shard_00000.bin': 'half', 'to-remove/shard_00000.bin': 'half' });
+  cpSync(modelPath('llama'), join(folder, 'my-model'), { recursive: true });
+  cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
+  for (const name of ['run.log', 'llama-eval-callback.log'])
+    cpSync(fixture('logs', 'llama-f16.log'), join(folder, name));
+  return folder;
+}
+
+const MAKE_GGUF = 'faultline convert my-model --to gguf --type F16 --out model.gguf';
+
+/** Runs them in order, in one folder, and expects each one's exit code. */
+export function expectCommandsToRun(page: string, commands: string[], path = process.env.PATH) {
+  ensureBuilt();
+  const cwd = page === 'docs/investigations.md' ? shopFolder() : modelFolder();
+  const env = {
+    ...process.env,
+    PATH: path,
+    NODE: process.execPath,
+    CLI: join(ROOT, 'out', 'main', 'cli.js'),
+    FAULTLINE_HOME: temporaryFolder(),
+    HF_HUB_CACHE: hubCacheWith(['OWNER/NAME'], modelPath('llama')),
+    HF_HUB_OFFLINE: '1',
+  };
+  const needsGguf = commands.some((command) => command.includes(' model.gguf'));
+  for (const command of [...(needsGguf ? [MAKE_GGUF] : []), ...commands]) {
+    const script = `faultline() { "$NODE" "$CLI" "$@"; }\n${command}`;
+    const { status, stdout, stderr } = spawnSync('sh', ['-c', script], { cwd, env, encoding: 'utf8' });
+    const allowed = /# exit (.*)/.exec(command)?.[1].split(' or ').map(Number) ?? [0];
+    expect(allowed, `${command}\n${stdout}${stderr}`).toContain(status);
+  }
+}
