@@ -108,7 +108,7 @@ test('without an adapter the candidate runs on the CPU, and the window says so',
 });
 
 test('a dropped trace is diagnosed against a reference that is browsed for', async () => {
-  const { page, consoleProblems } = await openWorkbench();
+  const { page, host, consoleProblems } = await openWorkbench();
   const dataTransfer = await page.evaluateHandle(
     (base64) => {
       const transfer = new DataTransfer();
@@ -132,8 +132,18 @@ test('a dropped trace is diagnosed against a reference that is browsed for', asy
   await page.getByRole('button', { name: 'tokenizer.json' }).waitFor();
   await review(page, 'browse');
   await page.getByRole('button', { name: 'Choose this folder' }).click();
+  const candidate = await page.getByRole('combobox', { name: 'Candidate', exact: true }).inputValue();
   await page.getByRole('button', { name: 'Diagnose', exact: true }).click();
   await expectPage(verdictOf(page)).toContainText('Match');
+
+  // The next time, that reference is on offer.
+  await page.goto(`${host.url}#/diagnosis?${new URLSearchParams({ candidate })}`);
+  const suggestion = page.getByRole('list', { name: 'Suggested references' }).getByRole('button');
+  await suggestion.waitFor();
+  await review(page, 'diagnosis-suggestion');
+  await suggestion.click();
+  await expectPage(page.getByRole('combobox', { name: 'Reference' })).toHaveValue(modelPath('qwen3'));
+  await expectPage(page.getByRole('combobox', { name: 'Reference' })).toBeFocused();
   expect(consoleProblems).toEqual([]);
 });
 

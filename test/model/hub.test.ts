@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { hubReference } from '../../src/main/models/hub/address.ts';
 import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
 import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 
@@ -139,4 +140,22 @@ test('takes a path as people paste it, and a shard for its model', async () => {
   const path = modelPath('qwen2');
   for (const typed of [`"${path}" `, pathToFileURL(path).href]) expect(await resolveModelPath(typed)).toBe(path);
   expect((await openModel(join(path, SHARD))).weights.size).toBe(38);
+});
+
+test.each([
+  ['https://huggingface.co/me/tiny', 'hf:me/tiny'],
+  [' hf.co/me/tiny/?library=gguf ', 'hf:me/tiny'],
+  ['https://huggingface.co/me/tiny/tree/main', 'hf:me/tiny'],
+  ['https://huggingface.co/me/tiny/tree/refs%2Fpr%2F3', 'hf:me/tiny@refs/pr/3'],
+  ['https://huggingface.co/me/tiny/blob/v2/q4/a%20b.gguf', 'hf:me/tiny/q4/a b.gguf@v2'],
+  ['https://huggingface.co/me/tiny/resolve/main/a.gguf?download=true', 'hf:me/tiny/a.gguf'],
+  ['https://huggingface.co/me/tiny/tree/main/onnx', null],
+  ['https://huggingface.co.example/me/tiny', null],
+])('the address %s is %s', (address, reference) => expect(hubReference(address)).toBe(reference));
+
+test("takes the address of a model's page, and says how to write a bare name", async () => {
+  await fakeHub();
+  expect(await resolveModelPath('https://huggingface.co/me/tiny')).toBe(await resolveModelPath('hf:me/tiny'));
+  await expect(resolveModelPath('me/tiny')).rejects.toThrow('write hf:me/tiny');
+  await expect(resolveModelPath('models/tiny.gguf')).rejects.toThrow('Give a path');
 });

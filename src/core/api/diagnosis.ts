@@ -35,6 +35,11 @@ export interface StageInspection {
   topLogits: TopLogits[] | null;
 }
 
+export interface SuggestedReference {
+  reference: string;
+  reason: string;
+}
+
 export interface DiagnosisApi {
   /** The run is kept in history. */
   run(request: DiagnosisRequest, runInWindow: WindowRunner, task: Task): Promise<DiagnosisResult>;
@@ -42,6 +47,7 @@ export interface DiagnosisApi {
   inspect(request: InspectionRequest, task: Task): Promise<StageInspection>;
   /** For the request's candidate, which must be a dump with the user's own tensor names. */
   proposeNameMap(request: DiagnosisRequest, task: Task): Promise<NameMapProposal>;
+  suggestReferences(candidate: string): Promise<SuggestedReference[]>;
   /** The JSON Schema of a runtime patch. */
   patchSchema(): Promise<object>;
   /** The merge patch that does what an RFC 6902 patch does. */

@@ -6,6 +6,8 @@ import type { Task } from '../task.ts';
 export interface LibraryApi {
   /** Newest first. */
   list(): Promise<LibraryEntry[]>;
+  /** Each OWNER/NAME in Hugging Face's cache. */
+  downloaded(): Promise<string[]>;
   /** Adds what was dropped or picked: one entry for each model, and one for the loose shards of a folder. */
   add(references: string[], task: Task): Promise<LibraryEntry[]>;
   remove(id: string): Promise<void>;

@@ -263,3 +263,6 @@ export interface Probe {
   /** A runtime patch for the next run. */
   patch: Record<string, unknown>;
 }
+
+/** A diagnosis's `kind` in history. */
+export const DIAGNOSIS_RUN = 'diagnose';

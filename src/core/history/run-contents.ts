@@ -1,6 +1,6 @@
 import { valueAt } from '../config/json.ts';
 import type { ValueOrigin } from '../config/origins.ts';
-import type { DiagnosisResult } from '../diagnosis/result.ts';
+import { DIAGNOSIS_RUN, type DiagnosisResult } from '../diagnosis/result.ts';
 import { ledgerFromLog, type Ledger } from '../investigation/tools/ledger.ts';
 import { modelLedger } from '../investigation/tools/model-ledger.ts';
 import type { Run, RunSummary } from './run.ts';
@@ -8,7 +8,7 @@ import type { Run, RunSummary } from './run.ts';
 // What can be read from a stored run, whichever command made it.
 
 export function diagnosisOf(run: Run): DiagnosisResult | null {
-  return run.kind === 'diagnose' && run.result ? (run.result as DiagnosisResult) : null;
+  return run.kind === DIAGNOSIS_RUN && run.result ? (run.result as DiagnosisResult) : null;
 }
 
 export function outputOf(run: Run): string {

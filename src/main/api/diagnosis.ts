@@ -35,6 +35,7 @@ export function diagnosisApi({ shares }: ApiContext): DiagnosisApi {
       }),
     inspect: job('inspectStage'),
     proposeNameMap: job('proposeNameMap'),
+    suggestReferences: job('suggestReferences'),
     patchSchema: async () => runtimePatchJsonSchema(),
     toMergePatch: async (patch) =>
       mergePatchBetween(resolveRuntimeConfig().config, resolveRuntimeConfig({ patch }).config),

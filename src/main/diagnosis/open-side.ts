@@ -8,6 +8,7 @@ import { importTrace, isTrace, type ImportOptions } from '../../core/trace/impor
 import type { Trace } from '../../core/trace/trace.ts';
 import { locate } from '../files/disk.ts';
 import { runCheck } from '../integrity/run-check.ts';
+import { hubReference } from '../models/hub/address.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
 
 /** One side of a diagnosis, found but not yet read. */
@@ -21,7 +22,7 @@ export async function locateSide(reference: string, task: Task): Promise<Located
   const path = await resolveModelPath(reference, task);
   const location = await locate(path);
   const localName = location.file ? basename(path) : location.folder.name;
-  const name = /^hf:/i.test(reference) ? reference : localName;
+  const name = hubReference(reference) ?? localName;
   return { kind: (await isTrace(location)) ? 'trace' : 'model', name, path };
 }
 

@@ -1,7 +1,12 @@
 import { basename, isAbsolute } from 'node:path';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
-import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import {
+  DIAGNOSIS_RUN,
+  type DiagnosisRequest,
+  type DiagnosisResult,
+  type TraceRole,
+} from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
@@ -17,8 +22,6 @@ import type { CandidateRunner } from './run-candidate.ts';
 interface DiagnosisServices {
   runCandidate?: CandidateRunner;
 }
-
-const DIAGNOSIS_RUN = 'diagnose';
 
 /** Diagnoses, and keeps the run and its traces in history. */
 export async function runDiagnosis(

@@ -4,6 +4,7 @@ import type { Artifact, ArtifactLocation } from '../../core/formats/artifact.ts'
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
+import { hubReference } from '../models/hub/address.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { isWebUrl, mirrorModel } from './mirror-model.ts';
 
@@ -21,7 +22,9 @@ export function modelReference({ workload, modelUrl, modelId }: HarnessRequest):
 
 /** One shard stands for the model that it belongs to. */
 export async function findModel(reference: string, task: Task): Promise<LocalModel> {
-  const path = await (isWebUrl(reference) ? mirrorModel : resolveModelPath)(reference, task);
+  // The Hub serves its files under /resolve/, as any server might. Its other addresses are pages.
+  const isServed = isWebUrl(reference) && (reference.includes('/resolve/') || !hubReference(reference));
+  const path = await (isServed ? mirrorModel : resolveModelPath)(reference, task);
   const location = await locate(path);
   const artifact = await openArtifact(location);
   return artifact.isLooseShard ? findModel(dirname(path), task) : { path, location, artifact };

@@ -8,22 +8,32 @@ import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
+import { hubReference } from './hub/address.ts';
 
-/** The absolute path of a model given as `demo`, `hf:OWNER/NAME`, a path, a file URL or an ID in the library. */
+/** The absolute path of a model given as `demo`, `hf:OWNER/NAME`, its page's address, a path, a file URL or an ID in the library. */
 export async function resolveModelPath(reference: string, task: Task = {}): Promise<string> {
   if (reference === 'demo') return resourcePath('demo');
-  if (/^hf:/i.test(reference)) {
+  const onHub = hubReference(reference);
+  if (onHub) {
     const { downloadModel } = await import('./hub/download.ts');
-    return downloadModel(reference.slice('hf:'.length), task);
+    return downloadModel(onHub.slice('hf:'.length), task);
   }
-  const path = [reference, asTyped(reference)].find((candidate) => candidate !== '' && existsSync(candidate));
-  if (path !== undefined) return resolve(path);
-  const entry = (await import('../library/library.ts')).existingLibrary()?.get(reference.trim());
-  if (entry) return entry.path;
-  const expected = 'Give a path, an ID in the library, hf:OWNER/NAME, or demo';
-  throw new FaultlineError('not-found', `There is no file, folder or library model "${reference}". ${expected}.`, {
+  const path = await findLocalModel(reference);
+  if (path !== null) return path;
+  const remedy =
+    /^\w[\w-]*\/\w[\w.-]*$/.test(reference) && !/\.(gguf|safetensors|json|log|np[yz])$/i.test(reference)
+      ? `If it is on Hugging Face, write hf:${reference}`
+      : 'Give a path, an ID in the library, hf:OWNER/NAME, or demo';
+  throw new FaultlineError('not-found', `There is no file, folder or library model "${reference}". ${remedy}.`, {
     path: reference,
   });
+}
+
+/** The absolute path of what a path, a file URL or an ID in the library names. Null where there is none. */
+export async function findLocalModel(reference: string): Promise<string | null> {
+  const path = [reference, asTyped(reference)].find((candidate) => candidate !== '' && existsSync(candidate));
+  if (path !== undefined) return resolve(path);
+  return (await import('../library/library.ts')).existingLibrary()?.get(reference.trim())?.path ?? null;
 }
 
 /** A path as people paste it where no shell tidies it: in quotes, from `~`, or as a file URL. */

@@ -10,12 +10,13 @@
   const DEMO = { value: 'demo', label: 'The built-in tiny Llama' };
 
   let suggestions = $state.raw([DEMO]);
-  api.library
-    .list()
-    .then(
-      (entries) => (suggestions = [...entries.map(({ id, path }) => ({ value: id, label: path })), DEMO]),
-      notifyError,
-    );
+  Promise.all([api.library.list(), api.library.downloaded()]).then(([entries, repositories]) => {
+    suggestions = [
+      ...entries.map(({ id, path }) => ({ value: id, label: path })),
+      ...repositories.map((repository) => ({ value: `hf:${repository}`, label: 'Downloaded' })),
+      DEMO,
+    ];
+  }, notifyError);
 </script>
 
 <PathField placeholder="A path, an ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />

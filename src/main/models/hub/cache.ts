@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { copyFile, link, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, link, readdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
+import { hasExtension } from '../../../core/formats/file-names.ts';
 import { makeFolder } from '../../files/make-folder.ts';
 
 export const COMMIT = /^[0-9a-f]{40}$/;
@@ -12,13 +13,28 @@ export function hubHome(): string {
   return HF_HOME || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface');
 }
 
+function cacheFolder(): string {
+  return process.env.HF_HUB_CACHE || process.env.HUGGINGFACE_HUB_CACHE || join(hubHome(), 'hub');
+}
+
+/** Each OWNER/NAME whose main branch is in the cache with safetensors weights. */
+export async function cachedRepositories(): Promise<string[]> {
+  const repositories: string[] = [];
+  for (const folder of await readdir(cacheFolder()).catch(() => [])) {
+    const [, owner, name] = /^models--(.+?)--(.+)$/.exec(folder) ?? [];
+    const snapshot = name && (await new RepositoryCache(`${owner}/${name}`).findSnapshot('main'));
+    const files = snapshot ? await readdir(snapshot).catch(() => []) : [];
+    if (files.some((file) => hasExtension(file, '.safetensors'))) repositories.push(`${owner}/${name}`);
+  }
+  return repositories;
+}
+
 /** One repository in the cache: blobs named by hash, a snapshot of links for each commit, and a file for each branch. */
 export class RepositoryCache {
   readonly #root: string;
 
   constructor(repository: string) {
-    const hub = process.env.HF_HUB_CACHE || process.env.HUGGINGFACE_HUB_CACHE || join(hubHome(), 'hub');
-    this.#root = join(hub, `models--${repository.replace('/', '--')}`);
+    this.#root = join(cacheFolder(), `models--${repository.replace('/', '--')}`);
   }
 
   snapshot(commit: string): string {

@@ -4,16 +4,24 @@
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
   import { session } from './session.svelte.ts';
+  import SuggestedReferences from './SuggestedReferences.svelte';
 
   /** `children` are its buttons. */
   const { onsubmit, children }: { onsubmit: () => void; children?: Snippet } = $props();
 
   const { model, control, precision, nameMap } = untrack(() => session.draft);
   let showsMore = $state(Boolean(model || control || precision || nameMap));
+  let referenceColumn = $state<HTMLElement>();
 
   /** A name map belongs to one dump. */
   function setCandidate(candidate: string): void {
     Object.assign(session.draft, { candidate, nameMap: undefined });
+  }
+
+  /** The pressed suggestion goes away, so the keyboard carries on from the field. */
+  function chooseReference(reference: string): void {
+    session.draft.reference = reference;
+    referenceColumn?.querySelector('input')?.focus();
   }
 
   function submit(event: SubmitEvent): void {
@@ -30,12 +38,17 @@
       required
       bind:value={() => session.draft.candidate, setCandidate}
     />
-    <ModelField
-      label="Reference"
-      hint="What you trust: usually the model that it was converted from."
-      required
-      bind:value={session.draft.reference}
-    />
+    <div bind:this={referenceColumn}>
+      <ModelField
+        label="Reference"
+        hint="What you trust: usually the model that it was converted from."
+        required
+        bind:value={session.draft.reference}
+      />
+      {#if session.draft.candidate.trim() && !session.draft.reference}
+        <SuggestedReferences candidate={session.draft.candidate.trim()} onchoose={chooseReference} />
+      {/if}
+    </div>
   </div>
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>

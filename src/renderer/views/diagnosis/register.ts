@@ -2,6 +2,7 @@ import Play from '@lucide/svelte/icons/play';
 import Plus from '@lucide/svelte/icons/plus';
 import Stethoscope from '@lucide/svelte/icons/stethoscope';
 import { DEMOS } from '../../../core/diagnosis/demos.ts';
+import { DIAGNOSIS_RUN } from '../../../core/diagnosis/result.ts';
 import type { Contribution } from '../../shell/registry.ts';
 
 const session = (): Promise<typeof import('./session.svelte.ts')> => import('./session.svelte.ts');
@@ -32,5 +33,5 @@ export default {
       run: async () => (await session()).runRequest(request),
     })),
   ],
-  runKinds: [{ kind: 'diagnose', route: (run) => ({ view: 'diagnosis', params: { run } }) }],
+  runKinds: [{ kind: DIAGNOSIS_RUN, route: (run) => ({ view: 'diagnosis', params: { run } }) }],
 } satisfies Contribution;
