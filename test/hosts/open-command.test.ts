@@ -33,7 +33,7 @@ test('serve prints an address that works', async () => {
 test('serve refuses a port that is no number', async () => {
   const { exited, output } = start(['serve', '--port', 'eighty']);
   expect((await exited)[0]).toBe(2);
-  expect(output()).toContain('A port is a whole number');
+  expect(output()).toContain('a whole number from 0 to 65535');
 });
 
 describe.runIf(process.platform === 'linux')('plain faultline', () => {
