@@ -29,10 +29,10 @@ export function count(amount: number, noun: string): string {
   return `${amount < 1000 ? amount : amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-/** A share as a percentage with two significant digits: "7.1%", "0.021%", "1.2e-5%". */
+/** A share as a percentage with two significant digits: "7.1%", "0.021%". A tiny one stays a share: "1.2e-7". */
 export function percent(share: number): string {
-  const value = Number((100 * share).toPrecision(share >= 1 ? 3 : 2));
-  return `${value !== 0 && value < 1e-3 ? value.toExponential() : value}%`;
+  if (share > 0 && share < 1e-5) return formatNumber(share, 2);
+  return `${Number((100 * share).toPrecision(share >= 1 ? 3 : 2))}%`;
 }
 
 /** "0 to 3, 7 and 9". */
@@ -59,6 +59,7 @@ export function numbered(noun: string, ascending: readonly number[]): string {
   return `${noun}${ascending.length === 1 ? '' : 's'} ${ranges(ascending)}`;
 }
 
+/** The first few, and how many more. */
 export function listSome(names: readonly string[]): string {
   const shown = 5;
   return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');

@@ -26,6 +26,8 @@ async function exportAs(page: Page, format: string, path: string) {
   await expectPage(picker.getByText('package.json')).toBeHidden();
   await picker.getByRole('button', { name: 'Save' }).click();
   await expect.poll(() => existsSync(path), { timeout: 120_000 }).toBe(true);
+  // A toast outside the open dialog would be dimmed, and inert.
+  await expectPage(page.getByRole('dialog', { name: 'Report', exact: true })).toContainText(`Wrote ${path}`);
   const kept = process.env.FAULTLINE_SCREENSHOTS;
   if (kept) copyFileSync(path, join(kept, path.slice(join(path, '..').length + 1)));
   return readFileSync(path, 'utf8');

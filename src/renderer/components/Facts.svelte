@@ -1,12 +1,14 @@
 <!-- @component Names beside their values. Facts without a value are left out. -->
 <script lang="ts">
+  import Prose from './Prose.svelte';
+
   const { facts }: { facts: Record<string, string | number | null | undefined> } = $props();
 </script>
 
 <dl>
   {#each Object.entries(facts).filter(([, value]) => (value ?? '') !== '') as [name, value] (name)}
     <dt class="muted">{name}</dt>
-    <dd>{value}</dd>
+    <dd><Prose text={String(value)} /></dd>
   {/each}
 </dl>
 

@@ -3,6 +3,7 @@
   import type { Finding } from '../../core/integrity/finding.ts';
   import { groupFindings } from '../../core/integrity/summaries.ts';
   import Panel from './Panel.svelte';
+  import Prose from './Prose.svelte';
   import { toneOf } from './tone.ts';
   import ToneIcon from './ToneIcon.svelte';
 
@@ -15,7 +16,7 @@
 {#snippet line({ severity, code, message }: Finding)}
   <div class="finding">
     <span class="icon"><ToneIcon tone={toneOf(severity)} label={severity} /></span>
-    <p><code>{code}</code> {message}</p>
+    <p><code>{code}</code> <Prose text={message} /></p>
   </div>
 {/snippet}
 

@@ -1,6 +1,8 @@
 <!-- @component A bare modal box, open for as long as it is mounted. Most callers want `Dialog`. -->
 <script lang="ts">
-  import type { Snippet } from 'svelte';
+  import { untrack, type Snippet } from 'svelte';
+  import { openModals } from '../shell/toasts.svelte.ts';
+  import Toasts from '../shell/Toasts.svelte';
 
   interface Props {
     label: string;
@@ -12,15 +14,23 @@
   }
 
   const { label, width, closedby, onclose, children }: Props = $props();
+  const id = $props.id();
 
   function show(dialog: HTMLDialogElement): () => void {
     const opener = document.activeElement as HTMLElement | null;
     dialog.showModal();
-    return () => opener?.focus();
+    untrack(() => openModals.add(id));
+    return () => {
+      openModals.delete(id);
+      opener?.focus();
+    };
   }
 </script>
 
-<dialog aria-label={label} style:width="{width}px" {closedby} {onclose} {@attach show}>{@render children()}</dialog>
+<dialog aria-label={label} style:width="{width}px" {closedby} {onclose} {@attach show}>
+  {@render children()}
+  {#if [...openModals].at(-1) === id}<Toasts />{/if}
+</dialog>
 
 <style>
   dialog {

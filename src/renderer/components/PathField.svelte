@@ -28,6 +28,11 @@
     value = (await pickPath({ title: label, kind, defaultPath: value || undefined })) ?? value;
   }
 
+  /** A long path is known by its end, but a field that is not being typed in shows its start. */
+  function showEnd(field: HTMLInputElement): void {
+    if (value && document.activeElement !== field) requestAnimationFrame(() => (field.scrollLeft = field.scrollWidth));
+  }
+
   async function ondrop({ dataTransfer }: DragEvent): Promise<void> {
     if (!dataTransfer?.files.length) return;
     const paths = await copying.run('Copying the drop', (task) => droppedPaths(dataTransfer, task));
@@ -37,7 +42,17 @@
 
 <Field {label} {hint}>
   <div class="path">
-    <input class="grow" list={listId} spellcheck="false" autocomplete="off" bind:value {ondrop} {...input} />
+    <input
+      class="grow"
+      list={listId}
+      spellcheck="false"
+      autocomplete="off"
+      bind:value
+      {ondrop}
+      onblur={({ currentTarget }) => showEnd(currentTarget)}
+      {@attach showEnd}
+      {...input}
+    />
     <IconButton icon={FolderOpen} label="Browse for {label.toLowerCase()}" onclick={browse} />
     <datalist id={listId}>
       {#each suggestions as suggestion (suggestion.value)}<option {...suggestion}></option>{/each}

@@ -8,6 +8,7 @@ const OTHER_TONES = new Map<string | null, Tone>([
   ['inconclusive', 'warn'],
   ['interrupted', 'warn'],
   ['info', 'info'],
+  ['found', 'info'],
 ]);
 
 /** The tone of a verdict, a severity or a run's status, as any command spells it. */

@@ -11,7 +11,7 @@
   import SideBar from './SideBar.svelte';
   import StatusBar from './StatusBar.svelte';
   import { currentTheme } from './theme.svelte.ts';
-  import { notify } from './toasts.svelte.ts';
+  import { notify, openModals } from './toasts.svelte.ts';
   import Toasts from './Toasts.svelte';
   import ViewOutlet from './ViewOutlet.svelte';
 
@@ -56,7 +56,7 @@
 
 {#if palette.open}<CommandPalette />{/if}
 {#if pathPicker.request}<PathBrowser request={pathPicker.request} />{/if}
-<Toasts />
+{#if openModals.size === 0}<Toasts />{/if}
 
 <style>
   .workbench {

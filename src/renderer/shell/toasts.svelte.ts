@@ -11,6 +11,9 @@ const SHOWN_MS = 5000;
 
 export const toasts = new SvelteSet<Toast>();
 
+/** The IDs of the open modal boxes, in order. Whatever is outside the last is dimmed and inert, so it shows the toasts. */
+export const openModals = new SvelteSet<string>();
+
 /** A passing word in the window's corner. Errors stay until they are dismissed. */
 export function notify(message: string, tone: Tone = 'good'): void {
   const toast = { message, tone };

@@ -1,5 +1,6 @@
 import { roundToF16 } from '../../compute/floats.ts';
 import type { Operation } from '../../config/kernels.ts';
+import { formatNumber } from '../../wording.ts';
 import { readTensor, type Site, type Tensor } from '../operations.ts';
 import type { Trial } from './trials.ts';
 
@@ -71,6 +72,6 @@ export function judge(
     const error = size > 0 ? Math.sqrt(errorSquares) / size : Math.sign(errorSquares);
     if (error > worstError) [worstError, worstIndex] = [error, largestAt];
   }
-  const excess = `The error is ${worstError.toPrecision(2)}, above the allowance of ${allowance.toPrecision(2)}`;
+  const excess = `The error is ${formatNumber(worstError, 2)}, above the allowance of ${formatNumber(allowance, 2)}`;
   return verdict(worstIndex, worstError, worstError > allowance ? excess : null);
 }

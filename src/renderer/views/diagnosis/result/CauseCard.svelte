@@ -7,6 +7,7 @@
   import CopyButton from '../../../components/CopyButton.svelte';
   import Facts from '../../../components/Facts.svelte';
   import Panel from '../../../components/Panel.svelte';
+  import Prose from '../../../components/Prose.svelte';
   import { prettyJson } from '../../../components/text.ts';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
 
@@ -23,7 +24,7 @@
   {#snippet actions()}
     <Badge tone={cause.confirmed ? 'good' : 'warn'}>{cause.confirmed ? 'Confirmed by replay' : 'Not confirmed'}</Badge>
   {/snippet}
-  <p>{cause.explanation}</p>
+  <p><Prose text={cause.explanation} /></p>
   <Facts
     facts={{
       Proof: allowance > 0 ? proof : null,

@@ -7,6 +7,7 @@
   import Deferred from '../../../components/Deferred.svelte';
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
+  import Prose from '../../../components/Prose.svelte';
   import { toneOf } from '../../../components/tone.ts';
   import { prettyJson } from '../../../components/text.ts';
   import Inspector from '../inspector/Inspector.svelte';
@@ -45,7 +46,9 @@
 {#snippet tokens()}<div bind:this={tokensPanel}><TokenChips tokens={result.tokens} /></div>{/snippet}
 
 <section aria-label="Verdict" tabindex="-1" {@attach takeFocus}>
-  <Notice prominent tone={toneOf(result.verdict)} title={VERDICT_WORDS[result.verdict]}>{result.summary}</Notice>
+  <Notice prominent tone={toneOf(result.verdict)} title={VERDICT_WORDS[result.verdict]}>
+    <Prose text={result.summary} />
+  </Notice>
 </section>
 
 {#each result.warnings as warning, index (index)}<Notice tone="warn">{warning}</Notice>{/each}
