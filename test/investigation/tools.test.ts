@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatCommand, withFlag, wordsOf } from '../../src/core/investigation/loops/command-line.ts';
 import { describeRate, failureRate, pinEffect } from '../../src/core/investigation/loops/failure-rate.ts';
-import { errorLine, symptomPattern } from '../../src/core/investigation/symptom.ts';
+import { errorLine, symptomLine, symptomPattern } from '../../src/core/investigation/symptom.ts';
 import { changedLeaves, withChanges } from '../../src/core/investigation/tools/json-leaves.ts';
 import { compareLedgers } from '../../src/core/investigation/tools/ledger.ts';
 import { minimise, splitInput } from '../../src/core/investigation/tools/minimise.ts';
@@ -193,4 +193,9 @@ test('a guessed symptom matches the same error with other numbers and paths', ()
     true,
     false,
   ]);
+});
+
+test("a symptom leaves out pytest's margin", () => {
+  const output = '>       assert total == 7\nE       AssertionError: assert 3 == 7\n';
+  expect(symptomLine({ kind: 'command', command: 'pytest' } as any, output)).toBe('AssertionError: assert 3 == 7');
 });

@@ -1,7 +1,7 @@
+import { escapePattern, plainText, shorten } from '../plain-text.ts';
 import { describeLoop } from './loops/describe-loop.ts';
 import type { Loop } from './loops/loop.ts';
 import { REDACTED } from './redaction/redactor.ts';
-import { escapePattern, plainText, shorten } from '../plain-text.ts';
 
 /** The most telling first. */
 const ERROR_LINES = [
@@ -9,6 +9,8 @@ const ERROR_LINES = [
   /^(?:--- FAIL|not ok |FAIL(?:ED)?\b|[✖✗×] )/,
   /\b(?:error|fatal|failed|failure|expected|exception|mismatch)\b/i,
 ];
+
+const PYTEST_MARGIN = /^E +/;
 
 const IRREVERSIBLE = new RegExp(
   [
@@ -61,5 +63,6 @@ export function symptomLine(loop: Loop, output: string): string {
   const matching = plainText(output)
     .split('\n')
     .find((line) => pattern?.test(line));
-  return shorten(matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`, 300);
+  const line = matching?.trim() || errorLine(output) || `${describeLoop(loop)} fails`;
+  return shorten(line.replace(PYTEST_MARGIN, ''), 300);
 }

@@ -23,6 +23,7 @@
   let { label, value = $bindable(), kind = 'any', hint, suggestions = [], ...input }: Props = $props();
   const listId = $props.id();
   const copying = new Job();
+  let width = $state(0);
 
   async function browse(): Promise<void> {
     value = (await pickPath({ title: label, kind, defaultPath: value || undefined })) ?? value;
@@ -30,7 +31,9 @@
 
   /** A long path is known by its end, but a field that is not being typed in shows its start. */
   function showEnd(field: HTMLInputElement): void {
-    if (value && document.activeElement !== field) requestAnimationFrame(() => (field.scrollLeft = field.scrollWidth));
+    if (value && width > 0 && document.activeElement !== field) {
+      requestAnimationFrame(() => (field.scrollLeft = field.scrollWidth));
+    }
   }
 
   async function ondrop({ dataTransfer }: DragEvent): Promise<void> {
@@ -48,6 +51,7 @@
       spellcheck="false"
       autocomplete="off"
       bind:value
+      bind:clientWidth={width}
       {ondrop}
       onblur={({ currentTarget }) => showEnd(currentTarget)}
       {@attach showEnd}
