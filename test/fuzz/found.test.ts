@@ -54,3 +54,13 @@ test('a normalizer that swells the text is refused before the merges run', () =>
   definition.normalizer.content = '▁'.repeat(100_000);
   expect(() => jsonCodec(definition, 'tokenizer.json').encode('Ada has an owl', false)).toThrow('normalizer');
 });
+
+test('JSON whose brackets do not pair is refused at its first mistake', () => {
+  const text = '[ }, '.repeat(20_000);
+  expect(() => parseJson(text, 'a.json')).toThrow('at line 1, column 3');
+});
+
+test("a token ID too large to store is refused in llama.cpp's log too", async () => {
+  const log = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8').replace('I   396\n', 'I   396666666\n');
+  await expect(importTrace(locationOf(oneFile('run.log', log)))).rejects.toMatchObject({ code: 'limit-exceeded' });
+});

@@ -46,7 +46,7 @@ function parseLeniently(body: string, name: string): unknown {
     try {
       return JSON.parse(strict, strict.includes(NAN_TOKEN) ? reviveNaN : undefined);
     } catch {
-      throw new FaultlineError('invalid-json', `${name} is not valid JSON: ${firstProblem(strict)}.`, { file: name });
+      throw firstProblem(strict, name);
     }
   }
 }
@@ -116,15 +116,21 @@ function toStrictJson(text: string): string {
   return parts.join('');
 }
 
-function firstProblem(text: string): string {
-  if (text.trim() === '') return 'it is empty';
-  let problem: string | undefined;
-  visit(text, {
-    onError(code, _offset, _length, line, column) {
-      problem ??= `${spellOut(printParseErrorCode(code))} at line ${line + 1}, column ${column + 1}`;
-    },
-  });
-  return problem ?? 'it holds a character that JSON does not allow';
+function firstProblem(text: string, name: string): unknown {
+  const invalid = (problem: string): FaultlineError =>
+    new FaultlineError('invalid-json', `${name} is not valid JSON: ${problem}.`, { file: name });
+  if (text.trim() === '') return invalid('it is empty');
+  try {
+    // Thrown, to stop the parser: past an error it may nest deeper than the text does.
+    visit(text, {
+      onError(code, _offset, _length, line, column) {
+        throw invalid(`${spellOut(printParseErrorCode(code))} at line ${line + 1}, column ${column + 1}`);
+      },
+    });
+  } catch (error) {
+    return error;
+  }
+  return invalid('it holds a character that JSON does not allow');
 }
 
 /** "CommaExpected" becomes "comma expected". */

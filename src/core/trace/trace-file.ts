@@ -124,8 +124,13 @@ export async function readTokens(array: PlainArray, file: string): Promise<numbe
   if (tokens.length === 0 || !tokens.every(isCount)) {
     throw invalid(file, `${array.name} must hold one or more token IDs, none negative`);
   }
+  return requireTokensFit(tokens, `The highest value of ${array.name} in ${file}`);
+}
+
+/** `what` names the highest of them for the user. */
+export function requireTokensFit(tokens: number[], what: string): number[] {
   const highest = tokens.reduce((most, token) => Math.max(most, token));
-  requireWithinLimit('dimension', highest, `The highest value of ${array.name} in ${file}`);
+  requireWithinLimit('dimension', highest, what);
   return tokens;
 }
 

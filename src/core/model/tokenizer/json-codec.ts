@@ -113,7 +113,8 @@ function splitLikeRust(step: Json, file: string): Json {
   const text = isRecord(pattern) ? pattern.String : undefined;
   if (typeof text === 'string' && [...text].length === 1 && !invert) {
     const mark = `\\x{${text.codePointAt(0)?.toString(16)}}`;
-    if (behavior === 'MergedWithPrevious') return splitOn(`[^${mark}]*${mark}`);
+    // The mark is optional: needing it takes quadratic time on a text with none, and Gemma's normalizer leaves none.
+    if (behavior === 'MergedWithPrevious') return splitOn(`[^${mark}]+${mark}?|${mark}`);
     if (behavior === 'MergedWithNext') return splitOn(`${mark}[^${mark}]*`);
   }
   throw unusableTokenizer(file, `it splits text with the behavior ${JSON.stringify(behavior)}`);

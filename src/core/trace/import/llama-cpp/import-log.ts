@@ -4,6 +4,7 @@ import { valueCount } from '../../../formats/shape.ts';
 import { FAMILIES } from '../../../model/families/index.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
 import { parseStepName } from '../../boundaries.ts';
+import { requireTokensFit } from '../../trace-file.ts';
 import { parsePrecision } from '../../trace-metadata.ts';
 import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
@@ -211,5 +212,7 @@ function readTokenIds(messages: string[], file: string): number[] | null {
   const ids = isInline
     ? Array.from(`${lines.join(' ')} `.matchAll(/\((\d{1,9})\) /g), ([, id]) => id)
     : lines.filter((line) => /^\d{1,9}$/.test(line));
-  return count > 0 && ids.length === count ? ids.map(Number) : null;
+  return count > 0 && ids.length === count
+    ? requireTokensFit(ids.map(Number), `The highest token ID in ${file}`)
+    : null;
 }
