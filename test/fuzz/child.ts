@@ -1,5 +1,4 @@
 // Runs one target's inputs in order until it is stopped, and prints a line before and after each.
-import { writeSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { tryInput } from './inputs.ts';
@@ -22,7 +21,9 @@ export type ChildMessage =
   | { kind: 'fault'; detail: string };
 
 const request: ChildRequest = JSON.parse(process.argv[2]);
-const send = (message: ChildMessage) => writeSync(1, `${JSON.stringify(message)}\n`);
+/** Waits until the line has left: the next input may never let the event loop turn, and a full pipe refuses a direct write. */
+const send = (message: ChildMessage) =>
+  new Promise((sent) => process.stdout.write(`${JSON.stringify(message)}\n`, sent));
 
 const target = TARGETS[request.target];
 const seeds = await target.seeds(request.seedFolders);
@@ -34,20 +35,20 @@ for (let number = request.firstNumber; number === request.firstNumber || Date.no
   // Whatever a WeakRef points to is kept until the event loop turns, and files in memory never make it turn.
   await setImmediate();
   Atomics.store(progress, 0, number);
-  send({ kind: 'start', number });
+  await send({ kind: 'start', number });
   const before = process.cpuUsage();
   try {
     const kind = await tryInput(target, seeds, number);
     // Pages that were set aside and never written do not show in the watchdog's figure.
     const { arrayBuffers } = process.memoryUsage();
     if (arrayBuffers > request.megabytes * 2 ** 20) {
-      send({ kind: 'fault', detail: 'Set aside too much memory' });
+      await send({ kind: 'fault', detail: 'Set aside too much memory' });
       break;
     }
     const { user, system } = process.cpuUsage(before);
-    send({ kind, processorSeconds: (user + system) / 1e6 });
+    await send({ kind, processorSeconds: (user + system) / 1e6 });
   } catch (error) {
-    send({ kind: 'fault', detail: error instanceof Error ? String(error.stack) : `Threw ${String(error)}` });
+    await send({ kind: 'fault', detail: error instanceof Error ? String(error.stack) : `Threw ${String(error)}` });
   }
 }
 process.exit(0);
