@@ -1,6 +1,7 @@
 import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
+import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import { allStages } from '../reference/stages.ts';
 import type { Task } from '../task.ts';
@@ -21,7 +22,7 @@ import type { Mendable } from './report/fix-patch.ts';
 import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.ts';
 import { judgeSampling, type SamplingInput } from './sampling/judge-sampling.ts';
 import type { CandidateFiles } from './search/hypothesis.ts';
-import { compareTokens, encodePrompt, judgeTokens, type Prompt } from './tokens/judge-tokens.ts';
+import { compareTokens, judgeTokens } from './tokens/judge-tokens.ts';
 import { withPromptLength } from './tokens/prompt-length.ts';
 
 /** The files that the candidate ran, as compared with the reference's. */

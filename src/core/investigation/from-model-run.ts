@@ -2,7 +2,7 @@ import { valueAt } from '../config/json.ts';
 import { place, relativeError } from '../diagnosis/labels.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { CheckRequest } from '../integrity/check-result.ts';
-import type { Finding } from '../integrity/finding.ts';
+import { errorsIn, type Finding } from '../integrity/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
 import { escapePattern } from '../plain-text.ts';
 
@@ -43,9 +43,9 @@ function flagWords(flags: Record<string, unknown>): string[] {
   return given.flatMap(([flag, value]) => [flag, String(value)]);
 }
 
-function errorsIn(result: unknown): Finding[] {
+function errorsOfResult(result: unknown): Finding[] {
   const findings = valueAt(result, ['findings']);
-  return Array.isArray(findings) ? (findings as Finding[]).filter(({ severity }) => severity === 'error') : [];
+  return Array.isArray(findings) ? errorsIn(findings) : [];
 }
 
 /** A result as lines, which a Faultline loop prints. Stored symptoms are matched against them, so their form must stay. */
@@ -58,7 +58,7 @@ export function describeModelResult(result: unknown): string {
     first &&
       `First divergence: ${place(first)}; error ${relativeError(first.error)}, allowance ${relativeError(first.allowance)}.`,
     ...causes.map((cause) => `Cause: ${cause.id} (${cause.confirmed ? 'confirmed' : 'not confirmed'}).`),
-    ...errorsIn(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
+    ...errorsOfResult(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
     typeof output === 'string' && `Output: ${output}`,
   ];
   return `${lines.filter((line) => typeof line === 'string').join('\n') || JSON.stringify(result)}\n`;
@@ -68,14 +68,19 @@ export function describeModelResult(result: unknown): string {
 export function modelSymptom(result: unknown): string | undefined {
   const first = (result as Partial<DiagnosisResult>).firstDivergence;
   if (first) return escapePattern(`First divergence: ${place(first)};`);
-  const [finding] = errorsIn(result);
+  const [finding] = errorsOfResult(result);
   return finding && escapePattern(`Finding: ${finding.code}.`);
 }
 
 export function modelTags(result: unknown): string[] {
   const { classification, firstDivergence, causes = [] } = result as Partial<DiagnosisResult>;
   const confirmed = causes.filter((cause) => cause.confirmed).map((cause) => cause.id);
-  const tags = [classification, firstDivergence?.boundary, ...confirmed, ...errorsIn(result).map(({ code }) => code)];
+  const tags = [
+    classification,
+    firstDivergence?.boundary,
+    ...confirmed,
+    ...errorsOfResult(result).map(({ code }) => code),
+  ];
   return [...new Set(tags.filter((tag) => typeof tag === 'string'))];
 }
 
@@ -103,7 +108,7 @@ export function seedHypotheses(result: unknown): SeededHypothesis[] {
     confirmed: false,
   }));
   const byCode = new Map(
-    errorsIn(result)
+    errorsOfResult(result)
       .toReversed()
       .map((finding) => [finding.code, finding]),
   );

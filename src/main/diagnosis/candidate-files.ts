@@ -1,7 +1,7 @@
 import type { ComparedFiles } from '../../core/diagnosis/examine.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
-import { hasErrors, type Finding } from '../../core/integrity/finding.ts';
+import { errorsIn, hasErrors, type Finding } from '../../core/integrity/finding.ts';
 import type { Task } from '../../core/task.ts';
 import { runCheck } from '../integrity/run-check.ts';
 import { openModel } from '../models/resolve.ts';
@@ -37,7 +37,7 @@ export async function inspectFiles(
   if (!reference) return { files: { model, path, mismatched: new Set(), sound: new Set() }, findings };
 
   const comparison = await compareModels(model, reference.model, task);
-  const wrong = comparison.findings.filter(({ severity }) => severity === 'error');
+  const wrong = errorsIn(comparison.findings);
   const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
   const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
   return { files: { model, path, mismatched, sound }, findings: [...comparison.findings, ...findings] };

@@ -1,8 +1,8 @@
 import { DEFAULT_RUNTIME_CONFIG, type RuntimeConfig, STAGE_ALIASES } from '../../core/config/runtime-schema.ts';
 import { builtInPrompt } from '../../core/diagnosis/tokens/built-in-prompt.ts';
-import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { requireWithinLimit } from '../../core/formats/limits.ts';
 import type { Model } from '../../core/model/model.ts';
+import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
 
 /** Enough to go through the KV cache several times; each step reads every weight again. */

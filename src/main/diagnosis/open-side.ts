@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
+import { errorsIn } from '../../core/integrity/finding.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { importTrace, isTrace, type ImportOptions } from '../../core/trace/import/import-trace.ts';
@@ -51,7 +52,7 @@ export interface CheckedModel extends Located {
 /** A damaged or unfinished artifact is never a reference. */
 export async function openReference(side: Located, task: Task): Promise<CheckedModel> {
   const check = await runCheck({ path: side.path }, task);
-  const errors = check.findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsIn(check.findings);
   if (errors.length > 0) {
     const message = `The reference ${side.name} is damaged or unfinished, so it cannot be trusted. ${errors[0].message}`;
     throw new FaultlineError('damaged-reference', message, { findings: errors });

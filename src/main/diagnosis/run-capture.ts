@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
-import type { Prompt } from '../../core/diagnosis/tokens/judge-tokens.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Model } from '../../core/model/model.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
+import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';

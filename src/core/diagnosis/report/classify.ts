@@ -1,4 +1,4 @@
-import { hasErrors } from '../../integrity/finding.ts';
+import { errorsIn, hasErrors } from '../../integrity/finding.ts';
 import type { Observations } from '../observations.ts';
 import type { DiagnosisResult, Divergence } from '../result.ts';
 import { place } from '../labels.ts';
@@ -8,7 +8,7 @@ type Classified = Pick<DiagnosisResult, 'classification' | 'evidence'>;
 /** The kind of fault, by where it first shows and whether the candidate's files hold it. */
 export function classify(observations: Observations, first: Divergence | null): Classified {
   const { tokens, findings, filesExplainIt, causes } = observations;
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsIn(findings);
   const inFiles = errors.slice(0, 3).map(({ message }) => message);
   if (!first) {
     if (!observations.findingsApply || !hasErrors(findings)) return { classification: null, evidence: [] };

@@ -1,10 +1,10 @@
-import type { Finding } from '../../integrity/finding.ts';
+import { errorsIn, type Finding } from '../../integrity/finding.ts';
 import type { Examination } from '../observations.ts';
 
 /** The diagnosis of a candidate whose files are too damaged, or too unlike the reference's, to be run against it. */
 export function unrunnable(findings: Finding[], reason: string): Examination {
   const nothing = { tokens: null, recordings: new Map(), metadata: {} };
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsIn(findings);
   return {
     candidate: nothing,
     expected: nothing,

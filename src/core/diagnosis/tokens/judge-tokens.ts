@@ -1,18 +1,13 @@
 import type { TokenizerPatch } from '../../config/model-patch.ts';
 import { FaultlineError } from '../../errors.ts';
-import type { ChatMessage, Tokenizer } from '../../model/model.ts';
+import type { Tokenizer } from '../../model/model.ts';
 import { patchTokenizer } from '../../model/patch/patch-tokenizer.ts';
+import { encodePrompt, type Prompt } from '../../model/tokenizer/prompt.ts';
 import { sameItems } from '../arrays.ts';
 import { BOS_CAUSES, TEXT_CAUSES } from '../causes/catalogue.ts';
 import type { Divergence, TokenComparison } from '../result.ts';
 import { alignTokens, differencesOf } from './align.ts';
 import { leadingCount, spell, type TokenCause, type TokenHypothesis, type TokenSite } from './token-cause.ts';
-
-/** The candidate's input: its text, and the chat that this was rendered from. */
-export interface Prompt {
-  text: string;
-  messages?: ChatMessage[];
-}
 
 export interface TokenVerdict {
   expected: number[];
@@ -21,11 +16,6 @@ export interface TokenVerdict {
   proven: (TokenHypothesis & { cause: TokenCause })[];
   pattern: string[];
   warnings: string[];
-}
-
-/** The reference's IDs for a prompt. Transformers adds no BOS to a chat, whose template has written any it needs. */
-export function encodePrompt(tokenizer: Tokenizer, { text, messages }: Prompt): number[] {
-  return tokenizer.encode(messages ? tokenizer.renderChat(messages) : text, { addSpecialTokens: !messages });
 }
 
 export function judgeTokens(tokenizer: Tokenizer, prompt: Prompt, actual: number[]): TokenVerdict {

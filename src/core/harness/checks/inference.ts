@@ -1,13 +1,13 @@
 import { sameJson } from '../../config/json.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
-import type { Finding } from '../../integrity/finding.ts';
+import { errorsIn, type Finding } from '../../integrity/finding.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { check, skippedCheck, type Check, type RunDiagnosis } from '../result.ts';
 import type { Generation } from '../surface.ts';
 import { boundaryDistances, describeExcess, describePlace, sharedPrefix } from './trace-distance.ts';
 
 export function checkArtifact(findings: readonly Finding[]): Check {
-  const errors = findings.filter((finding) => finding.severity === 'error');
+  const errors = errorsIn(findings);
   if (errors.length === 0) return check('artifact', true, 'The files are intact.');
   const others = errors.length > 1 ? ` "faultline check" lists ${errors.length - 1} more.` : '';
   return check('artifact', false, `The files are damaged (${errors[0].code}): ${errors[0].message}${others}`);

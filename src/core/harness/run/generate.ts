@@ -1,6 +1,7 @@
 import type { RuntimeConfig } from '../../config/runtime-schema.ts';
 import type { GpuEngine } from '../../gpu/engine-types.ts';
-import type { ChatMessage, Model, Tokenizer } from '../../model/model.ts';
+import type { Model, Tokenizer } from '../../model/model.ts';
+import { encodePrompt, type Prompt } from '../../model/tokenizer/prompt.ts';
 import type { Recorder } from '../../runtime/engine.ts';
 import { createSampler, isGreedy, type Sampler } from '../../runtime/sampling.ts';
 import { advance, type Task } from '../../task.ts';
@@ -16,18 +17,15 @@ export interface Session {
   inference: RuntimeConfig['inference'];
 }
 
-export interface Prompt {
-  text: string;
-  messages?: ChatMessage[];
+export interface EncodedPrompt extends Prompt {
   tokens: number[];
 }
 
-export function encodePrompt({ tokenizer, inference }: Pick<Session, 'tokenizer' | 'inference'>): Prompt {
+export function configuredPrompt({ tokenizer, inference }: Pick<Session, 'tokenizer' | 'inference'>): EncodedPrompt {
   const content = inference.prompt ?? DEFAULT_PROMPT;
-  if (!inference.chat) return { text: content, tokens: tokenizer.encode(content) };
   const messages = [{ role: 'user', content }];
-  const text = tokenizer.renderChat(messages);
-  return { text, messages, tokens: tokenizer.encode(text, { addSpecialTokens: false }) };
+  const prompt = inference.chat ? { text: tokenizer.renderChat(messages), messages } : { text: content };
+  return { ...prompt, tokens: encodePrompt(tokenizer, prompt) };
 }
 
 /** Runs the prompt from an empty KV cache, and times each part. */
@@ -35,7 +33,7 @@ export async function generate(session: Session, recorder: Recorder | undefined,
   const { engine, model, tokenizer, inference } = session;
   engine.reset();
   const started = performance.now();
-  const prompt = encodePrompt(session).tokens;
+  const prompt = configuredPrompt(session).tokens;
   const sample = createSampler(inference.sampling);
   const prefillStarted = performance.now();
   const firstLogits = await engine.forward(prompt, 'prefill', recorder);

@@ -8,7 +8,7 @@ import { isGreedy } from '../../runtime/sampling.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Recording, Trace } from '../../trace/trace.ts';
 import type { CacheReport, Generation, InferenceJob, InferenceOutcome } from '../surface.ts';
-import { encodePrompt, generate, type Prompt, type Session } from './generate.ts';
+import { configuredPrompt, generate, type EncodedPrompt, type Session } from './generate.ts';
 import { Observer } from './observer.ts';
 
 /** How a surface turns what it is sent into a model. */
@@ -27,7 +27,7 @@ export async function runInference<Files>(
   const openDonor = async (name: string): Promise<Model> => (await open(job.donors.get(name) as Files, task)).model;
   const model = await applyModelPatch(stored, job.config.model, openDonor);
   const tokenizer = await model.tokenizer();
-  const prompt = encodePrompt({ tokenizer, inference });
+  const prompt = configuredPrompt({ tokenizer, inference });
   requireRunnable(model.spec, prompt.tokens, 0);
   const engine = await createGpuEngine(device, model, { kernels, timestamps: true }, task);
   const modelLoadMs = performance.now() - loadStarted;
@@ -79,7 +79,7 @@ async function repeat(
 
 async function gatherEvidence(
   session: Session,
-  prompt: Prompt,
+  prompt: EncodedPrompt,
   kind: 'generation' | 'both',
   task: Task,
 ): Promise<InferenceOutcome['evidence']> {
@@ -105,7 +105,7 @@ async function gatherEvidence(
 /** The trace ends where its recordings do, which may be before the generation did. */
 function toTrace(
   { engine, model, inference }: Session,
-  prompt: Prompt,
+  prompt: EncodedPrompt,
   generation: Generation,
   recordings: Map<string, Recording>,
 ): Trace & { tokens: number[] } {

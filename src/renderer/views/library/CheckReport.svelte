@@ -1,20 +1,21 @@
 <script lang="ts">
   import type { Snippet } from 'svelte';
   import type { CheckResult } from '../../../core/integrity/check-result.ts';
+  import { errorsIn } from '../../../core/integrity/finding.ts';
   import { describeContents, describeHashes, describeWorstError } from '../../../core/integrity/summaries.ts';
   import { count } from '../../../core/wording.ts';
   import Facts from '../../components/Facts.svelte';
+  import FindingList from '../../components/FindingList.svelte';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
   import { toneOf } from '../../components/tone.ts';
   import Conditions from './Conditions.svelte';
-  import FindingList from '../../components/FindingList.svelte';
   import ShardMap from './ShardMap.svelte';
   import TensorTable from './TensorTable.svelte';
 
   const { result, actions }: { result: CheckResult; actions?: Snippet } = $props();
 
-  const errors = $derived(result.findings.filter(({ severity }) => severity === 'error').length);
+  const errors = $derived(errorsIn(result.findings).length);
   const title = $derived.by(() => {
     if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
     return result.against ? `Intact against ${result.against.name}` : 'Intact';

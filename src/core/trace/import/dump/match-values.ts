@@ -39,9 +39,9 @@ export async function matchValues(
     const resemblances: Resemblance[] = [];
     for (const [step, values] of expected.get(token) ?? []) {
       if (values.width !== width) continue;
-      resemblances.push({ placement: { step }, error: relativeError(found, values) });
+      resemblances.push({ placement: { step }, error: relativeDistance(found, values) });
       if (reordered && isQueryOrKey(step)) {
-        resemblances.push({ placement: { step, pairing: 'adjacent' }, error: relativeError(reordered, values) });
+        resemblances.push({ placement: { step, pairing: 'adjacent' }, error: relativeDistance(reordered, values) });
       }
     }
     matches.set(
@@ -73,7 +73,7 @@ async function runModel(
   return rows;
 }
 
-function relativeError(found: DenseRecording, expected: DenseRecording): number {
+function relativeDistance(found: DenseRecording, expected: DenseRecording): number {
   let distance = 0;
   let size = 0;
   for (let index = 0; index < expected.values.length; index++) {
