@@ -64,3 +64,9 @@ test("a token ID too large to store is refused in llama.cpp's log too", async ()
   const log = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8').replace('I   396\n', 'I   396666666\n');
   await expect(importTrace(locationOf(oneFile('run.log', log)))).rejects.toMatchObject({ code: 'limit-exceeded' });
 });
+
+test("a long text, which Gemma's normalizer leaves without a space to split on, is tokenized", async () => {
+  const tokenizer = await (await openModel(modelPath('gemma3'))).tokenizer();
+  const text = 'Ada has a green owl. '.repeat(20_000);
+  expect(tokenizer.decode(tokenizer.encode(text, { addSpecialTokens: false })) === text).toBe(true);
+});

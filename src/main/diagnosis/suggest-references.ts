@@ -14,6 +14,7 @@ import { findLocalModel } from '../models/resolve.ts';
 
 const MOST_SUGGESTIONS = 3;
 const RUNS_SEARCHED = 20;
+const LONGEST_NAME = 255;
 /** What converters add to a model's name: "-Q4_K_M.gguf", ".f16", "-GGUF". */
 const CONVERSION_SUFFIX = /([-. ](i?q\d\w*|b?fp?\d+|gguf|rdrr))+$/i;
 
@@ -74,7 +75,7 @@ function statedSource(metadata: Map<string, GgufValue>): string | null {
 
 /** "HuggingFaceTB/SmolLM2-135M" and "SmolLM2 135M-Q4_K_M.gguf" both become "smollm2135m". */
 function plainName(name: string): string {
-  return basename(name)
+  return basename(name.slice(-LONGEST_NAME))
     .replace(CONVERSION_SUFFIX, '')
     .replace(/[^a-z0-9]/gi, '')
     .toLowerCase();
