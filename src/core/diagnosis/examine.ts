@@ -93,7 +93,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     sampling,
     findings: evidence.findings,
     roundedWeights: roundedWeights(evidence),
-    doubt: walked.doubt,
+    doubt: walked.doubt ?? trace.metadata.setAside?.map(({ what, next }) => `${what} ${next.slice(0, -1)}`)[0] ?? null,
     tokens: compareTokens(tokenizer, prompt?.text ?? null, tokenVerdict?.expected ?? null, {
       tokens: known.tokens,
       promptTokens,

@@ -69,6 +69,8 @@ export interface DiagnosisResult {
   reference: Side;
   /** Null where neither side has a model. */
   shape: { layers: number; heads: number; kvHeads: number; headDim: number } | null;
+  /** For a batch: each row's outcome. The rest of the result is that of the row that is `shown`. */
+  batch?: { shown: number; rows: { verdict: Verdict; summary: string }[] };
   /** The run's ID in history, once saved. Its traces have the roles of `TraceRole`. */
   runId?: string;
 }

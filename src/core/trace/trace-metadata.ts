@@ -2,7 +2,7 @@ import { FaultlineError } from '../errors.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
 import type { ChatMessage } from '../model/model.ts';
-import type { Precision, SamplingSettings, TraceMetadata } from './trace.ts';
+import type { Gap, Precision, SamplingSettings, TraceMetadata } from './trace.ts';
 
 const PRECISIONS = new Map<string, Precision>([
   ...['f32', 'fp32', 'float32', 'float'].map((name) => [name, 'f32'] as const),
@@ -51,6 +51,10 @@ function isMessage(item: unknown): item is ChatMessage {
   return isRecord(item) && typeof item.role === 'string' && typeof item.content === 'string';
 }
 
+function isGap(item: unknown): item is Gap {
+  return isRecord(item) && typeof item.what === 'string' && typeof item.next === 'string';
+}
+
 /** Keys may be in snake case, as Python writers have them. Settings that we do not model are left out. */
 function readSampling(text: string, name: string): Partial<SamplingSettings> | undefined {
   const claimed = parseJson(text, name);
@@ -79,6 +83,7 @@ const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]
   nextToken: COUNT,
   stopReason: oneOf('eos', 'length'),
   notes: listOf('a JSON list of strings', (item) => typeof item === 'string'),
+  setAside: listOf('a JSON list of {what, next}', isGap),
 };
 
 export function parseTraceMetadata(strings: Record<string, string>, file: string): TraceMetadata {

@@ -45,6 +45,15 @@ export interface TraceMetadata {
   stopReason?: 'eos' | 'length';
   /** What the reader assumed or left out, for the user. */
   notes?: string[];
+  /** What the file holds and the reader could not use. */
+  setAside?: Gap[];
+}
+
+/** Something that keeps a run without an alarm from being a match. Both parts are whole sentences. */
+export interface Gap {
+  what: string;
+  /** The one thing to give, so that the gap closes. */
+  next: string;
 }
 
 export type Recording = DenseRecording | SampledRecording;
@@ -88,6 +97,10 @@ export function consecutiveRows(first: number, count: number): number[] {
 
 export function addNote({ metadata }: Trace, note: string): void {
   if (!metadata.notes?.includes(note)) metadata.notes = [...(metadata.notes ?? []), note];
+}
+
+export function setAside({ metadata }: Trace, gap: Gap): void {
+  metadata.setAside = [...(metadata.setAside ?? []), gap];
 }
 
 export function joinRows(chunks: readonly Float32Array[]): Float32Array {
