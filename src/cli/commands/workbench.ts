@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { describeError } from '../../core/errors.ts';
+import { leaveOwnFolder } from '../../main/files/typed-path.ts';
 import { openInDefaultBrowser } from '../../main/hosts/default-browser.ts';
 import { hasDisplay, runElectron } from '../../main/hosts/launch-electron.ts';
 import { startLoopbackHost, type LoopbackHost } from '../../main/hosts/loopback.ts';
@@ -37,6 +38,7 @@ async function printDemo(): Promise<void> {
 /** Prints the address, and leaves the host running until the process is told to stop. */
 export async function serve(paths: string[], { port, open: opensBrowser }: ServeOptions): Promise<void> {
   await runCommand({ paths, port }, async () => {
+    leaveOwnFolder();
     const host = await listen(port);
     host.context.openPaths(paths.map((path) => resolve(path)));
     for (const signal of ['SIGINT', ...STOP_SIGNALS]) {

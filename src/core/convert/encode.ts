@@ -1,4 +1,3 @@
-/// <reference lib="es2025.float16" />
 import { f16ToF32, f32ToF16 } from '../compute/floats.ts';
 import { packValues } from '../compute/scan.ts';
 import { requireStorageType, rowBytes } from '../formats/dtypes.ts';

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { homedir } from 'node:os';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { SystemApi } from '../../core/api/system.ts';
+import { workingFolder } from '../files/typed-path.ts';
 import type { ApiContext } from './context.ts';
 
 export function systemApi(context: ApiContext): SystemApi {
@@ -11,7 +12,7 @@ export function systemApi(context: ApiContext): SystemApi {
       version: manifest.version,
       platform: process.platform,
       homeFolder: homedir(),
-      workingFolder: process.cwd(),
+      workingFolder: workingFolder(),
     }),
     async listen(onEvent, { signal }) {
       if (!signal || signal.aborted) return;
