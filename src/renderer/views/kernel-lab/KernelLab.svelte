@@ -36,13 +36,13 @@
     <KernelEditor />
     {#snippet pane()}
       <ScrollArea label="Inputs and results">
-        <ModelField label="Model" bind:value={lab.model} />
-        <Field label="Prompt"><input bind:value={lab.prompt} /></Field>
+        <ModelField label="Model" bind:value={lab.inputs.model} />
+        <Field label="Prompt"><input bind:value={lab.inputs.prompt} /></Field>
         {#if lab.hasLayers}
           <div class="row layer">
-            <Field label="Layer"><input type="number" min="0" step="1" bind:value={lab.layer} /></Field>
+            <Field label="Layer"><input type="number" min="0" step="1" bind:value={lab.inputs.layer} /></Field>
             <label>
-              <input type="checkbox" bind:checked={lab.onlyThisLayer} /> Diagnose with it in this layer only
+              <input type="checkbox" bind:checked={lab.inputs.onlyThisLayer} /> Diagnose with it in this layer only
             </label>
           </div>
         {/if}

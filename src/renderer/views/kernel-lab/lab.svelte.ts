@@ -13,6 +13,7 @@ import { builtInSource, exampleSpecialization, preludeSource } from '../../../co
 import { WGSL_FILES } from '../../../core/gpu/wgsl-files.ts';
 import { api } from '../../host/api.ts';
 import { connectWorker, inOwnWorker } from '../../host/worker.ts';
+import { Draft } from '../../shell/draft.svelte.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { Remembered } from '../../shell/remembered.svelte.ts';
 import { runRequest } from '../diagnosis/session.svelte.ts';
@@ -26,10 +27,12 @@ type Outcome = { operation: Operation; inputs: string } & (
 
 class Lab {
   readonly job = new Job();
-  model = $state('demo');
-  layer = $state(0);
-  prompt = $state('Ada has a green owl. On day 12 they met Kai at the bridge.');
-  onlyThisLayer = $state(false);
+  readonly inputs = new Draft('lab', {
+    model: 'demo',
+    layer: 0,
+    prompt: 'Ada has a green owl. On day 12 they met Kai at the bridge.',
+    onlyThisLayer: false,
+  }).value;
   outcome = $state.raw<Outcome | null>(null);
   readonly #chosen = new Remembered<{ operation: Operation; variant: Variant }>('lab.kernel', {
     operation: 'norm',
@@ -83,7 +86,7 @@ class Lab {
 
   /** The `kernels` of a runtime patch that runs this kernel. */
   get kernels(): KernelsConfig {
-    const scope = this.onlyThisLayer && this.hasLayers ? { layers: [this.layer] } : {};
+    const scope = this.inputs.onlyThisLayer && this.hasLayers ? { layers: [this.inputs.layer] } : {};
     return { [this.operation]: { variant: this.variant, ...scope, source: this.source } };
   }
 
@@ -93,7 +96,8 @@ class Lab {
   }
 
   #inputsOf(kind: Outcome['kind']): string {
-    return JSON.stringify([this.name, this.source, kind === 'test' && [this.model, this.layer, this.prompt]]);
+    const { model, layer, prompt } = this.inputs;
+    return JSON.stringify([this.name, this.source, kind === 'test' && [model, layer, prompt]]);
   }
 
   compile(operation: Operation, source: string): Promise<CompilerMessage[]> {
@@ -102,7 +106,8 @@ class Lab {
   }
 
   async test(): Promise<void> {
-    const { operation, variant, source, layer, prompt, model } = this;
+    const { operation, variant, source } = this;
+    const { layer, prompt, model } = this.inputs;
     const inputs = this.#inputsOf('test');
     this.outcome = null;
     const result = await this.job.run(`Testing ${operation}`, async (task) => {
@@ -116,7 +121,8 @@ class Lab {
 
   /** The model with this kernel against the same model on the CPU, in the diagnosis view. */
   diagnose(): Promise<void> {
-    const { model, prompt, kernels } = this;
+    const { kernels } = this;
+    const { model, prompt } = this.inputs;
     return runRequest({ candidate: model, reference: model, prompt, engine: 'webgpu', runtimeConfig: { kernels } });
   }
 
