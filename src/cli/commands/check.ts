@@ -3,10 +3,12 @@ import type { CheckOptions } from '../arguments/artifacts.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { checkText } from '../text/artifacts.ts';
 
+const EXIT_CODES = { intact: EXIT.green, damaged: EXIT.red, inconclusive: EXIT.noAnswer };
+
 export function check(path: string, moreShards: string[], { against, report }: CheckOptions): Promise<void> {
   const request = { path, against, report, ...(moreShards.length > 0 && { moreShards }) };
   return runCommand(request, async (task) => {
     const result = await recordCheck(request, task);
-    return { result, exitCode: result.verdict === 'intact' ? EXIT.green : EXIT.red, text: () => checkText(result) };
+    return { result, exitCode: EXIT_CODES[result.verdict], text: () => checkText(result) };
   });
 }

@@ -6,6 +6,7 @@ import {
   describeContents,
   describeHashes,
   describeWorstError,
+  findingsBeyond,
 } from '../../core/integrity/summaries.ts';
 import { count, formatBytes } from '../../core/wording.ts';
 import { findingLines } from './findings.ts';
@@ -17,8 +18,8 @@ export function checkText(result: CheckResult): string {
     ({ label, answer }) => `${label.toLowerCase()}: ${answer}`,
   );
   return paragraphs(
-    [`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`],
-    findingLines(result.findings),
+    [`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`, result.summary],
+    findingLines(findingsBeyond(result.summary, result.findings)),
     [
       `Hashes      ${describeHashes(result)}`,
       `Conversion  ${conditions.join('; ')}`,
@@ -46,6 +47,6 @@ export function libraryText(models: LibraryEntry[]): string {
   if (models.length === 0) return 'The library is empty. Add a model with "faultline library add PATH".';
   const width = Math.max(...models.map(({ id }) => id.length));
   return models
-    .map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(9)}  ${path}`)
+    .map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(12)}  ${path}`)
     .join('\n');
 }

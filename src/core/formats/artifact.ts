@@ -44,6 +44,8 @@ interface ArtifactBase {
   shards: Shard[];
   /** Whether one shard of a larger set was opened alone, so that `shards` and `tensors` hold only its part. */
   isLooseShard: boolean;
+  /** The rest of that set, where its manifest, index or numbering names them. */
+  notGiven?: string[];
   /** The tensors whose bytes are all present. */
   tensors: Map<string, StoredTensor>;
   findings: Finding[];

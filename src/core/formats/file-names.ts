@@ -21,6 +21,11 @@ export function hasExtension(name: string, extension: string): boolean {
   return name.toLowerCase().endsWith(extension);
 }
 
+/** Without what browsers and file managers add to a second copy: "a (1).bin", "a copy 2.bin" and "a - Copy.bin". */
+export function originalName(name: string): string {
+  return name.replace(/(?: ?\(\d+\)| \(copy\)| copy(?: \d+)?| - copy(?: \(\d+\))?)(?=\.\w+$)/i, '');
+}
+
 /** Every name of the set that "model-00002-of-00003.gguf" belongs to. Null for a name without such a number. */
 export function numberedSet(name: string): string[] | null {
   const match = /^(.*-)\d{5,6}(-of-(\d{5,6})\.\w+)$/i.exec(name);

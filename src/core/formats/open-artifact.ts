@@ -3,9 +3,9 @@ import type { Artifact, ArtifactLocation } from './artifact.ts';
 import { readStart, type Folder } from './byte-source.ts';
 import { readJsonObject } from './companions.ts';
 import { readIfSound } from './damage.ts';
-import { hasExtension, listTopLevel, numberedSet, severalModels } from './file-names.ts';
+import { hasExtension, listTopLevel, numberedSet, originalName, severalModels } from './file-names.ts';
 import { looksLikeGguf } from './gguf/header.ts';
-import { openGguf } from './gguf/open.ts';
+import { openGguf, type SplitExtent } from './gguf/open.ts';
 import { isRdrrShardName, MANIFEST_FILE } from './rdrr/manifest.ts';
 import { openRdrr } from './rdrr/open.ts';
 import { looksLikeSafetensors } from './safetensors/header.ts';
@@ -16,28 +16,37 @@ import { isRecord } from './text.ts';
 const MAX_SNIFFED_FILES = 64;
 const OTHER_FORMATS = /^pytorch_model.*\.bin$|\.(pt|pth|ckpt|onnx|h5|msgpack|tflite)$/i;
 
-/** Reads an artifact's structure, but none of its values. Damage comes back in `findings`. */
-export async function openArtifact({ folder, file }: ArtifactLocation): Promise<Artifact> {
+/**
+ * Reads an artifact's structure, but none of its values. Damage comes back in `findings`. With `isPicked`, the file is
+ * one of several shards that were named one by one, so a part of a split GGUF does not stand for the others.
+ */
+export async function openArtifact({ folder, file }: ArtifactLocation, { isPicked = false } = {}): Promise<Artifact> {
   if (file !== undefined && isSafetensorsIndex(file)) return openSafetensors({ folder }, file);
-  return file === undefined || standsForFolder(file) ? openFolder(folder) : openFile(folder, file);
+  return file === undefined || standsForFolder(file)
+    ? openFolder(folder)
+    : openFile(folder, file, isPicked ? 'part' : 'what-is-there');
 }
 
 /** Whether the file describes the model in its folder. */
 export function standsForFolder(file: string): boolean {
-  return file === 'config.json' || file === MANIFEST_FILE || isSafetensorsIndex(file);
+  return file === 'config.json' || isShardList(file);
 }
 
-async function openFile(folder: Folder, file: string): Promise<Artifact> {
+export function isShardList(file: string): boolean {
+  return file === MANIFEST_FILE || isSafetensorsIndex(file);
+}
+
+async function openFile(folder: Folder, file: string, extent: SplitExtent): Promise<Artifact> {
   const source = await folder.open(file);
   if (!source) throw new FaultlineError('not-found', `There is no file ${file} in ${folder.name}.`, { file });
   const format = await sniff(folder, file);
-  if (format === 'gguf') return openGguf(folder, file);
+  if (format === 'gguf') return openGguf(folder, file, extent);
   const listed = (await readListedShards(folder)) ?? [];
   const isListed = listed.some((shard) => isRecord(shard) && (shard.filename ?? shard.fileName) === file);
-  if (isListed || (!format && isRdrrShardName(file))) return openRdrr({ folder, file });
+  if (isListed || (!format && isRdrrShardName(originalName(file)))) return openRdrr({ folder, file });
   if (!format && OTHER_FORMATS.test(file)) throw otherFormat(file);
   // Content that is no model is reported as damage to the format that the name promises.
-  return !format && hasExtension(file, '.gguf') ? openGguf(folder, file) : openSafetensors({ folder, file });
+  return !format && hasExtension(file, '.gguf') ? openGguf(folder, file, extent) : openSafetensors({ folder, file });
 }
 
 async function openFolder(folder: Folder): Promise<Artifact> {
@@ -53,7 +62,7 @@ async function openFolder(folder: Folder): Promise<Artifact> {
     for (const name of names.slice(0, MAX_SNIFFED_FILES)) if (await sniff(folder, name)) files.push(name);
   }
   const models = new Map(files.map((name) => [numberedSet(name)?.[0] ?? name, name]));
-  if (models.size === 1) return openFile(folder, files[0]);
+  if (models.size === 1) return openFile(folder, files[0], 'whole');
   if (models.size > 1) throw severalModels(folder, [...models.values()]);
   const other = names.find((name) => OTHER_FORMATS.test(name));
   if (other) throw otherFormat(other);

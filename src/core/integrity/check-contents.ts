@@ -3,7 +3,7 @@ import { errorFinding } from '../formats/damage.ts';
 import { canDecode } from '../formats/dtypes.ts';
 import { count, listSome } from '../wording.ts';
 import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
-import type { Finding } from './finding.ts';
+import { openQuestion, type Finding } from './finding.ts';
 import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
 import { checkShardList, manifestHashes, merkleRoots, type MerkleRoots } from './manifest-hashes.ts';
 import type { FileToRead } from './scan/plan.ts';
@@ -62,10 +62,19 @@ export async function checkContents(
   const unhashed = artifact.shards.filter(({ name, source }) => source && !stated.some(({ file }) => file === name));
   if (unhashed.length > 0) skipped.push(`Hashes of ${listSome(unhashed.map(({ name }) => name))}: none is at hand.`);
   for (const [dtype, ofType] of Map.groupBy(tensors, (tensor) => tensor.dtype)) {
-    if (!canDecode(dtype)) skipped.push(`The values of ${count(ofType.length, 'tensor')}: ${dtype} cannot be decoded.`);
+    if (canDecode(dtype)) continue;
+    skipped.push(`The values of ${count(ofType.length, 'tensor')}: ${dtype} cannot be decoded.`);
+    findings.push(unreadableType(dtype, ofType));
   }
   const rootCount = tensors.filter(({ name }) => readings.tensors.get(name)?.merkleRoot).length;
   return { findings, hashes, merkleRoots: rootCount, tensors: tensors.map((each) => summary(each, readings)), skipped };
+}
+
+function unreadableType(dtype: string, tensors: StoredTensor[]): Finding {
+  const message =
+    `Faultline cannot read values stored as ${dtype}, so NaN or a wrong value in ${count(tensors.length, 'tensor')}, ` +
+    `such as ${tensors[0].name}, would not show. Check the F16 or BF16 model that it was made from.`;
+  return openQuestion('unreadable-type', message);
 }
 
 /** Of the shards and the hashed files that are there. */

@@ -6,7 +6,7 @@ import type { HashAlgorithm } from './hashes.ts';
 export interface CheckRequest {
   /** A folder, a file, a library ID, `hf:OWNER/NAME` or `demo`. */
   path: string;
-  /** Where `path` is a loose shard: the paths of others to check with it. */
+  /** Where `path` is a loose shard: the paths of others to check with it, and of their manifest or index. */
   moreShards?: string[];
   /** The model that it was converted from. */
   against?: string;
@@ -19,14 +19,23 @@ export interface CheckTask extends Task {
   onShards?: (shards: ShardStatus[]) => void;
 }
 
-export interface CheckResult {
-  verdict: 'intact' | 'damaged';
+export interface CheckResult extends CheckEvidence {
+  /** `inconclusive`: no damage was found, but something that was given could not be judged. */
+  verdict: 'intact' | 'damaged' | 'inconclusive';
+  /** The verdict in a few sentences, with what it does not cover. */
+  summary: string;
+}
+
+/** All that a verdict is drawn from. */
+export interface CheckEvidence {
   name: string;
   /** Absolute. */
   path: string;
   format: ArtifactFormat;
   /** Whether one shard of a larger set was checked alone. */
   isLooseShard: boolean;
+  /** The rest of that set, where its manifest, index or numbering names them. */
+  notGiven?: string[];
   /** Errors first. */
   findings: Finding[];
   conversion: ConversionStatus;
@@ -66,8 +75,11 @@ export interface ShardStatus {
   size: number;
   /** The share that has been read, from 0 to 1. */
   done: number;
-  /** `verified`: sound, and matches a hash. `sound`: nothing wrong was found, but there was no hash to compare. */
-  state: 'waiting' | 'reading' | 'verified' | 'sound' | 'damaged' | 'missing';
+  /**
+   * `verified`: sound, and matches a hash. `sound`: nothing wrong was found, but there was no hash to compare.
+   * `unchecked`: nothing in it could be judged.
+   */
+  state: 'waiting' | 'reading' | 'verified' | 'sound' | 'unchecked' | 'damaged' | 'missing';
 }
 
 export interface HashCheck {

@@ -16,14 +16,22 @@ export type FindingCode =
   | 'setting-mismatch'
   | 'tokenizer-mismatch'
   | 'unverified-conversion'
-  | 'f16-range';
+  | 'f16-range'
+  | 'missing-manifest'
+  | 'unreadable-type'
+  | 'unreadable-hash'
+  | 'file-changed'
+  | 'not-compared';
 
-export type MismatchPattern = 'transposed' | 'permuted' | 'swapped' | 'offset' | 'dropped' | 'scaled' | 'rounded';
+export type MismatchPattern =
+  'transposed' | 'permuted' | 'swapped' | 'offset' | 'dropped' | 'scaled' | 'rounded' | 'quantized' | 'retrained';
 
 export interface Finding {
   code: FindingCode;
   /** Any `error` makes the artifact damaged. */
   severity: 'error' | 'warning' | 'info';
+  /** Set on a warning about something that was given and could not be judged. It forbids the verdict `intact`. */
+  inconclusive?: true;
   /** What is wrong, and what to do next. */
   message: string;
   file?: string;
@@ -43,6 +51,15 @@ export function errorsIn(findings: readonly Finding[]): Finding[] {
 
 export function hasErrors(findings: readonly Finding[]): boolean {
   return errorsIn(findings).length > 0;
+}
+
+/** `message` says what could not be judged, and what to give so that it can be. */
+export function openQuestion(code: FindingCode, message: string, file?: string): Finding {
+  return { code, severity: 'warning', inconclusive: true, message, file };
+}
+
+export function openQuestions(findings: readonly Finding[]): Finding[] {
+  return findings.filter(({ inconclusive }) => inconclusive);
 }
 
 const SEVERITIES: Finding['severity'][] = ['error', 'warning', 'info'];

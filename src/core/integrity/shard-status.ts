@@ -12,11 +12,12 @@ function isDamaged(file: string, findings: readonly Finding[]): boolean {
 }
 
 export function shardStatuses(artifact: Artifact, findings: readonly Finding[], hashes: HashCheck[]): ShardStatus[] {
+  const unhashed = artifact.format === 'rdrr' && !artifact.manifest ? 'unchecked' : 'sound';
   return artifact.shards.map((shard): ShardStatus => {
     const { name, source } = shard;
     if (!source) return { name, size: 'size' in shard ? shard.size : 0, done: 0, state: 'missing' };
     const isVerified = hashes.some(({ file, matches }) => file === name && matches);
-    const undamaged = isVerified ? 'verified' : 'sound';
+    const undamaged = isVerified ? 'verified' : unhashed;
     return { name, size: source.size, done: 1, state: isDamaged(name, findings) ? 'damaged' : undamaged };
   });
 }

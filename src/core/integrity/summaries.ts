@@ -36,6 +36,11 @@ export function groupFindings(findings: readonly Finding[]): Finding[][] {
   return [...Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`).values()];
 }
 
+/** Without those that the summary has quoted. */
+export function findingsBeyond(summary: string, findings: readonly Finding[]): Finding[] {
+  return findings.filter(({ message }) => !summary.includes(message));
+}
+
 export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashes' | 'merkleRoots'>): string {
   const parts = [...Map.groupBy(hashes, ({ origin }) => origin)].map(
     ([origin, ofOrigin]) =>

@@ -1,8 +1,8 @@
 import type { FaultlineError } from '../../core/errors.ts';
 import { artifactBytes, type Artifact } from '../../core/formats/artifact.ts';
 import { checkContents } from '../../core/integrity/check-contents.ts';
-import type { CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
-import { hasErrors, orderFindings } from '../../core/integrity/finding.ts';
+import type { CheckEvidence, CheckTask } from '../../core/integrity/check-result.ts';
+import { hasErrors } from '../../core/integrity/finding.ts';
 import { shardStatuses } from '../../core/integrity/shard-status.ts';
 import { inspectModel } from '../../core/model/inspect-model.ts';
 import type { Journal } from '../convert/journal.ts';
@@ -24,7 +24,7 @@ export async function checkArtifact(
   artifact: Artifact,
   { output, journal, report }: Surroundings,
   task: CheckTask,
-): Promise<Omit<CheckResult, 'path' | 'against'>> {
+): Promise<Omit<CheckEvidence, 'path' | 'against'>> {
   const evidence = await examineReport(artifact, output, report);
   const inspection = await inspectModel(artifact);
   const skipped = inspection.skipped
@@ -41,15 +41,15 @@ export async function checkArtifact(
   const structural = artifact.findings.filter(({ code }) => !journal || code !== 'interrupted-conversion');
   const findings = [...structural, ...inspection.findings, ...evidence.findings, ...contents.findings];
   if (journal) findings.unshift(interruption(output, journal));
-  if (evidence.isValid === null && !hasErrors(findings)) findings.push(UNVERIFIED);
+  if (evidence.isValid === null && !hasErrors(findings) && !artifact.isLooseShard) findings.push(UNVERIFIED);
   const shards = shardStatuses(artifact, findings, contents.hashes);
   task.onShards?.(shards);
   return {
-    verdict: hasErrors(findings) ? 'damaged' : 'intact',
     name: artifact.name,
     format: artifact.format,
     isLooseShard: artifact.isLooseShard,
-    findings: orderFindings(findings),
+    notGiven: artifact.notGiven,
+    findings,
     conversion: conversionStatus(artifact, findings, evidence.isValid, journal !== null),
     shards,
     hashes: contents.hashes,

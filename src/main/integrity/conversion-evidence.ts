@@ -107,6 +107,7 @@ export function conversionStatus(
 }
 
 function hasManifest(artifact: Artifact): boolean | null {
+  if (artifact.findings.some(({ code }) => code === 'missing-manifest')) return null;
   if (artifact.format === 'rdrr') return artifact.manifest !== null;
   if (artifact.format === 'gguf') return artifact.metadata.size > 0;
   if (artifact.isLooseShard && !artifact.indexFile) return null;

@@ -1,13 +1,16 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Artifact } from '../../core/formats/artifact.ts';
-import { openArtifact } from '../../core/formats/open-artifact.ts';
+import type { Artifact, ArtifactLocation } from '../../core/formats/artifact.ts';
+import { withList } from '../../core/formats/borrowed-list.ts';
+import { originalName } from '../../core/formats/file-names.ts';
+import { isShardList, openArtifact } from '../../core/formats/open-artifact.ts';
 import type { CheckRequest, CheckResult, CheckTask, ShardStatus } from '../../core/integrity/check-result.ts';
 import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
-import { errorsIn, hasErrors, orderFindings } from '../../core/integrity/finding.ts';
+import { errorsIn } from '../../core/integrity/finding.ts';
 import { mergeResults } from '../../core/integrity/merge-results.ts';
+import { conclude } from '../../core/integrity/verdict.ts';
 import { once } from '../../core/once.ts';
 import { findUnfinished, readJournal, type Journal } from '../convert/journal.ts';
 import { outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
@@ -34,10 +37,15 @@ export async function runCheck(
   const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
   const checkedSource = sourcePath === null ? null : once(() => checkSource(sourcePath, task));
   const results: CheckResult[] = [];
-  for (const reference of [path, ...moreShards]) {
+  const { shards: references, list } = await separateList([path, ...moreShards]);
+  for (const reference of references) {
     const earlier = results.flatMap(({ shards }) => shards);
     const onShards = (shards: ShardStatus[]): void => task.onShards?.([...earlier, ...shards]);
-    const checked = await checkPath(reference, report, { ...task, onShards: task.onShards && onShards });
+    const checked = await checkPath(
+      reference,
+      { report, list, isPicked: moreShards.length > 0 },
+      { ...task, onShards: task.onShards && onShards },
+    );
     const { name, isLooseShard } = checked.result;
     if (moreShards.length > 0 && !isLooseShard) {
       throw new FaultlineError('usage', `${name} is a whole model, not a shard. Check one model at a time.`);
@@ -47,8 +55,17 @@ export async function runCheck(
   return mergeResults(results);
 }
 
+/** Among several paths, a manifest or an index is the list of the shards that the others name. */
+async function separateList(paths: string[]): Promise<{ shards: string[]; list?: Circumstances['list'] }> {
+  const list = paths.find((path) => isShardList(originalName(basename(path))));
+  const shards = paths.filter((path) => path !== list);
+  if (list === undefined || shards.length === 0) return { shards: paths };
+  const { folder } = await locate(await resolveModelPath(list));
+  return { shards, list: { folder, file: basename(list) } };
+}
+
 async function checkSource(path: string, task: CheckTask): Promise<SoundSource> {
-  const { result, artifact } = await checkPath(path, undefined, { ...task, onShards: undefined });
+  const { result, artifact } = await checkPath(path, {}, { ...task, onShards: undefined });
   const damage = errorsIn(result.findings);
   if (artifact && damage.length === 0) return { result, artifact };
   const message = `The source ${result.name} is itself damaged, so it proves nothing. ${damage[0].message}`;
@@ -66,26 +83,37 @@ async function withComparison(
   const source = await checkedSource();
   const comparison = await compareArtifacts(artifact, source.artifact, task);
   const byTensor = Map.groupBy(comparison.weights, ({ tensor }) => tensor);
-  const findings = orderFindings([...result.findings, ...comparison.findings]);
-  return {
+  return conclude({
     ...result,
-    verdict: hasErrors(findings) ? 'damaged' : 'intact',
-    findings,
+    findings: [...result.findings, ...comparison.findings],
     skipped: [...result.skipped, ...comparison.skipped],
     against: { name: source.result.name, path: source.result.path },
     tensors: result.tensors.map((tensor) => {
       const worst = worstOf(byTensor.get(tensor.name));
       return worst ? { ...tensor, error: worst.error, allowance: worst.allowance } : tensor;
     }),
-  };
+  });
 }
 
-async function checkPath(reference: string, report: string | undefined, task: CheckTask): Promise<Checked> {
+interface Circumstances {
+  report?: string;
+  /** The manifest or index that was given with the shard. */
+  list?: Required<ArtifactLocation>;
+  /** Whether the path is one of several. */
+  isPicked?: boolean;
+}
+
+async function checkPath(
+  reference: string,
+  { report, list, isPicked }: Circumstances,
+  task: CheckTask,
+): Promise<Checked> {
   let path = resolve(reference);
   let artifact: Artifact;
   try {
     path = await resolveModelPath(reference, task);
-    artifact = await openArtifact(await locate(path));
+    const { folder, file } = await locate(path);
+    artifact = await openArtifact({ folder: list ? withList(list, folder) : folder, file }, { isPicked });
   } catch (error) {
     const isEmpty = error instanceof FaultlineError && ['not-found', 'no-model'].includes(error.code);
     const unfinished = isEmpty ? await findUnfinished(path) : null;
@@ -99,7 +127,7 @@ async function checkPath(reference: string, report: string | undefined, task: Ch
   const journal = artifact.format === 'safetensors' ? null : await readJournal(output);
   const checkOne = async (opened: Artifact): Promise<Checked> => ({
     artifact: opened,
-    result: { ...(await checkArtifact(opened, { output, journal, report }, task)), path, against: null },
+    result: conclude({ ...(await checkArtifact(opened, { output, journal, report }, task)), path, against: null }),
   });
   if (!lacksItsList(artifact)) return checkOne(artifact);
   const { checkWithLibrary } = await import('../library/loose-shard.ts');
@@ -117,8 +145,7 @@ function withoutPartial(name: string): string {
 }
 
 function nothingWritten(output: Output, journal: Journal): CheckResult {
-  return {
-    verdict: 'damaged',
+  return conclude({
     name: basename(outputPath(output)),
     path: outputPath(output),
     format: output.file ? 'gguf' : 'rdrr',
@@ -131,5 +158,5 @@ function nothingWritten(output: Output, journal: Journal): CheckResult {
     skipped: ['Hashes and values: there is no model to read yet.'],
     tensors: [],
     against: null,
-  };
+  });
 }

@@ -1,34 +1,40 @@
-import type { Finding } from '../../integrity/finding.ts';
+import { openQuestion, type Finding } from '../../integrity/finding.ts';
 import type { GgufArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
 import { errorFinding, findOverlaps, missingShard, readIfSound, readOrReport, truncatedFile } from '../damage.ts';
 import { storageType } from '../dtypes.ts';
-import { numberedSet } from '../file-names.ts';
+import { numberedSet, originalName } from '../file-names.ts';
 import { formatShape, valueCount } from '../shape.ts';
 import { readGgufHeader, type GgufHeader } from './header.ts';
 
-/** Any part of a split file opens them all. */
-export async function openGguf(folder: Folder, file: string): Promise<GgufArtifact> {
+/** How much of a split file one part stands for. `what-is-there`: the whole, unless no other part lies beside it. */
+export type SplitExtent = 'whole' | 'what-is-there' | 'part';
+
+export async function openGguf(folder: Folder, file: string, extent: SplitExtent): Promise<GgufArtifact> {
+  const { parts, own } = await findParts(folder, file);
+  const others = parts.filter((_, index) => index !== own);
+  const isLooseShard = others.length > 0 && !(await standsForWhole(folder, others, extent));
   const artifact: GgufArtifact = {
     format: 'gguf',
     name: file,
     folder,
     shards: [],
-    isLooseShard: false,
+    isLooseShard,
+    notGiven: isLooseShard ? others : undefined,
     tensors: new Map(),
     findings: [],
     metadata: new Map(),
   };
   const { findings } = artifact;
-  const parts = await findParts(folder, file);
   let tensorsListed = 0;
   for (const [index, name] of parts.entries()) {
+    if (isLooseShard && index !== own) continue;
     const source = await folder.open(name);
     artifact.shards.push({ name, source });
     if (!source) findings.push(missingShard(name, parts.length > 1 ? `the name of ${file}` : 'the folder'));
     const header = source && (await readOrReport(source, findings, readGgufHeader));
     if (!source || !header) continue;
-    if (index === 0) artifact.metadata = header.metadata;
+    if (index === 0 || isLooseShard) artifact.metadata = header.metadata;
     findings.push(...checkPlaceInSplit(name, header, index, parts.length));
     tensorsListed += header.entries.length;
     for (const tensor of readTensors(source, header, findings)) {
@@ -42,19 +48,32 @@ export async function openGguf(folder: Folder, file: string): Promise<GgufArtifa
   }
   findings.push(...findOverlaps(artifact.tensors.values()));
   const promised = artifact.metadata.get('split.tensors.count') ?? tensorsListed;
-  if (promised !== tensorsListed && findings.length === 0) {
+  if (promised !== tensorsListed && findings.length === 0 && !isLooseShard) {
     const message = `The parts hold ${tensorsListed} tensors, but the first promises ${promised}. Download all the parts again.`;
     findings.push(errorFinding('missing-tensor', file, message));
   }
+  if (isLooseShard && own === 0 && extent !== 'part') findings.push(firstPartAlone(file));
   return artifact;
 }
 
-/** Parts are found by name, but a merged file may have kept a part's name. */
-async function findParts(folder: Folder, file: string): Promise<string[]> {
-  const parts = numberedSet(file);
-  if (!parts) return [file];
-  const header = await readIfSound(folder, file, readGgufHeader);
-  return header && splitCount(header) <= 1 ? [file] : parts;
+async function standsForWhole(folder: Folder, otherParts: string[], extent: SplitExtent): Promise<boolean> {
+  if (extent !== 'what-is-there') return extent === 'whole';
+  return (await folder.list()).some((name) => otherParts.includes(name));
+}
+
+/** Runtimes are given a split model by its first part, so that part cannot be called intact without the others. */
+function firstPartAlone(file: string): Finding {
+  const message = `${file} stands for a split model, and no other part is beside it. Put them all in one folder, under their own names.`;
+  return openQuestion('missing-shard', message, file);
+}
+
+/** Parts are found by name, but a merged file may have kept a part's name. `own` is the place of `file` among them. */
+async function findParts(folder: Folder, file: string): Promise<{ parts: string[]; own: number }> {
+  const parts = numberedSet(originalName(file));
+  const header = parts && (await readIfSound(folder, file, readGgufHeader));
+  if (!parts || (header && splitCount(header) <= 1)) return { parts: [file], own: 0 };
+  const own = parts.indexOf(originalName(file));
+  return { parts: parts.with(own, file), own };
 }
 
 function splitCount({ metadata }: GgufHeader): number {

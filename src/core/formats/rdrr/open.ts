@@ -1,5 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
-import type { Finding } from '../../integrity/finding.ts';
+import { openQuestion, type Finding } from '../../integrity/finding.ts';
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, RdrrArtifact, RdrrShard } from '../artifact.ts';
 import { joinSources, sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
@@ -14,7 +14,7 @@ import {
   truncatedFile,
   wrongByteCount,
 } from '../damage.ts';
-import { listTopLevel, requireInsideFolder } from '../file-names.ts';
+import { listTopLevel, originalName, requireInsideFolder } from '../file-names.ts';
 import { isRecord } from '../text.ts';
 import {
   impliedRdrrSize,
@@ -40,18 +40,22 @@ export async function openRdrr({ folder, file }: ArtifactLocation): Promise<Rdrr
   const { findings } = artifact;
   const present = file === undefined ? (await listTopLevel(folder)).filter(isRdrrShardName) : [file];
   const source = await folder.open(MANIFEST_FILE);
-  if (!source) findings.push(missingManifest(present));
-  const contents = source && (await readOrReport(source, findings, () => readContents(folder, source, findings)));
+  if (!source) findings.push(file === undefined ? missingManifest(present) : UNLISTED_SHARD);
+  const read = (manifest: ByteSource): Promise<Contents> => readContents({ folder, file }, manifest, findings);
+  const contents = source && (await readOrReport(source, findings, read));
   if (!contents) {
     for (const name of present) {
       const shard = await folder.open(name);
       artifact.shards.push({ name, source: shard, size: shard?.size ?? 0, hash: null });
+      const placeholder = shard && (await findPlaceholder(shard));
+      if (placeholder) findings.push(placeholder);
     }
     return artifact;
   }
 
   const { manifest, shards, tensors } = contents;
   artifact.manifest = manifest;
+  if (file !== undefined) artifact.notGiven = shards.map(({ name }) => name).filter((name) => name !== file);
   const usable = new Map<string, ByteSource>();
   for (const listed of shards.filter(({ name }) => file === undefined || name === file)) {
     const shard = { ...listed, source: await folder.open(listed.name, { isListed: file === undefined }) };
@@ -72,6 +76,12 @@ export async function openRdrr({ folder, file }: ArtifactLocation): Promise<Rdrr
   return artifact;
 }
 
+const UNLISTED_SHARD = openQuestion(
+  'missing-manifest',
+  `An RDRR shard has no header, so Faultline cannot tell without ${MANIFEST_FILE} whether it is whole or correct. ` +
+    'Give the manifest with it.',
+);
+
 function missingManifest(shards: string[]): Finding {
   const problem = `There is no ${MANIFEST_FILE} beside ${listSome(shards)}. It is written last, so the conversion or the copy was interrupted`;
   return errorFinding(
@@ -87,9 +97,13 @@ interface Contents {
   tensors: ListedTensor[];
 }
 
-async function readContents(folder: Folder, source: ByteSource, findings: Finding[]): Promise<Contents> {
+async function readContents(
+  { folder, file }: ArtifactLocation,
+  source: ByteSource,
+  findings: Finding[],
+): Promise<Contents> {
   const manifest = await readJsonObject(source);
-  const shards = readShardList(manifest, weightsFolder(manifest));
+  const shards = withNameOfCopy(readShardList(manifest, weightsFolder(manifest)), file);
   if (Number(manifest.version ?? 1) !== 1) {
     const message = `${MANIFEST_FILE} has version ${JSON.stringify(manifest.version)}, and Faultline reads RDRR version 1.`;
     throw new FaultlineError('unsupported-format', message, { file: MANIFEST_FILE });
@@ -103,6 +117,12 @@ async function readContents(folder: Folder, source: ByteSource, findings: Findin
   if (!listSource) findings.push(missingShard(tensorsFile, MANIFEST_FILE));
   const listed = listSource && (await readOrReport(listSource, findings, readJsonObject));
   return { manifest, shards, tensors: listed ? readTensorList(listed, shards) : [] };
+}
+
+/** "shard_00002 (1).bin" takes the place of shard_00002.bin. */
+function withNameOfCopy(shards: ListedShard[], file: string | undefined): ListedShard[] {
+  if (file === undefined || shards.some(({ name }) => name === file)) return shards;
+  return shards.map((shard) => (shard.name === originalName(file) ? { ...shard, name: file } : shard));
 }
 
 /** A `weightsRef` puts the shards under another root. Only one inside the artifact's folder is followed. */

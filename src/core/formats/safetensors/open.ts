@@ -14,7 +14,14 @@ import {
   truncatedFile,
   wrongByteCount,
 } from '../damage.ts';
-import { hasExtension, listTopLevel, numberedSet, requireInsideFolder, severalModels } from '../file-names.ts';
+import {
+  hasExtension,
+  listTopLevel,
+  numberedSet,
+  originalName,
+  requireInsideFolder,
+  severalModels,
+} from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { fieldsOf } from '../text.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';
@@ -57,7 +64,11 @@ export async function openSafetensors(
 
   let shardNames = weightMap ? indexed : guessShards(present);
   if (file !== undefined) {
-    artifact.isLooseShard = (indexed.includes(file) ? indexed : (numberedSet(file) ?? [])).length > 1;
+    const listedName = indexed.includes(file) ? file : originalName(file);
+    const set = indexed.includes(listedName) ? indexed : (numberedSet(listedName) ?? []);
+    artifact.isLooseShard = set.length > 1;
+    if (artifact.isLooseShard) artifact.notGiven = set.filter((name) => name !== listedName);
+    tensorsByFile.set(file, tensorsByFile.get(listedName) ?? []);
     shardNames = [file];
   }
   const isListed = weightMap !== null && file === undefined;

@@ -2,7 +2,13 @@
   import type { Snippet } from 'svelte';
   import type { CheckResult } from '../../../core/integrity/check-result.ts';
   import { errorsIn } from '../../../core/integrity/finding.ts';
-  import { describeContents, describeHashes, describeWorstError } from '../../../core/integrity/summaries.ts';
+  import {
+    describeContents,
+    describeHashes,
+    describeWorstError,
+    findingsBeyond,
+  } from '../../../core/integrity/summaries.ts';
+  import { summaryOf } from '../../../core/integrity/verdict.ts';
   import { count } from '../../../core/wording.ts';
   import Facts from '../../components/Facts.svelte';
   import FindingList from '../../components/FindingList.svelte';
@@ -13,24 +19,43 @@
   import ShardMap from './ShardMap.svelte';
   import TensorTable from './TensorTable.svelte';
 
-  const { result, actions }: { result: CheckResult; actions?: Snippet } = $props();
+  interface Props {
+    result: CheckResult;
+    /** Whether the files have changed since, so that the verdict no longer holds. */
+    stale?: boolean;
+    actions?: Snippet;
+  }
+
+  const { result, stale = false, actions }: Props = $props();
 
   const errors = $derived(errorsIn(result.findings).length);
+  // Results that earlier releases stored have no summary.
+  const summary = $derived(result.summary ?? summaryOf(result));
   const title = $derived.by(() => {
     if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
+    if (result.verdict === 'inconclusive') return 'Inconclusive';
+    if (result.notGiven?.length)
+      return `Intact: ${result.shards.length} of ${result.shards.length + result.notGiven.length} shards`;
     return result.against ? `Intact against ${result.against.name}` : 'Intact';
   });
 </script>
 
-<Notice prominent role="status" tone={toneOf(result.verdict)} {title} {actions}>
-  {describeContents(result)}{result.isLooseShard ? '. The rest of its model was not checked.' : ''}
+<Notice
+  prominent
+  role="status"
+  tone={stale ? 'neutral' : toneOf(result.verdict)}
+  title={stale ? `Was: ${title}` : title}
+  {actions}
+>
+  {summary}
 </Notice>
-<FindingList findings={result.findings} />
+<FindingList findings={findingsBeyond(summary, result.findings)} />
 {#if result.shards.length > 0}<ShardMap shards={result.shards} />{/if}
 <Panel title="What was checked">
   <Conditions status={result.conversion} />
   <Facts
     facts={{
+      Contents: describeContents(result),
       Hashes: describeHashes(result),
       Source: result.against ? `${result.against.name}: ${describeWorstError(result.tensors)}` : 'not compared',
       Skipped: result.skipped.join(' '),

@@ -16,7 +16,8 @@
     waiting: { tone: 'neutral', words: 'waiting' },
     reading: { tone: 'info', words: 'reading' },
     verified: { tone: 'good', words: 'hash verified' },
-    sound: { tone: 'good', words: 'sound, no hash' },
+    sound: { tone: 'good', words: 'no damage, no hash' },
+    unchecked: { tone: 'warn', words: 'not checked' },
     damaged: { tone: 'bad', words: 'damaged' },
     missing: { tone: 'bad', words: 'missing' },
   };

@@ -1,0 +1,56 @@
+// The one place where a check's verdict is drawn, from what was and was not judged.
+import { count, listSome } from '../wording.ts';
+import type { CheckEvidence, CheckResult } from './check-result.ts';
+import { errorsIn, openQuestions, orderFindings } from './finding.ts';
+
+export function conclude(evidence: CheckEvidence): CheckResult {
+  const findings = orderFindings(evidence.findings);
+  return { ...evidence, findings, verdict: verdictOf(evidence), summary: summaryOf(evidence) };
+}
+
+function verdictOf({ findings }: CheckEvidence): CheckResult['verdict'] {
+  if (errorsIn(findings).length > 0) return 'damaged';
+  return openQuestions(findings).length > 0 ? 'inconclusive' : 'intact';
+}
+
+export function summaryOf(evidence: CheckEvidence): string {
+  const sentences = {
+    damaged: describeDamage,
+    inconclusive: ({ findings }: CheckEvidence) => [openQuestions(findings)[0].message],
+    intact: describeSoundness,
+  }[verdictOf(evidence)](evidence);
+  return [...sentences, ...describeRest(evidence)].join(' ');
+}
+
+function describeDamage({ findings, against }: CheckEvidence): string[] {
+  const errors = errorsIn(findings);
+  const damage = errors.filter(({ code }) => !/^(weight|setting|tokenizer)-mismatch$/.test(code));
+  if (damage.length === 0) return [`It differs from ${against?.name} in ${count(errors.length, 'place')}.`];
+  const files = [...new Set(damage.flatMap(({ file }) => file ?? []))];
+  return [`Found ${count(errors.length, 'error')}${files.length > 0 ? `; see ${listSome(files)}` : ''}.`];
+}
+
+function describeSoundness({ shards, against, tensors, findings }: CheckEvidence): string[] {
+  const unhashed = shards.filter(({ state }) => state !== 'verified').map(({ name }) => name);
+  const isCompared = against !== null && tensors.some(({ error }) => error !== undefined);
+  const sentences = ['No damage was found.'];
+  if (isCompared) {
+    const isQuantized = findings.some(({ pattern }) => pattern === 'quantized');
+    const rounding = isQuantized ? 'the rounding of a quantization that the files do not state' : 'rounding';
+    sentences.push(`The weights are those of ${against.name}, to within ${rounding}.`);
+  }
+  if (unhashed.length === 0) {
+    return [...sentences, `${shards.length === 1 ? shards[0].name : 'Every shard'} matches its hash.`];
+  }
+  const which = unhashed.length === shards.length ? '' : ` for ${listSome(unhashed)}`;
+  const flip = isCompared ? 'a flipped bit that is smaller than that' : 'a flipped bit';
+  return [...sentences, `There is no hash to compare${which}, so ${flip} would not show.`];
+}
+
+function describeRest({ isLooseShard, notGiven, shards }: CheckEvidence): string[] {
+  if (!isLooseShard) return [];
+  if (!notGiven) return ['The rest of the model was not checked.'];
+  if (notGiven.length === 0) return ["The model's settings and tokenizer were not checked."];
+  const share = `${shards.length} of ${shards.length + notGiven.length} shards`;
+  return [`This is about ${share}: ${listSome(notGiven)} ${notGiven.length === 1 ? 'was' : 'were'} not given.`];
+}
