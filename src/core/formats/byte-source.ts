@@ -4,6 +4,8 @@ import { FaultlineError } from '../errors.ts';
 export interface ByteSource {
   readonly name: string;
   readonly size: number;
+  /** When it was last written, in milliseconds, where it is a file. */
+  readonly modified?: number;
   /**
    * Exactly `length` bytes, which the caller must not modify; a range past the end is a `truncated` error. A source
    * that would need new memory for them may fill and return `into`, which is as long.

@@ -17,6 +17,8 @@ export interface Located {
   kind: 'model' | 'trace';
   name: string;
   path: string;
+  /** Reads the trace in place of `importTrace`: one row of a batch. */
+  read?: (options: ImportOptions) => Promise<Trace | null>;
 }
 
 export async function locateSide(reference: string, task: Task): Promise<Located> {
@@ -27,8 +29,8 @@ export async function locateSide(reference: string, task: Task): Promise<Located
   return { kind: (await isTrace(location)) ? 'trace' : 'model', name, path };
 }
 
-export async function readTrace({ name, path }: Located, options: ImportOptions, task: Task): Promise<Trace> {
-  const trace = await importTrace(await locate(path), options, task);
+export async function readTrace({ name, path, read }: Located, options: ImportOptions, task: Task): Promise<Trace> {
+  const trace = await (read ? read(options) : importTrace(await locate(path), options, task));
   if (trace) return trace;
   throw new FaultlineError('not-a-trace', `${name} holds no tensors of a run. Capture it again with tracing on.`);
 }

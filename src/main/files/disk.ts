@@ -23,6 +23,7 @@ export async function fileSource(path: string, name = basename(path)): Promise<B
   return {
     name,
     size,
+    modified: stats.mtimeMs,
     path: resolve(path),
     async read(offset, length, into) {
       requireRange({ name, size }, offset, length);
