@@ -6,6 +6,7 @@ import type { InvestigationsApi } from './investigations.ts';
 import type { LibraryApi } from './library.ts';
 import type { SystemApi, SystemEvents } from './system.ts';
 import type { TerminalApi } from './terminal.ts';
+import type { WorkApi } from './work.ts';
 
 /**
  * All that the page can ask of its host, one interface an area; `main/api/<area>.ts` implements each.
@@ -23,6 +24,7 @@ export interface Api {
   investigations: InvestigationsApi;
   terminal: TerminalApi;
   harness: HarnessApi;
+  work: WorkApi;
 }
 
 /** What the host tells every open page, unasked: each event's name, and its payload's type. */

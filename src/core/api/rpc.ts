@@ -24,7 +24,7 @@ interface Live {
 }
 
 type Reply = { value: unknown } | { error: ErrorInfo };
-type Callable = (...args: unknown[]) => unknown;
+export type Callable = (...args: unknown[]) => unknown;
 
 /** A call's `target` is a path, or the ID of a live function. */
 type Message =
@@ -135,7 +135,7 @@ export function connect(channel: Channel, local: object = {}): Connection {
 }
 
 /** An object whose methods, at any depth, are calls over the connection. */
-export function remote<Shape extends object>(connection: Connection, path: string[] = []): Shape {
+export function remote<Shape extends object>(connection: Pick<Connection, 'call'>, path: string[] = []): Shape {
   return new Proxy(() => {}, {
     // Without `then`, awaiting the object or returning it from an async function is not taken for a call.
     get: (_, key) => (typeof key === 'string' && key !== 'then' ? remote(connection, [...path, key]) : undefined),
@@ -143,14 +143,14 @@ export function remote<Shape extends object>(connection: Connection, path: strin
   }) as Shape;
 }
 
-function lookUp(root: object, path: string[]): Callable {
+export function lookUp(root: object, path: string[]): Callable {
   let found: unknown = root;
   for (const key of path) found = isPlainObject(found) && Object.hasOwn(found, key) ? found[key] : undefined;
   if (typeof found === 'function') return found as Callable;
   throw new FaultlineError('unknown-method', `There is no method ${path.join('.')}.`);
 }
 
-function isPlainObject(value: unknown): value is Record<string, unknown> {
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 

@@ -8,10 +8,11 @@ import { libraryApi } from './library.ts';
 import { systemApi } from './system.ts';
 import { terminalApi } from './terminal.ts';
 import { historyApi } from './history.ts';
+import { workApi } from './work.ts';
 
 /** Each area is a plain object of functions. They run on the host's own thread, so heavy ones go through `job`. */
 export function createApi(context: ApiContext): Api {
-  return {
+  const areas = {
     system: systemApi(context),
     files: filesApi(context),
     diagnosis: diagnosisApi(context),
@@ -21,4 +22,5 @@ export function createApi(context: ApiContext): Api {
     terminal: terminalApi(context),
     harness: harnessApi(context),
   };
+  return { ...areas, work: workApi(context, areas) };
 }

@@ -1,6 +1,7 @@
 import type { ApiEvents } from '../../core/api/api.ts';
 import type { PathDialog } from '../../core/api/files.ts';
 import type { Shares } from '../hosts/shares.ts';
+import type { KeptCall } from '../work/kept-call.ts';
 
 /** What only a native window can do. */
 export interface Desktop {
@@ -20,6 +21,8 @@ export class ApiContext {
   readonly listeners = new Set<Listener>();
   /** Files waiting for a page to open them. */
   readonly openedPaths: string[] = [];
+  /** The calls that outlive their page, by ID. */
+  readonly keptCalls = new Map<string, KeptCall>();
   readonly #cleanUps: (() => unknown)[] = [];
 
   constructor(shares: Shares, desktop: Desktop | null) {

@@ -43,6 +43,7 @@ async function runInThread(name: string, args: unknown[]): Promise<unknown> {
   const giveUpSoon = (): void => {
     setTimeout(() => stopped.reject(new FaultlineError('cancelled', 'Cancelled.')), CANCEL_GRACE_MS).unref();
   };
+  if (signal?.aborted) giveUpSoon();
   signal?.addEventListener('abort', giveUpSoon);
   try {
     return await Promise.race([connection.call(['run'], args), stopped.promise]);

@@ -8,6 +8,7 @@
   import { openPane, palette, sideBarOpen } from './layout.svelte.ts';
   import PathBrowser from './PathBrowser.svelte';
   import { pathPicker } from './pick-path.svelte.ts';
+  import { askBeforeLosingWork } from './reload.ts';
   import SideBar from './SideBar.svelte';
   import StatusBar from './StatusBar.svelte';
   import { currentTheme } from './theme.svelte.ts';
@@ -35,6 +36,7 @@
 
 <!-- A file dropped beside a drop zone must not replace the page. -->
 <svelte:window
+  onbeforeunload={askBeforeLosingWork}
   onkeydowncapture={runShortcut}
   ondragover={(event) => event.preventDefault()}
   ondrop={(event) => event.dataTransfer?.files.length && event.preventDefault()}

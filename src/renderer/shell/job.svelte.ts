@@ -1,6 +1,7 @@
 import { SvelteSet } from 'svelte/reactivity';
 import { describeError, type ErrorInfo } from '../../core/errors.ts';
 import type { Progress, Task } from '../../core/task.ts';
+import { outlivesPage } from '../host/kept.ts';
 
 /** The status bar shows these, each with its progress and a cancel button. */
 export const runningJobs = new SvelteSet<Job>();
@@ -42,6 +43,11 @@ export class Job {
   cancel(): void {
     this.cancelling = true;
     this.#controller.abort();
+  }
+
+  /** Whether a reload now would lose work. */
+  get needsPage(): boolean {
+    return this.running && !this.cancelling && !outlivesPage(this.#controller.signal);
   }
 
   /** From 0 to 1; undefined where the work does not say. */

@@ -1,5 +1,6 @@
 import type { LucideIcon } from '@lucide/svelte';
 import type { Component } from 'svelte';
+import type { Api } from '../../core/api/api.ts';
 import type { Route } from './navigation.svelte.ts';
 
 /** A route's parameters are the view's props. A view is made afresh whenever they change. */
@@ -46,6 +47,9 @@ export interface RunKind {
   route: (runId: string) => Route;
 }
 
+/** After a reload, makes the call that `kept` began once more, on `host`, where it joins the running one. */
+export type Resumer = (state: never, host: Api) => unknown;
+
 /** The default export of each `views/<name>/register.ts`. */
 export interface Contribution {
   views?: View[];
@@ -53,11 +57,22 @@ export interface Contribution {
   panes?: Pane[];
   commands?: Command[];
   runKinds?: RunKind[];
+  /** By the kind that `kept` was given. */
+  resumers?: Record<string, Resumer>;
 }
 
-export const registry: Required<Contribution> = { views: [], sections: [], panes: [], commands: [], runKinds: [] };
+export const registry: Required<Contribution> = {
+  views: [],
+  sections: [],
+  panes: [],
+  commands: [],
+  runKinds: [],
+  resumers: {},
+};
 
-export function register({ views = [], sections = [], panes = [], commands = [], runKinds = [] }: Contribution): void {
+export function register(contribution: Contribution): void {
+  const { views = [], sections = [], panes = [], commands = [], runKinds = [], resumers } = contribution;
+  Object.assign(registry.resumers, resumers);
   registry.views.push(...views);
   registry.sections.push(...sections);
   registry.panes.push(...panes);

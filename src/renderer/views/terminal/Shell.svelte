@@ -1,25 +1,35 @@
 <script lang="ts">
   import type { Terminal } from '@xterm/xterm';
+  import type { Api } from '../../../core/api/api.ts';
   import { describeError } from '../../../core/errors.ts';
-  import { newId } from '../../../core/history/run.ts';
   import { api } from '../../host/api.ts';
+  import { kept } from '../../host/kept.ts';
   import { watchCommands } from './last-command.ts';
   import Screen from './Screen.svelte';
-  import type { ShellPlace } from './shells.svelte.ts';
+  import type { OpenShell } from './shells.svelte.ts';
   import { writeInSlices } from './write-in-slices.ts';
 
-  const { place, oncommand }: { place: ShellPlace; oncommand: (command: string) => void } = $props();
+  const { shell, oncommand }: { shell: OpenShell; oncommand: (command: string) => void } = $props();
 
   function connect(screen: Terminal): () => void {
-    const terminal = newId();
+    const { terminal, place, host } = shell;
     const closed = new AbortController();
-    const onOutput = (text: string): Promise<void> => writeInSlices(screen, text);
     let isRunning = false;
+    let awaitsBacklog = host !== undefined;
 
-    async function start(): Promise<void> {
+    async function onOutput(text: string): Promise<void> {
+      if (!awaitsBacklog) return writeInSlices(screen, text);
+      awaitsBacklog = false;
+      // Programs ask the screen things, such as where its cursor is. A second answer would be typed into the shell.
+      screen.options.disableStdin = true;
+      await writeInSlices(screen, text);
+      screen.options.disableStdin = false;
+    }
+
+    async function start(on: Api = kept('terminal', { terminal, place })): Promise<void> {
       isRunning = true;
       const request = { terminal, investigation: place.investigation, columns: screen.cols, rows: screen.rows };
-      const ending = await api.terminal.run(request, { signal: closed.signal, onOutput }).then(
+      const ending = await on.terminal.run(request, { signal: closed.signal, onOutput }).then(
         (code) => `The shell exited with code ${code}.`,
         (error) => describeError(error).message.replace(/\p{Cc}/gu, ' '),
       );
@@ -29,13 +39,15 @@
 
     // A lost connection is reported by the window itself.
     const ignore = (): void => {};
+    const resize = (): void => void api.terminal.resize(terminal, screen.cols, screen.rows).catch(ignore);
     watchCommands(screen, (command) => isRunning && oncommand(command));
     screen.onData(
       (input) => void (isRunning ? api.terminal.write(terminal, input).catch(ignore) : input === '\r' && start()),
     );
-    screen.onResize(({ cols, rows }) => void api.terminal.resize(terminal, cols, rows).catch(ignore));
+    screen.onResize(resize);
     screen.focus();
-    void start();
+    void start(host);
+    if (host) resize();
     return () => closed.abort();
   }
 </script>

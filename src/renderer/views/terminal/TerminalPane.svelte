@@ -7,13 +7,12 @@
   import LoopDialog from '../investigation/LoopDialog.svelte';
   import { onScreen } from '../investigation/work.svelte.ts';
   import Shell from './Shell.svelte';
-  import { openShell, shells, type ShellPlace } from './shells.svelte.ts';
+  import { openShell, shells } from './shells.svelte.ts';
 
-  /** By the shell's index. */
-  const lastCommands = $state<string[]>([]);
   let isMakingLoop = $state(false);
 
-  const shown = $derived(shells.open[shells.shown] as ShellPlace | undefined);
+  const shown = $derived(shells.shown?.place);
+  const lastCommand = $derived(shells.lastCommands[shells.shown?.terminal ?? '']);
   const here = $derived(
     onScreen.investigation && { investigation: onScreen.investigation.id, folder: onScreen.investigation.folder },
   );
@@ -31,19 +30,19 @@
     {#if here && (here.investigation !== shown?.investigation || here.folder !== shown.folder)}
       <Button variant="quiet" onclick={() => openShell(here)}>Go to this investigation's shell</Button>
     {/if}
-    <Button variant="quiet" icon={Repeat} disabled={!lastCommands[shells.shown]} onclick={() => (isMakingLoop = true)}>
+    <Button variant="quiet" icon={Repeat} disabled={!lastCommand} onclick={() => (isMakingLoop = true)}>
       {shown?.investigation ? 'Make the last command the loop' : 'Investigate the last command'}
     </Button>
   </div>
-  {#each shells.open as place, index (index)}
-    <div class="shell" hidden={index !== shells.shown}>
-      <Shell {place} oncommand={(command) => (lastCommands[index] = command)} />
+  {#each shells.open as shell (shell)}
+    <div class="shell" hidden={shell !== shells.shown}>
+      <Shell {shell} oncommand={(command) => (shells.lastCommands[shell.terminal] = command)} />
     </div>
   {/each}
 </div>
 
 {#if isMakingLoop && shown}
-  <LoopDialog {...shown} command={lastCommands[shells.shown]} onclose={() => (isMakingLoop = false)} />
+  <LoopDialog {...shown} command={lastCommand} onclose={() => (isMakingLoop = false)} />
 {/if}
 
 <style>

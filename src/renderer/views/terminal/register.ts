@@ -1,6 +1,7 @@
 import SquareTerminal from '@lucide/svelte/icons/square-terminal';
 import { showPane } from '../../shell/layout.svelte.ts';
 import type { Contribution } from '../../shell/registry.ts';
+import { shells, type OpenShell } from './shells.svelte.ts';
 
 export default {
   panes: [
@@ -10,4 +11,5 @@ export default {
   commands: [
     { id: 'terminal.show', title: 'Show the terminal', icon: SquareTerminal, run: () => showPane('terminal') },
   ],
+  resumers: { terminal: (shell: OpenShell, host) => shells.add({ ...shell, host }) },
 } satisfies Contribution;
