@@ -1,9 +1,11 @@
 import { connect, remote } from '../../core/api/rpc.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Task } from '../../core/task.ts';
+import { announceDeadlines, type Deadline } from '../../core/time-limit.ts';
 
 /** In a web worker: offers `functions` to the page. As in the API, they can take a `Task` and callbacks. */
 export function serveToPage(functions: object): void {
+  announceDeadlines((deadline) => postMessage({ type: 'deadline', deadline }));
   connect(
     {
       send: (message) => postMessage(message),
@@ -22,13 +24,23 @@ export function connectWorker<Functions extends object>(worker: Worker): { call:
   worker.addEventListener('error', (event) => {
     connection.close(new FaultlineError('job-crashed', `A worker stopped: ${event.message ?? 'it did not load.'}`));
   });
-  return {
-    call: remote<Functions>(connection),
-    end() {
-      connection.close(new FaultlineError('cancelled', 'Cancelled.'));
-      worker.terminate();
-    },
+  const stop = (reason: FaultlineError): void => {
+    connection.close(reason);
+    worker.terminate();
   };
+  enforceDeadlines(worker, stop);
+  return { call: remote<Functions>(connection), end: () => stop(new FaultlineError('cancelled', 'Cancelled.')) };
+}
+
+function enforceDeadlines(worker: Worker, stop: (reason: FaultlineError) => void): void {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  worker.addEventListener('message', ({ data }: MessageEvent<{ type: string; deadline: Deadline | null }>) => {
+    if (data.type !== 'deadline') return;
+    clearTimeout(timer);
+    if (!data.deadline) return;
+    const { milliseconds, error } = data.deadline;
+    timer = setTimeout(() => stop(new FaultlineError(error.code, error.message, error.details)), milliseconds);
+  });
 }
 
 /** Ends `worker` with the work. Cancelling ends it too: one that is busy on the GPU cannot hear a cancel. */

@@ -3,11 +3,17 @@ import { FaultlineError } from '../../errors.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { isRecord } from '../../formats/text.ts';
+import { withinTime } from '../../time-limit.ts';
 import type { Codec } from './assemble.ts';
 import { digitsPattern, GPT2_WORDS, splitOn } from './split-rules.ts';
 import { unusableTokenizer } from './unusable-tokenizer.ts';
 
 type Json = Record<string, unknown>;
+
+/** Each is many times what a sound tokenizer needs on a slow, busy machine. */
+const BUILD_MS = 60_000;
+const TEXT_MS = 3000;
+const MS_PER_CHARACTER = 0.2;
 
 interface JsonCodec extends Codec {
   /** What the file's post-processor puts around a text. */
@@ -26,10 +32,16 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
       throw unusableTokenizer(file, error instanceof Error ? error.message : String(error));
     }
   };
+  /** For whatever runs the file's regular expressions. */
+  const timed = <T>(milliseconds: number, work: () => T): T => {
+    const reason = `it gave no answer in ${Math.round(milliseconds / 1000)} s, as when a regular expression never ends`;
+    return withinTime(() => guarded(work), { milliseconds, error: () => unusableTokenizer(file, reason) });
+  };
   const build = (addedTokens: Json[]): Pipeline => {
     const { model, normalizer = null, post_processor = null, decoder = null } = definition;
     const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
-    return new Pipeline({ model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens }, {});
+    const steps = { model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens };
+    return timed(BUILD_MS, () => new Pipeline(steps, {}));
   };
 
   if (added.some((token) => token.single_word === true)) throw unusableTokenizer(file, 'it has single_word tokens');
@@ -41,6 +53,8 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
   requireWithinLimit('arrayLength', pieces.length, `The size of the vocabulary in ${file}`);
   keepByteOrderMarks(pipeline.decoder);
   let withoutMarkers: Pipeline | undefined;
+  // Tokens are often decoded one by one, where a time limit would cost far more than the work.
+  const decodesByPattern = JSON.stringify(definition.decoder ?? null).includes('"Regex"');
 
   const idsOf = (tokens: string[]): number[] =>
     tokens.map((token) => {
@@ -57,21 +71,25 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
     prefix: idsOf(framed.slice(0, framed.indexOf(textMark))),
     suffix: idsOf(framed.slice(framed.indexOf(textMark) + 1)),
 
-    encode: (text, splitSpecialTokens) =>
-      guarded(() => {
+    encode(text, splitSpecialTokens) {
+      const chosen = splitSpecialTokens
+        ? (withoutMarkers ??= build(added.filter((token) => !token.special)))
+        : pipeline;
+      return timed(TEXT_MS + MS_PER_CHARACTER * text.length, () => {
         const growth = Math.floor((pipeline.normalizer?.normalize(text).length ?? 0) / (text.length + 1));
         requireWithinLimit(
           'normalizerGrowth',
           growth,
           `How many times longer the normalizer of ${file} makes the text`,
         );
-        const chosen = splitSpecialTokens
-          ? (withoutMarkers ??= build(added.filter((token) => !token.special)))
-          : pipeline;
         const { ids, tokens } = chosen.encode(text, { add_special_tokens: false });
         return ids.every(isCount) ? ids : idsOf(tokens);
-      }),
-    decode: (ids) => guarded(() => pipeline.decode(ids, { clean_up_tokenization_spaces: false })),
+      });
+    },
+    decode(ids) {
+      const decode = (): string => pipeline.decode(ids, { clean_up_tokenization_spaces: false });
+      return decodesByPattern ? timed(TEXT_MS + ids.length, decode) : guarded(decode);
+    },
   };
 }
 

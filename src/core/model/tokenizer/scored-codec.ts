@@ -57,9 +57,7 @@ export function scoredCodec({ pieces, scores, types, addsSpacePrefix }: ScoredVo
 
 /** Captures the longest of the texts that matches. */
 function anyOf(texts: string[]): RegExp {
-  const escaped = texts
-    .toSorted((a, b) => b.length - a.length)
-    .map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  const escaped = texts.toSorted((a, b) => b.length - a.length).map((text) => RegExp.escape(text));
   return new RegExp(`(${escaped.join('|') || '(?!)'})`);
 }
 
