@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { readConvertConfig } from '../../src/core/convert/config.ts';
@@ -175,15 +175,35 @@ describe('an output that exists', () => {
     expect(readdirSync(source)).toEqual(readdirSync(GPT2));
   });
 
-  test('of shards without a manifest is cleaned, whatever its journal claims', async () => {
+  test('of shards that no journal lists is not cleaned up', async () => {
+    const out = await converted(GPT2, 'rdrr', 'F16');
+    for (const name of ['manifest.json', 'conversion-report.json']) rmSync(join(out, name));
+    const before = readdirSync(out);
+    await expect(cleanConversion(out)).rejects.toMatchObject({ code: 'nothing-to-clean' });
+    await expect(again(out, 'rdrr', false)).rejects.toMatchObject({ details: { canClean: false } });
+    expect(readdirSync(out)).toEqual(before);
+  });
+
+  test("with a journal of version 1 is cleaned of the model's files that it lists, and no others", async () => {
     const out = join(temporaryFolder(), 'out');
     mkdirSync(out);
-    for (const name of ['shard_00000.bin', 'notes.txt', '../outside.txt']) writeFileSync(join(out, name), 'x');
+    const listed = ['shard_00000.bin', 'notes.txt', '../outside.txt'];
+    for (const name of [...listed, 'shard_00009.bin', 'manifest.json.partial']) writeFileSync(join(out, name), 'x');
+    writeFileSync(join(out, 'conversion-journal.json'), JSON.stringify({ schemaVersion: 1, files: listed }));
     await expect(again(out, 'rdrr', false)).rejects.toMatchObject({ code: 'interrupted-conversion' });
-    writeFileSync(join(out, 'conversion-journal.json'), JSON.stringify({ files: ['notes.txt', '../outside.txt'] }));
     await cleanConversion(out);
-    expect(readdirSync(out)).toEqual(['notes.txt']);
+    expect(readdirSync(out)).toEqual(['notes.txt', 'shard_00009.bin']);
     expect(existsSync(join(out, '..', 'outside.txt'))).toBe(true);
+  });
+
+  test('only since the conversion began is kept', async () => {
+    const [other, out] = [await converted(modelPath('qwen3'), 'gguf', 'Q8_0'), join(temporaryFolder(), 'out.gguf')];
+    const onProgress = ({ label }: { label: string }) => label.startsWith('Writing') && copyFileSync(other, out);
+    await expect(runConvert({ source: GPT2, to: 'gguf', type: 'F16', out }, { onProgress })).rejects.toMatchObject({
+      code: 'output-exists',
+    });
+    expect(readdirSync(dirname(out))).toEqual(['out.gguf']);
+    expect(readFileSync(out).equals(readFileSync(other))).toBe(true);
   });
 });
 

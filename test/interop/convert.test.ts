@@ -128,7 +128,8 @@ test.for([
     const lasted = performance.now() - start;
     child.kill('SIGKILL');
     await exit;
-    return { out, lasted, wasCut: existsSync(journal) };
+    const keystone = to === 'gguf' ? out : join(out, 'manifest.json');
+    return { out, lasted, wasCut: !existsSync(keystone) };
   }
 
   let { lasted } = await convertFor(Infinity);
@@ -136,10 +137,7 @@ test.for([
   for (let kills = 0; kills < 20;) {
     const attempt = await convertFor(random() * lasted);
     const result = await runCheck({ path: attempt.out, against: attempt.wasCut ? undefined : source });
-    expect(result).toMatchObject({
-      verdict: attempt.wasCut ? 'damaged' : 'intact',
-      conversion: { complete: !attempt.wasCut },
-    });
+    expect(result.verdict).toBe(attempt.wasCut ? 'damaged' : 'intact');
     if (attempt.wasCut) kills++;
     else lasted = attempt.lasted;
   }

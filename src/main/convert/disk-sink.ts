@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { open, rename, type FileHandle } from 'node:fs/promises';
+import { open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FileSink, OutputSink } from '../../core/convert/output-sink.ts';
 
@@ -34,20 +34,6 @@ export class DiskSink implements OutputSink {
         return { name, size, sha256: hash.digest('hex') };
       },
     };
-  }
-
-  /** Renames a finished file, so that it appears whole or not at all, and after all that was written before it. */
-  async publish(name: string, finalName: string): Promise<void> {
-    await this.syncFolder();
-    await rename(join(this.#folder, name), join(this.#folder, finalName));
-    await this.syncFolder();
-  }
-
-  /** Windows cannot open a folder, and some file systems cannot sync one: they keep their own order. */
-  async syncFolder(): Promise<void> {
-    const handle = await open(this.#folder, 'r').catch(() => null);
-    await handle?.sync().catch(() => {});
-    await handle?.close();
   }
 
   /** Closes what a failure left open. */

@@ -1,15 +1,23 @@
-// A conversion's journal is its first file and the last thing it removes. While one is there, the output is unfinished,
-// however whole it looks.
+// A conversion's journal is its first file and the last thing it removes. Only what it lists is ever cleaned up.
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { readdir, readFile, stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
 import { fieldsOf } from '../../core/formats/text.ts';
 import { isAlive } from '../process/is-alive.ts';
-import { JOURNAL_FILE, journalName, type Output } from './output-names.ts';
+import { isModelFile, JOURNAL_FILE, journalName, keystoneName, outputPath, type Output } from './output-names.ts';
 
-export interface Journal {
-  /** The names of the files that the conversion may have written, or meant to replace. */
+export interface JournaledFiles {
+  /** The names of the new model's files. */
   files: string[];
+  /** The names of the earlier model's files, which go once the new one has taken its place. */
+  replaces: string[];
+  /** Version 1 wrote straight to the output, with no draft. */
+  wroteInPlace?: boolean;
+}
+
+export interface Journal extends JournaledFiles {
   isRunning: boolean;
 }
 
@@ -17,25 +25,53 @@ export interface Journal {
 const HEARTBEAT_MS = 5000;
 const SILENCE_MS = 6 * HEARTBEAT_MS;
 
-export function journalText(source: string, files: readonly string[]): string {
-  const startedAt = new Date().toISOString();
-  return JSON.stringify({ schemaVersion: 1, source, startedAt, host: hostname(), pid: process.pid, files }, null, 2);
+export function alreadyRunning(output: Output): FaultlineError {
+  const path = outputPath(output);
+  const message = `Another conversion is writing ${path}. Wait for it to end, or stop it.`;
+  return new FaultlineError('conversion-running', message, { path });
+}
+
+/** Of two conversions that start at once, only one can. */
+export function createJournal(output: Output, source: string, names: JournaledFiles): void {
+  const path = join(output.folder, journalName(output));
+  const writer = { startedAt: new Date().toISOString(), host: hostname(), pid: process.pid };
+  try {
+    writeFileSync(path, JSON.stringify({ schemaVersion: 2, source, ...writer, ...names }, null, 2), {
+      flag: 'wx',
+      flush: true,
+    });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EEXIST') throw alreadyRunning(output);
+    rmSync(path, { force: true });
+    throw error;
+  }
 }
 
 /** Null where there is none. One that was cut short lists no files. */
-export async function readJournal(output: Output): Promise<Journal | null> {
+export async function openJournal(output: Output): Promise<Journal | null> {
   const path = join(output.folder, journalName(output));
   const stats = await stat(path).catch(() => null);
   if (!stats?.isFile()) return null;
   const parsed: unknown = await readFile(path, 'utf8')
     .then(JSON.parse)
     .catch(() => null);
-  const { files, host, pid } = fieldsOf(parsed);
+  const { schemaVersion, files, replaces, host, pid } = fieldsOf(parsed);
+  const modelFiles = (list: unknown): string[] =>
+    Array.isArray(list) ? list.map(String).filter((name) => isModelFile(output, name)) : [];
   const mayBeAlive = host === hostname() ? isAlive(Number(pid)) : host !== undefined;
   return {
-    files: Array.isArray(files) ? files.map(String) : [],
+    files: modelFiles(files),
+    replaces: modelFiles(replaces),
+    wroteInPlace: schemaVersion === 1,
     isRunning: mayBeAlive && Date.now() - stats.mtimeMs < SILENCE_MS,
   };
+}
+
+/** The journal of an output that is unfinished. A model beside a draft is whole: the earlier one, or the new. */
+export async function readJournal(output: Output): Promise<Journal | null> {
+  const journal = await openJournal(output);
+  const holdsModel = !journal?.wroteInPlace && existsSync(join(output.folder, keystoneName(output)));
+  return holdsModel ? null : journal;
 }
 
 /** The journal of a conversion to `path`, or of one into that folder. */

@@ -1,8 +1,7 @@
-// Which files at an output are a conversion's. Only those are ever replaced or removed.
-import { lstat, readdir, rm, rmdir, stat } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+// What lies at an output, and which of its files a conversion may replace.
+import { lstat, readdir, rmdir, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import type { CleanResult, TargetFormat } from '../../core/convert/conversion.ts';
-import { TOKENIZER_FILES } from '../../core/convert/rdrr/plan.ts';
 import { reportedFiles } from '../../core/convert/report.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { readStart } from '../../core/formats/byte-source.ts';
@@ -12,129 +11,85 @@ import { isRdrrShardName, MANIFEST_FILE } from '../../core/formats/rdrr/manifest
 import { fieldsOf } from '../../core/formats/text.ts';
 import { listSome } from '../../core/wording.ts';
 import { diskFolder, fileSource } from '../files/disk.ts';
-import { readJournal } from './journal.ts';
-import { journalName, outputPath, PARTIAL_SUFFIX, reportName, type Output } from './output-names.ts';
+import { typedPath } from '../files/typed-path.ts';
+import { settleInterrupted } from './draft.ts';
+import { alreadyRunning, openJournal, readJournal } from './journal.ts';
+import { isModelFile, keystoneName, outputPath, reportName, type Output } from './output-names.ts';
 
-export interface ExistingOutput {
-  state: 'absent' | 'running' | 'interrupted' | 'finished';
-  /** The names of the files that a conversion wrote, the manifest first. */
-  owned: string[];
+export function outputAt(typed: string, format: TargetFormat): Output {
+  const path = typedPath(typed);
+  return format === 'gguf' ? { folder: dirname(path), file: basename(path) } : { folder: path };
 }
 
-export function outputAt(path: string, format: TargetFormat): Output {
-  return format === 'gguf'
-    ? { folder: dirname(resolve(path)), file: basename(resolve(path)) }
-    : { folder: resolve(path) };
-}
-
-export async function surveyOutput(output: Output): Promise<ExistingOutput> {
-  const stats = await stat(outputPath(output)).catch(() => null);
-  if (stats && stats.isDirectory() === Boolean(output.file)) {
-    const problem = output.file ? 'is a folder, and a GGUF is one file' : 'is a file, and RDRR is a folder';
-    throw new FaultlineError('output-exists', `${outputPath(output)} ${problem}. Give another path.`);
+/** The names of the files of the model at the output, whoever converted it. Shards count without their manifest too. */
+async function earlierFiles(output: Output): Promise<string[]> {
+  if (output.file) {
+    const source = await fileSource(outputPath(output)).catch(() => null);
+    return source && looksLikeGguf(await readStart(source, 4)) ? [output.file] : [];
   }
-  const present = await readdir(output.folder).catch((): string[] => []);
-  const journal = await readJournal(output);
-  const { isFinished, files } = await (output.file ? ggufFiles(output, output.file) : rdrrFiles(output, present));
-  const records = [reportName(output), journalName(output)].flatMap((name) => [name + PARTIAL_SUFFIX, name]);
-  // A journal is only a text file: it cannot make a file ours that no conversion would write.
-  const journaled = (journal?.files ?? []).filter((name) =>
-    output.file ? name === output.file : isRdrrFileName(name),
-  );
-  const owned = [...new Set([...files, ...journaled, ...records])].filter((name) => present.includes(name));
-  if (journal) return { state: journal.isRunning ? 'running' : 'interrupted', owned };
-  if (isFinished) return { state: 'finished', owned };
-  return { state: owned.length > 0 ? 'interrupted' : 'absent', owned };
-}
-
-interface FoundFiles {
-  isFinished: boolean;
-  files: string[];
-}
-
-async function ggufFiles(output: Output, file: string): Promise<FoundFiles> {
-  const source = await fileSource(outputPath(output)).catch(() => null);
-  const isFinished = source !== null && looksLikeGguf(await readStart(source, 4));
-  return { isFinished, files: [...(isFinished ? [file] : []), file + PARTIAL_SUFFIX] };
-}
-
-function isRdrrFileName(name: string): boolean {
-  return isRdrrShardName(name) || [MANIFEST_FILE, 'tensors.json', ...TOKENIZER_FILES].includes(name);
-}
-
-/** Also those of Doppler's converter, which leaves no journal. */
-async function rdrrFiles(output: Output, present: string[]): Promise<FoundFiles> {
   const readIfSound = (name: string): Promise<Record<string, unknown> | null> =>
     readOptionalJson(diskFolder(output.folder), name).catch(() => null);
   const [manifest, report] = [await readIfSound(MANIFEST_FILE), await readIfSound(reportName(output))];
-  const isFinished = Array.isArray(manifest?.shards);
-  const tokenizer = fieldsOf(manifest?.tokenizer);
-  const named = [
-    ...(isFinished ? [MANIFEST_FILE, manifest?.tensorsFile, tokenizer.file, tokenizer.sentencepieceModel] : []),
+  const present = await readdir(output.folder).catch((): string[] => []);
+  const named: unknown[] = [...present.filter(isRdrrShardName), ...reportedFiles(report ?? {}).map(({ name }) => name)];
+  if (Array.isArray(manifest?.shards)) {
+    const tokenizer = fieldsOf(manifest.tokenizer);
+    named.push(MANIFEST_FILE, manifest.tensorsFile, tokenizer.file, tokenizer.sentencepieceModel);
     // Doppler copies this one without naming it.
-    ...(isFinished && !report ? ['tokenizer.model'] : []),
-    ...reportedFiles(report ?? {}).map(({ name }) => name),
-  ];
-  const files = [
-    ...named.map(String).filter(isRdrrFileName),
-    MANIFEST_FILE + PARTIAL_SUFFIX,
-    ...present.filter(isRdrrShardName),
-  ];
-  return { isFinished, files };
-}
-
-export function alreadyRunning(output: Output): FaultlineError {
-  const path = outputPath(output);
-  return new FaultlineError(
-    'conversion-running',
-    `Another conversion is writing ${path}. Wait for it to end, or stop it.`,
-    { path },
-  );
+    if (!report) named.push('tokenizer.model');
+  }
+  return present.filter((name) => named.includes(name) && isModelFile(output, name));
 }
 
 /** Refuses an output that holds an earlier conversion, unless it may be overwritten and is not being written. */
-export function requireReplaceable(output: Output, { state }: ExistingOutput, overwrite: boolean): void {
+export async function requireReplaceable(output: Output, overwrite: boolean): Promise<void> {
   const path = outputPath(output);
-  if (state === 'running') throw alreadyRunning(output);
-  if (overwrite || state === 'absent') return;
-  if (state === 'finished') {
-    throw new FaultlineError(
-      'output-exists',
-      `${path} already holds a model. Give another path, or replace it with --overwrite.`,
-      { path, canOverwrite: true },
-    );
+  const stats = await stat(path).catch(() => null);
+  if (stats && stats.isDirectory() === Boolean(output.file)) {
+    const problem = output.file ? 'is a folder, and a GGUF is one file' : 'is a file, and RDRR is a folder';
+    throw new FaultlineError('output-exists', `${path} ${problem}. Give another path.`);
   }
-  const remedy = 'Replace it with --overwrite, or remove its files with --clean.';
-  throw new FaultlineError('interrupted-conversion', `${path} holds an interrupted conversion. ${remedy}`, { path });
+  if ((await openJournal(output))?.isRunning) throw alreadyRunning(output);
+  if (overwrite) return;
+
+  // The window shows `problem` alone, and has buttons for the remedies.
+  const refusal = (code: string, problem: string, remedy: string, canClean = false): FaultlineError =>
+    new FaultlineError(code, `${problem} ${remedy}`, { path, problem, canOverwrite: true, canClean });
+  if (await readJournal(output)) {
+    const remedy = 'Replace it with --overwrite, or remove its files with --clean.';
+    throw refusal('interrupted-conversion', `${path} holds an interrupted conversion.`, remedy, true);
+  }
+  const earlier = await earlierFiles(output);
+  const remedy = 'Give another path, or replace it with --overwrite.';
+  if (earlier.includes(keystoneName(output))) throw refusal('output-exists', `${path} already holds a model.`, remedy);
+  if (earlier.length === 0) return;
+  const problem = `${path} holds a model with no manifest, from a download or an interrupted conversion.`;
+  throw refusal('interrupted-conversion', problem, remedy);
 }
 
-export async function requireNoneInTheWay(output: Output, planned: string[], owned: string[]): Promise<void> {
+/** The earlier model's files. Any other file that has a planned name is the user's, and stops the conversion. */
+export async function filesToReplace(output: Output, planned: readonly string[]): Promise<string[]> {
+  const earlier = await earlierFiles(output);
   const foreign: string[] = [];
-  for (const name of planned.filter((each) => !owned.includes(each))) {
+  for (const name of planned.filter((each) => !earlier.includes(each))) {
     if (await lstat(join(output.folder, name)).catch(() => null)) foreign.push(name);
   }
-  if (foreign.length === 0) return;
+  if (foreign.length === 0) return earlier;
   const message = `${output.folder} holds ${listSome(foreign)}, which no conversion wrote. Move it away, or give another path.`;
   throw new FaultlineError('output-exists', message, { files: foreign });
 }
 
-export async function removeFiles(output: Output, names: readonly string[]): Promise<void> {
-  for (const name of names) await rm(join(output.folder, name), { force: true });
-}
-
-/** Removes what an interrupted conversion left at `path`, and the folder too if that empties it. */
+/** Removes what an interrupted conversion left at `path`, and the folder too if that empties it. A whole model stays. */
 export async function cleanConversion(path: string): Promise<CleanResult> {
-  const isFolder = (await stat(path).catch(() => null))?.isDirectory();
+  const isFolder = (await stat(typedPath(path)).catch(() => null))?.isDirectory();
   const output = outputAt(path, isFolder ? 'rdrr' : 'gguf');
-  const existing = await surveyOutput(output);
-  requireReplaceable(output, existing, true);
+  await requireReplaceable(output, true);
   const out = outputPath(output);
-  if (existing.state !== 'interrupted') {
-    const found = existing.state === 'finished' ? 'a finished model' : 'no interrupted conversion';
-    throw new FaultlineError('nothing-to-clean', `${out} holds ${found}, so nothing was removed.`, { path: out });
+  const removed = await settleInterrupted(output);
+  if (removed.length === 0) {
+    const message = `No journal shows that a conversion to ${out} was interrupted, so nothing was removed.`;
+    throw new FaultlineError('nothing-to-clean', message, { path: out });
   }
-  // The journal is last in the list, so a cleaning that is itself interrupted can be run again.
-  await removeFiles(output, existing.owned);
   if (isFolder) await rmdir(out).catch(() => {});
-  return { out, removed: existing.owned };
+  return { out, removed };
 }

@@ -13,7 +13,7 @@ import { locate, pathOnDisk } from '../files/disk.ts';
 import { openHistory } from '../history/history.ts';
 import { runCheck } from '../integrity/run-check.ts';
 import { resolveModelPath } from '../models/resolve.ts';
-import { outputAt, requireReplaceable, surveyOutput } from './output-files.ts';
+import { outputAt, requireReplaceable } from './output-files.ts';
 import { outputPath, reportName, type Output } from './output-names.ts';
 import { writeOutput } from './write-output.ts';
 
@@ -32,7 +32,7 @@ export async function runConvert(request: ConvertRequest, task: Task = {}): Prom
     );
   }
   const output = outputAt(request.out, format);
-  requireReplaceable(output, await surveyOutput(output), overwrite);
+  await requireReplaceable(output, overwrite);
 
   const sourcePath = await resolveModelPath(request.source, task);
   const source = await openArtifact(await locate(sourcePath));

@@ -1,18 +1,16 @@
-// The order of a conversion's steps on disk: journal, weights, comparison, report, manifest, check, and the journal's
-// removal. A process that dies anywhere in between leaves the journal, so its output is never taken for complete.
-import { stat, statfs } from 'node:fs/promises';
-import { join } from 'node:path';
+// A conversion's steps on disk: journal, draft, comparison, report, check, and the draft's taking the output's place.
+// Nothing that was at the output is touched before the last of these.
+import { existsSync } from 'node:fs';
+import { mkdir, rmdir, statfs } from 'node:fs/promises';
 import type { ConvertResult, TargetType } from '../../core/convert/conversion.ts';
 import { writeGguf } from '../../core/convert/gguf/plan.ts';
-import { writeWhole, type FileSink } from '../../core/convert/output-sink.ts';
+import { writeWhole } from '../../core/convert/output-sink.ts';
 import type { ConversionPlan } from '../../core/convert/plan-conversion.ts';
 import { plannedBytes } from '../../core/convert/plan.ts';
-import { writeRdrr } from '../../core/convert/rdrr/write.ts';
+import { manifestOverSubfolder, writeRdrr } from '../../core/convert/rdrr/write.ts';
 import { buildReport, type WrittenFile } from '../../core/convert/report.ts';
 import { describeError, FaultlineError } from '../../core/errors.ts';
-import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
-import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
 import { errorsIn, type Finding } from '../../core/integrity/finding.ts';
 import { loadModel } from '../../core/model/load-model.ts';
@@ -25,16 +23,10 @@ import { unwritable } from '../files/whole-file.ts';
 import { checkArtifact } from '../integrity/check-artifact.ts';
 import { createHasher } from '../integrity/hashers.ts';
 import { DiskSink } from './disk-sink.ts';
-import { journalText, startHeartbeat } from './journal.ts';
-import {
-  alreadyRunning,
-  removeFiles,
-  requireNoneInTheWay,
-  requireReplaceable,
-  surveyOutput,
-  type ExistingOutput,
-} from './output-files.ts';
-import { journalName, outputPath, PARTIAL_SUFFIX, reportName, type Output } from './output-names.ts';
+import { BRIDGE_FILE, promoteDraft, settle, settleInterrupted } from './draft.ts';
+import { createJournal, startHeartbeat, type JournaledFiles } from './journal.ts';
+import { filesToReplace, requireReplaceable } from './output-files.ts';
+import { draftName, draftOf, keystoneName, outputPath, reportName, type Output } from './output-names.ts';
 
 export interface Conversion {
   plan: ConversionPlan;
@@ -48,113 +40,92 @@ export interface Conversion {
 
 type Written = Pick<ConvertResult, 'conversion' | 'files' | 'tensors' | 'findings'>;
 
+const NO_ROOM_REMEDY =
+  'Make room, or give another path. A model that is there stays until the new one is verified, so both must fit.';
+
 export async function writeOutput(conversion: Conversion, task: Task): Promise<Written> {
-  const { plan, output } = conversion;
-  const total = plan.tensors.reduce(
-    (sum, tensor) => sum + plannedBytes(tensor),
-    plan.format === 'gguf' ? plan.header.length : 0,
-  );
-  let done = 0;
-  const sink = new DiskSink(output.folder, (bytes) => {
-    done = Math.min(total, done + bytes);
-    advance(task, { label: `Writing ${conversion.modelId}`, done, total, unit: 'bytes' });
-  });
-  let stopHeartbeat: (() => Promise<void>) | undefined;
+  const { plan, output, overwrite, sourcePath } = conversion;
+  const isNewFolder = !existsSync(output.folder);
   try {
-    const existing = await requireFreeOutput(conversion, total);
-    const journal = await createJournal(output, existing, sink);
-    stopHeartbeat = startHeartbeat(output);
-    await replaceEarlierFiles(conversion, existing, journal, sink);
-    const written = await writeAndVerify(conversion, sink, task);
-    await removeFiles(output, [journalName(output)]);
-    await sink.syncFolder();
-    return written;
+    await requireReplaceable(output, overwrite);
+    await settleInterrupted(output);
+    const files = [
+      keystoneName(output),
+      ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : []),
+    ];
+    const journal = { files, replaces: await filesToReplace(output, [...files, draftName(output)]) };
+    makeFolder(output.folder);
+    await requireRoom(output, outputBytes(plan));
+    createJournal(output, sourcePath, journal);
+    return await writeUnderJournal(conversion, journal, task);
   } catch (error) {
+    if (isNewFolder) await rmdir(output.folder).catch(() => {});
     throw explainFailure(error, output);
-  } finally {
-    await sink.release();
-    await stopHeartbeat?.();
   }
 }
 
-/** The file that makes the output a model: it gets its name last. */
-function keystone({ file }: Output): string {
-  return file ?? MANIFEST_FILE;
-}
-
-function plannedNames({ plan, output }: Conversion): string[] {
-  return [keystone(output), ...(plan.format === 'rdrr' ? [...plan.shardNames, ...plan.tokenizerFiles.keys()] : [])];
-}
-
-async function requireFreeOutput(conversion: Conversion, bytes: number): Promise<ExistingOutput> {
-  const { output, overwrite } = conversion;
-  const existing = await surveyOutput(output);
-  requireReplaceable(output, existing, overwrite);
-  await requireNoneInTheWay(output, plannedNames(conversion), existing.owned);
-  makeFolder(output.folder);
-  await requireRoom(output, bytes, existing.owned);
-  return existing;
-}
-
-/** An earlier journal stays in force until the new one replaces it. */
-function draftJournalName(output: Output, { owned }: ExistingOutput): string {
-  return journalName(output) + (owned.includes(journalName(output)) ? PARTIAL_SUFFIX : '');
-}
-
-/** Of two conversions that start at once, only one can create it. */
-async function createJournal(output: Output, existing: ExistingOutput, sink: DiskSink): Promise<FileSink> {
-  const staleDrafts = existing.owned.filter((name) => name === journalName(output) + PARTIAL_SUFFIX);
-  await removeFiles(output, staleDrafts);
-  return sink.create(draftJournalName(output, existing)).catch((error: NodeJS.ErrnoException) => {
-    throw error.code === 'EEXIST' ? alreadyRunning(output) : error;
+async function writeUnderJournal(conversion: Conversion, journal: JournaledFiles, task: Task): Promise<Written> {
+  const { plan, output } = conversion;
+  const total = outputBytes(plan);
+  let done = 0;
+  const sink = new DiskSink(draftOf(output).folder, (bytes) => {
+    done = Math.min(total, done + bytes);
+    advance(task, { label: `Writing ${conversion.modelId}`, done, total, unit: 'bytes' });
   });
+  const stopHeartbeat = startHeartbeat(output);
+  try {
+    await mkdir(draftOf(output).folder);
+    const written = await writeDraft(conversion, sink, task);
+    await requireNothingNew(output, journal);
+    task.signal?.throwIfAborted();
+    await promoteDraft(output);
+    await settle(output, journal);
+    return written;
+  } catch (error) {
+    await sink.release();
+    // What cannot be tidied now stays in the journal, for the next conversion or cleaning.
+    await settle(output, journal).catch(() => {});
+    throw error;
+  } finally {
+    await stopHeartbeat();
+  }
 }
 
-/** The journal lists the earlier conversion's files too, so that they are known as ours until they are gone. */
-async function replaceEarlierFiles(
-  conversion: Conversion,
-  existing: ExistingOutput,
-  journal: FileSink,
-  sink: DiskSink,
-): Promise<void> {
-  const { output, sourcePath } = conversion;
-  const earlier = existing.owned.filter((name) => !name.startsWith(journalName(output)));
-  const files = new Set([...plannedNames(conversion), ...earlier]);
-  await journal.write(new TextEncoder().encode(journalText(sourcePath, [...files])));
-  await journal.close();
-  await sink.publish(draftJournalName(output, existing), journalName(output));
-  await removeFiles(output, earlier);
+/** A conversion can take an hour. What was put at the output meanwhile is not what the user asked to replace. */
+async function requireNothingNew(output: Output, { files, replaces }: JournaledFiles): Promise<void> {
+  const added = (await filesToReplace(output, files)).find((name) => !replaces.includes(name));
+  if (added === undefined) return;
+  const message = `${added} was put in ${output.folder} during the conversion. Move it away, or give another path.`;
+  throw new FaultlineError('output-exists', message, { files: [added] });
 }
 
-async function requireRoom(output: Output, needed: number, replaced: string[]): Promise<void> {
+function outputBytes(plan: ConversionPlan): number {
+  const headerBytes = plan.format === 'gguf' ? plan.header.length : 0;
+  return plan.tensors.reduce((sum, tensor) => sum + plannedBytes(tensor), headerBytes);
+}
+
+async function requireRoom(output: Output, needed: number): Promise<void> {
   const disk = await statfs(output.folder).catch(() => null);
   // Some network file systems give no figures.
   if (!disk || disk.blocks === 0) return;
-  let free = disk.bavail * disk.bsize;
-  for (const name of replaced) free += (await stat(join(output.folder, name)).catch(() => null))?.size ?? 0;
+  const free = disk.bavail * disk.bsize;
   if (free >= needed) return;
   const sizes = `${outputPath(output)} needs ${formatBytes(needed)}, but its disk has ${formatBytes(free)} free`;
-  const message = `${sizes}. Nothing was written: make room, or give another path.`;
-  throw new FaultlineError('disk-full', message, { needed, free });
+  throw new FaultlineError('disk-full', `${sizes}. ${NO_ROOM_REMEDY}`, { needed, free });
 }
 
-async function writeAndVerify(conversion: Conversion, sink: DiskSink, task: Task): Promise<Written> {
-  const { plan, model, output } = conversion;
-  const [finalName, draftName] = [keystone(output), keystone(output) + PARTIAL_SUFFIX];
-  const drafts = await writeWeights(plan, sink, draftName);
-  const files = drafts.map((file) => (file.name === draftName ? { ...file, name: finalName } : file));
-
-  const draft = await openArtifact(draftLocation(output, draftName));
-  requireSound(draft.findings);
-  const comparison = await compareModels(await loadModel(draft), model, task);
+async function writeDraft(conversion: Conversion, sink: DiskSink, task: Task): Promise<Written> {
+  const { model, output } = conversion;
+  const files = await writeWeights(conversion, sink);
+  const draft = draftOf(output);
+  const artifact = await openArtifact({ folder: diskFolder(draft.folder), file: draft.file });
+  requireSound(artifact.findings);
+  const comparison = await compareModels(await loadModel(artifact), model, task);
   requireSound(comparison.findings);
-  const report = buildReport(conversion, draft, files, comparison.weights);
-  await writeWhole(sink, reportName(output) + PARTIAL_SUFFIX, jsonBytes(report));
-  await sink.publish(reportName(output) + PARTIAL_SUFFIX, reportName(output));
-  await sink.publish(draftName, finalName);
+  const report = buildReport(conversion, artifact, files, comparison.weights);
+  await writeWhole(sink, reportName(output), jsonBytes(report));
 
-  const artifact = await openArtifact({ folder: diskFolder(output.folder), file: output.file });
-  const check = await checkArtifact(artifact, { output, journal: null }, task);
+  const check = await checkArtifact(artifact, { output: draft, journal: null }, task);
   requireSound(check.findings);
   if (!check.conversion.complete) {
     throw new FaultlineError('conversion-failed', 'The output is not complete when read back.');
@@ -167,21 +138,15 @@ async function writeAndVerify(conversion: Conversion, sink: DiskSink, task: Task
   };
 }
 
-async function writeWeights(plan: ConversionPlan, sink: DiskSink, draftName: string): Promise<WrittenFile[]> {
+async function writeWeights({ plan, output }: Conversion, sink: DiskSink): Promise<WrittenFile[]> {
   if (plan.format === 'rdrr') {
     const { files, manifest } = await writeRdrr(plan, sink, createHasher);
-    return [...files, await writeWhole(sink, draftName, jsonBytes(manifest))];
+    await writeWhole(sink, BRIDGE_FILE, jsonBytes(manifestOverSubfolder(manifest, draftName(output))));
+    return [...files, await writeWhole(sink, keystoneName(output), jsonBytes(manifest))];
   }
-  const file = await sink.create(draftName);
+  const file = await sink.create(keystoneName(output));
   await writeGguf(plan, file);
   return [await file.close()];
-}
-
-/** The output as it will be once its keystone has its name. */
-function draftLocation(output: Output, draftName: string): ArtifactLocation {
-  const folder = diskFolder(output.folder);
-  if (output.file) return { folder, file: draftName };
-  return { folder: { ...folder, open: (name) => folder.open(name === MANIFEST_FILE ? draftName : name) } };
 }
 
 function jsonBytes(value: unknown): Uint8Array {
@@ -198,16 +163,11 @@ function requireSound(findings: readonly Finding[]): void {
 
 function explainFailure(error: unknown, output: Output): unknown {
   const path = outputPath(output);
-  const remedy = 'Run it again with --overwrite, or remove its files with --clean.';
   if (describeError(error).code === 'cancelled') {
-    return new FaultlineError('cancelled', `Cancelled, so ${path} is unfinished. ${remedy}`, { path });
+    return new FaultlineError('cancelled', `Cancelled. Nothing at ${path} was replaced.`, { path });
   }
   if (!(error instanceof Error) || !('syscall' in error)) return error;
   const { code = '' } = error as NodeJS.ErrnoException;
   if (!['ENOSPC', 'EDQUOT', 'EFBIG'].includes(code)) return unwritable(path, error as NodeJS.ErrnoException);
-  return new FaultlineError(
-    'disk-full',
-    `The disk has no room for ${path} (${code}), so it is unfinished. Make room. ${remedy}`,
-    { path, isUnfinished: true },
-  );
+  return new FaultlineError('disk-full', `The disk has no room for ${path} (${code}). ${NO_ROOM_REMEDY}`, { path });
 }

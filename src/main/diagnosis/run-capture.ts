@@ -1,22 +1,22 @@
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { readSafetensorsHeader } from '../../core/formats/safetensors/header.ts';
 import type { Model } from '../../core/model/model.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';
-import { writeTraceFile } from '../../core/trace/trace-file.ts';
+import { claimsToBeTrace, writeTraceFile } from '../../core/trace/trace-file.ts';
 import type { Precision, Trace } from '../../core/trace/trace.ts';
 import { captureWithLlamaCpp } from '../capture/llama-cpp.ts';
 import { captureWithTransformers } from '../capture/transformers.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
-import { writeWholeFile } from '../files/whole-file.ts';
+import { fileSource } from '../files/disk.ts';
+import { typedPath } from '../files/typed-path.ts';
+import { requireWritable, writeUserFile } from '../files/user-file.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
-import { locateSide } from './open-side.ts';
 import { runModel } from './run-candidate.ts';
 
 /** The arguments of `faultline capture`. */
@@ -45,13 +45,9 @@ interface CaptureResult {
 }
 
 export async function runCapture(command: CaptureCommand, task: Task = {}): Promise<CaptureResult> {
-  const path = resolve(command.out);
-  if (existsSync(path) && !command.overwrite && (await locateSide(path, task)).kind !== 'trace') {
-    throw new FaultlineError(
-      'output-exists',
-      `${path} exists and is not a trace. Choose another --out, or add --overwrite.`,
-    );
-  }
+  const path = typedPath(command.out);
+  const overwrite = command.overwrite || (await isTraceFile(path));
+  await requireWritable(path, { overwrite });
   const { config } = await loadRuntimeConfig({ patch: command.runtimeConfig });
   if (command.arguments?.length && command.with !== 'llama.cpp') {
     throw new FaultlineError(
@@ -61,9 +57,19 @@ export async function runCapture(command: CaptureCommand, task: Task = {}): Prom
   }
   const isOurs = command.with === 'cpu' || command.with === 'webgpu';
   const trace = await (isOurs ? captureWithEngine : captureWithProgram)(command, config, task);
-  await writeWholeFile(path, writeTraceFile(trace));
+  await writeUserFile(path, writeTraceFile(trace), { overwrite });
   const { runtime = null, promptTokens = null, notes = [] } = trace.metadata;
   return { path, runtime, tokens: trace.tokens, promptTokens, tensors: trace.recordings.size, notes };
+}
+
+/** To capture to a trace file's path is to ask for a newer one. A log or a dump cannot be made again that way. */
+function isTraceFile(path: string): Promise<boolean> {
+  return fileSource(path)
+    .then(readSafetensorsHeader)
+    .then(
+      ({ metadata }) => claimsToBeTrace(metadata),
+      () => false,
+    );
 }
 
 async function requestFor(

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { rename, rm, writeFile } from 'node:fs/promises';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { makeFolder } from './make-folder.ts';
@@ -26,4 +26,10 @@ export async function writeWholeFile(path: string, contents: string | Uint8Array
 export function unwritable(path: string, { code, message }: NodeJS.ErrnoException): FaultlineError {
   const remedy = 'Check the path, its permissions and the room on its disk.';
   return new FaultlineError('unwritable', `Cannot write ${path} (${code ?? message}). ${remedy}`, { path });
+}
+
+/** Puts a file, or a folder's names, on the disk. Windows and some file systems cannot, and keep their own order. */
+export async function flush(path: string): Promise<void> {
+  await using handle = await open(path, 'r').catch(() => null);
+  await handle?.sync().catch(() => {});
 }

@@ -1,13 +1,12 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { loadModelAt } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
+import { typedPath } from '../files/typed-path.ts';
 import { hubReference } from './hub/address.ts';
 
 /** The absolute path of a model given as `demo`, `hf:OWNER/NAME`, its page's address, a path, a file URL or an ID in the library. */
@@ -31,20 +30,11 @@ export async function resolveModelPath(reference: string, task: Task = {}): Prom
 
 /** The absolute path of what a path, a file URL or an ID in the library names. Null where there is none. */
 export async function findLocalModel(reference: string): Promise<string | null> {
-  const path = [reference, asTyped(reference)].find((candidate) => candidate !== '' && existsSync(candidate));
+  // An empty path would name the working folder.
+  if (/^[\s"']*$/.test(reference)) return null;
+  const path = [reference, typedPath(reference)].find((candidate) => existsSync(candidate));
   if (path !== undefined) return resolve(path);
   return (await import('../library/library.ts')).existingLibrary()?.get(reference.trim())?.path ?? null;
-}
-
-/** A path as people paste it where no shell tidies it: in quotes, from `~`, or as a file URL. */
-function asTyped(reference: string): string {
-  const bare = reference.trim().replace(/^(["'])(.*)\1$/, '$2');
-  if (/^~([\\/]|$)/.test(bare)) return join(homedir(), bare.slice(1));
-  try {
-    return /^file:/i.test(bare) ? fileURLToPath(bare) : bare;
-  } catch {
-    return bare;
-  }
 }
 
 export async function openModel(reference: string, task: Task = {}): Promise<Model> {

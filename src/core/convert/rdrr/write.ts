@@ -1,3 +1,4 @@
+import { fieldsOf } from '../../formats/text.ts';
 import { LeafHasher, merkleRoot, type CreateHasher } from '../../integrity/hashes.ts';
 import { shardSetHash } from '../../integrity/manifest-hashes.ts';
 import { writeWhole, type FileSink, type OutputSink } from '../output-sink.ts';
@@ -45,6 +46,16 @@ export async function writeRdrr(
     integrityExtensions: { contractVersion: 1, blockMerkle: { blockSize: LEAF_BYTES, roots } },
   };
   return { files, manifest };
+}
+
+/** The same model, for a manifest that lies one folder above its other files. */
+export function manifestOverSubfolder(manifest: Record<string, unknown>, subfolder: string): Record<string, unknown> {
+  const tokenizer = fieldsOf(manifest.tokenizer);
+  return {
+    ...manifest,
+    weightsRef: { artifactRoot: subfolder },
+    tokenizer: { ...tokenizer, file: `${subfolder}/${tokenizer.file}` },
+  };
 }
 
 /** `start` counts from the first byte of the first shard. */

@@ -27,6 +27,8 @@
     title="Remove the interrupted conversion?"
     onclose={() => (asking = false)}
   >
-    <p>The files that a conversion wrote at <code>{path}</code> are deleted. Any other file there is left alone.</p>
+    <p>
+      The files that the conversion's journal lists at <code>{path}</code> are deleted. Any other file there is left alone.
+    </p>
   </ConfirmDialog>
 {/if}

@@ -32,28 +32,22 @@
     const name = baseName(source.trim());
     return name && joinPath(system.homeFolder, `${name}-${type}${to === 'gguf' ? '.gguf' : ''}`);
   });
-  const code = $derived(job.running ? undefined : job.error?.code);
+  const request = $derived({ source: source.trim(), to, type, out: out.trim() || usualOut });
   const wasCancelled = $derived(!job.running && job.cancelling && !conversion.result);
-  /** The errors that overwriting mends, without the command line's flags. */
-  const obstacle = $derived.by(() => {
-    const { path, canOverwrite, isUnfinished } = job.error?.details ?? {};
-    if (code === 'interrupted-conversion') return `${path} holds an interrupted conversion.`;
-    if (code && isUnfinished) return `The disk filled up, so ${path} is unfinished. Make room first.`;
-    return code && canOverwrite ? `${path} already holds a model.` : null;
-  });
+  /** What stood at the output of the last attempt. */
+  const obstacle = $derived(!job.running && job.error?.details.canOverwrite ? job.error : null);
+  /** Leave to overwrite is given for one path, so the offer ends when the form names another. */
+  const isSameOutput = $derived(conversion.request?.out === request.out && conversion.request.to === to);
 
   function onsubmit(event: SubmitEvent): void {
     event.preventDefault();
-    void conversion.run({ source: source.trim(), to, type, out: out.trim() || usualOut });
+    void conversion.run(request);
   }
 </script>
 
 {#snippet recover()}
-  {#if conversion.request}
-    {const request = $derived(conversion.request)}
-    <Button onclick={() => conversion.run({ ...request, overwrite: true })}>Overwrite</Button>
-    {#if code !== 'output-exists'}<CleanButton path={request.out} oncleaned={() => conversion.dismiss()} />{/if}
-  {/if}
+  <Button onclick={() => conversion.run({ ...request, overwrite: true })}>Overwrite</Button>
+  {#if obstacle?.details.canClean}<CleanButton path={request.out} oncleaned={() => conversion.dismiss()} />{/if}
 {/snippet}
 
 <Page
@@ -88,11 +82,11 @@
   </Panel>
 
   {#if obstacle}
-    <Notice tone="warn" role="alert" actions={recover}>{obstacle}</Notice>
+    {#if isSameOutput}
+      <Notice tone="warn" role="alert" actions={recover}>{obstacle.details.problem}</Notice>
+    {/if}
   {:else if wasCancelled}
-    <Notice tone="warn" title="Cancelled" role="status">
-      Whatever was written is marked as unfinished. Convert again to overwrite it or clean it up.
-    </Notice>
+    <Notice tone="warn" title="Cancelled" role="status">Nothing at the output was replaced.</Notice>
   {:else}
     <JobStatus {job} />
   {/if}
