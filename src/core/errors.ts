@@ -22,5 +22,7 @@ export function describeError(error: unknown): ErrorInfo {
   if (error instanceof FaultlineError) return { code: error.code, message: error.message, details: error.details };
   if (!(error instanceof Error)) return { code: 'internal', message: String(error), details: {} };
   if (error.name === 'AbortError') return { code: 'cancelled', message: 'Cancelled.', details: {} };
+  // The system refused, as with a full disk. Its message names the call and the file, and a stack would add nothing.
+  if ('syscall' in error) return { code: 'system', message: error.message, details: {} };
   return { code: 'internal', message: error.message, details: { stack: error.stack } };
 }

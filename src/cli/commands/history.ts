@@ -1,10 +1,12 @@
 import { compareRuns } from '../../core/history/compare-runs.ts';
+import { describeFileState } from '../../core/history/run-files.ts';
 import type { RunQuery } from '../../core/history/run.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
 import { facts, headed, text } from '../../core/investigation/report/document.ts';
 import { count, formatBytes } from '../../core/wording.ts';
 import { diskUse, reclaim } from '../../main/history/disk-use.ts';
 import { openHistory } from '../../main/history/history.ts';
+import { withFileStates } from '../../main/history/run-stamps.ts';
 import { listInsights } from '../../main/investigation/insights.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { columns } from '../text/layout.ts';
@@ -15,12 +17,13 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 export function list(query: RunQuery): Promise<void> {
   return runCommand(query, async () => {
     const history = openHistory();
-    const runs = history.listRuns({ ...query, before: query.before && history.requireRun(query.before).id });
+    const before = query.before && history.requireSummary(query.before).id;
+    const runs = await withFileStates(history, history.listRuns({ ...query, before }));
     const rows = runs.map((run) => [
       run.id,
       run.startedAt.slice(0, 16),
       run.kind,
-      run.verdict ?? run.status,
+      `${run.verdict ?? run.status}${run.files === 'changed' ? ' (files changed)' : ''}`,
       run.title,
     ]);
     return { result: { runs }, exitCode: EXIT.green, text: () => columns(rows) || 'No runs.' };
@@ -30,14 +33,20 @@ export function list(query: RunQuery): Promise<void> {
 export function show(id: string): Promise<void> {
   return runCommand({ run: id }, async () => {
     const history = openHistory();
-    const run = history.requireRun(id);
+    const [run] = await withFileStates(history, [history.requireRun(id)]);
     const traces = Object.fromEntries(
       run.traces.map(({ role }) => [role, history.tracePath(run.id, role) ?? 'reclaimed']),
     );
     return {
       result: run,
       exitCode: EXIT.green,
-      text: () => blocksText(text(run.title), runBlocks(run), headed('Traces', facts(traces))),
+      text: () =>
+        blocksText(
+          text(run.title),
+          text(describeFileState(run) ?? ''),
+          runBlocks(run),
+          headed('Traces', facts(traces)),
+        ),
     };
   });
 }

@@ -1,17 +1,21 @@
 import type { RunComparison } from '../history/compare-runs.ts';
+import type { FileState } from '../history/run-files.ts';
+import type { Task } from '../task.ts';
 import type { DiskUse, Run, RunQuery, RunSummary } from '../history/run.ts';
 
 export interface HistoryApi {
   /** Newest first. */
-  listRuns(query: RunQuery): Promise<RunSummary[]>;
+  listRuns(query: RunQuery): Promise<(RunSummary & FileState)[]>;
   /** By its ID or the start of it; an error where there is none. */
   getRun(id: string): Promise<Run>;
+  /** A run without its large parts, and whether its files are still those that it judged. */
+  getState(id: string): Promise<RunSummary & FileState>;
   /** Starts `historyChanged` events, if they have not started. */
   watch(): Promise<void>;
   compare(leftRun: string, rightRun: string): Promise<RunComparison>;
   diskUse(): Promise<DiskUse>;
   /** Removes the traces that no investigation holds, and such runs from before an ISO date. Returns the bytes freed. */
-  reclaim(runsBefore?: string): Promise<number>;
+  reclaim(runsBefore: string | undefined, task: Task): Promise<number>;
 }
 
 export interface HistoryEvents {

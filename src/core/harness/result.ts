@@ -32,7 +32,8 @@ export interface HarnessResult extends SurfaceReport, Judgement {
   reportInfo: { backend: 'node-fs'; path: string };
   /** The trace file of a traced run or a failed gate, for `faultline diagnose`. History holds it by its role instead. */
   tracePath: string | null;
-  runId: string;
+  /** Left out where the run could not be saved. */
+  runId?: string;
 }
 
 /** What a workload concluded. */

@@ -49,6 +49,9 @@ export interface Run<Request = unknown, Result = unknown> extends RunSummary {
   traces: StoredTrace[];
 }
 
+/** A result as its command gives it. Where it could not be saved, it has no `runId`, and a warning says why. */
+export type Recorded<Result> = Omit<Result, 'runId'> & { runId?: string; warnings: string[] };
+
 export interface RunQuery {
   kind?: string;
   /** Only runs whose title or verdict holds this text. */

@@ -1,5 +1,6 @@
 import type { IPty } from '@lydell/node-pty';
 import type { TerminalApi } from '../../core/api/terminal.ts';
+import { workingFolder } from '../files/typed-path.ts';
 import { openHistory } from '../history/history.ts';
 import { loadInvestigation } from '../investigation/store.ts';
 import { killTree } from '../process/kill-tree.ts';
@@ -12,7 +13,7 @@ export function terminalApi(context: ApiContext): TerminalApi {
   context.onClose(() => shells.forEach((pty) => killTree(pty.pid)));
   return {
     async run({ terminal, investigation, columns, rows }, task) {
-      const folder = investigation ? loadInvestigation(openHistory(), investigation).folder : process.cwd();
+      const folder = investigation ? loadInvestigation(openHistory(), investigation).folder : workingFolder();
       requireFolder(folder);
       const env: Record<string, string> = investigation ? { FAULTLINE_INVESTIGATION: investigation } : {};
       try {

@@ -9,11 +9,13 @@ import { FaultlineError } from '../../core/errors.ts';
 import { commandLine } from '../../core/harness/command-line.ts';
 import { assembleResult, type RunIdentity } from '../../core/harness/assemble-result.ts';
 import type { HarnessResult } from '../../core/harness/result.ts';
+import { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import type { Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
 import { writeJsonFile } from '../config/json-file.ts';
 import { dataFolder } from '../files/paths.ts';
 import { openHistory } from '../history/history.ts';
+import { recordVerdict } from '../history/record-verdict.ts';
 import { findModel, modelReference } from './local-model.ts';
 import { planRun, type Plan } from './plan.ts';
 import { openSurface } from './surfaces/open-surface.ts';
@@ -34,28 +36,26 @@ export async function runHarness(input: HarnessInput, window: Page | null, task:
   const { request } = parseHarnessConfig(input);
   const reference = modelReference(request);
   const plan = await planRun(input, reference === null ? null : await findModel(reference, task));
-  const history = openHistory();
   const subject = [plan.model?.artifact.name, request.workload === 'inference' ? '' : request.workload];
   const title = [input.command, ...subject].filter(Boolean).join(' ');
 
-  const runId = history.beginRun({ kind: input.command, title, request: input });
-  try {
+  const judged = await recordVerdict({ kind: input.command, title, request: input }, async (runId) => {
     const { savedTrace, ...parts } = await runWorkload(plan, window, task);
-    const judged = assembleResult(parts, identify(input, plan, parts.surface ?? 'node', runId));
-    history.finishRun(runId, {
-      verdict: judged.verdict,
-      result: judged,
+    const result = assembleResult(parts, identify(input, plan, parts.surface ?? 'node', runId));
+    return {
+      verdict: result.verdict,
+      result,
       traces: savedTrace ? { [TRACE_ROLE]: writeTraceFile(savedTrace) } : undefined,
-      environment: { adapter: judged.deviceInfo?.name },
-    });
-    const result = { ...judged, tracePath: history.tracePath(runId, TRACE_ROLE) };
-    const reply = { surface: result.surface ?? 'node', request, result };
-    await writeJsonFile(result.reportInfo.path, history.redactor().value({ schemaVersion: 1, ...reply }));
-    return reply;
-  } catch (error) {
-    history.failRun(runId, error);
-    throw error;
-  }
+      environment: { adapter: result.deviceInfo?.name },
+    };
+  });
+  const result = { ...judged, tracePath: judged.runId ? openHistory().tracePath(judged.runId, TRACE_ROLE) : null };
+  const reply = { surface: result.surface ?? 'node', request, result };
+  const report = Redactor.forVariables(process.env).value({ schemaVersion: 1, ...reply });
+  await writeJsonFile(result.reportInfo.path, report).catch((error: Error) => {
+    result.warnings.push(`The report was not saved. ${error.message}`);
+  });
+  return reply;
 }
 
 function identify(input: HarnessInput, plan: Plan, surface: SurfaceName, runId: string): RunIdentity {

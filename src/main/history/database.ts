@@ -6,12 +6,36 @@ import { makeFolder } from '../files/make-folder.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 const BUSY_TIMEOUT_MS = 30_000;
-const UNAVAILABLE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|READONLY|BUSY)|^E(ACCES|PERM|ROFS|NOSPC|NOTDIR|NOENT|EXIST)$/;
+const UNAVAILABLE_CODES =
+  /^SQLITE_(FULL|IOERR|CANTOPEN|READONLY|BUSY|PERM)|^E(ACCES|PERM|ROFS|NOSPC|DQUOT|FBIG|IO|NOTDIR|NOENT|EXIST)$/;
 
-/** The SQLite file: checked and migrated on first use, and opened again if it is used after `close`. */
+/** The offset in a database's header of the two bytes that are 2 with a write-ahead log, and 1 without. */
+const JOURNAL_MODE_OFFSET = 18;
+
+/** Whether the history itself is unavailable, damaged or too new. */
+export function isHistoryError(error: unknown): error is FaultlineError {
+  return error instanceof FaultlineError && error.code.startsWith('history-');
+}
+
+/** For a use of the history that its caller can do without. Undefined where the history cannot be used. */
+export function fromHistory<Value>(use: () => Value): Value | undefined {
+  try {
+    return use();
+  } catch (error) {
+    if (isHistoryError(error)) return undefined;
+    throw error;
+  }
+}
+
+/**
+ * The SQLite file: checked and migrated on first use, and opened again if it is used after `close`. In a folder that is
+ * read-only or full, it can be read but not written.
+ */
 export class Database {
   readonly path: string;
   #connection: Sqlite.Database | null = null;
+  /** Why the connection is to a copy in memory, if it is. Each `open` then tries the file again. */
+  #unwritable: Error | null = null;
   readonly #statements = new Map<string, Sqlite.Statement>();
 
   constructor(path: string) {
@@ -19,7 +43,17 @@ export class Database {
   }
 
   open(): Sqlite.Database {
-    this.#connection ??= this.#explained(() => connect(this.path));
+    if (this.#connection && !this.#unwritable) return this.#connection;
+    try {
+      const connection = this.#explained(() => connect(this.path));
+      this.close();
+      this.#connection = connection;
+    } catch (error) {
+      const isUnavailable = isHistoryError(error) && error.code === 'history-unavailable';
+      this.#connection ??= isUnavailable ? copyInMemory(this.path) : null;
+      if (!this.#connection) throw error;
+      this.#unwritable = error as Error;
+    }
     return this.#connection;
   }
 
@@ -46,7 +80,8 @@ export class Database {
     this.#connection.close();
     this.#connection = null;
     this.#statements.clear();
-    markSound(this.path);
+    if (!this.#unwritable) markSound(this.path);
+    this.#unwritable = null;
   }
 
   #prepare(sql: string): Sqlite.Statement {
@@ -61,6 +96,7 @@ export class Database {
     } catch (error) {
       const { code = '', message } = error as NodeJS.ErrnoException;
       if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) throw corruptError(this.path, message);
+      if (code === 'SQLITE_READONLY' && this.#unwritable) throw this.#unwritable;
       if (!UNAVAILABLE_CODES.test(code)) throw error;
       throw new FaultlineError(
         'history-unavailable',
@@ -92,6 +128,20 @@ function connect(path: string): Sqlite.Database {
   } catch (error) {
     connection.close();
     throw error;
+  }
+}
+
+/** SQLite cannot read a file without making two more beside it. Null where the file alone is not the whole history. */
+function copyInMemory(path: string): Sqlite.Database | null {
+  try {
+    if (statSync(`${path}-wal`, { throwIfNoEntry: false })?.size) return null;
+    const copy = new Sqlite(readFileSync(path).fill(1, JOURNAL_MODE_OFFSET, JOURNAL_MODE_OFFSET + 2));
+    if (versionOf(copy) > MIGRATIONS.length) return null;
+    for (const migration of MIGRATIONS.slice(versionOf(copy))) copy.exec(migration);
+    copy.pragma('query_only = ON');
+    return copy;
+  } catch {
+    return null;
   }
 }
 

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import type { DiskUse } from '../../core/history/run.ts';
+import { advance, type Task } from '../../core/task.ts';
 import { openHistory, type History } from './history.ts';
 
 const NOT_IN_AN_INVESTIGATION = "id NOT IN (SELECT run_id FROM investigation_runs) AND status != 'running'";
@@ -34,10 +35,11 @@ export function diskUse(history: History): DiskUse {
  * Removes the traces that no investigation holds; their runs keep their results. With `runsBefore` (an ISO date), also
  * the older runs that none holds. Returns the bytes freed.
  */
-export async function reclaim(runsBefore?: string): Promise<number> {
+export async function reclaim(runsBefore?: string, task: Task = {}): Promise<number> {
   const history = openHistory();
   const before = diskUse(history);
   const { database } = history;
+  advance(task, { label: 'Deleting traces' });
   const removedRuns = database.write(() => {
     for (const file of reclaimableTraces(history)) file.remove();
     if (!runsBefore) return 0;

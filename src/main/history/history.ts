@@ -2,16 +2,17 @@ import { createHash } from 'node:crypto';
 import { hostname, uptime } from 'node:os';
 import { join, resolve } from 'node:path';
 import { describeError, FaultlineError } from '../../core/errors.ts';
+import type { FileStamp } from '../../core/file-stamp.ts';
 import { newId, type Environment, type Run, type RunQuery, type RunSummary } from '../../core/history/run.ts';
 import { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { dataFolder } from '../files/paths.ts';
 import { isAlive } from '../process/is-alive.ts';
-import { Database } from './database.ts';
+import { Database, fromHistory } from './database.ts';
 import { describeEnvironment } from './environment.ts';
 import { runBegun, type BegunRun } from './run-begun.ts';
 import { TraceFiles, type TraceFile } from './trace-files.ts';
 
-interface RunStart {
+export interface RunStart {
   kind: string;
   title: string;
   request: unknown;
@@ -19,11 +20,13 @@ interface RunStart {
   environment?: Partial<Environment>;
 }
 
-interface RunEnd {
+export interface RunEnd {
   verdict: string | null;
   result: unknown;
   /** Trace files, by role. */
   traces?: Record<string, Uint8Array>;
+  /** Of the files that the verdict is about. */
+  stamps?: FileStamp[];
   /** Each replaces what the run began with. */
   title?: string;
   environment?: Partial<Environment>;
@@ -70,8 +73,7 @@ export class History {
   }
 
   /** Follow with `finishRun` or `failRun`. If the process dies first, the run shows as interrupted. */
-  beginRun({ kind, title, request, environment }: RunStart): string {
-    const id = newId();
+  beginRun({ kind, title, request, environment }: RunStart, id = newId()): string {
     this.insertRun({
       id,
       kind,
@@ -90,12 +92,13 @@ export class History {
     return id;
   }
 
-  finishRun(id: string, { verdict, result, traces = {}, title, environment }: RunEnd): void {
+  finishRun(id: string, { verdict, result, traces = {}, stamps, title, environment }: RunEnd): void {
     const redactor = this.redactor();
     // Traces are written under the lock, so that reclaiming cannot take a file between its writing and its row.
     this.database.write(() => {
       this.#end(id, 'finished', verdict);
       this.database.run('UPDATE run_details SET result = ? WHERE run_id = ?', toJson(result, redactor), id);
+      if (stamps) this.database.run('INSERT INTO run_stamps VALUES (?, ?)', id, JSON.stringify(stamps));
       if (title) this.database.run('UPDATE runs SET title = ? WHERE id = ?', redactor.text(title), id);
       if (environment) {
         const hash = this.#saveEnvironment(describeEnvironment(environment), redactor);
@@ -152,7 +155,7 @@ export class History {
 
   /** Null where there is no such run. The type arguments are the caller's word for what its `kind` stores. */
   getRun<Request = unknown, Result = unknown>(id: string): Run<Request, Result> | null {
-    this.#markInterrupted();
+    this.markInterrupted();
     const row = this.database.get<RunSummary & Record<'request' | 'result' | 'error' | 'environment', string>>(
       `SELECT ${SUMMARY_COLUMNS}, request, result, error, json AS environment
        FROM runs JOIN run_details ON run_id = id JOIN environments ON hash = run_details.environment WHERE id = ?`,
@@ -170,8 +173,19 @@ export class History {
 
   /** By its ID or the start of it. */
   requireRun<Request = unknown, Result = unknown>(idOrPrefix: string): Run<Request, Result> {
+    return this.#require(idOrPrefix, (id) => this.getRun<Request, Result>(id));
+  }
+
+  /** As `requireRun`, without reading its large parts. */
+  requireSummary(idOrPrefix: string): RunSummary {
+    this.markInterrupted();
+    const sql = `SELECT ${SUMMARY_COLUMNS} FROM runs WHERE id = ?`;
+    return this.#require(idOrPrefix, (id) => this.database.get<RunSummary>(sql, id));
+  }
+
+  #require<Found>(idOrPrefix: string, read: (id: string) => Found | null | undefined): Found {
     const matches = this.idsStartingWith('runs', idOrPrefix);
-    const run = matches.length === 1 ? this.getRun<Request, Result>(matches[0]) : null;
+    const run = matches.length === 1 ? read(matches[0]) : null;
     if (run) return run;
     const problem = matches.length > 1 ? 'More than one run starts with' : 'There is no run';
     throw new FaultlineError('no-such-run', `${problem} "${idOrPrefix}". "faultline history" lists them.`);
@@ -187,7 +201,7 @@ export class History {
 
   /** Newest first. */
   listRuns({ kind, text, limit, before }: RunQuery): RunSummary[] {
-    this.#markInterrupted();
+    this.markInterrupted();
     const conditions = [
       kind ? 'kind = :kind' : 'TRUE',
       text ? "instr(lower(id || ' ' || title || ' ' || coalesce(verdict, status)), lower(:text))" : 'TRUE',
@@ -207,6 +221,12 @@ export class History {
       role,
     );
     return trace && this.traces.has(trace.hash) ? this.traces.path(trace.hash) : null;
+  }
+
+  /** Null where the run has none. */
+  stampsOf(runId: string): FileStamp[] | null {
+    const row = this.database.get<{ json: string }>('SELECT json FROM run_stamps WHERE run_id = ?', runId);
+    return row ? JSON.parse(row.json) : null;
   }
 
   close(): void {
@@ -229,7 +249,8 @@ export class History {
     return hash;
   }
 
-  #markInterrupted(): void {
+  /** Ends the runs whose process has died. */
+  markInterrupted(): void {
     const running = this.database.all<{ id: string; pid: number; startedAt: string }>(
       "SELECT id, owner_pid AS pid, started_at AS startedAt FROM runs WHERE status = 'running' AND owner_host = ?",
       hostname(),
@@ -237,7 +258,9 @@ export class History {
     for (const { id, pid, startedAt } of running) {
       const isFromEarlierBoot = Date.parse(startedAt) < Date.now() - uptime() * 1000 - BOOT_TIME_SLACK_MS;
       if (!isFromEarlierBoot && isAlive(pid)) continue;
-      this.database.run("UPDATE runs SET status = 'interrupted' WHERE id = ? AND status = 'running'", id);
+      const sql = "UPDATE runs SET status = 'interrupted' WHERE id = ? AND status = 'running'";
+      // A history that cannot be written can still be read.
+      fromHistory(() => this.database.run(sql, id));
     }
   }
 }

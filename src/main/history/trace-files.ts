@@ -52,6 +52,10 @@ export class TraceFiles {
     try {
       for (const part of parts) writeFileSync(file, part);
       fsyncSync(file);
+    } catch (error) {
+      // On a full disk, it holds the space that the run's row needs.
+      rmSync(partial, { force: true });
+      throw error;
     } finally {
       closeSync(file);
     }

@@ -11,6 +11,10 @@ export function watchHistory(history: History, onChange: () => void): () => void
   let seen = readVersion();
   const timer = setInterval(() => {
     try {
+      // A process that is killed writes nothing.
+      history.markInterrupted();
+      // One that could only be read may have become writable.
+      database.open();
       const version = readVersion();
       if (version !== seen) onChange();
       seen = version;

@@ -29,7 +29,7 @@
 
 {#snippet actions()}
   {#if result.tracePath}<Button onclick={diagnose}>Diagnose its trace</Button>{/if}
-  <InvestigateButton runId={result.runId} verdict={result.verdict} />
+  {#if result.runId}<InvestigateButton runId={result.runId} verdict={result.verdict} />{/if}
 {/snippet}
 
 <Notice prominent role="status" {tone} {title} {actions}>

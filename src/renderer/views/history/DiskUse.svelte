@@ -19,7 +19,7 @@
 
   async function reclaim(): Promise<void> {
     const before = alsoOldRuns ? new Date(Date.now() - OLD_DAYS * DAY_MS).toISOString() : undefined;
-    const freed = await job.run('Reclaiming space', () => api.history.reclaim(before));
+    const freed = await job.run('Reclaiming space', (task) => api.history.reclaim(before, task));
     if (freed === undefined) return;
     notify(`Freed ${formatBytes(freed)}.`);
     noteHistoryChange();
