@@ -2,6 +2,7 @@ import { enableCompileCache } from 'node:module';
 import { Command, CommanderError, Help } from 'commander';
 import { addArtifactCommands } from './arguments/artifacts.ts';
 import { addDiagnosisCommands } from './arguments/diagnosis.ts';
+import { addDownloadCommand } from './arguments/download.ts';
 import { addHarnessCommands } from './arguments/harness.ts';
 import { addHistoryCommands } from './arguments/history.ts';
 import { addInvestigateCommand } from './arguments/investigate.ts';
@@ -32,6 +33,7 @@ function createProgram(): Command {
     .configureOutput({ outputError: () => {} });
   addDiagnosisCommands(program.commandsGroup('Find a fault in a model:'));
   addArtifactCommands(program.commandsGroup('Check and convert its files:'));
+  addDownloadCommand(program);
   addHarnessCommands(program.commandsGroup('Run it on WebGPU:'));
   addInvestigateCommand(program.commandsGroup('Follow any bug that a command can show:'));
   addLoopCommands(program);

@@ -12,6 +12,8 @@ export interface Progress {
 export interface Task {
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
+  /** Something that the user should know, though the work goes on. */
+  onWarning?: (message: string) => void;
 }
 
 /** Reports progress, and throws if the task has been cancelled. */

@@ -1,76 +1,22 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { hubReference } from '../../src/main/models/hub/address.ts';
-import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
+import { downloadVerified, openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
+import { flipBit } from '../support/artifacts.ts';
+import { COMMIT, fakeHub, listen, QWEN, SHARD } from '../support/fake-hub.ts';
 import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 
-const COMMIT = 'c0'.repeat(20);
-const SHARD = 'model-00002-of-00003.safetensors';
-const QWEN = Object.fromEntries(
-  readdirSync(modelPath('qwen2')).map((name) => [name, readFileSync(join(modelPath('qwen2'), name))]),
-);
-
-async function listen(listener: RequestListener) {
-  const server = createServer(listener);
-  await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => void server.close().closeAllConnections());
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
-/** Like the Hub, it serves small files itself and sends large ones to a storage server. */
-async function fakeHub(files: Record<string, Buffer> = { ...QWEN, 'pytorch_model.bin': Buffer.from('unwanted') }) {
-  const hub = {
-    home: temporaryFolder(),
-    status: 200,
-    cutAfter: Infinity,
-    isCorrupt: false,
-    downloads: [] as string[],
-    tokens: new Set<string>(),
-  };
-  const storage = await listen((request, response) => {
-    const name = request.url!.slice(1);
-    const offset = Number(/\d+/.exec(request.headers.range ?? '0'));
-    const bytes = hub.isCorrupt ? Buffer.alloc(files[name].length) : files[name].subarray(offset);
-    hub.downloads.push(`${name} ${offset}`);
-    hub.tokens.add(`storage ${request.headers.authorization}`);
-    response.writeHead(offset > 0 ? 206 : 200, { 'content-length': bytes.length });
-    if (bytes.length <= hub.cutAfter) response.end(bytes);
-    else response.write(bytes.subarray(0, hub.cutAfter), () => response.socket?.end());
-  });
-  const endpoint = await listen((request, response) => {
-    hub.tokens.add(`hub ${request.headers.authorization}`);
-    if (hub.status !== 200) return void response.writeHead(hub.status).end();
-    const siblings = Object.keys(files).map((rfilename) => ({ rfilename }));
-    if (request.url === '/api/models/me/tiny/revision/main')
-      return void response.end(JSON.stringify({ sha: COMMIT, siblings }));
-    const name = request.url!.replace(`/me/tiny/resolve/${COMMIT}/`, '');
-    const bytes = files[name];
-    if (bytes.length < 100_000) {
-      const etag = `"${createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex')}"`;
-      return void response.writeHead(200, { etag, 'content-length': bytes.length }).end(bytes);
-    }
-    const etag = `"${createHash('sha256').update(bytes).digest('hex')}"`;
-    response
-      .writeHead(302, { location: `${storage}/${name}`, 'x-linked-etag': etag, 'x-linked-size': bytes.length })
-      .end();
-  });
-  const environment = {
-    HF_ENDPOINT: endpoint,
-    HF_HOME: hub.home,
-    HF_TOKEN: 'test-token',
-    HF_HUB_CACHE: '',
-    HUGGINGFACE_HUB_CACHE: '',
-    HF_HUB_OFFLINE: '',
-  };
-  for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  return hub;
-}
+/** The pauses that were asked for, in milliseconds. None is waited out. */
+const pauses = vi.hoisted((): number[] => []);
+vi.mock('node:timers/promises', async (importOriginal) => {
+  const real = await importOriginal<typeof import('node:timers/promises')>();
+  return { ...real, setTimeout: (time: number, ...rest: []) => (pauses.push(time), real.setTimeout(1, ...rest)) };
+});
+beforeEach(() => void pauses.splice(0));
 
 test('downloads into the standard cache with progress, and gives the token only to the Hub', async () => {
   const hub = await fakeHub();
@@ -124,8 +70,120 @@ test('discards bytes with the wrong hash, and explains a refusal', async () => {
   const hub = await fakeHub();
   hub.isCorrupt = true;
   await expect(resolveModelPath('hf:me/tiny')).rejects.toThrow('wrong hash');
-  hub.status = 401;
+  hub.status = 404;
   await expect(resolveModelPath('hf:me/tiny')).rejects.toThrow('set HF_TOKEN');
+});
+
+test('reads a public model without a token that has expired, and says so', async () => {
+  const hub = await fakeHub();
+  vi.stubEnv('HF_TOKEN', '');
+  writeFileSync(join(hub.home, 'token'), 'expired\n');
+  const onWarning = vi.fn();
+  await resolveModelPath('hf:me/tiny', { onWarning });
+  expect(onWarning.mock.calls).toEqual([[expect.stringContaining('hf auth login')]]);
+  hub.status = 401;
+  await expect(resolveModelPath('hf:me/private', { onWarning })).rejects.toThrow('may have expired');
+  expect(onWarning).toHaveBeenCalledOnce();
+});
+
+test('sends no token under HF_HUB_DISABLE_IMPLICIT_TOKEN', async () => {
+  const hub = await fakeHub();
+  vi.stubEnv('HF_HUB_DISABLE_IMPLICIT_TOKEN', '1');
+  await resolveModelPath('hf:me/tiny');
+  expect([...hub.tokens]).toEqual(['hub undefined', 'storage undefined']);
+});
+
+test('says that a gated model is gated, though its hashes are hidden', async () => {
+  const hub = await fakeHub({ 'model.safetensors': QWEN[SHARD] });
+  hub.isGated = true;
+  await expect(resolveModelPath('hf:me/tiny')).rejects.toThrow('accept its terms');
+});
+
+test('waits as long as a busy Hub asks, and otherwise longer each time, five times', async () => {
+  const hub = await fakeHub();
+  hub.busyAnswers = [
+    [429, { ratelimit: '"api";r=0;t=55' }],
+    [503, { 'retry-after': '7' }],
+    [502, {}],
+  ];
+  await resolveModelPath('hf:me/tiny');
+  expect(pauses.splice(0)).toEqual([56_000, 7000, 4000]);
+
+  hub.status = 500;
+  await resolveModelPath('hf:me/tiny');
+  expect(pauses, 'with a cached copy').toEqual([]);
+  await expect(resolveModelPath('hf:me/other')).rejects.toThrow('answered 500');
+  expect(pauses).toEqual([1000, 2000, 4000, 8000, 8000]);
+  hub.busyAnswers = [[429, { 'retry-after': '86400' }]];
+  await expect(resolveModelPath('hf:me/other')).rejects.toThrow('86400 s');
+});
+
+test('two downloads at once fetch each file once', async () => {
+  const hub = await fakeHub();
+  const [path] = await Promise.all([resolveModelPath('hf:me/tiny'), resolveModelPath('hf:me/tiny')]);
+  expect(hub.downloads.filter((download) => download.startsWith(SHARD))).toEqual([`${SHARD} 0`]);
+  expect((await runCheck({ path })).verdict).toBe('intact');
+});
+
+test('expands ~ in HF_HOME', async () => {
+  const { home } = await fakeHub();
+  for (const name of ['HOME', 'USERPROFILE']) vi.stubEnv(name, home);
+  vi.stubEnv('HF_HOME', '~/models');
+  expect(await resolveModelPath('hf:me/tiny')).toContain(join(home, 'models', 'hub'));
+});
+
+test("follows a mirror's redirect to the Hub, with the token", async () => {
+  const hub = await fakeHub();
+  const mirror = await listen(({ url }, response) =>
+    response.writeHead(308, { location: `https://huggingface.co${url}` }).end(),
+  );
+  vi.stubEnv('HF_ENDPOINT', mirror);
+  // The fake stands in for the Hub itself.
+  const realFetch = fetch;
+  vi.stubGlobal('fetch', (url: URL, options: RequestInit) =>
+    realFetch(String(url).replace('https://huggingface.co', hub.endpoint), options),
+  );
+  onTestFinished(() => void vi.unstubAllGlobals());
+  await resolveModelPath('hf:me/tiny');
+  expect([...hub.tokens]).toEqual(['hub Bearer test-token', 'storage undefined']);
+});
+
+test('fetches again the damaged files of a download, in the cache that holds it', async () => {
+  const hub = await fakeHub();
+  const path = await resolveModelPath('hf:me/tiny');
+  flipBit(join(path, SHARD), 200_000);
+  truncateSync(join(path, 'config.json'), 10);
+  expect((await runCheck({ path })).verdict).toBe('damaged');
+
+  vi.stubEnv('HF_HOME', temporaryFolder());
+  hub.status = 503;
+  await expect(downloadVerified(path)).rejects.toMatchObject({ code: 'download-failed' });
+  hub.status = 200;
+  expect(await downloadVerified(path)).toEqual({ path, fetched: [], replaced: ['config.json', SHARD] });
+  expect((await runCheck({ path })).verdict).toBe('intact');
+  await expect(downloadVerified(modelPath('qwen2'))).rejects.toThrow("not in Hugging Face's cache");
+});
+
+test('a damaged file that the user deletes does not come back from its blob', async () => {
+  await fakeHub();
+  const shard = join(await resolveModelPath('hf:me/tiny'), SHARD);
+  flipBit(shard, 200_000);
+  rmSync(shard);
+  await resolveModelPath('hf:me/tiny');
+  expect(readFileSync(shard).equals(QWEN[SHARD])).toBe(true);
+});
+
+test('names a cache that cannot be written', async () => {
+  const { home } = await fakeHub();
+  mkdirSync(join(home, 'hub'));
+  writeFileSync(join(home, 'hub', 'models--me--tiny'), '');
+  await expect(resolveModelPath('hf:me/tiny')).rejects.toMatchObject({ code: 'unwritable' });
+});
+
+test('takes an adapter that lies beside the weights', async () => {
+  const adapter = { 'adapter_config.json': Buffer.from('{}'), 'adapter_model.safetensors': Buffer.from('lora') };
+  await fakeHub({ ...QWEN, ...adapter });
+  expect(readdirSync(await resolveModelPath('hf:me/tiny'))).toEqual(expect.arrayContaining(Object.keys(adapter)));
 });
 
 test('takes one GGUF of several by name', async () => {

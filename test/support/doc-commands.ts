@@ -44,7 +44,11 @@ function shopFolder() {
 
 /** The files that the other pages suppose their reader to have, with the demo model for the reader's own. */
 function modelFolder() {
-  const folder = folderWith({ 'to-redo/shard_00000.bin': 'half', 'to-remove/shard_00000.bin': 'half' });
+  const folder = folderWith({
+    'to-redo/shard_00000.bin': 'half',
+    'to-remove/conversion-draft/shard_00000.bin': 'half',
+    'to-remove/conversion-journal.json': JSON.stringify({ schemaVersion: 2, files: ['shard_00000.bin'] }),
+  });
   cpSync(modelPath('llama'), join(folder, 'my-model'), { recursive: true });
   cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
   for (const name of ['run.log', 'llama-eval-callback.log'])

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
+import type { DownloadResult } from '../../core/model/hub-download.ts';
 import { loadModelAt } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
@@ -14,8 +15,8 @@ export async function resolveModelPath(reference: string, task: Task = {}): Prom
   if (reference === 'demo') return resourcePath('demo');
   const onHub = hubReference(reference);
   if (onHub) {
-    const { downloadModel } = await import('./hub/download.ts');
-    return downloadModel(onHub.slice('hf:'.length), task);
+    const { downloadModel, parseReference } = await import('./hub/download.ts');
+    return downloadModel(parseReference(onHub.slice('hf:'.length)), task);
   }
   const path = await findLocalModel(reference);
   if (path !== null) return path;
@@ -35,6 +36,14 @@ export async function findLocalModel(reference: string): Promise<string | null> 
   const path = [reference, typedPath(reference)].find((candidate) => existsSync(candidate));
   if (path !== undefined) return resolve(path);
   return (await import('../library/library.ts')).existingLibrary()?.get(reference.trim())?.path ?? null;
+}
+
+/** Downloads a model of Hugging Face, or one that came from there, replacing each damaged file of the cached copy. */
+export async function downloadVerified(reference: string, task: Task = {}): Promise<DownloadResult> {
+  const { parseReference, repairDownload, sourceOf } = await import('./hub/download.ts');
+  const onHub = hubReference(reference);
+  const source = onHub ? parseReference(onHub.slice('hf:'.length)) : sourceOf(await resolveModelPath(reference));
+  return repairDownload(source, task);
 }
 
 export async function openModel(reference: string, task: Task = {}): Promise<Model> {

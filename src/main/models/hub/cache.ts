@@ -1,21 +1,12 @@
 import { existsSync } from 'node:fs';
-import { copyFile, link, readdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
+import { copyFile, link, readdir, readFile, rm, symlink } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { hasExtension } from '../../../core/formats/file-names.ts';
 import { makeFolder } from '../../files/make-folder.ts';
+import { writeWholeFile } from '../../files/whole-file.ts';
+import { cacheFolder } from './settings.ts';
 
 export const COMMIT = /^[0-9a-f]{40}$/;
-
-/** Where huggingface_hub keeps its cache, so that Transformers and Faultline share each download. */
-export function hubHome(): string {
-  const { HF_HOME, XDG_CACHE_HOME } = process.env;
-  return HF_HOME || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface');
-}
-
-function cacheFolder(): string {
-  return process.env.HF_HUB_CACHE || process.env.HUGGINGFACE_HUB_CACHE || join(hubHome(), 'hub');
-}
 
 /** Each OWNER/NAME whose main branch is in the cache with safetensors weights. */
 export async function cachedRepositories(): Promise<string[]> {
@@ -32,9 +23,16 @@ export async function cachedRepositories(): Promise<string[]> {
 /** One repository in the cache: blobs named by hash, a snapshot of links for each commit, and a file for each branch. */
 export class RepositoryCache {
   readonly #root: string;
+  readonly #locks: string;
 
-  constructor(repository: string) {
-    this.#root = join(cacheFolder(), `models--${repository.replace('/', '--')}`);
+  constructor(repository: string, folder = cacheFolder()) {
+    const name = `models--${repository.replace('/', '--')}`;
+    this.#root = join(folder, name);
+    this.#locks = join(folder, '.locks', name);
+  }
+
+  lock(hash: string): string {
+    return join(this.#locks, `${hash}.faultline.lock`);
   }
 
   snapshot(commit: string): string {
@@ -56,8 +54,8 @@ export class RepositoryCache {
   async saveRevision(revision: string, commit: string): Promise<void> {
     if (revision === commit) return;
     const path = join(this.#root, 'refs', revision);
-    makeFolder(dirname(path));
-    await writeFile(path, commit);
+    // A cache that is whole may be read-only.
+    if ((await readFile(path, 'utf8').catch(() => '')) !== commit) await writeWholeFile(path, commit);
   }
 
   /** Windows allows symbolic links only in developer mode, and some file systems have no links at all. */

@@ -1,25 +1,30 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
-import { COMPANION_FILES } from '../../../core/formats/companions.ts';
-import { hasExtension, numberedSet, requireInsideFolder } from '../../../core/formats/file-names.ts';
-import { isRdrrShardName, MANIFEST_FILE } from '../../../core/formats/rdrr/manifest.ts';
-import { readWeightMap, SINGLE_FILE, USUAL_INDEX } from '../../../core/formats/safetensors/open.ts';
+import { hasExtension, requireInsideFolder } from '../../../core/formats/file-names.ts';
+import { readWeightMap, USUAL_INDEX } from '../../../core/formats/safetensors/open.ts';
+import { cachedDownloadAt, type DownloadResult } from '../../../core/model/hub-download.ts';
 import { advance, type Task } from '../../../core/task.ts';
-import { listSome } from '../../../core/wording.ts';
 import { fileSource } from '../../files/disk.ts';
+import { unwritable } from '../../files/whole-file.ts';
+import { lockBlob } from './blob-lock.ts';
 import { RepositoryCache } from './cache.ts';
-import { HubClient } from './client.ts';
-import { fetchBlob } from './fetch-blob.ts';
+import { chooseFiles } from './choose-files.ts';
+import { HubClient, type Listing, type RemoteFile } from './client.ts';
+import { fetchBlob, holdsFile } from './fetch-blob.ts';
+import { isSwitchedOn } from './settings.ts';
 
 interface HubReference {
   repository: string;
   /** One GGUF file of a repository that holds several. */
   file: string | undefined;
   revision: string;
+  /** Where it is not the usual one. */
+  cacheFolder?: string;
 }
 
-function parseReference(reference: string): HubReference {
+/** Of `OWNER/NAME[/FILE][@REVISION]`. */
+export function parseReference(reference: string): HubReference {
   const match = /^(?:\/\/)?(\w[\w.-]*\/\w[\w.-]*)(?:\/([^@]+))?(?:@(\w[\w./-]*))?$/.exec(reference.trim());
   if (!match) {
     throw new FaultlineError(
@@ -31,77 +36,99 @@ function parseReference(reference: string): HubReference {
   return { repository, file: file && requireInsideFolder(file), revision: requireInsideFolder(revision) };
 }
 
-/** Brings `OWNER/NAME[/FILE][@REVISION]` into the Hugging Face cache, and gives its path there. */
-export async function downloadModel(reference: string, task: Task = {}): Promise<string> {
-  const { repository, file, revision } = parseReference(reference);
-  const cache = new RepositoryCache(repository);
-  const client = new HubClient(repository, task.signal);
-  advance(task, { label: `Looking up ${repository}` });
-
-  let listing: { commit: string; names: string[] };
+/** Brings what the Hugging Face cache lacks of a model into it, and gives the model's path there. */
+export async function downloadModel(source: HubReference, task: Task): Promise<string> {
+  const download = new Download(source, task);
+  const cached = await download.findCached();
+  let listing: Listing;
   try {
-    if (/^(1|on|yes|true)$/i.test(process.env.HF_HUB_OFFLINE ?? '')) {
-      throw new FaultlineError(
-        'download-failed',
-        `${repository} is not in the cache, and HF_HUB_OFFLINE is set. Unset it to download the model.`,
-      );
-    }
-    listing = await client.listFiles(revision);
+    listing = await download.list(cached !== null);
   } catch (error) {
-    const snapshot = error instanceof FaultlineError ? await cache.findSnapshot(revision) : null;
-    if (!snapshot || !existsSync(join(snapshot, file ?? ''))) throw error;
-    return join(snapshot, file ?? '');
+    if (cached && error instanceof FaultlineError) return cached;
+    throw error;
+  }
+  return (await download.fetch(listing, false)).path;
+}
+
+/** Also holds each cached file against the Hub's hash, and replaces those that differ. */
+export async function repairDownload(source: HubReference, task: Task): Promise<DownloadResult> {
+  const download = new Download(source, task);
+  return download.fetch(await download.list(false), true);
+}
+
+/** What a path in the cache was downloaded from. */
+export function sourceOf(path: string): HubReference {
+  const cached = cachedDownloadAt(path);
+  if (cached) return { ...cached, revision: cached.commit };
+  throw new FaultlineError('usage', `${path} is not in Hugging Face's cache. Name the model as hf:OWNER/NAME.`);
+}
+
+class Download {
+  readonly #source: HubReference;
+  readonly #task: Task;
+  readonly #cache: RepositoryCache;
+  readonly #client: HubClient;
+
+  constructor(source: HubReference, task: Task) {
+    this.#source = source;
+    this.#task = task;
+    this.#cache = new RepositoryCache(source.repository, source.cacheFolder);
+    this.#client = new HubClient(source.repository, task);
   }
 
-  const { commit, names } = listing;
-  const snapshot = cache.snapshot(commit);
-  const fetchAll = async (wanted: readonly string[]): Promise<void> => {
-    for (const name of wanted.filter((listed) => !existsSync(join(snapshot, listed)))) {
-      const remote = await client.describe(commit, name);
-      await fetchBlob(client, remote, cache.blob(remote.hash), task);
-      await cache.addToSnapshot(commit, name, remote.hash);
+  async findCached(): Promise<string | null> {
+    const snapshot = await this.#cache.findSnapshot(this.#source.revision);
+    const path = snapshot && join(snapshot, this.#source.file ?? '');
+    return path && existsSync(path) ? path : null;
+  }
+
+  async list(isImpatient: boolean): Promise<Listing> {
+    const { repository, revision } = this.#source;
+    advance(this.#task, { label: `Looking up ${repository}` });
+    if (!isSwitchedOn('HF_HUB_OFFLINE')) return this.#client.list(revision, isImpatient);
+    throw new FaultlineError('download-failed', `HF_HUB_OFFLINE is set. Unset it to download ${repository}.`);
+  }
+
+  async fetch(listing: Listing, verifiesCached: boolean): Promise<DownloadResult> {
+    const { repository, file, revision } = this.#source;
+    const snapshot = this.#cache.snapshot(listing.commit);
+    const fetched: string[] = [];
+    const replaced: string[] = [];
+    const fetchAll = async (names: Iterable<string>): Promise<void> => {
+      for (const name of names) {
+        const path = join(snapshot, requireInsideFolder(name));
+        const isCached = existsSync(path);
+        if (isCached && !verifiesCached) continue;
+        const remote = await this.#client.describe(listing, name);
+        if (isCached && (await holdsFile(path, remote, this.#task))) continue;
+        await this.#fetchFile(listing.commit, remote);
+        (isCached ? replaced : fetched).push(name);
+      }
+    };
+
+    const { weights, companions } = chooseFiles(repository, file, [...listing.files.keys()]);
+    await fetchAll([...companions, ...weights]);
+    if (weights[0] === USUAL_INDEX) {
+      const weightMap = await readWeightMap(await fileSource(join(snapshot, USUAL_INDEX)));
+      await fetchAll(new Set(weightMap.values()));
     }
-  };
-  const weights = file === undefined ? chooseWeights(repository, names) : namedFile(repository, file, names);
-  const isGguf = hasExtension(weights[0], '.gguf');
-  if (!isGguf) await fetchAll(['config.json', ...COMPANION_FILES].filter((name) => names.includes(name)));
-  await fetchAll(weights);
-  if (weights[0] === USUAL_INDEX) {
-    const weightMap = await readWeightMap(await fileSource(join(snapshot, USUAL_INDEX)));
-    await fetchAll([...new Set(weightMap.values())]);
+    // Saved last, so that an unfinished download is never taken for the model when offline.
+    await this.#cache.saveRevision(revision, listing.commit);
+    const isOneFile = file !== undefined || hasExtension(weights[0], '.gguf');
+    return { path: isOneFile ? join(snapshot, weights[0]) : snapshot, fetched, replaced };
   }
-  // Saved last, so that an unfinished download is never taken for the model when offline.
-  await cache.saveRevision(revision, commit);
-  return file !== undefined || isGguf ? join(snapshot, weights[0]) : snapshot;
-}
 
-function namedFile(repository: string, file: string, names: string[]): string[] {
-  if (names.includes(file)) return numberedSet(file) ?? [file];
-  const others = names.filter((name) => hasExtension(name, '.gguf'));
-  throw new FaultlineError(
-    'not-found',
-    `${repository} has no file ${file}.${others.length > 0 ? ` It has ${listSome(others)}.` : ''}`,
-  );
-}
-
-/** Repositories hold the same weights in many formats. One is enough. */
-function chooseWeights(repository: string, names: string[]): string[] {
-  const usual = [USUAL_INDEX, SINGLE_FILE].find((name) => names.includes(name));
-  if (usual) return [usual];
-  const topLevel = names.filter((name) => !/[\\/:]/.test(name));
-  if (names.includes(MANIFEST_FILE) && topLevel.some(isRdrrShardName)) {
-    return topLevel.filter((name) => isRdrrShardName(name) || name === MANIFEST_FILE || name === 'tensors.json');
+  async #fetchFile(commit: string, remote: RemoteFile): Promise<void> {
+    const { name, hash } = remote;
+    const blob = this.#cache.blob(hash);
+    try {
+      using held = new DisposableStack();
+      held.use(await lockBlob(this.#cache.lock(hash), name, this.#task));
+      await fetchBlob(this.#client, remote, blob, this.#task);
+      await this.#cache.addToSnapshot(commit, name, hash);
+    } catch (error) {
+      const isDiskFailure = error instanceof Error && ('syscall' in error || error.name === 'SqliteError');
+      throw isDiskFailure ? unwritable(blob, error) : error;
+    }
   }
-  const safetensors = topLevel.filter((name) => hasExtension(name, '.safetensors'));
-  if (safetensors.length > 0) return safetensors;
-
-  const ggufs = [
-    ...new Set(names.filter((name) => hasExtension(name, '.gguf')).map((name) => numberedSet(name)?.[0] ?? name)),
-  ];
-  if (ggufs.length === 1) return namedFile(repository, requireInsideFolder(ggufs[0]), names);
-  if (ggufs.length === 0) {
-    throw new FaultlineError('no-model', `${repository} holds no safetensors, GGUF or RDRR model.`);
-  }
-  const message = `${repository} holds several models: ${listSome(ggufs)}. Name one, as in hf:${repository}/${ggufs[0]}.`;
-  throw new FaultlineError('ambiguous-model', message, { files: ggufs });
 }

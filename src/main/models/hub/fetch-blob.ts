@@ -1,28 +1,27 @@
-import { constants, createReadStream } from 'node:fs';
-import { open, rename, rm, stat } from 'node:fs/promises';
+import { constants, createReadStream, existsSync } from 'node:fs';
+import { open, rename, rm, stat, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { FaultlineError } from '../../../core/errors.ts';
 import { advance, type Task } from '../../../core/task.ts';
 import { makeFolder } from '../../files/make-folder.ts';
 import { createHasher } from '../../integrity/hashers.ts';
 import type { HubClient, RemoteFile } from './client.ts';
 
-/** Attempts in a row that may fail without bringing a new byte. */
+/** Connections in a row that may end without bringing a new byte. */
 const MAX_IDLE_ATTEMPTS = 3;
-
-async function sizeOf(path: string): Promise<number | null> {
-  return (await stat(path).catch(() => null))?.size ?? null;
-}
+const IDLE_PAUSE_MS = 1000;
 
 /** Carries on from any earlier attempt. The file gets its name only once its hash is right. */
 export async function fetchBlob(client: HubClient, file: RemoteFile, path: string, task: Task): Promise<void> {
-  if ((await sizeOf(path)) === file.size) return;
-  const partial = `${path}.incomplete`;
+  if (await holdsFile(path, file, task)) return;
+  // huggingface_hub cannot see our lock, so its own unfinished file is left to it.
+  const partial = `${path}.faultline.incomplete`;
   makeFolder(dirname(path));
   // What an earlier attempt left may be damaged, so a wrong hash earns one fresh start.
-  for (let isFresh = (await sizeOf(partial)) === null; ; isFresh = true) {
+  for (let isFresh = !existsSync(partial); ; isFresh = true) {
     await complete(client, file, partial, task);
-    if ((await hashOf(partial, file, task)) === file.hash) return rename(partial, path);
+    if (await holdsFile(partial, file, task)) return rename(partial, path);
     await rm(partial, { force: true });
     if (isFresh) {
       throw new FaultlineError(
@@ -34,47 +33,51 @@ export async function fetchBlob(client: HubClient, file: RemoteFile, path: strin
 }
 
 async function complete(client: HubClient, file: RemoteFile, partial: string, task: Task): Promise<void> {
-  const handle = await open(partial, constants.O_WRONLY | constants.O_CREAT);
+  await using handle = await open(partial, constants.O_WRONLY | constants.O_CREAT);
   let held = (await handle.stat()).size;
-  let reason = 'the server sent too little';
-  try {
-    let idleAttempts = 0;
-    while (held < file.size) {
-      if (idleAttempts++ === MAX_IDLE_ATTEMPTS) {
-        throw new FaultlineError(
-          'download-failed',
-          `The download of ${file.name} stopped: ${reason}. Run the command again to resume it.`,
-        );
-      }
-      try {
-        const response = await client.download(file, held);
-        let position = response.status === 206 ? held : 0;
-        for await (const chunk of response.body ?? []) {
-          await handle.write(chunk, 0, chunk.length, position);
-          position += chunk.length;
-          if (position > held) idleAttempts = 0;
-          held = Math.max(held, position);
-          advance(task, {
-            label: `Downloading ${file.name}`,
-            done: position,
-            total: file.size,
-            unit: 'bytes',
-            file: file.name,
-          });
-          if (position > file.size) break;
-        }
-      } catch (error) {
-        task.signal?.throwIfAborted();
-        if (error instanceof FaultlineError && error.code === 'hub-refused') throw error;
-        reason = error instanceof Error ? error.message : String(error);
-      }
+  for (let idleAttempts = 0; held < file.size;) {
+    let reason = 'the server sent too little';
+    try {
+      await receive(await client.download(file, held), handle, held, file, task);
+    } catch (error) {
+      task.signal?.throwIfAborted();
+      if (!isLostConnection(error as Error)) throw error;
+      reason = error instanceof FaultlineError ? 'the server cannot be reached' : (error as Error).message;
     }
-  } finally {
-    await handle.close();
+    const { size } = await handle.stat();
+    idleAttempts = size > held ? 0 : idleAttempts + 1;
+    held = size;
+    if (idleAttempts === MAX_IDLE_ATTEMPTS) {
+      const message = `The download of ${file.name} stopped: ${reason}. Run the command again to resume it.`;
+      throw new FaultlineError('download-failed', message);
+    }
+    if (idleAttempts > 0) await sleep(idleAttempts * IDLE_PAUSE_MS, undefined, { signal: task.signal });
+  }
+  await handle.sync();
+}
+
+/** A refusal is not, and nor is a failure of the disk, which names its system call. */
+function isLostConnection(error: Error): boolean {
+  return error instanceof FaultlineError ? error.details.isUnreachable === true : !('syscall' in error);
+}
+
+async function receive(response: Response, to: FileHandle, held: number, file: RemoteFile, task: Task): Promise<void> {
+  const { name, size } = file;
+  let position = response.status === 206 ? held : 0;
+  for await (const chunk of response.body ?? []) {
+    for (let written = 0; written < chunk.length;) {
+      written += (await to.write(chunk, written, chunk.length - written, position + written)).bytesWritten;
+    }
+    position += chunk.length;
+    advance(task, { label: `Downloading ${name}`, done: position, total: size, unit: 'bytes', file: name });
+    if (position > size) break;
   }
 }
 
-async function hashOf(path: string, { name, algorithm, size }: RemoteFile, task: Task): Promise<string> {
+/** Whether the path has the size and the hash that the Hub gives for the file. */
+export async function holdsFile(path: string, file: RemoteFile, task: Task): Promise<boolean> {
+  const { name, algorithm, size } = file;
+  if ((await stat(path).catch(() => null))?.size !== size) return false;
   const hasher = createHasher(algorithm, size);
   let done = 0;
   for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
@@ -82,5 +85,5 @@ async function hashOf(path: string, { name, algorithm, size }: RemoteFile, task:
     done += chunk.length;
     advance(task, { label: `Verifying ${name}`, done, total: size, unit: 'bytes', file: name });
   }
-  return hasher.digest();
+  return hasher.digest() === file.hash;
 }
