@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, truncateSync,
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { downloadCommand } from '../../src/core/model/hub-download.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { hubReference } from '../../src/main/models/hub/address.ts';
 import { downloadVerified, openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
@@ -155,6 +156,7 @@ test('fetches again the damaged files of a download, in the cache that holds it'
   truncateSync(join(path, 'config.json'), 10);
   expect((await runCheck({ path })).verdict).toBe('damaged');
 
+  expect(downloadCommand(path)).toBe(`faultline download hf:me/tiny@${COMMIT}`);
   vi.stubEnv('HF_HOME', temporaryFolder());
   hub.status = 503;
   await expect(downloadVerified(path)).rejects.toMatchObject({ code: 'download-failed' });

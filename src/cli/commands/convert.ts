@@ -28,6 +28,7 @@ export function convert(sourceArgument: string | undefined, options: ConvertOpti
     const shardSize = options.shardSize === undefined ? config.shardSize : Number(options.shardSize);
     const request = { source, to, type, out, overwrite, shardSize };
     const result = await recordConvert(request, task);
-    return { request, result, exitCode: EXIT.green, text: () => convertText(result) };
+    const warnings = result.warnings.map((warning) => `Warning: ${warning}`);
+    return { request, result, exitCode: EXIT.green, text: () => [convertText(result), ...warnings].join('\n') };
   });
 }

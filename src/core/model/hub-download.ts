@@ -26,9 +26,12 @@ export function cachedDownloadAt(path: string): CachedDownload | null {
   return commit ? { cacheFolder, repository: `${owner}/${name}`, commit, file: file?.replaceAll('\\', '/') } : null;
 }
 
-/** The `hf:` form of exactly that download. */
-export function downloadReference({ repository, file, commit }: CachedDownload): string {
-  return `hf:${repository}${file ? `/${file}` : ''}@${commit}`;
+/** The command that fetches again what is damaged at a path. Null where that is no download. */
+export function downloadCommand(path: string): string | null {
+  const { repository, file = '', commit } = cachedDownloadAt(path) ?? {};
+  // A file's name is its publisher's text, which must not reach a shell.
+  const part = /^\w[\w./-]*$/.test(file) ? `/${file}` : '';
+  return commit ? `faultline download hf:${repository}${part}@${commit}` : null;
 }
 
 export function describeDownload({ fetched, replaced }: DownloadResult): string {

@@ -6,11 +6,12 @@ import { DEFAULT_SHARD_BYTES } from '../../core/convert/rdrr/plan.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
+import type { Recorded } from '../../core/history/run.ts';
 import { refuseDamage } from '../../core/model/inspect-model.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import type { Task } from '../../core/task.ts';
 import { locate, pathOnDisk } from '../files/disk.ts';
-import { openHistory } from '../history/history.ts';
+import { recordVerdict } from '../history/record-verdict.ts';
 import { runCheck } from '../integrity/run-check.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { outputAt, requireReplaceable } from './output-files.ts';
@@ -65,14 +66,10 @@ async function requireApart(source: Artifact, output: Output): Promise<void> {
 }
 
 /** `runConvert`, kept in history. */
-export async function recordConvert(
-  request: ConvertRequest,
-  task: Task = {},
-): Promise<ConvertResult & { runId: string }> {
+export function recordConvert(request: ConvertRequest, task: Task = {}): Promise<Recorded<ConvertResult>> {
   const title = `${basename(request.source)} to ${request.to.toUpperCase()} ${request.type.toUpperCase()}`;
-  const { id, result } = await openHistory().recordRun({ kind: 'convert', title, request }, async () => {
+  return recordVerdict({ kind: 'convert', title, request }, async () => {
     const result = await runConvert(request, task);
     return { verdict: result.verdict, result };
   });
-  return { ...result, runId: id };
 }
