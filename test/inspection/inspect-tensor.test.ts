@@ -42,7 +42,7 @@ test('rows are matched by token, and what was not recorded stays apart from what
     ),
     null,
   );
-  expect(rowTokens).toEqual([2]);
+  expect(rowTokens).toEqual([[2]]);
   expect([...values.difference]).toEqual([Infinity, NaN, 97]);
   expect(worst.map(({ dim }) => dim)).toEqual([0, 2]);
 });

@@ -9,6 +9,8 @@ export interface Grids {
   reference: Float32Array;
   candidate: Float32Array;
   difference: Float32Array;
+  /** The token whose difference each cell shows. */
+  differenceTokens: Int32Array;
 }
 
 export interface WorstValue {
@@ -30,8 +32,8 @@ export interface TopLogit {
 /** One tensor of a candidate beside what it should be, cut down to what a window can draw. */
 export interface Inspection {
   width: number;
-  /** The first token of each row of the grids. A row stands for several tokens only in a very long trace. */
-  rowTokens: number[];
+  /** The tokens that each row of the grids stands for: one, or in a long trace several. */
+  rowTokens: number[][];
   /** Candidate minus reference. */
   values: Grids;
   /** The RMS of each head, and its relative error. Null for a tensor without heads. */

@@ -1,3 +1,4 @@
+import type { FileState } from '../../core/history/run-files.ts';
 import { verdictTone, type RunSummary } from '../../core/history/run.ts';
 
 export type Tone = 'good' | 'bad' | 'warn' | 'info' | 'neutral';
@@ -17,7 +18,8 @@ export function toneOf(word: string | null): Tone {
 }
 
 /** A run's verdict, or else its status. A run that failed gave an error, which is no verdict, so it is not red. */
-export function outcomeOf({ verdict, status }: RunSummary): { word: string; tone: Tone } {
+export function outcomeOf({ verdict, status, files }: RunSummary & Partial<FileState>): { word: string; tone: Tone } {
+  if (files === 'changed') return { word: `${verdict}, but its files have changed`, tone: 'warn' };
   if (verdict === null && status === 'failed') return { word: 'error', tone: 'warn' };
   return { word: verdict ?? status, tone: toneOf(verdict ?? status) };
 }

@@ -1,3 +1,4 @@
+import type { Run } from '../../core/history/run.ts';
 import { api, onHostEvent } from './api.ts';
 
 let version = $state(0);
@@ -7,6 +8,8 @@ export function noteHistoryChange(): void {
 }
 
 onHostEvent('historyChanged', noteHistoryChange);
+// Files change while the user is in another program, and with them what a stored verdict is worth.
+addEventListener('focus', noteHistoryChange);
 // A history that cannot be opened is reported by whichever view reads it.
 api.history.watch().catch(() => {});
 
@@ -35,4 +38,16 @@ export class Live<Value> {
       );
     });
   }
+}
+
+/** A saved run, read again when its status changes and otherwise the same object. Undefined while `id` gives none. */
+export function liveRun<Request, Result>(id: () => string | undefined): Live<Run<Request, Result> | undefined> {
+  let run: Run | undefined;
+  return new Live(async () => {
+    const wanted = id();
+    if (!wanted) return undefined;
+    const now = await api.history.getState(wanted);
+    if (run?.id !== now.id || run.status !== now.status) run = await api.history.getRun(now.id);
+    return run as Run<Request, Result>;
+  });
 }

@@ -6,12 +6,14 @@ import { createApi } from '../../api/api.ts';
 import { ApiContext } from '../../api/context.ts';
 import { makeFolder } from '../../files/make-folder.ts';
 import { dataFolder } from '../../files/paths.ts';
+import { leaveOwnFolder } from '../../files/typed-path.ts';
 import { Shares } from '../shares.ts';
 import { webgpuSwitches } from '../webgpu-switches.ts';
 import { createDesktop } from './desktop.ts';
 import { fail } from './fail.ts';
 import { adoptUserEnvironment, isIconLaunch } from './icon-launch.ts';
 import { serveApi } from './ipc.ts';
+import { mayQuit } from './losing-work.ts';
 import { installMenu } from './menu.ts';
 import { RecentFiles } from './recent-files.ts';
 import { APP_URL, registerScheme, serveScheme } from './scheme.ts';
@@ -31,6 +33,7 @@ function commandLinePaths(): string[] {
 }
 
 function start(firstPaths: string[]): void {
+  leaveOwnFolder();
   const shares = new Shares();
   shares.baseUrl = APP_URL;
   const context = new ApiContext(shares, createDesktop());
@@ -71,6 +74,12 @@ function start(firstPaths: string[]): void {
   });
   app.on('window-all-closed', () => {
     if (process.platform !== 'darwin') app.quit();
+  });
+  app.on('before-quit', (event) => {
+    if (mayQuit(context)) return;
+    event.preventDefault();
+    // Where closing the window began this, a new one takes the work up.
+    showWindow();
   });
   app.once('will-quit', (event) => {
     event.preventDefault();

@@ -3,6 +3,7 @@ import { BrowserWindow, dialog, nativeTheme } from 'electron';
 import { packageRoot, resourcePath } from '../../files/paths.ts';
 import { showContextMenu } from './context-menu.ts';
 import { fail } from './fail.ts';
+import { askBeforeUnload } from './losing-work.ts';
 import { APP_URL } from './scheme.ts';
 
 /** A page that dies again this soon would only be reloaded in a loop, so the user is asked. */
@@ -52,6 +53,7 @@ function createWindow(): BrowserWindow {
   });
   created.on('closed', () => (window = null));
   created.webContents.on('context-menu', (_event, target) => showContextMenu(created, target));
+  askBeforeUnload(created);
   failIfBlank(created);
   recoverFromCrashes(created);
   // The window's events say which failures matter.

@@ -3,64 +3,54 @@
   import Plus from '@lucide/svelte/icons/plus';
   import { untrack } from 'svelte';
   import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
-  import type { Run } from '../../../core/history/run.ts';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
+  import RunState from '../../components/RunState.svelte';
   import ScrollArea from '../../components/ScrollArea.svelte';
   import SplitPane from '../../components/SplitPane.svelte';
-  import { api } from '../../host/api.ts';
+  import { liveRun } from '../../host/live-history.svelte.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import InvestigateButton from '../investigation/InvestigateButton.svelte';
+  import { differsFrom } from './draft.ts';
+  import { beginUnsentForm, unsentForm } from './forms.ts';
   import NameMapEditor from './NameMapEditor.svelte';
   import RequestForm from './RequestForm.svelte';
   import Result from './result/Result.svelte';
-  import { diagnosisJob, loadDraft, newDiagnosis, restartOnCpu, runDraft, session } from './session.svelte.ts';
+  import { diagnosisJob, newDiagnosis, restartOnCpu, runDraft, session } from './session.svelte.ts';
   import SetupPane from './SetupPane.svelte';
 
-  /** Either a saved run's ID, or fields for a new form. */
-  const {
-    run: runId,
-    ...fields
-  }: { run?: string; candidate?: string; reference?: string; model?: string; prompt?: string } = $props();
+  /** A saved run's ID, a form's ID, or the fields of a new form. */
+  const { run: runId, form, ...fields }: { run?: string; form?: string } & Partial<DiagnosisRequest> = $props();
 
-  let run = $state.raw<Run<DiagnosisRequest, DiagnosisResult> | null>(null);
-  let loadError = $state<unknown>(null);
+  const saved = liveRun<DiagnosisRequest, DiagnosisResult>(() => runId);
+  const run = $derived(runId && saved.value?.id.startsWith(runId) ? saved.value : null);
+  const isReady = $derived(Boolean(runId ? run : form));
+  const hasFailed = $derived(session.showsOutcome && diagnosisJob.error !== null);
+  const unsaved = $derived(session.showsOutcome ? session.unsaved : null);
+  // An earlier verdict must not pass for that of the run that has just failed.
+  const result = $derived(hasFailed ? null : (unsaved ?? run?.result));
+  const showsInputs = $derived(Boolean(runId || unsaved));
+  const canRun = $derived(
+    isReady && !diagnosisJob.running && session.draft.candidate !== '' && session.draft.reference !== '',
+  );
 
-  const result = $derived(run?.result);
-  const canRun = $derived(!diagnosisJob.running && session.draft.candidate !== '' && session.draft.reference !== '');
-
-  $effect(() => {
-    if (Object.keys(fields).length === 0) return;
-    loadDraft({ ...fields });
-    untrack(() => navigate('diagnosis', {}, { replace: true }));
+  $effect.pre(() => {
+    const [shownRun, shownForm, given, isLoading] = [run, form, { ...fields }, Boolean(runId)];
+    untrack(() => {
+      if (shownRun) session.show({ run: shownRun.id }, shownRun.request);
+      else if (shownForm) session.show({ form: shownForm });
+      else if (!isLoading) openForm(given);
+    });
   });
 
-  $effect(() => {
-    loadError = null;
-    if (runId) void show(runId);
-    else showForm();
-  });
-
-  function showForm(): void {
-    run = null;
-    // A new diagnosis must not inherit the last one's patch unasked.
-    if (untrack(() => session.runId)) loadDraft({});
-  }
-
-  async function show(id: string): Promise<void> {
-    try {
-      const saved = (await api.history.getRun(id)) as Run<DiagnosisRequest, DiagnosisResult>;
-      if (id !== runId) return;
-      run = saved;
-      if (session.runId !== saved.id) loadDraft(saved.request, saved.id);
-    } catch (error) {
-      run = null;
-      loadError = error;
-    }
+  function openForm(given: Partial<DiagnosisRequest>): void {
+    const place = Object.keys(given).length > 0 ? beginUnsentForm(given) : unsentForm();
+    session.show(place);
+    navigate('diagnosis', place, { replace: true });
   }
 </script>
 
@@ -72,42 +62,51 @@
     : 'Compare a model or a trace with a reference that you trust, one boundary at a time.'}
 >
   {#snippet actions()}
-    {#if run}<InvestigateButton runId={run.id} verdict={run.verdict} />{/if}
-    {#if runId}
+    {#if run && !hasFailed && !unsaved}<InvestigateButton runId={run.id} verdict={run.verdict} />{/if}
+    {#if showsInputs}
       <Button icon={Plus} onclick={() => newDiagnosis()}>New</Button>
       <Button icon={Play} disabled={!canRun} onclick={runDraft}>Run again</Button>
     {/if}
   {/snippet}
 
   <SplitPane id="diagnosis" label="Runtime patch" side="right" initial={300} min={240}>
-    {#snippet pane()}<SetupPane showsInputs={Boolean(runId)} onrun={() => canRun && runDraft()} />{/snippet}
+    {#snippet pane()}<SetupPane {showsInputs} onrun={() => canRun && runDraft()} />{/snippet}
     <div class="main">
-      {#if diagnosisJob.running || diagnosisJob.error}
+      {#if diagnosisJob.running || hasFailed}
         <div class="job stack">
           <JobStatus job={diagnosisJob} />
-          {#if session.isCrawling}
+          {#if session.crawling}
+            {const slow = $derived(session.crawling)}
             <Notice>
               This window's WebGPU is a software adapter. The CPU engine is far quicker, and finds the same faults in a
               model's files and settings.
-              {#snippet actions()}<Button onclick={restartOnCpu}>Run on the CPU</Button>{/snippet}
+              {#snippet actions()}<Button onclick={() => restartOnCpu(slow)}>Run on the CPU</Button>{/snippet}
             </Notice>
           {/if}
         </div>
       {/if}
-      {#key run}
+      {#key unsaved ?? run ?? form}
         <ScrollArea label="Diagnosis">
-          {#if loadError}
-            <ErrorNotice error={loadError} />
-          {:else if run && result}
-            <Result runId={run.id} {result} />
-          {:else if run}
-            <Notice
-              tone={run.status === 'failed' ? 'bad' : 'warn'}
-              title="This run has no result: its status is {run.status}."
-            >
-              {run.error?.message ?? ''} Change its inputs if need be, and run it again.
+          {#if runId && saved.error}
+            <ErrorNotice error={saved.error} />
+          {:else if unsaved && result}
+            <Result runId="" {result} />
+          {:else if run && hasFailed}
+            <Notice title="This attempt gave no verdict">
+              Change its inputs if need be, and run it again.
+              {#snippet actions()}
+                <Button onclick={() => (diagnosisJob.error = null)}>Show the earlier run</Button>
+              {/snippet}
             </Notice>
-          {:else if !runId}
+          {:else if run}
+            <RunState {run} />
+            {#if result}
+              {#if differsFrom(session.draft, run.request)}
+                <Notice tone="warn">This result is from before your last change to the inputs or the patch.</Notice>
+              {/if}
+              <Result runId={run.id} {result} />
+            {/if}
+          {:else if form}
             <Panel title="What to compare">
               <RequestForm onsubmit={runDraft}>
                 <Button type="submit" variant="primary" icon={Play} disabled={diagnosisJob.running}>Diagnose</Button>

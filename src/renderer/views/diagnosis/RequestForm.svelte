@@ -3,6 +3,8 @@
   import Button from '../../components/Button.svelte';
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
+  import { setCandidate } from './draft.ts';
+  import PatchNotice from './PatchNotice.svelte';
   import { session } from './session.svelte.ts';
   import SuggestedReferences from './SuggestedReferences.svelte';
 
@@ -12,11 +14,6 @@
   const { model, control, precision, nameMap } = untrack(() => session.draft);
   let showsMore = $state(Boolean(model || control || precision || nameMap));
   let referenceColumn = $state<HTMLElement>();
-
-  /** A name map belongs to one dump. */
-  function setCandidate(candidate: string): void {
-    Object.assign(session.draft, { candidate, nameMap: undefined });
-  }
 
   /** The pressed suggestion goes away, so the keyboard carries on from the field. */
   function chooseReference(reference: string): void {
@@ -36,7 +33,7 @@
       label="Candidate"
       hint="The model that answers wrongly, or your runtime's trace, log or dump."
       required
-      bind:value={() => session.draft.candidate, setCandidate}
+      bind:value={() => session.draft.candidate, (candidate) => setCandidate(session.draft, candidate)}
     />
     <div bind:this={referenceColumn}>
       <ModelField
@@ -50,6 +47,7 @@
       {/if}
     </div>
   </div>
+  <PatchNotice />
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>
   </Field>

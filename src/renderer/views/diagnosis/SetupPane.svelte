@@ -33,7 +33,9 @@
       <kbd>{shortcutLabel('Mod+Enter')}</kbd> runs.
     </p>
   {:else}
-    <div class="content inputs"><RequestForm onsubmit={onrun} /></div>
+    <div class="content inputs">
+      {#key session.place}<RequestForm onsubmit={onrun} />{/key}
+    </div>
   {/if}
 </div>
 

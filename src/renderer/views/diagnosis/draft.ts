@@ -4,7 +4,7 @@ import { isRecord } from '../../../core/formats/text.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 
 /** A request as its form holds it: nothing is absent, and the patch is the editor's text. */
-export interface Draft {
+export interface RequestDraft {
   candidate: string;
   reference: string;
   model: string;
@@ -16,9 +16,13 @@ export interface Draft {
   decodeSteps: number | null;
   nameMap: DiagnosisRequest['nameMap'];
   patch: string;
+  /** The candidate that the patch came with, from a run or a demo. Empty in a form that began without one. */
+  patchOwner: string;
+  /** That patch, while the candidate is another. */
+  patchSetAside: string;
 }
 
-export function draftOf(request: Partial<DiagnosisRequest>): Draft {
+export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
   const { candidate = '', reference = '', model = '', control = '', prompt = '', chat = false, nameMap } = request;
   const { engine = 'auto', precision = '', decodeSteps = null, runtimeConfig = {} } = request;
   return {
@@ -33,11 +37,13 @@ export function draftOf(request: Partial<DiagnosisRequest>): Draft {
     decodeSteps,
     nameMap,
     patch: prettyJson(runtimeConfig),
+    patchOwner: isEmpty(runtimeConfig) ? '' : candidate,
+    patchSetAside: '',
   };
 }
 
 /** Throws where the patch is not JSON. */
-export function requestOf(draft: Draft): DiagnosisRequest {
+export function requestOf(draft: RequestDraft): DiagnosisRequest {
   const patch = parsePatch(draft.patch);
   return {
     candidate: draft.candidate.trim(),
@@ -49,9 +55,36 @@ export function requestOf(draft: Draft): DiagnosisRequest {
     engine: draft.engine,
     precision: draft.precision || undefined,
     decodeSteps: draft.decodeSteps ?? undefined,
-    nameMap: draft.nameMap,
+    nameMap: draft.nameMap ?? undefined,
     runtimeConfig: isEmpty(patch) ? undefined : patch,
   };
+}
+
+/** A name map belongs to one dump, and a patch that planted or fixed a fault to one model. */
+export function setCandidate(draft: RequestDraft, candidate: string): void {
+  const { patchOwner } = draft;
+  const [wasOwner, isOwner] = [draft.candidate, candidate].map((name) => patchOwner && name.trim() === patchOwner);
+  if (wasOwner && !isOwner && hasPatch(draft))
+    Object.assign(draft, { patchSetAside: draft.patch, patch: prettyJson({}) });
+  if (isOwner && draft.patchSetAside && !hasPatch(draft)) restorePatch(draft);
+  Object.assign(draft, { candidate, nameMap: undefined });
+}
+
+export function restorePatch(draft: RequestDraft): void {
+  Object.assign(draft, { patch: draft.patchSetAside, patchSetAside: '' });
+}
+
+export function hasPatch({ patch }: RequestDraft): boolean {
+  return !/^(\{\s*\}|\[\s*\])?$/.test(patch.trim());
+}
+
+/** Whether the form would ask for something else than `request` did. */
+export function differsFrom(draft: RequestDraft, request: DiagnosisRequest): boolean {
+  try {
+    return JSON.stringify(requestOf(draft)) !== JSON.stringify(requestOf(draftOf(request)));
+  } catch {
+    return true;
+  }
 }
 
 /** The merge patch with `change` merged in, less the objects that this empties. */

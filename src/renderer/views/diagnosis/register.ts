@@ -4,6 +4,7 @@ import Stethoscope from '@lucide/svelte/icons/stethoscope';
 import { DEMOS } from '../../../core/diagnosis/demos.ts';
 import { DIAGNOSIS_RUN } from '../../../core/diagnosis/result.ts';
 import type { Contribution } from '../../shell/registry.ts';
+import type { Attempt } from './session.svelte.ts';
 
 const session = (): Promise<typeof import('./session.svelte.ts')> => import('./session.svelte.ts');
 
@@ -34,4 +35,5 @@ export default {
     })),
   ],
   runKinds: [{ kind: DIAGNOSIS_RUN, route: (run) => ({ view: 'diagnosis', params: { run } }) }],
+  resumers: { diagnosis: async (attempt: Attempt, host) => (await session()).diagnose(attempt, host) },
 } satisfies Contribution;

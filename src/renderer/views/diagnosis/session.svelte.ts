@@ -1,92 +1,163 @@
+import type { Api } from '../../../core/api/api.ts';
 import type { WindowRunner } from '../../../core/api/diagnosis.ts';
-import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
+import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
 import { describeError } from '../../../core/errors.ts';
+import { parsePatch, prettyJson } from '../../components/text.ts';
 import { toneOf } from '../../components/tone.ts';
 import { api } from '../../host/api.ts';
+import { kept } from '../../host/kept.ts';
+import { baseName } from '../../host/paths.ts';
+import { confirm } from '../../shell/confirm.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { currentRoute, navigate } from '../../shell/navigation.svelte.ts';
 import { notify } from '../../shell/toasts.svelte.ts';
-import { parsePatch, prettyJson } from '../../components/text.ts';
-import { changedPatch, draftOf, requestOf } from './draft.ts';
-import { runInWindow } from './run-in-window.ts';
 import { windowAdapter } from '../../shell/window-adapter.ts';
+import { changedPatch, requestOf, type RequestDraft } from './draft.ts';
+import { beginUnsentForm, carryForm, formAt, keyOf, newForm, openedFormAt, type Place } from './forms.ts';
+import { runInWindow } from './run-in-window.ts';
 
-/** The form and the running diagnosis outlive their view, so that leaving it loses neither. */
-export const session = $state({
-  draft: draftOf({}),
-  /** The run that the draft was taken from, or gave. */
-  runId: '',
-  isMappingNames: false,
-  /** Whether the candidate has been running for a while on a software adapter, which the CPU would far outrun. */
-  isCrawling: false,
-});
+/** A diagnosis, and the form that it was started from. */
+export interface Attempt {
+  request: DiagnosisRequest;
+  place: Place;
+}
 
+/** It outlives the view. */
+class Session {
+  /** Whose form is on screen. A run's form must have been opened, with its request, first. */
+  place = $state.raw<Place>({ form: '' });
+  /** Where the job's error, or `unsaved`, belongs. */
+  outcomePlace = $state.raw<Place | null>(null);
+  /** The last result, where the history could not take it. */
+  unsaved = $state.raw<DiagnosisResult | null>(null);
+  isMappingNames = $state(false);
+  /** The run that has been on a software adapter for a while, which the CPU would far outrun. */
+  crawling = $state.raw<Attempt | null>(null);
+  #form = $state.raw(formAt(this.place));
+
+  get draft(): RequestDraft {
+    return this.#form.value;
+  }
+
+  get showsOutcome(): boolean {
+    return this.outcomePlace !== null && keyOf(this.outcomePlace) === keyOf(this.place);
+  }
+
+  /** `request` is that of the run, where the place is one. */
+  show(place: Place, request?: DiagnosisRequest): void {
+    this.place = place;
+    this.#form = formAt(place, request);
+  }
+}
+
+export const session = new Session();
 export const diagnosisJob = new Job();
 
 const CRAWLING_AFTER_MS = 8000;
 
-const runWatched: WindowRunner = async (run, task) => {
-  const hasCpuPath = (await windowAdapter)?.isSoftware && Object.keys(run.kernels).length === 0;
-  const timer = hasCpuPath ? setTimeout(() => (session.isCrawling = true), CRAWLING_AFTER_MS) : undefined;
-  try {
-    return await runInWindow(run, task);
-  } finally {
-    clearTimeout(timer);
-    session.isCrawling = false;
-  }
-};
-
-export function loadDraft(request: Partial<DiagnosisRequest>, runId = ''): void {
-  Object.assign(session, { draft: draftOf(request), runId });
-  diagnosisJob.error = null;
+function watchedRunner(attempt: Attempt): WindowRunner {
+  return async (run, task) => {
+    const hasCpuPath = (await windowAdapter)?.isSoftware && Object.keys(run.kernels).length === 0;
+    const timer = hasCpuPath ? setTimeout(() => (session.crawling = attempt), CRAWLING_AFTER_MS) : undefined;
+    try {
+      return await runInWindow(run, task);
+    } finally {
+      clearTimeout(timer);
+      if (session.crawling === attempt) session.crawling = null;
+    }
+  };
 }
 
 export function newDiagnosis(request: Partial<DiagnosisRequest> = {}): void {
-  loadDraft(request);
-  navigate('diagnosis');
+  navigate('diagnosis', beginUnsentForm(request));
 }
 
-export async function runDraft(): Promise<void> {
-  const { draft } = session;
-  const result = await diagnosisJob.run('Diagnosing', async (task) =>
-    api.diagnosis.run(requestOf($state.snapshot(draft)), runWatched, task),
+/** Replaces any diagnosis that is running. */
+export async function diagnose(attempt: Attempt, host: Api = kept('diagnosis', attempt)): Promise<void> {
+  const { request, place } = attempt;
+  session.outcomePlace = place;
+  session.unsaved = null;
+  const result = await diagnosisJob.run(`Diagnosing ${baseName(request.candidate)}`, (task) =>
+    host.diagnosis.run(request, watchedRunner(attempt), task),
   );
-  if (result?.candidate.engine === 'cpu' && draft.engine === 'auto') {
-    notify('This window has no WebGPU adapter, so the candidate ran on the CPU.', 'warn');
-  }
-  const isStillShown = currentRoute().view === 'diagnosis' && session.draft === draft;
-  if (result?.runId && isStillShown) {
-    session.runId = result.runId;
-    navigate('diagnosis', { run: result.runId });
-  } else if (result) {
-    notify(`The diagnosis has ended: ${result.verdict}. It is under Runs.`, toneOf(result.verdict));
-  } else if (diagnosisJob.error && !isStillShown) {
-    notify(diagnosisJob.error.message, 'bad');
-  } else if (diagnosisJob.error?.code === 'name-map-needed') {
+  const isInView = currentRoute().view === 'diagnosis';
+  const { error } = diagnosisJob;
+  if (result) {
+    announce(result, attempt);
+  } else if (error && !(isInView && session.showsOutcome)) {
+    notify(error.message, 'bad');
+  } else if (error?.code === 'name-map-needed') {
     diagnosisJob.error = null;
     session.isMappingNames = true;
   }
 }
 
-export function restartOnCpu(): Promise<void> {
-  session.draft.engine = 'cpu';
-  return runDraft();
+function announce(result: DiagnosisResult, { request, place }: Attempt): void {
+  const { runId, verdict, candidate } = result;
+  if (candidate.engine === 'cpu' && (request.engine ?? 'auto') === 'auto') {
+    notify('This window has no WebGPU adapter, so the candidate ran on the CPU.', 'warn');
+  }
+  const isAwaited = currentRoute().view === 'diagnosis' && (session.showsOutcome || session.draft.candidate === '');
+  if (!runId) {
+    // It can be opened from nowhere else.
+    session.unsaved = result;
+    navigate('diagnosis', place);
+    return;
+  }
+  carryForm(place, runId, request);
+  if (isAwaited) navigate('diagnosis', { run: runId });
+  else notify(`The diagnosis has ended: ${verdict}. It is under Runs.`, toneOf(verdict));
 }
 
-export function runRequest(request: DiagnosisRequest): Promise<void> {
-  newDiagnosis(request);
-  return runDraft();
+async function mayStart(): Promise<boolean> {
+  if (!diagnosisJob.running || diagnosisJob.cancelling) return true;
+  return confirm({
+    title: 'Cancel the running diagnosis?',
+    text: `One runs at a time, and this has not ended: ${diagnosisJob.title}.`,
+    verb: 'Cancel it and start',
+  });
+}
+
+function showMistake(error: unknown): void {
+  session.outcomePlace = session.place;
+  diagnosisJob.error = describeError(error);
+}
+
+export async function runDraft(): Promise<void> {
+  const { place, draft } = session;
+  let request: DiagnosisRequest;
+  try {
+    request = requestOf($state.snapshot(draft));
+  } catch (error) {
+    return showMistake(error);
+  }
+  if (await mayStart()) await diagnose({ request, place });
+}
+
+export function restartOnCpu({ request, place }: Attempt): Promise<void> {
+  const form = openedFormAt(place);
+  if (form) form.value.engine = 'cpu';
+  return diagnose({ request: { ...request, engine: 'cpu' }, place });
+}
+
+/** In a form of its own. */
+export async function runRequest(request: DiagnosisRequest): Promise<void> {
+  if (!(await mayStart())) return;
+  const place = newForm(request);
+  session.show(place);
+  navigate('diagnosis', place);
+  await diagnose({ request, place });
 }
 
 /** Merges `change` into the editor's patch, keeping the user's other edits, and runs again. */
 export async function changePatchAndRun(change: unknown): Promise<void> {
+  const { draft } = session;
   try {
-    const written = parsePatch(session.draft.patch);
+    const written = parsePatch(draft.patch);
     const patch = Array.isArray(written) ? await api.diagnosis.toMergePatch(written) : written;
-    session.draft.patch = prettyJson(changedPatch(patch, change));
+    draft.patch = prettyJson(changedPatch(patch, change));
   } catch (error) {
-    diagnosisJob.error = describeError(error);
-    return;
+    return showMistake(error);
   }
   await runDraft();
 }

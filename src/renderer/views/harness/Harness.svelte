@@ -2,17 +2,22 @@
   import Play from '@lucide/svelte/icons/play';
   import Save from '@lucide/svelte/icons/save';
   import SquareTerminal from '@lucide/svelte/icons/square-terminal';
-  import { onMount } from 'svelte';
+  import { onMount, untrack } from 'svelte';
   import { INTENTS, type ProfileSummary } from '../../../core/config/profile.ts';
+  import type { HarnessInput } from '../../../core/config/request.ts';
+  import type { HarnessResult } from '../../../core/harness/result.ts';
   import { commandLine } from '../../../core/harness/command-line.ts';
   import Button from '../../components/Button.svelte';
   import EmptyState from '../../components/EmptyState.svelte';
+  import ErrorNotice from '../../components/ErrorNotice.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import Page from '../../components/Page.svelte';
+  import RunState from '../../components/RunState.svelte';
   import ScrollArea from '../../components/ScrollArea.svelte';
   import SplitPane from '../../components/SplitPane.svelte';
   import Tabs from '../../components/Tabs.svelte';
   import { api } from '../../host/api.ts';
+  import { liveRun } from '../../host/live-history.svelte.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import { notify, notifyError } from '../../shell/toasts.svelte.ts';
   import ConfigView from './ConfigView.svelte';
@@ -24,8 +29,8 @@
   import { session } from './session.svelte.ts';
   import { shortcutLabel } from '../../shell/commands.ts';
 
-  /** A run from history to open, or what to start the editors from. `patch` is JSON text. */
-  const route: { run?: string; command?: string; model?: string; patch?: string } = $props();
+  /** A run from history to open, or what to start the editors from. */
+  const route: { run?: string; command?: string; model?: string } = $props();
 
   const TABS = [
     { id: 'result', title: 'Result' },
@@ -39,14 +44,23 @@
   let profiles = $state.raw<ProfileSummary[]>([]);
   let isSaving = $state(false);
 
+  const saved = liveRun<HarnessInput, HarnessResult>(() => route.run);
+  const isOwnJob = $derived(session.startedFrom === route.run);
+  const hasOwnOutcome = $derived(isOwnJob && Boolean(session.job.running || session.job.error || session.result));
+
+  $effect(() => {
+    const past = saved.value;
+    if (past) untrack(() => draft.showRun(past.id, past.request));
+    return () => draft.showOwn();
+  });
+
   onMount(() => {
     void loadProfiles();
-    if (route.run) return void session.open(route.run);
+    if (route.run) return;
     draft.command.value = INTENTS.find((intent) => intent === route.command) ?? draft.command.value;
     if (route.model) draft.model = route.model;
-    if (route.patch) draft.patch.value = route.patch;
     // These are applied once: a reload must not undo later edits.
-    if (route.command ?? route.model ?? route.patch) navigate('harness', {}, { replace: true });
+    if (route.command ?? route.model) navigate('harness', {}, { replace: true });
   });
 
   async function loadProfiles(): Promise<void> {
@@ -55,8 +69,7 @@
 
   function run(): void {
     tab = 'result';
-    void session.run();
-    if (route.run) navigate('harness', {}, { replace: true });
+    if (!session.job.running) void session.run(route.run);
   }
 
   async function copyCommand(): Promise<void> {
@@ -75,6 +88,7 @@
   fill
 >
   {#snippet actions()}
+    {#if route.run}<Button variant="quiet" onclick={() => navigate('harness')}>Back to my own request</Button>{/if}
     <Button icon={SquareTerminal} onclick={copyCommand}>Copy as command</Button>
     <Button icon={Save} onclick={() => (isSaving = true)}>Save as profile</Button>
     <Button variant="primary" icon={Play} disabled={session.job.running} onclick={run}>
@@ -91,10 +105,14 @@
       <div class="tabs"><Tabs label="Output" tabs={TABS} bind:selected={tab} /></div>
       {#if tab === 'result'}
         <ScrollArea label="Result">
-          <JobStatus job={session.job} />
-          {#if session.result}
-            {#key session.result.runId}<Result result={session.result} />{/key}
-          {:else if !session.job.running && !session.job.error}
+          {#if isOwnJob || session.job.running}<JobStatus job={session.job} />{/if}
+          {#if hasOwnOutcome}
+            {#if session.result}{#key session.result}<Result result={session.result} />{/key}{/if}
+          {:else if route.run}
+            <ErrorNotice error={saved.error} />
+            {#if saved.value}<RunState run={saved.value} />{/if}
+            {#if saved.value?.result}<Result result={saved.value.result} />{/if}
+          {:else if !session.job.running}
             <EmptyState icon={Play} title="Nothing has run yet">
               Choose a model and a profile, then run. In the editors, {shortcutLabel('Ctrl+Space')} completes a key and {shortcutLabel(
                 'Mod+Enter',

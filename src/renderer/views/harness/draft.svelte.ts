@@ -3,6 +3,7 @@ import { valueAt } from '../../../core/config/json.ts';
 import { DEFAULT_PROFILE, type Intent } from '../../../core/config/profile.ts';
 import type { HarnessInput } from '../../../core/config/request.ts';
 import { parseJson } from '../../../core/formats/text.ts';
+import { Draft } from '../../shell/draft.svelte.ts';
 import { Remembered } from '../../shell/remembered.svelte.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 
@@ -11,11 +12,25 @@ const FIRST_CONFIG = {
   run: { surface: 'browser' },
 };
 
+interface Texts {
+  command: { value: Intent };
+  config: { value: string };
+  patch: { value: string };
+}
+
 /** What the editors hold. The texts are the truth; the form's fields read and edit them in place. */
-class Draft {
-  readonly command = new Remembered<Intent>('harness.command', 'debug');
-  readonly config = new Remembered('harness.config', prettyJson(FIRST_CONFIG));
-  readonly patch = new Remembered('harness.patch', prettyJson({}));
+class HarnessDraft {
+  readonly #own: Texts = {
+    command: new Remembered<Intent>('harness.command', 'debug'),
+    config: new Remembered('harness.config', prettyJson(FIRST_CONFIG)),
+    patch: new Remembered('harness.patch', prettyJson({})),
+  };
+  /** While a past run is shown, the editors hold its texts, and the user's own wait. */
+  #ofRun = $state.raw<Draft<Texts> | null>(null);
+  readonly #texts = $derived(this.#ofRun?.value ?? this.#own);
+  readonly command = $derived(this.#texts.command);
+  readonly config = $derived(this.#texts.config);
+  readonly patch = $derived(this.#texts.patch);
 
   /** Throws where a text is not JSON. */
   input(): HarnessInput {
@@ -23,10 +38,16 @@ class Draft {
     return { command: this.command.value, config: parseJson(this.config.value, 'The request'), runtimeConfig };
   }
 
-  load({ command, config, runtimeConfig }: HarnessInput): void {
-    this.command.value = command;
-    this.config.value = prettyJson(config);
-    this.patch.value = prettyJson(runtimeConfig ?? {});
+  showRun(id: string, { command, config, runtimeConfig }: HarnessInput): void {
+    this.#ofRun = new Draft(`harness.${id}`, {
+      command: { value: command },
+      config: { value: prettyJson(config) },
+      patch: { value: prettyJson(runtimeConfig ?? {}) },
+    });
+  }
+
+  showOwn(): void {
+    this.#ofRun = null;
   }
 
   /** As far as the config's text can be read. */
@@ -66,4 +87,4 @@ class Draft {
   }
 }
 
-export const draft = new Draft();
+export const draft = new HarnessDraft();

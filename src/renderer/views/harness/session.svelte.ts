@@ -6,6 +6,7 @@ import { api } from '../../host/api.ts';
 import { inOwnWorker } from '../../host/worker.ts';
 import RunnerWorker from '../../runner/worker.ts?worker';
 import { Job } from '../../shell/job.svelte.ts';
+import { currentRoute, navigate } from '../../shell/navigation.svelte.ts';
 import { draft } from './draft.svelte.ts';
 
 const TITLES = { debug: 'Debugging', verify: 'Verifying', bench: 'Benchmarking' };
@@ -15,21 +16,17 @@ class Session {
   readonly job = new Job();
   result = $state.raw<HarnessResult | null>(null);
 
-  async run(): Promise<void> {
-    this.result = null;
-    const title = TITLES[draft.command.value];
-    this.result = (await this.job.run(title, async (task) => runWithWindow(draft.input(), task))) ?? this.result;
-  }
+  /** The ID of the past run whose editors started the job. Undefined for the user's own. */
+  startedFrom = $state<string>();
 
-  /** Puts a run from history back into the editors, with its result. */
-  async open(runId: string): Promise<void> {
-    if (this.result?.runId === runId) return;
+  async run(pastRun?: string): Promise<void> {
     this.result = null;
-    const run = await this.job.run('Opening the run', () => api.history.getRun(runId));
-    if (!run) return;
-    draft.load(run.request as HarnessInput);
-    this.result = run.result as HarnessResult | null;
-    this.job.error = run.error;
+    this.startedFrom = pastRun;
+    const title = TITLES[draft.command.value];
+    const result = await this.job.run(title, async (task) => runWithWindow(draft.input(), task));
+    if (!result) return;
+    if (!pastRun || !result.runId) this.result = result;
+    else if (currentRoute().params.run === pastRun) navigate('harness', { run: result.runId });
   }
 }
 

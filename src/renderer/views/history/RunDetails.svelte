@@ -4,7 +4,7 @@
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import { formatBytes } from '../../../core/wording.ts';
-  import Notice from '../../components/Notice.svelte';
+  import RunState from '../../components/RunState.svelte';
   import { api } from '../../host/api.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import { routeOfRun } from '../../shell/registry.ts';
@@ -32,8 +32,6 @@
       </Button>{/if}
     <InvestigateButton runId={run.id} verdict={run.verdict} />
   </div>
-  {#if run.status === 'interrupted'}
-    <Notice tone="warn">Its process ended before it did, so it has no result. Run it again.</Notice>
-  {/if}
+  <RunState {run} />
   <Blocks blocks={[...runBlocks(run), ...headed('Traces', facts(Object.fromEntries(traces)))]} />
 {/if}

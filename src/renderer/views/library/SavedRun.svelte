@@ -2,28 +2,19 @@
 <script lang="ts">
   import type { Snippet } from 'svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
-  import { api } from '../../host/api.ts';
+  import RunState from '../../components/RunState.svelte';
+  import { liveRun } from '../../host/live-history.svelte.ts';
 
   const { id, kind, children }: { id: string; kind: string; children: Snippet<[result: unknown]> } = $props();
+  const saved = liveRun(() => id);
 </script>
 
-{#await api.history.getRun(id) then run}
-  <Page
-    title={run.title}
-    subtitle="{kind} of {new Date(run.startedAt).toLocaleString()}. The files may have changed since."
-  >
-    {#if run.result}
-      {@render children(run.result)}
-    {:else if run.error}
-      <ErrorNotice error={run.error} title="It gave no result" />
-    {:else}
-      <Notice tone="warn" title={run.status === 'running' ? 'Still running' : 'Interrupted'}>
-        {run.status === 'running' ? 'Open it again when it has ended.' : 'Its process ended first. Run it again.'}
-      </Notice>
-    {/if}
+{#if saved.value}
+  <Page title={saved.value.title} subtitle="{kind}, from the history">
+    <RunState run={saved.value} />
+    {#if saved.value.result}{@render children(saved.value.result)}{/if}
   </Page>
-{:catch error}
-  <Page title={kind}><ErrorNotice {error} /></Page>
-{/await}
+{:else if saved.error}
+  <Page title={kind}><ErrorNotice error={saved.error} /></Page>
+{/if}

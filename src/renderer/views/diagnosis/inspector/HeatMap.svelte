@@ -7,7 +7,7 @@
     /** [rowTokens, columns] */
     grid: Float32Array;
     columns: number;
-    rowTokens: number[];
+    rowTokens: number[][];
     /** What the columns count, and how many of those there are. */
     axis: { name: string; size: number };
     /** How many heads to rule off. */
@@ -53,7 +53,7 @@
   <div class="tokens" aria-hidden="true">
     <span class="name">Token</span>
     {#each ticks(rowTokens.length) as row (row)}
-      <span style:top="{(100 * (row + 0.5)) / rowTokens.length}%">{rowTokens[row]}</span>
+      <span style:top="{(100 * (row + 0.5)) / rowTokens.length}%">{rowTokens[row][0]}</span>
     {/each}
   </div>
   <div class="frame" role="img" aria-label="{title}, by token and {axis.name.toLowerCase()}">

@@ -29,6 +29,7 @@
     const { columns, dimsPerColumn, candidate } = grids;
     if (hovered === null) {
       return [
+        rowTokens[0]?.length > 1 && `Each row shows the largest of ${rowTokens[0].length} tokens.`,
         !byHead && dimsPerColumn > 1 && `Each column shows the largest of ${dimsPerColumn} dimensions.`,
         candidate.includes(NaN) && 'Hatched cells were not recorded.',
         candidate.includes(Infinity) && 'Cells in the colour of this text are NaN or infinite.',
@@ -41,7 +42,12 @@
     const dims =
       dimsPerColumn > 1 ? `dimensions ${first} to ${Math.min(width, first + dimsPerColumn) - 1}` : `dimension ${first}`;
     const head = heads > 1 ? `head ${Math.floor((first * heads) / width)}, ` : '';
-    return `Token ${nameToken(rowTokens[Math.floor(hovered / columns)])}, ${head}${dims}`;
+    const tokens = rowTokens[Math.floor(hovered / columns)];
+    if (tokens.length === 1) return `Token ${nameToken(tokens[0])}, ${head}${dims}`;
+    const worst = grids.difference[hovered]
+      ? `. Token ${nameToken(grids.differenceTokens[hovered])} differs most.`
+      : '';
+    return `Tokens ${tokens[0]} to ${tokens.at(-1)}, ${head}${dims}${worst}`;
   });
 </script>
 
