@@ -64,6 +64,7 @@ test('it opens one sandboxed window on a secure scheme, under the same policy as
   });
   expect(app.getPath('userData')).toBe(join(home, 'window'));
   expect(app.commandLine.appendSwitch).toHaveBeenCalledWith('enable-unsafe-webgpu');
+  expect(app.commandLine.appendSwitch).toHaveBeenCalledWith('force_high_performance_gpu');
   expect(protocol.registerSchemesAsPrivileged).toHaveBeenCalledExactlyOnceWith([
     { scheme: 'faultline', privileges: { standard: true, secure: true, supportFetchAPI: true, stream: true } },
   ]);
@@ -249,6 +250,27 @@ test.runIf(process.platform === 'linux').each([
 ])('session %s, X display "%s", window %s: Vulkan is %s', (session, display, hasWindow, hasVulkan) => {
   vi.stubEnv('XDG_SESSION_TYPE', session).stubEnv('DISPLAY', display).stubEnv('WAYLAND_DISPLAY', 'wayland-0');
   expect(webgpuSwitches({ hasWindow }).flat().includes('Vulkan')).toBe(hasVulkan);
+});
+
+test('it asks before the page loses work, and before quitting cancels any', async () => {
+  const { app, dialog, window, loadPage } = await launchReady();
+  const isPrevented = (target: any, name: string, answer: number) => {
+    const event = preventable();
+    dialog.showMessageBoxSync.mockReturnValue(answer);
+    target.emit(name, event);
+    return event.preventDefault.mock.calls.length > 0;
+  };
+  // Here it is the page's objection that is prevented.
+  expect([0, 1].map((answer) => isPrevented(window.webContents, 'will-prevent-unload', answer))).toEqual([false, true]);
+
+  expect(isPrevented(app, 'before-quit', 0)).toBe(false);
+  const { api } = await loadPage();
+  const task = { signal: new AbortController().signal };
+  const running = api.work.start({ id: 'a', kind: 'endless', state: null }, ['system', 'listen'], () => {}, task);
+  expect([0, 1].map((answer) => isPrevented(app, 'before-quit', answer))).toEqual([true, false]);
+  await api.work.cancel('a');
+  await running;
+  expect(isPrevented(app, 'before-quit', 0)).toBe(false);
 });
 
 test.skipIf(process.platform === 'win32')("the login shell's PATH is found among what its profile prints", async () => {

@@ -25,6 +25,14 @@ test('a difference is placed by token and head, and ranked', () => {
   ]);
 });
 
+test('a row of several tokens names the one that differs, and the others do not dilute its error', () => {
+  const rows = Array.from({ length: 401 }, () => [3, 4]);
+  const { rowTokens, values, heads } = inspectTensor(dense(rows.with(301, [0, 0])), dense(rows), 2);
+  expect([rowTokens[150], rowTokens.at(-1)]).toEqual([[300, 301], [400]]);
+  expect([values.difference[301], values.differenceTokens[301]]).toEqual([-4, 301]);
+  expect([heads!.difference[150], heads!.differenceTokens[150]]).toEqual([1, 301]);
+});
+
 test('rows are matched by token, and what was not recorded stays apart from what is not finite', () => {
   const samples = [
     { token: 2, dim: 0, value: NaN },

@@ -2,6 +2,7 @@ import { SvelteSet } from 'svelte/reactivity';
 import { describeError, type ErrorInfo } from '../../core/errors.ts';
 import type { Progress, Task } from '../../core/task.ts';
 import { outlivesPage } from '../host/kept.ts';
+import { notify } from './toasts.svelte.ts';
 
 /** The status bar shows these, each with its progress and a cancel button. */
 export const runningJobs = new SvelteSet<Job>();
@@ -27,7 +28,11 @@ export class Job {
     Object.assign(this, { title, running: true, cancelling: false, progress: null, error: null });
     runningJobs.add(this);
     try {
-      const result = await work({ signal, onProgress: (progress) => signal.aborted || (this.progress = progress) });
+      const result = await work({
+        signal,
+        onProgress: (progress) => signal.aborted || (this.progress = progress),
+        onWarning: (message) => notify(message, 'warn'),
+      });
       return this.#controller === controller ? result : undefined;
     } catch (error) {
       if (!signal.aborted) this.error = describeError(error);

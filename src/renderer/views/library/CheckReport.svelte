@@ -20,7 +20,7 @@
   import TensorTable from './TensorTable.svelte';
 
   interface Props {
-    result: CheckResult;
+    result: CheckResult & { warnings?: string[] };
     /** Whether the files have changed since, so that the verdict no longer holds. */
     stale?: boolean;
     actions?: Snippet;
@@ -49,6 +49,7 @@
 >
   {summary}
 </Notice>
+{#each result.warnings ?? [] as warning (warning)}<Notice tone="warn">{warning}</Notice>{/each}
 <FindingList findings={findingsBeyond(summary, result.findings)} />
 {#if result.shards.length > 0}<ShardMap shards={result.shards} />{/if}
 <Panel title="What was checked">

@@ -9,6 +9,7 @@
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
   import PathField from '../../components/PathField.svelte';
+  import { Draft } from '../../shell/draft.svelte.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import CleanButton from './CleanButton.svelte';
   import { conversion } from './conversion.svelte.ts';
@@ -23,10 +24,13 @@
     if (initial.source !== undefined && !job.running) conversion.dismiss();
     return conversion.request ?? initial;
   });
-  let source = $state(start.source ?? '');
-  let to = $state<TargetFormat>(start.to === 'rdrr' ? 'rdrr' : 'gguf');
-  let type = $state(start.type ?? 'F16');
-  let out = $state(start.out ?? '');
+  const draft = new Draft(`convert.${untrack(() => JSON.stringify(initial))}`, {
+    source: start.source ?? '',
+    to: (start.to === 'rdrr' ? 'rdrr' : 'gguf') as TargetFormat,
+    type: start.type ?? 'F16',
+    out: start.out ?? '',
+  }).value;
+  const { source, to, type, out } = $derived(draft);
 
   const usualOut = $derived.by(() => {
     const name = baseName(source.trim());
@@ -56,16 +60,16 @@
 >
   <Panel title="Safetensors to GGUF or RDRR">
     <form class="stack" {onsubmit}>
-      <ModelField label="Source" required bind:value={source} />
+      <ModelField label="Source" required bind:value={draft.source} />
       <div class="columns">
         <Field label="Format">
-          <select bind:value={to} onchange={() => (type = 'F16')}>
+          <select bind:value={draft.to} onchange={() => (draft.type = 'F16')}>
             <option value="gguf">GGUF, for llama.cpp</option>
             <option value="rdrr">RDRR, in shards</option>
           </select>
         </Field>
         <Field label="Type">
-          <select bind:value={type}>
+          <select bind:value={draft.type}>
             {#each TARGET_TYPES[to] as option (option)}<option>{option}</option>{/each}
           </select>
         </Field>
@@ -75,7 +79,7 @@
         kind="save"
         placeholder={usualOut}
         hint="A new {to === 'gguf' ? 'file' : 'folder'}. Left empty, it goes in your home folder."
-        bind:value={out}
+        bind:value={draft.out}
       />
       <div><Button variant="primary" type="submit" disabled={job.running}>Convert</Button></div>
     </form>

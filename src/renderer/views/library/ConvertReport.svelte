@@ -10,7 +10,7 @@
   import FindingList from '../../components/FindingList.svelte';
   import TensorTable from './TensorTable.svelte';
 
-  const { result, actions }: { result: ConvertResult; actions?: Snippet } = $props();
+  const { result, actions }: { result: ConvertResult & { warnings?: string[] }; actions?: Snippet } = $props();
 
   const bytes = $derived(result.files.reduce((sum, { size }) => sum + size, 0));
 </script>
@@ -19,6 +19,7 @@
   {result.format.toUpperCase()}
   {result.type}, {count(result.files.length, 'file')}, {formatBytes(bytes)}
 </Notice>
+{#each result.warnings ?? [] as warning (warning)}<Notice tone="warn">{warning}</Notice>{/each}
 <FindingList findings={result.findings} />
 <Panel title="Read back">
   <Conditions status={result.conversion} />
