@@ -8,5 +8,5 @@ fn open_group(row: u32, group: u32) -> Group {
 
 fn group_quad(group: Group, quad: u32) -> vec4f {
   let at = group.start + quad * 2u;
-  return vec4f(unpack2x16float(weights[at]), unpack2x16float(weights[at + 1u]));
+  return vec4f(f16_pair(weights[at]), f16_pair(weights[at + 1u]));
 }

@@ -5,7 +5,7 @@ struct Group { start: u32, scale: f32, fifth_bits: u32 }
 
 fn open_group(row: u32, group: u32) -> Group {
   let block = row * params.row_words + group * 6u;
-  return Group(block + 2u, unpack2x16float(weights[block]).y, weights[block + 1u]);
+  return Group(block + 2u, f16_pair(weights[block]).y, weights[block + 1u]);
 }
 
 fn group_quad(group: Group, quad: u32) -> vec4f {

@@ -12,7 +12,7 @@ fn open_group(row: u32, group: u32) -> Group {
     block + half * 16u + (group & 1u) * 8u,
     block + 32u + half * 8u,
     group & 3u,
-    unpack2x16float(weights[block + 52u]).x * select(scales.xy, scales.zw, (group & 1u) == 1u),
+    f16_pair(weights[block + 52u]).x * select(scales.xy, scales.zw, (group & 1u) == 1u),
   );
 }
 

@@ -4,7 +4,7 @@ struct Group { start: u32, scale: f32 }
 
 fn open_group(row: u32, group: u32) -> Group {
   let block = row * params.row_words + group * 9u;
-  return Group(block + 1u, unpack2x16float(weights[block]).y);
+  return Group(block + 1u, f16_pair(weights[block]).y);
 }
 
 fn group_quad(group: Group, quad: u32) -> vec4f {
