@@ -1,7 +1,8 @@
 // Runs one target's inputs in order until it is stopped, and prints a line before and after each.
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { tryInput } from './inputs.ts';
+import { makeInput, tryInput } from './inputs.ts';
+import { writeFiles } from './seeds.ts';
 import { TARGETS } from './targets.ts';
 
 export interface ChildRequest {
@@ -13,6 +14,8 @@ export interface ChildRequest {
   /** Processor time, since a busy machine stretches any other kind. */
   secondsPerInput: number;
   megabytes: number;
+  /** Where set, the first input is only written to this folder. */
+  saveIn?: string;
 }
 
 export type ChildMessage =
@@ -30,6 +33,11 @@ const seeds = await target.seeds(request.seedFolders);
 if (seeds.length === 0) throw new Error(`There is no seed for ${request.target}.`);
 const progress = new Int32Array(new SharedArrayBuffer(4));
 new Worker(new URL('./watchdog.ts', import.meta.url), { workerData: { request, progress } }).unref();
+
+if (request.saveIn) {
+  writeFiles(request.saveIn, makeInput(seeds, request.firstNumber).input.files);
+  process.exit(0);
+}
 
 for (let number = request.firstNumber; number === request.firstNumber || Date.now() < request.deadline; number++) {
   // Whatever a WeakRef points to is kept until the event loop turns, and files in memory never make it turn.

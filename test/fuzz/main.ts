@@ -1,12 +1,11 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Command } from 'commander';
 import { ROOT } from '../support/fixtures.ts';
+import { spawnCapped } from './caps.ts';
 import type { ChildMessage, ChildRequest } from './child.ts';
-import { makeInput } from './inputs.ts';
-import { BUILT_IN_SEED_FOLDERS, writeFiles } from './seeds.ts';
+import { BUILT_IN_SEED_FOLDERS } from './seeds.ts';
 import { TARGETS } from './targets.ts';
 
 const program = new Command('npm run fuzz --')
@@ -21,6 +20,11 @@ const program = new Command('npm run fuzz --')
 const options = program.opts();
 const seedFolders = [...BUILT_IN_SEED_FOLDERS, ...options.seeds];
 
+/** A process lives this long, so that whatever it leaks, in memory or on disk, is given back. */
+const CHILD_MS = 60_000;
+/** Faults of one parser that are printed and saved. The rest are only counted. */
+const MOST_REPORTS = 10;
+
 class Campaign {
   readonly counts = { result: 0, refused: 0, fault: 0 };
   processorSeconds = 0;
@@ -34,21 +38,21 @@ class Campaign {
 
   async run() {
     const deadline = Date.now() + 60_000 * options.minutes;
-    do await this.#runChild(deadline);
+    do await this.#runChild(Math.min(deadline, Date.now() + CHILD_MS));
     while (Date.now() < deadline);
+  }
+
+  #spawn(job: Pick<ChildRequest, 'firstNumber' | 'deadline' | 'saveIn'>) {
+    const { seconds: secondsPerInput, megabytes } = options;
+    const request: ChildRequest = { ...job, target: this.#name, seedFolders, secondsPerInput, megabytes };
+    // Only a process that waits for ever lasts this long: the watchdog ends one that computes.
+    const milliseconds = 2 * CHILD_MS + 20_000 * secondsPerInput;
+    return spawnCapped([join(import.meta.dirname, 'child.ts'), JSON.stringify(request)], { megabytes, milliseconds });
   }
 
   /** Until the deadline, or until an input kills the process. */
   async #runChild(deadline: number) {
-    const request: ChildRequest = {
-      target: this.#name,
-      seedFolders,
-      firstNumber: this.#number + 1,
-      deadline,
-      secondsPerInput: options.seconds,
-      megabytes: options.megabytes,
-    };
-    const child = spawn(process.execPath, [join(import.meta.dirname, 'child.ts'), JSON.stringify(request)]);
+    const child = this.#spawn({ firstNumber: this.#number + 1, deadline });
     const closed = once(child, 'close');
     let errors = '';
     child.stderr.on('data', (text) => (errors = (errors + text).slice(-4000)));
@@ -73,19 +77,22 @@ class Campaign {
   async #report(detail: string) {
     this.counts.fault++;
     const place = /^ +at .*[\\/]src[\\/].*/m.exec(detail)?.[0] ?? detail;
-    if (this.#seen.has(place)) return;
+    if (this.#seen.has(place) || this.#seen.size === MOST_REPORTS) return;
     this.#seen.add(place);
     const folder = join(ROOT, '.cache', 'fuzz', `${this.#name}-${this.#number}`);
-    writeFiles(folder, makeInput(await TARGETS[this.#name].seeds(seedFolders), this.#number).input.files);
-    console.error(
-      `\n${this.#name}, input ${this.#number}, saved in ${folder}\n${detail.replace(/^(.{300}).+/gm, '$1…')}`,
-    );
+    // Making the input may be what went past a cap, so it is never made in this process.
+    const [exitCode] = await once(this.#spawn({ firstNumber: this.#number, deadline: 0, saveIn: folder }), 'exit');
+    const saved = exitCode === 0 ? `saved in ${folder}` : 'which cannot be saved within the caps';
+    console.error(`\n${this.#name}, input ${this.#number}, ${saved}\n${detail.replace(/^(.{300}).+/gm, '$1…')}`);
   }
 }
 
 const names: string[] = program.processedArgs[0];
 const unknown = names.find((name) => !Object.hasOwn(TARGETS, name));
 if (unknown) program.error(`There is no parser ${unknown}. Choose from ${Object.keys(TARGETS).join(', ')}.`);
+
+// Exiting, unlike dying of a signal, ends the child and removes its files.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
 console.log('| Parser | Minutes | Processor minutes | Inputs | Results | Clear errors | Faults |');
 console.log('| --- | --: | --: | --: | --: | --: | --: |');
