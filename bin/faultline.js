@@ -3,27 +3,19 @@
 // Runs the CLI on the Node that this package pins, where the user's own is older: SQLite's addon crashes on Node 20.
 import { spawn } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { pinnedNode } from './pinned-node.js';
+import { isNodeRecent, requireRecentNode } from './pinned-node.js';
 
-const LEAST_NODE = 24;
 const NO_ANSWER = 2;
 
-if (Number.parseInt(process.versions.node) >= LEAST_NODE) {
+if (isNodeRecent) {
   (await import('node:module')).enableCompileCache();
   await import(new URL('../out/main/cli.js', import.meta.url).href);
 } else {
-  relaunch(pinnedNode());
+  relaunch(requireRecentNode());
 }
 
-/** @param {string | null} node */
+/** @param {string} node */
 function relaunch(node) {
-  if (!node) {
-    console.error(
-      `faultline: this is Node ${process.versions.node}, and the Node ${LEAST_NODE} that comes with Faultline is ` +
-        `missing. Install Faultline again with install scripts allowed, or use Node ${LEAST_NODE} or later.`,
-    );
-    process.exit(NO_ANSWER);
-  }
   const child = spawn(node, [fileURLToPath(import.meta.url), ...process.argv.slice(2)], { stdio: 'inherit' });
   // A terminal sends Ctrl-C to the child as well, and a second one would cut its clean-up short.
   process.on('SIGINT', () => process.stdin.isTTY || child.kill('SIGINT'));

@@ -6,7 +6,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { pinnedNode } from '../bin/pinned-node.js';
+import { pinnedNode, requireRecentNode } from '../bin/pinned-node.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const STAMP = join(ROOT, 'node_modules', '.installed-lock');
@@ -50,7 +50,7 @@ function install() {
 
 if (!process.env.FAULTLINE_INSTALLING) {
   install();
-  const node = pinnedNode() ?? process.execPath;
+  const node = requireRecentNode();
   const parts = process.argv.slice(2).filter((argument) => !argument.startsWith('-'));
   run('build', node, [join(ROOT, 'scripts', 'build.js'), ...parts]);
   if (process.argv.includes('--browser')) run('get a Chromium', node, [join(ROOT, 'scripts', 'get-chromium.ts')]);
