@@ -137,3 +137,15 @@ function firstProblem(text: string, name: string): unknown {
 function spellOut(code: string): string {
   return code.replace(/(?<=[a-z])(?=[A-Z])/g, ' ').toLowerCase();
 }
+
+/** JSON as a program writes it, which may be very large. */
+export function parseStrictJson(text: string, name: string): unknown {
+  requireShallow(text, name);
+  try {
+    const value: unknown = JSON.parse(text);
+    keepPrintable(value);
+    return value;
+  } catch {
+    throw firstProblem(text, name);
+  }
+}
