@@ -49,17 +49,23 @@ export function addArtifactCommands(program: Command): void {
   const library = program.command('library').description('give models short IDs, which every command accepts');
   library
     .command('list', { isDefault: true })
-    .description('list the models, and the verdict of their latest check; plain "library" does the same')
+    .description(
+      'list the models, the verdict and date of their latest check, and what has changed since; plain "library" does the same',
+    )
     .action(async () => (await commands()).list());
   library
     .command('add')
     .description('add a model by its path; its files stay where they are')
     .argument('<model>', MODEL_HELP)
-    .option('--name <name>', "what its ID is made from (default: its file's or folder's name)")
+    .option('--name <name>', "its ID, which must be free (default: made from its file's or folder's name)")
     .action(async (model: string, { name }: { name?: string }) => (await commands()).add(model, name));
   library
     .command('remove')
     .description('forget a model; only files that were streamed into the library are deleted')
     .argument('<id>', 'as "faultline library" lists it')
     .action(async (id: string) => (await commands()).remove(id));
+  library
+    .command('free')
+    .description('delete the copies of dropped files that no model of the library or investigation needs')
+    .action(async () => (await commands()).free());
 }

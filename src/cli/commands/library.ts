@@ -1,32 +1,46 @@
-import { FaultlineError } from '../../core/errors.ts';
+import { existsSync } from 'node:fs';
+import { formatBytes } from '../../core/wording.ts';
+import { notAModel } from '../../main/library/add-models.ts';
+import { removeFromLibrary } from '../../main/library/change-entries.ts';
+import { copyUse, freeCopies } from '../../main/library/copies.ts';
 import { Library } from '../../main/library/library.ts';
+import { listLibrary } from '../../main/library/listing.ts';
+import { sortDrop } from '../../main/library/sort-drop.ts';
 import { resolveModelPath } from '../../main/models/resolve.ts';
 import { EXIT, runCommand } from '../output.ts';
-import { libraryText } from '../text/artifacts.ts';
+import { libraryText } from '../text/library.ts';
 
 export function list(): Promise<void> {
   return runCommand({}, async () => {
-    const models = new Library().list();
-    return { result: { models }, exitCode: EXIT.green, text: () => libraryText(models) };
+    const [models, copies] = [await listLibrary(), await copyUse()];
+    return { result: { models, copies }, exitCode: EXIT.green, text: () => libraryText(models, copies) };
   });
 }
 
 export function add(model: string, name?: string): Promise<void> {
   return runCommand({ model, name }, async (task) => {
-    const result = new Library().add({ path: await resolveModelPath(model, task), name });
+    const path = await resolveModelPath(model, task);
+    const [thing] = await sortDrop([path], { searchFolders: false }, task);
+    if (thing.kind === 'other' || thing.kind === 'name-map') throw notAModel(thing);
+    const library = new Library();
+    const result = name === undefined ? library.add({ path }) : library.addAs(name, path);
     return { result, exitCode: EXIT.green, text: () => `${result.id} stands for ${result.path}` };
   });
 }
 
 export function remove(id: string): Promise<void> {
   return runCommand({ id }, async () => {
-    const library = new Library();
-    const result = library.get(id);
-    if (!result) {
-      throw new FaultlineError('not-found', `The library has no model "${id}". "faultline library" lists them.`);
-    }
-    await library.remove(id);
-    const files = result.isCopy ? "The library's copy of its files went with it." : 'Its files were left as they are.';
+    const result = new Library().require(id);
+    await removeFromLibrary(id);
+    const isDeleted = result.isCopy && !existsSync(result.path);
+    const files = isDeleted ? "The library's copy of its files went with it." : 'Its files were left as they are.';
     return { result, exitCode: EXIT.green, text: () => `Removed ${result.id}. ${files}` };
+  });
+}
+
+export function free(): Promise<void> {
+  return runCommand({}, async () => {
+    const freed = await freeCopies();
+    return { result: { freed }, exitCode: EXIT.green, text: () => `Freed ${formatBytes(freed)}.` };
   });
 }

@@ -1,6 +1,5 @@
 import type { CleanResult, ConvertResult } from '../../core/convert/conversion.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
-import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
 import {
   conversionConditions,
   describeContents,
@@ -41,12 +40,4 @@ export function convertText({ out, format, type, files, tensors, findings, repor
 
 export function cleanText({ out, removed }: CleanResult): string {
   return `Removed ${count(removed.length, 'file')} of the interrupted conversion to ${out}.`;
-}
-
-export function libraryText(models: LibraryEntry[]): string {
-  if (models.length === 0) return 'The library is empty. Add a model with "faultline library add PATH".';
-  const width = Math.max(...models.map(({ id }) => id.length));
-  return models
-    .map(({ id, path, lastCheck }) => `${id.padEnd(width)}  ${(lastCheck?.verdict ?? 'unchecked').padEnd(12)}  ${path}`)
-    .join('\n');
 }

@@ -1,3 +1,4 @@
+import type { Dropped } from '../drop/dropped.ts';
 import type { Task } from '../task.ts';
 import type { SharedLocation } from './remote-folder.ts';
 
@@ -20,13 +21,23 @@ export interface PathDialog {
   defaultPath?: string;
 }
 
+export interface Upload {
+  url: string;
+  path: string;
+}
+
 export interface FilesApi {
   /** Lists the folder at `path`, or the nearest one above it that exists. */
   list(path: string): Promise<FolderListing>;
   /** Lets the page and its workers read a model's files by range: see `remoteLocation`. */
   shareModel(reference: string, task: Task): Promise<SharedLocation>;
   /** A new folder for files that have no path, as those dropped on a browser. PUT each at `url` plus its name. */
-  beginUpload(): Promise<{ url: string; path: string }>;
+  beginUpload(): Promise<Upload>;
+  /** The folder that holds the files from now on, which is an earlier one if that has the same. `names` were sent. */
+  finishUpload(upload: Upload, names: string[]): Promise<string>;
+  abandonUpload(upload: Upload): Promise<void>;
+  /** The models, traces and other things that these files and folders make. */
+  sortDrop(paths: string[], task: Task): Promise<Dropped[]>;
   /** Only under Electron; views call `pickPath`, which works under both hosts. Null where the user cancels. */
   showNativeDialog(dialog: PathDialog): Promise<string | null>;
 }

@@ -1,18 +1,40 @@
 import type { CleanResult, ConvertRequest, ConvertResult } from '../convert/conversion.ts';
+import type { Dropped } from '../drop/dropped.ts';
+import type { Recorded } from '../history/run.ts';
 import type { CheckRequest, CheckResult, CheckTask } from '../integrity/check-result.ts';
-import type { LibraryEntry } from '../integrity/library-entry.ts';
+import type { EntryFiles, LibraryEntry, ListedEntry } from '../integrity/library-entry.ts';
 import type { Task } from '../task.ts';
+
+/** The copies of dropped files. Sizes are in bytes. */
+export interface CopyUse {
+  drops: number;
+  bytes: number;
+  /** Those that no model of the library, investigation or run in progress needs. */
+  freeableDrops: number;
+  freeable: number;
+}
 
 export interface LibraryApi {
   /** Newest first. */
-  list(): Promise<LibraryEntry[]>;
+  list(): Promise<ListedEntry[]>;
   /** Each OWNER/NAME in Hugging Face's cache. */
   downloaded(): Promise<string[]>;
-  /** Adds what was dropped or picked: one entry for each model, and one for the loose shards of a folder. */
+  /** One entry for each model that these paths or addresses name, and one for each set of loose shards. */
   add(references: string[], task: Task): Promise<LibraryEntry[]>;
+  /** A manifest or an index joins the loose shards that prove to be its own, whichever came first. */
+  addDropped(things: Dropped[], task: Task): Promise<LibraryEntry[]>;
+  /** Gives loose shards the manifest or index of another entry, on the user's word. */
+  joinList(shardsId: string, listId: string): Promise<LibraryEntry>;
+  /** Puts a newer drop in the place of an entry's copy. The ID stays. */
+  replaceCopy(id: string, files: EntryFiles): Promise<LibraryEntry>;
+  copyUse(): Promise<CopyUse>;
+  /** Returns the bytes freed. */
+  freeCopies(): Promise<number>;
+  /** Deletes the copies at these paths, unless something needs them. */
+  discardCopies(paths: string[]): Promise<void>;
   remove(id: string): Promise<void>;
   /** These two are kept in history. */
-  check(request: CheckRequest, task: CheckTask): Promise<CheckResult & { runId: string }>;
+  check(request: CheckRequest, task: CheckTask): Promise<Recorded<CheckResult>>;
   convert(request: ConvertRequest, task: Task): Promise<ConvertResult & { runId: string }>;
   /** Removes the files of an interrupted conversion. */
   clean(path: string): Promise<CleanResult>;

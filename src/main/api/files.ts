@@ -1,10 +1,10 @@
-import { mkdtemp, readdir, stat } from 'node:fs/promises';
+import { readdir, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { FilesApi, FolderListing } from '../../core/api/files.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { locate } from '../files/disk.ts';
-import { makeFolder } from '../files/make-folder.ts';
-import { dataFolder } from '../files/paths.ts';
+import { job } from '../jobs/job.ts';
+import { abandonCopy, beginCopy } from '../library/copy-in.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import type { ApiContext } from './context.ts';
 
@@ -15,11 +15,18 @@ export function filesApi({ shares, desktop }: ApiContext): FilesApi {
     list: listFolder,
     shareModel: async (reference, task) => shares.share(await locate(await resolveModelPath(reference, task))),
     async beginUpload() {
-      const uploads = join(dataFolder(), 'uploads');
-      makeFolder(uploads);
-      const path = await mkdtemp(join(uploads, 'drop-'));
+      const path = await beginCopy();
       return { url: shares.accept(path), path };
     },
+    finishUpload({ url, path }, names) {
+      shares.withdraw(url);
+      return job('finishCopy')(path, names);
+    },
+    abandonUpload({ url, path }) {
+      shares.withdraw(url);
+      return abandonCopy(path);
+    },
+    sortDrop: (paths, task) => job('sortDrop')(paths, {}, task),
     showNativeDialog: async (dialog) => (desktop ? desktop.showDialog(dialog) : null),
   };
 }

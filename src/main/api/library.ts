@@ -1,14 +1,22 @@
 import type { LibraryApi } from '../../core/api/library.ts';
 import { job } from '../jobs/job.ts';
-import { Library } from '../library/library.ts';
+import { joinList, removeFromLibrary, replaceCopy } from '../library/change-entries.ts';
+import { copyUse, discardCopies, freeCopies } from '../library/copies.ts';
+import { listLibrary } from '../library/listing.ts';
 import { cachedRepositories } from '../models/hub/cache.ts';
 
 export function libraryApi(): LibraryApi {
   return {
-    list: async () => new Library().list(),
+    list: listLibrary,
     downloaded: cachedRepositories,
     add: job('addToLibrary'),
-    remove: (id) => new Library().remove(id),
+    addDropped: job('addDropped'),
+    joinList,
+    replaceCopy,
+    copyUse,
+    freeCopies,
+    discardCopies,
+    remove: removeFromLibrary,
     check: job('check'),
     convert: job('convert'),
     clean: job('cleanConversion'),

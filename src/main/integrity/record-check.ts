@@ -1,25 +1,23 @@
 import { basename } from 'node:path';
+import type { Recorded } from '../../core/history/run.ts';
 import type { CheckRequest, CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
+import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
-import { Library } from '../library/library.ts';
+import { recordVerdict } from '../history/record-verdict.ts';
+import { existingLibrary } from '../library/library.ts';
 import { runCheck } from './run-check.ts';
 
 /** `runCheck`, kept in history, and noted in the library if the model is there. */
-export async function recordCheck(
-  request: CheckRequest,
-  task: CheckTask = {},
-): Promise<CheckResult & { runId: string }> {
-  const library = new Library();
-  const moreShards = request.moreShards ?? library.get(request.path)?.moreShards;
-  const { id, result } = await openHistory().recordRun(
-    { kind: 'check', title: basename(request.path), request },
-    async () => {
-      const result = await runCheck({ ...request, moreShards }, task);
-      const name = library.list().find(({ path }) => path === result.path)?.id ?? result.name;
-      const title = result.against ? `${name} against ${result.against.name}` : name;
-      return { verdict: result.verdict, result, title };
-    },
-  );
-  library.noteCheck(request, result, id);
-  return { ...result, runId: id };
+export async function recordCheck(given: CheckRequest, task: CheckTask = {}): Promise<Recorded<CheckResult>> {
+  const library = existingLibrary();
+  const request = { ...given, moreShards: given.moreShards ?? fromHistory(() => library?.get(given.path))?.moreShards };
+  const recorded = await recordVerdict({ kind: 'check', title: basename(request.path), request }, async () => {
+    const result = await runCheck(request, task);
+    const name = fromHistory(() => library?.at(result.path))?.id ?? result.name;
+    const title = result.against ? `${name} against ${result.against.name}` : name;
+    return { verdict: result.verdict, result, title };
+  });
+  const { runId } = recorded;
+  if (runId) fromHistory(() => library?.noteCheck(request, recorded, runId, openHistory().stampsOf(runId)));
+  return recorded;
 }

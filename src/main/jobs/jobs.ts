@@ -14,6 +14,9 @@ export const JOBS = {
   reclaim: async () => (await import('../history/disk-use.ts')).reclaim,
   convert: async () => (await import('../convert/run-convert.ts')).recordConvert,
   cleanConversion: async () => (await import('../convert/output-files.ts')).cleanConversion,
+  sortDrop: async () => (await import('../library/sort-drop.ts')).sortDrop,
+  finishCopy: async () => (await import('../library/copy-in.ts')).finishCopy,
+  addDropped: async () => (await import('../library/add-models.ts')).addDropped,
   addToLibrary: async () => (await import('../library/add-models.ts')).addToLibrary,
 } satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;
 

@@ -1,79 +1,60 @@
-import { stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { statedName } from '../../core/drop/describe-group.ts';
+import { isCheckable, type Dropped } from '../../core/drop/dropped.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Artifact } from '../../core/formats/artifact.ts';
-import { COMPANION_FILES } from '../../core/formats/companions.ts';
-import { openArtifact, standsForFolder } from '../../core/formats/open-artifact.ts';
-import { isChecksumFile } from '../../core/integrity/checksum-files.ts';
-import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
+import { openArtifact } from '../../core/formats/open-artifact.ts';
+import { isBareList, type LibraryEntry } from '../../core/integrity/library-entry.ts';
 import type { Task } from '../../core/task.ts';
-import { findUnfinished } from '../convert/journal.ts';
-import { REPORT_FILE } from '../convert/output-names.ts';
-import { diskFolder, locate } from '../files/disk.ts';
+import { diskFolder } from '../files/disk.ts';
 import { resolveModelPath } from '../models/resolve.ts';
-import { Library, type NewEntry } from './library.ts';
+import { Library } from './library.ts';
+import { provesOwnList } from './loose-shard.ts';
+import { keepingList, listAmong, withListAt } from './shard-lists.ts';
+import { sortDrop } from './sort-drop.ts';
+import { dropOf } from './uploads.ts';
 
-/** Adds each model among these paths. Damaged ones are welcome; what is no model at all is refused. */
+/** Adds the models that these references name. Damaged ones are welcome; what is no model at all is refused. */
 export async function addToLibrary(references: string[], task: Task = {}): Promise<LibraryEntry[]> {
-  const library = new Library();
   const paths: string[] = [];
   for (const reference of references) paths.push(await resolveModelPath(reference, task));
-  try {
-    const found: NewEntry[] = [];
-    for (const [folder, inFolder] of Map.groupBy(paths, (path) => dirname(path))) {
-      found.push(...(await findModels(folder, inFolder, library.isCopy(folder))));
+  return addDropped(await sortDrop(paths, { searchFolders: false }, task), task);
+}
+
+/** The entries that were made or changed. */
+export async function addDropped(things: Dropped[], task: Task = {}): Promise<LibraryEntry[]> {
+  const refused = things.find((thing) => !isCheckable(thing));
+  if (refused) throw notAModel(refused);
+  const library = new Library();
+  const ids = new Set<string>();
+  for (const thing of things) {
+    const moreShards = thing.kind === 'shards' ? keepingList(library.at(thing.path), thing) : [];
+    ids.add(library.add({ path: thing.path, name: await nameOf(thing), moreShards }).id);
+  }
+  const joined = await joinOwnLists(library, ids, task);
+  return [...new Set([...ids, ...joined])].flatMap((id) => library.get(id) ?? []);
+}
+
+export function notAModel({ kind, name, description }: Dropped): FaultlineError {
+  const reason = kind === 'trace' ? 'It is a trace: diagnose it against a reference.' : description;
+  return new FaultlineError('no-model', `${name} is not a model. ${reason}`);
+}
+
+/** The folder that was made for a drop ends in random letters. */
+async function nameOf({ kind, path, name }: Dropped): Promise<string> {
+  if (kind !== 'model' || dropOf(path) !== path) return name;
+  return statedName(await openArtifact({ folder: diskFolder(path) })) ?? 'model';
+}
+
+/** Pairs bare lists with the loose shards that prove to be theirs, where either is new. Gives the shards' IDs. */
+async function joinOwnLists(library: Library, added: ReadonlySet<string>, task: Task): Promise<string[]> {
+  const joined: string[] = [];
+  for (const list of library.list().filter(isBareList)) {
+    const earlier = joined.length;
+    for (const { id, path, moreShards } of library.list()) {
+      if (!(added.has(list.id) || added.has(id)) || listAmong([path, ...moreShards])) continue;
+      if (!(await provesOwnList([path, ...moreShards], list.path, task))) continue;
+      joined.push(library.setFiles(id, path, withListAt(list.path, moreShards)).id);
     }
-    return found.map((entry) => library.add(entry));
-  } catch (error) {
-    for (const path of paths) await library.discardIfUnused(path);
-    throw error;
+    if (joined.length > earlier) library.forget(list.id);
   }
-}
-
-function accompaniesModel(name: string): boolean {
-  return (COMPANION_FILES as readonly string[]).includes(name) || isChecksumFile(name) || name.endsWith(REPORT_FILE);
-}
-
-/** `paths` are all in `folder`. Where the folder was made for a drop, its name says nothing. */
-async function findModels(folder: string, paths: string[], isDropFolder: boolean): Promise<NewEntry[]> {
-  if (paths.some((path) => standsForFolder(basename(path)))) {
-    const artifact = await openArtifact(await locate(folder));
-    return [{ path: folder, name: isDropFolder ? statedName(artifact) : artifact.name }];
-  }
-  const entries = new Map<string, NewEntry>();
-  const loose: string[] = [];
-  const weights = paths.filter((path) => !accompaniesModel(basename(path)));
-  if (weights.length === 0) {
-    throw new FaultlineError('no-model', `${basename(paths[0])} is not a model. Add the folder that it belongs to.`);
-  }
-  for (const path of weights.toSorted()) {
-    const artifact = await openUnlessUnfinished(path);
-    if (artifact?.isLooseShard) {
-      loose.push(path);
-    } else {
-      // Any part of a split GGUF stands for all of them.
-      const isPart = artifact?.format === 'gguf' && !(await stat(path)).isDirectory();
-      const key = isPart ? join(folder, artifact.shards[0].name) : path;
-      if (!entries.has(key)) entries.set(key, { path, name: diskFolder(path).name });
-    }
-  }
-  if (loose.length === 0) return [...entries.values()];
-  const [first, ...moreShards] = loose;
-  const name = moreShards.length > 0 ? `${loose.length}-shards` : basename(first);
-  return [...entries.values(), { path: first, name, moreShards }];
-}
-
-async function openUnlessUnfinished(path: string): Promise<Artifact | null> {
-  if (await findUnfinished(path)) return openArtifact(await locate(path)).catch(() => null);
-  const artifact = await openArtifact(await locate(path));
-  const isUnknown = artifact.findings.some(({ code, file }) => code === 'not-a-model-file' && file === basename(path));
-  if (!isUnknown || /\.(safetensors|gguf|bin)$/i.test(path)) return artifact;
-  throw new FaultlineError('no-model', `${basename(path)} is not a model. Faultline reads safetensors, GGUF and RDRR.`);
-}
-
-function statedName(artifact: Artifact): string {
-  let stated: unknown;
-  if (artifact.format === 'rdrr') stated = artifact.manifest?.modelId;
-  if (artifact.format === 'safetensors') stated = artifact.config?.model_type;
-  return typeof stated === 'string' ? stated : 'model';
+  return joined;
 }

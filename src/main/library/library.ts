@@ -1,16 +1,19 @@
 import { existsSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
-import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { join, resolve } from 'node:path';
+import { FaultlineError } from '../../core/errors.ts';
+import type { FileStamp } from '../../core/file-stamp.ts';
 import type { CheckRequest, CheckResult } from '../../core/integrity/check-result.ts';
 import type { LibraryEntry } from '../../core/integrity/library-entry.ts';
 import { diskFolder } from '../files/disk.ts';
 import { dataFolder } from '../files/paths.ts';
-import type { Database } from '../history/database.ts';
+import { fromHistory, type Database } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
+import { idFor } from './ids.ts';
+import { isCopy } from './uploads.ts';
 
 export interface NewEntry {
   path: string;
-  /** What its ID is made from. */
+  /** What its ID is made from. A number is added where that is taken. */
   name?: string;
   moreShards?: string[];
 }
@@ -24,114 +27,130 @@ interface Row {
   lastCheck: string | null;
 }
 
-const COLUMNS = 'id, path, more_shards AS moreShards, against, report, last_check AS lastCheck';
-const LONGEST_ID = 60;
+const COLUMNS = `id, path, more_shards AS moreShards, against, report, json_remove(last_check, '$.stamps') AS lastCheck`;
 
 /** The models that the user has added, in the history's database. It holds their paths, not their files. */
 export class Library {
   readonly #database: Database;
-  readonly #uploads: string;
 
   constructor(folder = dataFolder()) {
     this.#database = openHistory(folder).database;
-    this.#uploads = join(resolve(folder), 'uploads');
   }
 
   /** Newest first. */
   list(): LibraryEntry[] {
-    return this.#database
-      .all<Row>(`SELECT ${COLUMNS} FROM library ORDER BY sequence DESC`)
-      .map((row) => this.#toEntry(row));
+    return this.#database.all<Row>(`SELECT ${COLUMNS} FROM library ORDER BY sequence DESC`).map(toEntry);
   }
 
   /** IDs are the same in any letter case. */
   get(id: string): LibraryEntry | null {
     const row = this.#database.get<Row>(`SELECT ${COLUMNS} FROM library WHERE id = ?`, id.toLowerCase());
-    return row ? this.#toEntry(row) : null;
+    return row ? toEntry(row) : null;
+  }
+
+  require(id: string): LibraryEntry {
+    const entry = this.get(id);
+    if (entry) return entry;
+    throw new FaultlineError('not-found', `The library has no model "${id}". "faultline library" lists them.`);
+  }
+
+  at(path: string): LibraryEntry | null {
+    const row = this.#database.get<Row>(`SELECT ${COLUMNS} FROM library WHERE path = ?`, resolve(path));
+    return row ? toEntry(row) : null;
   }
 
   /** A path that is here already keeps its entry. */
-  add({ path, name = diskFolder(path).name, moreShards = [] }: NewEntry): LibraryEntry {
-    const shards = JSON.stringify(moreShards);
+  add({ path, name = diskFolder(path).name, moreShards }: NewEntry): LibraryEntry {
     return this.#database.write(() => {
-      this.#database.run('UPDATE library SET more_shards = ? WHERE path = ?', shards, resolve(path));
-      const known = this.#database.get<Row>(`SELECT ${COLUMNS} FROM library WHERE path = ?`, resolve(path));
-      if (known) return this.#toEntry(known);
+      const known = this.at(path);
+      if (known) return this.setFiles(known.id, known.path, moreShards ?? known.moreShards);
       const stem = idFor(name);
       let id = stem;
       for (let number = 2; id === 'demo' || this.get(id); number++) id = `${stem}-${number}`;
+      const shards = JSON.stringify(moreShards ?? []);
       this.#database.run('INSERT INTO library (id, path, more_shards) VALUES (?, ?, ?)', id, resolve(path), shards);
-      return this.get(id) as LibraryEntry;
+      return this.require(id);
     });
   }
 
-  /** Does nothing for a path that is not in the library. */
-  noteCheck({ against, report }: CheckRequest, result: CheckResult, runId: string): void {
-    const bytes = result.shards.reduce((sum, { size }) => sum + size, 0);
-    const lastCheck = { runId, verdict: result.verdict, format: result.format, bytes, at: new Date().toISOString() };
+  /** The user will go on to use this name, so it is an error where it would not stand for this path. */
+  addAs(name: string, path: string): LibraryEntry {
+    const id = idFor(name);
+    return this.#database.write(() => {
+      const [holder, known] = [this.get(id), this.at(path)];
+      if (id === 'demo') throw nameTaken('"demo" stands for the built-in model. Choose another name.');
+      if (holder && holder.id !== known?.id) {
+        throw nameTaken(
+          `"${id}" already stands for ${holder.path}. Choose another name, or run "faultline library remove ${id}" first.`,
+        );
+      }
+      if (known && known.id !== id) {
+        throw nameTaken(
+          `${known.path} is already in the library as "${known.id}". Use that, or run "faultline library remove ${known.id}" first.`,
+        );
+      }
+      return this.add({ path, name });
+    });
+  }
+
+  /** Other files have no verdict yet. */
+  setFiles(id: string, path: string, moreShards: string[]): LibraryEntry {
     this.#database.run(
-      'UPDATE library SET against = ?, report = ?, last_check = ? WHERE path = ?',
-      result.against?.path ?? against ?? null,
-      report ? resolve(report) : null,
-      JSON.stringify(lastCheck),
+      `UPDATE library SET path = :path, more_shards = :shards, last_check = NULL
+       WHERE id = :id AND (path != :path OR more_shards != :shards)`,
+      { id, path, shards: JSON.stringify(moreShards) },
+    );
+    return this.require(id);
+  }
+
+  /** Does nothing unless an entry stands for just the files that were checked. */
+  noteCheck(request: CheckRequest, result: CheckResult, runId: string, stamps: FileStamp[] | null): void {
+    const { verdict, format, notGiven = [] } = result;
+    const given = result.shards.length;
+    const lastCheck: LibraryEntry['lastCheck'] = {
+      runId,
+      verdict,
+      format,
+      bytes: result.shards.reduce((sum, { size }) => sum + size, 0),
+      at: new Date().toISOString(),
+      shards: notGiven.length > 0 ? { given, total: given + notGiven.length } : undefined,
+    };
+    this.#database.run(
+      'UPDATE library SET against = ?, report = ?, last_check = ? WHERE path = ? AND more_shards = ?',
+      result.against?.path ?? request.against ?? null,
+      request.report ? resolve(request.report) : null,
+      JSON.stringify({ ...lastCheck, stamps }),
       result.path,
+      JSON.stringify((request.moreShards ?? []).map((path) => resolve(path))),
     );
   }
 
-  /** The user's own files are never touched. Files that were streamed in are removed with their last entry. */
-  async remove(id: string): Promise<void> {
-    const entry = this.get(id);
-    if (!entry) return;
-    this.#database.run('DELETE FROM library WHERE id = ?', entry.id);
-    await this.discardIfUnused(entry.path);
+  /** Of the files that the latest check read. Null for a check by a version that kept none. */
+  stampsOf(id: string): FileStamp[] | null {
+    const sql = `SELECT last_check -> '$.stamps' AS json FROM library WHERE id = ?`;
+    return JSON.parse(this.#database.get<{ json: string | null }>(sql, id)?.json ?? 'null');
   }
 
-  /** Whether the path was streamed into the data folder. */
-  isCopy(path: string): boolean {
-    return this.#uploadOf(path) !== null;
-  }
-
-  /** Removes the drop that streamed this path in, unless an entry needs it. */
-  async discardIfUnused(path: string): Promise<void> {
-    const upload = this.#uploadOf(path);
-    const needed = this.list().flatMap((entry) => [entry.path, entry.against ?? '', entry.report ?? '']);
-    if (upload && !needed.some((each) => this.#uploadOf(each) === upload)) {
-      await rm(upload, { recursive: true, force: true });
-    }
-  }
-
-  /** The folder of the drop that streamed this path in, if one did. */
-  #uploadOf(path: string): string | null {
-    const route = relative(this.#uploads, path);
-    const [first] = route.split(sep);
-    return first === '' || first === '..' || isAbsolute(route) ? null : join(this.#uploads, first);
-  }
-
-  #toEntry({ lastCheck, moreShards, ...row }: Row): LibraryEntry {
-    return {
-      ...row,
-      moreShards: JSON.parse(moreShards),
-      isCopy: this.isCopy(row.path),
-      lastCheck: lastCheck ? JSON.parse(lastCheck) : null,
-    };
+  /** Touches no file. */
+  forget(id: string): void {
+    this.#database.run('DELETE FROM library WHERE id = ?', id);
   }
 }
 
-/** Null where there is no data folder yet: looking something up does not make one. */
+/** Null where there is no usable history: looking something up neither makes a data folder nor needs one. */
 export function existingLibrary(): Library | null {
-  return existsSync(join(dataFolder(), 'history.sqlite')) ? new Library() : null;
+  return existsSync(join(dataFolder(), 'history.sqlite')) ? (fromHistory(() => new Library()) ?? null) : null;
 }
 
-/** "HuggingFaceTB/SmolLM2 Q4.gguf" becomes "smollm2-q4". */
-function idFor(name: string): string {
-  const plain = basename(name)
-    .replace(/\.(gguf|safetensors|bin)$/i, '')
-    .normalize('NFKD')
-    .replace(/\p{M}/gu, '');
-  const id = plain
-    .toLowerCase()
-    .replace(/[^a-z0-9._]+/g, '-')
-    .slice(0, LONGEST_ID)
-    .replace(/^[-.]+|[-.]+$/g, '');
-  return id || 'model';
+function toEntry({ lastCheck, moreShards, ...row }: Row): LibraryEntry {
+  return {
+    ...row,
+    moreShards: JSON.parse(moreShards),
+    isCopy: isCopy(row.path),
+    lastCheck: lastCheck ? JSON.parse(lastCheck) : null,
+  };
+}
+
+function nameTaken(message: string): FaultlineError {
+  return new FaultlineError('name-taken', message);
 }

@@ -1,6 +1,21 @@
 // A browser hides the paths of dropped files, so they are copied into the data folder: one folder for each drop.
+import { readdir, stat } from 'node:fs/promises';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { dataFolder } from '../files/paths.ts';
+
+export interface Drop {
+  path: string;
+  files: CopiedFile[];
+}
+
+export interface CopiedFile {
+  /** Within its drop, with forward slashes. */
+  name: string;
+  path: string;
+  size: number;
+  /** Files that share one take their space once. */
+  inode: bigint;
+}
 
 export function uploadsFolder(): string {
   return join(resolve(dataFolder()), 'uploads');
@@ -15,4 +30,21 @@ export function dropOf(path: string): string | null {
 
 export function isCopy(path: string): boolean {
   return dropOf(path) !== null;
+}
+
+export async function listDrops(): Promise<Drop[]> {
+  const entries = await readdir(uploadsFolder(), { withFileTypes: true }).catch(() => []);
+  return Promise.all(
+    entries.filter((entry) => entry.isDirectory()).map(({ name }) => readDrop(join(uploadsFolder(), name))),
+  );
+}
+
+export async function readDrop(path: string): Promise<Drop> {
+  const files: CopiedFile[] = [];
+  for (const name of await readdir(path, { recursive: true }).catch(() => [])) {
+    const stats = await stat(join(path, name), { bigint: true }).catch(() => null);
+    if (!stats?.isFile()) continue;
+    files.push({ name: name.replaceAll(sep, '/'), path: join(path, name), size: Number(stats.size), inode: stats.ino });
+  }
+  return { path, files };
 }

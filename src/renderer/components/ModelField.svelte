@@ -19,4 +19,4 @@
   }, notifyError);
 </script>
 
-<PathField placeholder="A path, an ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />
+<PathField takesModel placeholder="A path, an ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />

@@ -2,17 +2,25 @@
 <script lang="ts">
   import FolderOpen from '@lucide/svelte/icons/folder-open';
   import type { PathDialog } from '../../core/api/files.ts';
+  import { isRunnable } from '../../core/drop/dropped.ts';
+  import { FaultlineError } from '../../core/errors.ts';
+  import type { Task } from '../../core/task.ts';
+  import { api } from '../host/api.ts';
   import { droppedPaths } from '../host/drop.ts';
+  import { baseName } from '../host/paths.ts';
   import { Job } from '../shell/job.svelte.ts';
   import { pickPath } from '../shell/pick-path.svelte.ts';
-  import ErrorNotice from './ErrorNotice.svelte';
+  import DropChoice, { type Choice } from './DropChoice.svelte';
   import Field from './Field.svelte';
   import IconButton from './IconButton.svelte';
+  import JobStatus from './JobStatus.svelte';
 
   interface Props {
     label: string;
     value: string;
     kind?: PathDialog['kind'];
+    /** Whether it takes a model or a trace, which several dropped files may make. */
+    takesModel?: boolean;
     hint?: string;
     placeholder?: string;
     required?: boolean;
@@ -20,10 +28,19 @@
     suggestions?: { value: string; label: string }[];
   }
 
-  let { label, value = $bindable(), kind = 'any', hint, suggestions = [], ...input }: Props = $props();
+  let {
+    label,
+    value = $bindable(),
+    kind = 'any',
+    takesModel = false,
+    hint,
+    suggestions = [],
+    ...input
+  }: Props = $props();
   const listId = $props.id();
   const copying = new Job();
   let width = $state(0);
+  let choices = $state.raw<Choice[] | null>(null);
 
   async function browse(): Promise<void> {
     value = (await pickPath({ title: label, kind, defaultPath: value || undefined })) ?? value;
@@ -38,8 +55,25 @@
 
   async function ondrop({ dataTransfer }: DragEvent): Promise<void> {
     if (!dataTransfer?.files.length) return;
-    const paths = await copying.run('Copying the drop', (task) => droppedPaths(dataTransfer, task));
-    value = paths?.[0] ?? value;
+    const dropped = await copying.run('Opening the drop', (task) => choicesIn(dataTransfer, task));
+    if (dropped?.length === 1) choose(dropped[0].path);
+    else choices = dropped ?? null;
+  }
+
+  async function choicesIn(transfer: DataTransfer, task: Task): Promise<Choice[]> {
+    const paths = await droppedPaths(transfer, task, { inPlace: kind === 'folder' || kind === 'save' });
+    if (!takesModel)
+      return paths.map((path) => ({ path, name: baseName(path), description: '', files: [], fits: true }));
+    const things = await api.files.sortDrop(paths, task);
+    if (things.length > 1 || isRunnable(things[0]))
+      return things.map((thing) => ({ ...thing, fits: isRunnable(thing) }));
+    const [{ name, description }] = things;
+    throw new FaultlineError('no-model', `${name} is neither a whole model nor a trace. ${description}`);
+  }
+
+  function choose(path: string): void {
+    value = path;
+    choices = null;
   }
 </script>
 
@@ -62,8 +96,9 @@
       {#each suggestions as suggestion (suggestion.value)}<option {...suggestion}></option>{/each}
     </datalist>
   </div>
-  <ErrorNotice error={copying.error} />
+  <JobStatus job={copying} />
 </Field>
+{#if choices}<DropChoice {label} {choices} onchoose={choose} onclose={() => (choices = null)} />{/if}
 
 <style>
   .path {

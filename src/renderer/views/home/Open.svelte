@@ -1,57 +1,122 @@
+<!-- @component What was dropped or picked, each thing with its role, before anything runs. -->
 <script lang="ts">
-  import ArrowUpDown from '@lucide/svelte/icons/arrow-up-down';
   import FileCheck from '@lucide/svelte/icons/file-check';
   import Stethoscope from '@lucide/svelte/icons/stethoscope';
+  import { onMount } from 'svelte';
+  import { isCheckable, isRunnable, type Dropped } from '../../../core/drop/dropped.ts';
+  import {
+    guessRoles,
+    POSSIBLE_ROLES,
+    requestFor,
+    ROLE_TITLES,
+    withRole,
+    type Role,
+  } from '../../../core/drop/roles.ts';
+  import { count, list } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
-  import Facts from '../../components/Facts.svelte';
+  import DroppedThing from '../../components/DroppedThing.svelte';
+  import DropZone from '../../components/DropZone.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
+  import { api } from '../../host/api.ts';
+  import { baseName } from '../../host/paths.ts';
   import { Job } from '../../shell/job.svelte.ts';
-  import { navigate } from '../../shell/navigation.svelte.ts';
-  import { addAndCheck } from '../library/adding.ts';
-  import { baseName, folderOf } from '../../host/paths.ts';
+  import { newDiagnosis } from '../diagnosis/session.svelte.ts';
+  import { checkDropped } from '../library/adding.ts';
+  import { openPaths } from './open-paths.ts';
 
   /** A JSON array. */
   const { paths: pathsJson }: { paths: string } = $props();
 
-  let paths: string[] = $derived(JSON.parse(pathsJson));
+  const paths: string[] = $derived(JSON.parse(pathsJson));
   const job = new Job();
+  let things = $state.raw<Dropped[]>([]);
+  let roles = $state.raw<Role[]>([]);
 
-  /** Two things are compared with each other. More, or a model's own files, stand for the folder that holds them. */
-  const isOneModel = $derived(
-    paths.length > 2 || (paths.length === 2 && paths.some((path) => /(config|manifest)\.json$/.test(path))),
-  );
-  const [candidate, reference] = $derived(isOneModel ? [folderOf(paths[0])] : paths);
-  const name = $derived(paths.length === 1 ? baseName(paths[0]) : `${paths.length} files`);
+  const toCheck = $derived(things.filter((thing, index) => isCheckable(thing) && roles[index] !== 'unused'));
+  const title = $derived.by(() => {
+    if (things.length === 1) return things[0].name;
+    return paths.length === 1 ? baseName(paths[0]) : count(things.length || paths.length, 'item');
+  });
+
+  onMount(async () => {
+    things = (await job.run('Looking at the files', (task) => api.files.sortDrop(paths, task))) ?? [];
+    roles = guessRoles(things);
+  });
 </script>
 
-<Page title="Open {name}" subtitle="What do you want to know?">
-  <div class="columns">
-    <Panel title="Are its files sound?">
-      <p class="muted">Finds missing, truncated or damaged shards and unfinished conversions. It needs no reference.</p>
-      <div class="row">
-        <Button
-          icon={FileCheck}
-          disabled={job.running}
-          onclick={() => job.run('Adding to the library', (task) => addAndCheck(paths, task))}
-        >
-          Check the files
-        </Button>
-      </div>
-      <JobStatus {job} />
+<Page title="Open {title}" subtitle="See that each has the right role, then choose what you want to know.">
+  <JobStatus {job} />
+  {#if things.length > 0}
+    <Panel title="Roles" flush>
+      <table>
+        <thead><tr><th>What was given</th><th>Role</th></tr></thead>
+        <tbody>
+          {#each things as thing, index (index)}
+            <tr>
+              <td title={thing.path}><DroppedThing {thing} /></td>
+              <td class="role">
+                <select
+                  aria-label="Role of {thing.name}"
+                  disabled={thing.kind === 'other'}
+                  bind:value={() => roles[index], (role) => (roles = withRole(things, roles, index, role))}
+                >
+                  {#each POSSIBLE_ROLES[thing.kind] as role (role)}<option value={role}>
+                      {ROLE_TITLES[role]}
+                    </option>{/each}
+                </select>
+              </td>
+            </tr>
+          {/each}
+        </tbody>
+      </table>
     </Panel>
-    <Panel title="Why does it answer wrongly?">
-      <p class="muted">Compares a model or a trace with a reference, and finds the first boundary where they part.</p>
-      <Facts facts={{ Candidate: candidate, Reference: reference }} />
-      <div class="row">
-        <Button icon={Stethoscope} onclick={() => navigate('diagnosis', { candidate, reference: reference ?? '' })}>
-          Diagnose
-        </Button>
-        {#if reference}<Button variant="quiet" icon={ArrowUpDown} onclick={() => (paths = paths.toReversed())}>
-            Swap them
-          </Button>{/if}
-      </div>
-    </Panel>
-  </div>
+    <div class="columns">
+      {#if things.some(isRunnable)}
+        <Panel title="Why does it answer wrongly?">
+          <p class="muted">
+            Compares the candidate with the reference, and finds the first boundary where they differ.
+          </p>
+          <div class="row">
+            <Button icon={Stethoscope} onclick={() => newDiagnosis(requestFor(things, roles))}>Diagnose</Button>
+          </div>
+        </Panel>
+      {/if}
+      {#if toCheck.length > 0}
+        <Panel title="Are the files intact?">
+          <p class="muted">
+            Looks for missing, truncated or damaged shards in {list(toCheck.map(({ name }) => name))}. It needs no
+            reference.
+          </p>
+          <div class="row">
+            <Button
+              icon={FileCheck}
+              disabled={job.running}
+              onclick={() => job.run('Adding to the library', (task) => checkDropped(toCheck, task))}
+            >
+              Check the files
+            </Button>
+          </div>
+        </Panel>
+      {/if}
+    </div>
+    <DropZone
+      title="Add to these"
+      hint="Drop a reference, a trace or its weights. Or press to browse."
+      onpaths={(more) => openPaths([...paths, ...more])}
+    />
+  {/if}
 </Page>
+
+<style>
+  td {
+    padding-block: var(--space-2);
+    vertical-align: middle;
+  }
+
+  .role,
+  select {
+    width: 220px;
+  }
+</style>

@@ -5,8 +5,12 @@ import { importBundle } from '../investigation/work.svelte.ts';
 
 /** Asks what to do with files that were dropped, picked or named on the command line. */
 export function openPaths(paths: string[]): void {
-  if (paths.length === 1 && paths[0].endsWith('.faultline')) void importBundle(paths[0]);
+  if (isBundle(paths)) void importBundle(paths[0]);
   else if (paths.length > 0) navigate('open', { paths: JSON.stringify(paths) });
+}
+
+export function isBundle(paths: string[]): boolean {
+  return paths.length === 1 && paths[0].endsWith('.faultline');
 }
 
 export function followOpenedPaths(): void {

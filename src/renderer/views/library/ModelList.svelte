@@ -1,6 +1,7 @@
 <script lang="ts">
   import ArrowRightLeft from '@lucide/svelte/icons/arrow-right-left';
   import { onMount } from 'svelte';
+  import { verdictNow } from '../../../core/integrity/library-entry.ts';
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import DropZone from '../../components/DropZone.svelte';
@@ -10,11 +11,11 @@
   import ModelField from '../../components/ModelField.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
-  import { toneOf } from '../../components/tone.ts';
   import { Job } from '../../shell/job.svelte.ts';
   import { hrefOf, navigate } from '../../shell/navigation.svelte.ts';
-  import { addAndCheck } from './adding.ts';
-  import { checkOf, models } from './models.svelte.ts';
+  import { addAndCheck, takeDrop } from './adding.ts';
+  import Copies from './Copies.svelte';
+  import { checkOf, models, toneNow } from './models.svelte.ts';
 
   /** `adding` is a model to add at once. */
   const { adding }: { adding?: string } = $props();
@@ -23,7 +24,7 @@
   let typed = $state('');
 
   function add(reference: string, replace = false): void {
-    void job.run('Adding the model', (task) => addAndCheck([reference], task, { replace }));
+    void job.run('Adding the model', (task) => addAndCheck(reference, task, { replace }));
   }
 
   onMount(() => {
@@ -36,7 +37,7 @@
   <DropZone
     title="Drop a folder, a GGUF file, several shards or one loose shard"
     hint="Anywhere in the window will do. Or press to browse."
-    onpaths={addAndCheck}
+    onpaths={takeDrop}
   />
   <form
     class="add"
@@ -60,11 +61,11 @@
             {const check = $derived(entry.lastCheck)}
             <tr>
               <td class="id"><a href={hrefOf({ view: 'library', params: { id: entry.id } })}>{entry.id}</a></td>
-              <td>
+              <td title={entry.change}>
                 {#if checkOf(entry).job.running}
                   <Badge tone="info">checking</Badge>
                 {:else}
-                  <Badge tone={toneOf(check?.verdict ?? null)}>{check?.verdict ?? 'unchecked'}</Badge>
+                  <Badge tone={toneNow(entry)}>{verdictNow(entry)}</Badge>
                 {/if}
               </td>
               <td>{check?.format}</td>
@@ -79,6 +80,7 @@
       </table>
     </Panel>
   {/if}
+  <Copies />
 </Page>
 
 <style>

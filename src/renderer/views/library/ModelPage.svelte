@@ -1,18 +1,20 @@
 <script lang="ts">
   import ArrowRightLeft from '@lucide/svelte/icons/arrow-right-left';
   import GitCompare from '@lucide/svelte/icons/git-compare';
-  import RefreshCw from '@lucide/svelte/icons/refresh-cw';
   import Stethoscope from '@lucide/svelte/icons/stethoscope';
   import Trash from '@lucide/svelte/icons/trash-2';
-  import { onMount } from 'svelte';
-  import type { LibraryEntry } from '../../../core/integrity/library-entry.ts';
+  import { untrack } from 'svelte';
+  import { isBareList, type ListedEntry } from '../../../core/integrity/library-entry.ts';
   import Button from '../../components/Button.svelte';
   import EmptyState from '../../components/EmptyState.svelte';
   import IconButton from '../../components/IconButton.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
+  import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
-  import { navigate } from '../../shell/navigation.svelte.ts';
+  import { hrefOf, navigate } from '../../shell/navigation.svelte.ts';
   import { notifyError } from '../../shell/toasts.svelte.ts';
+  import BareList from './BareList.svelte';
+  import CheckAgain from './CheckAgain.svelte';
   import CheckReport from './CheckReport.svelte';
   import CleanButton from './CleanButton.svelte';
   import CompareDialog from './CompareDialog.svelte';
@@ -21,7 +23,7 @@
   import ConfirmDialog from '../../components/ConfirmDialog.svelte';
   import InvestigateButton from '../investigation/InvestigateButton.svelte';
 
-  const { entry }: { entry: LibraryEntry } = $props();
+  const { entry }: { entry: ListedEntry } = $props();
 
   const check = $derived(checkOf(entry));
   const result = $derived(check.result);
@@ -34,7 +36,18 @@
   );
   let dialog = $state<'compare' | 'remove' | null>(null);
 
-  onMount(() => void check.show(entry));
+  const runId = $derived(entry.lastCheck?.runId);
+  const isStale = $derived(entry.change !== null && !check.job.running && (!result || result.runId === runId));
+  const subtitle = $derived(entry.copiedAt ? `A copy of what was dropped on ${dateOf(entry.copiedAt)}` : entry.path);
+
+  $effect(() => {
+    void runId;
+    untrack(() => isBareList(entry) || check.show(entry));
+  });
+
+  function dateOf(time: string): string {
+    return new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  }
 
   function forget(): void {
     const removed = entry;
@@ -47,10 +60,12 @@
   }
 </script>
 
-<Page title={entry.id} subtitle={entry.isCopy ? 'A copy, streamed into the library' : entry.path}>
+<Page title={entry.id} {subtitle}>
   {#snippet actions()}
-    <Button icon={RefreshCw} disabled={check.job.running} onclick={() => check.repeat(entry)}>Check again</Button>
-    <Button icon={GitCompare} onclick={() => (dialog = 'compare')}>Compare with source</Button>
+    {#if !isBareList(entry)}
+      <CheckAgain {entry} />
+      <Button icon={GitCompare} onclick={() => (dialog = 'compare')}>Compare with source</Button>
+    {/if}
     {#if isWholeModel && result?.format === 'safetensors'}
       <Button icon={ArrowRightLeft} onclick={() => navigate('convert', { source: entry.id })}>Convert</Button>
     {/if}
@@ -59,7 +74,22 @@
   {/snippet}
 
   <JobStatus job={check.job} />
-  {#if result}
+  {#if isBareList(entry)}
+    <BareList {entry} />
+  {:else if isStale && entry.lastCheck}
+    <Notice prominent role="status" tone="warn" title="Out of date">
+      Since <a href={hrefOf({ view: 'library', params: { run: entry.lastCheck.runId } })}>
+        the check of {dateOf(entry.lastCheck.at)}
+      </a>, {entry.change}. Check again for a verdict that holds now.
+    </Notice>
+  {:else if result}
+    {#if entry.lastCheck && result.runId === runId}<p class="muted small">Checked {dateOf(entry.lastCheck.at)}</p>{/if}
+    {#each result.warnings as warning (warning)}<Notice tone="warn">{warning}</Notice>{/each}
+    {#if check.comparisonError}
+      <Notice tone="warn" title="Checked alone, since the comparison could not be repeated">
+        {check.comparisonError.message}
+      </Notice>
+    {/if}
     <CheckReport {result}>
       {#snippet actions()}
         {#if isUnfinished}
@@ -68,8 +98,8 @@
           >
             Convert again
           </Button>
-          <CleanButton path={entry.path} oncleaned={forget} />
-        {:else}
+          {#if result.conversion.exited === false}<CleanButton path={entry.path} oncleaned={forget} />{/if}
+        {:else if result.runId}
           <InvestigateButton runId={result.runId} verdict={result.verdict} />
         {/if}
       {/snippet}
@@ -86,7 +116,9 @@
 {:else if dialog === 'remove'}
   <ConfirmDialog verb="Remove" onconfirm={forget} title="Remove {entry.id}?" onclose={() => (dialog = null)}>
     <p>
-      {entry.isCopy ? "The library's copy of its files is deleted." : 'Its files stay where they are.'}
+      {entry.isCopy
+        ? "The library's copy of its files is deleted, unless a diagnosis or an investigation uses it."
+        : 'Its files stay where they are.'}
       Its checks stay in the history.
     </p>
   </ConfirmDialog>

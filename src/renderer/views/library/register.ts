@@ -1,10 +1,12 @@
 import ArrowRightLeft from '@lucide/svelte/icons/arrow-right-left';
 import Boxes from '@lucide/svelte/icons/boxes';
 import Plus from '@lucide/svelte/icons/plus';
+import type { LibraryEntry } from '../../../core/integrity/library-entry.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
 import type { Contribution } from '../../shell/registry.ts';
 import { browseForModel, takeStrayDrop } from './adding.ts';
 import LibrarySection from './LibrarySection.svelte';
+import { checkOf, type Comparison } from './models.svelte.ts';
 
 addEventListener('drop', takeStrayDrop);
 
@@ -18,6 +20,10 @@ export default {
     { id: 'library.add', title: 'Add and check a model', icon: Plus, run: browseForModel },
     { id: 'library.convert', title: 'Convert a model', icon: ArrowRightLeft, run: () => navigate('convert') },
   ],
+  resumers: {
+    check: ({ entry, options }: { entry: LibraryEntry; options: Comparison }, host) =>
+      checkOf(entry).run(entry, options, host),
+  },
   runKinds: [
     { kind: 'check', route: (run) => ({ view: 'library', params: { run } }) },
     { kind: 'convert', route: (run) => ({ view: 'convert', params: { run } }) },
