@@ -6,9 +6,10 @@ import { openHistory } from '../../src/main/history/history.ts';
 import { recordCheck } from '../../src/main/integrity/record-check.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { addToLibrary } from '../../src/main/library/add-models.ts';
+import { removeFromLibrary } from '../../src/main/library/change-entries.ts';
 import { Library } from '../../src/main/library/library.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
-import { converted, errorsOf, flipBit } from '../support/artifacts.ts';
+import { converted, flipBit } from '../support/artifacts.ts';
 import { copyOf } from '../support/variants.ts';
 import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 
@@ -31,7 +32,7 @@ test('an ID stands for its model, and remembers its latest check', async () => {
   expect(await resolveModelPath('GPT2')).toBe(modelPath('gpt2'));
   const { runId } = await recordCheck({ path: 'gpt2' });
   expect(new Library().get('gpt2')?.lastCheck).toMatchObject({ runId, verdict: 'intact', format: 'safetensors' });
-  expect(openHistory().getRun(runId)).toMatchObject({ kind: 'check', verdict: 'intact' });
+  expect(openHistory().getRun(runId!)).toMatchObject({ kind: 'check', verdict: 'intact' });
 });
 
 test('IDs are plain and unique, and never hide the demo', () => {
@@ -48,16 +49,15 @@ test("removing an entry deletes a streamed copy, and never the user's files", as
   const streamed = drop(...readdirSync(own).map((name) => join(own, name)));
   const entries = [...(await addToLibrary([own])), ...(await addToLibrary(streamed))];
   expect(entries).toMatchObject([{ isCopy: false }, { isCopy: true }]);
-  for (const { id } of entries) await new Library().remove(id);
+  for (const { id } of entries) await removeFromLibrary(id);
   expect([existsSync(join(own, 'model.safetensors')), existsSync(streamed[0])]).toEqual([true, false]);
 });
 
-test('what is no model is refused, and its copy is not kept', async () => {
-  const note = join(temporaryFolder(), 'notes.txt');
-  writeFileSync(note, 'These are only some notes.');
-  const [streamed] = drop(note);
-  await expect(addToLibrary([streamed])).rejects.toMatchObject({ code: 'no-model' });
-  expect(existsSync(streamed)).toBe(false);
+test.for(['notes.txt', 'notes.bin', 'notes'])('%s is no model, and is refused', async (name) => {
+  const note = join(temporaryFolder(), name);
+  writeFileSync(note, 'a\n');
+  await expect(addToLibrary([note])).rejects.toMatchObject({ code: 'no-model' });
+  expect(new Library().list()).toEqual([]);
 });
 
 describe('a loose shard', () => {
@@ -92,7 +92,7 @@ describe('a loose shard', () => {
     const [sound, damaged] = drop(join(own, 'shard_00001.bin'), join(own, SHARD));
     flipBit(damaged, 9);
     await addToLibrary([other]);
-    expect(errorsOf(await runCheck({ path: sound }))).toMatchObject([{ code: 'interrupted-conversion' }]);
+    expect(await runCheck({ path: sound })).toMatchObject({ verdict: 'inconclusive' });
 
     await addToLibrary([own]);
     const [entry] = await addToLibrary([sound, damaged]);
@@ -106,6 +106,16 @@ describe('a loose shard', () => {
     rmSync(join(own, SHARD));
     await addToLibrary([own]);
     expect((await runCheck({ path })).shards).toMatchObject([{ state: 'verified' }]);
+  });
+
+  test('is not blamed for differing from a model that only lacks a shard of its name', async () => {
+    const lacking = await converted(modelPath('gpt2'), 'rdrr', 'Q4_K');
+    rmSync(join(lacking, SHARD));
+    await addToLibrary([lacking]);
+    const [path] = drop(join(await converted(modelPath('qwen3'), 'rdrr', 'Q4_K'), SHARD));
+    const { verdict, findings } = await runCheck({ path });
+    expect(verdict).toBe('inconclusive');
+    expect(findings.at(-1)?.message).toContain("either another model's, or damaged");
   });
 
   test("of safetensors is held against the library's index", async () => {

@@ -1,4 +1,5 @@
 import type { CleanResult, ConvertResult } from '../../core/convert/conversion.ts';
+import type { Recorded } from '../../core/history/run.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
 import {
   conversionConditions,
@@ -7,15 +8,17 @@ import {
   describeWorstError,
   findingsBeyond,
 } from '../../core/integrity/summaries.ts';
+import { downloadCommand } from '../../core/model/hub-download.ts';
 import { count, formatBytes } from '../../core/wording.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
 
-export function checkText(result: CheckResult): string {
+export function checkText(result: Recorded<CheckResult>): string {
   const { tensors, against } = result;
   const conditions = conversionConditions(result.conversion).map(
     ({ label, answer }) => `${label.toLowerCase()}: ${answer}`,
   );
+  const download = result.verdict === 'damaged' ? downloadCommand(result.path) : null;
   return paragraphs(
     [`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`, result.summary],
     findingLines(findingsBeyond(result.summary, result.findings)),
@@ -25,6 +28,8 @@ export function checkText(result: CheckResult): string {
       ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
       ...result.skipped.map((what) => `Skipped     ${what}`),
     ],
+    result.warnings.map((warning) => `Warning: ${warning}`),
+    download ? [`To fetch it again: ${download}`] : [],
   );
 }
 

@@ -3,6 +3,7 @@ import type { Dropped } from '../drop/dropped.ts';
 import type { Recorded } from '../history/run.ts';
 import type { CheckRequest, CheckResult, CheckTask } from '../integrity/check-result.ts';
 import type { EntryFiles, LibraryEntry, ListedEntry } from '../integrity/library-entry.ts';
+import type { DownloadResult } from '../model/hub-download.ts';
 import type { Task } from '../task.ts';
 
 /** The copies of dropped files. Sizes are in bytes. */
@@ -33,9 +34,11 @@ export interface LibraryApi {
   /** Deletes the copies at these paths, unless something needs them. */
   discardCopies(paths: string[]): Promise<void>;
   remove(id: string): Promise<void>;
+  /** Fetches again whatever is missing or damaged in a model from Hugging Face. */
+  download(reference: string, task: Task): Promise<DownloadResult>;
   /** These two are kept in history. */
   check(request: CheckRequest, task: CheckTask): Promise<Recorded<CheckResult>>;
-  convert(request: ConvertRequest, task: Task): Promise<ConvertResult & { runId: string }>;
+  convert(request: ConvertRequest, task: Task): Promise<Recorded<ConvertResult>>;
   /** Removes the files of an interrupted conversion. */
   clean(path: string): Promise<CleanResult>;
 }

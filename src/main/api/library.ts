@@ -17,6 +17,7 @@ export function libraryApi(): LibraryApi {
     freeCopies,
     discardCopies,
     remove: removeFromLibrary,
+    download: job('download'),
     check: job('check'),
     convert: job('convert'),
     clean: job('cleanConversion'),

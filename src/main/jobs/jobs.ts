@@ -14,6 +14,7 @@ export const JOBS = {
   reclaim: async () => (await import('../history/disk-use.ts')).reclaim,
   convert: async () => (await import('../convert/run-convert.ts')).recordConvert,
   cleanConversion: async () => (await import('../convert/output-files.ts')).cleanConversion,
+  download: async () => (await import('../models/resolve.ts')).downloadVerified,
   sortDrop: async () => (await import('../library/sort-drop.ts')).sortDrop,
   finishCopy: async () => (await import('../library/copy-in.ts')).finishCopy,
   addDropped: async () => (await import('../library/add-models.ts')).addDropped,

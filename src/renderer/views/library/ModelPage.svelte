@@ -18,6 +18,7 @@
   import CheckReport from './CheckReport.svelte';
   import CleanButton from './CleanButton.svelte';
   import CompareDialog from './CompareDialog.svelte';
+  import DownloadAgainButton from './DownloadAgainButton.svelte';
   import { checkOf, removeModel } from './models.svelte.ts';
   import ShardMap from './ShardMap.svelte';
   import ConfirmDialog from '../../components/ConfirmDialog.svelte';
@@ -84,7 +85,6 @@
     </Notice>
   {:else if result}
     {#if entry.lastCheck && result.runId === runId}<p class="muted small">Checked {dateOf(entry.lastCheck.at)}</p>{/if}
-    {#each result.warnings as warning (warning)}<Notice tone="warn">{warning}</Notice>{/each}
     {#if check.comparisonError}
       <Notice tone="warn" title="Checked alone, since the comparison could not be repeated">
         {check.comparisonError.message}
@@ -92,6 +92,9 @@
     {/if}
     <CheckReport {result}>
       {#snippet actions()}
+        {#if result.verdict === 'damaged'}
+          <DownloadAgainButton path={entry.path} job={check.job} ondownloaded={() => check.repeat(entry)} />
+        {/if}
         {#if isUnfinished}
           <Button
             onclick={() => navigate('convert', { source: entry.against ?? '', out: entry.path, to: result.format })}

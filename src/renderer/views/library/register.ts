@@ -1,10 +1,12 @@
 import ArrowRightLeft from '@lucide/svelte/icons/arrow-right-left';
 import Boxes from '@lucide/svelte/icons/boxes';
 import Plus from '@lucide/svelte/icons/plus';
+import type { ConvertRequest } from '../../../core/convert/conversion.ts';
 import type { LibraryEntry } from '../../../core/integrity/library-entry.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
 import type { Contribution } from '../../shell/registry.ts';
 import { browseForModel, takeStrayDrop } from './adding.ts';
+import { conversion } from './conversion.svelte.ts';
 import LibrarySection from './LibrarySection.svelte';
 import { checkOf, type Comparison } from './models.svelte.ts';
 
@@ -21,6 +23,7 @@ export default {
     { id: 'library.convert', title: 'Convert a model', icon: ArrowRightLeft, run: () => navigate('convert') },
   ],
   resumers: {
+    convert: (request: ConvertRequest, host) => conversion.run(request, host),
     check: ({ entry, options }: { entry: LibraryEntry; options: Comparison }, host) =>
       checkOf(entry).run(entry, options, host),
   },
