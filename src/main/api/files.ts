@@ -4,7 +4,7 @@ import type { FilesApi, FolderListing } from '../../core/api/files.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { locate } from '../files/disk.ts';
 import { job } from '../jobs/job.ts';
-import { abandonCopy, beginCopy } from '../library/copy-in.ts';
+import { abandonCopy, beginCopy, finishCopy } from '../library/copy-in.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import type { ApiContext } from './context.ts';
 
@@ -20,7 +20,7 @@ export function filesApi({ shares, desktop }: ApiContext): FilesApi {
     },
     finishUpload({ url, path }, names) {
       shares.withdraw(url);
-      return job('finishCopy')(path, names);
+      return finishCopy(path, names);
     },
     abandonUpload({ url, path }) {
       shares.withdraw(url);

@@ -16,7 +16,6 @@ export const JOBS = {
   cleanConversion: async () => (await import('../convert/output-files.ts')).cleanConversion,
   download: async () => (await import('../models/resolve.ts')).downloadVerified,
   sortDrop: async () => (await import('../library/sort-drop.ts')).sortDrop,
-  finishCopy: async () => (await import('../library/copy-in.ts')).finishCopy,
   addDropped: async () => (await import('../library/add-models.ts')).addDropped,
   addToLibrary: async () => (await import('../library/add-models.ts')).addToLibrary,
 } satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;
