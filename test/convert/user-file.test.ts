@@ -8,6 +8,7 @@ import { runCapture } from '../../src/main/diagnosis/run-capture.ts';
 import { leaveOwnFolder, typedPath } from '../../src/main/files/typed-path.ts';
 import { writeUserFile } from '../../src/main/files/user-file.ts';
 import { temporaryFolder } from '../support/fixtures.ts';
+import { harness } from '../support/harness.ts';
 
 const NEW = new TextEncoder().encode('new');
 const capture = (out: string) => runCapture({ model: 'demo', with: 'cpu', prompt: 'Ada', decodeSteps: 0, out });
@@ -37,6 +38,14 @@ test("capture replaces a trace file, but not another runtime's log", async () =>
   await capture(trace);
   writeFileSync(log, 'ggml_debug: inp_embd = (f32) GET_ROWS(token_embd.weight{4, 4, 1, 1}) = {4, 1, 1, 1}\n');
   await expect(capture(log)).rejects.toMatchObject({ code: 'output-exists' });
+});
+
+test('a baseline is not saved over a file of another kind', async () => {
+  vi.stubEnv('FAULTLINE_HOME', temporaryFolder());
+  const saveBaseline = join(temporaryFolder(), 'package.json');
+  writeFileSync(saveBaseline, '{"name": "mine"}');
+  await expect(harness('bench', { run: { bench: { saveBaseline } } })).rejects.toMatchObject({ code: 'output-exists' });
+  expect(readFileSync(saveBaseline, 'utf8')).toBe('{"name": "mine"}');
 });
 
 test('an output that begins with ~ goes in the home folder', async () => {

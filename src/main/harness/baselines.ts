@@ -1,17 +1,19 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { valueAt } from '../../core/config/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { baselineSchema, type Baseline } from '../../core/harness/checks/baseline.ts';
-import { readJsonFile, writeJsonFile } from '../config/json-file.ts';
+import { readJsonFile } from '../config/json-file.ts';
 import { dataFolder } from '../files/paths.ts';
+import { typedPath } from '../files/typed-path.ts';
+import { requireWritable, writeUserFile } from '../files/user-file.ts';
 
 const baselineFolder = (): string => join(dataFolder(), 'baselines');
 
 /** A name is kept in the data folder. Anything that ends in .json is a path, so that a project can keep its own. */
-export function baselinePath(name: string): string {
-  if (/\.json$/i.test(name)) return resolve(name);
+function baselinePath(name: string): string {
+  if (/\.json$/i.test(name)) return typedPath(name);
   if (/^\w[\w.-]*$/.test(name)) return join(baselineFolder(), `${name}.json`);
   const message = `"${name}" cannot name a baseline. Use letters, digits, "-", "_" and ".", or a path that ends in .json.`;
   throw new FaultlineError('invalid-config', message);
@@ -30,6 +32,18 @@ export async function readBaseline(name: string): Promise<Baseline> {
   throw new FaultlineError('no-baseline', `${path} is neither a baseline nor the report of a benchmark.`, { path });
 }
 
-export function writeBaseline(path: string, baseline: Baseline): Promise<void> {
-  return writeJsonFile(path, { schemaVersion: 1, result: baseline });
+/** The path to save to. An earlier baseline there is replaced, but no other file of the user's. */
+export async function pathToSave(name: string): Promise<string> {
+  const path = baselinePath(name);
+  await requireWritable(path, { overwrite: true });
+  if (dirname(path) === baselineFolder() || !existsSync(path)) return path;
+  await readBaseline(path).catch(() => {
+    throw new FaultlineError('output-exists', `${path} exists and is not a baseline. Choose another name.`, { path });
+  });
+  return path;
+}
+
+export async function writeBaseline(name: string, baseline: Baseline): Promise<void> {
+  const text = `${JSON.stringify({ schemaVersion: 1, result: baseline }, null, 2)}\n`;
+  await writeUserFile(await pathToSave(name), new TextEncoder().encode(text), { overwrite: true });
 }

@@ -2,7 +2,7 @@ import { baselineSchema, compareWithBaseline } from '../../../core/harness/check
 import { checkRepeat } from '../../../core/harness/checks/inference.ts';
 import { timingDistributions } from '../../../core/harness/metrics.ts';
 import type { Benchmark } from '../../../core/harness/result.ts';
-import { baselinePath, readBaseline, writeBaseline } from '../baselines.ts';
+import { pathToSave, readBaseline, writeBaseline } from '../baselines.ts';
 import { runModel, type ModelContext, type WorkloadResult } from './workload.ts';
 
 export async function benchInference(context: ModelContext): Promise<WorkloadResult> {
@@ -10,7 +10,7 @@ export async function benchInference(context: ModelContext): Promise<WorkloadRes
   const { baseline: baselineName, saveBaseline } = plan.run.bench ?? {};
   // Both can fail, and should before the minutes that a benchmark may take.
   const baseline = baselineName === undefined ? null : { name: baselineName, run: await readBaseline(baselineName) };
-  const savedBaseline = saveBaseline === undefined ? null : baselinePath(saveBaseline);
+  const savedBaseline = saveBaseline === undefined ? null : await pathToSave(saveBaseline);
 
   const surface = await context.open(plan.run.surface);
   const { config } = plan.on[surface.name];
