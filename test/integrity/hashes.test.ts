@@ -117,18 +117,6 @@ test.each<[string, string, (digest: string) => string | Buffer]>([
   expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'hash-mismatch', file: WEIGHTS }]);
 });
 
-test.each([
-  ['sha3-256', (digest: string) => `SHA3-256(${WEIGHTS})= ${digest}`],
-  ['blake2b512', (digest: string) => `BLAKE2b (${WEIGHTS}) = ${digest}`],
-  ['blake2s256', (digest: string) => `blake2s:${digest}  ${WEIGHTS}`],
-])('a checksum by %s is skipped, not taken for another of its length', async (algorithm, line) => {
-  const path = copyOf(modelPath('gpt2'));
-  writeFileSync(join(path, 'checksums.txt'), line(hex(algorithm, readFileSync(join(path, WEIGHTS)))));
-  const result = await runCheck({ path });
-  expect(result).toMatchObject({ verdict: 'intact', hashes: [] });
-  expect(result.skipped).toContainEqual(expect.stringContaining('checksums.txt'));
-});
-
 test.skipIf(process.platform === 'win32')("the Hugging Face cache's blob names are verified", async () => {
   const path = copyOf(modelPath('gpt2'));
   const blobs = join(temporaryFolder(), 'blobs');

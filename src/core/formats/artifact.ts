@@ -7,6 +7,8 @@ export type ArtifactFormat = 'safetensors' | 'gguf' | 'rdrr';
 export interface ArtifactLocation {
   folder: Folder;
   file?: string;
+  /** What to call it, where the file's name is only a hash. */
+  name?: string;
 }
 
 /** A run of bytes in one of the artifact's files. */

@@ -1,9 +1,13 @@
-import type { ArtifactLocation } from './artifact.ts';
 import type { Folder } from './byte-source.ts';
 import { hasExtension, originalName } from './file-names.ts';
 
+export interface ListLocation {
+  folder: Folder;
+  file: string;
+}
+
 /** `folder`, as if the manifest or index at `list` lay in it, with any list of tensors that a manifest keeps apart. */
-export function withList(list: Required<ArtifactLocation>, folder: Folder): Folder {
+export function withList(list: ListLocation, folder: Folder): Folder {
   const listName = originalName(list.file);
   return {
     name: folder.name,

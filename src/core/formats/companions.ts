@@ -3,6 +3,8 @@ import type { Finding } from '../integrity/finding.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';
 import { notAModelFile, readOrReport } from './damage.ts';
 import { hasExtension } from './file-names.ts';
+import { requireWithinLimit } from './limits.ts';
+import { readFields } from './protobuf.ts';
 import { decodeText, isRecord, parseJson, readText } from './text.ts';
 
 /** The files beside the weights that a runtime reads, apart from the config, index or manifest. */
@@ -50,8 +52,27 @@ export async function checkCompanions(folder: Folder, names: readonly string[], 
     if (source.size === 0 && !isJson && !hasExtension(name, '.model')) continue;
     await readOrReport(source, findings, async () => {
       if (isJson && !(await looksWhole(source))) await readJsonObject(source);
+      if (hasExtension(name, '.model')) await requireWholeSentencePiece(source);
     });
   }
+}
+
+/** The field of a ModelProto that holds a piece. Its settings follow the last one. */
+const PIECE_FIELD = 1;
+const PIECE_TAG = 0x0a;
+
+async function requireWholeSentencePiece(source: ByteSource): Promise<void> {
+  const [first, , third = PIECE_TAG] = await readStart(source);
+  // Llama 3's tokenizer.model is tiktoken's text, which has no structure that a cut would break.
+  if (first !== 0 && (first !== PIECE_TAG || third !== PIECE_TAG)) return;
+  requireWithinLimit('headerBytes', source.size, `The size of ${source.name}, in bytes`);
+  const fail = (flaw: 'cut' | 'malformed'): FaultlineError =>
+    flaw === 'cut'
+      ? new FaultlineError('truncated', `${source.name} is cut short. Download or copy it again.`)
+      : notAModelFile(source.name, 'a valid SentencePiece model', 'its list of pieces breaks off');
+  let hasSettings = false;
+  for (const [field] of readFields(await source.read(0, source.size), fail)) hasSettings ||= field !== PIECE_FIELD;
+  if (!hasSettings) throw fail('cut');
 }
 
 async function looksWhole(source: ByteSource): Promise<boolean> {

@@ -4,6 +4,7 @@ import { readStart, type Folder } from './byte-source.ts';
 import { readJsonObject } from './companions.ts';
 import { readIfSound } from './damage.ts';
 import { hasExtension, listTopLevel, numberedSet, originalName, severalModels } from './file-names.ts';
+import { foreignFile, otherFormat, promisedFormat } from './foreign-file.ts';
 import { looksLikeGguf } from './gguf/header.ts';
 import { openGguf, type SplitExtent } from './gguf/open.ts';
 import { isRdrrShardName, MANIFEST_FILE } from './rdrr/manifest.ts';
@@ -14,17 +15,17 @@ import { isRecord } from './text.ts';
 
 /** How many files of a folder are opened to find a model under an unusual name. */
 const MAX_SNIFFED_FILES = 64;
-const OTHER_FORMATS = /^pytorch_model.*\.bin$|\.(pt|pth|ckpt|onnx|h5|msgpack|tflite)$/i;
 
 /**
  * Reads an artifact's structure, but none of its values. Damage comes back in `findings`. With `isPicked`, the file is
  * one of several shards that were named one by one, so a part of a split GGUF does not stand for the others.
  */
-export async function openArtifact({ folder, file }: ArtifactLocation, { isPicked = false } = {}): Promise<Artifact> {
+export async function openArtifact(location: ArtifactLocation, { isPicked = false } = {}): Promise<Artifact> {
+  const { folder, file, name } = location;
   if (file !== undefined && isSafetensorsIndex(file)) return openSafetensors({ folder }, file);
-  return file === undefined || standsForFolder(file)
-    ? openFolder(folder)
-    : openFile(folder, file, isPicked ? 'part' : 'what-is-there');
+  if (file === undefined || standsForFolder(file)) return openFolder(folder);
+  const artifact = await openFile(folder, file, isPicked ? 'part' : 'what-is-there');
+  return { ...artifact, name: name ?? artifact.name };
 }
 
 /** Whether the file describes the model in its folder. */
@@ -44,9 +45,9 @@ async function openFile(folder: Folder, file: string, extent: SplitExtent): Prom
   const listed = (await readListedShards(folder)) ?? [];
   const isListed = listed.some((shard) => isRecord(shard) && (shard.filename ?? shard.fileName) === file);
   if (isListed || (!format && isRdrrShardName(originalName(file)))) return openRdrr({ folder, file });
-  if (!format && OTHER_FORMATS.test(file)) throw otherFormat(file);
-  // Content that is no model is reported as damage to the format that the name promises.
-  return !format && hasExtension(file, '.gguf') ? openGguf(folder, file, extent) : openSafetensors({ folder, file });
+  const promised = format ?? (await promisedFormat(source));
+  if (!promised) throw await foreignFile(source, folder);
+  return promised === 'gguf' ? openGguf(folder, file, extent) : openSafetensors({ folder, file });
 }
 
 async function openFolder(folder: Folder): Promise<Artifact> {
@@ -64,10 +65,13 @@ async function openFolder(folder: Folder): Promise<Artifact> {
   const models = new Map(files.map((name) => [numberedSet(name)?.[0] ?? name, name]));
   if (models.size === 1) return openFile(folder, files[0], 'whole');
   if (models.size > 1) throw severalModels(folder, [...models.values()]);
-  const other = names.find((name) => OTHER_FORMATS.test(name));
-  if (other) throw otherFormat(other);
+  const other = names.map(otherFormat).find(Boolean);
+  if (other) throw other;
   const expected = 'safetensors files, a GGUF file, or an RDRR manifest with its shards';
-  throw new FaultlineError('no-model', `${folder.name} holds no model. Faultline looks for ${expected}.`);
+  throw new FaultlineError('no-model', `${folder.name} holds no model. Faultline looks for ${expected}.`, {
+    file: folder.name,
+    isForeign: true,
+  });
 }
 
 async function sniff(folder: Folder, file: string): Promise<'gguf' | 'safetensors' | null> {
@@ -81,9 +85,4 @@ async function sniff(folder: Folder, file: string): Promise<'gguf' | 'safetensor
 async function readListedShards(folder: Folder): Promise<unknown[] | null> {
   const manifest = await readIfSound(folder, MANIFEST_FILE, readJsonObject);
   return Array.isArray(manifest?.shards) ? manifest.shards : null;
-}
-
-function otherFormat(file: string): FaultlineError {
-  const message = `${file} is in a format that Faultline does not read. Save the model as safetensors, GGUF or RDRR.`;
-  return new FaultlineError('unsupported-format', message, { file });
 }

@@ -4,7 +4,7 @@ import { canDecode } from '../formats/dtypes.ts';
 import { count, listSome } from '../wording.ts';
 import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
 import { openQuestion, type Finding } from './finding.ts';
-import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
+import { isMetBy, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 import { checkShardList, manifestHashes, merkleRoots, type MerkleRoots } from './manifest-hashes.ts';
 import type { FileToRead } from './scan/plan.ts';
 import { readArtifact, type Readings, type Scanner } from './scan/read-artifact.ts';
@@ -42,15 +42,18 @@ export async function checkContents(
     scanner,
     task,
   );
-  const hashes = await verifyHashes(expected, sizes, readings, scanner, task);
+  const tried = await verifyHashes(expected, sizes, readings, scanner, task);
+  const hashes = tried.filter(({ matches }, at) => matches || !expected[at].isGuess);
   const isVerified = (file: string): boolean => hashes.some((hash) => hash.file === file && hash.matches);
-  const failed = expected.filter((_, at) => !hashes[at].matches);
+  const failed = expected.filter(({ isGuess }, at) => !tried[at].matches && !isGuess);
+  const unsettled = expected.find(({ isGuess, file }) => isGuess && !isVerified(file));
   const badRoots = tensors.filter((tensor) => hasWrongRoot(tensor, merkle, readings));
 
   const findings = [
     ...(isRdrr ? checkShardList(artifact, scanner.createHasher) : []),
     ...[...Map.groupBy(failed, ({ file }) => file).values()].map((ofFile) => hashMismatch(ofFile, badRoots)),
     ...badRoots.map((tensor) => rootMismatch(tensor, isVerified)),
+    ...(unsettled ? [unmatchedList(unsettled)] : []),
   ];
   for (const tensor of tensors) {
     const reading = readings.tensors.get(tensor.name);
@@ -109,8 +112,8 @@ async function verifyHashes(
   scanner: Scanner,
   task: CheckTask,
 ): Promise<HashCheck[]> {
-  const matchIn = ({ digests }: Readings, { file, digest, algorithms }: ExpectedHash): HashAlgorithm | undefined =>
-    algorithms.find((algorithm) => digests.get(file)?.get(algorithm) === digest);
+  const matchIn = ({ digests }: Readings, hash: ExpectedHash): HashAlgorithm | undefined =>
+    hash.algorithms.find((algorithm) => isMetBy(hash, digests.get(hash.file)?.get(algorithm)));
   const settled = new Set(expected.filter((hash) => matchIn(first, hash)).map(({ origin }) => origin));
   const open = expected.filter(({ origin }) => !settled.has(origin));
   const files = filesToRead(sizes, open, ({ algorithms }) => algorithms.slice(1));
@@ -142,6 +145,13 @@ function hashMismatch(failed: ExpectedHash[], badRoots: StoredTensor[]): Finding
   }
   const message = `${problem} It was written after the download: if you did not change it, download it again.`;
   return { code: 'hash-mismatch', severity: 'warning', message, file };
+}
+
+function unmatchedList({ file, origin }: ExpectedHash): Finding {
+  const message =
+    `${origin} does not name ${file}, and none of its hashes is that file's. If the file was renamed, it is damaged: ` +
+    `download it again. If ${origin} is about other files, move it away.`;
+  return openQuestion('unreadable-hash', message, file);
 }
 
 function rootMismatch({ name, spans }: StoredTensor, isVerified: (file: string) => boolean): Finding {

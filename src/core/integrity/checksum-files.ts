@@ -1,45 +1,85 @@
-// The files that sha256sum, md5sum, b3sum, shasum --tag and their kin write.
-import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
+// The files that sha256sum and its kin, OpenSSL, PowerShell's Get-FileHash and certutil write.
+import type { HashAlgorithm } from './hashes.ts';
 
-const CHECKSUM_FILE =
-  /(^|[._-])(sha(1|256|512)?|md5|b3|blake3)(sums?)?(\.txt)?$|(^|[._-])checksums?(\.txt)?$|^checklist\.chk$/i;
+const ALGORITHM_NAME = String.raw`sha3?[-_]?(?:1|224|256|384|512)?|md5|b[23]|blake[23][bs]?`;
+const CHECKSUM_FILE = new RegExp(
+  String.raw`(?:^|[._-])(?:(?<tag>${ALGORITHM_NAME})(?:sums?)?|checksums?|hash(?:es)?)(?:\.txt|\.csv)?$|^checklist\.chk$`,
+  'i',
+);
 
-/** "HASH  NAME", with a * before a binary file's name; and "SHA256 (NAME) = HASH", also as OpenSSL prints it. */
-const GNU_LINE = /^\\?(?:(?<tag>[\w-]+):)?(?<digest>[0-9a-f]{32,128})(?:\s+\*?(?<file>.+))?$/i;
-const TAGGED_LINE = /^(?<tag>[\w/-]+) ?\((?<file>.+)\) ?= (?<digest>[0-9a-f]{32,128})$/i;
+const DIGEST = '(?<digest>[0-9a-f]{32,128})';
+const TAG = String.raw`(?<tag>(?:sha|md|blake|b[23]|ripemd|sm3|xxh)[\w/-]{0,12})`;
+/** Each is one line, unless it has a \n. */
+const FORMS = [
+  // GNU, with a * before a binary file's name; a row of PowerShell's table; and a digest alone.
+  String.raw`\\?(?:${TAG}(?::|[ \t]+))?${DIGEST}(?:[ \t]+\*?(?<file>.+))?`,
+  // BSD and OpenSSL.
+  String.raw`(?:${TAG} ?)?\((?<file>.+)\) ?= ?${DIGEST}`,
+  // PowerShell's Format-List and Export-Csv.
+  String.raw`Algorithm +: ${TAG}\nHash +: ${DIGEST}\nPath +: (?<file>.+)`,
+  String.raw`"${TAG}"[,;]"${DIGEST}"[,;]"(?<file>.+)"`,
+  // certutil.
+  String.raw`${TAG} hash of (?:file )?(?<file>.+):\n${DIGEST}`,
+  // As people write it: the name first.
+  String.raw`(?<file>\S+\.\w+):?[ \t]+(?:${TAG}:[ \t]*)?${DIGEST}`,
+];
+const ENTRY = new RegExp(`^(?:${FORMS.join('|')})$`, 'gim');
+/** No entry's line is longer, and the patterns take time on one that is. */
+const LONGEST_LINE = 4096;
 
-const BY_LENGTH: Record<number, HashAlgorithm | undefined> = { 32: 'md5', 40: 'sha1', 64: 'sha256', 128: 'sha512' };
-
-/** In lower case, without hyphens. SHA-3 and BLAKE2 have digests of the same lengths, so another tag is not guessed at. */
-const BY_TAG = new Map<string, HashAlgorithm>([
-  ['md5', 'md5'],
-  ['sha1', 'sha1'],
-  ['sha256', 'sha256'],
-  ['sha2256', 'sha256'],
-  ['sha512', 'sha512'],
-  ['sha2512', 'sha512'],
-  ['blake3', 'blake3'],
-  ['b3', 'blake3'],
+const DIGEST_LENGTHS = new Map<HashAlgorithm, number>([
+  ['md5', 32],
+  ['sha1', 40],
+  ['sha224', 56],
+  ['sha256', 64],
+  ['sha384', 96],
+  ['sha512', 128],
+  ['blake3', 64],
 ]);
+
+export interface ListedHash {
+  /** With forward slashes. Null where the line names none, or names the standard input. */
+  file: string | null;
+  /** Lower-case hex. */
+  digest: string;
+  /** Null for one that Faultline does not compute, or a digest that was cut short. */
+  algorithm: HashAlgorithm | null;
+}
 
 export function isChecksumFile(name: string): boolean {
   return CHECKSUM_FILE.test(name);
 }
 
-/** A line with no name is about the file that `name` extends, as "model.gguf.sha256" does. */
-export function parseChecksumFile(name: string, text: string): ExpectedHash[] {
-  return text.split(/\r?\n/).flatMap((line) => {
-    const fields = (GNU_LINE.exec(line.trim()) ?? TAGGED_LINE.exec(line.trim()))?.groups;
-    const algorithm = fields && algorithmOf(fields.digest, fields.tag, name);
-    if (!fields || !algorithm) return [];
-    const file = (fields.file ?? name.replace(/\.\w+(\.txt)?$/i, '')).replaceAll('\\', '/').replace(/^(\.\/)+/, '');
-    return [{ file, digest: fields.digest.toLowerCase(), algorithms: [algorithm], origin: name }];
-  });
+/** What comes before the ending: "model.gguf" for "model.gguf.sha256", and nothing for "SHA256SUMS". */
+export function checksumSubject(name: string): string {
+  return name.replace(CHECKSUM_FILE, '');
 }
 
-function algorithmOf(digest: string, tag: string | undefined, listName: string): HashAlgorithm | undefined {
-  const byLength = BY_LENGTH[digest.length];
-  if (byLength && tag !== undefined) return BY_TAG.get(tag.toLowerCase().replaceAll('-', ''));
-  const isBlake3List = /(^|[._-])(b3|blake3)(sums?)?(\.txt)?$/i.test(listName);
-  return byLength === 'sha256' && isBlake3List ? 'blake3' : byLength;
+export function parseChecksumFile(name: string, text: string): ListedHash[] {
+  const lines = text.split(/\r\n?|\n/).map((line) => (line.length > LONGEST_LINE ? '' : line.trim()));
+  const tagOfList = CHECKSUM_FILE.exec(name)?.groups?.tag;
+  return [...lines.join('\n').matchAll(ENTRY)].map(({ groups = {} }) => ({
+    file: fileNamed(groups.file),
+    digest: groups.digest.toLowerCase(),
+    algorithm: algorithmOf(groups.digest, groups.tag, tagOfList),
+  }));
+}
+
+/** PowerShell cuts a long path short with dots. */
+function fileNamed(written = '-'): string | null {
+  if (/^(-|(\/dev\/)?stdin)$|(\.\.\.|…)$/.test(written)) return null;
+  return written.replaceAll('\\', '/').replace(/^(\.\/)+/, '');
+}
+
+/** SHA-3, BLAKE2 and BLAKE3 have digests as long as SHA-2's, so a name comes before the length. */
+function algorithmOf(digest: string, tagOfLine?: string, tagOfList = ''): HashAlgorithm | null {
+  const tag = tagOfLine ?? (/^(b|sha3[-_]?(224|256|384|512)?$)/i.test(tagOfList) ? tagOfList : undefined);
+  const named = tag
+    ?.toLowerCase()
+    .replace(/^sha2-/, 'sha')
+    .replace(/^b3$/, 'blake3')
+    .replaceAll('-', '');
+  const fits = ([algorithm, length]: [HashAlgorithm, number]): boolean =>
+    length === digest.length && (named ?? algorithm) === algorithm;
+  return [...DIGEST_LENGTHS].find(fits)?.[0] ?? null;
 }

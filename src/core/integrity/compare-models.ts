@@ -1,15 +1,19 @@
-import type { Model } from '../model/model.ts';
+import type { Model, Tokenizer } from '../model/model.ts';
 import { tryTokenizer } from '../model/tokenizer/try-tokenizer.ts';
 import { advance, type Task } from '../task.ts';
 import { compareSettings } from './compare/compare-settings.ts';
 import { compareTokenizers } from './compare/compare-tokenizers.ts';
 import { compareWeights, foldedNormOffset, type Comparison } from './compare/compare-weights.ts';
+import { refuseRetrained, refuseUnrelated } from './compare/same-model.ts';
 import type { Finding } from './finding.ts';
 
-/** Compares a conversion with its source: settings, weights and tokenizer, in the model's own conventions. */
+/** Compares a conversion with its source: settings, weights and tokenizer, in the model's own conventions. Another model is refused. */
 export async function compareModels(candidate: Model, source: Model, task: Task = {}): Promise<Comparison> {
+  const names = { candidate: candidate.name, source: source.name };
+  await refuseUnrelated(candidate.weights, source.weights, names);
   const folded = await foldedNormOffset(candidate, source);
   const { findings, weights, skipped } = await compareWeights(candidate, source, folded, task);
+  refuseRetrained(weights, source.weights, names);
   findings.unshift(...compareSettings(candidate.spec, source.spec, folded));
 
   advance(task, { label: 'Comparing tokenizers' });
@@ -17,14 +21,22 @@ export async function compareModels(candidate: Model, source: Model, task: Task 
   if (expected.problem) {
     skipped.push(`The tokenizer, since the source's cannot be read: ${expected.problem.message}`);
   } else if (found.tokenizer) {
-    findings.push(...compareTokenizers(found.tokenizer, expected.tokenizer, candidate.format !== 'rdrr'));
+    const carriesTemplate = candidate.format !== 'rdrr' && candidate.dialect !== 'ollama';
+    findings.push(...compareTokenizers(found.tokenizer, expected.tokenizer, carriesTemplate));
   } else if (found.problem.code.startsWith('unsupported')) {
     skipped.push(`The tokenizer: ${found.problem.message}`);
   } else {
     findings.push({ code: 'tokenizer-mismatch', severity: 'error', message: found.problem.message });
   }
-  findings.push(...compareVocabularyRows(candidate, source, expected.tokenizer?.size ?? null));
+  findings.push(
+    ...compareVocabularyRows(candidate, source, expected.tokenizer && tokensNeeded(candidate, expected.tokenizer)),
+  );
   return { findings, weights, skipped };
+}
+
+function tokensNeeded({ dialect }: Model, tokenizer: Tokenizer): number {
+  const endsWithImageToken = tokenizer.piece(tokenizer.size - 1) === '<image_soft_token>';
+  return tokenizer.size - (dialect === 'ollama' && endsWithImageToken ? 1 : 0);
 }
 
 /** Rows past the last token are padding, which converters add and remove. `tokens` is null where it is unknown. */

@@ -20,11 +20,10 @@ export type FindingCode =
   | 'missing-manifest'
   | 'unreadable-type'
   | 'unreadable-hash'
-  | 'file-changed'
   | 'not-compared';
 
 export type MismatchPattern =
-  'transposed' | 'permuted' | 'swapped' | 'offset' | 'dropped' | 'scaled' | 'rounded' | 'quantized' | 'retrained';
+  'transposed' | 'permuted' | 'swapped' | 'offset' | 'dropped' | 'scaled' | 'rounded' | 'quantized' | 'low-rank';
 
 export interface Finding {
   code: FindingCode;
@@ -41,6 +40,8 @@ export interface Finding {
   weight?: string;
   /** What was done to the weight, where that was recognized. */
   pattern?: MismatchPattern;
+  /** With the pattern `low-rank`: about the rank of the difference from the source. */
+  rank?: number;
   /** The path in the ModelSpec (`rope.theta`), on `setting-mismatch`. */
   setting?: string;
 }

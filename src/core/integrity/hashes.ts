@@ -1,5 +1,6 @@
 /** `git-sha1` is the SHA-1 of "blob SIZE\0" and the file. `doppler-blake3` is what Doppler calls blake3. */
-export type HashAlgorithm = 'sha256' | 'sha512' | 'sha1' | 'md5' | 'git-sha1' | 'blake3' | 'doppler-blake3';
+export type HashAlgorithm =
+  'sha224' | 'sha256' | 'sha384' | 'sha512' | 'sha1' | 'md5' | 'git-sha1' | 'blake3' | 'doppler-blake3';
 
 interface Hasher {
   update(bytes: Uint8Array): void;
@@ -21,6 +22,13 @@ export interface ExpectedHash {
   origin: string;
   /** Set where the file may have been changed on purpose since, so that a difference is only a warning. */
   mayBeStale?: boolean;
+  /** Set where the list names other files, one of which this may be. Any of its digests will do, and a miss proves nothing. */
+  isGuess?: boolean;
+  otherDigests?: string[];
+}
+
+export function isMetBy({ digest, otherDigests = [] }: ExpectedHash, found: string | undefined): boolean {
+  return found !== undefined && (found === digest || otherDigests.includes(found));
 }
 
 /** A Git repository names a large file by its SHA-256, and any other by its object ID. Null for any other text. */

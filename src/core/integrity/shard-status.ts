@@ -1,7 +1,7 @@
 import type { Artifact } from '../formats/artifact.ts';
 import type { HashCheck, ShardStatus } from './check-result.ts';
 import type { Finding } from './finding.ts';
-import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
+import { isMetBy, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 import type { ReadingRequest } from './scan/read-artifact.ts';
 
 const UPDATE_INTERVAL_MS = 100;
@@ -47,7 +47,9 @@ export function shardProgress(
 
 /** A hash that may be of another algorithm, or out of date, settles nothing yet. */
 function stateByHash(hashes: ExpectedHash[], digests: ReadonlyMap<HashAlgorithm, string>): ShardStatus['state'] {
-  const failed = hashes.filter(({ digest, algorithms }) => digests.get(algorithms[0]) !== digest);
+  const failed = hashes.filter((hash) => !isMetBy(hash, digests.get(hash.algorithms[0])));
   if (failed.length === 0) return 'verified';
-  return failed.some(({ algorithms, mayBeStale }) => algorithms.length === 1 && !mayBeStale) ? 'damaged' : 'reading';
+  return failed.some(({ algorithms, mayBeStale, isGuess }) => algorithms.length === 1 && !mayBeStale && !isGuess)
+    ? 'damaged'
+    : 'reading';
 }

@@ -11,6 +11,13 @@ export function isLookupTable({ name }: StoredTensor): boolean {
   return /embed|embd|lm_head|(^|\.)(wte|wpe|shared|decoder|proj_out)\.weight$|^output\.weight$|codebook/.test(name);
 }
 
+export function isTokenTable({ name, shape }: StoredTensor): boolean {
+  return (
+    shape.length === 2 &&
+    /(^|\.)(token_embd|embed_tokens|tok_embeddings|word_embeddings|embed_in|wte)\.weight$/.test(name)
+  );
+}
+
 /** Matrices that begin training as zeros, and that some published models leave so. */
 export function mayBeAllZeros({ name }: StoredTensor): boolean {
   return !/weight$/.test(name) || /lora|adapter|token_type|zero_conv|controlnet|ada_?ln|modulation/i.test(name);

@@ -2,10 +2,12 @@ import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
 import { errorsIn, type Finding } from '../integrity/finding.ts';
 import { listSome } from '../wording.ts';
+import { refuseAdapterFile, refuseAdapterTensors } from './adapter.ts';
 import { buildSpec, type StatedModel } from './settings/decoder.ts';
 import { readGgufSettings } from './settings/from-gguf.ts';
 import { readHfSettings } from './settings/from-hf.ts';
 import { readRdrrSettings } from './settings/from-rdrr.ts';
+import { inCommonDialect } from './settings/ollama-dialect.ts';
 import type { ModelSpec } from './spec.ts';
 import { bindWeights, type Binding } from './weights/bind-weights.ts';
 
@@ -25,6 +27,7 @@ const SKIPPING_CODES = [
   'unsupported-setting',
   'missing-config',
   'loose-shard',
+  'unapplied-adapter',
   'damaged-artifact',
   'invalid-setting',
 ];
@@ -32,7 +35,7 @@ const SKIPPING_CODES = [
 /** Holds an artifact's tensors against its settings. What stops that is given back, not thrown. */
 export async function inspectModel(artifact: Artifact): Promise<Inspection> {
   try {
-    return { ...(await bindModel(artifact)), skipped: null };
+    return { ...(await bindModel(inCommonDialect(artifact))), skipped: null };
   } catch (error) {
     if (!(error instanceof FaultlineError) || !SKIPPING_CODES.includes(error.code)) throw error;
     const finding: Finding = {
@@ -54,7 +57,9 @@ export async function bindModel(artifact: Artifact): Promise<Omit<Inspection, 's
       `${artifact.name} is only one shard of a model. Name the folder that holds them all.`,
     );
   }
+  await refuseAdapterFile(artifact);
   const stated = await readSettings(artifact);
+  refuseAdapterTensors(artifact);
   const spec = buildSpec(stated);
   const { bindings, findings } = bindWeights(artifact, spec, stated.decoder.biased);
   return { spec, bindings, findings: [...findings, ...findSurplusLayers(artifact, spec, bindings)] };

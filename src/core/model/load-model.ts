@@ -1,13 +1,17 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation, StoredTensor } from '../formats/artifact.ts';
 import { canDecode, FLOAT_TYPES, isQuantized, unsupportedType } from '../formats/dtypes.ts';
+import { ggufFileType } from '../formats/gguf/file-type.ts';
 import { openArtifact } from '../formats/open-artifact.ts';
 import { once } from '../once.ts';
 import { listSome } from '../wording.ts';
 import { bindModel, refuseDamage } from './inspect-model.ts';
 import type { Model } from './model.ts';
 import { GGUF_ROPE_DIVISORS } from './settings/from-gguf.ts';
+import { inCommonDialect, isOllamaDialect } from './settings/ollama-dialect.ts';
+import type { Weight } from './weight.ts';
 import { boundWeight, type Binding } from './weights/bind-weights.ts';
+import { withValues } from './weights/derived-weight.ts';
 
 /** One shard stands for the model that it belongs to. */
 export async function loadModelAt(location: ArtifactLocation): Promise<Model> {
@@ -20,20 +24,29 @@ export async function loadModelAt(location: ArtifactLocation): Promise<Model> {
 
 /** Reads the settings, and no weight. A damaged artifact is refused. */
 export async function loadModel(artifact: Artifact): Promise<Model> {
+  const model = await describeModel(artifact);
+  for (const { stored } of model.weights.values()) if (!canDecode(stored.dtype)) throw unsupportedType(stored.dtype);
+  return model;
+}
+
+/** The same, where some weights may be of a type that cannot be decoded. */
+export async function describeModel(opened: Artifact): Promise<Model> {
+  const artifact = inCommonDialect(opened);
   const { spec, bindings, findings } = await bindModel(artifact);
   // Runtimes run without a bias that a file has lost, so we do too: a diagnosis then names that as the cause.
   refuseDamage(
     artifact.name,
     findings.filter(({ code, tensor }) => code !== 'missing-tensor' || !tensor?.endsWith('.bias')),
   );
-  for (const { stored } of bindings.values()) requireRunnable(stored);
   if (artifact.format === 'gguf') refuseUnusedTensors(artifact, bindings);
 
   return {
     name: artifact.name,
     format: artifact.format,
+    fileType: artifact.format === 'gguf' ? ggufFileType(artifact) : undefined,
+    dialect: isOllamaDialect(opened) ? 'ollama' : undefined,
     spec,
-    weights: new Map([...bindings].map(([name, binding]) => [name, boundWeight(name, binding)])),
+    weights: new Map([...bindings].map(([name, binding]) => [name, weightOf(name, binding)])),
     tokenizer: once(async () => {
       const { loadTokenizer } = await import('./tokenizer/load-tokenizer.ts');
       return loadTokenizer(artifact);
@@ -41,8 +54,18 @@ export async function loadModel(artifact: Artifact): Promise<Model> {
   };
 }
 
+function weightOf(name: string, binding: Binding): Weight {
+  const { stored, shape } = binding;
+  if (canDecode(stored.dtype)) {
+    requireRunnable(stored);
+    return boundWeight(name, binding);
+  }
+  const [rows, columns] = shape.length === 1 ? [1, ...shape] : shape;
+  return withValues({ name, rows, columns, stored }, () => Promise.reject(unsupportedType(stored.dtype)));
+}
+
 function requireRunnable({ dtype }: StoredTensor): void {
-  if (!canDecode(dtype) || !(isQuantized(dtype) || FLOAT_TYPES.includes(dtype))) throw unsupportedType(dtype);
+  if (!isQuantized(dtype) && !FLOAT_TYPES.includes(dtype)) throw unsupportedType(dtype);
 }
 
 /** A GGUF file holds only what its model computes with, so another tensor is a step that we would leave out. */

@@ -11,6 +11,10 @@ export interface Network {
 export interface Model extends Network {
   readonly name: string;
   readonly format: ArtifactFormat;
+  /** What a GGUF file calls its mix of types, for people: "Q4_K_M". Its tensors say how they were rounded. */
+  readonly fileType?: string;
+  /** Ollama's own Gemma 3 files need hold no chat template, and no rows for image tokens. */
+  readonly dialect?: 'ollama';
   /** What decode steps use instead, where a patch makes them differ from prefill. Unchanged weights are shared. */
   readonly decode?: Network;
   /** Loaded on first use, then kept. */

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { open, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { readText } from '../../core/formats/text.ts';
@@ -11,7 +11,7 @@ import { advance, type Task } from '../../core/task.ts';
 import { importLlamaCppLog } from '../../core/trace/import/llama-cpp/import-log.ts';
 import { looksLikeTensorLog } from '../../core/trace/import/llama-cpp/parse-log.ts';
 import { addNote, type Trace } from '../../core/trace/trace.ts';
-import { diskFolder, fileSource, locate } from '../files/disk.ts';
+import { fileSource, locate, pathOnDisk } from '../files/disk.ts';
 import { withScratchFolder } from '../files/scratch.ts';
 import { runProgram } from './program.ts';
 
@@ -34,8 +34,7 @@ export async function captureWithLlamaCpp(
   options: LlamaCppOptions = {},
   task: Task = {},
 ): Promise<Trace> {
-  const location = await locate(modelPath);
-  const artifact = await openArtifact(location);
+  const artifact = await openArtifact(await locate(modelPath));
   refuseDamage(artifact.name, artifact.findings);
   if (artifact.format !== 'gguf') {
     throw new FaultlineError(
@@ -44,10 +43,7 @@ export async function captureWithLlamaCpp(
     );
   }
   const spec = (await inspectModel(artifact)).spec ?? undefined;
-  const firstPart = join(
-    location.file === undefined ? diskFolder(modelPath).path : dirname(resolve(modelPath)),
-    artifact.shards[0].name,
-  );
+  const firstPart = await pathOnDisk(artifact.folder, artifact.shards[0].name);
 
   const trace = await withScratchFolder(async (folder) => {
     const promptFile = join(folder, 'prompt.txt');

@@ -3,9 +3,8 @@ import { FaultlineError } from '../../core/errors.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
 import { errorsIn, hasErrors, type Finding } from '../../core/integrity/finding.ts';
 import type { Task } from '../../core/task.ts';
-import { runCheck } from '../integrity/run-check.ts';
 import { openModel } from '../models/resolve.ts';
-import type { CheckedModel, Located } from './open-side.ts';
+import { checkSide, type CheckedModel, type Located } from './open-side.ts';
 
 type InspectedFiles =
   | { files: ComparedFiles; findings: Finding[] }
@@ -14,10 +13,11 @@ type InspectedFiles =
 
 /** Checks the files that a candidate runs, and compares them with the reference's where that is a model. */
 export async function inspectFiles(
-  { path, report }: Located & { report?: string },
+  side: Located & { report?: string },
   reference: CheckedModel | null,
   task: Task,
 ): Promise<InspectedFiles> {
+  const { path } = side;
   if (reference?.path === path) {
     const { model, check } = reference;
     return {
@@ -26,7 +26,7 @@ export async function inspectFiles(
       findings: check.findings.filter(({ code }) => code !== 'unverified-conversion'),
     };
   }
-  const { findings } = await runCheck({ path, report }, task);
+  const { findings } = await checkSide(side, task);
   let model;
   try {
     model = await openModel(path, task);

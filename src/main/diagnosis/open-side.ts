@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
@@ -24,7 +23,7 @@ export interface Located {
 export async function locateSide(reference: string, task: Task): Promise<Located> {
   const path = await resolveModelPath(reference, task);
   const location = await locate(path);
-  const localName = location.file ? basename(path) : location.folder.name;
+  const localName = location.name ?? location.file ?? location.folder.name;
   const name = hubReference(reference) ?? localName;
   return { kind: (await isTrace(location)) ? 'trace' : 'model', name, path };
 }
@@ -51,9 +50,25 @@ export interface CheckedModel extends Located {
   check: CheckResult;
 }
 
+/** Checks a side that is no trace. */
+export async function checkSide(
+  { name, path, report }: Located & { report?: string },
+  task: Task,
+): Promise<CheckResult> {
+  try {
+    return await runCheck({ path, report }, task);
+  } catch (error) {
+    if (!(error instanceof FaultlineError) || !error.details.isForeign) throw error;
+    const message =
+      `${name} is neither a model nor a trace. A model is safetensors, GGUF or RDRR. A trace is a file from ` +
+      `"faultline capture", a log of llama-eval-callback, Doppler's JSON, or tensors saved as .npy, .npz or safetensors.`;
+    throw new FaultlineError('no-model', message, { path });
+  }
+}
+
 /** A damaged or unfinished artifact is never a reference. */
 export async function openReference(side: Located, task: Task): Promise<CheckedModel> {
-  const check = await runCheck({ path: side.path }, task);
+  const check = await checkSide(side, task);
   const errors = errorsIn(check.findings);
   if (errors.length > 0) {
     const message = `The reference ${side.name} is damaged or unfinished, so it cannot be trusted. ${errors[0].message}`;

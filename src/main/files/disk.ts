@@ -6,6 +6,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import { requireRange, type ByteSource, type Folder } from '../../core/formats/byte-source.ts';
 import { requireInsideFolder } from '../../core/formats/file-names.ts';
+import { findOllamaModel } from './ollama-store.ts';
 
 /** A source or folder that other threads and programs can open by its path. */
 interface OnDisk {
@@ -73,11 +74,14 @@ export function diskFolder(path: string): Folder & OnDisk {
   };
 }
 
+/** A manifest in Ollama's store stands for its GGUF. */
 export async function locate(path: string): Promise<ArtifactLocation> {
   const stats = await stat(path).catch(explain(path));
   if (stats.isDirectory()) return { folder: diskFolder(path) };
   if (!stats.isFile()) throw new FaultlineError('not-a-file', `${path} is neither a file nor a folder.`, { path });
-  return { folder: diskFolder(dirname(resolve(path))), file: basename(path) };
+  const inStore = await findOllamaModel(path, fileSource);
+  const file = resolve(inStore?.path ?? path);
+  return { folder: diskFolder(dirname(file)), file: basename(file), name: inStore?.name };
 }
 
 /** Where a file of a folder on disk is. A loose shard's folder joins files from two places. */
@@ -111,7 +115,7 @@ async function requireNoEscape(root: string, file: string, name: string): Promis
   const target = await realpath(file);
   const route = relative(await realpath(root), target);
   const isInside = route.split(sep)[0] !== '..' && !isAbsolute(route);
-  if (isInside || /[\\/]blobs[\\/]([0-9a-f]{40}|[0-9a-f]{64})$/.test(target)) return;
+  if (isInside || /[\\/]blobs[\\/]([0-9a-f]{2}[\\/])?([0-9a-f]{40}|[0-9a-f]{64})$/.test(target)) return;
   const message = `"${name}" is a link out of ${root}, so it is not read. Put the file itself, or a hard link to it, in the folder.`;
   throw new FaultlineError('unsafe-path', message, { name });
 }

@@ -6,15 +6,18 @@ import { hasExtension, numberedSet } from '../../core/formats/file-names.ts';
 import { standsForFolder } from '../../core/formats/open-artifact.ts';
 import { isRdrrShardName } from '../../core/formats/rdrr/manifest.ts';
 import { isCopy } from '../library/uploads.ts';
-import { diskFolder } from './disk.ts';
+import { diskFolder, fileSource } from './disk.ts';
+import { findOllamaModel } from './ollama-store.ts';
 
 /** Stamps a file or a folder, with the files that are read along with it. Take it before the work that reads them. */
 export async function stampFiles(given: string): Promise<FileStamp> {
   const path = resolve(given);
   const stats = await stat(path).catch(() => null);
   if (!stats) return { path, files: [] };
-  const folder = stats.isDirectory() ? path : dirname(path);
-  const names = stats.isDirectory() ? await visibleFiles(path) : await filesReadWith(folder, basename(path));
+  const inStore = stats.isFile() ? await findOllamaModel(path, fileSource).catch(() => null) : null;
+  const file = inStore?.path ?? path;
+  const folder = stats.isDirectory() ? path : dirname(file);
+  const names = stats.isDirectory() ? await visibleFiles(path) : await filesReadWith(folder, basename(file));
   const files = await Promise.all(names.map((name) => stampFile(folder, name)));
   return { path, files: files.flat() };
 }

@@ -30,16 +30,22 @@ export async function checkArtifact(
   const skipped = inspection.skipped
     ? [`Tensor names and shapes against the settings: ${reasonForSkipping(inspection.skipped)}`]
     : [];
-  const expected = [...(await findExpectedHashes(artifact, skipped)), ...evidence.hashes];
+  const nearby = await findExpectedHashes(artifact, skipped);
   const contents = await checkContents(
     artifact,
-    expected,
+    [...nearby.hashes, ...evidence.hashes],
     diskScanner(artifact.folder, threadsFor(artifactBytes(artifact))),
     task,
   );
 
   const structural = artifact.findings.filter(({ code }) => !journal || code !== 'interrupted-conversion');
-  const findings = [...structural, ...inspection.findings, ...evidence.findings, ...contents.findings];
+  const findings = [
+    ...structural,
+    ...inspection.findings,
+    ...evidence.findings,
+    ...contents.findings,
+    ...nearby.findings,
+  ];
   if (journal) findings.unshift(interruption(output, journal));
   if (evidence.isValid === null && !hasErrors(findings) && !artifact.isLooseShard) findings.push(UNVERIFIED);
   const shards = shardStatuses(artifact, findings, contents.hashes);

@@ -1,57 +1,45 @@
 // The hashes that lie about a model on disk, apart from its manifest and its conversion report.
-import { readFile, realpath, stat } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Artifact } from '../../core/formats/artifact.ts';
-import { COMPANION_FILES } from '../../core/formats/companions.ts';
 import { listTopLevel } from '../../core/formats/file-names.ts';
-import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import { readText } from '../../core/formats/text.ts';
-import { isChecksumFile, parseChecksumFile } from '../../core/integrity/checksum-files.ts';
+import { attributeChecksums, type Attribution } from '../../core/integrity/attribute-checksums.ts';
+import { isChecksumFile } from '../../core/integrity/checksum-files.ts';
 import { blobAlgorithm, type ExpectedHash } from '../../core/integrity/hashes.ts';
+import { filesOf } from '../../core/integrity/watch-files.ts';
+import { blobName } from '../files/blob-name.ts';
 import { pathOnDisk } from '../files/disk.ts';
 
 const LARGEST_CHECKSUM_FILE = 16 * 2 ** 20;
 
 /** Adds each checksum file that could not be used to `skipped`. */
-export async function findExpectedHashes(artifact: Artifact, skipped: string[]): Promise<ExpectedHash[]> {
-  const files = await filesOf(artifact);
-  const hashes = await fromChecksumFiles(artifact, new Set(files), skipped);
+export async function findExpectedHashes(artifact: Artifact, skipped: string[]): Promise<Attribution> {
+  const files = (await filesOf(artifact)).map(({ name }) => name);
+  const { hashes, findings } = await fromChecksumFiles(artifact, files, skipped);
   for (const file of files) {
     const path = await pathOnDisk(artifact.folder, file);
     const hash = (await fromBlobName(file, path)) ?? (await fromDownloadRecord(file, path));
     if (hash) hashes.push(hash);
   }
-  return hashes;
+  return { hashes, findings };
 }
 
-/** The files that make up this model, of all that its folder may hold. */
-async function filesOf(artifact: Artifact): Promise<string[]> {
+async function fromChecksumFiles(artifact: Artifact, files: string[], skipped: string[]): Promise<Attribution> {
+  const present = await listTopLevel(artifact.folder);
   const shards = artifact.shards.filter(({ source }) => source).map(({ name }) => name);
-  if (artifact.format === 'gguf' || artifact.isLooseShard) return shards;
-  const description =
-    artifact.format === 'rdrr' ? [MANIFEST_FILE, 'tensors.json'] : ['config.json', artifact.indexFile];
-  const others: string[] = [];
-  for (const name of [...description, ...COMPANION_FILES]) {
-    if (name && (await artifact.folder.open(name))) others.push(name);
+  const attributions: Attribution[] = [];
+  for (const name of present.filter(isChecksumFile)) {
+    const source = await artifact.folder.open(name);
+    const text = source && source.size <= LARGEST_CHECKSUM_FILE ? await readText(source) : '';
+    const attribution = attributeChecksums(name, text, { shards, files, present });
+    if (attribution.hashes.length === 0) skipped.push(`${name}: Faultline found no hash of these files in it.`);
+    attributions.push(attribution);
   }
-  return [...shards, ...others];
-}
-
-async function fromChecksumFiles({ folder }: Artifact, files: Set<string>, skipped: string[]): Promise<ExpectedHash[]> {
-  const hashes: ExpectedHash[] = [];
-  for (const name of (await listTopLevel(folder)).filter(isChecksumFile)) {
-    const source = await folder.open(name);
-    const listed =
-      source && source.size <= LARGEST_CHECKSUM_FILE ? parseChecksumFile(name, await readText(source)) : [];
-    if (listed.length === 0) skipped.push(`${name}: it has no line in a form and algorithm that Faultline reads.`);
-    const present = new Set(listed.map(({ file }) => file).filter((file) => files.has(file)));
-    for (const hash of listed) {
-      // A list that was made from another folder names each file with a path, unless it lists a copy in a subfolder too.
-      const file = present.size > 0 ? hash.file : basename(hash.file);
-      if (files.has(file)) hashes.push({ ...hash, file });
-    }
-  }
-  return hashes;
+  return {
+    hashes: attributions.flatMap(({ hashes }) => hashes),
+    findings: attributions.flatMap(({ findings }) => findings),
+  };
 }
 
 function repositoryHash(file: string, digest: string, origin: string): ExpectedHash | null {
@@ -61,9 +49,7 @@ function repositoryHash(file: string, digest: string, origin: string): ExpectedH
 
 /** The Hugging Face cache, and Ollama's store, name each file by its hash. */
 async function fromBlobName(file: string, path: string): Promise<ExpectedHash | null> {
-  const target = await realpath(path);
-  if (basename(dirname(target)) !== 'blobs') return null;
-  return repositoryHash(file, basename(target).replace(/^sha256[-:]/, ''), "the cache's file name");
+  return repositoryHash(file, (await blobName(path)) ?? '', "the cache's file name");
 }
 
 /** A download to a folder of the user's leaves three lines: the commit, the hash, and the time in seconds. */

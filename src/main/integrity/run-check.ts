@@ -1,16 +1,18 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Artifact, ArtifactLocation } from '../../core/formats/artifact.ts';
-import { withList } from '../../core/formats/borrowed-list.ts';
+import type { Artifact } from '../../core/formats/artifact.ts';
+import { withList, type ListLocation } from '../../core/formats/borrowed-list.ts';
 import { originalName } from '../../core/formats/file-names.ts';
 import { isShardList, openArtifact } from '../../core/formats/open-artifact.ts';
 import type { CheckRequest, CheckResult, CheckTask, ShardStatus } from '../../core/integrity/check-result.ts';
 import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
+import type { Comparison } from '../../core/integrity/compare/compare-weights.ts';
 import { errorsIn } from '../../core/integrity/finding.ts';
 import { mergeResults } from '../../core/integrity/merge-results.ts';
 import { conclude } from '../../core/integrity/verdict.ts';
+import { whileUnchanged } from '../../core/integrity/watch-files.ts';
 import { once } from '../../core/once.ts';
 import { findUnfinished, readJournal, type Journal } from '../convert/journal.ts';
 import { outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
@@ -81,7 +83,14 @@ async function withComparison(
     return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
   }
   const source = await checkedSource();
-  const comparison = await compareArtifacts(artifact, source.artifact, task);
+  const comparison = await whileUnchanged(source.artifact, () =>
+    whileUnchanged(artifact, () => compareArtifacts(artifact, source.artifact, task)),
+  ).catch((error: unknown): Comparison => {
+    // Damage is damage, whatever the source.
+    if (result.verdict !== 'damaged' || !(error instanceof FaultlineError) || error.code !== 'different-model')
+      throw error;
+    return { findings: [], weights: [], skipped: [`The comparison with the source. ${error.message}`] };
+  });
   const byTensor = Map.groupBy(comparison.weights, ({ tensor }) => tensor);
   return conclude({
     ...result,
@@ -98,7 +107,7 @@ async function withComparison(
 interface Circumstances {
   report?: string;
   /** The manifest or index that was given with the shard. */
-  list?: Required<ArtifactLocation>;
+  list?: ListLocation;
   /** Whether the path is one of several. */
   isPicked?: boolean;
 }
@@ -112,8 +121,9 @@ async function checkPath(
   let artifact: Artifact;
   try {
     path = await resolveModelPath(reference, task);
-    const { folder, file } = await locate(path);
-    artifact = await openArtifact({ folder: list ? withList(list, folder) : folder, file }, { isPicked });
+    const location = await locate(path);
+    const folder = list ? withList(list, location.folder) : location.folder;
+    artifact = await openArtifact({ ...location, folder }, { isPicked });
   } catch (error) {
     const isEmpty = error instanceof FaultlineError && ['not-found', 'no-model'].includes(error.code);
     const unfinished = isEmpty ? await findUnfinished(path) : null;
@@ -125,9 +135,14 @@ async function checkPath(
   const folder = isFolder ? path : dirname(path);
   const output = artifact.format === 'gguf' ? { folder, file: withoutPartial(artifact.shards[0].name) } : { folder };
   const journal = artifact.format === 'safetensors' ? null : await readJournal(output);
+  const examine = (opened: Artifact): ReturnType<typeof checkArtifact> => {
+    const work = (): ReturnType<typeof checkArtifact> => checkArtifact(opened, { output, journal, report }, task);
+    // The journal already says that the files are being written.
+    return journal?.isRunning ? work() : whileUnchanged(opened, work);
+  };
   const checkOne = async (opened: Artifact): Promise<Checked> => ({
     artifact: opened,
-    result: conclude({ ...(await checkArtifact(opened, { output, journal, report }, task)), path, against: null }),
+    result: conclude({ ...(await examine(opened)), path, against: null }),
   });
   if (!lacksItsList(artifact)) return checkOne(artifact);
   const { checkWithLibrary } = await import('../library/loose-shard.ts');

@@ -59,6 +59,9 @@ const TYPE_ROWS: readonly TypeRow[] = [
   ['F8_E8M0', 1, 1],
 ];
 
+/** By ggml ID. llama.cpp and its forks give these blocks different sizes, so a tensor's size cannot be told from its type. */
+const UNSIZED_TYPES = new Map([[42, 'Q2_0']]);
+
 const BY_NAME = new Map(TYPE_ROWS.map(([name, blockValues, blockBytes]) => [name, { blockValues, blockBytes }]));
 
 /** Knows every ggml and safetensors type, also those that we cannot decode. */
@@ -82,7 +85,7 @@ export function unsupportedType(dtype: string): FaultlineError {
 }
 
 export function ggmlTypeName(id: number): string | undefined {
-  return TYPE_ROWS.find(([, , , ggmlId]) => ggmlId === id)?.[0];
+  return TYPE_ROWS.find(([, , , ggmlId]) => ggmlId === id)?.[0] ?? UNSIZED_TYPES.get(id);
 }
 
 export function ggmlTypeId(dtype: string): number | undefined {

@@ -7,6 +7,9 @@ import { Difference } from './difference.ts';
 import { slabsOf, transpose, withSlabs } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
+import { sampleRows } from './sample-rows.ts';
+import { measureTrainedChange } from './trained-change.ts';
+import { fitQuantization } from './unstated-quantization.ts';
 
 export interface WeightError {
   /** In the model: `layers.0.q_proj.weight`. */
@@ -19,6 +22,8 @@ export interface WeightError {
   error: number;
   /** How much of that the storage type explains. */
   allowance: number;
+  /** `quantized`: by more than its type says. `retrained`: every part has moved, in no way that was recognized. */
+  change?: 'quantized' | 'retrained';
 }
 
 export interface MatrixPair extends Pick<Suspect, 'candidate' | 'source' | 'siblings' | 'headDim'> {
@@ -26,21 +31,26 @@ export interface MatrixPair extends Pick<Suspect, 'candidate' | 'source' | 'sibl
   offset?: number;
   /** Whether the rows are tokens, of which either side may have spare ones. */
   isVocabulary?: boolean;
+  /** What another matrix was found to have been through, beyond its type. A mistake may lie under the same. */
+  likelyQuantization?: Rounding;
 }
 
 interface MatrixVerdict {
   weight: WeightError;
   finding: Finding | null;
+  quantization?: Rounding;
 }
 
 const NAMED_ROWS = 5;
+const SAMPLED_ROWS = 64;
+/** A block type that is less far than this past its allowance may have a faulty quantizer, rather than a coarser past. */
+const COARSER = 3;
 
 /** `onValues` hears how many values each step has compared, and may throw to cancel. */
 export async function compareMatrix(pair: MatrixPair, onValues: (values: number) => void): Promise<MatrixVerdict> {
   const { candidate, source } = pair;
-  const identity = { name: source.name, tensor: candidate.stored.name, storage: candidate.stored.dtype };
   if (candidate.columns !== source.columns || (candidate.rows !== source.rows && !pair.isVocabulary)) {
-    return { weight: { ...identity, error: 1, allowance: 0 }, finding: wrongShape(pair) };
+    return { weight: weightError(pair, { error: 1, allowance: 0 }), finding: wrongShape(pair) };
   }
 
   const own = roundingOf(candidate.stored.dtype, pair.offset);
@@ -50,13 +60,70 @@ export async function compareMatrix(pair: MatrixPair, onValues: (values: number)
     const byColumns = await measureColumns(pair, rounding);
     if (byColumns.isExplained) difference = byColumns;
   }
-  const weight = { ...identity, error: difference.error, allowance: difference.allowance };
-  if (difference.isExplained) return { weight, finding: null };
+  if (difference.isExplained) return { weight: weightError(pair, difference), finding: null };
+  if (!Number.isFinite(difference.errorEnergy)) {
+    const weight = weightError(pair, { error: 1, allowance: difference.allowance });
+    return { weight, finding: mismatch(pair, null, 'It holds NaN or infinity.') };
+  }
+  return explainExcess(pair, rounding, difference);
+}
 
-  const isFinite = Number.isFinite(difference.errorEnergy);
-  const mistake = isFinite ? await recognizeMistake({ ...pair, rounding, difference }) : null;
-  const evidence = isFinite ? describeError(weight, difference, source.rows) : 'It holds NaN or infinity.';
-  return { weight: { ...weight, error: isFinite ? weight.error : 1 }, finding: mismatch(pair, mistake, evidence) };
+function weightError(
+  { candidate, source }: MatrixPair,
+  { error, allowance }: Pick<WeightError, 'error' | 'allowance'>,
+  change?: WeightError['change'],
+): WeightError {
+  return {
+    name: source.name,
+    tensor: candidate.stored.name,
+    storage: candidate.stored.dtype,
+    error,
+    allowance,
+    change,
+  };
+}
+
+/** For a difference that the stated types do not explain. */
+async function explainExcess(pair: MatrixPair, stated: Rounding, difference: Difference): Promise<MatrixVerdict> {
+  const { candidate, source } = pair;
+  const isCoarser = !isQuantized(candidate.stored.dtype) || difference.error > COARSER * difference.allowance;
+  const mayBeQuantized = source.rows > 1 && isCoarser;
+  const quantization = mayBeQuantized ? fitQuantization(await sampleRows(candidate, source, SAMPLED_ROWS)) : null;
+  const assumed = quantization ?? (mayBeQuantized ? pair.likelyQuantization : undefined);
+  const beyond = assumed && (await measureRows(pair, assumed, () => {}));
+  if (quantization && beyond?.isExplained) {
+    return { weight: weightError(pair, beyond, 'quantized'), finding: null, quantization };
+  }
+
+  const isUnderQuantization = assumed && beyond && !beyond.isExplained;
+  const measured = isUnderQuantization ? beyond : difference;
+  const mistake =
+    (await recognizeMistake({ ...pair, rounding: stated, difference })) ??
+    (isUnderQuantization
+      ? await recognizeMistake({ ...pair, rounding: { ...assumed, excusesRow: undefined }, difference: beyond })
+      : null);
+  const trained = mistake || quantization ? null : await trainedChange(pair);
+  const evidence = describeError(measured, isUnderQuantization ? 'quantization' : candidate.stored.dtype, source.rows);
+  return {
+    weight: weightError(pair, measured, trained?.rank === null ? 'retrained' : undefined),
+    finding: mismatch(pair, trained?.rank ? lowRank(trained.rank) : mistake, evidence),
+  };
+}
+
+async function trainedChange(pair: MatrixPair): ReturnType<typeof measureTrainedChange> {
+  // A converter that works in BF16 moves a whole norm as well.
+  const isRounded =
+    pair.source.rows === 1 && (await measureRows(pair, roundingOf('BF16', pair.offset), () => {})).isExplained;
+  return isRounded ? null : measureTrainedChange(pair.candidate, pair.source);
+}
+
+function lowRank(rank: number): Mistake {
+  return {
+    pattern: 'low-rank',
+    rank,
+    what: `differs from the source by a change of rank about ${rank}, as a LoRA adapter makes`,
+    remedy: 'Check that both sides have the same adapter merged, once, and at the same scale (lora_alpha / r).',
+  };
 }
 
 async function measureRows(
@@ -90,7 +157,8 @@ async function measureColumns({ candidate, source }: MatrixPair, rounding: Round
   return difference;
 }
 
-function describeError({ error, allowance, storage }: WeightError, difference: Difference, rows: number): string {
+function describeError(difference: Difference, storage: string, rows: number): string {
+  const { error, allowance } = difference;
   const overall = `Its error is ${percent(error)}, and ${storage} explains ${percent(allowance)}`;
   const { badRows, badRowCount } = difference;
   if (badRowCount === 0 || badRowCount > rows / 2) return `${overall}.`;
@@ -116,6 +184,7 @@ function mismatch({ candidate, source }: MatrixPair, mistake: Mistake | null, ev
     tensor: candidate.stored.name,
     weight: source.name,
     pattern: mistake?.pattern,
+    rank: mistake?.rank,
   };
 }
 

@@ -4,10 +4,13 @@ import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts'
 import type { Weight } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
-import { count } from '../../wording.ts';
-import type { Finding } from '../finding.ts';
+import { count, listSome, percent } from '../../wording.ts';
+import { openQuestion, type Finding } from '../finding.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf } from './matrix.ts';
+import type { Rounding } from './rounding.ts';
+import { median } from './sample-rows.ts';
+import { bitsOfError } from './unstated-quantization.ts';
 
 export interface Comparison {
   findings: Finding[];
@@ -18,6 +21,8 @@ export interface Comparison {
 
 const EMBEDDINGS = 'embed_tokens.weight';
 const HEAD = 'lm_head.weight';
+/** A quantized copy has at least this share of its matrices quantized. With fewer, something befell those few. */
+const QUANTIZED_SHARE = 0.25;
 
 /**
  * Compares every weight that the source computes with. `folded` is what the candidate has added to its norm weights
@@ -60,8 +65,9 @@ export async function compareMatrices(
   const comparison: Comparison = { findings: [], weights: [], skipped: [] };
   const siblings = [...expected.values()].filter(({ stored }) => canDecode(stored.dtype));
   const total = siblings.reduce((sum, { rows, columns }) => sum + rows * columns, 0);
-  const undecodable = new Map<string, number>();
+  const undecodable = new Map<string, string[]>();
   let done = 0;
+  let likelyQuantization: Rounding | undefined;
   for (const [name, source] of expected) {
     const candidate = found.get(name);
     if (!candidate) {
@@ -70,12 +76,14 @@ export async function compareMatrices(
     }
     const unknownType = [source.stored.dtype, candidate.stored.dtype].find((dtype) => !canDecode(dtype));
     if (unknownType) {
-      undecodable.set(unknownType, (undecodable.get(unknownType) ?? 0) + 1);
+      undecodable.set(unknownType, [...(undecodable.get(unknownType) ?? []), candidate.stored.name]);
     } else {
-      const { weight, finding } = await compareMatrix(refine({ candidate, source, siblings }), (values) => {
+      const pair = refine({ candidate, source, siblings, likelyQuantization });
+      const { weight, finding, quantization } = await compareMatrix(pair, (values) => {
         done += values;
         advance(task, { label: 'Comparing weights with the source', done, total, unit: 'items' });
       });
+      likelyQuantization = quantization ?? likelyQuantization;
       comparison.weights.push(weight);
       if (finding) comparison.findings.push(finding);
     }
@@ -84,9 +92,35 @@ export async function compareMatrices(
     if (!expected.has(name)) comparison.findings.push(await onOneSide(extra, 'candidate'));
   }
   for (const [dtype, tensors] of undecodable) {
-    comparison.skipped.push(`The comparison of ${count(tensors, 'weight')}: ${dtype} cannot be decoded.`);
+    comparison.skipped.push(`The comparison of ${listSome(tensors)}: ${dtype} cannot be decoded.`);
+    const message = `${count(tensors.length, 'weight')} could not be compared: Faultline cannot read ${dtype}. Compare a copy in F16 or BF16.`;
+    comparison.findings.push(openQuestion('not-compared', message));
   }
+  const matrices = siblings.filter(({ rows }) => rows > 1).length;
+  comparison.findings.push(...describeQuantization(comparison.weights, found, matrices));
   return comparison;
+}
+
+function describeQuantization(weights: WeightError[], found: ReadonlyMap<string, Weight>, matrices: number): Finding[] {
+  const quantized = weights.filter(({ change }) => change === 'quantized');
+  if (quantized.length === 0) return [];
+  const base = { code: 'weight-mismatch', pattern: 'quantized' } as const;
+  const fate = (error: number, storage: string): string =>
+    `quantized to about ${bitsOfError(error)} bits and then stored as ${storage}, with an error of ${percent(error)}`;
+  const remedy = 'For full precision, convert straight from the source.';
+  if (quantized.length >= QUANTIZED_SHARE * matrices) {
+    const typical = fate(median(quantized.map(({ error }) => error)), quantized[0].storage);
+    const message = `${quantized.length} of ${matrices} matrices were ${typical}. ${remedy}`;
+    return [{ ...base, severity: 'warning', message }];
+  }
+  return quantized.map(({ name, tensor, error, storage }) => ({
+    ...base,
+    severity: 'error',
+    message: `${tensor}, unlike most matrices, was ${fate(error, storage)}. ${remedy}`,
+    file: found.get(name)?.stored.spans[0]?.file,
+    tensor,
+    weight: name,
+  }));
 }
 
 /** With `withHead`, a tied head is listed as a weight of its own, so that it can be compared with an untied one. */
@@ -116,7 +150,8 @@ function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
 export async function foldedNormOffset(candidate: Network, source: Network): Promise<number> {
   const folded = (source.spec.finalNorm?.weightOffset ?? 0) - (candidate.spec.finalNorm?.weightOffset ?? 0);
   const [found, expected] = [candidate, source].map(({ weights }) => weights.get('final_norm.weight'));
-  if (folded === 0 || !found || !expected) return 0;
+  if (folded === 0 || !found || !expected || ![found, expected].every(({ stored }) => canDecode(stored.dtype)))
+    return 0;
   const pair = { candidate: shifted(found, -folded), source: expected, siblings: [], offset: folded };
   return (await compareMatrix(pair, () => {})).finding ? 0 : folded;
 }

@@ -6,6 +6,10 @@ import type { Rounding } from './rounding.ts';
 /** How many bad rows are kept by number. */
 const LISTED_ROWS = 64;
 
+function rowOf({ dtype, bytes }: PackedRows, row: number, columns: number): Float32Array {
+  return decodeValues(dtype, bytes.subarray(row * rowBytes(dtype, columns)), columns);
+}
+
 /** Sums up how a candidate's values differ from its source's, a slab of rows at a time. */
 export class Difference {
   count = 0;
@@ -67,6 +71,7 @@ export class Difference {
     let at = 0;
     for (let row = 0; row < rowCount; row++) {
       let isSound = true;
+      const errorBefore = this.errorEnergy;
       for (let first = 0; first < columns; first += SEGMENT_VALUES, at += 3) {
         const count = Math.min(SEGMENT_VALUES, columns - first);
         const sourceEnergy = energies[at + 1];
@@ -85,6 +90,10 @@ export class Difference {
         isSound &&= errorEnergy <= limit;
       }
       if (isSound) continue;
+      if (rounding.excusesRow?.(rowOf(candidate, row, columns), rowOf(source, row, columns))) {
+        this.allowedEnergy += this.errorEnergy - errorBefore;
+        continue;
+      }
       this.badRowCount++;
       if (this.badRows.length < LISTED_ROWS) this.badRows.push(firstRow + row);
     }

@@ -14,6 +14,7 @@ export interface Mistake {
   /** Follows the tensor's name: "is transposed". */
   what: string;
   remedy: string;
+  rank?: number;
 }
 
 export interface Suspect {

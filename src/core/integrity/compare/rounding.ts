@@ -57,6 +57,8 @@ export interface Rounding {
   allowed(energy: number, count: number): number;
   /** Block types only: a closer look at a segment that is further off than that. */
   judge?(values: Float32Array): SegmentAllowance;
+  /** Where the type is not stated: a closer look at a row with a segment past its limit. */
+  excusesRow?(found: Float32Array, expected: Float32Array): boolean;
 }
 
 interface SegmentAllowance {

@@ -42,6 +42,7 @@ export async function applyModelPatch(model: Model, patch: ModelPatch = {}, open
   return {
     name: model.name,
     format: model.format,
+    fileType: model.fileType,
     ...prefill,
     decode: decode === prefill ? undefined : decode,
     tokenizer: once(loadTokenizer),

@@ -40,8 +40,15 @@ export const GGUF_ROPE_KEYS = {
 /** llama3 scaling is stored as this tensor of divisors, one a pair. */
 export const GGUF_ROPE_DIVISORS = 'rope_freqs.weight';
 
-/** They change nothing that llama.cpp computes: YaRN's ramp keeps its usual ends, whatever the file says. */
-const IGNORED_KEYS = ['rope.scaling.finetuned', 'rope.scaling.yarn_beta_fast', 'rope.scaling.yarn_beta_slow'];
+/** They change nothing that llama.cpp computes in these families: YaRN keeps its usual form, whatever the file says. */
+const IGNORED_KEYS = [
+  'tensor_data_layout',
+  ...['finetuned', 'yarn_beta_fast', 'yarn_beta_slow', 'yarn_attn_factor', 'yarn_ext_factor'].map(
+    (key) => `rope.scaling.${key}`,
+  ),
+  // Ollama writes it beside attention.key_length.
+  'attention.head_dim',
+];
 const KNOWN_KEYS = new Set<string>([...Object.values(GGUF_KEYS), ...Object.values(GGUF_ROPE_KEYS), ...IGNORED_KEYS]);
 const REQUIRED = [
   'num_hidden_layers',
@@ -65,7 +72,8 @@ export async function readGgufSettings(artifact: GgufArtifact): Promise<StatedMo
   );
 
   // A list gives each layer a value of its own.
-  for (const key of keys.keys()) if (Array.isArray(keys.raw(key))) throw keys.unsupported(key);
+  const list = keys.keys().find((key) => Array.isArray(keys.raw(key)) && key !== GGUF_KEYS.sliding_window_pattern);
+  if (list) throw keys.unsupported(list);
   const stated = translate(keys, prefix, artifact);
   const decoder = family.read(stated.withDefaults(family.ggufAssumptions?.(stated) ?? {}));
   refuseUnknown(keys, decoder);
@@ -82,12 +90,19 @@ export async function readGgufSettings(artifact: GgufArtifact): Promise<StatedMo
 
 /** The file's settings under config.json's keys. */
 function translate(keys: Settings, prefix: string, { tensors, metadata }: GgufArtifact): Settings {
-  const names: Record<string, string> = GGUF_KEYS;
+  const names: Record<string, string> = { ...GGUF_KEYS, layer_types: GGUF_KEYS.sliding_window_pattern };
   const values = Object.fromEntries(
-    Object.entries(names)
+    Object.entries(GGUF_KEYS)
       .filter(([, key]) => keys.has(key))
       .map(([name, key]) => [name, keys.raw(key)]),
   );
+  if (Array.isArray(values.sliding_window_pattern)) {
+    const slides = keys.positiveOrNull(GGUF_KEYS.sliding_window) !== null;
+    values.layer_types = values.sliding_window_pattern.map(
+      (flag) => `${slides && flag ? 'sliding' : 'full'}_attention`,
+    );
+    delete values.sliding_window_pattern;
+  }
   const stated = new Settings(keys.file, values, (name) => prefix + (names[name] ?? name));
   for (const name of REQUIRED) stated.count(name, undefined, null);
   if (!stated.has('layer_norm_epsilon')) stated.number('rms_norm_eps');

@@ -1,0 +1,108 @@
+// Whether one side was made from the other at all. Names, sizes and settings cannot tell: a converter may get any of
+// them wrong, and two models may share them all. The values can.
+import { FaultlineError } from '../../errors.ts';
+import { canDecode, isQuantized } from '../../formats/dtypes.ts';
+import type { Weight, Weights } from '../../model/weight.ts';
+import { percent } from '../../wording.ts';
+import type { WeightError } from './compare-matrix.ts';
+import { dot, energyOf, median, sampleRows } from './sample-rows.ts';
+
+export interface Names {
+  candidate: string;
+  source: string;
+}
+
+/** `garbled`: no trained weight has such values, so something has gone wrong with it. */
+type Kinship = 'related' | 'unrelated' | 'garbled';
+
+/** Fewer could all be damaged. */
+const FEWEST_WEIGHTS = 4;
+const SAMPLED_ROWS = 8;
+/** Two bits a value keep a correlation of 0.92. */
+const RELATED = 0.85;
+/** The norms of two models may have a shape in common, so a vector must be a copy: this near, for its size. */
+const COPIED = 0.01;
+/** Trained weights of one shape are within this factor of each other in size. */
+const PLAUSIBLE_RATIO = 20;
+/** A writer that pads wrongly moves every tensor by a few values. */
+const LONGEST_SHIFT = 32;
+
+/** Stops at the first weight that shows them to be related. */
+export async function refuseUnrelated(found: Weights, expected: Weights, names: Names): Promise<void> {
+  const counts = { unrelated: 0, garbled: 0 };
+  let otherShape: string | null = null;
+  for (const [name, source] of expected) {
+    const candidate = found.get(name);
+    if (!candidate) continue;
+    if (candidate.columns !== source.columns) {
+      const [own, other] = [candidate, source].map(({ rows, columns }) => `${rows} x ${columns}`);
+      otherShape ??= `${candidate.stored.name} is ${own}, against ${other}`;
+      counts[candidate.columns === source.rows && candidate.rows === source.columns ? 'garbled' : 'unrelated']++;
+    } else if (canDecode(candidate.stored.dtype) && canDecode(source.stored.dtype)) {
+      const kinship = await kinshipOf(candidate, source);
+      if (kinship === 'related') return;
+      counts[kinship]++;
+    }
+  }
+  if (counts.unrelated < Math.max(FEWEST_WEIGHTS, 2 * counts.garbled)) return;
+  throw differentModels(names, `no weight of one is like the other's${otherShape ? `, and ${otherShape}` : ''}`);
+}
+
+export async function kinshipOf(candidate: Weight, source: Weight): Promise<Kinship> {
+  const { found, expected } = await sampleRows(candidate, source, SAMPLED_ROWS);
+  const isVector = source.rows === 1;
+  const [one, other] = [found, expected].map(centred);
+  const correlation = dot(one, other) / Math.sqrt(energyOf(one) * energyOf(other));
+  const distance = energyOf(one.map((value, index) => value - other[index]));
+  const isCopy = distance <= COPIED ** 2 * Math.max(energyOf(found), energyOf(expected));
+  if (correlation > RELATED && (isCopy || !isVector)) return 'related';
+  if (isVector && isShifted(found, expected)) return 'related';
+  const ratio = Math.sqrt(energyOf(found) / energyOf(expected));
+  return isVector || (ratio < PLAUSIBLE_RATIO && ratio > 1 / PLAUSIBLE_RATIO) ? 'unrelated' : 'garbled';
+}
+
+function centred(values: Float32Array): Float32Array {
+  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
+  return values.map((value) => value - mean);
+}
+
+function isShifted(found: Float32Array, expected: Float32Array): boolean {
+  const middle = expected.subarray(LONGEST_SHIFT, -LONGEST_SHIFT);
+  if (new Set(middle).size < 8) return false;
+  for (let first = 0; first <= 2 * LONGEST_SHIFT; first++) {
+    if (middle.every((value, index) => value === found[first + index])) return true;
+  }
+  return false;
+}
+
+/**
+ * A fine-tune is related to its base, and is still another model. Where only block-quantized matrices have moved, the
+ * quantizer may be at fault, so that stays a finding.
+ */
+export function refuseRetrained(weights: WeightError[], expected: Weights, names: Names): void {
+  const isVector = ({ name }: WeightError): boolean => expected.get(name)?.rows === 1;
+  const mostMoved = (group: WeightError[]): WeightError[] => {
+    const moved = group.filter(({ change }) => change === 'retrained');
+    return moved.length >= Math.max(FEWEST_WEIGHTS, group.length / 2) ? moved : [];
+  };
+  const vectors = mostMoved(weights.filter(isVector));
+  const matrices = mostMoved(weights.filter((weight) => !isVector(weight)));
+  const hasMovedVector = weights.some((weight) => isVector(weight) && weight.change === 'retrained');
+  const mayBeQuantizer = !hasMovedVector && matrices.some(({ storage }) => isQuantized(storage));
+  const moved = [...vectors, ...(mayBeQuantizer ? [] : matrices)];
+  if (moved.length === 0) return;
+  const typical = percent(median((matrices.length > 0 ? matrices : vectors).map(({ error }) => error)));
+  throw differentModels(
+    names,
+    `${moved.length} of ${weights.length} weights differ throughout, by about ${typical}, as after fine-tuning or a ` +
+      'quantizer that adjusts the weights (GPTQ, AWQ)',
+  );
+}
+
+export function differentModels({ candidate, source }: Names, evidence: string): FaultlineError {
+  const remedy = `Compare ${candidate} with the model and revision that it was made from.`;
+  return new FaultlineError(
+    'different-model',
+    `${candidate} and ${source} are different models: ${evidence}. ${remedy}`,
+  );
+}
