@@ -5,7 +5,7 @@ import { notAModelFile, readOrReport } from './damage.ts';
 import { hasExtension } from './file-names.ts';
 import { requireWithinLimit } from './limits.ts';
 import { readFields } from './protobuf.ts';
-import { decodeText, isRecord, parseJson, readText } from './text.ts';
+import { decodeText, isRecord, parseJson, parseStrictJson, readText } from './text.ts';
 
 /** The files beside the weights that a runtime reads, apart from the config, index or manifest. */
 export const COMPANION_FILES = [
@@ -26,9 +26,11 @@ const PARSED_AT_ONCE_BYTES = 1 << 20;
 
 export async function readJsonObject(source: ByteSource): Promise<Record<string, unknown>> {
   const text = await readText(source);
+  // People edit a config by hand.
+  const parse = /config\.json$/i.test(source.name) ? parseJson : parseStrictJson;
   let value: unknown;
   try {
-    value = parseJson(text, source.name);
+    value = parse(text, source.name);
   } catch (error) {
     const isCut = text.trimStart().startsWith('{') && !text.trimEnd().endsWith('}');
     if (!isCut || !(error instanceof FaultlineError) || error.code !== 'invalid-json') throw error;

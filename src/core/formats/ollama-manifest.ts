@@ -1,7 +1,8 @@
 // Ollama's store: manifests/HOST/OWNER/NAME/TAG lists the files under blobs/ that make up a model.
 import { FaultlineError } from '../errors.ts';
 import { readStart, type ByteSource } from './byte-source.ts';
-import { decodeText, fieldsOf, readJson } from './text.ts';
+import { readJsonObject } from './companions.ts';
+import { decodeText, fieldsOf } from './text.ts';
 
 const LARGEST_MANIFEST_BYTES = 1 << 20;
 const LAYER_TYPE = 'application/vnd.ollama.image.';
@@ -20,7 +21,7 @@ export function isOllamaBlob(name: string): boolean {
 export async function readOllamaManifest(source: ByteSource): Promise<OllamaManifest | null> {
   if (source.size > LARGEST_MANIFEST_BYTES) return null;
   if (!/^\s*\{\s*"(schemaVersion|mediaType|config|layers)"/.test(decodeText(await readStart(source)))) return null;
-  const { layers } = fieldsOf(await readJson(source).catch(() => null));
+  const { layers } = fieldsOf(await readJsonObject(source).catch(() => null));
   const own = [layers]
     .flat()
     .map(fieldsOf)

@@ -4,7 +4,7 @@ import { notAModelFile } from '../damage.ts';
 import { rowBytes, storageType } from '../dtypes.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { formatShape, isCount, readShape, valueCount } from '../shape.ts';
-import { decodeText, fieldsOf, isRecord, parseJson } from '../text.ts';
+import { decodeText, fieldsOf, isRecord, parseStrictJson } from '../text.ts';
 
 interface SafetensorsEntry {
   name: string;
@@ -36,7 +36,7 @@ export async function readSafetensorsHeader(source: ByteSource): Promise<Safeten
   const length = new DataView(start.buffer, start.byteOffset).getUint32(0, true);
   requireRange(source, LENGTH_BYTES, length);
   requireWithinLimit('headerBytes', length, `The header of ${source.name}, in bytes`);
-  const header = parseJson(decodeText(await source.read(LENGTH_BYTES, length)), `The header of ${source.name}`);
+  const header = parseStrictJson(decodeText(await source.read(LENGTH_BYTES, length)), `The header of ${source.name}`);
   if (!isRecord(header)) throw malformed(source, 'its header is not an object');
 
   const { __metadata__: metadata, ...tensors } = header;
