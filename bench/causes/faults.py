@@ -160,7 +160,7 @@ def bias_missing(run: Runtime, rng: Random) -> Fault | None:
 
 @plants
 def dtype_misread(run: Runtime, rng: Random) -> Fault | None:
-    if run.precision == "q4_0":
+    if run.is_quantized:
         return None
     return in_matrix(run, rng, "BF16 as F16", lambda matrix: matrix.bfloat16().view(torch.float16).to(matrix.dtype))
 

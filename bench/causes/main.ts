@@ -1,12 +1,22 @@
 // Plants every cause at random in Transformers runs, diagnoses each trace, and prints how the verdicts fare.
 import { spawn } from 'node:child_process';
-import { createWriteStream, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import {
+  appendFileSync,
+  createWriteStream,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+} from 'node:fs';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
+import { plantLogs } from './logs.ts';
 import { report, type Outcome, type PlantedCase } from './report.ts';
 
 const { values: options } = parseArgs({
@@ -14,6 +24,7 @@ const { values: options } = parseArgs({
     seed: { type: 'string', default: '1' },
     'per-cause': { type: 'string', default: '10' },
     clean: { type: 'string', default: '120' },
+    logs: { type: 'string', default: '18' },
     /** Keeps the traces there, and reuses them. */
     folder: { type: 'string' },
     /** Diagnoses only the cases whose description matches. */
@@ -43,6 +54,8 @@ async function plantCases(folder: string): Promise<PlantedCase[]> {
     await written;
     if (code !== 0)
       throw new Error('Planting failed. Set FAULTLINE_PYTHON to a Python with torch, transformers and gguf.');
+    const logs = await plantLogs(folder, published[0], Number(options.seed), Number(options.logs));
+    appendFileSync(partial, logs.map((planted) => `${JSON.stringify(planted)}\n`).join(''));
     renameSync(partial, answers);
   }
   const lines = readFileSync(answers, 'utf8').trim().split('\n');
@@ -57,7 +70,7 @@ try {
   );
   const outcomes: Outcome[] = [];
   for (const planted of cases) {
-    const { result } = await diagnose({ candidate: planted.trace, reference: planted.model });
+    const { result } = await diagnose({ candidate: planted.trace, reference: planted.model, model: planted.loaded });
     outcomes.push({ planted, result });
     if (process.stderr.isTTY) process.stderr.write(`\r${outcomes.length} of ${cases.length}`);
   }

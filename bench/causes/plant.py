@@ -15,39 +15,16 @@ from typing import Any
 import torch
 import transformers
 from faults import PLANTERS, UNLISTED, Planter
-from runtime import Fault, Runtime
+from forms import first_difference, plant_padded, rename
+from prompts import draw_prompt
+from runtime import FLOAT_PRECISIONS, QUANTIZED_PRECISIONS, Fault, Runtime
 from safetensors.torch import load_file
 
-PRECISIONS = ["f32", "f16", "bf16", "q4_0"]
+PRECISIONS = [*FLOAT_PRECISIONS, *FLOAT_PRECISIONS, *QUANTIZED_PRECISIONS]
+FORMS = {"trace": 0.7, "renamed": 0.15, "padded": 0.15}
 PUBLISHED_SHARE = 0.2
-LAYER_BOUNDARIES = [
-    "input_norm",
-    "q_pre_rope",
-    "k_pre_rope",
-    "v",
-    "q_post_rope",
-    "k_post_rope",
-    "attention_output",
-    "ffn_input",
-    "ffn_output",
-    "layer_output",
-]
-WORDS = {
-    "name": ["Ada", "Ben", "Cleo", "Dev", "Edda", "Finn", "Gus", "Hana"],
-    "colour": ["red", "green", "blue", "yellow", "white"],
-    "pet": ["cat", "dog", "fox", "owl", "frog", "goat"],
-    "place": ["river", "market", "garden", "forest", "bridge"],
-}
-STORY = "{name} has a {colour} {pet}. On day {day} they met Kai at the {place}. The {pet} was {colour}, and Kai waved to {name} from the"
 
 runtime_for = lru_cache(maxsize=None)(Runtime)
-
-
-def draw_prompt(rng: Random) -> str:
-    words = STORY.format(
-        day=rng.randrange(1, 40), **{kind: rng.choice(options) for kind, options in WORDS.items()}
-    ).split()
-    return " ".join(words[: rng.randrange(14, len(words) + 1)])
 
 
 def draw_scope(fault: Fault, layer_count: int, rng: Random) -> None:
@@ -61,24 +38,14 @@ def draw_scope(fault: Fault, layer_count: int, rng: Random) -> None:
 def tensors_of(run: Runtime, path: Path, *arguments: Any) -> dict[str, Any]:
     recorder, metadata = run.run(*arguments)
     recorder.save(path, **metadata)
-    return {name: tensor.clone() for name, tensor in load_file(path).items()} | {"metadata": metadata}
+    stated = metadata | {"promptTokens": recorder.prompt_tokens}
+    return {name: tensor.clone() for name, tensor in load_file(path).items()} | {"metadata": stated}
 
 
-def first_difference(faulty: dict[str, Any], sound: dict[str, Any]) -> dict[str, Any] | None:
-    """The two ran the same F32 code on the same tokens, so they are equal to the bit until the fault."""
-    layers = sum(name.endswith(".layer_output") for name in sound)
-    places = [(boundary, layer) for layer in range(layers) for boundary in LAYER_BOUNDARIES]
-    for boundary, layer in [("embeddings", None), *places, ("final_norm", None), ("logits", None)]:
-        name = boundary if layer is None else f"layers.{layer}.{boundary}"
-        if name in sound and not torch.equal(faulty[name], sound[name]):
-            by_row = (faulty[name] - sound[name]).double().norm(dim=1) / sound[name].double().norm(dim=1)
-            return {"boundary": boundary, "layer": layer, "size": float(by_row.square().mean().sqrt().nan_to_num(1e30))}
-    return None
-
-
-def plant(cause: str, planter: Planter, model: str, precision: str, path: Path, rng: Random) -> dict[str, Any] | None:
-    """Writes the trace. None where the drawn fault does not apply to the model, or changes nothing."""
-    run, exact = runtime_for(model, precision), runtime_for(model, "q4_0" if precision == "q4_0" else "f32")
+def plant(cause: str | None, run: Runtime, form: str, path: Path, rng: Random) -> dict[str, Any] | None:
+    """Writes the run. None where the drawn fault does not apply to the model or the form, or changes nothing."""
+    planter: Planter = PLANTERS[cause] if cause else lambda *_: Fault("clean")
+    exact = run if run.is_quantized else runtime_for(run.path, "f32")
     seed, prompt = rng.random(), draw_prompt(rng)
     if cause == "special-tokens":
         prompt += run.tokenizer.eos_token + "Ada"
@@ -90,14 +57,26 @@ def plant(cause: str, planter: Planter, model: str, precision: str, path: Path, 
             draw_scope(fault, len(runtime.layers), own)
         return fault
 
-    fault = drawn_for(run)
-    if not fault:
+    fault, exact_fault = drawn_for(run), drawn_for(exact)
+    if not fault or not exact_fault:
         return None
-    is_chat, scratch = fault.render is not None, path.with_suffix(".scratch")
+    is_in_tensors = bool(fault.in_layer or fault.outside)
+    # A dump holds one prefill, and neither its prompt nor how it sampled.
+    if cause and form != "trace" and (not is_in_tensors or fault.phase == "decode"):
+        return None
+    answer = {"note": f"{fault.note} in {fault.layers or 'the model'}, {fault.phase}", "layer": None, "size": None}
+    if form == "padded":
+        where = plant_padded(run, fault, exact, exact_fault, path, rng)
+        return answer | where if where or not cause else None
+
+    is_chat = fault.render is not None or (not cause and bool(run.tokenizer.chat_template) and rng.random() < 0.2)
+    scratch = path.with_suffix(".scratch")
     trace = tensors_of(run, path, fault, prompt, is_chat)
     tokens = trace["tokens"].tolist()
-    answer = {"note": f"{fault.note} in {fault.layers or 'the model'}, {fault.phase}", "layer": None, "size": None}
-    if not (fault.in_layer or fault.outside):
+    kept = rename(trace, path, run.precision, rng) if form == "renamed" else dict
+    if not cause:
+        return answer
+    if not is_in_tensors:
         sound = tensors_of(run, scratch, Fault(""), prompt, is_chat)
         length = min(len(tokens), len(sound["tokens"]))
         same_tokens = tokens[:length] == sound["tokens"].tolist()[:length]
@@ -107,10 +86,9 @@ def plant(cause: str, planter: Planter, model: str, precision: str, path: Path, 
         if same_tokens and not stops_wrongly:
             return None
         return answer | {"boundary": "sampling" if fault.choose or fault.stops_at else "tokens"}
-    where = first_difference(
-        *(tensors_of(exact, scratch, one, prompt, False, tokens) for one in (drawn_for(exact), Fault("")))
-    )
-    return where and answer | where
+    faulty, sound = (kept(tensors_of(exact, scratch, one, prompt, False, tokens)) for one in (exact_fault, Fault("")))
+    where = first_difference(faulty, sound)
+    return answer | where if where else None
 
 
 def plant_overflow(model: str, path: Path, rng: Random) -> dict[str, Any]:
@@ -141,20 +119,15 @@ def main() -> None:
         while not answer:
             model = rng.choice(published if rng.random() < PUBLISHED_SHARE else tiny)
             precision = rng.choice(PRECISIONS)
-            if cause is None:
-                run = runtime_for(model, precision)
-                tensors_of(
-                    run, path, Fault(""), draw_prompt(rng), bool(run.tokenizer.chat_template) and rng.random() < 0.2
-                )
-                answer = {"note": "clean"}
-            elif cause == "f16-overflow":
-                precision, answer = "f16", plant_overflow(rng.choice(tiny), path, rng)
+            [form] = rng.choices(list(FORMS), list(FORMS.values()))
+            if cause == "f16-overflow":
+                precision, form, answer = "f16", "trace", plant_overflow(rng.choice(tiny), path, rng)
             else:
-                answer = plant(cause, PLANTERS[cause], model, precision, path, rng)
-        print(
-            json.dumps({"trace": str(path), "model": model, "precision": precision, "cause": cause} | answer),
-            flush=True,
-        )
+                answer = plant(cause, runtime_for(model, precision), form, path, rng)
+        path.with_suffix(".scratch").unlink(missing_ok=True)
+        saved = path if form == "trace" else path.with_suffix(".npz")
+        case = {"trace": str(saved), "model": model, "precision": precision, "form": form, "cause": cause}
+        print(json.dumps(case | answer), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,11 @@ import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis
 export interface PlantedCase {
   trace: string;
   model: string;
+  /** The file that the runtime loaded, where it is not the model itself. */
+  loaded?: string;
   precision: string;
+  /** A trace with every boundary, a dump under other names, a padded batch's hidden states, or llama.cpp's samples. */
+  form: 'trace' | 'renamed' | 'padded' | 'log';
   /** Null for a clean run; `unlisted` for a fault that no cause describes. */
   cause: string | null;
   boundary?: string;

@@ -19,6 +19,23 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "resources"))
 from faultline_trace import Recorder, load
 
 DECODE_STEPS = 6
+FLOAT_PRECISIONS = ["f32", "f16", "bf16"]
+# All are computed with in f32. Only q4_0 is stated in the trace; w8a8 also rounds each product's input to 8 bits.
+QUANTIZED_PRECISIONS = ["q4_0", "int8", "w8a8", "int4"]
+
+
+def through_int8(rows: Any) -> Any:
+    """One scale for each row, as torchao's weights and dynamic activations have."""
+    step = rows.abs().amax(-1, keepdim=True).clamp(min=1e-30) / 127
+    return (rows / step).round() * step
+
+
+def through_int4(matrix: Any) -> Any:
+    """A scale and an offset for each 64 values, as MLX has."""
+    groups = matrix.reshape(-1, 64)
+    low = groups.amin(1, keepdim=True)
+    step = (groups.amax(1, keepdim=True) - low).clamp(min=1e-30) / 15
+    return (((groups - low) / step).round() * step + low).reshape(matrix.shape)
 
 
 @dataclass(frozen=True)
@@ -50,9 +67,9 @@ class Fault:
 
 class Runtime:
     def __init__(self, path: str, precision: str) -> None:
-        """`precision` is f32, f16, bf16, or q4_0: four-bit matrices computed with in f32."""
         self.path, self.precision = path, precision
-        self.model, self.tokenizer = load(path, "f32" if precision == "q4_0" else precision)
+        self.is_quantized = precision in QUANTIZED_PRECISIONS
+        self.model, self.tokenizer = load(path, "f32" if self.is_quantized else precision)
         self.model.requires_grad_(False)
         self.config = self.model.config
         self.is_gpt2 = self.config.model_type == "gpt2"
@@ -65,10 +82,23 @@ class Runtime:
         self.position = 0
         self.layer_index = 0
         self._undo = ExitStack()
-        if precision == "q4_0":
-            for layer in self.layers:
-                for module in self.projections(layer).values():
-                    module.weight.copy_(self.stored(self.through_q4(self.matrix(module))))
+        # [batch, keys], true at padding.
+        self._padding: Any = None
+        if self.is_quantized:
+            self._quantize()
+
+    def _quantize(self) -> None:
+        roundings: dict[str, Callable[[Any], Any]] = {"q4_0": self.through_q4, "int4": through_int4}
+        rounded = roundings.get(self.precision, through_int8)
+        for module in self.layers.modules():
+            if type(module).__name__ not in ("Linear", "Conv1D"):
+                continue
+            module.weight.copy_(self.stored(rounded(self.matrix(module))))
+            if self.precision == "w8a8":
+                module.register_forward_pre_hook(lambda _, inputs: through_int8(inputs[0]))
+        if self.precision == "int4":
+            for table in {self.model.get_input_embeddings().weight, self.model.lm_head.weight}:
+                table.copy_(rounded(table))
 
     def set(self, target: Any, name: str, value: Any) -> None:
         """Until the running layer or call ends."""
@@ -141,6 +171,8 @@ class Runtime:
         keys = torch.arange(k.shape[2])
         age = torch.arange(q.shape[2])[:, None] + self.position - keys
         hidden = (age < -settings.lookahead) | (keys < settings.first_key) | (age >= (settings.window or sys.maxsize))
+        if self._padding is not None:
+            hidden = hidden | self._padding[:, None, None, :]
         weights = scores.masked_fill(hidden, torch.finfo(scores.dtype).min).softmax(-1, dtype=torch.float32)
         return (weights.to(q.dtype) @ v).transpose(1, 2).contiguous(), None
 
@@ -167,6 +199,29 @@ class Runtime:
                 call.enter_context(layer.register_forward_hook(lambda *_: self._undo.close()))
             yield
 
+    @contextmanager
+    def _own_steps(self) -> Iterator[None]:
+        with (
+            patch.object(
+                self.code, "apply_rotary_pos_emb", lambda *args: self.rotate and self.rotate(*args), create=True
+            ),
+            patch.object(self.code, "eager_attention_forward", self._attend),
+        ):
+            yield
+
+    def run_batch(self, fault: Fault, prompts: list[str], side: str) -> dict[str, Any]:
+        """One prefill of prompts padded on `side`, as `output_hidden_states` gives it."""
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        inputs = dict(self.tokenizer(prompts, padding=True, padding_side=side, return_tensors="pt"))
+        inputs.pop("token_type_ids", None)
+        if self.is_gpt2:
+            inputs["position_ids"] = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
+        self.position = 0
+        with self._own_steps(), patch.object(self, "_padding", inputs["attention_mask"] == 0), self._planted(fault):
+            output = self.model(**inputs, output_hidden_states=True, use_cache=False)
+        states = {f"hidden_states.{index}": state for index, state in enumerate(output.hidden_states)}
+        return inputs | states | {"logits": output.logits}
+
     def run(
         self, fault: Fault, prompt: str, is_chat: bool, forced: list[int] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -179,13 +234,7 @@ class Runtime:
         eos = self.model.generation_config.eos_token_id
         steps = 5 * DECODE_STEPS if fault.stops_at else DECODE_STEPS
         cache, self.position = transformers.DynamicCache(), 0
-        with (
-            patch.object(
-                self.code, "apply_rotary_pos_emb", lambda *args: self.rotate and self.rotate(*args), create=True
-            ),
-            patch.object(self.code, "eager_attention_forward", self._attend),
-            Recorder(self.model) as recorder,
-        ):
+        with self._own_steps(), Recorder(self.model) as recorder:
             for step in range(steps + 1):
                 with self._planted(fault):
                     logits = (

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
-import type { Precision } from '../../core/trace/trace.ts';
+import { ACTIVATIONS, type Precision } from '../../core/trace/trace.ts';
 import { MODEL_HELP } from './artifacts.ts';
 import { wholeNumber } from './parsers.ts';
 
@@ -49,7 +49,7 @@ export function addDiagnosisCommands(program: Command): void {
   const commands = (): Promise<typeof import('../commands/diagnose.ts')> => import('../commands/diagnose.ts');
   const diagnose = program
     .command('diagnose')
-    .description('find where a model or a trace first leaves its reference, and why; exit 1 where it does')
+    .description('find where a model or a trace first diverges from its reference, and why; exit 1 where it does')
     .argument('<candidate>', 'what answers wrongly: a model, or a trace from any runtime')
     .requiredOption('--reference <reference>', 'the model or trace to trust (required)');
   withRunOptions(diagnose)
@@ -58,6 +58,15 @@ export function addDiagnosisCommands(program: Command): void {
     .option('--report <file>', "the candidate's conversion report, where it is kept outside the artifact")
     .option('--name-map <json>', 'for a dump with its own tensor names, which boundary each is: inline JSON, or a file')
     .addOption(precision("what a trace's runtime computed in (default: what the trace says)"))
+    .option(
+      '--weights <type>',
+      "how a trace's runtime holds its matrices, where --model cannot give them: Q4_K_M, int8, int4, fp8, f32",
+    )
+    .addOption(
+      new Option('--activations <type>', "how a trace's runtime rounds the input of a matrix product").choices(
+        ACTIVATIONS,
+      ),
+    )
     .addOption(engine())
     .addHelpText('after', `\nA model is ${MODEL_HELP}.`)
     .action(async (candidate: string, options: DiagnoseOptions) => (await commands()).diagnose(candidate, options));

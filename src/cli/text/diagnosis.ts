@@ -7,18 +7,19 @@ import type {
   TokenComparison,
 } from '../../core/diagnosis/result.ts';
 import { formatSetting, ranges } from '../../core/wording.ts';
-import { place, relativeError } from '../../core/diagnosis/labels.ts';
+import { openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
 import { isBoundary, LAYER_BOUNDARIES } from '../../core/trace/boundaries.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
 
-const LABEL_WIDTH = 12;
+const LABEL_WIDTH = 15;
 const SHOWN_AT_MOST = 3;
 /** A longer patch is left to --json. */
 const LONGEST_PATCH = 400;
 
 const MARKS: Record<StageStatus, string> = {
   match: '.',
+  unverified: 'o',
   diverged: 'x',
   'faulty-probe': '?',
   inherited: '~',
@@ -38,11 +39,12 @@ export function diagnosisText(result: DiagnosisResult): string {
       ...(classification ? labelled('Class', classification, ...evidence) : []),
       ...(control.explanation ? labelled('Control', control.explanation) : []),
     ],
+    batchLines(result),
     mapLines(result),
     ...result.causes.map(causeLines),
     ...result.unexplained.slice(0, SHOWN_AT_MOST).map((open) => labelled('Unexplained', place(open), ...open.pattern)),
     labelled(
-      'Probe',
+      'Bad capture',
       ...result.faultyProbes
         .slice(0, SHOWN_AT_MOST)
         .map((probe) => `${place(probe)} is recorded wrongly: what was computed from it is right.`),
@@ -50,7 +52,8 @@ export function diagnosisText(result: DiagnosisResult): string {
     qualityLines(result),
     findingLines(result.findings.filter(({ severity, message }) => severity !== 'info' && !evidence.includes(message))),
     [
-      ...(nextProbe ? labelled('Next probe', nextProbe.reason, JSON.stringify(nextProbe.patch)) : []),
+      ...labelled('Not verified', ...openGaps(result).map(({ what, next }) => `${what} ${next}`)),
+      ...(nextProbe ? labelled('Next probe', nextProbe.reason, ...patchLines(nextProbe.patch)) : []),
       ...labelled('Warning', ...result.warnings),
       ...labelled('Skipped', ...coverage.skipped),
       ...(result.runId ? labelled('Saved as', `run ${result.runId}`) : []),
@@ -60,6 +63,19 @@ export function diagnosisText(result: DiagnosisResult): string {
 
 function labelled(label: string, ...lines: string[]): string[] {
   return lines.map((line, index) => (index === 0 ? label : '').padEnd(LABEL_WIDTH) + line);
+}
+
+function patchLines(patch: object): string[] {
+  return Object.keys(patch).length > 0 ? [JSON.stringify(patch)] : [];
+}
+
+function batchLines({ batch }: DiagnosisResult): string[] {
+  const lines = batch?.rows.map(({ verdict, summary }, row) =>
+    row === batch.shown
+      ? `row ${row}: ${verdict}, and shown here`
+      : `row ${row}: ${verdict}. ${verdict === 'match' ? '' : summary}`.trim(),
+  );
+  return labelled('Batch', ...(lines ?? []));
 }
 
 function sideText({ name, kind, runtime, precision, weights }: Side): string {
@@ -111,7 +127,7 @@ function mapLines({ stages, firstDivergence: first }: DiagnosisResult): string[]
     ...labelled(
       '',
       outside.join('   '),
-      'X first wrong   x wrong   . right   ? faulty probe   ~ inherited   - not recorded',
+      'X first wrong   x wrong   . right   o unverified   ? bad capture   ~ inherited   - not recorded',
     ),
   ];
 }
@@ -123,12 +139,12 @@ function causeLines({ id, confirmed, explanation, livesIn, fix, patch, fixPatch,
   return [
     ...labelled('Cause', `${id} (${confirmed ? 'confirmed' : 'not confirmed'})`, explanation),
     ...(confirmed && proof.allowance > 0
-      ? labelled('Proof', `${replayed} The allowance is ${relativeError(proof.allowance)}.`)
+      ? labelled('Proof', `${replayed} The tolerance is ${relativeError(proof.allowance)}.`)
       : []),
-    ...labelled('Lives in', livesIn),
+    ...labelled('Where to look', livesIn),
     ...labelled('Fix', fix),
     ...labelled('Reproduce', json(patch)),
-    ...(fixPatch ? labelled('Mend with', json(fixPatch)) : []),
+    ...(fixPatch ? labelled('Fix with', json(fixPatch)) : []),
   ];
 }
 

@@ -1,29 +1,32 @@
 import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
+import { startingAt } from '../model/starting-at.ts';
 import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import { allStages } from '../reference/stages.ts';
 import type { Task } from '../task.ts';
-import type { DenseRecording, Precision, Trace } from '../trace/trace.ts';
+import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
+import { filesExplainer } from './against-model/files-explain.ts';
 import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './against-model/fit-trace.ts';
 import { f16Headroom, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
+import { refuseAnotherModel } from './against-model/same-model.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
+import { relativeError } from './labels.ts';
 import { distanceBetween } from './ladder/distance.ts';
-import { judgeStage } from './ladder/judge.ts';
-import type { Rung } from './ladder/ladder.ts';
 import { roundingOf } from './ladder/noise.ts';
-import { Replay } from './ladder/replay.ts';
 import { commonestStorage } from './ladder/runtime-noise.ts';
 import type { Examination, Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
 import type { Mendable } from './report/fix-patch.ts';
 import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.ts';
+import { recorderOf } from './report/recorder.ts';
 import { judgeSampling, type SamplingInput } from './sampling/judge-sampling.ts';
 import type { CandidateFiles } from './search/hypothesis.ts';
 import { compareTokens, judgeTokens } from './tokens/judge-tokens.ts';
 import { withPromptLength } from './tokens/prompt-length.ts';
+import { uncheckedTokens, whyTokensUnchecked } from './tokens/unchecked-tokens.ts';
 
 /** The files that the candidate ran, as compared with the reference's. */
 export interface ComparedFiles extends CandidateFiles {
@@ -38,8 +41,10 @@ export interface Evidence {
   tokenizer: Tokenizer | null;
   /** Null where the trace's text is not known. */
   prompt: Prompt | null;
-  /** Overrides the trace's own. */
-  precision?: Precision;
+  /** Whether one of our own engines made the trace, so that how it rounds is known. */
+  isOurRun?: boolean;
+  /** What was set aside before the trace came here. */
+  setAside?: Gap[];
   files: ComparedFiles | null;
   findings: Finding[];
   mendable: Mendable | null;
@@ -56,11 +61,14 @@ export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | nu
 
 /** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */
 export async function examineTrace(given: Evidence, task: Task = {}): Promise<Examination> {
-  const { reference, tokenizer, prompt, files, mendable } = given;
+  const { firstPosition } = given.trace.metadata;
+  const reference = startingAt(given.reference, firstPosition);
+  const files = given.files && { ...given.files, model: startingAt(given.files.model, firstPosition) };
+  const { tokenizer, prompt, mendable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
   const promptIds = tokenizer && prompt && encodePrompt(tokenizer, prompt);
   const trace = withPromptLength(given.trace, promptIds, tokenizer);
-  const evidence = { ...given, trace };
+  const evidence = { ...given, trace, reference, files };
   const known = await tokensOf(trace, reference, tokenizer, promptIds);
   const fitted = fitTrace(trace, known.tokens, reference, tokenizerSize);
   if (files) requireSameShapes(trace, files.model, tokenizerSize);
@@ -71,9 +79,10 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   // IDs that were taken from the prompt agree with it by construction.
   const tokenVerdict = known.assumed && !judged?.divergence ? null : judged;
 
-  const run = await runReference(reference, sequence, (name) => recordings.has(name), task);
+  const run = await runReference(reference, fitted, trace.recordings.get('logits'), task);
   const walked = await walkWithAssumptions(evidence, fitted, run, task);
   const { rungs } = walked.walk;
+  if (!evidence.isOurRun && !known.assumed) refuseAnotherModel(reference, rungs, recordings);
   const firstWrong = rungs.find(({ status }) => status === 'diverged');
   const sampling = judgeSampling({
     tokens: known.tokens,
@@ -84,6 +93,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     model: reference.spec,
   });
 
+  const filesExplain = filesExplainer(files, fitted, walked);
   const tokensHold = !known.assumed || (recordings.has('embeddings') && firstWrong?.name !== 'embeddings');
   const { layers, numHeads, numKvHeads, headDim } = reference.spec;
   const observations: Observations = {
@@ -93,7 +103,17 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     sampling,
     findings: evidence.findings,
     roundedWeights: roundedWeights(evidence),
-    doubt: walked.doubt ?? trace.metadata.setAside?.map(({ what, next }) => `${what} ${next.slice(0, -1)}`)[0] ?? null,
+    setAside: [
+      ...(trace.metadata.setAside ?? []),
+      ...(given.setAside ?? []),
+      ...known.setAside,
+      ...fitted.setAside,
+      ...run.setAside,
+    ],
+    assumed: walked.gaps,
+    blindness: blindnessOf(evidence, walked),
+    uncheckedTokens: tokenVerdict ? null : uncheckedTokens(evidence, known.tokens),
+    recorder: recorderOf(trace, files !== null),
     tokens: compareTokens(tokenizer, prompt?.text ?? null, tokenVerdict?.expected ?? null, {
       tokens: known.tokens,
       promptTokens,
@@ -102,17 +122,17 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     totalErrors: totalErrors(fitted, run),
     causes: [
       ...tokenCauses(tokenVerdict, mendable, tokensHold),
-      ...(await tensorCauses(walked.walk, reference, mendable)),
+      ...(await tensorCauses(walked.walk, reference, mendable, filesExplain)),
       ...samplingCauses(sampling, reference, mendable),
     ],
     findingsApply: Object.keys(mendable?.patch ?? {}).length === 0,
-    filesExplainIt: files && firstWrong ? await filesReproduce(files, firstWrong, fitted, walked) : null,
+    filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
     quality: firstWrong ? null : await qualityOf(fitted, run, walked, task),
     headroom: f16Headroom(run.peaks),
     shape: { layers: layers.length, heads: numHeads, kvHeads: numKvHeads, headDim },
     warnings: [...(trace.metadata.notes ?? []), ...(known.note ? [known.note] : []), ...walked.warnings],
     skipped: [
-      ...whyTokensSkipped(evidence, known.assumed && !tokenVerdict),
+      ...(tokenVerdict ? [] : [`Tokenization, since ${whyTokensUnchecked(evidence)}.`]),
       ...fitted.skipped,
       ...unpassedWindows(reference, fitted),
     ],
@@ -138,11 +158,13 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   };
 }
 
-function roundedWeights({ files, reference, referenceIsFromTrace }: Evidence): string | null {
+function roundedWeights({ files, findings, reference, referenceIsFromTrace }: Evidence): string | null {
+  if (findings.some(({ pattern }) => pattern === 'quantized')) return 'their rounding';
   const storage = files && commonestStorage(files.model);
   if (!storage || !canDecode(storage)) return null;
   const source = referenceIsFromTrace ? 'F32' : (commonestStorage(reference) ?? 'F32');
-  return storageNoise(storage) > storageNoise(source) ? storage : null;
+  if (storageNoise(storage) <= storageNoise(source)) return null;
+  return `their ${storage} rounding (${relativeError(storageNoise(storage))})`;
 }
 
 function totalErrors({ recordings }: FittedTrace, run: ReferenceRun): Map<string, number> {
@@ -173,27 +195,6 @@ function samplingLogits(
   return { rows: reference, own: false, relativeSlack: ROUNDINGS_OF_A_RUN * rounding };
 }
 
-async function filesReproduce(
-  files: CandidateFiles,
-  { name }: Rung,
-  fitted: FittedTrace,
-  { walk, noise }: AssumedWalk,
-): Promise<boolean> {
-  const replay = new Replay(fitted.sequence, {
-    ...noise,
-    storageOf: (weight) => ({ dtype: weight.stored.dtype, exact: true }),
-  });
-  for (const rung of walk.rungs) {
-    const recording = fitted.recordings.get(rung.name);
-    if (rung.name === name && recording) {
-      const hasStage = allStages(files.model).some((stage) => stage.name === name);
-      return hasStage && (await judgeStage(replay, files.model, name, recording, 'trial')).passes;
-    }
-    if (recording?.kind === 'dense' && rung.status === 'match') replay.anchor(rung.name, recording);
-  }
-  return false;
-}
-
 async function qualityOf(
   { recordings }: FittedTrace,
   run: ReferenceRun,
@@ -206,10 +207,10 @@ async function qualityOf(
   return measureQuality(logits, run, hasWeights ? walked.model : null, task);
 }
 
-function whyTokensSkipped({ tokenizer, prompt }: Evidence, assumed: boolean): string[] {
-  if (!tokenizer) return ['Tokenization, since the reference has no tokenizer that can be read.'];
-  if (!prompt) return ['Tokenization, since the trace does not hold its prompt. Give it with --prompt.'];
-  return assumed ? ['Tokenization, since the trace holds no token IDs.'] : [];
+function blindnessOf({ referenceIsCopy }: Evidence, { noise, lacksWeights }: AssumedWalk): Observations['blindness'] {
+  if (referenceIsCopy) return 'reference';
+  if (noise.kvStorage) return 'cache';
+  return lacksWeights ? 'weights' : null;
 }
 
 function unpassedWindows({ spec }: Model, { sequence }: FittedTrace): string[] {

@@ -1,4 +1,5 @@
-import { NON_FINITE_ERROR } from './result.ts';
+import type { Gap } from '../trace/trace.ts';
+import { NON_FINITE_ERROR, type DiagnosisResult } from './result.ts';
 
 /** A relative error: 7.1%, 3.2e-6. */
 export function relativeError(error: number | null): string {
@@ -12,4 +13,13 @@ export function relativeError(error: number | null): string {
 /** "q_post_rope in layer 0", "logits". */
 export function place({ boundary, layer }: { boundary: string; layer: number | null }): string {
   return layer === null ? boundary : `${boundary} in layer ${layer}`;
+}
+
+export function placeOfStage({ step, layer }: { step: string; layer: number | null }): string {
+  return place({ boundary: step, layer });
+}
+
+/** The gaps that the summary does not already give. A stored result may have none recorded. */
+export function openGaps({ gaps = [], summary }: Partial<DiagnosisResult>): Gap[] {
+  return gaps.filter(({ what }) => !summary?.includes(what));
 }

@@ -1,7 +1,9 @@
 import type { Finding } from '../integrity/finding.ts';
 import type { Step } from '../trace/boundaries.ts';
-import type { Recording, Trace } from '../trace/trace.ts';
+import type { Gap, Recording, Trace } from '../trace/trace.ts';
 import type { Rung } from './ladder/ladder.ts';
+import type { Blindness } from './report/gaps.ts';
+import type { Recorder } from './report/recorder.ts';
 import type { Cause, CauseId, DiagnosisResult } from './result.ts';
 import type { SamplingVerdict } from './sampling/judge-sampling.ts';
 import type { TokenVerdict } from './tokens/judge-tokens.ts';
@@ -22,10 +24,17 @@ export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality'
   findingsApply: boolean;
   /** Whether the candidate's own files, run soundly, give its first divergence. Null where they are not at hand. */
   filesExplainIt: boolean | null;
-  /** The type of the candidate's own weights, where stages were replayed with them and they are a rounded copy. */
+  /** The rounding of the candidate's own weights in words, where stages were replayed with them and they are a rounded copy. */
   roundedWeights: string | null;
-  /** Why a trace that raises no alarm is still no match. */
-  doubt: string | null;
+  /** Evidence that was given and not used. */
+  setAside: Gap[];
+  /** What was assumed to silence an alarm. */
+  assumed: Gap[];
+  /** What widens every tolerance, where one thing does. */
+  blindness: Blindness | null;
+  /** Where tokenization was not judged: a sentence that says so. */
+  uncheckedTokens: string | null;
+  recorder: Recorder;
   skipped: string[];
   untestedCauses: CauseId[];
 }

@@ -1,7 +1,7 @@
 import type { ModelPatch } from '../config/model-patch.ts';
 import type { Finding } from '../integrity/finding.ts';
 import type { Boundary, Step } from '../trace/boundaries.ts';
-import type { Precision, SamplingSettings } from '../trace/trace.ts';
+import type { Activations, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
 
 /** The arguments of `faultline diagnose`. Plain JSON. */
 export interface DiagnosisRequest {
@@ -26,6 +26,10 @@ export interface DiagnosisRequest {
   nameMap?: unknown;
   /** What a trace's runtime computed in, where the trace does not say or says wrongly. */
   precision?: Precision;
+  /** How a trace's runtime holds its matrices, where their file is not at hand: Q4_K_M, int8. */
+  weights?: string;
+  /** How it rounds the input of a matrix product. */
+  activations?: Activations;
   /** How many tokens a candidate model decodes after the prompt. */
   decodeSteps?: number;
 }
@@ -45,6 +49,8 @@ export interface DiagnosisResult {
   /** Why it is classified so. */
   evidence: string[];
   firstDivergence: Divergence | null;
+  /** What was not verified or not used, the most pressing first. Any of them forbids a match. */
+  gaps: Gap[];
   /** Best first. Later faults follow the first one's causes. */
   causes: Cause[];
   /** Divergences that no known cause reproduces. */
@@ -86,7 +92,7 @@ export interface Side {
   /** Where we ran it; null for a trace. */
   engine: 'cpu' | 'webgpu' | null;
   precision: Precision;
-  /** The commonest storage type of its matrices, where known. */
+  /** The type that its file or trace names, else the commonest storage type of its matrices. */
   weights: string | null;
 }
 
@@ -97,6 +103,8 @@ export interface Divergence {
   token: number | null;
   error: number;
   allowance: number;
+  /** Set where an earlier stage was not verified or not recorded, so that the fault may begin there. */
+  atOrBefore?: true;
   /** The finer step that was wrong first, where the trace has one. */
   step?: Step;
 }
@@ -151,7 +159,7 @@ export interface Cause {
   confirmed: boolean;
   /** What happened, with the real numbers. */
   explanation: string;
-  /** Where such a fault usually lives. */
+  /** Where to look: in the files, in the runtime, or in both where nothing says which. */
   livesIn: string;
   fix: string;
   /** Makes the reference go wrong in the same way. */
@@ -202,10 +210,11 @@ export interface TokenComparison {
 }
 
 /**
+ * `match`: a fault of 10% is ruled out. `unverified`: it raises no alarm, but its noise could hide such a fault.
  * `inherited`: its input was wrong and not recorded whole, or not finite, so it cannot be judged on its own.
  * `not-recorded`: the trace lacks it.
  */
-export type StageStatus = 'match' | 'diverged' | 'faulty-probe' | 'inherited' | 'not-recorded';
+export type StageStatus = 'match' | 'unverified' | 'diverged' | 'faulty-probe' | 'inherited' | 'not-recorded';
 
 export interface StageResult {
   /** Its name in a trace: `layers.0.q_post_rope`. */
@@ -217,6 +226,8 @@ export interface StageResult {
   /** What this stage adds: against the reference, replayed from the candidate's own input. */
   error: number | null;
   allowance: number | null;
+  /** Where it raises no alarm: the largest fault that could be in it. */
+  bound: number | null;
   /** The distance from the reference's own run: added and inherited error together. */
   totalError: number | null;
   /** The first wrong token where it diverges, else the worst. */
@@ -262,7 +273,7 @@ export interface Headroom {
 
 export interface Probe {
   reason: string;
-  /** A runtime patch for the next run. */
+  /** A runtime patch for the next run. Empty where the runtime takes none. */
   patch: Record<string, unknown>;
 }
 

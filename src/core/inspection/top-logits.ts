@@ -1,11 +1,19 @@
-import type { Recording } from '../trace/trace.ts';
+import type { DenseRecording, Recording } from '../trace/trace.ts';
 import type { TopLogit, TopLogits } from './inspection.ts';
 
 const SHOWN = 8;
 
-/** The likeliest next tokens of both sides, after each token of the candidate's. */
-export function topLogits(candidate: Recording, reference: Recording, textOf: (id: number) => string): TopLogits[] {
-  const named = (recording: Recording, token: number): TopLogit[] =>
+/**
+ * The likeliest next tokens of both sides, after each token of the candidate's. Null where a side holds only a few
+ * values, which are not its largest.
+ */
+export function topLogits(
+  candidate: Recording,
+  reference: Recording,
+  textOf: (id: number) => string,
+): TopLogits[] | null {
+  if (candidate.kind === 'sampled' || reference.kind === 'sampled') return null;
+  const named = (recording: DenseRecording, token: number): TopLogit[] =>
     topOfRow(recording, token).map((top) => ({ ...top, text: textOf(top.id) }));
   return candidate.rows.map((token) => ({
     token,
@@ -14,11 +22,7 @@ export function topLogits(candidate: Recording, reference: Recording, textOf: (i
   }));
 }
 
-function topOfRow(recording: Recording, token: number): Omit<TopLogit, 'text'>[] {
-  if (recording.kind === 'sampled') {
-    const samples = recording.samples.filter((sample) => sample.token === token).sort((a, b) => b.value - a.value);
-    return samples.slice(0, SHOWN).map(({ dim, value }) => ({ id: dim, logit: value, probability: null }));
-  }
+function topOfRow(recording: DenseRecording, token: number): Omit<TopLogit, 'text'>[] {
   const row = recording.rows.indexOf(token);
   if (row < 0) return [];
   const logits = recording.values.subarray(row * recording.width, (row + 1) * recording.width);

@@ -2,7 +2,7 @@ import { FaultlineError } from '../errors.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
 import type { ChatMessage } from '../model/model.ts';
-import type { Gap, Precision, SamplingSettings, TraceMetadata } from './trace.ts';
+import { ACTIVATIONS, type Gap, type Precision, type SamplingSettings, type TraceMetadata } from './trace.ts';
 
 const PRECISIONS = new Map<string, Precision>([
   ...['f32', 'fp32', 'float32', 'float'].map((name) => [name, 'f32'] as const),
@@ -74,9 +74,12 @@ const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]
   runtime: TEXT,
   prompt: TEXT,
   promptTokens: COUNT,
+  firstPosition: COUNT,
   precision: PRECISION,
   kvPrecision: PRECISION,
-  matmulRounding: oneOf('ggml'),
+  kvStorage: TEXT,
+  matmulRounding: oneOf(...ACTIVATIONS),
+  backend: TEXT,
   sampling: { expected: 'a JSON object of numbers', read: readSampling },
   weights: TEXT,
   messages: listOf('a JSON list of {role, content}', isMessage),

@@ -2,6 +2,13 @@ import type { ChatMessage } from '../model/model.ts';
 
 export type Precision = 'f32' | 'f16' | 'bf16';
 
+/**
+ * How a runtime rounds the input of a matrix product. `int8` has a scale for each token, and `int8-tensor` one for all.
+ * `ggml` rounds to the weights' float type, or for quantized weights to 8 bits in blocks.
+ */
+export const ACTIVATIONS = ['none', 'int8', 'int8-tensor', 'fp8', 'ggml'] as const;
+export type Activations = (typeof ACTIVATIONS)[number];
+
 export interface SamplingSettings {
   temperature: number;
   /** 0 keeps every token. */
@@ -28,12 +35,17 @@ export interface TraceMetadata {
   prompt?: string;
   /** Later tokens were sampled, and their rows come from decode steps. Absent: all are the prompt's. */
   promptTokens?: number;
+  /** The position of the first token, where it is not 0, as behind left padding. */
+  firstPosition?: number;
   /** What the runtime computed in, whatever the file stores. */
   precision?: Precision;
   /** The KV cache's type, where it is narrower than `precision`. */
   kvPrecision?: Precision;
-  /** `ggml`: a matrix product first rounds its input to the weights' float type, or to 8 bits for quantized weights. */
-  matmulRounding?: 'ggml';
+  /** The KV cache's type, where it is quantized: Q8_0. */
+  kvStorage?: string;
+  matmulRounding?: Activations;
+  /** The llama.cpp back end that ran the products: Vulkan, CUDA, Metal. Absent: the CPU. */
+  backend?: string;
   /** The settings that it claims to use. */
   sampling?: Partial<SamplingSettings>;
   /** The storage type it loaded: F16, Q4_K_M. */

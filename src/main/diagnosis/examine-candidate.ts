@@ -1,8 +1,9 @@
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
+import { readWeightsLabel } from '../../core/diagnosis/against-model/weights-label.ts';
 import { examineTrace, promptOf, type ComparedFiles } from '../../core/diagnosis/examine.ts';
 import { place } from '../../core/diagnosis/labels.ts';
-import { commonestStorage, precisionOfValues, storageNamed } from '../../core/diagnosis/ladder/runtime-noise.ts';
+import { commonestStorage, precisionOfValues } from '../../core/diagnosis/ladder/runtime-noise.ts';
 import type { Examination } from '../../core/diagnosis/observations.ts';
 import type { ControlledRun } from '../../core/diagnosis/report/control.ts';
 import { unrunnable } from '../../core/diagnosis/report/unrunnable.ts';
@@ -43,6 +44,7 @@ export async function examineCandidate(
   setting: Setting,
 ): Promise<Examined> {
   const { reference, request, task } = setting;
+  refuseNeedlessStatement(candidate, request);
   const source = 'model' in reference ? reference : null;
   const filesSide = candidate.kind === 'model' ? candidate : loaded;
   const inspected = filesSide && (await inspectFiles({ ...filesSide, report: request.report }, source, task));
@@ -59,6 +61,7 @@ export async function examineCandidate(
     } else {
       run = { trace: await readTrace(candidate, options, task), engine: null };
     }
+    run.trace = asStated(run.trace, request);
     examination = await examineRun({ ...run, files, findings, trusted }, setting);
   } catch (error) {
     const followsFromDamage = error instanceof FaultlineError && DAMAGE_CODES.test(error.code) && hasErrors(findings);
@@ -66,38 +69,47 @@ export async function examineCandidate(
     examination = unrunnable(findings, error.message);
   }
 
-  const weights = files ? commonestStorage(files.model) : null;
+  const weights = files && weightsOf(files.model);
   return {
     ...examination,
     format: files?.model.format ?? null,
-    side: describeSide(candidate, run?.trace ?? null, {
-      engine: run?.engine ?? null,
-      weights,
-      precision: request.precision,
-    }),
+    side: describeSide(candidate, run?.trace ?? null, { engine: run?.engine ?? null, weights }),
     referenceSide: describeSide(reference, trusted ?? examination.reference, {
       engine: source && 'cpu',
-      weights: source && commonestStorage(source.model),
+      weights: source && weightsOf(source.model),
     }),
   };
+}
+
+function refuseNeedlessStatement({ name, kind }: Located, { weights, activations }: DiagnosisRequest): void {
+  if (kind !== 'model' || (weights === undefined && activations === undefined)) return;
+  const message = `${name} is a model, and Faultline runs it as it is stored. Leave out --weights and --activations: they describe a trace's runtime.`;
+  throw new FaultlineError('usage', message);
+}
+
+/** What the request says of the runtime overrides what the trace says. */
+function asStated(trace: Trace, { precision, weights, activations }: DiagnosisRequest): Trace {
+  const stated = { precision, weights: weights && readWeightsLabel(weights).label, matmulRounding: activations };
+  const given = Object.entries(stated).filter(([, value]) => value);
+  return { ...trace, metadata: { ...trace.metadata, ...Object.fromEntries(given) } };
 }
 
 /** What stops a run of files that are damaged, or whose shapes or tokenizer are not the reference's. */
 const DAMAGE_CODES = /^(damaged-artifact|different-model|not-a-model-file|missing-tensor|shape-mismatch|truncated)$/;
 
-function describeSide(
-  { name, kind }: Located,
-  trace: Trace | null,
-  known: Pick<Side, 'engine' | 'weights'> & { precision?: Side['precision'] },
-): Side {
+function weightsOf(model: Model): string | null {
+  return model.fileType ?? commonestStorage(model);
+}
+
+function describeSide({ name, kind }: Located, trace: Trace | null, known: Pick<Side, 'engine' | 'weights'>): Side {
   const wasRun = trace?.tokens || trace?.recordings.size;
   return {
     name,
     kind,
     engine: known.engine,
     runtime: trace?.metadata.runtime ?? (wasRun ? 'unknown runtime' : 'not run'),
-    precision: known.precision ?? trace?.metadata.precision ?? (trace ? precisionOfValues(trace) : 'f32'),
-    weights: known.weights ?? storageNamed(trace?.metadata.weights ?? ''),
+    precision: trace?.metadata.precision ?? (trace ? precisionOfValues(trace) : 'f32'),
+    weights: known.weights ?? trace?.metadata.weights ?? null,
   };
 }
 
@@ -139,8 +151,7 @@ interface Run {
 }
 
 async function examineRun({ trace, engine, files, findings, trusted }: Run, setting: Setting): Promise<Examination> {
-  const { request, config, reference, task } = setting;
-  const { precision } = request;
+  const { config, reference, task } = setting;
   const ownTokenizer = files && trusted && (await tryTokenizer(files.model)).tokenizer;
   const replayable = files && trusted && (await referenceFromTrace(trusted, files.model, ownTokenizer, task));
   const model = 'model' in reference ? reference.model : replayable?.model;
@@ -149,19 +160,18 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
     const isAsInFiles = !patchesTheRun(config);
     // The files' own replay has left the reference trace, so agreement within the far wider allowances is no match.
     const unexplained = engine && isAsInFiles ? replayable?.unexplained : null;
-    const doubt = unexplained
-      ? `The reference trace and a replay with the candidate's weights differ at ${place(unexplained)}, by too little ` +
-        'for two traces to show. Give the source model as --reference'
-      : null;
+    const setAside = (unexplained ? [unexplained] : []).map((at) => ({
+      what: `The reference trace and a replay with the candidate's weights differ at ${place(at)}.`,
+      next: 'Give the source model as --reference.',
+    }));
     const pair = {
       candidate: trace,
       reference: trusted as Trace,
       tokenizer: ownTokenizer,
-      precision,
       storage: files && commonestStorage(files.model),
       findings,
       findingsApply: isAsInFiles,
-      doubt,
+      setAside,
     };
     return compareTraces(pair, task);
   }
@@ -180,7 +190,8 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
       reference: model,
       tokenizer,
       prompt,
-      precision,
+      isOurRun: engine !== null,
+      setAside: replayable?.gaps,
       files: compared,
       findings,
       mendable,

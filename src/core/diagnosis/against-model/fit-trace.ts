@@ -3,13 +3,14 @@ import { FaultlineError } from '../../errors.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
-import type { Recording, Trace } from '../../trace/trace.ts';
+import type { Gap, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting, listSome } from '../../wording.ts';
 import { integers } from '../arrays.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import type { Sequence } from '../ladder/replay.ts';
 import { keepTokens, rowOf } from '../ladder/rows.ts';
 import { recoverTokens } from '../tokens/recover-tokens.ts';
+import { differentModel } from './same-model.ts';
 
 /** At most this many logits are judged, from the last rows: 128 MiB of them. */
 const MOST_LOGITS = 2 ** 25;
@@ -19,30 +20,38 @@ export interface FittedTrace {
   sequence: Sequence;
   recordings: Map<string, Recording>;
   skipped: string[];
+  setAside: Gap[];
 }
 
 export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizerSize: number): FittedTrace {
   const { vocabSize, maxPositions } = model.spec;
   const skipped: string[] = [];
+  const setAside: Gap[] = [];
   const promptTokens = Math.min(trace.metadata.promptTokens ?? tokens.length, tokens.length);
   const unknown = tokens.findIndex((token) => token >= vocabSize);
   const length = Math.min(unknown < 0 ? tokens.length : unknown, maxPositions);
   if (unknown >= 0 && unknown < promptTokens) {
-    throw notOfModel(model, `its token ${tokens[unknown]} is past the vocabulary of ${formatSetting(vocabSize)}`);
+    throw differentModel(model, `its token ${tokens[unknown]} is past the vocabulary of ${formatSetting(vocabSize)}`);
   }
-  if (length < tokens.length) skipped.push(`Tokens from ${length} on, which the model has no row or position for.`);
+  if (length < tokens.length) {
+    const what = `Tokens from ${length} on were not compared: the reference has no row or position for them.`;
+    setAside.push({ what, next: `Record a run of at most ${length} tokens.` });
+  }
 
   requireSameShapes(trace, model, tokenizerSize);
   const names = new Set(allStages(model).map((stage) => stage.name));
   const foreign = [...trace.recordings.keys()].filter((name) => !names.has(name));
-  if (foreign.length > 0) skipped.push(`${listSome(foreign)}: the model has no such steps.`);
+  if (foreign.length > 0) {
+    const what = `${listSome(foreign)} could not be compared: the reference has no such stage.`;
+    setAside.push({ what, next: 'If the runtime computes it, that is the fault; if not, leave it out of the trace.' });
+  }
 
   const logitRows = (trace.recordings.get('logits')?.rows ?? integers(promptTokens - 1, length - 1)).filter(
     (row) => row < length,
   );
   const judgedRows = logitRows.slice(-Math.max(1, Math.floor(MOST_LOGITS / vocabSize)));
   if (judgedRows.length < logitRows.length) {
-    skipped.push(`The logits of tokens before ${judgedRows[0]}, to bound memory.`);
+    skipped.push(`Replaying the logits of tokens before ${judgedRows[0]}, to bound memory.`);
   }
 
   const recordings = new Map<string, Recording>();
@@ -57,7 +66,7 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
     promptTokens: Math.min(promptTokens, length),
     logitRows: judgedRows,
   };
-  return { sequence, recordings, skipped };
+  return { sequence, recordings, skipped, setAside };
 }
 
 function isEmpty(recording: Recording): boolean {
@@ -70,21 +79,17 @@ export function requireSameShapes(trace: Trace, model: Model, tokenizerSize: num
   for (const [name, { width }] of trace.recordings) {
     const layer = parseStepName(name)?.layer ?? 0;
     if (layer >= model.spec.layers.length) {
-      throw notOfModel(model, `it has ${name}, and the model has ${model.spec.layers.length} layers`);
+      throw differentModel(model, `it has ${name}, and the model has ${model.spec.layers.length} layers`);
     }
     const wanted = widths.get(name) ?? width;
     const fits = name === 'logits' ? width >= Math.min(tokenizerSize, wanted) : width === wanted;
     if (!fits) {
-      throw notOfModel(model, `its ${name} is ${formatSetting(width)} wide, and the model's ${formatSetting(wanted)}`);
+      throw differentModel(
+        model,
+        `its ${name} is ${formatSetting(width)} wide, and the model's ${formatSetting(wanted)}`,
+      );
     }
   }
-}
-
-function notOfModel(model: Model, reason: string): FaultlineError {
-  return new FaultlineError(
-    'different-model',
-    `The candidate is not a run of ${model.name}: ${reason}. Check that both sides are the same model.`,
-  );
 }
 
 /** Leaves out the logits that the model lacks, and padding that the runtime has rightly masked. */
@@ -110,6 +115,7 @@ interface KnownTokens {
   /** Whether some of the prompt's IDs were taken on trust. */
   assumed: boolean;
   note: string | null;
+  setAside: Gap[];
 }
 
 /** The trace's tokens. Where it has none, they are read off its embeddings, or else taken from the prompt's IDs. */
@@ -119,7 +125,7 @@ export async function tokensOf(
   tokenizer: Tokenizer | null,
   promptIds: number[] | null,
 ): Promise<KnownTokens> {
-  if (trace.tokens) return { tokens: trace.tokens, assumed: false, note: null };
+  if (trace.tokens) return { tokens: trace.tokens, assumed: false, note: null, setAside: [] };
   const length = [...trace.recordings.values()].reduce((most, { rows }) => Math.max(most, (rows.at(-1) ?? -1) + 1), 0);
   const promptTokens = trace.metadata.promptTokens ?? length;
   const bos = tokenizer?.bosId ?? null;
@@ -143,7 +149,10 @@ export async function tokensOf(
   }
   const assumed = integers(0, promptTokens - 1).some((index) => !recovered.has(index));
   const source = assumed ? 'taken from the prompt' : 'recovered from its embeddings';
-  const rest =
-    tokens.length < length ? ` Rows from ${tokens.length} on were left out, as their tokens are unknown.` : '';
-  return { tokens, assumed, note: `The trace holds no token IDs, so they were ${source}.${rest}` };
+  const unknownRows = {
+    what: `Rows from ${tokens.length} on were not compared, as their tokens are unknown.`,
+    next: 'Record the token IDs too.',
+  };
+  const note = `The trace holds no token IDs, so they were ${source}.`;
+  return { tokens, assumed, note, setAside: tokens.length < length ? [unknownRows] : [] };
 }

@@ -1,7 +1,7 @@
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { applyModelPatch } from '../../model/patch/apply-patch.ts';
 import type { Task } from '../../task.ts';
-import type { Trace } from '../../trace/trace.ts';
+import type { Gap, Trace } from '../../trace/trace.ts';
 import { examineTrace, promptOf } from '../examine.ts';
 import type { Divergence } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
@@ -11,6 +11,8 @@ interface ReplayableReference {
   model: Model | null;
   /** The first stage at which the trace leaves the model for no known cause. */
   unexplained: Divergence | null;
+  /** What the trace leaves unverified of the model. */
+  gaps: Gap[];
 }
 
 /** Makes a trusted trace into a model, so that stages can be replayed. */
@@ -32,11 +34,12 @@ export async function referenceFromTrace(
   const { result } = await examineTrace({ ...evidence, referenceIsCopy: true }, task);
   const isAboutTensors = ({ boundary }: { boundary: string }): boolean => boundary !== 'sampling';
   const unexplained = result.unexplained.find(isAboutTensors) ?? null;
-  if (result.verdict === 'inconclusive' || unexplained) return { model: null, unexplained };
+  const { gaps } = result;
+  if (unexplained || result.coverage.boundariesCompared === 0) return { model: null, unexplained, gaps: [] };
   const causes = result.causes.filter((cause) => cause.confirmed && isAboutTensors(cause));
   const distinct = causes.filter(
     (cause, index) => !causes.slice(0, index).some(({ id }) => cause.indistinguishableFrom.includes(id)),
   );
   const patches = distinct.map(({ patch }) => patch.model ?? {});
-  return { model: await applyModelPatch(model, mergeModelPatches(patches)), unexplained: null };
+  return { model: await applyModelPatch(model, mergeModelPatches(patches)), unexplained: null, gaps };
 }

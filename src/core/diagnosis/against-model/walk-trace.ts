@@ -1,27 +1,29 @@
-// A trace may not say what its runtime's precision or weights were. Then they are estimated, and an alarm that a
-// coarser estimate would silence is turned into a question.
-import { FaultlineError } from '../../errors.ts';
+// A trace may not say what its runtime's precision or weights were. Then they are estimated, and an alarm that an
+// estimate silences is turned into a question.
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Model } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
-import type { DenseRecording, Precision } from '../../trace/trace.ts';
+import type { DenseRecording, Gap, Precision } from '../../trace/trace.ts';
 import { TENSOR_CAUSES } from '../causes/catalogue.ts';
 import type { Evidence } from '../examine.ts';
+import { relativeError } from '../labels.ts';
 import { distanceBetween } from '../ladder/distance.ts';
-import { walkLadder, type Walk } from '../ladder/ladder.ts';
+import { Ladder, type Rung, type Walk } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { Replay } from '../ladder/replay.ts';
 import {
   commonestStorage,
   noiseModel,
   precisionOfValues,
-  storageNamed,
   withAssumedWeights,
   withCandidateWeights,
   type ReplayWeights,
 } from '../ladder/runtime-noise.ts';
+import { unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
+import { fitQuantization, type FittedQuantization } from './fit-quantization.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import type { ReferenceRun } from './reference-run.ts';
+import { readWeightsLabel, type StatedWeights } from './weights-label.ts';
 
 export interface AssumedWalk {
   walk: Walk;
@@ -29,18 +31,21 @@ export interface AssumedWalk {
   model: Model;
   noise: NoiseModel;
   isQuantized: boolean;
-  doubt: string | null;
+  /** Whether tolerances take in the noise of weights that were not at hand. */
+  lacksWeights: boolean;
+  /** What was assumed to silence an alarm. */
+  gaps: Gap[];
   warnings: string[];
-}
-
-interface Assumption {
-  precision: Precision;
-  /** Null: the candidate's files where they are at hand, else the reference's. */
-  storage: string | null;
 }
 
 /** The noisiest storage in common use. */
 const COARSEST_STORAGE = 'Q4_0';
+/** The error of three-bit weights. More is a fault, unless it is stated. */
+const MOST_UNSTATED_NOISE = 0.2;
+/** With no stage to tell a product from the rest, only that of four bits: a fault in every layer looks much the same. */
+const MOST_NOISE_IN_WHOLE_LAYERS = 0.13;
+/** One scale for a whole matrix gives this many times a width's typical error. */
+const MOST_OVER_STATED = 4;
 /** Runtimes that load a converted model, and whose dumps do not say how it is stored. */
 const CONVERTING_RUNTIMES = /llama\.cpp|doppler/i;
 
@@ -50,52 +55,137 @@ export async function walkWithAssumptions(
   run: ReferenceRun,
   task: Task,
 ): Promise<AssumedWalk> {
-  const { trace, files } = evidence;
-  const statedPrecision = evidence.precision ?? trace.metadata.precision;
-  const storageIsUnknown = !files && !trace.metadata.weights && CONVERTING_RUNTIMES.test(trace.metadata.runtime ?? '');
-  const first: Assumption = {
-    precision: statedPrecision ?? precisionOfValues(trace),
-    storage: storageIsUnknown ? storageOfEmbeddings(fitted, run) : statedStorage(evidence),
-  };
-  const warnings: string[] = [];
-  if (!statedPrecision) warnings.push(`The trace does not give its precision; by its values it is ${first.precision}.`);
-  if (first.storage && isQuantized(first.storage)) {
-    const basis = storageIsUnknown ? 'as its embeddings suggest' : 'as the trace says';
-    warnings.push(
-      `Allowances take in the noise of ${first.storage} weights, ${basis}. With --model they are far tighter.`,
-    );
-  }
+  const { trace, files, tokenizer, reference } = evidence;
+  const { metadata } = trace;
+  const stated = !files && metadata.weights ? readWeightsLabel(metadata.weights) : null;
+  const isGuessed = !files && !stated && CONVERTING_RUNTIMES.test(metadata.runtime ?? '');
+  const storage = isGuessed ? storageOfEmbeddings(fitted, run) : (stated?.storage ?? null);
+  const weights = replayWeights(evidence, storage);
+  const noiseAt = (precision: Precision): NoiseModel => ({
+    ...noiseModel(trace, precision, weights),
+    matrixNoise: stated && !stated.storage ? stated.noise : 0,
+  });
+  const ladderFor = (noise: NoiseModel): Ladder =>
+    new Ladder({
+      reference: weights.model,
+      recordings: fitted.recordings,
+      files,
+      task,
+      causes: TENSOR_CAUSES,
+      replay: new Replay(fitted.sequence, noise),
+      tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
+    });
 
-  const walked = await walkAssuming(first, evidence, fitted, task);
-  if (walked.noise.roundedRecordings) {
-    const { precision } = walked.noise;
-    warnings.push(
-      `The trace is said to be ${first.precision}, but its values fit ${precision}, so allowances are those of ${precision}.`,
-    );
-  }
-  const alarm = firstAlarm(walked.walk);
-  const coarse: Assumption = {
-    precision: statedPrecision ?? 'bf16',
-    storage: storageIsUnknown ? COARSEST_STORAGE : first.storage,
-  };
-  const isSameAssumption = coarse.precision === first.precision && coarse.storage === first.storage;
-  if (isSameAssumption || !couldBeNoise(walked.walk, alarm, storageIsUnknown)) return { ...walked, warnings };
+  const claimed = metadata.precision ?? precisionOfValues(trace);
+  const first = noiseAt(claimed);
+  const ladder = ladderFor(first);
+  const { rungs } = await ladder.walk(isUnexplained);
+  const mayBeNoise = !evidence.isOurRun && rungs.some(isUnexplained);
+  const coarse = metadata.precision || claimed === 'bf16' ? null : noiseAt('bf16');
+  const context = { evidence, fitted, stated, task, model: ladder.model, ladderFor };
+  const estimate = mayBeNoise ? await estimateNoise(context, rungs, first, coarse) : null;
 
-  const again = await walkAssuming(coarse, evidence, fitted, task);
-  if (firstAlarm(again.walk) <= alarm || again.walk.rungs[alarm].status !== 'match') return { ...walked, warnings };
-  const doubt = storageIsUnknown
-    ? 'The errors are of the size that quantized weights give. Name the file that the runtime loaded with --model'
-    : 'The errors are of the size that F16 or BF16 arithmetic gives. Say what the runtime computes in with --precision';
-  return { ...again, doubt, warnings: [...warnings, `${doubt}.`] };
+  const noise = estimate?.noise ?? first;
+  const isAssumedQuantized = noise.matrixNoise > storageNoise('Q8_0') / 2 || isQuantized(storage ?? 'F32');
+  const warnings = [
+    ...(metadata.precision ? [] : [`The trace does not give its precision; by its values it is ${claimed}.`]),
+    ...(first.roundedRecordings
+      ? [
+          `The trace is said to be ${claimed}, but its values fit ${first.precision}, so tolerances are those of ${first.precision}.`,
+        ]
+      : []),
+    ...weightsWarning(stated, storage, estimate?.typical),
+  ];
+  return {
+    walk: await (estimate?.ladder ?? ladder).walk(),
+    model: weights.model,
+    noise,
+    isQuantized: isAssumedQuantized || isQuantized((files && commonestStorage(files.model)) ?? 'F32'),
+    lacksWeights: !files && isAssumedQuantized,
+    gaps: estimate?.gaps ?? [],
+    warnings,
+  };
 }
 
-function statedStorage({ trace, files }: Evidence): string | null {
-  const label = trace.metadata.weights;
-  if (files || !label) return null;
-  const storage = storageNamed(label);
-  if (storage) return storage;
-  const message = `The trace's weights are "${label}", a type whose noise is not known. Name the runtime's model with --model.`;
-  throw new FaultlineError('unsupported-type', message, { type: label });
+function isUnexplained({ pattern }: Rung): boolean {
+  return pattern !== null;
+}
+
+function weightsWarning(stated: StatedWeights | null, storage: string | null, fitted: number | undefined): string[] {
+  if (fitted !== undefined) {
+    return [
+      `Every product is slightly off, so tolerances take in the noise of weights rounded by ${relativeError(fitted)}.`,
+    ];
+  }
+  if (stated && (!storage || isQuantized(storage))) return [`Tolerances take in the noise of ${stated.label} weights.`];
+  return isQuantized(storage ?? 'F32')
+    ? [`Tolerances take in the noise of ${storage} weights, as the embeddings suggest.`]
+    : [];
+}
+
+interface EstimateContext {
+  evidence: Evidence;
+  fitted: FittedTrace;
+  stated: StatedWeights | null;
+  /** The reference, with the faults that were found before the alarm. */
+  model: Model;
+  ladderFor(noise: NoiseModel): Ladder;
+  task: Task;
+}
+
+interface Estimate extends Partial<FittedQuantization> {
+  noise: NoiseModel;
+  /** It may have gone part of its way. */
+  ladder: Ladder;
+  gaps: Gap[];
+}
+
+/** The last of `rungs` has no known cause. `coarse` is the noise of the narrowest precision, where none was stated. */
+async function estimateNoise(
+  context: EstimateContext,
+  rungs: Rung[],
+  first: NoiseModel,
+  coarse: NoiseModel | null,
+): Promise<Estimate | null> {
+  const quantized = await estimateQuantization(context, first);
+  if (!coarse || (quantized?.typical ?? 0) > 2 * storageNoise('BF16')) return quantized;
+
+  const ladder = context.ladderFor(coarse);
+  const alarm = rungs[rungs.length - 1];
+  if (quantized || showsAtOnce(rungs)) {
+    const again = await ladder.walk(({ name }) => name === alarm.name);
+    if (!again.rungs.some(isUnexplained)) return { noise: coarse, ladder, gaps: [unstatedPrecisionGap()] };
+  }
+  return quantized ?? estimateQuantization(context, coarse);
+}
+
+/** The noise of a precision shows in the first layer. */
+function showsAtOnce(rungs: Rung[]): boolean {
+  const passed = rungs.slice(0, -1).filter(({ step }) => step !== 'embeddings' && step !== 'input_norm');
+  return passed.length < 3 || rungs[rungs.length - 1].layer === 0;
+}
+
+async function estimateQuantization(context: EstimateContext, noise: NoiseModel): Promise<Estimate | null> {
+  const { evidence, fitted, stated, model, task } = context;
+  const { matmulRounding } = evidence.trace.metadata;
+  // With the weights known, only activations are left to explain the errors.
+  const knowsWeights = evidence.files !== null || stated?.storage != null;
+  if (knowsWeights && matmulRounding) return null;
+  const seesProducts = [...fitted.recordings.keys()].some((name) => /\.(v|[qk]_pre_rope|[qk]_proj)$/.test(name));
+  const mostUnstated = seesProducts ? MOST_UNSTATED_NOISE : MOST_NOISE_IN_WHOLE_LAYERS;
+  const mostOfActivations = MOST_OVER_STATED * readWeightsLabel('int8').noise;
+  const mostStated = Math.max(mostOfActivations, stated && !stated.storage ? MOST_OVER_STATED * stated.noise : 0);
+  const limits = {
+    mostNoise: knowsWeights || stated ? mostStated : mostUnstated,
+    mayRoundActivations: !matmulRounding,
+  };
+  const found = await fitQuantization(model, fitted, noise, limits, task);
+  if (!found) return null;
+
+  const roundsActivations = found.noise.products.activations !== noise.products.activations;
+  const isAsStated = stated !== null && !stated.storage;
+  const seen = { typical: found.typical, knowsWeights, roundsActivations, loadsFile: matmulRounding === 'ggml' };
+  return { ...found, ladder: context.ladderFor(found.noise), gaps: isAsStated ? [] : [unstatedQuantizationGap(seen)] };
 }
 
 /** The finest type that explains how far the recorded embeddings are from the reference's. */
@@ -108,42 +198,7 @@ function storageOfEmbeddings({ recordings }: FittedTrace, run: ReferenceRun): st
   return error > storageNoise('Q8_0') / 2 ? 'Q8_0' : 'F16';
 }
 
-async function walkAssuming(
-  assumed: Assumption,
-  evidence: Evidence,
-  fitted: FittedTrace,
-  task: Task,
-): Promise<AssumedWalk> {
-  const { trace, reference, files, tokenizer } = evidence;
-  const weights = replayWeights(evidence, assumed.storage);
-  const { model } = weights;
-  const noise = noiseModel(trace, assumed.precision, weights);
-  const walk = await walkLadder({
-    reference: model,
-    recordings: fitted.recordings,
-    files,
-    task,
-    causes: TENSOR_CAUSES,
-    replay: new Replay(fitted.sequence, noise),
-    tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
-  });
-  const storage = files ? commonestStorage(files.model) : assumed.storage;
-  return { walk, model, noise, isQuantized: isQuantized(storage ?? 'F32'), doubt: null, warnings: [] };
-}
-
 function replayWeights({ reference, files, referenceIsCopy }: Evidence, storage: string | null): ReplayWeights {
   if (referenceIsCopy) return { model: reference, storageOf: ({ stored }) => ({ dtype: stored.dtype, exact: false }) };
   return files ? withCandidateWeights(reference, files, files.sound) : withAssumedWeights(reference, storage);
-}
-
-function firstAlarm({ rungs }: Walk): number {
-  const index = rungs.findIndex(({ status }) => status === 'diverged');
-  return index < 0 ? Infinity : index;
-}
-
-/** Noise has no cause, and shows at once: that of weights in the first product, that of rounding in the first layer. */
-function couldBeNoise({ rungs }: Walk, alarm: number, isOfWeights: boolean): boolean {
-  if (!rungs[alarm]?.pattern) return false;
-  const passed = rungs.slice(0, alarm).filter(({ step }) => step !== 'embeddings' && step !== 'input_norm');
-  return passed.length < 3 || (!isOfWeights && rungs[alarm].layer === 0);
 }

@@ -13,9 +13,10 @@ const NAMES: Record<Activation, string> = {
 
 export const activation: TensorCause = {
   id: 'activation',
-  livesIn:
-    'The mapping from hidden_act or hidden_activation to a kernel (ffn.activation in RDRR). Unknown names ' +
-    'often fall back to SiLU, and "gelu" names two functions.',
+  inRuntime:
+    'The mapping from hidden_act or hidden_activation to a kernel. Unknown names often fall back to SiLU, and ' +
+    '"gelu" names two functions.',
+  inFiles: 'hidden_act in the config, or ffn.activation in an RDRR manifest.',
   fix: "Use the source's activation, in the same form.",
   propose(site) {
     const sound = layerWith(site, 'activation')?.ffn.activation;

@@ -4,9 +4,10 @@ import { layerWith } from './sites.ts';
 
 export const attentionScale: TensorCause = {
   id: 'attention-scale',
-  livesIn:
-    "The attention kernel's 1 / sqrt(head size). The head size is not always hidden size / heads, and Gemma " +
-    'has query_pre_attn_scalar (attention.queryPreAttnScalar in RDRR).',
+  inRuntime:
+    "The attention kernel's 1 / sqrt(head size). The head size is not always hidden size / heads, and Gemma has " +
+    'query_pre_attn_scalar.',
+  inFiles: 'head_dim or query_pre_attn_scalar in the config, or attention.queryPreAttnScalar in an RDRR manifest.',
   fix: "Scale the scores once, by the source's factor.",
   propose(site) {
     const sound = layerWith(site, 'attention')?.attention.scale;

@@ -3,9 +3,8 @@ import { FUSED_GROUPS, shortNames, singlesAndGroups, suspectedWeights, transform
 
 export const biasMissing: TensorCause = {
   id: 'bias-missing',
-  livesIn:
-    'A loader written for Llama, which has no biases; attention.attentionBias in an RDRR manifest; or a ' +
-    'converter that copies only names ending in .weight.',
+  inRuntime: 'A loader written for Llama, which has no biases.',
+  inFiles: 'A converter that copies only names ending in .weight, or attention.attentionBias in an RDRR manifest.',
   fix: 'Convert the bias, and add it after the product.',
   propose(site) {
     const biases = suspectedWeights(site).filter(({ name }) => name.endsWith('.bias'));

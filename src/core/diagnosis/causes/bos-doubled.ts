@@ -2,7 +2,7 @@ import { leadingCount, spell, type TokenCause } from '../tokens/token-cause.ts';
 
 export const bosDoubled: TokenCause = {
   id: 'bos-doubled',
-  livesIn: 'Two places that each add a BOS: the chat template or the caller, and the tokenizer (add_bos_token).',
+  inRuntime: 'Two places that each add a BOS: the chat template or the caller, and the tokenizer (add_bos_token).',
   fix: 'Add BOS in one place only, and only for a model that has one. Tokenize a rendered chat with special tokens off.',
   propose({ tokenizer, expected, actual }) {
     // A runtime may give a BOS of its own choosing to a model that has none.

@@ -2,8 +2,8 @@ import { leadingCount, spell, type TokenCause, type TokenHypothesis } from '../t
 
 export const bosMissing: TokenCause = {
   id: 'bos-missing',
-  livesIn:
-    'The GGUF key tokenizer.ggml.add_bos_token, tokenizer.addBosToken in an RDRR manifest, or a call with add_special_tokens off.',
+  inRuntime: 'A call to the tokenizer with add_special_tokens off.',
+  inFiles: 'The GGUF key tokenizer.ggml.add_bos_token, or tokenizer.addBosToken in an RDRR manifest.',
   fix: 'Start the prompt with one BOS token.',
   propose({ tokenizer, expected, actual }) {
     const { bosId } = tokenizer;

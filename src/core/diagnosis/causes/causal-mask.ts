@@ -4,8 +4,8 @@ import { layerWith } from './sites.ts';
 
 export const causalMask: TensorCause = {
   id: 'causal-mask',
-  livesIn:
-    "The prefill kernel's mask, or attention.causal in an RDRR manifest. One-token decode steps hide a missing mask.",
+  inRuntime: "The prefill kernel's mask. One-token decode steps hide a missing mask.",
+  inFiles: 'attention.causal in a GGUF or an RDRR manifest.',
   fix: 'Let token i see exactly the keys up to and including its own.',
   propose(site) {
     const layer = layerWith(site, 'attention');

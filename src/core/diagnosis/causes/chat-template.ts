@@ -5,8 +5,8 @@ const CONTEXT_CHARACTERS = 40;
 
 export const chatTemplate: TokenCause = {
   id: 'chat-template',
-  livesIn:
-    "The GGUF key tokenizer.chat_template, chatTemplate.type in an RDRR manifest, or a runtime's built-in stand-in for the Jinja template.",
+  inRuntime: "The runtime's built-in stand-in for the Jinja template.",
+  inFiles: 'The GGUF key tokenizer.chat_template, or chatTemplate.type in an RDRR manifest.',
   fix: "Render the chat with the source's own template, with its generation prompt and every newline.",
   propose({ chat, text }) {
     if (!chat || chat.rendered === text) return [];

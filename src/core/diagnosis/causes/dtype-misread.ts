@@ -9,7 +9,8 @@ const MISREADINGS = [
 
 export const dtypeMisread: TensorCause = {
   id: 'dtype-misread',
-  livesIn: "The tensor's type field, or a loader that treats every two-byte type alike.",
+  inRuntime: 'A loader or kernel that treats every two-byte type alike.',
+  inFiles: "The tensor's type field, as the converter wrote it.",
   fix: 'Convert the values between F16 and BF16, rather than relabelling the bytes.',
   propose: (site) =>
     singlesAndGroups(suspectedWeights(site), [(weight) => weight.rows > 1]).flatMap((group) =>

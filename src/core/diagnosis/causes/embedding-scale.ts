@@ -4,9 +4,10 @@ import { suspectsOf } from './sites.ts';
 
 export const embeddingScale: TensorCause = {
   id: 'embedding-scale',
-  livesIn:
-    'The step after the embedding lookup. Gemma multiplies by the square root of the hidden size, which no key ' +
-    'of its config states; in RDRR it is output.scaleEmbeddings.',
+  inRuntime:
+    'The step after the embedding lookup. Gemma multiplies by the square root of the hidden size, which no key of ' +
+    'its config states.',
+  inFiles: 'output.scaleEmbeddings in an RDRR manifest, or a converter that folds the scale into the table.',
   fix: "Multiply the embeddings by the source's scale, once.",
   propose(site) {
     if (suspectsOf(site, 'embed').length === 0) return [];

@@ -7,7 +7,7 @@ import { layerWith, normGroups } from './sites.ts';
 
 export const f16Overflow: TensorCause = {
   id: 'f16-overflow',
-  livesIn: 'The activation type. Models trained in BF16, Gemma above all, hold values that F16 cannot.',
+  inRuntime: 'The activation type. Models trained in BF16, Gemma above all, hold values that F16 cannot.',
   fix: 'Compute this stage and the residual stream in F32 or BF16.',
   async propose(site) {
     const span = await site.spanValues();

@@ -8,7 +8,7 @@ const MAPPINGS: AttentionSpec['kvMapping'][] = ['grouped', 'remainder', 'first']
 
 export const gqaMapping: TensorCause = {
   id: 'gqa-mapping',
-  livesIn: 'The attention kernel, or the code that repeats K and V: it tiles the heads where it should repeat each.',
+  inRuntime: 'The attention kernel, or the code that repeats K and V: it tiles the heads where it should repeat each.',
   fix: 'Give query head h the KV head floor(h / (heads / KV heads)).',
   propose(site) {
     const sound = layerWith(site, 'attention')?.attention.kvMapping;

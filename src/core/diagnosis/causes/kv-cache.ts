@@ -8,7 +8,7 @@ const ALL = 2 ** 31 - 1;
 
 export const kvCache: TensorCause = {
   id: 'kv-cache',
-  livesIn: "The cache's write index or the length that the decode kernel reads up to. Prefill does not use either.",
+  inRuntime: "The cache's write index or the length that the decode kernel reads up to. Prefill does not use either.",
   fix: "Write each step's key and value at its own position before attending, then attend to all positions up to it.",
   propose(site) {
     const { promptTokens, tokens } = site.sequence;

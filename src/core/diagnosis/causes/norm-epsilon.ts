@@ -4,8 +4,8 @@ import { normGroups } from './sites.ts';
 
 export const normEpsilon: TensorCause = {
   id: 'norm-epsilon',
-  livesIn:
-    'The GGUF key attention.layer_norm_rms_epsilon, the manifest field normalization.rmsNormEps, or a constant in the norm kernel.',
+  inRuntime: 'A constant in the norm kernel, or a default that the loader falls back to.',
+  inFiles: 'The GGUF key attention.layer_norm_rms_epsilon, or normalization.rmsNormEps in an RDRR manifest.',
   fix: "Take epsilon from the model's config.",
   propose(site) {
     const groups = normGroups(site);

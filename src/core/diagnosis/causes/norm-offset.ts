@@ -8,9 +8,12 @@ function factor(offset: number): string {
 
 export const normOffset: TensorCause = {
   id: 'norm-offset',
-  livesIn:
-    'Between converter and kernel. Gemma multiplies by 1 + the weight: GGUF folds the 1 into the file, RDRR ' +
-    'leaves it to normalization.rmsNormWeightOffset. The Q/K norms and the final norm are often missed.',
+  inRuntime:
+    'The norm kernel, or the loader. Gemma multiplies by 1 + the weight, and a GGUF already holds that sum. The ' +
+    'Q/K norms and the final norm are often missed.',
+  inFiles:
+    'The converter. For Gemma, GGUF folds the 1 into the file, and RDRR leaves it to ' +
+    'normalization.rmsNormWeightOffset. The Q/K norms and the final norm are often missed.',
   fix: 'Add the 1 in exactly one place, and only for a family that has it.',
   propose: (site) =>
     normGroups(site).flatMap(({ spec: { weightOffset: sound }, subjects, patch }) => {

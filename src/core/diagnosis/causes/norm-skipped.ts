@@ -3,9 +3,10 @@ import { normGroups } from './sites.ts';
 
 export const normSkipped: TensorCause = {
   id: 'norm-skipped',
-  livesIn:
+  inRuntime:
     "A graph copied from Llama, which lacks the Q/K norms of Qwen3 and Gemma 3 and Gemma's norms after each " +
-    'branch; in RDRR, attention.queryKeyNorm and normalization.postFeedforwardNorm.',
+    'branch.',
+  inFiles: 'attention.queryKeyNorm and normalization.postFeedforwardNorm in an RDRR manifest.',
   fix: 'Apply every norm that the checkpoint has a weight for.',
   propose: (site) =>
     normGroups(site).map(({ subjects, patch }) => ({

@@ -3,8 +3,10 @@ import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 
 export const outputHead: TensorCause = {
   id: 'output-head',
-  livesIn:
-    'tie_word_embeddings in the config or manifest. A GGUF without output.weight is run as tied, so a converter that drops the head ties it.',
+  inRuntime: 'The loader, where it reads tie_word_embeddings.',
+  inFiles:
+    'tie_word_embeddings in the config or manifest. A GGUF without output.weight is run as tied, so a converter ' +
+    'that drops the head ties it.',
   fix: 'Use the embedding table as the head exactly where the source ties them.',
   propose({ suspects, reference, files }) {
     if (!suspects.some((stage) => stage.name === HEAD)) return [];

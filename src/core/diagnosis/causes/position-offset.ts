@@ -11,9 +11,9 @@ const FURTHEST = 8192;
 
 export const positionOffset: TensorCause = {
   id: 'position-offset',
-  livesIn:
-    'The position that the decode loop hands to each step: reset to 0, never advanced, counted from 1, or ' +
-    'taken from the cache after it grew. Left padding shifts it too.',
+  inRuntime:
+    'The position that the decode loop hands to each step: reset to 0, never advanced, counted from 1, or taken ' +
+    'from the cache after it grew. Left padding shifts it too.',
   fix: 'Give each token its index in the whole sequence, the prompt included, from 0.',
   async propose(site) {
     const isLearned = suspectsOf(site, 'embed').length > 0 && site.reference.spec.learnedPositions !== null;

@@ -5,7 +5,10 @@ const OPPOSITE_ORDER = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as
 
 export const qkPermutation: TensorCause = {
   id: 'qk-permutation',
-  livesIn:
+  inRuntime:
+    "The loader, where it reorders each head's Q and K rows. A Llama GGUF holds them in adjacent-pair order, and " +
+    'Hugging Face half-split.',
+  inFiles:
     "The converter. For Llama, GGUF wants each head's Q and K rows in adjacent-pair order; Hugging Face, and " +
     "GGUF's other families, keep them half-split.",
   fix: 'Reorder the rows of Q and K exactly once for a Llama GGUF, and not at all otherwise.',

@@ -18,7 +18,8 @@ const SAMPLE_ROWS = 64;
 
 export const quantLayout: TensorCause = {
   id: 'quant-layout',
-  livesIn: "The quantizer's packing or the kernel's unpacking of a block. An F16 control is sound.",
+  inRuntime: "The kernel's unpacking of a block.",
+  inFiles: "The quantizer's packing of a block.",
   fix: "Pack and unpack blocks as ggml does, and test one block against the gguf package's decoder.",
   async propose(site) {
     const hypotheses: Hypothesis[] = [];

@@ -22,8 +22,9 @@ const COINCIDENCE = 0.05;
 
 export const repetitionPenalty: SamplingCause = {
   id: 'repetition-penalty',
-  livesIn:
-    "The sampler's defaults. Several runtimes apply 1.1 unasked, even to greedy decoding; generation_config.json may set one too.",
+  inRuntime:
+    "The sampler's defaults. Several runtimes apply 1.1 unasked, even to greedy decoding; generation_config.json " +
+    'may set one too.',
   fix: 'Set the repetition penalty explicitly; 1 turns it off.',
   propose(site) {
     const { choices, claimed } = site;

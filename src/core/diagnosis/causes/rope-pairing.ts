@@ -3,7 +3,8 @@ import { suspectedRope } from './sites.ts';
 
 export const ropePairing: TensorCause = {
   id: 'rope-pairing',
-  livesIn: "The RoPE kernel's mode: ggml's normal against NeoX, or rope.ropeInterleaved in an RDRR manifest.",
+  inRuntime: "The RoPE kernel's mode: in ggml, normal against NeoX.",
+  inFiles: 'rope.ropeInterleaved in an RDRR manifest, or the architecture that a GGUF names.',
   fix: 'Pair the values as the weights expect: half-split for Hugging Face weights, adjacent for a Llama GGUF.',
   propose(site) {
     const rope = suspectedRope(site);

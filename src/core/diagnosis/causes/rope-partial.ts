@@ -8,8 +8,8 @@ const STILL = 1e30;
 
 export const ropePartial: TensorCause = {
   id: 'rope-partial',
-  livesIn:
-    "The GGUF key rope.dimension_count, the manifest field rope.partialRotaryFactor, or a kernel that takes hidden size / heads for the head's size.",
+  inRuntime: "A RoPE kernel that takes hidden size / heads for the head's size, or ignores partial_rotary_factor.",
+  inFiles: 'The GGUF key rope.dimension_count, or rope.partialRotaryFactor in an RDRR manifest.',
   fix: 'Rotate as many values of each head as the source does.',
   propose(site) {
     const rope = suspectedRope(site);

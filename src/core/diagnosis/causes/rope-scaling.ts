@@ -10,9 +10,12 @@ const FACTOR = { low: 0.1, high: 128, logarithmic: true, sound: 1 };
 
 export const ropeScaling: TensorCause = {
   id: 'rope-scaling',
-  livesIn:
-    'rope_scaling in the config, which many runtimes ignore; in GGUF, the rope.scaling keys or the ' +
-    'rope_freqs.weight tensor; in RDRR, rope.ropeScalingType.',
+  inRuntime:
+    'The code that reads rope_scaling, which many runtimes ignore, or a flag that overrides it, such as ' +
+    "llama.cpp's --rope-scale.",
+  inFiles:
+    'rope_scaling in the config; in GGUF, the rope.scaling keys or the rope_freqs.weight tensor; in RDRR, ' +
+    'rope.ropeScalingType.',
   fix: "Scale the frequencies as the source's config says, at every length of prompt, and not at all where it says nothing.",
   async propose(site) {
     const rope = suspectedRope(site);

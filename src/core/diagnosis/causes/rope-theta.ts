@@ -5,10 +5,12 @@ import { suspectedRope } from './sites.ts';
 
 export const ropeTheta: TensorCause = {
   id: 'rope-theta',
-  livesIn:
-    'The GGUF key rope.freq_base or the manifest field rope.ropeTheta, which default to 10,000 when lost. ' +
-    'Newer configs keep it in rope_parameters, and Gemma 3 has one base for sliding layers and another for the ' +
-    'rest.',
+  inRuntime:
+    'The code that reads the base, which often falls back to 10,000, or a flag that overrides it, such as ' +
+    "llama.cpp's --rope-freq-base. Newer configs keep it in rope_parameters, and Gemma 3 has two.",
+  inFiles:
+    'The GGUF key rope.freq_base or the manifest field rope.ropeTheta, which default to 10,000 when lost. Newer ' +
+    'configs keep it in rope_parameters, and Gemma 3 has two.',
   fix: "Take each layer's base from the source's config.",
   propose(site) {
     const rope = suspectedRope(site);

@@ -4,7 +4,7 @@ import { formatSetting } from '../../wording.ts';
 
 export const sampler: SamplingCause = {
   id: 'sampler',
-  livesIn:
+  inRuntime:
     'The sampler: a default temperature that overrides 0, top-k or top-p left out, an argmax over part of the ' +
     'vocabulary, or logits read back from the wrong row.',
   fix: 'Take the argmax of the last row at temperature 0, and apply top-k and top-p before drawing.',

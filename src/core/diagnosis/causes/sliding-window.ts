@@ -4,9 +4,10 @@ import { layerWith } from './sites.ts';
 
 export const slidingWindow: TensorCause = {
   id: 'sliding-window',
-  livesIn:
-    "The GGUF key attention.sliding_window, the manifest's attention.slidingWindow and layerPattern, or the " +
-    "mask's comparison. It shows only once the sequence is longer than the window.",
+  inRuntime:
+    "The mask's comparison, or the choice of which layers slide. It shows only once the sequence is longer than " +
+    'the window.',
+  inFiles: 'The GGUF key attention.sliding_window, or attention.slidingWindow and layerPattern in an RDRR manifest.',
   fix: "Let token i see key j where i - j is less than the source's window, in the layers that have one.",
   propose(site) {
     const layer = layerWith(site, 'attention');

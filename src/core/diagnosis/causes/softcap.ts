@@ -5,9 +5,10 @@ import { layerWith } from './sites.ts';
 
 export const softcap: TensorCause = {
   id: 'softcap',
-  livesIn:
-    'attn_logit_softcapping and final_logit_softcapping, in the config, GGUF or manifest. Gemma 2 has both and ' +
-    'Gemma 3 neither, and fused attention kernels often lack the first.',
+  inRuntime:
+    'The attention kernel or the last step of the head. Gemma 2 caps both and Gemma 3 neither, and fused ' +
+    'attention kernels often lack the cap.',
+  inFiles: 'attn_logit_softcapping and final_logit_softcapping, in the config, GGUF or manifest.',
   fix: "Apply cap * tanh(x / cap) exactly where the source's config sets a cap.",
   propose(site) {
     const layer = layerWith(site, 'attention');

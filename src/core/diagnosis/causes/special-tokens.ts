@@ -3,8 +3,8 @@ import { spell, type TokenCause } from '../tokens/token-cause.ts';
 
 export const specialTokens: TokenCause = {
   id: 'special-tokens',
-  livesIn:
-    "The token types in a GGUF (a marker stored as normal), added_tokens in tokenizer.json, or the runtime's parse_special switch.",
+  inRuntime: "The runtime's parse_special switch.",
+  inFiles: 'The token types in a GGUF (a marker stored as normal), or added_tokens in tokenizer.json.',
   fix: 'Match each special token whole before the rest of the text is split.',
   propose({ tokenizer, expected, actual }) {
     const timesIn = (ids: number[], id: number): number => ids.filter((other) => other === id).length;

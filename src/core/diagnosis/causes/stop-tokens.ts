@@ -15,9 +15,10 @@ interface StopSite {
 
 export const stopTokens: CauseText & { propose(site: StopSite): (SamplingHypothesis & { index: number }) | null } = {
   id: 'stop-tokens',
-  livesIn:
-    "eos_token_id, which is often a list and differs between config.json and generation_config.json; a GGUF's " +
-    'tokenizer.ggml.eos_token_id holds only one.',
+  inRuntime:
+    'The code that reads eos_token_id, which is often a list and differs between config.json and ' +
+    'generation_config.json.',
+  inFiles: "A GGUF's tokenizer.ggml.eos_token_id, which holds only one.",
   fix: 'Stop at each token that the source lists as EOS, and at no other.',
   propose({ sampled, firstIndex, fedCount, stopReason, eosTokenIds, isSpecial, spell }) {
     const fed = sampled.slice(0, fedCount);

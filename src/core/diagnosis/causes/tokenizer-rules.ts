@@ -3,8 +3,10 @@ import { spell, type TokenCause, type TokenHypothesis } from '../tokens/token-ca
 
 export const tokenizerRules: TokenCause = {
   id: 'tokenizer-rules',
-  livesIn:
-    'The GGUF keys tokenizer.ggml.pre, add_space_prefix and add_eos_token; the merges; or the normalizer and pre-tokenizer of tokenizer.json.',
+  inRuntime: "The runtime's own normalizer, splitting pattern or merge order.",
+  inFiles:
+    'The GGUF keys tokenizer.ggml.pre, add_space_prefix and add_eos_token; the merges; or the normalizer and ' +
+    'pre-tokenizer of tokenizer.json.',
   fix: "Split and merge by the source's own tokenizer.json, and compare IDs on digits, spaces and punctuation.",
   propose({ tokenizer, expected, actual }) {
     const hypotheses: TokenHypothesis[] = [

@@ -8,8 +8,9 @@ const MASKED = -1e30;
 
 const TEXT: CauseText = {
   id: 'vocab-padding',
-  livesIn:
-    "The vocabulary's size. The config's, the tokenizer's and the one a kernel rounds to are often three different numbers.",
+  inRuntime:
+    "The vocabulary's size. The config's, the tokenizer's and the one a kernel rounds to are often three " +
+    'different numbers.',
   fix: 'Compute a logit for every token of the tokenizer, and keep any padding from being sampled.',
 };
 

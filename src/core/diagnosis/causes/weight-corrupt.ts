@@ -14,8 +14,9 @@ const MOST_VALUES = 8;
 
 export const weightCorrupt: TensorCause = {
   id: 'weight-corrupt',
-  livesIn: 'The file, after a broken download, copy or conversion; or an upload to the GPU that was cut short.',
-  fix: 'Run "faultline check --against" on the file. Download or convert it again if that finds the weight.',
+  inRuntime: 'The loader, or an upload to the GPU that was cut short.',
+  inFiles: 'The download, copy, merge or conversion that made the file.',
+  fix: "Compare the weight in the runtime's memory and in its file with the source's, and load or make it again.",
   async propose(site) {
     const hypotheses = inTheFile(site);
     for (const stage of suspectsOf(site, 'linear')) {

@@ -7,8 +7,11 @@ import { labelOf, patternOf, singlesAndGroups } from './sites.ts';
 
 export const weightSwapped: TensorCause = {
   id: 'weight-swapped',
-  livesIn:
-    "The converter's name map, or the order in which a fused tensor is split. Layers get mixed up where names " +
+  inRuntime:
+    "The loader's name map, or the order in which it splits a fused tensor. Layers get mixed up where names are " +
+    'sorted as text, so that 10 comes before 2.',
+  inFiles:
+    "The converter's name map, or the order in which it splits a fused tensor. Layers get mixed up where names " +
     'are sorted as text, so that 10 comes before 2.',
   fix: 'Load each weight under its own name.',
   propose(site) {

@@ -6,9 +6,12 @@ const isSquare = (weight: Weight): boolean => weight.rows === weight.columns;
 
 export const weightTransposed: TensorCause = {
   id: 'weight-transposed',
-  livesIn:
-    "The converter or loader: GPT-2's Conv1D weights are stored [in, out], GGUF lists the fastest axis first, " +
-    'and an RDRR tensor has a layout field. A square matrix passes every shape check either way.',
+  inRuntime:
+    "The loader or the product's kernel: GPT-2's Conv1D weights are stored [in, out], and GGUF lists the fastest " +
+    'axis first. A square matrix passes every shape check either way.',
+  inFiles:
+    "The converter: GPT-2's Conv1D weights are stored [in, out], GGUF lists the fastest axis first, and an RDRR " +
+    'tensor has a layout field. A square matrix passes every shape check either way.',
   fix: 'Store or read the matrix as [out, in], row by row.',
   propose: (site) =>
     singlesAndGroups(suspectedMatrices(site), [isSquare, ...FUSED_GROUPS]).flatMap((group) => {

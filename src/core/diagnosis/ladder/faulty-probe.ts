@@ -2,6 +2,7 @@ import { seededRandom } from '../../compute/random.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../arrays.ts';
 import type { Trial } from '../search/trial.ts';
+import { quietStatus } from './fault-bound.ts';
 import { judgeStage, type Verdict } from './judge.ts';
 import { rowOf } from './rows.ts';
 
@@ -32,7 +33,8 @@ export async function isFaultyProbe(trial: Trial, later: readonly string[]): Pro
     if (fromRecordings) {
       const fromReplay = await judge();
       if (fromRecordings.passes && !fromReplay.passes) return false;
-      if (fromReplay.passes && !fromRecordings.passes && fromReplay.error < fromRecordings.error / 2) return true;
+      const isRight = fromReplay.passes && quietStatus(fromReplay) === 'match';
+      if (isRight && !fromRecordings.passes && fromReplay.error < fromRecordings.error / 2) return true;
     }
     if (recording.kind === 'dense') between.set(next, recording);
   }

@@ -2,7 +2,10 @@ import type { Model } from '../../model/model.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../arrays.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
+import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
+import { faultBound } from './fault-bound.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
+import { coarser, roundingOf } from './noise.ts';
 import type { Purpose, Replay } from './replay.ts';
 
 export interface Judgement {
@@ -16,6 +19,10 @@ export interface Judgement {
   token: number | null;
   /** The tokens whose rows are past their own allowance. */
   wrongTokens: number[];
+  /** Where it passes: the largest relative fault that could be in it. */
+  bound: number;
+  /** Set where a scale or an offset alone raises the alarm. `error` and `allowance` are then its own. */
+  drift?: Drift;
 }
 
 /**
@@ -45,7 +52,7 @@ export function misfitOf(residuals: Residual[]): number {
   return Math.min(rootMeanSquare(residuals.map(excess)), NON_FINITE_ERROR);
 }
 
-function judge(residuals: Residual[], chained: boolean): Judgement {
+function judge(residuals: Residual[], chained: boolean): Omit<Judgement, 'bound'> {
   const slack = chained ? CHAINED_FACTOR : 1;
   const rowLimit = ({ count }: Residual): number =>
     slack * (LIMITS.oneRow + (LIMITS.oneValue - LIMITS.oneRow) / Math.sqrt(count));
@@ -78,9 +85,37 @@ function judge(residuals: Residual[], chained: boolean): Judgement {
   };
 }
 
+/** In roundings of its precision, how far a correct runtime may be off in one direction: a constant is rounded once. */
+const DRIFT_ROUNDINGS = 6;
+/** Under this, a scale is judged with the noise. Approximate square roots and exponentials may lean that far. */
+const LEAST_DRIFT = 0.002;
+
+/** What a drift adds to the squared misfit, so that a fit must remove it: as much at its allowance as the noise has. */
+export function driftLoss(drift: Drift | null): number {
+  return (2 * LIMITS.manyRows * Math.max(0, driftRatio(drift) - 0.5)) ** 2;
+}
+
+function withDrift(judgement: Judgement, drift: Drift | null, recording: Recording): Judgement {
+  if (!judgement.passes || !drift || driftRatio(drift) <= 1) return judgement;
+  return {
+    ...judgement,
+    drift,
+    passes: false,
+    error: Math.abs(drift.size),
+    allowance: drift.allowance,
+    misfit: Math.sqrt(judgement.misfit ** 2 + driftLoss(drift)),
+    token: recording.rows[0],
+  };
+}
+
 export interface Verdict extends Judgement {
   expected: DenseRecording;
   yardstick: Yardstick;
+  driftYardstick: { leaning: Leaning; floor: number };
+  /** How far the noise or the drift, whichever is further, has gone towards its allowance. */
+  ratio: number;
+  /** The least of the rows' errors, in units of their noise. */
+  leastMisfit: number;
   /** About how many independent values the misfit rests on. */
   independentValues: number;
 }
@@ -93,19 +128,47 @@ export async function judgeStage(
   recording: Recording,
   purpose: Purpose,
 ): Promise<Verdict> {
+  const verdict = await judgeReplay(replay, model, name, recording, purpose);
+  const unrounded = verdict.passes ? null : await replay.withoutRounding(model, name, purpose);
+  if (!unrounded) return verdict;
+  // Some kernels round their input in another way. Replaying the wrong rounding adds to the error, with a fault or without.
+  const other = await judgeReplay(unrounded, model, name, recording, purpose);
+  return other.bound < verdict.bound ? other : verdict;
+}
+
+async function judgeReplay(
+  replay: Replay,
+  model: Model,
+  name: string,
+  recording: Recording,
+  purpose: Purpose,
+): Promise<Verdict> {
   const expected = await replay.expected(model, name, purpose);
   const chained = replay.span(model, name).filter((stage) => stage.kind !== 'copy').length > CHAINED_STAGES;
   const valuesPerRow = chained ? CHAINED_DIRECTIONS : INDEPENDENT_PER_ROW;
+  const { activations } = model.spec.precision;
+  const floor = Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(coarser(replay.noise.precision, activations)));
   const draws: Float32Array[] = [];
   async function judgeWith(drawCount: number): Promise<Verdict> {
     while (draws.length < drawCount) draws.push(await replay.disturbed(model, name, purpose, draws.length));
     const yardstick = buildYardstick(recording, expected, draws);
-    const residuals = residualsOf(recording, expected, yardstick, model.spec.precision.activations === 'f16');
-    const independentValues = residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0);
-    return { ...judge(residuals, chained), expected, yardstick, independentValues };
+    const residuals = residualsOf(recording, expected, yardstick, activations === 'f16');
+    const plain = judge(residuals, chained);
+    const bound = faultBound(recording, expected, plain.allowance);
+    const mayDrift = plain.passes && bound > floor;
+    const leaning = mayDrift ? leaningOf(recording, expected, yardstick, draws) : { scale: 1, offset: 1 };
+    const drift = mayDrift ? measureDrift(recording, expected, yardstick, { leaning, floor }) : null;
+    return {
+      ...withDrift({ ...plain, bound }, drift, recording),
+      expected,
+      yardstick,
+      driftYardstick: { leaning, floor },
+      ratio: Math.max(plain.error / plain.allowance || 0, driftRatio(drift)),
+      leastMisfit: residuals.reduce((least, residual) => Math.min(least, excess(residual)), Infinity),
+      independentValues: residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0),
+    };
   }
 
   const first = await judgeWith(chained ? CHAINED_DRAWS : 1);
-  const ratio = first.error / first.allowance;
-  return ratio > CLOSE_CALL.from && ratio < CLOSE_CALL.to ? judgeWith(CLOSE_CALL.draws) : first;
+  return first.ratio > CLOSE_CALL.from && first.ratio < CLOSE_CALL.to ? judgeWith(CLOSE_CALL.draws) : first;
 }

@@ -9,6 +9,7 @@ import type { CauseId, StageStatus } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';
 import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts';
+import { quietStatus } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type Verdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
@@ -46,16 +47,13 @@ export interface Walk {
 const SEARCH_BUDGET = 6e11;
 /** An unknown fault in every layer would otherwise be searched for in every layer. */
 const MOST_FAILED_SEARCHES = 4;
+/** Matrices differ in how well they quantize. Under an estimate of that, an error of no known kind must be this far out. */
+const ESTIMATED_NOISE_FACTOR = 2.5;
 
 /** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
-export function walkLadder(bench: Bench): Promise<Walk> {
-  return new Ladder(bench).walk();
-}
-
-class Ladder {
+export class Ladder {
   readonly #bench: Bench;
   readonly #walk: Walk = { rungs: [], faults: [], nearMisses: [], unsearched: [] };
-  /** The reference with every fault so far. */
   #model: Model;
   /** Stages that some recording has vouched for. */
   readonly #cleared = new Set<string>();
@@ -71,11 +69,18 @@ class Ladder {
     this.#model = bench.reference;
   }
 
-  async walk(): Promise<Walk> {
+  /** The reference with every fault so far. */
+  get model(): Model {
+    return this.#model;
+  }
+
+  /** Goes on from where it last stopped, to the end or until a rung `stopsAt`. */
+  async walk(stopsAt: (rung: Rung) => boolean = () => false): Promise<Walk> {
     const { reference, recordings, replay, task } = this.#bench;
     const recorded = allStages(reference).filter((stage) => stage.step && recordings.has(stage.name));
     const names = recorded.map((stage) => stage.name);
     for (const [index, { name, step, layer }] of recorded.entries()) {
+      if (index < this.#walk.rungs.length) continue;
       advance(task, { label: `Judging ${name}`, done: index, total: recorded.length });
       const unjudged = { judgement: null, expected: null, cause: null, pattern: null };
       const rung: Rung = { name, step: step as Step, layer, status: 'inherited', ...unjudged };
@@ -84,6 +89,7 @@ class Ladder {
       if (!isSpoiled) await this.#judge(rung, span, names.slice(index + 1));
       this.#walk.rungs.push(rung);
       this.#moveOn(rung, span);
+      if (stopsAt(rung)) break;
     }
     return this.#walk;
   }
@@ -110,13 +116,15 @@ class Ladder {
     const isPatched = fresh.length === span.length && differs(replay, reference, trial.model, rung.name);
     const sound = isPatched ? await this.#verdictOf(reference, rung.name) : trial.verdict;
     const { expected, ...judgement } = sound;
-    Object.assign(rung, { status: sound.passes ? 'match' : 'diverged', judgement, expected });
+    Object.assign(rung, { status: sound.passes ? quietStatus(sound) : 'diverged', judgement, expected });
 
     if (current.verdict.passes) {
       this.#settled.push(rung.name);
       if (!sound.passes) rung.cause = await this.#faultActingOn(rung.name, fresh);
     } else if (!sound.passes) {
-      await this.#explain(current, rung, fresh.length < span.length ? [fresh, span] : [span], later);
+      // A scale does not build up unseen over earlier stages, as other small faults do.
+      const mayBeOlder = fresh.length < span.length && !current.verdict.drift;
+      await this.#explain(current, rung, mayBeOlder ? [fresh, span] : [fresh], later);
     } else if (rung.step === 'k_post_rope') {
       await this.#confineToQueries(rung.layer as number);
     }
@@ -150,6 +158,10 @@ class Ladder {
       rung.cause = proven[0].cause.id;
     } else if (!isDense && (await isFaultyProbe(trial, later))) {
       rung.status = 'faulty-probe';
+    } else if (replay.noise.matrixNoise > 0 && !trial.verdict.drift && trial.verdict.ratio < ESTIMATED_NOISE_FACTOR) {
+      const { bound, allowance } = trial.verdict;
+      rung.status = quietStatus({ bound });
+      Object.assign(rung.judgement as Judgement, { allowance: ESTIMATED_NOISE_FACTOR * allowance });
     } else {
       this.#failedSearches++;
       rung.pattern = describePattern(trial.recording, trial.verdict, {

@@ -3,6 +3,7 @@ import type { DenseRecording, Precision, Recording } from '../../trace/trace.ts'
 import { formatSetting, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
+import type { Drift } from './drift.ts';
 import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
 import { holdsNonFinite } from './non-finite.ts';
@@ -16,7 +17,7 @@ interface PatternContext {
   precision: Precision;
 }
 
-type Judged = Pick<Judgement, 'error' | 'wrongTokens'> & { expected: DenseRecording };
+type Judged = Pick<Judgement, 'error' | 'wrongTokens' | 'drift'> & { expected: DenseRecording };
 
 /** Sums over the values of the wrong rows. */
 interface Tally {
@@ -35,6 +36,7 @@ const MOST = 0.95;
 
 /** What an error looks like, in sentences: which tokens, heads and dimensions; a scale, an offset, zeros. */
 export function describePattern(recording: Recording, judged: Judged, context: PatternContext): string[] {
+  if (judged.drift) return [describeDrift(judged.drift)];
   const tokens = judged.wrongTokens.length > 0 ? judged.wrongTokens : recording.rows;
   const tally = tallyErrors(recording, judged.expected, tokens);
   if (judged.error >= NON_FINITE_ERROR && tally.nonFinite === 0 && holdsNonFinite(context.step, recording)) {
@@ -46,6 +48,14 @@ export function describePattern(recording: Recording, judged: Judged, context: P
     ...(recording.kind === 'dense' ? describeDimensions(tally, context) : ['Only a few of its values were recorded.']),
     ...describeSize(judged.error, context.precision),
   ];
+}
+
+function describeDrift({ kind, size }: Drift): string {
+  const what =
+    kind === 'scale'
+      ? `The values are about ${formatSetting(Number((1 + size).toPrecision(3)))} times what they should be`
+      : `The values are offset by about ${relativeError(Math.abs(size))} of their size, ${size < 0 ? 'down' : 'up'}wards`;
+  return `${what}. The rest of the error is no more than rounding gives, and rounding has no direction.`;
 }
 
 function describeTokens({ rows }: Recording, wrong: number[], promptTokens: number): string {

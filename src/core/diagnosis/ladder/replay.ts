@@ -2,7 +2,14 @@ import type { Model } from '../../model/model.ts';
 import { HEAD, type Stage, type StageContext } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { sameItems } from '../arrays.ts';
-import { coarser, disturbRecording, runDisturbed, type NoiseModel } from './noise.ts';
+import {
+  coarser,
+  disturbRecording,
+  hasReplayableRounding,
+  roundProductInput,
+  runDisturbed,
+  type NoiseModel,
+} from './noise.ts';
 import { rowOf, selectRows } from './rows.ts';
 import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './stage-graph.ts';
 
@@ -25,6 +32,10 @@ interface Computed {
   stage: PhasedStage;
   inputs: Float32Array[];
   output: Float32Array;
+  /** Whether `output` is the runtime's own, but for F32's last digits. */
+  isExact: boolean;
+  /** Whether the product's input was rounded as the runtime rounds it. */
+  roundsInput: boolean;
   /** By draw. */
   disturbed: ({ inputs: Float32Array[]; noise: NoiseModel; output: Float32Array } | undefined)[];
 }
@@ -41,7 +52,9 @@ export class Replay {
   readonly noise: NoiseModel;
   /** Multiply-adds so far: a measure of time that is the same on every machine. */
   work = 0;
-  readonly #anchors = new Map<string, DenseRecording>();
+  #anchors = new Map<string, DenseRecording>();
+  #replaysRounding = true;
+  #unrounded: Replay | null = null;
   readonly #computed: Record<Purpose, Map<string, Computed>> = { ladder: new Map(), trial: new Map() };
   readonly #overlaid = new WeakMap<Float32Array, { anchor: DenseRecording; values: Float32Array }>();
   readonly #allRows: number[];
@@ -67,10 +80,21 @@ export class Replay {
     return stagesBehind(model, name, (input) => this.isAnchored(input));
   }
 
+  /** The same replay, with every rounding left to the allowance. Null where that changes nothing of the stage `name`. */
+  async withoutRounding(model: Model, name: string, purpose: Purpose): Promise<Replay | null> {
+    const span = await this.#runSpan(model, name, purpose);
+    if (![...span.values()].some(({ roundsInput }) => roundsInput)) return null;
+    this.#unrounded ??= new Replay(this.sequence, this.noise);
+    this.#unrounded.#anchors = this.#anchors;
+    this.#unrounded.#replaysRounding = false;
+    return this.#unrounded;
+  }
+
   /** Lets go of everything computed, once nothing later depends on it. */
   forget(): void {
     this.#computed.ladder.clear();
     this.#computed.trial.clear();
+    this.#unrounded = null;
   }
 
   /** What the stage `name` should give. */
@@ -102,7 +126,7 @@ export class Replay {
       );
       const exactOutput = sameItems(held, computed.inputs) ? computed.output : null;
       const output = await this.#inBothPhases(computed.stage, held, (stage, selected, context) =>
-        runDisturbed({ stage, context, inputs: selected, exactOutput, draw }, noise),
+        runDisturbed({ stage, context, inputs: selected, exactOutput, roundsInput: computed.roundsInput, draw }, noise),
       );
       computed.disturbed[draw] = { inputs, noise, output };
       outputs.set(stageName, output);
@@ -125,14 +149,29 @@ export class Replay {
         (known) => known && sameItems(known.inputs, inputs) && samePhasedStage(known.stage, stage),
       );
       if (!computed) {
-        const output = await this.#inBothPhases(stage, inputs, (one, selected, context) => one.run(selected, context));
-        computed = { stage, inputs, output, disturbed: [] };
+        const hasExactInputs = stage.prefill.inputs.every((input) => results.get(input)?.isExact ?? true);
+        computed = await this.#compute(stage, inputs, hasExactInputs, this.#noiseFor(model));
       }
       this.#computed[purpose].set(stageName, computed);
       results.set(stageName, computed);
       outputs.set(stageName, computed.output);
     }
     return results;
+  }
+
+  async #compute(
+    stage: PhasedStage,
+    inputs: Float32Array[],
+    hasExactInputs: boolean,
+    noise: NoiseModel,
+  ): Promise<Computed> {
+    const { kind, weights } = stage.prefill;
+    // An input that is a little off rounds to other steps, and replaying those would only add noise.
+    const roundsInput = this.#replaysRounding && hasExactInputs && hasReplayableRounding(stage.prefill, noise);
+    const held = roundsInput ? [roundProductInput(inputs[0], weights[0], noise)] : inputs;
+    const output = await this.#inBothPhases(stage, held, (one, selected, context) => one.run(selected, context));
+    const isExact = kind === 'linear' ? roundsInput : hasExactInputs && kind !== 'attention';
+    return { stage, inputs, output, isExact, roundsInput, disturbed: [] };
   }
 
   #inputsOf(stage: Stage, outputs: ReadonlyMap<string, Float32Array>): Float32Array[] {

@@ -6,6 +6,7 @@ import type { Weight } from '../../model/weight.ts';
 import type { Precision, Trace } from '../../trace/trace.ts';
 import type { CandidateFiles } from '../search/hypothesis.ts';
 import { coarser, type NoiseModel } from './noise.ts';
+import { productRoundingOf } from './product-rounding.ts';
 
 /** If this many values of a tensor all fit a narrower type, it was held in that type. */
 const TELLING_VALUES = 256;
@@ -100,9 +101,11 @@ export function noiseModel(trace: Trace, claimed: Precision, { model, storageOf 
   return {
     precision,
     kvPrecision: coarser(trace.metadata.kvPrecision ?? claimed, claimed),
+    kvStorage: storageNamed(trace.metadata.kvStorage ?? ''),
     roundedRecordings: precision !== claimed,
     normOffset: model.spec.finalNorm?.weightOffset ?? 0,
-    ggml: trace.metadata.matmulRounding === 'ggml',
+    products: productRoundingOf(trace.metadata),
+    matrixNoise: 0,
     storageOf,
   };
 }

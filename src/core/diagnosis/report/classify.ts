@@ -25,19 +25,28 @@ export function classify(observations: Observations, first: Divergence | null): 
   const evidence = tokens.status === 'match' ? ['The token IDs are equal.'] : [];
   if (first.boundary === 'sampling') {
     const isAboutStopping = causes[0]?.id === 'stop-tokens';
-    evidence.push(
-      `Every recorded tensor is right; what is wrong is ${isAboutStopping ? 'which tokens end the text' : 'the choice of token'}.`,
-    );
+    evidence.push(samplingEvidence(observations, first, isAboutStopping));
     return { classification: isAboutStopping ? 'tokenization' : 'numerics', evidence };
   }
   if (filesExplainIt) {
-    evidence.push(`A sound run of the candidate's own files gives the same wrong ${place(first)}.`, ...inFiles);
+    evidence.push(`A correct run of the candidate's own files gives the same wrong ${place(first)}.`, ...inFiles);
     return { classification: 'artifact', evidence };
   }
-  evidence.push(
-    filesExplainIt === null
-      ? "The runtime is taken to have loaded the reference's weights. If it loaded a conversion, name that with --model."
-      : `A sound run of the candidate's own files does not give this ${place(first)}: the fault is in the run.`,
-  );
+  if (filesExplainIt === false) {
+    evidence.push(
+      `A correct run of the candidate's own files does not give this ${place(first)}: the fault is in the run.`,
+    );
+  } else if (observations.recorder.takesModel) {
+    evidence.push(
+      "The runtime is taken to have loaded the reference's weights. If it loaded a conversion, name that with --model.",
+    );
+  }
   return { classification: 'numerics', evidence };
+}
+
+function samplingEvidence({ rungs }: Observations, first: Divergence, isAboutStopping: boolean): string {
+  const what = isAboutStopping ? 'which tokens end the text' : 'the choice of token';
+  if (!first.atOrBefore && rungs.length > 0) return `Every recorded tensor is right; what is wrong is ${what}.`;
+  if (isAboutStopping) return `What is wrong is ${what}.`;
+  return 'The token is not the one that it should be. What it was chosen from is not verified, so the fault may be in the model or in the sampler.';
 }

@@ -1,12 +1,14 @@
 import { hasErrors } from '../../integrity/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
+import type { Gap } from '../../trace/trace.ts';
 import type { Rung, Walk } from '../ladder/ladder.ts';
 import type { Examination, Observations } from '../observations.ts';
 import type { Divergence, StageResult, Unexplained } from '../result.ts';
 import { classify } from './classify.ts';
 import { coverageOf } from './coverage.ts';
+import { followsUnrecorded, gapsOf, unverifiedGap } from './gaps.ts';
 import { nextProbe } from './next-probe.ts';
-import { doubtAbout, summarizeDivergence, summarizeMatch } from './summary.ts';
+import { summarize } from './summary.ts';
 
 type Result = Examination['result'];
 
@@ -17,7 +19,9 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   const coverage = coverageOf(observations, stages, unsearched);
   const divergenceAt = (rung: Rung): Divergence => divergenceOf(rung, rungs);
   const wrong = rungs.filter(({ status }) => status === 'diverged');
-  const firstDivergence = tokenVerdict?.divergence ?? (wrong.length > 0 ? divergenceAt(wrong[0]) : sampling.divergence);
+  const inRun = wrong.length > 0 ? divergenceAt(wrong[0]) : sampling.divergence;
+  const qualifier = mayBeginEarlier(wrong[0], stages, observations) ? { atOrBefore: true as const } : {};
+  const firstDivergence = tokenVerdict?.divergence ?? (inRun && { ...inRun, ...qualifier });
 
   const unexplained: Unexplained[] = wrong.flatMap((rung) =>
     rung.pattern ? [{ ...divergenceAt(rung), pattern: rung.pattern }] : [],
@@ -36,8 +40,8 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   }
 
   const { classification, evidence } = classify(observations, firstDivergence);
-  const doubt = observations.doubt ?? doubtAbout(stages);
-  const withoutAlarm = doubt ? 'inconclusive' : 'match';
+  const gaps = gapsOf(observations, stages);
+  const withoutAlarm = gaps.length > 0 ? 'inconclusive' : 'match';
   const verdict = classification ? 'diverged' : withoutAlarm;
   const result: Result = {
     verdict,
@@ -45,6 +49,7 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
     classification,
     evidence,
     firstDivergence,
+    gaps: verdict === 'diverged' ? gapsBefore(wrong[0], stages, observations) : gaps,
     causes,
     unexplained,
     faultyProbes: rungs.filter(({ status }) => status === 'faulty-probe').map(divergenceAt),
@@ -54,16 +59,37 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
     findings,
     headroom,
     shape,
-    quality: verdict === 'match' ? quality : null,
-    nextProbe: nextProbe(causes, unexplained, stages, coverage),
+    quality: verdict === 'diverged' ? null : quality,
+    nextProbe: null,
     warnings: [],
   };
-  return { ...result, summary: summarize(result, observations, doubt), warnings: warningsFor(result, observations) };
+  return {
+    ...result,
+    summary: summarize(result, observations),
+    nextProbe: nextProbe(result, observations.recorder),
+    warnings: warningsFor(result, observations),
+  };
 }
 
-function summarize(result: Result, { roundedWeights }: Observations, doubt: string | null): string {
-  if (result.verdict === 'diverged') return summarizeDivergence(result);
-  return doubt ? `No answer. ${doubt}.` : summarizeMatch(result, roundedWeights);
+/** Without a wrong rung, all the stages. */
+function stagesBefore(wrong: Rung | undefined, stages: StageResult[]): StageResult[] {
+  const at = stages.findIndex(({ name }) => name === wrong?.name);
+  return at < 0 ? stages : stages.slice(0, at);
+}
+
+/** Whether the fault that shows at `wrong`, or else in sampling, could have begun at an earlier stage. */
+function mayBeginEarlier(wrong: Rung | undefined, stages: StageResult[], observations: Observations): boolean {
+  if (observations.setAside.length > 0) return true;
+  if (stagesBefore(wrong, stages).some(({ status }) => status === 'unverified')) return true;
+  const stage = stages.find(({ name }) => name === wrong?.name);
+  if (stage) return followsUnrecorded(stage, stages);
+  return observations.causes[0]?.id !== 'stop-tokens' && observations.recordings.get('logits')?.kind !== 'dense';
+}
+
+/** Once a fault is found, only what could hide an earlier one is left to give. */
+function gapsBefore(wrong: Rung | undefined, stages: StageResult[], observations: Observations): Gap[] {
+  if (observations.tokenVerdict?.divergence) return observations.setAside;
+  return [...observations.setAside, ...unverifiedGap(observations, stagesBefore(wrong, stages), stages)];
 }
 
 function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): StageResult[] {
@@ -80,6 +106,7 @@ function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): Stag
       boundary: boundaryOf(step),
       error: judgement?.error ?? null,
       allowance: judgement?.allowance ?? null,
+      bound: status === 'match' || status === 'unverified' ? (judgement?.bound ?? null) : null,
       totalError: totalErrors.get(name) ?? null,
       token: judgement?.token ?? null,
       sampled: recordings.get(name)?.kind === 'sampled',

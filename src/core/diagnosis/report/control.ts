@@ -1,6 +1,7 @@
 import type { ArtifactFormat } from '../../formats/artifact.ts';
-import { isQuantized } from '../../formats/dtypes.ts';
+import { FLOAT_TYPES } from '../../formats/dtypes.ts';
 import { place } from '../labels.ts';
+import { storageNamed } from '../ladder/runtime-noise.ts';
 import type { Control, DiagnosisResult, Side } from '../result.ts';
 
 /** A run, as far as a control must be like the candidate. */
@@ -8,7 +9,10 @@ export interface ControlledRun {
   side: Side;
   /** Of the files that it loaded, where they are known. */
   format: ArtifactFormat | null;
-  result: Pick<DiagnosisResult, 'verdict' | 'firstDivergence' | 'classification' | 'stages' | 'tokens' | 'coverage'>;
+  result: Pick<
+    DiagnosisResult,
+    'verdict' | 'causes' | 'firstDivergence' | 'classification' | 'stages' | 'tokens' | 'coverage'
+  >;
 }
 
 const HOW_TO_MAKE: Record<ArtifactFormat, string> = {
@@ -17,10 +21,21 @@ const HOW_TO_MAKE: Record<ArtifactFormat, string> = {
   safetensors: 'export it again with your own tool, without quantizing',
 };
 
+function hasQuantizedWeights({ weights }: Side): boolean {
+  return weights !== null && !FLOAT_TYPES.includes(storageNamed(weights) ?? weights);
+}
+
+/** Stages that multiply by no matrix, and so are the same in a quantized run. */
+const WITHOUT_MATRIX =
+  /^(tokens|input_norm|[qk]_post_rope|attention_core|ffn_input|ffn_activation|final_norm|sampling)$/;
+
+/** A control tells only whether the quantized path is to blame, so it has no use once that is known. */
 function needsControl({ side, result }: ControlledRun): boolean {
-  return (
-    result.verdict === 'diverged' && result.classification !== 'tokenization' && isQuantized(side.weights ?? 'F32')
-  );
+  const { verdict, causes, firstDivergence: first } = result;
+  if (verdict !== 'diverged' || result.classification === 'tokenization' || !hasQuantizedWeights(side)) return false;
+  const [cause] = causes;
+  if (cause?.confirmed && cause.id !== 'weight-corrupt') return false;
+  return !first || first.atOrBefore === true || !WITHOUT_MATRIX.test(first.step ?? first.boundary);
 }
 
 export function withoutControl(candidate: ControlledRun): Control {
@@ -55,7 +70,7 @@ function objectionTo(candidate: ControlledRun, control: ControlledRun): string |
   const runtimeOf = ({ runtime }: Side): string => runtime.split(' ')[0].toLowerCase();
   if (candidate.result.verdict !== 'diverged') return 'the candidate was not seen to diverge';
   if (control.result.verdict === 'inconclusive') return 'its own diagnosis gave no answer';
-  if (isQuantized(control.side.weights ?? 'F32')) return `it is quantized too, to ${control.side.weights}`;
+  if (hasQuantizedWeights(control.side)) return `it is quantized too, to ${control.side.weights}`;
   if (candidate.format && control.format && candidate.format !== control.format) {
     return `it is ${control.format} and the candidate ${candidate.format}, so another converter made it`;
   }

@@ -5,10 +5,10 @@ import type { Model } from '../../model/model.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
-import type { Fault, Walk } from '../ladder/ladder.ts';
+import type { Fault, Rung, Walk } from '../ladder/ladder.ts';
 import type { Cause, CauseId, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
-import type { CauseText } from '../search/hypothesis.ts';
+import { whereToLook, type CauseText } from '../search/hypothesis.ts';
 import { confine, mergeModelPatches, type Scope } from '../search/scope.ts';
 import { patchOf } from '../search/search.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
@@ -24,16 +24,16 @@ const PHASE_WORDS: Record<Scope['phase'], string> = {
 };
 
 function outsideLayers(
-  { id, livesIn, fix }: CauseText,
+  cause: CauseText,
   { boundary, error, allowance }: Divergence,
   confirmed: boolean,
 ): Omit<Cause, 'explanation' | 'patch' | 'fixPatch'> {
   const proof = { before: error, after: confirmed ? 0 : error, allowance };
   return {
-    id,
+    id: cause.id,
     confirmed,
-    livesIn,
-    fix,
+    livesIn: whereToLook(cause, null),
+    fix: cause.fix,
     boundary,
     layer: null,
     layers: [],
@@ -80,6 +80,7 @@ export async function tensorCauses(
   walk: Pick<Walk, 'faults' | 'nearMisses'>,
   reference: Model,
   mendable: Mendable | null,
+  filesExplain: (rung: Rung) => Promise<boolean | null> = async () => null,
 ): Promise<Cause[]> {
   const causes: Cause[] = [];
   const groups = Map.groupBy(walk.faults, ({ cause }) => cause.id);
@@ -88,16 +89,19 @@ export async function tensorCauses(
     const rivals = first.rivals.filter(({ cause }) => !groups.has(cause.id));
     const tied = [id, ...rivals.map(({ cause }) => cause.id)];
     const alike = rivals.map((rival) => [{ ...rival, layers: first.layers, rung: first.rung, rivals: [] }]);
+    const inFiles = await filesExplain(first.rung);
     for (const group of [faults, ...alike]) {
-      const cause = await describe(group, reference, mendable);
+      const cause = await describe(group, reference, mendable, inFiles);
       causes.push({ ...cause, indistinguishableFrom: tied.filter((other) => other !== cause.id) });
     }
   }
   for (const miss of walk.nearMisses) {
     if (causes.some(({ id }) => id === miss.cause.id)) continue;
-    const cause = await describe([miss], reference, null);
+    const cause = await describe([miss], reference, null, await filesExplain(miss.rung));
     const { before, after, allowance } = cause.proof;
-    const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, against an allowance of ${relativeError(allowance)}`;
+    // The worst row can grow while the whole improves.
+    if (!(after < before)) continue;
+    const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, against a tolerance of ${relativeError(allowance)}`;
     causes.push({
       ...cause,
       confirmed: false,
@@ -107,7 +111,12 @@ export async function tensorCauses(
   return causes;
 }
 
-async function describe(faults: Fault[], reference: Model, mendable: Mendable | null): Promise<Cause> {
+async function describe(
+  faults: Fault[],
+  reference: Model,
+  mendable: Mendable | null,
+  inFiles: boolean | null,
+): Promise<Cause> {
   const [{ cause, rung, verdict, phase, only }] = faults;
   const layerCount = reference.spec.layers.length;
   const patch = mergeModelPatches(faults.map((fault) => patchOf(fault, layerCount)));
@@ -121,7 +130,7 @@ async function describe(faults: Fault[], reference: Model, mendable: Mendable | 
   return {
     id: cause.id,
     confirmed: true,
-    livesIn: cause.livesIn,
+    livesIn: whereToLook(cause, inFiles),
     fix: cause.fix,
     layers,
     phase,

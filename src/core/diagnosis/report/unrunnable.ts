@@ -15,6 +15,7 @@ export function unrunnable(findings: Finding[], reason: string): Examination {
       classification: 'artifact',
       evidence: errors.slice(0, 3).map(({ message }) => message),
       firstDivergence: null,
+      gaps: [],
       causes: [],
       unexplained: [],
       faultyProbes: [],

@@ -9,9 +9,17 @@ import type { Cause, CauseId } from '../result.ts';
 /** What a cause says of itself, whatever the case. */
 export interface CauseText {
   id: CauseId;
-  /** Where such a fault usually lives. */
-  livesIn: string;
+  /** Where such a fault usually lives, if it is in the runtime. */
+  inRuntime: string;
+  /** The same, if it is in the model's files. Absent where no file can hold it. */
+  inFiles?: string;
   fix: string;
+}
+
+/** `isInFiles`: whether a correct run of the candidate's files has the fault. Null where that is not known. */
+export function whereToLook({ inRuntime, inFiles }: CauseText, isInFiles: boolean | null): string {
+  if (!inFiles || isInFiles === false) return inRuntime;
+  return isInFiles ? inFiles : `${inRuntime} Or in its files: ${inFiles}`;
 }
 
 /** A kind of mistake in a forward pass. The search does the fitting, scoping and proving. */

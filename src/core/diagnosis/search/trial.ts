@@ -4,7 +4,8 @@ import type { Model } from '../../model/model.ts';
 import { applyModelPatch } from '../../model/patch/apply-patch.ts';
 import type { Task } from '../../task.ts';
 import type { Recording } from '../../trace/trace.ts';
-import { judgeStage, misfitOf, type Verdict } from '../ladder/judge.ts';
+import { measureDrift } from '../ladder/drift.ts';
+import { driftLoss, judgeStage, misfitOf, type Verdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
 import type { Replay } from '../ladder/replay.ts';
 import { phasedStage, samePhasedStage } from '../ladder/stage-graph.ts';
@@ -76,7 +77,9 @@ export class Trial {
     if (!model) return Infinity;
     const expected = await this.bench.replay.expected(model, this.name, 'trial');
     const overflows = model.spec.precision.activations === 'f16';
-    return misfitOf(residualsOf(this.recording, expected, this.verdict.yardstick, overflows)) ** 2;
+    const { yardstick, drift, driftYardstick } = this.verdict;
+    const loss = misfitOf(residualsOf(this.recording, expected, yardstick, overflows)) ** 2;
+    return drift ? loss + driftLoss(measureDrift(this.recording, expected, yardstick, driftYardstick)) : loss;
   }
 
   /** Whether a loss is as good as the best, within what noise could change. */
@@ -88,14 +91,17 @@ export class Trial {
 
   /** Whether a loss is low enough to be worth proving. */
   explainsMost(loss: number): boolean {
-    const before = this.verdict.misfit ** 2;
+    const { misfit, drift } = this.verdict;
+    // Many mistakes change a tensor's size. Under noise, one counts only if it fits as well as the bare scale does.
+    if (drift && !this.isAsGood(loss, drift.scatter ** 2)) return false;
+    const before = misfit ** 2;
     return before - loss >= EXPLAINED_SHARE * Math.max(0, before - 1) && loss < before;
   }
 
   /** How the recording fares against the patched reference, if that reproduces it. */
   async prove(patch: ModelPatch): Promise<Verdict | null> {
     const verdict = await this.judge(patch);
-    return verdict && verdict.error <= CONFIRMING_SHARE * verdict.allowance && verdict.passes ? verdict : null;
+    return verdict?.passes && verdict.ratio <= CONFIRMING_SHARE ? verdict : null;
   }
 
   /** Null where the patch does not fit the model, or breaks a stage that was right. */

@@ -1,21 +1,24 @@
 // With no model nothing can be replayed, so a stage's own error cannot be told from what it inherits. The divergence
 // is then the first stage whose distance from the reference is more than the stages before it can explain.
-import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
-import type { Precision, Recording, Trace } from '../../trace/trace.ts';
+import type { Activations, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { f16Headroom } from '../against-model/quality.ts';
+import { tryWeightsLabel } from '../against-model/weights-label.ts';
 import { peakOf, rootMeanSquare } from '../arrays.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
+import { faultBound, quietStatus } from '../ladder/fault-bound.ts';
 import type { Judgement } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
 import { coarser, roundingOf } from '../ladder/noise.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import { describePattern } from '../ladder/pattern.ts';
-import { precisionOfValues, storageNamed } from '../ladder/runtime-noise.ts';
+import { precisionOfValues } from '../ladder/runtime-noise.ts';
 import type { Examination, Observations } from '../observations.ts';
 import { conclude } from '../report/conclude.ts';
+import { unstatedQuantizationGap } from '../report/gaps.ts';
 import { samplingCauses, tokenCauses } from '../report/name-causes.ts';
+import { recorderOf } from '../report/recorder.ts';
 import { CAUSE_IDS, NON_FINITE_ERROR } from '../result.ts';
 import { judgeSampling } from '../sampling/judge-sampling.ts';
 import { compareTokens } from '../tokens/judge-tokens.ts';
@@ -23,15 +26,14 @@ import { withPromptLength } from '../tokens/prompt-length.ts';
 import { sharedPart, type SharedPart } from './shared-part.ts';
 import { judgeTokenIds } from './token-ids.ts';
 import { stepsOf } from './trace-steps.ts';
+import { quantizationIn } from './unstated-quantization.ts';
 import { weightlessCauses, WEIGHTLESS_CAUSES } from './weightless-causes.ts';
 
-interface TracePair extends Pick<Observations, 'findings' | 'findingsApply' | 'doubt'> {
+interface TracePair extends Pick<Observations, 'findings' | 'findingsApply' | 'setAside'> {
   candidate: Trace;
   reference: Trace;
   /** Only for spelling tokens. */
   tokenizer: Tokenizer | null;
-  /** Overrides the candidate's own. */
-  precision?: Precision;
   /** The candidate's storage type, where its trace does not give it. */
   storage?: string | null;
 }
@@ -40,6 +42,16 @@ interface TracePair extends Pick<Observations, 'findings' | 'findingsApply' | 'd
 const ROUNDINGS_OF_A_LAYER = 12;
 /** In multiples of one matrix's storage noise, the same. */
 const MATRICES_OF_A_LAYER = 3;
+/** The typical error that a product has from its input's rounding. */
+const ACTIVATION_NOISE: Record<Activations, number> = {
+  none: 0,
+  ggml: 2.1e-4,
+  int8: 0.02,
+  'int8-tensor': 0.05,
+  fp8: 0.027,
+};
+/** The same from adding up a few thousand terms in F16, as llama.cpp's GPU back ends may. */
+const F16_SUM_NOISE = 0.005;
 /** How much one stage may amplify the largest error so far. Attention and cancellation can both do so. */
 const GROWTH = 4;
 /** How far one row may exceed the allowance of its tensor. */
@@ -59,13 +71,18 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
   const sharedLength = differing < 0 ? Infinity : differing;
 
   const stated = (trace: Trace): Precision => coarser(trace.metadata.precision ?? 'f32', precisionOfValues(trace));
-  const precision = coarser(pair.precision ?? stated(candidate), stated(reference));
+  const precision = coarser(stated(candidate), stated(reference));
   const steps = stepsOf([reference, candidate]);
-  const { recordings, rungs } = judgeSteps(pair, { steps, sharedLength, precision, promptTokens });
+  const extent = { steps, sharedLength, precision, promptTokens };
+  const plain = judgeSteps(pair, extent, layerNoise(pair, precision));
+  const unstated = candidate.metadata.weights || pair.storage ? null : quantizationIn(plain);
+  const { recordings, rungs } = unstated ? judgeSteps(pair, extent, MATRICES_OF_A_LAYER * unstated) : plain;
 
   const first = rungs.find(({ status }) => status === 'diverged');
-  const explained = first ? await weightlessCauses(first, { ...pair, precision, promptTokens, recordings }, task) : [];
+  const known = { ...pair, precision, promptTokens, recordings, rungs };
+  const explained = first ? await weightlessCauses(first, known, task) : [];
   if (first && explained[0]?.confirmed) Object.assign(first, { cause: explained[0].id, pattern: null });
+  const recorder = recorderOf(candidate, Boolean(pair.storage));
   const logits = candidate.recordings.get('logits');
   const sampling = judgeSampling({
     tokens,
@@ -89,7 +106,20 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
     findingsApply: pair.findingsApply,
     filesExplainIt: null,
     roundedWeights: null,
-    doubt: pair.doubt,
+    setAside: [...pair.setAside, ...[candidate, reference].flatMap(({ metadata }) => metadata.setAside ?? [])],
+    assumed: unstated
+      ? [
+          unstatedQuantizationGap({
+            typical: unstated,
+            knowsWeights: false,
+            roundsActivations: false,
+            loadsFile: false,
+          }),
+        ]
+      : [],
+    blindness: 'reference',
+    uncheckedTokens: tokenVerdict ? null : 'Tokenization was not checked, since a trace holds no token IDs.',
+    recorder,
     quality: null,
     shape: null,
     tokens: compareTokens(tokenizer, reference.metadata.prompt ?? null, tokenVerdict?.expected ?? null, {
@@ -101,12 +131,12 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
     headroom: f16Headroom(peaksOf(reference)),
     warnings: [
       ...(candidate.metadata.notes ?? []),
-      'Two traces were compared with no replay, so each error includes what it inherits, and allowances are wider.',
+      'Two traces were compared with no replay, so each error includes what it inherits, and tolerances are wider.',
     ],
     skipped: [
       ...(tokenVerdict ? [] : ['Tokenization, since a trace holds no token IDs.']),
       ...(sharedLength < tokens.length ? [`Rows from ${sharedLength} on, where the two ran different tokens.`] : []),
-      ...(first ? ['Every cause that needs weights. Name a model with --reference or --model to try them.'] : []),
+      ...(first ? ['Every cause that needs weights. Give the source model as --reference to try them.'] : []),
     ],
     untestedCauses: first || tokenVerdict?.divergence ? CAUSE_IDS.filter((id) => !WEIGHTLESS_CAUSES.includes(id)) : [],
   };
@@ -139,8 +169,8 @@ interface Extent {
 function judgeSteps(
   pair: TracePair,
   { steps, sharedLength, precision, promptTokens }: Extent,
+  noiseOfALayer: number,
 ): Pick<Observations, 'recordings' | 'rungs'> {
-  const noiseOfALayer = layerNoise(pair, precision);
   const lastLayer = steps.findLast(({ layer }) => layer !== null)?.layer ?? TYPICAL_DEPTH;
   const recordings = new Map<string, Recording>();
   const rungs: Rung[] = [];
@@ -155,7 +185,16 @@ function judgeSteps(
     const gathered = noiseOfALayer * Math.sqrt(1 + depth - previousDepth);
     const judgement = judgeDistance(shared, Math.max(gathered, GROWTH * worstSoFar));
     const expected = shared.wanted;
-    const rung: Rung = { name, step, layer, status: 'match', judgement, expected, cause: null, pattern: null };
+    const rung: Rung = {
+      name,
+      step,
+      layer,
+      status: quietStatus(judgement),
+      judgement,
+      expected,
+      cause: null,
+      pattern: null,
+    };
     if (judgement.passes) {
       worstSoFar = Math.max(worstSoFar, judgement.error);
     } else if (hasDiverged) {
@@ -175,9 +214,9 @@ function judgeSteps(
 
 function layerNoise({ candidate, reference, storage }: TracePair, precision: Precision): number {
   const ofWeights = (trace: Trace, fallback: string | null = null): number => {
-    const dtype =
-      storageNamed(trace.metadata.weights ?? '') ?? fallback ?? (trace.metadata.matmulRounding ? 'F16' : 'F32');
-    return isQuantized(dtype) || dtype === 'F16' ? MATRICES_OF_A_LAYER * storageNoise(dtype) : 0;
+    const { weights = fallback ?? 'F32', matmulRounding = 'none', backend } = trace.metadata;
+    const stored = tryWeightsLabel(weights)?.noise ?? 0;
+    return MATRICES_OF_A_LAYER * Math.hypot(stored, ACTIVATION_NOISE[matmulRounding], backend ? F16_SUM_NOISE : 0);
   };
   const cache = coarser(candidate.metadata.kvPrecision ?? precision, reference.metadata.kvPrecision ?? precision);
   return Math.hypot(
@@ -204,5 +243,6 @@ function judgeDistance({ actual, wanted, resolution }: SharedPart, limit: number
   const wrongTokens = passes ? [] : rows.filter(({ error, allowance }) => error > allowance).map(({ token }) => token);
   const byRow = whole.error <= whole.allowance && outliers[0];
   const shown = byRow ? { error: byRow.error, allowance: ROW_FACTOR * byRow.allowance } : whole;
-  return { ...shown, passes, misfit: whole.error / whole.allowance, token: wrongTokens[0] ?? null, wrongTokens };
+  const bound = faultBound(actual, wanted, whole.allowance);
+  return { ...shown, passes, bound, misfit: whole.error / whole.allowance, token: wrongTokens[0] ?? null, wrongTokens };
 }

@@ -23,10 +23,12 @@ import { sharedRows } from '../ladder/distance.ts';
 import { judgeStage } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
+import { PLAIN_PRODUCTS } from '../ladder/product-rounding.ts';
 import { Replay } from '../ladder/replay.ts';
 import { keepTokens, rowOf } from '../ladder/rows.ts';
 import { tensorCauses } from '../report/name-causes.ts';
 import type { Cause, CauseId } from '../result.ts';
+import type { Scope } from '../search/scope.ts';
 import { searchCauses } from '../search/search.ts';
 import { Trial } from '../search/trial.ts';
 
@@ -48,6 +50,7 @@ interface Pair {
   promptTokens: number;
   /** The candidate's, cut down to what the reference has too. */
   recordings: ReadonlyMap<string, Recording>;
+  rungs: Rung[];
 }
 
 export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Promise<Cause[]> {
@@ -88,20 +91,36 @@ export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Prom
 /** Rounding alone: no weight is multiplied by. */
 function plainNoise({ precision }: Pair): NoiseModel {
   const storageOf: NoiseModel['storageOf'] = () => ({ dtype: 'F32', exact: true });
-  return { precision, kvPrecision: precision, roundedRecordings: false, ggml: false, normOffset: 0, storageOf };
+  const exact = { kvStorage: null, roundedRecordings: false, products: PLAIN_PRODUCTS, matrixNoise: 0, normOffset: 0 };
+  return { ...exact, precision, kvPrecision: precision, storageOf };
 }
 
-async function search(rung: Rung, { recordings }: Pair, model: Model, replay: Replay, task: Task): Promise<Cause[]> {
+async function search(
+  rung: Rung,
+  { recordings, rungs }: Pair,
+  model: Model,
+  replay: Replay,
+  task: Task,
+): Promise<Cause[]> {
   const verdict = await judgeStage(replay, model, rung.name, recordings.get(rung.name) as Recording, 'ladder');
   if (verdict.passes) return [];
   const bench = { replay, reference: model, recordings, files: null, tokenizerSize: 0, causes: CAUSES, task };
   const trial = new Trial(bench, rung.name, { model, verdict, confirmed: [], settled: [] });
   const { proven, rivals } = await searchCauses(trial, [replay.span(model, rung.name)], Infinity);
-  const faults = proven.map((fault) => ({ ...fault, rung, rivals }));
+  const only = turnedAlone(rung, rungs);
+  const faults = proven.map((fault) => ({ ...fault, only, rung, rivals: rivals.map((rival) => ({ ...rival, only })) }));
   const causes = await tensorCauses({ faults, nearMisses: [] }, model, null);
   const caveat =
     rung.layer === null ? "The factor is relative to the reference's embeddings." : 'Later layers were not tried.';
   return causes.map((cause) => ({ ...cause, explanation: `${cause.explanation} ${caveat}` }));
+}
+
+/** Where the other of the queries and keys raises no alarm, a mistake in RoPE is not made for it. */
+function turnedAlone({ step, layer }: Rung, rungs: Rung[]): Scope['only'] {
+  if (!step.endsWith('_post_rope')) return undefined;
+  const other = rungs.find((rung) => rung.layer === layer && rung.step !== step && rung.step.endsWith('_post_rope'));
+  if (!other?.judgement?.passes) return undefined;
+  return step === 'k_post_rope' ? 'keyRope' : 'queryRope';
 }
 
 /** The settings that could have turned `before` into `after`: for each head size and pairing, plain and then scaled. */
@@ -186,7 +205,7 @@ function overflowCause({ name, step, layer, expected, judgement }: Rung, recordi
     }),
   );
   if (!agrees || rows.every(({ actual }) => allFinite(actual))) return null;
-  const { id, livesIn, fix } = f16Overflow;
+  const { id, inRuntime: livesIn, fix } = f16Overflow;
   const reach = `In the reference ${name} reaches ${formatSetting(Math.round(peakOf(expected.values)))}`;
   return {
     id,

@@ -1,23 +1,22 @@
 import { FaultlineError } from '../../../errors.ts';
+import { canDecode, isQuantized, storageNoise } from '../../../formats/dtypes.ts';
 import { requireWithinLimit } from '../../../formats/limits.ts';
 import { valueCount } from '../../../formats/shape.ts';
 import { FAMILIES } from '../../../model/families/index.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
 import { parseStepName } from '../../boundaries.ts';
-import { requireTokensFit } from '../../trace-file.ts';
 import { parsePrecision } from '../../trace-metadata.ts';
 import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
 import { isQueryOrKey, joinPasses, nameProjections, unpair } from '../recordings.ts';
-import { findSteps, startsPass } from './graph-steps.ts';
+import { findSteps } from './graph-steps.ts';
 import { parseLog, type LoggedTensor } from './parse-log.ts';
-
-/** A warm-up run feeds at most BOS and EOS. */
-const WARM_UP_TOKENS = 2;
+import { choosePasses, readTokenIds, refuseSeveralRuns, tokenCount } from './passes.ts';
 
 /** The log of `llama-eval-callback`, of `llama-debug`, or of the PyTorch hook that imitates them. */
 export function importLlamaCppLog(text: string, file: string, spec?: ModelSpec): Trace {
-  const { tensors, messages } = parseLog(text, file);
+  const { tensors, messages, backends } = parseLog(text, file);
+  refuseSeveralRuns(tensors, messages, file);
   const isTorch = tensors.every(({ op }) => op === null);
   if (sumsOnlyPrinted(tensors)) for (const tensor of tensors) delete tensor.sum;
   const trace: Trace = {
@@ -27,6 +26,9 @@ export function importLlamaCppLog(text: string, file: string, spec?: ModelSpec):
   };
   const prompt = /^Input prompt: "(.*)"$/.exec(messages.find((line) => line.startsWith('Input prompt: ')) ?? '')?.[1];
   if (prompt !== undefined) trace.metadata.prompt = prompt;
+
+  const backend = backendOf(backends, messages);
+  if (backend) trace.metadata.backend = backend;
 
   if (isTorch) readHookTensors(trace, tensors, spec);
   else readGraph(trace, tensors, spec);
@@ -64,40 +66,27 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], spec: ModelSpec | unde
     }
   }
 
-  const cacheType = tensors.find(({ name }) => /^(cache_k_l\d|k_cache_view-)/.test(name))?.type ?? 'f16';
-  trace.metadata.kvPrecision = parsePrecision(cacheType) ?? 'bf16';
-  if (!parsePrecision(cacheType)) {
-    addNote(trace, `The KV cache is ${cacheType}, which adds error to attention. Capture again without -ctk and -ctv.`);
-  }
+  describeCache(trace, tensors);
 }
 
-function tokenCount(pass: LoggedTensor[]): number {
-  const [first] = pass;
-  return first.shape[2] > 1 ? first.shape[2] : first.shape[1];
+/** Keys and values may be of different types, and the coarser counts. */
+function describeCache(trace: Trace, tensors: LoggedTensor[]): void {
+  const caches = tensors.filter(({ name }) => /^(cache_[kv]_l\d|[kv]_cache_view-)/.test(name));
+  const types = [...new Set(caches.map(({ type }) => type.toUpperCase()))];
+  const unknown = types.find((type) => !canDecode(type));
+  if (unknown) {
+    const message = `The KV cache is ${unknown}, whose rounding is not known. Capture again without -ctk and -ctv.`;
+    throw new FaultlineError('unsupported-type', message, { type: unknown });
+  }
+  const [coarsest = 'F16'] = types.sort((a, b) => storageNoise(b) - storageNoise(a));
+  trace.metadata.kvPrecision = parsePrecision(coarsest) ?? 'f16';
+  if (isQuantized(coarsest)) trace.metadata.kvStorage = coarsest;
 }
 
-/** A long prompt takes several passes. A warm-up may come before them, and decode steps with unlogged tokens after. */
-function choosePasses(trace: Trace, tensors: LoggedTensor[]): LoggedTensor[][] {
-  const passes: LoggedTensor[][] = [];
-  for (const tensor of tensors) {
-    if (passes.length === 0 || startsPass(tensor)) passes.push([]);
-    passes[passes.length - 1].push(tensor);
-  }
-  const counts = passes.map(tokenCount);
-  const promptTokens = trace.tokens?.length;
-  if (counts.length > 1 && counts[0] <= WARM_UP_TOKENS && (counts[1] > 1 || counts[1] === promptTokens)) passes.shift();
-  if (promptTokens === undefined) {
-    if (passes.length > 1 && tokenCount(passes[passes.length - 1]) === 1) {
-      trace.metadata.promptTokens = tokenCount(passes[0]);
-    }
-    return passes;
-  }
-  let fed = 0;
-  const known = passes.filter((pass) => (fed += tokenCount(pass)) <= promptTokens);
-  if (known.length < passes.length) {
-    addNote(trace, "Passes after the prompt's were left out: the log does not give their tokens.");
-  }
-  return known;
+/** Null for a processor that adds in F32. */
+function backendOf(backends: Set<string>, messages: string[]): string | null {
+  const device = [...backends].find((name) => !/^(CPU|BLAS|AMX)$/.test(name));
+  return device ?? (messages.some((line) => line.includes('FP16_VA = 1')) ? 'Arm' : null);
 }
 
 /** llama.cpp stops at the first NaN, and often exits before its log is written out. */
@@ -200,19 +189,4 @@ function rotatesNeighbours(tensors: LoggedTensor[]): boolean {
   // YaRN also scales every pair, by one factor.
   const ratios = starts.map((index) => length(after, index) / length(before, index));
   return ratios.length > 0 && ratios.every((ratio) => Math.abs(ratio / ratios[0] - 1) < 0.03);
-}
-
-function readTokenIds(messages: string[], file: string): number[] | null {
-  const at = messages.findIndex((line) => /number of input tokens = \d+$|^Token ids \(\d+\):$/.test(line));
-  if (at < 0) return null;
-  const count = Number(/(\d+)\D*$/.exec(messages[at].slice(-30))?.[1]);
-  requireWithinLimit('traceTokens', count, `The number of tokens in ${file}`);
-  const lines = messages.slice(at + 1, at + 1 + count);
-  const isInline = messages[at].startsWith('Token ids');
-  const ids = isInline
-    ? Array.from(`${lines.join(' ')} `.matchAll(/\((\d{1,9})\) /g), ([, id]) => id)
-    : lines.filter((line) => /^\d{1,9}$/.test(line));
-  return count > 0 && ids.length === count
-    ? requireTokensFit(ids.map(Number), `The highest token ID in ${file}`)
-    : null;
 }

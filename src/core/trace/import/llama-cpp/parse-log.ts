@@ -20,6 +20,8 @@ interface ParsedLog {
   tensors: LoggedTensor[];
   /** Every line that belongs to no tensor, without its timestamp. */
   messages: string[];
+  /** The back ends that took a tensor from another, without their device's number: Vulkan, CUDA, CPU. */
+  backends: Set<string>;
 }
 
 /** `common_debug_cb_eval:` today, `ggml_debug:` in older builds and in the PyTorch hook. */
@@ -28,6 +30,8 @@ const LOG_STAMP = /^(\d+\.\d\d\.\d{3}\.\d{3} )?([DIWE]( |$))?/;
 // eslint-disable-next-line no-control-regex
 const COLOUR_CODE = /\x1b\[[0-9;]{0,20}[A-Za-z]/g;
 const BODY_TOKEN = /[[\]]|\.\.\.|[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan(?:\(\w{0,8}\))?|inf(?:inity)?)/gi;
+/** As in CUDA0#inp_embd#0. */
+const BACKEND = /[( ]([A-Za-z]+)\d*#[^#{]+#\d/g;
 const MAX_HEADER_LENGTH = 1000;
 const GAP = '...';
 
@@ -38,7 +42,7 @@ export function looksLikeTensorLog(text: string): boolean {
 }
 
 export function parseLog(text: string, file: string): ParsedLog {
-  const log: ParsedLog = { tensors: [], messages: [] };
+  const log: ParsedLog = { tensors: [], messages: [], backends: new Set() };
   const lines = text.replace(COLOUR_CODE, '').split(/\r\n?|\n/);
   let body: BodyReader | null = null;
   for (const [index, stamped] of lines.entries()) {
@@ -47,6 +51,7 @@ export function parseLog(text: string, file: string): ParsedLog {
     const last = log.tensors.at(-1);
     if (tensor) {
       requireWithinLimit('tensorCount', log.tensors.push(tensor), `The number of tensors in ${file}`);
+      for (const [, backend] of line.matchAll(BACKEND)) log.backends.add(backend);
       body = new BodyReader(tensor);
     } else if (body && /^([[\]]|\.\.\.)/.test(line)) {
       if (!body.read(line)) body = null;

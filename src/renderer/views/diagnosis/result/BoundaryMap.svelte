@@ -9,6 +9,7 @@
 
   const MARKS: Record<StageStatus, string> = {
     match: '✓',
+    unverified: '?',
     diverged: '✕',
     'faulty-probe': '!',
     inherited: '↓',
@@ -19,6 +20,7 @@
   const MOST_NUMBERS = 16;
 
   const { layers, rows } = $derived(mapRows(result));
+  const firstWords = $derived(`first divergence${result.firstDivergence?.atOrBefore ? ', here or before' : ''}`);
   const numberEvery = $derived(Math.ceil(layers / MOST_NUMBERS));
   const statuses = $derived(new Set(rows.flatMap(({ cells }) => cells.flatMap((cell) => cell?.status ?? []))));
 
@@ -30,9 +32,9 @@
 
   function describe(cell: Cell): string {
     if (cell.boundary === 'tokens' && cell.status === 'not-recorded') return 'tokens: not compared';
-    const status = cell.isFirstDivergence ? 'first divergence' : STATUS_WORDS[cell.status];
+    const status = cell.isFirstDivergence ? firstWords : STATUS_WORDS[cell.status];
     const { error = null, allowance = null } = cell.stage ?? {};
-    const figures = error === null ? '' : `; error ${relativeError(error)}, allowance ${relativeError(allowance)}`;
+    const figures = error === null ? '' : `; error ${relativeError(error)}, tolerance ${relativeError(allowance)}`;
     return `${place(cell)}: ${status}${figures}`;
   }
 
@@ -92,7 +94,7 @@
     </table>
   </div>
   <ul class="legend row plain-list muted small">
-    {#if result.firstDivergence}<li><span class="first">✕</span> first divergence</li>{/if}
+    {#if result.firstDivergence}<li><span class="first">✕</span> {firstWords}</li>{/if}
     {#each statuses as status (status)}
       <li><span class={status}>{MARKS[status]}</span> {STATUS_WORDS[status]}</li>
     {/each}
@@ -152,6 +154,7 @@
     color: var(--bad);
   }
 
+  .unverified,
   .faulty-probe {
     background: var(--warn-tint);
     color: var(--warn);

@@ -29,7 +29,7 @@
     facts={{
       Proof: allowance > 0 ? proof : null,
       'Fits as well': cause.indistinguishableFrom.join(', '),
-      'Look in': cause.livesIn,
+      'Where to look': cause.livesIn,
       Fix: cause.fix,
     }}
   />

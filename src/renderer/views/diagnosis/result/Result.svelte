@@ -1,7 +1,7 @@
 <script lang="ts">
   import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
-  import { place, relativeError } from '../../../../core/diagnosis/labels.ts';
+  import { openGaps, place, relativeError } from '../../../../core/diagnosis/labels.ts';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
   import Deferred from '../../../components/Deferred.svelte';
@@ -12,6 +12,7 @@
   import { prettyJson } from '../../../components/text.ts';
   import Inspector from '../inspector/Inspector.svelte';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
+  import BatchRows from './BatchRows.svelte';
   import BoundaryMap from './BoundaryMap.svelte';
   import CauseCard from './CauseCard.svelte';
   import ErrorPlot from './ErrorPlot.svelte';
@@ -30,6 +31,7 @@
   let tokensPanel = $state<HTMLElement>();
 
   const { nextProbe } = $derived(result);
+  const hasPatch = $derived(Object.keys(nextProbe?.patch ?? {}).length > 0);
   const tokensDiffer = $derived(result.tokens.status === 'diverged');
 
   function open({ boundary, stage }: Cell): void {
@@ -51,10 +53,14 @@
   </Notice>
 </section>
 
+{#each openGaps(result) as { what, next }, index (index)}
+  <Notice tone="warn" title="Not verified"><Prose text="{what} {next}" /></Notice>
+{/each}
+{#if result.batch}<BatchRows batch={result.batch} />{/if}
 {#each result.warnings as warning, index (index)}<Notice tone="warn">{warning}</Notice>{/each}
 {#each result.faultyProbes as probe, index (index)}
-  <Notice tone="warn" title="Faulty probe at {place(probe)}">
-    This recording is off by {relativeError(probe.error)}, but what was computed from it is right. Mend the probe, not
+  <Notice tone="warn" title="Bad capture at {place(probe)}">
+    This recording is off by {relativeError(probe.error)}, but what was computed from it is right. Fix the capture, not
     the model.
   </Notice>
 {/each}
@@ -79,9 +85,11 @@
       {#if !tokensDiffer}{@render tokens()}{/if}
       {#if nextProbe}
         <Panel title="Next probe">
-          {#snippet actions()}<CopyButton text={prettyJson(nextProbe.patch)} label="Copy the probe" />{/snippet}
+          {#snippet actions()}
+            {#if hasPatch}<CopyButton text={prettyJson(nextProbe.patch)} label="Copy the probe" />{/if}
+          {/snippet}
           <p>{nextProbe.reason}</p>
-          <pre>{JSON.stringify(nextProbe.patch)}</pre>
+          {#if hasPatch}<pre>{JSON.stringify(nextProbe.patch)}</pre>{/if}
           {#if result.candidate.kind === 'model'}
             <div class="row">
               <Button

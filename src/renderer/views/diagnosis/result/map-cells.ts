@@ -16,7 +16,7 @@ export interface MapRow {
   cells: (Cell | null)[];
 }
 
-const WORST_FIRST: StageStatus[] = ['diverged', 'faulty-probe', 'inherited', 'match', 'not-recorded'];
+const WORST_FIRST: StageStatus[] = ['diverged', 'faulty-probe', 'inherited', 'unverified', 'match', 'not-recorded'];
 
 export function mapRows(result: DiagnosisResult): { layers: number; rows: MapRow[] } {
   const { stages, firstDivergence } = result;

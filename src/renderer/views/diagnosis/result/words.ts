@@ -1,9 +1,10 @@
 import type { StageStatus } from '../../../../core/diagnosis/result.ts';
 
 export const STATUS_WORDS: Record<StageStatus, string> = {
-  match: 'within its allowance',
+  match: 'right',
+  unverified: 'unverified: its noise could hide a fault',
   diverged: 'diverged',
-  'faulty-probe': 'faulty probe',
+  'faulty-probe': 'bad capture',
   inherited: 'inherits an error',
   'not-recorded': 'not recorded',
 };

@@ -1,0 +1,49 @@
+// Two models of one shape pass every test of widths. Their embeddings tell them apart: a fault leaves something of the
+// right values, and another model's have nothing in common with them.
+import { FaultlineError } from '../../errors.ts';
+import type { Model } from '../../model/model.ts';
+import type { Recording } from '../../trace/trace.ts';
+import { sharedRows } from '../ladder/distance.ts';
+import type { Rung } from '../ladder/ladder.ts';
+
+/** The cosine of n unrelated values has a standard deviation of 1 / sqrt(n). */
+const UNRELATED_DEVIATIONS = 3;
+/** Repeated tokens, and a direction that both tables favour, can add this much. */
+const UNRELATED_COSINE = 0.1;
+
+/** A stage with less error than this was computed with the reference's matrix. */
+const RECOGNIZED_ERROR = 0.5;
+
+export function differentModel({ name }: Model, reason: string): FaultlineError {
+  return new FaultlineError(
+    'different-model',
+    `The trace is not a run of ${name}: ${reason}. The two sides seem to be different models; check which one the runtime loaded.`,
+  );
+}
+
+function hasUnrelatedEmbeddings([first]: Rung[], recordings: ReadonlyMap<string, Recording>): boolean {
+  if (first?.name !== 'embeddings' || !first.pattern || !first.expected) return false;
+  let [products, actualSquares, wantedSquares, count] = [0, 0, 0, 0];
+  for (const { actual, wanted } of sharedRows(recordings.get(first.name) as Recording, first.expected)) {
+    for (let dim = 0; dim < wanted.length; dim++) {
+      products += actual[dim] * wanted[dim];
+      actualSquares += actual[dim] ** 2;
+      wantedSquares += wanted[dim] ** 2;
+    }
+    count += wanted.length;
+  }
+  const cosine = products / Math.sqrt(actualSquares * wantedSquares);
+  return Math.abs(cosine) < UNRELATED_COSINE + UNRELATED_DEVIATIONS / Math.sqrt(count);
+}
+
+/** A wrong lookup gives unrelated embeddings too, but then the matrices, given those, are the reference's. */
+export function refuseAnotherModel(model: Model, rungs: Rung[], recordings: ReadonlyMap<string, Recording>): void {
+  if (!hasUnrelatedEmbeddings(rungs, recordings)) return;
+  // Without the branches, a layer's output is the nearest that the trace comes to a matrix.
+  const hasBranches = rungs.some(({ step }) => step === 'ffn_output');
+  const steps = hasBranches ? /^(v|attention_output|ffn_output|logits)$/ : /^(v|layer_output|logits)$/;
+  const judged = rungs.filter(({ step, judgement }) => steps.test(step) && judgement);
+  const recognized = judged.filter(({ judgement }) => (judgement?.error ?? 1) < RECOGNIZED_ERROR);
+  if (recognized.length > judged.length / 2) return;
+  throw differentModel(model, "its embeddings have nothing in common with that model's");
+}
