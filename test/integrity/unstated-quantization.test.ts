@@ -41,8 +41,8 @@ const quantizing = (quantize: Quantizer, damage?: (values: Float32Array) => Floa
 test.each<[string, Quantizer, RegExp]>([
   ['4 bits in groups of 64', grid(4, 64), /about 4 bits/],
   ['2 bits in groups of 32', grid(2, 32), /about 2 bits/],
-  ['8 bits a row', grid(8, 'row', true), /about [78] bits/],
-  ['8 bits with one scale', grid(8, 'matrix', true), /about [678] bits/],
+  ['8 bits a row', grid(8, 'row', true), /about 8 bits/],
+  ['8 bits with one scale', grid(8, 'matrix', true), /about [68] bits/],
 ])('a copy that went through %s is intact, and is told so', async (_, quantize, words) => {
   const result = await runCheck({ path: await editedModel('llama', quantizing(quantize)), against: LLAMA });
   expect(result).toMatchObject({ verdict: 'intact', summary: expect.stringContaining('quantization') });

@@ -105,18 +105,18 @@ function describeQuantization(weights: WeightError[], found: ReadonlyMap<string,
   const quantized = weights.filter(({ change }) => change === 'quantized');
   if (quantized.length === 0) return [];
   const base = { code: 'weight-mismatch', pattern: 'quantized' } as const;
-  const fate = (error: number, storage: string): string =>
-    `quantized to about ${bitsOfError(error)} bits and then stored as ${storage}, with an error of ${percent(error)}`;
-  const remedy = 'For full precision, convert straight from the source.';
+  const fate = (error: number): string =>
+    `by ${percent(error)}, which is a quantization to about ${bitsOfError(error)} bits that neither file states`;
+  const remedy = 'One side is a dequantized copy: for full precision, go back to the original.';
   if (quantized.length >= QUANTIZED_SHARE * matrices) {
-    const typical = fate(median(quantized.map(({ error }) => error)), quantized[0].storage);
-    const message = `${quantized.length} of ${matrices} matrices were ${typical}. ${remedy}`;
+    const typical = fate(median(quantized.map(({ error }) => error)));
+    const message = `${quantized.length} of ${matrices} matrices differ from the source's ${typical}. ${remedy}`;
     return [{ ...base, severity: 'warning', message }];
   }
-  return quantized.map(({ name, tensor, error, storage }) => ({
+  return quantized.map(({ name, tensor, error }) => ({
     ...base,
     severity: 'error',
-    message: `${tensor}, unlike most matrices, was ${fate(error, storage)}. ${remedy}`,
+    message: `${tensor}, unlike most matrices, differs from the source's ${fate(error)}. Convert it again.`,
     file: found.get(name)?.stored.spans[0]?.file,
     tensor,
     weight: name,

@@ -96,7 +96,8 @@ function fitRow(found: Float32Array, expected: Float32Array, slope: number): Row
   return fit;
 }
 
-/** On Gaussian weights, 4 bits lose about 9%, and each further bit halves that. */
+/** On Gaussian weights, 4 bits lose about 9%, and each further bit halves that. Nothing uses 7, and BF16 coarsens 8 that much. */
 export function bitsOfError(error: number): number {
-  return Math.min(8, Math.max(2, Math.round(4 - Math.log2(error / 0.09))));
+  const bits = Math.max(2, Math.round(4 - Math.log2(error / 0.09)));
+  return bits > 6 ? 8 : bits;
 }
