@@ -60,7 +60,6 @@ test("does not take Gemma's post_attention_layernorm for the FFN's input", async
     }),
   );
   expect((await proposeNameMap(await locate(folder)))!.map).toEqual({
-    'layers.0.post_attention_layernorm': null,
     'layers.0.pre_feedforward_layernorm': 'layers.0.ffn_input',
   });
 });
@@ -78,7 +77,7 @@ test('knows meaningless names by their values, and faulty tensors by their sound
   const arrays = renamed(steps);
   const mask = { shape: [T], data: new Int32Array(T).fill(1) };
   const folder = npyFolder({ ...arrays, mask, a2: spoiled(arrays.a2), b3: spoiled(arrays.b3), z: spoiled(arrays.z) });
-  expect((await proposeNameMap(await locate(folder), { model }))!.map).toEqual({ ...steps, mask: null });
+  expect((await proposeNameMap(await locate(folder), { model }))!.map).toEqual(steps);
 });
 
 test('places hidden_states, whose last entry is the final norm, and layers counted from one', async () => {
@@ -101,18 +100,29 @@ test('takes stacked hidden states apart, and finds their tokens from the embeddi
   expect(map).toEqual(Object.fromEntries(steps.map((step, index) => [`states[${index}]`, step])));
 });
 
-test('never uses an unsure guess: it asks for a name map, and takes one', async () => {
-  const folder = npyFolder({ tokens: array('tokens'), early: array('embeddings'), late: spoiled(array('layers.1.v')) });
-  const error = await read(folder).catch((thrown) => thrown);
-  expect(error).toMatchObject({ code: 'name-map-needed', message: expect.stringContaining('{"late":"layers.1.v"}') });
-  expect(error.details.proposal.map).toEqual({ tokens: 'tokens', early: 'embeddings', late: null });
-  await expect(read(folder, { model, nameMap: { ltae: 'layers.1.v' } })).rejects.toThrow(
-    'has ltae, which the dump does not hold',
-  );
-  expect([...(await read(folder, { model, nameMap: { late: 'layers.1.v' } })).recordings.keys()]).toEqual([
-    'embeddings',
-    'layers.1.v',
+test('sets aside a tensor that it cannot place, until a name map speaks for it', async () => {
+  const noise = { shape: [T, 128], data: new Float32Array(T * 128).map((_, index) => Math.sin(index ** 2)) };
+  const folder = npyFolder({ tokens: array('tokens'), early: array('embeddings'), late: noise });
+  const { recordings, metadata } = await read(folder);
+  expect([...recordings.keys()]).toEqual(['embeddings']);
+  expect(metadata.setAside).toEqual([
+    { what: expect.stringContaining('late'), next: expect.stringContaining('{"late":') },
   ]);
+  // Our own map, handed back, does not leave the tensor out.
+  const { map } = (await proposeNameMap(await locate(folder), { model }))!;
+  expect((await read(folder, { model, nameMap: map })).metadata.setAside).toHaveLength(1);
+
+  const misspelt = await read(folder, { model, nameMap: { ltae: 'layers.1.v' } });
+  expect(misspelt.metadata.setAside).toHaveLength(1);
+  expect(misspelt.metadata.notes).toContainEqual(expect.stringContaining('has ltae, which'));
+  const placed = await read(folder, { model, nameMap: { late: 'layers.1.v' } });
+  expect([[...placed.recordings.keys()], placed.metadata.setAside]).toEqual([['embeddings', 'layers.1.v'], undefined]);
+  const leftOut = (await read(folder, { model, nameMap: { late: null } })).metadata;
+  expect([leftOut.setAside, leftOut.notes!.at(-1)]).toEqual([undefined, 'The name map leaves out late.']);
+
+  await expect(read(npyFolder({ tokens: array('tokens'), late: noise }))).rejects.toMatchObject({
+    code: 'name-map-needed',
+  });
 });
 
 test('undoes head-major layout and adjacent pairs, and places single rows', async () => {

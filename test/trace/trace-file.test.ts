@@ -63,7 +63,8 @@ test('reads what hand-written writers leave: a batch axis, heads, other spelling
   expect(trace.metadata).toEqual({
     precision: 'f16',
     sampling: { topK: 2 },
-    notes: [expect.stringContaining('1 of 4 rows'), expect.stringContaining('mine')],
+    notes: [expect.stringContaining('1 of 4 rows')],
+    setAside: [{ what: expect.stringContaining('mine'), next: expect.any(String) }],
   });
 });
 

@@ -13,6 +13,7 @@ import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
 import {
   addNote,
   denseRecording,
+  setAside,
   type DenseRecording,
   type Recording,
   type SampledRecording,
@@ -58,13 +59,17 @@ export function claimsToBeTrace({ format }: SafetensorsHeader['metadata']): bool
   return format?.startsWith('faultline-trace/') ?? false;
 }
 
-/** `ours`: every tensor is named as traces name them. `mixed`: it says that it is a trace, and only some are. */
-export function traceFileNames({ metadata, entries }: SafetensorsHeader): 'ours' | 'mixed' | 'foreign' {
+/** Whether it holds one sequence under the names of a trace. Only a trace has sparse tensors, whatever else it holds. */
+export function isReadAsTraceFile({ metadata, entries }: SafetensorsHeader): boolean {
   const names = entries.map(({ name }) => name.replace(/\.(rows|samples)$/, '')).filter((name) => name !== 'tokens');
-  const steps = names.filter((name) => parseStepName(name));
+  const tokens = entries.find(({ name }) => name === 'tokens');
   const saysSo = claimsToBeTrace(metadata);
-  if (steps.length === names.length) return saysSo || names.length < entries.length ? 'ours' : 'foreign';
-  return saysSo && steps.length > 0 ? 'mixed' : 'foreign';
+  if (saysSo && (metadata.format !== TRACE_FORMAT || entries.some(({ name }) => name.endsWith(ROWS)))) return true;
+  return names.every((name) => parseStepName(name)) && (tokens ? !isBatch(tokens.shape) : saysSo);
+}
+
+function isBatch(shape: readonly number[]): boolean {
+  return shape.filter((size) => size > 1).length > 1;
 }
 
 /** `wants` can leave steps unread, by name. */
@@ -106,7 +111,10 @@ export async function readTraceFile(source: ByteSource, wants: (name: string) =>
       : await readDense(array, rows, trace, file);
     trace.recordings.set(name, recording);
   }
-  if (ignored.length > 0) addNote(trace, `Left out, as no boundary has that name: ${listSome(ignored)}.`);
+  if (ignored.length > 0) {
+    const what = `${file} holds ${listSome(ignored)}, and no boundary has such a name.`;
+    setAside(trace, { what, next: 'Save each under the name of its boundary, or leave it out.' });
+  }
   return trace;
 }
 
@@ -117,7 +125,7 @@ export function requireTraceFits(arrays: readonly PlainArray[], file: string): v
 
 export async function readTokens(array: PlainArray, file: string): Promise<number[]> {
   requireWithinLimit('traceTokens', valueCount(array.shape), `The number of tokens in ${file}`);
-  if (array.shape.filter((size) => size > 1).length > 1) {
+  if (isBatch(array.shape)) {
     throw invalid(file, `${array.name} has shape ${formatShape(array.shape)}. Record one sequence, not a batch`);
   }
   const tokens = Array.from(await readNumbers(array));

@@ -13,8 +13,11 @@ import { writeTraceFile } from '../../core/trace/trace-file.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
+import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
+import { recordVerdict } from '../history/record-verdict.ts';
 import { patchesTheRun } from './capture-request.ts';
+import { examineRows, shownRowOf } from './examine-batch.ts';
 import { examineCandidate, type Setting } from './examine-candidate.ts';
 import { locateSide, openReference } from './open-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
@@ -29,9 +32,11 @@ export async function runDiagnosis(
   services: DiagnosisServices = {},
   task: Task = {},
 ): Promise<DiagnosisResult> {
-  const history = openHistory();
-  const [last] = history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 });
-  const previous = last && history.getRun<DiagnosisRequest, DiagnosisResult>(last.id);
+  const previous = fromHistory(() => {
+    const history = openHistory();
+    const [last] = history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 });
+    return last && history.getRun<DiagnosisRequest, DiagnosisResult>(last.id);
+  });
   const warning =
     previous?.result && settledPromptWarning({ request: previous.request, result: previous.result }, request);
 
@@ -40,7 +45,7 @@ export async function runDiagnosis(
     title: titleOf(request, shortName(request.candidate), shortName(request.reference)),
     request,
   };
-  const { result } = await history.recordRun(start, async (runId) => {
+  return recordVerdict(start, async (runId) => {
     const { result: found, traces } = await diagnose(request, services, task);
     advance(task, { label: 'Saving the run' });
     const result = { ...found, warnings: [...(warning ? [warning] : []), ...found.warnings], runId };
@@ -52,7 +57,6 @@ export async function runDiagnosis(
       traces: Object.fromEntries(files.map(([role, trace]) => [role, writeTraceFile(trace)])),
     };
   });
-  return result;
 }
 
 function titleOf({ runtimeConfig }: DiagnosisRequest, candidate: string, reference: string): string {
@@ -88,20 +92,23 @@ export async function diagnose(
   return withAllCores(async () => {
     const trusted = reference.kind === 'model' ? await openReference(reference, task) : reference;
     const setting: Setting = { request, config, reference: trusted, runCandidate, task };
-    const examined = await examineCandidate(candidate, loaded, setting);
+    const worst = await examineRows(candidate, loaded, setting);
+    const { examined, batch } = worst;
+    const asked = worst.setting.request;
     // A control is run on the candidate's own prompt.
-    const sameInput = { prompt: request.prompt ?? (request.chat ? undefined : examined.candidate.metadata.prompt) };
+    const sameInput = { prompt: asked.prompt ?? (asked.chat ? undefined : examined.candidate.metadata.prompt) };
     const controlSetting = {
-      ...setting,
-      request: { ...request, ...sameInput, precision: undefined, report: undefined },
+      ...worst.setting,
+      request: { ...asked, ...sameInput, precision: undefined, report: undefined },
     };
     const result: DiagnosisResult = {
       ...examined.result,
       control: control
-        ? judgeControl(examined, await examineCandidate(control, null, controlSetting))
+        ? judgeControl(examined, await examineCandidate(await shownRowOf(control, worst), null, controlSetting))
         : withoutControl(examined),
       candidate: examined.side,
       reference: examined.referenceSide,
+      ...(batch && { batch }),
     };
     return {
       result,

@@ -7,6 +7,8 @@ const MAGIC = [0x93, ...new TextEncoder().encode('NUMPY')];
 /** NumPy itself refuses a header of over 10,000 bytes. */
 const MAX_HEADER_BYTES = 1 << 16;
 const KINDS: Readonly<Record<string, string>> = { f: 'F', i: 'I', u: 'U' };
+/** NumPy has no BF16, so it saves that of JAX and ml_dtypes as two bytes of no type. */
+const OTHER_TYPES: Readonly<Record<string, string>> = { b1: 'BOOL', V2: 'BF16' };
 
 export function looksLikeNpy(start: Uint8Array): boolean {
   return MAGIC.every((byte, index) => start[index] === byte);
@@ -24,17 +26,17 @@ export async function readNpy(source: ByteSource, name: string): Promise<PlainAr
   const sizes = /['"]shape['"]\s*:\s*\(([\d\s,L]*)\)/.exec(header)?.[1];
   const shape = sizes === undefined ? null : readShape((sizes.match(/\d+/g) ?? []).map(Number));
   if (!shape) throw malformed(source, 'its header has no usable shape');
-  const type = /['"]descr['"]\s*:\s*['"]([<>|=]?)([fiu])([1248])['"]/.exec(header);
+  const type = /['"]descr['"]\s*:\s*['"]([<>|=]?)([fiu][1248]|b1|V2)['"]/.exec(header);
   if (!type) return { name, dtype: 'OTHER', shape, readBytes: async () => new Uint8Array(0) };
 
-  const [, byteOrder, kind, size] = type;
-  const valueBytes = Number(size);
+  const [, byteOrder, code] = type;
+  const valueBytes = Number(code[1]);
   const dataOffset = headerOffset + headerBytes;
   requireRange(source, dataOffset, valueCount(shape) * valueBytes);
   const isFortran = /['"]fortran_order['"]\s*:\s*True/.test(header);
   return {
     name,
-    dtype: `${KINDS[kind]}${8 * valueBytes}`,
+    dtype: OTHER_TYPES[code] ?? `${KINDS[code[0]]}${8 * valueBytes}`,
     shape,
     async readBytes() {
       const bytes = await source.read(dataOffset, valueCount(shape) * valueBytes);

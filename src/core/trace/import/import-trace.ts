@@ -4,30 +4,30 @@ import { readStart, type ByteSource } from '../../formats/byte-source.ts';
 import { listTopLevel } from '../../formats/file-names.ts';
 import { looksLikeGguf } from '../../formats/gguf/header.ts';
 import { looksLikeSafetensors, readSafetensorsHeader } from '../../formats/safetensors/header.ts';
-import { decodeText, parseJson, readText } from '../../formats/text.ts';
+import { decodeText, parseStrictJson, readText } from '../../formats/text.ts';
 import type { Task } from '../../task.ts';
 import { listSome } from '../../wording.ts';
-import { readTraceFile, traceFileNames } from '../trace-file.ts';
+import { isReadAsTraceFile, readTraceFile } from '../trace-file.ts';
 import type { Trace } from '../trace.ts';
 import { importDopplerJson } from './doppler/import-json.ts';
-import { importDump, proposeForDump, type DumpOptions } from './dump/import-dump.ts';
+import { proposeForDump, rowsOfDump, type DumpRow } from './dump/import-dump.ts';
 import { parseNameMap } from './dump/name-map.ts';
-import { openDump } from './dump/open-dump.ts';
-import type { NameMapProposal } from './dump/propose.ts';
+import { openDump, type Dump } from './dump/open-dump.ts';
+import type { NameMapProposal, ProposalOptions } from './dump/propose.ts';
 import { importLlamaCppLog } from './llama-cpp/import-log.ts';
 import { looksLikeTensorLog } from './llama-cpp/parse-log.ts';
 import { importSavedLogits, savedLogitsStems, stemOfSavedLogits } from './llama-cpp/saved-logits.ts';
 
 export { parseNameMap };
 
-export interface ImportOptions extends Omit<DumpOptions, 'nameMap'> {
+export interface ImportOptions extends Omit<ProposalOptions, 'nameMap'> {
   /** A NameMap. It is checked here, so it may come straight from the user. */
   nameMap?: unknown;
 }
 
 /**
  * Reads what any runtime left behind, told by its content. Null where it is not a trace: a model, say. A dump whose
- * tensors cannot be placed is the error `name-map-needed`, with our `proposal` in its details.
+ * tensors all go unplaced is the error `name-map-needed`, with our `proposal` in its details.
  */
 export async function importTrace(
   location: ArtifactLocation,
@@ -48,19 +48,33 @@ async function recognize(location: ArtifactLocation): Promise<Importer | null> {
   const source = location.file === undefined ? null : await location.folder.open(location.file);
   const start = source ? await readStart(source) : new Uint8Array(0);
   if (looksLikeGguf(start)) return null;
-  const header = source && looksLikeSafetensors(start) && (await readSafetensorsHeader(source).catch(() => null));
-  const names = header ? traceFileNames(header) : 'foreign';
-  if (source && names !== 'foreign') {
-    return async (options, task) => {
-      const dump = names === 'mixed' && options.nameMap ? await openDump(location) : null;
-      return dump ? importDump(dump, checked(options), task) : readTraceFile(source);
-    };
-  }
+  if (source && (await isTraceFile(source, start))) return () => readTraceFile(source);
   const dump = await openDump(location);
   if (dump) return (options, task) => importDump(dump, checked(options), task);
   const stem = await findSavedLogits(location);
   if (stem !== undefined) return () => importSavedLogits(location.folder, stem);
   return source && isText(start) ? recognizeText(source) : null;
+}
+
+/** A trace file with other names in it, or with a batch, is read as a dump. */
+async function isTraceFile(source: ByteSource, start: Uint8Array): Promise<boolean> {
+  const header = looksLikeSafetensors(start) && (await readSafetensorsHeader(source).catch(() => null));
+  return !!header && isReadAsTraceFile(header);
+}
+
+async function importDump(dump: Dump, options: ProposalOptions, task: Task): Promise<Trace> {
+  const rows = await rowsOfDump(dump, options.nameMap);
+  if (rows.length === 1) return rows[0].read(options, task);
+  const message = `${dump.name} holds a batch of ${rows.length} sequences, which only a diagnosis's candidate may. Save one of them.`;
+  throw new FaultlineError('ambiguous-trace', message);
+}
+
+/** The sequences of a dump that holds several. Null for anything else. */
+export async function batchRows(location: ArtifactLocation, nameMap?: unknown): Promise<DumpRow[] | null> {
+  const source = location.file === undefined ? null : await location.folder.open(location.file);
+  const dump = source && (await isTraceFile(source, await readStart(source))) ? null : await openDump(location);
+  const rows = dump && (await rowsOfDump(dump, checked({ nameMap }).nameMap));
+  return rows && rows.length > 1 ? rows : null;
 }
 
 /** Our guess at each tensor of a dump, with the reasons. Null where it is not a dump. */
@@ -73,7 +87,7 @@ export async function proposeNameMap(
   return dump && proposeForDump(dump, checked(options), task);
 }
 
-function checked(options: ImportOptions): DumpOptions {
+function checked(options: ImportOptions): ProposalOptions {
   return { ...options, nameMap: options.nameMap ? parseNameMap(options.nameMap) : undefined };
 }
 
@@ -103,5 +117,6 @@ async function recognizeText(source: ByteSource): Promise<Importer | null> {
   if (!/"(timeline|stageName|boundaryId)"/.test(text)) return null;
   // What npm or Doppler logged may stand before the JSON.
   const jsonStart = /^\s*(\{|\[\s*\{|\/[/*])/.test(text.slice(0, 1000)) ? 0 : Math.max(0, text.search(/^\{/m));
-  return ({ model }) => importDopplerJson(parseJson(text.slice(jsonStart), source.name), source.name, model?.spec);
+  return ({ model }) =>
+    importDopplerJson(parseStrictJson(text.slice(jsonStart), source.name), source.name, model?.spec);
 }

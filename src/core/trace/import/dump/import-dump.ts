@@ -1,65 +1,92 @@
 import { FaultlineError } from '../../../errors.ts';
 import { requireWithinLimit } from '../../../formats/limits.ts';
-import { isFloatArray, type PlainArray } from '../../../formats/plain-array.ts';
+import type { PlainArray } from '../../../formats/plain-array.ts';
 import { formatShape } from '../../../formats/shape.ts';
 import type { Model } from '../../../model/model.ts';
 import type { Task } from '../../../task.ts';
 import { listSome } from '../../../wording.ts';
-import { firstRowOf, readTokens, requireTraceFits } from '../../trace-file.ts';
+import { firstRowOf } from '../../trace-file.ts';
 import { parsePrecision, parseTraceMetadata } from '../../trace-metadata.ts';
-import { addNote, denseRecording, type DenseRecording, type Trace } from '../../trace.ts';
+import { addNote, denseRecording, setAside, type DenseRecording, type Gap, type Trace } from '../../trace.ts';
 import { guessKvPrecision } from '../doppler/kv-precision.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { isQueryOrKey, nameProjections, unpair } from '../recordings.ts';
 import { guessTokenCount, layoutOf, readRows } from './layout.ts';
 import { applyNameMap, invalidNameMap, unusedKeys, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
-import { propose, type NameMapProposal, type ProposalOptions } from './propose.ts';
+import { settlePadding } from './padding.ts';
+import { propose, type NameMapProposal, type ProposalOptions, type ProposedTensor } from './propose.ts';
+import { sequencesOf, type Sequence } from './sequences.ts';
 
-export interface DumpOptions extends ProposalOptions {
-  /** Wins over our own guesses, for the tensors that it names. */
-  nameMap?: NameMap;
+/** One sequence of a dump, not yet read. */
+export interface DumpRow {
+  tokens: number[] | null;
+  read(options: Omit<ProposalOptions, 'nameMap'>, task: Task): Promise<Trace>;
 }
 
-export async function proposeForDump(dump: Dump, options: DumpOptions, task: Task): Promise<NameMapProposal> {
-  requireTraceFits(dump.arrays, dump.name);
-  const names = dump.arrays.map(({ name }) => name);
-  const stated = new Map(
-    [dopplerNameMap(names), options.nameMap].flatMap((map) => [...applyNameMap(map ?? {}, names)]),
-  );
-  return propose(dump, stated, options, task);
-}
-
-/** The array that holds each step, or `tokens`. */
+/** The array that holds each step. */
 type Placed = Map<string, { array: PlainArray; placement: Placement }>;
 
-export async function importDump(dump: Dump, options: DumpOptions, task: Task): Promise<Trace> {
-  const { model, nameMap = {} } = options;
-  const names = dump.arrays.map(({ name }) => name);
-  const proposal = await proposeForDump(dump, options, task);
-  const placed = placeSureTensors(dump, proposal);
-  const unsure = names.filter((_, index) => !proposal.tensors[index].isSure && isFloatArray(dump.arrays[index]));
-  const unused = unusedKeys(nameMap, names);
-  const isUsersChoice = Object.keys(nameMap).length > 0 && unused.length === 0;
-  // Tensors that go unplaced because their values are odd may be the wrong ones, and the rest would give a false match.
-  const ends = ['logits', 'final_norm', `layers.${(model?.spec.layers.length ?? 0) - 1}.layer_output`];
-  const isCovered = unsure.length === 0 || isUsersChoice || ends.some((step) => placed.has(step));
-  if (placed.size === 0 || !isCovered) throw nameMapNeeded(dump, proposal, unsure.length > 0 ? unsure : names, unused);
+export async function proposeForDump(dump: Dump, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
+  const longest = longestOf(await sequencesOf(dump, options.nameMap), dump);
+  return propose(await settlePadding(longest, options.model, task), options, task);
+}
 
-  const trace = await readPlaced(dump, placed, model);
+/** The rows of a batch share one placement. It is made on the longest, which has the least padding to go wrong on. */
+export async function rowsOfDump(dump: Dump, nameMap?: NameMap): Promise<DumpRow[]> {
+  const sequences = await sequencesOf(dump, nameMap);
+  const longest = longestOf(sequences, dump);
+  let shared: NameMapProposal | undefined;
+  return sequences.map((sequence) => ({
+    tokens: sequence.tokens,
+    async read({ model, prompt }, task) {
+      const settled = await settlePadding(sequence, model, task);
+      const placedOn = shared || sequence === longest ? settled : await settlePadding(longest, model, task);
+      shared ??= await propose(placedOn, { model, prompt, nameMap }, task);
+      return importSequence(settled, shared, { model, nameMap });
+    },
+  }));
+}
+
+function longestOf(sequences: Sequence[], { name }: Dump): Sequence {
+  const lengthOf = (sequence: Sequence): number => (sequence.unpadded?.sequence ?? sequence).tokens?.length ?? 0;
+  const [longest] = sequences.toSorted((a, b) => lengthOf(b) - lengthOf(a));
+  if (longest) return longest;
+  throw new FaultlineError(
+    'invalid-trace',
+    `The attention mask of ${name} hides every token. Save 1 for a real token.`,
+  );
+}
+
+async function importSequence(sequence: Sequence, proposal: NameMapProposal, options: ProposalOptions): Promise<Trace> {
+  const { tensors } = proposal;
+  const [firstPosition] = sequence.firstPositions;
+  const names = tensors.map(({ name }) => name);
+  const placed = placeSureTensors(sequence, proposal);
+  const unsure = tensors.filter(({ isSure }) => !isSure);
+  const unused = unusedKeys(options.nameMap ?? {}, names);
+  const strays =
+    unused.length > 0 ? [`The name map has ${listSome(unused)}, which ${sequence.name} does not hold.`] : [];
+  if (placed.size === 0 && (unsure.length > 0 || !sequence.tokens)) {
+    const { what, next } = gapOf(unsure.length > 0 ? unsure : tensors, sequence);
+    throw new FaultlineError('name-map-needed', [what, ...strays, next].join(' '), { proposal });
+  }
+
+  const trace = await readPlaced(sequence, placed, options.model);
+  if (firstPosition > 0) {
+    Object.assign(trace.metadata, { firstPosition });
+    addNote(trace, `The first token has position ${firstPosition}.`);
+  }
   if (dopplerNameMap(names)) {
     Object.assign(trace.metadata, { runtime: 'Doppler', kvPrecision: guessKvPrecision(trace.recordings) });
   }
-  const renamed = [...placed].flatMap(([step, { array }]) => (step === array.name ? [] : [`${array.name} as ${step}`]));
-  if (renamed.length > 0) addNote(trace, `Read ${listSome(renamed)}.`);
-  if (unsure.length > 0) {
-    addNote(trace, `Left out as unsure: ${listSome(unsure)}. With a name map, they may show an earlier divergence.`);
-  }
-  if (unused.length > 0) addNote(trace, `The name map has ${listSome(unused)}, which ${dump.name} does not hold.`);
+  for (const note of [...sequence.notes, ...notesOn(proposal, options.nameMap), ...strays]) addNote(trace, note);
+  for (const gap of sequence.gaps) setAside(trace, gap);
+  if (unsure.length > 0) setAside(trace, gapOf(unsure, sequence));
   return trace;
 }
 
-function placeSureTensors({ arrays }: Dump, { tensors }: NameMapProposal): Placed {
+function placeSureTensors({ arrays }: Sequence, { tensors }: NameMapProposal): Placed {
   const placed: Placed = new Map();
   for (const [index, { name, placement, isSure }] of tensors.entries()) {
     if (!placement || !isSure) continue;
@@ -69,32 +96,47 @@ function placeSureTensors({ arrays }: Dump, { tensors }: NameMapProposal): Place
     }
     placed.set(placement.step, { array: arrays[index], placement });
   }
+  placed.delete('tokens');
   return placed;
 }
 
-function nameMapNeeded(dump: Dump, proposal: NameMapProposal, unplaced: string[], unused: string[]): FaultlineError {
-  const guesses = proposal.tensors.flatMap(({ name, placement, isSure }) =>
-    placement && !isSure ? [[name, placement.step]] : [],
-  );
+function gapOf(unplaced: ProposedTensor[], { name: file }: Sequence): Gap {
+  const names = unplaced.map(({ name }) => name);
   const example = Object.fromEntries(
-    guesses.length > 0 ? guesses.slice(0, 3) : [[unplaced[0], 'layers.0.layer_output']],
+    unplaced.slice(0, 3).map(({ name, placement }) => [name, placement?.step ?? null]),
   );
-  const sentences = [
-    `Faultline cannot tell the boundary of ${listSome(unplaced)} in ${dump.name}.`,
-    ...(unused.length > 0 ? [`The name map has ${listSome(unused)}, which the dump does not hold.`] : []),
-    `Give a name map, such as --name-map '${JSON.stringify(example)}', with null for a tensor to leave out.`,
-  ];
-  return new FaultlineError('name-map-needed', sentences.join(' '), { proposal });
+  return {
+    what: `Faultline cannot tell the boundary of ${listSome(names)} in ${file}.`,
+    next: `Give a name map, such as ${JSON.stringify(example)}, with each one's boundary, or null to leave it out.`,
+  };
 }
 
-async function readPlaced(dump: Dump, placed: Placed, model: Model | undefined): Promise<Trace> {
-  const tokenArray = placed.get('tokens')?.array;
-  const tokens = tokenArray ? await readTokens(tokenArray, dump.name) : null;
-  const trace: Trace = { tokens, recordings: new Map(), metadata: parseTraceMetadata(dump.metadata, dump.name) };
-  const tokenCount = tokens?.length ?? guessTokenCount(dump.arrays);
-  requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${dump.name}`);
+function notesOn({ tensors }: NameMapProposal, nameMap: NameMap = {}): string[] {
+  const stated = applyNameMap(
+    nameMap,
+    tensors.map(({ name }) => name),
+  );
+  const renamed = tensors.filter(({ name, placement, isSure }) => isSure && placement && placement.step !== name);
+  const readAs = (isInferred: boolean): string[] =>
+    renamed
+      .filter((tensor) => (tensor.isInferred ?? false) === isInferred)
+      .map(({ name, placement }) => `${name} as ${placement?.step}`);
+  const leftOut = [...stated].flatMap(([name, placement]) => (placement ? [] : [name]));
+  const lists: [string[], (list: string) => string][] = [
+    [readAs(false), (list) => `Read ${list}.`],
+    [readAs(true), (list) => `By their names, widths and neighbours, since their values differ, read ${list}.`],
+    [leftOut, (list) => `The name map leaves out ${list}.`],
+  ];
+  return lists.flatMap(([items, sentence]) => (items.length > 0 ? [sentence(listSome(items))] : []));
+}
+
+async function readPlaced(sequence: Sequence, placed: Placed, model: Model | undefined): Promise<Trace> {
+  const { name, tokens, arrays } = sequence;
+  const trace: Trace = { tokens, recordings: new Map(), metadata: parseTraceMetadata(sequence.metadata, name) };
+  const tokenCount = tokens?.length ?? guessTokenCount(arrays);
+  requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${name}`);
   for (const [step, { array, placement }] of placed) {
-    if (step === 'tokens') continue;
+    if (sequence.withheld?.includes(array.name)) continue;
     trace.recordings.set(step, await readRecording(array, placement, tokenCount, trace, model));
     // Values stored in a narrow type are no better than it, whatever they were computed in.
     const stored = parsePrecision(array.dtype) ?? 'f32';

@@ -2,7 +2,7 @@ import { isFloatArray, readFloats, type PlainArray } from '../../../formats/plai
 import { valueCount } from '../../../formats/shape.ts';
 
 /** How an array holds [rows, width]. `groups` is the size of an axis before the tokens': heads, or the whole width. */
-interface Layout {
+export interface Layout {
   rowCount: number;
   width: number;
   groups: number;

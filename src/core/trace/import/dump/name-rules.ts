@@ -35,6 +35,15 @@ const MODEL_NAMES: Record<string, RegExp> = {
 
 const LAYER_NUMBER = /^(?:layers?|blocks?|blk|h|l)_?(\d{1,4})(?:_|$)/;
 
+/** In lower case, joined by underscores: `attnOut.3` is `attn_out_3`. */
+export function wordsOf(name: string): string {
+  return name
+    .slice(0, 200)
+    .replace(/([a-z]{2})([A-Z][a-z])/g, '$1_$2')
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '_');
+}
+
 /** The step, or `tokens`, that each name is sure to mean. Most are the modules of Transformers, as forward hooks name them. */
 export function guessFromNames(names: readonly string[], spec?: ModelSpec): Map<string, string> {
   // Gemma's post_attention_layernorm follows attention. Everywhere else, that norm leads into the FFN.
@@ -50,11 +59,7 @@ export function guessFromNames(names: readonly string[], spec?: ModelSpec): Map<
 }
 
 function guessFromName(name: string, isSandwich: boolean, spec: ModelSpec | undefined): string | undefined {
-  const words = name
-    .slice(0, 200)
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, '_')
-    .replace(/^((model|transformer|decoder|language_model)_)+/, '');
+  const words = wordsOf(name).replace(/^((model|transformer|decoder|language_model)_)+/, '');
   const [prefix = '', layer] = LAYER_NUMBER.exec(words) ?? [];
   const rest = words.slice(prefix.length);
   const isInput = /(^|_)(in|input)$/.test(rest);

@@ -2,7 +2,7 @@ import { FaultlineError } from '../../../errors.ts';
 import type { ArtifactLocation } from '../../../formats/artifact.ts';
 import { readStart, type ByteSource, type Folder } from '../../../formats/byte-source.ts';
 import { hasExtension } from '../../../formats/file-names.ts';
-import { LIMITS, requireWithinLimit } from '../../../formats/limits.ts';
+import { requireWithinLimit } from '../../../formats/limits.ts';
 import { looksLikeNpy, readNpy } from '../../../formats/numpy/npy.ts';
 import { looksLikeZip, readNpz } from '../../../formats/numpy/npz.ts';
 import type { PlainArray } from '../../../formats/plain-array.ts';
@@ -19,6 +19,8 @@ export interface Dump {
   name: string;
   arrays: PlainArray[];
   metadata: Record<string, string>;
+  /** Whether the arrays are listed as they were saved. A folder and a safetensors file sort them. */
+  keepsOrder?: boolean;
 }
 
 const PARAMETER_NAME = /(^|[._/])(weight|bias|kernel|gamma|beta|scales|qweight|[Ww]_[A-Za-z]+)(:0)?$/;
@@ -29,31 +31,7 @@ const WEIGHTS_FILE_NAME = /^[^/]*\.gguf$|^shard_\d+\.bin$/i;
 export async function openDump({ folder, file }: ArtifactLocation): Promise<Dump | null> {
   const source = file === undefined ? null : await folder.open(file);
   const dump = file === undefined ? await openNpyFolder(folder) : source && (await openFile(source, folder));
-  if (!dump || dump.arrays.length === 0 || holdsParameters(dump.arrays)) return null;
-  const arrays: PlainArray[] = [];
-  for (const array of dump.arrays) {
-    requireWithinLimit('tensorCount', arrays.push(...unstack(array)), `The number of tensors in ${dump.name}`);
-  }
-  return { ...dump, arrays };
-}
-
-/** Layers stacked in one array, as `torch.stack(hidden_states)` leaves them, become `NAME[0]`, `NAME[1]` and so on. */
-function unstack(array: PlainArray): PlainArray[] {
-  const [count, ...shape] = array.shape;
-  const isNamedAsStack = /hidden_?states|layers|resid/i.test(array.name) && !/\d/.test(array.name);
-  // [layers, 1, tokens, width] can only be a stack, but [layers, tokens, width] looks like heads.
-  const isStack = (shape.length === 3 && shape[0] === 1) || (shape.length === 2 && isNamedAsStack);
-  if (!isStack || count < 2 || count > LIMITS.layerCount) return [array];
-  let stack: Promise<Uint8Array> | undefined;
-  return Array.from({ length: count }, (_, index) => ({
-    name: `${array.name}[${index}]`,
-    dtype: array.dtype,
-    shape,
-    async readBytes() {
-      const bytes = await (stack ??= array.readBytes());
-      return bytes.subarray((index * bytes.length) / count, ((index + 1) * bytes.length) / count);
-    },
-  }));
+  return dump && dump.arrays.length > 0 && !holdsParameters(dump.arrays) ? dump : null;
 }
 
 function holdsParameters(tensors: readonly { name: string }[]): boolean {
@@ -82,7 +60,7 @@ async function openFile(source: ByteSource, folder: Folder): Promise<Dump | null
   if (looksLikeNpy(start)) return { name, arrays: [await readNpy(source, name.replace(/\.npy$/i, ''))], metadata: {} };
   // PyTorch's checkpoints are zip files too, and may be far too large to read. An .npz begins with an array's name.
   if (looksLikeZip(start) && new TextDecoder('latin1').decode(start.slice()).includes('.npy')) {
-    return { name, arrays: await readNpz(source), metadata: {} };
+    return { name, arrays: await readNpz(source), metadata: {}, keepsOrder: true };
   }
   const header = looksLikeSafetensors(start) ? await readHeaderOfDump(source, folder) : null;
   return header && { name, arrays: safetensorsArrays(source, header), metadata: header.metadata };

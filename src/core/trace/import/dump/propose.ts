@@ -1,218 +1,140 @@
+// One word on each tensor of a dump. The diagnosis and the name map editor both take theirs from here.
 import type { PlainArray } from '../../../formats/plain-array.ts';
 import type { Model } from '../../../model/model.ts';
-import type { ModelSpec } from '../../../model/spec.ts';
+import { startingAt } from '../../../model/starting-at.ts';
+import { allStages } from '../../../reference/stages.ts';
 import type { Task } from '../../../task.ts';
-import { percent } from '../../../wording.ts';
-import { parseStepName, stepName } from '../../boundaries.ts';
-import { readTokens } from '../../trace-file.ts';
-import { findTokenArray, inferTokens } from './find-tokens.ts';
+import { inferTokens } from './infer-tokens.ts';
 import { guessTokenCount, layoutOf } from './layout.ts';
-import { matchValues, type Resemblance } from './match-values.ts';
 import type { NameMap, Placement } from './name-map.ts';
 import { guessFromNames } from './name-rules.ts';
-import type { Dump } from './open-dump.ts';
+import { placeTensors, type Guess } from './place/place-tensors.ts';
+import { canRun } from './place/read-tensors.ts';
+import { repeatFinder } from './repeats.ts';
+import { statedPlacements, type Sequence } from './sequences.ts';
 
 export interface ProposalOptions {
-  /** With a model and the tokens, tensors are also known by their values. */
+  /** With a model and the tokens, tensors are known by their values and their neighbours, not only by their names. */
   model?: Model;
   /** The text that was run, for a dump without token IDs. */
   prompt?: string;
+  /** Wins over our own guesses, for the tensors that it names. */
+  nameMap?: NameMap;
 }
 
-export interface ProposedTensor {
+export interface ProposedTensor extends Guess {
   name: string;
   dtype: string;
   shape: number[];
-  /** The best guess, if there is one. */
-  placement: Placement | null;
-  /** Only a sure guess is used without the user's word. */
-  isSure: boolean;
-  reason: string;
 }
 
 export interface NameMapProposal {
-  /** The sure guesses, and null for every other tensor: a name map to edit. */
+  /** The placed tensors. An unsure one is absent, since null would be the user's word that it does not matter. */
   map: NameMap;
   tensors: ProposedTensor[];
 }
 
-type Guess = Pick<ProposedTensor, 'placement' | 'isSure' | 'reason'>;
-
-/** Values name a step only if they are this close to it, as BF16 rounding leaves them, and far from all others. */
-const SURE_ERROR = 0.03;
-const SURE_MARGIN = 3;
-/** Unrelated tensors are 1 or more apart. */
-const PLAUSIBLE_ERROR = 0.8;
-
-/** `stated` holds the tensors that the user has placed or left out. */
-export async function propose(
-  dump: Dump,
-  stated: ReadonlyMap<string, Placement | null>,
-  { model, prompt }: ProposalOptions,
-  task: Task,
-): Promise<NameMapProposal> {
-  const guesses = new Map<string, Guess>(
-    [...stated].map(([name, placement]) => [name, { placement, isSure: true, reason: 'The name map says so.' }]),
-  );
-  const open = dump.arrays.filter(({ name }) => !stated.has(name));
-  const byName = guessFromNames(
-    open.map(({ name }) => name),
-    model?.spec,
-  );
-
-  const statedTokens = dump.arrays.find(({ name }) => stated.get(name)?.step === 'tokens');
-  const tokenArray = statedTokens ?? (await findTokenArray(open, byName));
-  if (tokenArray && !statedTokens) guesses.set(tokenArray.name, sure('tokens', 'It holds token IDs.'));
-  const tokens = tokenArray
-    ? await readTokens(tokenArray, dump.name)
-    : model && (await inferTokens(dump, model, prompt));
-  const tokenCount = tokens?.length ?? guessTokenCount(dump.arrays);
-
-  const foreign = open.filter(({ name }) => byName.get(name) !== name);
-  const canRun =
-    model &&
-    tokens &&
-    tokens.length <= model.spec.maxPositions &&
-    tokens.every((token) => token < model.spec.vocabSize);
-  const matches = canRun ? await matchValues(foreign, tokens, model, task) : new Map<string, Resemblance[]>();
-  const byValues = placeByValues(matches);
-  const logits = model && findLogits(open, tokenCount, matches, model.spec);
-
-  for (const array of open.filter(({ name }) => !guesses.has(name))) {
-    const { name } = array;
-    const fallback = array === logits ? sure('logits', 'It is as wide as the vocabulary.') : nearest(matches.get(name));
-    const misfit = {
-      placement: null,
-      isSure: false,
-      reason: `It does not hold a row of numbers for each of ${tokenCount} tokens.`,
-    };
-    guesses.set(
-      name,
-      layoutOf(array, tokenCount) ? (combine(byName.get(name), byValues.get(name)) ?? fallback) : misfit,
-    );
+export async function propose(sequence: Sequence, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
+  const { model, prompt, nameMap } = options;
+  const { arrays, inputs } = sequence;
+  const guesses = new Map<string, Guess>();
+  for (const [name, reason] of inputs.descriptions) {
+    guesses.set(name, sure(name === inputs.tokens?.array.name ? { step: 'tokens' } : null, reason));
   }
-  dropRepeats(guesses, stated, byName);
+  for (const [name, placement] of statedPlacements(arrays, nameMap)) {
+    guesses.set(name, sure(placement, 'The name map says so.'));
+  }
+  const undecided = (): PlainArray[] => arrays.filter(({ name }) => !guesses.has(name));
+  const tokens = sequence.tokens ?? (model ? await inferTokens(sequence, model, prompt) : null);
+  const tokenCount = tokens?.length ?? guessTokenCount(arrays);
+  for (const array of undecided().filter((each) => !layoutOf(each, tokenCount))) {
+    guesses.set(array.name, unsure(`It does not hold a row of floats for each of ${tokenCount} tokens.`));
+  }
 
-  const tensors = dump.arrays.map(({ name, dtype, shape }) => ({
-    name,
-    dtype,
-    shape,
-    ...(guesses.get(name) as Guess),
-  }));
-  const map = Object.fromEntries(
-    tensors.map(({ name, placement, isSure }) => [name, isSure && placement ? shortForm(placement) : null]),
-  );
+  const names = undecided().map(({ name }) => name);
+  const named = new Map([...guessFromNames(names, model?.spec)].filter(([, step]) => step !== 'tokens'));
+  placeByName(guesses, new Map([...named].filter(([name, step]) => name === step)));
+  const isRunnable = model && tokens && canRun(model, tokens);
+  if (isRunnable) {
+    const stated = placedIn(guesses);
+    const placing = {
+      arrays: arrays.filter(({ name }) => !guesses.has(name) || stated.has(name)),
+      keepsOrder: sequence.keepsOrder ?? false,
+      model: startingAt(model, sequence.firstPositions[0]),
+      tokens,
+      stated,
+      named,
+    };
+    for (const [name, guess] of undecided().length > 0 ? await placeTensors(placing, task) : []) {
+      if (!guesses.has(name)) guesses.set(name, guess);
+    }
+  }
+  // What is left has a step that another tensor holds, or one that this model lacks, which the diagnosis will say.
+  const known = new Set(isRunnable ? allStages(model).map(({ name }) => name) : []);
+  placeByName(guesses, new Map([...named].filter(([, step]) => !known.has(step))));
+  await markRepeats(guesses, arrays, named, tokenCount, model);
+
+  const unknown = unsure('Neither its name nor its values are those of a step that is still free.');
+  const tensors = arrays.map(({ name, dtype, shape }) => ({ name, dtype, shape, ...(guesses.get(name) ?? unknown) }));
+  const map = Object.fromEntries([...placedIn(guesses)].map(([name, placement]) => [name, shortForm(placement)]));
   return { map, tensors };
 }
 
-function sure(step: string, reason: string): Guess {
-  return { placement: { step }, isSure: true, reason };
+function sure(placement: Placement | null, reason: string): Guess {
+  return { placement, isSure: true, reason };
+}
+
+function unsure(reason: string): Guess {
+  return { placement: null, isSure: false, reason };
 }
 
 function shortForm(placement: Placement): string | Placement {
   return Object.keys(placement).length === 1 ? placement.step : placement;
 }
 
-/** The only array as wide as the vocabulary. Where other steps are that wide too, its values must lean that way. */
-function findLogits(
-  arrays: PlainArray[],
-  tokenCount: number,
-  matches: Map<string, Resemblance[]>,
-  spec: ModelSpec,
-): PlainArray | undefined {
-  const otherWidths = [
-    spec.hiddenSize,
-    spec.intermediateSize,
-    spec.numHeads * spec.headDim,
-    spec.numKvHeads * spec.headDim,
-  ];
-  const candidates = arrays.filter((array) => {
-    if (layoutOf(array, tokenCount)?.width !== spec.vocabSize || /prob|softmax/i.test(array.name)) return false;
-    return !otherWidths.includes(spec.vocabSize) || nearest(matches.get(array.name)).placement?.step === 'logits';
-  });
-  return candidates.length === 1 ? candidates[0] : undefined;
+function placedIn(guesses: Map<string, Guess>): Map<string, Placement> {
+  return new Map(
+    [...guesses].flatMap(([name, { placement, isSure }]) => (placement && isSure ? [[name, placement]] : [])),
+  );
 }
 
-/** A name says which step. Values may correct its layer, for a runtime that counts from one, and give its order. */
-function combine(named: string | undefined, valued: Guess | undefined): Guess | undefined {
-  if (named === undefined || named === 'tokens') return valued;
-  const kind = (step: string): string => step.replace(/^layers\.\d+\./, '').replace('_proj', '_pre_rope');
-  // Q in the other order may be the very fault, so only the user can say that it is a convention.
-  const agrees = valued?.placement && !valued.placement.pairing && kind(valued.placement.step) === kind(named);
-  return agrees ? valued : sure(named, 'Its name says so.');
-}
-
-function nearest([best]: Resemblance[] = []): Guess {
-  if (!best || best.error > PLAUSIBLE_ERROR) {
-    return { placement: null, isSure: false, reason: 'Neither its name nor its values are those of a known step.' };
+/** Each step keeps the first tensor that is named for it. */
+function placeByName(guesses: Map<string, Guess>, named: Map<string, string>): void {
+  const taken = new Set([...placedIn(guesses).values()].map(({ step }) => step));
+  for (const [name, step] of named) {
+    if (guesses.has(name) || taken.has(step)) continue;
+    guesses.set(name, sure({ step }, 'Its name says so.'));
+    taken.add(step);
   }
-  const reason = `Its values are ${percent(best.error)} from that step's: it may be that step gone wrong, or another tensor.`;
-  return { placement: best.placement, isSure: false, reason };
 }
 
-/** A fault spoils later values, so a tensor that matches also places those whose names differ only in a number. */
-function placeByValues(matches: Map<string, Resemblance[]>): Map<string, Guess> {
-  const guesses = new Map<string, Guess>();
-  for (const [name, [best, rival]] of matches) {
-    if (best && best.error < SURE_ERROR && (!rival || rival.error > SURE_MARGIN * best.error)) {
-      guesses.set(name, { placement: best.placement, isSure: true, reason: "Its values are that step's." });
-    }
-  }
-  const matched = Map.groupBy([...guesses.keys()], withoutNumber);
-  for (const [name, resemblances] of matches) {
-    if (guesses.has(name)) continue;
-    const sibling = matched.get(withoutNumber(name))?.findLast((other) => numberIn(other) < numberIn(name));
-    if (sibling === undefined) continue;
-    const placement = shifted(guesses.get(sibling)?.placement, numberIn(name) - numberIn(sibling));
-    const own = resemblances.find(
-      (other) => other.placement.step === placement?.step && other.placement.pairing === placement.pairing,
-    );
-    // The last of Transformers' hidden_states is not a layer's output like the others, and is nearer to another step.
-    if (placement && own && (own.error <= 2 * resemblances[0].error || resemblances[0].error > PLAUSIBLE_ERROR)) {
-      guesses.set(name, {
-        placement,
-        isSure: true,
-        reason: `It is numbered like ${sibling}, whose values show its step.`,
-      });
-    }
-  }
-  return guesses;
-}
-
-function withoutNumber(name: string): string {
-  return name.replace(/\d+/, '#');
-}
-
-function numberIn(name: string): number {
-  return Number(/\d+/.exec(name)?.[0]);
-}
-
-/** The same step, some layers later. The embeddings count as the output of a layer before the first. */
-function shifted(placement: Placement | null | undefined, layers: number): Placement | null {
-  const parsed =
-    placement?.step === 'embeddings'
-      ? { step: 'layer_output' as const, layer: -1 }
-      : parseStepName(placement?.step ?? '');
-  return parsed && parsed.layer !== null ? { ...placement, step: stepName(parsed.step, parsed.layer + layers) } : null;
-}
-
-/** Each step keeps one tensor: the user's choice, else one that is named for it, else the first. */
-function dropRepeats(
+/** A tensor that repeats a placed one has nothing to add, unless it may be a norm or a rotation that was skipped. */
+async function markRepeats(
   guesses: Map<string, Guess>,
-  stated: ReadonlyMap<string, unknown>,
-  byName: Map<string, string>,
-): void {
-  const rank = ([name, { placement, isSure }]: [string, Guess]): number => {
-    if (stated.has(name)) return 0;
-    if (!isSure) return 4;
-    if (name === placement?.step) return 1;
-    return byName.get(name) === placement?.step ? 2 : 3;
-  };
-  const holders = new Map<string, string>();
-  for (const [name, { placement, isSure }] of [...guesses].sort((a, b) => rank(a) - rank(b))) {
-    const holder = placement && holders.get(placement.step);
-    if (holder && !stated.has(name)) {
-      guesses.set(name, { placement: null, isSure, reason: `It is like ${placement.step}, which ${holder} holds.` });
-    } else if (placement && isSure) holders.set(placement.step, name);
+  arrays: PlainArray[],
+  named: Map<string, string>,
+  tokenCount: number,
+  model: Model | undefined,
+): Promise<void> {
+  const placed = placedIn(guesses);
+  const steps = new Set([...placed.values()].map(({ step }) => step));
+  const stages = model ? allStages(model) : [];
+  const unseen = stages.slice(stages.findLastIndex(({ name }) => steps.has(name)) + 1);
+  const holders = arrays.filter(({ name }) => placed.has(name));
+  const findRepeated = repeatFinder(holders, tokenCount);
+  for (const array of arrays.filter(({ name }) => !guesses.get(name)?.isSure)) {
+    const holder = await findRepeated(array);
+    const step = holder && placed.get(holder.name)?.step;
+    if (!holder || !step) continue;
+    const skippable = unseen.find(({ kind, inputs }) => /norm|rope/.test(kind) && inputs.includes(step));
+    const next = named.has(array.name) ? undefined : skippable;
+    const guess: Guess = next?.step
+      ? {
+          placement: { step: next.name },
+          isSure: false,
+          reason: `It equals ${holder.name}: it is a copy, or that step was skipped.`,
+        }
+      : sure(null, `It repeats ${holder.name}.`);
+    guesses.set(array.name, guess);
   }
 }
