@@ -99,7 +99,14 @@ export async function diagnose(
     const sameInput = { prompt: asked.prompt ?? (asked.chat ? undefined : examined.candidate.metadata.prompt) };
     const controlSetting = {
       ...worst.setting,
-      request: { ...asked, ...sameInput, precision: undefined, report: undefined },
+      request: {
+        ...asked,
+        ...sameInput,
+        precision: undefined,
+        weights: undefined,
+        activations: undefined,
+        report: undefined,
+      },
     };
     const result: DiagnosisResult = {
       ...examined.result,

@@ -7,16 +7,19 @@ import { locateSide } from '../diagnosis/open-side.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 
-/** With a model at hand, tensors are known by their values as well as by their names and shapes. */
+/** The placement that a diagnosis of the same request would make, for the first of its sides that is a dump. */
 export async function proposeNameMapFor(request: DiagnosisRequest, task: Task): Promise<NameMapProposal> {
-  const candidate = await locateSide(request.candidate, task);
-  const weights = request.model ?? request.reference;
-  const side = weights ? await locateSide(weights, task) : null;
-  const model = side?.kind === 'model' ? await openModel(side.path, task) : undefined;
-  const proposal = await proposeNameMap(await locate(candidate.path), { model, prompt: request.prompt }, task);
-  if (proposal) return proposal;
+  const { candidate, model: loaded, reference, prompt, nameMap } = request;
+  const sides = [];
+  for (const side of [candidate, loaded, reference]) if (side) sides.push(await locateSide(side, task));
+  const weights = sides.find(({ kind }) => kind === 'model');
+  const model = weights && (await openModel(weights.path, task));
+  for (const { path } of sides.filter(({ kind }) => kind === 'trace')) {
+    const proposal = await proposeNameMap(await locate(path), { model, prompt, nameMap }, task);
+    if (proposal) return proposal;
+  }
   throw new FaultlineError(
     'not-a-dump',
-    `${candidate.name} needs no name map. One is for .npy, .npz or safetensors dumps with your own tensor names.`,
+    `${sides.at(0)?.name ?? 'The candidate'} needs no name map. One is for .npy, .npz or safetensors dumps with your own tensor names.`,
   );
 }

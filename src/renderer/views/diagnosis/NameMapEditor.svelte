@@ -2,13 +2,9 @@
 <script lang="ts">
   import { onMount } from 'svelte';
   import { FINER_STEPS, LAYER_BOUNDARIES, stepName, type Step } from '../../../core/trace/boundaries.ts';
-  import {
-    applyNameMap,
-    parseNameMap,
-    type NameMap,
-    type Placement,
-  } from '../../../core/trace/import/dump/name-map.ts';
+  import { parseNameMap, type NameMap, type Placement } from '../../../core/trace/import/dump/name-map.ts';
   import type { ProposedTensor } from '../../../core/trace/import/dump/propose.ts';
+  import { count } from '../../../core/wording.ts';
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import CopyButton from '../../components/CopyButton.svelte';
@@ -16,6 +12,7 @@
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import { api } from '../../host/api.ts';
+  import { Draft } from '../../shell/draft.svelte.ts';
   import { Job } from '../../shell/job.svelte.ts';
   import { requestOf } from './draft.ts';
   import { runDraft, session } from './session.svelte.ts';
@@ -25,47 +22,54 @@
   const LAYER_STEPS = [...LAYER_BOUNDARIES, ...Object.keys(FINER_STEPS)] as Step[];
   const PAIRED_STEP = /\.[qk]_/;
 
-  interface Row extends Placement {
-    tensor: ProposedTensor;
-  }
-
   const job = new Job();
   const listId = $props.id();
-  let rows = $state<Row[]>([]);
+  /** What the user has typed, by tensor. An empty step is their word that the tensor is to be left out. */
+  const typed = new Draft<{ edits: Record<string, Placement> }>(`name-map.${session.draft.candidate}`, { edits: {} });
+  let tensors = $state.raw<ProposedTensor[]>([]);
   let filter = $state('');
   let shownCount = $state(PAGE);
   let error = $state<unknown>(null);
 
-  const matching = $derived(rows.filter(({ tensor }) => matchesSearch(tensor.name, filter)));
-  const nameMap: NameMap = $derived(Object.fromEntries(rows.map((row) => [row.tensor.name, targetOf(row)])));
+  const matching = $derived(tensors.filter(({ name }) => matchesSearch(name, filter)));
+  const edited = $derived(tensors.filter(({ name }) => Object.hasOwn(typed.value.edits, name)));
+  const placed = $derived(tensors.filter(({ isSure, placement }) => isSure && placement));
+  const unplaced = $derived(tensors.filter((tensor) => !tensor.isSure && !edited.includes(tensor)));
   const steps = $derived.by(() => {
-    const layers = Math.max(1, ...rows.map(({ step }) => Number(/^layers\.(\d{1,3})\./.exec(step)?.[1] ?? 0) + 1));
+    const layerOf = (tensor: ProposedTensor): number =>
+      Number(/^layers\.(\d{1,3})\./.exec(shownFor(tensor).step)?.[1] ?? 0);
+    const layers = Math.max(0, ...tensors.map(layerOf)) + 1;
     const ofLayers = Array.from({ length: layers }, (_, layer) => LAYER_STEPS.map((step) => stepName(step, layer)));
     return ['tokens', 'embeddings', ...ofLayers.flat(), 'final_norm', 'logits'];
   });
 
-  function targetOf({ step, pairing, firstRow }: Row): NameMap[string] {
+  function shownFor(tensor: ProposedTensor): Placement {
+    if (edited.includes(tensor)) return typed.value.edits[tensor.name];
+    return (tensor.isSure && tensor.placement) || { step: '' };
+  }
+
+  function edit(tensor: ProposedTensor, change: Partial<Placement>): void {
+    typed.value.edits = { ...typed.value.edits, [tensor.name]: { ...shownFor(tensor), ...change } };
+  }
+
+  function targetOf({ step, pairing, firstRow }: Placement): NameMap[string] {
     const details = {
       ...(pairing === 'adjacent' && PAIRED_STEP.test(step) && { pairing }),
-      ...(firstRow && { firstRow }),
+      ...(firstRow !== undefined && { firstRow }),
     };
     if (step.trim() === '') return null;
     return Object.keys(details).length > 0 ? { step: step.trim(), ...details } : step.trim();
   }
 
+  /** The map in use, and over it a word on each of these tensors. */
+  function mapWith(some: ProposedTensor[]): NameMap {
+    const entries = some.map((tensor) => [tensor.name, targetOf(shownFor(tensor))]);
+    return { ...($state.snapshot(session.draft.nameMap) as NameMap | undefined), ...Object.fromEntries(entries) };
+  }
+
   async function propose(): Promise<void> {
     await job.run('Matching tensors to boundaries', async (task) => {
-      const request = requestOf($state.snapshot(session.draft));
-      const { tensors } = await api.diagnosis.proposeNameMap(request, task);
-      const stated = applyNameMap(
-        parseNameMap(request.nameMap ?? {}),
-        tensors.map(({ name }) => name),
-      );
-      rows = tensors.map((tensor) => {
-        const proposed = tensor.isSure ? tensor.placement : null;
-        const placement = stated.has(tensor.name) ? stated.get(tensor.name) : proposed;
-        return { tensor, step: '', pairing: 'half', ...placement };
-      });
+      ({ tensors } = await api.diagnosis.proposeNameMap(requestOf($state.snapshot(session.draft)), task));
     });
   }
 
@@ -75,11 +79,15 @@
 
   function use(): void {
     try {
-      session.draft.nameMap = parseNameMap(nameMap);
+      // The diagnosis places the other tensors as they are shown here, and says which it was less sure of.
+      const nameMap = parseNameMap(mapWith(edited));
+      session.draft.nameMap = Object.keys(nameMap).length > 0 ? nameMap : undefined;
     } catch (problem) {
       error = problem;
       return;
     }
+    typed.reset();
+    typed.markSaved();
     close();
     if (session.draft.reference) void runDraft();
   }
@@ -92,17 +100,28 @@
 
 <Dialog title="Which boundary is each tensor?" width={1000} onclose={close}>
   <JobStatus {job} />
-  {#if rows.length > 0}
+  {#if tensors.length > 0}
     <div class="row">
-      <p class="grow muted">Sure matches are filled in. A tensor without a boundary is left out.</p>
+      <p class="grow muted">
+        {#if unplaced.length > 0}
+          {count(unplaced.length, 'tensor')} not placed. Until each has a boundary or is left out, the run cannot match.
+        {:else}
+          Every tensor is accounted for. Clear a boundary to leave its tensor out.
+        {/if}
+      </p>
       <input type="search" aria-label="Filter the tensors" placeholder="Filter" bind:value={filter} />
-      <CopyButton text={JSON.stringify(nameMap, null, 2)} label="Copy the map, for --name-map" />
+      <CopyButton
+        text={JSON.stringify(mapWith([...placed, ...edited]), null, 2)}
+        label="Copy the map, for --name-map"
+      />
     </div>
     <table>
       <thead><tr><th>Your tensor</th><th>Shape</th><th>Boundary</th><th>Why</th></tr></thead>
       <tbody>
-        {#each matching.slice(0, shownCount) as row (row.tensor.name)}
-          {const { name, dtype, shape, placement, isSure, reason } = $derived(row.tensor)}
+        {#each matching.slice(0, shownCount) as tensor (tensor.name)}
+          {const { name, dtype, shape, placement, isInferred, reason } = $derived(tensor)}
+          {const { step, pairing = 'half' } = $derived(shownFor(tensor))}
+          {const isUnplaced = $derived(unplaced.includes(tensor))}
           <tr>
             <td class="mono name">{name}</td>
             <td class="muted small shape">{dtype} [{shape.join(', ')}]</td>
@@ -111,21 +130,31 @@
                 class="mono"
                 list={listId}
                 aria-label="Boundary of {name}"
-                placeholder="left out"
-                bind:value={row.step}
+                placeholder={isUnplaced ? 'not placed' : 'left out'}
+                bind:value={() => step, (step) => edit(tensor, { step })}
               />
-              {#if PAIRED_STEP.test(row.step)}
-                <select aria-label="RoPE order of {name}" bind:value={row.pairing}>
+              {#if PAIRED_STEP.test(step)}
+                <select
+                  aria-label="RoPE order of {name}"
+                  bind:value={() => pairing, (pairing) => edit(tensor, { pairing })}
+                >
                   <option value="half">half-split</option>
                   <option value="adjacent">adjacent</option>
                 </select>
               {/if}
             </td>
             <td class="small">
-              {#if placement && !isSure}<Badge tone="warn">unsure</Badge>{/if}
+              {#if isUnplaced}
+                <Badge tone="warn">not placed</Badge>
+              {:else if isInferred && step === placement?.step}
+                <Badge>inferred</Badge>
+              {/if}
               <span class="muted">{reason}</span>
-              {#if placement && row.step !== placement.step}
-                <Button variant="quiet" onclick={() => Object.assign(row, placement)}>Use {placement.step}</Button>
+              {#if placement && step !== placement.step}
+                <Button variant="quiet" onclick={() => edit(tensor, placement)}>Use {placement.step}</Button>
+              {/if}
+              {#if isUnplaced}
+                <Button variant="quiet" onclick={() => edit(tensor, { step: '' })}>Leave out {name}</Button>
               {/if}
             </td>
           </tr>
@@ -142,7 +171,7 @@
   {#snippet actions()}
     <div class="grow"><ErrorNotice {error} /></div>
     <Button onclick={close}>Cancel</Button>
-    <Button variant="primary" disabled={rows.length === 0} onclick={use}>Use this map</Button>
+    <Button variant="primary" disabled={tensors.length === 0} onclick={use}>Use this map</Button>
   {/snippet}
 </Dialog>
 

@@ -74,7 +74,7 @@ async function importSequence(sequence: Sequence, proposal: NameMapProposal, opt
 
   const trace = await readPlaced(sequence, placed, options.model);
   if (firstPosition > 0) {
-    Object.assign(trace.metadata, { firstPosition });
+    trace.metadata.firstPosition = firstPosition;
     addNote(trace, `The first token has position ${firstPosition}.`);
   }
   if (dopplerNameMap(names)) {
