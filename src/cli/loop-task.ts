@@ -2,11 +2,17 @@ import { createInterface } from 'node:readline';
 import { FaultlineError } from '../core/errors.ts';
 import type { LoopTask } from '../core/investigation/actions.ts';
 import { Redactor } from '../core/investigation/redaction/redactor.ts';
+import { printable } from '../core/plain-text.ts';
 import { runCommand, STOP_SIGNALS, wantsJson, type Outcome } from './output.ts';
 
 /** Only a person at a terminal watches a loop's output as it comes. */
 export function showsOutputLive(): boolean {
   return process.stderr.isTTY && !wantsJson();
+}
+
+/** A carriage return stays, for progress bars. */
+function showOutput(text: string): void {
+  process.stderr.write(text.split('\r').map(printable).join('\r'));
 }
 
 /** As `runCommand`, for work that runs loops. Their processes are in groups of their own, so every signal must end them. */
@@ -17,7 +23,7 @@ export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promi
     for (const name of STOP_SIGNALS) process.once(name, end);
     const signal = AbortSignal.any([ended.signal, task.signal ?? ended.signal]);
     const person = personAtKeyboard(signal);
-    const live = { onProgress: undefined, onOutput: (text: string) => void process.stderr.write(text) };
+    const live = { onProgress: undefined, onOutput: showOutput };
     try {
       return await work({ ...task, ...(showsOutputLive() && live), signal, ask: person.ask });
     } finally {

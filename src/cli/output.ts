@@ -1,4 +1,5 @@
 import { describeError, FaultlineError } from '../core/errors.ts';
+import { oneLine, printable, printableJson } from '../core/plain-text.ts';
 import type { Progress, Task } from '../core/task.ts';
 
 export const EXIT = { green: 0, red: 1, noAnswer: 2 } as const;
@@ -45,10 +46,12 @@ export async function runCommand(request: unknown, command: (task: Task) => Prom
   const cancel = (): void => controller.abort();
   process.once('SIGINT', cancel);
   try {
-    const outcome = await command({ signal: controller.signal, onProgress: progressPrinter() }).finally(clearProgress);
+    const outcome = await command({ signal: controller.signal, onProgress: progressPrinter(), onWarning }).finally(
+      clearProgress,
+    );
     const { result, surface = 'node' } = outcome;
     const reply = { ok: true, schemaVersion: SCHEMA_VERSION, surface, request: outcome.request ?? request, result };
-    process.stdout.write(`${wantsJson() ? JSON.stringify(reply) : printable(outcome.text())}\n`);
+    process.stdout.write(`${wantsJson() ? printableJson(reply) : printable(outcome.text())}\n`);
     process.exitCode = outcome.exitCode;
   } catch (error) {
     printFailure(request, error);
@@ -67,18 +70,13 @@ export function printFailure(request: unknown, failure: unknown): void {
       request,
       error,
     };
-    process.stdout.write(`${JSON.stringify(reply)}\n`);
+    process.stdout.write(`${printableJson(reply)}\n`);
   } else {
-    process.stderr.write(`faultline: ${printable(String(error.details.stack ?? error.message))}\n`);
+    // A message may quote a name that holds a line end, so only its first line starts at the margin.
+    const message = printable(String(error.details.stack ?? error.message)).replaceAll('\n', '\n  ');
+    process.stderr.write(`faultline: ${message}\n`);
   }
   process.exitCode = EXIT.noAnswer;
-}
-
-/** Names and tokens come from users' files: their control characters must not drive the terminal. */
-function printable(text: string): string {
-  return text
-    .replaceAll('\r\n', '\n')
-    .replace(/[^\P{Cc}\n\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
 function progressPrinter(): (progress: Progress) => void {
@@ -88,10 +86,15 @@ function progressPrinter(): (progress: Progress) => void {
     if (performance.now() - lastPrinted < interval) return;
     lastPrinted = performance.now();
     const share = done !== undefined && total ? ` ${Math.floor((100 * done) / total)}%` : '';
-    const line = printable(label + share);
+    const line = oneLine(label + share);
     clearProgress();
     process.stderr.write(process.stderr.isTTY ? line.slice(0, process.stderr.columns - 1) : `${line}\n`);
   };
+}
+
+function onWarning(message: string): void {
+  clearProgress();
+  process.stderr.write(`faultline: warning: ${oneLine(message)}\n`);
 }
 
 function clearProgress(): void {

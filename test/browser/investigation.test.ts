@@ -6,25 +6,10 @@ import { openInvestigation } from '../../src/main/investigation/open.ts';
 import { performAction } from '../../src/main/investigation/perform.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { faultline, folderWith, freshHistory, git, SHOP, writeFiles } from '../support/investigation.ts';
-
-const LONG_TEST_MS = 600_000;
-
-const press = (page: Page, name: string | RegExp) =>
-  page.getByRole('main').getByRole('button', { name, exact: true }).click();
-const panel = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
-const goTo = (page: Page, place: string) =>
-  page.getByRole('navigation', { name: 'Phases and tools' }).getByRole('button', { name: place }).click();
+import { chooseExport, goTo, LONG_TEST_MS, panel, press } from './investigation-page.ts';
 
 async function exportAs(page: Page, format: string, path: string) {
-  await page.getByRole('tab', { name: format }).click();
-  await page.getByRole('dialog', { name: 'Report', exact: true }).getByRole('button', { name: 'Export' }).click();
-  const picker = page.getByRole('dialog', { name: 'Export the report' });
-  await expectPage(picker.getByLabel('Folder', { exact: true })).not.toHaveValue('');
-  await picker.getByLabel('Folder', { exact: true }).fill(join(path, '..'));
-  await picker.getByLabel('Folder', { exact: true }).press('Enter');
-  await picker.getByLabel('Name').fill(path.slice(join(path, '..').length + 1));
-  await expectPage(picker.getByText('package.json')).toBeHidden();
-  await picker.getByRole('button', { name: 'Save' }).click();
+  await chooseExport(page, format, path);
   await expect.poll(() => existsSync(path), { timeout: 120_000 }).toBe(true);
   // A toast outside the open dialog would be dimmed, and inert.
   await expectPage(page.getByRole('dialog', { name: 'Report', exact: true })).toContainText(`Wrote ${path}`);

@@ -39,6 +39,28 @@ describe('a command', () => {
     expect(output).toMatch(/^first\n[^]*characters left out[^]*last\n$/);
   });
 
+  test('is not charged for the search of its output, and a search that never ends is no answer', async () => {
+    // Every search seems to take an hour.
+    const now = performance.now.bind(performance);
+    const test = RegExp.prototype.test;
+    let skippedMs = 0;
+    const spies = [
+      vi.spyOn(performance, 'now').mockImplementation(() => now() + skippedMs),
+      vi.spyOn(RegExp.prototype, 'test').mockImplementation(function (this: RegExp, text: string) {
+        if (this.source === 'Error.*timed out') skippedMs += 3_600_000;
+        return test.call(this, text);
+      }),
+    ];
+    onTestFinished(() => spies.forEach((spy) => spy.mockRestore()));
+    const printing = (count: number) => ({
+      command: script(`console.log('Error '.repeat(${count}))`),
+      symptom: 'Error.*timed out',
+    });
+    const passing = await run(printing(10));
+    expect([passing.verdict, passing.durationMs < 3_600_000, skippedMs]).toEqual(['green', true, 3_600_000]);
+    await expect(run(printing(200_000))).rejects.toMatchObject({ code: 'slow-pattern' });
+  });
+
   test('that cannot start is no answer', async () => {
     await expect(run({ command: ['no-such-program-here'] })).rejects.toMatchObject({ code: 'cannot-start' });
     await expect(run({ command: script(''), symptom: '(' })).rejects.toThrow(/regular expression/);

@@ -1,19 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { Action, OpenRequest } from '../../src/core/investigation/actions.ts';
+import type { Action } from '../../src/core/investigation/actions.ts';
 import { phaseOf } from '../../src/core/investigation/gates.ts';
 import { entriesOf, latest } from '../../src/core/investigation/investigation.ts';
 import { nextStep } from '../../src/core/investigation/next-step.ts';
 import { timelineItem } from '../../src/core/investigation/timeline.ts';
-import { openHistory } from '../../src/main/history/history.ts';
 import { previewRollback } from '../../src/main/investigation/git/rollback.ts';
 import { listInsights } from '../../src/main/investigation/insights.ts';
-import { openInvestigation } from '../../src/main/investigation/open.ts';
-import { overviewOf } from '../../src/main/investigation/overview.ts';
-import { performAction } from '../../src/main/investigation/perform.ts';
 import { previewReport } from '../../src/main/investigation/reports/export-report.ts';
-import { listInvestigations, loadInvestigation } from '../../src/main/investigation/store.ts';
+import { listInvestigations } from '../../src/main/investigation/store.ts';
 import {
   contentsOf,
   faultline,
@@ -25,18 +21,8 @@ import {
   SHOP,
   writeFiles,
 } from '../support/investigation.ts';
+import { loopIn, open } from './steps.ts';
 
-async function open(request: OpenRequest) {
-  const id = await openInvestigation(request, {});
-  const now = () => loadInvestigation(openHistory(), id);
-  const act = async (action: Action) => (await performAction(id, action, {}))[0] as any;
-  const skipTo = async (...phases: ('minimise' | 'hypothesise' | 'probe' | 'fix' | 'guard')[]) => {
-    for (const phase of phases) await act({ type: 'pass', phase, reason: 'Plain from the diff.' });
-  };
-  return { id, now, act, skipTo, overview: () => overviewOf(openHistory(), now()) };
-}
-
-const loopIn = (folder: string, ...args: string[]) => ({ kind: 'command' as const, folder, command: [NODE, ...args] });
 const shopLoop = (folder: string) => loopIn(folder, 'check.js', 'prices.txt');
 const hypothesis = (statement: string, probe?: object): Action => ({
   type: 'hypothesis',
@@ -82,7 +68,7 @@ test('a failing test goes from symptom to insight, and the next such failure fin
   });
   expect(now().cause).toMatchObject({ file: 'total.js', line: 3 });
 
-  const files = () => Object.entries(contentsOf(folder)).filter(([name]) => !name.includes('objects'));
+  const files = () => contentsOf(folder);
   const before = files();
   expect(timelineItem(await act({ type: 'guard', test: [NODE, '-e', '0'] })).warning).toMatch(/passes without the fix/);
   expect(await act({ type: 'guard', test: [NODE, 'total.test.js'] })).toMatchObject({
@@ -176,7 +162,13 @@ test('a command with irreversible side effects is critical, and is never repeate
   const loop = loopIn(folder, '-e', "require('fs').appendFileSync('sent', 'x'); process.exit(1)", 'DROP TABLE users');
   const { now, act } = await open({ loop, severity: 'low' });
   expect(now().severity).toBe('critical');
-  for (const action of [{ type: 'flake' }, { type: 'minimise' }, { type: 'run', repetition: { runs: 2 } }] as const) {
+  for (const action of [
+    { type: 'run' },
+    { type: 'set-loop', loop },
+    { type: 'flake' },
+    { type: 'minimise' },
+    { type: 'run', repetition: { runs: 2 } },
+  ] as const) {
     await expect(act(action)).rejects.toMatchObject({ code: 'repeats-not-allowed' });
   }
   expect(readFileSync(join(folder, 'sent'), 'utf8')).toBe('x');

@@ -63,7 +63,9 @@ test.runIf(process.platform === 'linux')('a folder that cannot be made is an err
   rmdirSync(deleted);
   const folder = `/dev/fd/${descriptor}/new`;
   for (const format of ['markdown', 'bundle'] as const) {
-    await expect(exportReport(id, format, join(folder, 'report'), {})).rejects.toMatchObject({ code: 'unwritable' });
+    await expect(exportReport(id, format, { path: join(folder, 'report') }, {})).rejects.toMatchObject({
+      code: 'unwritable',
+    });
   }
   expect(() => openHistory(folder)).toThrow(expect.objectContaining({ code: 'history-unavailable' }));
 });
@@ -85,7 +87,7 @@ describe('a bundle', () => {
     });
     await performAction(id, { type: 'attach', runId }, {});
     const path = join(folderWith(), 'bug.faultline');
-    await exportReport(id, 'bundle', path, {});
+    await exportReport(id, 'bundle', { path }, {});
     const investigation = loadInvestigation(history, id);
     return { id, folder, path, runId, trace, investigation, runs: runsOf(history, investigation) };
   }

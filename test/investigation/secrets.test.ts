@@ -40,6 +40,12 @@ const SHAPES: [string, string][] = [
   ['eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.%', made(43)],
   ['https://hooks.slack.com/services/T0000/B0000/%', made(24)],
   ['postgres://app:%@db.example.invalid/shop', made(14)],
+  ['postgres://app:p@ss/%@db.example.invalid/shop', made(14)],
+  ['https://app:a/%@db.example.invalid/shop', made(14)],
+  ['smtp://ada@example.invalid:%@mail.example.invalid', made(14)],
+  ['SENTRY_DSN=https://%@errors.example.invalid/7', 'plainletters'],
+  ['init("https://%@o12.ingest.sentry.example.invalid/7")', made(8)],
+  ['https://%:x-oauth-basic@git.example.invalid/a.git', made(16)],
   ['https://example.invalid/v1?page=2&api_key=%&x=1', made(20)],
   ['https://example.invalid/blob?sv=1&sig=%', made(30)],
   ['Authorization: Bearer %', made(30)],
@@ -67,6 +73,7 @@ const INNOCENT = [
   'first divergence at token 17; max_tokens=4096; key_length: 128; num_key_value_heads=8',
   "SyntaxError: Unexpected token: 'export'",
   'curl -H "Authorization: Bearer $API_TOKEN" https://example.invalid:8443/a@b',
+  'https://ada@git.example.invalid/a.git http://localhost:$PORT/@vite/client https://u:${env:PW}@example.invalid/a@b',
   'PASSWORD=${env:DB_PASSWORD} task-runner-with-a-long-name-12 risk-assessment-2024-final-version',
   'hf_hub_download 123e4567-e89b-12d3-a456-426614174000 sha512-z4PhNX7vuL3xVChQ1m2AB9Yg5AULVxXcg/SpIdNs6c5H0NE8XYXysP',
 ].join('\n');
@@ -150,11 +157,11 @@ test('no secret reaches the database, its files or any export', async () => {
   });
   await performAction(id, { type: 'attach', runId }, {});
   await performAction(id, { type: 'note', text: LOG }, {});
-  await performAction(id, { type: 'ledger', ledger: 'failing', row: { name: 'api_key', value: SECRETS[19] } }, {});
+  await performAction(id, { type: 'ledger', ledger: 'failing', row: { name: 'api_key', value: SECRETS[25] } }, {});
 
   const out = folderWith();
   for (const format of ['markdown', 'html', 'json', 'bundle'] as const)
-    await exportReport(id, format, join(out, format), {});
+    await exportReport(id, format, { path: join(out, format) }, {});
   const bundled = Object.values(unzipSync(readFileSync(join(out, 'bundle')))).map((bytes) =>
     Buffer.from(bytes).toString('latin1'),
   );
@@ -173,7 +180,9 @@ test('no secret reaches the database, its files or any export', async () => {
   // A redacted prompt would not give these tokens, so the stored trace claims none.
   const kept = await readTraceFile(memorySource('trace', readFileSync(history.tracePath(runId, 'trace')!)));
   expect([kept.tokens, kept.metadata.prompt]).toEqual([[1, 2], undefined]);
-  await expect(performAction(id, { type: 'run' }, {})).rejects.toMatchObject({ code: 'redacted-loop' });
+  await expect(performAction(id, { type: 'run', allowRepeats: true }, {})).rejects.toMatchObject({
+    code: 'redacted-loop',
+  });
 });
 
 test('a loop takes a secret from the environment by name', async () => {

@@ -90,3 +90,36 @@ if (got !== expected) throw new RangeError('the <b>total</b> is ' + got + ', not
     return { folder, hashes, firstBad: hashes[5] };
   },
 };
+
+const NAMED_TEST = (name: string, check: string) =>
+  `require('node:test').test('${name}', () => require('assert').strictEqual(${check}));\n`;
+
+/**
+ * Two tests whose failures have one message. That of the tax fails in commits 1 to 4 of 7, and that of the total from
+ * commit 6 on. Each run writes junit.xml.
+ */
+export const TWO_TESTS = {
+  command: [
+    NODE,
+    '--test',
+    '--test-reporter=spec',
+    '--test-reporter-destination=stdout',
+    '--test-reporter=junit',
+    '--test-reporter-destination=junit.xml',
+    '--test-isolation=none',
+    'shop.test.js',
+  ],
+  create() {
+    const commits: Record<string, string>[] = Array.from({ length: 8 }, (_, index) => ({ 'notes.txt': `${index}\n` }));
+    Object.assign(commits[0], {
+      'total.js': 'exports.total = 7;\n',
+      'tax.js': 'exports.tax = 2;\n',
+      'shop.test.js':
+        NAMED_TEST('tax', "require('./tax.js').tax, 2") + NAMED_TEST('total', "require('./total.js').total, 7"),
+    });
+    commits[1]['tax.js'] = 'exports.tax = 1;\n';
+    commits[5]['tax.js'] = 'exports.tax = 2;\n';
+    commits[6]['total.js'] = 'exports.total = 3;\n';
+    return repository(commits);
+  },
+};

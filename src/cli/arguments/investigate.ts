@@ -46,6 +46,7 @@ export interface InvestigateOptions
   whyHard?: string;
   yes?: boolean;
   out?: string;
+  overwrite?: boolean;
   format?: ReportFormat;
 }
 
@@ -65,7 +66,7 @@ export function addInvestigateCommand(program: Command): void {
       INVESTIGATION_FLAG,
       'the one to work on (default: $FAULTLINE_INVESTIGATION, or else the latest of this folder)',
     )
-    .option('--allow-repeats', 'let a command with irreversible side effects run more than once')
+    .option('--allow-repeats', 'let a command with irreversible side effects run again')
     .addHelpText('after', '\nTo start:\n  faultline investigate open -- npm test');
   addOpening(investigate.commandsGroup('Open one, and see where it stands:'));
   addLoopSteps(investigate.commandsGroup('Build its loop, a command that fails for as long as the bug exists:'));
@@ -195,10 +196,12 @@ function addUpkeep(investigate: Command): void {
   add(investigate, 'restore', 'undo a rollback').argument('[name]', 'what it was saved as (default: the last one)');
   add(investigate, 'report', 'print the report, or write it to a file')
     .option('--out <file>', 'the file to write: .md, .html, .pdf, .json or .faultline (a bundle)')
+    .option('--overwrite', 'replace that file if it exists')
     .addOption(
-      new Option('--format <format>', "overrides the file's ending; without a file, the default is markdown").choices(
-        FORMATS,
-      ),
+      new Option(
+        '--format <format>',
+        'for a file with another ending; without a file, the default is markdown',
+      ).choices(FORMATS),
     );
   add(investigate, 'import', 'import a bundle; none of its commands is run').argument('<bundle>', 'a .faultline file');
   add(investigate, 'delete', 'delete an investigation; its runs and its insight stay').argument(

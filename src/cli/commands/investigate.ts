@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { extname } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { outputOf } from '../../core/history/run-contents.ts';
 import type { Action, LoopTask } from '../../core/investigation/actions.ts';
 import type { Entry } from '../../core/investigation/entries.ts';
-import { gatesOf, phaseOf } from '../../core/investigation/gates.ts';
+import { describePhase, gatesOf, isSolved, phaseOf } from '../../core/investigation/gates.ts';
 import type { Investigation } from '../../core/investigation/investigation.ts';
 import { nextStep } from '../../core/investigation/next-step.ts';
-import { REPORT_FORMATS, type ReportFormat } from '../../core/investigation/report/document.ts';
+import { isImported } from '../../core/investigation/report/commands.ts';
+import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../core/investigation/report/document.ts';
 import { timelineItem } from '../../core/investigation/timeline.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { openHistory } from '../../main/history/history.ts';
@@ -52,7 +52,7 @@ function chosen({ investigation = process.env.FAULTLINE_INVESTIGATION }: Options
   for (const { id } of listInvestigations(history)) {
     const candidate = loadInvestigation(history, id);
     // An imported one is never picked by itself: its commands are someone else's.
-    if (candidate.entries.some(({ type }) => type === 'imported')) continue;
+    if (isImported(candidate)) continue;
     if (existsSync(candidate.folder) && pathWithin(candidate.folder, process.cwd()) !== null) return candidate;
   }
   throw new FaultlineError(
@@ -65,6 +65,7 @@ function stateOf(investigation: Investigation): object {
   return {
     id: investigation.id,
     phase: phaseOf(investigation),
+    solved: isSolved(investigation),
     gates: gatesOf(investigation),
     next: nextStep(investigation),
   };
@@ -116,7 +117,7 @@ function open(words: string[], options: Options): Promise<void> {
 function list(words: string[]): Promise<void> {
   return runLoopCommand({ words }, async () => {
     const investigations = listInvestigations(openHistory(), words.join(' '));
-    const rows = investigations.map(({ id, updatedAt, phase, title }) => [id, updatedAt.slice(0, 16), phase, title]);
+    const rows = investigations.map((each) => [each.id, each.updatedAt.slice(0, 16), describePhase(each), each.title]);
     return {
       result: { investigations },
       exitCode: EXIT.green,
@@ -150,9 +151,8 @@ function rollback([to = 'HEAD']: string[], options: Options): Promise<void> {
   });
 }
 
-function formatByEnding(path: string): ReportFormat {
-  const formats = Object.keys(REPORT_FORMATS) as ReportFormat[];
-  const format = formats.find((each) => REPORT_FORMATS[each] === extname(path).toLowerCase());
+function formatOf(path: string): ReportFormat {
+  const format = formatByEnding(path);
   if (format) return format;
   throw usageError(
     `The ending of ${path} names no format. Use ${Object.values(REPORT_FORMATS).join(', ')}, or give --format.`,
@@ -162,10 +162,10 @@ function formatByEnding(path: string): ReportFormat {
 function report(_: string[], options: Options): Promise<void> {
   return runLoopCommand(options, async (task) => {
     const { id } = chosen(options);
-    const { out } = options;
-    const format = options.format ?? (out ? formatByEnding(out) : 'markdown');
+    const { out, overwrite } = options;
+    const format = options.format ?? (out ? formatOf(out) : 'markdown');
     if (out) {
-      const written = await exportReport(id, format, out, task);
+      const written = await exportReport(id, format, { path: out, overwrite }, task);
       return {
         result: { id, format, ...written },
         exitCode: EXIT.green,

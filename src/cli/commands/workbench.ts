@@ -1,6 +1,5 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { resolve } from 'node:path';
+import { execa } from 'execa';
 import { describeError } from '../../core/errors.ts';
 import { leaveOwnFolder } from '../../main/files/typed-path.ts';
 import { openInDefaultBrowser } from '../../main/hosts/default-browser.ts';
@@ -31,7 +30,7 @@ export async function open(paths: string[]): Promise<void> {
 
 async function printDemo(): Promise<void> {
   say("First, the demo's diagnosis:\n");
-  await once(spawn(process.execPath, [process.argv[1], 'demo'], { stdio: 'inherit' }), 'close');
+  await execa(process.execPath, [process.argv[1], 'demo'], { stdio: 'inherit', reject: false });
   say('');
 }
 

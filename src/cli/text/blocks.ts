@@ -1,16 +1,21 @@
 import type { Block } from '../../core/investigation/report/document.ts';
 import { columns } from './layout.ts';
 
+/** Only Faultline's own words start a line at the margin. */
+function hanging(text: string): string {
+  return text.replaceAll('\n', '\n  ');
+}
+
 function write(block: Block): string {
   switch (block.kind) {
     case 'heading':
-      return `\n${block.text}`;
+      return `\n${hanging(block.text)}`;
     case 'text':
-      return block.text;
+      return hanging(block.text);
     case 'code':
       return block.text.replace(/^|(?<=\n)/g, '  ');
     case 'list':
-      return block.items.map((item) => `- ${item}`).join('\n');
+      return block.items.map((item) => `- ${hanging(item)}`).join('\n');
     case 'facts':
       return columns(block.facts);
     case 'table':

@@ -58,5 +58,5 @@ function timingLines({ metrics, benchmark, surfaces }: HarnessResult): string[] 
 }
 
 function aligned(rows: string[][]): string[] {
-  return rows.length > 0 ? [columns(rows)] : [];
+  return rows.length > 0 ? columns(rows).split('\n') : [];
 }

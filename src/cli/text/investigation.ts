@@ -6,6 +6,7 @@ import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import { nextStep } from '../../core/investigation/next-step.ts';
 import type { Overview } from '../../core/investigation/overview.ts';
 import { ledgerBlocks, ledgerComparisonBlocks, loopResultBlocks } from '../../core/investigation/report/blocks.ts';
+import { commandBlocks, isImported } from '../../core/investigation/report/commands.ts';
 import { code, facts, headed, list, table, text, type Block } from '../../core/investigation/report/document.ts';
 import { timelineItem } from '../../core/investigation/timeline.ts';
 import { compareLedgers } from '../../core/investigation/tools/ledger.ts';
@@ -13,9 +14,7 @@ import { excerpt, shorten } from '../../core/plain-text.ts';
 import { blocksText } from './blocks.ts';
 
 function entryLines(entries: readonly Entry[]): string[] {
-  return entries
-    .map(timelineItem)
-    .map(({ text: what, warning }) => (warning ? `${what}\n  Warning: ${warning}` : what));
+  return entries.map(timelineItem).map(({ text: what, warning }) => (warning ? `${what}\nWarning: ${warning}` : what));
 }
 
 function nextBlocks(investigation: Investigation): Block[] {
@@ -39,6 +38,7 @@ export function overviewText({ investigation, insights, suggestions, lastResult 
       Loop: loop && shorten(describeLoop(loop), 300),
       'Log tag': logTag,
     }),
+    isImported(investigation) ? commandBlocks(investigation) : [],
     headed('Last run', lastResult ? loopResultBlocks(lastResult) : []),
     headed('Gates', table(['Gate', 'Status', 'Condition'], gates)),
     headed(
@@ -64,7 +64,7 @@ export function addedText({ investigation, nearDuplicate }: Overview, added: rea
   const has = (type: Entry['type']): boolean => added.some((entry) => entry.type === type);
   return blocksText(
     code(excerpt(output, 30)),
-    text(entryLines(added).join('\n')),
+    entryLines(added).flatMap(text),
     code(has('minimised') && excerpt(latest(investigation, 'minimised')?.text ?? '', 40)),
     headed('Commit message', code(has('closing') && has('insight') && latest(investigation, 'closing')?.commitMessage)),
     text(

@@ -1,3 +1,5 @@
+import { oneLine } from '../../core/plain-text.ts';
+
 /** Wider cells do not widen their column, so that one long value does not push the rest off the screen. */
 const WIDEST_COLUMN = 48;
 
@@ -16,9 +18,10 @@ export function columns(rows: readonly (readonly string[])[]): string {
     .join('\n');
 }
 
+/** Each item is one line, whatever the names in it hold. */
 export function paragraphs(...blocks: string[][]): string {
   return blocks
     .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
+    .map((lines) => lines.map(oneLine).join('\n'))
     .join('\n\n');
 }

@@ -2,7 +2,7 @@ import type { Action, LoopTask, OpenRequest, RollbackPreview } from '../investig
 import type { Entry } from '../investigation/entries.ts';
 import type { Insight } from '../investigation/insight.ts';
 import type { InvestigationSummary, Overview } from '../investigation/overview.ts';
-import type { ReportDocument, ReportFormat } from '../investigation/report/document.ts';
+import type { ReportDocument, ReportFormat, ReportTarget } from '../investigation/report/document.ts';
 import type { Task } from '../task.ts';
 
 export interface InvestigationsApi {
@@ -19,7 +19,12 @@ export interface InvestigationsApi {
   /** The file that a traceback's frame names. */
   source(id: string, file: string): Promise<{ path: string; text: string }>;
   previewReport(id: string, format: ReportFormat): Promise<{ document: ReportDocument; text: string }>;
-  exportReport(id: string, format: ReportFormat, path: string, task: Task): Promise<{ path: string; bytes: number }>;
+  exportReport(
+    id: string,
+    format: ReportFormat,
+    target: ReportTarget,
+    task: Task,
+  ): Promise<{ path: string; bytes: number }>;
   /** Returns the investigation's ID. */
   importBundle(path: string, task: Task): Promise<string>;
 }

@@ -54,6 +54,8 @@ const evidenceSchema = z.object({
   tree: gitHash.nullable(),
   /** Everything else that could change its verdict, by name. */
   variables: z.record(text, text),
+  /** The files that the run itself wrote. A change in one is neither a cause nor a fix. */
+  written: z.array(text).optional(),
   variation: variationSchema.optional(),
   /** The diagnosis or check that a Faultline loop ran. */
   modelRunId: idSchema.optional(),
@@ -97,7 +99,7 @@ export const factSchema = z.discriminatedUnion('type', [
   fact('loop', { loop: loopSchema }),
   fact('no-loop', { tried: text, needed: text }),
   /** The user says that the last failure is the bug. */
-  fact('accepted', { pattern: text.optional() }),
+  fact('accepted', { pattern: text.optional(), failingTest: text.optional() }),
   fact('ran', { evidence: evidenceSchema, changed: z.array(text), hypothesis: z.int().positive().optional() }),
   fact('flake', {
     alone: evidenceSchema,
@@ -117,7 +119,8 @@ export const factSchema = z.discriminatedUnion('type', [
     loop: loopSchema,
     evidence: evidenceSchema,
   }),
-  fact('bisected', { runId: idSchema, summary: text }),
+  /** It replaces the last search over the same things. */
+  fact('bisected', { runId: idSchema, summary: text, over: z.enum(['commits', 'keys']).optional() }),
   /** One that a run has just confirmed goes before those that are still open. */
   fact('hypothesis', { ...hypothesisSchema.shape, confirmedBy: idSchema.optional() }),
   /** Hypotheses are numbered from 1, in the order in which they were added. */
@@ -135,7 +138,14 @@ export const factSchema = z.discriminatedUnion('type', [
   }),
   fact('rethought', { answer: text }),
   fact('cause', causeSchema.shape),
-  fact('guard', { test: text, withoutFix: evidenceSchema, withFix: evidenceSchema, method: text }),
+  fact('guard', {
+    test: text,
+    withoutFix: evidenceSchema,
+    withFix: evidenceSchema,
+    method: text,
+    /** What the test said without the fix, where that is not the bug. */
+    otherFailure: text.optional(),
+  }),
   fact('no-guard', { reason: text }),
   fact('closing', {
     original: evidenceSchema.nullable(),

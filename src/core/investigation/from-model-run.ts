@@ -4,7 +4,7 @@ import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { CheckRequest } from '../integrity/check-result.ts';
 import { errorsIn, type Finding } from '../integrity/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
-import { escapePattern } from '../plain-text.ts';
+import { escapePattern, oneLine } from '../plain-text.ts';
 
 // What an investigation takes from one of Faultline's own runs.
 
@@ -59,8 +59,8 @@ export function describeModelResult(result: unknown): string {
       `First divergence: ${place(first)}; error ${relativeError(first.error)}, allowance ${relativeError(first.allowance)}.`,
     ...causes.map((cause) => `Cause: ${cause.id} (${cause.confirmed ? 'confirmed' : 'not confirmed'}).`),
     ...errorsOfResult(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
-    typeof output === 'string' && `Output: ${output}`,
-  ];
+  ].map((line) => line && oneLine(line));
+  if (typeof output === 'string') lines.push(`Output: ${output}`);
   return `${lines.filter((line) => typeof line === 'string').join('\n') || JSON.stringify(result)}\n`;
 }
 
@@ -113,7 +113,7 @@ export function seedHypotheses(result: unknown): SeededHypothesis[] {
       .map((finding) => [finding.code, finding]),
   );
   const ofFindings = [...byCode.values()].slice(0, 3).map((finding) => ({
-    statement: `${finding.code}: ${finding.message}`,
+    statement: oneLine(`${finding.code}: ${finding.message}`),
     prediction: 'A new download or conversion without this finding turns the loop green.',
     confirmed: false,
   }));

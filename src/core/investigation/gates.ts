@@ -1,6 +1,15 @@
+import { sameJson } from '../config/json.ts';
 import { FaultlineError } from '../errors.ts';
 import type { EntryOf, Phase } from './entries.ts';
-import { confirmedHypothesis, current, entriesOf, latest, workingFix, type Investigation } from './investigation.ts';
+import {
+  current,
+  entriesOf,
+  evidenceIn,
+  hasConfirmedCause,
+  latest,
+  workingFix,
+  type Investigation,
+} from './investigation.ts';
 
 export const PHASE_LABELS: Record<Phase, string> = {
   triage: 'Triage',
@@ -13,7 +22,7 @@ export const PHASE_LABELS: Record<Phase, string> = {
   close: 'Close',
 };
 
-export const LEAST_HYPOTHESES = 3;
+const LEAST_HYPOTHESES = 3;
 const FAILED_FIXES_BEFORE_RETHINK = 3;
 
 export interface Gate {
@@ -37,12 +46,11 @@ const GATES: Record<Phase, { condition: string; isMet: (investigation: Investiga
   },
   hypothesise: {
     condition: 'There are three hypotheses, or a cause is already confirmed.',
-    isMet: (investigation) =>
-      investigation.hypotheses.length >= LEAST_HYPOTHESES || Boolean(confirmedHypothesis(investigation)),
+    isMet: (investigation) => missingHypotheses(investigation) <= 0 || hasConfirmedCause(investigation),
   },
   probe: {
     condition: 'A hypothesis is confirmed by a recorded run.',
-    isMet: (investigation) => Boolean(confirmedHypothesis(investigation)),
+    isMet: hasConfirmedCause,
   },
   fix: {
     condition: 'The loop turned green from this change alone.',
@@ -58,18 +66,56 @@ const GATES: Record<Phase, { condition: string; isMet: (investigation: Investiga
   close: {
     condition: 'The original loop and the suite are green, no log tag is left, and the insight is saved.',
     isMet(investigation) {
-      const closing = current(investigation, 'closing', 'fix', 'loop');
+      const closing = standingClosing(investigation);
       return Boolean(closing && closingShortfalls(closing).length === 0 && latest(investigation, 'insight'));
     },
   },
 };
 
+export function missingHypotheses({ hypotheses }: Investigation): number {
+  return LEAST_HYPOTHESES - hypotheses.filter(({ status }) => status !== 'replaced').length;
+}
+
 export function guardShortfall({
   withoutFix,
   withFix,
-}: Pick<EntryOf<'guard'>, 'withoutFix' | 'withFix'>): string | null {
+  otherFailure,
+}: Omit<EntryOf<'guard'>, 'id' | 'at'>): string | null {
   if (withFix.verdict !== 'green') return 'The test fails with the fix too.';
-  return withoutFix.verdict === 'green' ? 'The test passes without the fix, so it would not catch this bug.' : null;
+  if (withoutFix.verdict === 'green') return 'The test passes without the fix, so it would not catch this bug.';
+  if (otherFailure === undefined) return null;
+  return (
+    `Without the fix the test fails, but not on this bug (${otherFailure}). ` +
+    'Let it use only what was there before the fix, or name just the files that mend the bug.'
+  );
+}
+
+/** Whether the loop, as it is or with its fix, has failed since the last closing checks. */
+export function failedSinceClosing(investigation: Investigation): boolean {
+  const { entries } = investigation;
+  const closing = current(investigation, 'closing', 'fix', 'loop');
+  if (!closing) return false;
+  return entries
+    .slice(entries.indexOf(closing) + 1)
+    .flatMap((entry) => (entry.type === 'guard' ? [] : evidenceIn(entry)))
+    .some(
+      ({ failures, variation }) => failures > 0 && (!variation || sameJson(variation, closing.original?.variation)),
+    );
+}
+
+/** The last closing checks, unless later work has outdated them. */
+export function standingClosing(investigation: Investigation): EntryOf<'closing'> | undefined {
+  return failedSinceClosing(investigation) ? undefined : current(investigation, 'closing', 'fix', 'loop');
+}
+
+/** Closed, with a loop that showed the bug and was then seen green. Passing gates over closes it without that. */
+export function isSolved(investigation: Investigation): boolean {
+  const wasSeenGreen = GATES.close.isMet(investigation) && Boolean(standingClosing(investigation)?.original);
+  return phaseOf(investigation) === 'closed' && investigation.seenRed && wasSeenGreen;
+}
+
+export function describePhase({ phase, solved }: { phase: Phase | 'closed'; solved: boolean }): string {
+  return phase === 'closed' && !solved ? 'closed without proof' : phase;
 }
 
 export function closingShortfalls({ original, suite, tagsLeft }: Omit<EntryOf<'closing'>, 'id' | 'at'>): string[] {

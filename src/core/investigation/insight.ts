@@ -1,7 +1,15 @@
 import { z } from 'zod';
 import { count } from '../wording.ts';
 import { idSchema } from './entries.ts';
-import { causePlace, confirmedHypothesis, entriesOf, greenFix, latest, type Investigation } from './investigation.ts';
+import {
+  causePlace,
+  causeText,
+  confirmedText,
+  entriesOf,
+  greenFix,
+  latest,
+  type Investigation,
+} from './investigation.ts';
 import { shorten } from '../plain-text.ts';
 
 /** The lesson of a closed investigation, found again by its words when a like error shows up. */
@@ -57,10 +65,6 @@ export function mergeInsights(earlier: Insight, later: Insight): Insight {
   };
 }
 
-function causeText(investigation: Investigation): string {
-  return investigation.cause.whyFails || (confirmedHypothesis(investigation)?.statement ?? '');
-}
-
 export function draftInsight(investigation: Investigation): InsightDraft {
   const refuted = investigation.hypotheses.filter(({ status }) => status === 'refuted').length;
   const failedFixes = entriesOf(investigation, 'fix').filter((fix) => fix.evidence.verdict !== 'green').length;
@@ -76,16 +80,17 @@ export function draftInsight(investigation: Investigation): InsightDraft {
     symptom: investigation.symptom || investigation.title,
     cause: causeText(investigation),
     whyHard: obstacles.filter(Boolean).join(' '),
-    fix: greenFix(investigation)?.description ?? confirmedHypothesis(investigation)?.fix ?? '',
+    fix: greenFix(investigation)?.description ?? confirmedText(investigation, 'fix'),
   };
 }
 
-export function draftCommitMessage(investigation: Investigation): string {
+/** `subject`: what the fix does, where the user has put that in other words since. */
+export function draftCommitMessage(investigation: Investigation, subject?: string): string {
   const { cause, title, symptom } = investigation;
   const guard = latest(investigation, 'guard');
   const place = cause.file ? ` (${causePlace(cause)})` : '';
   const paragraphs = [
-    shorten(greenFix(investigation)?.description ?? `Fix ${title}`, 72).replace(/\.$/, ''),
+    shorten(subject ?? greenFix(investigation)?.description ?? `Fix ${title}`, 72).replace(/\.$/, ''),
     causeText(investigation) && `Cause${place}: ${causeText(investigation)} ${cause.whyExists ?? ''}`.trim(),
     symptom && `Symptom: ${symptom}`,
     guard && `Guarded by: ${guard.test}`,

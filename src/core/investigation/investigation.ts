@@ -1,12 +1,13 @@
 import { FaultlineError } from '../errors.ts';
 import type { CauseRecord, Entry, EntryOf, Evidence, Fact, HypothesisDraft, Triage } from './entries.ts';
 import type { Loop } from './loops/loop.ts';
-import { withoutUndefined } from './tools/json-leaves.ts';
+import { fromLeaves, toLeaves, withoutUndefined } from './tools/json-leaves.ts';
 import { logTagOf, type Ledger } from './tools/ledger.ts';
 
 export interface Hypothesis extends HypothesisDraft {
   number: number;
-  status: 'open' | 'confirmed' | 'refuted';
+  /** `replaced`: a bisect confirmed it, and a later one did not. */
+  status: 'open' | 'confirmed' | 'refuted' | 'replaced';
   /** The runs that tested it, oldest first. */
   runIds: string[];
 }
@@ -52,7 +53,7 @@ export function current<Type extends Entry['type']>(
   return last?.type === type ? (last as EntryOf<Type>) : undefined;
 }
 
-function evidenceIn(fact: Fact): Evidence[] {
+export function evidenceIn(fact: Fact): Evidence[] {
   switch (fact.type) {
     case 'flake':
       return fact.inSuite ? [fact.alone, fact.inSuite] : [fact.alone];
@@ -91,6 +92,9 @@ export function replay(id: string, entries: Entry[]): Investigation {
     ledgers: [],
   };
   for (const entry of entries) apply(investigation, entry);
+  const isReplaced = ({ status }: Hypothesis): number => Number(status === 'replaced');
+  investigation.hypotheses.sort((a, b) => isReplaced(a) - isReplaced(b));
+  withdrawReplacedCause(investigation);
   if (investigation.irreversible) investigation.severity = 'critical';
   return investigation;
 }
@@ -115,10 +119,12 @@ function apply(state: Investigation, entry: Entry): void {
         lastRun: null,
       });
       break;
-    case 'accepted':
-      if (entry.pattern) changeLoops(state, (loop) => ({ ...loop, symptom: entry.pattern, symptomNeedsFailure: true }));
+    case 'accepted': {
+      const { pattern: symptom, failingTest } = entry;
+      if (symptom) changeLoops(state, (loop) => ({ ...loop, symptom, failingTest, symptomNeedsFailure: true }));
       if (state.lastRun) noteRun(state, { ...state.lastRun, onSymptom: true });
       break;
+    }
     case 'ran':
       noteRun(state, entry.evidence);
       hypothesis?.runIds.push(entry.evidence.runId);
@@ -132,6 +138,9 @@ function apply(state: Investigation, entry: Entry): void {
       break;
     case 'fix':
       state.lastRun = entry.evidence;
+      break;
+    case 'bisected':
+      replaceEarlierBisects(state, entry);
       break;
     case 'hypothesis':
       addHypothesis(state, entry);
@@ -177,6 +186,33 @@ function addHypothesis({ hypotheses }: Investigation, entry: EntryOf<'hypothesis
   hypotheses.splice(place, 0, { ...draft, status: 'confirmed', runIds: [confirmedBy] });
 }
 
+/** An entry that does not say is known by its summary: "Of 13 differing keys…". */
+function searchedOver({ over, summary }: EntryOf<'bisected'>): 'commits' | 'keys' {
+  return over ?? (summary.startsWith('Of ') ? 'keys' : 'commits');
+}
+
+function replaceEarlierBisects(state: Investigation, later: EntryOf<'bisected'>): void {
+  const alike = entriesOf(state, 'bisected').filter((entry) => searchedOver(entry) === searchedOver(later));
+  for (const hypothesis of state.hypotheses) {
+    if (hypothesis.status === 'refuted' || !alike.some(({ runId }) => runId === hypothesis.runIds[0])) continue;
+    hypothesis.status = 'replaced';
+  }
+}
+
+/** A working fix copies the confirmed causes' words, a line each, and one of them may have been replaced since. */
+function withdrawReplacedCause(state: Investigation): void {
+  const lines = state.cause.whyFails?.split('\n') ?? [];
+  const stands = (line: string): boolean => confirmedHypotheses(state).some(({ statement }) => statement === line);
+  const isStale = ({ status, statement }: Hypothesis): boolean =>
+    status === 'replaced' && lines.includes(statement) && !stands(statement);
+  if (state.hypotheses.some(isStale)) state.cause.whyFails = confirmedText(state, 'statement');
+}
+
+/** The latest over commits, and the latest over keys. */
+export function standingBisects(investigation: Investigation): EntryOf<'bisected'>[] {
+  return [...new Map(entriesOf(investigation, 'bisected').map((entry) => [searchedOver(entry), entry])).values()];
+}
+
 function noteRun(state: Investigation, evidence: Evidence): void {
   state.lastRun = evidence;
   if (!evidence.onSymptom || evidence.variation) return;
@@ -204,8 +240,40 @@ export function causePlace({ file = '', line }: CauseRecord): string {
   return file && line ? `${file}:${line}` : file;
 }
 
-export function confirmedHypothesis({ hypotheses }: Investigation): Hypothesis | undefined {
-  return hypotheses.find((hypothesis) => hypothesis.status === 'confirmed');
+export function confirmedHypotheses({ hypotheses }: Investigation): Hypothesis[] {
+  return hypotheses.filter(({ status }) => status === 'confirmed');
+}
+
+export function hasConfirmedCause(investigation: Investigation): boolean {
+  return confirmedHypotheses(investigation).length > 0;
+}
+
+/** Of every confirmed cause, each once. Empty where none has one. */
+export function confirmedText(investigation: Investigation, part: 'statement' | 'fix'): string {
+  return [...new Set(confirmedHypotheses(investigation).flatMap((hypothesis) => hypothesis[part] ?? []))].join('\n');
+}
+
+/** One patch that mends every confirmed cause that has one. */
+export function confirmedPatch(investigation: Investigation): Record<string, unknown> | undefined {
+  const parts = confirmedHypotheses(investigation).flatMap(({ probe }) => toLeaves(probe?.patch));
+  return parts.length > 0 ? fromLeaves(parts) : undefined;
+}
+
+/** Why it fails: in the user's words, or else those of the confirmed causes. */
+export function causeText(investigation: Investigation): string {
+  return investigation.cause.whyFails || confirmedText(investigation, 'statement');
+}
+
+/** The files that the loop has written since it last showed the bug, also in the run of `now`. */
+export function writtenByLoop({ entries, baseline }: Investigation, now: Evidence): Set<string> {
+  const runs = entries.flatMap(evidenceIn);
+  const since = runs.slice(
+    Math.max(
+      0,
+      runs.findIndex(({ runId }) => runId === baseline?.runId),
+    ),
+  );
+  return new Set([...since, now].flatMap(({ written = [] }) => written));
 }
 
 /** The fix that turned the present loop green on its own. */

@@ -1,6 +1,21 @@
 import type { Phase } from './entries.ts';
-import { closingShortfalls, guardShortfall, LEAST_HYPOTHESES, needsRethink, phaseOf } from './gates.ts';
-import { confirmedHypothesis, current, flakeMeasure, latest, type Investigation } from './investigation.ts';
+import {
+  closingShortfalls,
+  failedSinceClosing,
+  guardShortfall,
+  isSolved,
+  missingHypotheses,
+  needsRethink,
+  phaseOf,
+} from './gates.ts';
+import {
+  confirmedText,
+  current,
+  flakeMeasure,
+  hasConfirmedCause,
+  latest,
+  type Investigation,
+} from './investigation.ts';
 import { describeRate, RUNS_FOR_A_RATE } from './loops/failure-rate.ts';
 
 export interface NextStep {
@@ -50,7 +65,7 @@ function adviseFix(investigation: Investigation): Advice {
     return ['Three fixes have failed. Stop: is the design itself wrong?', 'rethink ANSWER'];
   }
   const shortfall = current(investigation, 'fix', 'loop')?.shortfall;
-  const advice = confirmedHypothesis(investigation)?.fix ?? 'Make one change that removes the cause.';
+  const advice = confirmedText(investigation, 'fix') || 'Make one change that removes the cause.';
   return [`${shortfall ?? advice} Then test the fix.`, 'fix DESCRIPTION'];
 }
 
@@ -64,6 +79,9 @@ function adviseGuard(investigation: Investigation): Advice {
 }
 
 function adviseClose(investigation: Investigation): Advice {
+  if (failedSinceClosing(investigation)) {
+    return ['The loop has failed since the closing checks. Check that the fix is in place, then close again.', 'close'];
+  }
   const closing = current(investigation, 'closing', 'fix', 'loop');
   const shortfalls = closing ? closingShortfalls(closing).join(' ') : '';
   if (shortfalls) return [`${shortfalls} Mend that, then close again.`, 'close'];
@@ -83,7 +101,7 @@ function advise(investigation: Investigation, phase: Phase): Advice {
         ? ["Cut the loop's input down to what the failure needs, or pass this gate over if it has none.", 'minimise']
         : ['Without a loop nothing can be minimised: pass this gate over.', 'pass minimise REASON'];
     case 'hypothesise': {
-      const missing = LEAST_HYPOTHESES - investigation.hypotheses.length;
+      const missing = missingHypotheses(investigation);
       const text = `Add ${missing} more ${missing === 1 ? 'hypothesis' : 'hypotheses'}, each with a prediction that could prove it wrong.`;
       return [text, 'hypothesis STATEMENT --prediction TEXT'];
     }
@@ -101,10 +119,13 @@ function advise(investigation: Investigation, phase: Phase): Advice {
 export function nextStep(investigation: Investigation): NextStep {
   const phase = phaseOf(investigation);
   if (phase === 'closed') {
-    return { phase: 'report', text: 'It is closed. Export the report.', command: 'report --out FILE' };
+    const state = isSolved(investigation)
+      ? 'It is closed.'
+      : 'It is closed without proof: no loop was seen to go from red to green.';
+    return { phase: 'report', text: `${state} Export the report.`, command: 'report --out FILE' };
   }
   const flaky = flakeMeasure(investigation);
-  if (flaky && phase !== 'loop' && !latest(investigation, 'pinned') && !confirmedHypothesis(investigation)) {
+  if (flaky && phase !== 'loop' && !latest(investigation, 'pinned') && !hasConfirmedCause(investigation)) {
     const seen = `The loop is flaky; ${describeRate(flaky)}.`;
     if (flaky.runs < RUNS_FOR_A_RATE && !latest(investigation, 'flake')) {
       return {

@@ -12,6 +12,8 @@ export interface InvestigationSummary {
   id: string;
   title: string;
   phase: Phase | 'closed';
+  /** Closed, with a loop that was seen to go from red to green. */
+  solved: boolean;
   updatedAt: string;
 }
 

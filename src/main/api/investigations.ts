@@ -34,42 +34,25 @@ function load(id: string): Investigation {
   return loadInvestigation(openHistory(), id);
 }
 
-export function investigationsApi(context: ApiContext): InvestigationsApi {
-  const { desktop } = context;
-  const closing = new AbortController();
-  const running = new Set<Promise<unknown>>();
-  // A loop's processes outlive their thread, so the host waits until they have been ended.
-  context.onClose(async () => {
-    closing.abort();
-    await Promise.allSettled(running);
-  });
-  function untilClose<Given extends { signal?: AbortSignal }, Result>(
-    task: Given,
-    work: (task: Given) => Promise<Result>,
-  ): Promise<Result> {
-    const result = work({ ...task, signal: AbortSignal.any([closing.signal, task.signal ?? closing.signal]) });
-    running.add(result);
-    return result.finally(() => running.delete(result));
-  }
-
+export function investigationsApi({ desktop }: ApiContext): InvestigationsApi {
   return {
     list: async (text) => listInvestigations(openHistory(), text),
     insights: async (text) => listInsights(openHistory(), text),
     overview: async (id) => overviewOf(openHistory(), load(id)),
-    open: (request, task) => untilClose(task, (bounded) => job('openInvestigation')(request, bounded)),
+    open: job('openInvestigation'),
     async act(id, action, task) {
       if (QUICK_ACTIONS.includes(action.type)) {
         const { performAction } = await import('../investigation/perform.ts');
         return performAction(id, action, task);
       }
-      return untilClose(task, (bounded) => job('performAction')(id, action, bounded));
+      return job('performAction')(id, action, task);
     },
     remove: async (id) => removeInvestigation(openHistory(), load(id).id),
     previewRollback: async (id, to) => previewRollback(load(id).folder, to, openHistory().redactor()),
     source: async (id, file) => readSource(load(id).loop?.folder ?? load(id).folder, file),
     previewReport,
-    exportReport: (id, format, path, task) =>
-      job('exportReport')(id, format, path, {
+    exportReport: (id, format, target, task) =>
+      job('exportReport')(id, format, target, {
         ...task,
         printToPdf: desktop ? (html) => desktop.printToPdf(html) : undefined,
       }),

@@ -1,5 +1,5 @@
-import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
+import { execa } from 'execa';
 
 interface ProgramOptions {
   signal?: AbortSignal;
@@ -9,22 +9,22 @@ interface ProgramOptions {
 }
 
 /** The exit code, or the signal that ended it. Null where there is no such program. No shell is involved. */
-export function runProgram(
+export async function runProgram(
   command: string,
   args: string[],
   { signal, output, onLine }: ProgramOptions,
 ): Promise<number | string | null> {
   signal?.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const child = spawn(command, args, {
-      signal,
-      stdio: ['ignore', output ?? 'ignore', output ?? 'pipe'],
-      windowsHide: true,
-    });
-    if (child.stderr) createInterface(child.stderr).on('line', (line) => onLine?.(line));
-    child.on('error', (error: NodeJS.ErrnoException) =>
-      error.code === 'ENOENT' || error.code === 'EACCES' ? resolve(null) : reject(error),
-    );
-    child.on('close', (code, killedBy) => resolve(code ?? killedBy));
-  });
+  // execa takes any descriptor, but its types know only the first few.
+  const descriptor = output as 3 | undefined;
+  const stdio = ['ignore', descriptor ?? 'ignore', descriptor ?? 'pipe'] as const;
+  const program = execa(command, args, { cancelSignal: signal, stdio, buffer: false, reject: false });
+  const { stderr } = program.nodeChildProcess;
+  if (stderr) createInterface(stderr).on('line', (line) => onLine?.(line));
+  const result = await program;
+  signal?.throwIfAborted();
+  if (result.code === 'ENOENT' || result.code === 'EACCES') return null;
+  const ending = result.exitCode ?? result.signal;
+  if (ending === undefined) throw result;
+  return ending;
 }

@@ -2,12 +2,10 @@ import { readFileSync } from 'node:fs';
 import { arch, cpus, release, type } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../../core/history/run.ts';
+import { isAllowedVariable } from '../../core/history/variables.ts';
 import { REDACTED } from '../../core/investigation/redaction/redactor.ts';
 import { packageRoot } from '../files/paths.ts';
 
-/** They differ between any two shells, and say nothing about a bug. */
-const NOISE =
-  /^(?:_|OLDPWD|SHLVL|LS_COLORS|PS\d|WINDOWID|TERM_SESSION_ID|SSH_\w+|XDG_SESSION_\w+|npm_\w+|BASH_FUNC_.*)$/;
 /** A variable's name need not say that it is secret, so any long opaque value is taken for one, unless it is a hash. */
 const OPAQUE = /^(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d+=_][\w+/=-]{19,}$/;
 const HASH_NAME = /SHA|HASH|COMMIT|REVISION|DIGEST/i;
@@ -27,10 +25,11 @@ export function describeEnvironment(own: Partial<Environment> = {}): Environment
     tools: { faultline: faultlineVersion(), 'faultline node': process.versions.node },
   };
   const variables: Record<string, string> = {};
-  const all = { ...process.env, ...own.variables };
+  const allowed = Object.entries(process.env).filter(([name]) => isAllowedVariable(name));
+  const all = { ...Object.fromEntries(allowed), ...own.variables };
   for (const name of Object.keys(all).sort()) {
     const value = all[name] ?? '';
-    if (!NOISE.test(name)) variables[name] = OPAQUE.test(value) && !HASH_NAME.test(name) ? REDACTED : value;
+    variables[name] = OPAQUE.test(value) && !HASH_NAME.test(name) ? REDACTED : value;
   }
   return { ...machine, folder: process.cwd(), ...own, tools: { ...machine.tools, ...own.tools }, variables };
 }

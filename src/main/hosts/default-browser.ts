@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execa } from 'execa';
 
 const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {
   darwin: ['open'],
@@ -8,7 +8,5 @@ const OPENERS: Partial<Record<NodeJS.Platform, string[]>> = {
 /** Best effort: the caller also prints an address. */
 export function openInDefaultBrowser(url: string): void {
   const [program, ...args] = OPENERS[process.platform] ?? ['xdg-open'];
-  spawn(program, [...args, url], { stdio: 'ignore', detached: true })
-    .on('error', () => {})
-    .unref();
+  execa(program, [...args, url], { stdio: 'ignore', detached: true, reject: false }).nodeChildProcess.unref();
 }

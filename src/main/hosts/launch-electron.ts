@@ -1,7 +1,7 @@
-import { spawn, type SpawnOptions } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { execa, type Options } from 'execa';
 import { formatCommand } from '../../core/investigation/loops/command-line.ts';
 import { packageRoot } from '../files/paths.ts';
 
@@ -52,7 +52,7 @@ export async function runElectron(paths: string[], say: (line: string) => void):
 
   const started = Date.now();
   // Editors built on Electron set this in their terminals, and it would start ours as plain Node.
-  const env = { ...process.env, ELECTRON_RUN_AS_NODE: undefined };
+  const env = { ELECTRON_RUN_AS_NODE: undefined };
   const { failure, stderr } = await run(binary, [packageRoot(), ...paths], { env });
   if (!failure) return null;
   const what = Date.now() - started < LAUNCH_PERIOD_MS ? 'failed at launch' : 'crashed';
@@ -68,19 +68,26 @@ function sandboxAdvice(binary: string): string {
   );
 }
 
-function run(file: string, args: string[], options: SpawnOptions): Promise<{ failure: string | null; stderr: string }> {
-  return new Promise((resolve) => {
-    const child = spawn(file, args, { ...options, stdio: ['ignore', 'ignore', 'pipe'] });
-    let stderr = '';
-    child.stderr.setEncoding('utf8').on('data', (chunk) => {
-      stderr += chunk;
-      // Its error box may hold up the handling of a gentler signal.
-      if (stderr.includes(LOAD_ERROR)) setTimeout(() => child.kill('SIGKILL'), LOAD_ERROR_GRACE_MS).unref();
-      stderr = stderr.slice(-STDERR_KEPT);
-    });
-    child.on('error', (error) => resolve({ failure: error.message, stderr }));
-    child.on('close', (code, signal) => {
-      resolve({ failure: code === 0 ? null : (signal ?? `exit code ${code}`), stderr: stderr.trim() });
-    });
+async function run(
+  file: string,
+  args: string[],
+  options: Pick<Options, 'env' | 'timeout'>,
+): Promise<{ failure: string | null; stderr: string }> {
+  const child = execa(file, args, {
+    ...options,
+    stdio: ['ignore', 'ignore', 'pipe'],
+    buffer: false,
+    reject: false,
+    windowsHide: false,
   });
+  let stderr = '';
+  child.stderr.setEncoding('utf8').on('data', (chunk) => {
+    stderr += chunk;
+    // Its error box may hold up the handling of a gentler signal.
+    if (stderr.includes(LOAD_ERROR)) setTimeout(() => child.kill('SIGKILL'), LOAD_ERROR_GRACE_MS).unref();
+    stderr = stderr.slice(-STDERR_KEPT);
+  });
+  const { failed, exitCode, signal, shortMessage } = await child;
+  const failure = signal ?? (exitCode === undefined ? `${shortMessage}` : `exit code ${exitCode}`);
+  return { failure: failed ? failure : null, stderr: stderr.trim() };
 }

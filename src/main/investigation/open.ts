@@ -15,41 +15,58 @@ import { wordsOf } from '../../core/investigation/loops/command-line.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
-import { symptomLine, looksIrreversible } from '../../core/investigation/symptom.ts';
-import { excerpt, shorten } from '../../core/plain-text.ts';
+import { readsSource } from '../../core/investigation/source.ts';
+import { looksIrreversible } from '../../core/investigation/symptom.ts';
+import { excerpt, oneLine, shorten } from '../../core/plain-text.ts';
 import { openHistory, type History } from '../history/history.ts';
 import { requireFolder } from '../process/run-process.ts';
-import { isOnSymptom, variablesOf } from './actions/evidence.ts';
-import { factsOfNewLoop } from './actions/loop.ts';
-import { readGitState, snapshotTree } from './git/source-state.ts';
+import { isOnSymptom, noteConditions } from './actions/evidence.ts';
+import { describeFailure, factsOfNewLoop } from './actions/loop.ts';
+import { removeSnapshots } from './git/snapshots.ts';
+import { readGitState } from './git/source-state.ts';
 import { parseLoop, runLoop } from './loops/run-loop.ts';
+import { withSecretsByName } from './loops/secrets.ts';
 import { addFacts } from './store.ts';
 
 /** What a run tells about its bug. */
 interface Seed {
   triage: Partial<Triage>;
   facts: Fact[];
+  isAboutSource: boolean;
 }
+
+type Conditions = Pick<Evidence, 'tree' | 'variables' | 'written'>;
 
 /** Opens an investigation that holds all that can be measured of the failure. Returns its ID. */
 export async function openInvestigation(request: OpenRequest, task: LoopTask): Promise<string> {
   const history = openHistory();
+  const id = newId();
+  try {
+    return addFacts(history, id, await openingFacts(history, id, request, task)).id;
+  } catch (error) {
+    removeSnapshots(history, id);
+    throw error;
+  }
+}
+
+async function openingFacts(history: History, id: string, request: OpenRequest, task: LoopTask): Promise<Fact[]> {
   const { runId, loop, ...rest } = request;
   const given: Partial<Triage> = Object.fromEntries(
     Object.entries(rest).filter(([, value]) => value !== undefined && value !== ''),
   );
-  let seed: Seed = { triage: {}, facts: [] };
+  let seed: Seed = { triage: {}, facts: [], isAboutSource: true };
   if (loop) {
     const irreversible = given.irreversible ?? looksIrreversible(parseLoop(loop));
-    const tree = await snapshotTree(loop.folder);
+    const conditions = await noteConditions(history, id, withSecretsByName(parseLoop(loop)));
     const run = await runLoop(history, loop, { rate: !irreversible }, task);
-    seed = await fromLoopRun(history, history.requireRun(run.runId), given.symptom, tree);
+    seed = await fromLoopRun(history, id, history.requireRun(run.runId), given.symptom, await conditions.finish());
   } else if (runId) {
     const run = history.requireRun(runId);
     if (!run.result) {
       throw new FaultlineError('no-result', `Run ${run.id} has no result: it is ${run.status}. Run it again first.`);
     }
-    seed = run.kind === 'loop' ? await fromLoopRun(history, run, given.symptom) : await fromModelRun(history, run);
+    seed =
+      run.kind === 'loop' ? await fromLoopRun(history, id, run, given.symptom) : await fromModelRun(history, id, run);
   }
 
   const { symptom = '', folder = process.cwd(), ...known } = { ...seed.triage, ...given };
@@ -67,15 +84,21 @@ export async function openInvestigation(request: OpenRequest, task: LoopTask): P
     symptom,
     folder: resolve(folder),
   };
-  const git = await readGitState(triage.folder, history.redactor());
-  return addFacts(history, newId(), [{ type: 'opened', triage, git }, ...seed.facts]).id;
+  const git = seed.isAboutSource ? await readGitState(triage.folder, history.redactor()) : null;
+  return [{ type: 'opened', triage, git }, ...seed.facts];
+}
+
+/** For a run that is already made. */
+async function presentConditions(history: History, id: string, loop: Loop): Promise<Conditions> {
+  return (await noteConditions(history, id, loop)).finish();
 }
 
 async function fromLoopRun(
   history: History,
+  id: string,
   run: Run,
   stated: string | undefined,
-  treeBefore?: string | null,
+  conditions?: Conditions,
 ): Promise<Seed> {
   const loop = parseLoop(valueAt(run.request, ['loop']));
   const result = run.result as LoopResult;
@@ -87,11 +110,10 @@ async function fromLoopRun(
     failures,
     modelRunId,
     onSymptom: isOnSymptom(loop, result, false),
-    tree: treeBefore ?? (await snapshotTree(loop.folder)),
-    variables: await variablesOf(history, loop),
+    ...(conditions ?? (await presentConditions(history, id, loop))),
   };
   const facts = factsOfNewLoop(stated ?? '', loop, evidence, result);
-  const symptom = failures > 0 ? symptomLine(loop, output) : '';
+  const symptom = failures > 0 ? describeFailure(loop, output) : '';
   const { category, tags } = recogniseErrors(failures > 0 ? excerpt(output, 200) : '');
   const title = stated ?? (symptom || describeLoop(loop));
   return {
@@ -104,6 +126,7 @@ async function fromLoopRun(
       ...(category && { category }),
     },
     facts,
+    isAboutSource: readsSource(loop),
   };
 }
 
@@ -126,12 +149,12 @@ function folderOf(run: Run, words: readonly string[]): string {
   return firstPath ? dirname(firstPath) : process.cwd();
 }
 
-async function fromModelRun(history: History, run: Run): Promise<Seed> {
+async function fromModelRun(history: History, id: string, run: Run): Promise<Seed> {
   const { id: runId, result } = run;
   const command = argumentsOf(run);
   const folder = folderOf(run, command ?? []);
   const summary = valueAt(result, ['summary']);
-  const symptom = typeof summary === 'string' ? summary : model.describeModelResult(result).trim();
+  const symptom = typeof summary === 'string' ? oneLine(summary) : model.describeModelResult(result).trim();
   const facts: Fact[] = [{ type: 'attached', runId, title: run.title }];
   if (command) {
     const loop: Loop = {
@@ -150,8 +173,7 @@ async function fromModelRun(history: History, run: Run): Promise<Seed> {
         failures: 1,
         onSymptom: true,
         modelRunId: runId,
-        tree: await snapshotTree(folder),
-        variables: await variablesOf(history, loop),
+        ...(await presentConditions(history, id, loop)),
       };
       facts.push({ type: 'ran', evidence, changed: [] });
     }
@@ -167,5 +189,5 @@ async function fromModelRun(history: History, run: Run): Promise<Seed> {
     category: model.modelCategory(result),
     tags: model.modelTags(result),
   };
-  return { triage, facts };
+  return { triage, facts, isAboutSource: false };
 }

@@ -6,6 +6,7 @@ import { latest, runIdsIn, type Investigation } from '../../core/investigation/i
 import { recogniseErrors } from '../../core/investigation/known-errors.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
 import type { Overview } from '../../core/investigation/overview.ts';
+import { openingSource } from '../../core/investigation/source.ts';
 import { excerpt } from '../../core/plain-text.ts';
 import type { History } from '../history/history.ts';
 import { getInsight, matchingInsights } from './insights.ts';
@@ -24,7 +25,7 @@ export function savedInsight(history: History, investigation: Investigation): In
 
 function suggest(investigation: Investigation, failure: string, insights: readonly Insight[]): HypothesisDraft[] {
   const frame = latest(investigation, 'traceback')?.traceback.frames.find(({ isLibrary }) => !isLibrary);
-  const isDirty = Boolean(latest(investigation, 'opened')?.git?.diff);
+  const isDirty = Boolean(openingSource(investigation)?.diff);
   const drafts = [
     insights
       .filter(({ cause }) => cause)

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Action, LoopTask } from '../../core/investigation/actions.ts';
 import type { Entry, Fact } from '../../core/investigation/entries.ts';
-import { entriesOf } from '../../core/investigation/investigation.ts';
+import { entriesOf, type Investigation } from '../../core/investigation/investigation.ts';
 import { withoutUndefined } from '../../core/investigation/tools/json-leaves.ts';
 import { ledgerRowSchema } from '../../core/investigation/tools/ledger.ts';
 import { parseTraceback } from '../../core/investigation/tools/traceback.ts';
@@ -27,9 +27,20 @@ export async function performAction(id: string, action: Action, task: LoopTask):
   const added: Entry[] = [];
   // Each pin is saved as it ends, so that cancelling the rest loses none.
   for await (const facts of action.type === 'pin' ? pin(context, action) : [await factsOf(context, action)]) {
-    added.push(...addFacts(history, investigation.id, facts).entries.slice(-facts.length));
+    added.push(
+      ...addFacts(history, investigation.id, withoutRepeats(facts, investigation)).entries.slice(-facts.length),
+    );
   }
   return added;
+}
+
+/** A run that confirms what is already a hypothesis settles that one, and adds no second. */
+function withoutRepeats(facts: readonly Fact[], { hypotheses }: Investigation): Fact[] {
+  return facts.map((fact) => {
+    if (fact.type !== 'hypothesis' || !fact.confirmedBy) return fact;
+    const same = hypotheses.find(({ statement }) => statement === fact.statement);
+    return same ? { type: 'judged', hypothesis: same.number, status: 'confirmed', runId: fact.confirmedBy } : fact;
+  });
 }
 
 function written(text: string, what: string): string {

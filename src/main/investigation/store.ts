@@ -3,10 +3,11 @@ import { validate } from '../../core/config/validate.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { newId } from '../../core/history/run.ts';
 import { factSchema, type Entry, type Fact } from '../../core/investigation/entries.ts';
-import { phaseOf } from '../../core/investigation/gates.ts';
+import { isSolved, phaseOf } from '../../core/investigation/gates.ts';
 import { replay, runIdsIn, type Investigation } from '../../core/investigation/investigation.ts';
 import type { InvestigationSummary } from '../../core/investigation/overview.ts';
 import type { History } from '../history/history.ts';
+import { removeSnapshots } from './git/snapshots.ts';
 
 const SUMMARY_COLUMNS = 'id, title, phase, updated_at AS updatedAt';
 /** Hashes and bookkeeping, which nobody searches for. */
@@ -22,16 +23,21 @@ export function searchWords(text: string): string[] {
 }
 
 /** Latest first. With `text`, those that hold all of its words, in any of their entries. */
-export function listInvestigations({ database }: History, text = ''): InvestigationSummary[] {
+export function listInvestigations(history: History, text = ''): InvestigationSummary[] {
   const words = searchWords(text);
   const holdsWord = "id IN (SELECT owner FROM search WHERE search MATCH ? AND kind = 'investigation')";
-  return database.all(
+  const rows = history.database.all<Omit<InvestigationSummary, 'solved'>>(
     `SELECT ${SUMMARY_COLUMNS} FROM investigations WHERE ${['TRUE', ...words.map(() => holdsWord)].join(' AND ')} ORDER BY updated_at DESC`,
     ...words.map((word) => searchQuery([word], 'AND')),
   );
+  return rows.map((row) => {
+    if (row.phase !== 'closed') return { ...row, solved: false };
+    const investigation = replay(row.id, readEntries(history, row.id));
+    return { ...row, phase: phaseOf(investigation), solved: isSolved(investigation) };
+  });
 }
 
-function readEntries({ database }: History, id: string): Entry[] {
+export function readEntries({ database }: History, id: string): Entry[] {
   const rows = database.all<{ json: string }>(
     'SELECT json FROM entries WHERE investigation_id = ? ORDER BY sequence',
     id,
@@ -84,9 +90,11 @@ export function addFacts(history: History, id: string, facts: readonly Fact[]): 
 }
 
 /** Its runs and its insight stay. */
-export function removeInvestigation({ database }: History, id: string): void {
+export function removeInvestigation(history: History, id: string): void {
+  const { database } = history;
   database.write(() => {
     database.run("DELETE FROM search WHERE kind = 'investigation' AND owner = ?", id);
     database.run('DELETE FROM investigations WHERE id = ?', id);
   });
+  removeSnapshots(history, id);
 }

@@ -1,9 +1,9 @@
-import { spawnSync } from 'node:child_process';
+import { execaSync } from 'execa';
 
 /** Ends a process that was started as the leader of its own group, with all that it started. */
 export function killTree(pid: number): void {
   if (process.platform === 'win32') {
-    spawnSync('taskkill', ['/pid', String(pid), '/t', '/f'], { windowsHide: true });
+    execaSync('taskkill', ['/pid', String(pid), '/t', '/f'], { reject: false });
     return;
   }
   // A child that made a group of its own is found through its parent, so the list is taken before any of them dies.
@@ -27,7 +27,7 @@ function kill(target: number): void {
 }
 
 function descendants(root: number): number[] {
-  const table = spawnSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid='], { encoding: 'utf8' }).stdout ?? '';
+  const table = execaSync('ps', ['-A', '-o', 'pid=', '-o', 'ppid='], { reject: false }).stdout ?? '';
   const rows = table.split('\n').map((line) => line.trim().split(/\s+/).map(Number));
   const children = Map.groupBy(rows, ([, parent]) => parent);
   const found = new Set([root]);

@@ -1,8 +1,8 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import { statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
-import { spawn as crossSpawn } from 'cross-spawn';
+import { execa } from 'execa';
 import { FaultlineError } from '../../core/errors.ts';
 import type { LoopTask } from '../../core/investigation/actions.ts';
 import type { ShellStyle } from '../../core/investigation/loops/command-line.ts';
@@ -10,12 +10,15 @@ import { LOOP_LIMITS, type Command } from '../../core/investigation/loops/loop.t
 import { RedactingStream } from '../../core/investigation/redaction/redacting-stream.ts';
 import type { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { killGroup, killTree } from './kill-tree.ts';
-import { OutputLog, SymptomWatch } from './output-log.ts';
+import { OutputLog } from './output-log.ts';
+import { PatternWatch } from './pattern-watch.ts';
 
 export const SHELL_STYLE: ShellStyle = process.platform === 'win32' ? 'windows' : 'posix';
 
 /** How long a child of a finished command may keep its output open before it is ended. */
 const STRAGGLER_GRACE_MS = 1000;
+/** In characters. Less output than this is searched after the command has ended, so searching cannot slow it. */
+const MOST_UNSEARCHED = 32 * 1024 * 1024;
 const START_FAILURES: Partial<Record<string, string>> = { ENOENT: 'it was not found', EACCES: 'it is not executable' };
 
 export interface ProcessRequest {
@@ -25,7 +28,8 @@ export interface ProcessRequest {
   timeoutSeconds: number;
   redactor: Redactor;
   stdin?: string | Uint8Array;
-  symptom?: string;
+  /** Patterns. The symptom is seen where the output matches all of them. */
+  symptom: readonly string[];
   /** `also`: keep stdout whole, to compare it. `only`: and leave it out of the output. */
   keepStdout?: 'also' | 'only';
 }
@@ -35,6 +39,8 @@ export interface ProcessResult {
   exitCode: number | null;
   timedOut: boolean;
   durationMs: number;
+  /** Faultline's own time, in searching the output. It is no part of `durationMs`. */
+  searchMs: number;
   /** Both streams, redacted and capped. */
   output: string;
   sawSymptom: boolean;
@@ -47,57 +53,67 @@ export function requireFolder(folder: string): void {
   throw new FaultlineError('no-such-folder', `There is no folder ${folder}. Name one that exists.`, { path: folder });
 }
 
-async function start({ command, folder, env }: ProcessRequest): Promise<ChildProcess & { pid: number }> {
+/** `failure` says why it could not start. */
+function start({ command, folder, env, stdin = '' }: ProcessRequest): {
+  child: ChildProcess;
+  failure(): Promise<Error>;
+} {
   requireFolder(folder);
-  const options = {
+  const shell = typeof command === 'string';
+  const [program, ...args] = shell ? [command] : command;
+  if ([program, ...args].some((word) => word.includes('\0'))) {
+    throw new FaultlineError('cannot-start', 'The command holds a NUL character. Take it out.');
+  }
+  const subprocess = execa(program, args, {
+    shell,
     cwd: folder,
     env: { ...env, PWD: folder },
+    extendEnv: false,
+    input: stdin,
     detached: process.platform !== 'win32',
-    windowsHide: true,
-  };
-  try {
-    const child =
-      typeof command === 'string'
-        ? spawn(command, { ...options, shell: true })
-        : crossSpawn(command[0], command.slice(1), options);
-    await new Promise((resolve, reject) => child.once('spawn', resolve).on('error', reject));
-    return child as ChildProcess & { pid: number };
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    const reason = START_FAILURES[code ?? ''] ?? message;
-    const program = typeof command === 'string' ? 'The shell' : `"${command[0]}"`;
-    throw new FaultlineError('cannot-start', `${program} cannot be started: ${reason}. Check the command and PATH.`);
+    buffer: false,
+    reject: false,
+  });
+  async function failure(): Promise<Error> {
+    const { code = '', originalMessage } = await subprocess;
+    const problem = `${shell ? 'The shell' : `"${program}"`} cannot be started: ${START_FAILURES[code] ?? originalMessage}`;
+    return new FaultlineError('cannot-start', `${problem}. Check the command and PATH.`);
   }
+  return { child: subprocess.nodeChildProcess, failure };
 }
 
 /** Runs a command to its end, its time limit or the task's cancelling; the last two end its whole process tree. */
 export async function runProcess(request: ProcessRequest, task: LoopTask): Promise<ProcessResult> {
   task.signal?.throwIfAborted();
   const startedAt = performance.now();
-  const child = await start(request);
+  const { child, failure } = start(request);
+  const { pid } = child;
+  if (pid === undefined) throw await failure();
+  const kill = (): void => killTree(pid);
   const exited = new Promise<number | null>((resolve) => child.once('exit', resolve));
   const reader = new OutputReader(request, task);
   const drained = Promise.all([reader.read(child.stdout, request.keepStdout), reader.read(child.stderr)]);
-  // A command that never reads its input closes the pipe, which is no fault.
-  child.stdin?.on('error', () => {}).end(request.stdin);
+  drained.catch(() => child.exitCode === null && child.signalCode === null && kill());
 
   let timedOut = false;
-  const kill = (): void => killTree(child.pid);
-  const timer = setTimeout(() => {
-    timedOut = true;
-    kill();
-  }, request.timeoutSeconds * 1000);
+  let timer = setTimeout(checkTime, request.timeoutSeconds * 1000);
+  // While its output is searched the command waits, and that time is not its own.
+  function checkTime(): void {
+    const leftMs = request.timeoutSeconds * 1000 + reader.searchMs - (performance.now() - startedAt);
+    timedOut = leftMs <= 0;
+    if (timedOut) kill();
+    else timer = setTimeout(checkTime, leftMs);
+  }
   task.signal?.addEventListener('abort', kill);
-  if (task.signal?.aborted) kill();
   const exitCode = await exited;
-  const durationMs = performance.now() - startedAt;
+  const durationMs = performance.now() - startedAt - reader.searchMs;
   clearTimeout(timer);
   task.signal?.removeEventListener('abort', kill);
 
   const isDrained = (): Promise<boolean> =>
     Promise.race([drained.then(() => true), delay(STRAGGLER_GRACE_MS, false, { ref: false })]);
   if (!(await isDrained())) {
-    killGroup(child.pid);
+    killGroup(pid);
     // One that left the group may still hold the pipes.
     if (!(await isDrained())) [child.stdout, child.stderr].forEach((stream) => stream?.destroy());
   }
@@ -105,43 +121,45 @@ export async function runProcess(request: ProcessRequest, task: LoopTask): Promi
   task.signal?.throwIfAborted();
   if (timedOut) await reader.note(`[Ended: it passed the time limit of ${request.timeoutSeconds} s.]`);
   else if (child.signalCode) await reader.note(`[Ended by ${child.signalCode}.]`);
-  return { exitCode: timedOut ? null : exitCode, timedOut, durationMs, ...reader.result() };
+  return { exitCode: timedOut ? null : exitCode, timedOut, durationMs, ...reader.result(), searchMs: reader.searchMs };
 }
 
 class OutputReader {
   readonly #log = new OutputLog();
   readonly #request: ProcessRequest;
   readonly #task: LoopTask;
+  readonly #watches: PatternWatch[] = [];
   #stdout = '';
-  #sawSymptom = false;
 
   constructor(request: ProcessRequest, task: LoopTask) {
     this.#request = request;
     this.#task = task;
   }
 
+  get searchMs(): number {
+    return this.#watches.reduce((sum, { spentMs }) => sum + spentMs, 0);
+  }
+
   async read(stream: Readable | null, keep?: ProcessRequest['keepStdout']): Promise<void> {
     const redacting = new RedactingStream(this.#request.redactor);
-    const watch = new SymptomWatch(this.#request.symptom);
+    const watch = this.#newWatch();
     try {
       for await (const chunk of stream?.setEncoding('utf8') ?? []) {
         if (keep && this.#stdout.length <= LOOP_LIMITS.inputFile) this.#stdout += chunk;
         if (keep === 'only') continue;
         watch.add(chunk);
+        if (watch.backlog > MOST_UNSEARCHED) watch.search(false);
         await this.#show(redacting.push(chunk));
       }
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
     }
-    watch.add('', true);
-    this.#sawSymptom ||= watch.seen;
     await this.#show(redacting.end());
   }
 
   /** Our own line, which a symptom such as "time limit" may match. */
   async note(text: string): Promise<void> {
-    const { symptom } = this.#request;
-    this.#sawSymptom ||= symptom !== undefined && new RegExp(symptom).test(text);
+    this.#newWatch().add(text);
     await this.#show(`\n${text}\n`);
   }
 
@@ -152,7 +170,16 @@ class OutputReader {
         'The output is over 16 MiB, too much to compare. Make the command print less.',
       );
     }
-    return { output: this.#log.text(), sawSymptom: this.#sawSymptom, stdout: this.#stdout };
+    for (const watch of this.#watches) watch.search(true);
+    const { symptom } = this.#request;
+    const isSeen = (pattern: string): boolean => this.#watches.some(({ seen }) => seen.has(pattern));
+    return { output: this.#log.text(), sawSymptom: symptom.length > 0 && symptom.every(isSeen), stdout: this.#stdout };
+  }
+
+  #newWatch(): PatternWatch {
+    const watch = new PatternWatch(this.#request.symptom);
+    this.#watches.push(watch);
+    return watch;
   }
 
   async #show(text: string): Promise<void> {

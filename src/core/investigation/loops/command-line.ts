@@ -1,3 +1,4 @@
+import { quote } from 'shlex';
 import type { Command } from './loop.ts';
 
 export type ShellStyle = 'posix' | 'windows';
@@ -13,8 +14,9 @@ const QUOTED_PART = /"((?:[^"\\]|\\.)*)"|'([^']*)'|\\([ "'])/g;
 
 function quoteWord(word: string, style: ShellStyle = 'posix'): string {
   if (/^(?:[\w@+=:,./-]|\{input\})+$/.test(word)) return word;
+  // cmd knows no single quotes.
   if (style === 'windows') return `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/(\\+)$/, '$1$1')}"`;
-  return `'${word.replaceAll("'", `'\\''`)}'`;
+  return quote(word);
 }
 
 /** As it would be typed. */

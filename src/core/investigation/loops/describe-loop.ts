@@ -1,4 +1,5 @@
 import { formatCommand } from './command-line.ts';
+import { shorten } from '../../plain-text.ts';
 import type { Loop, LoopKind, Variation } from './loop.ts';
 
 export const LOOP_KIND_LABELS: Record<LoopKind, string> = {
@@ -13,8 +14,16 @@ export const LOOP_KIND_LABELS: Record<LoopKind, string> = {
   manual: 'Questions for a person',
 };
 
+function assignments(env: Record<string, string> = {}): string[] {
+  return Object.entries(env).map(([name, value]) => `${name}=${formatCommand([value])}`);
+}
+
 /** One line, for titles and timelines. */
 export function describeLoop(loop: Loop): string {
+  return [...(loop.kind === 'http' ? [] : assignments(loop.env)), describeAction(loop)].join(' ');
+}
+
+function describeAction(loop: Loop): string {
   switch (loop.kind) {
     case 'command':
       return formatCommand(loop.command);
@@ -46,9 +55,10 @@ export function reproductionCommand(loop: Loop): string {
   return formatCommand(['faultline', 'loop', '--spec', JSON.stringify({ ...loop, folder: undefined })]);
 }
 
-export function describeVariation({ env = {}, args, replace, patch }: Variation): string {
+/** `longest`: in characters, for a variable's value. */
+export function describeVariation({ env = {}, args, replace, patch }: Variation, longest = 60): string {
   const parts = [
-    ...Object.entries(env).map(([name, value]) => (value.length > 60 ? `${name}=…` : `${name}=${value}`)),
+    ...Object.entries(env).map(([name, value]) => `${name}=${shorten(value, longest)}`),
     args?.length ? formatCommand(args) : '',
     replace ? `${replace.to} in place of ${replace.from}` : '',
     patch ? JSON.stringify(patch) : '',

@@ -36,6 +36,8 @@ const common = {
   env: variables.optional(),
   /** What the bug looks like in the output. Output that matches is red, whatever the exit code. */
   symptom: pattern.optional(),
+  /** The test that fails with it. Many tests can give one message, so the output must match this too. */
+  failingTest: pattern.optional(),
   /** The symptom only tells failures apart. Set where it was guessed, since passing output might match a guess. */
   symptomNeedsFailure: z.boolean().optional(),
   timeoutSeconds: z.number().positive().max(86_400).optional(),
@@ -146,4 +148,9 @@ export type Repetition = z.infer<typeof repetitionSchema>;
 
 export function commandOf(loop: Loop): Command | undefined {
   return 'command' in loop ? loop.command : undefined;
+}
+
+/** The output shows the bug where it matches all of these. Empty where nothing says what the bug looks like. */
+export function symptomPatterns({ symptom, failingTest }: Loop): string[] {
+  return symptom ? [symptom, ...(failingTest ? [failingTest] : [])] : [];
 }

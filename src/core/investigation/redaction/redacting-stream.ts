@@ -1,4 +1,4 @@
-import { withoutEscapes } from '../../plain-text.ts';
+import stripAnsi from 'strip-ansi';
 import type { Redactor } from './redactor.ts';
 import { PRIVATE_KEY_BEGIN, PRIVATE_KEY_END } from './secret-rules.ts';
 
@@ -26,13 +26,13 @@ export class RedactingStream {
     if (this.#held.length - cut > LONGEST_HELD) cut = this.#cutOutsideSecrets(this.#held.length - HELD_TAIL);
     const ready = this.#held.slice(0, cut);
     this.#held = this.#held.slice(cut);
-    return this.#redactor.text(withoutEscapes(ready));
+    return this.#redactor.text(stripAnsi(ready));
   }
 
   end(): string {
     const rest = this.#held;
     this.#held = '';
-    return this.#redactor.text(withoutEscapes(rest));
+    return this.#redactor.text(stripAnsi(rest));
   }
 
   /** Where a private key starts whose last line has not ended yet. */

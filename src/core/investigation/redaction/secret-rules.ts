@@ -31,7 +31,11 @@ export const PRIVATE_KEY_END = /-----END [A-Z ]{0,30}-----/;
 const SHAPES = [
   new RegExp(`${WORD_START}(${VENDOR_KEYS.map((key) => key.source).join('|')})`, 'dg'),
   new RegExp(`(${PRIVATE_KEY_BEGIN.source}[^]*?(?:${PRIVATE_KEY_END.source}|$))`, 'dg'),
-  /:\/\/[^\s/:@]{0,200}:([^\s/]{1,500})@/dg,
+  /:\/\/[^\s/:]{0,200}:([^\s/]{1,500})@/dg,
+  // A password may hold / and @, so it runs to the last @. A port, or a variable in its place, is no password.
+  /:\/\/[^\s/:@[]{0,200}:(?!(?<=(?:https?|wss?):\/\/[^\s/:]{0,200}:)\d{1,5}[/?#]|(?:\$\w+|\$?\{[\w:]*\})[/@])(\S{1,500})@/dg,
+  // A key in place of a user's name, as in a Sentry DSN.
+  /https?:\/\/((?=[\w-]{0,500}\d)[\w-]{12,500}|[\w-]{1,500}(?=(?::[^\s/]{0,500})?@[^\s/]{0,200}sentry))(?::[^\s/]{0,500})?@/dg,
   /https?:\/\/([\w-]{20,500})@/dg,
   /hooks\.slack\.com\/(?:services|workflows)\/([\w/]{20,})/dg,
   /discord(?:app)?\.com\/api\/webhooks\/([\w/-]{20,})/dg,
@@ -66,7 +70,7 @@ const TOKEN_OWNERS =
 const MODEL_TOKENS = 'bos|eos|eot|pad|unk|sep|cls|mask|next|first|last|special|stop|start|end|per|max|min|image';
 const SECRET_NAME = new RegExp(
   `(?:passw(?:or)?d|passphrase|(?:^|_)secrets?|(?:^|_)credentials?|(?:db|mysql|user|smtp|admin|redis)_(?:pass|pwd)` +
-    `|(?:^|_)(?:${KEY_OWNERS})_?key|(?:^|_)(?:${TOKEN_OWNERS})_?token|secret_key_base)$`,
+    `|(?:^|_)(?:${KEY_OWNERS})_?key|(?:^|_)(?:${TOKEN_OWNERS})_?token|secret_key_base|sentry_dsn)$`,
 );
 const MAYBE_SECRET_NAME = /(?:^|_)(?:token|auth|pass|pwd|pat|session_?id)$/;
 const MODEL_TOKEN_NAME = new RegExp(`(?:^|_)(?:${MODEL_TOKENS})_token$`);
@@ -94,7 +98,7 @@ function looksGenerated(value: string): boolean {
 
 /** Whether a field, flag or variable of this name holds a credential. "token" alone does not say: models have them. */
 export function isSecretValue(name: string, value: string): boolean {
-  if (value === '' || !/pass|pwd|secret|credential|key|token|auth|cookie|pat|session/i.test(name)) return false;
+  if (value === '' || !/pass|pwd|secret|credential|key|token|auth|cookie|pat|session|dsn/i.test(name)) return false;
   const words = snakeCase(name);
   if (isReference(value) || MODEL_TOKEN_NAME.test(words)) return false;
   if (SECRET_NAME.test(words) || /^[A-Z\d_]+_(?:TOKEN|PASS)$/.test(name)) return true;

@@ -2,16 +2,17 @@ import { configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/r
 import { compareRuns } from '../../history/compare-runs.ts';
 import { verdictTone, type Environment, type Run } from '../../history/run.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
-import { gatesOf, guardShortfall, PHASE_LABELS, phaseOf } from '../gates.ts';
+import { describePhase, gatesOf, guardShortfall, isSolved, PHASE_LABELS, phaseOf } from '../gates.ts';
 import type { Insight } from '../insight.ts';
 import {
   causePlace,
-  confirmedHypothesis,
+  confirmedText,
   current,
   entriesOf,
   greenFix,
   latest,
   plainRuns,
+  standingBisects,
   type Investigation,
 } from '../investigation.ts';
 import { formatCommand } from '../loops/command-line.ts';
@@ -20,7 +21,9 @@ import { describeRate, PIN_EFFECTS } from '../loops/failure-rate.ts';
 import type { LoopResult } from '../loops/loop-result.ts';
 import { describeEvidence, timelineItem } from '../timeline.ts';
 import { compareLedgers } from '../tools/ledger.ts';
-import { excerpt, shorten } from '../../plain-text.ts';
+import { excerpt, printable, shorten } from '../../plain-text.ts';
+import { describeSource, openingSource } from '../source.ts';
+import { mapStrings } from '../tools/json-leaves.ts';
 import { followShapes } from '../tools/shapes.ts';
 import * as shared from './blocks.ts';
 import {
@@ -36,13 +39,19 @@ import {
   type Section,
 } from './document.ts';
 import { conversionSection, diagnosisSections } from './model-sections.ts';
+import { blamedDiff } from './shared-records.ts';
 
-/** Long parts are cut to these, so that the Markdown fits a bug tracker's field. JSON and bundles hold everything. */
+/** Long parts are cut to these, so that the Markdown fits a bug tracker's field. Source is shown as the export holds it. */
 const MOST_LINES = 40;
 const MOST_ROWS = 12;
 const MOST_TIMELINE_ROWS = 100;
 
-const STATUS_LABELS = { open: 'Not settled', confirmed: 'Confirmed', refuted: 'Refuted' };
+const STATUS_LABELS = {
+  open: 'Not settled',
+  confirmed: 'Confirmed',
+  refuted: 'Refuted',
+  replaced: 'Replaced by a later bisect',
+};
 
 type FindRun = (id: string | undefined) => Run | undefined;
 
@@ -53,7 +62,7 @@ function describeSystem({ os, adapter, tools }: Environment): string {
 
 function failure(investigation: Investigation, findRun: FindRun): Section[] {
   const { symptom, category, severity, tags, folder, irreversible } = investigation;
-  const git = latest(investigation, 'opened')?.git;
+  const git = openingSource(investigation);
   // A loop that was replaced may have failed for another reason, so its runs come last.
   const runs = [...plainRuns(investigation), ...entriesOf(investigation, 'ran').map(({ evidence }) => evidence)];
   const red = findRun(runs.find(({ failures }) => failures > 0)?.runId);
@@ -66,9 +75,7 @@ function failure(investigation: Investigation, findRun: FindRun): Section[] {
       Severity: irreversible ? 'critical: its side effects cannot be undone' : severity,
       Tags: tags.join(', '),
       Folder: folder,
-      Source:
-        git &&
-        `${git.branch} at ${git.head?.slice(0, 12) ?? 'no commit'}${git.status ? ', with uncommitted changes' : ''}`,
+      Source: git && describeSource(git),
       System: red && describeSystem(red.environment),
     }),
     code(red && excerpt(outputOf(red), MOST_LINES)),
@@ -77,7 +84,7 @@ function failure(investigation: Investigation, findRun: FindRun): Section[] {
   );
 }
 
-function narrowing(investigation: Investigation): Section[] {
+function narrowing(investigation: Investigation, findRun: FindRun): Section[] {
   const flake = latest(investigation, 'flake');
   const pins = entriesOf(investigation, 'pinned').map(({ variable, evidence, effect }) => [
     variable,
@@ -90,7 +97,13 @@ function narrowing(investigation: Investigation): Section[] {
     ...entriesOf(investigation, 'minimised').map((entry) =>
       headed('Minimised', text(timelineItem(entry).text), code(excerpt(entry.text, MOST_LINES))),
     ),
-    headed('Bisected', list(entriesOf(investigation, 'bisected').map(({ summary }) => summary))),
+    headed(
+      'Bisected',
+      ...standingBisects(investigation).flatMap(({ summary, runId }) => [
+        text(summary),
+        code(blamedDiff(findRun(runId)), 'diff'),
+      ]),
+    ),
   );
 }
 
@@ -154,6 +167,7 @@ function fixes(investigation: Investigation): Section[] {
     describeEvidence(evidence),
     shortfall ?? 'Green from this change alone.',
   ]);
+  const others = entriesOf(investigation, 'fix').filter((attempt) => attempt !== fix);
   const variation = fix?.evidence.variation;
   return section(
     'Workaround and lasting fix',
@@ -161,19 +175,20 @@ function fixes(investigation: Investigation): Section[] {
       Workaround:
         cause.workaround || (variation?.patch && formatCommand(['--runtime-config', JSON.stringify(variation.patch)])),
       Fix: fix && `${fix.description}${variation && !variation.patch ? ` (${describeVariation(variation)})` : ''}`,
-      Advice: confirmedHypothesis(investigation)?.fix,
+      Advice: confirmedText(investigation, 'fix'),
       Place: causePlace(cause),
       'Why it fails': cause.whyFails,
       'Why that cause exists': cause.whyExists,
       'Why no test caught it': cause.whyUntested,
       'Is the design wrong?': latest(investigation, 'rethought')?.answer,
     }),
-    code(fix && excerpt(fix.diff, 2 * MOST_LINES), 'diff'),
+    code(fix?.diff, 'diff'),
     table(['Attempt', 'Loop', 'Outcome'], attempts),
+    ...others.map(({ description, diff }) => headed(`Also tried: ${description}`, code(diff, 'diff'))),
   );
 }
 
-function guardAndClosing(investigation: Investigation, insight: Insight | undefined): Section[] {
+function guardAndClosing(investigation: Investigation, insight?: Insight | null): Section[] {
   const guard = current(investigation, 'guard', 'no-guard');
   const noGuard = current(investigation, 'no-guard', 'guard');
   const closing = latest(investigation, 'closing');
@@ -203,6 +218,8 @@ function guardAndClosing(investigation: Investigation, insight: Insight | undefi
               ? `${describeEvidence(closing.suite.evidence)} (${closing.suite.command})`
               : 'skipped: none was named',
             'Log tags left': tags,
+            Cause: insight?.cause,
+            Fix: insight?.fix,
             'Why it was hard to see': insight?.whyHard,
           })
         : [],
@@ -222,6 +239,20 @@ function reproduction({ loop, originalLoop }: Investigation): Section[] {
   );
 }
 
+function surroundings(investigation: Investigation, runs: readonly Run[]): Section[] {
+  const git = openingSource(investigation);
+  const commits = git?.commits.map(({ hash, date, subject }) => [hash.slice(0, 12), date, subject]) ?? [];
+  const variables = runs.flatMap(({ environment }) =>
+    Object.entries(environment.variables).map((pair) => pair.join('=')),
+  );
+  return section(
+    'Source and variables',
+    headed('Uncommitted when it was opened', code(git?.status), code(git?.diff, 'diff')),
+    headed('Latest commits', table(['Commit', 'Date', 'Subject'], commits)),
+    headed('Variables of its runs', code([...new Set(variables)].sort().join('\n'))),
+  );
+}
+
 function timeline({ entries }: Investigation): Section[] {
   const items = entries.map(timelineItem).slice(-MOST_TIMELINE_ROWS);
   const rows = items.map(({ at, text: what, warning }) => [
@@ -235,22 +266,29 @@ function timeline({ entries }: Investigation): Section[] {
   );
 }
 
-/** `runs` are those that the investigation names, oldest first. */
-export function buildReport(investigation: Investigation, runs: readonly Run[], insight?: Insight): ReportDocument {
+/** `runs` are those that the investigation names, oldest first. For an export, all three come from `sharedRecords`. */
+export function buildReport(
+  investigation: Investigation,
+  runs: readonly Run[],
+  insight?: Insight | null,
+): ReportDocument {
   const findRun: FindRun = (id) => runs.find((run) => run.id === id);
   const diagnosis = runs.map(diagnosisOf).find((result) => result !== null) ?? null;
   const check = (runs.find((run) => run.kind === 'check' && run.result)?.result ?? null) as CheckResult | null;
   const passedOver = gatesOf(investigation).filter(({ status }) => status === 'passed-over');
   const phase = phaseOf(investigation);
-  const state = phase === 'closed' ? 'closed' : `in the ${PHASE_LABELS[phase]} phase`;
-  return {
+  const state =
+    phase === 'closed'
+      ? describePhase({ phase, solved: isSolved(investigation) })
+      : `in the ${PHASE_LABELS[phase]} phase`;
+  const report = {
     title: investigation.title,
     subtitle: `Faultline investigation ${investigation.id}, opened ${investigation.entries[0].at.slice(0, 10)}, ${state}.`,
     sections: [
       ...failure(investigation, findRun),
       ...(diagnosis ? diagnosisSections(diagnosis) : []),
       ...conversionSection(check, diagnosis),
-      ...narrowing(investigation),
+      ...narrowing(investigation, findRun),
       ...codePath(investigation, runs),
       ...workingAgainstFailing(investigation, runs, findRun),
       ...hypotheses(investigation, findRun),
@@ -264,7 +302,10 @@ export function buildReport(investigation: Investigation, runs: readonly Run[], 
         ),
       ),
       ...reproduction(investigation),
+      ...surroundings(investigation, runs),
       ...timeline(investigation),
     ],
   };
+  // A lone carriage return is a progress bar's, and starts its line again.
+  return mapStrings(report, (content) => printable(content.replace(/\r\n?/g, '\n')));
 }

@@ -37,6 +37,12 @@ export const REPORT_FORMATS = {
 } as const;
 export type ReportFormat = keyof typeof REPORT_FORMATS;
 
+export interface ReportTarget {
+  path: string;
+  /** Whether the user has asked for the file at this very path to be replaced. */
+  overwrite?: boolean;
+}
+
 // Each of these gives no block for no content, so that a report has no empty parts.
 
 type Maybe<T> = T | null | undefined | false;
@@ -78,4 +84,10 @@ export function tableAround(columns: string[], rows: string[][], marked: number 
   const start = Math.max(0, Math.min((marked ?? 0) - Math.floor(most / 2), rows.length - most));
   const shown = table(columns, rows.slice(start, start + most), marked === null ? null : marked - start);
   return [...shown, ...text(`Rows ${start + 1} to ${start + most} of ${rows.length}.`)];
+}
+
+/** Undefined where the path's ending names no format. */
+export function formatByEnding(path: string): ReportFormat | undefined {
+  const formats = Object.keys(REPORT_FORMATS) as ReportFormat[];
+  return formats.find((format) => path.toLowerCase().endsWith(REPORT_FORMATS[format]));
 }

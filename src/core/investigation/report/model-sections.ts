@@ -3,14 +3,14 @@ import type { Cause, DiagnosisResult, Side } from '../../diagnosis/result.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import type { Finding } from '../../integrity/finding.ts';
 import { conversionConditions } from '../../integrity/summaries.ts';
-import { shorten } from '../../plain-text.ts';
+import { oneLine, shorten } from '../../plain-text.ts';
 import { code, facts, headed, list, section, tableAround, text, type Block, type Section } from './document.ts';
 
 const MOST_BOUNDARY_ROWS = 24;
 const MOST_FINDINGS = 8;
 
 function describeSide({ name, kind, runtime, precision, weights }: Side): string {
-  return `${name} (a ${kind}; ${runtime}, ${precision}${weights ? `, ${weights} weights` : ''})`;
+  return `${oneLine(name)} (a ${kind}; ${runtime}, ${precision}${weights ? `, ${weights} weights` : ''})`;
 }
 
 function boundaryBlocks({ stages, coverage }: DiagnosisResult): Block[] {
@@ -35,29 +35,36 @@ function boundaryBlocks({ stages, coverage }: DiagnosisResult): Block[] {
       firstWrong < 0 ? null : firstWrong,
       MOST_BOUNDARY_ROWS,
     ),
-    ...headed('Not checked', list(coverage.skipped)),
+    ...headed('Not checked', list(coverage.skipped.map(oneLine))),
   ];
 }
 
-function causeBlocks({ id, confirmed, explanation, livesIn, proof, patch, indistinguishableFrom }: Cause): Block[] {
+function patchBlocks(heading: string, patch: object | null): Block[] {
+  return headed(heading, code(patch && Object.keys(patch).length > 0 && shorten(JSON.stringify(patch), 1500), 'json'));
+}
+
+function causeBlocks(cause: Cause): Block[] {
+  const { id, confirmed, explanation, livesIn, proof, patch, fix, fixPatch, indistinguishableFrom } = cause;
   return headed(
     `${id} (${confirmed ? 'confirmed' : 'not confirmed'})`,
-    text(explanation),
+    text(oneLine(explanation)),
     facts({
       'Usually lives in': livesIn,
-      Error:
-        `${relativeError(proof.before)} before the patch, ${relativeError(proof.after)} after; the allowance is ` +
-        `${relativeError(proof.allowance)}`,
+      Evidence:
+        `The candidate is ${relativeError(proof.before)} from the reference, and ${relativeError(proof.after)} from ` +
+        `the reference with the same mistake; the tolerance is ${relativeError(proof.allowance)}.`,
       'Fits equally well': indistinguishableFrom.join(', '),
+      Fix: fixPatch ? fix : `${fix} No patch can do this for you.`,
     }),
-    code(Object.keys(patch).length > 0 && shorten(JSON.stringify(patch), 1500), 'json'),
+    patchBlocks(`Fix for ${id}: merge this patch into the candidate's runtime config`, fixPatch),
+    patchBlocks(`Not a fix: this patch gives the reference the same ${id} fault`, patch),
   );
 }
 
 function findingBlocks(findings: readonly Finding[]): Block[] {
   const items = findings
     .slice(0, MOST_FINDINGS)
-    .map(({ severity, code: name, message }) => `${severity}, ${name}: ${message}`);
+    .map(({ severity, code: name, message }) => oneLine(`${severity}, ${name}: ${message}`));
   return list(findings.length > items.length ? [...items, `And ${findings.length - items.length} more.`] : items);
 }
 
@@ -89,7 +96,7 @@ export function diagnosisSections(result: DiagnosisResult): Section[] {
       ...result.unexplained
         .slice(0, 3)
         .map((each) => headed(`No known cause fits at ${place(each)}`, list(each.pattern))),
-      headed('Warnings', list(result.warnings)),
+      headed('Warnings', list(result.warnings.map(oneLine))),
     ),
     ...section('Control', facts({ Verdict: control.verdict }), text(control.explanation)),
   ];

@@ -19,7 +19,7 @@ interface BisectStep extends Tally {
 }
 
 export interface Bisection {
-  /** Null where skipped revisions hide it: it is then one of `suspects`. */
+  /** Null unless its parents were seen to pass: skipped revisions hide it, or leave it unproved. See `suspects`. */
   firstBad: string | null;
   suspects: string[];
   flaky: boolean;
@@ -123,7 +123,7 @@ class Search {
       .flatMap((revision) => this.#steps.get(revision) ?? [])
       .filter((step) => step.verdict === 'good');
     return {
-      firstBad: suspects.length === 1 ? suspects[0] : null,
+      firstBad: suspects.length === 1 && checked.length === edge.length ? suspects[0] : null,
       suspects,
       flaky: this.#isFlaky(),
       risk: checked.reduce((sum, step) => sum + chanceOfPassing(this.#seen(), step.runs), 0),

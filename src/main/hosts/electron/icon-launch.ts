@@ -1,7 +1,7 @@
 // An app that is started from its icon lacks what a terminal would give its shells, loops and captures.
-import { execFile } from 'node:child_process';
 import { homedir } from 'node:os';
 import { dirname, parse } from 'node:path';
+import { execa } from 'execa';
 
 const SHELL_TIMEOUT_MS = 10_000;
 /** A profile may print anything, so the PATH is the line after this one. */
@@ -20,14 +20,10 @@ export async function adoptUserEnvironment(): Promise<void> {
 }
 
 /** Null where the user's shell fails, or takes too long. */
-export function loginShellPath(): Promise<string | null> {
+export async function loginShellPath(): Promise<string | null> {
   const script = `echo; echo ${MARKER}; /usr/bin/printenv PATH`;
   // An interactive shell ignores SIGTERM.
-  const options = { timeout: SHELL_TIMEOUT_MS, killSignal: 'SIGKILL' } as const;
-  return new Promise((resolve) => {
-    const shell = execFile(process.env.SHELL || '/bin/zsh', ['-i', '-l', '-c', script], options, (_error, stdout) => {
-      resolve(new RegExp(`^${MARKER}\n(.+)`, 'm').exec(stdout)?.[1] ?? null);
-    });
-    shell.stdin?.end();
-  });
+  const options = { timeout: SHELL_TIMEOUT_MS, killSignal: 'SIGKILL', stdin: 'ignore', reject: false } as const;
+  const { stdout } = await execa(process.env.SHELL || '/bin/zsh', ['-i', '-l', '-c', script], options);
+  return new RegExp(`^${MARKER}\n(.+)`, 'm').exec(stdout)?.[1] ?? null;
 }

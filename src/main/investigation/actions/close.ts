@@ -4,7 +4,7 @@ import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { Fact } from '../../../core/investigation/entries.ts';
 import { closingShortfalls, requirePhase } from '../../../core/investigation/gates.ts';
 import { draftCommitMessage, draftInsight, mergeInsights } from '../../../core/investigation/insight.ts';
-import { greenFix } from '../../../core/investigation/investigation.ts';
+import { causeText, greenFix } from '../../../core/investigation/investigation.ts';
 import { formatCommand } from '../../../core/investigation/loops/command-line.ts';
 import { withoutUndefined } from '../../../core/investigation/tools/json-leaves.ts';
 import { getInsight, removeInsight, saveInsight } from '../insights.ts';
@@ -27,16 +27,28 @@ export async function close(context: ActionContext, action: ActionOf<'close'>): 
   const suiteRun = command
     ? await measure(context, { kind: 'command', command, folder }, { label: 'The wider suite' })
     : null;
+  const earlier = savedInsight(history, investigation);
+  const offered = earlier ?? draftInsight(investigation);
+  const [typedCause, typedFix] = (['cause', 'fix'] as const).map((part) => {
+    const typed = action.insight?.[part]?.trim();
+    return typed && typed !== offered[part] ? typed : undefined;
+  });
+  // A cause that is typed here is the investigation's, so the report and the commit message give it too.
+  const reworded: Fact[] = typedCause ? [{ type: 'cause', whyFails: typedCause }] : [];
+  const closed = {
+    ...investigation,
+    cause: { ...investigation.cause, whyFails: typedCause ?? causeText(investigation) },
+  };
   const closing = {
     type: 'closing' as const,
     original,
     suite: command && suiteRun ? { command: formatCommand(command), evidence: suiteRun.evidence } : null,
     ...(await findLogTag(folder, logTag)),
-    commitMessage: draftCommitMessage(investigation),
+    commitMessage: draftCommitMessage(closed, typedFix),
   };
-  if (closingShortfalls(closing).length > 0) return [closing];
+  if (closingShortfalls(closing).length > 0) return [...reworded, closing];
 
-  const earlier = savedInsight(history, investigation);
+  const isShared = earlier !== undefined && earlier.investigationIds.length > 1;
   const date = new Date().toISOString().slice(0, 10);
   const insight = {
     ...draftInsight(investigation),
@@ -44,10 +56,11 @@ export async function close(context: ActionContext, action: ActionOf<'close'>): 
     investigationIds: [id],
     ...earlier,
     ...withoutUndefined(action.insight ?? {}),
+    ...(!isShared && causeText(closed) && { cause: causeText(closed) }),
     date,
   };
   saveInsight(history, insight);
-  return [closing, { type: 'insight', insightId: insight.id, merged: false }];
+  return [...reworded, closing, { type: 'insight', insightId: insight.id, merged: false }];
 }
 
 export function mergeInsight({ history, investigation }: ActionContext, { into }: ActionOf<'merge-insight'>): Fact[] {

@@ -5,13 +5,15 @@ import { leaves } from '../../../core/config/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import type { Evidence } from '../../../core/investigation/entries.ts';
-import { current, flakeMeasure, type Investigation } from '../../../core/investigation/investigation.ts';
+import { current, flakeMeasure, writtenByLoop, type Investigation } from '../../../core/investigation/investigation.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { runsForGreen } from '../../../core/investigation/loops/failure-rate.ts';
 import { commandOf, type Loop, type Repetition, type Variation } from '../../../core/investigation/loops/loop.ts';
+import { readsSource } from '../../../core/investigation/source.ts';
 import type { History } from '../../history/history.ts';
+import { changesBetween, type FileChange } from '../git/changes.ts';
 import { findRoot } from '../git/git.ts';
-import { changesBetween, snapshotTree } from '../git/source-state.ts';
+import { snapshotStore, snapshotTree, uncommittedStamps } from '../git/snapshots.ts';
 import { pathWithin } from '../path-within.ts';
 import { runLoop, type LoopRun, type RunOptions } from '../loops/run-loop.ts';
 import { vary } from '../loops/variation.ts';
@@ -39,7 +41,7 @@ export function requireRepeatsAllowed({ investigation, allowRepeats }: ActionCon
   if (!investigation.irreversible || allowRepeats) return;
   throw new FaultlineError(
     'repeats-not-allowed',
-    "This runs the command more than once, and the investigation's side effects cannot be undone. To go on, allow repeats (--allow-repeats).",
+    'This runs the command again, and its side effects cannot be undone. To go on, allow repeats (--allow-repeats).',
   );
 }
 
@@ -71,18 +73,17 @@ function fileState(path: string, isModel: boolean): unknown {
 }
 
 /** All that could change the verdict and that git does not follow, each as a digest under a name for people. */
-export async function variablesOf(
-  history: History,
-  loop: Loop,
-  variation: Variation = {},
-): Promise<Evidence['variables']> {
+async function variablesOf(history: History, loop: Loop, variation: Variation = {}): Promise<Evidence['variables']> {
   const root = await findRoot(loop.folder);
   const isModel = loop.kind === 'faultline';
   const files = wordsOf(commandOf(loop) ?? [])
     .filter((word) => word !== '' && (isModel || !root || pathWithin(root, resolve(loop.folder, word)) === null))
     .map((word) => [FILE_VARIABLE + word, fileState(resolve(loop.folder, word), isModel)]);
   const values = [
-    [LOOP_VARIABLE, { ...history.redactor().value(loop), symptom: null, symptomNeedsFailure: null }],
+    [
+      LOOP_VARIABLE,
+      { ...history.redactor().value(loop), symptom: null, failingTest: undefined, symptomNeedsFailure: null },
+    ],
     ...files,
     ...Object.entries(variation.env ?? {}).map(([name, value]) => [`the variable ${name}`, value]),
     ['the added arguments', variation.args],
@@ -92,20 +93,64 @@ export async function variablesOf(
   return history.redactor().value(Object.fromEntries(values.map(([name, value]) => [name, digest(value)])));
 }
 
-export function changedVariables(before: Evidence, after: Evidence): string[] {
-  const names = new Set([...Object.keys(before.variables), ...Object.keys(after.variables)]);
-  return [...names].filter((name) => before.variables[name] !== after.variables[name]);
+/** What a run is made under. `finish` is called after it, and tells which files it wrote. */
+export async function noteConditions(
+  history: History,
+  investigationId: string,
+  loop: Loop,
+  variation?: Variation,
+): Promise<{ finish(): Promise<Pick<Evidence, 'tree' | 'variables' | 'written'>> }> {
+  const variables = await variablesOf(history, loop, variation);
+  if (!readsSource(loop)) return { finish: async () => ({ tree: null, variables }) };
+  const tree = await snapshotTree(loop.folder, snapshotStore(history, investigationId));
+  const stamps = await uncommittedStamps(loop.folder);
+  return {
+    async finish() {
+      const named = differingKeys(variables, await variablesOf(history, loop, variation));
+      const inCheckout = differingKeys(stamps, await uncommittedStamps(loop.folder));
+      return { tree, variables, written: [...inCheckout, ...named.map((name) => name.replace(FILE_VARIABLE, ''))] };
+    },
+  };
+}
+
+function differingKeys(before: Record<string, string>, after: Record<string, string>): string[] {
+  return Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name]);
+}
+
+export interface Changes {
+  /** Null where the source cannot be compared. */
+  files: FileChange[] | null;
+  variables: string[];
+  /** Files that changed too, but that the loop itself writes. */
+  ignored: string[];
+}
+
+export async function changesOf(
+  { history, investigation }: ActionContext,
+  before: Evidence,
+  after: Evidence,
+): Promise<Changes> {
+  const { id, folder, loop, logTag } = investigation;
+  const store = snapshotStore(history, id);
+  const files = await changesBetween(loop?.folder ?? folder, store, [before.tree, after.tree], logTag);
+  const written = writtenByLoop(investigation, after);
+  const isWritten = (name: string): boolean =>
+    name.startsWith(FILE_VARIABLE) && written.has(name.slice(FILE_VARIABLE.length));
+  return {
+    files: files && files.filter(({ path }) => !written.has(path)),
+    variables: differingKeys(before.variables, after.variables).filter((name) => !isWritten(name)),
+    ignored: (files ?? []).map(({ path }) => path).filter((path) => written.has(path)),
+  };
 }
 
 export async function changedSince(
-  { folder, logTag }: Investigation,
+  context: ActionContext,
   before: Evidence | null,
   after: Evidence,
 ): Promise<string[]> {
   if (!before) return [];
-  const files = (await changesBetween(folder, before.tree, after.tree, logTag)) ?? [];
-  const named = changedVariables(before, after);
-  return [...new Set([...files.map(({ path }) => FILE_VARIABLE + path), ...named])];
+  const { files, variables } = await changesOf(context, before, after);
+  return [...new Set([...(files ?? []).map(({ path }) => FILE_VARIABLE + path), ...variables])];
 }
 
 export function isOnSymptom(
@@ -114,6 +159,14 @@ export function isOnSymptom(
   seenRed: boolean,
 ): boolean {
   return failures > 0 && (rating.matchesSymptom ?? (seenRed || !NEEDS_A_PATTERN.includes(loop.kind)));
+}
+
+interface MeasureOptions extends RunOptions {
+  variation?: Variation;
+  /** The user has just given this command, so running it once repeats nothing. */
+  isNew?: boolean;
+  /** It runs in a temporary worktree, whose files are never compared. */
+  isInCopy?: boolean;
 }
 
 interface Measured {
@@ -125,15 +178,17 @@ interface Measured {
 export async function measure(
   context: ActionContext,
   loop: Loop,
-  { variation: given, ...options }: RunOptions & { variation?: Variation } = {},
+  { variation: given, isNew, isInCopy, ...options }: MeasureOptions = {},
 ): Promise<Measured> {
   const { history, investigation, task } = context;
-  if ((options.runs ?? 1) > 1 || loop.kind === 'fuzz' || loop.kind === 'timing') requireRepeatsAllowed(context);
+  const runsManyTimes = (options.runs ?? 1) > 1 || loop.kind === 'fuzz' || loop.kind === 'timing';
+  if (runsManyTimes || (!isNew && loop.kind !== 'manual')) requireRepeatsAllowed(context);
   const variation = given && leaves(given).length > 0 ? given : undefined;
   const varied = await vary(loop, variation);
-  const [tree, variables] = await Promise.all([snapshotTree(loop.folder), variablesOf(history, loop, variation)]);
+  const conditions = isInCopy ? null : await noteConditions(history, investigation.id, loop, variation);
   const run = await runLoop(history, varied, { ...options, rate: options.rate && !investigation.irreversible }, task);
   const { runId, verdict, runs, failures, modelRunId } = run;
   const onSymptom = isOnSymptom(loop, run, investigation.seenRed);
-  return { run, evidence: { runId, verdict, runs, failures, onSymptom, tree, variables, variation, modelRunId } };
+  const noted = (await conditions?.finish()) ?? { tree: null, variables: {} };
+  return { run, evidence: { runId, verdict, runs, failures, onSymptom, ...noted, variation, modelRunId } };
 }

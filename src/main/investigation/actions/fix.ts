@@ -1,37 +1,33 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import { TEST_FILE } from '../../../core/investigation/file-kinds.ts';
 import { needsRethink, requirePhase } from '../../../core/investigation/gates.ts';
-import { confirmedHypothesis, entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
-import { changedLines, changesBetween, storableText, type FileChange } from '../git/source-state.ts';
+import { confirmedText, entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
+import { changedLines, type FileChange } from '../git/changes.ts';
+import { storableText } from '../git/source-state.ts';
 import {
-  changedVariables,
+  changesOf,
   FILE_VARIABLE,
   measure,
   requireLoop,
   usualRepetition,
   type ActionContext,
+  type Changes,
 } from './evidence.ts';
-
-export const TEST_FILE =
-  /(?:^|\/)(?:tests?|__tests__|specs?|testdata|fixtures?)\/|(?:^|[/._-])(?:test|spec)s?[._-][^/]*$/i;
 
 /** Why a green run does not show that this change alone mends the bug; null where it does. */
 function findShortfall(
   investigation: Investigation,
   evidence: Evidence,
-  changes: FileChange[] | null,
+  { files, variables, ignored }: Changes,
   diff: string,
 ): string | null {
   const { baseline, loop } = investigation;
   if (evidence.verdict !== 'green') return `The loop is still ${evidence.verdict}.`;
   if (!baseline) return 'The loop was never seen red, so its green proves nothing.';
 
-  const variables = changedVariables(baseline, evidence);
-  // A model run reads no source: an edit to a converter reaches it only as the new file that the variation names.
-  const readsSource = loop?.kind !== 'faultline' || !evidence.variation;
-  const hasFileChanges =
-    (readsSource && Boolean(changes?.length)) || variables.some((name) => name.startsWith(FILE_VARIABLE));
+  const hasFileChanges = Boolean(files?.length) || variables.some((name) => name.startsWith(FILE_VARIABLE));
   // A patch is one change, however many keys it has.
   const others = variables
     .filter((name) => !name.startsWith(FILE_VARIABLE))
@@ -41,9 +37,11 @@ function findShortfall(
     return `More than one thing changed since the loop was last red: ${kinds.join(', ')}. Keep only the fix.`;
   }
   const canSeeEveryChange =
-    loop?.kind === 'faultline' || (changes !== null && loop?.kind !== 'http' && loop?.kind !== 'manual');
+    loop?.kind === 'faultline' || (files !== null && loop?.kind !== 'http' && loop?.kind !== 'manual');
   if (kinds.length === 0 && canSeeEveryChange) {
-    return 'No file or setting has changed since the loop was last red, so it may be flaky. Repeat it to see.';
+    const aside =
+      ignored.length > 0 ? ` Files written while it ran do not count: ${ignored.slice(0, 5).join(', ')}.` : '';
+    return `No file or setting has changed since the loop was last red, so it may be flaky. Repeat it to see.${aside}`;
   }
 
   const lines = new Set(changedLines(diff));
@@ -65,14 +63,14 @@ export async function fix(context: ActionContext, { description, variation }: Ac
       'Three fixes have failed. Before a fourth, say whether the design itself is wrong.',
     );
   }
-  const { baseline, folder, logTag } = investigation;
+  const { baseline } = investigation;
   const { evidence } = await measure(context, requireLoop(investigation), {
     ...usualRepetition(investigation),
     variation,
     label: 'Fix',
   });
-  const changes = await changesBetween(folder, baseline?.tree ?? null, evidence.tree, logTag);
-  const changed = changes ?? [];
+  const changes = await changesOf(context, baseline ?? evidence, evidence);
+  const changed = changes.files ?? [];
   const diff = storableText(changed.map(({ patch }) => patch).join(''), history.redactor());
   const shortfall = findShortfall(investigation, evidence, changes, diff);
   const files = changed.map(({ path }) => path);
@@ -83,11 +81,13 @@ export async function fix(context: ActionContext, { description, variation }: Ac
 /** What a working fix tells of the cause, where the user has not recorded that yet. */
 function causeShownBy(changes: readonly FileChange[], investigation: Investigation): Fact[] {
   const { cause } = investigation;
-  const place = changes.find(({ path }) => !TEST_FILE.test(path)) ?? changes.at(0);
-  const confirmed = confirmedHypothesis(investigation);
+  const inSource = changes.filter(({ path }) => !TEST_FILE.test(path));
+  // The fault was in a file that was there before the fix.
+  const place = inSource.find(({ patch }) => /^--- "?a\//m.test(patch)) ?? inSource.at(0) ?? changes.at(0);
+  const confirmed = confirmedText(investigation, 'statement');
   const known = {
     ...(place && !cause.file && { file: place.path, line: place.line }),
-    ...(confirmed && !cause.whyFails && { whyFails: confirmed.statement }),
+    ...(confirmed && !cause.whyFails && { whyFails: confirmed }),
   };
   return Object.keys(known).length > 0 ? [{ type: 'cause', ...known }] : [];
 }

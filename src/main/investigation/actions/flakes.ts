@@ -28,9 +28,10 @@ interface Pin {
   advice?: string;
 }
 
-function suiteOf({ folder, env, symptom, symptomNeedsFailure, timeoutSeconds }: Loop, command: Command): Loop {
+function suiteOf(loop: Loop, command: Command): Loop {
+  const { folder, env, symptom, failingTest, symptomNeedsFailure, timeoutSeconds } = loop;
   return withSecretsByName(
-    parseLoop({ kind: 'command', command, folder, env, symptom, symptomNeedsFailure, timeoutSeconds }),
+    parseLoop({ kind: 'command', command, folder, env, symptom, failingTest, symptomNeedsFailure, timeoutSeconds }),
   );
 }
 

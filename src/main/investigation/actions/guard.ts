@@ -1,18 +1,23 @@
 import { resolve } from 'node:path';
+import { valueAt } from '../../../core/config/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { outputOf } from '../../../core/history/run-contents.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { EntryOf, Evidence, Fact } from '../../../core/investigation/entries.ts';
+import { TEST_FILE } from '../../../core/investigation/file-kinds.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
 import { greenFix } from '../../../core/investigation/investigation.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
-import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
+import { commandOf, symptomPatterns, type Loop } from '../../../core/investigation/loops/loop.ts';
+import { cannotRunLine, errorLine } from '../../../core/investigation/symptom.ts';
+import { matchesAll } from '../../process/pattern-watch.ts';
 import { requireRoot } from '../git/git.ts';
 import { pathWithin } from '../path-within.ts';
-import { requireSnapshot, withWorktree } from '../git/worktree.ts';
+import { snapshotStore } from '../git/snapshots.ts';
+import { withWorktree } from '../git/worktree.ts';
 import { parseLoop } from '../loops/run-loop.ts';
 import { measure, requireLoop, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
-import { TEST_FILE } from './fix.ts';
 
 interface GuardRuns {
   withoutFix: Evidence;
@@ -44,11 +49,18 @@ async function inWorktree(
   action: ActionOf<'guard'>,
 ): Promise<GuardRuns> {
   const files = await filesToTakeBack(test, fix, action.fixFiles);
-  const now = await requireSnapshot(test.folder);
-  const repetition = usualRepetition(context.investigation);
-  return withWorktree(test, action.carry ?? [], async (worktree) => {
+  const repetition = { ...usualRepetition(context.investigation), isInCopy: true };
+  const store = snapshotStore(context.history, context.investigation.id);
+  return withWorktree(test, { carry: action.carry, store }, async (worktree) => {
+    const now = await worktree.snapshot();
     const placed = await worktree.prepare(test, now);
-    await worktree.takeFrom(before, files);
+    await worktree.takeFrom(before, files).catch(() => {
+      throw new FaultlineError(
+        'cannot-guard',
+        `${files.join(', ')} cannot be put back as before the fix: no copy is kept of an uncommitted binary file, of credentials, ` +
+          "or of another machine's files. Name the fix's other files, or record that there is no place for a test.",
+      );
+    });
     const withoutFix = await measure(context, placed, { ...repetition, label: WITHOUT });
     const withFix = await measure(context, await worktree.prepare(test, now), {
       ...repetition,
@@ -91,6 +103,21 @@ async function runBothWays(
   return { withoutFix, withFix, method };
 }
 
+/** What the test said without the fix, where that is not the bug. A test of its own words the bug in its own way. */
+function otherFailureOf({ history, investigation }: ActionContext, test: Loop, red: Evidence): string | undefined {
+  if (red.failures === 0) return undefined;
+  const run = history.getRun(red.runId);
+  const output = run ? outputOf(run) : '';
+  const otherwise = errorLine(output) || 'it printed nothing';
+  if (test.symptom) return red.onSymptom ? undefined : (cannotRunLine(output) ?? otherwise);
+  if (valueAt(run?.result, ['rating', 'matchesSymptom']) === false) return otherwise;
+  const pattern = symptomPatterns(requireLoop(investigation)).slice(0, 1);
+  const line = cannotRunLine(output);
+  // A missing name or module may be the very bug.
+  const isTheBug = line && (pattern.length > 0 ? matchesAll(pattern, line) : line.includes(investigation.symptom));
+  return isTheBug ? undefined : line;
+}
+
 export async function guard(context: ActionContext, action: ActionOf<'guard'>): Promise<Fact[]> {
   const { investigation } = context;
   requirePhase(investigation, 'guard');
@@ -106,5 +133,8 @@ export async function guard(context: ActionContext, action: ActionOf<'guard'>): 
   const test = action.test
     ? parseLoop({ kind: 'command', command: action.test, folder: loop.folder, env: loop.env })
     : loop;
-  return [{ type: 'guard', test: describeLoop(test), ...(await runBothWays(context, test, fix, action)) }];
+  const runs = await runBothWays(context, test, fix, action);
+  const otherFailure = otherFailureOf(context, test, runs.withoutFix);
+  const withoutFix = { ...runs.withoutFix, onSymptom: runs.withoutFix.failures > 0 && otherFailure === undefined };
+  return [{ type: 'guard', test: describeLoop(test), ...runs, withoutFix, otherFailure }];
 }

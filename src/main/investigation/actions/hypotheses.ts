@@ -24,26 +24,26 @@ export async function probe(context: ActionContext, action: ActionOf<'probe'>): 
     label: `Probe of hypothesis ${number}`,
   };
   const { evidence } = await measure(context, requireLoop(investigation), options);
-  const changed = await changedSince(investigation, investigation.lastRun, evidence);
+  const changed = await changedSince(context, investigation.lastRun, evidence);
   const ran: Fact = { type: 'ran', evidence, changed, hypothesis: number };
 
   // Its own probe predicts green, so the run settles it, provided that nothing else changed since the loop was red.
   const isOwnProbe = ownProbe !== undefined && !action.variation;
   const isTelling = evidence.verdict === 'green' || evidence.onSymptom;
-  if (!isOwnProbe || !isTelling || status !== 'open' || !(await differsOnlyByVariation(investigation, evidence))) {
+  if (!isOwnProbe || !isTelling || status !== 'open' || !(await differsOnlyByVariation(context, evidence))) {
     return [ran];
   }
   const settled = evidence.verdict === 'green' ? 'confirmed' : 'refuted';
   return [ran, { type: 'judged', hypothesis: number, status: settled, runId: evidence.runId }];
 }
 
-async function differsOnlyByVariation(investigation: Investigation, evidence: Evidence): Promise<boolean> {
-  const { baseline } = investigation;
+async function differsOnlyByVariation(context: ActionContext, evidence: Evidence): Promise<boolean> {
+  const { baseline } = context.investigation;
   if (!baseline) return false;
   const variables = Object.fromEntries(
     Object.entries(evidence.variables).filter(([name]) => name in baseline.variables),
   );
-  return (await changedSince(investigation, baseline, { ...evidence, variables })).length === 0;
+  return (await changedSince(context, baseline, { ...evidence, variables })).length === 0;
 }
 
 export function judge({ history, investigation }: ActionContext, action: ActionOf<'judge'>): Fact[] {

@@ -5,18 +5,27 @@ import { TITLE_LENGTH, type Evidence, type Fact } from '../../../core/investigat
 import { entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../../core/investigation/loops/loop-result.ts';
-import { guessPattern, looksIrreversible, symptomLine } from '../../../core/investigation/symptom.ts';
-import { escapePattern, shorten } from '../../../core/plain-text.ts';
+import {
+  guessPatterns,
+  looksIrreversible,
+  patternsOfSymptom,
+  symptomLine,
+} from '../../../core/investigation/symptom.ts';
+import { shorten } from '../../../core/plain-text.ts';
 import { findTraceback } from '../../../core/investigation/tools/traceback.ts';
+import { searchWithin } from '../../process/pattern-watch.ts';
 import { parseLoop } from '../loops/run-loop.ts';
 import { withSecretsByName } from '../loops/secrets.ts';
 import { changedSince, measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
 import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
 
-/** The output's pattern, where the failure is plainly the bug: it quotes the stated symptom, or none was stated. */
 function acceptance(symptom: string, output: string): Fact[] {
-  if (symptom === '') return [{ type: 'accepted', pattern: guessPattern(output) }];
-  return output.includes(symptom) ? [{ type: 'accepted', pattern: escapePattern(symptom) }] : [];
+  const patterns = patternsOfSymptom(symptom, output);
+  return patterns ? [{ type: 'accepted', ...patterns }] : [];
+}
+
+export function describeFailure(loop: Loop, output: string): string {
+  return searchWithin(loop.symptom ?? '', () => symptomLine(loop, output));
 }
 
 /** What a failure says by itself: whether it is the bug, and its traceback. */
@@ -33,7 +42,7 @@ export function factsFromFailure(symptom: string, loop: Loop, evidence: Evidence
 /** An investigation that opened on a green run has no symptom, and takes it from its first failure. */
 export function firstSymptom(investigation: Investigation, loop: Loop, result: LoopResult): Fact[] {
   if (investigation.symptom.trim() !== '' || result.failures === 0) return [];
-  const symptom = symptomLine(loop, result.output);
+  const symptom = describeFailure(loop, result.output);
   const isUntitled =
     investigation.loop !== null && investigation.title === shorten(describeLoop(investigation.loop), TITLE_LENGTH);
   return [{ type: 'triaged', triage: isUntitled ? { symptom, title: shorten(symptom, TITLE_LENGTH) } : { symptom } }];
@@ -55,7 +64,9 @@ export async function setLoop(context: ActionContext, action: ActionOf<'set-loop
   const isSettled = entriesOf(investigation, 'triaged').some(({ triage }) => triage.irreversible !== undefined);
   const irreversible = investigation.irreversible || (!isSettled && looksIrreversible(loop));
   const fresh = { ...context, investigation: { ...investigation, seenRed: false, irreversible } };
-  const { evidence, run } = await measure(fresh, loop, { ...action.repetition, rate: true });
+  const wordsOnly = (each: Loop): string => describeLoop(context.history.redactor().value({ ...each, env: undefined }));
+  const isNew = !entriesOf(investigation, 'loop').some((earlier) => wordsOnly(earlier.loop) === wordsOnly(loop));
+  const { evidence, run } = await measure(fresh, loop, { ...action.repetition, rate: true, isNew });
   const facts = [
     ...firstSymptom(investigation, loop, run),
     ...factsOfNewLoop(investigation.symptom, loop, evidence, run),
@@ -73,7 +84,7 @@ export function accept({ history, investigation }: ActionContext): Fact[] {
       'The last run is not a failure of the plain loop, so there is none to accept. Run the loop first.',
     );
   }
-  return [{ type: 'accepted', pattern: guessPattern(outputOf(history.requireRun(lastRun.runId))) }];
+  return [{ type: 'accepted', ...guessPatterns(outputOf(history.requireRun(lastRun.runId))) }];
 }
 
 export async function run(context: ActionContext, { repetition, variation }: ActionOf<'run'>): Promise<Fact[]> {
@@ -88,7 +99,7 @@ export async function run(context: ActionContext, { repetition, variation }: Act
   const ran: Fact = {
     type: 'ran',
     evidence,
-    changed: await changedSince(investigation, investigation.lastRun, evidence),
+    changed: await changedSince(context, investigation.lastRun, evidence),
   };
   if (investigation.seenRed || variation) return [ran];
   return [

@@ -3,7 +3,9 @@ import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { Fact } from '../../../core/investigation/entries.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
 import { flakeMeasure } from '../../../core/investigation/investigation.ts';
+import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
 import { repeatsNeeded } from '../../../core/investigation/loops/failure-rate.ts';
+import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import { runBisect } from '../bisect.ts';
 import { cutTargets, minimiseLoop, withFailingInput } from '../minimise.ts';
 import { measure, requireLoop, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
@@ -42,6 +44,13 @@ export async function minimise(context: ActionContext, action: ActionOf<'minimis
   return [{ type: 'minimised', ...minimised, evidence }];
 }
 
+/** Another command can confirm a hypothesis only by the investigation's own symptom. */
+function withSymptomOf(own: Loop | null, given: Loop): Loop {
+  if (given.symptom || !own?.symptom || given.kind !== own.kind) return given;
+  const failingTest = describeLoop(given) === describeLoop(own) ? own.failingTest : undefined;
+  return { ...given, symptom: own.symptom, failingTest, symptomNeedsFailure: own.symptomNeedsFailure };
+}
+
 export async function bisect(
   context: ActionContext,
   { range, runs, loop: given }: ActionOf<'bisect'>,
@@ -50,15 +59,17 @@ export async function bisect(
   requireRepeatsAllowed(context);
   const isOverKeys = range.over === 'keys';
   // A minimised loop may no longer name the failing config.
-  const loop = given ?? (isOverKeys ? investigation.originalLoop : null) ?? requireLoop(investigation);
+  const loop = given
+    ? withSymptomOf(investigation.loop, given)
+    : ((isOverKeys ? investigation.originalLoop : null) ?? requireLoop(investigation));
   // A search over commits measures the failure rate itself.
   const result = await runBisect(history, loop, range, runs ?? (isOverKeys ? trialRuns(context) : 1), task);
-  const facts: Fact[] = [{ type: 'bisected', runId: result.runId, summary: result.summary }];
+  const facts: Fact[] = [{ type: 'bisected', runId: result.runId, summary: result.summary, over: range.over }];
   const confirmed = { type: 'hypothesis' as const, confirmedBy: result.runId };
   if ('keys' in result) {
     const statement = `The failure comes from the config's ${result.keys.map(({ key }) => key).join(' and ')}.`;
     facts.push({ ...confirmed, statement, prediction: 'The working config fails once it has just these changes.' });
-  } else if (result.firstBad && result.commit) {
+  } else if (result.firstBad && result.commit && result.firstBad !== result.testCommit) {
     const { subject, files } = result.commit;
     const changed = files.slice(0, 5).join(', ') || 'its merge';
     const statement = `Commit ${result.firstBad.slice(0, 12)} (${subject}) brought it in, through ${changed}.`;

@@ -1,6 +1,6 @@
-import { execFile, type ExecFileException } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { devNull } from 'node:os';
+import { execa } from 'execa';
 import { FaultlineError } from '../../../core/errors.ts';
 import { requireFolder } from '../../process/run-process.ts';
 
@@ -22,27 +22,19 @@ interface GitOptions {
 }
 
 /** Its stdout, without the last line end. */
-export function git(folder: string, args: string[], { env, stdin }: GitOptions = {}): Promise<string> {
+export async function git(folder: string, args: string[], { env, stdin = '' }: GitOptions = {}): Promise<string> {
   requireFolder(folder);
-  const options = {
-    cwd: folder,
-    env: { ...process.env, ...WITHOUT_GIT_LOCATION, GIT_OPTIONAL_LOCKS: '0', GIT_LITERAL_PATHSPECS: '1', ...env },
-    maxBuffer: MOST_OUTPUT_BYTES,
-    windowsHide: true,
-  };
   const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
-  return new Promise((resolve, reject) => {
-    const child = execFile('git', [...settings, ...args], options, (error, stdout, stderr) => {
-      if (error) reject(gitFailure(args[0], error, stderr));
-      else resolve(stdout.replace(/\n$/, ''));
-    });
-    child.stdin?.on('error', () => {}).end(stdin);
+  const { failed, code, exitCode, stdout, stderr, shortMessage } = await execa('git', [...settings, ...args], {
+    cwd: folder,
+    env: { ...WITHOUT_GIT_LOCATION, GIT_OPTIONAL_LOCKS: '0', GIT_LITERAL_PATHSPECS: '1', ...env },
+    input: stdin,
+    maxBuffer: MOST_OUTPUT_BYTES,
+    reject: false,
   });
-}
-
-function gitFailure(subcommand: string, { code, message }: ExecFileException, stderr: string): FaultlineError {
-  if (code === 'ENOENT') return new FaultlineError('no-git', 'git was not found. Install it, and put it on PATH.');
-  return new FaultlineError('git-failed', `git ${subcommand} failed: ${stderr.trim() || message}`, { exitCode: code });
+  if (!failed) return stdout;
+  if (code === 'ENOENT') throw new FaultlineError('no-git', 'git was not found. Install it, and put it on PATH.');
+  throw new FaultlineError('git-failed', `git ${args[0]} failed: ${stderr?.trim() || shortMessage}`, { exitCode });
 }
 
 /** Null where git fails, for questions whose answer may be "none". */

@@ -5,18 +5,16 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
 import { makeFolder } from '../../files/make-folder.ts';
-import { withScratchFolder } from '../../files/scratch.ts';
-import { isAlive } from '../../process/is-alive.ts';
 import { SHELL_STYLE } from '../../process/run-process.ts';
 import { pathWithin } from '../path-within.ts';
-import { askGit, git, requireRoot, split } from './git.ts';
-import { snapshotTree } from './source-state.ts';
+import { askGit, git, requireRoot } from './git.ts';
+import { copyRefs, withPrivateRepository } from './private-repository.ts';
+import { writeSnapshot } from './snapshots.ts';
 
-const PREFIX = 'faultline-worktree-';
 const DEPENDENCIES = 'node_modules';
 
 /** A temporary checkout, in which a loop runs on other source than the user's. */
-class Worktree {
+export class Worktree {
   readonly root: string;
   readonly path: string;
   readonly #carried: string[];
@@ -25,6 +23,11 @@ class Worktree {
     this.root = root;
     this.path = path;
     this.#carried = carried;
+  }
+
+  /** The user's files as they are now, as a tree that goes with the worktree. */
+  snapshot(): Promise<string> {
+    return writeSnapshot(this.root, temporaryStore(this.path), { temporary: true });
   }
 
   /** A commit or a tree. All else goes, since a cache from another revision could give that revision's verdict. */
@@ -70,8 +73,9 @@ class Worktree {
   }
 
   /** Ready for the loop: at this revision, with its cut-down input in place. */
-  async prepare(loop: Loop, revision: string): Promise<Loop> {
+  async prepare(loop: Loop, revision: string, overlay?: { commit: string; files: string[] }): Promise<Loop> {
     await this.#checkOut(revision);
+    if (overlay) await this.takeFrom(overlay.commit, overlay.files);
     if (loop.input?.replaces) {
       await this.#clear(loop.input.replaces);
       await writeFile(join(this.path, loop.input.replaces), loop.input.text);
@@ -127,47 +131,31 @@ async function pathsToCarry(root: string, loop: Loop, asked: readonly string[]):
   return carried;
 }
 
-/** Those that a killed Faultline left behind. Each is named for the process that made it. */
-async function removeAbandoned(root: string): Promise<void> {
-  for (const line of split(await askGit(root, ['worktree', 'list', '--porcelain']))) {
-    const match = new RegExp(`^worktree (.*[\\\\/]${PREFIX}(\\d+)-\\w+[\\\\/][^\\\\/]+)$`).exec(line);
-    if (match && !isAlive(Number(match[2]))) await askGit(root, ['worktree', 'remove', '--force', match[1]]);
-  }
+function temporaryStore(worktree: string): string {
+  return join(worktree, '.git', 'snapshots');
 }
 
+/** `store` holds the snapshots that the work takes files from. */
 export async function withWorktree<T>(
   loop: Loop,
-  carry: readonly string[],
+  { carry = [], store }: { carry?: readonly string[]; store?: string },
   work: (worktree: Worktree) => Promise<T>,
 ): Promise<T> {
   const root = await requireRoot(loop.folder);
   const carried = await pathsToCarry(root, loop, carry);
-  await removeAbandoned(root);
-  const useScratch = async (scratch: string): Promise<T> => {
-    const path = join(scratch, basename(root));
-    await git(root, ['worktree', 'add', '--quiet', '--detach', '--no-checkout', path, 'HEAD']);
-    try {
-      return await work(new Worktree(root, path, carried));
-    } finally {
-      await askGit(root, ['worktree', 'remove', '--force', path]);
-    }
-  };
-  return withScratchFolder(useScratch, `${PREFIX}${process.pid}-`);
-}
-
-export async function requireSnapshot(folder: string): Promise<string> {
-  const tree = await snapshotTree(folder);
-  if (tree) return tree;
-  throw new FaultlineError(
-    'git-failed',
-    `The files of ${folder} cannot be copied through git. Check that the repository is writable.`,
-  );
+  return withPrivateRepository(root, async (repository) => {
+    const { path } = repository;
+    makeFolder(temporaryStore(path));
+    await repository.borrowObjects([temporaryStore(path), ...(store ? [store] : [])]);
+    await copyRefs(root, repository);
+    const head = await askGit(root, ['rev-parse', '--verify', '--quiet', 'HEAD']);
+    if (head) await git(path, ['update-ref', '--no-deref', 'HEAD', head]);
+    return work(new Worktree(root, path, carried));
+  });
 }
 
 /** Where a loop's cut-down input stands for a file that its command finds by itself, it runs in a copy of the checkout. */
 export async function withInputInPlace<T>(loop: Loop, work: (loop: Loop) => Promise<T>): Promise<T> {
   if (!loop.input?.replaces) return work(loop);
-  return withWorktree(loop, [], async (worktree) =>
-    work(await worktree.prepare(loop, await requireSnapshot(loop.folder))),
-  );
+  return withWorktree(loop, {}, async (worktree) => work(await worktree.prepare(loop, await worktree.snapshot())));
 }

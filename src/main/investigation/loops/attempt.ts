@@ -7,12 +7,14 @@ import {
   INPUT_PLACEHOLDER,
   LOOP_LIMITS,
   SCRATCH_PLACEHOLDER,
+  symptomPatterns,
   type Command,
   type Loop,
 } from '../../../core/investigation/loops/loop.ts';
 import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
 import { makeFolder } from '../../files/make-folder.ts';
-import { OutputLog, SymptomWatch } from '../../process/output-log.ts';
+import { OutputLog } from '../../process/output-log.ts';
+import { matchesAll } from '../../process/pattern-watch.ts';
 import { runProcess, SHELL_STYLE, type ProcessRequest, type ProcessResult } from '../../process/run-process.ts';
 
 /** As for `git bisect run`. */
@@ -41,6 +43,7 @@ export class AttemptRun {
   readonly scratch: string;
   readonly #log = new OutputLog();
   readonly #startedAt = performance.now();
+  #searchMs = 0;
   #sawSymptom = false;
   readonly #ends: Pick<ProcessResult, 'exitCode' | 'timedOut'>[] = [];
 
@@ -62,7 +65,7 @@ export class AttemptRun {
 
   /** A `quiet` run's output joins the attempt's only if it is handed to `keep`. */
   async run(command: Command, { inputPath, env, quiet, ...options }: CommandOptions = {}): Promise<ProcessResult> {
-    const { folder, input, symptom, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = this.loop;
+    const { folder, input, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = this.loop;
     const temporary = join(this.scratch, 'tmp');
     makeFolder(temporary);
     const inputFile = inputPath ?? (input ? await this.writeInput(input.name, input.text) : INPUT_PLACEHOLDER);
@@ -78,12 +81,13 @@ export class AttemptRun {
         command: mapWords(command, fill, SHELL_STYLE),
         env: { ...process.env, ELECTRON_RUN_AS_NODE: undefined, ...ownEnv, ...env },
         folder,
-        symptom,
+        symptom: symptomPatterns(this.loop),
         timeoutSeconds,
         redactor,
       },
       quiet ? { signal: task.signal } : task,
     );
+    this.#searchMs += result.searchMs;
     if (!quiet) this.keep(result);
     return result;
   }
@@ -96,9 +100,7 @@ export class AttemptRun {
 
   /** Adds text that no command printed, such as a diff or a response. */
   async say(text: string): Promise<void> {
-    const watch = new SymptomWatch(this.loop.symptom);
-    watch.add(text, true);
-    this.#sawSymptom ||= watch.seen;
+    this.#sawSymptom ||= Boolean(this.loop.symptom) && matchesAll(symptomPatterns(this.loop), text);
     const redacted = this.setting.redactor.text(text);
     this.#log.add(redacted);
     await this.setting.task.onOutput?.(redacted);
@@ -108,7 +110,7 @@ export class AttemptRun {
     return {
       outcome: this.#outcomeOf(ending),
       output: this.#log.text(),
-      durationMs: performance.now() - this.#startedAt,
+      durationMs: performance.now() - this.#startedAt - this.#searchMs,
       exitCode: this.#ends.at(-1)?.exitCode ?? null,
       timedOut: this.#ends.some(({ timedOut }) => timedOut),
       ...more,

@@ -4,6 +4,7 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { parseJson } from '../../../core/formats/text.ts';
 import { LOOP_LIMITS, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import type { Task } from '../../../core/task.ts';
+import { searchWithin } from '../../process/pattern-watch.ts';
 import { readInputText } from './input-file.ts';
 
 /** `text` is not redacted yet. */
@@ -66,7 +67,7 @@ export async function sendRequest(request: LoopRequest, task: Task): Promise<Exc
     const response = await fetch(prepared, { signal: AbortSignal.any([timeout, task.signal ?? timeout]) });
     const body = await readBody(response);
     const hasStatus = expectStatus ? response.status === expectStatus : response.status < 400;
-    const hasBody = !expectBody || new RegExp(expectBody, 'm').test(body);
+    const hasBody = !expectBody || searchWithin(expectBody, () => new RegExp(expectBody, 'm').test(body));
     const lines = [
       `${method} ${url}`,
       `${response.status} ${response.statusText}${hasStatus ? '' : ` (expected ${expectStatus ?? 'below 400'})`}`,
@@ -77,6 +78,7 @@ export async function sendRequest(request: LoopRequest, task: Task): Promise<Exc
     return { passed: hasStatus && hasBody, text: `${lines.join('\n')}\n`, timedOut: false };
   } catch (error) {
     task.signal?.throwIfAborted();
+    if (error instanceof FaultlineError) throw error;
     const { message, cause } = error as Error & { cause?: NodeJS.ErrnoException };
     const reason = cause?.code ?? cause?.message ?? message;
     return { passed: false, text: `${method} ${url}\nNo response: ${reason}\n`, timedOut: timeout.aborted };

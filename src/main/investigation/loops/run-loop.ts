@@ -51,7 +51,7 @@ export async function runLoop(history: History, given: Loop, options: RunOptions
   const setting = { redactor, historyFolder: history.folder, task };
 
   const request = redactor.value({ loop, ...repetition });
-  const title = shorten(`${label ? `${label}: ` : ''}${describeLoop(request.loop)}`, 300);
+  const title = shorten(`${label ? `${label}: ` : ''}${describeLoop({ ...request.loop, env: undefined })}`, 300);
   const environment = redactor.value({
     folder: loop.folder,
     variables: recordedVariables(loop),

@@ -1,5 +1,6 @@
 import { leaves } from '../../../core/config/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { variablesNamedBy } from '../../../core/history/variables.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import { REDACTED, Redactor, secretVariables } from '../../../core/investigation/redaction/redactor.ts';
 import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
@@ -20,10 +21,11 @@ export function withSecretsByName(loop: Loop): Loop {
   );
 }
 
-/** The variables of a run, for its environment record: the loop's own, and as secrets those that it takes by name. */
+/** For a run's environment record: those that the loop sets or reads, and as secrets those that it takes by `${env:}`. */
 export function recordedVariables(loop: Loop): Record<string, string> {
-  const named = [...JSON.stringify(loop).matchAll(VARIABLE)].map(([, name]) => [name, REDACTED]);
-  return { ...loop.env, ...Object.fromEntries(named) };
+  const read = variablesNamedBy(loop).flatMap((name) => (name in process.env ? [[name, process.env[name]]] : []));
+  const secret = [...JSON.stringify(loop).matchAll(VARIABLE)].map(([, name]) => [name, REDACTED]);
+  return { ...Object.fromEntries(read), ...loop.env, ...Object.fromEntries(secret) };
 }
 
 /** Ready to run, with the secrets that it holds, so that they can be taken out of its output. */
@@ -38,7 +40,7 @@ export function withSecretValues(loop: Loop): { loop: Loop; secrets: string[] } 
     return value;
   };
   const filled = mapLoop(loop, (text) => text.replace(VARIABLE, lookUp));
-  if (JSON.stringify({ ...filled, input: null, symptom: null }).includes(REDACTED)) {
+  if (JSON.stringify({ ...filled, input: null, symptom: null, failingTest: null }).includes(REDACTED)) {
     throw new FaultlineError(
       'redacted-loop',
       `The loop held a secret, which was not stored. Put it in an environment variable, and write \${env:NAME} in place of ${REDACTED}.`,

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { spawn as crossSpawn } from 'cross-spawn';
+import { execa } from 'execa';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
 
@@ -14,19 +14,10 @@ const TOOLCHAINS: [program: RegExp, ask: string[]][] = [
 const SELF_DESCRIBING = /^(?:node|python[\d.]*|ruby|deno|bun|bash|git|curl)$/;
 const TIMEOUT_MS = 5000;
 
-function versionOf([program, ...args]: string[], loop: Loop): Promise<string | undefined> {
-  return new Promise((resolve) => {
-    const env = { ...process.env, ...loop.env };
-    const child = crossSpawn(program, args, {
-      cwd: loop.folder,
-      env,
-      timeout: TIMEOUT_MS,
-      stdio: ['ignore', 'pipe', 'ignore'],
-    });
-    let text = '';
-    child.stdout?.on('data', (chunk) => (text += chunk));
-    child.on('error', () => resolve(undefined)).on('close', () => resolve(/v?\d+\.\d[\w.+-]*/.exec(text)?.[0]));
-  });
+async function versionOf([program, ...args]: string[], { folder, env }: Loop): Promise<string | undefined> {
+  const options = { cwd: folder, env, timeout: TIMEOUT_MS, stdin: 'ignore', reject: false } as const;
+  const { stdout } = await execa(program, args, options);
+  return /v?\d+\.\d[\w.+-]*/.exec(stdout)?.[0];
 }
 
 /** The versions of git and of the toolchains that the loop's command names. */

@@ -5,17 +5,18 @@ import { z } from 'zod';
 import { FaultlineError } from '../../../core/errors.ts';
 import { decodeText, parseJson } from '../../../core/formats/text.ts';
 import { RUN_STATUSES, type Run } from '../../../core/history/run.ts';
-import { entrySchema, idSchema } from '../../../core/investigation/entries.ts';
-import { insightSchema } from '../../../core/investigation/insight.ts';
+import { entrySchema, idSchema, type Entry } from '../../../core/investigation/entries.ts';
+import { insightSchema, mergeInsights } from '../../../core/investigation/insight.ts';
 import type { Investigation } from '../../../core/investigation/investigation.ts';
 import { runBlocks } from '../../../core/investigation/report/blocks.ts';
 import { buildReport } from '../../../core/investigation/report/build-report.ts';
 import { toHtml } from '../../../core/investigation/report/html.ts';
+import type { Records } from '../../../core/investigation/report/shared-records.ts';
 import { advance, type Task } from '../../../core/task.ts';
 import { openHistory, type History } from '../../history/history.ts';
-import { getInsight, saveInsight } from '../insights.ts';
-import { runsOf, savedInsight } from '../overview.ts';
-import { addFacts, insertEntries } from '../store.ts';
+import { getInsight, removeInsight, saveInsight } from '../insights.ts';
+import { runsOf } from '../overview.ts';
+import { addFacts, insertEntries, readEntries } from '../store.ts';
 import { withHomeFilledIn, withHomeMarked } from './home-paths.ts';
 
 // A bundle is a zip of the manifest and traces/HASH.safetensors. No name in it is ever used as a path.
@@ -75,19 +76,12 @@ function traceSizes({ runs }: Manifest): Map<string, number> {
   return new Map(present.map(({ hash, size }) => [hash, size]));
 }
 
-export function bundleManifest(history: History, investigation: Investigation): Manifest {
-  const { id, entries } = investigation;
-  const contents = {
-    id,
-    entries,
-    runs: runsOf(history, investigation),
-    insight: savedInsight(history, investigation) ?? null,
-  };
-  return { format: FORMAT, ...withHomeMarked(history.redactor().value(contents)) };
+export function bundleManifest({ investigation: { id, entries }, runs, insight }: Records): Manifest {
+  return { format: FORMAT, ...withHomeMarked({ id, entries, runs, insight }) };
 }
 
-export async function writeBundle(history: History, investigation: Investigation, task: Task): Promise<Uint8Array> {
-  const manifest = bundleManifest(history, investigation);
+export async function writeBundle(history: History, records: Records, task: Task): Promise<Uint8Array> {
+  const manifest = bundleManifest(records);
   const json = Buffer.from(JSON.stringify(manifest));
   const sizes = traceSizes(manifest);
   const total = [...sizes.values()].reduce((sum, size) => sum + size + ZIP_ENTRY_BYTES, json.length);
@@ -172,10 +166,7 @@ export async function importBundle(path: string, task: Task): Promise<string> {
 
   const history = openHistory();
   history.database.write(() => {
-    const before = history.database.get<{ count: number }>(
-      'SELECT count(*) AS count FROM entries WHERE investigation_id = ?',
-      manifest.id,
-    );
+    const before = readEntries(history, manifest.id);
     const stored = new Map(
       hashes.map((hash) => [hash, history.traces.add(files[traceName(hash)], history.redactor())]),
     );
@@ -183,12 +174,27 @@ export async function importBundle(path: string, task: Task): Promise<string> {
       const traces = run.traces.map((trace) => ({ ...trace, ...stored.get(trace.hash) }));
       history.insertRun({ ...run, traces, status: run.status === 'running' ? 'interrupted' : run.status });
     }
-    if (manifest.insight && !getInsight(history, manifest.insight.id)) saveInsight(history, manifest.insight);
+    importInsight(history, manifest, before);
     const investigation = insertEntries(history, manifest.id, manifest.entries);
     requireReadable(path, history, investigation);
-    if (investigation.entries.length > (before?.count ?? 0)) addFacts(history, manifest.id, [{ type: 'imported' }]);
+    if (investigation.entries.length > before.length) addFacts(history, manifest.id, [{ type: 'imported' }]);
   });
   return manifest.id;
+}
+
+/** A later one replaces ours. Where ours has changed too, or other investigations share it, both are kept in one. */
+function importInsight(history: History, { id, insight, entries }: Manifest, before: readonly Entry[]): void {
+  if (!insight) return;
+  const [here, there] = [before, entries].map((list) => list.filter((entry) => entry.type === 'insight'));
+  const lacks = (list: readonly Entry[], entry: Entry): boolean => !list.some((each) => each.id === entry.id);
+  const ours = getInsight(history, insight.id) ?? getInsight(history, here.at(-1)?.insightId ?? '');
+  if (!ours) return saveInsight(history, insight);
+  if (!there.some((entry) => lacks(here, entry))) return;
+  const isAlsoChangedHere =
+    here.some((entry) => lacks(there, entry)) ||
+    ours.investigationIds.some((each) => !insight.investigationIds.includes(each));
+  if (ours.investigationIds.every((each) => each === id)) removeInsight(history, ours.id);
+  saveInsight(history, isAlsoChangedHere ? { ...mergeInsights(ours, insight), id: insight.id } : insight);
 }
 
 /** Each kind of run has a result of its own shape, and a report reads them all. */

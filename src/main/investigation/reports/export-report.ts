@@ -1,48 +1,48 @@
-import { resolve } from 'node:path';
-import { type Run } from '../../../core/history/run.ts';
-import { gatesOf, phaseOf } from '../../../core/investigation/gates.ts';
-import type { Insight } from '../../../core/investigation/insight.ts';
-import type { Investigation } from '../../../core/investigation/investigation.ts';
+import { FaultlineError } from '../../../core/errors.ts';
+import { gatesOf, isSolved, phaseOf } from '../../../core/investigation/gates.ts';
 import { buildReport } from '../../../core/investigation/report/build-report.ts';
-import type { ReportDocument, ReportFormat } from '../../../core/investigation/report/document.ts';
+import {
+  formatByEnding,
+  REPORT_FORMATS,
+  type ReportDocument,
+  type ReportFormat,
+  type ReportTarget,
+} from '../../../core/investigation/report/document.ts';
 import { toHtml } from '../../../core/investigation/report/html.ts';
 import { toMarkdown } from '../../../core/investigation/report/markdown.ts';
+import type { Records } from '../../../core/investigation/report/shared-records.ts';
+import { printableJson } from '../../../core/plain-text.ts';
 import { advance, type Task } from '../../../core/task.ts';
-import { writeWholeFile } from '../../files/whole-file.ts';
-import { openHistory, type History } from '../../history/history.ts';
-import { runsOf, savedInsight } from '../overview.ts';
+import { typedPath } from '../../files/typed-path.ts';
+import { requireWritable, writeUserFile } from '../../files/user-file.ts';
+import { openHistory } from '../../history/history.ts';
 import { loadInvestigation } from '../store.ts';
 import { bundleManifest, writeBundle } from './bundle.ts';
 import { withTildes } from './home-paths.ts';
+import { recordsToExport } from './records.ts';
 
 interface ExportTask extends Task {
   /** The desktop's own printer. Without it, a PDF needs Chromium. */
   printToPdf?: (html: string) => Promise<Uint8Array>;
 }
 
-/** Redacted again on the way out, since a variable may have become known as a secret after it was stored. */
-function recordsOf(
-  history: History,
-  investigation: Investigation,
-): { investigation: Investigation; runs: Run[]; insight?: Insight } {
-  const insight = savedInsight(history, investigation);
-  return history.redactor().value({ investigation, runs: runsOf(history, investigation), insight });
-}
-
-function reportOf(history: History, stored: Investigation): ReportDocument {
-  const { investigation, runs, insight } = recordsOf(history, stored);
+function reportOf({ investigation, runs, insight }: Records): ReportDocument {
   // Paths are shortened last, so that a ~ in a command is not quoted, and still expands.
   return withTildes(buildReport(investigation, runs, insight));
 }
 
-function textOf(history: History, stored: Investigation, format: ReportFormat): string {
-  if (format === 'bundle') return JSON.stringify(bundleManifest(history, stored), null, 2);
-  const report = reportOf(history, stored);
+function textOf(records: Records, format: ReportFormat): string {
+  if (format === 'bundle') return printableJson(bundleManifest(records), 2);
+  const report = reportOf(records);
   if (format !== 'json') return format === 'markdown' ? toMarkdown(report) : toHtml(report);
-  const { investigation, runs, insight = null } = recordsOf(history, stored);
-  const state = { ...investigation, phase: phaseOf(investigation), gates: gatesOf(investigation) };
-  const records = withTildes({ investigation: state, runs, insight });
-  return `${JSON.stringify({ format: 'faultline-report/1', report, ...records }, null, 2)}\n`;
+  const { investigation } = records;
+  const state = {
+    ...investigation,
+    phase: phaseOf(investigation),
+    solved: isSolved(investigation),
+    gates: gatesOf(investigation),
+  };
+  return `${printableJson({ format: 'faultline-report/1', report, ...withTildes({ ...records, investigation: state }) }, 2)}\n`;
 }
 
 /** Just what an export would hold. `text` is the file; for a PDF it is the page to print, and for a bundle its records. */
@@ -51,8 +51,8 @@ export async function previewReport(
   format: ReportFormat,
 ): Promise<{ document: ReportDocument; text: string }> {
   const history = openHistory();
-  const investigation = loadInvestigation(history, id);
-  return { document: reportOf(history, investigation), text: textOf(history, investigation, format) };
+  const records = recordsToExport(history, loadInvestigation(history, id));
+  return { document: reportOf(records), text: textOf(records, format) };
 }
 
 async function printWithChromium(html: string): Promise<Uint8Array> {
@@ -66,20 +66,32 @@ async function printWithChromium(html: string): Promise<Uint8Array> {
   }
 }
 
+function requireFittingName(path: string, format: ReportFormat): void {
+  const named = formatByEnding(path) ?? format;
+  if (named === format) return;
+  throw new FaultlineError(
+    'bad-input',
+    `${path} is named as ${named}, but would hold ${format}. End its name in ${REPORT_FORMATS[format]}, or choose ${named}.`,
+  );
+}
+
 export async function exportReport(
   id: string,
   format: ReportFormat,
-  out: string,
+  { path: typed, overwrite = false }: ReportTarget,
   task: ExportTask,
 ): Promise<{ path: string; bytes: number }> {
+  const path = typedPath(typed);
+  requireFittingName(path, format);
+  await requireWritable(path, { overwrite });
   const history = openHistory();
-  const investigation = loadInvestigation(history, id);
+  const records = recordsToExport(history, loadInvestigation(history, id));
   advance(task, { label: 'Writing the report' });
-  let contents: string | Uint8Array =
-    format === 'bundle' ? await writeBundle(history, investigation, task) : textOf(history, investigation, format);
-  if (format === 'pdf') contents = await (task.printToPdf ?? printWithChromium)(contents as string);
+  let bytes: Uint8Array;
+  if (format === 'bundle') bytes = await writeBundle(history, records, task);
+  else if (format === 'pdf') bytes = await (task.printToPdf ?? printWithChromium)(textOf(records, format));
+  else bytes = Buffer.from(textOf(records, format));
   task.signal?.throwIfAborted();
-  const path = resolve(out);
-  await writeWholeFile(path, contents);
-  return { path, bytes: Buffer.byteLength(contents) };
+  await writeUserFile(path, bytes, { overwrite });
+  return { path, bytes: bytes.length };
 }

@@ -1,5 +1,4 @@
 import { homedir } from 'node:os';
-import { escapePattern } from '../../../core/plain-text.ts';
 import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
 
 /** Another machine's home, as it shows in an imported run or a pasted log. */
@@ -25,7 +24,7 @@ export function withHomeFilledIn<T>(value: T): T {
 function ownHomePatterns(): string[] {
   const home = homedir();
   if (home.length <= 3) return [];
-  return [home, home.replaceAll('\\', '/'), home.replaceAll('\\', '\\\\')].map(escapePattern);
+  return [home, home.replaceAll('\\', '/'), home.replaceAll('\\', '\\\\')].map(RegExp.escape);
 }
 
 function replaceHomes<T>(value: T, homes: readonly string[], mark: string): T {

@@ -5,11 +5,15 @@
   import Field from '../../components/Field.svelte';
   import Panel from '../../components/Panel.svelte';
   import ActionForm from './forms/ActionForm.svelte';
+  import { formDraft } from './forms/form-draft.ts';
 
   const { gate, overview, onpassed }: { gate: Gate; overview: Overview; onpassed: () => void } = $props();
 
-  const hasNothingToCut = $derived(gate.phase === 'minimise' && overview.cutTargets.length === 0);
-  let reason = $derived(hasNothingToCut ? 'The loop takes no input that could be cut.' : '');
+  // svelte-ignore state_referenced_locally
+  const draft = formDraft(`gate.${gate.phase}`, () => {
+    const hasNothingToCut = gate.phase === 'minimise' && overview.cutTargets.length === 0;
+    return { reason: hasNothingToCut ? 'The loop takes no input that could be cut.' : '' };
+  });
 </script>
 
 <Panel title="Gate" note={gate.condition}>
@@ -18,9 +22,14 @@
   {:else if gate.status === 'passed-over'}
     <p><Badge tone="warn">passed over</Badge> {gate.reason}</p>
   {:else}
-    <ActionForm inline label="Pass over" action={() => ({ type: 'pass', phase: gate.phase, reason })} ondone={onpassed}>
+    <ActionForm
+      inline
+      label="Pass over"
+      action={() => ({ type: 'pass', phase: gate.phase, ...draft.value })}
+      ondone={onpassed}
+    >
       <Field label="To go on without it, say why">
-        <input required placeholder="The report shows this reason" bind:value={reason} />
+        <input required placeholder="The report shows this reason" bind:value={draft.value.reason} />
       </Field>
     </ActionForm>
   {/if}

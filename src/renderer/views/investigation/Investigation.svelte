@@ -12,6 +12,7 @@
   import { notifyError } from '../../shell/toasts.svelte.ts';
   import { Live } from '../../host/live-history.svelte.ts';
   import { openShell } from '../terminal/shells.svelte.ts';
+  import { setInvestigationId } from './forms/form-draft.ts';
   import ReportDialog from './ReportDialog.svelte';
   import Steps from './Steps.svelte';
   import Timeline from './Timeline.svelte';
@@ -20,6 +21,9 @@
 
   const { id }: { id: string } = $props();
 
+  // The view is made afresh for each investigation.
+  // svelte-ignore state_referenced_locally
+  setInvestigationId(id);
   const overview = new Live(() => api.investigations.overview(id));
   let dialog = $state<'report' | 'delete' | null>(null);
 

@@ -1,5 +1,6 @@
 <script lang="ts">
   import PackageOpen from '@lucide/svelte/icons/package-open';
+  import { describePhase } from '../../../core/investigation/gates.ts';
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
@@ -10,6 +11,7 @@
   import Panel from '../../components/Panel.svelte';
   import PathField from '../../components/PathField.svelte';
   import { api, system } from '../../host/api.ts';
+  import { Draft } from '../../shell/draft.svelte.ts';
   import { hrefOf } from '../../shell/navigation.svelte.ts';
   import { Live } from '../../host/live-history.svelte.ts';
   import { emptyDraft, loopFrom } from './forms/loop-draft.ts';
@@ -18,22 +20,27 @@
 
   const SHOWN = 100;
 
-  const draft = $state(emptyDraft(system.workingFolder));
-  let symptom = $state('');
-  let irreversible = $state(false);
+  const draft = new Draft('investigation.new', {
+    command: '',
+    folder: system.workingFolder,
+    symptom: '',
+    irreversible: false,
+  });
   let words = $state('');
 
   const investigations = new Live(() => api.investigations.list(words));
   const insights = new Live(() => api.investigations.insights(words));
 
-  function onsubmit(event: SubmitEvent): void {
+  async function onsubmit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
-    void investigate(() => ({
+    const { command, folder, symptom, irreversible } = draft.value;
+    const isOpened = await investigate(() => ({
       symptom,
-      folder: draft.folder,
+      folder,
       irreversible: irreversible || undefined,
-      loop: draft.command.trim() ? loopFrom(draft) : undefined,
+      loop: command.trim() ? loopFrom({ ...emptyDraft(folder), command }) : undefined,
     }));
+    if (isOpened) draft.markSaved();
   }
 </script>
 
@@ -51,18 +58,20 @@
             class="mono"
             placeholder="npm test"
             spellcheck="false"
-            required={!symptom}
-            bind:value={draft.command}
+            required={!draft.value.symptom}
+            bind:value={draft.value.command}
           />
         </Field>
-        <PathField label="Folder" kind="folder" required bind:value={draft.folder} />
+        <PathField label="Folder" kind="folder" required bind:value={draft.value.folder} />
       </div>
       <Field label="Symptom" hint="Leave it empty to take it from the command's output.">
-        <input bind:value={symptom} />
+        <input bind:value={draft.value.symptom} />
       </Field>
       <div class="row">
         <Button type="submit" variant="primary" disabled={openingJob.running}>Investigate</Button>
-        <label><input type="checkbox" bind:checked={irreversible} />It has side effects that cannot be undone</label>
+        <label>
+          <input type="checkbox" bind:checked={draft.value.irreversible} />It has side effects that cannot be undone
+        </label>
       </div>
     </form>
     <JobStatus job={openingJob} />
@@ -77,10 +86,10 @@
   <ErrorNotice error={investigations.error} />
   <div class="columns" style:--column="380px" style:align-items="start">
     <Panel title="Investigations so far">
-      {#each investigations.value?.slice(0, SHOWN) ?? [] as { id, title, phase, updatedAt } (id)}
+      {#each investigations.value?.slice(0, SHOWN) ?? [] as { id, title, phase, solved, updatedAt } (id)}
         <div class="row">
           <a class="grow truncate" href={hrefOf({ view: 'investigation', params: { id } })}>{title}</a>
-          <Badge tone={phase === 'closed' ? 'good' : 'neutral'}>{phase}</Badge>
+          <Badge tone={solved ? 'good' : 'neutral'}>{describePhase({ phase, solved })}</Badge>
           <span class="muted small">{formatWhen(updatedAt)}</span>
         </div>
       {:else}

@@ -1,7 +1,9 @@
 <script lang="ts">
+  import { FaultlineError } from '../../../core/errors.ts';
   import type { Investigation } from '../../../core/investigation/investigation.ts';
-  import { REPORT_FORMATS, type ReportFormat } from '../../../core/investigation/report/document.ts';
+  import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../../core/investigation/report/document.ts';
   import Button from '../../components/Button.svelte';
+  import ConfirmDialog from '../../components/ConfirmDialog.svelte';
   import CopyButton from '../../components/CopyButton.svelte';
   import Dialog from '../../components/Dialog.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
@@ -27,6 +29,8 @@
   ];
 
   let format = $state<ReportFormat>('markdown');
+  /** A file that is in the way, until the user has said whether to replace it. */
+  let existing = $state<string | null>(null);
   const job = new Job();
   const preview = new Live(async (shown = format) => ({
     shown,
@@ -34,14 +38,20 @@
   }));
 
   async function save(): Promise<void> {
-    const { id } = investigation;
-    const path = await pickPath({
-      title: 'Export the report',
-      kind: 'save',
-      defaultPath: `investigation-${id}${REPORT_FORMATS[format]}`,
-    });
-    const written =
-      path && (await job.run('Exporting', (task) => api.investigations.exportReport(id, format, path, task)));
+    const ending = REPORT_FORMATS[format];
+    const defaultPath = `investigation-${investigation.id}${ending}`;
+    const path = await pickPath({ title: 'Export the report', kind: 'save', defaultPath });
+    if (path) await write(formatByEnding(path) ? path : path + ending, false);
+  }
+
+  async function write(path: string, overwrite: boolean): Promise<void> {
+    existing = null;
+    const written = await job.run('Exporting', (task) =>
+      api.investigations.exportReport(investigation.id, format, { path, overwrite }, task).catch((error: unknown) => {
+        if (!(error instanceof FaultlineError) || !error.details.canOverwrite) throw error;
+        existing = path;
+      }),
+    );
     if (written) notify(`Wrote ${written.path}.`);
   }
 </script>
@@ -71,14 +81,26 @@
   <JobStatus {job} />
   {#snippet actions()}
     <span class="grow muted small">
-      Secrets are redacted and home paths shortened.{format === 'bundle'
-        ? ' A bundle holds these records and their traces.'
+      The file holds what is shown here: secrets are redacted, and home paths shortened.{format === 'bundle'
+        ? ' A bundle also holds the traces.'
         : ''}
     </span>
     {#if preview.value?.shown === 'markdown'}<CopyButton label="Copy the Markdown" text={preview.value.text} />{/if}
     <Button variant="primary" disabled={job.running} onclick={save}>Export</Button>
   {/snippet}
 </Dialog>
+
+{#if existing}
+  {const path = $derived(existing)}
+  <ConfirmDialog
+    title="Replace the file?"
+    verb="Replace"
+    onconfirm={() => write(path, true)}
+    onclose={() => (existing = null)}
+  >
+    <p>{path} already exists. What it holds would be lost.</p>
+  </ConfirmDialog>
+{/if}
 
 <style>
   .preview {

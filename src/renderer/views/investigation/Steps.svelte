@@ -2,12 +2,15 @@
 <script lang="ts">
   import ArrowRight from '@lucide/svelte/icons/arrow-right';
   import type { Phase } from '../../../core/investigation/entries.ts';
-  import { blockingGate, gatesOf, PHASE_LABELS } from '../../../core/investigation/gates.ts';
+  import { blockingGate, gatesOf, isSolved, PHASE_LABELS } from '../../../core/investigation/gates.ts';
   import { nextStep, type NextStep } from '../../../core/investigation/next-step.ts';
   import type { Overview } from '../../../core/investigation/overview.ts';
+  import { commandBlocks, isImported } from '../../../core/investigation/report/commands.ts';
+  import Blocks from '../../components/Blocks.svelte';
   import Button from '../../components/Button.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import Notice from '../../components/Notice.svelte';
+  import Panel from '../../components/Panel.svelte';
   import ScrollArea from '../../components/ScrollArea.svelte';
   import ToneIcon from '../../components/ToneIcon.svelte';
   import GatePanel from './GatePanel.svelte';
@@ -94,7 +97,7 @@
         {/each}
       </div>
     </nav>
-    <Notice tone={next.phase === 'report' ? 'good' : 'info'} role="status">
+    <Notice tone={isSolved(investigation) ? 'good' : 'info'} role="status">
       <strong>Next:</strong>
       {next.text}
       {#snippet actions()}
@@ -112,6 +115,11 @@
     {#key place}
       <ScrollArea label={labelOf(place)}>
         {#if !chosen || place === 'triage'}<Summary {overview} />{/if}
+        {#if isImported(investigation) && investigation.loop}
+          <Panel title="What it would run" note="It came from elsewhere. Read this before you run any step.">
+            <Blocks blocks={commandBlocks(investigation)} />
+          </Panel>
+        {/if}
         {#if blocker}
           <Notice tone="warn">The {PHASE_LABELS[blocker.phase]} gate comes first: {blocker.condition}</Notice>
         {/if}

@@ -1,7 +1,8 @@
 <script lang="ts">
-  import { latest } from '../../../core/investigation/investigation.ts';
+  import { confirmedHypotheses } from '../../../core/investigation/investigation.ts';
   import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
   import type { Overview } from '../../../core/investigation/overview.ts';
+  import { describeSource, openingSource } from '../../../core/investigation/source.ts';
   import { describeEvidence } from '../../../core/investigation/timeline.ts';
   import { place } from '../../../core/diagnosis/labels.ts';
   import { shorten } from '../../../core/plain-text.ts';
@@ -13,20 +14,23 @@
   const facts = $derived.by(() => {
     const { investigation, diagnosis, insights } = overview;
     const { symptom, loop, lastRun, hypotheses } = investigation;
-    const git = latest(investigation, 'opened')?.git;
-    const leading =
-      hypotheses.find(({ status }) => status === 'confirmed') ?? hypotheses.find(({ status }) => status === 'open');
+    const git = openingSource(investigation);
+    const confirmed = confirmedHypotheses(investigation).map(({ statement }) => shorten(statement, 300));
+    const leading = confirmed.length === 0 ? hypotheses.find(({ status }) => status === 'open') : undefined;
     return {
       Symptom: shorten(symptom, 400),
       Reference: diagnosis && `${diagnosis.reference.name} (${diagnosis.reference.runtime})`,
       'First divergence': diagnosis?.firstDivergence && place(diagnosis.firstDivergence),
-      Source:
-        git &&
-        `${git.branch} at ${git.head?.slice(0, 12) ?? 'no commit'}${git.status ? ', with uncommitted changes' : ''}`,
+      Source: git && describeSource(git),
       Loop: loop && shorten(describeLoop(loop), 200),
       'Last run': lastRun && describeEvidence(lastRun),
-      [leading?.status === 'confirmed' ? 'Confirmed cause' : 'Leading hypothesis']:
-        leading && shorten(leading.statement, 300),
+      ...Object.fromEntries(
+        confirmed.map((statement, index) => [
+          `Confirmed cause${confirmed.length > 1 ? ` ${index + 1}` : ''}`,
+          statement,
+        ]),
+      ),
+      'Leading hypothesis': leading && shorten(leading.statement, 300),
       'Seen before': insights[0] && shorten(`${insights[0].date}: ${insights[0].cause} Fix: ${insights[0].fix}`, 300),
     };
   });

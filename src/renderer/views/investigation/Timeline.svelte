@@ -10,12 +10,13 @@
   import { hrefOf } from '../../shell/navigation.svelte.ts';
   import { routeOfRun } from '../../shell/registry.ts';
   import ActionForm from './forms/ActionForm.svelte';
+  import { formDraft } from './forms/form-draft.ts';
 
   const { overview }: { overview: Overview } = $props();
 
   const STEP = 200;
 
-  let note = $state('');
+  const note = formDraft('note', () => ({ text: '' }));
   let shown = $state(STEP);
   const items = $derived(overview.investigation.entries.slice(-shown).map(timelineItem).reverse());
   const runs = $derived(new Map(overview.runs.map((run) => [run.id, run])));
@@ -24,8 +25,8 @@
 
 <ScrollArea label="Timeline">
   <h2>Timeline</h2>
-  <ActionForm inline label="Add" action={() => ({ type: 'note', text: note })} ondone={() => (note = '')}>
-    <input required aria-label="Note" placeholder="A note" bind:value={note} />
+  <ActionForm inline label="Add" action={() => ({ type: 'note', ...note.value })} ondone={() => note.reset()}>
+    <input required aria-label="Note" placeholder="A note" bind:value={note.value.text} />
   </ActionForm>
   <ol class="plain-list stack">
     {#each items as { id, at, text, tone, warning, runIds } (id)}

@@ -1,10 +1,11 @@
 import Bug from '@lucide/svelte/icons/bug';
 import PackageOpen from '@lucide/svelte/icons/package-open';
 import Plus from '@lucide/svelte/icons/plus';
+import type { Action, OpenRequest } from '../../../core/investigation/actions.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
 import type { Contribution } from '../../shell/registry.ts';
 import InvestigationsSection from './InvestigationsSection.svelte';
-import { importBundle } from './work.svelte.ts';
+import { act, importBundle, investigate } from './work.svelte.ts';
 
 export default {
   views: [
@@ -30,4 +31,9 @@ export default {
     { id: 'investigation.new', title: 'New investigation', icon: Plus, run: () => navigate('investigations') },
     { id: 'investigation.import', title: 'Import an investigation', icon: PackageOpen, run: () => importBundle() },
   ],
+  resumers: {
+    act: ({ id, title, action }: { id: string; title: string; action: Action }, host) =>
+      act(id, title, () => action, host),
+    investigate: (request: OpenRequest, host) => investigate(() => request, host),
+  },
 } satisfies Contribution;

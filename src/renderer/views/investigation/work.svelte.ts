@@ -1,9 +1,11 @@
 import { mount, unmount } from 'svelte';
+import type { Api } from '../../../core/api/api.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import type { Action, LoopTask, OpenRequest } from '../../../core/investigation/actions.ts';
 import type { Investigation } from '../../../core/investigation/investigation.ts';
 import type { Task } from '../../../core/task.ts';
 import { api } from '../../host/api.ts';
+import { kept } from '../../host/kept.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { openPane, showPane, togglePane } from '../../shell/layout.svelte.ts';
 import { navigate } from '../../shell/navigation.svelte.ts';
@@ -66,20 +68,24 @@ async function withLoopTask<Result>(job: Job, task: Task, work: (task: LoopTask)
   });
 }
 
-/** Whether it was done. `make` may throw, for a form that is filled in wrongly: the job shows the error. */
-export async function act(id: string, title: string, make: () => Action): Promise<boolean> {
+/**
+ * Whether it was done. `make` may throw, for a form that is filled in wrongly: the job shows the error. `host` joins an
+ * action that began before a reload.
+ */
+export async function act(id: string, title: string, make: () => Action, host?: Api): Promise<boolean> {
   const job = jobOf(id);
   const done = await job.run(title, async (task) => {
     const action = $state.snapshot(make()) as Action;
+    const on = host ?? kept('act', { id, title, action });
     const perform = (chosen: Action): Promise<unknown> =>
-      withLoopTask(job, task, (loopTask) => api.investigations.act(id, chosen, loopTask));
+      withLoopTask(job, task, (loopTask) => on.investigations.act(id, chosen, loopTask));
     try {
       return await perform(action);
     } catch (error) {
       if (!(error instanceof FaultlineError) || error.code !== 'repeats-not-allowed') throw error;
       const isAllowed = await askUser(
         'Repeat the command?',
-        'Its side effects cannot be undone, and this step runs it again, perhaps many times.',
+        'Its side effects cannot be undone, and this step runs it again. Some steps run it many times.',
       );
       return isAllowed ? perform({ ...action, allowRepeats: true }) : undefined;
     }
@@ -96,11 +102,12 @@ async function openAfter(title: string, work: (task: Task) => Promise<string>): 
 }
 
 /** Opens an investigation, and shows it. `openingJob` holds any error. */
-export function investigate(make: () => OpenRequest): Promise<boolean> {
+export function investigate(make: () => OpenRequest, host?: Api): Promise<boolean> {
   return openAfter('Opening an investigation', (task) =>
-    withLoopTask(openingJob, task, (loopTask) =>
-      api.investigations.open($state.snapshot(make()) as OpenRequest, loopTask),
-    ),
+    withLoopTask(openingJob, task, (loopTask) => {
+      const request = $state.snapshot(make()) as OpenRequest;
+      return (host ?? kept('investigate', request)).investigations.open(request, loopTask);
+    }),
   );
 }
 

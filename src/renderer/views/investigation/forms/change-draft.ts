@@ -12,10 +12,8 @@ export interface ChangeDraft {
   from: string;
 }
 
-export function changeDraft(variation?: Variation): ChangeDraft {
-  return variation?.patch
-    ? { kind: 'patch', text: JSON.stringify(variation.patch), from: '' }
-    : { kind: 'none', text: '', from: '' };
+export function changeDraft(patch?: object): ChangeDraft {
+  return patch ? { kind: 'patch', text: JSON.stringify(patch), from: '' } : { kind: 'none', text: '', from: '' };
 }
 
 export function variationFrom({ kind, text, from }: ChangeDraft): Variation | undefined {

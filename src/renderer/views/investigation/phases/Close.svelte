@@ -1,8 +1,7 @@
 <script lang="ts">
   import type { Action } from '../../../../core/investigation/actions.ts';
   import type { Evidence } from '../../../../core/investigation/entries.ts';
-  import { closingShortfalls } from '../../../../core/investigation/gates.ts';
-  import { current } from '../../../../core/investigation/investigation.ts';
+  import { closingShortfalls, standingClosing } from '../../../../core/investigation/gates.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { describeEvidence } from '../../../../core/investigation/timeline.ts';
   import Badge from '../../../components/Badge.svelte';
@@ -12,26 +11,28 @@
   import Panel from '../../../components/Panel.svelte';
   import { toneOf } from '../../../components/tone.ts';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
   import { typed } from '../forms/loop-draft.ts';
   import InsightList from '../InsightList.svelte';
   import { parseTags } from '../../../components/text.ts';
 
   const { overview }: { overview: Overview } = $props();
 
-  const closing = $derived(current(overview.investigation, 'closing', 'fix', 'loop'));
+  const closing = $derived(standingClosing(overview.investigation));
   const toneOfNoTags = $derived(closing?.searchedAll ? 'good' : 'warn');
   const duplicate = $derived(overview.nearDuplicate);
 
-  // svelte-ignore state_referenced_locally
-  const { suite, insight } = overview;
-  const draft = $state({ ...insight, suite: typed(suite), tags: insight.tags.join(', ') });
+  const draft = formDraft('close', () => {
+    const { suite, insight } = overview;
+    return { ...insight, suite: typed(suite), tags: insight.tags.join(', ') };
+  });
 
   function close(): Action {
-    const { cause, whyHard, fix } = draft;
+    const { cause, whyHard, fix } = draft.value;
     return {
       type: 'close',
-      suite: draft.suite.trim() || null,
-      insight: { cause, whyHard, fix, tags: parseTags(draft.tags) },
+      suite: draft.value.suite.trim() || null,
+      insight: { cause, whyHard, fix, tags: parseTags(draft.value.tags) },
     };
   }
 </script>
@@ -69,14 +70,14 @@
   <ActionForm label="Run the checks and close" primary={!closing} action={close}>
     <div class="columns">
       <Field label="Wider suite">
-        <input class="mono" placeholder="None: it is shown as skipped" bind:value={draft.suite} />
+        <input class="mono" placeholder="None: it is shown as skipped" bind:value={draft.value.suite} />
       </Field>
-      <Field label="Tags"><input bind:value={draft.tags} /></Field>
+      <Field label="Tags"><input bind:value={draft.value.tags} /></Field>
     </div>
-    <Field label="Cause"><textarea rows="2" bind:value={draft.cause}></textarea></Field>
+    <Field label="Cause"><textarea rows="2" bind:value={draft.value.cause}></textarea></Field>
     <div class="columns">
-      <Field label="Why it was hard to see"><input bind:value={draft.whyHard} /></Field>
-      <Field label="Fix"><input bind:value={draft.fix} /></Field>
+      <Field label="Why it was hard to see"><input bind:value={draft.value.whyHard} /></Field>
+      <Field label="Fix"><input bind:value={draft.value.fix} /></Field>
     </div>
   </ActionForm>
 </Panel>

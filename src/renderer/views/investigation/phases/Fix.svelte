@@ -1,6 +1,11 @@
 <script lang="ts">
   import { needsRethink } from '../../../../core/investigation/gates.ts';
-  import { confirmedHypothesis, entriesOf, greenFix } from '../../../../core/investigation/investigation.ts';
+  import {
+    confirmedHypotheses,
+    confirmedPatch,
+    entriesOf,
+    greenFix,
+  } from '../../../../core/investigation/investigation.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { code } from '../../../../core/investigation/report/document.ts';
   import { describeEvidence } from '../../../../core/investigation/timeline.ts';
@@ -11,6 +16,7 @@
   import { toneOf } from '../../../components/tone.ts';
   import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
   import ChangeFields from '../forms/ChangeFields.svelte';
   import LastRun from '../forms/LastRun.svelte';
   import { changeDraft, variationFrom } from '../forms/change-draft.ts';
@@ -22,11 +28,16 @@
   const isFixed = $derived(Boolean(greenFix(investigation)));
   const last = $derived(attempts.at(-1));
 
-  // svelte-ignore state_referenced_locally
-  const patched = confirmedHypothesis(investigation)?.probe;
-  let description = $state(patched?.patch ? 'Apply the fix patch' : '');
-  let change = $state(changeDraft(patched));
-  let answer = $state('');
+  const draft = formDraft('fix', () => {
+    const patched = confirmedHypotheses(investigation).filter(({ probe }) => probe?.patch).length;
+    const description = patched > 1 ? `Apply the fix patches of ${patched} causes` : 'Apply the fix patch';
+    return {
+      description: patched > 0 ? description : '',
+      change: changeDraft(confirmedPatch(investigation)),
+      answer: '',
+    };
+  });
+  const { description, change, answer } = $derived(draft.value);
 </script>
 
 {#snippet cause()}
@@ -39,7 +50,7 @@
 {#if needsRethink(investigation)}
   <Panel title="Three fixes have failed" note="Another guess is unlikely to work.">
     <ActionForm inline primary label="Record" action={() => ({ type: 'rethink', answer })}>
-      <Field label="Is the design itself wrong?"><input required bind:value={answer} /></Field>
+      <Field label="Is the design itself wrong?"><input required bind:value={draft.value.answer} /></Field>
     </ActionForm>
   </Panel>
 {/if}
@@ -51,8 +62,8 @@
       primary={!isFixed}
       action={() => ({ type: 'fix', description, variation: variationFrom(change) })}
     >
-      <Field label="What the fix does"><input required bind:value={description} /></Field>
-      <ChangeFields bind:change loop={investigation.loop} none="My edits to the files" />
+      <Field label="What the fix does"><input required bind:value={draft.value.description} /></Field>
+      <ChangeFields bind:change={draft.value.change} loop={investigation.loop} none="My edits to the files" />
     </ActionForm>
   {/if}
   {#each attempts as { id, description: what, evidence, shortfall } (id)}

@@ -10,12 +10,13 @@
   import Panel from '../../../components/Panel.svelte';
   import { toneOf } from '../../../components/tone.ts';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
 
   const { overview }: { overview: Overview } = $props();
 
   const guard = $derived(current(overview.investigation, 'guard', 'fix'));
   const changed = $derived(greenFix(overview.investigation)?.files ?? []);
-  const draft = $state({ test: '', fixFiles: [] as string[], carry: '', reason: '' });
+  const draft = formDraft('guard', () => ({ test: '', fixFiles: [] as string[], carry: '', reason: '' }));
 </script>
 
 <Panel title="Guard" note="The test runs without the fix and with it. Your checkout is not changed.">
@@ -24,13 +25,13 @@
     primary={!guard}
     action={() => ({
       type: 'guard',
-      test: draft.test.trim() || undefined,
-      fixFiles: draft.fixFiles,
-      carry: wordsOf(draft.carry),
+      test: draft.value.test.trim() || undefined,
+      fixFiles: draft.value.fixFiles,
+      carry: wordsOf(draft.value.carry),
     })}
   >
     <Field label="Regression test">
-      <input class="mono" placeholder="The loop itself" spellcheck="false" bind:value={draft.test} />
+      <input class="mono" placeholder="The loop itself" spellcheck="false" bind:value={draft.value.test} />
     </Field>
     {#if changed.length > 0}
       <details>
@@ -38,12 +39,12 @@
         <div class="stack">
           <div class="row" role="group" aria-label="Files of the fix">
             {#each changed as file (file)}<label>
-                <input type="checkbox" value={file} bind:group={draft.fixFiles} />{file}
+                <input type="checkbox" value={file} bind:group={draft.value.fixFiles} />{file}
               </label>{/each}
             <span class="muted small">With none ticked: all but the tests.</span>
           </div>
           <Field label="Ignored files to carry along">
-            <input class="mono" placeholder=".env build" bind:value={draft.carry} />
+            <input class="mono" placeholder=".env build" bind:value={draft.value.carry} />
           </Field>
         </div>
       </details>
@@ -51,7 +52,9 @@
   </ActionForm>
   {#if guard}
     <div class="row">
-      <Badge tone={toneOf(guard.withoutFix.verdict)}>Without the fix: {describeEvidence(guard.withoutFix)}</Badge>
+      <Badge tone={guard.otherFailure ? 'warn' : toneOf(guard.withoutFix.verdict)}>
+        Without the fix: {describeEvidence(guard.withoutFix)}
+      </Badge>
       <Badge tone={toneOf(guard.withFix.verdict)}>With the fix: {describeEvidence(guard.withFix)}</Badge>
     </div>
     <p class="muted">{guard.method}</p>
@@ -61,8 +64,8 @@
 
 {#if !guard || guardShortfall(guard)}
   <Panel title="If there is no good place for such a test" note="That is itself a finding.">
-    <ActionForm inline label="Record the finding" action={() => ({ type: 'no-guard', reason: draft.reason })}>
-      <Field label="Why not"><input required bind:value={draft.reason} /></Field>
+    <ActionForm inline label="Record the finding" action={() => ({ type: 'no-guard', reason: draft.value.reason })}>
+      <Field label="Why not"><input required bind:value={draft.value.reason} /></Field>
     </ActionForm>
   </Panel>
 {/if}

@@ -1,10 +1,12 @@
 <script lang="ts">
   import type { Hypothesis } from '../../../../core/investigation/investigation.ts';
+  import { variationBlocks } from '../../../../core/investigation/report/commands.ts';
+  import Blocks from '../../../components/Blocks.svelte';
   import Badge from '../../../components/Badge.svelte';
 
   const { hypothesis }: { hypothesis: Hypothesis } = $props();
 
-  const TONES = { open: 'neutral', confirmed: 'good', refuted: 'bad' } as const;
+  const TONES = { open: 'neutral', confirmed: 'good', refuted: 'bad', replaced: 'neutral' } as const;
 </script>
 
 <div class="grow">
@@ -14,4 +16,5 @@
     {hypothesis.statement}
   </p>
   <p class="muted">Prediction: {hypothesis.prediction}</p>
+  <Blocks blocks={variationBlocks(hypothesis.probe)} />
 </div>

@@ -5,6 +5,7 @@
   import IconButton from '../../../components/IconButton.svelte';
   import Panel from '../../../components/Panel.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
   import ChangeFields from '../forms/ChangeFields.svelte';
   import { changeDraft, variationFrom } from '../forms/change-draft.ts';
   import { act, jobOf } from '../work.svelte.ts';
@@ -13,13 +14,8 @@
   const { overview }: { overview: Overview } = $props();
   const { id, hypotheses, loop } = $derived(overview.investigation);
 
-  let draft = $state({ statement: '', prediction: '' });
-  let change = $state(changeDraft());
-
-  function clear(): void {
-    draft = { statement: '', prediction: '' };
-    change = changeDraft();
-  }
+  const draft = formDraft('hypothesis', () => ({ statement: '', prediction: '', change: changeDraft() }));
+  const { statement, prediction, change } = $derived(draft.value);
 </script>
 
 <Panel title="Hypotheses" note="Best first.">
@@ -55,13 +51,13 @@
 <Panel title="Your own">
   <ActionForm
     label="Add the hypothesis"
-    action={() => ({ type: 'hypothesis', hypothesis: { ...draft, probe: variationFrom(change) } })}
-    ondone={clear}
+    action={() => ({ type: 'hypothesis', hypothesis: { statement, prediction, probe: variationFrom(change) } })}
+    ondone={() => draft.reset()}
   >
     <div class="columns">
-      <Field label="Hypothesis"><input required bind:value={draft.statement} /></Field>
-      <Field label="Prediction that could prove it wrong"><input required bind:value={draft.prediction} /></Field>
+      <Field label="Hypothesis"><input required bind:value={draft.value.statement} /></Field>
+      <Field label="Prediction that could prove it wrong"><input required bind:value={draft.value.prediction} /></Field>
     </div>
-    <ChangeFields bind:change {loop} none="No change that would turn the loop green" />
+    <ChangeFields bind:change={draft.value.change} {loop} none="No change that would turn the loop green" />
   </ActionForm>
 </Panel>

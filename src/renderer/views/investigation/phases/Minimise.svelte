@@ -9,10 +9,11 @@
   import Panel from '../../../components/Panel.svelte';
   import PathField from '../../../components/PathField.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
 
   const { overview }: { overview: Overview } = $props();
 
-  const other = $state({ name: '', unit: 'lines' as CutUnit });
+  const other = formDraft('minimise', () => ({ name: '', unit: 'lines' as CutUnit }));
 
   function labelOf({ kind, name, unit }: CutTarget): string {
     return `Cut the ${unit} of ${kind === 'flag' ? `the ${name.slice(2).replace('-', ' ')}` : name}`;
@@ -33,10 +34,10 @@
   </div>
   <details open={overview.cutTargets.length === 0}>
     <summary>Another file that the loop reads</summary>
-    <ActionForm inline label="Cut it" action={() => ({ type: 'minimise', target: { kind: 'file', ...other } })}>
-      <PathField label="File" kind="file" required bind:value={other.name} />
+    <ActionForm inline label="Cut it" action={() => ({ type: 'minimise', target: { kind: 'file', ...other.value } })}>
+      <PathField label="File" kind="file" required bind:value={other.value.name} />
       <Field label="By">
-        <select bind:value={other.unit}>
+        <select bind:value={other.value.unit}>
           {#each CUT_UNITS as unit (unit)}<option>{unit}</option>{/each}
         </select>
       </Field>

@@ -7,6 +7,7 @@
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
   import ChangeFields from '../forms/ChangeFields.svelte';
   import LastRun from '../forms/LastRun.svelte';
   import { changeDraft, variationFrom } from '../forms/change-draft.ts';
@@ -17,7 +18,7 @@
 
   const likeliest = $derived((hypotheses.find(({ status }) => status === 'open') ?? hypotheses[0])?.number);
   let chosen = $derived(likeliest);
-  let change = $state(changeDraft());
+  const change = formDraft('probe', changeDraft);
 
   const hypothesis = $derived(hypotheses.find(({ number }) => number === chosen));
   const lastProbe = $derived(latest(overview.investigation, 'ran'));
@@ -37,10 +38,10 @@
     <ActionForm
       label="Run the probe"
       primary
-      action={() => ({ type: 'probe', hypothesis: chosen, variation: variationFrom(change) })}
+      action={() => ({ type: 'probe', hypothesis: chosen, variation: variationFrom(change.value) })}
     >
       <ChangeFields
-        bind:change
+        bind:change={change.value}
         {loop}
         none={hypothesis.probe ? "The hypothesis's own" : 'Only my edits to the files'}
       />

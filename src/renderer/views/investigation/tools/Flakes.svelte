@@ -9,6 +9,7 @@
   import Panel from '../../../components/Panel.svelte';
   import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
   import ChangeFields from '../forms/ChangeFields.svelte';
   import { changeDraft, variationFrom } from '../forms/change-draft.ts';
 
@@ -22,10 +23,13 @@
 
   const locating = $derived(pins.findLastIndex(({ effect }) => effect === 'stops' || effect === 'fixes'));
 
-  const repetition = $state({ runs: 40, parallel: 1, load: false });
-  let suite = $state('');
-  let variable = $state('');
-  let change = $state(changeDraft());
+  const draft = formDraft('flakes', () => ({
+    repetition: { runs: 40, parallel: 1, load: false },
+    suite: '',
+    variable: '',
+    change: changeDraft(),
+  }));
+  const { repetition, suite, variable, change } = $derived(draft.value);
 </script>
 
 <Panel title="Failure rate" note="Side by side or under load, a rare failure becomes common.">
@@ -35,10 +39,14 @@
     primary={!flake}
     action={() => ({ type: 'flake', repetition, suite: suite.trim() || undefined })}
   >
-    <Field label="Runs"><input type="number" min="2" required bind:value={repetition.runs} /></Field>
-    <Field label="Side by side"><input type="number" min="1" required bind:value={repetition.parallel} /></Field>
-    <Field label="Also in its suite"><input class="mono" placeholder="npm test" bind:value={suite} /></Field>
-    <label><input type="checkbox" bind:checked={repetition.load} />CPU load</label>
+    <Field label="Runs"><input type="number" min="2" required bind:value={draft.value.repetition.runs} /></Field>
+    <Field label="Side by side">
+      <input type="number" min="1" required bind:value={draft.value.repetition.parallel} />
+    </Field>
+    <Field label="Also in its suite">
+      <input class="mono" placeholder="npm test" bind:value={draft.value.suite} />
+    </Field>
+    <label><input type="checkbox" bind:checked={draft.value.repetition.load} />CPU load</label>
   </ActionForm>
   {#if flake}<Notice>{timelineItem(flake).text}</Notice>{/if}
 </Panel>
@@ -52,12 +60,16 @@
   >
     <div class="columns">
       <Field label="What to hold still">
-        <select bind:value={variable}>
+        <select bind:value={draft.value.variable}>
           <option value="">Each in turn</option>
           {#each PIN_VARIABLES as name (name)}<option>{name}</option>{/each}
         </select>
       </Field>
-      <ChangeFields bind:change loop={overview.investigation.loop} none="Its usual environment variables" />
+      <ChangeFields
+        bind:change={draft.value.change}
+        loop={overview.investigation.loop}
+        none="Its usual environment variables"
+      />
     </div>
   </ActionForm>
 </Panel>

@@ -6,6 +6,7 @@
   import Panel from '../../../components/Panel.svelte';
   import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
 
   const { overview }: { overview: Overview } = $props();
 
@@ -16,12 +17,11 @@
   const left = $derived(ledgers.find(({ name }) => name === names[0]) ?? ledgers.at(0));
   const right = $derived(ledgers.find(({ name }) => name === names[1]));
 
-  let ledger = $state('failing');
-  let row = $state({ ...EMPTY_ROW });
+  const draft = formDraft('ledger', () => ({ ledger: 'failing', row: EMPTY_ROW }));
 
   function showAdded(): void {
-    row = { ...EMPTY_ROW };
-    names[0] = ledger;
+    draft.value.row = { ...EMPTY_ROW };
+    names[0] = draft.value.ledger;
   }
 </script>
 
@@ -49,12 +49,12 @@
 </Panel>
 
 <Panel title="Add a value">
-  <ActionForm label="Add the value" action={() => ({ type: 'ledger', ledger, row })} ondone={showAdded}>
+  <ActionForm label="Add the value" action={() => ({ type: 'ledger', ...draft.value })} ondone={showAdded}>
     <div class="columns" style:--column="160px">
-      <Field label="To the ledger"><input required bind:value={ledger} /></Field>
+      <Field label="To the ledger"><input required bind:value={draft.value.ledger} /></Field>
       {#each Object.keys(LEDGER_COLUMNS) as (keyof LedgerRow)[] as key (key)}
         <Field label={LEDGER_COLUMNS[key]}>
-          <input required={key === 'name' || key === 'value'} bind:value={row[key]} />
+          <input required={key === 'name' || key === 'value'} bind:value={draft.value.row[key]} />
         </Field>
       {/each}
     </div>

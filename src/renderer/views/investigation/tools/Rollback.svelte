@@ -12,6 +12,7 @@
   import { Job } from '../../../shell/job.svelte.ts';
   import Blocks from '../../../components/Blocks.svelte';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
   import { act, jobOf } from '../work.svelte.ts';
   import ConfirmDialog from '../../../components/ConfirmDialog.svelte';
 
@@ -20,12 +21,14 @@
   const id = $derived(overview.investigation.id);
   const last = $derived(current(overview.investigation, 'rolled-back', 'restored'));
   const job = new Job();
-  let revision = $state('HEAD');
+  const draft = formDraft('rollback', () => ({ revision: 'HEAD' }));
   let preview = $state.raw<RollbackPreview>();
 
   async function onsubmit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
-    preview = await job.run('Looking at what would be lost', () => api.investigations.previewRollback(id, revision));
+    preview = await job.run('Looking at what would be lost', () =>
+      api.investigations.previewRollback(id, draft.value.revision),
+    );
   }
 
   function rollBack({ to, fingerprint }: RollbackPreview): void {
@@ -37,7 +40,7 @@
 <Panel title="Rollback" note="The only step that changes your checkout. It asks first.">
   <form class="stack" {onsubmit}>
     <Field label="Back to" hint="HEAD takes away the uncommitted changes; an older commit, the later commits too.">
-      <input class="mono" required bind:value={revision} />
+      <input class="mono" required bind:value={draft.value.revision} />
     </Field>
     <div><Button type="submit">Show what would be lost</Button></div>
   </form>

@@ -7,6 +7,7 @@
   import CodeEditor from '../../../editor/CodeEditor.svelte';
   import { api } from '../../../host/api.ts';
   import ActionForm from '../forms/ActionForm.svelte';
+  import { formDraft } from '../forms/form-draft.ts';
 
   const { overview }: { overview: Overview } = $props();
 
@@ -16,7 +17,7 @@
   let chosen = $derived(firstOwn);
   const frame = $derived(traceback?.frames[chosen]);
   const file = $derived(frame?.file);
-  let text = $state('');
+  const draft = formDraft('traceback', () => ({ text: '' }));
 </script>
 
 {#if traceback}
@@ -54,9 +55,9 @@
 {/if}
 
 <Panel title="Paste a traceback">
-  <ActionForm label="Read it" action={() => ({ type: 'traceback', text })} ondone={() => (text = '')}>
+  <ActionForm label="Read it" action={() => ({ type: 'traceback', ...draft.value })} ondone={() => draft.reset()}>
     <Field label="From Python, Node or Go">
-      <textarea class="mono" rows="5" required spellcheck="false" bind:value={text}></textarea>
+      <textarea class="mono" rows="5" required spellcheck="false" bind:value={draft.value.text}></textarea>
     </Field>
   </ActionForm>
 </Panel>
