@@ -270,8 +270,10 @@ test('the loop of a saved check or diagnosis names all that the run was given', 
     command: ['check', 'a.bin', 'b.bin'],
   });
   const traces = { candidate: { kind: 'trace' }, reference: { kind: 'trace' } };
-  expect(await commandOf('diagnose', { candidate: 'a', reference: 'b', report: 'r.json' }, traces)).toMatchObject({
-    command: ['diagnose', 'a', '--reference', 'b', '--report', 'r.json'],
+  expect(
+    await commandOf('diagnose', { candidate: 'a', reference: 'b', report: 'r.json', weights: 'int8' }, traces),
+  ).toMatchObject({
+    command: ['diagnose', 'a', '--reference', 'b', '--report', 'r.json', '--weights', 'int8'],
   });
 });
 

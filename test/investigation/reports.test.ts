@@ -5,6 +5,7 @@ import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { toHtml } from '../../src/core/investigation/report/html.ts';
 import { toMarkdown } from '../../src/core/investigation/report/markdown.ts';
+import { diagnosisSections } from '../../src/core/investigation/report/model-sections.ts';
 import { openHistory } from '../../src/main/history/history.ts';
 import { openInvestigation } from '../../src/main/investigation/open.ts';
 import { runsOf } from '../../src/main/investigation/overview.ts';
@@ -12,7 +13,7 @@ import { performAction } from '../../src/main/investigation/perform.ts';
 import { importBundle } from '../../src/main/investigation/reports/bundle.ts';
 import { exportReport, previewReport } from '../../src/main/investigation/reports/export-report.ts';
 import { listInvestigations, loadInvestigation } from '../../src/main/investigation/store.ts';
-import { tracePath } from '../support/fixtures.ts';
+import { fixture, tracePath } from '../support/fixtures.ts';
 import { contentsOf, faultline, folderWith, freshHistory, NODE } from '../support/investigation.ts';
 
 const MARKUP = '</pre><img src=x onerror=alert(1)> [a](b) `c` **d** | e\n# f\n```\n@everyone';
@@ -50,6 +51,20 @@ test('a report leaves out empty sections, and shortens home paths', async () => 
   const { text } = await previewReport(id, 'json');
   expect(JSON.parse(text).investigation.symptom).toBe(`Cannot open ${join('~', 'models')} or ~/x`);
   expect(text).not.toContain(homedir());
+});
+
+test('a report says where a fault may begin earlier, and what was not verified', () => {
+  const manifest = JSON.parse(readFileSync(fixture('bundle.json'), 'utf8'));
+  const { result } = manifest.runs.find(({ kind }: any) => kind === 'diagnose');
+  const gaps = [{ what: 'Layer 0 is noisy.', next: 'Record it whole.' }];
+  const sections = diagnosisSections({
+    ...result,
+    gaps,
+    firstDivergence: { ...result.firstDivergence, atOrBefore: true },
+  });
+  expect(toMarkdown({ title: '', subtitle: '', sections })).toMatch(
+    /Place:\*\* at or before [^]*Layer 0 is noisy. Record it whole./,
+  );
 });
 
 test.runIf(process.platform === 'linux')('a folder that cannot be made is an error, and not a hang', async () => {

@@ -1,5 +1,5 @@
 import { valueAt } from '../config/json.ts';
-import { place, relativeError } from '../diagnosis/labels.ts';
+import { openGaps, place, relativeError } from '../diagnosis/labels.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { CheckRequest } from '../integrity/check-result.ts';
 import { errorsIn, type Finding } from '../integrity/finding.ts';
@@ -28,6 +28,8 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
     '--engine': request.engine === 'auto' ? null : request.engine,
     '--name-map': nameMap ? JSON.stringify(nameMap) : null,
     '--precision': precision,
+    '--weights': request.weights,
+    '--activations': request.activations,
     '--decode-steps': decodeSteps,
   };
   return ['diagnose', candidate, ...flagWords(flags), ...(chat ? ['--chat'] : [])];
@@ -56,7 +58,9 @@ export function describeModelResult(result: unknown): string {
     verdict && `Verdict: ${verdict}.`,
     summary,
     first &&
-      `First divergence: ${place(first)}; error ${relativeError(first.error)}, allowance ${relativeError(first.allowance)}.`,
+      `First divergence: ${place(first)}; error ${relativeError(first.error)}, tolerance ${relativeError(first.allowance)}.`,
+    first?.atOrBefore && 'The fault is at or before that place: an earlier stage is not verified.',
+    ...openGaps(result as DiagnosisResult).map(({ what, next }) => `Not verified: ${what} ${next}`),
     ...causes.map((cause) => `Cause: ${cause.id} (${cause.confirmed ? 'confirmed' : 'not confirmed'}).`),
     ...errorsOfResult(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
   ].map((line) => line && oneLine(line));
@@ -103,7 +107,7 @@ export function seedHypotheses(result: unknown): SeededHypothesis[] {
     confirmed: cause.confirmed,
   }));
   const ofUnexplained = unexplained.slice(0, 3).map((divergence) => ({
-    statement: `The step that computes ${place(divergence)} is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
+    statement: `The step that computes ${place(divergence)}${divergence.atOrBefore ? ', or an earlier one,' : ''} is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
     prediction: nextProbe?.reason ?? 'With another implementation of that step, the candidate matches the reference.',
     confirmed: false,
   }));

@@ -1,4 +1,4 @@
-import { place, relativeError } from '../../diagnosis/labels.ts';
+import { openGaps, place, relativeError } from '../../diagnosis/labels.ts';
 import type { Cause, DiagnosisResult, Side } from '../../diagnosis/result.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
 import type { Finding } from '../../integrity/finding.ts';
@@ -27,10 +27,10 @@ function boundaryBlocks({ stages, coverage }: DiagnosisResult): Block[] {
   return [
     ...text(coverage.summary),
     ...(points.length > 0
-      ? [{ kind: 'plot' as const, title: 'The error that each stage adds, against its allowance', points }]
+      ? [{ kind: 'plot' as const, title: 'The error that each stage adds, against its tolerance', points }]
       : []),
     ...tableAround(
-      ['Boundary', 'Status', 'Added error', 'Allowance', 'Total error'],
+      ['Boundary', 'Status', 'Added error', 'Tolerance', 'Total error'],
       rows,
       firstWrong < 0 ? null : firstWrong,
       MOST_BOUNDARY_ROWS,
@@ -87,7 +87,7 @@ export function diagnosisSections(result: DiagnosisResult): Section[] {
     ...section(
       'First divergence and its cause',
       facts({
-        Place: first && place(first),
+        Place: first && `${first.atOrBefore ? 'at or before ' : ''}${place(first)}`,
         Token: first?.token,
         Error: first && `${relativeError(first.error)}, where ${relativeError(first.allowance)} is allowed`,
         Classification: result.classification,
@@ -96,6 +96,7 @@ export function diagnosisSections(result: DiagnosisResult): Section[] {
       ...result.unexplained
         .slice(0, 3)
         .map((each) => headed(`No known cause fits at ${place(each)}`, list(each.pattern))),
+      headed('Not verified', list(openGaps(result).map(({ what, next }) => oneLine(`${what} ${next}`)))),
       headed('Warnings', list(result.warnings.map(oneLine))),
     ),
     ...section('Control', facts({ Verdict: control.verdict }), text(control.explanation)),

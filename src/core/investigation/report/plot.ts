@@ -20,7 +20,7 @@ const EXPONENTS = { least: -9, most: 2 };
 const MOST_TICKS = 16;
 
 export const PLOT_LEGEND =
-  'Dots are within their allowance, the dashed line; crosses are wrong. The numbers below are layers.';
+  'Dots are within their tolerance, the dashed line; crosses are wrong. The numbers below are layers.';
 
 export function layOutPlot(points: readonly PlotPoint[]): PlotLayout {
   const { width, height, left, right, top, bottom } = SIZE;

@@ -69,6 +69,7 @@ function valueOf(stage: StageResult, result: DiagnosisResult): string {
   const state = {
     match: 'right',
     diverged: `off by ${relativeError(stage.error)}, from token ${stage.token}`,
+    unverified: 'not verified',
     'faulty-probe': 'recorded wrongly',
     inherited: 'inherits a wrong input',
     'not-recorded': 'not recorded',

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { FaultlineError } from '../../../core/errors.ts';
-import { parseJson } from '../../../core/formats/text.ts';
+import { parseStrictJson } from '../../../core/formats/text.ts';
 import { LOOP_LIMITS, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import type { Task } from '../../../core/task.ts';
 import { searchWithin } from '../../process/pattern-watch.ts';
@@ -87,7 +87,9 @@ export async function sendRequest(request: LoopRequest, task: Task): Promise<Exc
 
 /** Sends a HAR file's requests, in order, to the base URL. Only those for the first one's site: a page calls others. */
 export async function replayRequests(loop: LoopOf<'replay'>, task: Task): Promise<Exchange> {
-  const har = harSchema.safeParse(parseJson(await readInputText(resolve(loop.folder, loop.capture)), loop.capture));
+  const har = harSchema.safeParse(
+    parseStrictJson(await readInputText(resolve(loop.folder, loop.capture)), loop.capture),
+  );
   const requests = har.data?.log.entries.map((entry) => entry.request) ?? [];
   if (requests.length === 0) {
     throw new FaultlineError(

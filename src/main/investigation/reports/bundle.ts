@@ -3,7 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { unzipSync, zipSync, type Zippable } from 'fflate';
 import { z } from 'zod';
 import { FaultlineError } from '../../../core/errors.ts';
-import { decodeText, parseJson } from '../../../core/formats/text.ts';
+import { decodeText, parseStrictJson } from '../../../core/formats/text.ts';
 import { RUN_STATUSES, type Run } from '../../../core/history/run.ts';
 import { entrySchema, idSchema, type Entry } from '../../../core/investigation/entries.ts';
 import { insightSchema, mergeInsights } from '../../../core/investigation/insight.ts';
@@ -131,7 +131,7 @@ function unpack(path: string, zip: Uint8Array, wanted: Set<string>, mostBytes: n
 function readManifest(path: string, zip: Uint8Array): Manifest {
   const bytes = unpack(path, zip, new Set([MANIFEST]), LIMITS.manifestBytes)[MANIFEST];
   if (!bytes) throw badBundle(path, `it has no ${MANIFEST}`);
-  const json = withHomeFilledIn(parseJson(decodeText(bytes), MANIFEST));
+  const json = withHomeFilledIn(parseStrictJson(decodeText(bytes), MANIFEST));
   const { format } = (json ?? {}) as { format?: unknown };
   if (typeof format === 'string' && format.startsWith('faultline-bundle/') && format !== FORMAT) {
     throw new FaultlineError(

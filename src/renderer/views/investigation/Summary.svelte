@@ -14,13 +14,14 @@
   const facts = $derived.by(() => {
     const { investigation, diagnosis, insights } = overview;
     const { symptom, loop, lastRun, hypotheses } = investigation;
+    const first = diagnosis?.firstDivergence;
     const git = openingSource(investigation);
     const confirmed = confirmedHypotheses(investigation).map(({ statement }) => shorten(statement, 300));
     const leading = confirmed.length === 0 ? hypotheses.find(({ status }) => status === 'open') : undefined;
     return {
       Symptom: shorten(symptom, 400),
       Reference: diagnosis && `${diagnosis.reference.name} (${diagnosis.reference.runtime})`,
-      'First divergence': diagnosis?.firstDivergence && place(diagnosis.firstDivergence),
+      'First divergence': first && `${first.atOrBefore ? 'at or before ' : ''}${place(first)}`,
       Source: git && describeSource(git),
       Loop: loop && shorten(describeLoop(loop), 200),
       'Last run': lastRun && describeEvidence(lastRun),
