@@ -122,6 +122,7 @@ export const CAUSE_IDS = [
   'dtype-misread',
   'quant-layout',
   'weight-corrupt',
+  'adapter-merge',
   'embedding-scale',
   'norm-offset',
   'norm-epsilon',

@@ -40,5 +40,6 @@ export async function inspectFiles(
   const wrong = errorsIn(comparison.findings);
   const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
   const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
-  return { files: { model, path, mismatched, sound }, findings: [...comparison.findings, ...findings] };
+  const lowRank = new Map(wrong.flatMap(({ weight, rank }) => (weight && rank ? [[weight, rank] as const] : [])));
+  return { files: { model, path, mismatched, sound, lowRank }, findings: [...comparison.findings, ...findings] };
 }

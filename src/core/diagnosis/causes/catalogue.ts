@@ -2,6 +2,7 @@ import type { SamplingCause } from '../sampling/sampling-cause.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import type { TokenCause } from '../tokens/token-cause.ts';
 import { activation } from './activation.ts';
+import { adapterMerge } from './adapter-merge.ts';
 import { attentionScale } from './attention-scale.ts';
 import { biasMissing } from './bias-missing.ts';
 import { bosDoubled } from './bos-doubled.ts';
@@ -67,5 +68,6 @@ export const TENSOR_CAUSES: readonly TensorCause[] = [
   f16Overflow,
   outputHead,
   vocabPadding,
+  adapterMerge,
   weightCorrupt,
 ];

@@ -30,7 +30,7 @@ export const weightCorrupt: TensorCause = {
 function inTheFile(site: Site): Hypothesis[] {
   const { files } = site;
   if (!files) return [];
-  const wrong = suspectedWeights(site).filter(({ name }) => files.mismatched.has(name));
+  const wrong = suspectedWeights(site).filter(({ name }) => files.mismatched.has(name) && !files.lowRank?.has(name));
   return singlesAndGroups(wrong).map((group) => ({
     patch: () => transforming(group, { from: files.path }),
     explain: () => `The file's ${labelOf(group)} is not the source's, and no known conversion mistake gives it.`,

@@ -35,6 +35,8 @@ export interface CandidateFiles {
   path: string;
   /** The weights that differ from the reference's by more than their storage type explains. */
   mismatched: ReadonlySet<string>;
+  /** Those of them that differ by a change of low rank, with about that rank. */
+  lowRank?: ReadonlyMap<string, number>;
 }
 
 /** One layer's part of a divergence, or the part outside the layers. */
