@@ -4,6 +4,7 @@ import type { Artifact, ArtifactFormat } from '../formats/artifact.ts';
 import type { Folder } from '../formats/byte-source.ts';
 import { numberedSet, originalName } from '../formats/file-names.ts';
 import { openArtifact, standsForFolder } from '../formats/open-artifact.ts';
+import { isChecksumFile } from '../integrity/checksum-files.ts';
 import type { NameMap } from '../trace/import/dump/name-map.ts';
 import { savedLogitsStems, stemOfSavedLogits } from '../trace/import/llama-cpp/saved-logits.ts';
 import type { DroppedKind } from './dropped.ts';
@@ -44,11 +45,17 @@ export async function groupFiles(folder: Folder, names: readonly string[]): Prom
   if (models.every(({ format }) => format === 'gguf')) models.push(...(await modelDescribedBy(folder, settings)));
   const withSettings = models.find(({ kind, format }) => kind === 'model' && format !== 'gguf');
   withSettings?.files.push(...settings, ...named('paper'));
-  models[0]?.files.push(...named('record'));
+  for (const record of named('record')) models.find((model) => isReadWith(model, record))?.files.push(record);
 
   const groups = [...models, ...traceGroups(named('array'), named('trace'))];
   const grouped = new Set(groups.flatMap((group) => group.files));
   return [...groups, ...files.filter(({ name }) => !grouped.has(name)).map(groupOfOne)];
+}
+
+/** A conversion's report and journal are found by their names: bare in a folder, or after that of a GGUF. */
+function isReadWith({ format, file }: FileGroup, record: string): boolean {
+  if (isChecksumFile(record)) return true;
+  return record.startsWith(format === 'gguf' ? `${file}.conversion-` : 'conversion-');
 }
 
 function weightSets(files: LooseFile[]): WeightSet[] {
@@ -132,6 +139,9 @@ function groupOfOne(loose: LooseFile): FileGroup {
 function reasonFor(loose: LooseFile): string {
   if (loose.is === 'other') return loose.reason;
   if (loose.is === 'settings') return 'It is read only with all of the safetensors or RDRR model that it belongs to.';
-  if (loose.is === 'record') return 'It is read only with the model that it describes.';
+  if (loose.is === 'record') {
+    if (isChecksumFile(loose.name)) return 'It is read only beside the files that it lists.';
+    return 'To use a conversion report that is kept apart, check the model and then choose "Compare with source".';
+  }
   return loose.is === 'list' ? 'It has no list of shards that Faultline can read.' : NOT_USABLE;
 }

@@ -39,7 +39,7 @@ export function guessRoles(things: readonly Dropped[]): Role[] {
   const isTraceTrusted = traces.at(-1)?.isOriginal || models.length === 0;
   roles.set(isTraceTrusted ? traces.pop() : models.pop(), 'reference');
   if (isTraceOnTrial) roles.set(models.shift(), 'model');
-  roles.set(traces.pop() ?? models.findLast(({ isOriginal }) => !isOriginal), 'control');
+  roles.set([...traces, ...models].find(mayBeControl), 'control');
   if (isTraceOnTrial)
     roles.set(
       things.find(({ kind }) => kind === 'name-map'),
@@ -54,6 +54,11 @@ function byTrust(one: Dropped, other: Dropped): number {
     Math.round(one.bits ?? 0) - Math.round(other.bits ?? 0) ||
     Number(TRUSTED_NAME.test(one.name)) - Number(TRUSTED_NAME.test(other.name))
   );
+}
+
+/** A control is unquantized, and comes from the candidate's own converter and runtime. */
+function mayBeControl({ kind, name, isOriginal, bits = 0 }: Dropped): boolean {
+  return !isOriginal && (kind === 'model' ? bits >= 16 : TRUSTED_NAME.test(name));
 }
 
 function spareRole(thing: Dropped): Role {
