@@ -1,5 +1,6 @@
 <script lang="ts">
   import { untrack, type Snippet } from 'svelte';
+  import { ACTIVATIONS } from '../../../core/trace/trace.ts';
   import Button from '../../components/Button.svelte';
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
@@ -11,8 +12,8 @@
   /** `children` are its buttons. */
   const { onsubmit, children }: { onsubmit: () => void; children?: Snippet } = $props();
 
-  const { model, control, precision, nameMap } = untrack(() => session.draft);
-  let showsMore = $state(Boolean(model || control || precision || nameMap));
+  const { model, control, precision, weights, activations, nameMap } = untrack(() => session.draft);
+  let showsMore = $state(Boolean(model || control || precision || weights || activations || nameMap));
   let referenceColumn = $state<HTMLElement>();
 
   /** The pressed suggestion goes away, so the keyboard carries on from the field. */
@@ -66,10 +67,19 @@
         hint="What the trace's runtime loaded, if not the reference."
         bind:value={session.draft.model}
       />
-      <Field label="Precision of the trace" hint="What its runtime computed in. It sets the allowances.">
+      <Field label="Precision of the trace" hint="What its runtime computed in. It sets the tolerances.">
         <select bind:value={session.draft.precision}>
           <option value="">As the trace says</option>
           {#each ['f32', 'f16', 'bf16'] as name (name)}<option>{name}</option>{/each}
+        </select>
+      </Field>
+      <Field label="Weight type of the trace" hint="How its runtime quantized them, where you lack their file.">
+        <input placeholder="Such as Q4_K_M or int8" spellcheck="false" bind:value={session.draft.weights} />
+      </Field>
+      <Field label="Activations of the trace" hint="How its runtime rounds the input of a matrix product.">
+        <select bind:value={session.draft.activations}>
+          <option value="">As the trace says</option>
+          {#each ACTIVATIONS as name (name)}<option>{name}</option>{/each}
         </select>
       </Field>
       <Field label="Run the candidate on" hint="On a software adapter, the CPU is far quicker for a real model.">

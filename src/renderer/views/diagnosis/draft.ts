@@ -13,6 +13,8 @@ export interface RequestDraft {
   chat: boolean;
   engine: NonNullable<DiagnosisRequest['engine']>;
   precision: NonNullable<DiagnosisRequest['precision']> | '';
+  weights: string;
+  activations: NonNullable<DiagnosisRequest['activations']> | '';
   decodeSteps: number | null;
   nameMap: DiagnosisRequest['nameMap'];
   patch: string;
@@ -24,7 +26,14 @@ export interface RequestDraft {
 
 export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
   const { candidate = '', reference = '', model = '', control = '', prompt = '', chat = false, nameMap } = request;
-  const { engine = 'auto', precision = '', decodeSteps = null, runtimeConfig = {} } = request;
+  const {
+    engine = 'auto',
+    precision = '',
+    weights = '',
+    activations = '',
+    decodeSteps = null,
+    runtimeConfig = {},
+  } = request;
   return {
     candidate,
     reference,
@@ -34,6 +43,8 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     chat,
     engine,
     precision,
+    weights,
+    activations,
     decodeSteps,
     nameMap,
     patch: prettyJson(runtimeConfig),
@@ -54,6 +65,8 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
     chat: draft.chat || undefined,
     engine: draft.engine,
     precision: draft.precision || undefined,
+    weights: draft.weights.trim() || undefined,
+    activations: draft.activations || undefined,
     decodeSteps: draft.decodeSteps ?? undefined,
     nameMap: draft.nameMap ?? undefined,
     runtimeConfig: isEmpty(patch) ? undefined : patch,

@@ -2,9 +2,11 @@ import type { Api } from '../../../core/api/api.ts';
 import type { WindowRunner } from '../../../core/api/diagnosis.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
 import { describeError } from '../../../core/errors.ts';
+import type { Task } from '../../../core/task.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 import { toneOf } from '../../components/tone.ts';
 import { api } from '../../host/api.ts';
+import { freshCopies } from '../../host/drop.ts';
 import { kept } from '../../host/kept.ts';
 import { baseName } from '../../host/paths.ts';
 import { confirm } from '../../shell/confirm.ts';
@@ -54,6 +56,7 @@ export const session = new Session();
 export const diagnosisJob = new Job();
 
 const CRAWLING_AFTER_MS = 8000;
+const PATH_FIELDS = ['candidate', 'reference', 'model', 'control'] as const;
 
 function watchedRunner(attempt: Attempt): WindowRunner {
   return async (run, task) => {
@@ -72,14 +75,31 @@ export function newDiagnosis(request: Partial<DiagnosisRequest> = {}): void {
   navigate('diagnosis', beginUnsentForm(request));
 }
 
-/** Replaces any diagnosis that is running. */
-export async function diagnose(attempt: Attempt, host: Api = kept('diagnosis', attempt)): Promise<void> {
-  const { request, place } = attempt;
-  session.outcomePlace = place;
-  session.unsaved = null;
-  const result = await diagnosisJob.run(`Diagnosing ${baseName(request.candidate)}`, (task) =>
-    host.diagnosis.run(request, watchedRunner(attempt), task),
+/** A file that was dropped on a browser is a copy, and the user may since have run their runtime again. */
+async function withFreshCopies({ request, place }: Attempt, task: Task): Promise<Attempt> {
+  const fields = PATH_FIELDS.filter((field) => request[field] !== undefined);
+  const paths = await freshCopies(
+    fields.map((field) => request[field] ?? ''),
+    task,
   );
+  const form = openedFormAt(place)?.value;
+  const fresh = { ...request };
+  for (const [index, field] of fields.entries()) {
+    fresh[field] = paths[index];
+    if (form && form[field].trim() === request[field]) form[field] = paths[index];
+  }
+  return { request: fresh, place };
+}
+
+/** Replaces any diagnosis that is running. `host` is given for one that began before a reload. */
+export async function diagnose(asked: Attempt, host?: Api): Promise<void> {
+  let attempt = asked;
+  session.outcomePlace = asked.place;
+  session.unsaved = null;
+  const result = await diagnosisJob.run(`Diagnosing ${baseName(asked.request.candidate)}`, async (task) => {
+    if (!host) attempt = await withFreshCopies(asked, task);
+    return (host ?? kept('diagnosis', attempt)).diagnosis.run(attempt.request, watchedRunner(attempt), task);
+  });
   const isInView = currentRoute().view === 'diagnosis';
   const { error } = diagnosisJob;
   if (result) {
