@@ -75,6 +75,7 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
 
 /** A name map belongs to one dump, and a patch that planted or fixed a fault to one model. */
 export function setCandidate(draft: RequestDraft, candidate: string): void {
+  if (candidate === draft.candidate) return;
   const { patchOwner } = draft;
   const [wasOwner, isOwner] = [draft.candidate, candidate].map((name) => patchOwner && name.trim() === patchOwner);
   if (wasOwner && !isOwner && hasPatch(draft))
