@@ -189,5 +189,10 @@ describe('a LoRA adapter', () => {
     const errors = errorsOf(await runCheck({ path, against }));
     expect(errors.length).toBeGreaterThan(14);
     for (const { pattern, rank } of errors) expect([pattern, rank]).toEqual(['low-rank', 8]);
+
+    const request = { candidate: path, reference: against, prompt: 'Ada has', decodeSteps: 0 };
+    const { causes } = await diagnosisOf(request);
+    expect(new Set(causes.map(({ id }) => id))).toEqual(new Set(['adapter-merge']));
+    expect(causes[0]).toMatchObject({ confirmed: true, explanation: expect.stringContaining('rank about 8') });
   });
 });

@@ -40,3 +40,15 @@ export async function editedGguf(
   writeFileSync(path, Buffer.concat(parts));
   return path;
 }
+
+/** The paths of the parts of a GGUF file, split as llama-gguf-split does but for the metadata that each keeps. */
+export async function splitGguf(source: string, count: number) {
+  const folder = temporaryFolder();
+  const paths: string[] = [];
+  for (let part = 0; part < count; part++) {
+    const path = join(folder, `split-0000${part + 1}-of-0000${count}.gguf`);
+    const pick = (tensors: StoredTensor[]) => tensors.filter((_, index) => index % count === part);
+    paths.push(await editedGguf(source, { 'split.no': part, 'split.count': count }, pick, path));
+  }
+  return paths;
+}
