@@ -82,6 +82,10 @@ describe('different models', () => {
     await expect(diagnosisOf({ candidate: LOG, control: other, reference })).rejects.toMatchObject(DIFFERENT);
   });
 
+  test('may have begun from the same random values', async () => {
+    await expect(runCheck({ path: LLAMA, against: modelPath('qwen3') })).rejects.toThrow('weights are unrelated');
+  });
+
   test('may have every size and setting in common', async () => {
     const path = await withEvery((values, { length }, seed) =>
       gaussian(values.length, seed).map((each) => each + 2 - length),
@@ -120,6 +124,7 @@ describe('a conversion is still the same model', () => {
     ['every matrix transposed', (values, shape) => (shape.length === 2 ? transpose(values, shape[1]) : values)],
     ['every tensor 8 values late', (values) => values.map((_, at) => values[(at + 8) % values.length])],
     ['every tensor misread', (values) => values.map((_, at) => 1e-12 * Math.sin(at * at))],
+    ['every norm left at one', (values, shape) => (shape.length === 1 ? values.fill(1) : values)],
     ['half of every row lost', (values, shape) => values.map((value, at) => (at % shape.at(-1)! < 100 ? 0 : value))],
   ])('with %s', async (_, edit) => {
     expect((await runCheck({ path: await withEvery(edit), against: LLAMA })).verdict).toBe('damaged');

@@ -52,5 +52,5 @@ function describeRest({ isLooseShard, notGiven, shards }: CheckEvidence): string
   if (!notGiven) return ['The rest of the model was not checked.'];
   if (notGiven.length === 0) return ["The model's settings and tokenizer were not checked."];
   const share = `${shards.length} of ${shards.length + notGiven.length} shards`;
-  return [`This is about ${share}: ${listSome(notGiven)} ${notGiven.length === 1 ? 'was' : 'were'} not given.`];
+  return [`This covers ${share}: ${listSome(notGiven)} ${notGiven.length === 1 ? 'was' : 'were'} not given.`];
 }

@@ -13,23 +13,28 @@ export interface Names {
 }
 
 /** `garbled`: no trained weight has such values, so something has gone wrong with it. */
-type Kinship = 'related' | 'unrelated' | 'garbled';
+type Kinship = 'copied' | 'related' | 'unrelated' | 'garbled';
 
 /** Fewer could all be damaged. */
 const FEWEST_WEIGHTS = 4;
 const SAMPLED_ROWS = 8;
 /** Two bits a value keep a correlation of 0.92. */
 const RELATED = 0.85;
-/** The norms of two models may have a shape in common, so a vector must be a copy: this near, for its size. */
+/** Two models that began from the same random values keep a few matrices that alike. Norms alone are over a fifth. */
+const RELATED_SHARE = 0.15;
+/** A copy is this near, for its size. The norms of two models may have a shape in common, so a vector must be one. */
 const COPIED = 0.01;
 /** Trained weights of one shape are within this factor of each other in size. */
 const PLAUSIBLE_RATIO = 20;
 /** A writer that pads wrongly moves every tensor by a few values. */
 const LONGEST_SHIFT = 32;
+/** Fine-tuning moves a norm by less than this. One that was never loaded is further off. */
+const TUNED_VECTOR = 0.05;
 
-/** Stops at the first weight that shows them to be related. */
+/** Stops as soon as they are shown to be related. */
 export async function refuseUnrelated(found: Weights, expected: Weights, names: Names): Promise<void> {
-  const counts = { unrelated: 0, garbled: 0 };
+  const counts = { copied: 0, related: 0, unrelated: 0, garbled: 0 };
+  const shared = [...expected.keys()].filter((name) => found.has(name)).length;
   let otherShape: string | null = null;
   for (const [name, source] of expected) {
     const candidate = found.get(name);
@@ -39,13 +44,12 @@ export async function refuseUnrelated(found: Weights, expected: Weights, names: 
       otherShape ??= `${candidate.stored.name} is ${own}, against ${other}`;
       counts[candidate.columns === source.rows && candidate.rows === source.columns ? 'garbled' : 'unrelated']++;
     } else if (canDecode(candidate.stored.dtype) && canDecode(source.stored.dtype)) {
-      const kinship = await kinshipOf(candidate, source);
-      if (kinship === 'related') return;
-      counts[kinship]++;
+      counts[await kinshipOf(candidate, source)]++;
+      if (counts.copied > 0 || counts.related >= RELATED_SHARE * shared) return;
     }
   }
-  if (counts.unrelated < Math.max(FEWEST_WEIGHTS, 2 * counts.garbled)) return;
-  throw differentModels(names, `no weight of one is like the other's${otherShape ? `, and ${otherShape}` : ''}`);
+  if (counts.unrelated < Math.max(FEWEST_WEIGHTS, 2 * counts.garbled, shared / 2)) return;
+  throw differentModels(names, `their weights are unrelated${otherShape ? `, and ${otherShape}` : ''}`);
 }
 
 export async function kinshipOf(candidate: Weight, source: Weight): Promise<Kinship> {
@@ -55,7 +59,8 @@ export async function kinshipOf(candidate: Weight, source: Weight): Promise<Kins
   const correlation = dot(one, other) / Math.sqrt(energyOf(one) * energyOf(other));
   const distance = energyOf(one.map((value, index) => value - other[index]));
   const isCopy = distance <= COPIED ** 2 * Math.max(energyOf(found), energyOf(expected));
-  if (correlation > RELATED && (isCopy || !isVector)) return 'related';
+  if (correlation > RELATED && isCopy) return isVector ? 'related' : 'copied';
+  if (correlation > RELATED && !isVector) return 'related';
   if (isVector && isShifted(found, expected)) return 'related';
   const ratio = Math.sqrt(energyOf(found) / energyOf(expected));
   return isVector || (ratio < PLAUSIBLE_RATIO && ratio > 1 / PLAUSIBLE_RATIO) ? 'unrelated' : 'garbled';
@@ -76,22 +81,27 @@ function isShifted(found: Float32Array, expected: Float32Array): boolean {
 }
 
 /**
- * A fine-tune is related to its base, and is still another model. Where only block-quantized matrices have moved, the
- * quantizer may be at fault, so that stays a finding.
+ * A fine-tune is related to its base, and is still another model. A block type may hide what training did to the
+ * matrices, and a faulty quantizer may mimic it, so there the norms decide.
  */
 export function refuseRetrained(weights: WeightError[], expected: Weights, names: Names): void {
-  const isVector = ({ name }: WeightError): boolean => expected.get(name)?.rows === 1;
-  const mostMoved = (group: WeightError[]): WeightError[] => {
-    const moved = group.filter(({ change }) => change === 'retrained');
-    return moved.length >= Math.max(FEWEST_WEIGHTS, group.length / 2) ? moved : [];
-  };
-  const vectors = mostMoved(weights.filter(isVector));
-  const matrices = mostMoved(weights.filter((weight) => !isVector(weight)));
-  const hasMovedVector = weights.some((weight) => isVector(weight) && weight.change === 'retrained');
-  const mayBeQuantizer = !hasMovedVector && matrices.some(({ storage }) => isQuantized(storage));
-  const moved = [...vectors, ...(mayBeQuantizer ? [] : matrices)];
-  if (moved.length === 0) return;
-  const typical = percent(median((matrices.length > 0 ? matrices : vectors).map(({ error }) => error)));
+  const { vector = [], matrix = [] } = Object.groupBy(weights, ({ name }) =>
+    expected.get(name)?.rows === 1 ? 'vector' : 'matrix',
+  );
+  const isMost = (part: WeightError[], whole: WeightError[]): boolean =>
+    part.length >= Math.max(FEWEST_WEIGHTS, whole.length / 2);
+  const matrices = matrix.filter(({ change }) => change === 'retrained');
+  const vectors = vector.filter(({ change, error }) => change === 'retrained' && error < TUNED_VECTOR);
+  const isBlockStored = isMost(
+    matrix.filter(({ storage }) => isQuantized(storage)),
+    matrix,
+  );
+  const isRetrained = isBlockStored
+    ? isMost(vectors, vector) || (vectors.length > 0 && isMost(matrices, matrix))
+    : isMost(matrices, matrix);
+  if (!isRetrained) return;
+  const moved = [...vectors, ...matrices];
+  const typical = percent(median(moved.map(({ error }) => error)));
   throw differentModels(
     names,
     `${moved.length} of ${weights.length} weights differ throughout, by about ${typical}, as after fine-tuning or a ` +
