@@ -11,6 +11,8 @@ export const LIMITS = {
   shardCount: 20_000,
   /** A config, index, manifest, tokenizer, log or timeline. */
   textBytes: 480 * MIB,
+  /** A config, profile, patch or name map. */
+  handWrittenCharacters: 8 * MIB,
   jsonDepth: 64,
   /** Entries of one GGUF array, and tokens of a vocabulary. */
   arrayLength: 4_000_000,

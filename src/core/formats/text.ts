@@ -1,22 +1,13 @@
-import { createScanner, printParseErrorCode, visit } from 'jsonc-parser';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import JSON5 from 'json5';
 import { FaultlineError } from '../errors.ts';
 import type { ByteSource } from './byte-source.ts';
 import { requireWithinLimit } from './limits.ts';
 
-/** Reads UTF-8 or UTF-16, with or without a byte order mark. Line ends are kept. */
+/** UTF-8, unless a byte order mark says otherwise. Line ends are kept. */
 export function decodeText(bytes: Uint8Array): string {
   // A browser's decoder refuses shared memory.
-  const own = bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice();
-  return new TextDecoder(detectEncoding(bytes)).decode(own);
-}
-
-function detectEncoding([first, second, third, fourth]: Uint8Array): string {
-  if (first === 0xff && second === 0xfe) return 'utf-16le';
-  if (first === 0xfe && second === 0xff) return 'utf-16be';
-  // Without a mark, UTF-16 shows as a zero beside each ASCII character.
-  if (first && second === 0 && third && fourth === 0) return 'utf-16le';
-  if (first === 0 && second && third === 0 && fourth) return 'utf-16be';
-  return 'utf-8';
+  return legacyHookDecode(bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice());
 }
 
 export async function readText(source: ByteSource): Promise<string> {
@@ -28,46 +19,20 @@ export async function readJson(source: ByteSource): Promise<unknown> {
   return parseJson(await readText(source), source.name);
 }
 
-/** JSON as people and Python save it: comments, trailing commas, Infinity and NaN are accepted. */
+/** JSON as people write it and Python saves it, with comments, trailing commas, Infinity and NaN. It is slow. */
 export function parseJson(text: string, name: string): unknown {
-  const body = text.replace(/^\uFEFF/, '');
-  requireShallow(body, name);
-  const value = parseLeniently(body, name);
-  // A key's letters may also be written as escapes.
-  if (/toString|\\u00[5-7]/.test(body)) keepPrintable(value);
-  return value;
+  requireWithinLimit('handWrittenCharacters', text.length, `The length of ${name}, in characters`);
+  return parseWith(JSON5.parse, text, name);
 }
 
-function parseLeniently(body: string, name: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    const strict = toStrictJson(body);
-    try {
-      return JSON.parse(strict, strict.includes(NAN_TOKEN) ? reviveNaN : undefined);
-    } catch {
-      throw firstProblem(strict, name);
-    }
-  }
+/** JSON as a program writes it, which may be very large. */
+export function parseStrictJson(text: string, name: string): unknown {
+  requireWithinLimit('jsonDepth', deepestNesting(text), `The nesting depth of ${name}`);
+  return parseWith(JSON.parse, text, name);
 }
 
-/** An object with a key "toString", as a vocabulary may have, would make `String` and `Number` throw. */
-function keepPrintable(value: unknown): void {
-  if (typeof value !== 'object' || value === null) return;
-  if (Object.hasOwn(value, 'toString')) Object.defineProperty(value, Symbol.toPrimitive, { value: () => '{…}' });
-  for (const item of Object.values(value)) keepPrintable(item);
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-/** The fields of a JSON object. Any other value has none. */
-export function fieldsOf(value: unknown): Record<string, unknown> {
-  return isRecord(value) ? value : {};
-}
-
-function requireShallow(text: string, name: string): void {
+/** Counted before parsing, which takes 70 bytes of memory for each bracket that is open. */
+function deepestNesting(text: string): number {
   let depth = 0;
   let deepest = 0;
   for (let at = 0; at < text.length; at++) {
@@ -77,75 +42,43 @@ function requireShallow(text: string, name: string): void {
     } else if (character === '[' || character === '{') {
       deepest = Math.max(deepest, ++depth);
     } else if (character === ']' || character === '}') {
-      depth = Math.max(0, depth - 1);
-    } else if (character === '/' && (text[at + 1] === '/' || text[at + 1] === '*')) {
-      const end = text.indexOf(text[at + 1] === '/' ? '\n' : '*/', at + 2);
-      at = end < 0 ? text.length : end + (text[end] === '*' ? 1 : 0);
+      depth--;
     }
   }
-  requireWithinLimit('jsonDepth', deepest, `The nesting depth of ${name}`);
+  return deepest;
 }
 
-/** JSON has no NaN, and null would pass for a setting that is left to its default. */
-const NAN_MARK = '\0NaN';
-const NAN_TOKEN = JSON.stringify(NAN_MARK);
-
-function reviveNaN(_key: string, value: unknown): unknown {
-  return value === NAN_MARK ? NaN : value;
-}
-
-const PYTHON_NUMBERS = new Map([
-  ['NaN', NAN_TOKEN],
-  ['Infinity', '1e999'],
-]);
-
-/** Keeps every line break, so that an error's line number is the file's. */
-function toStrictJson(text: string): string {
-  const scanner = createScanner(text, true);
-  const parts: string[] = [];
-  let copied = 0;
-  let previous = '';
-  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
-    const start = scanner.getTokenOffset();
-    const token = text.slice(start, start + scanner.getTokenLength());
-    if (previous === ',' && (token === '}' || token === ']')) parts[parts.length - 1] = ' ';
-    parts.push(text.slice(copied, start).replace(/[^\r\n]/g, ' '), PYTHON_NUMBERS.get(token) ?? token);
-    copied = start + token.length;
-    previous = token;
-  }
-  return parts.join('');
-}
-
-function firstProblem(text: string, name: string): unknown {
+function parseWith(parse: (text: string) => unknown, text: string, name: string): unknown {
   const invalid = (problem: string): FaultlineError =>
     new FaultlineError('invalid-json', `${name} is not valid JSON: ${problem}.`, { file: name });
-  if (text.trim() === '') return invalid('it is empty');
+  if (text.trim() === '') throw invalid('it is empty');
+  // JSON5 would take a run of zeros, which a broken download leaves, for part of a string.
+  if (text.includes('\0')) throw invalid('it holds zero bytes, so it is damaged, or UTF-16 with no byte order mark');
+  let value: unknown;
   try {
-    // Thrown, to stop the parser: past an error it may nest deeper than the text does.
-    visit(text, {
-      onError(code, _offset, _length, line, column) {
-        throw invalid(`${spellOut(printParseErrorCode(code))} at line ${line + 1}, column ${column + 1}`);
-      },
-    });
+    value = parse(text);
   } catch (error) {
-    return error;
+    // JSON.parse quotes the text around the fault, where there may be a secret.
+    const problem = (error as Error).message.replace(/^JSON5: |, (\.\.\.)?"[^]* is not valid JSON$/g, '');
+    throw invalid(problem.replace(/ at (\d+):(\d+)$/, ' at line $1, column $2'));
   }
-  return invalid('it holds a character that JSON does not allow');
+  makeSafeToUse(value, `The nesting depth of ${name}`, 1);
+  return value;
 }
 
-/** "CommaExpected" becomes "comma expected". */
-function spellOut(code: string): string {
-  return code.replace(/(?<=[a-z])(?=[A-Z])/g, ' ').toLowerCase();
+/** Deep nesting would overflow the stack of what reads it. A key "toString", as in a vocabulary, makes `String` throw. */
+function makeSafeToUse(value: unknown, what: string, depth: number): void {
+  if (typeof value !== 'object' || value === null) return;
+  requireWithinLimit('jsonDepth', depth, what);
+  if (Object.hasOwn(value, 'toString')) Object.defineProperty(value, Symbol.toPrimitive, { value: () => '{…}' });
+  for (const item of Array.isArray(value) ? value : Object.values(value)) makeSafeToUse(item, what, depth + 1);
 }
 
-/** JSON as a program writes it, which may be very large. */
-export function parseStrictJson(text: string, name: string): unknown {
-  requireShallow(text, name);
-  try {
-    const value: unknown = JSON.parse(text);
-    keepPrintable(value);
-    return value;
-  } catch {
-    throw firstProblem(text, name);
-  }
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The fields of a JSON object. Any other value has none. */
+export function fieldsOf(value: unknown): Record<string, unknown> {
+  return isRecord(value) ? value : {};
 }

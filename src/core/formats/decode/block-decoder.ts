@@ -1,10 +1,8 @@
-import { f16ToF32 } from '../../compute/floats.ts';
-
 /** Decodes the block that begins at byte `at` into `output`, from index `first`. */
 export type BlockDecoder = (bytes: DataView, at: number, output: Float32Array, first: number) => void;
 
 export function readF16(bytes: DataView, at: number): number {
-  return f16ToF32(bytes.getUint16(at, true));
+  return bytes.getFloat16(at, true);
 }
 
 /** `width` bits of the byte at `at`, above its lowest `shift` bits. */
