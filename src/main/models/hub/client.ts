@@ -47,9 +47,11 @@ export class HubClient {
       const { sha: commit } = await modelInfo({ ...hub, name, revision, additionalFields: ['sha'] });
       if (!COMMIT.test(commit)) throw new Error('no commit');
       const repo = { type: 'model', name } as const;
-      const entries = await Array.fromAsync(listFiles({ ...hub, repo, revision: commit, recursive: true }));
-      const files = entries.filter(({ type, path }) => type === 'file' && typeof path === 'string');
-      return { commit, files: new Map(files.map((file) => [file.path, file])) };
+      const files = new Map<string, ListFileEntry>();
+      for await (const entry of listFiles({ ...hub, repo, revision: commit, recursive: true })) {
+        if (entry.type === 'file') files.set(String(entry.path), entry);
+      }
+      return { commit, files };
     } catch (error) {
       this.#task.signal?.throwIfAborted();
       throw error instanceof FaultlineError ? error : this.#connection.failure('its list of files cannot be read');

@@ -128,7 +128,7 @@ class Download {
       await this.#cache.addToSnapshot(commit, name, hash);
     } catch (error) {
       const isDiskFailure = error instanceof Error && ('syscall' in error || error.name === 'SqliteError');
-      throw isDiskFailure ? unwritable(blob, error) : error;
+      throw isDiskFailure ? unwritable(blob, error as NodeJS.ErrnoException) : error;
     }
   }
 }
