@@ -82,7 +82,7 @@ test("a prompt is one row's, and stacked hidden states are taken apart in every 
   const { input_ids, attention_mask, x, b0, b1, y } = batchOf(SOUND_ROWS, names);
   const data = Float32Array.from([x, b0, b1, y].flatMap((state) => [...state.data]));
   const hidden_states = { shape: [4, ...x.shape], data };
-  const result = await diagnosed({ input_ids, attention_mask, hidden_states }, { prompt: 'Ada has a red owl.' });
+  const result = await diagnosed({ input_ids, attention_mask, hidden_states }, { prompt: 'Ada has a green owl.' });
   expect([result.verdict, result.batch?.rows.length, result.coverage.boundariesCompared]).toEqual(['match', 2, 4]);
 });
 
@@ -122,7 +122,7 @@ test("before padding, a tensor's one row is used only if it is the last token's"
 
 test.for([
   [[1, 1, 0, 1, 1, 1, 0, 0, 0, 0], 'in the middle of row 0'],
-  [[0, 0, 0, 0, 0, 0, 0, 0, 0, 0], 'hides every token'],
+  [Array(LENGTH).fill(-10000), 'hides every token'],
 ] as const)('refuses the mask %j', async ([mask, message]) => {
   const batch = { ...batchOf([{ trace: llama, length: 6 }]), attention_mask: integers(...mask) };
   await expect(diagnosed(batch)).rejects.toThrow(message);

@@ -3,7 +3,7 @@ import { allFinite } from '../../../../diagnosis/arrays.ts';
 import { percent } from '../../../../wording.ts';
 import type { Board, Seat, Tensor } from './board.ts';
 import { BY_VALUES, matchOf } from './by-values.ts';
-import { candidatesFor, type Candidates } from './candidates.ts';
+import { candidatesFor, isOfNumber, type Candidates } from './candidates.ts';
 import { CLOSE, compare, MARGIN, RELATED } from './likeness.ts';
 import { carriesOn, isStream, narrow, type Question } from './narrow.ts';
 import { tryFamily, tryOption } from './neighbours.ts';
@@ -49,7 +49,13 @@ export async function answer(question: Question): Promise<Answer | null> {
     const isFree = match && board.isFree(match.slot);
     return isFree ? { ...match, reason: BY_VALUES, isInferred: false, strength: 'likely' } : null;
   }
-  return options.length > 0 ? byElimination(question, { ...candidates, options }) : null;
+  if (options.length === 0) return null;
+  // A name that fits a refuted stage as well is no reason to choose another.
+  const isNameSpent = trials.some(
+    ({ option, isRefuted }) =>
+      isRefuted && tensor.hint.allows(option.slot.role) && isOfNumber(board, member, option.slot),
+  );
+  return byElimination(question, { ...candidates, options }, isNameSpent);
 }
 
 /** The placed tensor that this one is a copy of, in the rows that the run covers. */
@@ -62,7 +68,7 @@ function twinOf(board: Board, { rows }: Tensor): Tensor | undefined {
   );
 }
 
-function byElimination(question: Question, { kind, options }: Candidates): Answer {
+function byElimination(question: Question, { kind, options }: Candidates, isNameSpent: boolean): Answer {
   const { board, member, family } = question;
   const { tensor } = member;
   const [option, rival] = narrow(question, kind, options);
@@ -75,7 +81,9 @@ function byElimination(question: Question, { kind, options }: Candidates): Answe
   const isOnlyOfWidth = board.optionsOf(tensor).every(({ slot }) => /logits|lm_head|probabilities/.test(slot.role));
   const isAgainstName = tensor.hint.isTelling && !isNamedSo;
   const isSupported =
-    kind === 'end' || isNamedSo || (!isAgainstName && (isLike || isLikeStream || isPlainlyWrong || isOnlyOfWidth));
+    kind === 'end' ||
+    (isNamedSo && !isNameSpent) ||
+    (!isAgainstName && (isLike || isLikeStream || isPlainlyWrong || isOnlyOfWidth));
   const distance = Number.isFinite(meanError)
     ? `Its values are ${percent(meanError)} from that step's`
     : 'Its values do not tell';

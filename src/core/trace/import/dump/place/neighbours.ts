@@ -40,7 +40,7 @@ export async function tryOption(board: Board, tensor: Tensor, option: Option, la
     if (isExplained && after < (trial.proof?.error ?? Infinity)) trial.proof = { follower: other, error: after };
     // Only a follower that was right can speak against a guess. One that is wrong may be so for a later fault.
     const wasRight = before <= MARGIN * noise + NEGLIGIBLE || (before < CLOSE && after > MARGIN ** 2 * before);
-    if (seat && wasRight && after > 2 * before + NEGLIGIBLE && !lacksPartner(board, option.slot))
+    if (seat && wasRight && after > 2 * before + NEGLIGIBLE && !lacksPartner(board, tensor, option.slot))
       trial.isRefuted = true;
   }
   return trial;
@@ -54,9 +54,10 @@ function usualError(board: Board): number {
 }
 
 /** Q and K that are turned alike may attend rightly, and either alone will not. */
-function lacksPartner(board: Board, { role, layer }: Slot): boolean {
+function lacksPartner(board: Board, tensor: Tensor, { role, layer }: Slot): boolean {
   const partner = role.endsWith('_post_rope') && board.slotAt(`${role[0] === 'q' ? 'k' : 'q'}_post_rope`, layer ?? 0);
-  return !!partner && board.isFree(partner);
+  const mayBeIt = (other: Tensor): boolean => other !== tensor && !!partner && other.width === partner.width;
+  return !!partner && board.isFree(partner) && board.open.some(mayBeIt);
 }
 
 /** The end of the next layer, or the first placed stage after this layer if that is later. */
