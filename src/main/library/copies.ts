@@ -2,6 +2,7 @@
 import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { CopyUse } from '../../core/api/library.ts';
+import { dataFolder } from '../files/paths.ts';
 import { openHistory } from '../history/history.ts';
 import { Library } from './library.ts';
 import { dropOf, listDrops, type Drop } from './uploads.ts';
@@ -45,7 +46,7 @@ function isHeld(drop: string): boolean {
 
 /** A drop's name ends in random letters, so text that holds the name is about that drop. */
 function isNamedBy(query: string, drop: string): boolean {
-  return openHistory().database.get(query, { name: basename(drop) }) !== undefined;
+  return openHistory(dataFolder()).database.get(query, { name: basename(drop) }) !== undefined;
 }
 
 function bytesOf(drops: Drop[]): number {
