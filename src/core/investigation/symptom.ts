@@ -148,6 +148,9 @@ export function symptomLine(loop: Loop, output: string): string {
   const matching = plainText(output)
     .split('\n')
     .find((line) => pattern?.test(line.slice(0, LONGEST_SEARCHED_LINE)));
-  const line = matching?.trim().replace(PYTEST_MARGIN, '') || failureLine(output) || `${describeLoop(loop)} fails`;
+  const line =
+    matching?.trim().replace(PYTEST_MARGIN, '') ||
+    failureLine(output) ||
+    `${describeLoop({ ...loop, env: undefined })} fails`;
   return shorten(line, 300);
 }

@@ -97,9 +97,10 @@ export async function runProcess(request: ProcessRequest, task: LoopTask): Promi
 
   let timedOut = false;
   let timer = setTimeout(checkTime, request.timeoutSeconds * 1000);
-  // While its output is searched the command waits, and that time is not its own.
+  // While its output is searched or redacted the command waits, and that time is not its own.
   function checkTime(): void {
-    const leftMs = request.timeoutSeconds * 1000 + reader.searchMs - (performance.now() - startedAt);
+    const leftMs =
+      request.timeoutSeconds * 1000 + reader.searchMs + reader.redactionMs - (performance.now() - startedAt);
     timedOut = leftMs <= 0;
     if (timedOut) kill();
     else timer = setTimeout(checkTime, leftMs);
@@ -125,9 +126,12 @@ export async function runProcess(request: ProcessRequest, task: LoopTask): Promi
 }
 
 class OutputReader {
+  /** Only for the output's start, so that a command which prints for ever still meets its time limit. */
+  redactionMs = 0;
   readonly #log = new OutputLog();
   readonly #request: ProcessRequest;
   readonly #task: LoopTask;
+  #characters = 0;
   readonly #watches: PatternWatch[] = [];
   #stdout = '';
 
@@ -149,7 +153,11 @@ class OutputReader {
         if (keep === 'only') continue;
         watch.add(chunk);
         if (watch.backlog > MOST_UNSEARCHED) watch.search(false);
-        await this.#show(redacting.push(chunk));
+        const startedAt = performance.now();
+        const redacted = redacting.push(chunk);
+        this.#characters += chunk.length;
+        if (this.#characters <= MOST_UNSEARCHED) this.redactionMs += performance.now() - startedAt;
+        await this.#show(redacted);
       }
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
