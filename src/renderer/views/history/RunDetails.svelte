@@ -15,6 +15,7 @@
 
   const { id }: { id: string } = $props();
   const saved = new Live(() => api.history.getRun(id));
+  const summary = new Live(() => api.history.getState(id));
 </script>
 
 <ErrorNotice error={saved.error} />
@@ -25,7 +26,7 @@
     run.traces.map(({ role, size, present }) => [role, present ? formatBytes(size) : 'reclaimed']),
   )}
   <div class="row">
-    <RunBadge {run} />
+    {#if summary.value}<RunBadge run={summary.value} />{/if}
     <h2 class="grow truncate" title={run.title}>{run.title}</h2>
     {#if route.view !== 'history'}<Button onclick={() => navigate(route.view, route.params)}>
         Show in its view
