@@ -6,6 +6,10 @@ export const TEST_FILE =
 /** Where a project lists the tests to run. */
 export const RUNNER_FILE = /(?:^|\/)(?:package\.json|Makefile)$/;
 
+const PRIVATE_NAMES = [
+  /\.env(?:rc|\.[^/]*)?|\.(?:netrc|npmrc|pypirc|pgpass)|id_(?:rsa|ecdsa|ed25519)/,
+  /(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?|[^/]*\.(?:env|pem|key|tfvars)/,
+];
+
 /** Where credentials are kept, by custom. */
-export const PRIVATE_FILE =
-  /(?:^|\/)(?:\.env(?:rc|\.[^/]*)?|\.(?:netrc|npmrc|pypirc|pgpass)|id_(?:rsa|ecdsa|ed25519)|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?|[^/]*\.(?:env|pem|key|tfvars))$/i;
+export const PRIVATE_FILE = new RegExp(`(?:^|/)(?:${PRIVATE_NAMES.map(({ source }) => source).join('|')})$`, 'i');

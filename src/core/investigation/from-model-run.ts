@@ -107,7 +107,9 @@ export function seedHypotheses(result: unknown): SeededHypothesis[] {
     confirmed: cause.confirmed,
   }));
   const ofUnexplained = unexplained.slice(0, 3).map((divergence) => ({
-    statement: `The step that computes ${place(divergence)}${divergence.atOrBefore ? ', or an earlier one,' : ''} is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
+    statement:
+      `The step that computes ${place(divergence)}${divergence.atOrBefore ? ', or an earlier one,' : ''} ` +
+      `is wrong in a way that no known cause fits. ${divergence.pattern.join(' ')}`,
     prediction: nextProbe?.reason ?? 'With another implementation of that step, the candidate matches the reference.',
     confirmed: false,
   }));

@@ -128,8 +128,9 @@ async function checkParent(found: Bisection, tests: TestChange, upTo: RevisionsU
   const earlier = upTo(parents[0], tests);
   let outcome = await earlier.attempt(earlier.bad);
   const passesNeeded = Math.max(runs, found.flaky ? FLAKY_PARENT_RUNS : 1);
-  for (let passes = 1; outcome === 'green' && passes < passesNeeded; passes++)
+  for (let passes = 1; outcome === 'green' && passes < passesNeeded; passes++) {
     outcome = await earlier.attempt(earlier.bad);
+  }
   if (outcome === 'green' && parents.length === 1) return { ...found, firstBad: commit, suspects: [commit] };
   if (outcome !== 'red') return found;
 

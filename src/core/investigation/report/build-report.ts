@@ -30,7 +30,6 @@ import {
   code,
   facts,
   headed,
-  list,
   section,
   table,
   text,
