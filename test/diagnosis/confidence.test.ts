@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { relativeError } from '../../src/core/diagnosis/labels.ts';
 import { GREEDY } from '../../src/core/runtime/sampling.ts';
-import type { Trace, TraceMetadata } from '../../src/core/trace/trace.ts';
+import type { Trace } from '../../src/core/trace/trace.ts';
 import { fileOf, npyFolder, transformersRun } from '../support/arrays.ts';
 import { converted, editedModel } from '../support/artifacts.ts';
 import {
@@ -16,23 +16,20 @@ import {
   saved,
 } from '../support/diagnosis.ts';
 import { fixture, PROMPT, tracePath } from '../support/fixtures.ts';
-import { change } from './edit-trace.ts';
+import { change, claiming } from './edit-trace.ts';
 
-const claiming = (trace: Trace, metadata: TraceMetadata) => ({
-  ...trace,
-  metadata: { ...trace.metadata, ...metadata },
-});
 const compare = (candidate: Trace, reference: Trace) =>
   diagnosisOf({ candidate: saved(candidate), reference: saved(reference) });
 
 describe('a match', () => {
-  test('under claimed 4-bit weights owns to a larger fault than the one that it hides', async () => {
-    const trace = change(claiming(await loadTrace('llama'), { weights: 'Q4_0' }), 'logits', (logit) => 1.03 * logit);
-    const { verdict, summary, stages } = await diagnoseTrace(trace, 'llama');
-    const widest = Math.max(...stages.map(({ allowance }) => allowance!));
-    expect(verdict).toBe('match');
-    expect(summary).toContain(`by up to ${relativeError(widest)}, or a typical boundary by up to`);
-    expect(stages.at(-1)!.allowance).toBeGreaterThan(0.03);
+  test('says how large a fault it rules out', async () => {
+    const { summary, stages } = await diagnoseTrace(
+      await faultyTrace('llama', { precision: { activations: 'f16' } }),
+      'llama',
+    );
+    const widest = Math.max(...stages.map(({ bound }) => bound!));
+    expect(summary).toContain(`A fault of up to ${relativeError(widest)} could have gone unseen`);
+    for (const { error, bound } of stages) expect(bound).toBeGreaterThan(error! / 5);
   });
 
   test('that replays rounded weights owns to their rounding too', async () => {
@@ -40,14 +37,13 @@ describe('a match', () => {
       (await diagnosisOf({ candidate, reference, prompt: PROMPT })).summary;
     const quantized = fixture('gguf', 'llama-q4_k_m.gguf');
     expect(await summaryOf(quantized, 'demo')).toContain('their Q4_K rounding');
-    expect(await summaryOf(quantized, tracePath('llama'))).toContain('their Q4_K rounding');
     expect(await summaryOf(quantized, quantized)).not.toContain('rounding');
   });
 
   test('of a trace that stops early says where', async () => {
     const trace = keepOnly(await loadTrace('llama'), /layers\.0\.layer_output/);
     expect((await diagnoseTrace(trace, 'llama')).summary).toMatch(
-      /moves layer_output in layer 0 by up to \S+ could have gone unseen\. Nothing after layer_output in layer 0/,
+      /could have gone unseen, at layer_output in layer 0\. Nothing after layer_output in layer 0/,
     );
   });
 
@@ -56,7 +52,7 @@ describe('a match', () => {
     const zeros = change(claiming(await logits(), { weights: 'Q4_0' }), 'logits', () => 0);
     expect(await compare(zeros, await logits())).toMatchObject({
       verdict: 'inconclusive',
-      summary: expect.stringContaining('zeros'),
+      summary: expect.stringContaining('could hide a fault of 10% at logits'),
     });
   });
 

@@ -47,7 +47,7 @@ test('a wrong tensor whose consumers are right is a faulty probe', async () => {
   );
   const result = await diagnoseTrace(trace, 'llama');
   expect(result).toMatchObject({ verdict: 'match', faultyProbes: [{ boundary: 'ffn_output', layer: 1, token: 25 }] });
-  expect(result.summary).toContain('faulty probe');
+  expect(result.summary).toContain('bad capture');
 });
 
 test('a sparse trace gives both causes that it cannot tell apart, and the probe that would', async () => {

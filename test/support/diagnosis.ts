@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import type { ModelPatch } from '../../src/core/config/model-patch.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
@@ -18,9 +18,9 @@ export async function loadTrace(family: string) {
   return structuredClone(await readTraceFile(await fileSource(tracePath(family))));
 }
 
-/** The trace of a tiny model with a fault planted. */
+/** The trace of a tiny model with a fault planted. `family` may be a model's path. */
 export async function faultyTrace(family: string, patch: ModelPatch, request: Partial<CaptureRequest> = {}) {
-  const model = await applyModelPatch(await openModel(modelPath(family)), patch);
+  const model = await applyModelPatch(await openModel(isAbsolute(family) ? family : modelPath(family)), patch);
   return captureTrace(createCpuEngine(model), model, { prompt: PROMPT, decodeSteps: 6, sampling: GREEDY, ...request });
 }
 

@@ -29,6 +29,8 @@ const SURVEYED_STAGES = 60;
 const OFF = 1.1;
 /** The share of the stages that must agree. The rest may hold a fault. */
 const MOST = 0.7;
+/** The share of the stages without a product that must be right. A narrow precision leaves none so, and a fault many. */
+const LEAST_RIGHT = 0.3;
 /** Under rounding, no row's error is far below the others'. */
 const LEAST_ROW_SHARE = 0.05;
 /** Activations are not rounded in a way that would give over twice the error that is seen. */
@@ -48,7 +50,8 @@ export async function fitQuantization(
   const survey = new Survey(model, fitted, noise, task);
   const plain = await survey.judge(survey.products, noise);
   if (!isEveryKindOff(survey.products, plain)) return null;
-  if (!mostOf(await survey.judge(survey.others, noise), ({ passes }) => passes)) return null;
+  const others = await survey.judge(survey.others, noise);
+  if (others.filter(({ passes }) => passes).length < LEAST_RIGHT * others.length) return null;
 
   const probed = await survey.judge(survey.products, withMoreNoise(noise, PROBE_NOISE));
   const sizes = plain.map((verdict, index) => noiseBehind(verdict.misfit, probed[index].misfit));

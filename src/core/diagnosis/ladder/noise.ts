@@ -77,15 +77,15 @@ function weightNoise(weight: Weight, noise: NoiseModel): { share: number; even: 
 
 /** Whether the rounding of this stage's input can be replayed, given the very input that the runtime had. */
 export function hasReplayableRounding({ kind, weights: [matrix] }: Stage, noise: NoiseModel): boolean {
-  if (kind !== 'linear' || noise.precision !== 'f32' || !isReplayable(noise.products)) return false;
-  return weightNoise(matrix, noise).share === 0;
+  if (kind !== 'linear' || noise.precision !== 'f32') return false;
+  return isReplayable(noise.products, noise.storageOf(matrix).dtype) && weightNoise(matrix, noise).share === 0;
 }
 
 export function roundProductInput(input: Float32Array, matrix: Weight, noise: NoiseModel): Float32Array {
   return roundAsGgml(input, { dtype: noise.storageOf(matrix).dtype, columns: matrix.columns });
 }
 
-/** The share of a rounding's noise that is left once it is replayed: now and then a tie falls the other way. */
+/** The share of a rounding's noise that is left once it is replayed: a few values fall to another step. */
 const TIE_SHARE = 0.15;
 
 /** Noise in a matrix moves a product as much as the same share of noise in its input does, and is far cheaper so. */
@@ -96,7 +96,8 @@ function disturbProductInput(
 ): Float32Array {
   const [matrix] = stage.weights;
   const operand = { dtype: noise.storageOf(matrix).dtype, columns: matrix.columns };
-  if (roundsInput) return disturbActivations(roundAsGgml(inputs[0], operand), operand, noise.products, sign, TIE_SHARE);
+  if (roundsInput)
+    return disturbActivations(roundAsGgml(inputs[0], operand, true), operand, noise.products, sign, TIE_SHARE);
 
   const { share, even } = weightNoise(matrix, noise);
   const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);

@@ -1,5 +1,5 @@
 // What a runtime does to the input of a matrix product, and how it adds the terms up.
-import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
+import { roundToF16 } from '../../compute/floats.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
 import type { Activations, TraceMetadata } from '../../trace/trace.ts';
 import { peakOf } from '../arrays.ts';
@@ -28,8 +28,8 @@ export function productRoundingOf({ matmulRounding = 'none', backend = 'CPU' }: 
 }
 
 /** Whether `roundAsGgml` gives the very input that the runtime multiplies by. */
-export function isReplayable({ activations, halfOperands }: ProductRounding): boolean {
-  return activations === 'ggml' && !halfOperands;
+export function isReplayable({ activations, halfOperands }: ProductRounding, dtype: string): boolean {
+  return activations === 'ggml' && !halfOperands && isQuantized(dtype);
 }
 
 /** A sum of n F32 terms, taken in order, is off by about this times sqrt(n). */
@@ -81,24 +81,30 @@ export function disturbActivations(
       return jitter(cast, storageNoise('F8_E4M3'), sign);
     case 'ggml':
       if (isQuantized(matrix.dtype)) return inEightBits(blockLength(matrix));
-      return matrix.dtype === 'F32' ? cast : jitter(cast, share * storageNoise(matrix.dtype), sign);
+      return matrix.dtype === 'F32' ? cast : jitter(cast, storageNoise(matrix.dtype), sign);
   }
 }
 
-/** [rows, columns], as ggml's CPU kernels hold it: in the matrix's float type, or as Q8_0 or Q8_K. */
-export function roundAsGgml(input: Float32Array, matrix: Operand): Float32Array {
-  if (matrix.dtype === 'F16') return input.map(roundToF16);
-  if (matrix.dtype === 'BF16') return input.map(roundToBf16);
-  if (!isQuantized(matrix.dtype)) return input;
+/** In steps. Within this of a tie, F32's last digits decide which way a value is rounded. */
+const NEAR_TIE = 5e-4;
+
+/**
+ * [rows, columns], as ggml's CPU kernels hold it beside a quantized matrix: in Q8_0 or Q8_K. With `flipsTies`, each
+ * near tie falls the other way, as it may in the runtime.
+ */
+export function roundAsGgml(input: Float32Array, matrix: Operand, flipsTies = false): Float32Array {
   const length = blockLength(matrix);
   const rounded = new Float32Array(input.length);
   for (let start = 0; start < input.length; start += length) {
     const block = input.subarray(start, start + length);
-    const step = peakOf(block) / 127;
+    const step = Math.fround(peakOf(block) / 127);
     // Only Q8_K keeps its scale in F32.
     const storedStep = length === 32 ? roundToF16(step) : step;
     for (let at = 0; at < block.length; at++) {
-      rounded[start + at] = step > 0 ? Math.round(block[at] / step) * storedStep : block[at];
+      const steps = step > 0 ? block[at] / step : 0;
+      const nearest = Math.round(steps);
+      const flips = flipsTies && Math.abs(steps - nearest) > 0.5 - NEAR_TIE;
+      rounded[start + at] = (flips ? nearest + Math.sign(steps - nearest) : nearest) * storedStep;
     }
   }
   return rounded;
