@@ -53,7 +53,11 @@ export async function refuseUnrelated(found: Weights, expected: Weights, names: 
 }
 
 export async function kinshipOf(candidate: Weight, source: Weight): Promise<Kinship> {
-  const { found, expected } = await sampleRows(candidate, source, SAMPLED_ROWS);
+  const sample = await sampleRows(candidate, source, SAMPLED_ROWS);
+  // Values that were lost to zeros say nothing of where the rest came from.
+  const [found, expected] = [sample.found, sample.expected].map((values) =>
+    values.filter((_, at) => sample.found[at] !== 0),
+  );
   const isVector = source.rows === 1;
   const [one, other] = [found, expected].map(centred);
   const correlation = dot(one, other) / Math.sqrt(energyOf(one) * energyOf(other));
@@ -61,7 +65,7 @@ export async function kinshipOf(candidate: Weight, source: Weight): Promise<Kins
   const isCopy = distance <= COPIED ** 2 * Math.max(energyOf(found), energyOf(expected));
   if (correlation > RELATED && isCopy) return isVector ? 'related' : 'copied';
   if (correlation > RELATED && !isVector) return 'related';
-  if (isVector && isShifted(found, expected)) return 'related';
+  if (isVector && isShifted(sample.found, sample.expected)) return 'related';
   const ratio = Math.sqrt(energyOf(found) / energyOf(expected));
   return isVector || (ratio < PLAUSIBLE_RATIO && ratio > 1 / PLAUSIBLE_RATIO) ? 'unrelated' : 'garbled';
 }
