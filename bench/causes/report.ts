@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { upperMedian } from '../../src/core/diagnosis/arrays.ts';
-import { relativeError } from '../../src/core/diagnosis/labels.ts';
+import { VERIFIED_FAULT } from '../../src/core/diagnosis/ladder/fault-bound.ts';
 import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 
 export interface PlantedCase {
@@ -25,7 +25,8 @@ export interface Outcome {
   result: DiagnosisResult;
 }
 
-const TARGETS = { located: 0.98, named: 0.95 };
+/** The first two are for traces with every boundary. */
+const TARGETS = { located: 0.98, named: 0.95, inconclusive: 0.02 };
 const TIMES_NOISE = 3;
 
 const confirmedOf = ({ result }: Outcome) => result.causes.filter(({ confirmed }) => confirmed).map(({ id }) => id);
@@ -51,6 +52,13 @@ function noiseAt({ model, precision, boundary }: PlantedCase, clean: Outcome[]):
   return upperMedian(stages.flatMap((stage) => (stage.boundary === boundary ? (stage.error ?? []) : [])));
 }
 
+/** A fault of this relative size, or one of tokens or sampling, must never be a match. */
+const isLarge = ({ planted: { cause, size } }: Outcome) => cause !== null && (size ?? 1) >= VERIFIED_FAULT;
+const hasVerdict = (verdict: string) => (outcome: Outcome) => outcome.result.verdict === verdict;
+/** Whether the run has whole tensors, and the file of the weights that it ran. */
+const isFullyKnown = ({ planted }: Outcome) => planted.form !== 'log' && /^(f32|f16|bf16)$/.test(planted.precision);
+const groupOf = ({ planted: { form, precision } }: Outcome) => (form === 'trace' ? precision : form);
+
 export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
   const clean = outcomes.filter(({ planted }) => planted.cause === null);
   const faulty = outcomes.filter(({ planted }) => planted.cause !== null);
@@ -58,67 +66,45 @@ export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
     ({ planted }) => !planted.size || !(planted.size < TIMES_NOISE * noiseAt(planted, clean)),
   );
   const listed = counted.filter(({ planted }) => planted.cause !== 'unlisted');
-  const alarms = clean.filter(({ result }) => result.verdict !== 'match');
-
+  const columns: [string, Outcome[], (outcome: Outcome) => boolean][] = [
+    ['False alarms', clean, hasVerdict('diverged')],
+    ['Match over a fault of 10%', faulty.filter(isLarge), hasVerdict('match')],
+    ['Wrong cause confirmed', faulty, confirmsWrongly],
+    ['Inconclusive', outcomes, hasVerdict('inconclusive')],
+    ['Located', counted, isLocated],
+    ['Named', listed, isNamed],
+  ];
   const row = (label: string, belongs: (outcome: Outcome) => boolean) => {
-    const share = (group: Outcome[], test: (outcome: Outcome) => boolean) =>
-      `${group.filter(belongs).filter(test).length} of ${group.filter(belongs).length}`;
-    const sizes = faulty
-      .filter(belongs)
-      .filter(isLocated)
-      .flatMap(({ planted }) => planted.size ?? []);
-    const stages = clean
-      .filter(belongs)
-      .flatMap(({ result }) => result.stages.filter(({ boundary }) => boundary === 'ffn_output'));
-    const floor =
-      label === 'all'
-        ? ['', '', '']
-        : [
-            upperMedian(stages.map(({ error }) => error ?? 0)),
-            upperMedian(stages.map(({ allowance }) => allowance ?? 0)),
-            Math.min(...sizes),
-          ].map(relativeError);
-    const cells = [
-      share(clean, (one) => alarms.includes(one)),
-      share(counted, isLocated),
-      share(listed, isNamed),
-      share(faulty, confirmsWrongly),
-      ...floor,
-    ];
+    const cells = columns.map(
+      ([, runs, test]) => `${runs.filter(belongs).filter(test).length} of ${runs.filter(belongs).length}`,
+    );
     return `| ${[label, ...cells].join(' | ')} |`;
   };
-  const precisions = [...new Set(outcomes.map(({ planted }) => planted.precision))].sort();
   const table = [
-    '| Precision | Clean runs that alarm | Located | Named | Wrong cause confirmed | Noise at ffn_output | Allowance there | Smallest fault located |',
-    `|${' --- |'.repeat(8)}`,
-    ...precisions.map((precision) => row(precision, ({ planted }) => planted.precision === precision)),
-    row('all', () => true),
+    `| Runs | ${columns.map(([heading]) => heading).join(' | ')} |`,
+    `|${' --- |'.repeat(columns.length + 1)}`,
+    ...[...new Set(outcomes.map(groupOf))].sort().map((group) => row(group, (outcome) => groupOf(outcome) === group)),
+    row("Whole tensors and the weights' file", isFullyKnown),
+    row('All', () => true),
   ];
 
-  const misses = outcomes.filter(
-    (one) =>
-      alarms.includes(one) ||
-      confirmsWrongly(one) ||
-      (counted.includes(one) && !isLocated(one)) ||
-      (listed.includes(one) && !isNamed(one)),
-  );
-  const lines = misses.map((outcome) => {
-    const { trace, model, precision, cause, note, boundary, layer, size } = outcome.planted;
-    const planted = `${cause} (${note}) at ${boundary} ${layer}, size ${size?.toPrecision(2)}, noise ${noiseAt(outcome.planted, clean).toPrecision(2)}`;
-    return `- ${basename(trace)}, ${basename(model).slice(0, 8)} ${precision}: ${planted}. ${outcome.result.summary} [${confirmedOf(outcome)}]`;
-  });
-  const closest = Math.max(
-    ...clean.flatMap(({ result }) =>
-      result.stages.map(({ error, allowance }) => (error && allowance ? error / allowance : 0)),
-    ),
-  );
+  const wrong = columns.slice(0, 3).flatMap(([, runs, test]) => runs.filter(test));
+  const missed = [...counted.filter((one) => !isLocated(one)), ...listed.filter((one) => !isNamed(one))];
+  const known = outcomes.filter(isFullyKnown);
+  const open = known.filter(hasVerdict('inconclusive'));
+  const traces = (runs: Outcome[]) => runs.filter(({ planted }) => planted.form === 'trace');
   const passes =
-    alarms.length === 0 &&
-    !faulty.some(confirmsWrongly) &&
-    counted.filter(isLocated).length >= TARGETS.located * counted.length &&
-    listed.filter(isNamed).length >= TARGETS.named * listed.length;
-  const totals =
-    `${faulty.length} faulty runs, ${counted.length} of them at least ${TIMES_NOISE} times the noise. ` +
-    `The closest that a clean stage came to its allowance: ${relativeError(closest)}.`;
+    wrong.length === 0 &&
+    open.length <= TARGETS.inconclusive * known.length &&
+    traces(counted).filter(isLocated).length >= TARGETS.located * traces(counted).length &&
+    traces(listed).filter(isNamed).length >= TARGETS.named * traces(listed).length;
+  const totals = `${faulty.length} faulty runs, ${counted.length} of them at least ${TIMES_NOISE} times the noise.`;
+  const lines = [...new Set([...wrong, ...open, ...missed])].map(describe);
   return { text: [...table, '', totals, '', ...lines].join('\n'), passes };
+}
+
+function describe(outcome: Outcome): string {
+  const { trace, model, precision, form, cause, note, boundary, layer, size } = outcome.planted;
+  const planted = `${cause} (${note}) at ${boundary} ${layer}, size ${size?.toPrecision(2)}`;
+  return `- ${basename(trace)}, ${basename(model).slice(0, 8)} ${precision} ${form}: ${planted}. ${outcome.result.summary} [${confirmedOf(outcome)}]`;
 }

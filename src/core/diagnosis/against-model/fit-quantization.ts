@@ -4,7 +4,6 @@ import type { Model } from '../../model/model.ts';
 import { allStages, type Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Activations, Recording } from '../../trace/trace.ts';
-import { upperMedian } from '../arrays.ts';
 import { judgeStage, type Verdict } from '../ladder/judge.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { Replay } from '../ladder/replay.ts';
@@ -29,6 +28,8 @@ const SURVEYED_STAGES = 60;
 const OFF = 1.1;
 /** The share of the stages that must agree. The rest may hold a fault. */
 const MOST = 0.7;
+/** How many times a typical matrix's noise that of most may be. */
+const MOST_SPREAD = 1.6;
 /** The share of the stages without a product that must be right. A narrow precision leaves none so, and a fault many. */
 const LEAST_RIGHT = 0.3;
 /** Under rounding, no row's error is far below the others'. */
@@ -54,25 +55,26 @@ export async function fitQuantization(
   if (others.filter(({ passes }) => passes).length < LEAST_RIGHT * others.length) return null;
 
   const probed = await survey.judge(survey.products, withMoreNoise(noise, PROBE_NOISE));
-  const sizes = plain.map((verdict, index) => noiseBehind(verdict.misfit, probed[index].misfit));
-  const typical = Math.hypot(upperMedian(sizes), noise.matrixNoise);
+  const sizes = plain.map((verdict, index) => noiseBehind(verdict.misfit, probed[index].misfit)).sort((a, b) => a - b);
+  // A fault only adds to an error, so the smaller half tells the noise.
+  const median = sizes[(sizes.length - 1) >> 1];
+  const typical = Math.hypot(median, noise.matrixNoise);
   if (!(typical <= limits.mostNoise)) return null;
 
-  const covering = withMoreNoise(noise, sizes.toSorted((a, b) => a - b)[Math.floor(MOST * sizes.length)]);
+  const covering = withMoreNoise(noise, Math.min(sizes[Math.floor(MOST * sizes.length)], MOST_SPREAD * median));
   const isRounding = ({ passes, misfit, leastMisfit }: Verdict): boolean =>
     passes && leastMisfit > LEAST_ROW_SHARE * misfit;
-  if (!mostOf(await survey.judge(survey.products, covering), isRounding)) return null;
+  const rounded = (await survey.judge(survey.products, covering)).filter(isRounding);
+  if (rounded.length < sizes.length / 2) return null;
   const activations = limits.mayRoundActivations ? await coarsestActivations(survey, noise) : null;
   return { typical, noise: activations ? withActivations(covering, activations) : covering };
 }
 
-function mostOf<Item>(items: Item[], test: (item: Item) => boolean): boolean {
-  return items.filter(test).length >= MOST * items.length;
-}
-
 function isEveryKindOff(stages: Stage[], verdicts: Verdict[]): boolean {
   const kinds = [...Map.groupBy(verdicts, (_, index) => stages[index].step).values()];
-  return kinds.length > 0 && kinds.every((kind) => mostOf(kind, ({ misfit }) => misfit > OFF));
+  return (
+    kinds.length > 0 && kinds.every((kind) => kind.filter(({ misfit }) => misfit > OFF).length >= MOST * kind.length)
+  );
 }
 
 /** The matrix noise that brings a misfit to 1, given the misfit without any and with PROBE_NOISE. Squared noises add. */
@@ -118,11 +120,10 @@ class Survey {
       ({ name, step }) => step && step !== 'embeddings' && fitted.recordings.has(name),
     );
     const surveyed = recorded.slice(0, SURVEYED_STAGES);
-    const hasProduct = ({ name }: Stage): boolean => replay.span(model, name).some(({ kind }) => kind === 'linear');
-    // The head is often left as it is, so only the layers count, unless none was recorded.
-    const inLayers = surveyed.filter((stage) => stage.layer !== null && hasProduct(stage));
-    this.products = inLayers.length > 0 ? inLayers : surveyed.filter(hasProduct).slice(0, 1);
-    this.others = surveyed.filter((stage) => !hasProduct(stage));
+    const productsIn = ({ name }: Stage): Stage[] => replay.span(model, name).filter(({ kind }) => kind === 'linear');
+    // The head is often left as it is, so only the layers' products count.
+    this.products = surveyed.filter((stage) => productsIn(stage).some(({ layer }) => layer !== null));
+    this.others = surveyed.filter((stage) => productsIn(stage).length === 0);
   }
 
   async judge(stages: Stage[], noise: NoiseModel): Promise<Verdict[]> {
