@@ -64,8 +64,9 @@ function subjectOf(origin: string, listed: ListedHash[], { shards, files, presen
 
   const others = present.filter((file) => file !== shard && !isChecksumFile(file));
   const sharesStem = (file: string): boolean => file.toLowerCase() === (stem + extensionOf(file)).toLowerCase();
-  if (stem !== '')
+  if (stem !== '') {
     return sharesStem(shard) && !others.some((file) => sharesStem(file) && mayBeWeights(file)) ? shard : null;
+  }
   return listed.length > 0 && name === null && !others.some(mayBeWeights) ? shard : null;
 }
 

@@ -87,8 +87,9 @@ async function withComparison(
     whileUnchanged(artifact, () => compareArtifacts(artifact, source.artifact, task)),
   ).catch((error: unknown): Comparison => {
     // Damage is damage, whatever the source.
-    if (result.verdict !== 'damaged' || !(error instanceof FaultlineError) || error.code !== 'different-model')
+    if (result.verdict !== 'damaged' || !(error instanceof FaultlineError) || error.code !== 'different-model') {
       throw error;
+    }
     return { findings: [], weights: [], skipped: [`The comparison with the source. ${error.message}`] };
   });
   const byTensor = Map.groupBy(comparison.weights, ({ tensor }) => tensor);

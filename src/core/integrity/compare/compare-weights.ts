@@ -150,8 +150,9 @@ function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
 export async function foldedNormOffset(candidate: Network, source: Network): Promise<number> {
   const folded = (source.spec.finalNorm?.weightOffset ?? 0) - (candidate.spec.finalNorm?.weightOffset ?? 0);
   const [found, expected] = [candidate, source].map(({ weights }) => weights.get('final_norm.weight'));
-  if (folded === 0 || !found || !expected || ![found, expected].every(({ stored }) => canDecode(stored.dtype)))
+  if (folded === 0 || !found || !expected || ![found, expected].every(({ stored }) => canDecode(stored.dtype))) {
     return 0;
+  }
   const pair = { candidate: shifted(found, -folded), source: expected, siblings: [], offset: folded };
   return (await compareMatrix(pair, () => {})).finding ? 0 : folded;
 }
