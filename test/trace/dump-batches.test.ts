@@ -58,7 +58,7 @@ test('behind left padding, positions count from either end of it, or as position
 });
 
 test('each row of a batch is diagnosed, and the worst is shown', async () => {
-  const wrong = await faultyTrace('llama', { attention: { kvMapping: 'remainder' } }, { decodeSteps: 0 });
+  const wrong = await faultyTrace('llama', { embeddingScale: 4 }, { decodeSteps: 0 });
   const rows = [
     { trace: llama, length: LENGTH },
     { trace: wrong, length: 7, at: 3 },
@@ -69,7 +69,7 @@ test('each row of a batch is diagnosed, and the worst is shown', async () => {
     shown: 1,
     rows: ['match', 'diverged', 'match'].map((verdict) => ({ verdict })),
   });
-  expect([result.verdict, ...findingOf(result)]).toEqual(['diverged', 'layer_output', 0, 'gqa-mapping']);
+  expect([result.verdict, ...findingOf(result)]).toEqual(['diverged', 'embeddings', null, 'embedding-scale']);
 });
 
 const SOUND_ROWS = [
@@ -107,7 +107,8 @@ test('sequences that are packed end to end are told apart by their positions', a
 test.for([0, 4])(
   'padding whose mask was not saved gives no alarm, and asks for the mask: tokens from %i',
   async (at) => {
-    const { attention_mask: _, ...unmarked } = batchOf([{ trace: llama, length: 6, at }]);
+    const unmarked = batchOf([{ trace: llama, length: 6, at }]);
+    delete unmarked.attention_mask;
     const { verdict, summary } = await diagnosed(unmarked);
     expect([verdict, summary]).toEqual(['inconclusive', expect.stringContaining('no attention mask')]);
   },
@@ -126,4 +127,9 @@ test.for([
 ] as const)('refuses the mask %j', async ([mask, message]) => {
   const batch = { ...batchOf([{ trace: llama, length: 6 }]), attention_mask: integers(...mask) };
   await expect(diagnosed(batch)).rejects.toThrow(message);
+});
+
+test('a batch without token IDs is not read as the heads of one sequence', async () => {
+  const { logits } = batchOf(SOUND_ROWS);
+  await expect(diagnosed({ logits }, { prompt: 'Ada has a green owl.' })).rejects.toThrow('Save the token IDs');
 });

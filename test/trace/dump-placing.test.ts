@@ -92,6 +92,13 @@ test('tensors that are no step raise no alarm in a sound run, and forbid a match
   expect(summary).toContain('junk, pooled, attn0, attn1, attn2');
 });
 
+test('activations that are stored as integers are not taken for IDs', async () => {
+  const candidate = await soundDumpWith((_, count) => ({
+    acc: { shape: [count, 256], data: new Int32Array(count * 256) },
+  }));
+  expect((await diagnosed(candidate, 'llama')).verdict).toBe('inconclusive');
+});
+
 test('copies, probabilities, labels and masks leave a sound run a match', async () => {
   const candidate = await soundDumpWith((trace, count) => {
     const weights = valuesOf(trace, 'logits').slice(-512).map(Math.exp);

@@ -69,7 +69,9 @@
 
   async function propose(): Promise<void> {
     await job.run('Matching tensors to boundaries', async (task) => {
-      ({ tensors } = await api.diagnosis.proposeNameMap(requestOf($state.snapshot(session.draft)), task));
+      const proposal = await api.diagnosis.proposeNameMap(requestOf($state.snapshot(session.draft)), task);
+      // Those that need the user come first.
+      tensors = proposal.tensors.toSorted((a, b) => Number(a.isSure) - Number(b.isSure));
     });
   }
 

@@ -27,6 +27,9 @@ const MASK_NAME = /(^|_)mask(_|$)|(attn|attention|pad|padding)mask/;
 const OTHER_MASK_NAME = /special|loss|label|type|segment|sliding/;
 const POSITIONS_NAME = /(^|_)(pos|positions?)(_?ids?)?$/;
 const ROTARY_NAME = /(^|_)(cos|sin|freqs?|rotary_emb)(_|$)/;
+const QUERY_OR_KEY = /(^|_)([qk]|query|key)(_|$)/;
+/** Integers this many to a token are no list of best tokens, but activations in a type that cannot be read. */
+const ACTIVATION_WIDTH = 64;
 /** An additive mask hides a key with a large negative number. */
 const HIDDEN = -1000;
 
@@ -46,6 +49,12 @@ export async function findInputs(
   const others = lists.filter((list) => list !== tokens && (!tokens || list.rows[0].length === tokens.rows[0].length));
   const mask = await findMask(others, open, tokens);
   const positions = others.find(({ array }) => POSITIONS_NAME.test(wordsOf(array.name))) ?? null;
+  const tokenCount = tokens?.rows[0].length ?? guessTokenCount(arrays);
+  for (const { name, shape } of open.filter(isIntegerArray)) {
+    const isWide =
+      shape.at(-1) !== tokenCount && shape.includes(tokenCount) && valueCount(shape) >= ACTIVATION_WIDTH * tokenCount;
+    if (isWide && !OUTPUT_NAME.test(name)) descriptions.delete(name);
+  }
   if (tokens) descriptions.set(tokens.array.name, 'It holds token IDs.');
   if (mask) descriptions.set(mask.array.name, 'It is the attention mask, and tells tokens from padding.');
   if (positions) descriptions.set(positions.array.name, "It holds the tokens' positions.");
@@ -57,7 +66,10 @@ function describe(array: PlainArray): string[] {
   const words = wordsOf(array.name);
   if (valueCount(array.shape) <= 1) return ['It is a single value, and no activation.'];
   if (MASK_NAME.test(words)) return ['It is a mask, and no activation.'];
-  if (ROTARY_NAME.test(words)) return ["It is a table of RoPE's angles, and no activation."];
+  if (ROTARY_NAME.test(words) && !QUERY_OR_KEY.test(words)) {
+    return ["It is a table of RoPE's angles, and no activation."];
+  }
+  if (guessFromNames([array.name]).get(array.name) === 'tokens') return ['It holds token IDs.'];
   const isPerToken = array.shape.filter((size) => size > 1).length === 1;
   const isWhole = isIntegerArray(array) || array.dtype === 'BOOL' || (/^[IU]8$/.test(array.dtype) && isPerToken);
   return isWhole || (POSITIONS_NAME.test(words) && isPerToken) ? ['It holds IDs or counts, and no activation.'] : [];

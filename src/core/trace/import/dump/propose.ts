@@ -1,5 +1,7 @@
 // One word on each tensor of a dump. The diagnosis and the name map editor both take theirs from here.
+import { FaultlineError } from '../../../errors.ts';
 import type { PlainArray } from '../../../formats/plain-array.ts';
+import { formatShape } from '../../../formats/shape.ts';
 import type { Model } from '../../../model/model.ts';
 import { startingAt } from '../../../model/starting-at.ts';
 import { allStages } from '../../../reference/stages.ts';
@@ -37,6 +39,7 @@ export interface NameMapProposal {
 export async function propose(sequence: Sequence, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
   const { model, prompt, nameMap } = options;
   const { arrays, inputs } = sequence;
+  if (model && !sequence.tokens) requireOneSequence(sequence, model);
   const guesses = new Map<string, Guess>();
   for (const [name, reason] of inputs.descriptions) {
     guesses.set(name, sure(name === inputs.tokens?.array.name ? { step: 'tokens' } : null, reason));
@@ -78,6 +81,17 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   const tensors = arrays.map(({ name, dtype, shape }) => ({ name, dtype, shape, ...(guesses.get(name) ?? unknown) }));
   const map = Object.fromEntries([...placedIn(guesses)].map(([name, placement]) => [name, shortForm(placement)]));
   return { map, tensors };
+}
+
+/** Without token IDs or a mask to show it, a batch would be read as the heads of one sequence. */
+function requireOneSequence({ name: file, arrays }: Sequence, { spec }: Model): void {
+  const widths = [spec.hiddenSize, spec.vocabSize].filter((width) => width !== spec.headDim);
+  const batched = arrays.find(
+    ({ shape }) => shape.length === 3 && shape[0] > 1 && shape[1] > 1 && widths.includes(shape[2]),
+  );
+  if (!batched) return;
+  const problem = `${batched.name} in ${file} is ${formatShape(batched.shape)}, which holds several sequences or layers`;
+  throw new FaultlineError('no-tokens', `${problem}. Save the token IDs beside it, as input_ids.`);
 }
 
 function sure(placement: Placement | null, reason: string): Guess {

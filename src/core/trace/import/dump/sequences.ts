@@ -42,6 +42,8 @@ interface Extent {
   tokens: number;
 }
 
+const WIDEST_HEAD = 256;
+
 /** What the user's map, or Doppler's names, say of the arrays. */
 export function statedPlacements(arrays: readonly PlainArray[], nameMap: NameMap = {}): Map<string, Placement | null> {
   const names = arrays.map(({ name }) => name);
@@ -119,7 +121,8 @@ function isStack({ name, shape }: PlainArray, extent: Extent | null): boolean {
   if (layers < 2 || layers > LIMITS.layerCount) return false;
   // [layers, rows, tokens, width] may be [rows, heads, tokens, size], and [layers, tokens, width] looks like heads.
   if (rest.length === 3) return rest[0] === rows && (layers !== rows || isNamedAsStack);
-  return rest.length === 2 && rows === 1 && isNamedAsStack;
+  const isTooWideForHeads = rest[0] === extent?.tokens && rest[1] > WIDEST_HEAD;
+  return rest.length === 2 && rows === 1 && (isNamedAsStack || isTooWideForHeads);
 }
 
 /** A row's real tokens. Where its positions start again from 0, it packs several sequences. */

@@ -40,8 +40,9 @@ export async function tryOption(board: Board, tensor: Tensor, option: Option, la
     if (isExplained && after < (trial.proof?.error ?? Infinity)) trial.proof = { follower: other, error: after };
     // Only a follower that was right can speak against a guess. One that is wrong may be so for a later fault.
     const wasRight = before <= MARGIN * noise + NEGLIGIBLE || (before < CLOSE && after > MARGIN ** 2 * before);
-    if (seat && wasRight && after > 2 * before + NEGLIGIBLE && !lacksPartner(board, tensor, option.slot))
+    if (seat && wasRight && after > 2 * before + NEGLIGIBLE && !lacksPartner(board, tensor, option.slot)) {
       trial.isRefuted = true;
+    }
   }
   return trial;
 }
