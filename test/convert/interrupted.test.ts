@@ -11,7 +11,7 @@ import { modelPath, temporaryFolder } from '../support/fixtures.ts';
 import { listing, replacement } from './replacement.ts';
 
 /** Is told of each change to the disk just before it is made, and may throw. */
-const disk = vi.hoisted(() => ({ onChange: (_kind: string): void => {} }));
+const disk = vi.hoisted(() => ({ onChange: (() => {}) as (kind: string) => void }));
 
 vi.mock('node:fs/promises', async (importOriginal) => {
   const real = await importOriginal<typeof import('node:fs/promises')>();

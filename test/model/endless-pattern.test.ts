@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { ensureBuilt } from '../support/build.ts';
@@ -37,20 +36,18 @@ test('it is stopped in a browser too', async () => {
   await expect(run).rejects.toMatchObject({ code: 'unsupported-tokenizer' });
 }, 300_000);
 
-test.skipIf(process.platform === 'win32')('Ctrl-C ends it', async () => {
-  const script = `
-    import { openModel } from './src/main/models/resolve.ts';
-    const tokenizer = await (await openModel(process.argv[1])).tokenizer();
+test.skipIf(process.platform === 'win32')('Ctrl-C ends it long before its limit', async () => {
+  const script = String.raw`
+    import { writeSync } from 'node:fs';
+    import { withinTime } from './src/core/time-limit.ts';
     process.on('SIGINT', () => console.log('heard'));
-    console.log('ready');
-    try { tokenizer.encode(${JSON.stringify(PROMPT)}.repeat(10_000)); } catch (error) { console.log(error.code); }`;
-  const child = spawn(process.execPath, ['--input-type=module', '-e', script, modelThatBacktracks()], { cwd: ROOT });
+    const work = () => writeSync(1, 'begun\n') && /(\w+\s?)+$/.test(process.argv[1]);
+    try { withinTime(work, { milliseconds: 100_000 }); } catch (error) { console.log(error.code); }`;
+  const child = spawn(process.execPath, ['--input-type=module', '-e', script, PROMPT], { cwd: ROOT });
   let printed = '';
   child.stdout.on('data', (text) => (printed += text));
   await once(child.stdout, 'data');
-  const closed = once(child, 'close');
-  // A signal that comes before the pattern begins is heard only after it.
-  while (!printed.includes('cancelled') && child.kill('SIGINT')) await sleep(500);
-  await closed;
-  expect(printed).toMatch(/heard\ncancelled/);
+  child.kill('SIGINT');
+  await once(child, 'close');
+  expect(printed).toBe('begun\nheard\ncancelled\n');
 });

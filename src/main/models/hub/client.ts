@@ -60,8 +60,9 @@ export class HubClient {
 
   async describe({ commit, files }: Listing, name: string): Promise<RemoteFile> {
     const entry = files.get(name);
-    if (!entry)
+    if (!entry) {
       throw new FaultlineError('not-found', `${this.#repository} has no file ${name}, which its model needs.`);
+    }
     const path = name.split('/').map(encodeURIComponent).join('/');
     const url = `${this.#connection.endpoint}/${this.#repository}/resolve/${commit}/${path}`;
     const { oid: hash = '', size } = entry.lfs ?? entry;

@@ -42,8 +42,9 @@ export class HubConnection {
       if (!isBusy || options.isImpatient || attempt === BACK_OFF.length) throw this.failure(`it answered ${status}`);
 
       const seconds = askedWait(headers) ?? BACK_OFF[attempt];
-      if (seconds > LONGEST_WAIT_SECONDS)
+      if (seconds > LONGEST_WAIT_SECONDS) {
         throw this.failure(`it answered ${status}, and asks for ${seconds} s of rest`);
+      }
       advance(this.#task, { label: `Hugging Face answered ${status}. Trying again in ${seconds} s` });
       await sleep(1000 * seconds, undefined, { signal: this.#task.signal });
     }
