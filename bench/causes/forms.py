@@ -79,7 +79,7 @@ def plant_padded(
 ) -> dict[str, Any]:
     """Saves a batch. Returns where its tokens' rows first go wrong."""
     prompts, side = [draw_prompt(rng) for _ in range(rng.choice([2, 3]))], rng.choice(["left", "right"])
-    save_arrays(run.run_batch(fault, prompts, side), path, run.precision)
+    save_arrays(run.run_batch(fault, prompts, side), path, run.arithmetic)
     # The last layer's output is not among the hidden states: the final norm's stands in its place.
     outputs = [f"layers.{layer}.layer_output" for layer in range(len(run.layers) - 1)]
 

@@ -24,7 +24,7 @@ PRECISIONS = [*FLOAT_PRECISIONS, *FLOAT_PRECISIONS, *QUANTIZED_PRECISIONS]
 FORMS = {"trace": 0.7, "renamed": 0.15, "padded": 0.15}
 PUBLISHED_SHARE = 0.2
 
-runtime_for = lru_cache(maxsize=None)(Runtime)
+runtime_for = lru_cache(maxsize=48)(Runtime)
 
 
 def draw_scope(fault: Fault, layer_count: int, rng: Random) -> None:
@@ -45,7 +45,7 @@ def tensors_of(run: Runtime, path: Path, *arguments: Any) -> dict[str, Any]:
 def plant(cause: str | None, run: Runtime, form: str, path: Path, rng: Random) -> dict[str, Any] | None:
     """Writes the run. None where the drawn fault does not apply to the model or the form, or changes nothing."""
     planter: Planter = PLANTERS[cause] if cause else lambda *_: Fault("clean")
-    exact = run if run.is_quantized else runtime_for(run.path, "f32")
+    exact = runtime_for(run.path, run.quantization or "f32")
     seed, prompt = rng.random(), draw_prompt(rng)
     if cause == "special-tokens":
         prompt += run.tokenizer.eos_token + "Ada"
@@ -73,7 +73,7 @@ def plant(cause: str | None, run: Runtime, form: str, path: Path, rng: Random) -
     scratch = path.with_suffix(".scratch")
     trace = tensors_of(run, path, fault, prompt, is_chat)
     tokens = trace["tokens"].tolist()
-    kept = rename(trace, path, run.precision, rng) if form == "renamed" else dict
+    kept = rename(trace, path, run.arithmetic, rng) if form == "renamed" else dict
     if not cause:
         return answer
     if not is_in_tensors:

@@ -36,7 +36,7 @@ const isNamed = (outcome: Outcome) => confirmedOf(outcome)[0] === outcome.plante
 /** Another cause is right where the trace cannot tell it from the planted one, or the fault has made F16 overflow. */
 function confirmsWrongly({ planted, result }: Outcome): boolean {
   const overflowed =
-    planted.precision === 'f16' && result.stages.some(({ totalError }) => totalError === NON_FINITE_ERROR);
+    /\bf16$/.test(planted.precision) && result.stages.some(({ totalError }) => totalError === NON_FINITE_ERROR);
   const right = [planted.cause, ...(overflowed ? ['f16-overflow'] : [])];
   return result.causes.some(
     ({ id, confirmed, indistinguishableFrom }) =>

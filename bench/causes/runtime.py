@@ -20,8 +20,9 @@ from faultline_trace import Recorder, load
 
 DECODE_STEPS = 6
 FLOAT_PRECISIONS = ["f32", "f16", "bf16"]
-# All are computed with in f32. Only q4_0 is stated in the trace; w8a8 also rounds each product's input to 8 bits.
-QUANTIZED_PRECISIONS = ["q4_0", "int8", "w8a8", "int4"]
+# Computed with in f32, or in what follows the plus. Only q4_0 is stated in the trace; w8a8 also rounds each product's
+# input to 8 bits.
+QUANTIZED_PRECISIONS = ["q4_0", "int8", "int8+bf16", "w8a8", "int4", "int4+f16"]
 
 
 def through_int8(rows: Any) -> Any:
@@ -69,7 +70,9 @@ class Runtime:
     def __init__(self, path: str, precision: str) -> None:
         self.path, self.precision = path, precision
         self.is_quantized = precision in QUANTIZED_PRECISIONS
-        self.model, self.tokenizer = load(path, "f32" if self.is_quantized else precision)
+        self.quantization, _, arithmetic = precision.partition("+") if self.is_quantized else ("", "", precision)
+        self.arithmetic = arithmetic or "f32"
+        self.model, self.tokenizer = load(path, self.arithmetic)
         self.model.requires_grad_(False)
         self.config = self.model.config
         self.is_gpt2 = self.config.model_type == "gpt2"
@@ -89,16 +92,16 @@ class Runtime:
 
     def _quantize(self) -> None:
         roundings: dict[str, Callable[[Any], Any]] = {"q4_0": self.through_q4, "int4": through_int4}
-        rounded = roundings.get(self.precision, through_int8)
+        rounded = roundings.get(self.quantization, through_int8)
         for module in self.layers.modules():
             if type(module).__name__ not in ("Linear", "Conv1D"):
                 continue
-            module.weight.copy_(self.stored(rounded(self.matrix(module))))
+            module.weight.copy_(self.stored(rounded(self.matrix(module).float())))
             if self.precision == "w8a8":
                 module.register_forward_pre_hook(lambda _, inputs: through_int8(inputs[0]))
-        if self.precision == "int4":
+        if self.quantization == "int4":
             for table in {self.model.get_input_embeddings().weight, self.model.lm_head.weight}:
-                table.copy_(rounded(table))
+                table.copy_(rounded(table.float()))
 
     def set(self, target: Any, name: str, value: Any) -> None:
         """Until the running layer or call ends."""

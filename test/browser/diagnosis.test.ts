@@ -178,13 +178,13 @@ test("a dump with the user's own names is mapped by its values, and the map can 
   await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('"pear" maps to "layers.0.nonsense"');
   await page.getByLabel('Boundary of pear').fill('');
   await page.getByRole('button', { name: 'Use this map' }).click();
-  await expectPage(page.getByRole('button', { name: 'q_post_rope in layer 0: within its allowance' })).toBeVisible();
+  await expectPage(page.getByRole('button', { name: 'q_post_rope in layer 0: right' })).toBeVisible();
   await expectPage(page.getByRole('button', { name: 'input_norm in layer 0: not recorded' })).toBeVisible();
   await review(page, 'diagnosis-sparse');
   expect(consoleProblems).toEqual([]);
 });
 
-test('quality, a control, a faulty probe and an unexplained error each have their place', async () => {
+test('quality, a control, a bad capture and an unexplained error each have their place', async () => {
   const { page, host, consoleProblems } = await openWorkbench();
   const show = async (request: Omit<DiagnosisRequest, 'reference'>, text: RegExp, name: string) => {
     const { runId } = await runDiagnosis({ reference: 'demo', engine: 'cpu', ...request });
@@ -199,6 +199,6 @@ test('quality, a control, a faulty probe and an unexplained error each have thei
   await expectPage(page.getByRole('main')).toContainText('run an F16 control');
   const trace = await loadTrace('llama');
   valuesOf(trace, 'layers.1.ffn_output').fill(0);
-  await show({ candidate: saved(trace) }, /Mend the probe/, 'diagnosis-probe');
+  await show({ candidate: saved(trace) }, /Fix the capture/, 'diagnosis-probe');
   expect(consoleProblems).toEqual([]);
 });

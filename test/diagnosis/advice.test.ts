@@ -37,7 +37,7 @@ test('an F16 control is asked for only where the quantized path could be to blam
     (await diagnosisOf({ candidate: QUANTIZED, reference: 'demo', prompt: PROMPT, runtimeConfig: { model } })).control;
   expect((await controlFor({ rope: { theta: 10_000 } })).explanation).toBeNull();
   const scaled = { weights: { 'layers.1.down_proj.weight': { scale: 0.5 } } };
-  expect((await controlFor(scaled)).explanation).toContain('F16 control');
+  expect((await controlFor(scaled)).explanation).toMatch(/F16 control.*--outtype f16/);
 });
 
 test('decode steps and runtime patches are asked only of a runtime that has them', async () => {

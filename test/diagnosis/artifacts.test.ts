@@ -28,7 +28,7 @@ async function withNibblesSwapped() {
 
 test('a sound quantization matches, and is told how good it is', async () => {
   const result = await diagnosisOf({ candidate: Q4, reference: 'demo' });
-  expect(result).toMatchObject({ verdict: 'match', candidate: { engine: 'cpu', weights: 'Q4_K' } });
+  expect(result).toMatchObject({ verdict: 'match', candidate: { engine: 'cpu', weights: 'Q4_K_M' } });
   const { klDivergence, topTokenAgreement, costliestTensors } = result.quality!;
   expect(klDivergence.mean).toBeGreaterThan(1e-5);
   expect(klDivergence.mean).toBeLessThan(0.1);
@@ -74,7 +74,7 @@ test('swapped nibbles in the file: named, mended by a patch, and set against a c
   const request = { candidate: await withNibblesSwapped(), reference: 'demo', prompt: PROMPT };
   const result = await diagnosisOf(request);
   expect([...findingOf(result), result.classification]).toEqual(['ffn_output', 1, 'quant-layout', 'artifact']);
-  expect(result.control).toEqual({ verdict: null, explanation: expect.stringContaining('--outtype f16') });
+  expect(result.control).toEqual({ verdict: null, explanation: null });
   expect((await diagnosisOf({ ...request, runtimeConfig: result.causes[0].fixPatch })).verdict).toBe('match');
 
   const control = await converted(modelPath('llama'), 'gguf', 'F16');

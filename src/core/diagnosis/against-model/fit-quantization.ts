@@ -30,8 +30,13 @@ const OFF = 1.1;
 const MOST = 0.7;
 /** How many times a typical matrix's noise that of most may be. */
 const MOST_SPREAD = 1.6;
-/** The share of the stages without a product that must be right. A narrow precision leaves none so, and a fault many. */
-const LEAST_RIGHT = 0.3;
+/**
+ * The least share of the products that are off, and of the other stages that are right. BF16 hides 8-bit weights in
+ * some products, and a fault may be in many of the others; but a narrow precision leaves none of those right.
+ */
+const LEAST_SHARE = 0.3;
+/** Noise shows in a stage where it makes the whole this many times larger. */
+const SHOWING_GROWTH = 2;
 /** Under rounding, no row's error is far below the others'. */
 const LEAST_ROW_SHARE = 0.05;
 /** Activations are not rounded in a way that would give over twice the error that is seen. */
@@ -50,37 +55,43 @@ export async function fitQuantization(
 ): Promise<FittedQuantization | null> {
   const survey = new Survey(model, fitted, noise, task);
   const plain = await survey.judge(survey.products, noise);
-  if (!isEveryKindOff(survey.products, plain)) return null;
+  const isOff = (_: unknown, index: number): boolean => plain[index].misfit > OFF;
+  const off = survey.products.filter(isOff);
+  if (off.length === 0 || off.length < LEAST_SHARE * plain.length) return null;
   const others = await survey.judge(survey.others, noise);
-  if (others.filter(({ passes }) => passes).length < LEAST_RIGHT * others.length) return null;
+  if (others.filter(({ passes }) => passes).length < LEAST_SHARE * others.length) return null;
 
-  const probed = await survey.judge(survey.products, withMoreNoise(noise, PROBE_NOISE));
-  const sizes = plain.map((verdict, index) => noiseBehind(verdict.misfit, probed[index].misfit)).sort((a, b) => a - b);
+  const probed = await survey.judge(off, withMoreNoise(noise, PROBE_NOISE));
+  const sizes = plain.filter(isOff).map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit));
+  sizes.sort((a, b) => a - b);
   // A fault only adds to an error, so the smaller half tells the noise.
   const median = sizes[(sizes.length - 1) >> 1];
   const typical = Math.hypot(median, noise.matrixNoise);
   if (!(typical <= limits.mostNoise)) return null;
 
   const covering = withMoreNoise(noise, Math.min(sizes[Math.floor(MOST * sizes.length)], MOST_SPREAD * median));
-  const isRounding = ({ passes, misfit, leastMisfit }: Verdict): boolean =>
-    passes && leastMisfit > LEAST_ROW_SHARE * misfit;
-  const rounded = (await survey.judge(survey.products, covering)).filter(isRounding);
-  if (rounded.length < sizes.length / 2) return null;
+  const covered = await survey.judge(survey.products, covering);
+  if (covered.filter(isOff).filter(isLikeRounding).length < off.length / 2) return null;
+  if (sparesSomeKind(survey.products, plain, covered)) return null;
   const activations = limits.mayRoundActivations ? await coarsestActivations(survey, noise) : null;
   return { typical, noise: activations ? withActivations(covering, activations) : covering };
 }
 
-function isEveryKindOff(stages: Stage[], verdicts: Verdict[]): boolean {
-  const kinds = [...Map.groupBy(verdicts, (_, index) => stages[index].step).values()];
-  return (
-    kinds.length > 0 && kinds.every((kind) => kind.filter(({ misfit }) => misfit > OFF).length >= MOST * kind.length)
-  );
+function isLikeRounding({ passes, misfit, leastMisfit }: Verdict): boolean {
+  return passes && leastMisfit > LEAST_ROW_SHARE * misfit;
+}
+
+/** Whether some kind of product is right, although the fitted noise would have shown in it. */
+function sparesSomeKind(stages: Stage[], plain: Verdict[], covered: Verdict[]): boolean {
+  const isSpared = (index: number): boolean =>
+    plain[index].misfit <= OFF && covered[index].misfit * SHOWING_GROWTH < plain[index].misfit;
+  const kinds = Map.groupBy(stages.keys(), (index) => stages[index].step);
+  return [...kinds.values()].some((kind) => kind.filter(isSpared).length > (1 - MOST) * kind.length);
 }
 
 /** The matrix noise that brings a misfit to 1, given the misfit without any and with PROBE_NOISE. Squared noises add. */
 function noiseBehind(plain: number, probed: number): number {
   const [explained, withProbe] = [plain ** -2, probed ** -2];
-  if (explained >= 1) return 0;
   return withProbe > explained ? PROBE_NOISE * Math.sqrt((1 - explained) / (withProbe - explained)) : Infinity;
 }
 

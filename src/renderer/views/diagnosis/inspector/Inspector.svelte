@@ -66,7 +66,9 @@
   <div class="row">
     <IconButton icon={ChevronLeft} label="Previous stage" onclick={() => step(-1)} />
     <IconButton icon={ChevronRight} label="Next stage" onclick={() => step(1)} />
-    <Badge tone={stage.status === 'faulty-probe' ? 'warn' : toneOf(stage.status)}>{STATUS_WORDS[stage.status]}</Badge>
+    <Badge tone={['faulty-probe', 'unverified'].includes(stage.status) ? 'warn' : toneOf(stage.status)}>
+      {STATUS_WORDS[stage.status]}
+    </Badge>
     <span class="grow muted">
       {#if stage.error !== null}Adds {relativeError(stage.error)}, and {relativeError(stage.allowance)} is allowed.{/if}
       {#if stage.totalError !== null}With what it inherits: {relativeError(stage.totalError)}.{/if}

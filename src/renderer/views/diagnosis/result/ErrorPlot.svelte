@@ -63,13 +63,13 @@
 </script>
 
 {#if plotted.length > 0}
-  <Panel title="Error by depth" note="A stage diverges where the error it adds passes its allowance.">
+  <Panel title="Error by depth" note="A stage diverges where the error it adds passes its tolerance.">
     <div bind:clientWidth={width}>
       <!-- The map above offers the same by keyboard. -->
       <!-- svelte-ignore a11y_click_events_have_key_events, a11y_no_noninteractive_element_interactions -->
       <svg
         role="img"
-        aria-label="Added and inherited relative error of each stage, against its allowance"
+        aria-label="Added and inherited relative error of each stage, against its tolerance"
         width="100%"
         height={HEIGHT}
         onpointermove={(event) => (hovered = stageAt(event))}
@@ -118,9 +118,9 @@
       <li>
         <svg><path class="added" stroke-width="6" d="M9,6{DOT}" /></svg>added {stage && relativeError(stage.error)}
       </li>
-      {#if !stage}<li><svg><path class="diverged" d="M9,6{CROSS}" /></svg>added, past its allowance</li>{/if}
+      {#if !stage}<li><svg><path class="diverged" d="M9,6{CROSS}" /></svg>added, past its tolerance</li>{/if}
       <li><svg><path class="total" d="M0,6h18" /></svg>with inherited {stage && relativeError(stage.totalError)}</li>
-      <li><svg><path class="allowance" d="M0,6h18" /></svg>allowance {stage && relativeError(stage.allowance)}</li>
+      <li><svg><path class="allowance" d="M0,6h18" /></svg>tolerance {stage && relativeError(stage.allowance)}</li>
     </ul>
   </Panel>
 {/if}
