@@ -46,7 +46,7 @@ test.for([
     LOG.replaceAll('common_debug_cb_eval:', 'ggml_debug:').replace(/^ +/gm, ' '.repeat(37)).replaceAll('  ],', '],'),
   ],
   ['padded sums and sum_sq', LOG.replace(/sum = (.*)/g, 'sum    = $1\n    sum_sq = 1.0')],
-  ["a backend's names", LOG.replaceAll('RMS_NORM(embd{', 'RMS_NORM(CUDA0#embd#0{')],
+  ["a backend's names", LOG.replaceAll('RMS_NORM(embd{', 'RMS_NORM(CPU#embd#0{')],
   [
     'a warm-up before it',
     LOG.replace(
@@ -56,6 +56,14 @@ test.for([
   ],
 ] as const)('reads the same with %s', async ([, contents]) => {
   expect(await importTrace(await locate(fileOf('any name', contents)), { model })).toEqual(whole);
+});
+
+test.each([
+  ['CUDA', LOG.replaceAll('RMS_NORM(embd{', 'RMS_NORM(CUDA0#embd#0{')],
+  ['Arm', LOG.replace('LLAMAFILE = 1', 'FP16_VA = 1')],
+])('knows a run on %s', async (backend, contents) => {
+  const trace = await importTrace(await locate(fileOf('run.log', contents)), { model });
+  expect(trace).toEqual({ ...whole, metadata: { ...whole.metadata, backend } });
 });
 
 test("reads the README's form: leading values only, and no sums", () => {

@@ -37,10 +37,10 @@ export function tryWeightsLabel(label: string): StatedWeights | null {
   return storage ? { label, storage, noise: storageNoise(storage) } : null;
 }
 
-/** The width whose error is nearest to `noise`, as `--weights` takes it. */
+/** The width that gives this error, as `--weights` takes it. A fitted error is a little under the true one. */
 export function widthOfNoise(noise: number): string {
   if (noise < storageNoise('BF16') / 2) return 'f16';
   if (noise < storageNoise('Q8_0') / 2) return 'bf16';
   if (noise < 2 * EIGHT_BIT_NOISE) return 'int8';
-  return `int${Math.max(2, Math.round(Math.log2(GROUPED_NOISE / noise)))}`;
+  return `int${Math.max(2, Math.floor(Math.log2(GROUPED_NOISE / noise)))}`;
 }
