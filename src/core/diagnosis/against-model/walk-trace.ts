@@ -1,5 +1,4 @@
-// A trace may not say what its runtime's precision or weights were. Then they are estimated, and an alarm that an
-// estimate silences is turned into a question.
+// Walks a trace's stages with what is stated of how its runtime rounds, and with an estimate of the rest.
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Model } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
@@ -8,7 +7,7 @@ import { TENSOR_CAUSES } from '../causes/catalogue.ts';
 import type { Evidence } from '../examine.ts';
 import { relativeError } from '../labels.ts';
 import { distanceBetween } from '../ladder/distance.ts';
-import { Ladder, type Rung, type Walk } from '../ladder/ladder.ts';
+import { Ladder, type Walk } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { Replay } from '../ladder/replay.ts';
 import {
@@ -19,8 +18,7 @@ import {
   withCandidateWeights,
   type ReplayWeights,
 } from '../ladder/runtime-noise.ts';
-import { unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
-import { fitQuantization, type FittedQuantization } from './fit-quantization.ts';
+import { estimateNoise, isUnexplained } from './estimate-noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import type { ReferenceRun } from './reference-run.ts';
 import { readWeightsLabel, type StatedWeights } from './weights-label.ts';
@@ -40,12 +38,6 @@ export interface AssumedWalk {
 
 /** The noisiest storage in common use. */
 const COARSEST_STORAGE = 'Q4_0';
-/** The error of three-bit weights. More is a fault, unless it is stated. */
-const MOST_UNSTATED_NOISE = 0.2;
-/** With no stage to tell a product from the rest, only that of four bits: a fault in every layer looks much the same. */
-const MOST_NOISE_IN_WHOLE_LAYERS = 0.13;
-/** One scale for a whole matrix gives this many times a width's typical error. */
-const MOST_OVER_STATED = 4;
 /** Runtimes that load a converted model, and whose dumps do not say how it is stored. */
 const CONVERTING_RUNTIMES = /llama\.cpp|doppler/i;
 
@@ -107,10 +99,6 @@ export async function walkWithAssumptions(
   };
 }
 
-function isUnexplained({ pattern }: Rung): boolean {
-  return pattern !== null;
-}
-
 function weightsWarning(stated: StatedWeights | null, storage: string | null, fitted: number | undefined): string[] {
   if (fitted !== undefined) {
     return [
@@ -121,71 +109,6 @@ function weightsWarning(stated: StatedWeights | null, storage: string | null, fi
   return isQuantized(storage ?? 'F32')
     ? [`Tolerances take in the noise of ${storage} weights, as the embeddings suggest.`]
     : [];
-}
-
-interface EstimateContext {
-  evidence: Evidence;
-  fitted: FittedTrace;
-  stated: StatedWeights | null;
-  /** The reference, with the faults that were found before the alarm. */
-  model: Model;
-  ladderFor(noise: NoiseModel): Ladder;
-  task: Task;
-}
-
-interface Estimate extends Partial<FittedQuantization> {
-  noise: NoiseModel;
-  /** It may have gone part of its way. */
-  ladder: Ladder;
-  gaps: Gap[];
-}
-
-/** The last of `rungs` has no known cause. `coarse` is the noise of the narrowest precision, where none was stated. */
-async function estimateNoise(
-  context: EstimateContext,
-  rungs: Rung[],
-  first: NoiseModel,
-  coarse: NoiseModel | null,
-): Promise<Estimate | null> {
-  const quantized = await estimateQuantization(context, first);
-  if (!coarse || (quantized?.typical ?? 0) > 2 * storageNoise('BF16')) return quantized;
-
-  const ladder = context.ladderFor(coarse);
-  const alarm = rungs[rungs.length - 1];
-  if (quantized || showsAtOnce(rungs)) {
-    const again = await ladder.walk(({ name }) => name === alarm.name);
-    if (!again.rungs.some(isUnexplained)) return { noise: coarse, ladder, gaps: [unstatedPrecisionGap()] };
-  }
-  return quantized ?? estimateQuantization(context, coarse);
-}
-
-/** The noise of a precision shows in the first layer. */
-function showsAtOnce(rungs: Rung[]): boolean {
-  const passed = rungs.slice(0, -1).filter(({ step }) => step !== 'embeddings' && step !== 'input_norm');
-  return passed.length < 3 || rungs[rungs.length - 1].layer === 0;
-}
-
-async function estimateQuantization(context: EstimateContext, noise: NoiseModel): Promise<Estimate | null> {
-  const { evidence, fitted, stated, model, task } = context;
-  const { matmulRounding } = evidence.trace.metadata;
-  // With the weights known, only activations are left to explain the errors.
-  const knowsWeights = evidence.files !== null || stated?.storage != null;
-  if (knowsWeights && matmulRounding) return null;
-  const seesProducts = [...fitted.recordings.keys()].some((name) => /\.(v|[qk]_pre_rope|[qk]_proj)$/.test(name));
-  const mostUnstated = seesProducts ? MOST_UNSTATED_NOISE : MOST_NOISE_IN_WHOLE_LAYERS;
-  const mostOfActivations = MOST_OVER_STATED * readWeightsLabel('int8').noise;
-  const mostStated = Math.max(mostOfActivations, stated && !stated.storage ? MOST_OVER_STATED * stated.noise : 0);
-  const limits = {
-    mostNoise: knowsWeights || stated ? mostStated : mostUnstated,
-    mayRoundActivations: !matmulRounding,
-  };
-  const found = await fitQuantization(model, fitted, noise, limits, task);
-  if (!found) return null;
-
-  const roundsActivations = found.noise.products.activations !== noise.products.activations;
-  const isAsStated = stated !== null && !stated.storage;
-  const seen = { typical: found.typical, knowsWeights, roundsActivations, loadsFile: matmulRounding === 'ggml' };
-  return { ...found, ladder: context.ladderFor(found.noise), gaps: isAsStated ? [] : [unstatedQuantizationGap(seen)] };
 }
 
 /** The finest type that explains how far the recorded embeddings are from the reference's. */

@@ -37,7 +37,7 @@ export type Blindness = keyof typeof REMEDIES;
 const REMEDIES = {
   cache: 'Run it again with a KV cache that is not quantized: in llama.cpp, without -ctk and -ctv.',
   weights:
-    'Give the weights that the runtime loaded with --model: its GGUF or RDRR, or a dequantized copy in safetensors.',
+    "Give the weights that the runtime loaded with --model: its GGUF or RDRR, or for plain rounding such as MLX's, a dequantized copy.",
   reference: 'Give the source model as --reference.',
   samples: 'Record whole tensors rather than printed samples, or run it again from an F16 conversion.',
   boundaries: "Record more boundaries: each layer's attention_output, ffn_input, ffn_output and layer_output.",
