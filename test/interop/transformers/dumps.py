@@ -1,7 +1,11 @@
 """Saves runs of a model as its users do: with forward hooks, output_hidden_states and padded batches."""
 
+# mypy: disable-error-code="import-not-found, import-untyped, no-untyped-call"
+
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +15,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 PROMPTS = ["Ada has a red owl. Ben has a blue cat.", "Ben has a cat."]
 
 
-def save_hooked(model, batch, path):
+def save_hooked(model: Any, batch: dict[str, Any], path: Path) -> None:
     arrays = dict(batch)
 
-    def keep(name):
+    def keep(name: str) -> Callable[[Any, Any, Any], None]:
         return lambda _, __, output: arrays.update({name: output[0] if isinstance(output, tuple) else output})
 
     hooks = [module.register_forward_hook(keep(name)) for name, module in model.named_modules() if name]
@@ -24,12 +28,12 @@ def save_hooked(model, batch, path):
     np.savez(path, **{name: value.numpy() for name, value in arrays.items() if torch.is_tensor(value)})
 
 
-def save_states(model, batch, path, **inputs):
+def save_states(model: Any, batch: dict[str, Any], path: Path, **inputs: Any) -> None:
     output = model(**batch, **inputs, output_hidden_states=True)
     save_file({**batch, "hidden_states": torch.stack(output.hidden_states), "logits": output.logits}, path)
 
 
-def save_all(source, folder):
+def save_all(source: str, folder: Path) -> None:
     folder.mkdir()
     model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, attn_implementation="eager")
     tokenizer = AutoTokenizer.from_pretrained(source)
