@@ -11,7 +11,7 @@ import { folderWith, freshHistory, NODE, repository, writeFiles } from '../suppo
 vi.setConfig({ testTimeout: 400_000 });
 
 /** The fixtures are checked and converted in a moment, so these jobs wait here until the test lets them go. */
-const held = vi.hoisted(() => new Map<string, PromiseWithResolvers<void>>());
+const held = vi.hoisted(() => new Map<string, PromiseWithResolvers<null>>());
 vi.mock('../../src/main/jobs/job.ts', async (original) => {
   const { job } = await original<any>();
   const heldJob =
@@ -25,11 +25,11 @@ vi.mock('../../src/main/jobs/job.ts', async (original) => {
 });
 
 function hold(name: string) {
-  const gate = Promise.withResolvers<void>();
+  const gate = Promise.withResolvers<null>();
   held.set(name, gate);
   return () => {
     held.delete(name);
-    gate.resolve();
+    gate.resolve(null);
   };
 }
 

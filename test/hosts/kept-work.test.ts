@@ -27,7 +27,7 @@ function hostOf(work: (...args: any[]) => unknown) {
 }
 
 test('the next page gets the progress, the output, the open question and the result of one and the same call', async () => {
-  const pageGone = Promise.withResolvers<void>();
+  const pageGone = Promise.withResolvers<null>();
   const work = vi.fn(async ({ onProgress, onOutput, ask, signal }) => {
     onProgress({ label: 'First' });
     onProgress({ label: 'Second' });
@@ -46,7 +46,7 @@ test('the next page gets the progress, the output, the open question and the res
   await expect(third.work.rejoin('one', METHOD, task())).rejects.toMatchObject({ code: 'work-taken' });
 
   first.close();
-  pageGone.resolve();
+  pageGone.resolve(null);
   expect(await second.work.unattended()).toEqual([TICKET]);
   const heard = { onProgress: vi.fn(), onOutput: vi.fn(), ask: vi.fn(async () => 'yes') };
   expect(await second.work.rejoin('one', METHOD, task(heard))).toEqual(['yes', false]);
@@ -58,7 +58,7 @@ test('the next page gets the progress, the output, the open question and the res
 });
 
 test('work that ends with no page keeps its error, and the end of a long output, for the next', async () => {
-  const pageGone = Promise.withResolvers<void>();
+  const pageGone = Promise.withResolvers<null>();
   const { context, openPage } = hostOf(async ({ onOutput }) => {
     await pageGone.promise;
     for (let line = 0; line < 5000; line++) await onOutput(`line ${line} ${'.'.repeat(1000)}\n`);
@@ -68,7 +68,7 @@ test('work that ends with no page keeps its error, and the end of a long output,
   void first.work.start(TICKET, METHOD, task({ onOutput() {} }));
   await first.work.unattended();
   first.close();
-  pageGone.resolve();
+  pageGone.resolve(null);
   await context.keptCalls.get('one')!.ended;
   const onOutput = vi.fn();
   await expect(second.work.rejoin('one', METHOD, task({ onOutput }))).rejects.toThrow('It broke.');

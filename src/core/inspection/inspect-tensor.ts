@@ -102,8 +102,9 @@ export function inspectTensor(candidate: Recording, reference: Recording, headDi
   const tokensPerRow = Math.ceil(tokens.length / MAX_ROWS);
   const indexOf = new Map(tokens.map((token, index) => [token, index]));
   const rowTokens: number[][] = [];
-  for (let start = 0; start < tokens.length; start += tokensPerRow)
+  for (let start = 0; start < tokens.length; start += tokensPerRow) {
     rowTokens.push(tokens.slice(start, start + tokensPerRow));
+  }
   // A power of two, so that no column straddles two heads.
   const dimsPerColumn = 2 ** Math.max(0, Math.ceil(Math.log2(width / MAX_COLUMNS)));
   const values = emptyGrids(rowTokens.length, width, dimsPerColumn);

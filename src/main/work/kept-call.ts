@@ -32,7 +32,7 @@ export class KeptCall {
   /** By the callback's name: what the next page is told. */
   readonly #told = new Map<string, { place: Place; values: unknown[] }>();
   #page: Page;
-  #nextPage = Promise.withResolvers<void>();
+  #nextPage = Promise.withResolvers<null>();
 
   constructor(ticket: WorkTicket, method: string, args: unknown[], run: Callable) {
     this.ticket = ticket;
@@ -51,7 +51,7 @@ export class KeptCall {
   attach(args: unknown[]): void {
     this.#page = pageOf(args);
     for (const { place, values } of this.#told.values()) void this.#tellPage(place, values);
-    this.#nextPage.resolve();
+    this.#nextPage.resolve(null);
     this.#nextPage = Promise.withResolvers();
   }
 

@@ -78,8 +78,9 @@ export function setCandidate(draft: RequestDraft, candidate: string): void {
   if (candidate === draft.candidate) return;
   const { patchOwner } = draft;
   const [wasOwner, isOwner] = [draft.candidate, candidate].map((name) => patchOwner && name.trim() === patchOwner);
-  if (wasOwner && !isOwner && hasPatch(draft))
+  if (wasOwner && !isOwner && hasPatch(draft)) {
     Object.assign(draft, { patchSetAside: draft.patch, patch: prettyJson({}) });
+  }
   if (isOwner && draft.patchSetAside && !hasPatch(draft)) restorePatch(draft);
   Object.assign(draft, { candidate, nameMap: undefined });
 }

@@ -34,8 +34,9 @@
   const title = $derived.by(() => {
     if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
     if (result.verdict === 'inconclusive') return 'Inconclusive';
-    if (result.notGiven?.length)
+    if (result.notGiven?.length) {
       return `Intact: ${result.shards.length} of ${result.shards.length + result.notGiven.length} shards`;
+    }
     return result.against ? `Intact against ${result.against.name}` : 'Intact';
   });
 </script>
