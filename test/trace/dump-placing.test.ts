@@ -74,6 +74,14 @@ test('a copy of the last layer is a skipped norm only where its name or the logi
   expect((await diagnosed(dumpOf({ final_norm: 'y' }), 'llama')).verdict).toBe('inconclusive');
 });
 
+test('hidden states that end before the final norm match only with the logits that show it was applied', async () => {
+  const trace = await loadTrace('llama');
+  const states = ['embeddings', ...[0, 1, 2].map((layer) => `layers.${layer}.layer_output`)];
+  const steps = { ids: 'tokens', ...Object.fromEntries(states.map((step, index) => [`hidden_states_${index}`, step])) };
+  expect((await diagnosed(npzOf(arraysOf(trace, steps)), 'llama')).verdict).toBe('inconclusive');
+  expect((await diagnosed(npzOf(arraysOf(trace, { ...steps, logits: 'logits' })), 'llama')).verdict).toBe('match');
+});
+
 /** Transformers' own run of the tiny Llama, as its residual stream and these. */
 async function soundDumpWith(extras: (trace: Trace, tokenCount: number) => Record<string, TestArray>) {
   const trace = await loadTrace('llama');

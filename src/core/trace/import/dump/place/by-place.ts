@@ -47,6 +47,11 @@ export async function answer(question: Question): Promise<Answer | null> {
     const reason = `Its name says so, though its values are those of ${source.name}.`;
     if (named) return { ...named, reason, isInferred: true, strength: 'likely' };
     const isFree = match && board.isFree(match.slot);
+    if (isFree && candidates.kind === 'end' && /hidden_?states/i.test(tensor.name) && !board.isFollowed(match.slot)) {
+      const doubt =
+        "Its values are that step's, but Transformers saves the final norm here, which may have been skipped.";
+      return { ...match, reason: doubt, isInferred: false, strength: 'unsure' };
+    }
     return isFree ? { ...match, reason: BY_VALUES, isInferred: false, strength: 'likely' } : null;
   }
   if (options.length === 0) return null;
