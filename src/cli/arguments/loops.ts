@@ -14,7 +14,8 @@ import {
 import { positive } from './parsers.ts';
 
 export type RunLoopOptions = LoopOptions & RepetitionOptions & { investigation?: string };
-export type BisectOptions = LoopOptions & RangeOptions & { investigation?: string; repo?: string };
+export type BisectOptions = LoopOptions &
+  RangeOptions & { investigation?: string; repo?: string; allowRepeats?: boolean };
 export type MinimiseOptions = LoopOptions & { cut?: string; by?: CutUnit; runs?: number };
 
 const loops = (): Promise<typeof import('../commands/loops.ts')> => import('../commands/loops.ts');
@@ -30,6 +31,7 @@ export function addLoopCommands(program: Command): void {
     .description('find the first bad commit in a temporary worktree, or the keys that break a config')
     .option('--repo <path>', 'the repository (default: this folder)')
     .option(INVESTIGATION_FLAG, 'add what is found to this investigation (default: $FAULTLINE_INVESTIGATION)')
+    .option('--allow-repeats', "run it although that investigation's side effects cannot be undone")
     .addHelpText('after', '\nExample:\n  faultline bisect --good v1.2 -- npm test')
     .action(async (words: string[], options: BisectOptions) => (await loops()).bisect(words, options));
 

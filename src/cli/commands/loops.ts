@@ -41,12 +41,12 @@ export function loop(words: string[], options: RunLoopOptions): Promise<void> {
 
 export function bisect(words: string[], options: BisectOptions): Promise<void> {
   return runLoopCommand({ command: words, ...options }, async (task) => {
-    const { repo = '.', folder = '.', runs } = options;
+    const { repo = '.', folder = '.', runs, allowRepeats } = options;
     const perform = await namedInvestigation(options.investigation);
     const range = readRange(options);
     const given = await readLoop(words, { ...options, folder: resolve(repo, folder) });
     const result = perform
-      ? bisectionIn(await perform({ type: 'bisect', range, loop: given, runs, allowRepeats: true }, task))
+      ? bisectionIn(await perform({ type: 'bisect', range, loop: given, runs, allowRepeats }, task))
       : await runBisect(openHistory(), given, range, runs ?? 1, task);
     const isHidden = 'firstBad' in result && !result.firstBad;
     return {
