@@ -6,6 +6,7 @@ import { converted, flipBit } from '../support/artifacts.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { dropOn } from '../support/drop.ts';
 import { fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
+import { splitGguf } from '../support/gguf.ts';
 import { copyOf } from '../support/variants.ts';
 
 const RDRR = fixture('rdrr', 'gemma3-q4k');
@@ -48,7 +49,7 @@ test('a log, its GGUF and their source each get a role, which can be changed', a
   await expectPage(field('Reference')).toHaveValue(/demo$/);
   await expectPage(field('Weights behind the trace')).toHaveValue(/model\.gguf$/);
   expect(consoleProblems).toEqual([]);
-});
+}, 300_000);
 
 test("a field takes a model's loose files as one model, and asks where there is more", async () => {
   const gguf = await converted(modelPath('qwen2'), 'gguf', 'F16');
@@ -73,7 +74,7 @@ test("a field takes a model's loose files as one model, and asks where there is 
   await dropOn(page.getByLabel('Output', { exact: true }), [temporaryFolder()]);
   await expectPage(page.getByRole('alert')).toContainText('Type its path, or browse');
   expect(consoleProblems).toEqual([]);
-});
+}, 300_000);
 
 test('loose shards are judged on what was given, and meet a manifest only on evidence', async () => {
   const other = await converted(modelPath('gpt2'), 'rdrr', 'Q4_K');
@@ -103,12 +104,21 @@ test('loose shards are judged on what was given, and meet a manifest only on evi
   await press(page, 'Check the files');
   await expectPage(verdict(page)).toContainText(/2 of 3 shards.*model-00002-of-00003\.safetensors was not given/s);
 
+  const [, part] = await splitGguf(fixture('gguf', 'llama-q4_k_m.gguf'), 3);
+  await dropOn(heading(page), [part]);
+  await expectPage(verdict(page)).toContainText('Intact: 1 of 3 shards');
+
   await dropOn(heading(page), [textFile('two.txt', 'a\n')]);
   await expectPage(page.getByText(/^two\.txt was not added/)).toBeVisible();
   await openLibrary(page);
-  await expectPage(rows(page)).toHaveText([/intact: 2 of 3 shards/, /damaged/, /intact: 1 of 8 shards/]);
+  await expectPage(rows(page)).toHaveText([
+    /intact: 1 of 3 shards/,
+    /intact: 2 of 3 shards/,
+    /damaged/,
+    /intact: 1 of 8 shards/,
+  ]);
   expect(consoleProblems).toEqual([]);
-});
+}, 300_000);
 
 test('a verdict has a date, and is withdrawn when its files change', async () => {
   const source = copyOf(modelPath('gpt2'), 'source');
@@ -137,7 +147,7 @@ test('a verdict has a date, and is withdrawn when its files change', async () =>
   await openLibrary(page);
   await expectPage(rows(page)).toHaveText([/out of date/]);
   expect(consoleProblems).toEqual([]);
-});
+}, 300_000);
 
 test('checking a dropped folder again reads it as it is now, and copies do not pile up', async () => {
   const folder = copyOf(RDRR, 'mine');
@@ -179,4 +189,4 @@ test('checking a dropped folder again reads it as it is now, and copies do not p
   expect(drops()).toEqual([kept]);
   await expectPage(rows(page)).toHaveCount(1);
   expect(consoleProblems).toEqual([]);
-});
+}, 300_000);

@@ -7,6 +7,7 @@ import { locate } from '../../src/main/files/disk.ts';
 import { sortDrop } from '../../src/main/library/sort-drop.ts';
 import { npyBytes } from '../support/arrays.ts';
 import { fixture, modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
+import { splitGguf } from '../support/gguf.ts';
 import { copyOf } from '../support/variants.ts';
 
 const RDRR = fixture('rdrr', 'gemma3-q4k');
@@ -87,6 +88,12 @@ test('loose arrays are one dump, even beside weights, and bring their name map',
   expect(request).toMatchObject({ reference: expect.stringMatching(/gguf$/), nameMap: { x0: 'embeddings' } });
   expect(readdirSync(request.candidate!)).toEqual(['x0.npy', 'x1.npy']);
   expect(await isTrace(await locate(request.candidate!))).toBe(true);
+});
+
+test('the parts of a split GGUF are one model, and some of them are shards', async () => {
+  const parts = await splitGguf(GGUF, 3);
+  expect(await sortDrop(parts)).toMatchObject([{ kind: 'model', path: parts[0] }]);
+  expect(await sortDrop([parts[0], parts[2]])).toMatchObject([{ kind: 'shards', moreShards: [parts[2]] }]);
 });
 
 test('shards are a whole model only with its settings, or with nothing missing', async () => {

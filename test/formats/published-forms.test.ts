@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writ
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
+import { sortDrop } from '../../src/main/library/sort-drop.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { errorsOf, flipBit, overwriteBytes } from '../support/artifacts.ts';
 import { diagnosisOf } from '../support/diagnosis.ts';
@@ -63,6 +64,7 @@ describe("Ollama's store", () => {
       verdict: 'match',
       candidate: { name: 'tiny:latest' },
     });
+    expect(await sortDrop([path])).toMatchObject([{ kind: 'model', name: 'tiny:latest', path }]);
     flipBit(blob, 700_020);
     expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'hash-mismatch' }]);
     overwriteBytes(blob, 0, new Uint8Array(4096));

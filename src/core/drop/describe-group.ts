@@ -16,7 +16,7 @@ type Description = Pick<Dropped, 'name' | 'description' | 'isOriginal' | 'bits'>
 const FORMAT_TITLES = { safetensors: 'Safetensors', gguf: 'GGUF', rdrr: 'RDRR' } as const;
 
 export async function describeGroup(group: FileGroup, location: ArtifactLocation): Promise<Description> {
-  const plain = { name: location.file ?? location.folder.name, isOriginal: false };
+  const plain = { name: location.name ?? location.file ?? location.folder.name, isOriginal: false };
   switch (group.kind) {
     case 'model':
       return { ...plain, ...(await describeModel(location)) };

@@ -49,8 +49,9 @@ async function recognize(folder: Folder, source: ByteSource): Promise<LooseFile 
   const { name } = source;
   const original = originalName(name);
   if (PAPER.test(name)) return { name, is: 'paper' };
-  if (hasExtension(name, '.faultline'))
+  if (hasExtension(name, '.faultline')) {
     return { name, is: 'other', reason: "An investigation's bundle: open it alone." };
+  }
   if (SETTINGS_FILES.includes(name)) return { name, is: 'settings' };
   if (isChecksumFile(name) || CONVERSION_RECORD.test(name)) return { name, is: 'record' };
   if (original === MANIFEST_FILE || isSafetensorsIndex(original)) {

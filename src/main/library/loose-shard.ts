@@ -3,8 +3,8 @@
 import { basename, dirname } from 'node:path';
 import { orFailure } from '../../core/drop/recognize-file.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Artifact, ArtifactLocation, Shard } from '../../core/formats/artifact.ts';
-import { withList } from '../../core/formats/borrowed-list.ts';
+import type { Artifact, Shard } from '../../core/formats/artifact.ts';
+import { withList, type ListLocation } from '../../core/formats/borrowed-list.ts';
 import type { ByteSource } from '../../core/formats/byte-source.ts';
 import { originalName } from '../../core/formats/file-names.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
@@ -20,8 +20,6 @@ import { existingLibrary } from './library.ts';
 import { listAmong } from './shard-lists.ts';
 
 const PROBES = { count: 16, bytes: 64 };
-
-type ListLocation = Required<ArtifactLocation>;
 
 /** A model of the library that lists a shard of this name. */
 interface Owner {

@@ -3,14 +3,14 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { describeGroup } from '../../core/drop/describe-group.ts';
 import { isCheckable, type Dropped } from '../../core/drop/dropped.ts';
 import { groupFiles, type FileGroup } from '../../core/drop/group-files.ts';
-import { orFailure } from '../../core/drop/recognize-file.ts';
+import { NOT_USABLE, orFailure } from '../../core/drop/recognize-file.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { hasExtension } from '../../core/formats/file-names.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { isTrace } from '../../core/trace/import/import-trace.ts';
 import { findUnfinished } from '../convert/journal.ts';
-import { diskFolder } from '../files/disk.ts';
+import { diskFolder, locate } from '../files/disk.ts';
 import { copyTogether } from './copy-in.ts';
 
 /** A group, and the path of the folder that its names are in. */
@@ -45,9 +45,18 @@ async function sortPaths(paths: string[], depth: number, search: Search): Promis
   }
   for (const [folder, inFolder] of Map.groupBy(files, (path) => dirname(path))) {
     const names = inFolder.map((path) => basename(path));
-    found.push(...(await groupFiles(diskFolder(folder), names)).map((group) => ({ ...group, folder })));
+    for (const group of await groupFiles(diskFolder(folder), names))
+      found.push(await withLastTry({ ...group, folder }));
   }
   return found;
+}
+
+/** A command may know more of a file than its content shows, as of a manifest in Ollama's store, or say more of why not. */
+async function withLastTry(group: Found): Promise<Found> {
+  if (group.reason !== NOT_USABLE) return group;
+  const artifact = await orFailure(locate(join(group.folder, group.files[0])).then(openArtifact));
+  if (!(artifact instanceof FaultlineError)) return { ...group, kind: 'model', format: artifact.format };
+  return artifact.code === 'no-model' ? group : { ...group, reason: artifact.message };
 }
 
 async function absentFile(path: string): Promise<Found> {
@@ -95,10 +104,12 @@ async function arraysIn(folder: string): Promise<string[]> {
 async function toDropped(group: Found): Promise<Dropped> {
   const { kind, file, files, moreShards = [], nameMap } = group;
   const folder = group.isArrays && file === undefined && files.length > 0 ? await folderOfArrays(group) : group.folder;
+  const path = join(folder, file ?? '');
+  const plain = { folder: diskFolder(folder), file };
   return {
-    ...(await describeGroup(group, { folder: diskFolder(folder), file })),
+    ...(await describeGroup(group, kind === 'model' ? await locate(path).catch(() => plain) : plain)),
     kind,
-    path: join(folder, file ?? ''),
+    path,
     moreShards: moreShards.map((name) => join(folder, name)),
     files,
     nameMap,

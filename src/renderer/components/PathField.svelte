@@ -62,11 +62,13 @@
 
   async function choicesIn(transfer: DataTransfer, task: Task): Promise<Choice[]> {
     const paths = await droppedPaths(transfer, task, { inPlace: kind === 'folder' || kind === 'save' });
-    if (!takesModel)
+    if (!takesModel) {
       return paths.map((path) => ({ path, name: baseName(path), description: '', files: [], fits: true }));
+    }
     const things = await api.files.sortDrop(paths, task);
-    if (things.length > 1 || isRunnable(things[0]))
+    if (things.length > 1 || isRunnable(things[0])) {
       return things.map((thing) => ({ ...thing, fits: isRunnable(thing) }));
+    }
     const [{ name, description }] = things;
     throw new FaultlineError('no-model', `${name} is neither a whole model nor a trace. ${description}`);
   }

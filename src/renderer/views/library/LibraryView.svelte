@@ -24,7 +24,7 @@
 
 {#if run}
   <SavedRun id={run} kind="Check">
-    {#snippet children(result)}<CheckReport result={result as CheckResult} />{/snippet}
+    {#snippet children(result, stale)}<CheckReport result={result as CheckResult} {stale} />{/snippet}
   </SavedRun>
 {:else if !id}
   <ModelList adding={path} />
