@@ -52,7 +52,7 @@ test('a stored run is followed to its end, has a date, and never passes for a cu
   await expectPage(verdict).toBeHidden();
   await saveScreenshots(page, 'diagnosis-failed-again');
   await main.getByRole('button', { name: 'Show the earlier run' }).click();
-  await expectPage(verdict).toContainText('Match');
+  await expectPage(verdict).toContainText('Was: Match');
 
   await show(`library?run=${check.runId}`);
   await expectPage(main).toContainText(/is out of date.*Intact/s);

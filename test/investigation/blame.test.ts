@@ -4,7 +4,7 @@ import { guessPatterns } from '../../src/core/investigation/symptom.ts';
 import { runBisect } from '../../src/main/investigation/bisect.ts';
 import { previewReport } from '../../src/main/investigation/reports/export-report.ts';
 import { addFacts } from '../../src/main/investigation/store.ts';
-import { folderWith, freshHistory, repository } from '../support/investigation.ts';
+import { faultline, folderWith, freshHistory, repository } from '../support/investigation.ts';
 import { loopIn, open } from './steps.ts';
 
 const RUNNERS: Record<string, (name: string) => string> = {
@@ -92,4 +92,14 @@ test('of two bisects that an older release stored, the later one stands', async 
   expect(report).toMatch(/Why it fails:\*\* Commit guilty/);
   expect(report).not.toContain('first bad commit is innocent');
   expect(phaseOf(now())).toBe('loop');
+});
+
+test('a bisect into an investigation with irreversible side effects is not run unasked', async () => {
+  freshHistory();
+  const { folder, hashes } = repository([{ 'shop.test.js': check('total'), ...value('total', 1) }, value('total', 2)]);
+  const { now } = await open({ loop: loopIn(folder, 'shop.test.js'), irreversible: true });
+  const bisect = (...flags: string[]) =>
+    faultline(folder, 'bisect', '-i', now().id, '--good', hashes[0], ...flags, '--', process.execPath, 'shop.test.js');
+  expect(bisect()).toMatchObject({ status: 2, error: { code: 'repeats-not-allowed' } });
+  expect(bisect('--allow-repeats')).toMatchObject({ status: 0, result: { firstBad: hashes[1] } });
 });

@@ -1,5 +1,6 @@
 <!-- @component When a saved run gave its verdict and whether its files have changed since, or why it has none. -->
 <script lang="ts">
+  import type { Snippet } from 'svelte';
   import { describeFileState } from '../../core/history/run-files.ts';
   import type { Run } from '../../core/history/run.ts';
   import { api } from '../host/api.ts';
@@ -7,7 +8,7 @@
   import ErrorNotice from './ErrorNotice.svelte';
   import Notice from './Notice.svelte';
 
-  const { run }: { run: Run } = $props();
+  const { run, children }: { run: Run; children?: Snippet<[isStale: boolean]> } = $props();
 
   const state = new Live(() => api.history.getState(run.id));
   const files = $derived(state.value?.id === run.id ? state.value : null);
@@ -29,3 +30,4 @@
 {:else}
   <p class="muted small">Result of {when}. {files ? describeFileState(files) : ''}</p>
 {/if}
+{@render children?.(files?.files === 'changed')}

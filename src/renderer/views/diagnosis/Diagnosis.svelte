@@ -99,13 +99,16 @@
               {/snippet}
             </Notice>
           {:else if run}
-            <RunState {run} />
-            {#if result}
-              {#if differsFrom(session.draft, run.request)}
-                <Notice tone="warn">This result is from before your last change to the inputs or the patch.</Notice>
-              {/if}
-              <Result runId={run.id} {result} />
-            {/if}
+            <RunState {run}>
+              {#snippet children(stale)}
+                {#if result}
+                  {#if differsFrom(session.draft, run.request)}
+                    <Notice tone="warn">This result is from before your last change to the inputs or the patch.</Notice>
+                  {/if}
+                  <Result runId={run.id} {result} {stale} />
+                {/if}
+              {/snippet}
+            </RunState>
           {:else if form}
             <Panel title="What to compare">
               <RequestForm onsubmit={runDraft}>

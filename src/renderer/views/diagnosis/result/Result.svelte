@@ -23,7 +23,8 @@
   import HeadroomPanel from './HeadroomPanel.svelte';
   import QualityPanel from './QualityPanel.svelte';
 
-  const { runId, result }: { runId: string; result: DiagnosisResult } = $props();
+  /** `stale`: whether the files that it judged have changed since. */
+  const { runId, result, stale = false }: { runId: string; result: DiagnosisResult; stale?: boolean } = $props();
 
   const VERDICT_WORDS = { match: 'Match', diverged: 'Diverged', inconclusive: 'Inconclusive' };
 
@@ -48,7 +49,11 @@
 {#snippet tokens()}<div bind:this={tokensPanel}><TokenChips tokens={result.tokens} /></div>{/snippet}
 
 <section aria-label="Verdict" tabindex="-1" {@attach takeFocus}>
-  <Notice prominent tone={toneOf(result.verdict)} title={VERDICT_WORDS[result.verdict]}>
+  <Notice
+    prominent
+    tone={stale ? 'neutral' : toneOf(result.verdict)}
+    title="{stale ? 'Was: ' : ''}{VERDICT_WORDS[result.verdict]}"
+  >
     <Prose text={result.summary} />
   </Notice>
 </section>
