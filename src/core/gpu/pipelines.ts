@@ -8,7 +8,6 @@ import {
   builtInSource,
   exampleSpecialization,
   LINES_BEFORE_KERNEL,
-  loadWgslFiles,
   moduleSource,
   readInterface,
   type KernelInterface,
@@ -16,6 +15,11 @@ import {
   type WgslFiles,
 } from './shader.ts';
 import { selectKernel } from './variants.ts';
+
+/** Loaded on first use: the files are imported as text, which takes a bundler or the hook that `openDawn` sets. */
+async function loadWgslFiles(): Promise<WgslFiles> {
+  return (await import('./wgsl-files.ts')).WGSL_FILES;
+}
 
 export interface Kernel extends KernelInterface {
   variant: Variant;

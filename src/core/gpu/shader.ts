@@ -3,11 +3,6 @@ import type { Operation, Variant } from '../config/kernels.ts';
 
 export type WgslFiles = Record<string, string>;
 
-/** Loaded on first use: the files are imported as text, which takes a bundler or the hook that `openDawn` sets. */
-export async function loadWgslFiles(): Promise<WgslFiles> {
-  return (await import('./wgsl-files.ts')).WGSL_FILES;
-}
-
 /** What is fixed when a kernel is compiled. */
 export interface Specialization {
   /** The storage type of the packed weights, for operations that read some. */

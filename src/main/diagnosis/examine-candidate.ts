@@ -83,7 +83,7 @@ export async function examineCandidate(
 
 function refuseNeedlessStatement({ name, kind }: Located, { weights, activations }: DiagnosisRequest): void {
   if (kind !== 'model' || (weights === undefined && activations === undefined)) return;
-  const message = `${name} is a model, and Faultline runs it as it is stored. Leave out --weights and --activations: they describe a trace's runtime.`;
+  const message = `${name} is a model, which is run as it is stored. Leave out --weights and --activations: they are for a trace.`;
   throw new FaultlineError('usage', message);
 }
 

@@ -45,8 +45,9 @@ async function sortPaths(paths: string[], depth: number, search: Search): Promis
   }
   for (const [folder, inFolder] of Map.groupBy(files, (path) => dirname(path))) {
     const names = inFolder.map((path) => basename(path));
-    for (const group of await groupFiles(diskFolder(folder), names))
+    for (const group of await groupFiles(diskFolder(folder), names)) {
       found.push(await withLastTry({ ...group, folder }));
+    }
   }
   return found;
 }

@@ -151,8 +151,9 @@ class Survey {
 
   #replayWith(noise: NoiseModel): Replay {
     const replay = new Replay(this.#fitted.sequence, noise);
-    for (const [name, recording] of this.#fitted.recordings)
+    for (const [name, recording] of this.#fitted.recordings) {
       if (recording.kind === 'dense') replay.anchor(name, recording);
+    }
     return replay;
   }
 }

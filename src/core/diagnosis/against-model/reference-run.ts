@@ -34,8 +34,9 @@ export async function runReference(
     run.peaks.set(name, peakOf(values));
     run.tails.set(name, values.slice(-TAIL_ROWS * width));
     const step = parseStepName(name)?.step;
-    if (name === 'logits' && allLogits)
+    if (name === 'logits' && allLogits) {
       run.setAside = strayLogits(allLogits, denseRecording(values, width), logitRows[0]);
+    }
     if (!recordings.has(name) && !(step && isBoundary(step))) return;
     const kept = keepTokens(denseRecording(values, width), (token) => name !== 'logits' || logitRows.includes(token));
     if (kept?.kind === 'dense') run.recordings.set(name, kept);

@@ -96,8 +96,9 @@ function disturbProductInput(
 ): Float32Array {
   const [matrix] = stage.weights;
   const operand = { dtype: noise.storageOf(matrix).dtype, columns: matrix.columns };
-  if (roundsInput)
+  if (roundsInput) {
     return disturbActivations(roundAsGgml(inputs[0], operand, true), operand, noise.products, sign, TIE_SHARE);
+  }
 
   const { share, even } = weightNoise(matrix, noise);
   const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);
@@ -161,8 +162,9 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
       disturb: { share: unit * Math.SQRT2, seed: seedOf(`scores of ${stage.name} ${run.draw}`) },
     };
     // ggml's flash attention adds the values up in the cache's own type.
-    if (noise.products.activations === 'ggml')
+    if (noise.products.activations === 'ggml') {
       roundings += ((cacheRounding(noise) / unit) ** 2 * context.tokens.length) / 4;
+    }
   }
   const isExact = stage.kind !== 'attention' && inputs.every((input, index) => input === run.inputs[index]);
   let output = isExact && exactOutput ? exactOutput : await stage.run(inputs, context);

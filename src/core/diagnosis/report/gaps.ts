@@ -87,11 +87,12 @@ export function unstatedQuantizationGap({
   const what = `Every matrix product is off as if its ${rounded} were rounded by ${relativeError(typical)}.`;
   if (loadsFile) return { what, next: 'Give the file that the runtime loaded with --model.' };
   const otherwise = 'if it does not, that is the fault.';
-  if (isFloat)
+  if (isFloat) {
     return {
       what,
       next: `If the runtime multiplies in ${width} or TF32, say so with --precision ${width}; ${otherwise}`,
     };
+  }
   const flag = knowsWeights
     ? '--activations int8'
     : `--weights ${roundsActivations && typical < 0.04 ? 'int8' : width}`;

@@ -32,8 +32,9 @@ function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Obs
         `The candidate matches the reference at ${extentOf(result)}.`,
         widest.bound ? `A fault of up to ${bound} could have gone unseen, at ${placeOfStage(widest)}.` : '',
       ];
-  if (roundedWeights)
+  if (roundedWeights) {
     sentences.push(`A fault in the weights of about the size of ${roundedWeights} would pass as that.`);
+  }
   if (last.step !== 'logits') sentences.push(`Nothing after ${placeOfStage(last)} was compared.`);
   return [...sentences, uncheckedTokens].filter(Boolean).join(' ');
 }
