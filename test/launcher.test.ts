@@ -1,6 +1,8 @@
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { ROOT, temporaryFolder } from './support/fixtures.ts';
 
@@ -35,9 +37,24 @@ test('without it, an older Node is told what to do', () => {
   expect(launch(installed(), '--import', AS_NODE_20)).toMatchObject({ status: 2, stdout: '', stderr });
 });
 
-test.skipIf(process.platform === 'win32')('with it, an older Node hands the command over', () => {
+function installedWithNode() {
   const root = installed();
   mkdirSync(join(root, 'node_modules', 'node', 'bin'), { recursive: true });
   symlinkSync(process.execPath, join(root, 'node_modules', 'node', 'bin', 'node'));
-  expect(launch(root, '--import', AS_NODE_20)).toMatchObject({ status: 1, stdout: 'check,my model\n' });
+  return root;
+}
+
+test.skipIf(process.platform === 'win32')('with it, an older Node hands the command over', () => {
+  expect(launch(installedWithNode(), '--import', AS_NODE_20)).toMatchObject({ status: 1, stdout: 'check,my model\n' });
+});
+
+test.skipIf(process.platform === 'win32')('the work ends when the launcher is killed', async () => {
+  const root = installedWithNode();
+  const work = "console.error('started'); setTimeout(() => console.log('replaced the model'), 10_000);";
+  writeFileSync(join(root, 'out', 'main', 'cli.js'), work);
+  const launcher = spawn(process.execPath, ['--import', AS_NODE_20, join(root, 'bin', 'faultline.js')]);
+  const output = text(launcher.stdout);
+  await once(launcher.stderr, 'data');
+  launcher.kill('SIGKILL');
+  expect(await output).toBe('');
 });

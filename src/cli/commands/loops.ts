@@ -1,16 +1,18 @@
 import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Recorded } from '../../core/history/run.ts';
 import type { Action, LoopTask } from '../../core/investigation/actions.ts';
 import type { Entry } from '../../core/investigation/entries.ts';
-import { openHistory } from '../../main/history/history.ts';
-import { runBisect, type BisectResult } from '../../main/investigation/bisect.ts';
-import { runLoop } from '../../main/investigation/loops/run-loop.ts';
-import { recordMinimise } from '../../main/investigation/minimise.ts';
+import { historyAt, openHistory } from '../../main/history/history.ts';
+import { recordVerdict } from '../../main/history/record-verdict.ts';
+import { planBisect, type BisectResult } from '../../main/investigation/bisect.ts';
+import { planLoop } from '../../main/investigation/loops/run-loop.ts';
+import { planMinimise } from '../../main/investigation/minimise.ts';
 import type { BisectOptions, MinimiseOptions, RunLoopOptions } from '../arguments/loops.ts';
 import { runLoopCommand, showsOutputLive } from '../loop-task.ts';
 import { EXIT } from '../output.ts';
 import { readCutTarget, readLoop, readRange, readRepetition } from '../read-options.ts';
-import { loopText, minimisedText } from '../text/loops.ts';
+import { bisectText, loopText, minimisedText } from '../text/loops.ts';
 
 type Perform = (action: Action, task: LoopTask) => Promise<Entry[]>;
 
@@ -29,8 +31,9 @@ async function namedInvestigation(idOrPrefix = process.env.FAULTLINE_INVESTIGATI
 export function loop(words: string[], options: RunLoopOptions): Promise<void> {
   return runLoopCommand({ command: words, ...options }, async (task) => {
     const perform = await namedInvestigation(options.investigation);
-    const result = await runLoop(openHistory(), await readLoop(words, options), readRepetition(options), task);
-    await perform?.({ type: 'attach', runId: result.runId }, task);
+    const planned = await planLoop(historyAt(), await readLoop(words, options), readRepetition(options), task);
+    const result = await recordVerdict(...planned);
+    if (result.runId) await perform?.({ type: 'attach', runId: result.runId }, task);
     return {
       result,
       exitCode: result.verdict === 'green' ? EXIT.green : EXIT.red,
@@ -47,19 +50,19 @@ export function bisect(words: string[], options: BisectOptions): Promise<void> {
     const given = await readLoop(words, { ...options, folder: resolve(repo, folder) });
     const result = perform
       ? bisectionIn(await perform({ type: 'bisect', range, loop: given, runs, allowRepeats }, task))
-      : await runBisect(openHistory(), given, range, runs ?? 1, task);
+      : await recordVerdict(...(await planBisect(historyAt(), given, range, runs ?? 1, task)));
     const isHidden = 'firstBad' in result && !result.firstBad;
     return {
       result,
       exitCode: isHidden ? EXIT.noAnswer : EXIT.green,
-      text: () => `${result.summary}\nSaved as run ${result.runId}.`,
+      text: () => bisectText(result),
     };
   });
 }
 
-function bisectionIn(added: readonly Entry[]): BisectResult {
+function bisectionIn(added: readonly Entry[]): Recorded<BisectResult> {
   const [runId] = added.flatMap((entry) => (entry.type === 'bisected' ? entry.runId : []));
-  return { ...(openHistory().requireRun(runId).result as BisectResult), runId };
+  return { ...(openHistory().requireRun(runId).result as BisectResult), runId, warnings: [] };
 }
 
 export function minimise(words: string[], options: MinimiseOptions): Promise<void> {
@@ -72,7 +75,7 @@ export function minimise(words: string[], options: MinimiseOptions): Promise<voi
         'The command names no prompt, patch or input file. Name one with --cut.',
       );
     }
-    const result = await recordMinimise(openHistory(), given, target, options.runs ?? 1, task);
+    const result = await recordVerdict(...planMinimise(historyAt(), given, target, options.runs ?? 1, task));
     return { result, exitCode: EXIT.green, text: () => minimisedText(result) };
   });
 }

@@ -3,7 +3,7 @@ import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
 import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';
 import { describeStats } from '../../core/harness/run/tensor-stats.ts';
 import { formatNumber, percent } from '../../core/wording.ts';
-import { columns, paragraphs } from './layout.ts';
+import { columnLines, paragraphs } from './layout.ts';
 
 const MARKS = { passed: 'pass', failed: 'FAIL', skipped: 'skip' };
 
@@ -13,7 +13,7 @@ export function harnessText(result: HarnessResult): string {
   const sections = [
     ...(surfaces ? Object.values(surfaces) : [result]).flatMap(runSections),
     timingLines(result),
-    aligned(checks.map(({ status, name, message }) => [MARKS[status], name, message])),
+    columnLines(checks.map(({ status, name, message }) => [MARKS[status], name, message])),
     causes.filter(({ confirmed }) => confirmed).map(({ id, fix }) => `Cause: ${id}. ${fix}`),
     warnings.map((warning) => `Warning: ${warning}`),
     [
@@ -31,20 +31,20 @@ function runSections(report: SurfaceReport): string[][] {
   const text = { Prompt: metrics && JSON.stringify(metrics.prompt), Output: metrics && JSON.stringify(output) };
   const facts = Object.entries({ ...text, ...runFacts(report) });
   return [
-    aligned(trace.map(({ category, step, name, message }) => [`[${category}]`, describeStep(step), name, message])),
-    aligned(
+    columnLines(trace.map(({ category, step, name, message }) => [`[${category}]`, describeStep(step), name, message])),
+    columnLines(
       probes.map((reading) => {
         const stats = reading.stats ? `; ${describeStats(reading.stats)}` : '';
         return ['[probe]', reading.id, reading.name, `token ${reading.token}`, describeValues(reading) + stats];
       }),
     ),
-    aligned(facts.flatMap(([name, value]) => (value === null ? [] : [[name, value]]))),
+    columnLines(facts.flatMap(([name, value]) => (value === null ? [] : [[name, value]]))),
   ];
 }
 
 function timingLines({ metrics, benchmark, surfaces }: HarnessResult): string[] {
   if (!metrics || surfaces) return [];
-  return aligned(
+  return columnLines(
     TIMING_NAMES.flatMap((name) => {
       const value = metrics[name];
       if (value === null) return [];
@@ -55,8 +55,4 @@ function timingLines({ metrics, benchmark, surfaces }: HarnessResult): string[] 
       return [[label, `${formatNumber(value)} ${unit}`, spread ?? '']];
     }),
   );
-}
-
-function aligned(rows: string[][]): string[] {
-  return rows.length > 0 ? columns(rows).split('\n') : [];
 }

@@ -19,7 +19,10 @@ function entryLines(entries: readonly Entry[]): string[] {
 
 function nextBlocks(investigation: Investigation): Block[] {
   const next = nextStep(investigation);
-  return headed(`Next: ${next.text}`, code(`faultline investigate -i ${investigation.id} ${next.command}`));
+  const commands = [next.command, next.otherwise ?? []]
+    .flat()
+    .map((step) => `faultline investigate -i ${investigation.id} ${step}`);
+  return headed(`Next: ${next.text}`, code(commands.join('\n')));
 }
 
 export function overviewText({ investigation, insights, suggestions, lastResult }: Overview): string {

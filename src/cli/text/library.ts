@@ -1,7 +1,7 @@
 import type { CopyUse } from '../../core/api/library.ts';
 import { verdictNow, type ListedEntry } from '../../core/integrity/library-entry.ts';
 import { count, formatBytes } from '../../core/wording.ts';
-import { columns, paragraphs } from './layout.ts';
+import { columnLines, paragraphs } from './layout.ts';
 
 export function libraryText(models: ListedEntry[], { drops, bytes, freeable }: CopyUse): string {
   const rows = models.map((model) => [model.id, verdictNow(model), model.lastCheck?.at.slice(0, 10) ?? '', model.path]);
@@ -11,7 +11,7 @@ export function libraryText(models: ListedEntry[], { drops, bytes, freeable }: C
   const offer =
     freeable > 0 ? ` "faultline library free" deletes the ${formatBytes(freeable)} that nothing needs.` : '';
   return paragraphs(
-    [columns(rows) || 'The library is empty. Add a model with "faultline library add PATH".'],
+    rows.length > 0 ? columnLines(rows) : ['The library is empty. Add a model with "faultline library add PATH".'],
     changes,
     drops > 0 ? [`Copies of dropped files take ${formatBytes(bytes)}, in ${count(drops, 'drop')}.${offer}`] : [],
   );

@@ -1,13 +1,14 @@
+import type { Recorded } from '../../core/history/run.ts';
+import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
 import { loopResultBlocks } from '../../core/investigation/report/blocks.ts';
 import { code, headed, text } from '../../core/investigation/report/document.ts';
 import { excerpt } from '../../core/plain-text.ts';
 import { count } from '../../core/wording.ts';
-import type { LoopRun } from '../../main/investigation/loops/run-loop.ts';
 import type { Minimised } from '../../main/investigation/minimise.ts';
 import { blocksText } from './blocks.ts';
 
 export function loopText(
-  run: LoopRun,
+  run: Recorded<LoopResult>,
   { withOutput, isAttached }: { withOutput: boolean; isAttached: boolean },
 ): string {
   const isOffSymptom = run.rating.matchesSymptom === false;
@@ -17,10 +18,28 @@ export function loopText(
     headed('Failing input', code(run.failingInput)),
     loopResultBlocks(run),
     text(isOffSymptom && 'It fails, but not with the symptom: this may be another bug, or a broken loop.'),
-    text(`Saved as run ${run.runId}.${next}`),
+    text(run.runId && `Saved as run ${run.runId}.${next}`),
+    warningLines(run.warnings).flatMap(text),
   );
 }
 
-export function minimisedText({ input, before, unit, kept, trials, text: left }: Minimised): string {
-  return `Cut ${input} from ${before} ${unit} to ${kept.length}, in ${count(trials, 'trial')}:\n${left.trimEnd()}`;
+export function bisectText({ summary, runId, warnings }: Recorded<{ summary: string }>): string {
+  return [summary, ...(runId ? [`Saved as run ${runId}.`] : []), ...warningLines(warnings)].join('\n');
+}
+
+export function minimisedText({
+  input,
+  before,
+  unit,
+  kept,
+  trials,
+  text: left,
+  warnings,
+}: Recorded<Minimised>): string {
+  const heading = `Cut ${input} from ${before} ${unit} to ${kept.length}, in ${count(trials, 'trial')}:`;
+  return [heading, left.trimEnd(), ...warningLines(warnings)].join('\n');
+}
+
+function warningLines(warnings: readonly string[]): string[] {
+  return warnings.map((warning) => `Warning: ${warning}`);
 }

@@ -135,6 +135,8 @@ export const factSchema = z.discriminatedUnion('type', [
     diff: text,
     /** Why it does not count; null where it turned the loop green alone. */
     shortfall: text.nullable(),
+    /** The loop is green through a change to its tests, or may be. */
+    restsOnTests: z.boolean().optional(),
   }),
   fact('rethought', { answer: text }),
   fact('cause', causeSchema.shape),
@@ -155,6 +157,8 @@ export const factSchema = z.discriminatedUnion('type', [
     /** False where the folder was too large to search whole. */
     searchedAll: z.boolean(),
     commitMessage: text,
+    /** Why the original loop's green does not show that the bug is gone. */
+    unproven: text.optional(),
   }),
   fact('insight', { insightId: idSchema, merged: z.boolean() }),
   fact('passed-over', { phase: z.enum(PHASES), reason: text }),

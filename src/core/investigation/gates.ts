@@ -5,6 +5,7 @@ import {
   current,
   entriesOf,
   evidenceIn,
+  greenFix,
   hasConfirmedCause,
   latest,
   workingFix,
@@ -64,7 +65,8 @@ const GATES: Record<Phase, { condition: string; isMet: (investigation: Investiga
     },
   },
   close: {
-    condition: 'The original loop and the suite are green, no log tag is left, and the insight is saved.',
+    condition:
+      'The original loop is green, as is any suite that was run, no log tag is left, and the insight is saved.',
     isMet(investigation) {
       const closing = standingClosing(investigation);
       return Boolean(closing && closingShortfalls(closing).length === 0 && latest(investigation, 'insight'));
@@ -108,19 +110,30 @@ export function standingClosing(investigation: Investigation): EntryOf<'closing'
   return failedSinceClosing(investigation) ? undefined : current(investigation, 'closing', 'fix', 'loop');
 }
 
-/** Closed, with a loop that showed the bug and was then seen green. Passing gates over closes it without that. */
+/** Closed, with a loop that showed the bug and was then seen green by the same test. Passing gates over closes it without that. */
 export function isSolved(investigation: Investigation): boolean {
   const wasSeenGreen = GATES.close.isMet(investigation) && Boolean(standingClosing(investigation)?.original);
-  return phaseOf(investigation) === 'closed' && investigation.seenRed && wasSeenGreen;
+  return (
+    phaseOf(investigation) === 'closed' &&
+    investigation.seenRed &&
+    wasSeenGreen &&
+    !greenFix(investigation)?.restsOnTests
+  );
 }
 
 export function describePhase({ phase, solved }: { phase: Phase | 'closed'; solved: boolean }): string {
   return phase === 'closed' && !solved ? 'closed without proof' : phase;
 }
 
-export function closingShortfalls({ original, suite, tagsLeft }: Omit<EntryOf<'closing'>, 'id' | 'at'>): string[] {
+export function closingShortfalls({
+  original,
+  suite,
+  tagsLeft,
+  unproven,
+}: Omit<EntryOf<'closing'>, 'id' | 'at'>): string[] {
   return [
     original && original.verdict !== 'green' ? `The original loop is ${original.verdict}.` : [],
+    unproven ?? [],
     suite && suite.evidence.verdict !== 'green' ? `The wider suite is ${suite.evidence.verdict}.` : [],
     tagsLeft.length > 0 ? `Temporary log lines are left at ${tagsLeft.slice(0, 5).join(', ')}.` : [],
   ].flat();

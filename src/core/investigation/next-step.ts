@@ -24,9 +24,11 @@ export interface NextStep {
   text: string;
   /** The same, as arguments of `faultline investigate`. */
   command: string;
+  /** The command for where that one does not apply. */
+  otherwise?: string;
 }
 
-type Advice = [text: string, command: string];
+type Advice = [text: string, command: string, otherwise?: string];
 
 function adviseLoop({ loop, lastRun }: Investigation): Advice {
   if (!loop) return ['Build a loop: one command that fails for as long as the bug exists.', 'loop -- COMMAND'];
@@ -98,7 +100,11 @@ function advise(investigation: Investigation, phase: Phase): Advice {
       return adviseLoop(investigation);
     case 'minimise':
       return investigation.loop
-        ? ["Cut the loop's input down to what the failure needs, or pass this gate over if it has none.", 'minimise']
+        ? [
+            "Cut the loop's input down to what the failure needs, or pass this gate over if it has none.",
+            'minimise',
+            'pass minimise REASON',
+          ]
         : ['Without a loop nothing can be minimised: pass this gate over.', 'pass minimise REASON'];
     case 'hypothesise': {
       const missing = missingHypotheses(investigation);
@@ -121,7 +127,7 @@ export function nextStep(investigation: Investigation): NextStep {
   if (phase === 'closed') {
     const state = isSolved(investigation)
       ? 'It is closed.'
-      : 'It is closed without proof: no loop was seen to go from red to green.';
+      : 'It is closed without proof: no loop was seen to go from red to green with its test unchanged.';
     return { phase: 'report', text: `${state} Export the report.`, command: 'report --out FILE' };
   }
   const flaky = flakeMeasure(investigation);
@@ -144,6 +150,6 @@ export function nextStep(investigation: Investigation): NextStep {
     const text = 'The fix works. Say why the cause exists and why no test caught it; then guard the fix.';
     return { phase: 'fix', text, command: 'cause --why-exists TEXT --why-untested TEXT' };
   }
-  const [text, command] = advise(investigation, phase);
-  return { phase, text, command };
+  const [text, command, otherwise] = advise(investigation, phase);
+  return { phase, text, command, ...(otherwise && { otherwise }) };
 }

@@ -72,11 +72,13 @@ function describe(entry: Entry): [text: string, tone?: Tone] {
       return [`Moved hypothesis ${entry.hypothesis} to rank ${entry.rank}.`];
     case 'judged':
       return [`Hypothesis ${entry.hypothesis} is ${entry.status}.`, entry.status === 'confirmed' ? 'green' : 'neutral'];
-    case 'fix':
+    case 'fix': {
+      const files = entry.files.length > 0 ? ` It changes ${shorten(entry.files.join(', '), 300)}.` : '';
       return [
-        `Tried a fix (${entry.description}): ${describeEvidence(entry.evidence)}.`,
+        `Tried a fix (${entry.description}): ${describeEvidence(entry.evidence)}.${files}`,
         verdictTone(entry.evidence.verdict),
       ];
+    }
     case 'rethought':
       return [`Is the design wrong? ${entry.answer}`];
     case 'cause':

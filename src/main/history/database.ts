@@ -75,6 +75,11 @@ export class Database {
     return this.#explained(() => this.open().transaction(work).immediate());
   }
 
+  /** Moves the write-ahead log into the file and empties it, so that it keeps no copy of deleted rows. */
+  emptyLog(): void {
+    this.get('PRAGMA wal_checkpoint(TRUNCATE)');
+  }
+
   close(): void {
     if (!this.#connection) return;
     this.#connection.close();
@@ -123,6 +128,7 @@ function connect(path: string): Sqlite.Database {
     useWriteAheadLog(connection);
     connection.pragma('synchronous = FULL');
     connection.pragma('foreign_keys = ON');
+    connection.pragma('secure_delete = ON');
     if (versionOf(connection) < MIGRATIONS.length) migrate(connection, path);
     return connection;
   } catch (error) {

@@ -49,7 +49,7 @@ export async function reclaim(runsBefore?: string, task: Task = {}): Promise<num
   });
   if (removedRuns > 0) {
     database.run('VACUUM');
-    database.get('PRAGMA wal_checkpoint(TRUNCATE)');
+    database.emptyLog();
   }
   const after = diskUse(history);
   return Math.max(0, before.database + before.traces - after.database - after.traces);

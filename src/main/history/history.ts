@@ -32,15 +32,24 @@ export interface RunEnd {
   environment?: Partial<Environment>;
 }
 
+/** The arguments of `recordRun`, which needs the history, and of `recordVerdict`, which does not. */
+export type PlannedRun<Result> = [start: RunStart, work: () => Promise<RunEnd & { result: Result }>];
+
 const SUMMARY_COLUMNS = 'id, kind, title, status, verdict, started_at AS startedAt, finished_at AS finishedAt';
 const BOOT_TIME_SLACK_MS = 60_000;
 
 const histories = new Map<string, History>();
 
 /** One for each folder and thread. Closing it is optional, and harmless to others who hold it. */
-export function openHistory(folder: string = process.env.FAULTLINE_HISTORY || dataFolder()): History {
-  const history = histories.get(resolve(folder)) ?? new History(resolve(folder));
+export function openHistory(folder?: string): History {
+  const history = historyAt(folder);
   history.database.open();
+  return history;
+}
+
+/** As `openHistory`, for work that can do without it: its file is not opened until it is used. */
+export function historyAt(folder: string = process.env.FAULTLINE_HISTORY || dataFolder()): History {
+  const history = histories.get(resolve(folder)) ?? new History(resolve(folder));
   if (histories.size === 0) process.once('exit', () => histories.forEach((each) => each.close()));
   histories.set(history.folder, history);
   return history;

@@ -10,7 +10,7 @@ import { advance } from '../../core/task.ts';
 import { count } from '../../core/wording.ts';
 import type { History } from '../history/history.ts';
 import { askGit, git, resolveCommit, split } from './git/git.ts';
-import { storableText } from './git/source-state.ts';
+import { storableDiff } from './git/source-state.ts';
 import { withWorktree } from './git/worktree.ts';
 import { parseLoop } from './loops/run-loop.ts';
 import { pathWithin } from './path-within.ts';
@@ -175,6 +175,6 @@ async function describeCommit(
   const [date, subject] = log.split('\0');
   const compare = (...format: string[]): Promise<string | null> =>
     askGit(repository, ['diff-tree', '-r', ...format, `${hash}^`, hash]);
-  const diff = storableText((await compare('--patch')) ?? '', history.redactor());
+  const diff = storableDiff((await compare('--patch')) ?? '', history.redactor());
   return { subject, date, files: split(await compare('--name-only', '-z'), '\0'), diff };
 }

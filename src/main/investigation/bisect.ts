@@ -2,14 +2,16 @@ import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { isRecord, parseJson } from '../../core/formats/text.ts';
 import type { BisectRange, LoopTask } from '../../core/investigation/actions.ts';
+import { isPrivateFile } from '../../core/investigation/file-kinds.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
+import { REDACTED } from '../../core/investigation/redaction/redactor.ts';
 import { changedLeaves, withChanges, type LeafChange } from '../../core/investigation/tools/json-leaves.ts';
 import { minimise } from '../../core/investigation/tools/minimise.ts';
 import { shorten } from '../../core/plain-text.ts';
 import { advance } from '../../core/task.ts';
 import { count } from '../../core/wording.ts';
-import type { History } from '../history/history.ts';
+import type { History, PlannedRun } from '../history/history.ts';
 import { bisectCommits, type CommitBisection } from './bisect-commits.ts';
 import { readInputText } from './loops/input-file.ts';
 import { parseLoop } from './loops/run-loop.ts';
@@ -25,7 +27,8 @@ interface KeyBisection {
   trials: number;
 }
 
-export type BisectResult = (CommitBisection | KeyBisection) & { runId: string };
+type Found = CommitBisection | KeyBisection;
+export type BisectResult = Found & { runId: string };
 
 type Range<Over> = Extract<BisectRange, { over: Over }>;
 
@@ -37,27 +40,39 @@ export async function runBisect(
   runs: number,
   task: LoopTask,
 ): Promise<BisectResult> {
+  const { id, result } = await history.recordRun(...(await planBisect(history, given, range, runs, task)));
+  return { ...result, runId: id };
+}
+
+export async function planBisect(
+  history: History,
+  given: Loop,
+  range: BisectRange,
+  runs: number,
+  task: LoopTask,
+): Promise<PlannedRun<Found>> {
   const loop = withSecretsByName(parseLoop(given));
   const filled = withSecretValues(loop);
-  const request = history.redactor(filled.secrets).value({ loop, range, runs });
+  const redactor = history.redactor(filled.secrets);
+  const request = redactor.value({ loop, range, runs });
   const ends = range.over === 'commits' ? `${range.good}..${range.bad}` : `${range.working} to ${range.failing}`;
   const start = { kind: 'bisect', title: shorten(`${ends}: ${describeLoop(request.loop)}`, 300), request };
-  const environment = {
+  const environment = redactor.value({
     folder: loop.folder,
     variables: recordedVariables(loop),
     tools: await toolVersions(filled.loop),
-  };
-  const { id, result } = await history.recordRun({ ...start, environment }, async () => {
+  });
+  async function work(): Promise<{ verdict: string; result: Found }> {
     const found =
       range.over === 'commits'
         ? await bisectCommits(history, loop, range, runs, task)
         : await bisectKeys(history, loop, range, runs, task);
     return {
       verdict: 'firstBad' in found && !found.firstBad ? 'inconclusive' : 'found',
-      result: history.redactor().value(found),
+      result: redactor.value(found),
     };
-  });
-  return { ...result, runId: id };
+  }
+  return [{ ...start, environment }, work];
 }
 
 async function readConfig(folder: string, path: string): Promise<unknown> {
@@ -94,6 +109,8 @@ async function bisectKeys(
   const keys = kept.map((index) => {
     const { keys: path, left, right } = changes[index];
     const key = path.join('.');
+    if (isPrivateFile(range.working) || isPrivateFile(range.failing))
+      return { key, working: REDACTED, failing: REDACTED };
     return { key, working: redactor.field(key, left), failing: redactor.field(key, right) };
   });
   const summary = `Of ${count(changes.length, 'differing key')}, the failure needs: ${keys.map(({ key }) => key).join(', ')}.`;

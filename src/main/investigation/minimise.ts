@@ -4,22 +4,21 @@ import { valueAt } from '../../core/config/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Run } from '../../core/history/run.ts';
 import type { CutTarget, LoopTask } from '../../core/investigation/actions.ts';
+import { isPrivateFile, PROGRAM_FILE } from '../../core/investigation/file-kinds.ts';
 import { flagValue, mapWords, withFlag, wordsOf } from '../../core/investigation/loops/command-line.ts';
 import { commandOf, INPUT_PLACEHOLDER, LOOP_LIMITS, type Loop } from '../../core/investigation/loops/loop.ts';
 import { minimise, splitInput, type CutUnit } from '../../core/investigation/tools/minimise.ts';
 import { advance } from '../../core/task.ts';
-import type { History } from '../history/history.ts';
+import type { History, PlannedRun } from '../history/history.ts';
 import { SHELL_STYLE } from '../process/run-process.ts';
 import { findRoot } from './git/git.ts';
 import { readInputText } from './loops/input-file.ts';
 import { tryLoop } from './loops/run-loop.ts';
-import { recordedVariables } from './loops/secrets.ts';
+import { recordedVariables, withSecretValues } from './loops/secrets.ts';
 import { PATCH_FLAG, readJsonIn } from './loops/variation.ts';
 import { pathWithin } from './path-within.ts';
 
 const PROMPT_FLAG = '--prompt';
-/** Cutting the test itself would only make it fail in another way. */
-const PROGRAM_FILE = /\.(?:[cm]?[jt]sx?|py|sh|bash|ps1|bat|rb|pl|php|go|rs|java|c|cpp)$/i;
 
 export interface Minimised {
   input: string;
@@ -63,6 +62,7 @@ export function cutTargets(loop: Loop): CutTarget[] {
   const command = commandOf(loop) ?? [];
   const flags = [PATCH_FLAG, PROMPT_FLAG].filter((flag) => flagValue(command, flag) !== undefined);
   const named = [...wordsOf(command).slice(1), ...(loop.kind === 'replay' && loop.command ? [loop.capture] : [])];
+  // Cutting the test itself would only make it fail in another way.
   const files = [...new Set(named.map((word) => word.replace(/^--[\w-]+=/, '')))].filter(
     (word) =>
       !PROGRAM_FILE.test(word) &&
@@ -156,32 +156,34 @@ export async function minimiseLoop(
     );
   }
   const kept = await minimise(parts.labels.length, stillFails);
+  const found = { input: name, unit, before: parts.labels.length, trials };
+  if (isPrivateFile(name)) {
+    // No part of a file of credentials is kept, so the loop goes on reading the whole.
+    const hasNames = unit === 'keys' && parts.join([]) !== '[]';
+    const places = kept.map((index) => (hasNames ? parts.labels[index] : `${unit.slice(0, -1)} ${index + 1}`));
+    return {
+      ...found,
+      kept: places,
+      text: `${name} holds credentials, so only the places are kept: ${places.join(', ')}`,
+      loop,
+    };
+  }
   const text = parts.join(kept);
-  const labels = kept.map((index) => parts.labels[index]);
-  return {
-    input: name,
-    unit,
-    before: parts.labels.length,
-    kept: labels,
-    text,
-    trials,
-    loop: await withText(loop, target, text),
-  };
+  return { ...found, kept: kept.map((index) => parts.labels[index]), text, loop: await withText(loop, target, text) };
 }
 
-/** `minimiseLoop`, kept in history as a run of its own. */
-export async function recordMinimise(
+/** `minimiseLoop`, as a run of its own. */
+export function planMinimise(
   history: History,
   loop: Loop,
   target: CutTarget,
   runs: number,
   task: LoopTask,
-): Promise<Minimised & { runId: string }> {
+): PlannedRun<Minimised> {
+  const redactor = history.redactor(withSecretValues(loop).secrets);
   const environment = { folder: loop.folder, variables: recordedVariables(loop) };
-  const start = { kind: 'minimise', title: target.name, request: { loop, target }, environment };
-  const { id, result } = await history.recordRun(start, async () => {
-    const minimised = await minimiseLoop(history, loop, target, runs, task);
-    return { verdict: 'found', result: history.redactor().value(minimised) };
-  });
-  return { ...result, runId: id };
+  return [
+    redactor.value({ kind: 'minimise', title: target.name, request: { loop, target }, environment }),
+    async () => ({ verdict: 'found', result: redactor.value(await minimiseLoop(history, loop, target, runs, task)) }),
+  ];
 }

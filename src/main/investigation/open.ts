@@ -26,6 +26,7 @@ import { removeSnapshots } from './git/snapshots.ts';
 import { readGitState } from './git/source-state.ts';
 import { parseLoop, runLoop } from './loops/run-loop.ts';
 import { withSecretsByName } from './loops/secrets.ts';
+import { projectRedactor } from './project-secrets.ts';
 import { addFacts } from './store.ts';
 
 /** What a run tells about its bug. */
@@ -73,6 +74,7 @@ async function openingFacts(history: History, id: string, request: OpenRequest, 
   const title = known.title ?? symptom.split('\n')[0];
   if (!title.trim()) throw new FaultlineError('bad-input', 'Say what goes wrong, or give a failing command or a run.');
   requireFolder(folder);
+  const redactor = projectRedactor(history, resolve(folder));
   const recognised = recogniseErrors(symptom);
   const triage: Triage = {
     category: recognised.category ?? 'logic',
@@ -80,12 +82,12 @@ async function openingFacts(history: History, id: string, request: OpenRequest, 
     irreversible: false,
     tags: recognised.tags,
     ...known,
-    title: shorten(history.redactor().text(title), TITLE_LENGTH),
+    title: shorten(redactor.text(title), TITLE_LENGTH),
     symptom,
     folder: resolve(folder),
   };
-  const git = seed.isAboutSource ? await readGitState(triage.folder, history.redactor()) : null;
-  return [{ type: 'opened', triage, git }, ...seed.facts];
+  const git = seed.isAboutSource ? await readGitState(triage.folder, redactor) : null;
+  return redactor.value<Fact[]>([{ type: 'opened', triage, git }, ...seed.facts]);
 }
 
 /** For a run that is already made. */

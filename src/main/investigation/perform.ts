@@ -17,6 +17,7 @@ import { judge, probe, requireHypothesis } from './actions/hypotheses.ts';
 import { accept, run, setLoop } from './actions/loop.ts';
 import { bisect, minimise } from './actions/narrowing.ts';
 import { previewRollback, restore, rollBack } from './git/rollback.ts';
+import { redactorOf } from './project-secrets.ts';
 import { addFacts, loadInvestigation } from './store.ts';
 
 /** Every change to an investigation, from the window and the command line alike. Returns the entries that it added. */
@@ -27,9 +28,8 @@ export async function performAction(id: string, action: Action, task: LoopTask):
   const added: Entry[] = [];
   // Each pin is saved as it ends, so that cancelling the rest loses none.
   for await (const facts of action.type === 'pin' ? pin(context, action) : [await factsOf(context, action)]) {
-    added.push(
-      ...addFacts(history, investigation.id, withoutRepeats(facts, investigation)).entries.slice(-facts.length),
-    );
+    const redacted = redactorOf(history, investigation).value(withoutRepeats(facts, investigation));
+    added.push(...addFacts(history, investigation.id, redacted).entries.slice(-facts.length));
   }
   return added;
 }

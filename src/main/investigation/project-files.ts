@@ -17,7 +17,7 @@ const SUITES: [file: string, holds: RegExp, command: Command][] = [
   ['Makefile', /^test:/m, 'make test'],
 ];
 
-function readSmallFile(path: string): string | null {
+export function readSmallFile(path: string): string | null {
   try {
     const found = statSync(path);
     return found.isFile() && found.size <= SEARCH.mostBytes ? decodeText(readFileSync(path)) : null;

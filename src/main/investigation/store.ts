@@ -95,6 +95,9 @@ export function removeInvestigation(history: History, id: string): void {
   database.write(() => {
     database.run("DELETE FROM search WHERE kind = 'investigation' AND owner = ?", id);
     database.run('DELETE FROM investigations WHERE id = ?', id);
+    // The index keeps a deleted row's words until its parts are merged.
+    database.run("INSERT INTO search (search) VALUES ('optimize')");
   });
+  database.emptyLog();
   removeSnapshots(history, id);
 }

@@ -138,8 +138,12 @@ function workingAgainstFailing(investigation: Investigation, runs: readonly Run[
   if (!failing || !working) return [];
   const comparison = compareRuns(working, failing);
   const result = comparison.result.filter(({ key }) => /^(?:verdict|summary|exitCode|failures|durationMs)$/.test(key));
+  // The patterns are Faultline's own, taken from the first failure after that run was made.
+  const request = comparison.request.filter(
+    ({ key }) => !/^loop\.(?:symptom|failingTest|symptomNeedsFailure)$/.test(key),
+  );
   const blocks = shared.comparisonBlocks(
-    { ...comparison, result, output: excerpt(comparison.output, MOST_LINES / 2) },
+    { ...comparison, request, result, output: excerpt(comparison.output, MOST_LINES / 2) },
     ['working', 'failing'],
     MOST_ROWS / 2,
   );
@@ -217,6 +221,7 @@ function guardAndClosing(investigation: Investigation, insight?: Insight | null)
               ? `${describeEvidence(closing.suite.evidence)} (${closing.suite.command})`
               : 'skipped: none was named',
             'Log tags left': tags,
+            Problem: closing.unproven,
             Cause: insight?.cause,
             Fix: insight?.fix,
             'Why it was hard to see': insight?.whyHard,

@@ -1,13 +1,15 @@
 // What may leave the machine. Every format is made from this, and the report shows all the source that is in it.
+import { valueAt } from '../../config/json.ts';
 import { isRecord } from '../../formats/text.ts';
 import type { Run } from '../../history/run.ts';
 import { withAllowedVariables } from '../../history/variables.ts';
 import { excerpt } from '../../plain-text.ts';
 import type { Entry } from '../entries.ts';
-import { PRIVATE_FILE } from '../file-kinds.ts';
+import { isPrivateFile, withoutPrivateFiles } from '../file-kinds.ts';
 import type { Insight } from '../insight.ts';
 import { greenFix, replay, standingBisects, type Investigation } from '../investigation.ts';
 import type { Loop } from '../loops/loop.ts';
+import { REDACTED } from '../redaction/redactor.ts';
 import { openingSource, readsSource } from '../source.ts';
 
 export interface Records {
@@ -20,12 +22,18 @@ export interface Records {
 /** Of any source but the working fix's diff. */
 const MOST_LINES = 80;
 
-function withoutPrivateFiles(diff: string): string {
-  const isPrivate = (patch: string): boolean => PRIVATE_FILE.test(patch.split('\n', 1)[0].replace(/"$/, ''));
-  return diff
-    .split(/^(?=diff --git )/m)
-    .filter((patch) => !isPrivate(patch))
-    .join('');
+/** Wherever a record holds a loop's cut-down input, or what minimising left of it. */
+function withoutPrivateInputs<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(withoutPrivateInputs) as T;
+  if (!isRecord(value)) return value;
+  const copy = Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutPrivateInputs(item)]));
+  const { name, text, loop } = value;
+  if (typeof name === 'string' && typeof text === 'string' && isPrivateFile(name)) copy.text = REDACTED;
+  const cut = valueAt(loop, ['input', 'name']);
+  if ('kept' in value && Array.isArray(value.kept) && typeof cut === 'string' && isPrivateFile(cut)) {
+    Object.assign(copy, { text: REDACTED, kept: value.kept.map(() => REDACTED) });
+  }
+  return copy as T;
 }
 
 function cutDiff(diff: string): string {
@@ -62,8 +70,8 @@ function sharedRun(run: Run, investigation: Investigation): Run {
 
 export function sharedRecords({ investigation, runs, insight }: Records): Records {
   return {
-    investigation: replay(investigation.id, sharedEntries(investigation)),
-    runs: runs.map((run) => sharedRun(run, investigation)),
+    investigation: replay(investigation.id, withoutPrivateInputs(sharedEntries(investigation))),
+    runs: runs.map((run) => withoutPrivateInputs(sharedRun(run, investigation))),
     insight,
   };
 }

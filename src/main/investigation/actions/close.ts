@@ -10,6 +10,7 @@ import { withoutUndefined } from '../../../core/investigation/tools/json-leaves.
 import { getInsight, removeInsight, saveInsight } from '../insights.ts';
 import { savedInsight } from '../overview.ts';
 import { detectSuite, findLogTag } from '../project-files.ts';
+import { findLostProof } from './changed-tests.ts';
 import { measure, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
 
 export async function close(context: ActionContext, action: ActionOf<'close'>): Promise<Fact[]> {
@@ -23,6 +24,7 @@ export async function close(context: ActionContext, action: ActionOf<'close'>): 
     label: 'The original loop',
   };
   const original = originalLoop && (await measure(context, originalLoop, options)).evidence;
+  const unproven = originalLoop && original ? await findLostProof(context, originalLoop, original) : undefined;
   const command = action.suite === undefined && originalLoop?.kind !== 'faultline' ? detectSuite(folder) : action.suite;
   const suiteRun = command
     ? await measure(context, { kind: 'command', command, folder }, { label: 'The wider suite' })
@@ -42,6 +44,7 @@ export async function close(context: ActionContext, action: ActionOf<'close'>): 
   const closing = {
     type: 'closing' as const,
     original,
+    unproven,
     suite: command && suiteRun ? { command: formatCommand(command), evidence: suiteRun.evidence } : null,
     ...(await findLogTag(folder, logTag)),
     commitMessage: draftCommitMessage(closed, typedFix),

@@ -5,7 +5,9 @@ import { TEST_FILE } from '../../../core/investigation/file-kinds.ts';
 import { needsRethink, requirePhase } from '../../../core/investigation/gates.ts';
 import { confirmedText, entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
 import { changedLines, type FileChange } from '../git/changes.ts';
-import { storableText } from '../git/source-state.ts';
+import { storableDiff } from '../git/source-state.ts';
+import { redactorOf } from '../project-secrets.ts';
+import { findRelianceOnTests } from './changed-tests.ts';
 import {
   changesOf,
   FILE_VARIABLE,
@@ -15,6 +17,7 @@ import {
   type ActionContext,
   type Changes,
 } from './evidence.ts';
+import { filesOfFix } from './untracked-files.ts';
 
 /** Why a green run does not show that this change alone mends the bug; null where it does. */
 function findShortfall(
@@ -64,17 +67,32 @@ export async function fix(context: ActionContext, { description, variation }: Ac
     );
   }
   const { baseline } = investigation;
-  const { evidence } = await measure(context, requireLoop(investigation), {
+  const loop = requireLoop(investigation);
+  const { evidence } = await measure(context, loop, {
     ...usualRepetition(investigation),
     variation,
     label: 'Fix',
   });
-  const changes = await changesOf(context, baseline ?? evidence, evidence);
+  const turn = { loop, before: baseline ?? evidence, after: evidence };
+  const seen = await changesOf(context, turn.before, evidence);
+  const changes = { ...seen, files: seen.files && (await filesOfFix(context, turn, seen.files)) };
   const changed = changes.files ?? [];
-  const diff = storableText(changed.map(({ patch }) => patch).join(''), history.redactor());
-  const shortfall = findShortfall(investigation, evidence, changes, diff);
+  const diff = storableDiff(changed.map(({ patch }) => patch).join(''), redactorOf(history, investigation));
+  const reliance = evidence.verdict === 'green' ? await findRelianceOnTests(context, turn, changes) : null;
+  const shortfall = reliance
+    ? `${reliance} Put the tests back; or, if they were wrong, pass this gate over.`
+    : findShortfall(investigation, evidence, changes, diff);
   const files = changed.map(({ path }) => path);
-  const attempt: Fact = { type: 'fix', description, evidence, baseline, files, diff, shortfall };
+  const attempt: Fact = {
+    type: 'fix',
+    description,
+    evidence,
+    baseline,
+    files,
+    diff,
+    shortfall,
+    ...(reliance && { restsOnTests: true }),
+  };
   return shortfall ? [attempt] : [attempt, ...causeShownBy(changed, investigation)];
 }
 

@@ -1,4 +1,4 @@
-import { PRIVATE_FILE } from '../../../core/investigation/file-kinds.ts';
+import { isPrivateFile } from '../../../core/investigation/file-kinds.ts';
 import { askGit, findRoot, git, split } from './git.ts';
 import { withPrivateRepository } from './private-repository.ts';
 
@@ -44,7 +44,7 @@ async function compareTrees(repository: string, from: string, to: string): Promi
   });
   const missing = new Set(lookedUp.match(/^\w+(?= missing$)/gm));
   const readable = files
-    .filter((file) => !PRIVATE_FILE.test(file.path) && !file.hashes.some((hash) => missing.has(hash)))
+    .filter((file) => !isPrivateFile(file.path) && !file.hashes.some((hash) => missing.has(hash)))
     .map(({ path }) => path);
 
   const changes = new Map(files.map(({ path }) => [path, { path, patch: '', line: 1 }]));

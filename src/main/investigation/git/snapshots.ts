@@ -1,7 +1,7 @@
 // The working files as git trees, to see what changed between two runs.
 import { lstatSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { PRIVATE_FILE } from '../../../core/investigation/file-kinds.ts';
+import { isPrivateFile } from '../../../core/investigation/file-kinds.ts';
 import { makeFolder } from '../../files/make-folder.ts';
 import type { History } from '../../history/history.ts';
 import { findRoot, git, split } from './git.ts';
@@ -44,7 +44,7 @@ export async function uncommittedStamps(folder: string): Promise<Record<string, 
 }
 
 function isSource(root: string, path: string): boolean {
-  if (PRIVATE_FILE.test(path)) return false;
+  if (isPrivateFile(path)) return false;
   const file = join(root, path);
   return !lstatSync(file, { throwIfNoEntry: false })?.isFile() || !readFileSync(file).includes(0);
 }

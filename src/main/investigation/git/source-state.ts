@@ -1,4 +1,5 @@
 import type { GitState } from '../../../core/investigation/entries.ts';
+import { withoutPrivateFiles } from '../../../core/investigation/file-kinds.ts';
 import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
 import { OutputLog } from '../../process/output-log.ts';
 import { askGit, findRoot, split } from './git.ts';
@@ -10,6 +11,10 @@ export function storableText(text: string, redactor: Redactor): string {
   const log = new OutputLog();
   log.add(redactor.text(text));
   return log.text();
+}
+
+export function storableDiff(diff: string, redactor: Redactor): string {
+  return storableText(withoutPrivateFiles(diff), redactor);
 }
 
 /** Null outside a repository. */
@@ -33,6 +38,6 @@ export async function readGitState(folder: string, redactor: Redactor): Promise<
     head,
     commits,
     status: storableText(status ?? '', redactor),
-    diff: storableText(diff ?? '', redactor),
+    diff: storableDiff(diff ?? '', redactor),
   };
 }

@@ -8,7 +8,7 @@ import { summariseAttempts, type Attempt, type LoopResult } from '../../../core/
 import { loopSchema, repetitionSchema, type Loop, type Repetition } from '../../../core/investigation/loops/loop.ts';
 import { shorten } from '../../../core/plain-text.ts';
 import { advance } from '../../../core/task.ts';
-import type { History } from '../../history/history.ts';
+import type { History, PlannedRun } from '../../history/history.ts';
 import { requireFolder } from '../../process/run-process.ts';
 import { withInputInPlace } from '../git/worktree.ts';
 import type { AttemptSetting } from './attempt.ts';
@@ -42,6 +42,16 @@ export async function tryLoop(history: History, loop: Loop, task: LoopTask): Pro
 
 /** Runs a loop as often as asked, and keeps the result in history. */
 export async function runLoop(history: History, given: Loop, options: RunOptions, task: LoopTask): Promise<LoopRun> {
+  const { id, result } = await history.recordRun(...(await planLoop(history, given, options, task)));
+  return { ...result, runId: id };
+}
+
+export async function planLoop(
+  history: History,
+  given: Loop,
+  options: RunOptions,
+  task: LoopTask,
+): Promise<PlannedRun<LoopResult>> {
   const loop = withSecretsByName(parseLoop(given));
   const { label, rate, ...rest } = options;
   const repetition = validate(repetitionSchema, rest, { name: 'the repeats' });
@@ -57,7 +67,7 @@ export async function runLoop(history: History, given: Loop, options: RunOptions
     variables: recordedVariables(loop),
     tools: await toolVersions(filled),
   });
-  const { id, result } = await history.recordRun({ kind: 'loop', title, request, environment }, async () => {
+  async function work(): Promise<{ verdict: string; result: LoopResult }> {
     const attempts = await withInputInPlace(filled, async (placed) => {
       const first = await repeat(placed, repetition, setting);
       const isWorthRating = rate && !repetition.runs && loop.kind !== 'manual' && first[0].durationMs < RATING.quickMs;
@@ -69,8 +79,8 @@ export async function runLoop(history: History, given: Loop, options: RunOptions
     const summary = summariseAttempts(loop, attempts);
     const failingInput = summary.failingInput && redactor.text(summary.failingInput);
     return { verdict: summary.verdict, result: { ...summary, failingInput } };
-  });
-  return { ...result, runId: id };
+  }
+  return [{ kind: 'loop', title, request, environment }, work];
 }
 
 async function repeat(

@@ -1,9 +1,11 @@
 import { leaves } from '../../../core/config/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import { variablesNamedBy } from '../../../core/history/variables.ts';
-import type { Loop } from '../../../core/investigation/loops/loop.ts';
+import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
+import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
 import { REDACTED, Redactor, secretVariables } from '../../../core/investigation/redaction/redactor.ts';
 import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
+import { projectSecrets } from '../project-secrets.ts';
 
 const VARIABLE = /\$\{env:(\w+)\}/g;
 
@@ -28,9 +30,9 @@ export function recordedVariables(loop: Loop): Record<string, string> {
   return { ...Object.fromEntries(read), ...loop.env, ...Object.fromEntries(secret) };
 }
 
-/** Ready to run, with the secrets that it holds, so that they can be taken out of its output. */
+/** Ready to run, with the secrets that it holds or may read, so that they can be taken out of its output. */
 export function withSecretValues(loop: Loop): { loop: Loop; secrets: string[] } {
-  const secrets: string[] = [];
+  const secrets = projectSecrets(loop.folder, wordsOf(commandOf(loop) ?? []));
   const lookUp = (_: string, name: string): string => {
     const value = process.env[name];
     if (value === undefined) {

@@ -2,6 +2,7 @@ import type { Investigation } from '../../../core/investigation/investigation.ts
 import { sharedRecords, type Records } from '../../../core/investigation/report/shared-records.ts';
 import type { History } from '../../history/history.ts';
 import { runsOf, savedInsight } from '../overview.ts';
+import { redactorOf } from '../project-secrets.ts';
 
 /** Redacted again on the way out, since a variable may have become known as a secret after it was stored. */
 export function recordsToExport(history: History, investigation: Investigation): Records {
@@ -10,5 +11,5 @@ export function recordsToExport(history: History, investigation: Investigation):
     runs: runsOf(history, investigation),
     insight: savedInsight(history, investigation) ?? null,
   };
-  return sharedRecords(history.redactor().value(stored));
+  return sharedRecords(redactorOf(history, investigation).value(stored));
 }
