@@ -9,9 +9,12 @@ const storedIn = (folder: string) => Object.values(contentsOf(folder)).join();
 
 test("a secret from the project's .env files is never stored, whoever repeats it", async () => {
   const history = freshHistory();
-  const source = 'throw new Error(`login failed for ${process.env.MODE} with ${process.env.DB_PASSWORD}`)';
+  const source = 'throw new Error(`login failed for ${process.env.SHOP_STAGE} with ${process.env.DB_PASSWORD}`)';
   const { folder } = repository([{ 'app/main.js': source, '.gitignore': '.env*\n' }]);
-  writeFiles(folder, { '.env': 'MODE=staging\nDB_PASSWORD="zzroot1"\n', 'app/.envrc': 'export API_KEY=zznear2\n' });
+  writeFiles(folder, {
+    '.env': 'SHOP_STAGE=staging\nDB_PASSWORD="zzroot1"\n',
+    'app/.envrc': 'export API_KEY=zznear2\n',
+  });
   const { now, act } = await open({ loop: loopIn(join(folder, 'app'), '--env-file=../.env', 'main.js') });
   await act({ type: 'note', text: 'Tried zznear2 and zzroot1.' });
   expect(now().title).toBe('Error: login failed for staging with <REDACTED>');

@@ -8,7 +8,7 @@ test.each([
   [['loop'], 1, { verdict: 'red' }],
   [['minimise'], 0, { kept: ['on'] }],
   [['bisect', '--working', 'good.json', '--failing', 'bad.json'], 0, { keys: [{ key: 'on' }] }],
-])('%s answers with a warning where the data folder cannot be written', (words, status, found) => {
+])('%j answers with a warning where the data folder cannot be written', (words, status, found) => {
   const folder = folderWith({ 'check.js': CHECK, 'good.json': '{"on":false}', 'bad.json': '{"on":true}' });
   vi.stubEnv('FAULTLINE_HOME', join(folder, 'check.js', 'data'));
   const reply = faultline(folder, ...words, '--', NODE, 'check.js', 'bad.json');
