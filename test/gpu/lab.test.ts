@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { OPERATIONS, type Operation } from '../../src/core/config/kernels.ts';
 import { runLab } from '../../src/core/gpu/lab/run-lab.ts';
-import { builtInSource, loadWgslFiles } from '../../src/core/gpu/shader.ts';
+import { loadWgslFiles } from '../../src/core/gpu/pipelines.ts';
+import { builtInSource } from '../../src/core/gpu/shader.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { modelPath } from '../support/fixtures.ts';

@@ -17,7 +17,7 @@ import {
 import { selectKernel } from './variants.ts';
 
 /** Loaded on first use: the files are imported as text, which takes a bundler or the hook that `openDawn` sets. */
-async function loadWgslFiles(): Promise<WgslFiles> {
+export async function loadWgslFiles(): Promise<WgslFiles> {
   return (await import('./wgsl-files.ts')).WGSL_FILES;
 }
 
