@@ -6,7 +6,7 @@ import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
-import { converted, errorsOf, gaussian, overwriteBytes, saveTensors } from '../support/artifacts.ts';
+import { converted, editedModel, errorsOf, gaussian, overwriteBytes, saveTensors } from '../support/artifacts.ts';
 import { copyOf } from '../support/variants.ts';
 import { FAMILIES, modelPath, temporaryFolder } from '../support/fixtures.ts';
 
@@ -143,6 +143,17 @@ describe('zeros', () => {
     ],
   ])('%s', async (_, name, edit, severity) => {
     expect((await findingsFor(name, edit)).map((finding) => finding.severity)).toEqual(severity ? [severity] : []);
+  });
+
+  test.each<[string, string, number, boolean]>([
+    ['llama', 'model.norm.weight', 0, true],
+    ['llama', 'model.layers.1.input_layernorm.weight', 0, true],
+    ['llama', 'model.norm.weight', 1, false],
+    ['gemma3', 'model.norm.weight', 0, false],
+    ['gemma3', 'model.norm.weight', -1, true],
+  ])("%s's %s, all %d, lets nothing through: %s", async (family, tensor, value, isDead) => {
+    const path = await editedModel(family, (tensors) => tensors.get(tensor)!.data.fill(value));
+    expect(errorsOf(await runCheck({ path }))).toMatchObject(isDead ? [{ code: 'zero-filled', tensor }] : []);
   });
 
   test('a fused bias may be zero in its middle', async () => {

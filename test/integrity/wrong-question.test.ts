@@ -8,7 +8,7 @@ import { converted, editedModel, errorsOf, gaussian, saveTensors, type Tensors }
 import { diagnosisOf } from '../support/diagnosis.ts';
 import { fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
 import { editedGguf } from '../support/gguf.ts';
-import { copyOf, modelWith } from '../support/variants.ts';
+import { copyOf, editJson, modelWith } from '../support/variants.ts';
 
 const LLAMA = modelPath('llama');
 const GGUF = fixture('gguf', 'llama-q4_k_m.gguf');
@@ -62,6 +62,34 @@ describe('a file that is neither model nor trace', () => {
       expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'not-a-model-file' }]);
     },
   );
+});
+
+test("a run's tensors are not passed off as a model, even beside one", async () => {
+  const tensors: Tensors = new Map([['hidden_states', { shape: [4, 8], data: gaussian(32) }]]);
+  for (const folder of [temporaryFolder(), copyOf(LLAMA)]) {
+    expect(await runCheck({ path: saveTensors(join(folder, 'run.safetensors'), tensors) })).toMatchObject({
+      isTrace: true,
+      findings: [],
+      summary: expect.stringContaining('tensors of a run, not a model'),
+    });
+  }
+  expect((await runCheck({ path: LLAMA })).isTrace).toBeUndefined();
+});
+
+test("llama.cpp's filler tokens are no difference where the GGUF is the source", async () => {
+  expect((await runCheck({ path: LLAMA, against: GGUF })).verdict).toBe('intact');
+  const unpadded = await editedModel('llama', (tensors) => {
+    for (const name of ['model.embed_tokens.weight', 'lm_head.weight']) {
+      tensors.set(name, { shape: [460, 256], data: tensors.get(name)!.data.slice(0, 460 * 256) });
+    }
+  });
+  editJson(join(unpadded, 'config.json'), (config) => (config.vocab_size = 460));
+  expect(errorsOf(await runCheck({ path: unpadded, against: GGUF }))).toEqual([]);
+});
+
+test('packed weights are told that a dequantized copy will do', async () => {
+  const candidate = modelWith('llama', { quantization: { group_size: 64, bits: 4 } });
+  await expect(diagnosisOf({ candidate, reference: 'demo' })).rejects.toThrow('give a dequantized copy');
 });
 
 describe('different models', () => {

@@ -22,7 +22,7 @@ export function addArtifactCommands(program: Command): void {
     .command('check')
     .description("check a model's structure, hashes and values; exit 1 where it is damaged")
     .argument('<path>', `${MODEL_HELP}; or one shard`)
-    .argument('[shards...]', 'more loose shards to check with it, and their manifest or index')
+    .argument('[shards...]', 'a checksum file; or more loose shards, and their manifest or index')
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
     .option('--report <file>', 'a conversion report that is kept outside the artifact')
     .action(async (path: string, shards: string[], options: CheckOptions) =>

@@ -2,7 +2,7 @@
 import { originalName } from '../formats/file-names.ts';
 import { checksumSubject, isChecksumFile, parseChecksumFile, type ListedHash } from './checksum-files.ts';
 import { openQuestion, type Finding } from './finding.ts';
-import type { ExpectedHash } from './hashes.ts';
+import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
 
 export interface Neighbourhood {
   /** The model's files that hold tensors. */
@@ -11,6 +11,8 @@ export interface Neighbourhood {
   files: string[];
   /** All that its folder holds. */
   present: string[];
+  /** What its subfolders hold, by path. */
+  nested: string[];
 }
 
 export interface Attribution {
@@ -18,12 +20,36 @@ export interface Attribution {
   findings: Finding[];
 }
 
-/** `origin` is the checksum file's name. */
-export function attributeChecksums(origin: string, text: string, around: Neighbourhood): Attribution {
-  const listed = parseChecksumFile(origin, text);
+export interface ChecksumFile {
+  name: string;
+  text: string;
+  /** Whether the user named it, so that it is meant for this model. */
+  isGiven?: boolean;
+}
+
+interface Claim {
+  file: string;
+  hash: ListedHash;
+}
+
+export function attributeChecksums(
+  { name: origin, text, isGiven }: ChecksumFile,
+  around: Neighbourhood,
+  canHash: (algorithm: HashAlgorithm) => boolean,
+): Attribution {
+  const soleShard = isGiven && around.shards.length === 1 ? around.shards[0] : null;
+  const listed = parseChecksumFile(origin, text).map(({ file, digest, algorithms }) => ({
+    file: file ?? soleShard,
+    digest,
+    algorithms: algorithms.filter(canHash),
+  }));
   const claims = findClaims(origin, listed, around);
-  const hashes = claims.flatMap(({ file, hash: { digest, algorithm } }): ExpectedHash[] =>
-    algorithm ? [{ file, digest, algorithms: [algorithm], origin }] : [],
+  const hashes = [...Map.groupBy(claims, ({ file }) => file)].flatMap(([file, ofFile]) =>
+    claimedHashes(
+      origin,
+      file,
+      ofFile.map(({ hash }) => hash),
+    ),
   );
   const subject = subjectOf(origin, listed, around);
   // A list in a form that we do not know still shows which files it is about.
@@ -32,16 +58,35 @@ export function attributeChecksums(origin: string, text: string, around: Neighbo
   const judged = new Set(hashes.map(({ file }) => file));
   const unjudged = claimed.find((file) => !judged.has(file));
   if (unjudged) return { hashes, findings: [unreadableHash(origin, unjudged)] };
-  return { hashes: hashes.length > 0 ? hashes : guesses(origin, listed, around), findings: [] };
+  const usable = hashes.length > 0 ? hashes : guesses(origin, listed, around);
+  const isUnused = isGiven && usable.length === 0 && around.shards.length > 0;
+  return { hashes: usable, findings: isUnused ? [unusedList(origin, around.shards[0])] : [] };
 }
 
-function findClaims(origin: string, listed: ListedHash[], around: Neighbourhood): { file: string; hash: ListedHash }[] {
+/** Files of one name in several folders, or one in a folder beside this, may or may not be this file. */
+function claimedHashes(origin: string, file: string, lines: ListedHash[]): ExpectedHash[] {
+  const paths = [...new Set(lines.flatMap((hash) => hash.file ?? []))];
+  if (paths.length > 1 || paths.some((path) => path.startsWith('../'))) return anyOf(origin, file, lines);
+  return lines.flatMap(({ digest, algorithms }) => (algorithms.length > 0 ? { file, digest, algorithms, origin } : []));
+}
+
+function anyOf(origin: string, file: string, lines: ListedHash[]): ExpectedHash[] {
+  return [...Map.groupBy(lines, ({ algorithms }) => algorithms.join()).values()].flatMap((alike) => {
+    const [{ algorithms }] = alike;
+    const [digest, ...otherDigests] = alike.map((hash) => hash.digest);
+    return algorithms.length > 0 ? { file, digest, otherDigests, algorithms, origin, isGuess: true } : [];
+  });
+}
+
+function findClaims(origin: string, listed: ListedHash[], around: Neighbourhood): Claim[] {
   const own = new Set(around.files);
   const copies = new Map(around.files.map((file) => [originalName(file), file]));
   const present = new Set(around.present);
   // A list that was made from another folder names each file with a path, unless it lists a copy in a subfolder too.
   const namesExactly = listed.some(({ file }) => file !== null && own.has(file));
+  const nested = new Set(around.nested);
   const named = listed.flatMap((hash) => {
+    if (hash.file !== null && nested.has(hash.file)) return [];
     const name = namesExactly ? hash.file : hash.file && baseName(hash.file);
     if (name === null) return [];
     const file = own.has(name) ? name : !present.has(name) && copies.get(name);
@@ -56,7 +101,7 @@ function subjectOf(origin: string, listed: ListedHash[], { shards, files, presen
   const stem = checksumSubject(origin);
   const names = new Set(listed.map(({ file }) => file));
   if (files.includes(stem) && names.size <= 1) return stem;
-  const isOneHash = new Set(listed.map(({ algorithm }) => algorithm)).size === listed.length && names.size <= 1;
+  const isOneHash = new Set(listed.map(({ algorithms }) => algorithms[0])).size === listed.length && names.size <= 1;
   const [name = null] = names;
   const [shard] = shards;
   if (shards.length !== 1 || !isOneHash) return null;
@@ -77,10 +122,7 @@ function guesses(origin: string, listed: ListedHash[], { shards, present }: Neig
   if (here.has(stem) || listed.some(({ file }) => file !== null && here.has(baseName(file)))) return [];
   return shards.flatMap((file) => {
     const alike = listed.filter((hash) => [extensionOf(file), ''].includes(extensionOf(hash.file ?? stem)));
-    return [...Map.groupBy(alike, ({ algorithm }) => algorithm)].flatMap(([algorithm, ofAlgorithm]) => {
-      const [digest, ...otherDigests] = ofAlgorithm.map((hash) => hash.digest);
-      return algorithm ? [{ file, digest, otherDigests, algorithms: [algorithm], origin, isGuess: true }] : [];
-    });
+    return anyOf(origin, file, alike);
   });
 }
 
@@ -88,6 +130,11 @@ function unreadableHash(origin: string, file: string): Finding {
   const message =
     `${origin} has no hash of ${file} in a form and algorithm that Faultline reads, so it cannot tell whether they agree. ` +
     `Put the file's SHA-256 there, or verify it yourself and move ${origin} away.`;
+  return openQuestion('unreadable-hash', message, origin);
+}
+
+function unusedList(origin: string, file: string): Finding {
+  const message = `${origin} has no hash of ${file} that Faultline can read. Name the checksum file that came with it, or none.`;
   return openQuestion('unreadable-hash', message, origin);
 }
 

@@ -34,7 +34,7 @@ export async function checkContents(
   const tensors = [...artifact.tensors.values()];
   const readings = await readArtifact(
     {
-      files: filesToRead(sizes, expected, ({ algorithms }) => algorithms.slice(0, 1)),
+      files: filesToRead(artifact, sizes, expected, ({ algorithms }) => algorithms.slice(0, 1)),
       tensors,
       leafBytes: (name) => (merkle?.roots.has(name) ? merkle.leafBytes : undefined),
       onFile: task.onShards && shardProgress(artifact, expected, task.onShards),
@@ -42,7 +42,7 @@ export async function checkContents(
     scanner,
     task,
   );
-  const tried = await verifyHashes(expected, sizes, readings, scanner, task);
+  const tried = await verifyHashes(artifact, expected, sizes, readings, scanner, task);
   const hashes = tried.filter(({ matches }, at) => matches || !expected[at].isGuess);
   const isVerified = (file: string): boolean => hashes.some((hash) => hash.file === file && hash.matches);
   const failed = expected.filter(({ isGuess }, at) => !tried[at].matches && !isGuess);
@@ -92,20 +92,27 @@ async function fileSizes(artifact: Artifact, hashes: ExpectedHash[]): Promise<Ma
 }
 
 function filesToRead(
+  artifact: Artifact,
   sizes: Map<string, number>,
   hashes: ExpectedHash[],
   choose: (hash: ExpectedHash) => HashAlgorithm[],
 ): FileToRead[] {
   const byFile = Map.groupBy(hashes, ({ file }) => file);
+  const spans = Map.groupBy(
+    [...artifact.tensors.values()].flatMap((tensor) => tensor.spans),
+    ({ file }) => file,
+  );
   return [...sizes].map(([name, size]) => ({
     name,
     size,
     algorithms: [...new Set(byFile.get(name)?.flatMap(choose))],
+    tensorData: spans.get(name) ?? [],
   }));
 }
 
 /** One result for each expected hash. A file is read again only where a second algorithm may be the one meant. */
 async function verifyHashes(
+  artifact: Artifact,
   expected: ExpectedHash[],
   sizes: Map<string, number>,
   first: Readings,
@@ -114,9 +121,8 @@ async function verifyHashes(
 ): Promise<HashCheck[]> {
   const matchIn = ({ digests }: Readings, hash: ExpectedHash): HashAlgorithm | undefined =>
     hash.algorithms.find((algorithm) => isMetBy(hash, digests.get(hash.file)?.get(algorithm)));
-  const settled = new Set(expected.filter((hash) => matchIn(first, hash)).map(({ origin }) => origin));
-  const open = expected.filter(({ origin }) => !settled.has(origin));
-  const files = filesToRead(sizes, open, ({ algorithms }) => algorithms.slice(1));
+  const open = expected.filter((hash) => !matchIn(first, hash));
+  const files = filesToRead(artifact, sizes, open, ({ algorithms }) => algorithms.slice(1));
   const second = await readArtifact({ files, tensors: [] }, scanner, task);
   return expected.map((hash) => {
     const algorithm = matchIn(first, hash) ?? matchIn(second, hash);
@@ -149,7 +155,7 @@ function hashMismatch(failed: ExpectedHash[], badRoots: StoredTensor[]): Finding
 
 function unmatchedList({ file, origin }: ExpectedHash): Finding {
   const message =
-    `${origin} does not name ${file}, and none of its hashes is that file's. If the file was renamed, it is damaged: ` +
+    `${origin} does not name ${file}, and none of its hashes is that file's. If the file was renamed or moved, it is damaged: ` +
     `download it again. If ${origin} is about other files, move it away.`;
   return openQuestion('unreadable-hash', message, file);
 }

@@ -6,7 +6,7 @@ import type { HashAlgorithm } from './hashes.ts';
 export interface CheckRequest {
   /** A folder, a file, a library ID, `hf:OWNER/NAME` or `demo`. */
   path: string;
-  /** Where `path` is a loose shard: the paths of others to check with it, and of their manifest or index. */
+  /** Where `path` is a loose shard: the paths of others to check with it, and of their manifest or index. For any model: checksum files. */
   moreShards?: string[];
   /** The model that it was converted from. */
   against?: string;
@@ -36,6 +36,8 @@ export interface CheckEvidence {
   isLooseShard: boolean;
   /** The rest of that set, where its manifest, index or numbering names them. */
   notGiven?: string[];
+  /** Set where the file holds the tensors of a run, and no model. */
+  isTrace?: boolean;
   /** Errors first. */
   findings: Finding[];
   conversion: ConversionStatus;

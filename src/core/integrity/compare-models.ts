@@ -2,7 +2,7 @@ import type { Model, Tokenizer } from '../model/model.ts';
 import { tryTokenizer } from '../model/tokenizer/try-tokenizer.ts';
 import { advance, type Task } from '../task.ts';
 import { compareSettings } from './compare/compare-settings.ts';
-import { compareTokenizers } from './compare/compare-tokenizers.ts';
+import { compareTokenizers, realPiece } from './compare/compare-tokenizers.ts';
 import { compareWeights, foldedNormOffset, type Comparison } from './compare/compare-weights.ts';
 import { refuseRetrained, refuseUnrelated } from './compare/same-model.ts';
 import type { Finding } from './finding.ts';
@@ -35,8 +35,10 @@ export async function compareModels(candidate: Model, source: Model, task: Task 
 }
 
 function tokensNeeded({ dialect }: Model, tokenizer: Tokenizer): number {
-  const endsWithImageToken = tokenizer.piece(tokenizer.size - 1) === '<image_soft_token>';
-  return tokenizer.size - (dialect === 'ollama' && endsWithImageToken ? 1 : 0);
+  let { size } = tokenizer;
+  while (size > 0 && realPiece(tokenizer, size - 1) === undefined) size--;
+  const endsWithImageToken = tokenizer.piece(size - 1) === '<image_soft_token>';
+  return size - (dialect === 'ollama' && endsWithImageToken ? 1 : 0);
 }
 
 /** Rows past the last token are padding, which converters add and remove. `tokens` is null where it is unknown. */

@@ -1,6 +1,22 @@
-/** `git-sha1` is the SHA-1 of "blob SIZE\0" and the file. `doppler-blake3` is what Doppler calls blake3. */
+/**
+ * `git-sha1` is the SHA-1 of "blob SIZE\0" and the file. `doppler-blake3` is what Doppler calls blake3. `gguf-` ones are
+ * llama-gguf-hash's: of the tensors' bytes in the header's order, without the header.
+ */
 export type HashAlgorithm =
-  'sha224' | 'sha256' | 'sha384' | 'sha512' | 'sha1' | 'md5' | 'git-sha1' | 'blake3' | 'doppler-blake3';
+  | `${'sha' | 'sha3-'}${224 | 256 | 384 | 512}`
+  | 'sha1'
+  | 'md5'
+  | 'git-sha1'
+  | 'blake2b512'
+  | 'blake2s256'
+  | 'blake3'
+  | 'doppler-blake3'
+  | 'gguf-sha1'
+  | 'gguf-sha256';
+
+export function isOfTensorData(algorithm: HashAlgorithm): boolean {
+  return algorithm.startsWith('gguf-');
+}
 
 interface Hasher {
   update(bytes: Uint8Array): void;

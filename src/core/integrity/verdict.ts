@@ -2,6 +2,10 @@
 import { count, listSome } from '../wording.ts';
 import type { CheckEvidence, CheckResult } from './check-result.ts';
 import { errorsIn, openQuestions, orderFindings } from './finding.ts';
+import { isOfTensorData } from './hashes.ts';
+
+const TAKEN_FOR_TRACE =
+  'This was taken for the tensors of a run, not a model, so only the file was checked. To judge the run, use diagnose.';
 
 export function conclude(evidence: CheckEvidence): CheckResult {
   const findings = orderFindings(evidence.findings);
@@ -19,7 +23,7 @@ export function summaryOf(evidence: CheckEvidence): string {
     inconclusive: ({ findings }: CheckEvidence) => [openQuestions(findings)[0].message],
     intact: describeSoundness,
   }[verdictOf(evidence)](evidence);
-  return [...sentences, ...describeRest(evidence)].join(' ');
+  return [...(evidence.isTrace ? [TAKEN_FOR_TRACE] : []), ...sentences, ...describeRest(evidence)].join(' ');
 }
 
 function describeDamage({ findings, against }: CheckEvidence): string[] {
@@ -30,7 +34,7 @@ function describeDamage({ findings, against }: CheckEvidence): string[] {
   return [`Found ${count(errors.length, 'error')}${files.length > 0 ? `; see ${listSome(files)}` : ''}.`];
 }
 
-function describeSoundness({ shards, against, tensors, findings }: CheckEvidence): string[] {
+function describeSoundness({ shards, against, tensors, findings, hashes }: CheckEvidence): string[] {
   const unhashed = shards.filter(({ state }) => state !== 'verified').map(({ name }) => name);
   const isCompared = against !== null && tensors.some(({ error }) => error !== undefined);
   const sentences = ['No damage was found.'];
@@ -40,6 +44,13 @@ function describeSoundness({ shards, against, tensors, findings }: CheckEvidence
     sentences.push(`The weights are those of ${against.name}, to within ${rounding}.`);
   }
   if (unhashed.length === 0) {
+    const whole = new Set(hashes.filter(({ algorithm }) => !isOfTensorData(algorithm)).map(({ file }) => file));
+    if (shards.some(({ name }) => !whole.has(name))) {
+      return [
+        ...sentences,
+        "The tensor data matches llama-gguf-hash's hash, which does not cover the settings or the tokenizer.",
+      ];
+    }
     return [...sentences, `${shards.length === 1 ? shards[0].name : 'Every shard'} matches its hash.`];
   }
   const which = unhashed.length === shards.length ? '' : ` for ${listSome(unhashed)}`;

@@ -1,10 +1,13 @@
 import type { FaultlineError } from '../../core/errors.ts';
 import { artifactBytes, type Artifact } from '../../core/formats/artifact.ts';
+import type { ChecksumFile } from '../../core/integrity/attribute-checksums.ts';
 import { checkContents } from '../../core/integrity/check-contents.ts';
 import type { CheckEvidence, CheckTask } from '../../core/integrity/check-result.ts';
 import { hasErrors } from '../../core/integrity/finding.ts';
+import { findDeadNorms } from '../../core/integrity/norm-findings.ts';
 import { shardStatuses } from '../../core/integrity/shard-status.ts';
 import { inspectModel } from '../../core/model/inspect-model.ts';
+import { openDump } from '../../core/trace/import/dump/open-dump.ts';
 import type { Journal } from '../convert/journal.ts';
 import type { Output } from '../convert/output-names.ts';
 import { conversionStatus, examineReport, interruption, UNVERIFIED } from './conversion-evidence.ts';
@@ -17,20 +20,23 @@ interface Surroundings {
   journal: Journal | null;
   /** The path of a report that is kept elsewhere. */
   report?: string;
+  /** Those that the user named. */
+  checksums?: ChecksumFile[];
 }
 
 /** All that can be told from one artifact, without its source. */
 export async function checkArtifact(
   artifact: Artifact,
-  { output, journal, report }: Surroundings,
+  { output, journal, report, checksums = [] }: Surroundings,
   task: CheckTask,
 ): Promise<Omit<CheckEvidence, 'path' | 'against'>> {
   const evidence = await examineReport(artifact, output, report);
-  const inspection = await inspectModel(artifact);
-  const skipped = inspection.skipped
+  const isTrace = await holdsRun(artifact);
+  const inspection = isTrace ? null : await inspectModel(artifact);
+  const skipped = inspection?.skipped
     ? [`Tensor names and shapes against the settings: ${reasonForSkipping(inspection.skipped)}`]
     : [];
-  const nearby = await findExpectedHashes(artifact, skipped);
+  const nearby = await findExpectedHashes(artifact, checksums, skipped);
   const contents = await checkContents(
     artifact,
     [...nearby.hashes, ...evidence.hashes],
@@ -41,13 +47,16 @@ export async function checkArtifact(
   const structural = artifact.findings.filter(({ code }) => !journal || code !== 'interrupted-conversion');
   const findings = [
     ...structural,
-    ...inspection.findings,
+    ...(inspection?.findings ?? []),
     ...evidence.findings,
     ...contents.findings,
+    ...(inspection ? findDeadNorms(inspection, contents) : []),
     ...nearby.findings,
   ];
   if (journal) findings.unshift(interruption(output, journal));
-  if (evidence.isValid === null && !hasErrors(findings) && !artifact.isLooseShard) findings.push(UNVERIFIED);
+  if (evidence.isValid === null && !hasErrors(findings) && !artifact.isLooseShard && !isTrace) {
+    findings.push(UNVERIFIED);
+  }
   const shards = shardStatuses(artifact, findings, contents.hashes);
   task.onShards?.(shards);
   return {
@@ -55,6 +64,7 @@ export async function checkArtifact(
     format: artifact.format,
     isLooseShard: artifact.isLooseShard,
     notGiven: artifact.notGiven,
+    ...(isTrace && { isTrace }),
     findings,
     conversion: conversionStatus(artifact, findings, evidence.isValid, journal !== null),
     shards,
@@ -63,6 +73,14 @@ export async function checkArtifact(
     skipped: [...skipped, ...contents.skipped],
     tensors: contents.tensors,
   };
+}
+
+/** Whether a diagnosis would take the file for a trace. */
+async function holdsRun(artifact: Artifact): Promise<boolean> {
+  const { folder, shards, isLooseShard, findings } = artifact;
+  if (artifact.format !== 'safetensors' || artifact.indexFile !== null) return false;
+  if (shards.length !== 1 || isLooseShard || hasErrors(findings)) return false;
+  return (await openDump({ folder, file: shards[0].name })) !== null;
 }
 
 function reasonForSkipping({ code, message, details }: FaultlineError): string {

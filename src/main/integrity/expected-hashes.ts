@@ -2,21 +2,36 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Artifact } from '../../core/formats/artifact.ts';
+import { readStart } from '../../core/formats/byte-source.ts';
 import { listTopLevel } from '../../core/formats/file-names.ts';
-import { readText } from '../../core/formats/text.ts';
-import { attributeChecksums, type Attribution } from '../../core/integrity/attribute-checksums.ts';
-import { isChecksumFile } from '../../core/integrity/checksum-files.ts';
+import { decodeText, readText } from '../../core/formats/text.ts';
+import { attributeChecksums, type Attribution, type ChecksumFile } from '../../core/integrity/attribute-checksums.ts';
+import { isChecksumFile, parseChecksumFile } from '../../core/integrity/checksum-files.ts';
 import { blobAlgorithm, type ExpectedHash } from '../../core/integrity/hashes.ts';
 import { filesOf } from '../../core/integrity/watch-files.ts';
 import { blobName } from '../files/blob-name.ts';
-import { pathOnDisk } from '../files/disk.ts';
+import { fileSource, pathOnDisk } from '../files/disk.ts';
+import { canHash } from './hashers.ts';
 
 const LARGEST_CHECKSUM_FILE = 16 * 2 ** 20;
 
+/** Null unless the path is that of a checksum file, by its name or by what it holds. */
+export async function readGivenChecksums(path: string): Promise<ChecksumFile | null> {
+  const name = basename(path);
+  const source = await (isChecksumFile(name) ? fileSource(path) : fileSource(path).catch(() => null));
+  if (!source || source.size > LARGEST_CHECKSUM_FILE) return null;
+  if (!isChecksumFile(name) && parseChecksumFile(name, decodeText(await readStart(source))).length === 0) return null;
+  return { name, text: await readText(source), isGiven: true };
+}
+
 /** Adds each checksum file that could not be used to `skipped`. */
-export async function findExpectedHashes(artifact: Artifact, skipped: string[]): Promise<Attribution> {
+export async function findExpectedHashes(
+  artifact: Artifact,
+  given: ChecksumFile[],
+  skipped: string[],
+): Promise<Attribution> {
   const files = (await filesOf(artifact)).map(({ name }) => name);
-  const { hashes, findings } = await fromChecksumFiles(artifact, files, skipped);
+  const { hashes, findings } = await fromChecksumFiles(artifact, files, given, skipped);
   for (const file of files) {
     const path = await pathOnDisk(artifact.folder, file);
     const hash = (await fromBlobName(file, path)) ?? (await fromDownloadRecord(file, path));
@@ -25,15 +40,25 @@ export async function findExpectedHashes(artifact: Artifact, skipped: string[]):
   return { hashes, findings };
 }
 
-async function fromChecksumFiles(artifact: Artifact, files: string[], skipped: string[]): Promise<Attribution> {
+async function fromChecksumFiles(
+  artifact: Artifact,
+  files: string[],
+  given: ChecksumFile[],
+  skipped: string[],
+): Promise<Attribution> {
   const present = await listTopLevel(artifact.folder);
   const shards = artifact.shards.filter(({ source }) => source).map(({ name }) => name);
-  const attributions: Attribution[] = [];
+  const nested = (await artifact.folder.list()).filter((path) => path.includes('/'));
+  const lists = [...given];
   for (const name of present.filter(isChecksumFile)) {
     const source = await artifact.folder.open(name);
     const text = source && source.size <= LARGEST_CHECKSUM_FILE ? await readText(source) : '';
-    const attribution = attributeChecksums(name, text, { shards, files, present });
-    if (attribution.hashes.length === 0) skipped.push(`${name}: Faultline found no hash of these files in it.`);
+    if (!given.some((list) => list.name === name && list.text === text)) lists.push({ name, text });
+  }
+  const attributions: Attribution[] = [];
+  for (const list of lists) {
+    const attribution = attributeChecksums(list, { shards, files, present, nested }, canHash);
+    if (attribution.hashes.length === 0) skipped.push(`${list.name}: Faultline found no hash of these files in it.`);
     attributions.push(attribution);
   }
   return {

@@ -5,6 +5,7 @@ import type { Artifact } from '../../core/formats/artifact.ts';
 import { withList, type ListLocation } from '../../core/formats/borrowed-list.ts';
 import { originalName } from '../../core/formats/file-names.ts';
 import { isShardList, openArtifact } from '../../core/formats/open-artifact.ts';
+import type { ChecksumFile } from '../../core/integrity/attribute-checksums.ts';
 import type { CheckRequest, CheckResult, CheckTask, ShardStatus } from '../../core/integrity/check-result.ts';
 import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
@@ -20,6 +21,7 @@ import { locate } from '../files/disk.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { checkArtifact } from './check-artifact.ts';
 import { interruption } from './conversion-evidence.ts';
+import { readGivenChecksums } from './expected-hashes.ts';
 
 interface Checked {
   result: CheckResult;
@@ -39,22 +41,35 @@ export async function runCheck(
   const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
   const checkedSource = sourcePath === null ? null : once(() => checkSource(sourcePath, task));
   const results: CheckResult[] = [];
-  const { shards: references, list } = await separateList([path, ...moreShards]);
+  const { paths, checksums } = await separateChecksums([path, ...moreShards]);
+  const { shards: references, list } = await separateList(paths);
+  const isPicked = paths.length > 1;
   for (const reference of references) {
     const earlier = results.flatMap(({ shards }) => shards);
     const onShards = (shards: ShardStatus[]): void => task.onShards?.([...earlier, ...shards]);
     const checked = await checkPath(
       reference,
-      { report, list, isPicked: moreShards.length > 0 },
+      { report, list, checksums, isPicked },
       { ...task, onShards: task.onShards && onShards },
     );
     const { name, isLooseShard } = checked.result;
-    if (moreShards.length > 0 && !isLooseShard) {
-      throw new FaultlineError('usage', `${name} is a whole model, not a shard. Check one model at a time.`);
+    if (isPicked && !isLooseShard) {
+      const message =
+        `${name} is a whole model, not a shard, so only a checksum file may be named with it. ` +
+        'Check one model at a time. Name its source with --against, and a conversion report with --report.';
+      throw new FaultlineError('usage', message);
     }
     results.push(checkedSource ? await withComparison(checked, checkedSource, task) : checked.result);
   }
   return mergeResults(results);
+}
+
+async function separateChecksums(given: string[]): Promise<{ paths: string[]; checksums: ChecksumFile[] }> {
+  const lists: (ChecksumFile | null)[] = [];
+  if (given.length > 1) for (const path of given) lists.push(await readGivenChecksums(path));
+  const paths = given.filter((_, at) => !lists[at]);
+  if (paths.length === 0) throw new FaultlineError('usage', 'These are all checksum files. Name the model too.');
+  return { paths, checksums: lists.filter((list) => list !== null) };
 }
 
 /** Among several paths, a manifest or an index is the list of the shards that the others name. */
@@ -109,13 +124,14 @@ interface Circumstances {
   report?: string;
   /** The manifest or index that was given with the shard. */
   list?: ListLocation;
+  checksums?: ChecksumFile[];
   /** Whether the path is one of several. */
   isPicked?: boolean;
 }
 
 async function checkPath(
   reference: string,
-  { report, list, isPicked }: Circumstances,
+  { report, list, checksums, isPicked }: Circumstances,
   task: CheckTask,
 ): Promise<Checked> {
   let path = resolve(reference);
@@ -137,7 +153,8 @@ async function checkPath(
   const output = artifact.format === 'gguf' ? { folder, file: withoutPartial(artifact.shards[0].name) } : { folder };
   const journal = artifact.format === 'safetensors' ? null : await readJournal(output);
   const examine = (opened: Artifact): ReturnType<typeof checkArtifact> => {
-    const work = (): ReturnType<typeof checkArtifact> => checkArtifact(opened, { output, journal, report }, task);
+    const work = (): ReturnType<typeof checkArtifact> =>
+      checkArtifact(opened, { output, journal, report, checksums }, task);
     // The journal already says that the files are being written.
     return journal?.isRunning ? work() : whileUnchanged(opened, work);
   };

@@ -60,11 +60,17 @@ function spelling(tokenizer: Tokenizer, id: number): string | undefined {
   return tokenizer.piece(id)?.replaceAll('▁', ' ');
 }
 
+/** Undefined for the fillers with which llama.cpp's converters name the rows that have no token. */
+export function realPiece(tokenizer: Tokenizer, id: number): string | undefined {
+  const piece = tokenizer.piece(id);
+  return piece === `[PAD${id}]` || /^<dummy\d{5}>$/.test(piece ?? '') ? undefined : piece;
+}
+
 /** IDs that the source has no token for are padding, whatever the candidate calls them. */
 function compareVocabularies(candidate: Tokenizer, source: Tokenizer): Finding[] {
   const changed: number[] = [];
   for (let id = 0; id < source.size; id++) {
-    const expected = source.piece(id);
+    const expected = realPiece(source, id);
     if (expected === undefined || candidate.piece(id) === expected) continue;
     if (spelling(candidate, id) !== spelling(source, id)) changed.push(id);
   }
@@ -85,7 +91,7 @@ function compareVocabularies(candidate: Tokenizer, source: Tokenizer): Finding[]
 /** A token whose type differs is harmful where its own text no longer gives the same IDs. */
 function compareTokenTypes(candidate: Tokenizer, source: Tokenizer): Finding[] {
   const changed = [...new Set([...source.specialIds, ...candidate.specialIds])].filter((id) => {
-    const text = source.piece(id);
+    const text = realPiece(source, id);
     if (text === undefined || candidate.specialIds.has(id) === source.specialIds.has(id)) return false;
     return spelling(candidate, id) === spelling(source, id) && !encodesAlike(candidate, source, `a${text}b`);
   });

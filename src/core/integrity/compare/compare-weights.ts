@@ -136,7 +136,7 @@ function shifted(matrix: Weight, shift: number): Weight {
   return mappedVector(matrix, matrix.columns, (values, index) => values[index] + shift);
 }
 
-function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
+export function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
   if (weightName === 'final_norm.weight') return spec.finalNorm;
   const [, layer, part, kind] = weightName.split('.');
   const norm = LAYER_NORMS.find((name) => name === part);

@@ -2,12 +2,14 @@
 // every hash and scan that wants them.
 import type { Span, StoredTensor } from '../../formats/artifact.ts';
 import { storageType } from '../../formats/dtypes.ts';
-import type { HashAlgorithm } from '../hashes.ts';
+import { isOfTensorData, type HashAlgorithm } from '../hashes.ts';
 
 export interface FileToRead {
   name: string;
   size: number;
   algorithms: HashAlgorithm[];
+  /** What a hash of its tensor data covers, in order. */
+  tensorData: Span[];
 }
 
 interface TensorToRead extends Pick<StoredTensor, 'name' | 'dtype' | 'spans'> {
@@ -32,7 +34,7 @@ export interface Part {
 export interface ScanJob {
   /** Read in order, as one stream. */
   spans: Span[];
-  /** Hashes of the whole stream, which is then a whole file. */
+  /** Hashes of the whole stream, which is then a whole file or all its tensor data. */
   algorithms: HashAlgorithm[];
   /** By `start`. */
   parts: Part[];
@@ -60,7 +62,11 @@ export function planScan(files: FileToRead[], tensors: TensorToRead[], threads: 
   const total = files.reduce((sum, { size }) => sum + size, 0);
   const jobs: ScanJob[] = [];
   const following: ScanJob[] = [];
-  for (const { name, size, algorithms } of files.toSorted((a, b) => b.size - a.size)) {
+  for (const { name, size, algorithms: wanted, tensorData } of files.toSorted((a, b) => b.size - a.size)) {
+    const algorithms = wanted.filter((algorithm) => !isOfTensorData(algorithm));
+    if (algorithms.length < wanted.length && tensorData.length > 0) {
+      jobs.push({ spans: tensorData, algorithms: wanted.filter(isOfTensorData), parts: [] });
+    }
     const parts = (partsByFile.get(name) ?? []).sort((a, b) => a.start - b.start);
     const isOneJob = algorithms.length > 0 && (threads === 1 || size <= total / (2 * threads));
     if (algorithms.length > 0) {

@@ -74,7 +74,8 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
     },
     onResult({ spans: [{ file }], algorithms, parts }, result) {
       if (algorithms.length > 0) {
-        readings.digests.set(file, new Map(algorithms.map((each, at) => [each, result.digests[at]])));
+        const found = algorithms.map((each, at) => [each, result.digests[at]] as const);
+        readings.digests.set(file, new Map([...(readings.digests.get(file) ?? []), ...found]));
       }
       parts.forEach((part, at) => {
         const entry = entryOf(pending, part.tensor);

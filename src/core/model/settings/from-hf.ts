@@ -9,6 +9,8 @@ import { Settings } from './settings.ts';
 /** How much of each end and of the middle is compared, to tell a copy of the embeddings from a head of its own. */
 const COMPARED_BYTES = 1 << 16;
 
+const DEQUANTIZE = 'To run or compare it, give a dequantized copy, such as mlx_lm.convert --dequantize writes for MLX.';
+
 export async function readHfSettings(artifact: SafetensorsArtifact): Promise<StatedModel> {
   if (!artifact.config) {
     const message = `${artifact.name} has no config.json beside it, so its architecture is unknown. Put the model's config.json there.`;
@@ -20,8 +22,8 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Sta
     ? outer.section('text_config').withDefaults({ tie_word_embeddings: outer.flag('tie_word_embeddings', true) })
     : outer;
   for (const settings of [outer, config]) {
-    settings.refuse('quantization_config');
-    settings.refuse('quantization');
+    const packing = ['quantization_config', 'quantization'].find((key) => settings.has(key));
+    if (packing) throw settings.unsupported(packing, [], DEQUANTIZE);
     settings.refuse('is_causal', true);
   }
   const decoder = family.read(config);

@@ -2,6 +2,8 @@ import { FaultlineError } from '../../errors.ts';
 import { requireWithinLimit, type Limit } from '../../formats/limits.ts';
 import { isRecord } from '../../formats/text.ts';
 
+const WHAT_STILL_WORKS = 'You can still check the files, and compare two traces.';
+
 /** Typed access to a model file's settings. Each error names the file and the key. A null value counts as absent. */
 export class Settings {
   readonly file: string;
@@ -98,15 +100,11 @@ export class Settings {
     if (this.has(key) && !harmless.includes(this.raw(key))) throw this.unsupported(key);
   }
 
-  unsupported(key: string, supported: readonly string[] = []): FaultlineError {
+  unsupported(key: string, supported: readonly string[] = [], remedy = WHAT_STILL_WORKS): FaultlineError {
     const setting = this.#spell(key);
     const known = supported.length > 0 ? ` It knows ${supported.join(', ')}.` : '';
     const problem = `${this.file} sets ${setting} to ${this.#shown(key)}, which Faultline does not compute.${known}`;
-    return new FaultlineError(
-      'unsupported-setting',
-      `${problem} You can still check the files, and compare two traces.`,
-      { file: this.file, setting },
-    );
+    return new FaultlineError('unsupported-setting', `${problem} ${remedy}`, { file: this.file, setting });
   }
 
   invalid(key: string, expected: string): FaultlineError {
