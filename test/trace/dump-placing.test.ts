@@ -78,8 +78,30 @@ test('hidden states that end before the final norm match only with the logits th
   const trace = await loadTrace('llama');
   const states = ['embeddings', ...[0, 1, 2].map((layer) => `layers.${layer}.layer_output`)];
   const steps = { ids: 'tokens', ...Object.fromEntries(states.map((step, index) => [`hidden_states_${index}`, step])) };
-  expect((await diagnosed(npzOf(arraysOf(trace, steps)), 'llama')).verdict).toBe('inconclusive');
+  const doubtful = npzOf(arraysOf(trace, steps));
+  const { verdict, gaps } = await diagnosed(doubtful, 'llama');
+  expect([verdict, ...gaps.map(({ next }) => next)]).toEqual([
+    'inconclusive',
+    expect.stringMatching(/^Save the logits/),
+  ]);
+  // The editor must not offer the last layer's output either, which would match.
+  const { tensors } = (await proposeNameMap(await locate(doubtful), { model: await openModel('demo') }))!;
+  expect(tensors.at(-1)).toMatchObject({ placement: null, isSure: false });
   expect((await diagnosed(npzOf(arraysOf(trace, { ...steps, logits: 'logits' })), 'llama')).verdict).toBe('match');
+});
+
+test('two dumps of hidden states are compared without a model, if they have the same names and shapes', async () => {
+  const states = ['embeddings', 'layers.0.layer_output', 'layers.1.layer_output', 'final_norm'];
+  const dumpOf = (trace: Trace, stem = 'hidden_states') =>
+    npzOf(arraysOf(trace, { ids: 'tokens', ...Object.fromEntries(states.map((step, at) => [`${stem}.${at}`, step])) }));
+  const sound = await prefill('llama', {});
+  const reference = dumpOf(sound);
+  expect((await diagnosisOf({ candidate: dumpOf(sound), reference })).verdict).toBe('match');
+  const wrong = await diagnosisOf({ candidate: dumpOf(await prefill(...FAULTS[5])), reference });
+  expect(findingOf(wrong)).toEqual(['layer_output', 1]);
+  await expect(diagnosisOf({ candidate: dumpOf(sound, 'x'), reference })).rejects.toThrow(
+    '"hidden_states.0":"embeddings"',
+  );
 });
 
 /** Transformers' own run of the tiny Llama, as its residual stream and these. */

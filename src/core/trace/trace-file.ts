@@ -64,8 +64,20 @@ export function isReadAsTraceFile({ metadata, entries }: SafetensorsHeader): boo
   const names = entries.map(({ name }) => name.replace(/\.(rows|samples)$/, '')).filter((name) => name !== 'tokens');
   const tokens = entries.find(({ name }) => name === 'tokens');
   const saysSo = claimsToBeTrace(metadata);
-  if (saysSo && (metadata.format !== TRACE_FORMAT || entries.some(({ name }) => name.endsWith(ROWS)))) return true;
-  return names.every((name) => parseStepName(name)) && (tokens ? !isBatch(tokens.shape) : saysSo);
+  const isSparse = entries.some(({ name }) => name.endsWith(ROWS));
+  if (saysSo && (metadata.format !== TRACE_FORMAT || isSparse)) return true;
+  if (!names.every((name) => parseStepName(name))) return false;
+  if (!tokens) return saysSo;
+  // Which tokens a few rows of the output are of, only `promptTokens` or their values can say.
+  const hasSomeOutputs = entries.some(({ name, shape }) => {
+    const rows = valueCount(shape.slice(0, -1));
+    return isOutput(name) && rows > 1 && rows < valueCount(tokens.shape);
+  });
+  return !isBatch(tokens.shape) && (!hasSomeOutputs || isSparse || metadata.promptTokens !== undefined);
+}
+
+function isOutput(name: string): boolean {
+  return name === 'logits' || name === 'final_norm';
 }
 
 function isBatch(shape: readonly number[]): boolean {
@@ -180,11 +192,11 @@ async function readDense(
 }
 
 /** Row i belongs to token i, except that many runtimes apply the output head only where they sample. */
-export function firstRowOf(name: string, rowCount: number, trace: Trace): number {
+function firstRowOf(name: string, rowCount: number, trace: Trace): number {
   const count = trace.tokens?.length ?? rowCount;
   const promptTokens = trace.metadata.promptTokens ?? count;
   if (rowCount >= count) return 0;
-  if ((name === 'logits' || name === 'final_norm') && (rowCount === 1 || rowCount === count - promptTokens + 1)) {
+  if (isOutput(name) && (rowCount === 1 || rowCount === count - promptTokens + 1)) {
     addNote(trace, `${name} has ${rowCount} of ${count} rows, which were taken as the last tokens'.`);
     return count - rowCount;
   }

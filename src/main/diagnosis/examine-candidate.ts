@@ -15,7 +15,9 @@ import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
 import type { Task } from '../../core/task.ts';
+import { areTwinDumps } from '../../core/trace/import/import-trace.ts';
 import type { Trace } from '../../core/trace/trace.ts';
+import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
@@ -49,7 +51,9 @@ export async function examineCandidate(
   const filesSide = candidate.kind === 'model' ? candidate : loaded;
   const inspected = filesSide && (await inspectFiles({ ...filesSide, report: request.report }, source, task));
   const { files, findings } = inspected ?? { files: null, findings: [] };
-  const options = { model: files?.model ?? source?.model, nameMap: request.nameMap, prompt: request.prompt };
+  const model = files?.model ?? source?.model;
+  const hasTwin = !model && (await areTwinDumps(await locate(candidate.path), await locate(reference.path)));
+  const options = { model, nameMap: request.nameMap, prompt: request.prompt, hasTwin };
   const trusted = source ? null : await readReferenceTrace(reference, options, task);
 
   let run: { trace: Trace; engine: Side['engine'] } | null = null;

@@ -2,7 +2,7 @@ import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Task } from '../../core/task.ts';
 import type { NameMapProposal } from '../../core/trace/import/dump/propose.ts';
-import { proposeNameMap } from '../../core/trace/import/import-trace.ts';
+import { areTwinDumps, proposeNameMap } from '../../core/trace/import/import-trace.ts';
 import { locateSide } from '../diagnosis/open-side.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
@@ -14,8 +14,10 @@ export async function proposeNameMapFor(request: DiagnosisRequest, task: Task): 
   for (const side of [candidate, loaded, reference]) if (side) sides.push(await locateSide(side, task));
   const weights = sides.find(({ kind }) => kind === 'model');
   const model = weights && (await openModel(weights.path, task));
+  const hasTwin =
+    !model && sides.length === 2 && (await areTwinDumps(await locate(sides[0].path), await locate(sides[1].path)));
   for (const { path } of sides.filter(({ kind }) => kind === 'trace')) {
-    const proposal = await proposeNameMap(await locate(path), { model, prompt, nameMap }, task);
+    const proposal = await proposeNameMap(await locate(path), { model, prompt, nameMap, hasTwin }, task);
     if (proposal) return proposal;
   }
   throw new FaultlineError(

@@ -77,6 +77,17 @@ export async function batchRows(location: ArtifactLocation, nameMap?: unknown): 
   return rows && rows.length > 1 ? rows : null;
 }
 
+/** Whether both are dumps, with the same names and shapes. */
+export async function areTwinDumps(one: ArtifactLocation, other: ArtifactLocation): Promise<boolean> {
+  const contentsOf = async (location: ArtifactLocation): Promise<string | undefined> =>
+    (await openDump(location))?.arrays
+      .map(({ name, shape }) => `${name} ${shape.join()}`)
+      .sort()
+      .join('\n');
+  const contents = await contentsOf(one);
+  return contents !== undefined && contents === (await contentsOf(other));
+}
+
 /** Our guess at each tensor of a dump, with the reasons. Null where it is not a dump. */
 export async function proposeNameMap(
   location: ArtifactLocation,

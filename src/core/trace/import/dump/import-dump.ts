@@ -1,20 +1,19 @@
 import { FaultlineError } from '../../../errors.ts';
 import { requireWithinLimit } from '../../../formats/limits.ts';
-import type { PlainArray } from '../../../formats/plain-array.ts';
 import { formatShape } from '../../../formats/shape.ts';
 import type { Model } from '../../../model/model.ts';
 import type { Task } from '../../../task.ts';
 import { listSome } from '../../../wording.ts';
-import { firstRowOf } from '../../trace-file.ts';
 import { parsePrecision, parseTraceMetadata } from '../../trace-metadata.ts';
 import { addNote, denseRecording, setAside, type DenseRecording, type Gap, type Trace } from '../../trace.ts';
 import { guessKvPrecision } from '../doppler/kv-precision.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { isQueryOrKey, nameProjections, unpair } from '../recordings.ts';
-import { guessTokenCount, layoutOf, readRows } from './layout.ts';
+import { guessTokenCount, layoutOf, readRows, type RowsArray } from './layout.ts';
 import { applyNameMap, invalidNameMap, unusedKeys, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
 import { settlePadding } from './padding.ts';
+import { unknownRowsGap } from './partial-rows.ts';
 import { propose, type NameMapProposal, type ProposalOptions, type ProposedTensor } from './propose.ts';
 import { sequencesOf, type Sequence } from './sequences.ts';
 
@@ -25,11 +24,11 @@ export interface DumpRow {
 }
 
 /** The array that holds each step. */
-type Placed = Map<string, { array: PlainArray; placement: Placement }>;
+type Placed = Map<string, { array: RowsArray; placement: Placement }>;
 
 export async function proposeForDump(dump: Dump, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
   const longest = longestOf(await sequencesOf(dump, options.nameMap), dump);
-  return propose(await settlePadding(longest, options.model, task), options, task);
+  return propose(await settlePadding(longest, options, task), options, task);
 }
 
 /** The rows of a batch share one placement. It is made on the longest, which has the least padding to go wrong on. */
@@ -39,11 +38,12 @@ export async function rowsOfDump(dump: Dump, nameMap?: NameMap): Promise<DumpRow
   let shared: NameMapProposal | undefined;
   return sequences.map((sequence) => ({
     tokens: sequence.tokens,
-    async read({ model, prompt }, task) {
-      const settled = await settlePadding(sequence, model, task);
-      const placedOn = shared || sequence === longest ? settled : await settlePadding(longest, model, task);
-      shared ??= await propose(placedOn, { model, prompt, nameMap }, task);
-      return importSequence(settled, shared, { model, nameMap });
+    async read(given, task) {
+      const options = { ...given, nameMap };
+      const settled = await settlePadding(sequence, options, task);
+      const placedOn = shared || sequence === longest ? settled : await settlePadding(longest, options, task);
+      shared ??= await propose(placedOn, options, task);
+      return importSequence(settled, shared, options);
     },
   }));
 }
@@ -63,7 +63,7 @@ async function importSequence(sequence: Sequence, proposal: NameMapProposal, opt
   const [firstPosition] = sequence.firstPositions;
   const names = tensors.map(({ name }) => name);
   const placed = placeSureTensors(sequence, proposal);
-  const unsure = tensors.filter(({ isSure }) => !isSure);
+  const unsure = tensors.filter(({ name, isSure }) => !isSure && !sequence.withheld?.includes(name));
   const unused = unusedKeys(options.nameMap ?? {}, names);
   const strays =
     unused.length > 0 ? [`The name map has ${listSome(unused)}, which ${sequence.name} does not hold.`] : [];
@@ -72,7 +72,7 @@ async function importSequence(sequence: Sequence, proposal: NameMapProposal, opt
     throw new FaultlineError('name-map-needed', [what, ...strays, next].join(' '), { proposal });
   }
 
-  const trace = await readPlaced(sequence, placed, options.model);
+  const trace = await readPlaced(sequence, placed, options);
   if (firstPosition > 0) {
     trace.metadata.firstPosition = firstPosition;
     addNote(trace, `The first token has position ${firstPosition}.`);
@@ -102,11 +102,15 @@ function placeSureTensors({ arrays }: Sequence, { tensors }: NameMapProposal): P
 
 function gapOf(unplaced: ProposedTensor[], { name: file }: Sequence): Gap {
   const names = unplaced.map(({ name }) => name);
+  const what = `Faultline cannot tell the boundary of ${listSome(names)} in ${file}.`;
+  const advised = unplaced.find(({ next }) => next);
+  if (advised?.next) return { what: `${what} ${advised.reason}`, next: advised.next };
+  // An example of nulls, followed as it stands, would give a match by leaving the evidence out.
   const example = Object.fromEntries(
-    unplaced.slice(0, 3).map(({ name, placement }) => [name, placement?.step ?? null]),
+    unplaced.slice(0, 3).map(({ name, placement }) => [name, placement?.step ?? 'BOUNDARY']),
   );
   return {
-    what: `Faultline cannot tell the boundary of ${listSome(names)} in ${file}.`,
+    what,
     next: `Give a name map, such as ${JSON.stringify(example)}, with each one's boundary, or null to leave it out.`,
   };
 }
@@ -130,13 +134,18 @@ function notesOn({ tensors }: NameMapProposal, nameMap: NameMap = {}): string[] 
   return lists.flatMap(([items, sentence]) => (items.length > 0 ? [sentence(listSome(items))] : []));
 }
 
-async function readPlaced(sequence: Sequence, placed: Placed, model: Model | undefined): Promise<Trace> {
+async function readPlaced(sequence: Sequence, placed: Placed, { model, hasTwin }: ProposalOptions): Promise<Trace> {
   const { name, tokens, arrays } = sequence;
   const trace: Trace = { tokens, recordings: new Map(), metadata: parseTraceMetadata(sequence.metadata, name) };
   const tokenCount = tokens?.length ?? guessTokenCount(arrays);
   requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${name}`);
   for (const [step, { array, placement }] of placed) {
     if (sequence.withheld?.includes(array.name)) continue;
+    const rowCount = layoutOf(array, tokenCount)?.rowCount ?? tokenCount;
+    if ((array.firstRow ?? placement.firstRow) === undefined && rowCount > 1 && rowCount < tokenCount && !hasTwin) {
+      setAside(trace, unknownRowsGap(array, tokenCount));
+      continue;
+    }
     trace.recordings.set(step, await readRecording(array, placement, tokenCount, trace, model));
     // Values stored in a narrow type are no better than it, whatever they were computed in.
     const stored = parsePrecision(array.dtype) ?? 'f32';
@@ -147,13 +156,14 @@ async function readPlaced(sequence: Sequence, placed: Placed, model: Model | und
 }
 
 async function readRecording(
-  array: PlainArray,
+  array: RowsArray,
   placement: Placement,
   tokenCount: number,
   trace: Trace,
   model: Model | undefined,
 ): Promise<DenseRecording> {
-  const { step, pairing, firstRow } = placement;
+  const { step, pairing } = placement;
+  const firstRow = array.firstRow ?? placement.firstRow;
   const layout = layoutOf(array, tokenCount);
   if (!layout || (firstRow ?? 0) + layout.rowCount > tokenCount) {
     throw invalidNameMap(
@@ -164,7 +174,7 @@ async function readRecording(
   if (isLastRow) {
     addNote(trace, "A tensor of one row was taken as the last token's. A name map's firstRow can say otherwise.");
   }
-  const first = firstRow ?? (isLastRow ? tokenCount - 1 : firstRowOf(step, layout.rowCount, trace));
+  const first = firstRow ?? tokenCount - layout.rowCount;
   const recording = denseRecording(await readRows(array, layout), layout.width, first);
   if (pairing !== 'adjacent' || !isQueryOrKey(step)) return recording;
 

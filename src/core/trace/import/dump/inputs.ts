@@ -93,11 +93,12 @@ async function readValues(array: PlainArray): Promise<Float32Array> {
   return decodeValues(array.dtype, await array.readBytes(), valueCount(array.shape));
 }
 
-/** By name, or as the only list of integers that is neither a mask nor a count of positions. */
+/** By name, as what `generate` returns, or as the only list of integers that is neither a mask nor a count of positions. */
 function findTokens(lists: Table<number>[], arrays: readonly PlainArray[]): Table<number> | null {
   const byName = guessFromNames(lists.map(({ array }) => array.name));
   const named = lists.find(({ array }) => byName.get(array.name) === 'tokens');
-  if (named) return named;
+  const generated = lists.find(({ array }) => array.name === 'sequences');
+  if (named || generated) return named ?? generated ?? null;
   const tokenCount = guessTokenCount(arrays);
   const candidates = lists.filter(({ array, rows }) => {
     const isCounting = rows[0].every((value, index) => value === rows[0][0] + index);

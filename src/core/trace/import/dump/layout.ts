@@ -8,6 +8,9 @@ export interface Layout {
   groups: number;
 }
 
+/** `firstRow` is the token of its first row, where it holds only some. */
+export type RowsArray = PlainArray & { firstRow?: number };
+
 /** Without the leading axes of size one that a batch adds. */
 function unbatched(shape: readonly number[]): number[] {
   const first = shape.findIndex((size) => size !== 1);
@@ -32,6 +35,14 @@ export function layoutOf(array: PlainArray, tokenCount: number): Layout | null {
   if (isHeadMajor) return { rowCount: tokenCount, width: size / tokenCount, groups: shape[0] };
   const fits = shape[0] === tokenCount || (shape.length === 2 && shape[0] < tokenCount);
   return fits ? { rowCount: shape[0], width: size / shape[0], groups: 1 } : null;
+}
+
+/** The array as [rows, width], if it has fewer rows than there are tokens. `generate`'s are stacked as [steps, 1, width]. */
+export function asPartial(array: PlainArray, tokenCount: number): PlainArray | null {
+  const [steps, batch, width] = array.shape;
+  const isStacked = array.shape.length === 3 && batch === 1;
+  const layout = layoutOf(isStacked ? { ...array, shape: [steps, width] } : array, tokenCount);
+  return layout && layout.rowCount < tokenCount ? { ...array, shape: [layout.rowCount, layout.width] } : null;
 }
 
 /** [rowCount, width] */

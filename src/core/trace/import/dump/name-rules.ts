@@ -58,6 +58,19 @@ export function guessFromNames(names: readonly string[], spec?: ModelSpec): Map<
   return guesses;
 }
 
+/** Where `hidden_states` are numbered from 0 without a hole: the embeddings, the layers' outputs but the last, the final norm. */
+export function hiddenStateSteps(names: readonly string[]): Map<string, string> {
+  const states = names.flatMap((name) => {
+    const number = /(?:^|_)hidden_?states?_?(\d+)_?$/.exec(wordsOf(name))?.[1];
+    return number === undefined ? [] : [{ name, number: Number(number) }];
+  });
+  states.sort((a, b) => a.number - b.number);
+  if (states.length < 2 || states.some(({ number }, index) => number !== index)) return new Map();
+  const stepAt = (number: number): string =>
+    number === states.length - 1 ? 'final_norm' : stepName('layer_output', number - 1);
+  return new Map(states.map(({ name, number }) => [name, number === 0 ? 'embeddings' : stepAt(number)]));
+}
+
 function guessFromName(name: string, isSandwich: boolean, spec: ModelSpec | undefined): string | undefined {
   const words = wordsOf(name).replace(/^((model|transformer|decoder|language_model)_)+/, '');
   const [prefix = '', layer] = LAYER_NUMBER.exec(words) ?? [];

@@ -9,7 +9,8 @@ import type { Task } from '../../../task.ts';
 import { inferTokens } from './infer-tokens.ts';
 import { guessTokenCount, layoutOf } from './layout.ts';
 import type { NameMap, Placement } from './name-map.ts';
-import { guessFromNames } from './name-rules.ts';
+import { guessFromNames, hiddenStateSteps } from './name-rules.ts';
+import { SAVE_THE_LOGITS } from './place/by-place.ts';
 import { placeTensors, type Guess } from './place/place-tensors.ts';
 import { canRun } from './place/read-tensors.ts';
 import { repeatFinder } from './repeats.ts';
@@ -22,6 +23,8 @@ export interface ProposalOptions {
   prompt?: string;
   /** Wins over our own guesses, for the tensors that it names. */
   nameMap?: NameMap;
+  /** Whether, with no model, it is compared with a dump of the same names and shapes. A convention then serves both. */
+  hasTwin?: boolean;
 }
 
 export interface ProposedTensor extends Guess {
@@ -38,7 +41,7 @@ export interface NameMapProposal {
 
 export async function propose(sequence: Sequence, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
   const { model, prompt, nameMap } = options;
-  const { arrays, inputs } = sequence;
+  const { arrays, inputs, withheld = [] } = sequence;
   if (model && !sequence.tokens) requireOneSequence(sequence, model);
   const guesses = new Map<string, Guess>();
   for (const [name, reason] of inputs.descriptions) {
@@ -50,7 +53,8 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   const undecided = (): PlainArray[] => arrays.filter(({ name }) => !guesses.has(name));
   const tokens = sequence.tokens ?? (model ? await inferTokens(sequence, model, prompt) : null);
   const tokenCount = tokens?.length ?? guessTokenCount(arrays);
-  for (const array of undecided().filter((each) => !layoutOf(each, tokenCount))) {
+  const isWithheld = ({ name }: PlainArray): boolean => withheld.includes(name);
+  for (const array of undecided().filter((each) => !isWithheld(each) && !layoutOf(each, tokenCount))) {
     guesses.set(array.name, unsure(`It does not hold a row of floats for each of ${tokenCount} tokens.`));
   }
 
@@ -61,7 +65,7 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   if (isRunnable) {
     const stated = placedIn(guesses);
     const placing = {
-      arrays: arrays.filter(({ name }) => !guesses.has(name) || stated.has(name)),
+      arrays: arrays.filter((array) => !isWithheld(array) && (!guesses.has(array.name) || stated.has(array.name))),
       keepsOrder: sequence.keepsOrder ?? false,
       model: startingAt(model, sequence.firstPositions[0]),
       tokens,
@@ -74,7 +78,8 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   }
   // What is left has a step that another tensor holds, or one that this model lacks, which the diagnosis will say.
   const known = new Set(isRunnable ? allStages(model).map(({ name }) => name) : []);
-  placeByName(guesses, new Map([...named].filter(([, step]) => !known.has(step))));
+  placeByName(guesses, new Map([...named].filter(([name, step]) => !known.has(step) || withheld.includes(name))));
+  if (!model) placeHiddenStates(guesses, arrays, options.hasTwin ?? false);
   await markRepeats(guesses, arrays, named, tokenCount, model);
 
   const unknown = unsure('Neither its name nor its values are those of a step that is still free.');
@@ -122,6 +127,17 @@ function placeByName(guesses: Map<string, Guess>, named: Map<string, string>): v
   }
 }
 
+/** In the order of Transformers' `output_hidden_states`. Only against a twin is that enough, without a model to check it. */
+function placeHiddenStates(guesses: Map<string, Guess>, arrays: PlainArray[], hasTwin: boolean): void {
+  const steps = hiddenStateSteps(arrays.map(({ name }) => name));
+  const taken = new Set([...placedIn(guesses).values()].map(({ step }) => step));
+  const open = [...steps].filter(([name]) => !guesses.has(name));
+  const isSure = hasTwin && !open.some(([, step]) => taken.has(step));
+  for (const [name, step] of open) {
+    guesses.set(name, { placement: { step }, isSure, reason: 'Transformers saves its hidden states in this order.' });
+  }
+}
+
 /** A tensor that repeats a placed one has nothing to add, unless it may be a norm or a rotation that was skipped. */
 async function markRepeats(
   guesses: Map<string, Guess>,
@@ -147,6 +163,7 @@ async function markRepeats(
           placement: { step: next.name },
           isSure: false,
           reason: `It equals ${holder.name}: it is a copy, or that step was skipped.`,
+          ...(next.step === 'final_norm' && { next: SAVE_THE_LOGITS }),
         }
       : sure(null, `It repeats ${holder.name}.`);
     guesses.set(array.name, guess);

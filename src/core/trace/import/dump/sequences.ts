@@ -8,19 +8,22 @@ import { requireTokensFit, requireTraceFits } from '../../trace-file.ts';
 import type { Gap } from '../../trace.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { findInputs, type Inputs } from './inputs.ts';
+import { asPartial, type RowsArray } from './layout.ts';
 import { applyNameMap, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
+import type { PartialRows } from './partial-rows.ts';
 import { withRawFloats } from './raw-floats.ts';
 import { slice, unstack } from './slices.ts';
 
 /** One sequence of a dump. Its arrays hold no padding, and those of every sequence have the same names. */
 export interface Sequence extends Dump {
+  arrays: RowsArray[];
   tokens: number[] | null;
   inputs: Inputs;
   /** The positions that its first token may have had. Behind left padding, runtimes differ. */
   firstPositions: number[];
-  /** Whether padding follows it, so that "the last row" of the batch may not be its last token's. */
-  endsEarly: boolean;
+  /** Absent where the dump has neither token IDs nor a mask. */
+  partial?: PartialRows;
   /** Where there is no mask and one token repeats at an end: the sequence without those, should they be padding. */
   unpadded?: { token: number; sequence: Sequence };
   /** Arrays whose values cannot be used for this sequence. `gaps` says why. */
@@ -30,13 +33,13 @@ export interface Sequence extends Dump {
 }
 
 /** Where a sequence lies in the arrays: its row of the batch, and its tokens there. */
-interface Span {
+export interface Span {
   row: number;
   first: number;
   length: number;
 }
 
-interface Extent {
+export interface Extent {
   rows: number;
   /** Padding included. */
   tokens: number;
@@ -68,10 +71,14 @@ export async function sequencesOf(dump: Dump, nameMap?: NameMap): Promise<Sequen
     const parts = isActivation(array) && isStack(array, extent) ? unstack(array) : [array];
     requireWithinLimit('tensorCount', arrays.push(...parts), `The number of tensors in ${dump.name}`);
   }
-  const whole = { ...dump, arrays, inputs, tokens: null, firstPositions: [0], endsEarly: false, gaps: [], notes: [] };
+  const whole = { ...dump, arrays, inputs, tokens: null, firstPositions: [0], gaps: [], notes: [] };
   if (!extent) return [whole];
 
   const spans = Array.from({ length: extent.rows }, (_, row) => spansOf(row, extent, inputs, dump.name)).flat();
+  const fewerRows = (array: PlainArray, { row }: Span): PlainArray[] => {
+    const ofRow = isActivation(array) && partialOf(array, row, extent);
+    return ofRow ? [ofRow] : [];
+  };
   const sequenceAt = (span: Span): Sequence => ({
     ...whole,
     // A batch's one prompt cannot be that of every row.
@@ -79,7 +86,7 @@ export async function sequencesOf(dump: Dump, nameMap?: NameMap): Promise<Sequen
     arrays: arrays.map((array) => (isActivation(array) ? partOf(array, span, extent, spans) : array)),
     tokens: tokensOf(span, inputs, dump.name),
     firstPositions: firstPositionsOf(span, inputs),
-    endsEarly: span.first + span.length < extent.tokens,
+    partial: { span, extent, arrays: arrays.flatMap((array) => fewerRows(array, span)) },
     notes: notesOn(span, inputs),
   });
   return spans.map((span) => {
@@ -169,6 +176,13 @@ function notesOn({ row }: Span, { mask }: Inputs): string[] {
 
 function withoutPrompt(metadata: Dump['metadata']): Dump['metadata'] {
   return Object.fromEntries(Object.entries(metadata).filter(([key]) => key !== 'prompt' && key !== 'messages'));
+}
+
+/** One row's share of an array that has fewer rows than tokens. The batch is its first axis or, after steps, its second. */
+function partialOf(array: PlainArray, row: number, { rows, tokens }: Extent): PlainArray | null {
+  const rowAxis = rows > 1 ? array.shape.slice(0, -1).indexOf(rows) : null;
+  if (rowAxis === null) return asPartial(array, tokens);
+  return rowAxis === 0 || rowAxis === 1 ? asPartial(slice(array, rowAxis, row, 1), tokens) : null;
 }
 
 /** An array that fits no layout of the batch is kept whole, and will be set aside. */

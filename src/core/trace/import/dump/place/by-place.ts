@@ -11,7 +11,11 @@ import { tryFamily, tryOption } from './neighbours.ts';
 /** `proven`: by the tensor's values or its follower's. `likely`: all else points one way. `unsure`: a suggestion. */
 export interface Answer extends Seat {
   strength: 'proven' | 'likely' | 'unsure';
+  /** What would settle it, where the stage is no better a guess than another. */
+  next?: string;
 }
+
+export const SAVE_THE_LOGITS = 'Save the logits too, which show whether the final norm was applied.';
 
 export async function answer(question: Question): Promise<Answer | null> {
   const { board, member, family, order } = question;
@@ -49,8 +53,8 @@ export async function answer(question: Question): Promise<Answer | null> {
     const isFree = match && board.isFree(match.slot);
     if (isFree && candidates.kind === 'end' && /hidden_?states/i.test(tensor.name) && !board.isFollowed(match.slot)) {
       const doubt =
-        "Its values are that step's, but Transformers saves the final norm here, which may have been skipped.";
-      return { ...match, reason: doubt, isInferred: false, strength: 'unsure' };
+        "Its values are the last layer's output, but Transformers saves the final norm here, which may have been skipped.";
+      return { ...match, reason: doubt, isInferred: false, strength: 'unsure', next: SAVE_THE_LOGITS };
     }
     return isFree ? { ...match, reason: BY_VALUES, isInferred: false, strength: 'likely' } : null;
   }

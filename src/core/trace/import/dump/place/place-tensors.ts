@@ -20,6 +20,8 @@ export interface Guess {
   /** Whether it is placed by its family, width, order and neighbours, rather than by its name or its own values. */
   isInferred?: boolean;
   reason: string;
+  /** What would settle an unsure one, where a name map would only guess. */
+  next?: string;
 }
 
 export interface Placing {
@@ -38,14 +40,14 @@ const MOST_QUESTIONS = 200;
 
 /** A guess for each tensor that is placed or like a step. */
 export async function placeTensors(placing: Placing, task: Task): Promise<Map<string, Guess>> {
-  const { arrays, tokens, model, stated, named } = placing;
+  const { tokens, model, stated, named } = placing;
+  const arrays = placing.arrays.map((array) => ({ firstRow: stated.get(array.name)?.firstRow, ...array }));
   const run = new GuidedRun(model, tokens, comparedTokens(arrays, tokens.length), task);
   const board = new Board(run, await readTensors(arrays, run, tokens.length, model), model.spec.layers.length);
   for (const tensor of board.tensors) {
     const placement = stated.get(tensor.name);
     const slot = board.slotNamed(placement?.step ?? named.get(tensor.name) ?? '');
     tensor.named = slot ?? null;
-    if (placement?.firstRow !== undefined) tensor.rows.firstToken = placement.firstRow;
     const isAdjacent = placement?.pairing === 'adjacent';
     if (placement && slot) board.seat(tensor, { slot, isAdjacent, reason: '', isInferred: false });
   }
@@ -106,6 +108,7 @@ function suggestionsFor(board: Board, family: Family, answers: Map<Tensor, Answe
 function guessOf(board: Board, tensor: Tensor, suggestion: Answer | undefined): Guess | null {
   const seat = board.seats.get(tensor);
   if (!seat) {
+    if (suggestion?.next) return { placement: null, isSure: false, reason: suggestion.reason, next: suggestion.next };
     return suggestion?.slot.step
       ? { placement: placementOf(suggestion), isSure: false, reason: suggestion.reason }
       : null;

@@ -1,8 +1,7 @@
-import type { PlainArray } from '../../../../formats/plain-array.ts';
 import type { Model } from '../../../../model/model.ts';
 import { denseRecording } from '../../../trace.ts';
 import { unpair } from '../../recordings.ts';
-import { layoutOf, readRows } from '../layout.ts';
+import { layoutOf, readRows, type RowsArray } from '../layout.ts';
 import type { Tensor } from './board.ts';
 import type { GuidedRun } from './guided-run.ts';
 import { hintOf } from './name-hints.ts';
@@ -14,16 +13,24 @@ export function canRun({ spec }: Model, tokens: number[]): boolean {
   return tokens.length <= spec.maxPositions && tokens.every((token) => token < spec.vocabSize);
 }
 
-/** Ascending. A tensor of one row is the last token's, so the run must then go that far. */
-export function comparedTokens(arrays: readonly PlainArray[], tokenCount: number): number[] {
-  const hasLastRow = arrays.some((array) => layoutOf(array, tokenCount)?.rowCount === 1);
-  const tokens = [...EARLY_TOKENS, ...(hasLastRow ? [Infinity] : [])];
-  return [...new Set(tokens.map((token) => Math.min(token, tokenCount - 1)))];
+/** Ascending. The run must go as far as the last token of each tensor that holds only some rows. */
+export function comparedTokens(arrays: readonly RowsArray[], tokenCount: number): number[] {
+  const lastTokens = arrays.flatMap((array) => {
+    const rowCount = layoutOf(array, tokenCount)?.rowCount ?? tokenCount;
+    return rowCount < tokenCount ? [firstTokenOf(array, rowCount, tokenCount) + rowCount - 1] : [];
+  });
+  const tokens = [...EARLY_TOKENS, ...lastTokens].map((token) => Math.min(token, tokenCount - 1));
+  return [...new Set(tokens)].sort((a, b) => a - b);
+}
+
+/** Where nothing says otherwise, one row is the last token's. */
+function firstTokenOf({ firstRow }: RowsArray, rowCount: number, tokenCount: number): number {
+  return firstRow ?? (rowCount === 1 ? tokenCount - 1 : 0);
 }
 
 /** Those of the arrays that hold a row a token. */
 export async function readTensors(
-  arrays: readonly PlainArray[],
+  arrays: readonly RowsArray[],
   { compared }: GuidedRun,
   tokenCount: number,
   { spec }: Model,
@@ -36,7 +43,7 @@ export async function readTensors(
     if (!layout) continue;
     const { width, rowCount } = layout;
     const values = (await readRows(array, layout)).slice(0, covered * width);
-    const rows = { firstToken: rowCount === 1 ? tokenCount - 1 : 0, width, values };
+    const rows = { firstToken: firstTokenOf(array, rowCount, tokenCount), width, values };
     const reordered = pairedWidths.includes(width) ? unpair(denseRecording(values, width), spec.headDim) : null;
     const unpaired = reordered && { ...rows, values: reordered.values };
     tensors.push({ name: array.name, width, rowCount, rows, unpaired, hint: hintOf(array.name), named: null });
