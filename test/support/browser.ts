@@ -9,6 +9,23 @@ import { ensureBuilt } from './build.ts';
 import { temporaryFolder } from './fixtures.ts';
 
 const PATIENCE_MS = 90_000;
+/**
+ * The address bar's two pop-ups are pages, which cost a third of a launch. The switch replaces Playwright's own, so the
+ * rest are those of its list that bear on these tests.
+ */
+const UNUSED_FEATURES = [
+  'WebUIOmniboxPopup',
+  'WebUIOmniboxAimPopup',
+  'AimEnabled',
+  'AvoidUnnecessaryBeforeUnloadCheckSync',
+  'DestroyProfileOnBrowserClose',
+  'MediaRouter',
+  'NetworkTimeServiceQuerying',
+  'OptimizationHints',
+  'PaintHolding',
+  'PreconnectToSearch',
+];
+const COLOUR_RULES = ['color-contrast', 'link-in-text-block'];
 
 /** Playwright's assertions, which wait: `await expectPage(page.getByText('match')).toBeVisible()`. */
 export const expectPage = playwrightExpect.configure({ timeout: PATIENCE_MS });
@@ -21,7 +38,7 @@ export async function openWorkbench({ route = 'home', home = temporaryFolder() }
   ensureBuilt('renderer');
   vi.stubEnv('FAULTLINE_HOME', home);
   const host = await startLoopbackHost();
-  const { context } = await launchChromium();
+  const { context } = await launchChromium({ browserArgs: [`--disable-features=${UNUSED_FEATURES.join()}`] });
   const close = async () => {
     await context.close();
     await host.close();
@@ -47,7 +64,9 @@ export async function accessibilityProblems(page: Page) {
   const problems: string[] = [];
   for (const colorScheme of ['dark', 'light'] as const) {
     await useTheme(page, colorScheme);
-    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
+    const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ['violations'] });
+    // A theme changes only the colours.
+    const { violations } = await (colorScheme === 'dark' ? axe.withRules(COLOUR_RULES) : axe).analyze();
     for (const { id, impact, nodes } of violations) {
       if (impact !== 'serious' && impact !== 'critical') continue;
       problems.push(...nodes.map((node) => `${colorScheme}: ${id}: ${node.html.slice(0, 160)}`));
