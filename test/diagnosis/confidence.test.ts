@@ -28,7 +28,7 @@ describe('a match', () => {
       'llama',
     );
     const widest = Math.max(...stages.map(({ bound }) => bound!));
-    expect(summary).toContain(`A fault of up to ${relativeError(widest)} could have gone unseen`);
+    expect(summary).toContain(`A fault of up to ${relativeError(widest)} over a whole tensor could have gone unseen`);
     for (const { error, bound } of stages) expect(bound).toBeGreaterThan(error! / 5);
   });
 

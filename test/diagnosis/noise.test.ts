@@ -5,7 +5,7 @@ import type { ModelPatch } from '../../src/core/config/model-patch.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 import { fileOf } from '../support/arrays.ts';
-import { editedModel, gaussian } from '../support/artifacts.ts';
+import { gaussian } from '../support/artifacts.ts';
 import {
   diagnoseTrace,
   diagnosisOf,
@@ -16,20 +16,7 @@ import {
   saved,
 } from '../support/diagnosis.ts';
 import { fixture, PROMPT, tracePath } from '../support/fixtures.ts';
-import { change, claiming } from './edit-trace.ts';
-
-/** The tiny Llama with each matrix of its layers rounded to `bits`, in groups of 64 with one scale. */
-function quantizedLlama(bits: number, only = /layers.*proj/) {
-  return editedModel('llama', (tensors) => {
-    for (const [name, { data }] of tensors) {
-      for (let start = 0; only.test(name) && start < data.length; start += 64) {
-        const group = data.subarray(start, start + 64);
-        const step = Math.max(...group.map(Math.abs)) / (2 ** (bits - 1) - 1);
-        group.set(group.map((value) => Math.round(value / step) * step));
-      }
-    }
-  });
-}
+import { change, claiming, quantizedLlama } from './edit-trace.ts';
 
 /** A run that says nothing of its weights. */
 async function runOf(path: string, patch: ModelPatch = {}) {
@@ -63,6 +50,16 @@ describe('quantization that nobody stated', () => {
     expect((await diagnosisOf(sides)).summary).toContain('--weights int8');
     expect((await diagnosisOf({ ...sides, weights: 'int8' })).verdict).toBe('match');
   });
+
+  test.each([undefined, 'int4'])(
+    'of the embeddings too, stated as %s, hides no fault in every layer',
+    async (weights) => {
+      const run = await runOf(await quantizedLlama(4, /proj|embed/), { rope: { pairing: 'adjacent' } });
+      const result = await diagnoseTrace(keepOnly(run, /embeddings|layer_output/), 'llama', { weights });
+      expect(findingOf(result)).toEqual(['layer_output', 0, 'rope-pairing', 'qk-permutation']);
+      expect(result.firstDivergence!.error).toBeGreaterThan(result.firstDivergence!.allowance);
+    },
+  );
 
   test('is not the name for an error in one kind of product', async () => {
     const trace = await runOf(await quantizedLlama(6, /down_proj/));

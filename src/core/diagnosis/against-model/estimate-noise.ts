@@ -6,7 +6,7 @@ import type { Gap } from '../../trace/trace.ts';
 import type { Evidence } from '../examine.ts';
 import type { Ladder, Rung } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
-import { unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
+import { tooFewValuesGap, unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
 import { fitQuantization, type FittedQuantization } from './fit-quantization.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import { readWeightsLabel, type StatedWeights } from './weights-label.ts';
@@ -17,9 +17,11 @@ const MOST_UNSTATED_NOISE = 0.2;
 const MOST_NOISE_IN_WHOLE_LAYERS = 0.13;
 /** One scale for a whole matrix gives this many times a width's typical error. */
 const MOST_OVER_STATED = 4;
+/** For four bits or fewer that much would hide any fault, and groups have their own scales. */
+const MOST_OVER_COARSE = 1.4;
 
-export function isUnexplained({ pattern }: Rung): boolean {
-  return pattern !== null;
+export function isUnexplained({ pattern, account }: Rung): boolean {
+  return pattern !== null && !account;
 }
 
 interface EstimateContext {
@@ -28,7 +30,8 @@ interface EstimateContext {
   stated: StatedWeights | null;
   /** The reference, with the faults that were found before the alarm. */
   model: Model;
-  ladderFor(noise: NoiseModel): Ladder;
+  /** `causes` are those to try, where not all. */
+  ladderFor(noise: NoiseModel, causes?: Rung['cause'][]): Ladder;
   task: Task;
 }
 
@@ -46,7 +49,7 @@ export async function estimateNoise(
   first: NoiseModel,
   coarse: NoiseModel | null,
 ): Promise<Estimate | null> {
-  const quantized = await estimateQuantization(context, first);
+  const quantized = await estimateQuantization(context, rungs, first);
   if (!coarse || (quantized?.typical ?? 0) > 2 * storageNoise('BF16')) return quantized;
 
   const ladder = context.ladderFor(coarse);
@@ -55,7 +58,7 @@ export async function estimateNoise(
     const again = await ladder.walk(({ name }) => name === alarm.name);
     if (!again.rungs.some(isUnexplained)) return { noise: coarse, ladder, gaps: [unstatedPrecisionGap()] };
   }
-  return quantized ?? estimateQuantization(context, coarse);
+  return quantized ?? estimateQuantization(context, rungs, coarse);
 }
 
 /** The noise of a precision shows in the first layer. */
@@ -64,25 +67,38 @@ function showsAtOnce(rungs: Rung[]): boolean {
   return passed.length < 3 || rungs[rungs.length - 1].layer === 0;
 }
 
-async function estimateQuantization(context: EstimateContext, noise: NoiseModel): Promise<Estimate | null> {
+async function estimateQuantization(
+  context: EstimateContext,
+  rungs: Rung[],
+  noise: NoiseModel,
+): Promise<Estimate | null> {
   const { evidence, fitted, stated, model, task } = context;
   const { matmulRounding } = evidence.trace.metadata;
   // With the weights known, only activations are left to explain the errors.
   const knowsWeights = evidence.files !== null || stated?.storage != null;
-  if (knowsWeights && matmulRounding) return null;
+  // Unless llama.cpp loaded another quantization than the file that was named.
+  const doubtsFile = evidence.files !== null && matmulRounding === 'ggml';
+  if (knowsWeights && matmulRounding && !doubtsFile) return null;
   const seesProducts = [...fitted.recordings.keys()].some((name) => /\.(v|[qk]_pre_rope|[qk]_proj)$/.test(name));
   const mostUnstated = seesProducts ? MOST_UNSTATED_NOISE : MOST_NOISE_IN_WHOLE_LAYERS;
   const mostOfActivations = MOST_OVER_STATED * readWeightsLabel('int8').noise;
-  const mostStated = Math.max(mostOfActivations, stated && !stated.storage ? MOST_OVER_STATED * stated.noise : 0);
+  const width = stated && !stated.storage ? stated.noise : 0;
+  const mostOfWidth = Math.max(MOST_OVER_COARSE * width, Math.min(MOST_OVER_STATED * width, mostUnstated));
   const limits = {
-    mostNoise: knowsWeights || stated ? mostStated : mostUnstated,
+    mostNoise: (knowsWeights || stated) && !doubtsFile ? Math.max(mostOfActivations, mostOfWidth) : mostUnstated,
     mayRoundActivations: !matmulRounding,
   };
   const found = await fitQuantization(model, fitted, noise, limits, task);
-  if (!found) return null;
+  if (!found || (doubtsFile && (found.isCircular || found.typical < storageNoise('Q8_0') / 2))) return null;
 
+  const { typical, isCircular } = found;
   const roundsActivations = found.noise.products.activations !== noise.products.activations;
-  const isAsStated = stated !== null && !stated.storage;
-  const seen = { typical: found.typical, knowsWeights, roundsActivations, loadsFile: matmulRounding === 'ggml' };
-  return { ...found, ladder: context.ladderFor(found.noise), gaps: isAsStated ? [] : [unstatedQuantizationGap(seen)] };
+  const seen = { typical, knowsWeights, roundsActivations, loadsFile: matmulRounding === 'ggml' };
+  const gap = unstatedQuantizationGap(seen);
+  if (isCircular) {
+    // Such a fit keeps a run from being red, and can neither clear it nor prove anything new.
+    const causes = rungs.map(({ cause }) => cause);
+    return { ...found, ladder: context.ladderFor(found.noise, causes), gaps: [tooFewValuesGap(stated ? null : gap)] };
+  }
+  return { ...found, ladder: context.ladderFor(found.noise), gaps: width > 0 ? [] : [gap] };
 }

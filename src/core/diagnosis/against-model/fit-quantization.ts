@@ -14,6 +14,8 @@ export interface FittedQuantization {
   typical: number;
   /** The noise to judge by: it covers most matrices, and any rounding of activations that the trace allows. */
   noise: NoiseModel;
+  /** Whether so little was recorded that the size was read off the very values that it would excuse. */
+  isCircular: boolean;
 }
 
 export interface QuantizationLimits {
@@ -44,6 +46,10 @@ const RULED_OUT_BELOW = 0.5;
 const COARSEST_FIRST: Activations[] = ['int8-tensor', 'int8'];
 /** Large enough to stand out from any precision's noise, and small enough to pass through a model unchanged. */
 const PROBE_NOISE = 0.01;
+/** With fewer independent values than this, a size is chance. */
+const FEWEST_VALUES = 16;
+/** A table of six bits or more says little of the matrices, which are often coarser. */
+const LEAST_TABLE_NOISE = 0.025;
 
 /** Null where the errors of `model`'s stages under `noise` are not those of a quantization. */
 export async function fitQuantization(
@@ -61,20 +67,33 @@ export async function fitQuantization(
   const others = await survey.judge(survey.others, noise);
   if (others.filter(({ passes }) => passes).length < LEAST_SHARE * others.length) return null;
 
-  const probed = await survey.judge(off, withMoreNoise(noise, PROBE_NOISE));
-  const sizes = plain.filter(isOff).map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit));
-  sizes.sort((a, b) => a - b);
+  const sizes = await survey.sizesOf(off, plain.filter(isOff), noise);
   // A fault only adds to an error, so the smaller half tells the noise.
   const median = sizes[(sizes.length - 1) >> 1];
-  const typical = Math.hypot(median, noise.matrixNoise);
-  if (!(typical <= limits.mostNoise)) return null;
-
   const covering = withMoreNoise(noise, Math.min(sizes[Math.floor(MOST * sizes.length)], MOST_SPREAD * median));
-  const covered = await survey.judge(survey.products, covering);
-  if (covered.filter(isOff).filter(isLikeRounding).length < off.length / 2) return null;
+  const typical = Math.hypot(median, noise.matrixNoise);
+  const covered = typical <= limits.mostNoise ? await survey.judge(survey.products, covering) : [];
+  if (covered.filter(isOff).filter(isLikeRounding).length < off.length / 2) return fitTable(survey, noise, limits);
   if (sparesSomeKind(survey.products, plain, covered)) return null;
   const activations = limits.mayRoundActivations ? await coarsestActivations(survey, noise) : null;
-  return { typical, noise: activations ? withActivations(covering, activations) : covering };
+  const isCircular = plain.length < 2 || plain.reduce((sum, one) => sum + one.independentValues, 0) < FEWEST_VALUES;
+  return { typical, isCircular, noise: activations ? withActivations(covering, activations) : covering };
+}
+
+/** A fault in every layer leaves no product to tell the noise by, but embeddings that were quantized with them do. */
+async function fitTable(
+  survey: Survey,
+  noise: NoiseModel,
+  { mostNoise }: QuantizationLimits,
+): Promise<FittedQuantization | null> {
+  const [plain] = await survey.judge(survey.table, noise);
+  if (!plain || plain.passes) return null;
+  const [size] = await survey.sizesOf(survey.table, [plain], noise);
+  const typical = Math.hypot(size, noise.matrixNoise);
+  if (!(typical >= LEAST_TABLE_NOISE && typical <= mostNoise)) return null;
+  const covering = withMoreNoise(noise, size);
+  const [covered] = await survey.judge(survey.table, covering);
+  return isLikeRounding(covered) ? { typical, isCircular: false, noise: covering } : null;
 }
 
 function isLikeRounding({ passes, misfit, leastMisfit }: Verdict): boolean {
@@ -118,6 +137,8 @@ class Survey {
   /** The stages that hold a matrix product, and the rest. */
   readonly products: Stage[];
   readonly others: Stage[];
+  /** The embeddings, where they were recorded. */
+  readonly table: Stage[];
   readonly #model: Model;
   readonly #fitted: FittedTrace;
   readonly #task: Task;
@@ -135,6 +156,13 @@ class Survey {
     // The head is often left as it is, so only the layers' products count.
     this.products = surveyed.filter((stage) => productsIn(stage).some(({ layer }) => layer !== null));
     this.others = surveyed.filter((stage) => productsIn(stage).length === 0);
+    this.table = allStages(model).filter(({ name }) => name === 'embeddings' && fitted.recordings.has(name));
+  }
+
+  /** The matrix noise that each stage's error would need on top of `noise`, which gave `plain`. The least is first. */
+  async sizesOf(stages: Stage[], plain: Verdict[], noise: NoiseModel): Promise<number[]> {
+    const probed = await this.judge(stages, withMoreNoise(noise, PROBE_NOISE));
+    return plain.map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit)).sort((a, b) => a - b);
   }
 
   async judge(stages: Stage[], noise: NoiseModel): Promise<Verdict[]> {

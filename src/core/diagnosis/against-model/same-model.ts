@@ -3,8 +3,10 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Model } from '../../model/model.ts';
 import type { Recording } from '../../trace/trace.ts';
+import { relativeError } from '../labels.ts';
 import { sharedRows } from '../ladder/distance.ts';
 import type { Rung } from '../ladder/ladder.ts';
+import type { CandidateFiles } from '../search/hypothesis.ts';
 
 /** The cosine of n unrelated values has a standard deviation of 1 / sqrt(n). */
 const UNRELATED_DEVIATIONS = 3;
@@ -13,6 +15,8 @@ const UNRELATED_COSINE = 0.1;
 
 /** A stage with less error than this was computed with the reference's matrix. */
 const RECOGNIZED_ERROR = 0.5;
+/** Two quantizations of one table, of three bits or more, are no further apart than this. */
+const MOST_BETWEEN_QUANTIZATIONS = 0.3;
 
 export function differentModel({ name }: Model, reason: string): FaultlineError {
   return new FaultlineError(
@@ -46,4 +50,16 @@ export function refuseAnotherModel(model: Model, rungs: Rung[], recordings: Read
   const recognized = judged.filter(({ judgement }) => (judgement?.error ?? 1) < RECOGNIZED_ERROR);
   if (recognized.length > judged.length / 2) return;
   throw differentModel(model, "its embeddings have nothing in common with that model's");
+}
+
+/** llama.cpp looks its embeddings up exactly, so where they are slightly off they come from another table. */
+export function refuseAnotherQuantization({ model, mismatched }: CandidateFiles, [first]: Rung[]): void {
+  if (first?.name !== 'embeddings' || !first.pattern || !first.judgement) return;
+  const { error, bound, drift } = first.judgement;
+  if (drift || bound > MOST_BETWEEN_QUANTIZATIONS || mismatched.has('embed_tokens.weight')) return;
+  throw new FaultlineError(
+    'different-model',
+    `This run did not load ${model.name}: its embeddings differ from that file's by ${relativeError(error)}, ` +
+      "as another quantization's do. Give the file that it loaded with --model.",
+  );
 }

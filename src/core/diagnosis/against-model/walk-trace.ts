@@ -21,6 +21,7 @@ import {
 import { estimateNoise, isUnexplained } from './estimate-noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import type { ReferenceRun } from './reference-run.ts';
+import { refuseAnotherQuantization } from './same-model.ts';
 import { readWeightsLabel, type StatedWeights } from './weights-label.ts';
 
 export interface AssumedWalk {
@@ -57,13 +58,13 @@ export async function walkWithAssumptions(
     ...noiseModel(trace, precision, weights),
     matrixNoise: stated && !stated.storage ? stated.noise : 0,
   });
-  const ladderFor = (noise: NoiseModel): Ladder =>
+  const ladderFor = (noise: NoiseModel, only?: (string | null)[]): Ladder =>
     new Ladder({
       reference: weights.model,
       recordings: fitted.recordings,
       files,
       task,
-      causes: TENSOR_CAUSES,
+      causes: TENSOR_CAUSES.filter(({ id }) => only?.includes(id) ?? true),
       replay: new Replay(fitted.sequence, noise),
       tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
     });
@@ -72,6 +73,7 @@ export async function walkWithAssumptions(
   const first = noiseAt(claimed);
   const ladder = ladderFor(first);
   const { rungs } = await ladder.walk(isUnexplained);
+  if (files && metadata.matmulRounding === 'ggml') refuseAnotherQuantization(files, rungs);
   const mayBeNoise = !evidence.isOurRun && rungs.some(isUnexplained);
   const coarse = metadata.precision || claimed === 'bf16' ? null : noiseAt('bf16');
   const context = { evidence, fitted, stated, task, model: ladder.model, ladderFor };
@@ -93,7 +95,7 @@ export async function walkWithAssumptions(
     model: weights.model,
     noise,
     isQuantized: isAssumedQuantized || isQuantized((files && commonestStorage(files.model)) ?? 'F32'),
-    lacksWeights: !files && isAssumedQuantized,
+    lacksWeights: (!files || metadata.matmulRounding === 'ggml') && isAssumedQuantized,
     gaps: estimate?.gaps ?? [],
     warnings,
   };

@@ -1,5 +1,5 @@
 import type { Weight } from '../../model/weight.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { shortNames, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 const MISREADINGS = [
@@ -13,7 +13,7 @@ export const dtypeMisread: TensorCause = {
   inFiles: "The tensor's type field, as the converter wrote it.",
   fix: 'Convert the values between F16 and BF16, rather than relabelling the bytes.',
   propose: (site) =>
-    singlesAndGroups(suspectedWeights(site), [(weight) => weight.rows > 1]).flatMap((group) =>
+    singlesAndGroups(mismatchedFirst(site), [(weight) => weight.rows > 1]).flatMap((group) =>
       MISREADINGS.filter(({ stored }) => !looksLikeNoBias(group, stored)).map(({ stored, as }): Hypothesis => ({
         patch: () => transforming(group, { reinterpret: { stored, as } }),
         undo: () => transforming(group, { reinterpret: { stored: as, as: stored } }),
@@ -22,6 +22,12 @@ export const dtypeMisread: TensorCause = {
       })),
     ),
 };
+
+/** Any one of a branch's weights, misread, can silence it. The files tell which. */
+function mismatchedFirst(site: Site): Weight[] {
+  const rank = ({ name }: Weight): number => (site.files?.mismatched.has(name) ? 0 : 1);
+  return suspectedWeights(site).toSorted((a, b) => rank(a) - rank(b));
+}
 
 /** Small F16 values read as BF16 are all but zero. Of biases stored otherwise, that is better called missing. */
 function looksLikeNoBias(weights: Weight[], stored: string): boolean {

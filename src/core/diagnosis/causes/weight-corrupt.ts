@@ -18,7 +18,7 @@ export const weightCorrupt: TensorCause = {
   inFiles: 'The download, copy, merge or conversion that made the file.',
   fix: "Compare the weight in the runtime's memory and in its file with the source's, and load or make it again.",
   async propose(site) {
-    const hypotheses = inTheFile(site);
+    const hypotheses = [...inTheFile(site), ...extraBiases(site)];
     for (const stage of suspectsOf(site, 'linear')) {
       const output = outputOf(site, stage);
       if (output) hypotheses.push(...(await zeroRows(stage, output)), ...(await wrongValues(site, stage, output)));
@@ -37,6 +37,18 @@ function inTheFile(site: Site): Hypothesis[] {
   }));
 }
 
+function extraBiases(site: Site): Hypothesis[] {
+  const { files, reference } = site;
+  if (!files) return [];
+  const names = suspectedWeights(site).map(({ name }) => name.replace(/\.weight$/, '.bias'));
+  const extra = names.flatMap((name) => (reference.weights.has(name) ? [] : (files.model.weights.get(name) ?? [])));
+  return singlesAndGroups(extra).map((group) => ({
+    patch: () => transforming(group, { from: files.path }),
+    undo: () => transforming(group, { drop: true }),
+    explain: () => `The file holds ${labelOf(group)}, which the source does not have, and the run adds it.`,
+  }));
+}
+
 /** The longest run of outputs that hold nothing but their bias. */
 async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecording): Promise<Hypothesis[]> {
   const offsets = bias ? await readWhole(bias) : new Float32Array(matrix.rows);
@@ -48,12 +60,11 @@ async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecordi
     else if (dim + 1 - start > end - first) [first, end] = [start, dim + 1];
   }
   if (end === first) return [];
-  return [
-    {
-      patch: () => transforming([matrix], { zeroRows: [first, end] }),
-      explain: () => `Rows ${first} to ${end - 1} of ${labelOf([matrix])} are zero.`,
-    },
-  ];
+  const explanation =
+    end - first === matrix.rows
+      ? `All of ${labelOf([matrix])} is zero, or the stage is skipped.`
+      : `Rows ${first} to ${end - 1} of ${labelOf([matrix])} are zero.`;
+  return [{ patch: () => transforming([matrix], { zeroRows: [first, end] }), explain: () => explanation }];
 }
 
 /** One wrong value moves one output by a multiple of one input, in every token. */

@@ -9,6 +9,7 @@ import type { CauseId, StageStatus } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';
 import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts';
+import { accountFor, holdsLogProbabilities, LOG_PROBABILITIES } from './account.ts';
 import { quietStatus } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type Verdict } from './judge.ts';
@@ -26,6 +27,8 @@ export interface Rung {
   cause: CauseId | null;
   /** The error's pattern, where it diverges and no cause fits. */
   pattern: string[] | null;
+  /** What the wrong values are, where that is known and their cause is not. It is the whole `pattern`. */
+  account?: string;
 }
 
 /** A mistake with the rung where it first showed. Its `layers` grow as the walk finds it again. */
@@ -49,6 +52,13 @@ const SEARCH_BUDGET = 6e11;
 const MOST_FAILED_SEARCHES = 4;
 /** Matrices differ in how well they quantize. Under an estimate of that, an error of no known kind must be this far out. */
 const ESTIMATED_NOISE_FACTOR = 2.5;
+/** Or this large, which no quantization of a working model gives. */
+const MOST_ESTIMATED_ERROR = 0.6;
+/**
+ * Over a whole layer, the tolerance of four bits can pass a gross fault. So from this `error` a cause is sought with no
+ * alarm, in a few layers, and counts if it leaves no more than this share of the error.
+ */
+const SUSPICIOUS = { error: 0.25, leftShare: 0.45, searches: 2, budget: SEARCH_BUDGET / 4 };
 
 /** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
 export class Ladder {
@@ -63,6 +73,7 @@ export class Ladder {
   readonly #spoiled = new Set<string>();
   #searchWork = 0;
   #failedSearches = 0;
+  #suspicions = 0;
 
   constructor(bench: Bench) {
     this.#bench = bench;
@@ -119,6 +130,7 @@ export class Ladder {
     Object.assign(rung, { status: sound.passes ? quietStatus(sound) : 'diverged', judgement, expected });
 
     if (current.verdict.passes) {
+      if (!repeated && sound.passes && (await this.#findUnderTolerance(current, rung, fresh))) return;
       this.#settled.push(rung.name);
       if (!sound.passes) rung.cause = await this.#faultActingOn(rung.name, fresh);
     } else if (!sound.passes) {
@@ -128,6 +140,42 @@ export class Ladder {
     } else if (rung.step === 'k_post_rope') {
       await this.#confineToQueries(rung.layer as number);
     }
+  }
+
+  async #findUnderTolerance(trial: Trial, rung: Rung, fresh: Stage[]): Promise<boolean> {
+    const { error, bound } = trial.verdict;
+    const isWholeLayer = rung.step === 'layer_output' && fresh.some(({ kind }) => kind === 'attention');
+    if (!isWholeLayer || Math.max(error, bound) < SUSPICIOUS.error || trial.recording.kind !== 'dense') return false;
+    if (this.#suspicions++ >= SUSPICIOUS.searches) return false;
+    const { proven, rivals } = await searchCauses(trial, [fresh], this.#bench.replay.work + SUSPICIOUS.budget);
+    if (proven.length !== 1 || proven[0].verdict.bound > SUSPICIOUS.leftShare * bound) return false;
+    // What the patch leaves is the real noise, so the tolerance is taken from that.
+    const allowance = proven[0].verdict.bound / SUSPICIOUS.leftShare;
+    rung.status = 'diverged';
+    Object.assign(rung.judgement as Judgement, { passes: false, error: bound, allowance });
+    await this.#settle(trial, rung, fresh, { proven, rivals });
+    return true;
+  }
+
+  /** Takes what a search proved, or else an exact account of the values. False where there is neither. */
+  async #settle(
+    trial: Trial,
+    rung: Rung,
+    suspects: Stage[],
+    found: Record<'proven' | 'rivals', Proven[]>,
+  ): Promise<boolean> {
+    const { proven, rivals } = found;
+    const account = await accountFor(trial, suspects, proven);
+    if (account) {
+      this.#failedSearches++;
+      Object.assign(rung, { account, pattern: [account] });
+    } else if (proven.length > 0) {
+      this.#walk.faults.push(...proven.map((fault) => ({ ...fault, rung, rivals })));
+      this.#model = await patchedReference(this.#bench, this.#patches());
+      this.#settled.push(rung.name);
+      rung.cause = proven[0].cause.id;
+    }
+    return account !== null || proven.length > 0;
   }
 
   /** The keys are right, so what was found in this layer's queries is theirs alone. */
@@ -146,20 +194,22 @@ export class Ladder {
       return;
     }
 
+    if (holdsLogProbabilities(trial)) {
+      Object.assign(rung, { account: LOG_PROBABILITIES, pattern: [LOG_PROBABILITIES] });
+      return;
+    }
+
     const workBefore = replay.work;
     const budget = this.#failedSearches < MOST_FAILED_SEARCHES ? SEARCH_BUDGET - this.#searchWork : -1;
     const { proven, rivals, nearMiss, cutShort } = await searchCauses(trial, suspectLists, workBefore + budget);
     this.#searchWork += replay.work - workBefore;
 
-    if (proven.length > 0) {
-      this.#walk.faults.push(...proven.map((fault) => ({ ...fault, rung, rivals })));
-      this.#model = await patchedReference(this.#bench, this.#patches());
-      this.#settled.push(rung.name);
-      rung.cause = proven[0].cause.id;
-    } else if (!isDense && (await isFaultyProbe(trial, later))) {
+    if (await this.#settle(trial, rung, suspectLists[suspectLists.length - 1], { proven, rivals })) return;
+    const { drift, ratio, bound, allowance } = trial.verdict;
+    const mayBeNoise = !drift && ratio < ESTIMATED_NOISE_FACTOR && bound < MOST_ESTIMATED_ERROR;
+    if (!isDense && (await isFaultyProbe(trial, later))) {
       rung.status = 'faulty-probe';
-    } else if (replay.noise.matrixNoise > 0 && !trial.verdict.drift && trial.verdict.ratio < ESTIMATED_NOISE_FACTOR) {
-      const { bound, allowance } = trial.verdict;
+    } else if (replay.noise.matrixNoise > 0 && mayBeNoise) {
       rung.status = quietStatus({ bound });
       Object.assign(rung.judgement as Judgement, { allowance: ESTIMATED_NOISE_FACTOR * allowance });
     } else {

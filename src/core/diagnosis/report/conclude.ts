@@ -66,7 +66,7 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   return {
     ...result,
     summary: summarize(result, observations),
-    nextProbe: nextProbe(result, observations.recorder),
+    nextProbe: wrong[0]?.account ? null : nextProbe(result, observations.recorder),
     warnings: warningsFor(result, observations),
   };
 }

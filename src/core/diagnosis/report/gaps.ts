@@ -66,6 +66,14 @@ export function unstatedPrecisionGap(): Gap {
   };
 }
 
+/** `unstated` says how to state a quantization, where none was. */
+export function tooFewValuesGap(unstated: Gap | null): Gap {
+  return {
+    what: 'The error is of a size that quantized weights could give, and too little was recorded to tell that from a fault.',
+    next: `Record each layer's output for every token.${unstated ? ` ${unstated.next}` : ''}`,
+  };
+}
+
 interface SeenQuantization {
   /** The relative error of a typical matrix. */
   typical: number;
@@ -83,9 +91,10 @@ export function unstatedQuantizationGap({
 }: SeenQuantization): Gap {
   const width = widthOfNoise(typical);
   const isFloat = !width.startsWith('int');
-  const rounded = knowsWeights ? 'activations' : 'weights';
+  const rounded = knowsWeights && !loadsFile ? 'activations' : 'weights';
   const what = `Every matrix product is off as if its ${rounded} were rounded by ${relativeError(typical)}.`;
-  if (loadsFile) return { what, next: 'Give the file that the runtime loaded with --model.' };
+  const doubt = knowsWeights ? ' The run seems to have loaded another quantization than this file.' : '';
+  if (loadsFile) return { what: what + doubt, next: 'Give the file that the runtime loaded with --model.' };
   const otherwise = 'if it does not, that is the fault.';
   if (isFloat) {
     return {

@@ -101,7 +101,8 @@ export async function tensorCauses(
     const { before, after, allowance } = cause.proof;
     // The worst row can grow while the whole improves.
     if (!(after < before)) continue;
-    const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, against a tolerance of ${relativeError(allowance)}`;
+    const doubt = after < allowance ? 'which could be chance' : `against a tolerance of ${relativeError(allowance)}`;
+    const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, ${doubt}`;
     causes.push({
       ...cause,
       confirmed: false,

@@ -8,7 +8,7 @@ type Result = Examination['result'];
 
 export function summarize(result: Result, observations: Observations): string {
   if (result.verdict === 'match') return summarizeMatch(result, observations);
-  if (result.verdict === 'diverged') return summarizeDivergence(result);
+  if (result.verdict === 'diverged') return summarizeDivergence(result, observations);
   const [{ what, next }] = result.gaps;
   return `No answer. ${what} ${next}`;
 }
@@ -25,12 +25,14 @@ function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Obs
   const bound = relativeError(widest.bound ?? 0);
   const sentences = isOutputOnly(result.stages)
     ? [
-        `The candidate's output matches the reference, to within ${bound}, on this prompt.`,
+        `The candidate's output matches the reference, to within ${bound} over the whole tensor, on this prompt.`,
         'Nothing inside the model was recorded, so this says nothing of its layers.',
       ]
     : [
         `The candidate matches the reference at ${extentOf(result)}.`,
-        widest.bound ? `A fault of up to ${bound} could have gone unseen, at ${placeOfStage(widest)}.` : '',
+        widest.bound
+          ? `A fault of up to ${bound} over a whole tensor could have gone unseen, at ${placeOfStage(widest)}.`
+          : '',
       ];
   if (roundedWeights) {
     sentences.push(`A fault in the weights of about the size of ${roundedWeights} would pass as that.`);
@@ -49,7 +51,7 @@ function extentOf({ stages, coverage, faultyProbes, shape }: Result): string {
   return extent + sampled + captures;
 }
 
-function summarizeDivergence(result: Result): string {
+function summarizeDivergence(result: Result, { rungs }: Observations): string {
   const { firstDivergence: first, stages } = result;
   if (!first) {
     return "The candidate's files are damaged or differ from the reference's, although no boundary was seen to diverge.";
@@ -58,7 +60,8 @@ function summarizeDivergence(result: Result): string {
   const where = isAboutOutput
     ? `The candidate's output diverges from the reference, at or before ${place(first)}`
     : `The candidate first diverges from the reference at ${first.atOrBefore ? 'or before ' : ''}${place(first)}`;
-  return `${where}${sizeOf(first)}${causeClause(result, first)}`;
+  const account = first.boundary !== 'tokens' && rungs.find(({ status }) => status === 'diverged')?.account;
+  return `${where}${sizeOf(first)}${account ? `. ${account}` : causeClause(result, first)}`;
 }
 
 function causeClause({ causes, unexplained }: Result, first: Divergence): string {

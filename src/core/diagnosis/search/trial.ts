@@ -33,6 +33,8 @@ export function patchedReference({ reference, files }: Bench, patches: readonly 
 const CONFIRMING_SHARE = 0.75;
 /** And it must remove this much of the squared error that lay beyond the noise. */
 const EXPLAINED_SHARE = 0.8;
+/** Some hundreds of patches are fitted, so each must be this unlikely to fit as well as it does by chance. */
+const CHANCE = 1e-4;
 
 /** Tries patches, on top of those already confirmed, against one recorded stage. */
 export class Trial {
@@ -91,11 +93,13 @@ export class Trial {
 
   /** Whether a loss is low enough to be worth proving. */
   explainsMost(loss: number): boolean {
-    const { misfit, drift } = this.verdict;
+    const { misfit, drift, independentValues } = this.verdict;
     // Many mistakes change a tensor's size. Under noise, one counts only if it fits as well as the bare scale does.
     if (drift && !this.isAsGood(loss, drift.scatter ** 2)) return false;
     const before = misfit ** 2;
-    return before - loss >= EXPLAINED_SHARE * Math.max(0, before - 1) && loss < before;
+    // An error in n directions lies within an angle a of a given one with a probability of about a ** (n - 1).
+    const leftByChance = CHANCE ** (2 / Math.max(1, independentValues - 1));
+    return before - loss >= EXPLAINED_SHARE * Math.max(0, before - 1) && loss < leftByChance * before;
   }
 
   /** How the recording fares against the patched reference, if that reproduces it. */
