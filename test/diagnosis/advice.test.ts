@@ -74,10 +74,8 @@ test('token IDs alone vouch for no tensor', async () => {
 test('a verdict on the logits alone says that it is about the output', async () => {
   const logits = keepOnly(await loadTrace('llama'), /logits/);
   expect((await diagnoseTrace(logits, 'llama')).summary).toMatch(/output matches.*says nothing of its layers/);
-  const wrong = await diagnoseTrace(
-    change(logits, 'logits', (logit) => 1.5 * logit),
-    'llama',
-  );
+  const capped = await faultyTrace('llama', { logitSoftcap: 10 }, { prompt: 'Ada has a', decodeSteps: 0 });
+  const wrong = await diagnoseTrace(keepOnly(capped, /logits/), 'llama');
   expect(wrong.summary).toContain('output diverges from the reference, at or before logits');
 });
 
