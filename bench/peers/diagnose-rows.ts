@@ -44,7 +44,7 @@ export const diagnoseRow: Row = async function* (bench) {
     prompt,
   ];
   // Halfway down, so that the search for its cause comes on top of much clean work.
-  const layer = Math.floor((await openModel(source)).spec.layers.length / 2);
+  const layer = Math.floor((await openModel(source)).spec.layerCount / 2);
   const fault = { model: { layers: { [layer]: { rope: { theta: 5000 } } } } };
   const isNamed = ({ causes: [cause] }: DiagnosisResult) => cause?.confirmed && cause.id === 'rope-theta';
   const capture = [

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { ACTIVATIONS, type AttentionSpec } from '../../src/core/model/spec.ts';
-import { activateFast, attendFast } from '../../src/core/reference/fast-operations.ts';
-import { activate, attend, type Heads } from '../../src/core/reference/operations.ts';
+import { ACTIVATIONS, type AttentionSpec, type Heads } from '../../src/core/model/graph/settings.ts';
+import { activate, activateFast } from '../../src/core/reference/operations/activation.ts';
+import { attendFast } from '../../src/core/reference/operations/attention.ts';
+import { attend } from '../../src/core/reference/operations/plain-attention.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
 import { firstDifference, randomValues } from '../support/packed.ts';
 

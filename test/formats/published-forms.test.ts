@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { settingsOf } from '../../src/core/model/graph/read-settings.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { sortDrop } from '../../src/main/library/sort-drop.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
@@ -14,7 +15,10 @@ import { copyOf, editJson } from '../support/variants.ts';
 const LLAMA = fixture('gguf', 'llama-q4_k_m.gguf');
 const GEMMA = fixture('gguf', 'gemma3-q8_0.gguf');
 const sha256 = (path: string, salt = '') => createHash('sha256').update(salt).update(readFileSync(path)).digest('hex');
-const specOf = async (path: string) => (await openModel(path)).spec;
+async function specOf(path: string) {
+  const { spec } = await openModel(path);
+  return { ...spec, ...settingsOf(spec) };
+}
 
 function withFolder(path: string) {
   mkdirSync(dirname(path), { recursive: true });
@@ -98,7 +102,7 @@ describe("Ollama's Gemma 3", () => {
         'gemma3.attention.sliding_window_pattern': pattern,
       }),
     );
-    expect(layers.map(({ rope, attention }) => [rope!.theta, attention.window])).toEqual(
+    expect(layers.map(({ rope, attention }) => [rope!.theta, attention!.window])).toEqual(
       pattern.map((slides) => (slides ? [55, 16] : [777, null])),
     );
   });

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { openArtifact } from '../../src/core/formats/open-artifact.ts';
+import { settingsOf } from '../../src/core/model/graph/read-settings.ts';
 import { inspectModel } from '../../src/core/model/inspect-model.ts';
 import { ropeFrequencies } from '../../src/core/model/rope.ts';
 import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
@@ -14,7 +15,10 @@ import { copyOf, editJson, modelWith, readJson, relativeError, SETTINGS_VARIANTS
 
 const ANSWERS = readJson(fixture('transformers-answers.json'));
 const inspect = async (path: string) => inspectModel(await openArtifact(await locate(path)));
-const specOf = async (path: string) => (await openModel(path)).spec;
+async function specOf(path: string) {
+  const { spec } = await openModel(path);
+  return { ...spec, ...settingsOf(spec) };
+}
 
 describe('config.json', () => {
   test.for(Object.entries(SETTINGS_VARIANTS))(
@@ -124,7 +128,9 @@ describe('other formats', () => {
     const source: any = await openArtifact(await locate(fixture('gguf', 'gemma3-q8_0.gguf')));
     const inspectWith = (changes: Record<string, any>) =>
       inspect(fileOf('m.gguf', ggufOfMetadata(source.metadata, changes)));
-    expect((await inspectWith({ 'gemma3.rope.freq_base': undefined })).spec!.layers[5].rope!.theta).toBe(10_000);
+    expect(settingsOf((await inspectWith({ 'gemma3.rope.freq_base': undefined })).spec!).layers[5].rope!.theta).toBe(
+      10_000,
+    );
     expect((await inspectWith({ 'gemma3.expert_count': 0 })).skipped).toBeNull();
     expect((await inspectWith({ 'gemma3.expert_count': 8 })).skipped!.message).toContain('gemma3.expert_count to 8');
     expect(await inspectWith({ 'gemma3.attention.head_count_kv': [1, 1] })).toMatchObject({ spec: null, findings: [] });
@@ -143,7 +149,10 @@ describe('other formats', () => {
       'llama.rope.scaling.yarn_beta_fast': 4,
     };
     const { spec } = await inspect(fileOf('m.gguf', ggufOfMetadata(source.metadata, changes)));
-    expect(spec!.layers[0]).toMatchObject({ attention: { window: null }, rope: { scaling: { betaFast: 32 } } });
+    expect(settingsOf(spec!).layers[0]).toMatchObject({
+      attention: { window: null },
+      rope: { scaling: { betaFast: 32 } },
+    });
   });
 
   test('an RDRR runs as its manifest says, and fails closed', async () => {
@@ -155,7 +164,7 @@ describe('other formats', () => {
     const alternating = await specOf(
       withInference(({ layerPattern }) => Object.assign(layerPattern, { type: 'alternating', globalPattern: 'odd' })),
     );
-    expect(alternating.layers.map(({ attention }) => attention.window)).toEqual([16, null, 16, null, 16, null]);
+    expect(alternating.layers.map(({ attention }) => attention!.window)).toEqual([16, null, 16, null, 16, null]);
     expect(
       (await specOf(withInference(({ normalization }) => (normalization.rmsNormWeightOffset = false)))).finalNorm!
         .weightOffset,

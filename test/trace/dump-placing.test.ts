@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { ModelPatch } from '../../src/core/config/model-patch.ts';
-import { LAYER_BOUNDARIES } from '../../src/core/trace/boundaries.ts';
+import { COMMON_STEPS } from '../../src/core/model/graph/steps.ts';
 import { importTrace, proposeNameMap } from '../../src/core/trace/import/import-trace.ts';
 import type { Trace } from '../../src/core/trace/trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
@@ -21,7 +21,11 @@ const diagnosed = (candidate: string, family: string) => diagnosisOf({ candidate
 const LETTERS = {
   tokens: 'ids',
   embeddings: 'e',
-  ...Object.fromEntries(LAYER_BOUNDARIES.map((boundary, index) => [boundary, `${'abcdgijmnp'[index]}{N}`])),
+  ...Object.fromEntries(
+    Object.keys(COMMON_STEPS)
+      .slice(1, -2)
+      .map((boundary, index) => [boundary, `${'abcdgijmnp'[index]}{N}`]),
+  ),
   final_norm: 'y',
   logits: 'z',
 };

@@ -14,7 +14,7 @@ import { worstSampled } from '../support/recordings.ts';
 const LOG = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8');
 const model = await openModel('demo');
 const { trace: truth, dense } = await transformersRun('llama');
-const parse = (text: string) => importLlamaCppLog(text, 'log', model.spec);
+const parse = (text: string) => importLlamaCppLog(text, 'log', model);
 const whole = parse(LOG);
 const sampled = (name: string, trace = whole) => trace.recordings.get(name) as SampledRecording;
 const errorOf = ({ recordings }: typeof whole) =>

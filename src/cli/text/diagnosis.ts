@@ -8,7 +8,7 @@ import type {
 } from '../../core/diagnosis/result.ts';
 import { formatSetting, ranges } from '../../core/wording.ts';
 import { openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
-import { isBoundary, LAYER_BOUNDARIES } from '../../core/trace/boundaries.ts';
+import { headingOf, isBoundary, layerColumns } from '../../core/trace/boundaries.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
 
@@ -25,7 +25,6 @@ const MARKS: Record<StageStatus, string> = {
   inherited: '~',
   'not-recorded': '-',
 };
-const COLUMNS = ['norm', 'q', 'k', 'v', 'rope-q', 'rope-k', 'attn', 'ffn-in', 'ffn', 'out'];
 
 export function diagnosisText(result: DiagnosisResult): string {
   const { verdict, summary, classification, evidence, control, coverage, nextProbe } = result;
@@ -104,17 +103,20 @@ function tokenLines({ status, reference, candidate, alignment, generated }: Toke
 /** Layers by boundaries. Layers that look the same share a row. */
 function mapLines({ stages, firstDivergence: first }: DiagnosisResult): string[] {
   if (stages.every(({ status }) => status === 'match' || status === 'not-recorded')) return [];
+  const firstStep = first?.step && isBoundary(first.step) ? first.step : first?.boundary;
   const markOf = (stage: StageResult | undefined): string => {
     if (!stage) return ' ';
-    return stage.boundary === first?.boundary && stage.layer === first.layer ? 'X' : MARKS[stage.status];
+    return stage.step === firstStep && stage.layer === first?.layer ? 'X' : MARKS[stage.status];
   };
   const boundaries = stages.filter(({ step }) => isBoundary(step));
+  const columns = layerColumns(boundaries);
+  const headings = columns.map(headingOf);
   const rows: { layers: number[]; marks: string }[] = [];
   for (const [layer, own] of Map.groupBy(boundaries, (stage) => stage.layer)) {
     if (layer === null) continue;
-    const cells = LAYER_BOUNDARIES.map((boundary) => markOf(own.find(({ step }) => step === boundary)));
+    const cells = columns.map((boundary) => markOf(own.find(({ step }) => step === boundary)));
     const marks = cells
-      .map((mark, column) => mark.padEnd(COLUMNS[column].length + 2))
+      .map((mark, column) => mark.padEnd(headings[column].length + 2))
       .join('')
       .trimEnd();
     if (rows.at(-1)?.marks === marks) rows[rows.length - 1].layers.push(layer);
@@ -122,7 +124,7 @@ function mapLines({ stages, firstDivergence: first }: DiagnosisResult): string[]
   }
   const outside = boundaries.filter(({ layer }) => layer === null).map((stage) => `${stage.name} ${markOf(stage)}`);
   return [
-    ...labelled('Layer', COLUMNS.join('  ')),
+    ...labelled('Layer', headings.join('  ')),
     ...rows.flatMap(({ layers, marks }) => labelled(ranges(layers), marks)),
     ...labelled(
       '',

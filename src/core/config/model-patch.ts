@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { ACTIVATIONS, LAYER_NORMS } from '../model/spec.ts';
+import { BLOCK_NORMS } from '../model/blocks/index.ts';
+import { ACTIVATIONS } from '../model/graph/settings.ts';
 
 // A null in a merge patch deletes its key, so a setting is switched off with "none".
 const none = z.literal('none');
@@ -72,15 +73,21 @@ const attention = z.strictObject({
 const layerSettings = z
   .strictObject({
     norms: z
-      .partialRecord(z.enum(['all', ...LAYER_NORMS]), norm.partial())
-      .describe('By norm. "all" outside "layers" takes in the final norm too.'),
+      .partialRecord(z.enum(['all', ...BLOCK_NORMS]), norm.partial())
+      .describe(
+        'By norm, such as "input_norm", "q_norm" or "ffn_norm". "all" outside "layers" takes in the final norm too.',
+      ),
     rope: rope.partial().describe('Rotary position embedding.'),
     queryRope: rope.partial().describe('The same, for the queries alone.'),
     keyRope: rope.partial().describe('The same, for the keys alone.'),
     attention: attention.partial(),
     ffn: z.strictObject({ activation: z.enum(ACTIVATIONS) }).partial(),
+    residualScale: z.number().describe('Multiplies each branch before it is added to the residual stream.'),
   })
   .partial();
+
+/** The keys that may be given for single layers. */
+export const LAYER_KEYS = Object.keys(layerSettings.shape);
 
 const floatType = z.enum(['F16', 'BF16']);
 

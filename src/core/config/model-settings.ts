@@ -1,5 +1,7 @@
 import type { Artifact } from '../formats/artifact.ts';
 import { readJson } from '../formats/text.ts';
+import { hasTiedHead } from '../model/graph/head.ts';
+import { settingsOf } from '../model/graph/read-settings.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import { leaves, mergePatch, valueAt } from './json.ts';
 import type { ValueOrigin } from './origins.ts';
@@ -51,13 +53,14 @@ async function statedSettings(artifact: Artifact): Promise<Settings> {
 
 /** Adds to each override under `model` the value that the model's files give. */
 export function withModelValues(origins: ValueOrigin[], spec: ModelSpec): ValueOrigin[] {
+  const ofModel = { ...spec, ...settingsOf(spec), tiedHead: hasTiedHead(spec) };
   return origins.map((origin) => {
     const [root, ...path] = origin.path.split('.');
     if (root !== 'model') return origin;
     const keys = path.filter((key, depth) => depth > 0 || (key !== 'prefill' && key !== 'decode'));
     // A setting for all layers, or all norms, is shown against the first.
     const inFirst = keys.map((key) => (key === 'all' ? 'input_norm' : key));
-    const value = valueAt(spec, inFirst) ?? valueAt(spec.layers[0], inFirst);
+    const value = valueAt(ofModel, inFirst) ?? valueAt(ofModel.layers[0], inFirst);
     return value === undefined ? origin : { ...origin, overrode: [{ source: 'model', value }, ...origin.overrode] };
   });
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { GREEDY } from '../runtime/sampling.ts';
-import { FINER_STEPS, LAYER_BOUNDARIES } from '../trace/boundaries.ts';
+import { LAYER_STEPS } from '../trace/boundaries.ts';
 import { kernelsConfigSchema } from './kernels.ts';
 import { modelPatchSchema } from './model-patch.ts';
 
@@ -28,8 +28,7 @@ export const STAGE_ALIASES = {
 
 const PROBE_STAGES = [
   'embeddings',
-  ...LAYER_BOUNDARIES,
-  ...Object.keys(FINER_STEPS),
+  ...LAYER_STEPS,
   'final_norm',
   'logits',
   'pre_final_norm',

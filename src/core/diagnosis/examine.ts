@@ -1,10 +1,10 @@
 import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../integrity/finding.ts';
+import { attentionsOf } from '../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
 import { startingAt } from '../model/starting-at.ts';
 import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
-import { allStages } from '../reference/stages.ts';
 import type { Task } from '../task.ts';
 import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
 import { filesExplainer } from './against-model/files-explain.ts';
@@ -17,7 +17,7 @@ import { relativeError } from './labels.ts';
 import { distanceBetween } from './ladder/distance.ts';
 import { roundingOf } from './ladder/noise.ts';
 import { commonestStorage } from './ladder/runtime-noise.ts';
-import type { Examination, Observations } from './observations.ts';
+import { recordableSteps, type Examination, type Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
 import type { Mendable } from './report/fix-patch.ts';
 import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.ts';
@@ -95,7 +95,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
 
   const filesExplain = filesExplainer(files, fitted, walked);
   const tokensHold = !known.assumed || (recordings.has('embeddings') && firstWrong?.name !== 'embeddings');
-  const { layers, numHeads, numKvHeads, headDim } = reference.spec;
+  const [attention] = attentionsOf(reference.spec);
   const observations: Observations = {
     tokenVerdict,
     recordings,
@@ -118,7 +118,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
       tokens: known.tokens,
       promptTokens,
     }),
-    steps: allStages(reference).flatMap(({ name, step, layer, width }) => (step ? [{ name, step, layer, width }] : [])),
+    steps: recordableSteps(reference.spec),
     totalErrors: totalErrors(fitted, run),
     causes: [
       ...tokenCauses(tokenVerdict, mendable, tokensHold),
@@ -129,7 +129,14 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
     quality: firstWrong ? null : await qualityOf(fitted, run, walked, task),
     headroom: f16Headroom(run.peaks),
-    shape: { layers: layers.length, heads: numHeads, kvHeads: numKvHeads, headDim },
+    shape: attention
+      ? {
+          layers: reference.spec.layerCount,
+          heads: attention.numHeads,
+          kvHeads: attention.numKvHeads,
+          headDim: attention.headDim,
+        }
+      : null,
     warnings: [...(trace.metadata.notes ?? []), ...(known.note ? [known.note] : []), ...walked.warnings],
     skipped: [
       ...(tokenVerdict ? [] : [`Tokenization, since ${whyTokensUnchecked(evidence)}.`]),
@@ -214,7 +221,7 @@ function blindnessOf({ referenceIsCopy }: Evidence, { noise, lacksWeights }: Ass
 }
 
 function unpassedWindows({ spec }: Model, { sequence }: FittedTrace): string[] {
-  const widest = Math.max(0, ...spec.layers.map(({ attention }) => attention.window ?? 0));
+  const widest = Math.max(0, ...attentionsOf(spec).map(({ window }) => window ?? 0));
   const { length } = sequence.tokens;
   return widest >= length ? [`The sliding window of ${widest} tokens, which these ${length} do not pass.`] : [];
 }

@@ -1,18 +1,32 @@
 import type { Finding } from '../integrity/finding.ts';
-import type { Step } from '../trace/boundaries.ts';
+import type { ModelSpec } from '../model/spec.ts';
 import type { Gap, Recording, Trace } from '../trace/trace.ts';
 import type { Rung } from './ladder/ladder.ts';
 import type { Blindness } from './report/gaps.ts';
 import type { Recorder } from './report/recorder.ts';
-import type { Cause, CauseId, DiagnosisResult } from './result.ts';
+import type { Cause, CauseId, DiagnosisResult, StageResult } from './result.ts';
 import type { SamplingVerdict } from './sampling/judge-sampling.ts';
 import type { TokenVerdict } from './tokens/judge-tokens.ts';
+
+export interface RecordableStep extends Required<Pick<StageResult, 'name' | 'step' | 'layer' | 'width' | 'headDim'>> {
+  /** The nearest recordable steps that it is computed from. Empty where no model says. */
+  inputs: string[];
+}
+
+export function recordableSteps({ stages }: ModelSpec): RecordableStep[] {
+  const sources = new Map<string, string[]>();
+  return stages.flatMap(({ name, step, layer, width, headDim, ...stage }) => {
+    const inputs = [...new Set(stage.inputs.flatMap((input) => sources.get(input) ?? []))];
+    sources.set(name, step ? [name] : inputs);
+    return step ? [{ name, step, layer, width, headDim, inputs }] : [];
+  });
+}
 
 /** All that was measured, before any conclusion is drawn from it. */
 export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality' | 'headroom' | 'shape' | 'warnings'> {
   tokenVerdict: TokenVerdict | null;
   /** Every step that could have been recorded, in ladder order. */
-  steps: { name: string; step: Step; layer: number | null; width: number }[];
+  steps: RecordableStep[];
   recordings: ReadonlyMap<string, Recording>;
   rungs: Rung[];
   /** By name: the distance from the reference's own run. */

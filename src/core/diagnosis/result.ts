@@ -223,6 +223,11 @@ export interface StageResult {
   step: Step;
   boundary: Boundary;
   layer: number | null;
+  /** The size of a row, and of a head where it is made of those. Absent in results of release 0.1.0, as is `inputs`. */
+  width?: number;
+  headDim?: number | null;
+  /** The nearest stages of this list that it is computed from. Empty where no model says. */
+  inputs?: string[];
   status: StageStatus;
   /** What this stage adds: against the reference, replayed from the candidate's own input. */
   error: number | null;

@@ -18,7 +18,7 @@ export async function runDecodeLoop(
 ): Promise<GreedyDecodeResult> {
   const { commands, pipelines, caches } = state;
   const { maxTokens, batchSize, readbackInterval, stopTokens, recorder } = request;
-  const { vocabSize, layers } = network.spec;
+  const { vocabSize } = network.spec;
   const usesFlags = request.stopCheckMode === 'per-token' && readbackInterval <= 1;
   const site = { commands, pipelines, layer: null, roundToF16: false };
   const counts = { submits: 0, readbacks: 0, steps: 0 };
@@ -59,8 +59,7 @@ export async function runDecodeLoop(
         firstToken,
         recorder: keptRows,
       });
-      pass.embed();
-      layers.forEach((_, layer) => pass.layer(layer));
+      for (const encode of pass.parts) encode();
       input = sample(site, pass.head(), marks, request.repetitionPenalty);
       // The token, and then its stop flag.
       commands.read(input, (usesFlags ? 2 : 1) * Uint32Array.BYTES_PER_ELEMENT, receive);
@@ -73,7 +72,7 @@ export async function runDecodeLoop(
     advance(task, { label: 'Decoding', done: tokens.length, total: maxTokens, unit: 'items' });
     const sequence = [...request.tokens, ...tokens];
     const count = Math.min(batchSize * readbackInterval, maxTokens - tokens.length);
-    for (const cache of caches) await cache.reserve(sequence.length - 1 + count, sequence.length - 1);
+    await caches.reserve(sequence.length - 1 + count, sequence.length - 1);
     const submitsBefore = commands.counts.submits;
     await commands.run(() => encodeRound(sequence, count));
     commands.buffers.reclaim('storage');

@@ -8,7 +8,7 @@ import { runDecodeLoop } from './decode-loop.ts';
 import { describeDevice } from './device.ts';
 import type { GpuEngine, GpuEngineOptions, GpuStats, GreedyDecodeRequest, GreedyDecodeResult } from './engine-types.ts';
 import { ForwardPass, type EngineState } from './forward-pass.ts';
-import { LayerCache } from './kv-cache.ts';
+import { KvCaches } from './kv-cache.ts';
 import { readTensor } from './operations.ts';
 import { Parameters } from './parameters.ts';
 import { Pipelines } from './pipelines.ts';
@@ -23,8 +23,7 @@ export async function createGpuEngine(
   task: Task = {},
 ): Promise<GpuEngine> {
   const { kernels = {}, timestamps } = options;
-  const { layers, numKvHeads, headDim } = model.spec;
-  requireReachable(kernels, layers.length);
+  requireReachable(kernels, model.spec.layerCount);
   const [cpuOnly] = cpuOnlyIn(model);
   if (cpuOnly) {
     throw new FaultlineError('unsupported-setting', `The WebGPU engine has no ${cpuOnly}. Run this patch on the CPU.`);
@@ -39,7 +38,7 @@ export async function createGpuEngine(
     commands.dispose();
     throw error;
   }
-  const caches = layers.map(() => new LayerCache(commands, numKvHeads, headDim));
+  const caches = new KvCaches(commands, model.spec);
   return new WebGpuEngine(model, { commands, pipelines, parameters, caches }, task);
 }
 
@@ -81,14 +80,10 @@ class WebGpuEngine implements GpuEngine {
     requireRunnable(network.spec, tokens, firstToken);
     const pass = new ForwardPass(this.#state, { network, phase, tokens, firstToken, recorder });
     let logits: Float32Array = new Float32Array();
-    const parts = [
-      () => pass.embed(),
-      ...caches.map((_, layer) => () => pass.layer(layer)),
-      () => readTensor(commands, pass.head(), (values) => (logits = values)),
-    ];
+    const parts = [...pass.parts, () => readTensor(commands, pass.head(), (values) => (logits = values))];
 
     await this.#accounted(phase, async () => {
-      for (const cache of caches) await cache.reserve(firstToken + tokens.length, firstToken);
+      await caches.reserve(firstToken + tokens.length, firstToken);
       if (tokens.length === 1) return commands.run(() => parts.forEach((encode) => encode()));
       // A layer at a time: a prompt can be cancelled, holds one layer's readbacks, and trips no GPU watchdog.
       for (const [done, encode] of parts.entries()) {
@@ -119,8 +114,8 @@ class WebGpuEngine implements GpuEngine {
     const { commands, pipelines, parameters, caches } = this.#state;
     const { widened, split, bytes } = parameters.stats();
     const kvCache = {
-      allocated: caches.reduce((sum, cache) => sum + cache.bytesFor(cache.capacity), 0),
-      used: caches.reduce((sum, cache) => sum + cache.bytesFor(this.#length), 0),
+      allocated: caches.all.reduce((sum, cache) => sum + cache.bytesFor(cache.capacity), 0),
+      used: caches.all.reduce((sum, cache) => sum + cache.bytesFor(this.#length), 0),
       seqLen: this.#length,
       maxSeqLen: this.#model.spec.maxPositions,
       kvDtype: this.#model.spec.precision.kvCache,

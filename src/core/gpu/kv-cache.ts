@@ -1,3 +1,4 @@
+import { stagesOf, type ModelSpec, type StageSpec } from '../model/spec.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 
@@ -64,5 +65,35 @@ export class LayerCache {
     }
     this.parts = parts;
     this.capacity = capacity;
+  }
+}
+
+/** The caches of a graph. Attention stages that read the same keys share one. */
+export class KvCaches {
+  readonly all: LayerCache[] = [];
+  readonly #byStage = new Map<string, { cache: LayerCache; part: 'keys' | 'values' }>();
+
+  constructor(commands: Commands, { stages }: ModelSpec) {
+    for (const { inputs, settings } of stagesOf(stages, 'attention')) {
+      const [, keys, values] = inputs;
+      if (this.#byStage.has(keys)) continue;
+      const cache = new LayerCache(commands, settings.numKvHeads, settings.headDim);
+      this.all.push(cache);
+      this.#byStage.set(keys, { cache, part: 'keys' }).set(values, { cache, part: 'values' });
+    }
+  }
+
+  /** Where a stage's output is cached, if it is. */
+  holding(name: string): { cache: LayerCache; part: 'keys' | 'values' } | undefined {
+    return this.#byStage.get(name);
+  }
+
+  readBy({ inputs: [, keys] }: StageSpec<'attention'>): LayerCache {
+    return this.#byStage.get(keys)?.cache as LayerCache;
+  }
+
+  /** Makes room for `tokens` in each, keeping the first `kept`. */
+  async reserve(tokens: number, kept: number): Promise<void> {
+    for (const cache of this.all) await cache.reserve(tokens, kept);
   }
 }

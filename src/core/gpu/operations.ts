@@ -1,7 +1,13 @@
 // Each operation as one call: it finds the kernel, fills its bindings and dispatches it.
 import type { Operation } from '../config/kernels.ts';
 import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
-import { ACTIVATIONS, type Activation, type AttentionSpec, type NormSpec, type RopeSpec } from '../model/spec.ts';
+import {
+  ACTIVATIONS,
+  type Activation,
+  type AttentionSpec,
+  type NormSpec,
+  type RopeSpec,
+} from '../model/graph/settings.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import { itemWorkgroups, productWorkgroups } from './geometry.ts';

@@ -1,14 +1,13 @@
 import { FaultlineError } from '../errors.ts';
 import type { Network } from '../model/model.ts';
-import { LAYER_NORMS } from '../model/spec.ts';
-import { requireWeight, type Weight } from '../model/weight.ts';
+import { weightsOf, type Weight } from '../model/weight.ts';
 import { advance, type Task } from '../task.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import type { GpuStats } from './engine-types.ts';
 import { uploadMatrix, uploadVector, type GpuMatrix } from './weights.ts';
 
-/** A weight that a network reads, and the shape that its spec implies. A null is any size. */
+/** A weight that a network reads, and the shape that its stage implies. A null is any size. */
 interface Need {
   weight: Weight;
   kind: 'matrix' | 'vector';
@@ -17,33 +16,18 @@ interface Need {
 }
 
 function listNeeds({ spec, weights }: Network): Need[] {
-  const { hiddenSize, intermediateSize, headDim, vocabSize } = spec;
-  const [queryWidth, kvWidth] = [spec.numHeads * headDim, spec.numKvHeads * headDim];
-  const needs: Need[] = [];
-  const need = (prefix: string, kind: Need['kind'], rows: number | null, columns: number): void => {
-    needs.push({ weight: requireWeight(weights, `${prefix}.weight`), kind, rows, columns });
-    const bias = weights.get(`${prefix}.bias`);
-    if (bias) needs.push({ weight: bias, kind: 'vector', rows: 1, columns: kind === 'vector' ? columns : (rows ?? 0) });
-  };
-
-  need('embed_tokens', 'matrix', vocabSize, hiddenSize);
-  if (spec.learnedPositions) need('embed_positions', 'matrix', null, hiddenSize);
-  for (const [index, layer] of spec.layers.entries()) {
-    const prefix = `layers.${index}`;
-    for (const name of LAYER_NORMS.filter((norm) => layer.norms[norm])) {
-      need(`${prefix}.${name}`, 'vector', 1, name === 'q_norm' || name === 'k_norm' ? headDim : hiddenSize);
-    }
-    need(`${prefix}.q_proj`, 'matrix', queryWidth, hiddenSize);
-    need(`${prefix}.k_proj`, 'matrix', kvWidth, hiddenSize);
-    need(`${prefix}.v_proj`, 'matrix', kvWidth, hiddenSize);
-    need(`${prefix}.o_proj`, 'matrix', hiddenSize, queryWidth);
-    if (layer.ffn.gated) need(`${prefix}.gate_proj`, 'matrix', intermediateSize, hiddenSize);
-    need(`${prefix}.up_proj`, 'matrix', intermediateSize, hiddenSize);
-    need(`${prefix}.down_proj`, 'matrix', hiddenSize, intermediateSize);
-  }
-  if (spec.finalNorm) need('final_norm', 'vector', 1, hiddenSize);
-  if (!spec.tiedHead) need('lm_head', 'matrix', vocabSize, hiddenSize);
-  return needs;
+  const widths = new Map(spec.stages.map(({ name, width }) => [name, width]));
+  return spec.stages.flatMap((stage) =>
+    weightsOf(stage, weights).map((weight, index): Need => {
+      const { operation, width, headDim, inputs } = stage;
+      if (operation === 'embed')
+        return { weight, kind: 'matrix', rows: index === 0 ? spec.vocabSize : null, columns: width };
+      if (operation === 'linear' && index === 0) {
+        return { weight, kind: 'matrix', rows: width, columns: widths.get(inputs[0]) as number };
+      }
+      return { weight, kind: 'vector', rows: 1, columns: operation === 'norm' ? (headDim ?? width) : width };
+    }),
+  );
 }
 
 /** A kernel that read past a buffer's end would give wrong values and no error. */
@@ -79,18 +63,16 @@ export class Parameters {
     }
   }
 
-  /** `prefix` is a weight's name without `.weight`. */
-  matrix(network: Network, prefix: string): GpuMatrix {
-    return this.#matrices.get(requireWeight(network.weights, `${prefix}.weight`)) as GpuMatrix;
+  matrix(weight: Weight): GpuMatrix {
+    return this.#matrices.get(weight) as GpuMatrix;
   }
 
-  vector(network: Network, prefix: string): GPUBuffer {
-    return this.#vectors.get(requireWeight(network.weights, `${prefix}.weight`)) as GPUBuffer;
+  vector(weight: Weight): GPUBuffer {
+    return this.#vectors.get(weight) as GPUBuffer;
   }
 
   /** Zeros where the model has no such bias, so that kernels need no branch. */
-  bias(network: Network, prefix: string, length: number): GPUBuffer {
-    const weight = network.weights.get(`${prefix}.bias`);
+  bias(weight: Weight | undefined, length: number): GPUBuffer {
     if (weight) return this.#vectors.get(weight) as GPUBuffer;
     const zeros = this.#zeros.get(length) ?? this.#commands.buffers.create('storage', length * FLOAT_BYTES, 'no bias');
     this.#zeros.set(length, zeros);

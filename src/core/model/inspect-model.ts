@@ -3,7 +3,7 @@ import type { Artifact } from '../formats/artifact.ts';
 import { errorsIn, type Finding } from '../integrity/finding.ts';
 import { listSome } from '../wording.ts';
 import { refuseAdapterFile, refuseAdapterTensors } from './adapter.ts';
-import { buildSpec, type StatedModel } from './settings/decoder.ts';
+import type { Blueprint } from './graph/decoder.ts';
 import { readGgufSettings } from './settings/from-gguf.ts';
 import { readHfSettings } from './settings/from-hf.ts';
 import { readRdrrSettings } from './settings/from-rdrr.ts';
@@ -14,6 +14,7 @@ import { bindWeights, type Binding } from './weights/bind-weights.ts';
 export interface Inspection {
   /** Null where the settings could not be read. */
   spec: ModelSpec | null;
+  layout?: Blueprint['layout'];
   /** Why not: a loose shard, damage, or an architecture or setting that we cannot run. */
   skipped: FaultlineError | null;
   /** The tensor of each weight that was found in the right shape, by the weight's name in the model. */
@@ -49,7 +50,7 @@ export async function inspectModel(artifact: Artifact): Promise<Inspection> {
   }
 }
 
-export async function bindModel(artifact: Artifact): Promise<Omit<Inspection, 'skipped'> & { spec: ModelSpec }> {
+export async function bindModel(artifact: Artifact): Promise<Blueprint & Pick<Inspection, 'bindings' | 'findings'>> {
   refuseDamage(artifact.name, artifact.findings);
   if (artifact.isLooseShard) {
     throw new FaultlineError(
@@ -58,14 +59,13 @@ export async function bindModel(artifact: Artifact): Promise<Omit<Inspection, 's
     );
   }
   await refuseAdapterFile(artifact);
-  const stated = await readSettings(artifact);
+  const blueprint = await readSettings(artifact);
   refuseAdapterTensors(artifact);
-  const spec = buildSpec(stated);
-  const { bindings, findings } = bindWeights(artifact, spec, stated.decoder.biased);
-  return { spec, bindings, findings: [...findings, ...findSurplusLayers(artifact, spec, bindings)] };
+  const { bindings, findings } = bindWeights(artifact, blueprint);
+  return { ...blueprint, bindings, findings: [...findings, ...findSurplusLayers(artifact, blueprint.spec, bindings)] };
 }
 
-async function readSettings(artifact: Artifact): Promise<StatedModel> {
+async function readSettings(artifact: Artifact): Promise<Blueprint> {
   switch (artifact.format) {
     case 'safetensors':
       return readHfSettings(artifact);
@@ -78,10 +78,10 @@ async function readSettings(artifact: Artifact): Promise<StatedModel> {
 
 /** Settings with too few layers give a model that loads, and is cut short. */
 function findSurplusLayers({ tensors }: Artifact, spec: ModelSpec, bindings: Map<string, Binding>): Finding[] {
-  const first = bindings.get('layers.0.input_norm.weight')?.stored.name;
-  const next = first?.replace('.0.', `.${spec.layers.length}.`);
+  const first = [...bindings.values()].find(({ layout }) => layout.layer === 0)?.stored.name;
+  const next = first?.replace('.0.', `.${spec.layerCount}.`);
   if (next === undefined || !tensors.has(next)) return [];
-  const message = `The settings give ${spec.layers.length} layers, but the files hold more, such as ${next}. Check that they belong together.`;
+  const message = `The settings give ${spec.layerCount} layers, but the files hold more, such as ${next}. Check that they belong together.`;
   return [{ code: 'shape-mismatch', severity: 'error', message, tensor: next }];
 }
 

@@ -32,7 +32,7 @@ export async function loadModel(artifact: Artifact): Promise<Model> {
 /** The same, where some weights may be of a type that cannot be decoded. */
 export async function describeModel(opened: Artifact): Promise<Model> {
   const artifact = inCommonDialect(opened);
-  const { spec, bindings, findings } = await bindModel(artifact);
+  const { spec, layout, bindings, findings } = await bindModel(artifact);
   // Runtimes run without a bias that a file has lost, so we do too: a diagnosis then names that as the cause.
   refuseDamage(
     artifact.name,
@@ -46,6 +46,7 @@ export async function describeModel(opened: Artifact): Promise<Model> {
     fileType: artifact.format === 'gguf' ? ggufFileType(artifact) : undefined,
     dialect: isOllamaDialect(opened) ? 'ollama' : undefined,
     spec,
+    layout,
     weights: new Map([...bindings].map(([name, binding]) => [name, weightOf(name, binding)])),
     tokenizer: once(async () => {
       const { loadTokenizer } = await import('./tokenizer/load-tokenizer.ts');
@@ -55,7 +56,8 @@ export async function describeModel(opened: Artifact): Promise<Model> {
 }
 
 function weightOf(name: string, binding: Binding): Weight {
-  const { stored, shape } = binding;
+  const { stored } = binding;
+  const { shape } = binding.layout;
   if (canDecode(stored.dtype)) {
     requireRunnable(stored);
     return boundWeight(name, binding);

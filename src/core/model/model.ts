@@ -1,6 +1,8 @@
 import type { ArtifactFormat } from '../formats/artifact.ts';
-import { cpuOnlySettings, type ModelSpec } from './spec.ts';
+import { FAULT_KEYS, type StageFaults } from './graph/faults.ts';
+import type { ModelSpec } from './spec.ts';
 import type { Weights } from './weight.ts';
+import type { Layout } from './weights/layout.ts';
 
 /** All that a forward pass needs. */
 export interface Network {
@@ -11,6 +13,8 @@ export interface Network {
 export interface Model extends Network {
   readonly name: string;
   readonly format: ArtifactFormat;
+  /** Where files of each format keep its weights. */
+  readonly layout: Layout;
   /** What a GGUF file calls its mix of types, for people: "Q4_K_M". Its tensors say how they were rounded. */
   readonly fileType?: string;
   /** Ollama's own Gemma 3 files need hold no chat template, and no rows for image tokens. */
@@ -57,6 +61,9 @@ export function networkFor(model: Model, phase: Phase): Network {
   return phase === 'decode' ? (model.decode ?? model) : model;
 }
 
+/** The faults in a model that only the CPU can make, by their keys in a patch. */
 export function cpuOnlyIn(model: Model): string[] {
-  return [model, networkFor(model, 'decode')].flatMap(({ spec }) => cpuOnlySettings(spec));
+  const stages = [model, networkFor(model, 'decode')].flatMap(({ spec }) => spec.stages);
+  const faults = stages.flatMap(({ faults = {} }) => Object.keys(faults) as (keyof StageFaults)[]);
+  return [...new Set(faults)].map((fault) => FAULT_KEYS[fault]);
 }

@@ -1,4 +1,8 @@
-import type { RopeScaling, RopeSpec } from './spec.ts';
+import type { Positions, RopeScaling, RopeSpec } from './graph/settings.ts';
+
+export function positionOf(token: number, positions: Positions): number {
+  return token * positions.stride + positions.offset;
+}
 
 /** Radians per position for each pair, [rotaryDim / 2]. */
 export function ropeFrequencies(rope: RopeSpec): number[] {

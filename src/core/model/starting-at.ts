@@ -1,18 +1,18 @@
 import type { Model, Network } from './model.ts';
-import type { Positions, RopeSpec } from './spec.ts';
+import type { Positions } from './graph/settings.ts';
+import type { StageSpec } from './spec.ts';
 
 /** The model as it runs a sequence whose first token has this position, as it has behind left padding. */
 export function startingAt(model: Model, firstPosition = 0): Model {
   if (firstPosition === 0) return model;
   const moved = ({ stride, offset }: Positions): Positions => ({ stride, offset: offset + stride * firstPosition });
-  const movedRope = (rope: RopeSpec): RopeSpec => ({ ...rope, positions: moved(rope.positions) });
+  function movedStage(stage: StageSpec): StageSpec {
+    if ((stage.operation !== 'rope' && stage.operation !== 'embed') || !stage.settings.positions) return stage;
+    return { ...stage, settings: { ...stage.settings, positions: moved(stage.settings.positions) } } as StageSpec;
+  }
   const movedNetwork = ({ spec, weights }: Network): Network => ({
     weights,
-    spec: {
-      ...spec,
-      learnedPositions: spec.learnedPositions && moved(spec.learnedPositions),
-      layers: spec.layers.map((layer) => ({ ...layer, rope: layer.rope && movedRope(layer.rope) })),
-    },
+    spec: { ...spec, stages: spec.stages.map(movedStage) },
   });
   return { ...model, ...movedNetwork(model), decode: model.decode && movedNetwork(model.decode) };
 }

@@ -5,8 +5,7 @@ import type { StoredTensor } from '../formats/artifact.ts';
  * One parameter in the model's own conventions, whatever its file's: [out, in] row-major, Q and K rows in Hugging Face
  * order, fused projections split, and no +1 in a norm. A vector is one row. Nothing is read until asked for.
  *
- * Names: `embed_tokens.weight`, `embed_positions.weight`, `lm_head.weight`, `final_norm.weight`, and `layers.N.` plus
- * one of LAYER_NORMS or LAYER_PROJECTIONS plus `.weight`. A bias ends in `.bias`, and is applied wherever it exists.
+ * A name is any `layers.N.`, the module that a block gives it, and `.weight` or `.bias`: `layers.3.q_proj.weight`.
  */
 export interface Weight {
   readonly name: string;
@@ -24,15 +23,19 @@ export interface Weight {
 
 export type Weights = ReadonlyMap<string, Weight>;
 
-export const LAYER_PROJECTIONS = ['q_proj', 'k_proj', 'v_proj', 'o_proj', 'gate_proj', 'up_proj', 'down_proj'] as const;
-export type Projection = (typeof LAYER_PROJECTIONS)[number];
-
 export function requireWeight(weights: Weights, name: string): Weight {
   const weight = weights.get(name);
   if (weight) return weight;
   throw new FaultlineError('missing-tensor', `The model has no weight ${name}. Run "faultline check" on it.`, {
     tensor: name,
   });
+}
+
+/** The weights that a stage names, less the biases that the model does not have. */
+export function weightsOf(stage: { weights: string[] }, weights: Weights): Weight[] {
+  return stage.weights.flatMap((name) =>
+    name.endsWith('.bias') ? (weights.get(name) ?? []) : requireWeight(weights, name),
+  );
 }
 
 /** Norms and biases are tiny, and needed by every pass, so each is read once. */

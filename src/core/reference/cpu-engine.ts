@@ -1,41 +1,32 @@
+import { HEAD } from '../model/graph/head.ts';
 import { networkFor, type Model, type Phase } from '../model/model.ts';
+import { lastReads } from '../model/spec.ts';
 import { requireRunnable, type Engine, type Recorder } from '../runtime/engine.ts';
 import { advance, type Task } from '../task.ts';
-import { joinRows } from '../trace/trace.ts';
-import { allStages, HEAD } from './stages.ts';
+import { allStages } from './stages.ts';
 
 export const CPU_RUNTIME = 'faultline cpu';
 
-/** The reference forward pass. It holds one layer's activations at a time, and never a whole matrix. */
+/** Walks the graph. It holds each value until its last reader, and never a whole matrix. */
 export function createCpuEngine(model: Model, task: Task = {}): Engine {
-  /** The keys and values so far, by the name of the stage that made them. */
-  const cache = new Map<string, Float32Array>();
+  const memory = new Map<string, Float32Array>();
   let length = 0;
-
-  function extendCache(name: string, rows: Float32Array): Float32Array {
-    const earlier = cache.get(name);
-    const all = earlier ? joinRows([earlier, rows]) : rows.slice();
-    cache.set(name, all);
-    return all;
-  }
 
   async function forward(tokens: readonly number[], phase: Phase, recorder?: Recorder): Promise<Float32Array> {
     const { spec } = model;
     requireRunnable(spec, tokens, length);
+    const stages = allStages(networkFor(model, phase));
+    const freed = lastReads(stages);
     const outputs = new Map<string, Float32Array>();
-    for (const stage of allStages(networkFor(model, phase))) {
+    for (const [index, stage] of stages.entries()) {
       let inputs = stage.inputs.map((name) => outputs.get(name) as Float32Array);
-      if (stage.kind === 'attention') {
-        inputs = inputs.map((rows, index) => (index === 0 ? rows : extendCache(stage.inputs[index], rows)));
-      }
       if (stage.name === HEAD && !recorder?.wants('logits')) inputs = [inputs[0].subarray(-spec.hiddenSize)];
-
-      const output = await stage.run(inputs, { tokens, firstToken: length });
-      if (stage.step === 'layer_output') {
-        outputs.clear();
-        advance(task, { label: `Running ${model.name}`, done: stage.layer ?? 0, total: spec.layers.length });
-      }
+      const output = await stage.run(inputs, { tokens, firstToken: length, memory });
+      for (const name of freed[index]) outputs.delete(name);
       outputs.set(stage.name, output);
+      if (stage.step === 'layer_output') {
+        advance(task, { label: `Running ${model.name}`, done: stage.layer ?? 0, total: spec.layerCount });
+      }
       if (stage.step && recorder?.wants(stage.name)) recorder.record(stage.name, output, stage.width);
     }
     length += tokens.length;
@@ -43,7 +34,7 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
   }
 
   function reset(): void {
-    cache.clear();
+    memory.clear();
     length = 0;
   }
 

@@ -76,5 +76,10 @@ export async function captureTrace(
   const stopReason = isStop(nextToken) ? ('eos' as const) : ('length' as const);
   const metadata = continuation ? run : { ...run, sampling, nextToken, stopReason };
   const notes = engine.notes?.() ?? [];
-  return { tokens, recordings: recorder.recordings(), metadata: notes.length > 0 ? { ...metadata, notes } : metadata };
+  const recordings = recorder.recordings();
+  return {
+    tokens,
+    recordings,
+    metadata: { ...metadata, order: [...recordings.keys()], ...(notes.length > 0 && { notes }) },
+  };
 }

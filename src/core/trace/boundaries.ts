@@ -1,61 +1,78 @@
-/** The boundaries of each layer that traces promise, in ladder order. */
-export const LAYER_BOUNDARIES = [
-  'input_norm',
-  'q_pre_rope',
-  'k_pre_rope',
-  'v',
-  'q_post_rope',
-  'k_post_rope',
-  'attention_output',
-  'ffn_input',
-  'ffn_output',
-  'layer_output',
-] as const;
+// The names of a trace's tensors. They are open: a runtime may record steps that no block of ours has.
+import { BLOCK_STEPS } from '../model/blocks/index.ts';
+import { COMMON_STEPS, type StepKind } from '../model/graph/steps.ts';
 
-export type Boundary =
-  'tokens' | 'embeddings' | (typeof LAYER_BOUNDARIES)[number] | 'final_norm' | 'logits' | 'sampling';
+export { stepName } from '../model/graph/steps.ts';
 
-/** Finer steps of a layer that some runtimes record, each with the boundary that it leads to. */
-export const FINER_STEPS = {
-  /** After the bias, before any Q/K norm. */
-  q_proj: 'q_pre_rope',
-  k_proj: 'k_pre_rope',
-  /** The heads' outputs side by side, before the output projection. */
-  attention_core: 'attention_output',
-  /** The residual stream after attention. */
-  attention_residual: 'ffn_input',
-  ffn_gate: 'ffn_output',
-  ffn_up: 'ffn_output',
-  /** What the down projection receives. */
-  ffn_activation: 'ffn_output',
-} as const satisfies Record<string, Boundary>;
+/** A stage's name without its layer: `q_pre_rope`. */
+export type Step = string;
+/** A step that a divergence is reported at; or `tokens` or `sampling`. */
+export type Boundary = string;
 
-export type Step = Exclude<Boundary, 'tokens' | 'sampling'> | keyof typeof FINER_STEPS;
+const OUTSIDE_LAYERS: readonly Step[] = ['embeddings', 'final_norm', 'logits'];
 
-/** A tensor's name in a trace: `logits`, `layers.3.v`. */
-export function stepName(step: Step, layer: number | null): string {
-  return layer === null ? step : `layers.${layer}.${step}`;
+/** Every step that we know, each after those that lead to it. */
+const KNOWN_STEPS = new Map<Step, StepKind>(
+  Object.values(COMMON_STEPS)
+    .flatMap((common) => [...BLOCK_STEPS.filter(({ leadsTo }) => leadsTo === common.name), common])
+    .map((step) => [step.name, step]),
+);
+
+/** The steps that we know a layer to have, in the order they run. */
+export const LAYER_STEPS: readonly Step[] = [...KNOWN_STEPS.keys()].filter((step) => !OUTSIDE_LAYERS.includes(step));
+
+export interface StepName {
+  step: Step;
+  layer: number | null;
 }
 
-const MODEL_STEPS: readonly string[] = ['embeddings', 'final_norm', 'logits'];
-const LAYER_STEPS: readonly string[] = [...LAYER_BOUNDARIES, ...Object.keys(FINER_STEPS)];
-
-/** Null where the name is not that of a step. */
-export function parseStepName(name: string): { step: Step; layer: number | null } | null {
-  if (MODEL_STEPS.includes(name)) return { step: name as Step, layer: null };
-  const match = /^layers\.(0|[1-9]\d{0,3})\.(\w+)$/.exec(name);
-  return match && LAYER_STEPS.includes(match[2]) ? { step: match[2] as Step, layer: Number(match[1]) } : null;
+/** Null where the name cannot be that of a step. */
+export function splitStepName(name: string): StepName | null {
+  if (OUTSIDE_LAYERS.includes(name)) return { step: name, layer: null };
+  const match = /^layers\.(0|[1-9]\d{0,3})\.(\w{1,64})$/.exec(name);
+  return match && !OUTSIDE_LAYERS.includes(match[2]) ? { step: match[2], layer: Number(match[1]) } : null;
 }
 
+/** Null where the name is not that of a step that we know. */
+export function parseStepName(name: string): StepName | null {
+  const split = splitStepName(name);
+  return split && KNOWN_STEPS.has(split.step) ? split : null;
+}
+
+/** Whether a trace holds the step unless told otherwise. */
 export function isBoundary(step: Step): boolean {
-  return !(step in FINER_STEPS);
+  return !KNOWN_STEPS.get(step)?.isFine;
 }
 
-/** Whether a row of the step is its heads' values side by side. */
+/** The common boundary that a step leads to, or else the step itself. */
+export function boundaryOf(step: Step): Boundary {
+  return KNOWN_STEPS.get(step)?.leadsTo ?? step;
+}
+
+/** What the step computes, in a few words. */
+export function labelOf(step: Step): string {
+  return KNOWN_STEPS.get(step)?.label ?? step;
+}
+
+/** Whether a row of the step is heads side by side, where no model is at hand to say. */
 export function hasHeads(step: Step): boolean {
   return /^([qk]_|v$|attention_core$)/.test(step);
 }
 
-export function boundaryOf(step: Step): Boundary {
-  return step in FINER_STEPS ? FINER_STEPS[step as keyof typeof FINER_STEPS] : (step as Boundary);
+/** The step's name in a narrow column. */
+export function headingOf(step: Step): string {
+  return KNOWN_STEPS.get(step)?.heading ?? step;
+}
+
+/** The steps of all layers in one order, which keeps that of each layer. `stages` are in the order they run. */
+export function layerColumns(stages: readonly StepName[]): Step[] {
+  const columns: Step[] = [];
+  for (const [layer, own] of Map.groupBy(stages, (stage) => stage.layer)) {
+    let before = columns.length;
+    for (const { step } of layer === null ? [] : own.toReversed()) {
+      if (columns.includes(step)) before = columns.indexOf(step);
+      else columns.splice(before, 0, step);
+    }
+  }
+  return columns;
 }

@@ -8,7 +8,7 @@ import { writeSafetensors, type TensorToWrite } from '../formats/safetensors/wri
 import { formatShape, isCount, valueCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
 import { listSome } from '../wording.ts';
-import { parseStepName } from './boundaries.ts';
+import { parseStepName, splitStepName } from './boundaries.ts';
 import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
 import {
   addNote,
@@ -65,7 +65,7 @@ export function isReadAsTraceFile({ metadata, entries }: SafetensorsHeader): boo
   const tokens = entries.find(({ name }) => name === 'tokens');
   const saysSo = claimsToBeTrace(metadata);
   const isSparse = entries.some(({ name }) => name.endsWith(ROWS));
-  if (saysSo && (metadata.format !== TRACE_FORMAT || isSparse)) return true;
+  if (saysSo && (metadata.format !== TRACE_FORMAT || isSparse || metadata.order)) return true;
   if (!names.every((name) => parseStepName(name))) return false;
   if (!tokens) return saysSo;
   // Which tokens a few rows of the output are of, only `promptTokens` or their values can say.
@@ -107,11 +107,13 @@ export async function readTraceFile(source: ByteSource, wants: (name: string) =>
   }
 
   const trace: Trace = { tokens, recordings: new Map(), metadata };
+  const ordered = new Set(metadata.order);
   const ignored: string[] = [];
   for (const array of arrays.values()) {
     const isSampled = array.name.endsWith(SAMPLES);
     const name = isSampled ? array.name.slice(0, -SAMPLES.length) : array.name;
-    if (!parseStepName(name)) {
+    // A runtime's own steps count where the trace says in which order they run.
+    if (!parseStepName(name) && !(splitStepName(name) && ordered.has(name))) {
       if (name !== 'tokens' && !name.endsWith(ROWS)) ignored.push(array.name);
       continue;
     }

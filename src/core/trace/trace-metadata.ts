@@ -72,6 +72,7 @@ function readSampling(text: string, name: string): Partial<SamplingSettings> | u
 
 const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]> } = {
   runtime: TEXT,
+  order: listOf('a JSON list of names', (item) => typeof item === 'string'),
   prompt: TEXT,
   promptTokens: COUNT,
   firstPosition: COUNT,

@@ -31,6 +31,8 @@ export interface Trace {
 
 export interface TraceMetadata {
   runtime?: string;
+  /** The names of its tensors, in the order they were computed. */
+  order?: string[];
   /** The text given to the tokenizer. */
   prompt?: string;
   /** Later tokens were sampled, and their rows come from decode steps. Absent: all are the prompt's. */

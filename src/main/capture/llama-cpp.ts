@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { readText } from '../../core/formats/text.ts';
+import { attentionsOf } from '../../core/model/graph/read-settings.ts';
 import { inspectModel, refuseDamage } from '../../core/model/inspect-model.ts';
 import type { ModelSpec } from '../../core/model/spec.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
@@ -42,7 +43,8 @@ export async function captureWithLlamaCpp(
       `llama.cpp runs only GGUF files. Make one: faultline convert MODEL --to gguf --type f16 --out model.gguf`,
     );
   }
-  const spec = (await inspectModel(artifact)).spec ?? undefined;
+  const { spec, layout } = await inspectModel(artifact);
+  const model = spec && layout ? { spec, layout } : undefined;
   const firstPart = await pathOnDisk(artifact.folder, artifact.shards[0].name);
 
   const trace = await withScratchFolder(async (folder) => {
@@ -64,7 +66,7 @@ export async function captureWithLlamaCpp(
         join(folder, 'run.log'),
         task,
       );
-      const found = looksLikeTensorLog(log) ? importLlamaCppLog(log, `The log of ${PROGRAM}`, spec) : undefined;
+      const found = looksLikeTensorLog(log) ? importLlamaCppLog(log, `The log of ${PROGRAM}`, model) : undefined;
       if (found && found.recordings.size >= (best?.recordings.size ?? 0)) best = found;
     }
     if (best) return best;
@@ -89,11 +91,9 @@ function isComplete({ recordings }: Trace): boolean {
 }
 
 /** Keys and values take two bytes each. */
-function retryContext({ layers, numKvHeads, headDim, maxPositions }: ModelSpec): number {
-  return Math.max(
-    Math.min(maxPositions, 4096),
-    Math.ceil(RETRY_CACHE_BYTES / (4 * layers.length * numKvHeads * headDim)),
-  );
+function retryContext(spec: ModelSpec): number {
+  const tokenBytes = attentionsOf(spec).reduce((sum, { numKvHeads, headDim }) => sum + 4 * numKvHeads * headDim, 0);
+  return Math.max(Math.min(spec.maxPositions, 4096), Math.ceil(RETRY_CACHE_BYTES / tokenBytes));
 }
 
 function findProgram(given = process.env.FAULTLINE_LLAMA_CPP): string {

@@ -17,7 +17,8 @@ export async function inspectStage({ runId, name, against }: InspectionRequest, 
   const candidate = await readRecording(runId, 'candidate', name);
   const reference = await readRecording(runId, against, name);
   const step = parseStepName(name)?.step;
-  const headDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
+  const usualHeadDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
+  const headDim = result?.stages.find((stage) => stage.name === name)?.headDim ?? usualHeadDim;
   const inspection = inspectTensor(candidate, reference, headDim ?? null);
   if (name !== 'logits') return { inspection, topLogits: null };
 

@@ -1,7 +1,9 @@
+import { settingsOf } from '../../model/graph/read-settings.ts';
 import { yarnAttentionFactor } from '../../model/rope.ts';
 import { GGUF_KEYS, GGUF_ROPE_KEYS } from '../../model/settings/from-gguf.ts';
-import type { ModelSpec, RopeSpec } from '../../model/spec.ts';
-import { layerKinds } from '../layer-kinds.ts';
+import type { ModelSpec } from '../../model/spec.ts';
+import type { RopeSpec } from '../../model/graph/settings.ts';
+import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 import type { GgufField, GgufMetadata } from './header.ts';
 
 /** What llama.cpp assumes of Gemma 3 unless told: every sixth layer sees the whole context. */
@@ -11,23 +13,25 @@ type Entry = [key: string, type: GgufField[0], value: number | string | null | u
 
 /** The settings that GGUF has keys for. Whether those say everything is checked by reading them back. */
 export function ggufSettings(spec: ModelSpec): GgufMetadata {
-  const { global, sliding } = layerKinds(spec);
-  const isLayerNorm = spec.finalNorm?.kind === 'layer';
+  const { layers, global, sliding } = denseLayers(spec);
+  const { finalNorm, logitSoftcap } = settingsOf(spec);
+  const { numHeads, numKvHeads, headDim } = global.attention;
+  const isLayerNorm = finalNorm?.kind === 'layer';
   const entries: Entry[] = [
-    [GGUF_KEYS.num_hidden_layers, 'u32', spec.layers.length],
+    [GGUF_KEYS.num_hidden_layers, 'u32', spec.layerCount],
     [GGUF_KEYS.max_position_embeddings, 'u32', spec.maxPositions],
     [GGUF_KEYS.hidden_size, 'u32', spec.hiddenSize],
-    [GGUF_KEYS.intermediate_size, 'u32', spec.intermediateSize],
-    [GGUF_KEYS.num_attention_heads, 'u32', spec.numHeads],
-    [GGUF_KEYS.num_key_value_heads, 'u32', spec.numKvHeads],
-    [GGUF_KEYS.head_dim, 'u32', spec.headDim],
-    ['attention.value_length', 'u32', spec.headDim],
-    [isLayerNorm ? GGUF_KEYS.layer_norm_epsilon : GGUF_KEYS.rms_norm_eps, 'f32', spec.finalNorm?.epsilon],
+    [GGUF_KEYS.intermediate_size, 'u32', global.ffn.size],
+    [GGUF_KEYS.num_attention_heads, 'u32', numHeads],
+    [GGUF_KEYS.num_key_value_heads, 'u32', numKvHeads],
+    [GGUF_KEYS.head_dim, 'u32', headDim],
+    ['attention.value_length', 'u32', headDim],
+    [isLayerNorm ? GGUF_KEYS.layer_norm_epsilon : GGUF_KEYS.rms_norm_eps, 'f32', finalNorm?.epsilon],
     [GGUF_KEYS.sliding_window, 'u32', sliding?.attention.window],
     [GGUF_KEYS.attn_logit_softcapping, 'f32', global.attention.softcap],
-    [GGUF_KEYS.final_logit_softcapping, 'f32', spec.logitSoftcap],
+    [GGUF_KEYS.final_logit_softcapping, 'f32', logitSoftcap],
     ...(global.rope ? ropeEntries(global.rope) : []),
-    ...(spec.family === 'gemma3' && sliding ? gemma3Entries(spec, sliding.rope) : []),
+    ...(spec.family === 'gemma3' && sliding ? gemma3Entries(layers, sliding.rope) : []),
   ];
   const metadata: GgufMetadata = new Map();
   for (const [key, type, value] of entries) {
@@ -51,7 +55,7 @@ function ropeEntries({ theta, rotaryDim, scaling }: RopeSpec): Entry[] {
   ];
 }
 
-function gemma3Entries({ layers }: ModelSpec, localRope: RopeSpec | null): Entry[] {
+function gemma3Entries(layers: DenseLayer[], localRope: RopeSpec | null): Entry[] {
   const firstGlobal = layers.findIndex(({ attention }) => attention.window === null);
   const period = firstGlobal < 0 ? Math.max(GEMMA3_PERIOD, layers.length + 1) : firstGlobal + 1;
   return [

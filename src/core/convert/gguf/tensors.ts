@@ -1,27 +1,27 @@
 import { requireStorageType } from '../../formats/dtypes.ts';
-import type { Network } from '../../model/model.ts';
+import { settingsOf } from '../../model/graph/read-settings.ts';
+import type { Model } from '../../model/model.ts';
 import { ropeDivisors } from '../../model/rope.ts';
 import { GGUF_ROPE_DIVISORS } from '../../model/settings/from-gguf.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
-import { ggufConventions } from '../../model/weights/gguf-conventions.ts';
+import type { Layout } from '../../model/weights/layout.ts';
 import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
-import { ggufTensorName, namingOf } from '../../model/weights/tensor-names.ts';
+import { tensorsFor } from '../../model/weights/tensor-names.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import type { EncodedType } from '../encode.ts';
 import type { ConversionSettings, PlannedTensor, Rows } from '../plan.ts';
 
 /** The model's weights in llama.cpp's names, order of rows and conventions. */
-export function planGgufTensors({ spec, weights }: Network, settings: ConversionSettings): PlannedTensor[] {
-  const naming = namingOf(spec);
+export function planGgufTensors({ spec, weights, layout }: Model, settings: ConversionSettings): PlannedTensor[] {
   // GPT-2's Q, K and V share a name, and the weights list them in that order.
-  const byTensor = Map.groupBy(weights.values(), ({ name }) => ggufTensorName(name, naming));
+  const byTensor = Map.groupBy(weights.values(), ({ name }) => tensorsFor(layout, name, 'gguf')[0].tensor);
   const tensors = [...byTensor].map(([name, group]): PlannedTensor => {
     const [first] = group;
     const isVector = first.stored.shape.length === 1;
     const shape = isVector ? [group.length * first.columns] : [group.length * first.rows, first.columns];
     const dtype = isVector ? 'F32' : matrixType(first, settings);
-    return { name, dtype, shape, parts: group.map((weight) => inGgufConventions(weight, spec)) };
+    return { name, dtype, shape, parts: group.map((weight) => inGgufConventions(weight, layout)) };
   });
   return [...divisorTensors(spec), ...tensors];
 }
@@ -33,11 +33,12 @@ function matrixType({ name, columns, stored }: Weight, { type, keepWide }: Conve
   return columns % requireStorageType(type).blockValues === 0 ? type : 'F16';
 }
 
-function inGgufConventions(weight: Weight, spec: ModelSpec): Rows {
-  const { pairedHeadDim: headDim, addedOffset } = ggufConventions(weight.name, spec);
+function inGgufConventions(weight: Weight, layout: Layout): Rows {
+  const headDim = tensorsFor(layout, weight.name, 'gguf')[0].place.pairedHeadDim;
+  const addedOffset = layout.weights.get(weight.name)?.normOffset ?? 0;
   const { rows, columns } = weight;
   if (addedOffset !== 0) return mappedVector(weight, columns, (values, index) => values[index] + addedOffset);
-  if (headDim === null) return weight;
+  if (headDim === undefined) return weight;
   if (rows === 1) return mappedVector(weight, columns, (values, index) => values[unpairedIndex(index, headDim)]);
   return {
     rows,
@@ -60,8 +61,9 @@ function pairRows(values: Float32Array, columns: number, headDim: number): Float
 }
 
 /** GGUF has no keys for llama3 scaling: it stores what divides each frequency, and only llama.cpp's Llama reads that. */
-function divisorTensors({ family, layers: [{ rope }] }: ModelSpec): PlannedTensor[] {
-  if (family !== 'llama' || rope?.scaling.type !== 'llama3') return [];
+function divisorTensors(spec: ModelSpec): PlannedTensor[] {
+  const [{ rope }] = settingsOf(spec).layers;
+  if (spec.family !== 'llama' || rope?.scaling.type !== 'llama3') return [];
   const divisors = Float32Array.from(ropeDivisors(rope));
   const part = { rows: 1, columns: divisors.length, readRows: async () => divisors };
   return [{ name: GGUF_ROPE_DIVISORS, dtype: 'F32', shape: [divisors.length], parts: [part] }];

@@ -1,8 +1,10 @@
 // A ModelSpec in an RDRR manifest's terms. Doppler wants a null for each field that is not used.
+import { hasTiedHead } from '../../model/graph/head.ts';
+import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Network } from '../../model/model.ts';
 import { localRopeKey } from '../../model/settings/from-rdrr.ts';
-import type { Activation, ModelSpec, RopeSpec } from '../../model/spec.ts';
-import { layerKinds } from '../layer-kinds.ts';
+import type { Activation, RopeSpec } from '../../model/graph/settings.ts';
+import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -11,18 +13,20 @@ const ACTIVATIONS: Partial<Record<Activation, string>> = { silu: 'silu', gelu_ta
 
 /** Whether these say everything about the model is checked by reading them back. */
 export function rdrrSettings({ spec, weights }: Network): Fields {
-  const { global, sliding } = layerKinds(spec);
+  const { layers, global, sliding } = denseLayers(spec);
+  const { embeddingScale, finalNorm, logitSoftcap } = settingsOf(spec);
+  const { numHeads, numKvHeads, headDim } = global.attention;
   const { attention, norms, ffn } = global;
-  const hasSandwichNorms = norms.post_ffn_norm !== null;
-  const isRootScale = spec.embeddingScale === Math.sqrt(spec.hiddenSize);
+  const hasSandwichNorms = norms.post_ffn_norm !== undefined;
+  const isRootScale = embeddingScale === Math.sqrt(spec.hiddenSize);
   return {
     architecture: {
-      numLayers: spec.layers.length,
+      numLayers: spec.layerCount,
       hiddenSize: spec.hiddenSize,
-      intermediateSize: spec.intermediateSize,
-      numAttentionHeads: spec.numHeads,
-      numKeyValueHeads: spec.numKvHeads,
-      headDim: spec.headDim,
+      intermediateSize: global.ffn.size,
+      numAttentionHeads: numHeads,
+      numKeyValueHeads: numKvHeads,
+      headDim: headDim,
       vocabSize: spec.vocabSize,
       maxSeqLen: spec.maxPositions,
       ropeTheta: global.rope?.theta ?? null,
@@ -34,41 +38,41 @@ export function rdrrSettings({ spec, weights }: Network): Fields {
         slidingWindow: sliding?.attention.window ?? null,
         attnLogitSoftcapping: attention.softcap,
         attentionBias: weights.has('layers.0.q_proj.bias'),
-        queryKeyNorm: norms.q_norm !== null,
+        queryKeyNorm: norms.q_norm !== undefined,
         causal: true,
         valueNorm: false,
       },
       normalization: {
-        rmsNormEps: spec.finalNorm?.epsilon,
-        rmsNormWeightOffset: spec.finalNorm?.weightOffset === 1,
+        rmsNormEps: finalNorm?.epsilon,
+        rmsNormWeightOffset: finalNorm?.weightOffset === 1,
         postAttentionNorm: true,
         preFeedforwardNorm: hasSandwichNorms,
         postFeedforwardNorm: hasSandwichNorms,
       },
       ffn: { activation: ACTIVATIONS[ffn.activation] ?? 'silu', gatedActivation: ffn.gated },
-      rope: { ...ropeFields(global.rope, spec), ...localFields(ropeFields(sliding?.rope ?? null, spec)) },
+      rope: { ...ropeFields(global.rope, headDim), ...localFields(ropeFields(sliding?.rope ?? null, headDim)) },
       output: {
-        tieWordEmbeddings: spec.tiedHead,
-        finalLogitSoftcapping: spec.logitSoftcap,
+        tieWordEmbeddings: hasTiedHead(spec),
+        finalLogitSoftcapping: logitSoftcap,
         scaleEmbeddings: isRootScale,
-        embeddingScale: isRootScale || spec.embeddingScale === 1 ? null : spec.embeddingScale,
+        embeddingScale: isRootScale || embeddingScale === 1 ? null : embeddingScale,
         logitInputScale: 1,
         embeddingTranspose: false,
       },
-      layerPattern: { ...layerPattern(spec), residualBranchScale: 1 },
+      layerPattern: { ...layerPattern(layers), residualBranchScale: 1 },
       chatTemplate: { type: null, enabled: false },
     },
   };
 }
 
-function layerPattern({ layers }: ModelSpec): Fields {
+function layerPattern(layers: DenseLayer[]): Fields {
   const layerTypes = layers.map(({ attention }) =>
     attention.window === null ? 'full_attention' : 'sliding_attention',
   );
   return new Set(layerTypes).size === 1 ? { type: 'uniform', layerTypes: null } : { type: 'custom', layerTypes };
 }
 
-function ropeFields(rope: RopeSpec | null, { headDim }: ModelSpec): Fields {
+function ropeFields(rope: RopeSpec | null, headDim: number): Fields {
   const scaling = rope?.scaling ?? { type: 'none' };
   const yarn = scaling.type === 'yarn' ? scaling : null;
   return {

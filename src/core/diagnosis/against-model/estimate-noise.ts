@@ -1,6 +1,6 @@
 // An alarm with no known cause may be the noise of a precision or a quantization that the trace does not state.
 import { storageNoise } from '../../formats/dtypes.ts';
-import type { Model } from '../../model/model.ts';
+import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { Gap } from '../../trace/trace.ts';
 import type { Evidence } from '../examine.ts';
@@ -29,7 +29,7 @@ interface EstimateContext {
   fitted: FittedTrace;
   stated: StatedWeights | null;
   /** The reference, with the faults that were found before the alarm. */
-  model: Model;
+  model: Reference;
   /** `causes` are those to try, where not all. */
   ladderFor(noise: NoiseModel, causes?: Rung['cause'][]): Ladder;
   task: Task;

@@ -1,5 +1,5 @@
 // Whether a fault is in the candidate's files or in its run.
-import { allStages } from '../../reference/stages.ts';
+import { referenceOf } from '../../reference/reference.ts';
 import { judgeStage } from '../ladder/judge.ts';
 import type { Rung } from '../ladder/ladder.ts';
 import { Replay } from '../ladder/replay.ts';
@@ -35,8 +35,8 @@ async function filesReproduce(
   for (const rung of walk.rungs) {
     const recording = fitted.recordings.get(rung.name);
     if (rung.name === name && recording) {
-      const hasStage = allStages(files.model).some((stage) => stage.name === name);
-      return hasStage && (await judgeStage(replay, files.model, name, recording, 'trial')).passes;
+      const hasStage = files.model.spec.stages.some((stage) => stage.name === name);
+      return hasStage && (await judgeStage(replay, referenceOf(files.model), name, recording, 'trial')).passes;
     }
     if (recording?.kind === 'dense' && rung.status !== 'faulty-probe') replay.anchor(rung.name, recording);
   }

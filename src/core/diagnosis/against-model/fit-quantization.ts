@@ -1,7 +1,7 @@
 // Quantization that nobody stated has a signature: every kind of product is slightly off, in every layer and token and
 // in no one direction, and all else is right. A fault is in one kind of stage, or in some layers or tokens.
-import type { Model } from '../../model/model.ts';
-import { allStages, type Stage } from '../../reference/stages.ts';
+import type { Reference } from '../../reference/reference.ts';
+import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Activations, Recording } from '../../trace/trace.ts';
 import { judgeStage, type Verdict } from '../ladder/judge.ts';
@@ -53,7 +53,7 @@ const LEAST_TABLE_NOISE = 0.025;
 
 /** Null where the errors of `model`'s stages under `noise` are not those of a quantization. */
 export async function fitQuantization(
-  model: Model,
+  model: Reference,
   fitted: FittedTrace,
   noise: NoiseModel,
   limits: QuantizationLimits,
@@ -139,20 +139,21 @@ class Survey {
   readonly others: Stage[];
   /** The embeddings, where they were recorded. */
   readonly table: Stage[];
-  readonly #model: Model;
+  readonly #model: Reference;
   readonly #fitted: FittedTrace;
   readonly #task: Task;
 
-  constructor(model: Model, fitted: FittedTrace, noise: NoiseModel, task: Task) {
+  constructor(model: Reference, fitted: FittedTrace, noise: NoiseModel, task: Task) {
     this.#model = model;
     this.#fitted = fitted;
     this.#task = task;
     const replay = this.#replayWith(noise);
-    const recorded = allStages(model).filter(
-      ({ name, step }) => step && step !== 'embeddings' && fitted.recordings.has(name),
-    );
+    const recorded = model
+      .stages()
+      .filter(({ name, step }) => step && step !== 'embeddings' && fitted.recordings.has(name));
     const surveyed = recorded.slice(0, SURVEYED_STAGES);
-    const productsIn = ({ name }: Stage): Stage[] => replay.span(model, name).filter(({ kind }) => kind === 'linear');
+    const productsIn = ({ name }: Stage): Stage[] =>
+      replay.span(model, name).filter(({ operation }) => operation === 'linear');
     // The head is often left as it is, so only the layers' products count.
     this.products = surveyed.filter((stage) => productsIn(stage).some(({ layer }) => layer !== null));
     this.others = surveyed.filter((stage) => productsIn(stage).length === 0);

@@ -78,8 +78,8 @@ export function requireSameShapes(trace: Trace, model: Model, tokenizerSize: num
   const widths = new Map(allStages(model).map((stage) => [stage.name, stage.width]));
   for (const [name, { width }] of trace.recordings) {
     const layer = parseStepName(name)?.layer ?? 0;
-    if (layer >= model.spec.layers.length) {
-      throw differentModel(model, `it has ${name}, and the model has ${model.spec.layers.length} layers`);
+    if (layer >= model.spec.layerCount) {
+      throw differentModel(model, `it has ${name}, and the model has ${model.spec.layerCount} layers`);
     }
     const wanted = widths.get(name) ?? width;
     const fits = name === 'logits' ? width >= Math.min(tokenizerSize, wanted) : width === wanted;

@@ -1,7 +1,8 @@
 import { F16_MAX } from '../../compute/floats.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
 import type { Model } from '../../model/model.ts';
-import { allStages, HEAD } from '../../reference/stages.ts';
+import { allStages } from '../../reference/stages.ts';
+import { HEAD } from '../../model/graph/head.ts';
 import { argmax } from '../../runtime/sampling.ts';
 import { advance, type Task } from '../../task.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
@@ -64,12 +65,12 @@ async function costliestTensors(
 ): Promise<Quality['costliestTensors']> {
   const costs: Quality['costliestTensors'] = [];
   const products = allStages(model).filter(
-    ({ kind, weights }) => kind === 'linear' && isQuantized(weights[0].stored.dtype),
+    ({ operation, weights }) => operation === 'linear' && isQuantized(weights[0].stored.dtype),
   );
   for (const [done, stage] of products.entries()) {
     advance(task, { label: 'Measuring the quantization', done, total: products.length });
-    // Soft-capped logits are not the head's own output.
-    if (stage.name === HEAD && model.spec.logitSoftcap !== null) continue;
+    // Scaled or soft-capped logits are not the head's own output.
+    if (stage.name === HEAD && model.spec.stages.at(-1)?.operation !== 'copy') continue;
     const wanted = tails.get(stage.name === HEAD ? 'logits' : stage.name) as Float32Array;
     const actual = await stage.run([tails.get(stage.inputs[0]) as Float32Array], { tokens: [], firstToken: 0 });
     const error = rootMeanSquare(actual.map((value, index) => value - wanted[index])) / rootMeanSquare(wanted);

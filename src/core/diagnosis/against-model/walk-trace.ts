@@ -1,6 +1,7 @@
 // Walks a trace's stages with what is stated of how its runtime rounds, and with an estimate of the rest.
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Model } from '../../model/model.ts';
+import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { DenseRecording, Gap, Precision } from '../../trace/trace.ts';
 import { TENSOR_CAUSES } from '../causes/catalogue.ts';
@@ -60,7 +61,7 @@ export async function walkWithAssumptions(
   });
   const ladderFor = (noise: NoiseModel, only?: (string | null)[]): Ladder =>
     new Ladder({
-      reference: weights.model,
+      reference: referenceOf(weights.model),
       recordings: fitted.recordings,
       files,
       task,

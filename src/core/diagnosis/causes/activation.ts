@@ -1,6 +1,7 @@
-import { ACTIVATIONS, type Activation } from '../../model/spec.ts';
+import { ACTIVATIONS, type Activation } from '../../model/graph/settings.ts';
+import { FFN_ROLE } from '../../model/graph/read-settings.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
-import { layerWith } from './sites.ts';
+import { suspectsOf } from './sites.ts';
 
 const NAMES: Record<Activation, string> = {
   silu: 'SiLU',
@@ -19,7 +20,7 @@ export const activation: TensorCause = {
   inFiles: 'hidden_act in the config, or ffn.activation in an RDRR manifest.',
   fix: "Use the source's activation, in the same form.",
   propose(site) {
-    const sound = layerWith(site, 'activation')?.ffn.activation;
+    const sound = suspectsOf(site, 'activation').find(({ role }) => role === FFN_ROLE)?.settings.activation;
     if (!sound) return [];
     return ACTIVATIONS.filter((other) => other !== sound).map((other) => ({
       patch: () => ({ ffn: { activation: other } }),

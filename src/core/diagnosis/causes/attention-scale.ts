@@ -1,6 +1,6 @@
 import type { TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
-import { layerWith } from './sites.ts';
+import { suspectedAttention } from './sites.ts';
 
 export const attentionScale: TensorCause = {
   id: 'attention-scale',
@@ -10,10 +10,17 @@ export const attentionScale: TensorCause = {
   inFiles: 'head_dim or query_pre_attn_scalar in the config, or attention.queryPreAttnScalar in an RDRR manifest.',
   fix: "Scale the scores once, by the source's factor.",
   propose(site) {
-    const sound = layerWith(site, 'attention')?.attention.scale;
-    if (sound === undefined) return [];
-    const { hiddenSize, numHeads } = site.reference.spec;
-    const likely = [1, sound * sound, Math.sqrt(numHeads / hiddenSize), 1 / Math.sqrt(hiddenSize)];
+    const attention = suspectedAttention(site);
+    if (!attention) return [];
+    const { scale: sound, numHeads, headDim } = attention;
+    const { hiddenSize } = site.reference;
+    const likely = [
+      1,
+      sound * sound,
+      Math.sqrt(numHeads / hiddenSize),
+      1 / Math.sqrt(hiddenSize),
+      1 / Math.sqrt(headDim),
+    ];
     const both = (scale: number): string => `${formatSetting(scale)}, or 1 / sqrt(${formatSetting(1 / scale ** 2)})`;
     return [
       {

@@ -1,6 +1,6 @@
 import { integers } from '../arrays.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { layerWith } from './sites.ts';
+import { suspectedAttention } from './sites.ts';
 
 export const causalMask: TensorCause = {
   id: 'causal-mask',
@@ -8,8 +8,8 @@ export const causalMask: TensorCause = {
   inFiles: 'attention.causal in a GGUF or an RDRR manifest.',
   fix: 'Let token i see exactly the keys up to and including its own.',
   propose(site) {
-    const layer = layerWith(site, 'attention');
-    if (!layer) return [];
+    const attention = suspectedAttention(site);
+    if (!attention) return [];
     const phases: Hypothesis['phases'] = ['both', 'prefill'];
     const noMask = 'There is no causal mask: each token of the prompt also sees those after it';
     const hypotheses: Hypothesis[] = [
@@ -24,12 +24,12 @@ export const causalMask: TensorCause = {
             : `The causal mask is off by ${lookahead}: token i sees keys up to i + ${lookahead}.`,
       },
     ];
-    if (layer.attention.window === null) return hypotheses;
+    if (attention.window === null) return hypotheses;
     // Both are usually one mask, so the window goes with it, in prefill or throughout.
     const withoutWindow: Hypothesis = {
       phases,
       patch: () => ({ attention: { causal: false, window: 'none' } }),
-      explain: () => `${noMask}, and the window of ${layer.attention.window} is gone with it.`,
+      explain: () => `${noMask}, and the window of ${attention.window} is gone with it.`,
     };
     return [...hypotheses, withoutWindow];
   },

@@ -1,6 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
-import { suspectsOf } from './sites.ts';
 
 export const embeddingScale: TensorCause = {
   id: 'embedding-scale',
@@ -10,8 +9,9 @@ export const embeddingScale: TensorCause = {
   inFiles: 'output.scaleEmbeddings in an RDRR manifest, or a converter that folds the scale into the table.',
   fix: "Multiply the embeddings by the source's scale, once.",
   propose(site) {
-    if (suspectsOf(site, 'embed').length === 0) return [];
-    const { embeddingScale: sound, hiddenSize } = site.reference.spec;
+    if (!site.suspects.some(({ name }) => name === 'embeddings')) return [];
+    const sound = site.settings.embeddingScale;
+    const { hiddenSize } = site.reference;
     const likely = [1, Math.sqrt(hiddenSize), hiddenSize, 1 / Math.sqrt(hiddenSize)];
     return [
       {

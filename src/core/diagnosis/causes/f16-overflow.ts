@@ -3,7 +3,7 @@ import { formatSetting } from '../../wording.ts';
 import { peakOf } from '../arrays.ts';
 import type { StageValues } from '../ladder/replay.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { layerWith, normGroups } from './sites.ts';
+import { suspectedAttention, normGroups } from './sites.ts';
 
 export const f16Overflow: TensorCause = {
   id: 'f16-overflow',
@@ -32,9 +32,9 @@ function inValues(span: StageValues[]): Hypothesis[] {
 
 /** A norm's squares overflow long before its input does. */
 function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
-  const inputs = span.filter(({ stage }) => stage.kind === 'norm').map(({ inputs: [input] }) => input);
+  const inputs = span.filter(({ stage }) => stage.operation === 'norm').map(({ inputs: [input] }) => input);
   const peak = Math.max(0, ...inputs.map(peakOf));
-  if (peak ** 2 * site.reference.spec.hiddenSize < F16_MAX) return [];
+  if (peak ** 2 * site.reference.hiddenSize < F16_MAX) return [];
   return normGroups(site).flatMap(({ subjects, patch }) =>
     (['each', 'sum'] as const).map((squaresInF16): Hypothesis => ({
       subjects,
@@ -48,9 +48,10 @@ function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
 
 function inScores(site: Site, span: StageValues[]): Hypothesis[] {
   const products = span
-    .filter(({ stage }) => stage.kind === 'attention')
+    .filter(({ stage }) => stage.operation === 'attention')
     .map(({ inputs: [q, k] }) => peakOf(q) * peakOf(k));
-  if (!layerWith(site, 'attention') || Math.max(...products) * site.reference.spec.headDim < F16_MAX) return [];
+  const attention = suspectedAttention(site);
+  if (!attention || Math.max(...products) * attention.headDim < F16_MAX) return [];
   return (['visible', 'all'] as const).map((scoresInF16) => ({
     patch: () => ({ attention: { scoresInF16 } }),
     explain: () => `Query-key products overflow before they are scaled: ${LIMIT}.`,

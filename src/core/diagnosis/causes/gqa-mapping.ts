@@ -1,8 +1,8 @@
-import type { AttentionSpec } from '../../model/spec.ts';
-import { kvHeadOf } from '../../reference/operations.ts';
+import type { AttentionSpec } from '../../model/graph/settings.ts';
+import { kvHeadOf } from '../../reference/operations/plain-attention.ts';
 import { integers } from '../arrays.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
-import { layerWith } from './sites.ts';
+import { suspectedAttention } from './sites.ts';
 
 const MAPPINGS: AttentionSpec['kvMapping'][] = ['grouped', 'remainder', 'first'];
 
@@ -11,12 +11,12 @@ export const gqaMapping: TensorCause = {
   inRuntime: 'The attention kernel, or the code that repeats K and V: it tiles the heads where it should repeat each.',
   fix: 'Give query head h the KV head floor(h / (heads / KV heads)).',
   propose(site) {
-    const sound = layerWith(site, 'attention')?.attention.kvMapping;
-    if (!sound) return [];
-    const { spec } = site.reference;
+    const attention = suspectedAttention(site);
+    if (!attention) return [];
+    const sound = attention.kvMapping;
     const headsBy = (mapping: AttentionSpec['kvMapping']): string =>
-      integers(0, spec.numHeads - 1)
-        .map((head) => kvHeadOf(head, spec, mapping))
+      integers(0, attention.numHeads - 1)
+        .map((head) => kvHeadOf(head, attention, mapping))
         .join(', ');
     return MAPPINGS.filter((mapping) => headsBy(mapping) !== headsBy(sound)).map((kvMapping) => ({
       patch: () => ({ attention: { kvMapping } }),

@@ -1,7 +1,7 @@
 import type { LayerPatch } from '../../config/model-patch.ts';
 import { integers } from '../arrays.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { layerWith } from './sites.ts';
+import { suspectedAttention } from './sites.ts';
 
 /** A slot past any sequence. */
 const ALL = 2 ** 31 - 1;
@@ -12,7 +12,7 @@ export const kvCache: TensorCause = {
   fix: "Write each step's key and value at its own position before attending, then attend to all positions up to it.",
   propose(site) {
     const { promptTokens, tokens } = site.sequence;
-    if (!layerWith(site, 'attention') || promptTokens === tokens.length) return [];
+    if (!suspectedAttention(site) || promptTokens === tokens.length) return [];
     const form = (attention: LayerPatch['attention'], mistake: string): Hypothesis => ({
       patch: () => ({ attention }),
       explain: () => `Each decode step ${mistake}.`,

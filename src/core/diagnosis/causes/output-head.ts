@@ -1,4 +1,4 @@
-import { HEAD } from '../../reference/stages.ts';
+import { hasTiedHead, HEAD } from '../../model/graph/head.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 
 export const outputHead: TensorCause = {
@@ -10,7 +10,7 @@ export const outputHead: TensorCause = {
   fix: 'Use the embedding table as the head exactly where the source ties them.',
   propose({ suspects, reference, files }) {
     if (!suspects.some((stage) => stage.name === HEAD)) return [];
-    if (!reference.spec.tiedHead) {
+    if (reference.stage(HEAD).weights[0].name !== 'embed_tokens.weight') {
       const explain = (): string => 'The logits come from the embedding table; the source has a head of its own.';
       return [{ patch: () => ({ tiedHead: true }), explain }];
     }
@@ -20,7 +20,7 @@ export const outputHead: TensorCause = {
       { patch: () => ({ logitFill: { from: 0, value: 0 } }), explain: () => `The head is all zeros; ${untied}.` },
       { patch: () => ({ tiedHead: false }), explain },
     ];
-    if (files && !files.model.spec.tiedHead) {
+    if (files && !hasTiedHead(files.model.spec)) {
       const weights = { 'lm_head.weight': { from: files.path } };
       hypotheses.push({ patch: () => ({ tiedHead: false, weights }), explain });
     }

@@ -1,6 +1,6 @@
 import type { NetworkPatch } from '../../config/model-patch.ts';
 import { ropeFrequencies } from '../../model/rope.ts';
-import type { Positions } from '../../model/spec.ts';
+import type { Positions } from '../../model/graph/settings.ts';
 import { integers } from '../arrays.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measurePosition, measureTurns } from './rope-angles.ts';
@@ -16,13 +16,13 @@ export const positionOffset: TensorCause = {
     'from the cache after it grew. Left padding shifts it too.',
   fix: 'Give each token its index in the whole sequence, the prompt included, from 0.',
   async propose(site) {
-    const isLearned = suspectsOf(site, 'embed').length > 0 && site.reference.spec.learnedPositions !== null;
+    const isLearned = suspectsOf(site, 'embed').length > 0 && site.settings.learnedPositions !== null;
     if (!isLearned && !suspectedRope(site)) return [];
     const patch = (positions: Positions): NetworkPatch =>
       isLearned ? { learnedPositions: positions } : { rope: { positions } };
     const { promptTokens, tokens } = site.sequence;
     // A rotation shows its position, but a learned table's rows can only be tried one by one.
-    const furthest = isLearned ? Math.min(site.reference.spec.maxPositions, 2048) : 2 * tokens.length;
+    const furthest = isLearned ? Math.min(site.reference.maxPositions, 2048) : 2 * tokens.length;
     const near = site.isCheap ? integers(-tokens.length, furthest) : [];
     const measured = await measureLastPosition(site);
     const shifts = [1, -1, 2, -promptTokens, 1 - promptTokens, promptTokens, ...near];

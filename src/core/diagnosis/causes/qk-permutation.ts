@@ -22,7 +22,7 @@ export const qkPermutation: TensorCause = {
       return forms.flatMap((weights) =>
         Object.values(OPPOSITE_ORDER).map((reorder): Hypothesis => {
           const move = reorder === 'to-half' ? 'row 2j at j' : 'row j at 2j';
-          const size = site.reference.spec.headDim;
+          const size = group[0].headDim;
           return {
             patch: () => transforming(weights, { reorder }),
             undo: () => transforming(weights, { reorder: OPPOSITE_ORDER[reorder] }),

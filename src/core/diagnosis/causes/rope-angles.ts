@@ -1,4 +1,4 @@
-import type { RopeSpec } from '../../model/spec.ts';
+import type { RopeSpec } from '../../model/graph/settings.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { rowOf } from '../ladder/rows.ts';
 import type { Site } from '../search/hypothesis.ts';
@@ -16,7 +16,7 @@ export async function measureTurns(site: Site, rope: RopeSpec): Promise<Turns[] 
   const stage = suspectsOf(site, 'rope').at(-1);
   const output = stage && outputOf(site, stage);
   if (!stage || !output) return null;
-  return turnsBetween(await inputOf(site, stage), output, rope, site.reference.spec.headDim);
+  return turnsBetween(await inputOf(site, stage), output, rope, stage.headDim ?? stage.width);
 }
 
 /** `unturned` has a row for every token. */

@@ -1,7 +1,7 @@
 import { ropeFrequencies } from '../../model/rope.ts';
 import { integers } from '../arrays.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { suspectedRope } from './sites.ts';
+import { suspectsOf } from './sites.ts';
 
 /** A divisor that leaves a pair still. */
 const STILL = 1e30;
@@ -12,9 +12,10 @@ export const ropePartial: TensorCause = {
   inFiles: 'The GGUF key rope.dimension_count, or rope.partialRotaryFactor in an RDRR manifest.',
   fix: 'Rotate as many values of each head as the source does.',
   propose(site) {
-    const rope = suspectedRope(site);
-    if (!rope) return [];
-    const { headDim } = site.reference.spec;
+    const [stage] = suspectsOf(site, 'rope');
+    if (!stage) return [];
+    const rope = stage.settings;
+    const headDim = stage.headDim ?? stage.width;
     const sizes = site.isCheap ? integers(2, headDim, 2) : [headDim / 4, headDim / 2, (3 * headDim) / 4, headDim];
     const parameter = { choices: sizes.filter((size) => size !== rope.rotaryDim && size % 2 === 0) };
     const explain = (size: number): string =>

@@ -1,5 +1,5 @@
 import { ropeFrequencies } from '../../model/rope.ts';
-import type { RopeScaling, RopeSpec } from '../../model/spec.ts';
+import type { RopeScaling, RopeSpec } from '../../model/graph/settings.ts';
 import { formatSetting } from '../../wording.ts';
 import { integers } from '../arrays.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
@@ -59,7 +59,7 @@ function yarn(factor: number, originalMaxPositions: number): RopeScaling {
 /** The original lengths that an added scaling may have been given. */
 function contextLengths({ isCheap, reference }: Site): number[] {
   const powersOfTwo = integers(4, 15).map((power) => 2 ** power);
-  return [...new Set([reference.spec.maxPositions, ...(isCheap ? powersOfTwo : [])])];
+  return [...new Set([reference.maxPositions, ...(isCheap ? powersOfTwo : [])])];
 }
 
 /** Any other scheme, where it slows no pair less than a faster pair, as every long-context scheme does. */

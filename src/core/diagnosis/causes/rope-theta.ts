@@ -15,7 +15,7 @@ export const ropeTheta: TensorCause = {
   propose(site) {
     const rope = suspectedRope(site);
     if (!rope) return [];
-    const ofOtherLayers = site.reference.spec.layers.flatMap((layer) => layer.rope?.theta ?? []);
+    const ofOtherLayers = site.settings.layers.flatMap((layer) => layer.rope?.theta ?? []);
     const parameter = { low: 2, high: 1e9, logarithmic: true, likely: [10_000, ...ofOtherLayers], sound: rope.theta };
     const says = `the source says ${formatSetting(rope.theta)}`;
     const alone: Hypothesis = {

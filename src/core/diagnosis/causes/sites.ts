@@ -1,28 +1,31 @@
 // What causes ask of a site.
 import type { NetworkPatch, NormPatch, WeightTransform } from '../../config/model-patch.ts';
-import type { LayerNormName, NormSpec, RopeSpec } from '../../model/spec.ts';
+import { stagesOf } from '../../model/spec.ts';
+import type { NormSpec, Operation, RopeSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Stage, StageKind } from '../../reference/stages.ts';
+import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { list } from '../../wording.ts';
 import type { Site } from '../search/hypothesis.ts';
 
-export function suspectsOf(site: Site, kind: StageKind): Stage[] {
-  return site.suspects.filter((stage) => stage.kind === kind);
+/** The suspects with this operation, as the reference now has them. */
+export function suspectsOf<Of extends Operation>(site: Site, operation: Of): Extract<Stage, { operation: Of }>[] {
+  const current = site.suspects.map(({ name }) => site.reference.stage(name));
+  return stagesOf(current, operation);
 }
 
-/** The layer's settings, where a stage of this kind is suspected. */
-export function layerWith(site: Site, kind: StageKind): Site['layer'] {
-  return suspectsOf(site, kind).length > 0 ? site.layer : null;
+/** The settings of the first such suspect. */
+export function suspectedAttention(site: Site): Stage<'attention'>['settings'] | undefined {
+  return suspectsOf(site, 'attention')[0]?.settings;
 }
 
-export function suspectedRope(site: Site): RopeSpec | null {
-  return layerWith(site, 'rope')?.rope ?? null;
+export function suspectedRope(site: Site): RopeSpec | undefined {
+  return suspectsOf(site, 'rope')[0]?.settings;
 }
 
 /** The recording, where it holds whole rows that are the output of `stage` itself. */
 export function outputOf(site: Site, stage: Stage): DenseRecording | null {
-  const isCopied = site.stage.kind === 'copy' && site.stage.inputs[0] === stage.name;
+  const isCopied = site.stage.operation === 'copy' && site.stage.inputs[0] === stage.name;
   return site.recording.kind === 'dense' && (site.stage.name === stage.name || isCopied) ? site.recording : null;
 }
 
@@ -49,20 +52,20 @@ interface NormGroup {
   patch(settings: NormPatch): NetworkPatch;
 }
 
+function hasRole(...roles: string[]): (stage: Stage) => boolean {
+  return ({ role }) => roles.includes(role ?? '');
+}
+
 export function normGroups(site: Site): NormGroup[] {
-  const specOf = ({ norm }: Stage): NormSpec | null | undefined =>
-    norm === 'final_norm' ? site.reference.spec.finalNorm : site.layer?.norms[norm as LayerNormName];
-  // A suspected norm is gone from a model that has been patched to skip it.
-  const stages = suspectsOf(site, 'norm').filter(specOf);
-  const groups = singlesAndGroups(stages, [
-    ({ norm }) => norm === 'q_norm' || norm === 'k_norm',
-    ({ norm }) => norm === 'post_attention_norm' || norm === 'post_ffn_norm',
-    ({ norm }) => norm === 'input_norm' || norm === 'ffn_norm',
+  const groups = singlesAndGroups(suspectsOf(site, 'norm'), [
+    hasRole('q_norm', 'k_norm'),
+    hasRole('post_attention_norm', 'post_ffn_norm'),
+    hasRole('input_norm', 'ffn_norm'),
   ]).map((group): NormGroup => {
-    const names = group.map((stage) => stage.norm as LayerNormName | 'final_norm');
+    const names = group.map(({ role }) => role as string);
     const patch = (settings: NormPatch): NetworkPatch =>
       site.layer ? { norms: Object.fromEntries(names.map((name) => [name, settings])) } : { finalNorm: settings };
-    return { spec: specOf(group[0]) as NormSpec, subjects: names, patch };
+    return { spec: group[0].settings, subjects: names, patch };
   });
   // Over all the layers, "all" takes in the final norm as well.
   const reachesTheEnd = site.layer && site.stage.layer === null && groups.length > 0;

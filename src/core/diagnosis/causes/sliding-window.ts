@@ -1,6 +1,6 @@
 import { integers } from '../arrays.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { layerWith } from './sites.ts';
+import { suspectedAttention } from './sites.ts';
 
 export const slidingWindow: TensorCause = {
   id: 'sliding-window',
@@ -10,12 +10,12 @@ export const slidingWindow: TensorCause = {
   inFiles: 'The GGUF key attention.sliding_window, or attention.slidingWindow and layerPattern in an RDRR manifest.',
   fix: "Let token i see key j where i - j is less than the source's window, in the layers that have one.",
   propose(site) {
-    const layer = layerWith(site, 'attention');
-    if (!layer) return [];
-    const sound = layer.attention.window;
+    const attention = suspectedAttention(site);
+    if (!attention) return [];
+    const sound = attention.window;
     const says = `the source says ${sound ?? 'all of them'}`;
     const length = site.sequence.tokens.length;
-    const known = site.reference.spec.layers.flatMap(({ attention }) => attention.window ?? []);
+    const known = site.settings.layers.flatMap((layer) => layer.attention?.window ?? []);
     const likely = [
       ...known.flatMap((window) => [window, window + 1, window - 1, 2 * window, window >> 1]),
       // The first token to go wrong is the first that a too narrow window cuts short.

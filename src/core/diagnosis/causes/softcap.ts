@@ -1,7 +1,7 @@
 import type { NetworkPatch } from '../../config/model-patch.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
-import { layerWith } from './sites.ts';
+import { suspectedAttention } from './sites.ts';
 
 export const softcap: TensorCause = {
   id: 'softcap',
@@ -11,10 +11,10 @@ export const softcap: TensorCause = {
   inFiles: 'attn_logit_softcapping and final_logit_softcapping, in the config, GGUF or manifest.',
   fix: "Apply cap * tanh(x / cap) exactly where the source's config sets a cap.",
   propose(site) {
-    const layer = layerWith(site, 'attention');
-    if (layer) return forms('Attention scores', layer.attention.softcap, (cap) => ({ attention: { softcap: cap } }));
+    const attention = suspectedAttention(site);
+    if (attention) return forms('Attention scores', attention.softcap, (cap) => ({ attention: { softcap: cap } }));
     if (!site.suspects.some((stage) => stage.step === 'logits')) return [];
-    return forms('Logits', site.reference.spec.logitSoftcap, (cap) => ({ logitSoftcap: cap }));
+    return forms('Logits', site.settings.logitSoftcap, (cap) => ({ logitSoftcap: cap }));
   },
 };
 

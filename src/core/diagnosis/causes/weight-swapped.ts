@@ -17,7 +17,7 @@ export const weightSwapped: TensorCause = {
   propose(site) {
     const stages = site.suspects.filter((stage) => stage.layer !== null && stage.weights.length > 0);
     const fromSiblings = stages.flatMap((stage) => siblingForms(site, stage));
-    const groups = singlesAndGroups(stages, [(stage) => stage.kind === 'linear']);
+    const groups = singlesAndGroups(stages, [(stage) => stage.operation === 'linear']);
     return [...fromSiblings, ...groups.map((group) => fromAnotherLayer(site, group))];
   },
 };
@@ -61,7 +61,7 @@ function fromAnotherLayer(site: Site, stages: Stage[]): Hypothesis {
   const own = stages[0].layer as number;
   // A slow replay leaves time for the likely ones only: the neighbours, and the first layer's for all.
   const isLikely = (layer: number): boolean => layer === 0 || Math.abs(layer - own) === 1;
-  const layers = integers(0, site.reference.spec.layers.length - 1);
+  const layers = integers(0, site.reference.layerCount - 1);
   return {
     parameter: { choices: layers.filter((layer) => layer !== own && (site.stage.layer !== null || isLikely(layer))) },
     patch: (layer) => using(weights.map((weight) => [weight, patternOf(weight).replace('*', String(layer))])),

@@ -1,4 +1,4 @@
-import type { Model } from '../../model/model.ts';
+import type { Reference } from '../../reference/reference.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../arrays.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
@@ -123,7 +123,7 @@ export interface Verdict extends Judgement {
 /** Replays the stage `name` of `model`, and judges the candidate's recording of it. */
 export async function judgeStage(
   replay: Replay,
-  model: Model,
+  model: Reference,
   name: string,
   recording: Recording,
   purpose: Purpose,
@@ -138,15 +138,15 @@ export async function judgeStage(
 
 async function judgeReplay(
   replay: Replay,
-  model: Model,
+  model: Reference,
   name: string,
   recording: Recording,
   purpose: Purpose,
 ): Promise<Verdict> {
   const expected = await replay.expected(model, name, purpose);
-  const chained = replay.span(model, name).filter((stage) => stage.kind !== 'copy').length > CHAINED_STAGES;
+  const chained = replay.span(model, name).filter((stage) => stage.operation !== 'copy').length > CHAINED_STAGES;
   const valuesPerRow = chained ? CHAINED_DIRECTIONS : INDEPENDENT_PER_ROW;
-  const { activations } = model.spec.precision;
+  const { activations } = model.precision;
   const floor = Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(coarser(replay.noise.precision, activations)));
   const draws: Float32Array[] = [];
   async function judgeWith(drawCount: number): Promise<Verdict> {

@@ -1,6 +1,6 @@
 import type { ModelPatch } from '../../config/model-patch.ts';
-import type { Model } from '../../model/model.ts';
-import { allStages, type Stage } from '../../reference/stages.ts';
+import type { Reference } from '../../reference/reference.ts';
+import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
@@ -64,7 +64,7 @@ const SUSPICIOUS = { error: 0.25, leftShare: 0.45, searches: 2, budget: SEARCH_B
 export class Ladder {
   readonly #bench: Bench;
   readonly #walk: Walk = { rungs: [], faults: [], nearMisses: [], unsearched: [] };
-  #model: Model;
+  #model: Reference;
   /** Stages that some recording has vouched for. */
   readonly #cleared = new Set<string>();
   /** The recorded stages that `#model` gets right. */
@@ -81,14 +81,14 @@ export class Ladder {
   }
 
   /** The reference with every fault so far. */
-  get model(): Model {
+  get model(): Reference {
     return this.#model;
   }
 
   /** Goes on from where it last stopped, to the end or until a rung `stopsAt`. */
   async walk(stopsAt: (rung: Rung) => boolean = () => false): Promise<Walk> {
     const { reference, recordings, replay, task } = this.#bench;
-    const recorded = allStages(reference).filter((stage) => stage.step && recordings.has(stage.name));
+    const recorded = reference.stages().filter((stage) => stage.step && recordings.has(stage.name));
     const names = recorded.map((stage) => stage.name);
     for (const [index, { name, step, layer }] of recorded.entries()) {
       if (index < this.#walk.rungs.length) continue;
@@ -216,7 +216,7 @@ export class Ladder {
       this.#failedSearches++;
       rung.pattern = describePattern(trial.recording, trial.verdict, {
         step: rung.step,
-        headDim: this.#model.spec.headDim,
+        headDim: this.#model.stage(rung.name).headDim,
         promptTokens: replay.sequence.promptTokens,
         precision: replay.noise.precision,
       });
@@ -266,14 +266,14 @@ export class Ladder {
   }
 
   #patchOf(fault: Proven): ModelPatch {
-    return patchOf(fault, this.#model.spec.layers.length);
+    return patchOf(fault, this.#model.layerCount);
   }
 
   #patches(): ModelPatch[] {
     return this.#walk.faults.map((fault) => this.#patchOf(fault));
   }
 
-  #verdictOf(model: Model, name: string): Promise<Verdict> {
+  #verdictOf(model: Reference, name: string): Promise<Verdict> {
     const { replay, recordings } = this.#bench;
     return judgeStage(replay, model, name, recordings.get(name) as Recording, 'ladder');
   }

@@ -1,9 +1,10 @@
 // An allowance is measured, not looked up: each stage is run a second time with the rounding of the candidate's
 // precision simulated, and the distance between the two runs is what that precision explains for this very input.
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
-import type { NormSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Stage, StageContext, StageKind } from '../../reference/stages.ts';
+import { operationOf } from '../../reference/operations/index.ts';
+import type { Stage } from '../../reference/stages.ts';
+import type { StageContext } from '../../reference/operation.ts';
 import type { Precision } from '../../trace/trace.ts';
 import { peakOf, rootMeanSquare } from '../arrays.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
@@ -20,8 +21,8 @@ export interface NoiseModel {
   products: ProductRounding;
   /** The relative error of every matrix, for a quantization that is known only by its size. Its size is an estimate. */
   matrixNoise: number;
-  /** The reference's own NormSpec.weightOffset. */
-  normOffset: number;
+  /** The reference's own NormSpec.weightOffset in a stage. */
+  normOffset(name: string): number;
   /** The type that the runtime holds a weight in, and whether we replay with those very values. */
   storageOf(weight: Weight): { dtype: string; exact: boolean };
 }
@@ -31,19 +32,6 @@ export interface NoiseModel {
  * runtimes: the order of sums, and the few ulps that exp, tanh and sqrt are allowed.
  */
 const ROUNDING: Record<Precision, number> = { f32: 7e-7, f16: 2.1e-4, bf16: 1.66e-3 };
-
-/** How many times a stage's values are rounded by a runtime that fuses nothing. */
-const ROUNDINGS: Record<StageKind, number> = {
-  embed: 2,
-  norm: 2,
-  linear: 1,
-  rope: 3,
-  attention: 1,
-  activation: 2,
-  sum: 1,
-  softcap: 3,
-  copy: 0,
-};
 
 /** The RMS error of rounding to an F16 subnormal, in absolute terms. */
 const F16_SUBNORMAL_NOISE = 2 ** -24 / Math.sqrt(12);
@@ -76,8 +64,8 @@ function weightNoise(weight: Weight, noise: NoiseModel): { share: number; even: 
 }
 
 /** Whether the rounding of this stage's input can be replayed, given the very input that the runtime had. */
-export function hasReplayableRounding({ kind, weights: [matrix] }: Stage, noise: NoiseModel): boolean {
-  if (kind !== 'linear' || noise.precision !== 'f32') return false;
+export function hasReplayableRounding({ operation, weights: [matrix] }: Stage, noise: NoiseModel): boolean {
+  if (operation !== 'linear' || noise.precision !== 'f32') return false;
   return isReplayable(noise.products, noise.storageOf(matrix).dtype) && weightNoise(matrix, noise).share === 0;
 }
 
@@ -150,12 +138,12 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
   const sign = signsFor(`${stage.name} ${run.draw}`, run.draw);
   const unit = ROUNDING[noise.precision];
   let { inputs, context } = run;
-  let roundings = ROUNDINGS[stage.kind];
+  let { roundings } = operationOf(stage);
 
-  if (stage.kind === 'linear') {
+  if (stage.operation === 'linear') {
     inputs = [disturbProductInput(run, noise, sign)];
     roundings = stage.weights.length;
-  } else if (stage.kind === 'attention') {
+  } else if (stage.operation === 'attention') {
     inputs = disturbAttentionInputs(inputs, noise, sign);
     context = {
       ...context,
@@ -166,21 +154,21 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
       roundings += ((cacheRounding(noise) / unit) ** 2 * context.tokens.length) / 4;
     }
   }
-  const isExact = stage.kind !== 'attention' && inputs.every((input, index) => input === run.inputs[index]);
+  const isExact = stage.operation !== 'attention' && inputs.every((input, index) => input === run.inputs[index]);
   let output = isExact && exactOutput ? exactOutput : await stage.run(inputs, context);
   if (roundings === 0) return output;
 
-  if (stage.kind === 'linear') {
+  if (stage.operation === 'linear') {
     const share = sumNoise(noise.products, stage.weights[0].columns);
     output = jitterRuns(output, stage.width, (row) => share * rootMeanSquare(row), share, sign);
-  } else if (stage.kind === 'rope') {
+  } else if (stage.operation === 'rope') {
     output = jitterRuns(output, stage.width, (row, token) => ANGLE_NOISE * token * rootMeanSquare(row), 0, sign);
-  } else if (stage.kind === 'embed' || stage.kind === 'norm') {
+  } else if (stage.operation === 'embed' || stage.operation === 'norm') {
     const { share, even } = weightNoise(stage.weights[0], noise);
     const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);
     if (share > 0) output = jitterRuns(output, stage.width, size, share, sign);
     // A wrong offset may sit in the weights, and then they were rounded at its size. Normalized values are about 1.
-    const moved = stage.kind === 'norm' ? Math.abs((stage.settings as NormSpec).weightOffset - noise.normOffset) : 0;
+    const moved = stage.operation === 'norm' ? Math.abs(stage.settings.weightOffset - noise.normOffset(stage.name)) : 0;
     if (moved > 0) output = jitter(output, 0, sign, moved * Math.hypot(unit, share));
   }
   return jitter(output, unit * Math.sqrt(roundings), sign, noise.precision === 'f16' ? F16_SUBNORMAL_NOISE : 0);

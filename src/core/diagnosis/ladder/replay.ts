@@ -1,5 +1,8 @@
-import type { Model } from '../../model/model.ts';
-import { HEAD, type Stage, type StageContext } from '../../reference/stages.ts';
+import { costOf } from '../../reference/operations/index.ts';
+import type { Reference } from '../../reference/reference.ts';
+import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
+import type { Stage } from '../../reference/stages.ts';
+import type { StageContext } from '../../reference/operation.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { sameItems } from '../arrays.ts';
 import {
@@ -11,7 +14,7 @@ import {
   type NoiseModel,
 } from './noise.ts';
 import { rowOf, selectRows } from './rows.ts';
-import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './stage-graph.ts';
+import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
 
 /** The tokens that a candidate ran. */
 export interface Sequence {
@@ -76,12 +79,12 @@ export class Replay {
   }
 
   /** The stages that must run to give `name`, itself last. */
-  span(model: Model, name: string): Stage[] {
+  span(model: Reference, name: string): Stage[] {
     return stagesBehind(model, name, (input) => this.isAnchored(input));
   }
 
   /** The same replay, with every rounding left to the allowance. Null where that changes nothing of the stage `name`. */
-  async withoutRounding(model: Model, name: string, purpose: Purpose): Promise<Replay | null> {
+  async withoutRounding(model: Reference, name: string, purpose: Purpose): Promise<Replay | null> {
     const span = await this.#runSpan(model, name, purpose);
     if (![...span.values()].some(({ roundsInput }) => roundsInput)) return null;
     this.#unrounded ??= new Replay(this.sequence, this.noise);
@@ -98,19 +101,19 @@ export class Replay {
   }
 
   /** What the stage `name` should give. */
-  async expected(model: Model, name: string, purpose: Purpose): Promise<DenseRecording> {
+  async expected(model: Reference, name: string, purpose: Purpose): Promise<DenseRecording> {
     const { stage, output } = (await this.#runSpan(model, name, purpose)).get(name) as Computed;
     return { kind: 'dense', width: stage.prefill.width, rows: this.#rowsOf(name), values: output };
   }
 
   /** What each stage of the span of `name` reads, and what it gives. */
-  async spanValues(model: Model, name: string): Promise<StageValues[]> {
+  async spanValues(model: Reference, name: string): Promise<StageValues[]> {
     const span = await this.#runSpan(model, name, 'ladder');
     return [...span.values()].map(({ stage, inputs, output }) => ({ stage: stage.prefill, inputs, output }));
   }
 
   /** The same values as `expected`, as a sound runtime of the candidate's precision might give them. */
-  async disturbed(model: Model, name: string, purpose: Purpose, draw: number): Promise<Float32Array> {
+  async disturbed(model: Reference, name: string, purpose: Purpose, draw: number): Promise<Float32Array> {
     const noise = this.#noiseFor(model);
     const outputs = new Map<string, Float32Array>();
     for (const [stageName, computed] of await this.#runSpan(model, name, purpose)) {
@@ -134,12 +137,12 @@ export class Replay {
     return outputs.get(name) as Float32Array;
   }
 
-  #noiseFor({ spec }: Model): NoiseModel {
-    const precision = coarser(this.noise.precision, spec.precision.activations);
+  #noiseFor({ precision: { activations } }: Reference): NoiseModel {
+    const precision = coarser(this.noise.precision, activations);
     return precision === this.noise.precision ? this.noise : { ...this.noise, precision };
   }
 
-  async #runSpan(model: Model, name: string, purpose: Purpose): Promise<Map<string, Computed>> {
+  async #runSpan(model: Reference, name: string, purpose: Purpose): Promise<Map<string, Computed>> {
     const results = new Map<string, Computed>();
     const outputs = new Map<string, Float32Array>();
     for (const { name: stageName } of this.span(model, name)) {
@@ -165,12 +168,12 @@ export class Replay {
     hasExactInputs: boolean,
     noise: NoiseModel,
   ): Promise<Computed> {
-    const { kind, weights } = stage.prefill;
+    const { operation, weights } = stage.prefill;
     // An input that is a little off rounds to other steps, and replaying those would only add noise.
     const roundsInput = this.#replaysRounding && hasExactInputs && hasReplayableRounding(stage.prefill, noise);
     const held = roundsInput ? [roundProductInput(inputs[0], weights[0], noise)] : inputs;
     const output = await this.#inBothPhases(stage, held, (one, selected, context) => one.run(selected, context));
-    const isExact = kind === 'linear' ? roundsInput : hasExactInputs && kind !== 'attention';
+    const isExact = operation === 'linear' ? roundsInput : hasExactInputs && operation !== 'attention';
     return { stage, inputs, output, isExact, roundsInput, disturbed: [] };
   }
 
@@ -194,7 +197,7 @@ export class Replay {
   }
 
   #rowsOf(name: string): number[] {
-    return name === HEAD || name === 'logits' ? this.sequence.logitRows : this.#allRows;
+    return isOverVocabulary(name) ? this.sequence.logitRows : this.#allRows;
   }
 
   /** Prompt rows come from the prefill stage, later rows from the decode stage. */
@@ -218,14 +221,4 @@ export class Replay {
     joined.set((await run(decode, inputs, context)).subarray(start), start);
     return joined;
   }
-}
-
-/** In multiply-adds of a matrix product; a step of a plain loop takes about as long as this many. */
-const LOOP_STEP = 20;
-
-export function costOf(stage: Stage, rows: number): number {
-  // Reading and decoding a matrix costs about as much as 16 more rows.
-  if (stage.kind === 'linear') return (rows + 16) * stage.width * stage.weights[0].columns;
-  if (stage.kind === 'copy') return 0;
-  return LOOP_STEP * rows * stage.width * (stage.kind === 'attention' ? rows : 4);
 }

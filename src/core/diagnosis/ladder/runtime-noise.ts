@@ -1,7 +1,10 @@
 // What is known of how a trace's runtime rounds, and which weights its stages are replayed with.
+import { hasTiedHead, withHead } from '../../model/graph/head.ts';
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import { canDecode, isQuantized, storageNoise } from '../../formats/dtypes.ts';
+import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Model } from '../../model/model.ts';
+import { stagesOf } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Precision, Trace } from '../../trace/trace.ts';
 import type { CandidateFiles } from '../search/hypothesis.ts';
@@ -53,7 +56,7 @@ export function withCandidateWeights(
   sound: ReadonlySet<string>,
 ): ReplayWeights {
   // Where the two fold a norm's +1 differently, equal norms have unequal weights.
-  const [offset, ownOffset] = [reference, files.model].map(({ spec }) => spec.finalNorm?.weightOffset);
+  const [offset, ownOffset] = [reference, files.model].map(({ spec }) => settingsOf(spec).finalNorm?.weightOffset);
   const adopted = [...files.model.weights].filter(([name, { rows, columns }]) => {
     const source =
       reference.weights.get(name) ?? (name === 'lm_head.weight' ? reference.weights.get('embed_tokens.weight') : null);
@@ -62,14 +65,15 @@ export function withCandidateWeights(
   });
   const exact = new Set(adopted.map(([name]) => name));
   // A converter may store a tied head a second time, in another type.
-  const tiedHead = reference.spec.tiedHead && (files.model.spec.tiedHead || !exact.has('lm_head.weight'));
-  const { name, format } = reference;
+  const tiedHead = hasTiedHead(reference.spec) && (hasTiedHead(files.model.spec) || !exact.has('lm_head.weight'));
+  const { name, format, layout } = reference;
   return {
     model: {
       name,
       format,
+      layout,
       tokenizer: () => reference.tokenizer(),
-      spec: { ...reference.spec, tiedHead },
+      spec: withHead(reference.spec, { tiedHead }),
       weights: new Map([...reference.weights, ...adopted]),
     },
     storageOf(weight) {
@@ -98,12 +102,15 @@ export function withAssumedWeights(reference: Model, dtype: string | null): Repl
 
 export function noiseModel(trace: Trace, claimed: Precision, { model, storageOf }: ReplayWeights): NoiseModel {
   const precision = coarser(claimed, precisionOfValues(trace));
+  const offsets = new Map(
+    stagesOf(model.spec.stages, 'norm').map(({ name, settings }) => [name, settings.weightOffset]),
+  );
   return {
     precision,
     kvPrecision: coarser(trace.metadata.kvPrecision ?? claimed, claimed),
     kvStorage: storageNamed(trace.metadata.kvStorage ?? ''),
     roundedRecordings: precision !== claimed,
-    normOffset: model.spec.finalNorm?.weightOffset ?? 0,
+    normOffset: (name) => offsets.get(name) ?? 0,
     products: productRoundingOf(trace.metadata),
     matrixNoise: 0,
     storageOf,

@@ -66,7 +66,7 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   return {
     ...result,
     summary: summarize(result, observations),
-    nextProbe: wrong[0]?.account ? null : nextProbe(result, observations.recorder),
+    nextProbe: wrong[0]?.account ? null : nextProbe(result, observations),
     warnings: warningsFor(result, observations),
   };
 }
@@ -95,12 +95,19 @@ function gapsBefore(wrong: Rung | undefined, stages: StageResult[], observations
 function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): StageResult[] {
   const byName = new Map(rungs.map((rung) => [rung.name, rung]));
   const shown = steps.filter(({ name, step }) => isBoundary(step) || byName.has(name));
-  return shown.map(({ name, step, layer }) => {
+  const inputsOf = new Map(steps.map(({ name, inputs }) => [name, inputs]));
+  const isShown = new Set(shown.map(({ name }) => name));
+  const shownSources = (name: string): string[] =>
+    (inputsOf.get(name) ?? []).flatMap((input) => (isShown.has(input) ? input : shownSources(input)));
+  return shown.map(({ name, step, layer, width, headDim }) => {
     const { status = 'not-recorded', judgement = null, cause = null } = byName.get(name) ?? {};
     return {
       name,
       step,
       layer,
+      width,
+      headDim,
+      inputs: [...new Set(shownSources(name))],
       status,
       cause,
       boundary: boundaryOf(step),
@@ -117,10 +124,11 @@ function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): Stag
 /** A finer step is reported at the first boundary after it that the trace has. */
 function divergenceOf(rung: Rung, rungs: Rung[]): Divergence {
   const { token = null, error = 0, allowance = 0 } = rung.judgement ?? {};
-  if (isBoundary(rung.step)) return { boundary: boundaryOf(rung.step), layer: rung.layer, token, error, allowance };
-  const own = rungs.find(({ name }) => name === stepName(boundaryOf(rung.step) as Step, rung.layer));
+  const isCommon = (step: Step): boolean => boundaryOf(step) === step;
+  if (isCommon(rung.step)) return { boundary: boundaryOf(rung.step), layer: rung.layer, token, error, allowance };
+  const own = rungs.find(({ name }) => name === stepName(boundaryOf(rung.step), rung.layer));
   const isSibling = (step: Step): boolean => /^[qk]_proj$/.test(rung.step) && /^([qk]_pre_rope|v)$/.test(step);
-  const next = own ?? rungs.slice(rungs.indexOf(rung)).find(({ step }) => isBoundary(step) && !isSibling(step)) ?? rung;
+  const next = own ?? rungs.slice(rungs.indexOf(rung)).find(({ step }) => isCommon(step) && !isSibling(step)) ?? rung;
   return { boundary: boundaryOf(next.step), layer: next.layer, token, error, allowance, step: rung.step };
 }
 

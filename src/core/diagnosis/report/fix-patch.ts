@@ -1,8 +1,11 @@
+import { hasTiedHead } from '../../model/graph/head.ts';
 import { leaves, mergePatch, sameJson, valueAt, type JsonObject } from '../../config/json.ts';
 import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
 import type { Model, Network } from '../../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../../model/patch/apply-patch.ts';
-import type { NormSpec } from '../../model/spec.ts';
+import { settingsOf } from '../../model/graph/read-settings.ts';
+import { matchingNames } from '../../model/patch/patch-weights.ts';
+import type { NormSpec } from '../../model/graph/settings.ts';
 
 /** A candidate that we run ourselves, and so can mend. */
 export interface Mendable {
@@ -35,23 +38,27 @@ function joinPatches(patches: readonly unknown[]): JsonObject {
   return JSON.parse(JSON.stringify(merged), (_, value) => (value === NULL ? null : value)) as JsonObject;
 }
 
-/** A model's settings, as a patch would spell them for each layer. */
-function spelledOut({ spec }: Network): { outside: JsonObject; layers: JsonObject[] } {
-  const norm = (settings: NormSpec | null): JsonObject => (settings ? { ...settings, skip: false } : { skip: true });
-  const { embeddingScale, learnedPositions, tiedHead, logitSoftcap, finalNorm } = spec;
+/** A model's settings, as a patch would spell them for each layer. A norm of `other` that it lacks is skipped. */
+function spelledOut({ spec }: Network, other: Network): { outside: JsonObject; layers: JsonObject[] } {
+  const norm = (settings?: NormSpec | null): JsonObject => (settings ? { ...settings, skip: false } : { skip: true });
+  const { layers, logitSoftcap, finalNorm, ...outside } = settingsOf(spec);
+  const normNames = (layer: number): string[] =>
+    Object.keys({ ...layers[layer].norms, ...settingsOf(other.spec).layers[layer]?.norms });
   return {
     outside: {
-      embeddingScale,
-      learnedPositions,
-      tiedHead,
+      ...outside,
+      tiedHead: hasTiedHead(spec),
       logitSoftcap: logitSoftcap ?? 'none',
       finalNorm: norm(finalNorm),
     },
-    layers: spec.layers.map(({ norms, rope, attention, ffn }) => ({
-      norms: Object.fromEntries(Object.entries(norms).map(([name, settings]) => [name, norm(settings)])),
-      rope,
-      attention: { ...attention, window: attention.window ?? 'none', softcap: attention.softcap ?? 'none' },
-      ffn,
+    layers: layers.map(({ norms, attention, ...blocks }, layer) => ({
+      ...blocks,
+      norms: Object.fromEntries(normNames(layer).map((name) => [name, norm(norms[name])])),
+      attention: attention && {
+        ...attention,
+        window: attention.window ?? 'none',
+        softcap: attention.softcap ?? 'none',
+      },
     })),
   };
 }
@@ -69,7 +76,7 @@ function differingKeys(actual: unknown, right: unknown, settings: ReadonlySet<st
 
 /** Gives the candidate the reference's value of each of `settings`: for all layers at once where they share it. */
 function rightSettings(candidate: Network, reference: Network, settings: ReadonlySet<string>): JsonObject[] {
-  const [actual, right] = [spelledOut(candidate), spelledOut(reference)];
+  const [actual, right] = [spelledOut(candidate, reference), spelledOut(reference, candidate)];
   const outside = differingKeys(actual.outside, right.outside, settings);
   const inLayers = right.layers.flatMap((layer, index) =>
     differingKeys(actual.layers[index], layer, settings).map((keys) => {
@@ -110,7 +117,7 @@ export async function mendingPatch(
 
   // Putting the right value where the wrong one stood reads better than deleting it, where one value is right.
   const inPlace = planted.flatMap((keys) => {
-    const values = spelledOut(reference).layers.map((layer) => valueAt(layer, keys));
+    const values = spelledOut(reference, reference).layers.map((layer) => valueAt(layer, keys));
     const isPlain =
       typeof values[0] !== 'object' && values[0] !== undefined && values.every((value) => value === values[0]);
     return isPlain && keys.at(-1) !== 'skip' ? [nest(keys, values[0])] : [];
@@ -120,7 +127,8 @@ export async function mendingPatch(
   const mendedWeights = isInWeights
     ? [Object.keys(undo).length > 0 ? undo : takenFromReference(wrongWeights, candidate)]
     : [];
-  const needsHead = settings.has('tiedHead') && !reference.spec.tiedHead && !unplanted.weights.has('lm_head.weight');
+  const needsHead =
+    settings.has('tiedHead') && !hasTiedHead(reference.spec) && !unplanted.weights.has('lm_head.weight');
   const head =
     needsHead && candidate.referencePath ? [{ weights: { 'lm_head.weight': { from: candidate.referencePath } } }] : [];
 
@@ -140,8 +148,8 @@ function takenFromReference(names: ReadonlySet<string>, { mismatched, referenceP
   return { weights: Object.fromEntries(wrong.map((name) => [name, { from: referencePath }])) };
 }
 
-function namesOf(pattern: string, { spec }: Model): string[] {
-  return pattern.includes('*') ? spec.layers.map((_, layer) => pattern.replace('*', String(layer))) : [pattern];
+function namesOf(pattern: string, { weights }: Model): string[] {
+  return pattern.includes('*') ? matchingNames(pattern, weights) : [pattern];
 }
 
 function weightsNamedIn(patch: ModelPatch, model: Model): Set<string> {

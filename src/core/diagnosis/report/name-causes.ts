@@ -119,7 +119,7 @@ async function describe(
   inFiles: boolean | null,
 ): Promise<Cause> {
   const [{ cause, rung, verdict, phase, only }] = faults;
-  const layerCount = reference.spec.layers.length;
+  const layerCount = reference.spec.layerCount;
   const patch = mergeModelPatches(faults.map((fault) => patchOf(fault, layerCount)));
   const undo = faults.map((fault): ModelPatch => {
     const undone = fault.hypothesis.undo?.(fault.value);

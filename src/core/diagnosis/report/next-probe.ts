@@ -1,11 +1,13 @@
-import { FINER_STEPS, LAYER_BOUNDARIES } from '../../trace/boundaries.ts';
+import { boundaryOf } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';
 import { place } from '../labels.ts';
-import type { Examination } from '../observations.ts';
+import type { Examination, Observations } from '../observations.ts';
 import type { Cause, Probe, StageResult, Unexplained } from '../result.ts';
 import type { Recorder } from './recorder.ts';
 
 type Found = Pick<Examination['result'], 'verdict' | 'causes' | 'unexplained' | 'stages' | 'coverage' | 'gaps'>;
+
+type Observed = Pick<Observations, 'recorder' | 'steps'>;
 
 function probing(steps: readonly string[], layers: number[], token: number | null): Probe['patch'] {
   const probes = steps.map((stage) => ({ id: stage, stage, layers, tokens: [token ?? -1] }));
@@ -13,18 +15,19 @@ function probing(steps: readonly string[], layers: number[], token: number | nul
 }
 
 /** The run that would tell most. Null where nothing is left open, or this runtime cannot give what would. */
-export function nextProbe(found: Found, recorder: Recorder): Probe | null {
-  const probe = bestProbe(found, recorder);
-  return probe && !recorder.takesPatch ? { ...probe, patch: {} } : probe;
+export function nextProbe(found: Found, observed: Observed): Probe | null {
+  const probe = bestProbe(found, observed);
+  return probe && !observed.recorder.takesPatch ? { ...probe, patch: {} } : probe;
 }
 
-function bestProbe({ verdict, causes, unexplained, stages, coverage, gaps }: Found, recorder: Recorder): Probe | null {
+function bestProbe({ verdict, causes, unexplained, stages, coverage, gaps }: Found, observed: Observed): Probe | null {
+  const { recorder } = observed;
   const tied = causes.find((cause) => cause.indistinguishableFrom.length > 0);
   if (tied) return probeBetween(tied, stages, recorder);
   const [open] = unexplained;
   if (open && open.boundary !== 'tokens' && open.boundary !== 'sampling') {
     // Until the stages before it are verified, nothing says that this one is to blame.
-    return gaps.length > 0 ? null : probeBefore(open, stages, recorder);
+    return gaps.length > 0 ? null : probeBefore(open, stages, observed);
   }
   if (verdict !== 'match' || coverage.decodeRows > 0 || !recorder.decodes) return null;
   const trace = { enabled: true, categories: ['all'], maxDecodeSteps: 4 };
@@ -48,7 +51,7 @@ function probeBetween(tied: Cause, stages: StageResult[], { decodes }: Recorder)
 }
 
 /** Halves the distance from the last recorded stage where that spans layers; else goes inside the stage. */
-function probeBefore(open: Unexplained, stages: StageResult[], { isSampled }: Recorder): Probe {
+function probeBefore(open: Unexplained, stages: StageResult[], observed: Observed): Probe {
   const at = stages.findIndex(({ status, cause }) => status === 'diverged' && cause === null);
   const lastRecorded = stages.findLastIndex(({ status }, index) => index < at && status !== 'not-recorded');
   const between = stages.slice(lastRecorded + 1, at).filter(({ layer }) => layer !== null);
@@ -59,17 +62,16 @@ function probeBefore(open: Unexplained, stages: StageResult[], { isSampled }: Re
   }
   const isRecorded = (step: string): boolean =>
     stages.some((stage) => stage.step === step && stage.layer === open.layer);
-  const finer = Object.entries(FINER_STEPS).flatMap(([step, boundary]) =>
-    boundary === open.boundary && !isRecorded(step) ? [step] : [],
+  const finer = observed.steps.flatMap(({ step, layer }) =>
+    layer === open.layer && boundaryOf(step) === open.boundary && !isRecorded(step) ? [step] : [],
   );
   const steps = between.length > 0 ? between.map(({ step }) => step) : finer;
   if (steps.length > 0 && !open.step) {
     const reason = `Record ${list(steps)} before ${place(open)}, to see which goes wrong first.`;
     return { reason, patch: probing(steps, layers.length > 0 ? layers : [open.layer ?? 0], open.token) };
   }
-  const isInLayer = (LAYER_BOUNDARIES as readonly string[]).includes(open.boundary);
   const step = open.step ?? open.boundary;
-  const input = isSampled ? 'the samples of its input are' : 'its input is';
+  const input = observed.recorder.isSampled ? 'the samples of its input are' : 'its input is';
   const reason = `${place({ ...open, boundary: step })} is one operation, and ${input} right. Read its values, and test that kernel alone.`;
-  return { reason, patch: probing([step], isInLayer ? [open.layer ?? 0] : [0], open.token) };
+  return { reason, patch: probing([step], [open.layer ?? 0], open.token) };
 }

@@ -1,6 +1,7 @@
 import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
 import type { Model } from '../../model/model.ts';
-import type { LayerSpec } from '../../model/spec.ts';
+import type { GraphSettings, LayerSettings } from '../../model/graph/read-settings.ts';
+import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import type { Sequence, StageValues } from '../ladder/replay.ts';
@@ -49,8 +50,10 @@ export interface Site {
   /** The stages here that could have gone wrong. */
   suspects: Stage[];
   /** The settings of the suspects' layer; null outside the layers. */
-  layer: LayerSpec | null;
-  reference: Model;
+  layer: LayerSettings | null;
+  reference: Reference;
+  /** The reference's. */
+  settings: GraphSettings;
   sequence: Sequence;
   files: CandidateFiles | null;
   /** One more than the highest ID that the tokenizer has. */

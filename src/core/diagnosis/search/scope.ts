@@ -1,5 +1,11 @@
 import { mergePatch } from '../../config/json.ts';
-import type { LayerPatch, ModelPatch, NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
+import {
+  LAYER_KEYS,
+  type LayerPatch,
+  type ModelPatch,
+  type NetworkPatch,
+  type WeightTransform,
+} from '../../config/model-patch.ts';
 import type { Cause } from '../result.ts';
 
 /** Where a mistake is made. */
@@ -25,9 +31,12 @@ export function confine(patch: ModelPatch, { layers, phase, only }: Scope, layer
 }
 
 function inLayers(patch: NetworkPatch, layers: number[]): NetworkPatch {
-  const { norms, rope, queryRope, keyRope, attention, ffn, weights, ...outside } = patch;
-  const confined: NetworkPatch = outside;
-  const settings = mergePatch({}, { norms, rope, queryRope, keyRope, attention, ffn }) as LayerPatch;
+  const { weights, ...rest } = patch;
+  const { ofLayers = [], outside = [] } = Object.groupBy(Object.entries(rest), ([key]) =>
+    LAYER_KEYS.includes(key) ? 'ofLayers' : 'outside',
+  );
+  const confined: NetworkPatch = Object.fromEntries(outside);
+  const settings = mergePatch({}, Object.fromEntries(ofLayers)) as LayerPatch;
   if (Object.keys(settings).length > 0) confined.layers = Object.fromEntries(layers.map((layer) => [layer, settings]));
   if (weights) {
     const named = layers.flatMap((layer) => Object.entries(weights).map((entry) => inLayer(entry, layer)));

@@ -1,10 +1,11 @@
 import type { ModelPatch } from '../../config/model-patch.ts';
+import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Verdict } from '../ladder/judge.ts';
-import { costOf } from '../ladder/replay.ts';
+import { costOf } from '../../reference/operations/index.ts';
 import { keepTokens } from '../ladder/rows.ts';
-import { phasedStage } from '../ladder/stage-graph.ts';
+import { phasedStage } from '../ladder/phased-stage.ts';
 import { fitParameter } from './fit.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
 import { confine, type Scope } from './scope.ts';
@@ -53,12 +54,12 @@ export async function searchCauses(trial: Trial, suspectLists: Stage[][], workLi
   if (first.proven.length > 0 || !first.nearMiss || first.cutShort) return first;
 
   // Two mistakes can act on one recording, above all in a sparse trace.
-  const rest = await trial.assuming(patchOf(first.nearMiss, trial.model.spec.layers.length));
+  const rest = await trial.assuming(patchOf(first.nearMiss, trial.model.layerCount));
   if (!rest || rest.verdict.passes) return first;
   const [second] = (await new Search(rest, workLimit).run(suspectLists.slice(0, 1))).proven;
   if (!second || second.hypothesis.lastResort) return first;
   // A second setting of the same kind replaces the first, which then was no mistake at all.
-  const alone = await trial.prove(patchOf(second, trial.model.spec.layers.length));
+  const alone = await trial.prove(patchOf(second, trial.model.layerCount));
   const proven = alone ? [second] : [{ ...first.nearMiss, verdict: second.verdict }, second];
   return { proven, rivals: [], nearMiss: null, cutShort: false };
 }
@@ -71,7 +72,7 @@ class Search {
   constructor(trial: Trial, workLimit: number) {
     this.#trial = trial;
     this.#workLimit = workLimit;
-    this.#layerCount = trial.model.spec.layers.length;
+    this.#layerCount = trial.model.layerCount;
   }
 
   get #isSpent(): boolean {
@@ -94,8 +95,8 @@ class Search {
   /** The scopes to try, likeliest first. Those of one round compete with each other. */
   #rounds(suspects: Stage[]): Scope[][] {
     const layers = [...new Set(suspects.flatMap((stage) => stage.layer ?? []))];
-    const { spec } = this.#trial.model;
-    const kinds = [...Map.groupBy(layers, (layer) => spec.layers[layer].attention.window).values()];
+    const settings = settingsOf({ stages: this.#trial.model.stages() }).layers;
+    const kinds = [...Map.groupBy(layers, (layer) => kindOf(settings[layer])).values()];
     const outside = suspects.some((stage) => stage.layer === null) ? [[]] : [];
     const layerSets = [
       [...(layers.length > 0 ? [layers] : []), ...outside],
@@ -199,6 +200,7 @@ class Search {
     const byLayer = layers.length > 0 ? layers.map(suspectsIn) : [suspectsIn(null)];
     const own = byLayer.reduce((fullest, stages) => (stages.length > fullest.length ? stages : fullest));
     const { layer } = own[0];
+    const settings = settingsOf({ stages: model.stages() });
     const phaseOf = (token: number): Scope['phase'] =>
       token < bench.replay.sequence.promptTokens ? 'prefill' : 'decode';
     const isInPhase = (token: number): boolean => phase === 'both' || phase === phaseOf(token);
@@ -210,13 +212,19 @@ class Search {
       stage: phasedStage(model, name).prefill,
       expected: verdict.expected,
       suspects: own,
-      layer: layer === null ? null : model.spec.layers[layer],
+      layer: layer === null ? null : settings.layers[layer],
       reference: model,
+      settings,
       sequence: bench.replay.sequence,
       firstWrongToken: verdict.wrongTokens[0] ?? null,
       spanValues: () => bench.replay.spanValues(model, name),
     };
   }
+}
+
+/** The same for layers that a runtime would compute with the same code. */
+function kindOf({ attention, ...blocks }: LayerSettings): string {
+  return JSON.stringify([attention && [attention.window], ...Object.values(blocks).map((block) => block === null)]);
 }
 
 function isNamedWell({ hypothesis }: Attempt): boolean {

@@ -1,21 +1,20 @@
 import type { ModelPatch } from '../../config/model-patch.ts';
 import { FaultlineError } from '../../errors.ts';
-import type { Model } from '../../model/model.ts';
-import { applyModelPatch } from '../../model/patch/apply-patch.ts';
+import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { Recording } from '../../trace/trace.ts';
 import { measureDrift } from '../ladder/drift.ts';
 import { driftLoss, judgeStage, misfitOf, type Verdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
 import type { Replay } from '../ladder/replay.ts';
-import { phasedStage, samePhasedStage } from '../ladder/stage-graph.ts';
+import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
 import type { CandidateFiles, TensorCause } from './hypothesis.ts';
 import { mergeModelPatches } from './scope.ts';
 
 /** What stays the same through one walk down the ladder. */
 export interface Bench {
   replay: Replay;
-  reference: Model;
+  reference: Reference;
   recordings: ReadonlyMap<string, Recording>;
   files: CandidateFiles | null;
   tokenizerSize: number;
@@ -24,9 +23,9 @@ export interface Bench {
   task: Task;
 }
 
-export function patchedReference({ reference, files }: Bench, patches: readonly ModelPatch[]): Promise<Model> {
+export function patchedReference({ reference, files }: Bench, patches: readonly ModelPatch[]): Promise<Reference> {
   // The only model that a hypothesis takes weights from is the candidate's.
-  return applyModelPatch(reference, mergeModelPatches(patches), async () => files?.model ?? reference);
+  return reference.patched(mergeModelPatches(patches), files ? async () => files.model : undefined);
 }
 
 /** A patched replay must come this far inside the allowance: a fit that only just gets in has not explained the error. */
@@ -42,7 +41,7 @@ export class Trial {
   readonly name: string;
   readonly recording: Recording;
   /** The reference with the confirmed patches, and how the recording fares against it. */
-  readonly model: Model;
+  readonly model: Reference;
   readonly verdict: Verdict;
   readonly #confirmed: readonly ModelPatch[];
   /** Earlier stages that `model` gets right, and a new patch must leave right. */
@@ -51,7 +50,7 @@ export class Trial {
   constructor(
     bench: Bench,
     name: string,
-    state: { model: Model; verdict: Verdict; confirmed: readonly ModelPatch[]; settled: readonly string[] },
+    state: { model: Reference; verdict: Verdict; confirmed: readonly ModelPatch[]; settled: readonly string[] },
   ) {
     this.bench = bench;
     this.name = name;
@@ -63,7 +62,7 @@ export class Trial {
   }
 
   /** Null where the patch does not fit this model. */
-  async apply(patch: ModelPatch): Promise<Model | null> {
+  async apply(patch: ModelPatch): Promise<Reference | null> {
     this.bench.task.signal?.throwIfAborted();
     try {
       return await patchedReference(this.bench, [...this.#confirmed, patch]);
@@ -78,7 +77,7 @@ export class Trial {
     const model = await this.apply(patch);
     if (!model) return Infinity;
     const expected = await this.bench.replay.expected(model, this.name, 'trial');
-    const overflows = model.spec.precision.activations === 'f16';
+    const overflows = model.precision.activations === 'f16';
     const { yardstick, drift, driftYardstick } = this.verdict;
     const loss = misfitOf(residualsOf(this.recording, expected, yardstick, overflows)) ** 2;
     return drift ? loss + driftLoss(measureDrift(this.recording, expected, yardstick, driftYardstick)) : loss;
@@ -135,7 +134,7 @@ export class Trial {
 }
 
 /** Whether two variants of a model compute the stage `name` differently. */
-export function differs(replay: Replay, first: Model, second: Model, name: string): boolean {
+export function differs(replay: Replay, first: Reference, second: Reference, name: string): boolean {
   if (first === second) return false;
   const span = replay.span(first, name);
   return span.some((stage) => !samePhasedStage(phasedStage(first, stage.name), phasedStage(second, stage.name)));

@@ -1,3 +1,4 @@
+import { attentionsOf } from '../../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 
 const OPENING = 'Ada has a green owl. On day 12, 3,407 of them met Kai at the bridge:\n"Café? Naïve!"';
@@ -11,8 +12,10 @@ const MARGIN = 8;
 /** A prompt that holds digits, special tokens and high token IDs, and is longer than the sliding window. */
 export async function builtInPrompt(model: Model): Promise<string> {
   const tokenizer = await model.tokenizer();
-  const { layers, maxPositions } = model.spec;
-  const windows = layers.flatMap(({ attention }) => attention.window ?? []).filter((size) => size <= LONGEST_WINDOW);
+  const { maxPositions } = model.spec;
+  const windows = attentionsOf(model.spec)
+    .flatMap(({ window }) => window ?? [])
+    .filter((size) => size <= LONGEST_WINDOW);
   const wanted = Math.min(Math.max(0, ...windows) + MARGIN, maxPositions - 8 * MARGIN);
   let body = [OPENING, ...awkwardTokens(tokenizer, model.spec.vocabSize)].join('');
   while (tokenizer.encode(body + ENDING).length < wanted) body += FILLER;

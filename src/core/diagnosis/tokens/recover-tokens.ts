@@ -1,3 +1,4 @@
+import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Model } from '../../model/model.ts';
 import { requireWeight } from '../../model/weight.ts';
 import type { Recording } from '../../trace/trace.ts';
@@ -49,7 +50,7 @@ async function cluesOf({ spec, weights }: Model, embeddings: Recording): Promise
         ? embeddings.samples.filter((sample) => sample.token === token)
         : Array.from(rowOfToken(embeddings, token)?.subarray(0, DIMENSIONS) ?? [], (value, dim) => ({ dim, value }));
     const position =
-      spec.learnedPositions && (await requireWeight(weights, 'embed_positions.weight').readRows(token, 1));
+      settingsOf(spec).learnedPositions && (await requireWeight(weights, 'embed_positions.weight').readRows(token, 1));
     const values = samples.map(({ dim, value }) => value - (position?.[dim] ?? 0));
     if (samples.length > 0) {
       clues.push({ token, dims: samples.map(({ dim }) => dim), values, best: { id: 0, cosine: -1 } });

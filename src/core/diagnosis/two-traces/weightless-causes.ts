@@ -3,11 +3,15 @@
 import { F16_MAX } from '../../compute/floats.ts';
 import { memorySource } from '../../formats/byte-source.ts';
 import type { Model } from '../../model/model.ts';
-import { FULL_PRECISION, LAYER_NORMS, NATURAL_POSITIONS, type LayerSpec, type RopeSpec } from '../../model/spec.ts';
-import { LAYER_PROJECTIONS, type Weight } from '../../model/weight.ts';
+import { turn } from '../../model/blocks/attention.ts';
+import { GraphBuilder } from '../../model/graph/builder.ts';
+import { COMMON_STEPS } from '../../model/graph/steps.ts';
+import { FULL_PRECISION } from '../../model/spec.ts';
+import { NATURAL_POSITIONS, type RopeSpec } from '../../model/graph/settings.ts';
 import { withValues } from '../../model/weights/derived-weight.ts';
+import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
-import { boundaryOf } from '../../trace/boundaries.ts';
+import { boundaryOf, stepName } from '../../trace/boundaries.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting } from '../../wording.ts';
 import { allFinite, integers, peakOf } from '../arrays.ts';
@@ -82,7 +86,7 @@ export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Prom
   };
   for (const { rope, headDim } of possibleRopes(referenceInput, wanted)) {
     const model = outline(wanted, (rung.layer ?? 0) + 1, rope, headDim);
-    const fits = await judgeStage(replayFrom(referenceInput), model, rung.name, wanted, 'ladder');
+    const fits = await judgeStage(replayFrom(referenceInput), referenceOf(model), rung.name, wanted, 'ladder');
     if (fits.passes) return search(rung, pair, model, replayFrom(ownInput), task);
   }
   return [];
@@ -91,8 +95,8 @@ export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Prom
 /** Rounding alone: no weight is multiplied by. */
 function plainNoise({ precision }: Pair): NoiseModel {
   const storageOf: NoiseModel['storageOf'] = () => ({ dtype: 'F32', exact: true });
-  const exact = { kvStorage: null, roundedRecordings: false, products: PLAIN_PRODUCTS, matrixNoise: 0, normOffset: 0 };
-  return { ...exact, precision, kvPrecision: precision, storageOf };
+  const exact = { kvStorage: null, roundedRecordings: false, products: PLAIN_PRODUCTS, matrixNoise: 0 };
+  return { ...exact, normOffset: () => 0, precision, kvPrecision: precision, storageOf };
 }
 
 async function search(
@@ -102,11 +106,12 @@ async function search(
   replay: Replay,
   task: Task,
 ): Promise<Cause[]> {
-  const verdict = await judgeStage(replay, model, rung.name, recordings.get(rung.name) as Recording, 'ladder');
+  const reference = referenceOf(model);
+  const verdict = await judgeStage(replay, reference, rung.name, recordings.get(rung.name) as Recording, 'ladder');
   if (verdict.passes) return [];
-  const bench = { replay, reference: model, recordings, files: null, tokenizerSize: 0, causes: CAUSES, task };
-  const trial = new Trial(bench, rung.name, { model, verdict, confirmed: [], settled: [] });
-  const { proven, rivals } = await searchCauses(trial, [replay.span(model, rung.name)], Infinity);
+  const bench = { replay, reference, recordings, files: null, tokenizerSize: 0, causes: CAUSES, task };
+  const trial = new Trial(bench, rung.name, { model: reference, verdict, confirmed: [], settled: [] });
+  const { proven, rivals } = await searchCauses(trial, [replay.span(reference, rung.name)], Infinity);
   const only = turnedAlone(rung, rungs);
   const faults = proven.map((fault) => ({ ...fault, only, rung, rivals: rivals.map((rival) => ({ ...rival, only })) }));
   const causes = await tensorCauses({ faults, nearMisses: [] }, model, null);
@@ -148,47 +153,37 @@ function* possibleRopes(before: DenseRecording, after: DenseRecording): Generato
   }
 }
 
-/** A model as wide as `rows`, whose embedding table they are. Its other weights have a shape and no values. */
+/** A model of only an embedding table, which `rows` are, and of RoPE in each layer, whose input must be given. */
 function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null, headDim: number): Model {
   const { width } = rows;
   const stored = { name: 'trace', dtype: 'F32', shape: [], spans: [], bytes: memorySource('trace', new Uint8Array()) };
-  const weight = (name: string, rowCount: number): [string, Weight] => [
-    name,
-    withValues({ name, rows: rowCount, columns: width, stored }, async (row) => rowOf(rows, row)),
-  ];
-  const layer: LayerSpec = {
-    norms: Object.fromEntries(LAYER_NORMS.map((name) => [name, null])) as LayerSpec['norms'],
-    rope,
-    attention: { scale: 1, softcap: null, causal: true, lookahead: 0, window: null, kvMapping: 'grouped', firstKey: 0 },
-    ffn: { activation: 'silu', gated: true },
-  };
-  const layers = Array.from({ length: layerCount }, () => layer);
-  const projections = layers.flatMap((_, index) =>
-    LAYER_PROJECTIONS.map((name) => weight(`layers.${index}.${name}.weight`, width)),
-  );
-  const heads = width / headDim;
+  const graph = new GraphBuilder();
+  const table = { role: 'embed_tokens', width, weights: ['embed_tokens.weight'] };
+  graph.add(COMMON_STEPS.embeddings, { operation: 'embed', settings: { scale: 1, positions: null } }, [], table);
+  for (let layer = 0; layer < layerCount; layer++) {
+    const inLayer = new GraphBuilder(layer, graph);
+    for (const [part, role] of [
+      ['q', 'queryRope'],
+      ['k', 'keyRope'],
+    ] as const) {
+      const unturned = { name: stepName(`${part}_pre_rope`, layer), width, headDim };
+      turn(inLayer, COMMON_STEPS[`${part}_post_rope`], role, unturned, rope);
+    }
+  }
+  const sizes = { vocabSize: rows.rows.length, hiddenSize: width, layerCount, maxPositions: 4096 };
+  const identity = { name: 'embed_tokens.weight', rows: rows.rows.length, columns: width, stored };
   return {
     name: 'the reference trace',
     format: 'safetensors',
+    layout: { weights: graph.layout, checkpoint: {} },
     spec: {
       family: 'unknown',
-      vocabSize: rows.rows.length,
-      hiddenSize: width,
-      intermediateSize: width,
-      headDim,
-      layers,
-      numHeads: heads,
-      numKvHeads: heads,
-      maxPositions: 4096,
-      embeddingScale: 1,
-      learnedPositions: null,
-      finalNorm: null,
-      tiedHead: true,
-      logitSoftcap: null,
+      ...sizes,
       eosTokenIds: [],
       precision: FULL_PRECISION,
+      stages: [...graph.stages.values()],
     },
-    weights: new Map([weight('embed_tokens.weight', rows.rows.length), ...projections]),
+    weights: new Map([[identity.name, withValues(identity, async (row) => rowOf(rows, row))]]),
     tokenizer: () => Promise.reject(new Error('A trace has no tokenizer.')),
   };
 }

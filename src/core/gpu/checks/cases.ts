@@ -1,6 +1,12 @@
 // What each kernel is checked on. Sizes are primes and near-misses of the kernels' own block sizes.
 import type { Operation, Variant } from '../../config/kernels.ts';
-import { ACTIVATIONS, NATURAL_POSITIONS, type AttentionSpec, type NormSpec, type RopeSpec } from '../../model/spec.ts';
+import {
+  ACTIVATIONS,
+  NATURAL_POSITIONS,
+  type AttentionSpec,
+  type NormSpec,
+  type RopeSpec,
+} from '../../model/graph/settings.ts';
 import { itemWorkgroups, productWorkgroups } from '../geometry.ts';
 import { PACKED_TYPES } from '../weights.ts';
 import { floatWeight, randomRows, randomValues, randomWeight, withValues } from './inputs.ts';

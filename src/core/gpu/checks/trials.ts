@@ -1,8 +1,13 @@
 // One operation on given inputs, once on the CPU reference and once on the GPU. The checks and the lab both use these.
 import { matmul } from '../../compute/matmul.ts';
-import type { Activation, AttentionSpec, NormSpec, RopeSpec } from '../../model/spec.ts';
+import type { Activation, AttentionSpec, NormSpec, RopeSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
-import * as cpu from '../../reference/operations.ts';
+import { activate } from '../../reference/operations/activation.ts';
+import { normalize } from '../../reference/operations/norm.ts';
+import { attend } from '../../reference/operations/plain-attention.ts';
+import { rotate } from '../../reference/operations/rope.ts';
+import { capped } from '../../reference/operations/softcap.ts';
+import { add } from '../../reference/operations/sum.ts';
 import { argmax, penalize } from '../../runtime/sampling.ts';
 import { FLOAT_BYTES } from '../buffers.ts';
 import { LayerCache } from '../kv-cache.ts';
@@ -59,7 +64,7 @@ export function embedTrial(table: Weight, ids: readonly number[], scale: number,
 export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bias: Float32Array | null): Trial {
   return {
     width: input.width,
-    onCpu: async () => cpu.normalize(input.values, norm, weight, bias),
+    onCpu: async () => normalize(input.values, norm, weight, bias),
     async onGpu(site) {
       const width = weight.length;
       const weights = { weight: await upload(site, weight), bias: await upload(site, bias ?? new Float32Array(width)) };
@@ -79,7 +84,7 @@ export function productTrial(
     width: weight.rows,
     async onCpu() {
       const product = await matmul(input, weight);
-      return bias ? cpu.add(product, bias) : product;
+      return bias ? add(product, bias) : product;
     },
     async onGpu(site) {
       const matrix = await uploadMatrix(site.commands, weight);
@@ -93,7 +98,7 @@ export function productTrial(
 export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstToken: number): Trial {
   return {
     width: input.width,
-    onCpu: async () => cpu.rotate(input.values, rope, input.width / headDim, headDim, firstToken),
+    onCpu: async () => rotate(input.values, rope, input.width / headDim, headDim, firstToken),
     async onGpu(site) {
       const tensor = await uploadRows(site, input);
       const turns = await upload(site, gpu.ropeTurns(rope, firstToken, tensor.rows));
@@ -141,7 +146,7 @@ export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSp
   const keyCount = rowCount(k);
   return {
     width: q.width,
-    onCpu: async () => cpu.attend({ q: q.values, k: k.values, v: v.values }, attention, heads),
+    onCpu: async () => attend({ q: q.values, k: k.values, v: v.values }, attention, heads),
     async onGpu(site) {
       const { commands } = site;
       const cache = new LayerCache(commands, heads.numKvHeads, headDim);
@@ -166,7 +171,7 @@ export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSp
 export function activationTrial(input: Rows, activation: Activation, up: Rows | null): Trial {
   return {
     width: input.width,
-    onCpu: async () => cpu.activate(input.values, activation, up?.values ?? null),
+    onCpu: async () => activate(input.values, activation, up?.values ?? null),
     async onGpu(site) {
       const [tensor, multiplier] = [await uploadRows(site, input), up && (await uploadRows(site, up))];
       return () => gpu.activate(site, tensor, activation, multiplier);
@@ -177,7 +182,7 @@ export function activationTrial(input: Rows, activation: Activation, up: Rows | 
 export function residualTrial(stream: Rows, branch: Rows): Trial {
   return {
     width: stream.width,
-    onCpu: async () => cpu.add(stream.values, branch.values),
+    onCpu: async () => add(stream.values, branch.values),
     async onGpu(site) {
       const [first, second] = [await uploadRows(site, stream), await uploadRows(site, branch)];
       return () => gpu.addResidual(site, first, second);
@@ -188,7 +193,7 @@ export function residualTrial(stream: Rows, branch: Rows): Trial {
 export function softcapTrial(input: Rows, cap: number): Trial {
   return {
     width: input.width,
-    onCpu: async () => input.values.map((value) => cpu.softcap(value, cap)),
+    onCpu: async () => input.values.map((value) => capped(value, cap)),
     async onGpu(site) {
       const tensor = await uploadRows(site, input);
       return () => gpu.softcap(site, tensor, cap);

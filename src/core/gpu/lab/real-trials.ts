@@ -2,6 +2,7 @@
 import { LAYERLESS_OPERATIONS, type Operation } from '../../config/kernels.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { Model } from '../../model/model.ts';
+import { lastReads } from '../../model/spec.ts';
 import { readWhole, type Weight } from '../../model/weight.ts';
 import { allStages, type Stage } from '../../reference/stages.ts';
 import { requireRunnable } from '../../runtime/engine.ts';
@@ -16,19 +17,6 @@ export interface RealTrial {
   trial: Trial;
 }
 
-/** The reference's stages in which each operation does the work. Sampling follows the last of them. */
-const STAGE_KINDS: Record<Exclude<Operation, 'sample'>, Stage['kind']> = {
-  embed: 'embed',
-  norm: 'norm',
-  matmul: 'linear',
-  matvec: 'linear',
-  rope: 'rope',
-  kv_store: 'attention',
-  attention: 'attention',
-  activation: 'activation',
-  residual: 'sum',
-  softcap: 'softcap',
-};
 /** Any repetition penalty but 1, so that a sampling kernel has to apply it. */
 const LAB_PENALTY = 1.1;
 
@@ -39,10 +27,10 @@ export async function realTrials(
   tokens: number[],
   task: Task,
 ): Promise<RealTrial[]> {
-  const { layers } = model.spec;
+  const { layerCount } = model.spec;
   const isLayerless = LAYERLESS_OPERATIONS.includes(operation);
-  if (!isLayerless && !(Number.isInteger(layer) && layer >= 0 && layer < layers.length)) {
-    throw new FaultlineError('bad-layer', `${model.name} has layers 0 to ${layers.length - 1}. Choose one of them.`);
+  if (!isLayerless && !(Number.isInteger(layer) && layer >= 0 && layer < layerCount)) {
+    throw new FaultlineError('bad-layer', `${model.name} has layers 0 to ${layerCount - 1}. Choose one of them.`);
   }
   requireRunnable(model.spec, tokens, 0);
 
@@ -50,6 +38,7 @@ export async function realTrials(
   const isChosen = (stage: Stage): boolean => stage.layer === (isLayerless ? null : layer);
   const needed = operation === 'embed' ? 1 : stages.findLastIndex(isChosen) + 1;
   const outputs = new Map<string, Rows>();
+  const freed = lastReads(stages);
   const found: RealTrial[] = [];
   for (const [done, stage] of stages.slice(0, needed).entries()) {
     advance(task, { label: 'Computing the activations on the CPU', done, total: needed });
@@ -59,7 +48,7 @@ export async function realTrials(
       inputs.map((input) => input.values),
       { tokens, firstToken: 0 },
     );
-    if (stage.step === 'layer_output') outputs.clear();
+    for (const name of freed[done]) outputs.delete(name);
     outputs.set(stage.name, { values, width: stage.width });
   }
   if (found.length > 0) return found;
@@ -77,40 +66,39 @@ async function trialsOf(
 ): Promise<RealTrial[]> {
   const [input, second, third] = inputs;
   const [weight, bias] = stage.weights;
-  const { norms, rope, attention, ffn } = spec.layers[stage.layer ?? 0];
-  const norm = stage.norm && stage.norm !== 'final_norm' ? norms[stage.norm] : null;
   const vector = async (source?: Weight): Promise<Float32Array | null> => (source ? readWhole(source) : null);
   const lastRow = (): Float32Array => input.values.slice(-input.width);
   const one = (trial: Trial, dtype: string | null = null): RealTrial[] => [{ name: stage.name, dtype, trial }];
-  const { headDim, logitSoftcap } = spec;
 
   if (operation === 'sample') {
     return stage.step === 'logits' ? one(trials.sampleTrial(lastRow(), tokens, spec.eosTokenIds, LAB_PENALTY)) : [];
   }
-  if (stage.kind !== STAGE_KINDS[operation]) return [];
-  switch (operation) {
+  if (stage.operation === 'linear' && (operation === 'matmul' || operation === 'matvec')) {
+    const values = operation === 'matmul' ? input.values : lastRow();
+    return one(trials.productTrial(operation, values, weight, await vector(bias)), weight.stored.dtype);
+  }
+  if (stage.operation === 'attention' && operation === 'kv_store') {
+    const cached = stage.inputs.map((name, index) => ({ name, rows: inputs[index] })).slice(1);
+    return cached.map(({ name, rows }) => ({
+      name,
+      dtype: null,
+      trial: trials.cacheTrial(rows, stage.settings.headDim, 0),
+    }));
+  }
+  if (stage.operation === 'sum' && operation === 'residual') return one(trials.residualTrial(input, second));
+  if (stage.operation !== operation) return [];
+  switch (stage.operation) {
     case 'embed':
-      return one(trials.embedTrial(weight, tokens, spec.embeddingScale, null), weight.stored.dtype);
+      return one(trials.embedTrial(weight, tokens, stage.settings.scale, null), weight.stored.dtype);
     case 'norm':
-      return norm ? one(trials.normTrial(input, norm, await readWhole(weight), await vector(bias))) : [];
-    case 'matmul':
-    case 'matvec': {
-      const values = operation === 'matmul' ? input.values : lastRow();
-      return one(trials.productTrial(operation, values, weight, await vector(bias)), weight.stored.dtype);
-    }
+      return one(trials.normTrial(input, stage.settings, await readWhole(weight), await vector(bias)));
     case 'rope':
-      return rope ? one(trials.ropeTrial(input, rope, headDim, 0)) : [];
-    case 'kv_store': {
-      const cached = stage.inputs.map((name, index) => ({ name, rows: inputs[index] })).slice(1);
-      return cached.map(({ name, rows }) => ({ name, dtype: null, trial: trials.cacheTrial(rows, headDim, 0) }));
-    }
+      return one(trials.ropeTrial(input, stage.settings, stage.headDim ?? stage.width, 0));
     case 'attention':
-      return one(trials.attentionTrial(input, second, third, attention, headDim));
+      return one(trials.attentionTrial(input, second, third, stage.settings, stage.settings.headDim));
     case 'activation':
-      return one(trials.activationTrial(input, ffn.activation, second ?? null));
-    case 'residual':
-      return one(trials.residualTrial(input, second));
+      return one(trials.activationTrial(input, stage.settings.activation, second ?? null));
     case 'softcap':
-      return logitSoftcap === null ? [] : one(trials.softcapTrial(input, logitSoftcap));
+      return one(trials.softcapTrial(input, stage.settings.cap));
   }
 }

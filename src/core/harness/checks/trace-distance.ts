@@ -1,6 +1,7 @@
 import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
 import { place, relativeError } from '../../diagnosis/labels.ts';
-import { boundaryOf, LAYER_BOUNDARIES, parseStepName, stepName } from '../../trace/boundaries.ts';
+import { stepsOf } from '../../diagnosis/two-traces/trace-steps.ts';
+import { boundaryOf, isBoundary } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
 
 /**
@@ -19,14 +20,13 @@ export function boundaryDistances(first: Trace, second: Trace): BoundaryDistance
   const isHalf = [first, second].some(({ metadata }) => [metadata.precision, metadata.kvPrecision].includes('f16'));
   const allowance = RUN_ALLOWANCE[isHalf ? 'f16' : 'f32'];
   const rows = sharedPrefix(first.tokens ?? [], second.tokens ?? []);
-  return ladderOrder(first).flatMap((name) => {
+  return stepsOf([first]).flatMap(({ name, step, layer }) => {
     const [a, b] = [first, second].map((trace) => trace.recordings.get(name));
-    const parsed = parseStepName(name);
-    if (a?.kind !== 'dense' || b?.kind !== 'dense' || !parsed) return [];
+    if (a?.kind !== 'dense' || b?.kind !== 'dense' || !isBoundary(step)) return [];
     const errors = Array.from({ length: rows }, (_, row) => distanceBetweenRuns(a, b, row));
     const error = errors.reduce((worst, each) => Math.max(worst, each), 0);
     const token = errors.findIndex((each) => each > allowance || (error <= allowance && each === error));
-    return [{ name, boundary: boundaryOf(parsed.step), layer: parsed.layer, token, error, allowance }];
+    return [{ name, boundary: boundaryOf(step), layer, token, error, allowance }];
   });
 }
 
@@ -43,14 +43,6 @@ export function describePlace(divergence: Divergence): string {
 
 export function describeExcess({ error, allowance }: Divergence): string {
   return `error ${relativeError(error)}, allowance ${relativeError(allowance)}`;
-}
-
-function ladderOrder({ recordings }: Trace): string[] {
-  const names = ['embeddings'];
-  for (let layer = 0; recordings.has(stepName('layer_output', layer)); layer++) {
-    names.push(...LAYER_BOUNDARIES.map((step) => stepName(step, layer)));
-  }
-  return [...names, 'final_norm', 'logits'];
 }
 
 /**

@@ -33,8 +33,7 @@ export class Observer implements Recorder {
     this.#config = config;
     this.#promptLength = promptLength;
     this.#traceSites = traceSites(config.trace, session.model);
-    const layerCount = session.model.spec.layers.length;
-    this.#probeSites = config.probes.flatMap((probe) => probeSites(probe, layerCount, promptLength));
+    this.#probeSites = config.probes.flatMap((probe) => probeSites(probe, session.model.spec, promptLength));
 
     const tracedRows = promptLength + (config.trace.maxDecodeSteps ?? Infinity);
     for (const { name } of this.#traceSites) this.#rowsNeeded.set(name, tracedRows);

@@ -1,5 +1,6 @@
 import { STAGE_ALIASES, type ProbeConfig } from '../../config/runtime-schema.ts';
 import { FaultlineError } from '../../errors.ts';
+import type { ModelSpec } from '../../model/spec.ts';
 import { parseStepName, stepName, type Step } from '../../trace/boundaries.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import type { ProbeReading } from '../surface.ts';
@@ -16,7 +17,7 @@ export interface ProbeSite {
   tokens: number[];
 }
 
-export function probeSites(probe: ProbeConfig, layerCount: number, promptLength: number): ProbeSite[] {
+export function probeSites(probe: ProbeConfig, { layerCount, stages }: ModelSpec, promptLength: number): ProbeSite[] {
   const id = probe.id ?? probe.stage;
   const tokens = (probe.tokens ?? [0]).map((token) => (token < 0 ? promptLength + token : token));
   if (tokens.some((token) => token < 0)) {
@@ -32,7 +33,11 @@ export function probeSites(probe: ProbeConfig, layerCount: number, promptLength:
   if (probe.stage === 'pre_final_norm') return [site('layer_output', layerCount - 1)];
   const step = (STAGE_ALIASES[probe.stage as keyof typeof STAGE_ALIASES] ?? probe.stage) as Step;
   if (parseStepName(step)) return [site(step, null)];
-  return chosenLayers(probe.layers, layerCount, `The probe "${id}"`).map((layer) => site(step, layer));
+  const layers = chosenLayers(probe.layers, layerCount, `The probe "${id}"`);
+  const hasStep = (layer: number): boolean => stages.some((stage) => stage.step === step && stage.layer === layer);
+  // Unless layers are named, a probe reads those that have its step.
+  const having = probe.layers || !layers.some(hasStep) ? layers : layers.filter(hasStep);
+  return having.map((layer) => site(step, layer));
 }
 
 export function chosenLayers(layers: number[] | null | undefined, layerCount: number, subject: string): number[] {

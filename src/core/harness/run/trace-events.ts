@@ -1,7 +1,8 @@
 import type { TraceCategory, TraceConfig } from '../../config/runtime-schema.ts';
 import type { GpuStats } from '../../gpu/engine-types.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
-import { stepName, type Step } from '../../trace/boundaries.ts';
+import { stagesOf } from '../../model/spec.ts';
+import { isBoundary } from '../../trace/boundaries.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { count, formatBytes, formatNumber } from '../../wording.ts';
 import type { TraceEvent } from '../surface.ts';
@@ -10,19 +11,6 @@ import { describeStats, tensorStats } from './tensor-stats.ts';
 
 type Category = TraceEvent['category'];
 
-/** In the order of a forward pass. Keys and values are traced as the cache holds them, under `kv`. */
-const LAYER_STEPS: [Step, Category][] = [
-  ['input_norm', 'attn'],
-  ['q_pre_rope', 'attn'],
-  ['k_pre_rope', 'attn'],
-  ['v', 'attn'],
-  ['q_post_rope', 'attn'],
-  ['k_post_rope', 'attn'],
-  ['attention_output', 'attn'],
-  ['ffn_input', 'ffn'],
-  ['ffn_output', 'ffn'],
-  ['layer_output', 'ffn'],
-];
 const TOP_TOKENS = 5;
 
 export interface TraceSite {
@@ -38,16 +26,21 @@ export function isTraced({ enabled, categories }: TraceConfig, category: TraceCa
 /** The steps that the trace's categories and layers need. */
 export function traceSites(config: TraceConfig, { spec }: Model): TraceSite[] {
   if (!config.enabled) return [];
-  const site = (category: Category, step: Step, layer: number | null = null): TraceSite => ({
+  const site = (category: Category, name: string, layer: number | null = null): TraceSite => ({
     category,
-    name: stepName(step, layer),
+    name,
     layer,
   });
-  const inLayers = chosenLayers(config.layers, spec.layers.length, 'shared.debug.trace').flatMap((layer) => [
-    ...LAYER_STEPS.map(([step, category]) => site(category, step, layer)),
-    site('kv', spec.layers[layer].rope ? 'k_post_rope' : 'k_pre_rope', layer),
-    site('kv', 'v', layer),
-  ]);
+  const inLayers = chosenLayers(config.layers, spec.layerCount, 'shared.debug.trace').flatMap((layer) => {
+    const stages = spec.stages.filter((stage) => stage.layer === layer);
+    const boundaries = stages.filter(({ step }) => step && isBoundary(step));
+    const firstOfFfn = boundaries.findIndex(({ step }) => step === 'ffn_input');
+    const cached = stagesOf(stages, 'attention').flatMap(({ inputs }) => inputs.slice(1));
+    return [
+      ...boundaries.map(({ name }, index) => site(index < firstOfFfn ? 'attn' : 'ffn', name, layer)),
+      ...stages.filter(({ name, step }) => step && cached.includes(name)).map(({ name }) => site('kv', name, layer)),
+    ];
+  });
   const last = [site('logits', 'final_norm'), site('logits', 'logits'), site('sample', 'logits')];
   return [site('embed', 'embeddings'), ...inLayers, ...last].filter(({ category }) => isTraced(config, category));
 }
@@ -90,7 +83,7 @@ export function loaderEvents({ name, format, spec, weights }: Model, stats: GpuS
   return [
     event(
       name,
-      `${format}, ${spec.family}, ${count(spec.layers.length, 'layer')}, ${formatBytes(stats.memory.weights)} on the GPU`,
+      `${format}, ${spec.family}, ${count(spec.layerCount, 'layer')}, ${formatBytes(stats.memory.weights)} on the GPU`,
     ),
     ...[...byType].map(([dtype, group]) => event(dtype, count(group.length, 'weight'))),
     ...stats.widened.map(({ name, from }) => event(name, `widened from ${from} to F32`)),

@@ -1,5 +1,7 @@
+import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
 import { ropeAmplitude, ropeFrequencies } from '../../model/rope.ts';
-import type { LayerSpec, ModelSpec, RopeSpec } from '../../model/spec.ts';
+import type { ModelSpec } from '../../model/spec.ts';
+import type { RopeSpec } from '../../model/graph/settings.ts';
 import { list, numbered } from '../../wording.ts';
 import type { Finding } from '../finding.ts';
 
@@ -26,31 +28,32 @@ export function compareSettings(candidate: ModelSpec, source: ModelSpec, foldedO
     .map((change) => mismatch(change, ''));
 
   const layersByChange = new Map<string, { change: Change; layers: number[] }>();
-  source.layers.slice(0, candidate.layers.length).forEach((expected, layer) => {
-    for (const change of layerChanges(candidate.layers[layer], expected, source.maxPositions).filter(matters)) {
+  const [foundLayers, expectedLayers] = [candidate, source].map((spec) => settingsOf(spec).layers);
+  expectedLayers.slice(0, candidate.layerCount).forEach((expected, layer) => {
+    for (const change of layerChanges(foundLayers[layer], expected, source.maxPositions).filter(matters)) {
       const key = JSON.stringify(change);
       layersByChange.set(key, { change, layers: [...(layersByChange.get(key)?.layers ?? []), layer] });
     }
   });
   for (const { change, layers } of layersByChange.values()) {
-    const where = layers.length === source.layers.length ? 'every layer' : numbered('layer', layers);
+    const where = layers.length === source.layerCount ? 'every layer' : numbered('layer', layers);
     findings.push(mismatch(change, ` in ${where}`));
   }
   return [...findings, ...compareContext(candidate, source), ...compareStopTokens(candidate, source)];
 }
 
 function wholeModel(spec: ModelSpec): object {
-  const { hiddenSize, intermediateSize, numHeads, numKvHeads, headDim } = spec;
-  const { embeddingScale, learnedPositions, finalNorm, logitSoftcap } = spec;
-  const sizes = { numLayers: spec.layers.length, hiddenSize, intermediateSize, numHeads, numKvHeads, headDim };
-  return { ...sizes, embeddingScale, learnedPositions, finalNorm, logitSoftcap };
+  return { numLayers: spec.layerCount, hiddenSize: spec.hiddenSize, ...settingsOf(spec), layers: null };
 }
 
-function layerChanges(found: LayerSpec, expected: LayerSpec, maxPositions: number): Change[] {
-  // A window as long as the context hides nothing.
-  const comparable = ({ norms, attention, ffn }: LayerSpec): object => {
-    const window = attention.window !== null && attention.window < maxPositions ? attention.window : null;
-    return { norms, attention: { ...attention, window }, ffn };
+function layerChanges(found: LayerSettings, expected: LayerSettings, maxPositions: number): Change[] {
+  const comparable = ({ attention, ffn, ...blocks }: LayerSettings): object => {
+    const { numHeads, numKvHeads, headDim, window = null, ...scores } = attention ?? {};
+    const { size: intermediateSize, ...activation } = ffn ?? {};
+    // A window as long as the context hides nothing.
+    const masked = { ...scores, window: window !== null && window < maxPositions ? window : null };
+    const sizes = { numHeads, numKvHeads, headDim, intermediateSize };
+    return { ...sizes, ...blocks, rope: null, attention: attention && masked, ffn: ffn && activation };
   };
   return [...changes('', comparable(found), comparable(expected)), ...ropeChanges(found.rope, expected.rope)];
 }

@@ -1,6 +1,9 @@
+import { hasTiedHead } from '../../model/graph/head.ts';
 import { canDecode } from '../../formats/dtypes.ts';
+import { headDimOf, settingsOf } from '../../model/graph/read-settings.ts';
 import type { Network } from '../../model/model.ts';
-import { LAYER_NORMS, type ModelSpec, type NormSpec } from '../../model/spec.ts';
+import { stagesOf, type ModelSpec } from '../../model/spec.ts';
+import type { NormSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
@@ -34,7 +37,7 @@ export async function compareWeights(
   folded: number,
   task: Task,
 ): Promise<Comparison> {
-  const hasOwnHead = !candidate.spec.tiedHead || !source.spec.tiedHead;
+  const hasOwnHead = !hasTiedHead(candidate.spec) || !hasTiedHead(source.spec);
   const [found, expected] = [usedWeights(candidate, hasOwnHead), usedWeights(source, hasOwnHead)];
   const comparison = await compareMatrices(found, expected, task, (pair) => {
     const { name } = pair.source;
@@ -44,10 +47,10 @@ export async function compareWeights(
       candidate: norm && folded !== 0 ? shifted(pair.candidate, -folded) : pair.candidate,
       offset: norm ? Math.max(Math.abs(norm.weightOffset), Math.abs(folded)) : 0,
       isVocabulary: name === EMBEDDINGS || name === HEAD,
-      headDim: /\.[qk]_proj\.weight$/.test(name) ? source.spec.headDim : undefined,
+      headDim: /\.[qk]_proj\.weight$/.test(name) ? headDimOf(name, source.spec) : undefined,
     };
   });
-  if (candidate.spec.tiedHead && !source.spec.tiedHead) {
+  if (hasTiedHead(candidate.spec) && !hasTiedHead(source.spec)) {
     comparison.findings = comparison.findings.map((finding) =>
       finding.weight === HEAD ? droppedHead(expected.get(HEAD)) : finding,
     );
@@ -127,8 +130,8 @@ function describeQuantization(weights: WeightError[], found: ReadonlyMap<string,
 function usedWeights({ spec, weights }: Network, withHead: boolean): Map<string, Weight> {
   const used = new Map<string, Weight>(weights);
   const table = weights.get(EMBEDDINGS);
-  if (spec.tiedHead) used.delete(HEAD);
-  if (spec.tiedHead && withHead && table) used.set(HEAD, { ...table, name: HEAD });
+  if (hasTiedHead(spec)) used.delete(HEAD);
+  if (hasTiedHead(spec) && withHead && table) used.set(HEAD, { ...table, name: HEAD });
   return used;
 }
 
@@ -136,11 +139,9 @@ function shifted(matrix: Weight, shift: number): Weight {
   return mappedVector(matrix, matrix.columns, (values, index) => values[index] + shift);
 }
 
-export function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
-  if (weightName === 'final_norm.weight') return spec.finalNorm;
-  const [, layer, part, kind] = weightName.split('.');
-  const norm = LAYER_NORMS.find((name) => name === part);
-  return norm && kind === 'weight' ? (spec.layers[Number(layer)]?.norms[norm] ?? null) : null;
+export function normOf({ stages }: ModelSpec, weightName: string): NormSpec | null {
+  if (!weightName.endsWith('norm.weight')) return null;
+  return stagesOf(stages, 'norm').find(({ weights }) => weights[0] === weightName)?.settings ?? null;
 }
 
 /**
@@ -148,7 +149,8 @@ export function normOf(spec: ModelSpec, weightName: string): NormSpec | null {
  * 1 + weight, and not to be taken for two faults that cancel.
  */
 export async function foldedNormOffset(candidate: Network, source: Network): Promise<number> {
-  const folded = (source.spec.finalNorm?.weightOffset ?? 0) - (candidate.spec.finalNorm?.weightOffset ?? 0);
+  const folded =
+    (settingsOf(source.spec).finalNorm?.weightOffset ?? 0) - (settingsOf(candidate.spec).finalNorm?.weightOffset ?? 0);
   const [found, expected] = [candidate, source].map(({ weights }) => weights.get('final_norm.weight'));
   if (folded === 0 || !found || !expected || ![found, expected].every(({ stored }) => canDecode(stored.dtype))) {
     return 0;

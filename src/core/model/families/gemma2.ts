@@ -1,7 +1,9 @@
-import { ATTENTION_PROJECTIONS, type Decoder } from '../settings/decoder.ts';
+import { attention } from '../blocks/attention.ts';
+import { ffn } from '../blocks/ffn.ts';
 import { readRope } from '../settings/rope-config.ts';
 import type { Settings } from '../settings/settings.ts';
-import { readLlamaLike, slidingLayers, type Family } from './family.ts';
+import type { Family } from './family.ts';
+import { attentionBias, readLlamaLike, slidingLayers, stack, withNormsAroundZero, type Parts } from './llama-like.ts';
 
 export const GEMMA_DEFAULTS = {
   vocab_size: 256_000,
@@ -20,22 +22,18 @@ export const GEMMA_DEFAULTS = {
 };
 
 /** What Gemma 2 and 3 share. Every layer slides but the last of each `period`. */
-export function readGemma(config: Settings, period: number, rope = readRope): { decoder: Decoder; slides: boolean[] } {
+export function readGemma(config: Settings, period: number, rope = readRope): Parts & { slides: boolean[] } {
   config.refuse('use_bidirectional_attention', false);
-  const base = readLlamaLike(config, { activationKey: 'hidden_activation', rope });
-  const slides = slidingLayers(config, base.layers.length, (layer) => (layer + 1) % period !== 0);
-  const window = config.positiveOrNull('sliding_window');
+  const parts = withNormsAroundZero(readLlamaLike(config, { activationKey: 'hidden_activation', rope }));
+  const { model, layerCount } = parts;
+  const logitSoftcap = config.positiveOrNull('final_logit_softcapping');
   const scale = config.positive('query_pre_attn_scalar') ** -0.5;
-  const decoder: Decoder = {
-    ...base,
-    embeddingScale: Math.sqrt(base.hiddenSize),
-    norm: { ...base.norm, weightOffset: 1 },
-    hasSandwichNorms: true,
-    biased: config.flag('attention_bias', false) ? ATTENTION_PROJECTIONS : [],
-    logitSoftcap: config.positiveOrNull('final_logit_softcapping'),
-    layers: base.layers.map((layer, index) => ({ ...layer, scale, window: slides[index] ? window : null })),
+  return {
+    ...parts,
+    model: { ...model, embeddingScale: Math.sqrt(model.hiddenSize), logitSoftcap },
+    attention: { ...parts.attention, scale, biased: attentionBias(config) },
+    slides: slidingLayers(config, layerCount, (layer) => (layer + 1) % period !== 0),
   };
-  return { decoder, slides };
 }
 
 /** GGUF has no key for it. llama.cpp knows the 27B models, whose value differs, by their number of layers. */
@@ -46,11 +44,17 @@ export function ggufQueryScalar(stated: Settings, layersOf27B: number): number {
 
 export const gemma2: Family = {
   name: 'gemma2',
+  title: 'Gemma 2',
   modelTypes: ['gemma2'],
   read(stated) {
     const config = stated.withDefaults({ ...GEMMA_DEFAULTS, final_logit_softcapping: 30, attn_logit_softcapping: 50 });
-    return { ...readGemma(config, 2).decoder, attentionSoftcap: config.positiveOrNull('attn_logit_softcapping') };
+    const parts = readGemma(config, 2);
+    const [window, softcap] = ['sliding_window', 'attn_logit_softcapping'].map((key) => config.positiveOrNull(key));
+    return stack(parts, (layer) => ({
+      mixer: attention({ ...parts.attention, softcap, window: parts.slides[layer] ? window : null }),
+      ffn: ffn(parts.ffn),
+      norms: 'both',
+    }));
   },
-  ggufPairsRows: false,
   ggufAssumptions: (stated) => ({ query_pre_attn_scalar: ggufQueryScalar(stated, 46) }),
 };

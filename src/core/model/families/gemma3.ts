@@ -1,8 +1,11 @@
+import { attention } from '../blocks/attention.ts';
+import { ffn } from '../blocks/ffn.ts';
+import type { RopeSpec } from '../graph/settings.ts';
 import { readRopeParameters } from '../settings/rope-config.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { RopeSpec } from '../spec.ts';
 import type { Family } from './family.ts';
 import { GEMMA_DEFAULTS, ggufQueryScalar, readGemma } from './gemma2.ts';
+import { stack } from './llama-like.ts';
 
 const DEFAULTS = { ...GEMMA_DEFAULTS, vocab_size: 262_208, max_position_embeddings: 131_072 };
 
@@ -27,21 +30,25 @@ function readGlobalRope(config: Settings, headDim: number): RopeSpec {
 /** The text model, alone or inside the multimodal one. Like Transformers and llama.cpp, it caps no attention scores. */
 export const gemma3: Family = {
   name: 'gemma3',
+  title: 'Gemma 3',
   modelTypes: ['gemma3_text', 'gemma3'],
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
-    const { decoder, slides } = readGemma(config, config.count('sliding_window_pattern', 6), readGlobalRope);
+    const parts = readGemma(config, config.count('sliding_window_pattern', 6), readGlobalRope);
     const localTheta = config.positive('rope_local_base_freq', 10_000);
     const localRope = readRopeParameters(
       ropeParameters(config, 'sliding_attention'),
       config,
-      decoder.headDim,
+      parts.attention.headDim,
       localTheta,
     );
-    const layers = decoder.layers.map((layer, index) => (slides[index] ? { ...layer, rope: localRope } : layer));
-    return { ...decoder, hasQkNorm: true, layers };
+    const local = { rope: localRope, window: config.positiveOrNull('sliding_window') };
+    return stack(parts, (layer) => ({
+      mixer: attention({ ...parts.attention, qkNorm: parts.norm, ...(parts.slides[layer] && local) }),
+      ffn: ffn(parts.ffn),
+      norms: 'both',
+    }));
   },
-  ggufPairsRows: false,
   ggufAssumptions: (stated) => ({
     query_pre_attn_scalar: ggufQueryScalar(stated, 62),
     // Without a window, llama.cpp makes every layer a global one.

@@ -1,4 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
+import { list } from '../../wording.ts';
 import type { Family } from './family.ts';
 import { gemma2 } from './gemma2.ts';
 import { gemma3 } from './gemma3.ts';
@@ -23,7 +24,7 @@ export function familyOfModelType(modelType: string): Family {
 }
 
 export function unsupportedArchitecture(architecture: string): FaultlineError {
-  const known = 'It runs Llama (with SmolLM2 and Mistral), Qwen2, Qwen3, Gemma 2, Gemma 3 text and GPT-2';
+  const known = `It runs ${list(FAMILIES.map(({ title }) => title))}`;
   const message = `Faultline cannot run the architecture "${architecture}". ${known}. You can still check the files, and compare two traces.`;
   return new FaultlineError('unsupported-architecture', message, { architecture });
 }

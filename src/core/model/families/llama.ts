@@ -1,7 +1,9 @@
-import { ATTENTION_PROJECTIONS, FFN_PROJECTIONS } from '../settings/decoder.ts';
-import { readLlamaLike, type Family } from './family.ts';
+import { attention } from '../blocks/attention.ts';
+import { ffn } from '../blocks/ffn.ts';
+import type { Family } from './family.ts';
+import { attentionBias, readLlamaLike, stack } from './llama-like.ts';
 
-const LLAMA_DEFAULTS = {
+export const LLAMA_DEFAULTS = {
   vocab_size: 32_000,
   hidden_size: 4096,
   intermediate_size: 11_008,
@@ -11,7 +13,7 @@ const LLAMA_DEFAULTS = {
   eos_token_id: 2,
 };
 
-const MISTRAL_DEFAULTS = {
+export const MISTRAL_DEFAULTS = {
   ...LLAMA_DEFAULTS,
   intermediate_size: 14_336,
   num_key_value_heads: 8,
@@ -22,18 +24,17 @@ const MISTRAL_DEFAULTS = {
 /** Also SmolLM2, and Mistral, which adds a sliding window. llama.cpp ignores that window, so a GGUF has none. */
 export const llama: Family = {
   name: 'llama',
+  title: 'Llama (with SmolLM2 and Mistral)',
   modelTypes: ['llama', 'mistral'],
   read(stated) {
     const isMistral = stated.raw('model_type') === 'mistral';
     const config = stated.withDefaults(isMistral ? MISTRAL_DEFAULTS : LLAMA_DEFAULTS);
     config.refuse('layer_types');
-    const decoder = readLlamaLike(config);
-    if (isMistral) {
-      const window = config.positiveOrNull('sliding_window');
-      return { ...decoder, layers: decoder.layers.map((layer) => ({ ...layer, window })) };
-    }
-    const attentionBiases = config.flag('attention_bias', false) ? ATTENTION_PROJECTIONS : [];
-    return { ...decoder, biased: [...attentionBiases, ...(config.flag('mlp_bias', false) ? FFN_PROJECTIONS : [])] };
+    const parts = readLlamaLike(config);
+    const own = isMistral ? { window: config.positiveOrNull('sliding_window') } : { biased: attentionBias(config) };
+    return stack(parts, () => ({
+      mixer: attention({ ...parts.attention, ...own, ggufPairsRows: true }),
+      ffn: ffn({ ...parts.ffn, isBiased: !isMistral && config.flag('mlp_bias', false) }),
+    }));
   },
-  ggufPairsRows: true,
 };

@@ -1,8 +1,10 @@
-import { QKV, type Decoder } from '../settings/decoder.ts';
+import { attention } from '../blocks/attention.ts';
+import { ffn } from '../blocks/ffn.ts';
 import type { Settings } from '../settings/settings.ts';
-import { readLlamaLike, slidingLayers, type Family } from './family.ts';
+import type { Family } from './family.ts';
+import { readLlamaLike, slidingLayers, stack } from './llama-like.ts';
 
-const DEFAULTS = {
+export const QWEN_DEFAULTS = {
   vocab_size: 151_936,
   hidden_size: 4096,
   intermediate_size: 22_016,
@@ -13,25 +15,24 @@ const DEFAULTS = {
   sliding_window: 4096,
 };
 
-/** Where Qwen has a sliding window, it is in the later layers. */
-export function readQwen(stated: Settings): Decoder {
-  const config = stated.withDefaults(DEFAULTS);
-  const decoder = readLlamaLike(config);
+/** Each layer's window. Where Qwen has one, it is in the later layers. */
+export function qwenWindows(config: Settings, layerCount: number): (number | null)[] {
   const window = config.flag('use_sliding_window', false) ? config.positiveOrNull('sliding_window') : null;
-  const slides = slidingLayers(
-    config,
-    decoder.layers.length,
-    (layer) => layer >= config.number('max_window_layers', 28),
-  );
-  return {
-    ...decoder,
-    layers: decoder.layers.map((layer, index) => ({ ...layer, window: slides[index] ? window : null })),
-  };
+  const slides = slidingLayers(config, layerCount, (layer) => layer >= config.number('max_window_layers', 28));
+  return slides.map((isSliding) => (isSliding ? window : null));
 }
 
 export const qwen2: Family = {
   name: 'qwen2',
+  title: 'Qwen2',
   modelTypes: ['qwen2'],
-  read: (config) => ({ ...readQwen(config), biased: QKV }),
-  ggufPairsRows: false,
+  read(stated) {
+    const config = stated.withDefaults(QWEN_DEFAULTS);
+    const parts = readLlamaLike(config);
+    const windows = qwenWindows(config, parts.layerCount);
+    return stack(parts, (layer) => ({
+      mixer: attention({ ...parts.attention, window: windows[layer], biased: 'qkv' }),
+      ffn: ffn(parts.ffn),
+    }));
+  },
 };

@@ -42,6 +42,7 @@ export async function applyModelPatch(model: Model, patch: ModelPatch = {}, open
   return {
     name: model.name,
     format: model.format,
+    layout: model.layout,
     fileType: model.fileType,
     ...prefill,
     decode: decode === prefill ? undefined : decode,

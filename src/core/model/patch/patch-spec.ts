@@ -1,123 +1,131 @@
+// A patch's settings, as edits of the stages that they address.
 import type { LayerPatch, NetworkPatch, NormPatch } from '../../config/model-patch.ts';
-import { yarnAttentionFactor } from '../rope.ts';
-import {
-  LAYER_NORMS,
-  type LayerSpec,
-  type ModelSpec,
-  type NormSpec,
-  type RopeScaling,
-  type RopeSpec,
-} from '../spec.ts';
+import { list } from '../../wording.ts';
+import type { StageFaults } from '../graph/faults.ts';
+import { hasTiedHead, logitSoftcapOf, withHead } from '../graph/head.ts';
+import { FFN_ROLE, RESIDUAL_ROLE, settingsOf } from '../graph/read-settings.ts';
+import { stagesOf, type ModelSpec, type StageSpec } from '../spec.ts';
 import { badPatch } from './bad-patch.ts';
-
-type RopePatch = NonNullable<LayerPatch['rope']>;
+import { patchRope } from './patch-rope.ts';
 
 export function patchSpec(spec: ModelSpec, patch: NetworkPatch): ModelSpec {
-  const beyond = Object.keys(patch.layers ?? {}).find((layer) => Number(layer) >= spec.layers.length);
-  if (beyond) throw badPatch(`it names layer ${beyond}, but the layers are 0 to ${spec.layers.length - 1}.`);
-  if (patch.learnedPositions && !spec.learnedPositions) {
+  requireAddressable(spec, patch);
+  const stages = spec.stages.map((stage) => {
+    if (stage.layer === null) return patchOutside(stage, patch);
+    const own = patch.layers?.[stage.layer];
+    return own ? patchInLayer(patchInLayer(stage, patch), own) : patchInLayer(stage, patch);
+  });
+  if (patch.tiedHead === undefined && patch.logitSoftcap === undefined) return { ...spec, stages };
+  return withHead(
+    { ...spec, stages },
+    {
+      tiedHead: patch.tiedHead ?? hasTiedHead(spec),
+      logitSoftcap: optional(patch.logitSoftcap, logitSoftcapOf(stages)),
+    },
+  );
+}
+
+/** A key that addresses no stage would leave its user believing that it had been tried. */
+function requireAddressable(spec: ModelSpec, patch: NetworkPatch): void {
+  const { layers, learnedPositions } = settingsOf(spec);
+  const ofSingleLayers = Object.entries(patch.layers ?? {}).map(([layer, own]) => {
+    if (Number(layer) < layers.length) return { own, targets: [layers[Number(layer)]] };
+    throw badPatch(`it names layer ${layer}, but the layers are 0 to ${layers.length - 1}.`);
+  });
+  if (patch.learnedPositions && !learnedPositions) {
     throw badPatch('it sets learnedPositions, but the model has no position table. Use rope.positions.');
   }
-  return {
-    ...spec,
-    embeddingScale: patch.embeddingScale ?? spec.embeddingScale,
-    learnedPositions: spec.learnedPositions && { ...spec.learnedPositions, ...patch.learnedPositions },
-    layers: spec.layers.map((layer, index) => {
-      const own = patch.layers?.[index] ?? {};
-      return patchLayer(patchLayer(layer, patch, spec.headDim), own, spec.headDim);
-    }),
-    finalNorm: patchNorm(spec.finalNorm, { ...patch.norms?.all, ...patch.finalNorm }),
-    tiedHead: patch.tiedHead ?? spec.tiedHead,
-    logitSoftcap: optional(patch.logitSoftcap, spec.logitSoftcap),
+  const parts = [{ own: patch as LayerPatch, targets: layers }, ...ofSingleLayers];
+  const isIdle = (
+    isSet: (own: LayerPatch) => unknown,
+    isThere: (layer: (typeof layers)[number]) => unknown,
+  ): boolean => {
+    const setting = parts.filter(({ own }) => isSet(own));
+    return setting.length > 0 && !setting.some(({ targets }) => targets.some(isThere));
   };
+  if (
+    isIdle(
+      (own) => own.rope ?? own.queryRope ?? own.keyRope,
+      (layer) => layer.rope,
+    )
+  ) {
+    throw badPatch(
+      `it sets rope, but ${learnedPositions ? 'the model has learned positions and' : 'those layers have'} no RoPE.`,
+    );
+  }
+  for (const key of ['attention', 'ffn'] as const) {
+    if (
+      isIdle(
+        (own) => own[key],
+        (layer) => layer[key],
+      )
+    )
+      throw badPatch(`it sets ${key} in layers that have none.`);
+  }
+  for (const name of new Set(parts.flatMap(({ own }) => Object.keys(own.norms ?? {})))) {
+    const isSet = ({ norms }: LayerPatch): unknown => name !== 'all' && norms?.[name] && !norms[name].skip;
+    if (!isIdle(isSet, (layer) => layer.norms[name])) continue;
+    const roles = stagesOf(spec.stages, 'norm').flatMap(({ role, layer }) => (layer === null ? [] : (role ?? [])));
+    throw badPatch(`it sets norms.${name}, but the model has no such norm. It has ${list([...new Set(roles)])}.`);
+  }
 }
 
 function optional(value: number | 'none' | undefined, current: number | null): number | null {
   return value === 'none' ? null : (value ?? current);
 }
 
-function patchLayer(layer: LayerSpec, patch: LayerPatch, headDim: number): LayerSpec {
-  if (!patch.norms && !patch.rope && !patch.queryRope && !patch.keyRope && !patch.attention && !patch.ffn) return layer;
-  const norms = { ...layer.norms };
-  for (const name of LAYER_NORMS) {
-    const own = patch.norms?.[name];
-    if (own && !own.skip && !norms[name]) throw badPatch(`it sets norms.${name}, but the model has no such norm.`);
-    norms[name] = patchNorm(norms[name], { ...patch.norms?.all, ...own });
+function patchOutside(stage: StageSpec, patch: NetworkPatch): StageSpec {
+  if (stage.operation === 'norm') {
+    return patchNorm(stage, { ...patch.norms?.all, ...(stage.name === 'final_norm' && patch.finalNorm) });
   }
-  const { window, softcap, ...attention } = patch.attention ?? {};
-  const rope = patch.rope ? patchRope(layer.rope, patch.rope, headDim) : layer.rope;
-  const alone: Pick<LayerSpec, 'queryRope' | 'keyRope'> = {};
-  for (const key of ['queryRope', 'keyRope'] as const) {
-    const earlier = layer[key] && patchRope(layer[key], patch.rope ?? {}, headDim);
-    if (earlier || patch[key]) alone[key] = patchRope(earlier ?? rope, patch[key] ?? {}, headDim);
-  }
-  return {
-    norms,
-    rope,
-    ...alone,
-    attention: {
-      ...layer.attention,
-      ...attention,
-      window: optional(window, layer.attention.window),
-      softcap: optional(softcap, layer.attention.softcap),
-    },
-    ffn: { ...layer.ffn, ...patch.ffn },
+  if (stage.operation !== 'embed' || stage.name !== 'embeddings') return stage;
+  const { scale, positions } = stage.settings;
+  const settings = {
+    scale: patch.embeddingScale ?? scale,
+    positions: positions && { ...positions, ...patch.learnedPositions },
   };
+  return { ...stage, settings };
 }
 
-function patchNorm(norm: NormSpec | null, { skip, ...settings }: NormPatch): NormSpec | null {
-  return norm && !skip ? { ...norm, ...settings } : null;
+function patchInLayer(stage: StageSpec, patch: LayerPatch): StageSpec {
+  switch (stage.operation) {
+    case 'norm':
+      return patch.norms ? patchNorm(stage, { ...patch.norms.all, ...patch.norms[stage.role ?? ''] }) : stage;
+    case 'rope': {
+      const parts = [patch.rope, stage.role === 'keyRope' ? patch.keyRope : patch.queryRope].filter((part) => !!part);
+      const settings = parts.reduce((rope, part) => patchRope(rope, part, stage.headDim as number), stage.settings);
+      return parts.length > 0 ? { ...stage, settings } : stage;
+    }
+    case 'attention':
+      return patch.attention ? patchAttention(stage, patch.attention) : stage;
+    case 'activation':
+      return patch.ffn && stage.role === FFN_ROLE ? { ...stage, settings: { ...stage.settings, ...patch.ffn } } : stage;
+    case 'sum': {
+      const scale = stage.role === RESIDUAL_ROLE ? patch.residualScale : undefined;
+      return scale === undefined ? stage : { ...stage, settings: { scale } };
+    }
+    default:
+      return stage;
+  }
 }
 
-function patchRope(rope: RopeSpec | null, patch: RopePatch, headDim: number): RopeSpec {
-  if (!rope) throw badPatch('it sets rope, but the model has learned positions and no RoPE.');
-  const patched = {
-    ...rope,
-    ...patch,
-    positions: { ...rope.positions, ...patch.positions },
-    scaling: patch.scaling ? patchScaling(rope.scaling, patch.scaling) : rope.scaling,
-  };
-  if (patched.rotaryDim > headDim) throw badPatch(`rope.rotaryDim is ${patched.rotaryDim}, but a head has ${headDim}.`);
-  if (patched.scaling.type === 'divisors' && patched.scaling.divisors.length < patched.rotaryDim / 2) {
-    throw badPatch(`rope.scaling.divisors needs ${patched.rotaryDim / 2} values, one for each pair.`);
-  }
-  return patched;
+function patchNorm(stage: StageSpec<'norm'>, { skip, squaresInF16, ...settings }: NormPatch): StageSpec {
+  if (skip) return { ...stage, operation: 'copy', settings: null, weights: [], faults: undefined };
+  return withFaults({ ...stage, settings: { ...stage.settings, ...settings } }, { squaresInF16 });
 }
 
-function patchScaling(current: RopeScaling, patch: NonNullable<RopePatch['scaling']>): RopeScaling {
-  const type = patch.type ?? current.type;
-  const given: typeof patch = type === current.type ? { ...current, ...patch } : patch;
-  const need = <Key extends keyof typeof given>(key: Key): NonNullable<(typeof given)[Key]> => {
-    const value = given[key];
-    if (value === undefined) throw badPatch(`rope.scaling of type "${type}" needs "${key}".`);
-    return value;
+function patchAttention(stage: StageSpec<'attention'>, patch: NonNullable<LayerPatch['attention']>): StageSpec {
+  const { window, softcap, cache, scoresInF16, ...rest } = patch;
+  const settings = {
+    ...stage.settings,
+    ...rest,
+    window: optional(window, stage.settings.window),
+    softcap: optional(softcap, stage.settings.softcap),
   };
-  switch (type) {
-    case 'none':
-      if (!patch.type) throw badPatch('the model has no RoPE scaling, so rope.scaling needs a "type".');
-      return { type };
-    case 'linear':
-      return { type, factor: need('factor') };
-    case 'divisors':
-      return { type, divisors: need('divisors') };
-    case 'llama3':
-      return {
-        type,
-        factor: need('factor'),
-        lowFreqFactor: need('lowFreqFactor'),
-        highFreqFactor: need('highFreqFactor'),
-        originalMaxPositions: need('originalMaxPositions'),
-      };
-    case 'yarn':
-      // The defaults are the YaRN paper's, as in Transformers.
-      return {
-        type,
-        factor: need('factor'),
-        originalMaxPositions: need('originalMaxPositions'),
-        betaFast: given.betaFast ?? 32,
-        betaSlow: given.betaSlow ?? 1,
-        attentionFactor: given.attentionFactor ?? yarnAttentionFactor(need('factor')),
-        truncate: given.truncate ?? true,
-      };
-  }
+  return withFaults({ ...stage, settings }, { cache, scoresInF16 });
+}
+
+function withFaults(stage: StageSpec, faults: StageFaults): StageSpec {
+  const set = Object.entries(faults).filter(([, fault]) => fault !== undefined);
+  return set.length > 0 ? { ...stage, faults: { ...stage.faults, ...Object.fromEntries(set) } } : stage;
 }

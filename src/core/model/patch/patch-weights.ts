@@ -1,5 +1,8 @@
 import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
 import type { NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
+import { escapePattern } from '../../plain-text.ts';
+import { hasTiedHead, withHead } from '../graph/head.ts';
+import { headDimOf } from '../graph/read-settings.ts';
 import type { Network } from '../model.ts';
 import { readWhole, requireWeight, type Weight, type Weights } from '../weight.ts';
 import { keptWeakly, withValues } from '../weights/derived-weight.ts';
@@ -18,7 +21,7 @@ export function patchWeights(network: Network, transforms: NetworkPatch['weights
   for (const pattern of patterns) {
     const { from } = transforms[pattern];
     const available = from === undefined ? network.weights : donors.get(from);
-    const names = matchingNames(pattern, available ?? network.weights, network.spec.layers.length);
+    const names = matchingNames(pattern, available ?? network.weights);
     if (names.length === 0) {
       throw badPatch(`it has no weight "${pattern}". Names look like "layers.0.o_proj.weight" or "lm_head.weight".`);
     }
@@ -34,11 +37,20 @@ export function patchWeights(network: Network, transforms: NetworkPatch['weights
   return weights;
 }
 
-function matchingNames(pattern: string, weights: Weights, layers: number): string[] {
-  const names = pattern.includes('*')
-    ? Array.from({ length: layers }, (_, layer) => pattern.replace('*', String(layer)))
-    : [pattern];
-  return names.filter((name) => weights.has(name));
+/** A * stands for any layer's number, or any expert's. */
+export function matchingNames(pattern: string, weights: Weights): string[] {
+  if (!pattern.includes('*')) return weights.has(pattern) ? [pattern] : [];
+  const matcher = new RegExp(`^${pattern.split('*').map(escapePattern).join('\\d+')}$`);
+  return [...weights.keys()].filter((name) => matcher.test(name));
+}
+
+/** The pattern, with the numbers that `name` has in the places of its stars. */
+function withNumbersOf(name: string, pattern: string): string {
+  const parts = name.split('.');
+  return pattern
+    .split('.')
+    .map((part, index) => (part === '*' ? parts[index] : part))
+    .join('.');
 }
 
 /** The same change gives the same object, so that a replay or a GPU that has met it need not compute or load it again. */
@@ -50,13 +62,17 @@ function derive(name: string, transform: WeightTransform, network: Network, dono
   const key = JSON.stringify([name, transform]);
   const weight =
     known.get(key) ??
-    transformWeight(source.name === name ? source : { ...source, name }, transform, network.spec.headDim);
+    transformWeight(
+      source.name === name ? source : { ...source, name },
+      transform,
+      () => headDimOf(name, network.spec) ?? 2,
+    );
   derived.set(source, known.set(key, weight));
   return weight;
 }
 
 function choose(name: string, { from, use }: WeightTransform, network: Network, donors: Donors): Weight {
-  const sourceName = use?.replace('*', name.split('.')[1]) ?? name;
+  const sourceName = use ? withNumbersOf(name, use) : name;
   const weight = (from === undefined ? network.weights : donors.get(from))?.get(sourceName);
   if (!weight) throw badPatch(`${from ?? 'it'} has no weight "${sourceName}" to use for ${name}.`);
   const { rows, columns } = network.weights.get(name) ?? weight;
@@ -66,7 +82,7 @@ function choose(name: string, { from, use }: WeightTransform, network: Network, 
   return weight;
 }
 
-function transformWeight(original: Weight, transform: WeightTransform, headDim: number): Weight {
+function transformWeight(original: Weight, transform: WeightTransform, headDim: () => number): Weight {
   const { misread, reinterpret, transpose, reorder, scale, zeroRows, set } = transform;
   let weight = misread ? misreadBlocks(original, misread) : original;
   if (reinterpret) {
@@ -75,7 +91,7 @@ function transformWeight(original: Weight, transform: WeightTransform, headDim: 
     weight = mapValues(weight, (value) => fromBits(toBits(value)));
   }
   if (transpose) weight = transposed(weight, transpose === 'inverse');
-  if (reorder) weight = reordered(weight, reorder, headDim);
+  if (reorder) weight = reordered(weight, reorder, headDim());
   if (scale !== undefined) weight = mapValues(weight, (value) => value * scale);
   if (zeroRows) weight = withZeroRows(weight, ...zeroRows);
   if (set) weight = withValuesSet(weight, set);
@@ -136,11 +152,11 @@ function withValuesSet(weight: Weight, changes: NonNullable<WeightTransform['set
 /** Gives the logits from `from` on one value, by way of a head of its own with zero rows and a bias. */
 export function fillLogits(network: Network, { from, value }: NonNullable<NetworkPatch['logitFill']>): Network {
   const { spec } = network;
-  const head = requireWeight(network.weights, spec.tiedHead ? 'embed_tokens.weight' : 'lm_head.weight');
+  const head = requireWeight(network.weights, hasTiedHead(spec) ? 'embed_tokens.weight' : 'lm_head.weight');
   const biasShape = { ...head, name: 'lm_head.bias', rows: 1, columns: head.rows };
   const bias = withValues(biasShape, async () => new Float32Array(head.rows).fill(value, from));
   const weights = new Map(network.weights)
     .set('lm_head.weight', withZeroRows({ ...head, name: 'lm_head.weight' }, from, head.rows))
     .set(bias.name, bias);
-  return { spec: { ...spec, tiedHead: false }, weights };
+  return { spec: withHead(spec, { tiedHead: false }), weights };
 }

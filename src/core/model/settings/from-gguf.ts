@@ -2,10 +2,12 @@ import { FaultlineError } from '../../errors.ts';
 import type { GgufArtifact } from '../../formats/artifact.ts';
 import { decodeValues } from '../../formats/dtypes.ts';
 import { formatShape, valueCount } from '../../formats/shape.ts';
+import { requireTurnable } from '../blocks/attention.ts';
 import { familyNamed } from '../families/index.ts';
+import { buildModel, type Blueprint } from '../graph/decoder.ts';
+import type { RopeSpec } from '../graph/settings.ts';
 import { yarnAttentionFactor } from '../rope.ts';
-import type { RopeSpec } from '../spec.ts';
-import type { Decoder, StatedModel } from './decoder.ts';
+import type { StageSpec } from '../spec.ts';
 import { Settings } from './settings.ts';
 
 /** The GGUF key of each config.json key. In a file, the architecture comes first: `llama.block_count`. */
@@ -59,7 +61,7 @@ const REQUIRED = [
 ];
 
 /** The model that llama.cpp would make of the file: a lost key gets llama.cpp's default, not Transformers'. */
-export async function readGgufSettings(artifact: GgufArtifact): Promise<StatedModel> {
+export async function readGgufSettings(artifact: GgufArtifact): Promise<Blueprint> {
   const all = new Settings(artifact.name, Object.fromEntries(artifact.metadata));
   all.refuse('general.type', 'model');
   const family = familyNamed(all.text('general.architecture', 'unnamed'));
@@ -76,16 +78,21 @@ export async function readGgufSettings(artifact: GgufArtifact): Promise<StatedMo
   if (list) throw keys.unsupported(list);
   const stated = translate(keys, prefix, artifact);
   const decoder = family.read(stated.withDefaults(family.ggufAssumptions?.(stated) ?? {}));
-  refuseUnknown(keys, decoder);
-  const rotaryDim = keys.count(GGUF_ROPE_KEYS.rotaryDim, decoder.headDim);
-  const divisors = await readDivisors(artifact, rotaryDim);
-  const layers = decoder.layers.map((layer) => ({
-    ...layer,
-    rope: layer.rope && withDivisors({ ...layer.rope, rotaryDim }, divisors, keys),
-  }));
+  const headDim = stated.count('head_dim');
+  refuseUnknown(keys, headDim);
   const tiedHead = !artifact.tensors.has('output.weight');
   const eosTokenIds = ['eos', 'eot', 'eom'].flatMap((kind) => all.tokenIds(`tokenizer.ggml.${kind}_token_id`));
-  return { family: family.name, decoder: { ...decoder, layers, tiedHead, eosTokenIds } };
+  const { spec, layout } = buildModel(family.name, { ...decoder, tiedHead, eosTokenIds });
+
+  const rotaryDim = keys.count(GGUF_ROPE_KEYS.rotaryDim, headDim);
+  const divisors = await readDivisors(artifact, rotaryDim);
+  const stages = spec.stages.map((stage): StageSpec => {
+    if (stage.operation !== 'rope') return stage;
+    const settings = withDivisors({ ...stage.settings, rotaryDim }, divisors, keys);
+    requireTurnable(settings, headDim);
+    return { ...stage, settings };
+  });
+  return { spec: { ...spec, stages }, layout };
 }
 
 /** The file's settings under config.json's keys. */
@@ -134,7 +141,7 @@ function translateScaling(keys: Settings): Record<string, unknown> | null {
 }
 
 /** A key that we do not know may change the computation, unless it is switched off. */
-function refuseUnknown(keys: Settings, { headDim }: Decoder): void {
+function refuseUnknown(keys: Settings, headDim: number): void {
   const harmless = new Map<string, unknown[]>([
     ['attention.value_length', [headDim]],
     ['attention.causal', [true]],

@@ -2,8 +2,9 @@ import { FaultlineError } from '../../errors.ts';
 import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
 import { familyOfModelType, unsupportedArchitecture } from '../families/index.ts';
-import { hfTensorNames } from '../weights/tensor-names.ts';
-import type { StatedModel } from './decoder.ts';
+import { buildModel, type Blueprint } from '../graph/decoder.ts';
+import { withHead } from '../graph/head.ts';
+import { tensorsFor } from '../weights/tensor-names.ts';
 import { Settings } from './settings.ts';
 
 /** How much of each end and of the middle is compared, to tell a copy of the embeddings from a head of its own. */
@@ -11,7 +12,7 @@ const COMPARED_BYTES = 1 << 16;
 
 const DEQUANTIZE = 'To run or compare it, give a dequantized copy, such as mlx_lm.convert --dequantize writes for MLX.';
 
-export async function readHfSettings(artifact: SafetensorsArtifact): Promise<StatedModel> {
+export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blueprint> {
   if (!artifact.config) {
     const message = `${artifact.name} has no config.json beside it, so its architecture is unknown. Put the model's config.json there.`;
     throw new FaultlineError('missing-config', message);
@@ -36,16 +37,17 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Sta
   const stops = [generation, outer].find((settings) => settings.has('eos_token_id'));
   const eosTokenIds = stops?.tokenIds('eos_token_id') ?? decoder.eosTokenIds;
 
+  const { spec, layout } = buildModel(family.name, { ...decoder, eosTokenIds });
   const find = (weight: string): StoredTensor | undefined =>
-    hfTensorNames(weight, decoder)
-      .map((name) => artifact.tensors.get(name))
+    tensorsFor(layout, weight, 'hf')
+      .map(({ tensor }) => artifact.tensors.get(tensor))
       .find(Boolean);
   // An embedding model or a classifier has the same layers and no output head, which is no damage.
   const [architecture = 'ForCausalLM'] = [outer.raw('architectures') ?? []].flat().map(String);
   const isHeadless = !decoder.tiedHead && !find('lm_head.weight');
   if (isHeadless && !/CausalLM|LMHead|Generation/.test(architecture)) throw unsupportedArchitecture(architecture);
   const tiedHead = decoder.tiedHead && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
-  return { family: family.name, decoder: { ...decoder, eosTokenIds, tiedHead } };
+  return { spec: withHead(spec, { tiedHead }), layout };
 }
 
 /** Whatever the config says, Transformers does not tie a head that the file stores with other values. */

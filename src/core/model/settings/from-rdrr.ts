@@ -1,13 +1,13 @@
 import type { RdrrArtifact } from '../../formats/artifact.ts';
 import { MANIFEST_FILE } from '../../formats/rdrr/manifest.ts';
-import { slidingLayers } from '../families/family.ts';
-import { GPT2_BIASED } from '../families/gpt2.ts';
+import { attention as attentionBlock, type AttentionBlock } from '../blocks/attention.ts';
+import { ffn as ffnBlock } from '../blocks/ffn.ts';
+import { gpt2Checkpoint } from '../families/gpt2.ts';
 import { unsupportedArchitecture } from '../families/index.ts';
+import { slidingLayers, stack } from '../families/llama-like.ts';
+import { buildModel, type Blueprint } from '../graph/decoder.ts';
+import type { NormSpec, RopeScaling, RopeSpec } from '../graph/settings.ts';
 import { yarnAttentionFactor } from '../rope.ts';
-import type { RopeScaling, RopeSpec } from '../spec.ts';
-import type { Projection } from '../weight.ts';
-import { hfTensorNames } from '../weights/tensor-names.ts';
-import { FFN_PROJECTIONS, QKV, type Decoder, type StatedModel } from './decoder.ts';
 import { plainRope } from './rope-config.ts';
 import { Settings } from './settings.ts';
 
@@ -37,16 +37,16 @@ const NOT_COMPUTED: Record<string, unknown[]> = {
   'inference.layerPattern.residualBranchScale': [1],
 };
 
+const FIRST_NORM = /^(model\.|language_model\.)*layers\.0\.input_layernorm\.weight$/;
+
 /** The model that the manifest describes, even where that disagrees with the checkpoint it was made from. */
-export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): StatedModel {
+export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): Blueprint {
   const manifest = new Settings(MANIFEST_FILE, values ?? {});
   refuseNotComputed(manifest);
   const names = [...tensors.keys()];
   const holds = (ending: string): boolean => names.some((name) => name.endsWith(ending));
   const isGpt2 = holds('attn.c_attn.weight');
-  const llamaNaming = { hasSandwichNorms: false, hasLearnedPositions: false };
-  const hasUsualNames = hfTensorNames('layers.0.input_norm.weight', llamaNaming).some((name) => tensors.has(name));
-  if (!isGpt2 && !(holds('self_attn.q_proj.weight') && hasUsualNames)) {
+  if (!isGpt2 && !(holds('self_attn.q_proj.weight') && names.some((name) => FIRST_NORM.test(name)))) {
     throw unsupportedArchitecture(
       holds('attn_q.weight') ? 'RDRR made from GGUF' : `RDRR ${manifest.text('modelType', 'unknown')}`,
     );
@@ -63,40 +63,49 @@ export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): S
   const window = attention.positiveOrNull('slidingWindow');
   const layerCount = sizes.count('numLayers', undefined, 'layerCount');
   const slidesByLayer = readSlidingLayers(inference.section('layerPattern'), layerCount, window !== null);
-  const decoder: Decoder = {
+  const norm: NormSpec = {
+    kind: isGpt2 ? 'layer' : 'rms',
+    epsilon: norms.number('rmsNormEps'),
+    weightOffset: norms.flag('rmsNormWeightOffset', false) ? 1 : 0,
+  };
+  const usualScale = output.flag('scaleEmbeddings', false) ? Math.sqrt(hiddenSize) : 1;
+  const model = {
     vocabSize: sizes.count('vocabSize'),
     hiddenSize,
-    intermediateSize: sizes.count('intermediateSize'),
-    numHeads,
-    numKvHeads: sizes.count('numKeyValueHeads', numHeads),
-    headDim,
     maxPositions: sizes.count('maxSeqLen', undefined, null),
-    embeddingScale: output.positive(
-      'embeddingScale',
-      output.flag('scaleEmbeddings', false) ? Math.sqrt(hiddenSize) : 1,
-    ),
+    eosTokenIds: manifest.tokenIds('eos_token_id'),
+    embeddingScale: output.positive('embeddingScale', usualScale),
+    hasLearnedPositions: isGpt2,
+    finalNorm: norm,
     // A tied head is stored all the same where it is quantized and the embeddings are not.
     tiedHead: output.flag('tieWordEmbeddings', false) && !holds('lm_head.weight'),
     logitSoftcap: output.positiveOrNull('finalLogitSoftcapping'),
-    eosTokenIds: manifest.tokenIds('eos_token_id'),
-    norm: {
-      kind: isGpt2 ? 'layer' : 'rms',
-      epsilon: norms.number('rmsNormEps'),
-      weightOffset: norms.flag('rmsNormWeightOffset', false) ? 1 : 0,
-    },
-    hasQkNorm: attention.flag('queryKeyNorm', false),
-    hasSandwichNorms: norms.flag('preFeedforwardNorm', false) || norms.flag('postFeedforwardNorm', false),
-    hasLearnedPositions: isGpt2,
-    biased: isGpt2 ? GPT2_BIASED : biasedProjections(attention.flag('attentionBias', false), holds),
-    attentionSoftcap: attention.positiveOrNull('attnLogitSoftcapping'),
-    ffn: { activation: ffn.choice('activation', ACTIVATIONS), gated: ffn.flag('gatedActivation', true) },
-    layers: slidesByLayer.map((slides) => ({
-      rope: isGpt2 ? null : readRope(inference.section('rope'), headDim, slides),
-      scale,
-      window: slides ? window : null,
-    })),
+    checkpoint: isGpt2 ? gpt2Checkpoint(hiddenSize) : {},
   };
-  return { family: guessFamily(decoder, holds), decoder };
+  const family = isGpt2 ? 'gpt2' : guessFamily(holds);
+  const hasSandwichNorms = norms.flag('preFeedforwardNorm', false) || norms.flag('postFeedforwardNorm', false);
+  const decoder = stack({ model, layerCount, norm }, (layer) => ({
+    mixer: attentionBlock({
+      numHeads,
+      numKvHeads: sizes.count('numKeyValueHeads', numHeads),
+      headDim,
+      scale,
+      window: slidesByLayer[layer] ? window : null,
+      softcap: attention.positiveOrNull('attnLogitSoftcapping'),
+      rope: isGpt2 ? null : readRope(inference.section('rope'), headDim, slidesByLayer[layer]),
+      qkNorm: attention.flag('queryKeyNorm', false) ? norm : null,
+      biased: isGpt2 ? 'all' : biasedProjections(attention.flag('attentionBias', false), holds),
+      ggufPairsRows: family === 'llama',
+    }),
+    ffn: ffnBlock({
+      size: sizes.count('intermediateSize'),
+      activation: ffn.choice('activation', ACTIVATIONS),
+      isGated: ffn.flag('gatedActivation', true),
+      isBiased: isGpt2 || holds('up_proj.bias'),
+    }),
+    norms: hasSandwichNorms ? 'both' : 'before',
+  }));
+  return buildModel(family, decoder);
 }
 
 function refuseNotComputed(manifest: Settings): void {
@@ -107,16 +116,13 @@ function refuseNotComputed(manifest: Settings): void {
   }
 }
 
-function biasedProjections(hasAttentionBias: boolean, holds: (ending: string) => boolean): Projection[] {
-  const biased = hasAttentionBias ? [...QKV] : [];
-  if (hasAttentionBias && holds('o_proj.bias')) biased.push('o_proj');
-  if (holds('up_proj.bias')) biased.push(...FFN_PROJECTIONS);
-  return biased;
+function biasedProjections(hasAttentionBias: boolean, holds: (ending: string) => boolean): AttentionBlock['biased'] {
+  if (!hasAttentionBias) return 'none';
+  return holds('o_proj.bias') ? 'all' : 'qkv';
 }
 
 /** A manifest names no family. */
-function guessFamily(decoder: Decoder, holds: (ending: string) => boolean): string {
-  if (decoder.hasLearnedPositions) return 'gpt2';
+function guessFamily(holds: (ending: string) => boolean): string {
   if (holds('pre_feedforward_layernorm.weight')) return holds('q_norm.weight') ? 'gemma3' : 'gemma2';
   if (holds('q_norm.weight')) return 'qwen3';
   return holds('q_proj.bias') && !holds('o_proj.bias') ? 'qwen2' : 'llama';

@@ -1,87 +1,80 @@
 import type { Artifact, StoredTensor } from '../../formats/artifact.ts';
-import { formatShape } from '../../formats/shape.ts';
 import type { Finding } from '../../integrity/finding.ts';
-import { QKV } from '../settings/decoder.ts';
-import type { ModelSpec } from '../spec.ts';
-import { LAYER_PROJECTIONS, type Projection, type Weight } from '../weight.ts';
-import { ggufConventions, type Conventions } from './gguf-conventions.ts';
+import { formatShape } from '../../formats/shape.ts';
+import type { Blueprint } from '../graph/decoder.ts';
+import { hasTiedHead } from '../graph/head.ts';
+import type { Weight } from '../weight.ts';
+import type { Part, Place, WeightLayout } from './layout.ts';
 import { pairedIndex } from './pair-order.ts';
-import { ggufTensorName, hfTensorNames, namingOf, splitWeightName } from './tensor-names.ts';
-import { mappedVector, rowRange, storedWeight, transposedPart, unpairedRows } from './views.ts';
-import { weightShapes } from './weight-shapes.ts';
+import { tensorsFor } from './tensor-names.ts';
+import { mappedVector, pickedRows, storedWeight, transposedPart } from './views.ts';
 
 /** Where a weight is in its file, and which of the file's conventions must be undone. */
-export interface Binding extends Conventions {
+export interface Binding {
   stored: StoredTensor;
-  /** The weight's own shape. */
-  shape: number[];
-  /** Its first output, where it shares a tensor with others. */
-  firstOutput: number | null;
-  isTransposed: boolean;
+  place: Place;
+  layout: WeightLayout;
+  /** What the file has added to each value. */
+  addedOffset: number;
 }
 
-/** Finds each weight's tensor. One that is absent or of the wrong shape gets a finding instead. */
+/** Finds the tensor of each weight that the graph reads. One that is absent or of the wrong shape gets a finding. */
 export function bindWeights(
   artifact: Artifact,
-  spec: ModelSpec,
-  biased: readonly Projection[],
+  blueprint: Blueprint,
 ): { bindings: Map<string, Binding>; findings: Finding[] } {
   const isGguf = artifact.format === 'gguf';
-  const naming = namingOf(spec);
-
   const bindings = new Map<string, Binding>();
   const findings = new Map<string, Finding>();
+  const isTied = hasTiedHead(blueprint.spec);
 
-  // llama.cpp applies any bias that it finds. The other runtimes load those that the settings name.
-  for (const [name, shape] of weightShapes(spec, isGguf ? LAYER_PROJECTIONS : biased)) {
-    const { layer, module, kind } = splitWeightName(name);
-    const candidates = isGguf ? [ggufTensorName(name, naming)] : hfTensorNames(name, naming);
+  for (const name of new Set(blueprint.spec.stages.flatMap(({ weights }) => weights))) {
+    const layout = blueprint.layout.weights.get(name);
+    if (!layout || (layout.isOptional && !isGguf)) continue;
+    const candidates = tensorsFor(blueprint.layout, name, isGguf ? 'gguf' : 'hf');
     // Of two tied tensors, the safetensors library keeps either.
-    if (module === 'embed_tokens' && spec.tiedHead) candidates.push('lm_head.weight');
-    const stored = candidates.map((candidate) => artifact.tensors.get(candidate)).find(Boolean);
-    const isProjection = layer !== null && module.endsWith('_proj');
-    if (!stored) {
-      const isOptional = isProjection && kind === 'bias' && !biased.includes(module as Projection);
-      if (!isOptional) findings.set(candidates[0], missingTensor(candidates[0], module));
+    if (name === 'embed_tokens.weight' && isTied) candidates.push({ ...candidates[0], tensor: 'lm_head.weight' });
+    const found = candidates.find(({ tensor }) => artifact.tensors.has(tensor));
+    if (!found) {
+      const [{ tensor }] = candidates;
+      if (!layout.isOptional) findings.set(tensor, missingTensor(tensor, layout.module.name));
       continue;
     }
-
-    // GPT-2 keeps Q, K and V in one tensor, in that order.
-    const part = naming.hasLearnedPositions ? QKV.indexOf(module as Projection) : -1;
-    // GPT-2's Conv1D layers store [in, out].
-    const isTransposed = naming.hasLearnedPositions && !isGguf && isProjection && kind === 'weight';
-    const whole = part < 0 ? shape : shape.with(0, 3 * shape[0]);
-    const expected = isTransposed ? whole.toReversed() : whole;
-    if (formatShape(stored.shape) !== formatShape(expected)) {
+    const stored = artifact.tensors.get(found.tensor) as StoredTensor;
+    const expected = storedShape(layout, found.place);
+    if (formatShape(stored.shape) === formatShape(expected)) {
+      bindings.set(name, { stored, place: found.place, layout, addedOffset: isGguf ? (layout.normOffset ?? 0) : 0 });
+    } else {
       findings.set(stored.name, shapeMismatch(stored, expected));
-      continue;
     }
-    bindings.set(name, {
-      stored,
-      shape,
-      firstOutput: part < 0 ? null : part * shape[0],
-      isTransposed,
-      ...(isGguf ? ggufConventions(name, spec) : { pairedHeadDim: null, addedOffset: 0 }),
-    });
   }
   return { bindings, findings: [...findings.values()] };
 }
 
-export function boundWeight(
-  name: string,
-  { stored, shape, firstOutput, isTransposed, pairedHeadDim, addedOffset }: Binding,
-): Weight {
+function storedShape({ shape }: WeightLayout, { part, isTransposed }: Place): number[] {
+  const whole = part ? shape.with(0, part.total) : shape;
+  return isTransposed ? whole.toReversed() : whole;
+}
+
+export function boundWeight(name: string, { stored, place, layout, addedOffset }: Binding): Weight {
+  const { part, pairedHeadDim, isTransposed } = place;
   const weight = storedWeight(name, stored);
-  const [outputs] = shape;
-  const first = firstOutput ?? 0;
-  if (shape.length === 1) {
-    if (firstOutput === null && pairedHeadDim === null && addedOffset === 0) return weight;
-    const storedIndex = (index: number): number => first + (pairedHeadDim ? pairedIndex(index, pairedHeadDim) : index);
+  const [outputs] = layout.shape;
+  const isMoved = part !== undefined || pairedHeadDim !== undefined;
+  const storedIndex = (index: number): number =>
+    indexInPart(pairedHeadDim ? pairedIndex(index, pairedHeadDim) : index, part);
+  if (layout.shape.length === 1) {
+    if (!isMoved && addedOffset === 0) return weight;
     return mappedVector(weight, outputs, (values, index) => values[storedIndex(index)] - addedOffset);
   }
-  if (isTransposed) return transposedPart(weight, first, outputs);
-  if (firstOutput !== null) return rowRange(weight, first, outputs);
-  return pairedHeadDim ? unpairedRows(weight, pairedHeadDim) : weight;
+  if (isTransposed) return transposedPart(weight, outputs, storedIndex);
+  return isMoved ? pickedRows(weight, outputs, storedIndex) : weight;
+}
+
+function indexInPart(index: number, part: Part | undefined): number {
+  if (!part) return index;
+  const { first, run = part.total, period = run } = part;
+  return first + Math.floor(index / run) * period + (index % run);
 }
 
 function missingTensor(tensor: string, module: string): Finding {

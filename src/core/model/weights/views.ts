@@ -3,7 +3,6 @@ import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
 import { valueCount } from '../../formats/shape.ts';
 import { readWhole, type Weight } from '../weight.ts';
 import { withPackedRows, withWholeValues } from './derived-weight.ts';
-import { pairedIndex } from './pair-order.ts';
 
 /** The tensor in the shape that its file gives it, with all axes but the last as rows. */
 export function storedWeight(name: string, stored: StoredTensor): Weight {
@@ -12,7 +11,7 @@ export function storedWeight(name: string, stored: StoredTensor): Weight {
   const rows = valueCount(shape.slice(0, -1));
   if (stored.layout === 'col') {
     const transpose = storedWeight(name, { ...stored, shape: [columns, rows], layout: 'row' });
-    return transposedPart({ ...transpose, stored }, 0, rows);
+    return transposedPart({ ...transpose, stored }, rows, (row) => row);
   }
 
   const identity = { name, rows, columns, stored };
@@ -26,8 +25,8 @@ export function storedWeight(name: string, stored: StoredTensor): Weight {
   return withWholeValues(identity, async () => decodeValues(dtype, await bytes.read(0, bytes.size), rows * columns));
 }
 
-/** `count` columns from `first` on, as rows. */
-export function transposedPart(weight: Weight, first: number, count: number): Weight {
+/** `count` rows, of which row i is the column `source(i)`. */
+export function transposedPart(weight: Weight, count: number, source: (row: number) => number): Weight {
   const { rows, columns } = weight;
   // A band of rows at a time keeps both the reads and the writes in the CPU's cache.
   const bandRows = 32;
@@ -37,9 +36,8 @@ export function transposedPart(weight: Weight, first: number, count: number): We
     for (let firstRow = 0; firstRow < rows; firstRow += bandRows) {
       const endRow = Math.min(rows, firstRow + bandRows);
       for (let column = 0; column < count; column++) {
-        for (let row = firstRow; row < endRow; row++) {
-          result[column * rows + row] = values[row * columns + first + column];
-        }
+        const from = source(column);
+        for (let row = firstRow; row < endRow; row++) result[column * rows + row] = values[row * columns + from];
       }
     }
     return result;
@@ -64,17 +62,20 @@ export function mappedVector(
   });
 }
 
-/** Rows in Hugging Face order, from rows in adjacent-pair order. They move whole, so they stay packed. */
-export function unpairedRows(weight: Weight, headDim: number): Weight {
+/** `count` rows, of which row i is the row `source(i)`. They move whole, so they stay packed. */
+export function pickedRows(weight: Weight, count: number, source: (row: number) => number): Weight {
   const stride = rowBytes(weight.packedType, weight.columns);
-  return withPackedRows(weight, weight.packedType, async (firstRow, rowCount) => {
-    const start = firstRow - (firstRow % headDim);
-    const heads = await weight.readPacked(start, Math.ceil((firstRow + rowCount - start) / headDim) * headDim);
+  return withPackedRows({ ...weight, rows: count }, weight.packedType, async (firstRow, rowCount, into) => {
+    const sources = Array.from({ length: rowCount }, (_, row) => source(firstRow + row));
+    if (sources.every((from, row) => from === sources[0] + row))
+      return weight.readPacked(sources[0] ?? 0, rowCount, into);
+    const first = sources.reduce((least, from) => Math.min(least, from));
+    const last = sources.reduce((most, from) => Math.max(most, from));
+    const band = await weight.readPacked(first, last + 1 - first);
     const result = new Uint8Array(rowCount * stride);
-    for (let row = 0; row < rowCount; row++) {
-      const from = (pairedIndex(firstRow + row, headDim) - start) * stride;
-      result.set(heads.subarray(from, from + stride), row * stride);
-    }
+    sources.forEach((from, row) =>
+      result.set(band.subarray((from - first) * stride, (from - first + 1) * stride), row * stride),
+    );
     return result;
   });
 }

@@ -124,7 +124,7 @@ function isText(start: Uint8Array): boolean {
 
 async function recognizeText(source: ByteSource): Promise<Importer | null> {
   const text = await readText(source);
-  if (looksLikeTensorLog(text)) return ({ model }) => importLlamaCppLog(text, source.name, model?.spec);
+  if (looksLikeTensorLog(text)) return ({ model }) => importLlamaCppLog(text, source.name, model);
   if (!/"(timeline|stageName|boundaryId)"/.test(text)) return null;
   // What npm or Doppler logged may stand before the JSON.
   const jsonStart = /^\s*(\{|\[\s*\{|\/[/*])/.test(text.slice(0, 1000)) ? 0 : Math.max(0, text.search(/^\{/m));

@@ -1,3 +1,4 @@
+import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { parseStepName, stepName } from '../boundaries.ts';
 import { joinRows } from '../trace.ts';
@@ -57,7 +58,7 @@ export function nameProjections(recordings: Map<string, Recording>, spec: ModelS
     const { step, layer = null } = parseStepName(name) ?? {};
     if (step !== 'q_proj' && step !== 'k_proj') continue;
     const boundary = stepName(step === 'q_proj' ? 'q_pre_rope' : 'k_pre_rope', layer);
-    if (spec ? spec.layers[layer ?? 0]?.norms.q_norm : seemsNormed) continue;
+    if (spec ? settingsOf(spec).layers[layer ?? 0]?.norms.q_norm : seemsNormed) continue;
     recordings.delete(name);
     if (!recordings.has(boundary)) recordings.set(boundary, recording);
   }

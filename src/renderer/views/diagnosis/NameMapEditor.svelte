@@ -1,7 +1,7 @@
 <!-- @component Says which boundary each tensor of the user's dump is, starting from our own guesses. -->
 <script lang="ts">
   import { onMount } from 'svelte';
-  import { FINER_STEPS, LAYER_BOUNDARIES, stepName, type Step } from '../../../core/trace/boundaries.ts';
+  import { LAYER_STEPS, stepName } from '../../../core/trace/boundaries.ts';
   import { parseNameMap, type NameMap, type Placement } from '../../../core/trace/import/dump/name-map.ts';
   import type { ProposedTensor } from '../../../core/trace/import/dump/propose.ts';
   import { count } from '../../../core/wording.ts';
@@ -19,7 +19,6 @@
   import { matchesSearch } from '../../components/text.ts';
 
   const PAGE = 50;
-  const LAYER_STEPS = [...LAYER_BOUNDARIES, ...Object.keys(FINER_STEPS)] as Step[];
   const PAIRED_STEP = /\.[qk]_/;
 
   const job = new Job();

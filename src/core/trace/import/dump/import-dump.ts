@@ -178,7 +178,9 @@ async function readRecording(
   const recording = denseRecording(await readRows(array, layout), layout.width, first);
   if (pairing !== 'adjacent' || !isQueryOrKey(step)) return recording;
 
-  const headDim = model?.spec.headDim ?? (array.shape.at(-1) === layout.width ? undefined : array.shape.at(-1));
+  const headDim =
+    model?.spec.stages.find(({ name }) => name === step)?.headDim ??
+    (array.shape.at(-1) === layout.width ? undefined : array.shape.at(-1));
   if (headDim && headDim % 2 === 0 && layout.width % headDim === 0) return unpair(recording, headDim);
   throw invalidNameMap(
     `"${array.name}" cannot be reordered without the size of a head. Name the model, or save it as [tokens, heads, size]`,

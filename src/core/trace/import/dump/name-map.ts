@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../../errors.ts';
 import { isCount } from '../../../formats/shape.ts';
 import { isRecord } from '../../../formats/text.ts';
-import { FINER_STEPS, LAYER_BOUNDARIES, parseStepName } from '../../boundaries.ts';
+import { LAYER_STEPS, parseStepName } from '../../boundaries.ts';
 
 /**
  * What each tensor of a dump is: `tokens`, a step's name in a trace, or null to leave it out. Plain JSON. `{N}` in a key
@@ -29,7 +29,7 @@ export function parseNameMap(json: unknown): NameMap {
     const { step, pairing = 'half', firstRow = 0, ...unknown } = placement;
     const example = typeof step === 'string' && name.includes(LAYER) ? step.replace(LAYER_IN_TARGET, '0') : step;
     if (example !== 'tokens' && (typeof example !== 'string' || !parseStepName(example))) {
-      const layerSteps = [...LAYER_BOUNDARIES, ...Object.keys(FINER_STEPS)].join(', ');
+      const layerSteps = LAYER_STEPS.join(', ');
       throw invalidNameMap(
         `"${name}" maps to ${JSON.stringify(step)}. Use null, tokens, embeddings, final_norm, logits, or layers.N. and one of ${layerSteps}`,
       );

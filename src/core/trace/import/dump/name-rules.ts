@@ -1,9 +1,10 @@
+import { settingsOf } from '../../../model/graph/read-settings.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
 import { parseStepName, stepName, type Step } from '../../boundaries.ts';
 
 // Only names that mean one thing wherever they are used: "attn_out" may be before or after the projection, and
 // "hidden_states" counts from the embeddings, so those are left to the values.
-const LAYER_NAMES: Partial<Record<Step, RegExp>> = {
+const LAYER_NAMES: Record<Step, RegExp> = {
   input_norm: /^(input_(layer)?norm|ln_?1|(attn|attention)_norm)$/,
   q_proj: /^((self_)?(attn|attention)_)?(q_proj|wq)$/,
   k_proj: /^((self_)?(attn|attention)_)?(k_proj|wk)$/,
@@ -20,7 +21,7 @@ const LAYER_NAMES: Partial<Record<Step, RegExp>> = {
   layer_output: /^(|resid_post)$/,
 };
 
-const LAYER_INPUTS: Partial<Record<Step, RegExp>> = {
+const LAYER_INPUTS: Record<Step, RegExp> = {
   attention_core: /^(self_attn_o_proj|attn_c_proj)$/,
   ffn_input: /^(mlp|ffn)$/,
   ffn_activation: /^mlp_(down|c)_proj$/,
@@ -48,7 +49,7 @@ export function wordsOf(name: string): string {
 export function guessFromNames(names: readonly string[], spec?: ModelSpec): Map<string, string> {
   // Gemma's post_attention_layernorm follows attention. Everywhere else, that norm leads into the FFN.
   const isSandwich = spec
-    ? spec.layers[0].norms.post_ffn_norm !== null
+    ? settingsOf(spec).layers[0].norms.post_ffn_norm !== undefined
     : names.some((name) => name.includes('feedforward_layernorm'));
   const guesses = new Map<string, string>();
   for (const name of names) {
@@ -82,10 +83,10 @@ function guessFromName(name: string, isSandwich: boolean, spec: ModelSpec | unde
 
   if (layer === undefined) {
     const step = isInput ? undefined : find(MODEL_NAMES);
-    // These modules' outputs are not yet the boundary where positions are added, or logits capped, after them.
+    // These modules' outputs are not yet the boundary where positions are added, or logits scaled or capped, after them.
     const isEarly =
-      (step === 'embeddings' && spec?.learnedPositions && module.includes('tok')) ||
-      (module === 'lm_head' && spec?.logitSoftcap);
+      (step === 'embeddings' && spec && settingsOf(spec).learnedPositions && module.includes('tok')) ||
+      (module === 'lm_head' && spec && spec.stages.at(-1)?.operation !== 'copy');
     return isEarly ? undefined : step;
   }
   if (isInput && module === '') return Number(layer) === 0 ? 'embeddings' : undefined;
@@ -94,5 +95,5 @@ function guessFromName(name: string, isSandwich: boolean, spec: ModelSpec | unde
   const exact = parseStepName(`layers.0.${rest}`)?.step;
   const isFfnNorm = !isInput && !isSandwich && module === 'post_attention_layernorm';
   const step = exact ?? (isFfnNorm ? 'ffn_input' : find(isInput ? LAYER_INPUTS : LAYER_NAMES));
-  return step && stepName(step as Step, Number(layer));
+  return step && stepName(step, Number(layer));
 }

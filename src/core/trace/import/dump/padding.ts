@@ -47,7 +47,7 @@ async function fitOf(sequence: Sequence, model: Model, task: Task): Promise<Fit>
   const tokens = sequence.tokens ?? [];
   const compared = [...new Set([...comparedTokens(arrays, tokens.length), tokens.length - 1])];
   const run = new GuidedRun(startingAt(model, firstPositions[0]), tokens, compared, task);
-  const board = new Board(run, await readTensors(arrays, run, tokens.length, model), model.spec.layers.length);
+  const board = new Board(run, await readTensors(arrays, run, tokens.length, model), model.spec.layerCount);
   await board.refresh();
   const nearest = (measure: keyof Likeness): number[] =>
     board.tensors.map((tensor) => {

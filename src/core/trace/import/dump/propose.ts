@@ -90,7 +90,9 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
 
 /** Without token IDs or a mask to show it, a batch would be read as the heads of one sequence. */
 function requireOneSequence({ name: file, arrays }: Sequence, { spec }: Model): void {
-  const widths = [spec.hiddenSize, spec.vocabSize].filter((width) => width !== spec.headDim);
+  const widths = [spec.hiddenSize, spec.vocabSize].filter(
+    (width) => !spec.stages.some(({ headDim }) => headDim === width),
+  );
   const batched = arrays.find(
     ({ shape }) => shape.length === 3 && shape[0] > 1 && shape[1] > 1 && widths.includes(shape[2]),
   );
@@ -156,7 +158,7 @@ async function markRepeats(
     const holder = await findRepeated(array);
     const step = holder && placed.get(holder.name)?.step;
     if (!holder || !step) continue;
-    const skippable = unseen.find(({ kind, inputs }) => /norm|rope/.test(kind) && inputs.includes(step));
+    const skippable = unseen.find(({ operation, inputs }) => /norm|rope/.test(operation) && inputs.includes(step));
     const next = named.has(array.name) ? undefined : skippable;
     const guess: Guess = next?.step
       ? {

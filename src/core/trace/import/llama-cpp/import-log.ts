@@ -2,8 +2,9 @@ import { FaultlineError } from '../../../errors.ts';
 import { canDecode, isQuantized, storageNoise } from '../../../formats/dtypes.ts';
 import { requireWithinLimit } from '../../../formats/limits.ts';
 import { valueCount } from '../../../formats/shape.ts';
-import { FAMILIES } from '../../../model/families/index.ts';
+import type { Blueprint } from '../../../model/graph/decoder.ts';
 import type { ModelSpec } from '../../../model/spec.ts';
+import { tensorsFor } from '../../../model/weights/tensor-names.ts';
 import { parseStepName } from '../../boundaries.ts';
 import { parsePrecision } from '../../trace-metadata.ts';
 import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace.ts';
@@ -14,7 +15,8 @@ import { parseLog, type LoggedTensor } from './parse-log.ts';
 import { choosePasses, readTokenIds, refuseSeveralRuns, tokenCount } from './passes.ts';
 
 /** The log of `llama-eval-callback`, of `llama-debug`, or of the PyTorch hook that imitates them. */
-export function importLlamaCppLog(text: string, file: string, spec?: ModelSpec): Trace {
+export function importLlamaCppLog(text: string, file: string, model?: Blueprint): Trace {
+  const spec = model?.spec;
   const { tensors, messages, backends } = parseLog(text, file);
   refuseSeveralRuns(tensors, messages, file);
   const isTorch = tensors.every(({ op }) => op === null);
@@ -31,7 +33,7 @@ export function importLlamaCppLog(text: string, file: string, spec?: ModelSpec):
   if (backend) trace.metadata.backend = backend;
 
   if (isTorch) readHookTensors(trace, tensors, spec);
-  else readGraph(trace, tensors, spec);
+  else readGraph(trace, tensors, model);
   nameProjections(trace.recordings, spec);
   if (trace.recordings.size === 0) {
     throw new FaultlineError(
@@ -43,7 +45,7 @@ export function importLlamaCppLog(text: string, file: string, spec?: ModelSpec):
   return trace;
 }
 
-function readGraph(trace: Trace, tensors: LoggedTensor[], spec: ModelSpec | undefined): void {
+function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | undefined): void {
   const passes = choosePasses(trace, tensors);
   let fed = 0;
   const recorded = passes.map((pass) => {
@@ -56,17 +58,21 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], spec: ModelSpec | unde
   });
   trace.recordings = joinPasses(recorded);
 
-  const headDim = spec?.headDim ?? tensors.find(({ op }) => op === 'ROPE')?.shape[0];
-  const isPaired = spec
-    ? FAMILIES.some(({ name, ggufPairsRows }) => name === spec.family && ggufPairsRows)
-    : rotatesNeighbours(tensors);
+  const loggedHeadDim = rotatesNeighbours(tensors) ? tensors.find(({ op }) => op === 'ROPE')?.shape[0] : undefined;
   for (const [name, recording] of trace.recordings) {
-    if (isPaired && headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0) {
+    const headDim = model ? pairedHeadDim(model, name) : loggedHeadDim;
+    if (headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0) {
       trace.recordings.set(name, unpair(recording, headDim));
     }
   }
 
   describeCache(trace, tensors);
+}
+
+/** The size of a head, where llama.cpp holds the queries and keys of this step's layer in adjacent-pair order. */
+function pairedHeadDim({ layout }: Blueprint, name: string): number | undefined {
+  const weight = `layers.${parseStepName(name)?.layer}.q_proj.weight`;
+  return layout.weights.has(weight) ? tensorsFor(layout, weight, 'gguf')[0].place.pairedHeadDim : undefined;
 }
 
 /** Keys and values may be of different types, and the coarser counts. */

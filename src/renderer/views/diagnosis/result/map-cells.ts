@@ -1,5 +1,5 @@
 import type { DiagnosisResult, StageResult, StageStatus } from '../../../../core/diagnosis/result.ts';
-import { LAYER_BOUNDARIES, type Boundary } from '../../../../core/trace/boundaries.ts';
+import { layerColumns, type Boundary } from '../../../../core/trace/boundaries.ts';
 
 export interface Cell {
   boundary: Boundary;
@@ -44,7 +44,7 @@ export function mapRows(result: DiagnosisResult): { layers: number; rows: MapRow
   const rows = [
     single('tokens', result.tokens.status === 'not-compared' ? 'not-recorded' : result.tokens.status),
     single('embeddings'),
-    ...LAYER_BOUNDARIES.map((boundary) => ({
+    ...layerColumns(stages.map(({ boundary, layer }) => ({ step: boundary, layer }))).map((boundary) => ({
       boundary,
       cells: Array.from({ length: layers }, (_, layer) => cell(boundary, layer)),
     })),

@@ -46,7 +46,7 @@ export async function answer(question: Question): Promise<Answer | null> {
   const source = twin ? board.seats.get(twin)?.slot : match?.slot;
   if (source) {
     // A norm or a rotation that the runtime skips leaves its input as it was.
-    const skipped = options.filter(({ slot }) => slot.inputs.includes(source.name) && /norm|rope/.test(slot.kind));
+    const skipped = options.filter(({ slot }) => slot.inputs.includes(source.name) && /norm|rope/.test(slot.operation));
     const named = skipped.find(({ slot }) => tensor.hint.allows(slot.role) && !tensor.hint.allows(source.role));
     const reason = `Its name says so, though its values are those of ${source.name}.`;
     if (named) return { ...named, reason, isInferred: true, strength: 'likely' };

@@ -2,13 +2,14 @@
 // a wrong tensor is then computed from it, as the runtime did, and can be known by its values again.
 import { sameItems } from '../../../../diagnosis/arrays.ts';
 import type { Model } from '../../../../model/model.ts';
-import { allStages, HEAD, type Stage } from '../../../../reference/stages.ts';
+import { allStages, type Stage } from '../../../../reference/stages.ts';
+import { HEAD } from '../../../../model/graph/head.ts';
 import { advance, type Task } from '../../../../task.ts';
 import { joinRows } from '../../../trace.ts';
 import { innerValuesAfter } from './inner-values.ts';
 
 /** A stage that a tensor may be. One without a `step` is an inner value, which no trace records. */
-export interface Slot extends Pick<Stage, 'name' | 'step' | 'layer' | 'kind' | 'width'> {
+export interface Slot extends Pick<Stage, 'name' | 'step' | 'layer' | 'operation' | 'width'> {
   /** In the order of computing. */
   index: number;
   /** Its name without the layer. */
@@ -49,16 +50,26 @@ export class GuidedRun {
 
   constructor(model: Model, tokens: number[], compared: number[], task: Task) {
     const own = new Map(allStages(model).map((stage) => [stage.name, stage]));
-    this.#stages = [...own.values()].flatMap((stage) => [stage, ...innerValuesAfter(stage, own, model)]);
+    this.#stages = [...own.values()].flatMap((stage) => [stage, ...innerValuesAfter(stage, own)]);
     this.#tokens = tokens.slice(0, Math.max(...compared) + 1);
     this.compared = compared;
     this.#task = task;
-    for (const { kind, name, step, inputs } of own.values()) {
-      if (kind === 'copy') this.#twins.set(...((step ? [inputs[0], name] : [name, inputs[0]]) as [string, string]));
+    for (const { operation, name, step, inputs } of own.values()) {
+      if (operation === 'copy')
+        this.#twins.set(...((step ? [inputs[0], name] : [name, inputs[0]]) as [string, string]));
     }
-    this.slots = this.#stages.flatMap(({ name, step, layer, kind, width, inputs }, index) => {
+    this.slots = this.#stages.flatMap(({ name, step, layer, operation, width, inputs }, index) => {
       const role = name.replace(/^layers\.\d+\./, '');
-      const slot = { name, step, layer, kind, width, index, role, inputs: inputs.map((input) => this.slotName(input)) };
+      const slot = {
+        name,
+        step,
+        layer,
+        operation,
+        width,
+        index,
+        role,
+        inputs: inputs.map((input) => this.slotName(input)),
+      };
       return this.#twins.has(name) ? [] : [slot];
     });
   }
@@ -90,7 +101,7 @@ export class GuidedRun {
       isPastHead ||= name === HEAD;
       let computed = this.#kept.get(name);
       if (!computed || !sameItems(computed.inputs, inputs)) {
-        if (stage.kind === 'attention') advance(this.#task, { label: "Placing the dump's tensors" });
+        if (stage.operation === 'attention') advance(this.#task, { label: "Placing the dump's tensors" });
         const given = name === HEAD ? [this.#comparedRows(inputs[0])] : inputs;
         const values = await stage.run(given, { tokens: this.#tokens, firstToken: 0 });
         const compared = isPastHead ? values : this.#comparedRows(values);

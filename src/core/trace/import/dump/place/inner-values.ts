@@ -1,12 +1,11 @@
 // Values that runtimes hold on the way, and that are no stage of ours. Known, they are not taken for a stage gone wrong.
-import type { Model } from '../../../../model/model.ts';
 import { lookUpRow } from '../../../../model/weight.ts';
-import { activateFast } from '../../../../reference/fast-operations.ts';
+import { activateFast } from '../../../../reference/operations/activation.ts';
 import type { Stage } from '../../../../reference/stages.ts';
 import { joinRows } from '../../../trace.ts';
 
 /** Those that can be computed once `stage` has been. No other stage reads them. */
-export function innerValuesAfter(stage: Stage, stages: ReadonlyMap<string, Stage>, { spec }: Model): Stage[] {
+export function innerValuesAfter(stage: Stage, stages: ReadonlyMap<string, Stage>): Stage[] {
   const prefix = stage.layer === null ? '' : `layers.${stage.layer}.`;
   const value = (name: string, inputs: string[], run: Stage['run'], width = stage.width): Stage => {
     return { ...stage, name: prefix + name, step: null, inputs, width, run };
@@ -20,21 +19,23 @@ export function innerValuesAfter(stage: Stage, stages: ReadonlyMap<string, Stage
   const eachRow = (name: string, change: (row: Float32Array) => Float32Array): Stage =>
     value(name, [stage.name], async ([values]) => joinRows(rowsOf(values, stage.width).map(change)));
 
-  const { ffn } = spec.layers[stage.layer ?? 0];
-  if (stage.step === 'v') return [fused('fused_qkv', ['q_proj', 'k_proj', 'v'])];
-  if (stage.step === 'ffn_up' && ffn.gated) {
-    const activate: Stage['run'] = async ([gate]) => activateFast(gate, ffn.activation, null);
+  const activation = stages.get(`${prefix}ffn_activation`);
+  if (stage.step === 'v' && stage.operation === 'linear') return [fused('fused_qkv', ['q_proj', 'k_proj', 'v'])];
+  if (stage.step === 'ffn_up' && activation?.operation === 'activation' && activation.inputs.length > 1) {
+    const activate: Stage['run'] = async ([gate]) => activateFast(gate, activation.settings.activation, null);
     return [fused('fused_gate_up', ['ffn_gate', 'ffn_up']), value('activated_gate', [`${prefix}ffn_gate`], activate)];
   }
   if (stage.step === 'logits') {
     return [eachRow('log_probabilities', logSoftmax), eachRow('probabilities', (row) => logSoftmax(row).map(Math.exp))];
   }
-  if (stage.step !== 'embeddings' || (spec.embeddingScale === 1 && !spec.learnedPositions)) return [];
+  if (stage.operation !== 'embed' || stage.step !== 'embeddings') return [];
+  const { scale, positions: learnedPositions } = stage.settings;
+  if (scale === 1 && !learnedPositions) return [];
   const lookUp: Stage['run'] = async (_, { tokens }) =>
     joinRows(await Promise.all(tokens.map((token) => lookUpRow(stage.weights[0], token))));
-  const positions: Stage['run'] = async ([sum, rows]) => sum.map((total, at) => total - rows[at] * spec.embeddingScale);
+  const positions: Stage['run'] = async ([sum, rows]) => sum.map((total, at) => total - rows[at] * scale);
   const ofPositions = value('position_embeddings', [stage.name, 'token_embeddings'], positions);
-  return [value('token_embeddings', [], lookUp), ...(spec.learnedPositions ? [ofPositions] : [])];
+  return [value('token_embeddings', [], lookUp), ...(learnedPositions ? [ofPositions] : [])];
 }
 
 function rowsOf(values: Float32Array, width: number): Float32Array[] {

@@ -67,7 +67,7 @@ export function narrow(question: Question, kind: Candidates['kind'], all: Option
   keepNearest('angle', RELATED, 1.25);
   keep(({ isAdjacent }) => !isAdjacent);
   // RoPE leaves the first token alone, so a tensor that is right there and wrong later has been through it.
-  keep((option) => option.slot.kind === 'rope' && board.likeness(tensor, option).firstError < CLOSE);
+  keep((option) => option.slot.operation === 'rope' && board.likeness(tensor, option).firstError < CLOSE);
   return board.ranked(tensor, options, 'angle');
 }
 

@@ -43,7 +43,7 @@ export async function placeTensors(placing: Placing, task: Task): Promise<Map<st
   const { tokens, model, stated, named } = placing;
   const arrays = placing.arrays.map((array) => ({ firstRow: stated.get(array.name)?.firstRow, ...array }));
   const run = new GuidedRun(model, tokens, comparedTokens(arrays, tokens.length), task);
-  const board = new Board(run, await readTensors(arrays, run, tokens.length, model), model.spec.layers.length);
+  const board = new Board(run, await readTensors(arrays, run, tokens.length, model), model.spec.layerCount);
   for (const tensor of board.tensors) {
     const placement = stated.get(tensor.name);
     const slot = board.slotNamed(placement?.step ?? named.get(tensor.name) ?? '');

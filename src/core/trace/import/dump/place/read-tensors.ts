@@ -36,7 +36,7 @@ export async function readTensors(
   { spec }: Model,
 ): Promise<Tensor[]> {
   const covered = Math.max(...compared) + 1;
-  const pairedWidths = [spec.numHeads, spec.numKvHeads].map((heads) => heads * spec.headDim);
+  const turned = spec.stages.filter(({ step }) => step?.endsWith('_pre_rope'));
   const tensors: Tensor[] = [];
   for (const array of arrays) {
     const layout = layoutOf(array, tokenCount);
@@ -44,7 +44,8 @@ export async function readTensors(
     const { width, rowCount } = layout;
     const values = (await readRows(array, layout)).slice(0, covered * width);
     const rows = { firstToken: firstTokenOf(array, rowCount, tokenCount), width, values };
-    const reordered = pairedWidths.includes(width) ? unpair(denseRecording(values, width), spec.headDim) : null;
+    const headDim = turned.find((stage) => stage.width === width)?.headDim;
+    const reordered = headDim ? unpair(denseRecording(values, width), headDim) : null;
     const unpaired = reordered && { ...rows, values: reordered.values };
     tensors.push({ name: array.name, width, rowCount, rows, unpaired, hint: hintOf(array.name), named: null });
   }

@@ -1,15 +1,42 @@
-// The two operations that would otherwise take longer than the matrix products, in SIMD and in f32. Each hands what it
-// does not cover to its plain form in operations.ts, which it is also tested against.
-import { CHUNK_VALUES, chunkArea } from '../compute/simd/decode.ts';
-import { JOB_KIND, runJob } from '../compute/simd/jobs.ts';
-import { growingArea, simd } from '../compute/simd/module.ts';
-import type { Activation, AttentionSpec } from '../model/spec.ts';
-import { activate, attend, kvHeadOf, visibleKeys, type AttentionInputs, type Heads } from './operations.ts';
+import { JOB_KIND, runJob } from '../../compute/simd/jobs.ts';
+import { growingArea, simd } from '../../compute/simd/module.ts';
+import type { AttentionSpec, Heads } from '../../model/graph/settings.ts';
+import { LOOP_STEP, type CpuOperation, type StageContext, type WeightedStage } from '../operation.ts';
+import { attend, kvHeadOf, visibleKeys, type AttentionInputs } from './plain-attention.ts';
+
+export const attention: CpuOperation<'attention'> = {
+  roundings: 1,
+  cost: ({ width }, rows) => LOOP_STEP * rows * rows * width,
+  run: async (stage, inputs, context) =>
+    attendFast(await attentionInputs(stage, inputs, context), stage.settings, stage.settings),
+};
+
+/** The queries, with the keys and values of the whole sequence so far. */
+export async function attentionInputs(
+  stage: WeightedStage<'attention'>,
+  [q, ...fresh]: Float32Array[],
+  { memory, firstToken, firstDecoded, disturb }: StageContext,
+): Promise<AttentionInputs> {
+  const rowCount = q.length / (stage.settings.numHeads * stage.settings.headDim);
+  // They are kept under their own stages' names, so that layers which share them hold one copy.
+  const [k, v] = fresh.map((rows, index) => {
+    if (!memory) return rows;
+    const name = stage.inputs[index + 1];
+    const earlierLength = (firstToken * rows.length) / rowCount;
+    const all = new Float32Array(earlierLength + rows.length);
+    all.set(memory.get(name)?.subarray(0, earlierLength) ?? []);
+    all.set(rows, earlierLength);
+    memory.set(name, all);
+    return all;
+  });
+  return { q, k, v, firstDecoded, disturb };
+}
 
 /** Keeps the module's memory, with its cache of weights, within what it can address. */
 const MAX_ATTENTION_BYTES = 300 * 2 ** 20;
 const attentionArea = growingArea();
 
+/** In SIMD and in f32. It hands what it does not cover to the plain form, which it is also tested against. */
 export function attendFast(inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): Float32Array {
   const { q, k, v, disturb = { share: 0, seed: 0 } } = inputs;
   const { numHeads, numKvHeads, headDim } = heads;
@@ -48,33 +75,4 @@ function copyAllIn(arrays: ArrayBufferView[], spareBytes: number): { addresses: 
     end += roomFor(array);
   }
   return { addresses, end };
-}
-
-const GELU_SLOPE = 2 * Math.sqrt(2 / Math.PI);
-
-/** The activations that are x * sigmoid(linear * x + cubic * x^3). */
-const SIGMOID_GATES: Partial<Record<Activation, { linear: number; cubic: number }>> = {
-  silu: { linear: 1, cubic: 0 },
-  quick_gelu: { linear: 1.702, cubic: 0 },
-  gelu_tanh: { linear: GELU_SLOPE, cubic: GELU_SLOPE * 0.044715 },
-};
-
-export function activateFast(
-  input: Float32Array,
-  activation: Activation,
-  multiplier: Float32Array | null,
-): Float32Array {
-  const gate = SIGMOID_GATES[activation];
-  if (!gate) return activate(input, activation, multiplier);
-  const instance = simd();
-  const area = chunkArea();
-  const output = new Float32Array(input.length);
-  for (let first = 0; first < input.length; first += CHUNK_VALUES) {
-    const end = Math.min(first + CHUNK_VALUES, input.length);
-    const values = instance.copyIn(input.subarray(first, end), area.values);
-    const factors = multiplier ? instance.copyIn(multiplier.subarray(first, end), area.packed) : 0;
-    instance.kernels.gateBySigmoid(values, factors, end - first, gate.linear, gate.cubic);
-    output.set(instance.floats(values, end - first), first);
-  }
-  return output;
 }

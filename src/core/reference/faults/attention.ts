@@ -1,21 +1,22 @@
-// Mistakes in attention that no setting of a sound kernel gives. Only the CPU reference can make them.
-import { F16_MAX } from '../compute/floats.ts';
-import type { AttentionSpec, CacheFault, RopeSpec } from '../model/spec.ts';
-import { attendFast } from './fast-operations.ts';
-import { kvHeadOf, rotate, visibleKeys, type AttentionInputs, type Heads } from './operations.ts';
+// Mistakes in attention that no setting of a correct kernel gives.
+import { F16_MAX } from '../../compute/floats.ts';
+import type { CacheFault, StageFaults } from '../../model/graph/faults.ts';
+import type { AttentionSpec, Heads, RopeSpec } from '../../model/graph/settings.ts';
+import { attendFast } from '../operations/attention.ts';
+import { kvHeadOf, visibleKeys, type AttentionInputs } from '../operations/plain-attention.ts';
+import { rotate } from '../operations/rope.ts';
 
-/** `attend`, with the spec's `cache` and `scoresInF16`. `keyRope` is what the keys were turned by. */
+/** `keyRope` is what the keys were turned by. */
 export function attendWithFaults(
   inputs: AttentionInputs,
-  attention: AttentionSpec,
-  heads: Heads,
+  attention: AttentionSpec & Heads,
+  { cache, scoresInF16 }: StageFaults,
   keyRope: RopeSpec | null,
 ): Float32Array {
-  const { cache, scoresInF16 } = attention;
   const output = cache
-    ? attendOverCache(inputs, attention, cache, heads, keyRope)
-    : attendFast(inputs, attention, heads);
-  if (scoresInF16) spoilOverflowing(output, inputs, attention, heads);
+    ? attendOverCache(inputs, attention, cache, attention, keyRope)
+    : attendFast(inputs, attention, attention);
+  if (scoresInF16) spoilOverflowing(output, inputs, attention, scoresInF16 === 'all');
   return output;
 }
 
@@ -67,18 +68,23 @@ function unrotate(keys: Float32Array, rope: RopeSpec, heads: Heads): Float32Arra
 }
 
 /** A head with an infinite score gives NaN throughout. */
-function spoilOverflowing(output: Float32Array, inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): void {
+function spoilOverflowing(
+  output: Float32Array,
+  inputs: AttentionInputs,
+  attention: AttentionSpec & Heads,
+  withMasked: boolean,
+): void {
   const { q, k, firstDecoded } = inputs;
-  const { numHeads, numKvHeads, headDim } = heads;
+  const { numHeads, numKvHeads, headDim } = attention;
   const [queries, tokens] = [q.length / (numHeads * headDim), k.length / (numKvHeads * headDim)];
   const unmasked = { ...attention, causal: false, window: null, firstKey: 0 };
   for (let query = 0; query < queries; query++) {
-    const seen = attention.scoresInF16 === 'all' ? unmasked : attention;
+    const seen = withMasked ? unmasked : attention;
     const [firstKey, endKey] = visibleKeys(tokens - queries + query, tokens, seen, firstDecoded);
     for (let head = 0; head < numHeads; head++) {
       const start = (query * numHeads + head) * headDim;
       for (let key = firstKey; key < endKey; key++) {
-        const keyStart = (key * numKvHeads + kvHeadOf(head, heads, attention.kvMapping)) * headDim;
+        const keyStart = (key * numKvHeads + kvHeadOf(head, attention, attention.kvMapping)) * headDim;
         let product = 0;
         for (let dim = 0; dim < headDim; dim++) product += q[start + dim] * k[keyStart + dim];
         if (product > F16_MAX) output.fill(NaN, start, start + headDim);

@@ -1,0 +1,107 @@
+// The config keys that most families took from Llama.
+import type { AttentionBlock } from '../blocks/attention.ts';
+import type { FfnBlock } from '../blocks/ffn.ts';
+import { residualLayer, type LayerBlock } from '../blocks/layer.ts';
+import type { Decoder } from '../graph/decoder.ts';
+import type { Activation, NormSpec } from '../graph/settings.ts';
+import { readRope } from '../settings/rope-config.ts';
+import type { Settings } from '../settings/settings.ts';
+
+export const HF_ACTIVATIONS: Readonly<Record<string, Activation>> = {
+  silu: 'silu',
+  swish: 'silu',
+  gelu: 'gelu',
+  gelu_python: 'gelu',
+  gelu_new: 'gelu_tanh',
+  gelu_fast: 'gelu_tanh',
+  gelu_accurate: 'gelu_tanh',
+  gelu_pytorch_tanh: 'gelu_tanh',
+  gelu_python_tanh: 'gelu_tanh',
+  quick_gelu: 'quick_gelu',
+  relu: 'relu',
+  relu2: 'relu2',
+};
+
+/** The settings of a plain Llama. A family changes what differs, and picks each layer's blocks. */
+export interface Parts {
+  model: Omit<Decoder, 'layers'>;
+  layerCount: number;
+  norm: NormSpec;
+  attention: AttentionBlock;
+  ffn: FfnBlock;
+}
+
+export function readLlamaLike(config: Settings, { activationKey = 'hidden_act', rope = readRope } = {}): Parts {
+  const hiddenSize = config.count('hidden_size');
+  const numHeads = config.count('num_attention_heads');
+  const headDim = config.count('head_dim', Math.floor(hiddenSize / numHeads));
+  const norm: NormSpec = { kind: 'rms', epsilon: config.number('rms_norm_eps', 1e-6), weightOffset: 0 };
+  return {
+    model: {
+      vocabSize: config.count('vocab_size'),
+      hiddenSize,
+      maxPositions: config.count('max_position_embeddings', undefined, null),
+      eosTokenIds: config.tokenIds('eos_token_id'),
+      embeddingScale: 1,
+      hasLearnedPositions: false,
+      finalNorm: norm,
+      tiedHead: config.flag('tie_word_embeddings', false),
+      logitSoftcap: null,
+    },
+    layerCount: config.count('num_hidden_layers', undefined, 'layerCount'),
+    norm,
+    attention: {
+      numHeads,
+      numKvHeads: config.count('num_key_value_heads', numHeads),
+      headDim,
+      scale: headDim ** -0.5,
+      window: null,
+      softcap: null,
+      rope: rope(config, headDim),
+      qkNorm: null,
+      biased: 'none',
+      ggufPairsRows: false,
+    },
+    ffn: {
+      size: config.count('intermediate_size'),
+      activation: config.choice(activationKey, HF_ACTIVATIONS, 'silu'),
+      isGated: true,
+      isBiased: false,
+    },
+  };
+}
+
+/** The same parts, where every norm multiplies by 1 + its weight. */
+export function withNormsAroundZero(parts: Parts): Parts {
+  const norm = { ...parts.norm, weightOffset: 1 };
+  return { ...parts, norm, model: { ...parts.model, finalNorm: norm } };
+}
+
+export function attentionBias(config: Settings): AttentionBlock['biased'] {
+  return config.flag('attention_bias', false) ? 'all' : 'none';
+}
+
+export function stack(
+  { model, layerCount, norm }: Pick<Parts, 'model' | 'layerCount' | 'norm'>,
+  blocksOf: (layer: number) => Omit<LayerBlock, 'norm'>,
+): Decoder {
+  const layers = Array.from({ length: layerCount }, (_, layer) => residualLayer({ norm, ...blocksOf(layer) }));
+  return { ...model, layers };
+}
+
+/** Whether each layer has a sliding window: from `layer_types` where that is given, else by the family's rule. */
+export function slidingLayers(
+  config: Settings,
+  layerCount: number,
+  rule: (layer: number) => boolean,
+  key = 'layer_types',
+): boolean[] {
+  const types = config.raw(key);
+  if (types === undefined) return Array.from({ length: layerCount }, (_, layer) => rule(layer));
+  if (!Array.isArray(types) || types.length !== layerCount) {
+    throw config.invalid(key, `a list of ${layerCount} layer types`);
+  }
+  const known = ['full_attention', 'sliding_attention'];
+  if (!types.every((type) => known.includes(type))) throw config.unsupported(key, known);
+  return types.map((type) => type === 'sliding_attention');
+}

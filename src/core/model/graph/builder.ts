@@ -1,0 +1,90 @@
+import type { Computation, StageSpec, Wiring } from '../spec.ts';
+import type { Module, WeightLayout } from '../weights/layout.ts';
+import type { NormSpec } from './settings.ts';
+import { stepName, type StepKind } from './steps.ts';
+
+/** A stage's output, as later stages see it. */
+export type Value = Pick<Wiring, 'name' | 'width' | 'headDim'>;
+
+/** A step that traces can record, or the name of a stage that they cannot. */
+export type Label = StepKind | string;
+
+/** Adds the stages that turn `input` into the result. `stream` is the residual stream that `input` was normed from. */
+export type Block = (graph: GraphBuilder, input: Value, stream: Value) => Value;
+
+export interface Matrix extends Module {
+  rows: number;
+  isBiased?: boolean;
+  /** Where its outputs are heads. */
+  headDim?: number;
+}
+
+/** Without `width` and `headDim`, a stage has those of its first input. */
+type Details = Partial<Pick<StageSpec, 'width' | 'headDim' | 'role' | 'weights'>>;
+
+/** Adds stages to one layer of a graph, or outside the layers, and notes the weights that they need. */
+export class GraphBuilder {
+  readonly layer: number | null;
+  readonly stages: Map<string, StageSpec>;
+  readonly layout: Map<string, WeightLayout>;
+
+  constructor(layer: number | null = null, whole?: GraphBuilder) {
+    this.layer = layer;
+    this.stages = whole?.stages ?? new Map();
+    this.layout = whole?.layout ?? new Map();
+  }
+
+  /** A stage that has been added already. */
+  find({ name }: StepKind, layer: number | null): Value | undefined {
+    return this.stages.get(stepName(name, layer));
+  }
+
+  add(label: Label, computation: Computation, inputs: Value[], details: Details = {}): Value {
+    const step = typeof label === 'string' ? null : label.name;
+    const stage: StageSpec = {
+      name: stepName(step ?? (label as string), this.layer),
+      step,
+      layer: this.layer,
+      role: null,
+      width: inputs[0]?.width,
+      headDim: inputs[0]?.headDim ?? null,
+      inputs: inputs.map(({ name }) => name),
+      weights: [],
+      ...computation,
+      ...details,
+    };
+    this.stages.set(stage.name, stage);
+    return stage;
+  }
+
+  /** Gives the weight's name. `shape` is [out, in] or [size]. */
+  weight(module: Module, kind: WeightLayout['kind'], shape: number[], more: Partial<WeightLayout> = {}): string {
+    const path = more.expert ? module.name.replace('*', String(more.expert.index)) : module.name;
+    const name = stepName(`${path}.${kind}`, this.layer);
+    this.layout.set(name, { module, kind, layer: this.layer, shape, ...more });
+    return name;
+  }
+
+  linear(label: Label, input: Value, matrix: Matrix): Value {
+    const { name, rows, isBiased = false, headDim = null } = matrix;
+    const weights = [
+      this.weight(matrix, 'weight', [rows, input.width]),
+      this.weight(matrix, 'bias', [rows], { isOptional: !isBiased }),
+    ];
+    return this.add(label, { operation: 'linear', settings: null }, [input], {
+      role: name,
+      width: rows,
+      headDim,
+      weights,
+    });
+  }
+
+  /** Over each run of `size` values. With no `norm`, the input passes through. */
+  norm(label: Label, input: Value, norm: NormSpec | null, module: Module, size = input.width): Value {
+    if (!norm)
+      return typeof label === 'string' ? input : this.add(label, { operation: 'copy', settings: null }, [input]);
+    const weights = [this.weight(module, 'weight', [size], { normOffset: norm.weightOffset })];
+    if (norm.kind === 'layer') weights.push(this.weight(module, 'bias', [size]));
+    return this.add(label, { operation: 'norm', settings: norm }, [input], { role: module.name, weights });
+  }
+}

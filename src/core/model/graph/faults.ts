@@ -1,0 +1,32 @@
+// Mistakes that no setting of a correct operation gives. A patch puts them around a stage, and only the CPU makes them.
+
+export interface StageFaults {
+  /** In a norm: each square, or their sum, is held in F16. Where that overflows, the row is normalized to zeros. */
+  squaresInF16?: 'each' | 'sum';
+  /** In attention: query-key products are held in F16. `all`: masked ones too, as where the mask is added to them. */
+  scoresInF16?: 'visible' | 'all';
+  cache?: CacheFault;
+}
+
+/** What a broken KV cache shows a query. Slot j should hold token j; a range is [first, end). */
+export interface CacheFault {
+  /** Slots that are not seen, or that hold zeros. Neither includes the query's own. */
+  hidden?: [number, number];
+  zeroed?: [number, number];
+  /** The query's own slot is read before it is written. */
+  ownSlotEmpty?: boolean;
+  /** Slots of zeros are seen past the last token: this many, or all before that one. */
+  extraSlots?: number;
+  readsUpTo?: number;
+  /** The keys are cached as they were before RoPE: all, or all but the query's own. */
+  unrotated?: 'all' | 'earlier';
+  /** Slot j holds the value of token j - valueLag. */
+  valueLag?: number;
+}
+
+/** Each fault's key in a patch. */
+export const FAULT_KEYS: Record<keyof StageFaults, string> = {
+  squaresInF16: 'squaresInF16',
+  scoresInF16: 'attention.scoresInF16',
+  cache: 'attention.cache',
+};

@@ -1,0 +1,34 @@
+import type { NormSpec } from '../../model/graph/settings.ts';
+import { readWhole } from '../../model/weight.ts';
+import type { CpuOperation } from '../operation.ts';
+
+export const norm: CpuOperation<'norm'> = {
+  roundings: 2,
+  run: async ({ settings, weights: [weight, bias] }, [input]) =>
+    normalize(input, settings, await readWhole(weight), bias ? await readWhole(bias) : null),
+};
+
+/** Normalizes each run of `weight.length` values: a token's row, or one head of it. */
+export function normalize(
+  input: Float32Array,
+  norm: NormSpec,
+  weight: Float32Array,
+  bias: Float32Array | null,
+): Float32Array {
+  const width = weight.length;
+  const output = new Float32Array(input.length);
+  for (let start = 0; start < input.length; start += width) {
+    let mean = 0;
+    if (norm.kind === 'layer') {
+      for (let dim = 0; dim < width; dim++) mean += input[start + dim] / width;
+    }
+    let squares = 0;
+    for (let dim = 0; dim < width; dim++) squares += (input[start + dim] - mean) * (input[start + dim] - mean);
+    const scale = 1 / Math.sqrt(squares / width + norm.epsilon);
+    for (let dim = 0; dim < width; dim++) {
+      const normalized = (input[start + dim] - mean) * scale;
+      output[start + dim] = normalized * (weight[dim] + norm.weightOffset) + (bias ? bias[dim] : 0);
+    }
+  }
+  return output;
+}

@@ -1,0 +1,53 @@
+import type { ModelPatch } from '../config/model-patch.ts';
+import { networkFor, type Model, type Network, type Phase } from '../model/model.ts';
+import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
+import type { ModelSpec, StageSpec } from '../model/spec.ts';
+import type { Weights } from '../model/weight.ts';
+import { once } from '../once.ts';
+import { bindStage, type Stage } from './stages.ts';
+
+/** What a diagnosis replays: stages that can be run on given inputs, and a patched copy of them. */
+export interface Reference extends Pick<ModelSpec, 'hiddenSize' | 'layerCount' | 'maxPositions' | 'precision'> {
+  readonly weights: Weights;
+  /** Those of prefill, in the order they run. */
+  stages(): readonly Stage[];
+  stage(name: string, phase?: Phase): Stage;
+  /** Throws `bad-patch` where the patch does not fit. */
+  patched(patch: ModelPatch, openModel?: ModelOpener): Promise<Reference>;
+}
+
+const references = new WeakMap<Model, Reference>();
+
+/** The model's graph, on the CPU. */
+export function referenceOf(model: Model): Reference {
+  const reference = references.get(model) ?? graphReference(model);
+  references.set(model, reference);
+  return reference;
+}
+
+function graphReference(model: Model): Reference {
+  const { hiddenSize, layerCount, maxPositions, precision, stages } = model.spec;
+  const prefill = stageFinder(model);
+  const decode = model.decode ? stageFinder(networkFor(model, 'decode')) : prefill;
+  return {
+    hiddenSize,
+    layerCount,
+    maxPositions,
+    precision,
+    weights: model.weights,
+    stages: once(() => stages.map(({ name }) => prefill(name))),
+    stage: (name, phase) => (phase === 'decode' ? decode(name) : prefill(name)),
+    patched: async (patch, openModel) => referenceOf(await applyModelPatch(model, patch, openModel)),
+  };
+}
+
+/** Binds only the stages that are asked for: a search makes thousands of patched models, and runs little of each. */
+function stageFinder(network: Network): (name: string) => Stage {
+  const nodes = once(() => new Map(network.spec.stages.map((node) => [node.name, node])));
+  const bound = new Map<string, Stage>();
+  return (name) => {
+    const stage = bound.get(name) ?? bindStage(nodes().get(name) as StageSpec, network);
+    bound.set(name, stage);
+    return stage;
+  };
+}
