@@ -7,7 +7,7 @@ export const QUERIES_PER_UNIT: i32 = 16;
 export const MAX_KEYS: i32 = <i32>SCRATCH_BYTES / 4 - 8;
 
 enum Argument {
-  /** [queries, heads, headDim], as is the output. `headDim` is a multiple of four. */
+  /** [queries, heads, headDim]. The output's heads are of `valueDim`, as the values' are. Both are multiples of four. */
   Q,
   /** [tokens, kvHeads, headDim] both. Three rows past the last key are read, and ignored. */
   K,
@@ -16,12 +16,15 @@ enum Argument {
   KeyRanges,
   /** [heads] i32. */
   KvHeadOfHead,
+  /** [heads]: the score of a key that has no value, or minus infinity. */
+  Sinks,
   Output,
   Queries,
   Tokens,
   Heads,
   KvHeads,
   HeadDim,
+  ValueDim,
   /** These three are the bits of an f32. Zero is no cap, and no disturbance. */
   Scale,
   Softcap,
@@ -63,13 +66,13 @@ function disturb(values: usize, count: i32, firstDraw: i32): void {
 }
 
 /** Turns scores into weights in place, and returns what to divide them by. */
-function weighScores(scores: usize, count: i32, firstDraw: i32): f32 {
+function weighScores(scores: usize, count: i32, firstDraw: i32, sink: f32): f32 {
   const end = scores + 4 * count;
   const cap = reinterpret<f32>(argument(Argument.Softcap));
   if (cap != 0) for (let at = scores; at < end; at += 4) store<f32>(at, cap * Mathf.tanh(load<f32>(at) / cap));
   disturb(scores, count, firstDraw);
   v128.store(end, f32x4.splat(-Infinity));
-  let highest = f32x4.splat(-Infinity);
+  let highest = f32x4.splat(sink);
   for (let at = scores; at < end; at += 16) highest = f32x4.pmax(highest, v128.load(at));
   highest = f32x4.splat(highestLane(highest));
   let total = f32x4.splat(0);
@@ -79,7 +82,7 @@ function weighScores(scores: usize, count: i32, firstDraw: i32): f32 {
     total = f32x4.add(total, weights);
   }
   disturb(scores, count, firstDraw + argument(Argument.Tokens));
-  return sumLanes(total);
+  return sumLanes(total) + Mathf.exp(sink - f32x4.extract_lane(highest, 0));
 }
 
 function mixValues(
@@ -117,18 +120,22 @@ export function attendUnit(unit: i32, scores: usize): void {
   const headBytes: usize = 4 * argument(Argument.HeadDim);
   const stride = headBytes * argument(Argument.KvHeads);
   const head = unit % heads;
-  const kvOffset = headBytes * load<i32>(argument(Argument.KvHeadOfHead) + 4 * head);
+  const valueBytes: usize = 4 * argument(Argument.ValueDim);
+  const valueStride = valueBytes * argument(Argument.KvHeads);
+  const kvHead = load<i32>(argument(Argument.KvHeadOfHead) + 4 * head);
+  const sink = load<f32>(argument(Argument.Sinks) + 4 * head);
   const firstQuery = (unit / heads) * QUERIES_PER_UNIT;
   const endQuery = min(firstQuery + QUERIES_PER_UNIT, argument(Argument.Queries));
   for (let query = firstQuery; query < endQuery; query++) {
     const range = argument(Argument.KeyRanges) + 8 * query;
     const count = load<i32>(range, 4) - load<i32>(range);
     const inQueries = (query * heads + head) * headBytes;
-    const inCache = load<i32>(range) * stride + kvOffset;
+    const inCache = load<i32>(range) * stride + kvHead * headBytes;
     scoreKeys(argument(Argument.Q) + inQueries, argument(Argument.K) + inCache, count, stride, headBytes, scores);
     const firstDraw = 2 * argument(Argument.Tokens) * (query * heads + head) + load<i32>(range);
-    const total = weighScores(scores, count, firstDraw);
-    const output = argument(Argument.Output) + inQueries;
-    mixValues(scores, count, total, argument(Argument.V) + inCache, stride, headBytes, output);
+    const total = weighScores(scores, count, firstDraw, sink);
+    const output = argument(Argument.Output) + (query * heads + head) * valueBytes;
+    const values = argument(Argument.V) + load<i32>(range) * valueStride + kvHead * valueBytes;
+    mixValues(scores, count, total, values, valueStride, valueBytes, output);
   }
 }

@@ -20,15 +20,17 @@ const norm = z.strictObject({
 });
 
 const scaling = z.strictObject({
-  type: z.enum(['none', 'linear', 'llama3', 'yarn', 'divisors']),
+  type: z.enum(['none', 'linear', 'llama3', 'yarn', 'longrope', 'divisors']),
   factor: positive.describe('How much the low frequencies are slowed.'),
   lowFreqFactor: positive,
   highFreqFactor: positive,
   originalMaxPositions: positive,
   betaFast: positive,
   betaSlow: positive,
-  attentionFactor: positive.describe('YaRN: multiplies both cosine and sine.'),
+  attentionFactor: positive.describe('YaRN and LongRoPE: multiplies both cosine and sine.'),
   truncate: z.boolean(),
+  short: z.array(positive).describe('LongRoPE: a divisor for each pair, up to the original length.'),
+  long: z.array(positive).describe('LongRoPE: the same, past it.'),
   divisors: z.array(positive).describe("One for each pair, as in GGUF's rope_freqs."),
 });
 
@@ -38,6 +40,9 @@ const rope = z.strictObject({
   rotaryDim: z.int().nonnegative().multipleOf(2).describe('How many leading values of each head are rotated.'),
   scaling: scaling.partial().describe('Long-context scaling of the frequencies.'),
   positions: positions.partial(),
+  temperature: z
+    .strictObject({ beta: z.number(), period: positive })
+    .describe('Multiplies by 1 + beta * ln(1 + floor(position / period)).'),
 });
 
 const slots = z.tuple([z.int().nonnegative(), z.int().positive()]);
@@ -68,7 +73,25 @@ const attention = z.strictObject({
   window: z.union([z.int().positive(), none]).describe('How many of the newest keys a token sees.'),
   kvMapping: z.enum(['grouped', 'remainder', 'first']).describe('Which KV head serves each query head.'),
   firstKey: z.int().nonnegative().describe('Keys before this token are hidden.'),
+  sinks: z.literal(false).describe("Leaves out each head's sink."),
 });
+
+const router = z.strictObject({
+  scoring: z.enum(['softmax', 'sigmoid']).describe('How logits become scores.'),
+  topK: z.int().positive().describe('How many experts a token gets.'),
+  groups: z.int().positive().describe('How many groups the experts form.'),
+  topGroups: z.int().positive().describe('How many of those a token may choose from.'),
+  normalize: z.boolean().describe('Whether the chosen scores are divided by their sum.'),
+  scale: z.number().describe("Multiplies each chosen expert's weight."),
+});
+
+const ffn = z.strictObject({
+  activation: z.enum(ACTIVATIONS),
+  limit: z.union([positive, none]).describe('In experts: clamps the gate from above, and the up projection both ways.'),
+  upOffset: z.number().describe('In experts: added to the up projection.'),
+});
+
+const stateLost = z.boolean().describe('Each decode step begins with an empty state. CPU only.');
 
 const layerSettings = z
   .strictObject({
@@ -81,7 +104,10 @@ const layerSettings = z
     queryRope: rope.partial().describe('The same, for the queries alone.'),
     keyRope: rope.partial().describe('The same, for the keys alone.'),
     attention: attention.partial(),
-    ffn: z.strictObject({ activation: z.enum(ACTIVATIONS) }).partial(),
+    convolution: z.strictObject({ stateLost }).partial(),
+    recurrence: z.strictObject({ stateLost, kvMapping: attention.shape.kvMapping }).partial(),
+    router: router.partial(),
+    ffn: ffn.partial(),
     residualScale: z.number().describe('Multiplies each branch before it is added to the residual stream.'),
   })
   .partial();
@@ -122,6 +148,7 @@ const networkSettings = z
     learnedPositions: positions.partial().describe('Which row of the position table each token gets.'),
     finalNorm: norm.partial(),
     tiedHead: z.boolean().describe('Whether the output head is the embedding table.'),
+    logitScale: z.number().describe('Multiplies the logits, before any cap.'),
     logitSoftcap: z.union([positive, none]).describe('Logits become cap * tanh(logit / cap).'),
     logitFill: z
       .strictObject({ from: z.int().nonnegative(), value: z.number() })

@@ -26,6 +26,7 @@ const STORAGE_NOISE = new Map(
     IQ4_XS: 0.077,
     Q4_1: 0.078,
     Q4_0: 0.086,
+    MXFP4: 0.115,
     Q3_K: 0.151,
     Q2_K: 0.296,
   }),

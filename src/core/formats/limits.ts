@@ -18,6 +18,8 @@ export const LIMITS = {
   arrayLength: 4_000_000,
   metadataKeys: 10_000,
   layerCount: 1_000,
+  /** In one layer. */
+  expertCount: 4096,
   /** Any one axis of a model: its width, vocabulary or head count. */
   dimension: 2 ** 22,
   promptCharacters: 1_000_000,

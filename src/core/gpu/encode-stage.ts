@@ -1,6 +1,6 @@
 // Each operation of a graph, as dispatches of kernels.
 import { FaultlineError } from '../errors.ts';
-import type { RopeSpec } from '../model/graph/settings.ts';
+import type { Activation, RopeSpec } from '../model/graph/settings.ts';
 import type { Network } from '../model/model.ts';
 import { positionOf } from '../model/rope.ts';
 import type { StageSpec } from '../model/spec.ts';
@@ -53,7 +53,7 @@ export function encodeStage(stage: StageSpec, [input, second]: Tensor[], call: S
       return gpu.attend(site, input, caches.readBy(stage), stage.settings, range);
     }
     case 'activation':
-      return gpu.activate(site, input, stage.settings.activation, second ?? null);
+      return gpu.activate(site, input, stage.settings.activation as Activation, second ?? null);
     case 'sum':
       if (stage.settings.scale !== 1) throw noKernel('residualScale');
       return gpu.addResidual(site, input, second);
@@ -61,6 +61,8 @@ export function encodeStage(stage: StageSpec, [input, second]: Tensor[], call: S
       return gpu.softcap(site, input, stage.settings.cap);
     case 'copy':
       return input;
+    default:
+      throw noKernel(stage.operation);
   }
 }
 
@@ -84,9 +86,10 @@ function embed(stage: StageSpec<'embed'>, { site, network, parameters, chunk }: 
   return gpu.embed(site, table, { ids, tokens, scale, base });
 }
 
-function turnsOf(rope: RopeSpec, { site, chunk }: StageCall): GPUBuffer {
+function turnsOf(rope: RopeSpec, { site, chunk, endToken }: StageCall): GPUBuffer {
   const key = JSON.stringify(rope);
-  const turns = chunk.turns.get(key) ?? site.commands.upload(gpu.ropeTurns(rope, chunk.firstToken, chunk.rows));
+  const turns =
+    chunk.turns.get(key) ?? site.commands.upload(gpu.ropeTurns(rope, chunk.firstToken, chunk.rows, endToken));
   chunk.turns.set(key, turns);
   return turns;
 }

@@ -119,13 +119,18 @@ export function multiply(
 }
 
 /** The cosine and sine of each pair for `tokens` tokens from `firstToken` on: [tokens, pairs, 2]. */
-export function ropeTurns(rope: RopeSpec, firstToken: number, tokens: number): Float32Array {
-  const frequencies = ropeFrequencies(rope);
-  const amplitude = ropeAmplitude(rope.scaling);
+export function ropeTurns(
+  rope: RopeSpec,
+  firstToken: number,
+  tokens: number,
+  endToken = firstToken + tokens,
+): Float32Array {
+  const frequencies = ropeFrequencies(rope, endToken);
   const turns = new Float32Array(2 * tokens * frequencies.length);
   let at = 0;
   for (let token = firstToken; token < firstToken + tokens; token++) {
     const position = token * rope.positions.stride + rope.positions.offset;
+    const amplitude = ropeAmplitude(rope, position);
     for (const frequency of frequencies) {
       turns[at++] = amplitude * Math.cos(position * frequency);
       turns[at++] = amplitude * Math.sin(position * frequency);

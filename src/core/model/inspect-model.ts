@@ -62,7 +62,7 @@ export async function bindModel(artifact: Artifact): Promise<Blueprint & Pick<In
   const blueprint = await readSettings(artifact);
   refuseAdapterTensors(artifact);
   const { bindings, findings } = bindWeights(artifact, blueprint);
-  return { ...blueprint, bindings, findings: [...findings, ...findSurplusLayers(artifact, blueprint.spec, bindings)] };
+  return { ...blueprint, bindings, findings: [...findings, ...findSurplusLayers(artifact, blueprint, bindings)] };
 }
 
 async function readSettings(artifact: Artifact): Promise<Blueprint> {
@@ -77,9 +77,13 @@ async function readSettings(artifact: Artifact): Promise<Blueprint> {
 }
 
 /** Settings with too few layers give a model that loads, and is cut short. */
-function findSurplusLayers({ tensors }: Artifact, spec: ModelSpec, bindings: Map<string, Binding>): Finding[] {
-  const first = [...bindings.values()].find(({ layout }) => layout.layer === 0)?.stored.name;
-  const next = first?.replace('.0.', `.${spec.layerCount}.`);
+function findSurplusLayers(
+  { tensors }: Artifact,
+  { spec, layout }: Blueprint,
+  bindings: Map<string, Binding>,
+): Finding[] {
+  const first = [...bindings.values()].find((binding) => binding.layout.layer === 0)?.stored.name;
+  const next = first?.replace('.0.', `.${spec.layerCount + (layout.checkpoint.spareLayers ?? 0)}.`);
   if (next === undefined || !tensors.has(next)) return [];
   const message = `The settings give ${spec.layerCount} layers, but the files hold more, such as ${next}. Check that they belong together.`;
   return [{ code: 'shape-mismatch', severity: 'error', message, tensor: next }];

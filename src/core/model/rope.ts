@@ -1,14 +1,14 @@
-import type { Positions, RopeScaling, RopeSpec } from './graph/settings.ts';
+import type { Positions, RopeSpec } from './graph/settings.ts';
 
 export function positionOf(token: number, positions: Positions): number {
   return token * positions.stride + positions.offset;
 }
 
-/** Radians per position for each pair, [rotaryDim / 2]. */
-export function ropeFrequencies(rope: RopeSpec): number[] {
+/** Radians per position for each pair, [rotaryDim / 2], in a pass that takes the sequence to `length` tokens. */
+export function ropeFrequencies(rope: RopeSpec, length = 0): number[] {
   return Array.from({ length: rope.rotaryDim / 2 }, (_, pair) => {
     const frequency = rope.theta ** ((-2 * pair) / rope.rotaryDim);
-    return scaleFrequency(frequency, pair, rope);
+    return scaleFrequency(frequency, pair, rope, length);
   });
 }
 
@@ -19,8 +19,11 @@ export function ropeDivisors(rope: RopeSpec): number[] {
 }
 
 /** What multiplies both cosine and sine. */
-export function ropeAmplitude(scaling: RopeScaling): number {
-  return scaling.type === 'yarn' ? scaling.attentionFactor : 1;
+export function ropeAmplitude({ scaling, temperature }: RopeSpec, position = 0): number {
+  const warming = temperature
+    ? temperature.beta * Math.log1p(Math.floor(Math.max(position, 0) / temperature.period))
+    : 0;
+  return ('attentionFactor' in scaling ? scaling.attentionFactor : 1) * (1 + warming);
 }
 
 /** YaRN's usual amplitude for a context that is stretched by `factor`. */
@@ -28,7 +31,7 @@ export function yarnAttentionFactor(factor: number, strength = 1): number {
   return factor <= 1 ? 1 : 0.1 * strength * Math.log(factor) + 1;
 }
 
-function scaleFrequency(frequency: number, pair: number, rope: RopeSpec): number {
+function scaleFrequency(frequency: number, pair: number, rope: RopeSpec, length: number): number {
   const { scaling } = rope;
   switch (scaling.type) {
     case 'none':
@@ -37,6 +40,8 @@ function scaleFrequency(frequency: number, pair: number, rope: RopeSpec): number
       return frequency / scaling.factor;
     case 'divisors':
       return frequency / scaling.divisors[pair];
+    case 'longrope':
+      return frequency / (length > scaling.originalMaxPositions ? scaling.long : scaling.short)[pair];
     case 'llama3': {
       const turns = (scaling.originalMaxPositions * frequency) / (2 * Math.PI);
       const kept = (turns - scaling.lowFreqFactor) / (scaling.highFreqFactor - scaling.lowFreqFactor);

@@ -38,6 +38,16 @@ export function weightsOf(stage: { weights: string[] }, weights: Weights): Weigh
   );
 }
 
+const byModule = new WeakMap<readonly Weight[], Map<string, Weight[]>>();
+
+/** Of the weights of an `experts` stage: each matrix of one expert, with any bias. */
+export function matricesOfExpert(weights: readonly Weight[], expert: number): Record<'gate' | 'up' | 'down', Weight[]> {
+  const modules = byModule.get(weights) ?? Map.groupBy(weights, ({ name }) => name.split('.').slice(-3, -1).join('.'));
+  byModule.set(weights, modules);
+  const [gate, up, down] = ['gate', 'up', 'down'].map((part) => modules.get(`${expert}.${part}_proj`) as Weight[]);
+  return { gate, up, down };
+}
+
 /** Norms and biases are tiny, and needed by every pass, so each is read once. */
 const vectors = new WeakMap<Weight, Float32Array>();
 

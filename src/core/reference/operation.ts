@@ -21,12 +21,18 @@ export interface StageContext {
   /** What stages keep of earlier passes: keys and values, or a state. Without it, the rows begin the sequence. */
   memory?: Map<string, Float32Array>;
   disturb?: Disturbance;
+  /** In place of the exact product, in an operation that has several. */
+  project?(input: Float32Array, weights: Weight[]): Promise<Float32Array>;
+  /** By row: the experts that a router takes as chosen, where a near tie may have fallen otherwise. */
+  choices?: ReadonlyMap<number, readonly number[]>;
 }
 
 /** The CPU's form of an operation. Tensors are row-major, with a row for each token. */
 export interface CpuOperation<Of extends Operation> {
   /** How many times its values are rounded by a runtime that fuses nothing. */
   roundings: number;
+  /** The same for its inputs, where it works on them before it mixes them. */
+  inputRoundings?: number;
   /** In multiply-adds of a matrix product. Default: that of a few steps of a plain loop for each value. */
   cost?(stage: WeightedStage<Of>, rows: number): number;
   run(stage: WeightedStage<Of>, inputs: Float32Array[], context: StageContext): Float32Array | Promise<Float32Array>;

@@ -3,13 +3,13 @@ import { hasTiedHead } from '../../model/graph/head.ts';
 import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Network } from '../../model/model.ts';
 import { localRopeKey } from '../../model/settings/from-rdrr.ts';
-import type { Activation, RopeSpec } from '../../model/graph/settings.ts';
+import type { RopeSpec } from '../../model/graph/settings.ts';
 import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 
 type Fields = Record<string, unknown>;
 
 /** Doppler's `gelu` is the tanh form. It runs any other activation as SiLU, which the reading back then refuses. */
-const ACTIVATIONS: Partial<Record<Activation, string>> = { silu: 'silu', gelu_tanh: 'gelu', relu: 'relu' };
+const ACTIVATIONS: Partial<Record<string, string>> = { silu: 'silu', gelu_tanh: 'gelu', relu: 'relu' };
 
 /** Whether these say everything about the model is checked by reading them back. */
 export function rdrrSettings({ spec, weights }: Network): Fields {

@@ -1,7 +1,6 @@
 import { ACTIVATIONS, type Activation } from '../../model/graph/settings.ts';
 import { FFN_ROLE } from '../../model/graph/read-settings.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
-import { suspectsOf } from './sites.ts';
 
 const NAMES: Record<Activation, string> = {
   silu: 'SiLU',
@@ -20,7 +19,9 @@ export const activation: TensorCause = {
   inFiles: 'hidden_act in the config, or ffn.activation in an RDRR manifest.',
   fix: "Use the source's activation, in the same form.",
   propose(site) {
-    const sound = suspectsOf(site, 'activation').find(({ role }) => role === FFN_ROLE)?.settings.activation;
+    const sound =
+      site.suspects.some(({ role }) => role === FFN_ROLE || role === 'experts') &&
+      (site.layer?.ffn?.activation as Activation);
     if (!sound) return [];
     return ACTIVATIONS.filter((other) => other !== sound).map((other) => ({
       patch: () => ({ ffn: { activation: other } }),

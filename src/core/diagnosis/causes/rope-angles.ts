@@ -23,7 +23,7 @@ export async function measureTurns(site: Site, rope: RopeSpec): Promise<Turns[] 
 export function turnsBetween(
   unturned: Float32Array,
   output: DenseRecording,
-  rope: Pick<RopeSpec, 'pairing' | 'rotaryDim'>,
+  rope: Pick<RopeSpec, 'pairing' | 'rotaryDim' | 'firstDim'>,
   headDim: number,
 ): Turns[] {
   const input = { values: unturned, width: output.width };
@@ -34,7 +34,7 @@ export function turnsBetween(
     const turns = { token, real: new Float64Array(pairs), imaginary: new Float64Array(pairs) };
     for (let head = 0; head < output.width; head += headDim) {
       for (let pair = 0; pair < pairs; pair++) {
-        const first = head + pair * pairStride;
+        const first = head + (rope.firstDim ?? 0) + pair * pairStride;
         const second = first + partnerOffset;
         turns.real[pair] += after[first] * before[first] + after[second] * before[second];
         turns.imaginary[pair] += after[second] * before[first] - after[first] * before[second];

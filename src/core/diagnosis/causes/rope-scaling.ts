@@ -81,6 +81,8 @@ function describe(scaling: RopeScaling): string {
       return 'no scaling';
     case 'linear':
       return `linear scaling by ${formatSetting(scaling.factor)}`;
+    case 'longrope':
+      return `LongRoPE from ${formatSetting(scaling.originalMaxPositions)} positions, at amplitude ${formatSetting(scaling.attentionFactor)}`;
     case 'divisors':
       return `frequencies divided by ${formatSetting(scaling.divisors[0])} up to ${formatSetting(Math.max(...scaling.divisors))}`;
     case 'llama3':

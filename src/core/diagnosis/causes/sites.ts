@@ -2,7 +2,7 @@
 import type { NetworkPatch, NormPatch, WeightTransform } from '../../config/model-patch.ts';
 import { stagesOf } from '../../model/spec.ts';
 import type { NormSpec, Operation, RopeSpec } from '../../model/graph/settings.ts';
-import type { Weight } from '../../model/weight.ts';
+import { matricesOfExpert, type Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { list } from '../../wording.ts';
@@ -63,8 +63,11 @@ export function normGroups(site: Site): NormGroup[] {
     hasRole('input_norm', 'ffn_norm'),
   ]).map((group): NormGroup => {
     const names = group.map(({ role }) => role as string);
-    const patch = (settings: NormPatch): NetworkPatch =>
-      site.layer ? { norms: Object.fromEntries(names.map((name) => [name, settings])) } : { finalNorm: settings };
+    const others = names.filter((name) => name !== 'final_norm');
+    const patch = (settings: NormPatch): NetworkPatch => ({
+      ...(others.length < names.length && { finalNorm: settings }),
+      ...(others.length > 0 && { norms: Object.fromEntries(others.map((name) => [name, settings])) }),
+    });
     return { spec: group[0].settings, subjects: names, patch };
   });
   // Over all the layers, "all" takes in the final norm as well.
@@ -73,14 +76,19 @@ export function normGroups(site: Site): NormGroup[] {
   return reachesTheEnd ? [...groups, everyNorm] : groups;
 }
 
-/** A weight's name with * for its layer. */
+/** A weight's name with * for its layer, and for its expert. */
 export function patternOf(weight: Weight): string {
-  return weight.name.replace(/^layers\.\d+\./, 'layers.*.');
+  return weight.name.replace(/\.\d+\./g, '.*.');
 }
 
 /** "q_proj", "k_proj.bias". */
 export function shortNames(weights: Weight[]): string[] {
-  return weights.map(({ name }) => name.replace(/^layers\.\d+\./, '').replace(/\.weight$/, ''));
+  return weights.map(({ name }) =>
+    name
+      .replace(/^layers\.\d+\./, '')
+      .replace(/\.\d+\./, '.*.')
+      .replace(/\.weight$/, ''),
+  );
 }
 
 export function labelOf(weights: Weight[]): string {
@@ -91,12 +99,23 @@ export function transforming(weights: Weight[], transform: WeightTransform): Net
   return { weights: Object.fromEntries(weights.map((weight) => [patternOf(weight), transform])) };
 }
 
+/** Each matrix of the suspects with any bias, and each of their other weights. The first expert stands for all. */
+export function suspectedModules({ suspects }: Site): { stage: Stage; weights: Weight[] }[] {
+  return suspects.flatMap((stage) => {
+    const modules = stage.operation === 'experts' ? Object.values(matricesOfExpert(stage.weights, 0)) : [stage.weights];
+    return modules.filter((weights) => weights.length > 0).map((weights) => ({ stage, weights }));
+  });
+}
+
 export function suspectedWeights(site: Site): Weight[] {
-  return [...new Set(site.suspects.flatMap((stage) => stage.weights))];
+  return [...new Set(suspectedModules(site).flatMap(({ weights }) => weights))];
 }
 
 export function suspectedMatrices(site: Site): Weight[] {
-  return suspectsOf(site, 'linear').map((stage) => stage.weights[0]);
+  const products = suspectedModules(site).filter(
+    ({ stage }) => stage.operation === 'linear' || stage.operation === 'experts',
+  );
+  return products.map(({ weights }) => weights[0]);
 }
 
 export function isOneOf(...parts: string[]): (weight: Weight) => boolean {

@@ -15,7 +15,9 @@ export const weightSwapped: TensorCause = {
     'are sorted as text, so that 10 comes before 2.',
   fix: 'Load each weight under its own name.',
   propose(site) {
-    const stages = site.suspects.filter((stage) => stage.layer !== null && stage.weights.length > 0);
+    const stages = site.suspects.filter(
+      (stage) => stage.layer !== null && stage.weights.length > 0 && stage.operation !== 'experts',
+    );
     const fromSiblings = stages.flatMap((stage) => siblingForms(site, stage));
     const groups = singlesAndGroups(stages, [(stage) => stage.operation === 'linear']);
     return [...fromSiblings, ...groups.map((group) => fromAnotherLayer(site, group))];
@@ -34,6 +36,7 @@ function siblingForms(site: Site, stage: Stage): Hypothesis[] {
       name.startsWith(`layers.${stage.layer}.`) &&
       name.endsWith('.weight') &&
       name !== own.name &&
+      !name.includes('.experts.') &&
       rows === own.rows &&
       columns === own.columns,
   );

@@ -7,6 +7,7 @@ import { faultBound } from './fault-bound.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
 import { coarser, roundingOf } from './noise.ts';
 import type { Purpose, Replay } from './replay.ts';
+import { settleRouting } from './settle-routing.ts';
 
 export interface Judgement {
   passes: boolean;
@@ -128,6 +129,7 @@ export async function judgeStage(
   recording: Recording,
   purpose: Purpose,
 ): Promise<Verdict> {
+  await settleRouting({ replay, model, name, recording, purpose }, true);
   const verdict = await judgeReplay(replay, model, name, recording, purpose);
   const unrounded = verdict.passes ? null : await replay.withoutRounding(model, name, purpose);
   if (!unrounded) return verdict;

@@ -3,6 +3,7 @@
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';
 import { operationOf } from '../../reference/operations/index.ts';
+import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import type { Precision } from '../../trace/trace.ts';
@@ -78,20 +79,37 @@ const TIE_SHARE = 0.15;
 
 /** Noise in a matrix moves a product as much as the same share of noise in its input does, and is far cheaper so. */
 function disturbProductInput(
-  { stage, inputs, roundsInput }: DisturbedRun,
+  { input, matrix, roundsInput }: { input: Float32Array; matrix: Weight; roundsInput: boolean },
   noise: NoiseModel,
   sign: Signs,
 ): Float32Array {
-  const [matrix] = stage.weights;
   const operand = { dtype: noise.storageOf(matrix).dtype, columns: matrix.columns };
   if (roundsInput) {
-    return disturbActivations(roundAsGgml(inputs[0], operand, true), operand, noise.products, sign, TIE_SHARE);
+    return disturbActivations(roundAsGgml(input, operand, true), operand, noise.products, sign, TIE_SHARE);
   }
 
   const { share, even } = weightNoise(matrix, noise);
   const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);
-  const moved = share > 0 ? jitterRuns(inputs[0], matrix.columns, size, share, sign) : inputs[0];
+  const moved = share > 0 ? jitterRuns(input, matrix.columns, size, share, sign) : input;
   return disturbActivations(moved, operand, noise.products, sign);
+}
+
+function disturbSums(output: Float32Array, matrix: Weight, noise: NoiseModel, sign: Signs): Float32Array {
+  const share = sumNoise(noise.products, matrix.columns);
+  return jitterRuns(output, matrix.rows, (row) => share * rootMeanSquare(row), share, sign);
+}
+
+/** A product with all of its noise, for an operation that has several. */
+function disturbedProjection(noise: NoiseModel, sign: Signs): StageContext['project'] {
+  return async (input, weights) => {
+    const [matrix] = weights;
+    const output = await project(disturbProductInput({ input, matrix, roundsInput: false }, noise, sign), weights);
+    return jitter(
+      disturbSums(output, matrix, noise, sign),
+      ROUNDING[noise.precision] * Math.sqrt(weights.length),
+      sign,
+    );
+  };
 }
 
 /** A cache's blocks are half as long, but llama.cpp may first rotate this many values together. */
@@ -138,11 +156,17 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
   const sign = signsFor(`${stage.name} ${run.draw}`, run.draw);
   const unit = ROUNDING[noise.precision];
   let { inputs, context } = run;
+  const { inputRoundings } = operationOf(stage);
   let { roundings } = operationOf(stage);
+  if (inputRoundings) inputs = inputs.map((input) => jitter(input, unit * Math.sqrt(inputRoundings), sign));
 
   if (stage.operation === 'linear') {
-    inputs = [disturbProductInput(run, noise, sign)];
+    inputs = [
+      disturbProductInput({ input: inputs[0], matrix: stage.weights[0], roundsInput: run.roundsInput }, noise, sign),
+    ];
     roundings = stage.weights.length;
+  } else if (stage.operation === 'experts') {
+    context = { ...context, project: disturbedProjection(noise, sign) };
   } else if (stage.operation === 'attention') {
     inputs = disturbAttentionInputs(inputs, noise, sign);
     context = {
@@ -154,16 +178,19 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
       roundings += ((cacheRounding(noise) / unit) ** 2 * context.tokens.length) / 4;
     }
   }
-  const isExact = stage.operation !== 'attention' && inputs.every((input, index) => input === run.inputs[index]);
+  const isExact =
+    !context.disturb &&
+    !context.project &&
+    !context.choices &&
+    inputs.every((input, index) => input === run.inputs[index]);
   let output = isExact && exactOutput ? exactOutput : await stage.run(inputs, context);
   if (roundings === 0) return output;
 
   if (stage.operation === 'linear') {
-    const share = sumNoise(noise.products, stage.weights[0].columns);
-    output = jitterRuns(output, stage.width, (row) => share * rootMeanSquare(row), share, sign);
+    output = disturbSums(output, stage.weights[0], noise, sign);
   } else if (stage.operation === 'rope') {
     output = jitterRuns(output, stage.width, (row, token) => ANGLE_NOISE * token * rootMeanSquare(row), 0, sign);
-  } else if (stage.operation === 'embed' || stage.operation === 'norm') {
+  } else if ((stage.operation === 'embed' || stage.operation === 'norm') && stage.weights.length > 0) {
     const { share, even } = weightNoise(stage.weights[0], noise);
     const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);
     if (share > 0) output = jitterRuns(output, stage.width, size, share, sign);
@@ -171,5 +198,7 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     const moved = stage.operation === 'norm' ? Math.abs(stage.settings.weightOffset - noise.normOffset(stage.name)) : 0;
     if (moved > 0) output = jitter(output, 0, sign, moved * Math.hypot(unit, share));
   }
-  return jitter(output, unit * Math.sqrt(roundings), sign, noise.precision === 'f16' ? F16_SUBNORMAL_NOISE : 0);
+  // An expert that is not chosen has a share of exactly zero.
+  const floor = noise.precision === 'f16' && stage.operation !== 'router' ? F16_SUBNORMAL_NOISE : 0;
+  return jitter(output, unit * Math.sqrt(roundings), sign, floor);
 }

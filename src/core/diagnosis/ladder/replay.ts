@@ -1,3 +1,4 @@
+import type { Operation } from '../../model/graph/settings.ts';
 import { costOf } from '../../reference/operations/index.ts';
 import type { Reference } from '../../reference/reference.ts';
 import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
@@ -9,10 +10,12 @@ import {
   coarser,
   disturbRecording,
   hasReplayableRounding,
+  roundingOf,
   roundProductInput,
   runDisturbed,
   type NoiseModel,
 } from './noise.ts';
+import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
 import { rowOf, selectRows } from './rows.ts';
 import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
 
@@ -39,9 +42,16 @@ interface Computed {
   isExact: boolean;
   /** Whether the product's input was rounded as the runtime rounds it. */
   roundsInput: boolean;
+  /** For a router: what was known of the candidate's choices. */
+  routing: Routing | undefined;
   /** By draw. */
-  disturbed: ({ inputs: Float32Array[]; noise: NoiseModel; output: Float32Array } | undefined)[];
+  disturbed: (
+    { inputs: Float32Array[]; noise: NoiseModel; output: Float32Array; margins?: Float32Array } | undefined
+  )[];
 }
+
+/** Runtimes differ too much in how they add these up for a replay to give their very values. */
+const LONG_SUMS: Operation[] = ['attention', 'experts', 'delta_rule'];
 
 /** `trial` results are kept apart, so that a search for a cause never evicts what the ladder will need again. */
 export type Purpose = 'ladder' | 'trial';
@@ -55,6 +65,9 @@ export class Replay {
   readonly noise: NoiseModel;
   /** Multiply-adds so far: a measure of time that is the same on every machine. */
   work = 0;
+  /** By router: what is known of the candidate's choices, and each row's margin as last measured. */
+  routing = new Map<string, Routing>();
+  margins = new Map<string, Float32Array>();
   #anchors = new Map<string, DenseRecording>();
   #replaysRounding = true;
   #unrounded: Replay | null = null;
@@ -89,6 +102,8 @@ export class Replay {
     if (![...span.values()].some(({ roundsInput }) => roundsInput)) return null;
     this.#unrounded ??= new Replay(this.sequence, this.noise);
     this.#unrounded.#anchors = this.#anchors;
+    this.#unrounded.routing = this.routing;
+    this.#unrounded.margins = this.margins;
     this.#unrounded.#replaysRounding = false;
     return this.#unrounded;
   }
@@ -106,6 +121,12 @@ export class Replay {
     return { kind: 'dense', width: stage.prefill.width, rows: this.#rowsOf(name), values: output };
   }
 
+  /** The first input of the stage `name`, and its output. */
+  async readAndGiven(model: Reference, name: string, purpose: Purpose): Promise<[Float32Array, Float32Array]> {
+    const { inputs, output } = (await this.#runSpan(model, name, purpose)).get(name) as Computed;
+    return [inputs[0], output];
+  }
+
   /** What each stage of the span of `name` reads, and what it gives. */
   async spanValues(model: Reference, name: string): Promise<StageValues[]> {
     const span = await this.#runSpan(model, name, 'ladder');
@@ -120,6 +141,7 @@ export class Replay {
       const inputs = this.#inputsOf(computed.stage.prefill, outputs);
       const known = computed.disturbed[draw];
       if (known?.noise === noise && sameItems(known.inputs, inputs)) {
+        if (known.margins && draw === 0) this.margins.set(stageName, known.margins);
         outputs.set(stageName, known.output);
         continue;
       }
@@ -128,13 +150,32 @@ export class Replay {
         this.#anchors.has(names[index]) ? disturbRecording(names[index], values, noise) : values,
       );
       const exactOutput = sameItems(held, computed.inputs) ? computed.output : null;
+      const { roundsInput } = computed;
+      const { margins, choices } = await this.#disturbRouting(computed, held[0], noise, draw);
       const output = await this.#inBothPhases(computed.stage, held, (stage, selected, context) =>
-        runDisturbed({ stage, context, inputs: selected, exactOutput, roundsInput: computed.roundsInput, draw }, noise),
+        runDisturbed(
+          { stage, context: { ...context, choices }, inputs: selected, exactOutput, roundsInput, draw },
+          noise,
+        ),
       );
-      computed.disturbed[draw] = { inputs, noise, output };
+      computed.disturbed[draw] = { inputs, noise, output, margins };
       outputs.set(stageName, output);
     }
     return outputs.get(name) as Float32Array;
+  }
+
+  /** The first draw of the noise measures a router's margins. */
+  async #disturbRouting(
+    { stage: { prefill: router }, inputs: [logits], output: shares, routing }: Computed,
+    disturbedLogits: Float32Array,
+    noise: NoiseModel,
+    draw: number,
+  ): Promise<{ margins?: Float32Array; choices?: Choices }> {
+    if (router.operation !== 'router') return {};
+    const measured = draw === 0 ? undefined : this.margins.get(router.name);
+    const margins = measured ?? marginsOf(logits, disturbedLogits, router.width, roundingOf(noise.precision));
+    this.margins.set(router.name, margins);
+    return { margins, choices: await disturbedChoices(router, { logits, shares }, { margins, routing }, draw) };
   }
 
   #noiseFor({ precision: { activations } }: Reference): NoiseModel {
@@ -149,7 +190,11 @@ export class Replay {
       const stage = phasedStage(model, stageName);
       const inputs = this.#inputsOf(stage.prefill, outputs);
       let computed = [this.#computed.ladder.get(stageName), this.#computed.trial.get(stageName)].find(
-        (known) => known && sameItems(known.inputs, inputs) && samePhasedStage(known.stage, stage),
+        (known) =>
+          known &&
+          known.routing === this.routing.get(stageName) &&
+          sameItems(known.inputs, inputs) &&
+          samePhasedStage(known.stage, stage),
       );
       if (!computed) {
         const hasExactInputs = stage.prefill.inputs.every((input) => results.get(input)?.isExact ?? true);
@@ -168,13 +213,18 @@ export class Replay {
     hasExactInputs: boolean,
     noise: NoiseModel,
   ): Promise<Computed> {
-    const { operation, weights } = stage.prefill;
+    const { name, operation, weights } = stage.prefill;
+    const routing = this.routing.get(name);
     // An input that is a little off rounds to other steps, and replaying those would only add noise.
     const roundsInput = this.#replaysRounding && hasExactInputs && hasReplayableRounding(stage.prefill, noise);
     const held = roundsInput ? [roundProductInput(inputs[0], weights[0], noise)] : inputs;
-    const output = await this.#inBothPhases(stage, held, (one, selected, context) => one.run(selected, context));
-    const isExact = operation === 'linear' ? roundsInput : hasExactInputs && operation !== 'attention';
-    return { stage, inputs, output, isExact, roundsInput, disturbed: [] };
+    const output = await this.#inBothPhases(stage, held, async (one, selected, context) => {
+      if (one.operation !== 'router') return one.run(selected, context);
+      const choices = await takenChoices(one, selected[0], this.margins.get(name), routing?.preferred);
+      return one.run(selected, { ...context, choices });
+    });
+    const isExact = operation === 'linear' ? roundsInput : hasExactInputs && !LONG_SUMS.includes(operation);
+    return { stage, inputs, output, isExact, roundsInput, routing, disturbed: [] };
   }
 
   #inputsOf(stage: Stage, outputs: ReadonlyMap<string, Float32Array>): Float32Array[] {

@@ -8,6 +8,7 @@ import { driftLoss, judgeStage, misfitOf, type Verdict } from '../ladder/judge.t
 import { residualsOf } from '../ladder/measure.ts';
 import type { Replay } from '../ladder/replay.ts';
 import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
+import { settleRouting } from '../ladder/settle-routing.ts';
 import type { CandidateFiles, TensorCause } from './hypothesis.ts';
 import { mergeModelPatches } from './scope.ts';
 
@@ -76,7 +77,13 @@ export class Trial {
   async loss(patch: ModelPatch): Promise<number> {
     const model = await this.apply(patch);
     if (!model) return Infinity;
-    const expected = await this.bench.replay.expected(model, this.name, 'trial');
+    const {
+      name,
+      recording,
+      bench: { replay },
+    } = this;
+    await settleRouting({ replay, model, name, recording, purpose: 'trial' }, false);
+    const expected = await replay.expected(model, name, 'trial');
     const overflows = model.precision.activations === 'f16';
     const { yardstick, drift, driftYardstick } = this.verdict;
     const loss = misfitOf(residualsOf(this.recording, expected, yardstick, overflows)) ** 2;

@@ -3,6 +3,9 @@ import { readBits, readF16, readNibble, type BlockDecoder } from './block-decode
 
 const IQ4_LEVELS = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113] as const;
 
+/** A sign, two bits of exponent and one of mantissa. */
+const FP4_LEVELS = [0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6] as const;
+
 function decodeGroup(bytes: DataView, at: number, scale: number, output: Float32Array, first: number): void {
   for (let index = 0; index < 32; index++) output[first + index] = scale * IQ4_LEVELS[readNibble(bytes, at, index)];
 }
@@ -11,6 +14,12 @@ export const NONLINEAR_QUANT_DECODERS: Record<string, BlockDecoder> = {
   /** In bytes: scale 2, values 16. */
   IQ4_NL(bytes, at, output, first) {
     decodeGroup(bytes, at + 2, readF16(bytes, at), output, first);
+  },
+  /** In bytes: the scale's exponent 1, values 16. */
+  MXFP4(bytes, at, output, first) {
+    const scale = 2 ** (bytes.getUint8(at) - 127);
+    for (let index = 0; index < 32; index++)
+      output[first + index] = scale * FP4_LEVELS[readNibble(bytes, at + 1, index)];
   },
   /** In bytes: scale 2, group scales' top bits 2 and low bits 4, values 128. */
   IQ4_XS(bytes, at, output, first) {

@@ -79,7 +79,7 @@ export function unsupportedType(dtype: string): FaultlineError {
   return new FaultlineError(
     'unsupported-dtype',
     `Faultline cannot read values stored as ${dtype}. Use a copy of the model in F32, F16, BF16, Q4_0 to Q8_0, ` +
-      'Q2_K to Q6_K, IQ4_NL or IQ4_XS.',
+      'Q2_K to Q6_K, IQ4_NL, IQ4_XS or MXFP4.',
     { dtype },
   );
 }

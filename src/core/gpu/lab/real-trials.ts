@@ -1,6 +1,7 @@
 // An operation's trials on the activations that the CPU reference makes for a prompt.
 import { LAYERLESS_OPERATIONS, type Operation } from '../../config/kernels.ts';
 import { FaultlineError } from '../../errors.ts';
+import type { Activation } from '../../model/graph/settings.ts';
 import type { Model } from '../../model/model.ts';
 import { lastReads } from '../../model/spec.ts';
 import { readWhole, type Weight } from '../../model/weight.ts';
@@ -97,7 +98,7 @@ async function trialsOf(
     case 'attention':
       return one(trials.attentionTrial(input, second, third, stage.settings, stage.settings.headDim));
     case 'activation':
-      return one(trials.activationTrial(input, stage.settings.activation, second ?? null));
+      return one(trials.activationTrial(input, stage.settings.activation as Activation, second ?? null));
     case 'softcap':
       return one(trials.softcapTrial(input, stage.settings.cap));
   }

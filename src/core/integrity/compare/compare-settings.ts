@@ -60,9 +60,18 @@ function layerChanges(found: LayerSettings, expected: LayerSettings, maxPosition
 
 function ropeChanges(found: RopeSpec | null, expected: RopeSpec | null): Change[] {
   if (!found || !expected) return changes('rope', found, expected);
-  const effect = (rope: RopeSpec): object => [ropeAmplitude(rope.scaling), ...ropeFrequencies(rope)];
+  const effect = (rope: RopeSpec): object => [
+    ropeAmplitude(rope),
+    ...ropeFrequencies(rope),
+    ...ropeFrequencies(rope, Infinity),
+  ];
   const isSame = (one: RopeSpec, other: RopeSpec): boolean => changes('', effect(one), effect(other)).length === 0;
-  const layout = ({ pairing, rotaryDim, positions }: RopeSpec): object => ({ pairing, rotaryDim, positions });
+  const layout = ({ pairing, rotaryDim, positions, temperature }: RopeSpec): object => ({
+    pairing,
+    rotaryDim,
+    positions,
+    temperature,
+  });
   const all = changes('rope', layout(found), layout(expected));
   if (isSame(found, expected)) return all;
 
@@ -77,6 +86,7 @@ function ropeChanges(found: RopeSpec | null, expected: RopeSpec | null): Change[
 
 function describeScaling({ scaling }: RopeSpec): string {
   if (scaling.type === 'none') return 'none';
+  if (scaling.type === 'longrope') return `LongRoPE from ${scaling.originalMaxPositions} positions`;
   if (scaling.type !== 'divisors') return `${scaling.type} by ${scaling.factor}`;
   const total = scaling.divisors.reduce((sum, divisor) => sum + divisor, 0);
   return `a table of divisors with mean ${spell(total / scaling.divisors.length)}`;

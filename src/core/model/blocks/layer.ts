@@ -7,6 +7,7 @@ import type { Module } from '../weights/layout.ts';
 
 export const LAYER_STEPS = defineSteps({
   attention_residual: { label: 'add the residual', leadsTo: 'ffn_input', isFine: true },
+  ffn_residual: { label: 'add the residual', leadsTo: 'layer_output', isFine: true },
 });
 
 /**
@@ -20,6 +21,8 @@ export interface LayerBlock {
   /** Where each branch has a norm. Default: before it. */
   norms?: 'before' | 'after' | 'both';
   residualScale?: number;
+  /** Where y is not yet the layer's output: what gives that. */
+  finish?: Block;
 }
 
 const INPUT_NORM = { name: 'input_norm', hf: 'input_layernorm', gguf: 'attn_norm' };
@@ -28,7 +31,7 @@ const POST_FFN_NORM = { name: 'post_ffn_norm', hf: 'post_feedforward_layernorm',
 
 export const LAYER_NORMS = [INPUT_NORM.name, POST_MIXER_NORM.name, 'ffn_norm', POST_FFN_NORM.name];
 
-export function residualLayer({ mixer, ffn, norm, norms = 'before', residualScale = 1 }: LayerBlock): Block {
+export function residualLayer({ mixer, ffn, norm, norms = 'before', residualScale = 1, finish }: LayerBlock): Block {
   const [before, after] = [norms === 'after' ? null : norm, norms === 'before' ? null : norm];
   // Llama names the norm before its FFN for what it follows. Families that have both norms took that name for the other.
   const ffnNorm = { name: 'ffn_norm', hf: after ? 'pre_feedforward_layernorm' : POST_MIXER_NORM.hf, gguf: 'ffn_norm' };
@@ -46,6 +49,13 @@ export function residualLayer({ mixer, ffn, norm, norms = 'before', residualScal
     const stream = addBranch(graph, LAYER_STEPS.attention_residual, input, mixed, POST_MIXER_NORM);
     const ffnInput = graph.norm(COMMON_STEPS.ffn_input, stream, before, ffnNorm);
     const fed = ffn(graph, ffnInput, stream);
-    return addBranch(graph, COMMON_STEPS.layer_output, stream, fed, POST_FFN_NORM);
+    const output = addBranch(
+      graph,
+      finish ? LAYER_STEPS.ffn_residual : COMMON_STEPS.layer_output,
+      stream,
+      fed,
+      POST_FFN_NORM,
+    );
+    return finish?.(graph, output, output) ?? output;
   };
 }

@@ -8,6 +8,8 @@ export interface Family {
   title: string;
   /** Its values of `model_type` in config.json. */
   modelTypes: readonly string[];
+  /** The one `quant_method` whose packed weights it reads. */
+  quantMethod?: string;
   /** Reads config.json, with the defaults that Transformers has for absent keys. */
   read(config: Settings): Decoder;
   /** What llama.cpp takes for granted, in config.json's terms. `stated` is what the GGUF file says, in the same terms. */

@@ -52,6 +52,7 @@ export const gpt2: Family = {
       hasLearnedPositions: true,
       finalNorm: norm,
       tiedHead: config.flag('tie_word_embeddings', true),
+      logitScale: 1,
       logitSoftcap: null,
       checkpoint: gpt2Checkpoint(hiddenSize),
     };

@@ -1,14 +1,9 @@
 import { FaultlineError } from '../../errors.ts';
 import { list } from '../../wording.ts';
+import * as families from './all.ts';
 import type { Family } from './family.ts';
-import { gemma2 } from './gemma2.ts';
-import { gemma3 } from './gemma3.ts';
-import { gpt2 } from './gpt2.ts';
-import { llama } from './llama.ts';
-import { qwen2 } from './qwen2.ts';
-import { qwen3 } from './qwen3.ts';
 
-export const FAMILIES: readonly Family[] = [llama, qwen2, qwen3, gemma2, gemma3, gpt2];
+export const FAMILIES: readonly Family[] = Object.values(families);
 
 /** `name` is a ModelSpec's family, or a GGUF file's architecture. */
 export function familyNamed(name: string): Family {

@@ -46,6 +46,7 @@ export function readLlamaLike(config: Settings, { activationKey = 'hidden_act', 
       hasLearnedPositions: false,
       finalNorm: norm,
       tiedHead: config.flag('tie_word_embeddings', false),
+      logitScale: 1,
       logitSoftcap: null,
     },
     layerCount: config.count('num_hidden_layers', undefined, 'layerCount'),
@@ -96,12 +97,28 @@ export function slidingLayers(
   rule: (layer: number) => boolean,
   key = 'layer_types',
 ): boolean[] {
+  const kinds = { full_attention: false, sliding_attention: true };
+  return layerKinds(config, layerCount, kinds, rule, key);
+}
+
+/** What each layer's entry in `layer_types` means, or else what the family's rule says. */
+export function layerKinds<Kind>(
+  config: Settings,
+  layerCount: number,
+  kinds: Record<string, Kind>,
+  rule: (layer: number) => Kind,
+  key = 'layer_types',
+): Kind[] {
   const types = config.raw(key);
   if (types === undefined) return Array.from({ length: layerCount }, (_, layer) => rule(layer));
   if (!Array.isArray(types) || types.length !== layerCount) {
     throw config.invalid(key, `a list of ${layerCount} layer types`);
   }
-  const known = ['full_attention', 'sliding_attention'];
-  if (!types.every((type) => known.includes(type))) throw config.unsupported(key, known);
-  return types.map((type) => type === 'sliding_attention');
+  if (!types.every((type) => Object.hasOwn(kinds, type))) throw config.unsupported(key, Object.keys(kinds));
+  return types.map((type) => kinds[type]);
+}
+
+/** Transformers 5 writes the number of experts under another key than most checkpoints have. */
+export function expertCount(config: Settings, key: string): number {
+  return config.count(config.has('num_local_experts') ? 'num_local_experts' : key, undefined, 'expertCount');
 }

@@ -1,6 +1,7 @@
+import { requireWithinLimit } from '../../formats/limits.ts';
 import type { Computation, StageSpec, Wiring } from '../spec.ts';
 import type { Module, WeightLayout } from '../weights/layout.ts';
-import type { NormSpec } from './settings.ts';
+import type { ActivationSpec, ColumnRun, NormSpec } from './settings.ts';
 import { stepName, type StepKind } from './steps.ts';
 
 /** A stage's output, as later stages see it. */
@@ -35,8 +36,8 @@ export class GraphBuilder {
   }
 
   /** A stage that has been added already. */
-  find({ name }: StepKind, layer: number | null): Value | undefined {
-    return this.stages.get(stepName(name, layer));
+  find(label: Label, layer: number | null): Value {
+    return this.stages.get(stepName(typeof label === 'string' ? label : label.name, layer)) as Value;
   }
 
   add(label: Label, computation: Computation, inputs: Value[], details: Details = {}): Value {
@@ -62,6 +63,7 @@ export class GraphBuilder {
     const path = more.expert ? module.name.replace('*', String(more.expert.index)) : module.name;
     const name = stepName(`${path}.${kind}`, this.layer);
     this.layout.set(name, { module, kind, layer: this.layer, shape, ...more });
+    requireWithinLimit('tensorCount', this.layout.size, 'The number of weights that the settings call for');
     return name;
   }
 
@@ -77,6 +79,30 @@ export class GraphBuilder {
       headDim,
       weights,
     });
+  }
+
+  /** activation(gate) * values. */
+  gate(label: Label, activation: ActivationSpec['activation'], gate: Value, values: Value): Value {
+    return this.add(label, { operation: 'activation', settings: { activation } }, [gate, values], {
+      headDim: values.headDim,
+    });
+  }
+
+  sum(label: Label, first: Value, second: Value): Value {
+    return this.add(label, { operation: 'sum', settings: { scale: 1 } }, [first, second]);
+  }
+
+  /** `repeats` groups side by side, each with a run of columns from every input. Several runs make a group a head. */
+  select(label: Label, repeats: number, parts: [input: Value, run: ColumnRun][]): Value {
+    const runs = parts.map(([, run]) => run);
+    const size = runs.reduce((sum, run) => sum + run.size, 0);
+    const details = { width: repeats * size, headDim: runs.length > 1 ? size : null };
+    return this.add(
+      label,
+      { operation: 'select', settings: { repeats, runs } },
+      parts.map(([input]) => input),
+      details,
+    );
   }
 
   /** Over each run of `size` values. With no `norm`, the input passes through. */

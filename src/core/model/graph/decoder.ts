@@ -10,6 +10,8 @@ export interface Decoder
   extends HeadSettings, Pick<ModelSpec, 'vocabSize' | 'hiddenSize' | 'maxPositions' | 'eosTokenIds'> {
   embeddingScale: number;
   hasLearnedPositions: boolean;
+  /** Adds what the layers read beside the residual stream. */
+  prelude?(graph: GraphBuilder, embeddings: Value): void;
   layers: Block[];
   finalNorm: NormSpec;
   checkpoint?: Checkpoint;
@@ -30,6 +32,7 @@ export function buildModel(family: string, decoder: Decoder): Blueprint {
   const { vocabSize, hiddenSize, maxPositions, layers, checkpoint = {} } = decoder;
   const graph = new GraphBuilder();
   let stream = embed(graph, decoder);
+  decoder.prelude?.(graph, stream);
   for (const [layer, block] of layers.entries()) stream = block(new GraphBuilder(layer, graph), stream, stream);
   graph.norm(COMMON_STEPS.final_norm, stream, decoder.finalNorm, FINAL_NORM);
   graph.weight(OUTPUT_HEAD, 'weight', [vocabSize, hiddenSize]);

@@ -6,6 +6,8 @@ export interface StageFaults {
   /** In attention: query-key products are held in F16. `all`: masked ones too, as where the mask is added to them. */
   scoresInF16?: 'visible' | 'all';
   cache?: CacheFault;
+  /** In a convolution or a recurrence: each decode step begins with nothing of the tokens before it. */
+  stateLost?: boolean;
 }
 
 /** What a broken KV cache shows a query. Slot j should hold token j; a range is [first, end). */
@@ -29,4 +31,5 @@ export const FAULT_KEYS: Record<keyof StageFaults, string> = {
   squaresInF16: 'squaresInF16',
   scoresInF16: 'attention.scoresInF16',
   cache: 'attention.cache',
+  stateLost: 'stateLost',
 };

@@ -1,5 +1,5 @@
 // The stages from the final norm's output to the logits.
-import type { ModelSpec, StageOutline, StageSpec } from '../spec.ts';
+import type { Computation, ModelSpec, StageOutline, StageSpec } from '../spec.ts';
 
 /** The name of the product with the output head. */
 export const HEAD = 'lm_head';
@@ -12,25 +12,32 @@ export function isOverVocabulary(name: string): boolean {
 export interface HeadSettings {
   /** Whether the matrix is `embed_tokens.weight` rather than `lm_head.weight`. */
   tiedHead: boolean;
-  /** Logits become cap * tanh(logit / cap). */
+  logitScale: number;
+  /** The scaled logits become cap * tanh(logit / cap). */
   logitSoftcap: number | null;
 }
 
-export function headStages({ tiedHead, logitSoftcap }: HeadSettings, vocabSize: number): StageSpec[] {
-  const wiring = { layer: null, role: null, width: vocabSize, headDim: null, weights: [] };
-  const weights = tiedHead ? ['embed_tokens.weight'] : ['lm_head.weight', 'lm_head.bias'];
-  const logits = { ...wiring, name: 'logits', step: 'logits', inputs: [HEAD] };
+/** Always these two, so that a patch may change the head in one phase alone. */
+export function headStages(settings: HeadSettings, vocabSize: number): StageSpec[] {
+  const weights = settings.tiedHead ? ['embed_tokens.weight'] : ['lm_head.weight', 'lm_head.bias'];
+  const wiring = { layer: null, role: null, width: vocabSize, headDim: null };
   return [
     { ...wiring, name: HEAD, step: null, inputs: ['final_norm'], weights, operation: 'linear', settings: null },
-    logitSoftcap === null
-      ? { ...logits, operation: 'copy', settings: null }
-      : { ...logits, operation: 'softcap', settings: { cap: logitSoftcap } },
+    { ...wiring, name: 'logits', step: 'logits', inputs: [HEAD], weights: [], ...lastStep(settings) },
   ];
 }
 
-export function logitSoftcapOf(stages: readonly StageOutline[]): number | null {
-  const logits = stages.at(-1);
-  return logits?.operation === 'softcap' ? logits.settings.cap : null;
+function lastStep({ logitScale: factor, logitSoftcap: cap }: HeadSettings): Computation {
+  if (cap !== null) return { operation: 'softcap', settings: { cap, factor } };
+  return factor === 1 ? { operation: 'copy', settings: null } : { operation: 'scale', settings: { factor } };
+}
+
+export function logitSettingsOf(stages: readonly StageOutline[]): Omit<HeadSettings, 'tiedHead'> {
+  const last = stages.at(-1);
+  return {
+    logitScale: last?.operation === 'scale' || last?.operation === 'softcap' ? last.settings.factor : 1,
+    logitSoftcap: last?.operation === 'softcap' ? last.settings.cap : null,
+  };
 }
 
 export function hasTiedHead({ stages }: ModelSpec): boolean {
@@ -38,7 +45,7 @@ export function hasTiedHead({ stages }: ModelSpec): boolean {
 }
 
 export function withHead(spec: ModelSpec, changes: Partial<HeadSettings>): ModelSpec {
-  const settings = { tiedHead: hasTiedHead(spec), logitSoftcap: logitSoftcapOf(spec.stages), ...changes };
+  const settings = { tiedHead: hasTiedHead(spec), ...logitSettingsOf(spec.stages), ...changes };
   const body = spec.stages.filter(({ name }) => !isOverVocabulary(name));
   return { ...spec, stages: [...body, ...headStages(settings, spec.vocabSize)] };
 }

@@ -1,14 +1,28 @@
 // A graph's settings, gathered under the keys that a patch gives them.
 import { stagesOf, type ModelSpec, type StageOutline } from '../spec.ts';
-import { logitSoftcapOf } from './head.ts';
-import type { ActivationSpec, AttentionSpec, Heads, NormSpec, Positions, RopeSpec } from './settings.ts';
+import { logitSettingsOf } from './head.ts';
+import type {
+  ActivationSpec,
+  AttentionSpec,
+  DeltaRuleSpec,
+  ExpertsSpec,
+  Heads,
+  NormSpec,
+  Positions,
+  RopeSpec,
+  RouterSpec,
+} from './settings.ts';
 
 /** Each is null where the layer has no such stage. */
 export interface LayerSettings {
   norms: Partial<Record<string, NormSpec>>;
   rope: RopeSpec | null;
   attention: (AttentionSpec & Heads) | null;
-  ffn: (ActivationSpec & { gated: boolean; size: number }) | null;
+  convolution: object | null;
+  recurrence: DeltaRuleSpec | null;
+  router: RouterSpec | null;
+  /** Of the experts, where there are some. */
+  ffn: (ActivationSpec & Partial<Omit<ExpertsSpec, 'activation'>> & { gated: boolean; size: number }) | null;
   /** Multiplies each branch before it is added to the residual stream. */
   residualScale: number;
 }
@@ -18,6 +32,7 @@ export interface GraphSettings {
   learnedPositions: Positions | null;
   layers: LayerSettings[];
   finalNorm: NormSpec | null;
+  logitScale: number;
   logitSoftcap: number | null;
 }
 
@@ -43,17 +58,22 @@ function readSettings(stages: readonly StageOutline[]): GraphSettings {
     learnedPositions: embed?.settings.positions ?? null,
     layers: [...byLayer.values()].map(readLayer),
     finalNorm: stagesOf(outside, 'norm').find(({ name }) => name === 'final_norm')?.settings ?? null,
-    logitSoftcap: logitSoftcapOf(stages),
+    ...logitSettingsOf(stages),
   };
 }
 
 function readLayer(stages: StageOutline[]): LayerSettings {
   const ffn = stagesOf(stages, 'activation').find(({ role }) => role === FFN_ROLE);
+  const plain = ffn ? { ...ffn.settings, gated: ffn.inputs.length > 1, size: ffn.width } : null;
+  const [experts] = stagesOf(stages, 'experts');
   return {
     norms: Object.fromEntries(stagesOf(stages, 'norm').map(({ role, settings }) => [role, settings])),
     rope: stagesOf(stages, 'rope')[0]?.settings ?? null,
     attention: stagesOf(stages, 'attention')[0]?.settings ?? null,
-    ffn: ffn ? { ...ffn.settings, gated: ffn.inputs.length > 1, size: ffn.width } : null,
+    convolution: stagesOf(stages, 'convolution').length > 0 ? {} : null,
+    recurrence: stagesOf(stages, 'delta_rule')[0]?.settings ?? null,
+    router: stagesOf(stages, 'router')[0]?.settings ?? null,
+    ffn: experts ? { ...experts.settings, gated: true } : plain,
     residualScale: stagesOf(stages, 'sum').find(({ role }) => role === RESIDUAL_ROLE)?.settings.scale ?? 1,
   };
 }

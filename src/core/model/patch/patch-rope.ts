@@ -12,9 +12,11 @@ export function patchRope(rope: RopeSpec, patch: RopePatch, headDim: number): Ro
     positions: { ...rope.positions, ...patch.positions },
     scaling: patch.scaling ? patchScaling(rope.scaling, patch.scaling) : rope.scaling,
   };
-  if (patched.rotaryDim > headDim) throw badPatch(`rope.rotaryDim is ${patched.rotaryDim}, but a head has ${headDim}.`);
-  if (patched.scaling.type === 'divisors' && patched.scaling.divisors.length < patched.rotaryDim / 2) {
-    throw badPatch(`rope.scaling.divisors needs ${patched.rotaryDim / 2} values, one for each pair.`);
+  const room = headDim - (rope.firstDim ?? 0);
+  if (patched.rotaryDim > room) throw badPatch(`rope.rotaryDim is ${patched.rotaryDim}, but a head has ${room}.`);
+  for (const [key, value] of Object.entries(patched.scaling)) {
+    if (!Array.isArray(value) || value.length >= patched.rotaryDim / 2) continue;
+    throw badPatch(`rope.scaling.${key} needs ${patched.rotaryDim / 2} values, one for each pair.`);
   }
   return patched;
 }
@@ -35,6 +37,14 @@ function patchScaling(current: RopeScaling, patch: NonNullable<RopePatch['scalin
       return { type, factor: need('factor') };
     case 'divisors':
       return { type, divisors: need('divisors') };
+    case 'longrope':
+      return {
+        type,
+        short: need('short'),
+        long: need('long'),
+        originalMaxPositions: need('originalMaxPositions'),
+        attentionFactor: need('attentionFactor'),
+      };
     case 'llama3':
       return {
         type,

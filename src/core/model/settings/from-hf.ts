@@ -1,6 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
+import { isRecord } from '../../formats/text.ts';
 import { familyOfModelType, unsupportedArchitecture } from '../families/index.ts';
 import { buildModel, type Blueprint } from '../graph/decoder.ts';
 import { withHead } from '../graph/head.ts';
@@ -24,7 +25,8 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blu
     : outer;
   for (const settings of [outer, config]) {
     const packing = ['quantization_config', 'quantization'].find((key) => settings.has(key));
-    if (packing) throw settings.unsupported(packing, [], DEQUANTIZE);
+    const method = packing && isRecord(settings.raw(packing)) && settings.section(packing).raw('quant_method');
+    if (packing && (!method || method !== family.quantMethod)) throw settings.unsupported(packing, [], DEQUANTIZE);
     settings.refuse('is_causal', true);
   }
   const decoder = family.read(config);

@@ -79,6 +79,7 @@ export function readRdrrSettings({ manifest: values, tensors }: RdrrArtifact): B
     finalNorm: norm,
     // A tied head is stored all the same where it is quantized and the embeddings are not.
     tiedHead: output.flag('tieWordEmbeddings', false) && !holds('lm_head.weight'),
+    logitScale: 1,
     logitSoftcap: output.positiveOrNull('finalLogitSoftcapping'),
     checkpoint: isGpt2 ? gpt2Checkpoint(hiddenSize) : {},
   };

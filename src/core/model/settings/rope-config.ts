@@ -7,22 +7,42 @@ export function plainRope(theta: number, rotaryDim: number, scaling: RopeScaling
 }
 
 /** Transformers 5 keeps RoPE's settings in `rope_parameters`. Before that, `rope_theta` stood beside `rope_scaling`. */
-export function readRope(config: Settings, headDim: number): RopeSpec {
+export function ropeSection(config: Settings): Settings {
   const parameters = config.section(
     config.section('rope_scaling').keys().length > 0 ? 'rope_scaling' : 'rope_parameters',
   );
   for (const layerType of ['full_attention', 'sliding_attention']) parameters.refuse(layerType);
-  return readRopeParameters(parameters, config, headDim, config.positive('rope_theta', 10_000));
+  return parameters;
+}
+
+/** In a family that turns whole heads. */
+export function readRope(config: Settings, headDim: number): RopeSpec {
+  return readRopeParameters(ropeSection(config), config, headDim, config.positive('rope_theta', 10_000));
+}
+
+/** In one that follows `partial_rotary_factor`. Text has one position, so any sections for images change nothing. */
+export function readPartialRope(config: Settings, headDim: number, scalings = SCALINGS): RopeSpec {
+  const parameters = ropeSection(config);
+  const share = parameters.positive('partial_rotary_factor', config.positive('partial_rotary_factor', 1));
+  const theta = parameters.positive('rope_theta', config.positive('rope_theta', 10_000));
+  const rotaryDim = Math.floor(headDim * share);
+  return plainRope(theta, rotaryDim, scalingIn(parameters, scalings)(parameters, config, rotaryDim));
 }
 
 export function readRopeParameters(parameters: Settings, config: Settings, headDim: number, theta: number): RopeSpec {
   for (const settings of [config, parameters]) settings.refuse('partial_rotary_factor', 1);
   parameters.refuse('mrope_section');
-  const readScaling = parameters.choice(parameters.has('rope_type') ? 'rope_type' : 'type', SCALINGS, 'default');
-  return plainRope(parameters.positive('rope_theta', theta), headDim, readScaling(parameters, config));
+  const scaling = scalingIn(parameters, SCALINGS)(parameters, config, headDim);
+  return plainRope(parameters.positive('rope_theta', theta), headDim, scaling);
 }
 
-const SCALINGS: Record<string, (parameters: Settings, config: Settings) => RopeScaling> = {
+type ScalingReader = (parameters: Settings, config: Settings, rotaryDim: number) => RopeScaling;
+
+function scalingIn(parameters: Settings, scalings: Record<string, ScalingReader>): ScalingReader {
+  return parameters.choice(parameters.has('rope_type') ? 'rope_type' : 'type', scalings, 'default');
+}
+
+export const SCALINGS: Record<string, ScalingReader> = {
   default: () => ({ type: 'none' }),
   linear: (parameters) => ({ type: 'linear', factor: parameters.positive('factor') }),
   llama3: (parameters, config) => ({
@@ -32,6 +52,14 @@ const SCALINGS: Record<string, (parameters: Settings, config: Settings) => RopeS
     highFreqFactor: parameters.positive('high_freq_factor'),
     originalMaxPositions: originalMaxPositions(parameters, config),
   }),
+  longrope(parameters, config, rotaryDim) {
+    const original = originalMaxPositions(parameters, config);
+    const factor = parameters.positive('factor', config.positive('max_position_embeddings') / original);
+    const usual = factor <= 1 ? 1 : Math.sqrt(1 + Math.log(factor) / Math.log(original));
+    const [short, long] = ['short_factor', 'long_factor'].map((key) => parameters.positives(key, rotaryDim / 2));
+    const attentionFactor = parameters.positive('attention_factor', usual);
+    return { type: 'longrope', short, long, originalMaxPositions: original, attentionFactor };
+  },
   yarn(parameters, config) {
     const original = originalMaxPositions(parameters, config);
     const factor = parameters.positive('factor', config.positive('max_position_embeddings') / original);

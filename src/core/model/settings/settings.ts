@@ -88,6 +88,21 @@ export class Settings {
     return meanings[name];
   }
 
+  positives(key: string, length: number): number[] {
+    const values = this.raw(key);
+    const isPositive = (value: unknown): value is number => typeof value === 'number' && value > 0 && value < Infinity;
+    if (Array.isArray(values) && values.length === length && values.every(isPositive)) return values;
+    throw this.invalid(key, `a list of ${length} numbers above zero`);
+  }
+
+  /** Layers' numbers, or a 0 or 1 for each layer. Null where the key is absent. */
+  wholeNumbers(key: string): number[] | null {
+    const values = this.raw(key);
+    if (values === undefined) return null;
+    if (Array.isArray(values) && values.every(Number.isInteger)) return values as number[];
+    throw this.invalid(key, 'a list of whole numbers');
+  }
+
   /** One token ID or a list of them. */
   tokenIds(key: string): number[] {
     const ids: unknown[] = [this.raw(key) ?? []].flat();

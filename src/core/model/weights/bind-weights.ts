@@ -26,6 +26,7 @@ export function bindWeights(
   const isGguf = artifact.format === 'gguf';
   const bindings = new Map<string, Binding>();
   const findings = new Map<string, Finding>();
+  const tensors = blueprint.layout.checkpoint.sanitize?.(artifact.tensors) ?? artifact.tensors;
   const isTied = hasTiedHead(blueprint.spec);
 
   for (const name of new Set(blueprint.spec.stages.flatMap(({ weights }) => weights))) {
@@ -34,15 +35,15 @@ export function bindWeights(
     const candidates = tensorsFor(blueprint.layout, name, isGguf ? 'gguf' : 'hf');
     // Of two tied tensors, the safetensors library keeps either.
     if (name === 'embed_tokens.weight' && isTied) candidates.push({ ...candidates[0], tensor: 'lm_head.weight' });
-    const found = candidates.find(({ tensor }) => artifact.tensors.has(tensor));
+    const found = candidates.find(({ tensor }) => tensors.has(tensor));
     if (!found) {
       const [{ tensor }] = candidates;
       if (!layout.isOptional) findings.set(tensor, missingTensor(tensor, layout.module.name));
       continue;
     }
-    const stored = artifact.tensors.get(found.tensor) as StoredTensor;
+    const stored = tensors.get(found.tensor) as StoredTensor;
     const expected = storedShape(layout, found.place);
-    if (formatShape(stored.shape) === formatShape(expected)) {
+    if (isSameShape(stored.shape, expected)) {
       bindings.set(name, { stored, place: found.place, layout, addedOffset: isGguf ? (layout.normOffset ?? 0) : 0 });
     } else {
       findings.set(stored.name, shapeMismatch(stored, expected));
@@ -51,14 +52,23 @@ export function bindWeights(
   return { bindings, findings: [...findings.values()] };
 }
 
-function storedShape({ shape }: WeightLayout, { part, isTransposed }: Place): number[] {
+function storedShape({ shape, expert }: WeightLayout, { part, isTransposed, isStacked }: Place): number[] {
   const whole = part ? shape.with(0, part.total) : shape;
-  return isTransposed ? whole.toReversed() : whole;
+  const one = isTransposed ? whole.toReversed() : whole;
+  return isStacked && expert ? [expert.count, ...one] : one;
+}
+
+/** An axis of size 1 moves no value, unless it is the last: a convolution is [channels, 1, taps] in some files. */
+function isSameShape(first: number[], second: number[]): boolean {
+  const telling = (shape: number[]): string =>
+    formatShape(shape.filter((size, axis) => size !== 1 || axis === shape.length - 1));
+  return telling(first) === telling(second);
 }
 
 export function boundWeight(name: string, { stored, place, layout, addedOffset }: Binding): Weight {
   const { part, pairedHeadDim, isTransposed } = place;
-  const weight = storedWeight(name, stored);
+  const whole = storedWeight(name, stored);
+  const weight = place.isStacked && layout.expert ? ofExpert(whole, layout.expert) : whole;
   const [outputs] = layout.shape;
   const isMoved = part !== undefined || pairedHeadDim !== undefined;
   const storedIndex = (index: number): number =>
@@ -69,6 +79,11 @@ export function boundWeight(name: string, { stored, place, layout, addedOffset }
   }
   if (isTransposed) return transposedPart(weight, outputs, storedIndex);
   return isMoved ? pickedRows(weight, outputs, storedIndex) : weight;
+}
+
+function ofExpert(stack: Weight, { index, count }: NonNullable<WeightLayout['expert']>): Weight {
+  const rows = stack.rows / count;
+  return pickedRows(stack, rows, (row) => index * rows + row);
 }
 
 function indexInPart(index: number, part: Part | undefined): number {

@@ -1,4 +1,5 @@
 // Where files keep a model's weights. Blocks give the usual places, and a family those that its checkpoints change.
+import type { StoredTensor } from '../../formats/artifact.ts';
 
 /** A matrix or a norm, with any bias. */
 export interface Module {
@@ -13,8 +14,12 @@ export interface Module {
 export type Places = string | Place | (string | Place)[];
 
 export interface Place {
-  /** Without the model's and the layer's prefix, and without `.weight` or `.bias`. */
+  /** Without the model's and the layer's prefix, and without its ending. A * stands for an expert's number. */
   name: string;
+  /** In place of `.weight` and `.bias`. */
+  endings?: Partial<Record<WeightLayout['kind'], string>>;
+  /** Whether one tensor holds all the experts, along a first axis. */
+  isStacked?: boolean;
   /** Whether the matrix is stored [in, out]. */
   isTransposed?: boolean;
   /** Which outputs of a fused tensor are the module's. */
@@ -53,6 +58,10 @@ export interface Checkpoint {
   /** By module. */
   hf?: Readonly<Record<string, Places>>;
   gguf?: Readonly<Record<string, Places>>;
+  /** How many layers after the model's own the files may hold, for predicting further tokens. */
+  spareLayers?: number;
+  /** The files' tensors as the places expect them, where several stored ones make up one. */
+  sanitize?(tensors: ReadonlyMap<string, StoredTensor>): ReadonlyMap<string, StoredTensor>;
 }
 
 export interface Layout {

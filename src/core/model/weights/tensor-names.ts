@@ -19,12 +19,14 @@ export function tensorsFor(
   name: string,
   naming: Naming,
 ): { tensor: string; place: Place }[] {
-  const { module, kind, layer } = weights.get(name) as WeightLayout;
+  const { module, kind, layer, expert } = weights.get(name) as WeightLayout;
   const places = [checkpoint[naming]?.[module.name] ?? module[naming]].flat().map(asPlace);
   const layers = naming === 'gguf' ? 'blk' : (checkpoint.layers ?? 'layers');
   const hfPrefixes = module.name === 'lm_head' ? HEAD_PREFIXES : (checkpoint.prefixes ?? BODY_PREFIXES);
   return places.flatMap((place) => {
-    const path = `${layer === null ? '' : `${layers}.${layer}.`}${place.name}.${kind}`;
+    const ending = place.endings?.[kind] ?? `.${kind}`;
+    const path =
+      (layer === null ? '' : `${layers}.${layer}.`) + place.name.replace('*', String(expert?.index)) + ending;
     return (naming === 'gguf' ? [''] : hfPrefixes).map((prefix) => ({ tensor: prefix + path, place }));
   });
 }

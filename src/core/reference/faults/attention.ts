@@ -34,7 +34,8 @@ function attendOverCache(
   const unrotated = fault.unrotated && keyRope ? unrotate(k, keyRope, heads) : k;
   const isIn = (slot: number, range: [number, number] | undefined): boolean =>
     !!range && slot >= range[0] && slot < range[1];
-  const output = new Float32Array(q.length);
+  const outputWidth = (heads.numHeads * v.length) / (tokens * heads.numKvHeads);
+  const output = new Float32Array(queries * outputWidth);
 
   for (let query = 0; query < queries; query++) {
     const token = tokens - queries + query;
@@ -42,9 +43,13 @@ function attendOverCache(
     const visible = Array.from({ length: Math.max(0, endKey - firstKey) }, (_, index) => firstKey + index);
     const slots = visible.filter((slot) => slot === token || !isIn(slot, fault.hidden));
     const emptySlots = Math.max(fault.extraSlots ?? 0, (fault.readsUpTo ?? 0) - endKey);
-    const [keys, values] = [k, v].map(() => new Float32Array((slots.length + emptySlots) * kvWidth));
-    const copyRow = (from: Float32Array, row: number, to: Float32Array, index: number): void =>
-      to.set(from.subarray(row * kvWidth, (row + 1) * kvWidth), index * kvWidth);
+    const [keys, values] = [k, v].map(
+      ({ length }) => new Float32Array(((slots.length + emptySlots) * length) / tokens),
+    );
+    const copyRow = (from: Float32Array, row: number, to: Float32Array, index: number): void => {
+      const size = from.length / tokens;
+      to.set(from.subarray(row * size, (row + 1) * size), index * size);
+    };
     slots.forEach((slot, index) => {
       if (slot === token ? fault.ownSlotEmpty : isIn(slot, fault.zeroed)) return;
       const isFresh = slot === token && fault.unrotated === 'earlier';
@@ -52,8 +57,14 @@ function attendOverCache(
       copyRow(v, Math.max(0, slot - (fault.valueLag ?? 0)), values, index);
     });
     if (keys.length === 0) continue;
-    const one = { q: q.subarray(query * width, (query + 1) * width), k: keys, v: values, disturb: inputs.disturb };
-    output.set(attendFast(one, { ...attention, causal: false, window: null, firstKey: 0 }, heads), query * width);
+    const one = {
+      ...inputs,
+      q: q.subarray(query * width, (query + 1) * width),
+      k: keys,
+      v: values,
+      firstDecoded: undefined,
+    };
+    output.set(attendFast(one, { ...attention, causal: false, window: null, firstKey: 0 }, heads), query * outputWidth);
   }
   return output;
 }
@@ -61,7 +72,7 @@ function attendOverCache(
 function unrotate(keys: Float32Array, rope: RopeSpec, heads: Heads): Float32Array {
   const positions = { stride: -rope.positions.stride, offset: -rope.positions.offset };
   const scaling =
-    rope.scaling.type === 'yarn'
+    'attentionFactor' in rope.scaling
       ? { ...rope.scaling, attentionFactor: 1 / rope.scaling.attentionFactor }
       : rope.scaling;
   return rotate(keys, { ...rope, positions, scaling }, heads.numKvHeads, heads.headDim, 0);
@@ -77,6 +88,7 @@ function spoilOverflowing(
   const { q, k, firstDecoded } = inputs;
   const { numHeads, numKvHeads, headDim } = attention;
   const [queries, tokens] = [q.length / (numHeads * headDim), k.length / (numKvHeads * headDim)];
+  const valueDim = output.length / (queries * numHeads);
   const unmasked = { ...attention, causal: false, window: null, firstKey: 0 };
   for (let query = 0; query < queries; query++) {
     const seen = withMasked ? unmasked : attention;
@@ -87,7 +99,8 @@ function spoilOverflowing(
         const keyStart = (key * numKvHeads + kvHeadOf(head, attention, attention.kvMapping)) * headDim;
         let product = 0;
         for (let dim = 0; dim < headDim; dim++) product += q[start + dim] * k[keyStart + dim];
-        if (product > F16_MAX) output.fill(NaN, start, start + headDim);
+        if (product > F16_MAX)
+          output.fill(NaN, (query * numHeads + head) * valueDim, (query * numHeads + head + 1) * valueDim);
       }
     }
   }

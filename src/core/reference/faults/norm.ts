@@ -3,10 +3,10 @@ import type { WeightedStage } from '../operation.ts';
 
 /** A norm's input, with zeros for each run whose squares F16 cannot hold: dividing by infinity gives the same. */
 export function withoutOverflowingRuns(
-  { settings, weights, faults }: WeightedStage<'norm'>,
+  { settings, weights, headDim, width, faults }: WeightedStage<'norm'>,
   input: Float32Array,
 ): Float32Array {
-  const size = weights[0].columns;
+  const size = weights[0]?.columns ?? headDim ?? width;
   const kept = input.slice();
   for (let start = 0; start < input.length; start += size) {
     const run = input.subarray(start, start + size);

@@ -1,7 +1,9 @@
 import { CHUNK_VALUES, chunkArea } from '../../compute/simd/decode.ts';
 import { simd } from '../../compute/simd/module.ts';
-import type { Activation } from '../../model/graph/settings.ts';
+import type { ActivationSpec } from '../../model/graph/settings.ts';
 import type { CpuOperation } from '../operation.ts';
+
+type Activation = ActivationSpec['activation'];
 
 export const activation: CpuOperation<'activation'> = {
   roundings: 2,
@@ -16,6 +18,8 @@ const ACTIVATION_FUNCTIONS: Record<Activation, (x: number) => number> = {
   quick_gelu: (x) => x / (1 + Math.exp(-1.702 * x)),
   relu: (x) => Math.max(x, 0),
   relu2: (x) => Math.max(x, 0) ** 2,
+  sigmoid: (x) => 1 / (1 + Math.exp(-x)),
+  identity: (x) => x,
 };
 
 /** activation(input), times `multiplier` in a gated FFN. */

@@ -1,6 +1,7 @@
 import { JOB_KIND, runJob } from '../../compute/simd/jobs.ts';
 import { growingArea, simd } from '../../compute/simd/module.ts';
 import type { AttentionSpec, Heads } from '../../model/graph/settings.ts';
+import { readWhole } from '../../model/weight.ts';
 import { LOOP_STEP, type CpuOperation, type StageContext, type WeightedStage } from '../operation.ts';
 import { attend, kvHeadOf, visibleKeys, type AttentionInputs } from './plain-attention.ts';
 
@@ -29,7 +30,8 @@ export async function attentionInputs(
     memory.set(name, all);
     return all;
   });
-  return { q, k, v, firstDecoded, disturb };
+  const [sinks] = await Promise.all(stage.weights.map(readWhole));
+  return { q, k, v, sinks, firstDecoded, disturb };
 }
 
 /** Keeps the module's memory, with its cache of weights, within what it can address. */
@@ -38,13 +40,20 @@ const attentionArea = growingArea();
 
 /** In SIMD and in f32. It hands what it does not cover to the plain form, which it is also tested against. */
 export function attendFast(inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): Float32Array {
-  const { q, k, v, disturb = { share: 0, seed: 0 } } = inputs;
+  const { q, k, v, sinks = new Float32Array(heads.numHeads).fill(-Infinity), disturb = { share: 0, seed: 0 } } = inputs;
   const { numHeads, numKvHeads, headDim } = heads;
   const instance = simd();
   const tokens = k.length / (numKvHeads * headDim);
   const queries = q.length / (numHeads * headDim);
-  const bytes = 2 * (q.byteLength + k.byteLength);
-  if (headDim % 4 !== 0 || tokens > instance.kernels.MAX_KEYS.value || bytes > MAX_ATTENTION_BYTES) {
+  const valueDim = v.length / (tokens * numKvHeads);
+  const outputLength = queries * numHeads * valueDim;
+  const bytes = q.byteLength + k.byteLength + v.byteLength + 4 * outputLength;
+  if (
+    headDim % 4 !== 0 ||
+    valueDim % 4 !== 0 ||
+    tokens > instance.kernels.MAX_KEYS.value ||
+    bytes > MAX_ATTENTION_BYTES
+  ) {
     return attend(inputs, attention, heads);
   }
 
@@ -54,15 +63,29 @@ export function attendFast(inputs: AttentionInputs, attention: AttentionSpec, he
     if (firstKey < endKey) keyRanges.set([firstKey, endKey], 2 * query);
   }
   const kvHeads = Int32Array.from({ length: numHeads }, (_, head) => kvHeadOf(head, heads, attention.kvMapping));
-  const { addresses, end: output } = copyAllIn([q, k, v, keyRanges, kvHeads], q.byteLength + 16 * numKvHeads * headDim);
+  const { addresses, end: output } = copyAllIn(
+    [q, k, v, keyRanges, kvHeads, sinks],
+    4 * outputLength + 16 * numKvHeads * headDim,
+  );
   const factorBits = new Int32Array(Float32Array.of(attention.scale, attention.softcap ?? 0, disturb.share).buffer);
   runJob({
     kind: JOB_KIND.attention,
-    arguments: [...addresses, output, queries, tokens, numHeads, numKvHeads, headDim, ...factorBits, disturb.seed],
+    arguments: [
+      ...addresses,
+      output,
+      queries,
+      tokens,
+      numHeads,
+      numKvHeads,
+      headDim,
+      valueDim,
+      ...factorBits,
+      disturb.seed,
+    ],
     units: numHeads * Math.ceil(queries / instance.kernels.QUERIES_PER_UNIT.value),
     multiplications: q.length * tokens,
   });
-  return instance.floats(output, q.length).slice();
+  return instance.floats(output, outputLength).slice();
 }
 
 /** Each array begins on a cache line, and `spareBytes` are free from `end` on. */

@@ -2,10 +2,16 @@ import type { Operation } from '../../model/graph/settings.ts';
 import { LOOP_STEP, type CpuOperation, type WeightedStage } from '../operation.ts';
 import { activation } from './activation.ts';
 import { attention } from './attention.ts';
+import { convolution } from './convolution.ts';
+import { deltaRule } from './delta-rule.ts';
 import { embed } from './embed.ts';
+import { experts } from './experts.ts';
 import { linear } from './linear.ts';
 import { norm } from './norm.ts';
 import { rope } from './rope.ts';
+import { router } from './router.ts';
+import { scale } from './scale.ts';
+import { select } from './select.ts';
 import { softcap } from './softcap.ts';
 import { sum } from './sum.ts';
 
@@ -18,6 +24,12 @@ const CPU_OPERATIONS: { [Name in Operation]: CpuOperation<Name> } = {
   activation,
   sum,
   softcap,
+  scale,
+  select,
+  router,
+  experts,
+  convolution,
+  delta_rule: deltaRule,
   copy: { roundings: 0, cost: () => 0, run: (_, [input]) => input },
 };
 

@@ -4,8 +4,10 @@ import type { CpuOperation } from '../operation.ts';
 
 export const norm: CpuOperation<'norm'> = {
   roundings: 2,
-  run: async ({ settings, weights: [weight, bias] }, [input]) =>
-    normalize(input, settings, await readWhole(weight), bias ? await readWhole(bias) : null),
+  async run({ settings, width, headDim, weights: [weight, bias] }, [input]) {
+    const factors = weight ? await readWhole(weight) : new Float32Array(headDim ?? width).fill(1);
+    return normalize(input, settings, factors, bias ? await readWhole(bias) : null);
+  },
 };
 
 /** Normalizes each run of `weight.length` values: a token's row, or one head of it. */

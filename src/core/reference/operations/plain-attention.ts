@@ -4,7 +4,7 @@ import type { AttentionSpec, Heads } from '../../model/graph/settings.ts';
 import type { Disturbance } from '../operation.ts';
 import { capped } from './softcap.ts';
 
-export function kvHeadOf(head: number, heads: Heads, mapping: AttentionSpec['kvMapping']): number {
+export function kvHeadOf(head: number, heads: Omit<Heads, 'headDim'>, mapping: AttentionSpec['kvMapping']): number {
   if (mapping === 'first') return 0;
   if (mapping === 'remainder') return head % heads.numKvHeads;
   return Math.floor(head / (heads.numHeads / heads.numKvHeads));
@@ -13,9 +13,11 @@ export function kvHeadOf(head: number, heads: Heads, mapping: AttentionSpec['kvM
 export interface AttentionInputs {
   /** [queries, numHeads * headDim]: the last tokens of the sequence. */
   q: Float32Array;
-  /** Both [tokens, numKvHeads * headDim], from token 0. */
+  /** Both [tokens, numKvHeads * headDim], from token 0. The values' heads may be of another size. */
   k: Float32Array;
   v: Float32Array;
+  /** [numHeads] */
+  sinks?: Float32Array;
   /** Tokens from this one on came one at a time, so none of them had a later key to see. Default: none did. */
   firstDecoded?: number;
   disturb?: Disturbance;
@@ -34,16 +36,17 @@ export function visibleKeys(
   return [firstKey, endKey];
 }
 
-/** Gives [queries, numHeads * headDim]. */
+/** Gives [queries, numHeads * the size of a value's head]. */
 export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads: Heads): Float32Array {
-  const { q, k, v, disturb } = inputs;
+  const { q, k, v, sinks, disturb } = inputs;
   const { numHeads, numKvHeads, headDim } = heads;
   const kvWidth = numKvHeads * headDim;
   const tokens = k.length / kvWidth;
   const queries = q.length / (numHeads * headDim);
-  const output = new Float32Array(q.length);
+  const valueDim = v.length / (tokens * numKvHeads);
+  const output = new Float32Array(queries * numHeads * valueDim);
   const scores = new Float64Array(tokens);
-  const mixed = new Float64Array(headDim);
+  const mixed = new Float64Array(valueDim);
   const disturbed = (value: number, draw: number): number =>
     disturb ? value * (1 + randomSign(disturb.seed, draw) * disturb.share) : value;
 
@@ -51,11 +54,11 @@ export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads:
     const [firstKey, endKey] = visibleKeys(tokens - queries + query, tokens, attention, inputs.firstDecoded);
     for (let head = 0; head < numHeads; head++) {
       const queryStart = (query * numHeads + head) * headDim;
-      const kvOffset = kvHeadOf(head, heads, attention.kvMapping) * headDim;
+      const kvHead = kvHeadOf(head, heads, attention.kvMapping);
       const firstDraw = 2 * tokens * (query * numHeads + head);
-      let highest = -Infinity;
+      let highest = sinks ? sinks[head] : -Infinity;
       for (let key = firstKey; key < endKey; key++) {
-        const keyStart = key * kvWidth + kvOffset;
+        const keyStart = key * kvWidth + kvHead * headDim;
         let product = 0;
         for (let dim = 0; dim < headDim; dim++) product += q[queryStart + dim] * k[keyStart + dim];
         const score = capped(product * attention.scale, attention.softcap);
@@ -63,7 +66,7 @@ export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads:
         highest = Math.max(highest, scores[key]);
       }
 
-      let total = 0;
+      let total = sinks ? Math.exp(sinks[head] - highest) : 0;
       for (let key = firstKey; key < endKey; key++) {
         scores[key] = Math.exp(scores[key] - highest);
         total += scores[key];
@@ -72,10 +75,10 @@ export function attend(inputs: AttentionInputs, attention: AttentionSpec, heads:
       mixed.fill(0);
       for (let key = firstKey; key < endKey; key++) {
         const probability = disturbed(scores[key] / total, firstDraw + tokens + key);
-        const valueStart = key * kvWidth + kvOffset;
-        for (let dim = 0; dim < headDim; dim++) mixed[dim] += probability * v[valueStart + dim];
+        const valueStart = (key * numKvHeads + kvHead) * valueDim;
+        for (let dim = 0; dim < valueDim; dim++) mixed[dim] += probability * v[valueStart + dim];
       }
-      output.set(mixed, queryStart);
+      output.set(mixed, (query * numHeads + head) * valueDim);
     }
   }
   return output;

@@ -1,0 +1,33 @@
+import { experts } from '../blocks/experts.ts';
+import type { Family } from './family.ts';
+import { expertCount } from './llama-like.ts';
+import { QWEN3_5_DEFAULTS, readQwen35 } from './qwen3-5.ts';
+
+const DEFAULTS = {
+  ...QWEN3_5_DEFAULTS,
+  hidden_size: 2048,
+  num_hidden_layers: 40,
+  num_key_value_heads: 2,
+  moe_intermediate_size: 512,
+  shared_expert_intermediate_size: 512,
+  num_experts: 256,
+  num_experts_per_tok: 8,
+};
+
+export const qwen35Moe: Family = {
+  name: 'qwen35moe',
+  title: 'Qwen3.5-MoE',
+  modelTypes: ['qwen3_5_moe_text', 'qwen3_5_moe'],
+  read(stated) {
+    const config = stated.withDefaults(DEFAULTS);
+    return readQwen35(config, ({ ffn: { activation } }) =>
+      experts({
+        count: expertCount(config, 'num_experts'),
+        size: config.count('moe_intermediate_size'),
+        activation,
+        router: { topK: config.count('num_experts_per_tok'), normalize: true },
+        shared: { size: config.count('shared_expert_intermediate_size'), isScaled: true },
+      }),
+    );
+  },
+};
