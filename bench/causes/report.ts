@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { upperMedian } from '../../src/core/diagnosis/arrays.ts';
+import { upperMedian } from '../../src/core/compute/arrays.ts';
 import { VERIFIED_FAULT } from '../../src/core/diagnosis/ladder/fault-bound.ts';
 import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 

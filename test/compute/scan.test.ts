@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { packValues, SEGMENT_VALUES, segmentEnergies, totalsOf } from '../../src/core/compute/scan.ts';
+import { packValues, SEGMENT_VALUES, segmentEnergies, totalsOf } from '../../src/core/formats/scan-values.ts';
 import { decodePlainly } from '../../src/core/formats/decode/plain.ts';
 import { rowBytes } from '../../src/core/formats/dtypes.ts';
 import { readWhole } from '../../src/core/model/weight.ts';

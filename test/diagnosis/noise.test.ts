@@ -1,7 +1,7 @@
 // A correct run is never red, however it rounds, and a fault under its noise is found or owned to.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import type { ModelPatch } from '../../src/core/config/model-patch.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 import { fileOf } from '../support/arrays.ts';

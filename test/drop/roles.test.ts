@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { guessRoles, requestFor } from '../../src/core/drop/roles.ts';
-import { isTrace } from '../../src/core/trace/import/import-trace.ts';
+import { isTrace } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { sortDrop } from '../../src/main/library/sort-drop.ts';
 import { npyBytes } from '../support/arrays.ts';

@@ -8,7 +8,7 @@ import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { parseJson } from '../../src/core/formats/text.ts';
 import { symptomPattern } from '../../src/core/investigation/symptom.ts';
 import { jsonCodec } from '../../src/core/model/tokenizer/json-codec.ts';
-import { importTrace } from '../../src/core/trace/import/import-trace.ts';
+import { importTrace } from '../../src/core/importers/import-trace.ts';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';

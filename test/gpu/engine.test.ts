@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { ModelPatch } from '../../src/core/config/model-patch.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { createGpuEngine, type GpuEngineOptions } from '../../src/core/gpu/gpu-engine.ts';
 import type { Model } from '../../src/core/model/model.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';

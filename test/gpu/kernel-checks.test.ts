@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { KERNEL_VARIANTS, OPERATIONS, type Operation } from '../../src/core/config/kernels.ts';
+import { KERNEL_VARIANTS, OPERATIONS, type KernelName } from '../../src/core/config/kernels.ts';
 import { runKernelChecks } from '../../src/core/gpu/checks/run-checks.ts';
 import { selectKernel } from '../../src/core/gpu/variants.ts';
 import { ROOT } from '../support/fixtures.ts';
@@ -25,7 +25,7 @@ describe('every variant agrees with the CPU under a 1 MiB binding limit, and pas
 });
 
 describe('a replacement with a well-known mistake fails the case that is meant to catch it', () => {
-  const cases: [Operation, string, string, string][] = [
+  const cases: [KernelName, string, string, string][] = [
     ['softcap', 'thread_index(id)', 'id.x', 'past 65,535 workgroups'],
     ['activation', 'select(x, 0.0, x < 0.0)', 'select(0.0, x, x > 0.0)', 'relu, extreme values'],
     ['kv_store', 'at_precision(value)', 'value', 'F16 edges'],

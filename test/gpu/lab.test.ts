@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { OPERATIONS, type Operation } from '../../src/core/config/kernels.ts';
+import { OPERATIONS, type KernelName } from '../../src/core/config/kernels.ts';
 import { runLab } from '../../src/core/gpu/lab/run-lab.ts';
 import { loadWgslFiles } from '../../src/core/gpu/pipelines.ts';
 import { builtInSource } from '../../src/core/gpu/shader.ts';
@@ -10,14 +10,14 @@ import { useDevice } from '../support/gpu.ts';
 
 const device = useDevice();
 
-async function lab(operation: Operation, { family = 'qwen3', layer = 1, edit = (source: string) => source } = {}) {
+async function lab(operation: KernelName, { family = 'qwen3', layer = 1, edit = (source: string) => source } = {}) {
   const model = await applyModelPatch(await openModel(modelPath(family)), { logitSoftcap: 30 });
   const source = edit(builtInSource(await loadWgslFiles(), operation, 'thread'));
   return runLab(device(), model, { operation, variant: 'thread', source, layer, prompt: 'Ada has a green owl.' });
 }
 
 const PRODUCTS = ['q_proj', 'k_proj', 'v', 'attention_output', 'ffn_gate', 'ffn_up', 'ffn_output'];
-const STEPS: Record<Operation, string[]> = {
+const STEPS: Record<KernelName, string[]> = {
   embed: ['embeddings'],
   norm: ['input_norm', 'q_pre_rope', 'k_pre_rope', 'ffn_input'],
   matmul: PRODUCTS,

@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { WebSocket } from 'ws';
-import { remoteLocation, upload } from '../../src/core/api/remote-folder.ts';
+import { remoteLocation, upload } from '../../src/core/formats/remote-folder.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { startLoopbackHost, type LoopbackHost } from '../../src/main/hosts/loopback.ts';
 import { ensureBuilt } from '../support/build.ts';

@@ -6,7 +6,7 @@ import { encodeRows } from '../../src/core/convert/encode.ts';
 import { Difference } from '../../src/core/integrity/compare/difference.ts';
 import { transpose } from '../../src/core/integrity/compare/matrix.ts';
 import { roundingOf } from '../../src/core/integrity/compare/rounding.ts';
-import { packValues } from '../../src/core/compute/scan.ts';
+import { packValues } from '../../src/core/formats/scan-values.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { converted, editedModel, errorsOf, gaussian, saveTensors, type Tensors } from '../support/artifacts.ts';
 import { copyOf, editJson } from '../support/variants.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { importTrace } from '../../src/core/trace/import/import-trace.ts';
+import { importTrace } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { resourcePath } from '../../src/main/files/paths.ts';
 import { folderOf } from '../support/arrays.ts';

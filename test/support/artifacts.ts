@@ -6,7 +6,7 @@ import { decodeValues } from '../../src/core/formats/dtypes.ts';
 import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { valueCount } from '../../src/core/formats/shape.ts';
-import type { Finding } from '../../src/core/integrity/finding.ts';
+import type { Finding } from '../../src/core/formats/finding.ts';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { modelPath, temporaryFolder } from './fixtures.ts';

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import type { ModelPatch } from '../../src/core/config/model-patch.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
 import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';

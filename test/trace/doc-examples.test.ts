@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { importTrace, parseNameMap } from '../../src/core/trace/import/import-trace.ts';
+import { importTrace, parseNameMap } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { fileOf } from '../support/arrays.ts';
 import { EXAMPLE_TRACE, examplesIn } from '../support/doc-examples.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import type { ModelPatch } from '../../src/core/config/model-patch.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { COMMON_STEPS } from '../../src/core/model/graph/steps.ts';
-import { importTrace, proposeNameMap } from '../../src/core/trace/import/import-trace.ts';
+import { importTrace, proposeNameMap } from '../../src/core/importers/import-trace.ts';
 import type { Trace } from '../../src/core/trace/trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';

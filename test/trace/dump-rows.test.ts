@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
-import { importTrace } from '../../src/core/trace/import/import-trace.ts';
+import { importTrace } from '../../src/core/importers/import-trace.ts';
 import { joinRows } from '../../src/core/trace/trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';

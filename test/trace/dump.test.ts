@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
-import { importTrace, proposeNameMap, type ImportOptions } from '../../src/core/trace/import/import-trace.ts';
+import { importTrace, proposeNameMap, type ImportOptions } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { fileOf, npyBytes, npyFolder, transformersRun, type TestArray } from '../support/arrays.ts';

@@ -1,21 +1,7 @@
+import type { CheckOptions, ConvertOptions } from '../options.ts';
 import type { Command } from 'commander';
 
 export const MODEL_HELP = 'a folder, a file, a library ID, hf:OWNER/NAME or demo';
-
-export interface CheckOptions {
-  against?: string;
-  report?: string;
-}
-
-export interface ConvertOptions {
-  to?: string;
-  type?: string;
-  out?: string;
-  overwrite?: boolean;
-  clean?: boolean;
-  shardSize?: string;
-  config?: string;
-}
 
 export function addArtifactCommands(program: Command): void {
   program

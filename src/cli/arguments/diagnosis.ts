@@ -1,28 +1,10 @@
 import { Option, type Command } from 'commander';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
-import { ACTIVATIONS, type Precision } from '../../core/trace/trace.ts';
+import { ACTIVATIONS } from '../../core/trace/trace.ts';
+import { CAPTURE_RUNTIMES, type CaptureOptions, type DiagnoseOptions } from '../options.ts';
 import { MODEL_HELP } from './artifacts.ts';
 import { wholeNumber } from './parsers.ts';
 
-/** The two configs are inline JSON or a file. */
-export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'runtimeConfig' | 'nameMap'> & {
-  runtimeConfig?: string;
-  nameMap?: string;
-};
-
-const CAPTURE_RUNTIMES = ['cpu', 'webgpu', 'transformers', 'llama.cpp'] as const;
-
-export interface CaptureOptions {
-  with: (typeof CAPTURE_RUNTIMES)[number];
-  out: string;
-  prompt?: string;
-  chat?: boolean;
-  decodeSteps?: number;
-  precision?: Precision;
-  runtimeConfig?: string;
-  program?: string;
-  overwrite?: boolean;
-}
 
 function withRunOptions(command: Command): Command {
   return command

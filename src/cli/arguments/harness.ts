@@ -1,17 +1,7 @@
 import type { Command } from 'commander';
 import type { Intent } from '../../core/config/profile.ts';
+import type { HarnessOptions } from '../options.ts';
 import { MODEL_HELP } from './artifacts.ts';
-
-export interface HarnessOptions {
-  config?: string;
-  runtimeConfig?: string;
-  runtimeProfile?: string;
-  surface?: string;
-  workload?: string;
-  prompt?: string;
-  baseline?: string;
-  saveBaseline?: string;
-}
 
 export function addHarnessCommands(program: Command): void {
   const add = (name: Intent, description: string): Command =>

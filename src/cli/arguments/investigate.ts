@@ -1,59 +1,16 @@
 import { Argument, Option, type Command } from 'commander';
-import type { CauseRecord, Category, Phase, Triage } from '../../core/investigation/entries.ts';
+import type { Category, InvestigationPhase, Triage } from '../../core/investigation/entries.ts';
 import type { ReportFormat } from '../../core/investigation/report/document.ts';
-import type { LedgerRow } from '../../core/investigation/tools/ledger.ts';
-import type { CutUnit } from '../../core/investigation/tools/minimise.ts';
 import type { Subcommand } from '../commands/investigate.ts';
 import { RUN_ID_HELP } from './history.ts';
-import {
-  COMMAND_HELP,
-  CUT_TARGET_HELP,
-  INVESTIGATION_FLAG,
-  withBisectRange,
-  withCutUnit,
-  withLoop,
-  withRepetition,
-  withVariation,
-  type LoopOptions,
-  type RangeOptions,
-  type RepetitionOptions,
-  type VariationOptions,
-} from './loop-options.ts';
+import { COMMAND_HELP, CUT_TARGET_HELP, INVESTIGATION_FLAG, withBisectRange, withCutUnit, withLoop, withRepetition, withVariation } from './loop-options.ts';
 import { number, positive, repeatable } from './parsers.ts';
 import { SHAPE_STEPS_HELP, TRACEBACK_FILE_HELP } from './tools.ts';
-
-export type TriageOptions = Partial<Omit<Triage, 'tags'>> & { tag?: string[] };
-
-/** Those of all subcommands. Each is given only the ones that it declares. */
-export interface InvestigateOptions
-  extends
-    LoopOptions,
-    RepetitionOptions,
-    VariationOptions,
-    RangeOptions,
-    TriageOptions,
-    CauseRecord,
-    Partial<Pick<LedgerRow, 'origin' | 'transformation' | 'consumer'>> {
-  investigation?: string;
-  allowRepeats?: boolean;
-  run?: string;
-  pattern?: string;
-  suite?: string;
-  skipSuite?: boolean;
-  by?: CutUnit;
-  prediction?: string;
-  fixFile?: string[];
-  whyHard?: string;
-  yes?: boolean;
-  out?: string;
-  overwrite?: boolean;
-  format?: ReportFormat;
-}
 
 // Spelled out, since the modules that hold these lists would slow every start.
 const CATEGORIES: Category[] = ['data', 'logic', 'state', 'environment', 'integration'];
 const SEVERITIES: Triage['severity'][] = ['critical', 'high', 'medium', 'low'];
-const GATES: Phase[] = ['loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close'];
+const GATES: InvestigationPhase[] = ['loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close'];
 const FORMATS: ReportFormat[] = ['markdown', 'html', 'pdf', 'json', 'bundle'];
 
 const HYPOTHESIS_HELP = 'its number, as "show" lists it';

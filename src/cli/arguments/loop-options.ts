@@ -8,55 +8,6 @@ export const COMMAND_HELP = 'after --: a program and its arguments, or one quote
 export const CUT_TARGET_HELP =
   'what to cut: a file, "prompt" or "runtime-config" (default: the first that the command has)';
 
-export interface RepetitionOptions {
-  runs?: number;
-  parallel?: number;
-  load?: boolean;
-}
-
-export interface LoopOptions {
-  symptom?: string;
-  folder?: string;
-  env?: string[];
-  timeout?: number;
-  spec?: string;
-  snapshot?: string;
-  against?: string;
-  config?: string[];
-  replay?: string;
-  baseUrl?: string;
-  fuzz?: string;
-  seed?: number;
-  tries?: number;
-  sample?: string;
-  http?: string;
-  method?: string;
-  header?: string[];
-  body?: string;
-  expectStatus?: number;
-  expectBody?: string;
-  slowerThan?: number;
-  baseline?: string;
-  tolerance?: number;
-  ask?: string[];
-}
-
-export interface VariationOptions {
-  env?: string[];
-  arg?: string[];
-  replace?: string[];
-  patch?: string;
-}
-
-export interface RangeOptions {
-  good?: string;
-  bad?: string;
-  carry?: string[];
-  working?: string;
-  failing?: string;
-  runs?: number;
-}
-
 export function withRepetition(command: Command, defaultRuns?: number): Command {
   return command
     .option('--runs <n>', `how many times to run it${defaultRuns ? ` (default: ${defaultRuns})` : ''}`, positive)

@@ -1,22 +1,8 @@
 import type { Command } from 'commander';
-import type { CutUnit } from '../../core/investigation/tools/minimise.ts';
-import {
-  CUT_TARGET_HELP,
-  INVESTIGATION_FLAG,
-  withBisectRange,
-  withCutUnit,
-  withLoop,
-  withRepetition,
-  type LoopOptions,
-  type RangeOptions,
-  type RepetitionOptions,
-} from './loop-options.ts';
+import type { BisectOptions, MinimiseOptions, RunLoopOptions } from '../options.ts';
+import { CUT_TARGET_HELP, INVESTIGATION_FLAG, withBisectRange, withCutUnit, withLoop, withRepetition } from './loop-options.ts';
 import { positive } from './parsers.ts';
 
-export type RunLoopOptions = LoopOptions & RepetitionOptions & { investigation?: string };
-export type BisectOptions = LoopOptions &
-  RangeOptions & { investigation?: string; repo?: string; allowRepeats?: boolean };
-export type MinimiseOptions = LoopOptions & { cut?: string; by?: CutUnit; runs?: number };
 
 const loops = (): Promise<typeof import('../commands/loops.ts')> => import('../commands/loops.ts');
 

@@ -1,10 +1,6 @@
 import type { Command } from 'commander';
+import type { ServeOptions } from '../options.ts';
 import { wholeNumber } from './parsers.ts';
-
-export interface ServeOptions {
-  port?: number;
-  open: boolean;
-}
 
 const workbench = (): Promise<typeof import('../commands/workbench.ts')> => import('../commands/workbench.ts');
 

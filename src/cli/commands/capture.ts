@@ -1,5 +1,5 @@
 import { runCapture } from '../../main/diagnosis/run-capture.ts';
-import type { CaptureOptions } from '../arguments/diagnosis.ts';
+import type { CaptureOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { readJsonFlag } from '../read-json.ts';
 

@@ -1,5 +1,5 @@
 import { recordCheck } from '../../main/integrity/record-check.ts';
-import type { CheckOptions } from '../arguments/artifacts.ts';
+import type { CheckOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { checkText } from '../text/artifacts.ts';
 

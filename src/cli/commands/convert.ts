@@ -3,7 +3,7 @@ import { list } from '../../core/wording.ts';
 import { readJsonArgument } from '../../main/config/read-config.ts';
 import { cleanConversion } from '../../main/convert/output-files.ts';
 import { recordConvert } from '../../main/convert/run-convert.ts';
-import type { ConvertOptions } from '../arguments/artifacts.ts';
+import type { ConvertOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
 import { cleanText, convertText } from '../text/artifacts.ts';
 

@@ -1,7 +1,7 @@
 import { DEMOS } from '../../core/diagnosis/demos.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { runDiagnosis } from '../../main/diagnosis/run-diagnosis.ts';
-import type { DiagnoseOptions } from '../arguments/diagnosis.ts';
+import type { DiagnoseOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
 import { readJsonFlag } from '../read-json.ts';
 import { diagnosisText } from '../text/diagnosis.ts';

@@ -1,9 +1,9 @@
-import { mergePatch } from '../../core/config/json.ts';
+import { mergePatch } from '../../core/formats/json.ts';
 import type { Intent } from '../../core/config/profile.ts';
 import { isRecord } from '../../core/formats/text.ts';
 import { readJsonArgument } from '../../main/config/read-config.ts';
 import { runHarness } from '../../main/harness/run-harness.ts';
-import type { HarnessOptions } from '../arguments/harness.ts';
+import type { HarnessOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { readJsonFlag } from '../read-json.ts';
 import { harnessText } from '../text/harness.ts';

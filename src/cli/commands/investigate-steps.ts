@@ -1,7 +1,7 @@
 import type { Action, ActionOf } from '../../core/investigation/actions.ts';
-import type { Phase } from '../../core/investigation/entries.ts';
+import type { InvestigationPhase } from '../../core/investigation/entries.ts';
 import type { Investigation } from '../../core/investigation/investigation.ts';
-import type { InvestigateOptions } from '../arguments/investigate.ts';
+import type { InvestigateOptions } from '../options.ts';
 import {
   readCommand,
   readCutTarget,
@@ -82,6 +82,6 @@ export const STEPS = {
     row: { name, value, origin, transformation, consumer },
   }),
   shapes: (steps) => ({ type: 'shapes', text: steps.join('\n') }),
-  pass: ([phase, reason]) => ({ type: 'pass', phase: phase as Phase, reason }),
+  pass: ([phase, reason]) => ({ type: 'pass', phase: phase as InvestigationPhase, reason }),
   restore: ([savedAs = '']) => ({ type: 'restore', savedAs }),
 } satisfies Record<string, Step>;

@@ -19,7 +19,7 @@ import { performAction } from '../../main/investigation/perform.ts';
 import { importBundle } from '../../main/investigation/reports/bundle.ts';
 import { exportReport, previewReport } from '../../main/investigation/reports/export-report.ts';
 import { listInvestigations, loadInvestigation, removeInvestigation } from '../../main/investigation/store.ts';
-import type { InvestigateOptions as Options } from '../arguments/investigate.ts';
+import type { InvestigateOptions as Options } from '../options.ts';
 import { runLoopCommand, showsOutputLive } from '../loop-task.ts';
 import { EXIT, usageError, type Outcome } from '../output.ts';
 import { describesLoop, readLoop, readTriage } from '../read-options.ts';

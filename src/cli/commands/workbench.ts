@@ -5,7 +5,7 @@ import { leaveOwnFolder } from '../../main/files/typed-path.ts';
 import { openInDefaultBrowser } from '../../main/hosts/default-browser.ts';
 import { hasDisplay, runElectron } from '../../main/hosts/launch-electron.ts';
 import { startLoopbackHost, type LoopbackHost } from '../../main/hosts/loopback.ts';
-import type { ServeOptions } from '../arguments/workbench.ts';
+import type { ServeOptions } from '../options.ts';
 import { EXIT, runCommand, STOP_SIGNALS, wantsJson } from '../output.ts';
 
 /** The browser keeps layout and cached models for each origin, so the same port is taken whenever it is free. */

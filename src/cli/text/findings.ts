@@ -1,4 +1,4 @@
-import type { Finding } from '../../core/integrity/finding.ts';
+import type { Finding } from '../../core/formats/finding.ts';
 import { groupFindings } from '../../core/integrity/summaries.ts';
 
 const SHOWN_OF_A_KIND = 5;

@@ -9,7 +9,7 @@ import { ledgerBlocks, ledgerComparisonBlocks, loopResultBlocks } from '../../co
 import { commandBlocks, isImported } from '../../core/investigation/report/commands.ts';
 import { code, facts, headed, list, table, text, type Block } from '../../core/investigation/report/document.ts';
 import { timelineItem } from '../../core/investigation/timeline.ts';
-import { compareLedgers } from '../../core/investigation/tools/ledger.ts';
+import { compareLedgers } from '../../core/ledger/ledger.ts';
 import { excerpt, shorten } from '../../core/plain-text.ts';
 import { blocksText } from './blocks.ts';
 

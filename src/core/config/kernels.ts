@@ -18,14 +18,14 @@ export const KERNEL_VARIANTS = {
   sample: ['thread', 'workgroup'],
 } as const;
 
-export type Operation = keyof typeof KERNEL_VARIANTS;
-export type Variant = (typeof KERNEL_VARIANTS)[Operation][number];
-export const OPERATIONS = Object.keys(KERNEL_VARIANTS) as Operation[];
+export type KernelName = keyof typeof KERNEL_VARIANTS;
+export type Variant = (typeof KERNEL_VARIANTS)[KernelName][number];
+export const OPERATIONS = Object.keys(KERNEL_VARIANTS) as KernelName[];
 
 /** Operations that run outside the layers. */
-export const LAYERLESS_OPERATIONS: readonly Operation[] = ['embed', 'softcap', 'sample'];
+export const LAYERLESS_OPERATIONS: readonly KernelName[] = ['embed', 'softcap', 'sample'];
 
-export const OPERATION_SUMMARIES: Record<Operation, string> = {
+export const OPERATION_SUMMARIES: Record<KernelName, string> = {
   embed: 'Looks up rows of the token and position tables.',
   norm: 'RMSNorm and LayerNorm, over a token or over one head.',
   matmul: 'A weight matrix times several tokens: prefill.',
@@ -42,7 +42,7 @@ export const OPERATION_SUMMARIES: Record<Operation, string> = {
 const MAX_KERNEL_SOURCE_LENGTH = 1 << 20;
 const MIN_BINDING_BYTES = 1 << 14;
 
-function choiceSchema(operation: Operation): z.ZodOptional<z.ZodType<KernelChoice>> {
+function choiceSchema(operation: KernelName): z.ZodOptional<z.ZodType<KernelChoice>> {
   const variants: readonly Variant[] = KERNEL_VARIANTS[operation];
   return z
     .strictObject({
@@ -72,7 +72,7 @@ const choiceSchemas = Object.fromEntries(OPERATIONS.map((operation) => [operatio
 
 /** The `kernels` key of a runtime config. */
 export const kernelsConfigSchema = z.strictObject({
-  ...(choiceSchemas as Record<Operation, ReturnType<typeof choiceSchema>>),
+  ...(choiceSchemas as Record<KernelName, ReturnType<typeof choiceSchema>>),
   maxBindingBytes: z
     .int()
     .min(MIN_BINDING_BYTES)

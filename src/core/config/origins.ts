@@ -1,4 +1,4 @@
-import { leaves, sameJson, valueAt } from './json.ts';
+import { leaves, sameJson, valueAt } from '../formats/json.ts';
 
 /** One line of the config's ledger. */
 export interface ValueOrigin {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
-import type { JsonObject } from './json.ts';
+import type { JsonObject } from '../formats/json.ts';
 import { runtimePatchJsonSchema } from './patch-schema.ts';
 import { DEFAULT_PROFILE, parseIntent, type Intent } from './profile.ts';
 import { toJsonSchema, validate } from './validate.ts';

@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
 import { isRecord } from '../formats/text.ts';
-import { valueAt } from './json.ts';
+import { valueAt } from '../formats/json.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 

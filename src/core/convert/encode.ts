@@ -1,5 +1,5 @@
 import { f16ToF32, f32ToF16 } from '../compute/floats.ts';
-import { packValues } from '../compute/scan.ts';
+import { packValues } from '../formats/scan-values.ts';
 import { requireStorageType, rowBytes } from '../formats/dtypes.ts';
 import { encodeQ4K } from './encode-q4k.ts';
 

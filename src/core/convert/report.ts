@@ -3,7 +3,7 @@ import { artifactBytes, type Artifact, type ArtifactFormat } from '../formats/ar
 import { isCount } from '../formats/shape.ts';
 import { fieldsOf, isRecord } from '../formats/text.ts';
 import { worstOf, type WeightError } from '../integrity/compare/compare-matrix.ts';
-import { hasErrors } from '../integrity/finding.ts';
+import { hasErrors } from '../formats/finding.ts';
 
 export interface WrittenFile {
   name: string;

@@ -1,4 +1,4 @@
-import type { ModelPatch } from '../config/model-patch.ts';
+import type { ModelPatch } from '../model/patch/schema.ts';
 import type { DiagnosisRequest } from './result.ts';
 
 export interface Demo {

@@ -1,5 +1,5 @@
 import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
-import type { Finding } from '../integrity/finding.ts';
+import type { Finding } from '../formats/finding.ts';
 import { attentionsOf } from '../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
 import { startingAt } from '../model/starting-at.ts';

@@ -1,9 +1,9 @@
-import type { Finding } from '../integrity/finding.ts';
+import type { Finding } from '../formats/finding.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import type { Gap, Recording, Trace } from '../trace/trace.ts';
 import type { Rung } from './ladder/ladder.ts';
 import type { Blindness } from './report/gaps.ts';
-import type { Recorder } from './report/recorder.ts';
+import type { CaptureTool } from './report/recorder.ts';
 import type { Cause, CauseId, DiagnosisResult, StageResult } from './result.ts';
 import type { SamplingVerdict } from './sampling/judge-sampling.ts';
 import type { TokenVerdict } from './tokens/judge-tokens.ts';
@@ -48,7 +48,7 @@ export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality'
   blindness: Blindness | null;
   /** Where tokenization was not judged: a sentence that says so. */
   uncheckedTokens: string | null;
-  recorder: Recorder;
+  recorder: CaptureTool;
   skipped: string[];
   untestedCauses: CauseId[];
 }

@@ -1,4 +1,4 @@
-import type { NameMap } from '../trace/import/dump/name-map.ts';
+import type { NameMap } from '../importers/dump/name-map.ts';
 
 /**
  * `shards`: part of a model, which can be checked but not run. `shard-list`: a manifest or an index without its shards.

@@ -10,8 +10,8 @@ import { isRdrrShardName, MANIFEST_FILE, readShardList } from '../formats/rdrr/m
 import { looksLikeSafetensors } from '../formats/safetensors/header.ts';
 import { isSafetensorsIndex, readWeightMap } from '../formats/safetensors/open.ts';
 import { isChecksumFile } from '../integrity/checksum-files.ts';
-import { parseNameMap, type NameMap } from '../trace/import/dump/name-map.ts';
-import { isTrace } from '../trace/import/import-trace.ts';
+import { parseNameMap, type NameMap } from '../importers/dump/name-map.ts';
+import { isTrace } from '../importers/import-trace.ts';
 
 export type LooseFile = { name: string } & (
   | { is: 'weights'; format: ArtifactFormat }

@@ -1,4 +1,4 @@
-import type { Finding } from '../integrity/finding.ts';
+import type { Finding } from './finding.ts';
 import type { ByteSource, Folder } from './byte-source.ts';
 
 export type ArtifactFormat = 'safetensors' | 'gguf' | 'rdrr';

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../errors.ts';
-import type { Finding } from '../integrity/finding.ts';
+import type { Finding } from './finding.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';
 import { notAModelFile, readOrReport } from './damage.ts';
 import { hasExtension } from './file-names.ts';

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../errors.ts';
-import type { Finding, FindingCode } from '../integrity/finding.ts';
+import type { Finding, FindingCode } from './finding.ts';
 import { count } from '../wording.ts';
 import type { StoredTensor } from './artifact.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';

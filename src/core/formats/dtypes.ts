@@ -1,4 +1,4 @@
-import { decodeWithSimd, simdType } from '../compute/simd/decode.ts';
+import { decodeWithSimd, simdType } from './decode/simd.ts';
 import { FaultlineError } from '../errors.ts';
 import { decodePlainly, PLAIN_DECODERS } from './decode/plain.ts';
 import { rowBytes, unsupportedType } from './decode/storage-types.ts';

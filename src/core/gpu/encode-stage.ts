@@ -7,7 +7,7 @@ import type { StageSpec } from '../model/spec.ts';
 import { weightsOf } from '../model/weight.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
-import type { Site, Tensor } from './operations.ts';
+import type { KernelSite, Tensor } from './operations.ts';
 import type { Parameters } from './parameters.ts';
 
 /** As many consecutive tokens as fit in one binding at the model's widest stage. */
@@ -23,7 +23,7 @@ export interface Chunk {
 }
 
 export interface StageCall {
-  site: Site;
+  site: KernelSite;
   network: Network;
   parameters: Parameters;
   caches: KvCaches;

@@ -1,4 +1,4 @@
-import type { KernelsConfig, Operation, Variant } from '../config/kernels.ts';
+import type { KernelsConfig, KernelName, Variant } from '../config/kernels.ts';
 import type { Phase } from '../model/model.ts';
 import type { Engine, Recorder } from '../runtime/engine.ts';
 import type { Task } from '../task.ts';
@@ -49,7 +49,7 @@ export interface GreedyDecodeResult {
 
 /** One compiled kernel that ran. */
 export interface KernelUse {
-  operation: Operation;
+  operation: KernelName;
   variant: Variant;
   /** The storage type of the weights, for operations that read packed ones. */
   dtype: string | null;

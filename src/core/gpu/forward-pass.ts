@@ -7,7 +7,7 @@ import type { Commands } from './commands.ts';
 import { encodeStage, type Chunk, type StageCall } from './encode-stage.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
-import type { Site, Tensor } from './operations.ts';
+import type { KernelSite, Tensor } from './operations.ts';
 import type { Parameters } from './parameters.ts';
 import type { Pipelines } from './pipelines.ts';
 
@@ -120,7 +120,7 @@ export class ForwardPass {
     return output;
   }
 
-  #site(layer: number | null): Site {
+  #site(layer: number | null): KernelSite {
     const { commands, pipelines } = this.#state;
     return { commands, pipelines, layer, roundToF16: this.#input.network.spec.precision.activations === 'f16' };
   }

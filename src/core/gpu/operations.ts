@@ -1,5 +1,5 @@
 // Each operation as one call: it finds the kernel, fills its bindings and dispatches it.
-import type { Operation } from '../config/kernels.ts';
+import type { KernelName } from '../config/kernels.ts';
 import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import {
   ACTIVATIONS,
@@ -24,7 +24,7 @@ export interface Tensor {
 }
 
 /** Where in a model an operation runs, which decides its kernel and precision. */
-export interface Site {
+export interface KernelSite {
   commands: Commands;
   pipelines: Pipelines;
   layer: number | null;
@@ -36,11 +36,11 @@ const UNLIMITED = 2 ** 29;
 /** The bits of `marks` in sample/bindings.wgsl. */
 const MARK = { seen: 1, stops: 2 };
 
-function kernelFor(site: Site, operation: Operation, fixed: Partial<Specialization> = {}): Kernel {
+function kernelFor(site: KernelSite, operation: KernelName, fixed: Partial<Specialization> = {}): Kernel {
   return site.pipelines.kernel(operation, site.layer, { roundToF16: site.roundToF16, ...fixed });
 }
 
-function newTensor(site: Site, rows: number, width: number): Tensor {
+function newTensor(site: KernelSite, rows: number, width: number): Tensor {
   return { buffer: site.commands.output(rows * width * FLOAT_BYTES), rows, width };
 }
 
@@ -48,7 +48,7 @@ export function readTensor(commands: Commands, tensor: Tensor, deliver: (values:
   commands.read(tensor.buffer, tensor.rows * tensor.width * FLOAT_BYTES, (data) => deliver(new Float32Array(data)));
 }
 
-export function sliceRows(site: Site, input: Tensor, firstRow: number, rows: number): Tensor {
+export function sliceRows(site: KernelSite, input: Tensor, firstRow: number, rows: number): Tensor {
   if (rows === input.rows) return input;
   const output = newTensor(site, rows, input.width);
   const rowBytes = input.width * FLOAT_BYTES;
@@ -58,7 +58,7 @@ export function sliceRows(site: Site, input: Tensor, firstRow: number, rows: num
 
 /** `ids` holds `tokens` row numbers. */
 export function embed(
-  site: Site,
+  site: KernelSite,
   table: GpuMatrix,
   lookup: { ids: GPUBuffer; tokens: number; scale: number; base?: Tensor },
 ): Tensor {
@@ -79,7 +79,7 @@ export function embed(
 
 /** Normalizes each run of `width` values: a token's row, or one head of it. */
 export function normalize(
-  site: Site,
+  site: KernelSite,
   input: Tensor,
   norm: NormSpec,
   { weight, bias, width }: { weight: GPUBuffer; bias: GPUBuffer; width: number },
@@ -98,7 +98,7 @@ export function normalize(
 
 /** `matvec` takes one token. */
 export function multiply(
-  site: Site,
+  site: KernelSite,
   operation: 'matmul' | 'matvec',
   input: Tensor,
   matrix: GpuMatrix,
@@ -139,7 +139,7 @@ export function ropeTurns(
   return turns;
 }
 
-export function rotate(site: Site, input: Tensor, rope: RopeSpec, headDim: number, turns: GPUBuffer): Tensor {
+export function rotate(site: KernelSite, input: Tensor, rope: RopeSpec, headDim: number, turns: GPUBuffer): Tensor {
   const { rows: tokens, width } = input;
   const pairing = { pairs: rope.rotaryDim / 2, adjacent: rope.pairing === 'adjacent' ? 1 : 0 };
   return mapValues(site, 'rope', input, { tokens, width, head_dim: headDim, ...pairing }, { turns });
@@ -147,7 +147,7 @@ export function rotate(site: Site, input: Tensor, rope: RopeSpec, headDim: numbe
 
 /** Rounds to F16 where the site does. */
 export function storeInCache(
-  site: Site,
+  site: KernelSite,
   cache: LayerCache,
   which: 'keys' | 'values',
   input: Tensor,
@@ -168,7 +168,7 @@ export function storeInCache(
 
 /** The cache holds `keyCount` tokens, and the queries' first row belongs to token `firstToken`. */
 export function attend(
-  site: Site,
+  site: KernelSite,
   queries: Tensor,
   cache: LayerCache,
   attention: AttentionSpec,
@@ -204,16 +204,16 @@ export function attend(
   return output;
 }
 
-export function activate(site: Site, input: Tensor, activation: Activation, up: Tensor | null): Tensor {
+export function activate(site: KernelSite, input: Tensor, activation: Activation, up: Tensor | null): Tensor {
   const params = { kind: ACTIVATIONS.indexOf(activation), gated: up ? 1 : 0 };
   return mapValues(site, 'activation', input, params, { up: (up ?? input).buffer });
 }
 
-export function addResidual(site: Site, stream: Tensor, branch: Tensor): Tensor {
+export function addResidual(site: KernelSite, stream: Tensor, branch: Tensor): Tensor {
   return mapValues(site, 'residual', stream, {}, { stream: stream.buffer, branch: branch.buffer });
 }
 
-export function softcap(site: Site, input: Tensor, cap: number): Tensor {
+export function softcap(site: KernelSite, input: Tensor, cap: number): Tensor {
   return mapValues(site, 'softcap', input, { cap }, {});
 }
 
@@ -226,7 +226,7 @@ export function tokenMarks(vocabSize: number, seen: readonly number[], stops: re
 }
 
 /** A buffer of two u32: the greedy token, and its stop flag. The token is marked as seen. */
-export function sample(site: Site, logits: Tensor, marks: GPUBuffer, penalty: number): GPUBuffer {
+export function sample(site: KernelSite, logits: Tensor, marks: GPUBuffer, penalty: number): GPUBuffer {
   const choice = site.commands.output(2 * Uint32Array.BYTES_PER_ELEMENT);
   const params = { count: logits.width, penalty };
   site.commands.dispatch(kernelFor(site, 'sample'), 1, params, { logits: logits.buffer, marks, choice });
@@ -235,8 +235,8 @@ export function sample(site: Site, logits: Tensor, marks: GPUBuffer, penalty: nu
 
 /** Runs a kernel that has one thread for each value of its input. */
 function mapValues(
-  site: Site,
-  operation: Operation,
+  site: KernelSite,
+  operation: KernelName,
   input: Tensor,
   params: Record<string, number>,
   storage: Record<string, GPUBuffer>,

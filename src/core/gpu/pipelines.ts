@@ -1,4 +1,4 @@
-import { OPERATIONS, type KernelsConfig, type Operation, type Variant } from '../config/kernels.ts';
+import { OPERATIONS, type KernelsConfig, type KernelName, type Variant } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
 import { describeDevice } from './device.ts';
 import type { KernelUse } from './engine-types.ts';
@@ -73,7 +73,7 @@ export class Pipelines {
     this.#isSoftware = describeDevice(device).isSoftware;
   }
 
-  kernel(operation: Operation, layer: number | null, specialization: Specialization): Kernel {
+  kernel(operation: KernelName, layer: number | null, specialization: Specialization): Kernel {
     const { variant, source } = selectKernel(this.#config, operation, layer, this.#isSoftware);
     const { dtype = null, headDim, roundToF16 } = specialization;
     const replaced = source !== null;
@@ -111,9 +111,9 @@ export class Pipelines {
   }
 
   /** The operations whose replacement has not run since `resetUses`. */
-  idleReplacements(): Operation[] {
+  idleReplacements(): KernelName[] {
     const ran = this.uses().filter(({ replaced }) => replaced);
-    const isIdle = (operation: Operation): boolean => !ran.some((use) => use.operation === operation);
+    const isIdle = (operation: KernelName): boolean => !ran.some((use) => use.operation === operation);
     return OPERATIONS.filter((operation) => this.#config[operation]?.source !== undefined && isIdle(operation));
   }
 
@@ -125,7 +125,7 @@ export class Pipelines {
 /** What the device's compiler says of a replacement. It runs nothing. */
 export async function compileKernel(
   device: GPUDevice,
-  operation: Operation,
+  operation: KernelName,
   source: string,
 ): Promise<CompilerMessage[]> {
   const files = await loadWgslFiles();

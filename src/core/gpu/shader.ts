@@ -1,5 +1,5 @@
 // Puts a kernel's WGSL together, and reads from its bindings file what the host has to supply.
-import type { Operation, Variant } from '../config/kernels.ts';
+import type { KernelName, Variant } from '../config/kernels.ts';
 
 export type WgslFiles = Record<string, string>;
 
@@ -18,11 +18,11 @@ export interface KernelInterface {
   storage: { name: string; writable: boolean }[];
 }
 
-export function builtInSource(files: WgslFiles, operation: Operation, variant: Variant): string {
+export function builtInSource(files: WgslFiles, operation: KernelName, variant: Variant): string {
   return files[`${operation}/${variant}`];
 }
 
-export function bindingsSource(files: WgslFiles, operation: Operation): string {
+export function bindingsSource(files: WgslFiles, operation: KernelName): string {
   return files[`${operation === 'matvec' ? 'matmul' : operation}/bindings`];
 }
 
@@ -32,7 +32,7 @@ export const LINES_BEFORE_KERNEL = 1;
 
 export function moduleSource(
   files: WgslFiles,
-  operation: Operation,
+  operation: KernelName,
   kernel: string,
   specialization: Specialization,
 ): string {
@@ -40,13 +40,13 @@ export function moduleSource(
 }
 
 /** Stands in where no model is at hand: for compiling a replacement early, and for showing what it may use. */
-export function exampleSpecialization(operation: Operation): Specialization {
+export function exampleSpecialization(operation: KernelName): Specialization {
   const dtype = ['embed', 'matmul', 'matvec'].includes(operation) ? 'F32' : undefined;
   return { dtype, headDim: operation === 'attention' ? 64 : undefined, roundToF16: false };
 }
 
 /** All that a kernel may use. It goes after the kernel, whose own directives must come first. */
-export function preludeSource(files: WgslFiles, operation: Operation, specialization: Specialization): string {
+export function preludeSource(files: WgslFiles, operation: KernelName, specialization: Specialization): string {
   const { dtype, headDim, roundToF16 } = specialization;
   const constants = [`const ROUND_TO_F16 = ${roundToF16};\n`];
   if (headDim !== undefined) constants.push(`const HEAD_DIM = ${headDim}u;\n`);

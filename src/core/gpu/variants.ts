@@ -1,10 +1,10 @@
 import rules from '../../../kernels/variants.json' with { type: 'json' };
-import type { KernelsConfig, Operation, Variant } from '../config/kernels.ts';
+import type { KernelsConfig, KernelName, Variant } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
 
 interface VariantRule {
   when: { adapter: 'software' | 'hardware' };
-  use: Partial<Record<Operation, Variant>>;
+  use: Partial<Record<KernelName, Variant>>;
 }
 
 interface SelectedKernel {
@@ -14,7 +14,7 @@ interface SelectedKernel {
 }
 
 /** What the first fitting rule of kernels/variants.json gives an operation; else its plain variant. */
-export function variantByRule(operation: Operation, isSoftware: boolean): Variant {
+export function variantByRule(operation: KernelName, isSoftware: boolean): Variant {
   const adapter = isSoftware ? 'software' : 'hardware';
   const rule = (rules as VariantRule[]).find(({ when, use }) => when.adapter === adapter && operation in use);
   return rule?.use[operation] ?? 'thread';
@@ -23,7 +23,7 @@ export function variantByRule(operation: Operation, isSoftware: boolean): Varian
 /** `layer` is null outside the layers, which an entry limited to some layers never reaches. */
 export function selectKernel(
   config: KernelsConfig,
-  operation: Operation,
+  operation: KernelName,
   layer: number | null,
   isSoftware: boolean,
 ): SelectedKernel {

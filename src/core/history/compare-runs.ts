@@ -1,6 +1,6 @@
 import { createTwoFilesPatch } from 'diff';
-import { changedLeaves } from '../investigation/tools/json-leaves.ts';
-import { compareLedgers, type LedgerComparison } from '../investigation/tools/ledger.ts';
+import { changedLeaves } from '../ledger/json-leaves.ts';
+import { compareLedgers, type LedgerComparison } from '../ledger/ledger.ts';
 import { shorten } from '../plain-text.ts';
 import { ledgerOf, outputOf, summaryOf } from './run-contents.ts';
 import type { Run, RunSummary } from './run.ts';

@@ -1,8 +1,8 @@
-import { valueAt } from '../config/json.ts';
+import { valueAt } from '../formats/json.ts';
 import type { ValueOrigin } from '../config/origins.ts';
 import { DIAGNOSIS_RUN, type DiagnosisResult } from '../diagnosis/result.ts';
-import { ledgerFromLog, type Ledger } from '../investigation/tools/ledger.ts';
-import { modelLedger } from '../investigation/tools/model-ledger.ts';
+import { ledgerFromLog, type Ledger } from '../ledger/ledger.ts';
+import { modelLedger } from '../ledger/model-ledger.ts';
 import type { Run, RunSummary } from './run.ts';
 
 // What can be read from a stored run, whichever command made it.

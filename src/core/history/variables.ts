@@ -1,4 +1,4 @@
-import { valueAt } from '../config/json.ts';
+import { valueAt } from '../formats/json.ts';
 import { isRecord } from '../formats/text.ts';
 import type { Run } from './run.ts';
 

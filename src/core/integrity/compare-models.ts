@@ -5,7 +5,7 @@ import { compareSettings } from './compare/compare-settings.ts';
 import { compareTokenizers, realPiece } from './compare/compare-tokenizers.ts';
 import { compareWeights, foldedNormOffset, type Comparison } from './compare/compare-weights.ts';
 import { refuseRetrained, refuseUnrelated } from './compare/same-model.ts';
-import type { Finding } from './finding.ts';
+import type { Finding } from '../formats/finding.ts';
 
 /** Compares a conversion with its source: settings, weights and tokenizer, in the model's own conventions. Another model is refused. */
 export async function compareModels(candidate: Model, source: Model, task: Task = {}): Promise<Comparison> {

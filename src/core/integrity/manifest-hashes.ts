@@ -5,7 +5,7 @@ import { bareDigest, MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
 import { count } from '../wording.ts';
-import type { Finding } from './finding.ts';
+import type { Finding } from '../formats/finding.ts';
 import { hashBytes, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 
 /** A manifest does not say whether its blake3 is Doppler's or the standard one. */

@@ -4,7 +4,7 @@ import { decodeValues, isQuantized, requireStorageType } from '../formats/dtypes
 import { formatShape, valueCount } from '../formats/shape.ts';
 import type { Task } from '../task.ts';
 import { count, formatNumber } from '../wording.ts';
-import type { Finding } from './finding.ts';
+import type { Finding } from '../formats/finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { isMask } from './tensor-roles.ts';

@@ -1,8 +1,8 @@
 import type { Task } from '../task.ts';
-import type { CauseRecord, HypothesisDraft, Phase, Triage } from './entries.ts';
+import type { CauseRecord, HypothesisDraft, InvestigationPhase, Triage } from './entries.ts';
 import type { InsightDraft } from './insight.ts';
 import type { Command, Loop, Repetition, Variation } from './loops/loop.ts';
-import type { LedgerRow } from './tools/ledger.ts';
+import type { LedgerRow } from '../ledger/ledger.ts';
 import type { CutUnit } from './tools/minimise.ts';
 
 /** What work that runs loops takes. */
@@ -59,7 +59,7 @@ export type Action = { allowRepeats?: boolean } & (
   /** `suite` null: run none. Left out: the one that the project's files suggest. */
   | { type: 'close'; suite?: Command | null; insight?: Partial<InsightDraft> }
   | { type: 'merge-insight'; into: string }
-  | { type: 'pass'; phase: Phase; reason: string }
+  | { type: 'pass'; phase: InvestigationPhase; reason: string }
   | { type: 'traceback'; text: string }
   | { type: 'ledger'; ledger: string; row: Pick<LedgerRow, 'name' | 'value'> & Partial<LedgerRow> }
   | { type: 'shapes'; text: string }

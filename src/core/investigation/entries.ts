@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { FLAKE_KINDS, PIN_EFFECTS, type FlakeKind, type PinEffect } from './loops/failure-rate.ts';
 import { loopSchema, variationSchema } from './loops/loop.ts';
-import { ledgerRowSchema } from './tools/ledger.ts';
+import { ledgerRowSchema } from '../ledger/ledger.ts';
 import { tracebackSchema } from './tools/traceback.ts';
 
 // The stored form of an investigation. Bundles bring it from elsewhere, so it has a schema. Only add to it.
 
 const PHASES = ['triage', 'loop', 'minimise', 'hypothesise', 'probe', 'fix', 'guard', 'close'] as const;
-export type Phase = (typeof PHASES)[number];
+export type InvestigationPhase = (typeof PHASES)[number];
 /** In characters, for a title that is taken from a failure. */
 export const TITLE_LENGTH = 100;
 

@@ -1,8 +1,8 @@
-import { valueAt } from '../config/json.ts';
+import { valueAt } from '../formats/json.ts';
 import { openGaps, place, relativeError } from '../diagnosis/labels.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
 import type { CheckRequest } from '../integrity/check-result.ts';
-import { errorsIn, type Finding } from '../integrity/finding.ts';
+import { errorsIn, type Finding } from '../formats/finding.ts';
 import type { Category, HypothesisDraft } from './entries.ts';
 import { escapePattern, oneLine } from '../plain-text.ts';
 

@@ -1,6 +1,6 @@
-import { sameJson } from '../config/json.ts';
+import { sameJson } from '../formats/json.ts';
 import { FaultlineError } from '../errors.ts';
-import type { EntryOf, Phase } from './entries.ts';
+import type { EntryOf, InvestigationPhase } from './entries.ts';
 import {
   current,
   entriesOf,
@@ -12,7 +12,7 @@ import {
   type Investigation,
 } from './investigation.ts';
 
-export const PHASE_LABELS: Record<Phase, string> = {
+export const PHASE_LABELS: Record<InvestigationPhase, string> = {
   triage: 'Triage',
   loop: 'Loop',
   minimise: 'Minimise',
@@ -27,7 +27,7 @@ const LEAST_HYPOTHESES = 3;
 const FAILED_FIXES_BEFORE_RETHINK = 3;
 
 export interface Gate {
-  phase: Phase;
+  phase: InvestigationPhase;
   /** What must hold to leave the phase. */
   condition: string;
   status: 'met' | 'passed-over' | 'open';
@@ -35,7 +35,7 @@ export interface Gate {
   reason: string | null;
 }
 
-const GATES: Record<Phase, { condition: string; isMet: (investigation: Investigation) => boolean }> = {
+const GATES: Record<InvestigationPhase, { condition: string; isMet: (investigation: Investigation) => boolean }> = {
   triage: { condition: 'The symptom is recorded.', isMet: () => true },
   loop: {
     condition: 'The loop has been seen red on the stated symptom.',
@@ -121,7 +121,7 @@ export function isSolved(investigation: Investigation): boolean {
   );
 }
 
-export function describePhase({ phase, solved }: { phase: Phase | 'closed'; solved: boolean }): string {
+export function describePhase({ phase, solved }: { phase: InvestigationPhase | 'closed'; solved: boolean }): string {
   return phase === 'closed' && !solved ? 'closed without proof' : phase;
 }
 
@@ -141,7 +141,7 @@ export function closingShortfalls({
 
 export function gatesOf(investigation: Investigation): Gate[] {
   const passes = entriesOf(investigation, 'passed-over');
-  return (Object.keys(GATES) as Phase[]).map((phase) => {
+  return (Object.keys(GATES) as InvestigationPhase[]).map((phase) => {
     const { condition, isMet } = GATES[phase];
     if (isMet(investigation)) return { phase, condition, status: 'met', reason: null };
     const reason = passes.findLast((pass) => pass.phase === phase)?.reason ?? null;
@@ -149,12 +149,12 @@ export function gatesOf(investigation: Investigation): Gate[] {
   });
 }
 
-export function phaseOf(investigation: Investigation): Phase | 'closed' {
+export function phaseOf(investigation: Investigation): InvestigationPhase | 'closed' {
   return gatesOf(investigation).find((gate) => gate.status === 'open')?.phase ?? 'closed';
 }
 
 /** The first gate before `phase` that is neither met nor passed over. */
-export function blockingGate(investigation: Investigation, phase: Phase): Gate | undefined {
+export function blockingGate(investigation: Investigation, phase: InvestigationPhase): Gate | undefined {
   const gates = gatesOf(investigation);
   const earlier = gates.slice(
     0,
@@ -163,7 +163,7 @@ export function blockingGate(investigation: Investigation, phase: Phase): Gate |
   return earlier.find((gate) => gate.status === 'open');
 }
 
-export function requirePhase(investigation: Investigation, phase: Phase): void {
+export function requirePhase(investigation: Investigation, phase: InvestigationPhase): void {
   const gate = blockingGate(investigation, phase);
   if (!gate) return;
   throw new FaultlineError(

@@ -1,4 +1,4 @@
-import type { Phase } from './entries.ts';
+import type { InvestigationPhase } from './entries.ts';
 import {
   closingShortfalls,
   failedSinceClosing,
@@ -20,7 +20,7 @@ import { describeRate, RUNS_FOR_A_RATE } from './loops/failure-rate.ts';
 
 export interface NextStep {
   /** Where in the page it is done. */
-  phase: Phase | 'flakes' | 'report';
+  phase: InvestigationPhase | 'flakes' | 'report';
   text: string;
   /** The same, as arguments of `faultline investigate`. */
   command: string;
@@ -93,7 +93,7 @@ function adviseClose(investigation: Investigation): Advice {
   ];
 }
 
-function advise(investigation: Investigation, phase: Phase): Advice {
+function advise(investigation: Investigation, phase: InvestigationPhase): Advice {
   switch (phase) {
     case 'triage':
     case 'loop':

@@ -1,17 +1,17 @@
 import type { DiagnosisResult } from '../diagnosis/result.ts';
 import type { RunSummary } from '../history/run.ts';
 import type { CutTarget } from './actions.ts';
-import type { HypothesisDraft, Phase } from './entries.ts';
+import type { HypothesisDraft, InvestigationPhase } from './entries.ts';
 import type { Insight, InsightDraft } from './insight.ts';
 import type { Investigation } from './investigation.ts';
 import type { Command } from './loops/loop.ts';
 import type { LoopResult } from './loops/loop-result.ts';
-import type { Ledger } from './tools/ledger.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 
 export interface InvestigationSummary {
   id: string;
   title: string;
-  phase: Phase | 'closed';
+  phase: InvestigationPhase | 'closed';
   /** Closed, with a loop that was seen to go from red to green. */
   solved: boolean;
   updatedAt: string;

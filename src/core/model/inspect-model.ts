@@ -1,6 +1,6 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
-import { errorsIn, type Finding } from '../integrity/finding.ts';
+import { errorsIn, type Finding } from '../formats/finding.ts';
 import { listSome } from '../wording.ts';
 import { refuseAdapterFile, refuseAdapterTensors } from './adapter.ts';
 import type { Blueprint } from './graph/decoder.ts';
@@ -11,7 +11,7 @@ import { inCommonDialect } from './settings/ollama-dialect.ts';
 import type { ModelSpec } from './spec.ts';
 import { bindWeights, type Binding } from './weights/bind-weights.ts';
 
-export interface Inspection {
+export interface ModelInspection {
   /** Null where the settings could not be read. */
   spec: ModelSpec | null;
   layout?: Blueprint['layout'];
@@ -34,7 +34,7 @@ const SKIPPING_CODES = [
 ];
 
 /** Holds an artifact's tensors against its settings. What stops that is given back, not thrown. */
-export async function inspectModel(artifact: Artifact): Promise<Inspection> {
+export async function inspectModel(artifact: Artifact): Promise<ModelInspection> {
   try {
     return { ...(await bindModel(inCommonDialect(artifact))), skipped: null };
   } catch (error) {
@@ -50,7 +50,7 @@ export async function inspectModel(artifact: Artifact): Promise<Inspection> {
   }
 }
 
-export async function bindModel(artifact: Artifact): Promise<Blueprint & Pick<Inspection, 'bindings' | 'findings'>> {
+export async function bindModel(artifact: Artifact): Promise<Blueprint & Pick<ModelInspection, 'bindings' | 'findings'>> {
   refuseDamage(artifact.name, artifact.findings);
   if (artifact.isLooseShard) {
     throw new FaultlineError(

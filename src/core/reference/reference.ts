@@ -1,4 +1,4 @@
-import type { ModelPatch } from '../config/model-patch.ts';
+import type { ModelPatch } from '../model/patch/schema.ts';
 import { networkFor, type Model, type Network, type Phase } from '../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
 import type { ModelSpec, StageSpec } from '../model/spec.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { DiagnosisApi } from '../../core/api/diagnosis.ts';
-import type { SharedLocation } from '../../core/api/remote-folder.ts';
-import { mergePatchBetween } from '../../core/config/json.ts';
+import type { SharedLocation } from '../../core/formats/remote-folder.ts';
+import { mergePatchBetween } from '../../core/formats/json.ts';
 import { runtimePatchJsonSchema } from '../../core/config/patch-schema.ts';
 import { resolveRuntimeConfig } from '../../core/config/runtime-config.ts';
 import { modelsNamedIn } from '../../core/model/patch/apply-patch.ts';

@@ -12,7 +12,7 @@ import { buildReport, type WrittenFile } from '../../core/convert/report.ts';
 import { describeError, FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
-import { errorsIn, type Finding } from '../../core/integrity/finding.ts';
+import { errorsIn, type Finding } from '../../core/formats/finding.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import { advance, type Task } from '../../core/task.ts';

@@ -1,5 +1,5 @@
 import type { KernelsConfig } from '../../core/config/kernels.ts';
-import type { ModelPatch } from '../../core/config/model-patch.ts';
+import type { ModelPatch } from '../../core/model/patch/schema.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { cpuOnlyIn, type Model } from '../../core/model/model.ts';
 import { createCpuEngine } from '../../core/reference/cpu-engine.ts';

@@ -4,7 +4,7 @@ import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import querystring from 'node:querystring';
 import { pipeline } from 'node:stream/promises';
-import { valueAt } from '../../core/config/json.ts';
+import { valueAt } from '../../core/formats/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { COMPANION_FILES } from '../../core/formats/companions.ts';
 import { hasExtension, numberedSet, requireInsideFolder } from '../../core/formats/file-names.ts';

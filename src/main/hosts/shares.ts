@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { SharedLocation } from '../../core/api/remote-folder.ts';
+import type { SharedLocation } from '../../core/formats/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import type { Folder } from '../../core/formats/byte-source.ts';

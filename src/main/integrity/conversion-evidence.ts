@@ -7,7 +7,7 @@ import { readJsonObject } from '../../core/formats/companions.ts';
 import { errorFinding, missingShard } from '../../core/formats/damage.ts';
 import { requireInsideFolder } from '../../core/formats/file-names.ts';
 import { allHold, type ConversionStatus } from '../../core/integrity/check-result.ts';
-import type { Finding } from '../../core/integrity/finding.ts';
+import type { Finding } from '../../core/formats/finding.ts';
 import type { ExpectedHash } from '../../core/integrity/hashes.ts';
 import type { Journal } from '../convert/journal.ts';
 import { journalName, outputPath, reportName, type Output } from '../convert/output-names.ts';

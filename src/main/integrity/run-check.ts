@@ -10,7 +10,7 @@ import type { CheckRequest, CheckResult, CheckTask, ShardStatus } from '../../co
 import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
 import type { Comparison } from '../../core/integrity/compare/compare-weights.ts';
-import { errorsIn } from '../../core/integrity/finding.ts';
+import { errorsIn } from '../../core/formats/finding.ts';
 import { mergeResults } from '../../core/integrity/merge-results.ts';
 import { conclude } from '../../core/integrity/verdict.ts';
 import { whileUnchanged } from '../../core/integrity/watch-files.ts';

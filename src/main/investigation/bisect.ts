@@ -6,7 +6,7 @@ import { isPrivateFile } from '../../core/investigation/file-kinds.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
 import { REDACTED } from '../../core/investigation/redaction/redactor.ts';
-import { changedLeaves, withChanges, type LeafChange } from '../../core/investigation/tools/json-leaves.ts';
+import { changedLeaves, withChanges, type LeafChange } from '../../core/ledger/json-leaves.ts';
 import { minimise } from '../../core/investigation/tools/minimise.ts';
 import { shorten } from '../../core/plain-text.ts';
 import { advance } from '../../core/task.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, resolve } from 'node:path';
-import { valueAt } from '../../core/config/json.ts';
+import { valueAt } from '../../core/formats/json.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { diagnosisOf } from '../../core/history/run-contents.ts';

@@ -1,4 +1,4 @@
-import { leaves } from '../../core/config/json.ts';
+import { leaves } from '../../core/formats/json.ts';
 import { validate } from '../../core/config/validate.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { newId } from '../../core/history/run.ts';

@@ -8,7 +8,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import { hasExtension } from '../../core/formats/file-names.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { advance, type Task } from '../../core/task.ts';
-import { isTrace } from '../../core/trace/import/import-trace.ts';
+import { isTrace } from '../../core/importers/import-trace.ts';
 import { findUnfinished } from '../convert/journal.ts';
 import { diskFolder, locate } from '../files/disk.ts';
 import { copyTogether } from './copy-in.ts';

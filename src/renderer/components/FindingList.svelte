@@ -1,6 +1,6 @@
 <!-- @component What a check found in a model's files, with repeats folded away. -->
 <script lang="ts">
-  import type { Finding } from '../../core/integrity/finding.ts';
+  import type { Finding } from '../../core/formats/finding.ts';
   import { groupFindings } from '../../core/integrity/summaries.ts';
   import Panel from './Panel.svelte';
   import Prose from './Prose.svelte';

@@ -1,4 +1,4 @@
-import { remoteLocation } from '../../core/api/remote-folder.ts';
+import { remoteLocation } from '../../core/formats/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { cacheFolder } from '../../core/harness/model-cache.ts';

@@ -8,7 +8,7 @@ import { loadTokenizer } from '../../../src/core/model/tokenizer/load-tokenizer.
 import { SPLIT_RULES } from '../../../src/core/model/tokenizer/split-rules.ts';
 import { createCpuEngine } from '../../../src/core/reference/cpu-engine.ts';
 import { GREEDY } from '../../../src/core/runtime/sampling.ts';
-import { importTrace } from '../../../src/core/trace/import/import-trace.ts';
+import { importTrace } from '../../../src/core/importers/import-trace.ts';
 import type { DenseRecording } from '../../../src/core/trace/trace.ts';
 import { captureWithLlamaCpp } from '../../../src/main/capture/llama-cpp.ts';
 import { runConvert } from '../../../src/main/convert/run-convert.ts';

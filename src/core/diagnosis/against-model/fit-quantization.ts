@@ -4,7 +4,7 @@ import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Activations, Recording } from '../../trace/trace.ts';
-import { judgeStage, type Verdict } from '../ladder/judge.ts';
+import { judgeStage, type StageVerdict } from '../ladder/judge.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { Replay } from '../ladder/replay.ts';
 import type { FittedTrace } from './fit-trace.ts';
@@ -96,12 +96,12 @@ async function fitTable(
   return isLikeRounding(covered) ? { typical, isCircular: false, noise: covering } : null;
 }
 
-function isLikeRounding({ passes, misfit, leastMisfit }: Verdict): boolean {
+function isLikeRounding({ passes, misfit, leastMisfit }: StageVerdict): boolean {
   return passes && leastMisfit > LEAST_ROW_SHARE * misfit;
 }
 
 /** Whether some kind of product is right, although the fitted noise would have shown in it. */
-function sparesSomeKind(stages: Stage[], plain: Verdict[], covered: Verdict[]): boolean {
+function sparesSomeKind(stages: Stage[], plain: StageVerdict[], covered: StageVerdict[]): boolean {
   const isSpared = (index: number): boolean =>
     plain[index].misfit <= OFF && covered[index].misfit * SHOWING_GROWTH < plain[index].misfit;
   const kinds = Map.groupBy(stages.keys(), (index) => stages[index].step);
@@ -166,9 +166,9 @@ class Survey {
     return plain.map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit)).sort((a, b) => a - b);
   }
 
-  async judge(stages: Stage[], noise: NoiseModel): Promise<Verdict[]> {
+  async judge(stages: Stage[], noise: NoiseModel): Promise<StageVerdict[]> {
     const replay = this.#replayWith(noise);
-    const verdicts: Verdict[] = [];
+    const verdicts: StageVerdict[] = [];
     for (const [done, { name }] of stages.entries()) {
       advance(this.#task, { label: 'Measuring how the runtime rounds', done, total: stages.length });
       verdicts.push(

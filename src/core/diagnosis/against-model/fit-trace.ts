@@ -5,11 +5,11 @@ import { allStages } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { Gap, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting, listSome } from '../../wording.ts';
-import { integers } from '../arrays.ts';
+import { integers } from '../../compute/arrays.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import type { Sequence } from '../ladder/replay.ts';
-import { keepTokens, rowOf } from '../ladder/rows.ts';
-import { recoverTokens } from '../tokens/recover-tokens.ts';
+import { keepTokens, rowOf } from '../../trace/rows.ts';
+import { recoverTokens } from '../../importers/recover-tokens.ts';
 import { differentModel } from './same-model.ts';
 
 /** At most this many logits are judged, from the last rows: 128 MiB of them. */

@@ -6,8 +6,8 @@ import { HEAD } from '../../model/graph/head.ts';
 import { argmax } from '../../runtime/sampling.ts';
 import { advance, type Task } from '../../task.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { rootMeanSquare } from '../arrays.ts';
-import { rowOf, rowOfToken } from '../ladder/rows.ts';
+import { rootMeanSquare } from '../../compute/arrays.ts';
+import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { Headroom, Quality } from '../result.ts';
 import type { ReferenceRun } from './reference-run.ts';
 

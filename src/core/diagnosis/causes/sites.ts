@@ -1,5 +1,5 @@
 // What causes ask of a site.
-import type { NetworkPatch, NormPatch, WeightTransform } from '../../config/model-patch.ts';
+import type { NetworkPatch, NormPatch, WeightTransform } from '../../model/patch/schema.ts';
 import { stagesOf } from '../../model/spec.ts';
 import type { NormSpec, Operation, RopeSpec } from '../../model/graph/settings.ts';
 import { matricesOfExpert, type Weight } from '../../model/weight.ts';

@@ -1,4 +1,4 @@
-import { integers } from '../arrays.ts';
+import { integers } from '../../compute/arrays.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 

@@ -1,4 +1,4 @@
-import type { NetworkPatch } from '../../config/model-patch.ts';
+import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
 import { suspectedAttention } from './sites.ts';

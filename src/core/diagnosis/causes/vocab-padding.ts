@@ -1,4 +1,4 @@
-import { rowOf } from '../ladder/rows.ts';
+import { rowOf } from '../../trace/rows.ts';
 import type { SamplingCause } from '../sampling/sampling-cause.ts';
 import type { CauseText, TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';

@@ -1,10 +1,10 @@
 import { seededRandom } from '../../compute/random.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { rootMeanSquare } from '../arrays.ts';
+import { rootMeanSquare } from '../../compute/arrays.ts';
 import type { Trial } from '../search/trial.ts';
 import { quietStatus } from './fault-bound.ts';
-import { judgeStage, type Verdict } from './judge.ts';
-import { rowOf } from './rows.ts';
+import { judgeStage, type StageVerdict } from './judge.ts';
+import { rowOf } from '../../trace/rows.ts';
 
 /** How many recorded stages further on are looked at. */
 const LOOKAHEAD = 10;
@@ -24,7 +24,7 @@ export async function isFaultyProbe(trial: Trial, later: readonly string[]): Pro
   const between = new Map<string, DenseRecording>([[name, recorded]]);
   for (const next of later.slice(0, LOOKAHEAD)) {
     const recording = recordings.get(next) as Recording;
-    const judge = (): Promise<Verdict> => judgeStage(replay, model, next, recording, 'trial');
+    const judge = (): Promise<StageVerdict> => judgeStage(replay, model, next, recording, 'trial');
     for (const [earlier, values] of between) replay.anchor(earlier, values);
     const readsIt = replay.span(model, next).some((stage) => stage.inputs.includes(name));
     const fromRecordings = readsIt ? await judge() : null;

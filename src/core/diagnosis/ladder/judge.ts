@@ -1,6 +1,6 @@
 import type { Reference } from '../../reference/reference.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { rootMeanSquare } from '../arrays.ts';
+import { rootMeanSquare } from '../../compute/arrays.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
 import { faultBound } from './fault-bound.ts';
@@ -109,7 +109,7 @@ function withDrift(judgement: Judgement, drift: Drift | null, recording: Recordi
   };
 }
 
-export interface Verdict extends Judgement {
+export interface StageVerdict extends Judgement {
   expected: DenseRecording;
   yardstick: Yardstick;
   driftYardstick: { leaning: Leaning; floor: number };
@@ -128,7 +128,7 @@ export async function judgeStage(
   name: string,
   recording: Recording,
   purpose: Purpose,
-): Promise<Verdict> {
+): Promise<StageVerdict> {
   await settleRouting({ replay, model, name, recording, purpose }, true);
   const verdict = await judgeReplay(replay, model, name, recording, purpose);
   const unrounded = verdict.passes ? null : await replay.withoutRounding(model, name, purpose);
@@ -144,14 +144,14 @@ async function judgeReplay(
   name: string,
   recording: Recording,
   purpose: Purpose,
-): Promise<Verdict> {
+): Promise<StageVerdict> {
   const expected = await replay.expected(model, name, purpose);
   const chained = replay.span(model, name).filter((stage) => stage.operation !== 'copy').length > CHAINED_STAGES;
   const valuesPerRow = chained ? CHAINED_DIRECTIONS : INDEPENDENT_PER_ROW;
   const { activations } = model.precision;
   const floor = Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(coarser(replay.noise.precision, activations)));
   const draws: Float32Array[] = [];
-  async function judgeWith(drawCount: number): Promise<Verdict> {
+  async function judgeWith(drawCount: number): Promise<StageVerdict> {
     while (draws.length < drawCount) draws.push(await replay.disturbed(model, name, purpose, draws.length));
     const yardstick = buildYardstick(recording, expected, draws);
     const residuals = residualsOf(recording, expected, yardstick, activations === 'f16');

@@ -1,10 +1,10 @@
-import type { ModelPatch } from '../../config/model-patch.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { allFinite } from '../arrays.ts';
+import { allFinite } from '../../compute/arrays.ts';
 import type { CauseId, StageStatus } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';
@@ -12,7 +12,7 @@ import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts
 import { accountFor, holdsLogProbabilities, LOG_PROBABILITIES } from './account.ts';
 import { quietStatus } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
-import { judgeStage, type Judgement, type Verdict } from './judge.ts';
+import { judgeStage, type Judgement, type StageVerdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
 
 /** One recorded stage, judged. */
@@ -273,7 +273,7 @@ export class Ladder {
     return this.#walk.faults.map((fault) => this.#patchOf(fault));
   }
 
-  #verdictOf(model: Reference, name: string): Promise<Verdict> {
+  #verdictOf(model: Reference, name: string): Promise<StageVerdict> {
     const { replay, recordings } = this.#bench;
     return judgeStage(replay, model, name, recordings.get(name) as Recording, 'ladder');
   }

@@ -7,7 +7,7 @@ import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import type { Precision } from '../../trace/trace.ts';
-import { peakOf, rootMeanSquare } from '../arrays.ts';
+import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
 import { disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
 

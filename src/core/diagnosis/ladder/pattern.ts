@@ -7,7 +7,7 @@ import type { Drift } from './drift.ts';
 import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
 import { holdsNonFinite } from './non-finite.ts';
-import { rowOfToken } from './rows.ts';
+import { rowOfToken } from '../../trace/rows.ts';
 
 interface PatternContext {
   step: Step;

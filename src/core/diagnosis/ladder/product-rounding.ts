@@ -2,7 +2,7 @@
 import { roundToF16 } from '../../compute/floats.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
 import type { Activations, TraceMetadata } from '../../trace/trace.ts';
-import { peakOf } from '../arrays.ts';
+import { peakOf } from '../../compute/arrays.ts';
 import { jitter, jitterRuns, type Signs } from './jitter.ts';
 
 export interface ProductRounding {

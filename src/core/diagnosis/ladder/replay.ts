@@ -5,7 +5,7 @@ import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { sameItems } from '../arrays.ts';
+import { sameItems } from '../../compute/arrays.ts';
 import {
   coarser,
   disturbRecording,
@@ -16,7 +16,7 @@ import {
   type NoiseModel,
 } from './noise.ts';
 import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
-import { rowOf, selectRows } from './rows.ts';
+import { rowOf, selectRows } from '../../trace/rows.ts';
 import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
 
 /** The tokens that a candidate ran. */

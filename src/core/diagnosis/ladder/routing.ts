@@ -2,8 +2,8 @@
 // choice wherever the router's margin allows it, and noise flips a tie only where nothing shows which way it fell.
 import type { Stage } from '../../reference/stages.ts';
 import { joinRows } from '../../trace/trace.ts';
-import { peakOf, rootMeanSquare, sameItems } from '../arrays.ts';
-import { rowOf } from './rows.ts';
+import { peakOf, rootMeanSquare, sameItems } from '../../compute/arrays.ts';
+import { rowOf } from '../../trace/rows.ts';
 
 /** The experts of one token, ascending. */
 export type Choice = readonly number[];

@@ -1,4 +1,4 @@
-import { errorsIn, hasErrors } from '../../integrity/finding.ts';
+import { errorsIn, hasErrors } from '../../formats/finding.ts';
 import type { Observations } from '../observations.ts';
 import type { DiagnosisResult, Divergence } from '../result.ts';
 import { place } from '../labels.ts';

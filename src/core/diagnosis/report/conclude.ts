@@ -1,4 +1,4 @@
-import { hasErrors } from '../../integrity/finding.ts';
+import { hasErrors } from '../../formats/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
 import type { Gap } from '../../trace/trace.ts';
 import type { Rung, Walk } from '../ladder/ladder.ts';

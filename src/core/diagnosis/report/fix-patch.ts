@@ -1,6 +1,6 @@
 import { hasTiedHead } from '../../model/graph/head.ts';
-import { leaves, mergePatch, sameJson, valueAt, type JsonObject } from '../../config/json.ts';
-import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
+import { leaves, mergePatch, sameJson, valueAt, type JsonObject } from '../../formats/json.ts';
+import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
 import type { Model, Network } from '../../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../../model/patch/apply-patch.ts';
 import { settingsOf } from '../../model/graph/read-settings.ts';

@@ -1,6 +1,6 @@
 // Turns what the searches proved into the causes of a result.
-import { leaves } from '../../config/json.ts';
-import type { ModelPatch } from '../../config/model-patch.ts';
+import { leaves } from '../../formats/json.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Model } from '../../model/model.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';

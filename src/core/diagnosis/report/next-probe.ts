@@ -3,7 +3,7 @@ import { list, numbered } from '../../wording.ts';
 import { place } from '../labels.ts';
 import type { Examination, Observations } from '../observations.ts';
 import type { Cause, Probe, StageResult, Unexplained } from '../result.ts';
-import type { Recorder } from './recorder.ts';
+import type { CaptureTool } from './recorder.ts';
 
 type Found = Pick<Examination['result'], 'verdict' | 'causes' | 'unexplained' | 'stages' | 'coverage' | 'gaps'>;
 
@@ -37,7 +37,7 @@ function bestProbe({ verdict, causes, unexplained, stages, coverage, gaps }: Fou
   };
 }
 
-function probeBetween(tied: Cause, stages: StageResult[], { decodes }: Recorder): Probe {
+function probeBetween(tied: Cause, stages: StageResult[], { decodes }: CaptureTool): Probe {
   const both = list([tied.id, ...tied.indistinguishableFrom]);
   const layers = tied.layers.slice(0, 1);
   const missing = stages.filter(({ layer, status }) => layer === layers[0] && status === 'not-recorded');

@@ -1,7 +1,7 @@
 import type { Trace } from '../../trace/trace.ts';
 
 /** What can be asked of the runtime that made a trace. Advice must not ask for more. */
-export interface Recorder {
+export interface CaptureTool {
   /** Whether a runtime config makes it record more. */
   takesPatch: boolean;
   /** Whether it can record decode steps. */
@@ -11,7 +11,7 @@ export interface Recorder {
   takesModel: boolean;
 }
 
-export function recorderOf({ metadata: { runtime = '' }, recordings }: Trace, hasFiles: boolean): Recorder {
+export function recorderOf({ metadata: { runtime = '' }, recordings }: Trace, hasFiles: boolean): CaptureTool {
   const isSampled = [...recordings.values()].some(({ kind }) => kind === 'sampled');
   return {
     takesPatch: /^(faultline|doppler)/i.test(runtime),

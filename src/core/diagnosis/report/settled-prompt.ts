@@ -1,4 +1,4 @@
-import { sameJson, valueAt } from '../../config/json.ts';
+import { sameJson, valueAt } from '../../formats/json.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../result.ts';
 
 function formattingOf({ prompt, chat, runtimeConfig }: DiagnosisRequest): unknown[] {

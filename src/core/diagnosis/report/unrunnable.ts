@@ -1,4 +1,4 @@
-import { errorsIn, type Finding } from '../../integrity/finding.ts';
+import { errorsIn, type Finding } from '../../formats/finding.ts';
 import type { Examination } from '../observations.ts';
 
 /** The diagnosis of a candidate whose files are too damaged, or too unlike the reference's, to be run against it. */

@@ -1,4 +1,4 @@
-import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
+import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
 import type { Model } from '../../model/model.ts';
 import type { GraphSettings, LayerSettings } from '../../model/graph/read-settings.ts';
 import type { Reference } from '../../reference/reference.ts';

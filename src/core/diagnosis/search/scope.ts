@@ -1,11 +1,11 @@
-import { mergePatch } from '../../config/json.ts';
+import { mergePatch } from '../../formats/json.ts';
 import {
   LAYER_KEYS,
   type LayerPatch,
   type ModelPatch,
   type NetworkPatch,
   type WeightTransform,
-} from '../../config/model-patch.ts';
+} from '../../model/patch/schema.ts';
 import type { Cause } from '../result.ts';
 
 /** Where a mistake is made. */

@@ -1,10 +1,10 @@
-import type { ModelPatch } from '../../config/model-patch.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
-import type { Verdict } from '../ladder/judge.ts';
+import type { StageVerdict } from '../ladder/judge.ts';
 import { costOf } from '../../reference/operations/index.ts';
-import { keepTokens } from '../ladder/rows.ts';
+import { keepTokens } from '../../trace/rows.ts';
 import { phasedStage } from '../ladder/phased-stage.ts';
 import { fitParameter } from './fit.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
@@ -20,7 +20,7 @@ interface Attempt extends Scope {
 }
 
 export interface Proven extends Attempt {
-  verdict: Verdict;
+  verdict: StageVerdict;
 }
 
 interface SearchResult {

@@ -1,10 +1,10 @@
-import type { ModelPatch } from '../../config/model-patch.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { Recording } from '../../trace/trace.ts';
 import { measureDrift } from '../ladder/drift.ts';
-import { driftLoss, judgeStage, misfitOf, type Verdict } from '../ladder/judge.ts';
+import { driftLoss, judgeStage, misfitOf, type StageVerdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
 import type { Replay } from '../ladder/replay.ts';
 import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
@@ -43,7 +43,7 @@ export class Trial {
   readonly recording: Recording;
   /** The reference with the confirmed patches, and how the recording fares against it. */
   readonly model: Reference;
-  readonly verdict: Verdict;
+  readonly verdict: StageVerdict;
   readonly #confirmed: readonly ModelPatch[];
   /** Earlier stages that `model` gets right, and a new patch must leave right. */
   readonly #settled: readonly string[];
@@ -51,7 +51,7 @@ export class Trial {
   constructor(
     bench: Bench,
     name: string,
-    state: { model: Reference; verdict: Verdict; confirmed: readonly ModelPatch[]; settled: readonly string[] },
+    state: { model: Reference; verdict: StageVerdict; confirmed: readonly ModelPatch[]; settled: readonly string[] },
   ) {
     this.bench = bench;
     this.name = name;
@@ -109,13 +109,13 @@ export class Trial {
   }
 
   /** How the recording fares against the patched reference, if that reproduces it. */
-  async prove(patch: ModelPatch): Promise<Verdict | null> {
+  async prove(patch: ModelPatch): Promise<StageVerdict | null> {
     const verdict = await this.judge(patch);
     return verdict?.passes && verdict.ratio <= CONFIRMING_SHARE ? verdict : null;
   }
 
   /** Null where the patch does not fit the model, or breaks a stage that was right. */
-  async judge(patch: ModelPatch): Promise<Verdict | null> {
+  async judge(patch: ModelPatch): Promise<StageVerdict | null> {
     const model = await this.apply(patch);
     if (!model) return null;
     const { replay, recordings } = this.bench;

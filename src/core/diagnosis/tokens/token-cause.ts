@@ -1,4 +1,4 @@
-import type { TokenizerPatch } from '../../config/model-patch.ts';
+import type { TokenizerPatch } from '../../model/patch/schema.ts';
 import type { ChatMessage, Tokenizer } from '../../model/model.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 

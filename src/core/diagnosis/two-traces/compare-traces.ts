@@ -5,7 +5,7 @@ import type { Task } from '../../task.ts';
 import type { Activations, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { f16Headroom } from '../against-model/quality.ts';
 import { tryWeightsLabel } from '../against-model/weights-label.ts';
-import { peakOf, rootMeanSquare } from '../arrays.ts';
+import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import { faultBound, quietStatus } from '../ladder/fault-bound.ts';
 import type { Judgement } from '../ladder/judge.ts';

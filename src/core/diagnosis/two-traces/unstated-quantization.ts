@@ -2,7 +2,7 @@
 // direction, although what they read is right.
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import type { Observations } from '../observations.ts';
-import { rootMeanSquare } from '../arrays.ts';
+import { rootMeanSquare } from '../../compute/arrays.ts';
 
 /** The error of four-bit weights, over a whole layer. */
 const MOST_ERROR = 0.2;

@@ -1,4 +1,4 @@
-import { openQuestion, type Finding } from '../../integrity/finding.ts';
+import { openQuestion, type Finding } from '../finding.ts';
 import type { GgufArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
 import { errorFinding, findOverlaps, missingShard, readIfSound, readOrReport, truncatedFile } from '../damage.ts';

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
-import { openQuestion, type Finding } from '../../integrity/finding.ts';
+import { openQuestion, type Finding } from '../finding.ts';
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, RdrrArtifact, RdrrShard } from '../artifact.ts';
 import { joinSources, sliceSource, type ByteSource, type Folder } from '../byte-source.ts';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../integrity/finding.ts';
+import type { Finding } from '../finding.ts';
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, SafetensorsArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';

@@ -1,5 +1,5 @@
 // What each kernel is checked on. Sizes are primes and near-misses of the kernels' own block sizes.
-import type { Operation, Variant } from '../../config/kernels.ts';
+import type { KernelName, Variant } from '../../config/kernels.ts';
 import {
   ACTIVATIONS,
   NATURAL_POSITIONS,
@@ -11,7 +11,7 @@ import { itemWorkgroups, productWorkgroups } from '../geometry.ts';
 import { PACKED_TYPES } from '../weights.ts';
 import { floatWeight, randomRows, randomValues, randomWeight, withValues } from './inputs.ts';
 import * as trials from './trials.ts';
-import type { Rows, Trial } from './trials.ts';
+import type { Rows, KernelTrial } from './trials.ts';
 
 export interface KernelCase {
   name: string;
@@ -21,7 +21,7 @@ export interface KernelCase {
   isF16?: boolean;
   /** See `judge`. */
   floor?: number;
-  make(variant: Variant): Trial;
+  make(variant: Variant): KernelTrial;
 }
 
 export const SPLIT_LIMIT = 1 << 20;
@@ -53,7 +53,7 @@ function pastGrid(workgroups: (items: number) => number): number {
   return (sample / workgroups(sample)) * (MAX_WORKGROUPS_PER_DIMENSION + 2);
 }
 
-function gridCase(make: (items: number) => Trial): KernelCase {
+function gridCase(make: (items: number) => KernelTrial): KernelCase {
   const name = 'past 65,535 workgroups';
   return { name, kind: 'grid', make: (variant) => make(pastGrid((items) => itemWorkgroups(variant, items))) };
 }
@@ -297,7 +297,7 @@ const sampleCases: KernelCase[] = [
   sampleCase('only NaN', 3, { 0: NaN, 1: NaN, 2: NaN }),
 ];
 
-export const KERNEL_CASES: Record<Operation, KernelCase[]> = {
+export const KERNEL_CASES: Record<KernelName, KernelCase[]> = {
   embed: embedCases,
   norm: normCases,
   matmul: productCases('matmul'),

@@ -1,15 +1,15 @@
 import { roundToF16 } from '../../compute/floats.ts';
-import type { Operation } from '../../config/kernels.ts';
+import type { KernelName } from '../../config/kernels.ts';
 import { formatNumber } from '../../wording.ts';
-import { readTensor, type Site, type Tensor } from '../operations.ts';
-import type { Trial } from './trials.ts';
+import { readTensor, type KernelSite, type Tensor } from '../operations.ts';
+import type { KernelTrial } from './trials.ts';
 
 /** F32 sums of a few thousand terms, in any order, and a device's exp stay well inside this. */
 const F32_ALLOWANCE = 2e-5;
 /** One step of F16, for a value that falls on the other side of a rounding edge. */
 const F16_ALLOWANCE = 2 ** -10;
 /** These only move values, or add two of them. */
-const EXACT_OPERATIONS: readonly Operation[] = ['kv_store', 'residual', 'sample'];
+const EXACT_OPERATIONS: readonly KernelName[] = ['kv_store', 'residual', 'sample'];
 
 export interface Agreement {
   passed: boolean;
@@ -22,7 +22,7 @@ export interface Agreement {
   problem: string | null;
 }
 
-export async function runOnGpu(trial: Trial, site: Site, encode: () => Tensor): Promise<Float32Array> {
+export async function runOnGpu(trial: KernelTrial, site: KernelSite, encode: () => Tensor): Promise<Float32Array> {
   let output: Float32Array = new Float32Array();
   await site.commands.run(() => readTensor(site.commands, encode(), (values) => (output = values)));
   site.commands.buffers.reclaim('storage');
@@ -36,7 +36,7 @@ export async function runOnGpu(trial: Trial, site: Site, encode: () => Tensor): 
 export function judge(
   gpu: Float32Array,
   exact: Float32Array,
-  { operation, width, isF16, floor = 0 }: { operation: Operation; width: number; isF16: boolean; floor?: number },
+  { operation, width, isF16, floor = 0 }: { operation: KernelName; width: number; isF16: boolean; floor?: number },
 ): Agreement {
   const cpu = isF16 ? exact.map(roundToF16) : exact;
   const rounding = isF16 ? F16_ALLOWANCE : F32_ALLOWANCE;

@@ -1,4 +1,4 @@
-import { KERNEL_VARIANTS, OPERATIONS, type KernelsConfig, type Operation, type Variant } from '../../config/kernels.ts';
+import { KERNEL_VARIANTS, OPERATIONS, type KernelsConfig, type KernelName, type Variant } from '../../config/kernels.ts';
 import { describeError } from '../../errors.ts';
 import { advance, type Task } from '../../task.ts';
 import { Commands } from '../commands.ts';
@@ -8,7 +8,7 @@ import { KERNEL_CASES, SPLIT_LIMIT, type KernelCase } from './cases.ts';
 import { judge, runOnGpu } from './judge.ts';
 
 export interface KernelCheck {
-  operation: Operation;
+  operation: KernelName;
   variant: Variant;
   /** Whether this is the user's WGSL. */
   replaced: boolean;
@@ -39,12 +39,12 @@ interface KernelCheckOptions {
   /** Gives the binding limit and the replacements. Every built-in variant is checked, whichever it chooses. */
   kernels?: KernelsConfig;
   /** Default: all of them. */
-  operations?: readonly Operation[];
+  operations?: readonly KernelName[];
   replacementsOnly?: boolean;
 }
 
 interface Subject {
-  operation: Operation;
+  operation: KernelName;
   variant: Variant;
   source?: string;
 }

@@ -1,5 +1,5 @@
 // One operation on given inputs, once on the CPU reference and once on the GPU. The checks and the lab both use these.
-import { matmul } from '../../compute/matmul.ts';
+import { matmul } from '../../reference/matmul.ts';
 import type { Activation, AttentionSpec, NormSpec, RopeSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
 import { activate } from '../../reference/operations/activation.ts';
@@ -12,7 +12,7 @@ import { argmax, penalize } from '../../runtime/sampling.ts';
 import { FLOAT_BYTES } from '../buffers.ts';
 import { LayerCache } from '../kv-cache.ts';
 import * as gpu from '../operations.ts';
-import type { Site, Tensor } from '../operations.ts';
+import type { KernelSite, Tensor } from '../operations.ts';
 import { uploadMatrix } from '../weights.ts';
 
 /** [values.length / width, width] on the host. */
@@ -21,13 +21,13 @@ export interface Rows {
   width: number;
 }
 
-export interface Trial {
+export interface KernelTrial {
   /** Of the output. */
   width: number;
   /** The output, before any rounding to F16. */
   onCpu(): Promise<Float32Array>;
   /** Uploads the inputs. What it gives encodes the operation, and may be called again to time it. */
-  onGpu(site: Site): Promise<() => Tensor>;
+  onGpu(site: KernelSite): Promise<() => Tensor>;
   /** Where the output is not F32 values. */
   decode?: (values: Float32Array) => Float32Array;
 }
@@ -36,15 +36,15 @@ function rowCount({ values, width }: Rows): number {
   return values.length / width;
 }
 
-function upload({ commands }: Site, data: Float32Array | Uint32Array): Promise<GPUBuffer> {
+function upload({ commands }: KernelSite, data: Float32Array | Uint32Array): Promise<GPUBuffer> {
   return commands.run(() => commands.upload(data));
 }
 
-async function uploadRows(site: Site, rows: Rows): Promise<Tensor> {
+async function uploadRows(site: KernelSite, rows: Rows): Promise<Tensor> {
   return { buffer: await upload(site, rows.values), rows: rowCount(rows), width: rows.width };
 }
 
-export function embedTrial(table: Weight, ids: readonly number[], scale: number, base: Rows | null): Trial {
+export function embedTrial(table: Weight, ids: readonly number[], scale: number, base: Rows | null): KernelTrial {
   return {
     width: table.columns,
     async onCpu() {
@@ -61,7 +61,7 @@ export function embedTrial(table: Weight, ids: readonly number[], scale: number,
   };
 }
 
-export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bias: Float32Array | null): Trial {
+export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bias: Float32Array | null): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => normalize(input.values, norm, weight, bias),
@@ -79,7 +79,7 @@ export function productTrial(
   input: Float32Array,
   weight: Weight,
   bias: Float32Array | null,
-): Trial {
+): KernelTrial {
   return {
     width: weight.rows,
     async onCpu() {
@@ -95,7 +95,7 @@ export function productTrial(
   };
 }
 
-export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstToken: number): Trial {
+export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstToken: number): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => rotate(input.values, rope, input.width / headDim, headDim, firstToken),
@@ -108,7 +108,7 @@ export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstTok
 }
 
 /** Stores keys after `firstToken` others, and reads them back out of the cache: [heads, tokens * headDim]. */
-export function cacheTrial(input: Rows, headDim: number, firstToken: number): Trial {
+export function cacheTrial(input: Rows, headDim: number, firstToken: number): KernelTrial {
   const [tokens, heads] = [rowCount(input), input.width / headDim];
   const width = tokens * headDim;
   return {
@@ -141,7 +141,7 @@ export function cacheTrial(input: Rows, headDim: number, firstToken: number): Tr
 }
 
 /** The queries belong to the last tokens of the sequence that the keys and values cover. */
-export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSpec, headDim: number): Trial {
+export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSpec, headDim: number): KernelTrial {
   const heads = { numHeads: q.width / headDim, numKvHeads: k.width / headDim, headDim };
   const keyCount = rowCount(k);
   return {
@@ -168,7 +168,7 @@ export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSp
   };
 }
 
-export function activationTrial(input: Rows, activation: Activation, up: Rows | null): Trial {
+export function activationTrial(input: Rows, activation: Activation, up: Rows | null): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => activate(input.values, activation, up?.values ?? null),
@@ -179,7 +179,7 @@ export function activationTrial(input: Rows, activation: Activation, up: Rows | 
   };
 }
 
-export function residualTrial(stream: Rows, branch: Rows): Trial {
+export function residualTrial(stream: Rows, branch: Rows): KernelTrial {
   return {
     width: stream.width,
     onCpu: async () => add(stream.values, branch.values),
@@ -190,7 +190,7 @@ export function residualTrial(stream: Rows, branch: Rows): Trial {
   };
 }
 
-export function softcapTrial(input: Rows, cap: number): Trial {
+export function softcapTrial(input: Rows, cap: number): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => input.values.map((value) => capped(value, cap)),
@@ -202,7 +202,7 @@ export function softcapTrial(input: Rows, cap: number): Trial {
 }
 
 /** Samples twice from the same logits, the second time with the first token seen: [2, (token, stop flag)]. */
-export function sampleTrial(logits: Float32Array, seen: number[], stops: number[], penalty: number): Trial {
+export function sampleTrial(logits: Float32Array, seen: number[], stops: number[], penalty: number): KernelTrial {
   return {
     width: 2,
     async onCpu() {

@@ -1,5 +1,5 @@
 // An operation's trials on the activations that the CPU reference makes for a prompt.
-import { LAYERLESS_OPERATIONS, type Operation } from '../../config/kernels.ts';
+import { LAYERLESS_OPERATIONS, type KernelName } from '../../config/kernels.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { Activation } from '../../model/graph/settings.ts';
 import type { Model } from '../../model/model.ts';
@@ -9,13 +9,13 @@ import { allStages, type Stage } from '../../reference/stages.ts';
 import { requireRunnable } from '../../runtime/engine.ts';
 import { advance, type Task } from '../../task.ts';
 import * as trials from '../checks/trials.ts';
-import type { Rows, Trial } from '../checks/trials.ts';
+import type { Rows, KernelTrial } from '../checks/trials.ts';
 
 export interface RealTrial {
   /** The step that it computes, such as `layers.1.v`. */
   name: string;
   dtype: string | null;
-  trial: Trial;
+  trial: KernelTrial;
 }
 
 /** Any repetition penalty but 1, so that a sampling kernel has to apply it. */
@@ -23,7 +23,7 @@ const LAB_PENALTY = 1.1;
 
 export async function realTrials(
   model: Model,
-  operation: Operation,
+  operation: KernelName,
   layer: number,
   tokens: number[],
   task: Task,
@@ -61,7 +61,7 @@ export async function realTrials(
 async function trialsOf(
   stage: Stage,
   inputs: Rows[],
-  operation: Operation,
+  operation: KernelName,
   { spec }: Model,
   tokens: number[],
 ): Promise<RealTrial[]> {
@@ -69,7 +69,7 @@ async function trialsOf(
   const [weight, bias] = stage.weights;
   const vector = async (source?: Weight): Promise<Float32Array | null> => (source ? readWhole(source) : null);
   const lastRow = (): Float32Array => input.values.slice(-input.width);
-  const one = (trial: Trial, dtype: string | null = null): RealTrial[] => [{ name: stage.name, dtype, trial }];
+  const one = (trial: KernelTrial, dtype: string | null = null): RealTrial[] => [{ name: stage.name, dtype, trial }];
 
   if (operation === 'sample') {
     return stage.step === 'logits' ? one(trials.sampleTrial(lastRow(), tokens, spec.eosTokenIds, LAB_PENALTY)) : [];

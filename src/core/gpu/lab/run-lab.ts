@@ -1,16 +1,16 @@
-import type { Operation, Variant } from '../../config/kernels.ts';
+import type { KernelName, Variant } from '../../config/kernels.ts';
 import type { Model } from '../../model/model.ts';
 import { advance, type Task } from '../../task.ts';
 import { judge, runOnGpu, type Agreement } from '../checks/judge.ts';
 import { Commands } from '../commands.ts';
 import { describeDevice } from '../device.ts';
-import type { Site, Tensor } from '../operations.ts';
+import type { KernelSite, Tensor } from '../operations.ts';
 import { Pipelines } from '../pipelines.ts';
 import { variantByRule } from '../variants.ts';
 import { realTrials, type RealTrial } from './real-trials.ts';
 
 export interface LabRequest {
-  operation: Operation;
+  operation: KernelName;
   /** How the kernel is dispatched. */
   variant: Variant;
   source: string;
@@ -52,7 +52,7 @@ export async function runLab(
   const found = await realTrials(model, operation, layer, tokens, task);
 
   async function runStep({ name, dtype, trial }: RealTrial, commands: Commands): Promise<LabStep> {
-    const site: Site = { commands, pipelines: replaced, layer: null, roundToF16: false };
+    const site: KernelSite = { commands, pipelines: replaced, layer: null, roundToF16: false };
     const encode = await trial.onGpu(site);
     const actual = await runOnGpu(trial, site, encode);
     const agreement = judge(actual, await trial.onCpu(), { operation, width: trial.width, isF16: false });

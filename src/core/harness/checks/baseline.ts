@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { sameJson } from '../../config/json.ts';
+import { sameJson } from '../../formats/json.ts';
 import type { Classification } from '../../diagnosis/result.ts';
 import { FaultlineError } from '../../errors.ts';
 import { TIMING_LABELS } from '../metrics.ts';

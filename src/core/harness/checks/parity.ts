@@ -1,4 +1,4 @@
-import { sameJson } from '../../config/json.ts';
+import { sameJson } from '../../formats/json.ts';
 import type { SurfaceName } from '../../config/request.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
 import type { Trace } from '../../trace/trace.ts';

@@ -8,7 +8,7 @@ import type { Weight } from '../../model/weight.ts';
 import { storedWeight } from '../../model/weights/views.ts';
 import type { Task } from '../../task.ts';
 import { listSome } from '../../wording.ts';
-import { hasErrors, openQuestion, type Finding } from '../finding.ts';
+import { hasErrors, openQuestion, type Finding } from '../../formats/finding.ts';
 import { isMask, isTokenTable, mayBeLeftOut } from '../tensor-roles.ts';
 import { compareMatrices, type Comparison } from './compare-weights.ts';
 import { differentModels, kinshipOf, refuseRetrained, refuseUnrelated } from './same-model.ts';

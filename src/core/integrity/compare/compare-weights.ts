@@ -8,7 +8,7 @@ import type { Weight } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import { count, listSome, percent } from '../../wording.ts';
-import { openQuestion, type Finding } from '../finding.ts';
+import { openQuestion, type Finding } from '../../formats/finding.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf } from './matrix.ts';
 import type { Rounding } from './rounding.ts';

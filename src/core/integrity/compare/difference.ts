@@ -1,4 +1,4 @@
-import { packValues, SEGMENT_VALUES, segmentEnergies, type PackedRows } from '../../compute/scan.ts';
+import { packValues, SEGMENT_VALUES, segmentEnergies, type PackedRows } from '../../formats/scan-values.ts';
 import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
 import type { Slab } from './matrix.ts';
 import type { Rounding } from './rounding.ts';

@@ -1,4 +1,4 @@
-import type { PackedRows } from '../../compute/scan.ts';
+import type { PackedRows } from '../../formats/scan-values.ts';
 import { simd } from '../../compute/simd/module.ts';
 import { rowBytes } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';

@@ -1,4 +1,4 @@
-import { totalsOf, type ValueTotals } from '../../compute/scan.ts';
+import { totalsOf, type ValueTotals } from '../../formats/scan-values.ts';
 import { simd } from '../../compute/simd/module.ts';
 import { canDecode, decodeValues, requireStorageType, storageType } from '../../formats/dtypes.ts';
 import { LeafHasher, type CreateHasher } from '../hashes.ts';

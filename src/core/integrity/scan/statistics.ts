@@ -1,4 +1,4 @@
-import { packValues, totalsOf, type ValueTotals } from '../../compute/scan.ts';
+import { packValues, totalsOf, type ValueTotals } from '../../formats/scan-values.ts';
 import type { TensorStatistics } from '../check-result.ts';
 
 const BINS = 24;

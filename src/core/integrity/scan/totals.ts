@@ -1,4 +1,4 @@
-import type { ValueTotals } from '../../compute/scan.ts';
+import type { ValueTotals } from '../../formats/scan-values.ts';
 
 export const NO_VALUES: ValueTotals = { nonFinite: 0, min: Infinity, max: -Infinity, sum: 0, sumSquares: 0 };
 

@@ -20,10 +20,10 @@ import { describeVariation, reproductionCommand } from '../loops/describe-loop.t
 import { describeRate, PIN_EFFECTS } from '../loops/failure-rate.ts';
 import type { LoopResult } from '../loops/loop-result.ts';
 import { describeEvidence, timelineItem } from '../timeline.ts';
-import { compareLedgers } from '../tools/ledger.ts';
+import { compareLedgers } from '../../ledger/ledger.ts';
 import { excerpt, printable, shorten } from '../../plain-text.ts';
 import { describeSource, openingSource } from '../source.ts';
-import { mapStrings } from '../tools/json-leaves.ts';
+import { mapStrings } from '../../ledger/json-leaves.ts';
 import { followShapes } from '../tools/shapes.ts';
 import * as shared from './blocks.ts';
 import {

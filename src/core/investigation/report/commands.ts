@@ -1,5 +1,5 @@
 // All that an investigation's steps would run, with nothing cut: an imported one is someone else's.
-import { sameJson } from '../../config/json.ts';
+import { sameJson } from '../../formats/json.ts';
 import { oneLine, printable } from '../../plain-text.ts';
 import { greenFix, type Investigation } from '../investigation.ts';
 import { describeLoop, describeVariation } from '../loops/describe-loop.ts';

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
 import { isRecord, parseJson } from '../../formats/text.ts';
-import { fromLeaves, toLeaves } from './json-leaves.ts';
+import { fromLeaves, toLeaves } from '../../ledger/json-leaves.ts';
 
 export const CUT_UNITS = ['words', 'lines', 'keys'] as const;
 export type CutUnit = (typeof CUT_UNITS)[number];

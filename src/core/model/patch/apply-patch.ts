@@ -1,4 +1,4 @@
-import type { ModelPatch, NetworkPatch } from '../../config/model-patch.ts';
+import type { ModelPatch, NetworkPatch } from './schema.ts';
 import { once } from '../../once.ts';
 import type { Model, Network, Tokenizer } from '../model.ts';
 import type { Weights } from '../weight.ts';

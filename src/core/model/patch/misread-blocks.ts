@@ -1,6 +1,6 @@
 // The mistakes that decoders and writers of quantized blocks make. Applied to a writer's mistake, each undoes it.
 import { bf16ToF32, f32ToF16 } from '../../compute/floats.ts';
-import type { BlockMisread } from '../../config/model-patch.ts';
+import type { BlockMisread } from './schema.ts';
 import { decodeValues, rowBytes, storageType } from '../../formats/dtypes.ts';
 import type { Weight } from '../weight.ts';
 import { withPackedRows, withValues } from '../weights/derived-weight.ts';

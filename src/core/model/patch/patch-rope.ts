@@ -1,4 +1,4 @@
-import type { LayerPatch } from '../../config/model-patch.ts';
+import type { LayerPatch } from './schema.ts';
 import type { RopeScaling, RopeSpec } from '../graph/settings.ts';
 import { yarnAttentionFactor } from '../rope.ts';
 import { badPatch } from './bad-patch.ts';

@@ -1,5 +1,5 @@
 // A patch's settings, as edits of the stages that they address.
-import type { LayerPatch, NetworkPatch, NormPatch } from '../../config/model-patch.ts';
+import type { LayerPatch, NetworkPatch, NormPatch } from './schema.ts';
 import { routingProblem } from '../blocks/experts.ts';
 import type { StageFaults } from '../graph/faults.ts';
 import { hasTiedHead, logitSettingsOf, withHead } from '../graph/head.ts';

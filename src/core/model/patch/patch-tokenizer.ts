@@ -1,4 +1,4 @@
-import type { TokenizerPatch } from '../../config/model-patch.ts';
+import type { TokenizerPatch } from './schema.ts';
 import type { EncodeOptions, Tokenizer } from '../model.ts';
 import { badPatch } from './bad-patch.ts';
 

@@ -1,5 +1,5 @@
 import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
-import type { NetworkPatch, WeightTransform } from '../../config/model-patch.ts';
+import type { NetworkPatch, WeightTransform } from './schema.ts';
 import { escapePattern } from '../../plain-text.ts';
 import { hasTiedHead, withHead } from '../graph/head.ts';
 import { headDimOf } from '../graph/read-settings.ts';

@@ -1,4 +1,4 @@
-import type { LayerPatch, NetworkPatch } from '../../config/model-patch.ts';
+import type { LayerPatch, NetworkPatch } from './schema.ts';
 import { list } from '../../wording.ts';
 import { settingsOf, type LayerSettings } from '../graph/read-settings.ts';
 import { stagesOf, type ModelSpec } from '../spec.ts';

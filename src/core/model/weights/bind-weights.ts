@@ -1,5 +1,5 @@
 import type { Artifact, StoredTensor } from '../../formats/artifact.ts';
-import type { Finding } from '../../integrity/finding.ts';
+import type { Finding } from '../../formats/finding.ts';
 import { formatShape } from '../../formats/shape.ts';
 import type { Blueprint } from '../graph/decoder.ts';
 import { hasTiedHead } from '../graph/head.ts';

@@ -1,4 +1,4 @@
-import { packValues } from '../../compute/scan.ts';
+import { packValues } from '../../formats/scan-values.ts';
 import { decodeValues, requireStorageType } from '../../formats/dtypes.ts';
 import type { Weight } from '../weight.ts';
 

@@ -1,4 +1,4 @@
-import { CHUNK_VALUES, chunkArea } from '../../compute/simd/decode.ts';
+import { CHUNK_VALUES, chunkArea } from '../../formats/decode/simd.ts';
 import { simd } from '../../compute/simd/module.ts';
 import type { ActivationSpec } from '../../model/graph/settings.ts';
 import type { CpuOperation } from '../operation.ts';

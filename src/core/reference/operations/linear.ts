@@ -1,4 +1,4 @@
-import { matmul } from '../../compute/matmul.ts';
+import { matmul } from '../matmul.ts';
 import { readWhole, type Weight } from '../../model/weight.ts';
 import type { CpuOperation } from '../operation.ts';
 import { add } from './sum.ts';

@@ -1,4 +1,4 @@
-import type { SharedLocation } from '../../../core/api/remote-folder.ts';
+import type { SharedLocation } from '../../../core/formats/remote-folder.ts';
 import { hashContents } from '../../../core/harness/model-cache.ts';
 import { runInPage, type PageRunner } from '../../../core/harness/page-runner.ts';
 import type { BrowserInfo } from '../../../core/harness/result.ts';

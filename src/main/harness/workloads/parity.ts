@@ -1,4 +1,4 @@
-import { sameJson } from '../../../core/config/json.ts';
+import { sameJson } from '../../../core/formats/json.ts';
 import type { SurfaceName } from '../../../core/config/request.ts';
 import { describeError } from '../../../core/errors.ts';
 import { judgeParity, type SurfaceRun } from '../../../core/harness/checks/parity.ts';

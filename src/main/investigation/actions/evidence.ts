@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { leaves } from '../../../core/config/json.ts';
+import { leaves } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import type { Evidence } from '../../../core/investigation/entries.ts';

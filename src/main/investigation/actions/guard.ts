@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { valueAt } from '../../../core/config/json.ts';
+import { valueAt } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import { outputOf } from '../../../core/history/run-contents.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';

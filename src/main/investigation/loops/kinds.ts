@@ -1,4 +1,4 @@
-import { valueAt } from '../../../core/config/json.ts';
+import { valueAt } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import { diffText } from '../../../core/history/compare-runs.ts';
 import { describeModelResult } from '../../../core/investigation/from-model-run.ts';

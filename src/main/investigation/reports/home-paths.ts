@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { mapStrings } from '../../../core/investigation/tools/json-leaves.ts';
+import { mapStrings } from '../../../core/ledger/json-leaves.ts';
 
 /** Another machine's home, as it shows in an imported run or a pasted log. */
 const ANY_HOME = String.raw`/(?:home|Users)/[\w.-]+|[A-Za-z]:\\{1,2}Users\\{1,2}[\w.-]+`;

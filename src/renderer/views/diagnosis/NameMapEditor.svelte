@@ -2,8 +2,8 @@
 <script lang="ts">
   import { onMount } from 'svelte';
   import { LAYER_STEPS, stepName } from '../../../core/trace/boundaries.ts';
-  import { parseNameMap, type NameMap, type Placement } from '../../../core/trace/import/dump/name-map.ts';
-  import type { ProposedTensor } from '../../../core/trace/import/dump/propose.ts';
+  import { parseNameMap, type NameMap, type Placement } from '../../../core/importers/dump/name-map.ts';
+  import type { ProposedTensor } from '../../../core/importers/dump/propose.ts';
   import { count } from '../../../core/wording.ts';
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';

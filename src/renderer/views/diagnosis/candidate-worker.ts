@@ -1,5 +1,5 @@
 import type { WindowRun } from '../../../core/api/diagnosis.ts';
-import { remoteLocation, upload, type SharedLocation } from '../../../core/api/remote-folder.ts';
+import { remoteLocation, upload, type SharedLocation } from '../../../core/formats/remote-folder.ts';
 import { createGpuEngine } from '../../../core/gpu/gpu-engine.ts';
 import { loadModelAt } from '../../../core/model/load-model.ts';
 import type { Model } from '../../../core/model/model.ts';

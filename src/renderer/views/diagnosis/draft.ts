@@ -1,4 +1,4 @@
-import { mergePatch } from '../../../core/config/json.ts';
+import { mergePatch } from '../../../core/formats/json.ts';
 import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
 import { isRecord } from '../../../core/formats/text.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';

@@ -1,5 +1,5 @@
 import { applyEdits, modify, parse } from 'jsonc-parser';
-import { valueAt } from '../../../core/config/json.ts';
+import { valueAt } from '../../../core/formats/json.ts';
 import { DEFAULT_PROFILE, type Intent } from '../../../core/config/profile.ts';
 import type { HarnessInput } from '../../../core/config/request.ts';
 import { parseJson } from '../../../core/formats/text.ts';

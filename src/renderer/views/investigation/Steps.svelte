@@ -1,7 +1,7 @@
 <!-- @component What to do next, the phases with their gates, and the phase or tool that is chosen. -->
 <script lang="ts">
   import ArrowRight from '@lucide/svelte/icons/arrow-right';
-  import type { Phase } from '../../../core/investigation/entries.ts';
+  import type { InvestigationPhase } from '../../../core/investigation/entries.ts';
   import { blockingGate, gatesOf, isSolved, PHASE_LABELS } from '../../../core/investigation/gates.ts';
   import { nextStep, type NextStep } from '../../../core/investigation/next-step.ts';
   import type { Overview } from '../../../core/investigation/overview.ts';
@@ -45,7 +45,7 @@
   };
   const TOOLS = { Flakes, Bisect, Traceback, Ledgers, Shapes, Rollback };
   const GATE_TONES = { met: 'good', 'passed-over': 'warn', open: 'neutral' } as const;
-  type Place = Phase | keyof typeof TOOLS;
+  type Place = InvestigationPhase | keyof typeof TOOLS;
 
   const investigation = $derived(overview.investigation);
   // The view is made afresh for each investigation.
@@ -72,7 +72,7 @@
   }
 
   function labelOf(of: Place): string {
-    return PHASE_LABELS[of as Phase] ?? of;
+    return PHASE_LABELS[of as InvestigationPhase] ?? of;
   }
 </script>
 

@@ -3,7 +3,7 @@ import {
   KERNEL_VARIANTS,
   LAYERLESS_OPERATIONS,
   type KernelsConfig,
-  type Operation,
+  type KernelName,
   type Variant,
 } from '../../../core/config/kernels.ts';
 import type { KernelChecks } from '../../../core/gpu/checks/run-checks.ts';
@@ -21,7 +21,7 @@ import type { LabFunctions } from './worker.ts';
 import LabWorker from './worker.ts?worker';
 
 /** A result, with a digest of what it was run on. */
-type Outcome = { operation: Operation; inputs: string } & (
+type Outcome = { operation: KernelName; inputs: string } & (
   { kind: 'test'; result: LabResult } | { kind: 'checks'; result: KernelChecks }
 );
 
@@ -34,7 +34,7 @@ class Lab {
     onlyThisLayer: false,
   }).value;
   outcome = $state.raw<Outcome | null>(null);
-  readonly #chosen = new Remembered<{ operation: Operation; variant: Variant }>('lab.kernel', {
+  readonly #chosen = new Remembered<{ operation: KernelName; variant: Variant }>('lab.kernel', {
     operation: 'norm',
     variant: 'thread',
   });
@@ -42,11 +42,11 @@ class Lab {
   readonly #drafts = new Remembered<Record<string, string>>('lab.drafts', {});
   #compiler: LabFunctions | undefined;
 
-  get operation(): Operation {
+  get operation(): KernelName {
     return this.#chosen.value.operation;
   }
 
-  set operation(operation: Operation) {
+  set operation(operation: KernelName) {
     this.#chosen.value = { operation, variant: KERNEL_VARIANTS[operation][0] };
   }
 
@@ -100,7 +100,7 @@ class Lab {
     return JSON.stringify([this.name, this.source, kind === 'test' && [model, layer, prompt]]);
   }
 
-  compile(operation: Operation, source: string): Promise<CompilerMessage[]> {
+  compile(operation: KernelName, source: string): Promise<CompilerMessage[]> {
     this.#compiler ??= connectWorker<LabFunctions>(new LabWorker()).call;
     return this.#compiler.compile(operation, source);
   }

@@ -1,5 +1,5 @@
-import { remoteLocation, type SharedLocation } from '../../../core/api/remote-folder.ts';
-import type { KernelsConfig, Operation } from '../../../core/config/kernels.ts';
+import { remoteLocation, type SharedLocation } from '../../../core/formats/remote-folder.ts';
+import type { KernelsConfig, KernelName } from '../../../core/config/kernels.ts';
 import { runKernelChecks } from '../../../core/gpu/checks/run-checks.ts';
 import { runLab, type LabRequest } from '../../../core/gpu/lab/run-lab.ts';
 import { compileKernel } from '../../../core/gpu/pipelines.ts';
@@ -9,7 +9,7 @@ import { serveToPage } from '../../host/worker.ts';
 import { withGpu } from '../../runner/adapter.ts';
 
 const functions = {
-  compile: (operation: Operation, source: string) => withGpu(({ device }) => compileKernel(device, operation, source)),
+  compile: (operation: KernelName, source: string) => withGpu(({ device }) => compileKernel(device, operation, source)),
 
   async test(location: SharedLocation, request: LabRequest, task: Task) {
     const model = await loadModelAt(remoteLocation(location));

@@ -1,7 +1,7 @@
 <script lang="ts">
   import type { Snippet } from 'svelte';
   import type { CheckResult } from '../../../core/integrity/check-result.ts';
-  import { errorsIn } from '../../../core/integrity/finding.ts';
+  import { errorsIn } from '../../../core/formats/finding.ts';
   import {
     describeContents,
     describeHashes,

@@ -1,7 +1,7 @@
 <script lang="ts">
   import { formatShape, valueCount } from '../../../core/formats/shape.ts';
   import type { TensorSummary } from '../../../core/integrity/check-result.ts';
-  import type { Finding } from '../../../core/integrity/finding.ts';
+  import type { Finding } from '../../../core/formats/finding.ts';
   import { formatNumber, percent } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
   import Panel from '../../components/Panel.svelte';

@@ -1,7 +1,7 @@
 <script lang="ts">
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { ledgerBlocks, ledgerComparisonBlocks } from '../../../../core/investigation/report/blocks.ts';
-  import { compareLedgers, LEDGER_COLUMNS, type LedgerRow } from '../../../../core/investigation/tools/ledger.ts';
+  import { compareLedgers, LEDGER_COLUMNS, type LedgerRow } from '../../../../core/ledger/ledger.ts';
   import Field from '../../../components/Field.svelte';
   import Panel from '../../../components/Panel.svelte';
   import Blocks from '../../../components/Blocks.svelte';

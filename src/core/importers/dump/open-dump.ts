@@ -1,0 +1,80 @@
+import { FaultlineError } from '../../errors.ts';
+import type { ArtifactLocation } from '../../formats/artifact.ts';
+import { readStart, type ByteSource, type Folder } from '../../formats/byte-source.ts';
+import { hasExtension } from '../../formats/file-names.ts';
+import { requireWithinLimit } from '../../formats/limits.ts';
+import { looksLikeNpy, readNpy } from '../../formats/numpy/npy.ts';
+import { looksLikeZip, readNpz } from '../../formats/numpy/npz.ts';
+import type { PlainArray } from '../../formats/plain-array.ts';
+import { safetensorsArrays } from '../../formats/safetensors/arrays.ts';
+import {
+  looksLikeSafetensors,
+  readSafetensorsHeader,
+  type SafetensorsHeader,
+} from '../../formats/safetensors/header.ts';
+import { claimsToBeTrace } from '../../trace/trace-file.ts';
+
+/** Arrays under the user's own names. */
+export interface Dump {
+  name: string;
+  arrays: PlainArray[];
+  metadata: Record<string, string>;
+  /** Whether the arrays are listed as they were saved. A folder and a safetensors file sort them. */
+  keepsOrder?: boolean;
+}
+
+const PARAMETER_NAME = /(^|[._/])(weight|bias|kernel|gamma|beta|scales|qweight|[Ww]_[A-Za-z]+)(:0)?$/;
+const MODEL_FILE_NAME = /^(model|consolidated|adapter_model|pytorch_model)([-.].*)?\.safetensors$/i;
+const WEIGHTS_FILE_NAME = /^[^/]*\.gguf$|^shard_\d+\.bin$/i;
+
+/** A folder of .npy files, one such file, an .npz or a safetensors file. Null for anything else, and for weights. */
+export async function openDump({ folder, file }: ArtifactLocation): Promise<Dump | null> {
+  const source = file === undefined ? null : await folder.open(file);
+  const dump = file === undefined ? await openNpyFolder(folder) : source && (await openFile(source, folder));
+  return dump && dump.arrays.length > 0 && !holdsParameters(dump.arrays) ? dump : null;
+}
+
+function holdsParameters(tensors: readonly { name: string }[]): boolean {
+  return (
+    tensors.some(({ name }) => PARAMETER_NAME.test(name)) &&
+    !tensors.some(({ name }) => /^(tokens|input_ids)$/.test(name))
+  );
+}
+
+async function openNpyFolder(folder: Folder): Promise<Dump | null> {
+  const names = await folder.list();
+  if (names.some((name) => MODEL_FILE_NAME.test(name) || WEIGHTS_FILE_NAME.test(name))) return null;
+  const files = names.filter((name) => hasExtension(name, '.npy') && !/(^|\/)\._/.test(name));
+  requireWithinLimit('archiveEntries', files.length, `The number of .npy files in ${folder.name}`);
+  const arrays: PlainArray[] = [];
+  for (const file of files) {
+    const source = await folder.open(file);
+    if (source) arrays.push(await readNpy(source, file.slice(0, -'.npy'.length)));
+  }
+  return { name: folder.name, arrays, metadata: {} };
+}
+
+async function openFile(source: ByteSource, folder: Folder): Promise<Dump | null> {
+  const { name } = source;
+  const start = await readStart(source);
+  if (looksLikeNpy(start)) return { name, arrays: [await readNpy(source, name.replace(/\.npy$/i, ''))], metadata: {} };
+  // PyTorch's checkpoints are zip files too, and may be far too large to read. An .npz begins with an array's name.
+  if (looksLikeZip(start) && new TextDecoder('latin1').decode(start.slice()).includes('.npy')) {
+    return { name, arrays: await readNpz(source), metadata: {}, keepsOrder: true };
+  }
+  const header = looksLikeSafetensors(start) ? await readHeaderOfDump(source, folder) : null;
+  return header && { name, arrays: safetensorsArrays(source, header), metadata: header.metadata };
+}
+
+/** Null for a model's file. So too for a damaged one, whose damage the model's reader reports. */
+async function readHeaderOfDump(source: ByteSource, folder: Folder): Promise<SafetensorsHeader | null> {
+  try {
+    const header = await readSafetensorsHeader(source);
+    if (claimsToBeTrace(header.metadata)) return header;
+    const isBesideConfig = MODEL_FILE_NAME.test(source.name) && (await folder.open('config.json')) !== null;
+    return isBesideConfig || holdsParameters(header.entries) ? null : header;
+  } catch (error) {
+    if (error instanceof FaultlineError && !/trace/i.test(source.name)) return null;
+    throw error;
+  }
+}

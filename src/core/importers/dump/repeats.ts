@@ -1,0 +1,33 @@
+// Hooks often save one tensor under two names: a layer's output is the next one's input.
+import type { PlainArray } from '../../formats/plain-array.ts';
+import { layoutOf, readRows } from './layout.ts';
+import { compare } from './place/likeness.ts';
+
+/** What a cast to BF16 changes. */
+const SAME = 0.005;
+
+/** Finds, among `holders`, the array whose values another repeats: all of them, or those of the last token. */
+export function repeatFinder(
+  holders: readonly PlainArray[],
+  tokenCount: number,
+): (array: PlainArray) => Promise<PlainArray | undefined> {
+  const lastRows = new Map<PlainArray, Float32Array>();
+  return async (array) => {
+    const layout = layoutOf(array, tokenCount);
+    if (!layout) return undefined;
+    const values = await readRows(array, layout);
+    for (const holder of holders) {
+      const own = layoutOf(holder, tokenCount);
+      if (own?.width !== layout.width || (layout.rowCount > 1 && layout.rowCount !== own.rowCount)) continue;
+      const lastRow = lastRows.get(holder) ?? (await readRows(holder, own)).slice(-own.width);
+      lastRows.set(holder, lastRow);
+      if (!areSame(values.subarray(-own.width), lastRow)) continue;
+      if (layout.rowCount === 1 || areSame(values, await readRows(holder, own))) return holder;
+    }
+    return undefined;
+  };
+}
+
+function areSame(values: Float32Array, others: Float32Array): boolean {
+  return compare(values, others).error < SAME || values.every((value, index) => Object.is(value, others[index]));
+}

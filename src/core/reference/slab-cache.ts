@@ -1,0 +1,54 @@
+import type { Weight } from '../model/weight.ts';
+import { once } from '../once.ts';
+import { simd } from '../compute/simd/module.ts';
+
+/** Holds 135 million F16 weights whole, or the last few matrices of a big model, which gains nothing from more. */
+const CACHE_BYTES = 288 * 2 ** 20;
+
+interface SlabRequest {
+  weight: Weight;
+  firstRow: number;
+  size: number;
+  /** May fill `into`, or give bytes of its own. */
+  read(into: Uint8Array): Promise<Uint8Array>;
+}
+
+interface Entry {
+  address: number;
+  /** How far the ring had advanced when the slab was given its place. */
+  position: number;
+}
+
+/** The packed rows that were used last, inside the SIMD module. A ring: new slabs overwrite the oldest. */
+export class SlabCache {
+  readonly #capacity: number;
+  readonly #start: number;
+  readonly #entries = new WeakMap<Weight, Map<number, Entry>>();
+  #position = 0;
+
+  constructor(capacity: number) {
+    this.#capacity = capacity;
+    this.#start = simd().reserve(capacity);
+  }
+
+  /** The slab's address. It outlasts one more load of a slab that is no larger, so the next can be read meanwhile. */
+  async load({ weight, firstRow, size, read }: SlabRequest): Promise<number> {
+    const room = 64 * Math.ceil((size + 8) / 64);
+    const entries = this.#entries.get(weight) ?? new Map<number, Entry>();
+    const known = entries.get(firstRow);
+    // One load advances the ring by its own room, and by less than that again where it has to start a new lap.
+    if (known && known.position >= this.#position + 2 * room - this.#capacity) return known.address;
+
+    const leftInLap = this.#capacity - (this.#position % this.#capacity);
+    const position = this.#position + (room > leftInLap ? leftInLap : 0);
+    this.#position = position + room;
+    const into = simd().bytes(this.#start + (position % this.#capacity), size);
+    const bytes = await read(into);
+    if (bytes.length < size) throw new RangeError(`${weight.name} gave ${bytes.length} bytes in place of ${size}.`);
+    const address = bytes === into ? into.byteOffset : simd().copyIn(bytes.subarray(0, size), into.byteOffset);
+    this.#entries.set(weight, entries.set(firstRow, { address, position }));
+    return address;
+  }
+}
+
+export const slabCache = once(() => new SlabCache(CACHE_BYTES));
