@@ -61,7 +61,9 @@ class Recorder:
         self.tokens: list[int] = []
         self.prompt_tokens = 0
         self._rows: dict[str, list[Any]] = defaultdict(list)
+        self._fed = 0
         self._layer = 0
+        self._attention: Any = None
         self._undo = ExitStack()
 
     def __enter__(self) -> Recorder:  # noqa: PYI034 (typing.Self needs Python 3.11)
@@ -73,7 +75,7 @@ class Recorder:
         self._undo.enter_context(self.model.register_forward_pre_hook(self._keep_tokens, with_kwargs=True))
         self._after(self.model, lambda output: self._keep("logits", getattr(output, "logits", output)))
         self._before(layers[0], lambda hidden: self._keep("embeddings", hidden))
-        self._record_output(_child(body, "norm", "ln_f", "final_layer_norm"), "final_norm")
+        self._record_output(_child(body, "norm", "ln_f", "final_layer_norm", "embedding_norm"), "final_norm")
         for index, layer in enumerate(layers):
             self._hook_layer(index, layer)
         self._hook_rope(sys.modules[type(layers[0]).__module__])
@@ -90,6 +92,7 @@ class Recorder:
             "runtime": f"transformers {transformers.__version__}",
             "promptTokens": self.prompt_tokens,
             "precision": precision,
+            "order": list(self._rows),
             **{key: value for key, value in metadata.items() if value is not None},
         }
         tensors = {name: torch.cat(parts).contiguous() for name, parts in self._rows.items()}
@@ -104,14 +107,14 @@ class Recorder:
         cache = kwargs.get("past_key_values")
         if (0 if cache is None else cache.get_seq_length()) != len(self.tokens):
             raise ValueError("A Recorder holds one sequence: decode through the KV cache, or start a new Recorder")
+        self._fed = ids.shape[1]
         self.tokens += ids[0].tolist()
         self.prompt_tokens = self.prompt_tokens or len(self.tokens)
 
     def _keep(self, name: str, value: Any) -> None:
-        """`value` is [1, tokens, width] or [1, heads, tokens, size]."""
-        if value.ndim == 4:
-            value = value.transpose(1, 2).flatten(2)
-        self._rows[name].append(value[0].detach().to("cpu", torch.float32, copy=True))
+        """`value` holds this pass's tokens, one after another, in any shape. Logits may be of the last alone."""
+        rows = value.reshape(value.shape[1] if name == "logits" else self._fed, -1)
+        self._rows[name].append(rows.detach().to("cpu", torch.float32, copy=True))
 
     def _before(self, module: Any, receive: Callable[[Any], None]) -> None:
         def hook(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -130,42 +133,105 @@ class Recorder:
     def _record_output(self, module: Any, name: str) -> None:
         self._after(module, lambda output: self._keep(name, output))
 
+    def _record_input(self, module: Any, name: str) -> None:
+        self._before(module, lambda hidden: self._keep(name, hidden))
+
     def _hook_layer(self, index: int, layer: Any) -> None:
         prefix = f"layers.{index}."
-        attention = _child(layer, "self_attn", "attn", "attention")
-        ffn = _child(layer, "mlp", "feed_forward")
+        mixer = _child(layer, "self_attn", "attn", "attention", "linear_attn", "conv")
+        ffn = _child(layer, "mlp", "feed_forward", "block_sparse_moe", "shared_mlp")
 
+        def enter(_: Any, args: tuple[Any, ...]) -> None:
+            self._layer, self._attention = index, mixer
+            if _child(layer, "per_layer_input_gate") is not None:
+                self._keep(prefix + "layer_embedding", args[1])
+
+        self._undo.enter_context(layer.register_forward_pre_hook(enter))
+        self._record_input(mixer, prefix + "input_norm")
+        self._hook_mixer(prefix, mixer)
+        self._record_output(mixer, prefix + "attention_output")
+        self._record_input(ffn, prefix + "ffn_input")
+        self._hook_experts(prefix, _child(ffn, "experts") or _child(layer, "experts"))
+        if _child(layer, "experts") is not None:
+            self._record_input(layer.post_feedforward_layernorm, prefix + "ffn_output")
+        elif _child(layer, "block_sparse_moe") is None or _child(layer, "shared_mlp") is None:
+            self._record_output(ffn, prefix + "ffn_output")
+        self._record_output(layer, prefix + "layer_output")
+
+    def _hook_mixer(self, prefix: str, mixer: Any) -> None:
         def split_fused(output: Any) -> None:
             q, k, v = output.chunk(3, dim=-1)
             for name, value in {"q_pre_rope": q, "k_pre_rope": k, "v": v}.items():
                 self._keep(prefix + name, value)
 
-        self._before(layer, lambda _: setattr(self, "_layer", index))
-        self._before(attention, lambda hidden: self._keep(prefix + "input_norm", hidden))
-        self._record_output(_child(attention, "v_proj"), prefix + "v")
-        if self.model.config.model_type == "gpt2":
-            self._after(attention.c_attn, split_fused)
-        self._record_output(attention, prefix + "attention_output")
-        self._before(ffn, lambda hidden: self._keep(prefix + "ffn_input", hidden))
-        self._record_output(ffn, prefix + "ffn_output")
-        self._record_output(layer, prefix + "layer_output")
+        def keep_values(fused: Any) -> None:
+            self._keep(prefix + "v", fused[..., -mixer.num_key_value_heads * mixer.head_dim :])
+
+        def keep_gated(thirds: Any) -> None:
+            gate, _, values = thirds.chunk(3, dim=-1)
+            self._keep(prefix + "conv_input", gate * values)
+
+        model_type = self.model.config.get_text_config().model_type
+        if model_type == "gpt2":
+            self._after(mixer.c_attn, split_fused)
+        elif model_type == "phi3":
+            self._after(mixer.qkv_proj, keep_values)
+        elif _child(mixer, "in_proj_qkv") is not None:
+            self._record_output(mixer.in_proj_qkv, prefix + "conv_input")
+            self._record_input(mixer.norm, prefix + "recurrence_output")
+        elif hasattr(mixer, "L_cache"):
+            self._after(mixer.in_proj, keep_gated)
+        self._record_output(_child(mixer, "q_a_layernorm"), prefix + "q_latent")
+        self._record_output(_child(mixer, "kv_a_layernorm"), prefix + "kv_latent")
+        if not getattr(mixer, "use_rope", True):
+            for name in ("q_pre_rope", "q_post_rope", "k_pre_rope", "k_post_rope"):
+                self._record_output(_child(mixer, f"{name[0]}_proj"), prefix + name)
+        self._record_output(_child(mixer, "v_norm", "v_proj"), prefix + "v")
+
+    def _hook_experts(self, prefix: str, experts: Any) -> None:
+        """Transformers 5 hands them each token's chosen experts and their weights."""
+
+        def keep_weights(_: Any, args: tuple[Any, ...]) -> None:
+            _, chosen, weights = args
+            shares = weights.new_zeros(len(chosen), experts.num_experts)
+            self._keep(prefix + "expert_weights", shares.scatter(1, chosen, weights))
+
+        if hasattr(experts, "num_experts") and int(transformers.__version__.split(".")[0]) >= 5:
+            self._undo.enter_context(experts.register_forward_pre_hook(keep_weights))
 
     def _hook_rope(self, code: Any) -> None:
         """RoPE is a function in the model's source file, not a module, so it is wrapped."""
         rotate = getattr(code, "apply_rotary_pos_emb", None)
-        if rotate is None:
-            return
+        warm = getattr(code, "get_llama_4_attn_scale", None)
+
+        def keep(part: str, before: Any, after: Any) -> None:
+            self._keep(f"layers.{self._layer}.{part}_pre_rope", before)
+            self._keep(f"layers.{self._layer}.{part}_post_rope", after)
 
         def recorded(q: Any, k: Any, *args: Any, **kwargs: Any) -> Any:
-            rotated = rotate(q, k, *args, **kwargs)
-            # Some architectures rotate one tensor a call, and their second argument is the cosine.
+            rotated = rotate(q, k, *args, **kwargs)  # type: ignore[misc]
+            head_size = getattr(self._attention, "head_dim", getattr(self._attention, "head_size", None))
+            # Some architectures hand over only the part of each head that is turned.
+            if q.shape[-1] != head_size:
+                return rotated
             if isinstance(rotated, tuple):
-                steps = {"q_pre_rope": q, "k_pre_rope": k, "q_post_rope": rotated[0], "k_post_rope": rotated[1]}
-                for name, value in steps.items():
-                    self._keep(f"layers.{self._layer}.{name}", value)
+                keep("q", q.transpose(1, 2), rotated[0].transpose(1, 2))
+                keep("k", k.transpose(1, 2), rotated[1].transpose(1, 2))
+            elif kwargs.get("unsqueeze_dim") == 2:
+                # Others rotate one tensor a call, the queries first.
+                has_queries = sum(map(len, self._rows.get(f"layers.{self._layer}.q_pre_rope", []))) == len(self.tokens)
+                keep("k" if has_queries else "q", q, rotated)
             return rotated
 
-        self._undo.enter_context(patch.object(code, "apply_rotary_pos_emb", recorded))
+        def warmed(*args: Any) -> Any:
+            scale = warm(*args)  # type: ignore[misc]
+            self._rows[f"layers.{self._layer}.q_post_rope"][-1] *= scale.reshape(-1, 1).cpu()
+            return scale
+
+        if rotate is not None:
+            self._undo.enter_context(patch.object(code, "apply_rotary_pos_emb", recorded))
+        if warm is not None:
+            self._undo.enter_context(patch.object(code, "get_llama_4_attn_scale", warmed))
 
 
 def _sampler(settings: Mapping[str, float]) -> Callable[[Any, Sequence[int]], int]:

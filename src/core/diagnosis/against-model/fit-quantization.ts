@@ -157,11 +157,11 @@ class Survey {
     // The head is often left as it is, so only the layers' products count.
     this.products = surveyed.filter((stage) => productsIn(stage).some(({ layer }) => layer !== null));
     this.others = surveyed.filter((stage) => productsIn(stage).length === 0);
-    this.table = allStages(model).filter(({ name }) => name === 'embeddings' && fitted.recordings.has(name));
+    this.table = model.stages().filter(({ name }) => name === 'embeddings' && fitted.recordings.has(name));
   }
 
   /** The matrix noise that each stage's error would need on top of `noise`, which gave `plain`. The least is first. */
-  async sizesOf(stages: Stage[], plain: Verdict[], noise: NoiseModel): Promise<number[]> {
+  async sizesOf(stages: Stage[], plain: StageVerdict[], noise: NoiseModel): Promise<number[]> {
     const probed = await this.judge(stages, withMoreNoise(noise, PROBE_NOISE));
     return plain.map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit)).sort((a, b) => a - b);
   }

@@ -1,5 +1,5 @@
 // Some wrong values can be described exactly, and still not be put down to one cause.
-import type { ModelPatch } from '../../config/model-patch.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { formatSetting, numbered } from '../../wording.ts';
@@ -12,8 +12,8 @@ import { judgeStage } from './judge.ts';
 
 const BRANCHES = [
   { subject: 'The FFN of', projections: /\.down_proj\./ },
-  { subject: 'The attention of', projections: /\.o_proj\./ },
-  { subject: 'The whole of', projections: /\.(o|down)_proj\./ },
+  { subject: 'The attention of', projections: /\.(o|out|conv_out)_proj\./ },
+  { subject: 'The whole of', projections: /\.(o|out|conv_out|down)_proj\./ },
 ];
 /** Two copies of a weight are nearer than this, however they are quantized. */
 const SAME_WEIGHT = 0.5;
@@ -30,7 +30,7 @@ export async function accountFor(trial: Trial, suspects: Stage[], proven: Proven
 
 /** Any patch that silences a branch fits a run that leaves it out, and so proves nothing, unless the files hold it. */
 async function describeSilentBranch(trial: Trial, suspects: Stage[], proven: Proven[]): Promise<string | null> {
-  const layerCount = trial.model.spec.layers.length;
+  const layerCount = trial.model.layerCount;
   const patches = proven.map((fault) => patchOf(fault, layerCount));
   const provenLoss = proven.length > 0 ? await trial.loss(mergeModelPatches(patches)) : Infinity;
   const everyLayer: Scope = { layers: [...new Set(suspects.flatMap(({ layer }) => layer ?? []))], phase: 'both' };

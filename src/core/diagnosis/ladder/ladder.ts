@@ -144,7 +144,7 @@ export class Ladder {
 
   async #findUnderTolerance(trial: Trial, rung: Rung, fresh: Stage[]): Promise<boolean> {
     const { error, bound } = trial.verdict;
-    const isWholeLayer = rung.step === 'layer_output' && fresh.some(({ kind }) => kind === 'attention');
+    const isWholeLayer = rung.step === 'layer_output' && fresh.some(({ step }) => step === 'attention_output');
     if (!isWholeLayer || Math.max(error, bound) < SUSPICIOUS.error || trial.recording.kind !== 'dense') return false;
     if (this.#suspicions++ >= SUSPICIOUS.searches) return false;
     const { proven, rivals } = await searchCauses(trial, [fresh], this.#bench.replay.work + SUSPICIOUS.budget);
