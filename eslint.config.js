@@ -50,7 +50,12 @@ const coreImports = {
       if (!target || target === own || allowed === 'all' || allowed.includes(target)) return;
       context.report({ node: source, message: `core/${own} may not import core/${target}. See CORE_IMPORTS.` });
     }
-    return { ImportDeclaration: check, ImportExpression: check, ExportNamedDeclaration: check, ExportAllDeclaration: check };
+    return {
+      ImportDeclaration: check,
+      ImportExpression: check,
+      ExportNamedDeclaration: check,
+      ExportAllDeclaration: check,
+    };
   },
 };
 

@@ -5,13 +5,12 @@ import type { BisectRange, CutTarget } from '../core/investigation/actions.ts';
 import type { Triage } from '../core/investigation/entries.ts';
 import { commandLoop } from '../core/investigation/loops/command-line.ts';
 import type { Command, Loop, Repetition, Variation } from '../core/investigation/loops/loop.ts';
-import { withoutUndefined } from '../core/ledger/json-leaves.ts';
 import type { CutUnit } from '../core/investigation/tools/minimise.ts';
+import { withoutUndefined } from '../core/ledger/json-leaves.ts';
 import { readJsonArgument } from '../main/config/read-config.ts';
 import { parseLoop } from '../main/investigation/loops/run-loop.ts';
 import { cutTargets, unitFor } from '../main/investigation/minimise.ts';
-import type { TriageOptions } from './options.ts';
-import type { LoopOptions, RangeOptions, RepetitionOptions, VariationOptions } from './options.ts';
+import type { LoopOptions, RangeOptions, RepetitionOptions, TriageOptions, VariationOptions } from './options.ts';
 import { usageError } from './output.ts';
 
 // From the flags of loops and investigations to what the core takes.

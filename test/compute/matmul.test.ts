@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { matmul } from '../../src/core/reference/matmul.ts';
 import { seededRandom } from '../../src/core/compute/random.ts';
-import { SlabCache } from '../../src/core/reference/slab-cache.ts';
 import { simd } from '../../src/core/compute/simd/module.ts';
 import { FaultlineError } from '../../src/core/errors.ts';
 import { readWhole, type Weight } from '../../src/core/model/weight.ts';
+import { matmul } from '../../src/core/reference/matmul.ts';
+import { SlabCache } from '../../src/core/reference/slab-cache.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
 import { firstDifference, randomBytes, randomValues, randomWeight, WEIGHT_TYPES } from '../support/packed.ts';
 

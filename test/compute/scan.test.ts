@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { packValues, SEGMENT_VALUES, segmentEnergies, totalsOf } from '../../src/core/formats/scan-values.ts';
 import { decodePlainly } from '../../src/core/formats/decode/plain.ts';
 import { rowBytes } from '../../src/core/formats/dtypes.ts';
+import { packValues, SEGMENT_VALUES, segmentEnergies, totalsOf } from '../../src/core/formats/scan-values.ts';
 import { readWhole } from '../../src/core/model/weight.ts';
 import { randomBytes, randomPacked, randomValues, randomWeight, WEIGHT_TYPES } from '../support/packed.ts';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { mergePatch, mergePatchBetween } from '../../src/core/formats/json.ts';
 import { runtimePatchJsonSchema } from '../../src/core/config/patch-schema.ts';
 import { parseProfile } from '../../src/core/config/profile.ts';
 import { resolveRuntimeConfig } from '../../src/core/config/runtime-config.ts';
+import { mergePatch, mergePatchBetween } from '../../src/core/formats/json.ts';
 
 function failure(patch: unknown, layers = {}): any {
   try {

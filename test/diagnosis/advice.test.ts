@@ -1,6 +1,7 @@
 // What a result says to do follows from its verdict, and from what its runtime can give.
 import { expect, test } from 'vitest';
 import { diagnosisText } from '../../src/cli/text/diagnosis.ts';
+import { editedModel } from '../support/artifacts.ts';
 import {
   diagnoseTrace,
   diagnosisOf,
@@ -10,7 +11,6 @@ import {
   loadTrace,
   saved,
 } from '../support/diagnosis.ts';
-import { editedModel } from '../support/artifacts.ts';
 import { fixture, modelPath, PROMPT, tracePath } from '../support/fixtures.ts';
 import { change, claiming } from './edit-trace.ts';
 

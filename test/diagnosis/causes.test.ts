@@ -1,8 +1,8 @@
 // One row a form of fault. Planted in Transformers rather than by our own patches, the same are in bench/causes.
 import { expect, test } from 'vitest';
+import { DEMOS } from '../../src/core/diagnosis/demos.ts';
 import { mergePatch } from '../../src/core/formats/json.ts';
 import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
-import { DEMOS } from '../../src/core/diagnosis/demos.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { editedModel } from '../support/artifacts.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';

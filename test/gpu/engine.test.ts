@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { createGpuEngine, type GpuEngineOptions } from '../../src/core/gpu/gpu-engine.ts';
 import type { Model } from '../../src/core/model/model.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
 import { captureTrace, TraceRecorder } from '../../src/core/runtime/capture.ts';
 import { GREEDY } from '../../src/core/runtime/sampling.ts';
@@ -10,8 +10,8 @@ import type { DenseRecording } from '../../src/core/trace/trace.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { modelPath } from '../support/fixtures.ts';
 import { useDevice, useEngine } from '../support/gpu.ts';
-import { recordRun, worstRow } from '../support/recordings.ts';
 import { randomWeight } from '../support/packed.ts';
+import { recordRun, worstRow } from '../support/recordings.ts';
 
 const device = useDevice();
 const TOKENS = [3, 41, 500, 7, 260, 41, 99, 18, 300, 12];

@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { roundToBf16 } from '../../src/core/compute/floats.ts';
 import { encodeRows } from '../../src/core/convert/encode.ts';
+import { packValues } from '../../src/core/formats/scan-values.ts';
 import { Difference } from '../../src/core/integrity/compare/difference.ts';
 import { transpose } from '../../src/core/integrity/compare/matrix.ts';
 import { roundingOf } from '../../src/core/integrity/compare/rounding.ts';
-import { packValues } from '../../src/core/formats/scan-values.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { converted, editedModel, errorsOf, gaussian, saveTensors, type Tensors } from '../support/artifacts.ts';
-import { copyOf, editJson } from '../support/variants.ts';
 import { fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
+import { copyOf, editJson } from '../support/variants.ts';
 
 const LLAMA = modelPath('llama');
 const WIDTH = 256;

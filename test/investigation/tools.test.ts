@@ -3,11 +3,11 @@ import { describe, expect, test } from 'vitest';
 import { formatCommand, withFlag, wordsOf } from '../../src/core/investigation/loops/command-line.ts';
 import { describeRate, failureRate, pinEffect } from '../../src/core/investigation/loops/failure-rate.ts';
 import { errorLine, symptomLine, symptomPattern } from '../../src/core/investigation/symptom.ts';
-import { changedLeaves, withChanges } from '../../src/core/ledger/json-leaves.ts';
-import { compareLedgers } from '../../src/core/ledger/ledger.ts';
 import { minimise, splitInput } from '../../src/core/investigation/tools/minimise.ts';
 import { followShapes } from '../../src/core/investigation/tools/shapes.ts';
 import { findTraceback, parseTraceback } from '../../src/core/investigation/tools/traceback.ts';
+import { changedLeaves, withChanges } from '../../src/core/ledger/json-leaves.ts';
+import { compareLedgers } from '../../src/core/ledger/ledger.ts';
 
 describe('tracebacks', () => {
   const places = (text: string) =>

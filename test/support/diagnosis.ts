@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
 import { captureTrace, type CaptureRequest } from '../../src/core/runtime/capture.ts';
 import { GREEDY } from '../../src/core/runtime/sampling.ts';

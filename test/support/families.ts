@@ -4,7 +4,9 @@ import { fileSource } from '../../src/main/files/disk.ts';
 import { fixture } from './fixtures.ts';
 
 /** The tiny random checkpoints that fixtures/families/generate.py writes. They have no tokenizer. */
-export const FAMILY_FIXTURES = readdirSync(fixture('families')).flatMap((name) => /^(.*)\.trace\.safetensors$/.exec(name)?.[1] ?? []);
+export const FAMILY_FIXTURES = readdirSync(fixture('families')).flatMap(
+  (name) => /^(.*)\.trace\.safetensors$/.exec(name)?.[1] ?? [],
+);
 
 export function familyPath(name: string) {
   return fixture('families', name);

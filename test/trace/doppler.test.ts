@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { roundToF16 } from '../../src/core/compute/floats.ts';
-import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
 import { importTrace } from '../../src/core/importers/import-trace.ts';
+import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
 import type { SampledRecording } from '../../src/core/trace/trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';

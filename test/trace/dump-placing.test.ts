@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
-import { COMMON_STEPS } from '../../src/core/model/graph/steps.ts';
+import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { importTrace, proposeNameMap } from '../../src/core/importers/import-trace.ts';
+import { COMMON_STEPS } from '../../src/core/model/graph/steps.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import type { Trace } from '../../src/core/trace/trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
@@ -9,7 +10,6 @@ import { fileOf, folderOf, npyBytes, npyFolder, type TestArray } from '../suppor
 import { diagnosisOf, faultyTrace, findingOf, loadTrace, valuesOf } from '../support/diagnosis.ts';
 import { arraysOf, noise, npzOf, RESIDUAL_STREAM, stepsUnder } from '../support/dumps.ts';
 import { modelPath } from '../support/fixtures.ts';
-import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 
 const prefill = (family: string, patch: ModelPatch) =>
   faultyTrace(family, patch, { prompt: 'Ada has a red owl. Ben has', decodeSteps: 0 });

@@ -5,7 +5,6 @@ import { CAPTURE_RUNTIMES, type CaptureOptions, type DiagnoseOptions } from '../
 import { MODEL_HELP } from './artifacts.ts';
 import { wholeNumber } from './parsers.ts';
 
-
 function withRunOptions(command: Command): Command {
   return command
     .option('--prompt <text>', "the exact text to run (default: a trace's own, or a built-in one)")

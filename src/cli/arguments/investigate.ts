@@ -3,7 +3,16 @@ import type { Category, InvestigationPhase, Triage } from '../../core/investigat
 import type { ReportFormat } from '../../core/investigation/report/document.ts';
 import type { Subcommand } from '../commands/investigate.ts';
 import { RUN_ID_HELP } from './history.ts';
-import { COMMAND_HELP, CUT_TARGET_HELP, INVESTIGATION_FLAG, withBisectRange, withCutUnit, withLoop, withRepetition, withVariation } from './loop-options.ts';
+import {
+  COMMAND_HELP,
+  CUT_TARGET_HELP,
+  INVESTIGATION_FLAG,
+  withBisectRange,
+  withCutUnit,
+  withLoop,
+  withRepetition,
+  withVariation,
+} from './loop-options.ts';
 import { number, positive, repeatable } from './parsers.ts';
 import { SHAPE_STEPS_HELP, TRACEBACK_FILE_HELP } from './tools.ts';
 

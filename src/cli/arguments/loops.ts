@@ -1,8 +1,14 @@
 import type { Command } from 'commander';
 import type { BisectOptions, MinimiseOptions, RunLoopOptions } from '../options.ts';
-import { CUT_TARGET_HELP, INVESTIGATION_FLAG, withBisectRange, withCutUnit, withLoop, withRepetition } from './loop-options.ts';
+import {
+  CUT_TARGET_HELP,
+  INVESTIGATION_FLAG,
+  withBisectRange,
+  withCutUnit,
+  withLoop,
+  withRepetition,
+} from './loop-options.ts';
 import { positive } from './parsers.ts';
-
 
 const loops = (): Promise<typeof import('../commands/loops.ts')> => import('../commands/loops.ts');
 

@@ -1,5 +1,5 @@
-import { mergePatch } from '../../core/formats/json.ts';
 import type { Intent } from '../../core/config/profile.ts';
+import { mergePatch } from '../../core/formats/json.ts';
 import { isRecord } from '../../core/formats/text.ts';
 import { readJsonArgument } from '../../main/config/read-config.ts';
 import { runHarness } from '../../main/harness/run-harness.ts';

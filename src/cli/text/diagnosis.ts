@@ -1,3 +1,4 @@
+import { openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
 import type {
   Cause,
   DiagnosisResult,
@@ -6,9 +7,8 @@ import type {
   StageStatus,
   TokenComparison,
 } from '../../core/diagnosis/result.ts';
-import { formatSetting, ranges } from '../../core/wording.ts';
-import { openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
 import { headingOf, isBoundary, layerColumns } from '../../core/trace/boundaries.ts';
+import { formatSetting, ranges } from '../../core/wording.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
 

@@ -1,11 +1,11 @@
 import type { KernelsConfig } from '../config/kernels.ts';
-import type { ModelPatch } from '../model/patch/schema.ts';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../diagnosis/result.ts';
+import type { SharedLocation } from '../formats/remote-folder.ts';
+import type { NameMapProposal } from '../importers/dump/propose.ts';
 import type { Inspection, TopLogits } from '../inspection/inspection.ts';
+import type { ModelPatch } from '../model/patch/schema.ts';
 import type { CaptureRequest } from '../runtime/capture.ts';
 import type { Task } from '../task.ts';
-import type { NameMapProposal } from '../importers/dump/propose.ts';
-import type { SharedLocation } from '../formats/remote-folder.ts';
 
 /** A run of the candidate that the host asks the page to make on its WebGPU. */
 export interface WindowRun {

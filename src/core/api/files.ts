@@ -1,6 +1,6 @@
 import type { Dropped } from '../drop/dropped.ts';
-import type { Task } from '../task.ts';
 import type { SharedLocation } from '../formats/remote-folder.ts';
+import type { Task } from '../task.ts';
 
 export interface FolderListing {
   /** Absolute. */

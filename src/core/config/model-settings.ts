@@ -1,9 +1,9 @@
 import type { Artifact } from '../formats/artifact.ts';
+import { leaves, mergePatch, valueAt } from '../formats/json.ts';
 import { readJson } from '../formats/text.ts';
 import { hasTiedHead } from '../model/graph/head.ts';
 import { settingsOf } from '../model/graph/read-settings.ts';
 import type { ModelSpec } from '../model/spec.ts';
-import { leaves, mergePatch, valueAt } from '../formats/json.ts';
 import type { ValueOrigin } from './origins.ts';
 import { DEFAULT_RUNTIME_CONFIG, runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';
 

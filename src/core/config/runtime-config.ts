@@ -1,7 +1,7 @@
 import { FaultlineError } from '../errors.ts';
+import { mergePatch, type JsonObject } from '../formats/json.ts';
 import { isRecord } from '../formats/text.ts';
 import { applyJsonPatch } from './json-patch.ts';
-import { mergePatch, type JsonObject } from '../formats/json.ts';
 import { OriginLedger, type ValueOrigin } from './origins.ts';
 import { requireIntent, type Intent, type Profile } from './profile.ts';
 import { DEFAULT_RUNTIME_CONFIG, MOVED_KEYS, runtimeConfigSchema, type RuntimeConfig } from './runtime-schema.ts';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { modelPatchSchema } from '../model/patch/schema.ts';
 import { GREEDY } from '../runtime/sampling.ts';
 import { LAYER_STEPS } from '../trace/boundaries.ts';
 import { kernelsConfigSchema } from './kernels.ts';
-import { modelPatchSchema } from '../model/patch/schema.ts';
 
 const TRACE_CATEGORIES = ['embed', 'attn', 'ffn', 'kv', 'logits', 'sample', 'kernels', 'loader', 'all'] as const;
 export type TraceCategory = (typeof TRACE_CATEGORIES)[number];

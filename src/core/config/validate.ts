@@ -1,8 +1,8 @@
 import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
-import { isRecord } from '../formats/text.ts';
 import { valueAt } from '../formats/json.ts';
+import { isRecord } from '../formats/text.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 

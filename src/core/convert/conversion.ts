@@ -1,6 +1,6 @@
 import { FaultlineError } from '../errors.ts';
-import type { ConversionStatus } from '../integrity/check-result.ts';
 import type { Finding } from '../formats/finding.ts';
+import type { ConversionStatus } from '../integrity/check-result.ts';
 import type { ConvertedTensor, WrittenFile } from './report.ts';
 
 export const TARGET_TYPES = { rdrr: ['F16', 'Q4_K'], gguf: ['F16', 'Q8_0'] } as const;

@@ -1,6 +1,6 @@
 import { f16ToF32, f32ToF16 } from '../compute/floats.ts';
-import { packValues } from '../formats/scan-values.ts';
 import { requireStorageType, rowBytes } from '../formats/dtypes.ts';
+import { packValues } from '../formats/scan-values.ts';
 import { encodeQ4K } from './encode-q4k.ts';
 
 export type EncodedType = 'F32' | 'F16' | 'Q8_0' | 'Q4_K';

@@ -1,8 +1,8 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
+import { errorsIn } from '../formats/finding.ts';
 import { compareSettings } from '../integrity/compare/compare-settings.ts';
 import { compareTokenizers } from '../integrity/compare/compare-tokenizers.ts';
-import { errorsIn } from '../formats/finding.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
 import type { TargetFormat } from './conversion.ts';

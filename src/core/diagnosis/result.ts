@@ -1,5 +1,5 @@
-import type { ModelPatch } from '../model/patch/schema.ts';
 import type { Finding } from '../formats/finding.ts';
+import type { ModelPatch } from '../model/patch/schema.ts';
 import type { Boundary, Step } from '../trace/boundaries.ts';
 import type { Activations, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
 

@@ -4,9 +4,9 @@ import type { Artifact, ArtifactFormat } from '../formats/artifact.ts';
 import type { Folder } from '../formats/byte-source.ts';
 import { numberedSet, originalName } from '../formats/file-names.ts';
 import { openArtifact, standsForFolder } from '../formats/open-artifact.ts';
-import { isChecksumFile } from '../integrity/checksum-files.ts';
 import type { NameMap } from '../importers/dump/name-map.ts';
 import { savedLogitsStems, stemOfSavedLogits } from '../importers/llama-cpp/saved-logits.ts';
+import { isChecksumFile } from '../integrity/checksum-files.ts';
 import type { DroppedKind } from './dropped.ts';
 import { NOT_USABLE, orFailure, recognizeFile, type LooseFile } from './recognize-file.ts';
 

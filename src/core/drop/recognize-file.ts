@@ -9,9 +9,9 @@ import { looksLikeNpy } from '../formats/numpy/npy.ts';
 import { isRdrrShardName, MANIFEST_FILE, readShardList } from '../formats/rdrr/manifest.ts';
 import { looksLikeSafetensors } from '../formats/safetensors/header.ts';
 import { isSafetensorsIndex, readWeightMap } from '../formats/safetensors/open.ts';
-import { isChecksumFile } from '../integrity/checksum-files.ts';
 import { parseNameMap, type NameMap } from '../importers/dump/name-map.ts';
 import { isTrace } from '../importers/import-trace.ts';
+import { isChecksumFile } from '../integrity/checksum-files.ts';
 
 export type LooseFile = { name: string } & (
   | { is: 'weights'; format: ArtifactFormat }

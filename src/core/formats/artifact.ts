@@ -1,5 +1,5 @@
-import type { Finding } from './finding.ts';
 import type { ByteSource, Folder } from './byte-source.ts';
+import type { Finding } from './finding.ts';
 
 export type ArtifactFormat = 'safetensors' | 'gguf' | 'rdrr';
 

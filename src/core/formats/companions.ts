@@ -1,8 +1,8 @@
 import { FaultlineError } from '../errors.ts';
-import type { Finding } from './finding.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';
 import { notAModelFile, readOrReport } from './damage.ts';
 import { hasExtension } from './file-names.ts';
+import type { Finding } from './finding.ts';
 import { requireWithinLimit } from './limits.ts';
 import { readFields } from './protobuf.ts';
 import { decodeText, isRecord, parseJson, parseStrictJson, readText } from './text.ts';

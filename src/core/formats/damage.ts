@@ -1,8 +1,8 @@
 import { FaultlineError } from '../errors.ts';
-import type { Finding, FindingCode } from './finding.ts';
 import { count } from '../wording.ts';
 import type { StoredTensor } from './artifact.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';
+import type { Finding, FindingCode } from './finding.ts';
 import { formatShape } from './shape.ts';
 import { decodeText } from './text.ts';
 

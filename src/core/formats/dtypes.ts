@@ -1,6 +1,6 @@
-import { decodeWithSimd, simdType } from './decode/simd.ts';
 import { FaultlineError } from '../errors.ts';
 import { decodePlainly, PLAIN_DECODERS } from './decode/plain.ts';
+import { decodeWithSimd, simdType } from './decode/simd.ts';
 import { rowBytes, unsupportedType } from './decode/storage-types.ts';
 
 export * from './decode/storage-types.ts';

@@ -1,7 +1,7 @@
 // Sums over stored values, taken inside the SIMD module, so that the values are never decoded into an array.
-import { decodeValues, rowBytes } from './dtypes.ts';
-import { CHUNK_VALUES, chunkArea, simdType } from './decode/simd.ts';
 import { growingArea, simd } from '../compute/simd/module.ts';
+import { CHUNK_VALUES, chunkArea, simdType } from './decode/simd.ts';
+import { decodeValues, rowBytes } from './dtypes.ts';
 
 /** The last four are over the finite values. */
 export interface ValueTotals {

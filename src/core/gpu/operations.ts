@@ -1,6 +1,5 @@
 // Each operation as one call: it finds the kernel, fills its bindings and dispatches it.
 import type { KernelName } from '../config/kernels.ts';
-import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import {
   ACTIVATIONS,
   type Activation,
@@ -8,6 +7,7 @@ import {
   type NormSpec,
   type RopeSpec,
 } from '../model/graph/settings.ts';
+import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import { itemWorkgroups, productWorkgroups } from './geometry.ts';

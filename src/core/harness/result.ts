@@ -4,10 +4,10 @@ import type { CacheMode, SurfaceName, Workload } from '../config/request.ts';
 import type { RuntimeConfig } from '../config/runtime-schema.ts';
 import type { Cause, Classification, DiagnosisResult, Divergence } from '../diagnosis/result.ts';
 import type { ArtifactFormat } from '../formats/artifact.ts';
+import type { Finding } from '../formats/finding.ts';
 import type { KernelCheck } from '../gpu/checks/run-checks.ts';
 import type { DeviceInfo } from '../gpu/device.ts';
 import type { GpuMemoryStats, GpuStats } from '../gpu/engine-types.ts';
-import type { Finding } from '../formats/finding.ts';
 import type { CacheReport, DecodeLoopReport, ProbeReading, TraceEvent } from './surface.ts';
 
 /** What debug, verify and bench give. A part that the run did not reach is null or empty. Plain JSON. */

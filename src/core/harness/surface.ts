@@ -1,6 +1,6 @@
 import type { KernelsConfig } from '../config/kernels.ts';
-import type { DecodeLoopConfig, RuntimeConfig, TraceCategory } from '../config/runtime-schema.ts';
 import type { CacheMode } from '../config/request.ts';
+import type { DecodeLoopConfig, RuntimeConfig, TraceCategory } from '../config/runtime-schema.ts';
 import type { SharedLocation } from '../formats/remote-folder.ts';
 import type { KernelChecks } from '../gpu/checks/run-checks.ts';
 import type { DeviceInfo } from '../gpu/device.ts';

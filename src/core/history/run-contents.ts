@@ -1,6 +1,6 @@
-import { valueAt } from '../formats/json.ts';
 import type { ValueOrigin } from '../config/origins.ts';
 import { DIAGNOSIS_RUN, type DiagnosisResult } from '../diagnosis/result.ts';
+import { valueAt } from '../formats/json.ts';
 import { ledgerFromLog, type Ledger } from '../ledger/ledger.ts';
 import { modelLedger } from '../ledger/model-ledger.ts';
 import type { Run, RunSummary } from './run.ts';

@@ -1,6 +1,6 @@
 // Which files a stored verdict is about, and what to say of it when they have changed.
-import { valueAt } from '../formats/json.ts';
 import { DIAGNOSIS_RUN } from '../diagnosis/result.ts';
+import { valueAt } from '../formats/json.ts';
 import type { RunSummary } from './run.ts';
 
 export interface FileState {

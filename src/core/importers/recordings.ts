@@ -1,8 +1,7 @@
 import { settingsOf } from '../model/graph/read-settings.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import { parseStepName, stepName } from '../trace/boundaries.ts';
-import { joinRows } from '../trace/trace.ts';
-import type { Recording, SampledRecording } from '../trace/trace.ts';
+import { joinRows, type Recording, type SampledRecording } from '../trace/trace.ts';
 
 /** One recording for each step, from those of successive forward passes. A part unlike the first is left out. */
 export function joinPasses(passes: readonly Map<string, Recording>[]): Map<string, Recording> {

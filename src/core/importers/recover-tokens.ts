@@ -1,8 +1,8 @@
 import { settingsOf } from '../model/graph/read-settings.ts';
 import type { Model } from '../model/model.ts';
 import { requireWeight } from '../model/weight.ts';
-import type { Recording } from '../trace/trace.ts';
 import { rowOfToken } from '../trace/rows.ts';
+import type { Recording } from '../trace/trace.ts';
 
 /** This many values of a row tell its token from any other, also at 4 bits. */
 const DIMENSIONS = 64;

@@ -1,7 +1,7 @@
 // Decides which of a model's files each line of a checksum file is about. A line that may be about one is never passed over.
 import { originalName } from '../formats/file-names.ts';
-import { checksumSubject, isChecksumFile, parseChecksumFile, type ListedHash } from './checksum-files.ts';
 import { openQuestion, type Finding } from '../formats/finding.ts';
+import { checksumSubject, isChecksumFile, parseChecksumFile, type ListedHash } from './checksum-files.ts';
 import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
 
 export interface Neighbourhood {

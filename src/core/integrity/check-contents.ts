@@ -1,9 +1,9 @@
 import type { Artifact, StoredTensor } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
 import { canDecode } from '../formats/dtypes.ts';
+import { openQuestion, type Finding } from '../formats/finding.ts';
 import { count, listSome } from '../wording.ts';
 import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
-import { openQuestion, type Finding } from '../formats/finding.ts';
 import { isMetBy, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 import { checkShardList, manifestHashes, merkleRoots, type MerkleRoots } from './manifest-hashes.ts';
 import type { FileToRead } from './scan/plan.ts';

@@ -1,6 +1,6 @@
 import type { ArtifactFormat } from '../formats/artifact.ts';
-import type { Task } from '../task.ts';
 import type { Finding } from '../formats/finding.ts';
+import type { Task } from '../task.ts';
 import type { HashAlgorithm } from './hashes.ts';
 
 export interface CheckRequest {

@@ -1,3 +1,4 @@
+import type { Finding } from '../formats/finding.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
 import { tryTokenizer } from '../model/tokenizer/try-tokenizer.ts';
 import { advance, type Task } from '../task.ts';
@@ -5,7 +6,6 @@ import { compareSettings } from './compare/compare-settings.ts';
 import { compareTokenizers, realPiece } from './compare/compare-tokenizers.ts';
 import { compareWeights, foldedNormOffset, type Comparison } from './compare/compare-weights.ts';
 import { refuseRetrained, refuseUnrelated } from './compare/same-model.ts';
-import type { Finding } from '../formats/finding.ts';
 
 /** Compares a conversion with its source: settings, weights and tokenizer, in the model's own conventions. Another model is refused. */
 export async function compareModels(candidate: Model, source: Model, task: Task = {}): Promise<Comparison> {

@@ -1,11 +1,11 @@
 // The hashes that an RDRR manifest holds.
 import type { RdrrArtifact } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
+import type { Finding } from '../formats/finding.ts';
 import { bareDigest, MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
 import { count } from '../wording.ts';
-import type { Finding } from '../formats/finding.ts';
 import { hashBytes, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 
 /** A manifest does not say whether its blake3 is Doppler's or the standard one. */

@@ -1,9 +1,9 @@
 // Whether a norm's weights may be zeros depends on the architecture: Gemma adds 1 to them, and Llama does not.
 import { errorFinding } from '../formats/damage.ts';
+import { errorsIn, type Finding } from '../formats/finding.ts';
 import type { ModelInspection } from '../model/inspect-model.ts';
 import type { CheckResult } from './check-result.ts';
 import { normOf } from './compare/compare-weights.ts';
-import { errorsIn, type Finding } from '../formats/finding.ts';
 
 /** Norms that multiply every value by zero, apart from those whose damage is already among the `findings`. */
 export function findDeadNorms(

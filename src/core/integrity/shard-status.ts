@@ -1,6 +1,6 @@
 import type { Artifact } from '../formats/artifact.ts';
-import type { HashCheck, ShardStatus } from './check-result.ts';
 import type { Finding } from '../formats/finding.ts';
+import type { HashCheck, ShardStatus } from './check-result.ts';
 import { isMetBy, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 import type { ReadingRequest } from './scan/read-artifact.ts';
 

@@ -1,7 +1,7 @@
 // A check's results in a few words, for the command line and the window alike.
+import type { Finding } from '../formats/finding.ts';
 import { count, formatBytes, percent } from '../wording.ts';
 import type { CheckResult, ConversionStatus } from './check-result.ts';
-import type { Finding } from '../formats/finding.ts';
 
 const CONDITIONS: Record<keyof ConversionStatus, string> = {
   exited: 'Converter finished',

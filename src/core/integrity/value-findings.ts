@@ -1,10 +1,10 @@
 import { F16_MAX } from '../compute/floats.ts';
 import type { StoredTensor } from '../formats/artifact.ts';
 import { decodeValues, isQuantized, requireStorageType } from '../formats/dtypes.ts';
+import type { Finding } from '../formats/finding.ts';
 import { formatShape, valueCount } from '../formats/shape.ts';
 import type { Task } from '../task.ts';
 import { count, formatNumber } from '../wording.ts';
-import type { Finding } from '../formats/finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { isMask } from './tensor-roles.ts';

@@ -1,7 +1,7 @@
 // The one place where a check's verdict is drawn, from what was and was not judged.
+import { errorsIn, openQuestions, orderFindings } from '../formats/finding.ts';
 import { count, listSome } from '../wording.ts';
 import type { CheckEvidence, CheckResult } from './check-result.ts';
-import { errorsIn, openQuestions, orderFindings } from '../formats/finding.ts';
 import { isOfTensorData } from './hashes.ts';
 
 const TAKEN_FOR_TRACE =

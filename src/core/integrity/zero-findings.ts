@@ -2,9 +2,9 @@
 // tokens, dead neurons. A hole in a file knows nothing of rows, but keeps to the pages of the disk.
 import type { StoredTensor } from '../formats/artifact.ts';
 import { isQuantized } from '../formats/dtypes.ts';
+import type { Finding } from '../formats/finding.ts';
 import { valueCount } from '../formats/shape.ts';
 import { count, formatBytes } from '../wording.ts';
-import type { Finding } from '../formats/finding.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
 import { SHORTEST_RUN, type ZeroRun } from './scan/zero-runs.ts';

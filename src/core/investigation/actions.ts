@@ -1,8 +1,8 @@
+import type { LedgerRow } from '../ledger/ledger.ts';
 import type { Task } from '../task.ts';
 import type { CauseRecord, HypothesisDraft, InvestigationPhase, Triage } from './entries.ts';
 import type { InsightDraft } from './insight.ts';
 import type { Command, Loop, Repetition, Variation } from './loops/loop.ts';
-import type { LedgerRow } from '../ledger/ledger.ts';
 import type { CutUnit } from './tools/minimise.ts';
 
 /** What work that runs loops takes. */

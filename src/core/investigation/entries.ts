@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { ledgerRowSchema } from '../ledger/ledger.ts';
 import { FLAKE_KINDS, PIN_EFFECTS, type FlakeKind, type PinEffect } from './loops/failure-rate.ts';
 import { loopSchema, variationSchema } from './loops/loop.ts';
-import { ledgerRowSchema } from '../ledger/ledger.ts';
 import { tracebackSchema } from './tools/traceback.ts';
 
 // The stored form of an investigation. Bundles bring it from elsewhere, so it has a schema. Only add to it.

@@ -1,10 +1,10 @@
-import { valueAt } from '../formats/json.ts';
 import { openGaps, place, relativeError } from '../diagnosis/labels.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../diagnosis/result.ts';
-import type { CheckRequest } from '../integrity/check-result.ts';
 import { errorsIn, type Finding } from '../formats/finding.ts';
-import type { Category, HypothesisDraft } from './entries.ts';
+import { valueAt } from '../formats/json.ts';
+import type { CheckRequest } from '../integrity/check-result.ts';
 import { escapePattern, oneLine } from '../plain-text.ts';
+import type { Category, HypothesisDraft } from './entries.ts';
 
 // What an investigation takes from one of Faultline's own runs.
 

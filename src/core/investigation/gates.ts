@@ -1,5 +1,5 @@
-import { sameJson } from '../formats/json.ts';
 import { FaultlineError } from '../errors.ts';
+import { sameJson } from '../formats/json.ts';
 import type { EntryOf, InvestigationPhase } from './entries.ts';
 import {
   current,

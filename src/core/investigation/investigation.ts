@@ -1,8 +1,8 @@
 import { FaultlineError } from '../errors.ts';
-import type { CauseRecord, Entry, EntryOf, Evidence, Fact, HypothesisDraft, Triage } from './entries.ts';
-import type { Loop } from './loops/loop.ts';
 import { fromLeaves, toLeaves, withoutUndefined } from '../ledger/json-leaves.ts';
 import { logTagOf, type Ledger } from '../ledger/ledger.ts';
+import type { CauseRecord, Entry, EntryOf, Evidence, Fact, HypothesisDraft, Triage } from './entries.ts';
+import type { Loop } from './loops/loop.ts';
 
 export interface Hypothesis extends HypothesisDraft {
   number: number;

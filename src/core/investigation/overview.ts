@@ -1,12 +1,12 @@
 import type { DiagnosisResult } from '../diagnosis/result.ts';
 import type { RunSummary } from '../history/run.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import type { CutTarget } from './actions.ts';
 import type { HypothesisDraft, InvestigationPhase } from './entries.ts';
 import type { Insight, InsightDraft } from './insight.ts';
 import type { Investigation } from './investigation.ts';
-import type { Command } from './loops/loop.ts';
 import type { LoopResult } from './loops/loop-result.ts';
-import type { Ledger } from '../ledger/ledger.ts';
+import type { Command } from './loops/loop.ts';
 
 export interface InvestigationSummary {
   id: string;

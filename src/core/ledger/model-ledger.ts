@@ -1,9 +1,9 @@
-import type { DiagnosisResult, StageResult, TokenInfo } from '../diagnosis/result.ts';
 import { relativeError } from '../diagnosis/labels.ts';
+import type { DiagnosisResult, StageResult, TokenInfo } from '../diagnosis/result.ts';
+import { shorten } from '../plain-text.ts';
 import { labelOf } from '../trace/boundaries.ts';
 import { list } from '../wording.ts';
 import type { LedgerRow } from './ledger.ts';
-import { shorten } from '../plain-text.ts';
 
 function tokenIds(tokens: readonly TokenInfo[]): string {
   return shorten(`[${tokens.length}] ${tokens.map((token) => token.id).join(' ')}`, 400);

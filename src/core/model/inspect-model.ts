@@ -50,7 +50,9 @@ export async function inspectModel(artifact: Artifact): Promise<ModelInspection>
   }
 }
 
-export async function bindModel(artifact: Artifact): Promise<Blueprint & Pick<ModelInspection, 'bindings' | 'findings'>> {
+export async function bindModel(
+  artifact: Artifact,
+): Promise<Blueprint & Pick<ModelInspection, 'bindings' | 'findings'>> {
   refuseDamage(artifact.name, artifact.findings);
   if (artifact.isLooseShard) {
     throw new FaultlineError(

@@ -1,5 +1,5 @@
-import type { Model, Network } from './model.ts';
 import type { Positions } from './graph/settings.ts';
+import type { Model, Network } from './model.ts';
 import type { StageSpec } from './spec.ts';
 
 /** The model as it runs a sequence whose first token has this position, as it has behind left padding. */

@@ -1,11 +1,11 @@
-import { FaultlineError } from '../errors.ts';
-import { rowBytes } from '../formats/dtypes.ts';
-import type { Weight } from '../model/weight.ts';
-import { once } from '../once.ts';
-import { packValues } from '../formats/scan-values.ts';
-import { simdType } from '../formats/decode/simd.ts';
 import { JOB_KIND, runJob } from '../compute/simd/jobs.ts';
 import { simd } from '../compute/simd/module.ts';
+import { FaultlineError } from '../errors.ts';
+import { simdType } from '../formats/decode/simd.ts';
+import { rowBytes } from '../formats/dtypes.ts';
+import { packValues } from '../formats/scan-values.ts';
+import type { Weight } from '../model/weight.ts';
+import { once } from '../once.ts';
 import { slabCache } from './slab-cache.ts';
 
 /** Weights are read a slab of rows at a time, so no matrix needs to be held whole. */

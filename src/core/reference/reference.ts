@@ -1,6 +1,6 @@
-import type { ModelPatch } from '../model/patch/schema.ts';
 import { networkFor, type Model, type Network, type Phase } from '../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
+import type { ModelPatch } from '../model/patch/schema.ts';
 import type { ModelSpec, StageSpec } from '../model/spec.ts';
 import type { Weights } from '../model/weight.ts';
 import { once } from '../once.ts';

@@ -1,6 +1,6 @@
+import { simd } from '../compute/simd/module.ts';
 import type { Weight } from '../model/weight.ts';
 import { once } from '../once.ts';
-import { simd } from '../compute/simd/module.ts';
 
 /** Holds 135 million F16 weights whole, or the last few matrices of a big model, which gains nothing from more. */
 const CACHE_BYTES = 288 * 2 ** 20;

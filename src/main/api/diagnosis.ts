@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { DiagnosisApi } from '../../core/api/diagnosis.ts';
-import type { SharedLocation } from '../../core/formats/remote-folder.ts';
-import { mergePatchBetween } from '../../core/formats/json.ts';
 import { runtimePatchJsonSchema } from '../../core/config/patch-schema.ts';
 import { resolveRuntimeConfig } from '../../core/config/runtime-config.ts';
+import { mergePatchBetween } from '../../core/formats/json.ts';
+import type { SharedLocation } from '../../core/formats/remote-folder.ts';
 import { modelsNamedIn } from '../../core/model/patch/apply-patch.ts';
 import { locate } from '../files/disk.ts';
 import { withScratchFolder } from '../files/scratch.ts';

@@ -1,7 +1,7 @@
 import type { ComparedFiles } from '../../core/diagnosis/examine.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import { compareModels } from '../../core/integrity/compare-models.ts';
 import { errorsIn, hasErrors, type Finding } from '../../core/formats/finding.ts';
+import { compareModels } from '../../core/integrity/compare-models.ts';
 import type { Task } from '../../core/task.ts';
 import { openModel } from '../models/resolve.ts';
 import { checkSide, type CheckedModel, type Located } from './open-side.ts';

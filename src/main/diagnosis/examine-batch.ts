@@ -1,10 +1,10 @@
+import { isWorse, rowOfPrompt } from '../../core/diagnosis/batch.ts';
 import type { DiagnosisResult } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
-import { advance } from '../../core/task.ts';
-import { isWorse, rowOfPrompt } from '../../core/diagnosis/batch.ts';
 import type { DumpRow } from '../../core/importers/dump/import-dump.ts';
 import { batchRows } from '../../core/importers/import-trace.ts';
+import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
+import { advance } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
 import { examineCandidate, type Setting } from './examine-candidate.ts';
 import type { Located } from './open-side.ts';

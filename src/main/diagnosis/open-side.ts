@@ -1,10 +1,10 @@
 import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { CheckResult } from '../../core/integrity/check-result.ts';
 import { errorsIn } from '../../core/formats/finding.ts';
+import { importTrace, isTrace, type ImportOptions } from '../../core/importers/import-trace.ts';
+import type { CheckResult } from '../../core/integrity/check-result.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
-import { importTrace, isTrace, type ImportOptions } from '../../core/importers/import-trace.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { locate } from '../files/disk.ts';
 import { runCheck } from '../integrity/run-check.ts';

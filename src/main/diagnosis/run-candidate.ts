@@ -1,7 +1,7 @@
 import type { KernelsConfig } from '../../core/config/kernels.ts';
-import type { ModelPatch } from '../../core/model/patch/schema.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { cpuOnlyIn, type Model } from '../../core/model/model.ts';
+import type { ModelPatch } from '../../core/model/patch/schema.ts';
 import { createCpuEngine } from '../../core/reference/cpu-engine.ts';
 import { captureTrace, type CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';

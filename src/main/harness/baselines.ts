@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { valueAt } from '../../core/formats/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { valueAt } from '../../core/formats/json.ts';
 import { baselineSchema, type Baseline } from '../../core/harness/checks/baseline.ts';
 import { readJsonFile } from '../config/json-file.ts';
 import { dataFolder } from '../files/paths.ts';

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { SharedLocation } from '../../core/formats/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import type { Folder } from '../../core/formats/byte-source.ts';
+import type { SharedLocation } from '../../core/formats/remote-folder.ts';
 import { makeFolder } from '../files/make-folder.ts';
 import { joinInside } from './join-inside.ts';
 

@@ -1,13 +1,13 @@
 import type { FaultlineError } from '../../core/errors.ts';
 import { artifactBytes, type Artifact } from '../../core/formats/artifact.ts';
+import { hasErrors } from '../../core/formats/finding.ts';
+import { openDump } from '../../core/importers/dump/open-dump.ts';
 import type { ChecksumFile } from '../../core/integrity/attribute-checksums.ts';
 import { checkContents } from '../../core/integrity/check-contents.ts';
 import type { CheckEvidence, CheckTask } from '../../core/integrity/check-result.ts';
-import { hasErrors } from '../../core/formats/finding.ts';
 import { findDeadNorms } from '../../core/integrity/norm-findings.ts';
 import { shardStatuses } from '../../core/integrity/shard-status.ts';
 import { inspectModel } from '../../core/model/inspect-model.ts';
-import { openDump } from '../../core/importers/dump/open-dump.ts';
 import type { Journal } from '../convert/journal.ts';
 import type { Output } from '../convert/output-names.ts';
 import { conversionStatus, examineReport, interruption, UNVERIFIED } from './conversion-evidence.ts';

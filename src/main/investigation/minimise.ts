@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
-import { valueAt } from '../../core/formats/json.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { valueAt } from '../../core/formats/json.ts';
 import type { Run } from '../../core/history/run.ts';
 import type { CutTarget, LoopTask } from '../../core/investigation/actions.ts';
 import { isPrivateFile, PROGRAM_FILE } from '../../core/investigation/file-kinds.ts';

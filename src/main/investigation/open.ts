@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, resolve } from 'node:path';
-import { valueAt } from '../../core/formats/json.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { valueAt } from '../../core/formats/json.ts';
 import { diagnosisOf } from '../../core/history/run-contents.ts';
 import { newId, verdictTone, type Run } from '../../core/history/run.ts';
 import type { CheckRequest } from '../../core/integrity/check-result.ts';

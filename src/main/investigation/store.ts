@@ -1,6 +1,6 @@
-import { leaves } from '../../core/formats/json.ts';
 import { validate } from '../../core/config/validate.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { leaves } from '../../core/formats/json.ts';
 import { newId } from '../../core/history/run.ts';
 import { factSchema, type Entry, type Fact } from '../../core/investigation/entries.ts';
 import { isSolved, phaseOf } from '../../core/investigation/gates.ts';

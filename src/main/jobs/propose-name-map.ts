@@ -1,8 +1,8 @@
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Task } from '../../core/task.ts';
 import type { NameMapProposal } from '../../core/importers/dump/propose.ts';
 import { areTwinDumps, proposeNameMap } from '../../core/importers/import-trace.ts';
+import type { Task } from '../../core/task.ts';
 import { locateSide } from '../diagnosis/open-side.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';

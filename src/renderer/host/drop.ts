@@ -1,6 +1,6 @@
 // A browser hides the paths of dropped files, so there they are copied to the host. Under Electron they stay in place.
-import { upload } from '../../core/formats/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { upload } from '../../core/formats/remote-folder.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { api, bridge } from './api.ts';
 import { joinPath } from './paths.ts';

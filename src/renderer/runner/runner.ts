@@ -1,10 +1,10 @@
-import { remoteLocation } from '../../core/formats/remote-folder.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
+import { remoteLocation } from '../../core/formats/remote-folder.ts';
+import { runKernelChecks } from '../../core/gpu/checks/run-checks.ts';
 import { cacheFolder } from '../../core/harness/model-cache.ts';
 import { sendRecordings, type PageRunner } from '../../core/harness/page-runner.ts';
 import { runInference, type OpenFiles } from '../../core/harness/run/run-inference.ts';
-import { runKernelChecks } from '../../core/gpu/checks/run-checks.ts';
 import type { ServedModel } from '../../core/harness/surface.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import { describeAdapter, withGpu } from './adapter.ts';

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { zipSync } from 'fflate';
-import { once } from '../../../src/core/once.ts';
 import { examineTrace, promptOf } from '../../../src/core/diagnosis/examine.ts';
 import { memorySource } from '../../../src/core/formats/byte-source.ts';
-import type { Model } from '../../../src/core/model/model.ts';
 import { importTrace } from '../../../src/core/importers/import-trace.ts';
+import type { Model } from '../../../src/core/model/model.ts';
+import { once } from '../../../src/core/once.ts';
 import { readTraceFile, writeTraceFile } from '../../../src/core/trace/trace-file.ts';
 import type { DenseRecording, Trace } from '../../../src/core/trace/trace.ts';
 import { openModel } from '../../../src/main/models/resolve.ts';

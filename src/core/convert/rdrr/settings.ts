@@ -1,9 +1,9 @@
 // A ModelSpec in an RDRR manifest's terms. Doppler wants a null for each field that is not used.
 import { hasTiedHead } from '../../model/graph/head.ts';
 import { settingsOf } from '../../model/graph/read-settings.ts';
+import type { RopeSpec } from '../../model/graph/settings.ts';
 import type { Network } from '../../model/model.ts';
 import { localRopeKey } from '../../model/settings/from-rdrr.ts';
-import type { RopeSpec } from '../../model/graph/settings.ts';
 import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 
 type Fields = Record<string, unknown>;

@@ -1,15 +1,15 @@
 // Brings a trace from any runtime into the form that the ladder walks, or says why it is not of this model.
+import { integers } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
+import { recoverTokens } from '../../importers/recover-tokens.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
+import { keepTokens, rowOf } from '../../trace/rows.ts';
 import type { Gap, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting, listSome } from '../../wording.ts';
-import { integers } from '../../compute/arrays.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import type { Sequence } from '../ladder/replay.ts';
-import { keepTokens, rowOf } from '../../trace/rows.ts';
-import { recoverTokens } from '../../importers/recover-tokens.ts';
 import { differentModel } from './same-model.ts';
 
 /** At most this many logits are judged, from the last rows: 128 MiB of them. */

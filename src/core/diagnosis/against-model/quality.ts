@@ -1,13 +1,13 @@
+import { rootMeanSquare } from '../../compute/arrays.ts';
 import { F16_MAX } from '../../compute/floats.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
+import { HEAD } from '../../model/graph/head.ts';
 import type { Model } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
-import { HEAD } from '../../model/graph/head.ts';
 import { argmax } from '../../runtime/sampling.ts';
 import { advance, type Task } from '../../task.ts';
-import type { DenseRecording } from '../../trace/trace.ts';
-import { rootMeanSquare } from '../../compute/arrays.ts';
 import { rowOf, rowOfToken } from '../../trace/rows.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
 import type { Headroom, Quality } from '../result.ts';
 import type { ReferenceRun } from './reference-run.ts';
 

@@ -1,12 +1,12 @@
+import { peakOf } from '../../compute/arrays.ts';
 import type { Model } from '../../model/model.ts';
 import { createCpuEngine } from '../../reference/cpu-engine.ts';
 import type { Task } from '../../task.ts';
 import { isBoundary, parseStepName } from '../../trace/boundaries.ts';
+import { keepTokens } from '../../trace/rows.ts';
 import { denseRecording, type DenseRecording, type Gap, type Recording } from '../../trace/trace.ts';
-import { peakOf } from '../../compute/arrays.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import { roundingOf } from '../ladder/noise.ts';
-import { keepTokens } from '../../trace/rows.ts';
 import type { FittedTrace } from './fit-trace.ts';
 
 /** The reference's own run over the candidate's tokens. */

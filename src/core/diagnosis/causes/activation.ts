@@ -1,5 +1,5 @@
-import { ACTIVATIONS, type Activation } from '../../model/graph/settings.ts';
 import { FFN_ROLE } from '../../model/graph/read-settings.ts';
+import { ACTIVATIONS, type Activation } from '../../model/graph/settings.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 
 const NAMES: Record<Activation, string> = {

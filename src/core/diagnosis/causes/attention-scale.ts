@@ -1,5 +1,5 @@
-import type { TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
+import type { TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
 export const attentionScale: TensorCause = {

@@ -1,5 +1,5 @@
-import type { TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
+import type { TensorCause } from '../search/hypothesis.ts';
 
 export const embeddingScale: TensorCause = {
   id: 'embedding-scale',

@@ -1,6 +1,6 @@
+import { peakOf } from '../../compute/arrays.ts';
 import { F16_MAX } from '../../compute/floats.ts';
 import { formatSetting } from '../../wording.ts';
-import { peakOf } from '../../compute/arrays.ts';
 import type { StageValues } from '../ladder/replay.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention, normGroups } from './sites.ts';

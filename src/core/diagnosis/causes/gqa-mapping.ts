@@ -1,6 +1,6 @@
+import { integers } from '../../compute/arrays.ts';
 import type { AttentionSpec } from '../../model/graph/settings.ts';
 import { kvHeadOf } from '../../reference/operations/plain-attention.ts';
-import { integers } from '../../compute/arrays.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 

@@ -1,5 +1,5 @@
-import type { LayerPatch } from '../../model/patch/schema.ts';
 import { integers } from '../../compute/arrays.ts';
+import type { LayerPatch } from '../../model/patch/schema.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 

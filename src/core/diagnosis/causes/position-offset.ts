@@ -1,7 +1,7 @@
+import { integers } from '../../compute/arrays.ts';
+import type { Positions } from '../../model/graph/settings.ts';
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import { ropeFrequencies } from '../../model/rope.ts';
-import type { Positions } from '../../model/graph/settings.ts';
-import { integers } from '../../compute/arrays.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measurePosition, measureTurns } from './rope-angles.ts';
 import { suspectedRope, suspectsOf } from './sites.ts';

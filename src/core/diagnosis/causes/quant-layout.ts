@@ -1,8 +1,8 @@
-import { BLOCK_MISREADS, type BlockMisread } from '../../model/patch/schema.ts';
+import { rootMeanSquare } from '../../compute/arrays.ts';
 import { storageNoise } from '../../formats/dtypes.ts';
 import { canMisread, misreadBlocks } from '../../model/patch/misread-blocks.ts';
+import { BLOCK_MISREADS, type BlockMisread } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
-import { rootMeanSquare } from '../../compute/arrays.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 

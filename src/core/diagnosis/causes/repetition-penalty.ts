@@ -1,6 +1,6 @@
+import { integers } from '../../compute/arrays.ts';
 import { isGreedy } from '../../runtime/sampling.ts';
 import { formatSetting } from '../../wording.ts';
-import { integers } from '../../compute/arrays.ts';
 import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling/sampling-cause.ts';
 
 const HUNDREDTHS = [...integers(50, 300), ...integers(310, 2000, 10)];

@@ -1,6 +1,6 @@
 import type { RopeSpec } from '../../model/graph/settings.ts';
-import type { DenseRecording } from '../../trace/trace.ts';
 import { rowOf } from '../../trace/rows.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
 import type { Site } from '../search/hypothesis.ts';
 import { inputOf, outputOf, suspectsOf } from './sites.ts';
 

@@ -1,5 +1,5 @@
-import { ropeFrequencies } from '../../model/rope.ts';
 import { integers } from '../../compute/arrays.ts';
+import { ropeFrequencies } from '../../model/rope.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectsOf } from './sites.ts';
 

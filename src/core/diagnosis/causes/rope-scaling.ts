@@ -1,7 +1,7 @@
-import { ropeFrequencies } from '../../model/rope.ts';
-import type { RopeScaling, RopeSpec } from '../../model/graph/settings.ts';
-import { formatSetting } from '../../wording.ts';
 import { integers } from '../../compute/arrays.ts';
+import type { RopeScaling, RopeSpec } from '../../model/graph/settings.ts';
+import { ropeFrequencies } from '../../model/rope.ts';
+import { formatSetting } from '../../wording.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measureFrequencies, measureTurns } from './rope-angles.ts';
 import { suspectedRope } from './sites.ts';

@@ -1,6 +1,6 @@
 import { ropeDivisors } from '../../model/rope.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedRope } from './sites.ts';
 
 export const ropeTheta: TensorCause = {

@@ -1,7 +1,7 @@
 // What causes ask of a site.
+import type { NormSpec, Operation, RopeSpec } from '../../model/graph/settings.ts';
 import type { NetworkPatch, NormPatch, WeightTransform } from '../../model/patch/schema.ts';
 import { stagesOf } from '../../model/spec.ts';
-import type { NormSpec, Operation, RopeSpec } from '../../model/graph/settings.ts';
 import { matricesOfExpert, type Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';

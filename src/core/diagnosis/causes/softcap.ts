@@ -1,6 +1,6 @@
 import type { NetworkPatch } from '../../model/patch/schema.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
+import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
 export const softcap: TensorCause = {

@@ -1,7 +1,7 @@
 import { rowOf } from '../../trace/rows.ts';
+import { formatSetting } from '../../wording.ts';
 import type { SamplingCause } from '../sampling/sampling-cause.ts';
 import type { CauseText, TensorCause } from '../search/hypothesis.ts';
-import { formatSetting } from '../../wording.ts';
 
 /** Stands for minus infinity, which JSON lacks. */
 const MASKED = -1e30;

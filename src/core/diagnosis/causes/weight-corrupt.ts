@@ -1,10 +1,10 @@
+import { upperMedian } from '../../compute/arrays.ts';
 import type { WeightTransform } from '../../model/patch/schema.ts';
 import { readWhole } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
+import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { formatSetting } from '../../wording.ts';
-import { upperMedian } from '../../compute/arrays.ts';
-import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { inputOf, labelOf, outputOf, singlesAndGroups, suspectedWeights, suspectsOf, transforming } from './sites.ts';
 

@@ -1,7 +1,7 @@
+import { integers } from '../../compute/arrays.ts';
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { integers } from '../../compute/arrays.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { labelOf, patternOf, singlesAndGroups } from './sites.ts';
 

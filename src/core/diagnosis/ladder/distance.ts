@@ -1,8 +1,8 @@
 // The plain distance between two recordings of a step, with no replay and no allowance.
-import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../../compute/arrays.ts';
-import { NON_FINITE_ERROR } from '../result.ts';
 import { rowOf, rowOfToken } from '../../trace/rows.ts';
+import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import { NON_FINITE_ERROR } from '../result.ts';
 
 /** One token's values that two recordings both hold, side by side. */
 interface SharedRow {

@@ -1,9 +1,9 @@
 // Rounding has no direction. So the part of an error that lies along the right values (a scale), or is the same in
 // every value (an offset), shows far below the noise.
-import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../../compute/arrays.ts';
-import type { Yardstick } from './measure.ts';
 import { rowOf } from '../../trace/rows.ts';
+import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import type { Yardstick } from './measure.ts';
 
 const KINDS = ['scale', 'offset'] as const;
 type Kind = (typeof KINDS)[number];

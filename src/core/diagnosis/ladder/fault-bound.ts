@@ -1,9 +1,9 @@
 // A stage that raises no alarm is right only where a fault would have shown. Under wide tolerances that may not be so.
-import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../../compute/arrays.ts';
+import { rowOfToken } from '../../trace/rows.ts';
+import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { sharedRows } from './distance.ts';
-import { rowOfToken } from '../../trace/rows.ts';
 
 /** A stage is right only where a fault of this relative size is ruled out. */
 export const VERIFIED_FAULT = 0.1;

@@ -1,10 +1,10 @@
-import { seededRandom } from '../../compute/random.ts';
-import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { rootMeanSquare } from '../../compute/arrays.ts';
+import { seededRandom } from '../../compute/random.ts';
+import { rowOf } from '../../trace/rows.ts';
+import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import type { Trial } from '../search/trial.ts';
 import { quietStatus } from './fault-bound.ts';
 import { judgeStage, type StageVerdict } from './judge.ts';
-import { rowOf } from '../../trace/rows.ts';
 
 /** How many recorded stages further on are looked at. */
 const LOOKAHEAD = 10;

@@ -1,6 +1,6 @@
+import { rootMeanSquare } from '../../compute/arrays.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { rootMeanSquare } from '../../compute/arrays.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
 import { faultBound } from './fault-bound.ts';

@@ -1,10 +1,10 @@
+import { allFinite } from '../../compute/arrays.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { allFinite } from '../../compute/arrays.ts';
 import type { CauseId, StageStatus } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';

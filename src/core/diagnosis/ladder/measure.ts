@@ -1,8 +1,8 @@
 // Turns a recording and the values expected of it into residuals: errors, each beside the noise that would explain it.
-import { F16_MAX } from '../../compute/floats.ts';
-import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
 import { rootMeanSquare, upperMedian } from '../../compute/arrays.ts';
+import { F16_MAX } from '../../compute/floats.ts';
 import { rowOf, rowOfToken } from '../../trace/rows.ts';
+import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
 
 /** The RMS noise of one value, by token and, for sampled recordings, by dimension. */
 export interface Yardstick {

@@ -1,13 +1,13 @@
 // An allowance is measured, not looked up: each stage is run a second time with the rounding of the candidate's
 // precision simulated, and the distance between the two runs is what that precision explains for this very input.
+import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';
+import type { StageContext } from '../../reference/operation.ts';
 import { operationOf } from '../../reference/operations/index.ts';
 import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
-import type { StageContext } from '../../reference/operation.ts';
 import type { Precision } from '../../trace/trace.ts';
-import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
 import { disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
 

@@ -1,5 +1,5 @@
-import type { Recording } from '../../trace/trace.ts';
 import { allFinite } from '../../compute/arrays.ts';
+import type { Recording } from '../../trace/trace.ts';
 
 /** A logit below this has been masked, with minus infinity or with a large number that stands for it. */
 export const MASKED_LOGIT = -1e4;

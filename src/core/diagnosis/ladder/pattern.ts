@@ -1,4 +1,5 @@
 import { hasHeads, type Step } from '../../trace/boundaries.ts';
+import { rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording, Precision, Recording } from '../../trace/trace.ts';
 import { formatSetting, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
@@ -7,7 +8,6 @@ import type { Drift } from './drift.ts';
 import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
 import { holdsNonFinite } from './non-finite.ts';
-import { rowOfToken } from '../../trace/rows.ts';
 
 interface PatternContext {
   step: Step;

@@ -1,6 +1,6 @@
+import { sameItems } from '../../compute/arrays.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { sameItems } from '../../compute/arrays.ts';
 
 /** A stage in both phases. `decode` is null where decode steps compute it as prefill does. */
 export interface PhasedStage {

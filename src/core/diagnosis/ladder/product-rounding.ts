@@ -1,8 +1,8 @@
 // What a runtime does to the input of a matrix product, and how it adds the terms up.
+import { peakOf } from '../../compute/arrays.ts';
 import { roundToF16 } from '../../compute/floats.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
 import type { Activations, TraceMetadata } from '../../trace/trace.ts';
-import { peakOf } from '../../compute/arrays.ts';
 import { jitter, jitterRuns, type Signs } from './jitter.ts';
 
 export interface ProductRounding {

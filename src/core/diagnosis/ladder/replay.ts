@@ -1,11 +1,12 @@
+import { sameItems } from '../../compute/arrays.ts';
+import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { Operation } from '../../model/graph/settings.ts';
+import type { StageContext } from '../../reference/operation.ts';
 import { costOf } from '../../reference/operations/index.ts';
 import type { Reference } from '../../reference/reference.ts';
-import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { Stage } from '../../reference/stages.ts';
-import type { StageContext } from '../../reference/operation.ts';
+import { rowOf, selectRows } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { sameItems } from '../../compute/arrays.ts';
 import {
   coarser,
   disturbRecording,
@@ -15,9 +16,8 @@ import {
   runDisturbed,
   type NoiseModel,
 } from './noise.ts';
-import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
-import { rowOf, selectRows } from '../../trace/rows.ts';
 import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
+import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
 
 /** The tokens that a candidate ran. */
 export interface Sequence {

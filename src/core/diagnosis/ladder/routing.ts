@@ -1,9 +1,9 @@
 // Routing is not continuous: at a near tie, a correct runtime picks another expert. So a replay takes the runtime's
 // choice wherever the router's margin allows it, and noise flips a tie only where nothing shows which way it fell.
-import type { Stage } from '../../reference/stages.ts';
-import { joinRows } from '../../trace/trace.ts';
 import { peakOf, rootMeanSquare, sameItems } from '../../compute/arrays.ts';
+import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
+import { joinRows } from '../../trace/trace.ts';
 
 /** The experts of one token, ascending. */
 export type Choice = readonly number[];

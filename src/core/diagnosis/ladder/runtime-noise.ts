@@ -1,7 +1,7 @@
 // What is known of how a trace's runtime rounds, and which weights its stages are replayed with.
-import { hasTiedHead, withHead } from '../../model/graph/head.ts';
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import { canDecode, isQuantized, storageNoise } from '../../formats/dtypes.ts';
+import { hasTiedHead, withHead } from '../../model/graph/head.ts';
 import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Model } from '../../model/model.ts';
 import { stagesOf } from '../../model/spec.ts';

@@ -1,13 +1,13 @@
 // Finds which way each near tie fell in the candidate, by what it recorded after the router.
+import { sameItems } from '../../compute/arrays.ts';
 import { stagesOf } from '../../model/spec.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
+import { rowOf } from '../../trace/rows.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { sameItems } from '../../compute/arrays.ts';
 import { sharedRows } from './distance.ts';
 import type { Purpose, Replay } from './replay.ts';
 import { allowedChoices, choiceIn, MOST_CHOICES, type Choice, type Routing } from './routing.ts';
-import { rowOf } from '../../trace/rows.ts';
 
 /** Each router takes a few replays of all that follows it. Behind more, ties are left to the tolerance. */
 const MOST_ROUTERS = 6;

@@ -1,7 +1,7 @@
 import { errorsIn, hasErrors } from '../../formats/finding.ts';
+import { place } from '../labels.ts';
 import type { Observations } from '../observations.ts';
 import type { DiagnosisResult, Divergence } from '../result.ts';
-import { place } from '../labels.ts';
 
 type Classified = Pick<DiagnosisResult, 'classification' | 'evidence'>;
 

@@ -1,11 +1,11 @@
-import { hasTiedHead } from '../../model/graph/head.ts';
 import { leaves, mergePatch, sameJson, valueAt, type JsonObject } from '../../formats/json.ts';
-import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
+import { hasTiedHead } from '../../model/graph/head.ts';
+import { settingsOf } from '../../model/graph/read-settings.ts';
+import type { NormSpec } from '../../model/graph/settings.ts';
 import type { Model, Network } from '../../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../../model/patch/apply-patch.ts';
-import { settingsOf } from '../../model/graph/read-settings.ts';
 import { matchingNames } from '../../model/patch/patch-weights.ts';
-import type { NormSpec } from '../../model/graph/settings.ts';
+import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
 
 /** A candidate that we run ourselves, and so can mend. */
 export interface Mendable {

@@ -1,7 +1,7 @@
 // Turns what the searches proved into the causes of a result.
 import { leaves } from '../../formats/json.ts';
-import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Model } from '../../model/model.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';

@@ -1,10 +1,10 @@
+import { allFinite, peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import { GREEDY } from '../../runtime/sampling.ts';
+import { rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
-import { allFinite, peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { SAMPLING_CAUSES } from '../causes/catalogue.ts';
 import { stopTokens } from '../causes/stop-tokens.ts';
-import { rowOfToken } from '../../trace/rows.ts';
 import { NON_FINITE_ERROR, type Divergence } from '../result.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 import { spell } from '../tokens/token-cause.ts';

@@ -1,6 +1,6 @@
-import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
-import type { Model } from '../../model/model.ts';
 import type { GraphSettings, LayerSettings } from '../../model/graph/read-settings.ts';
+import type { Model } from '../../model/model.ts';
+import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';

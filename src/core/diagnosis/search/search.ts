@@ -1,10 +1,10 @@
-import type { ModelPatch } from '../../model/patch/schema.ts';
 import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
+import { costOf } from '../../reference/operations/index.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
-import type { StageVerdict } from '../ladder/judge.ts';
-import { costOf } from '../../reference/operations/index.ts';
 import { keepTokens } from '../../trace/rows.ts';
+import type { StageVerdict } from '../ladder/judge.ts';
 import { phasedStage } from '../ladder/phased-stage.ts';
 import { fitParameter } from './fit.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';

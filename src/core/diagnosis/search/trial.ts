@@ -1,13 +1,13 @@
-import type { ModelPatch } from '../../model/patch/schema.ts';
 import { FaultlineError } from '../../errors.ts';
+import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { Recording } from '../../trace/trace.ts';
 import { measureDrift } from '../ladder/drift.ts';
 import { driftLoss, judgeStage, misfitOf, type StageVerdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
-import type { Replay } from '../ladder/replay.ts';
 import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
+import type { Replay } from '../ladder/replay.ts';
 import { settleRouting } from '../ladder/settle-routing.ts';
 import type { CandidateFiles, TensorCause } from './hypothesis.ts';
 import { mergeModelPatches } from './scope.ts';

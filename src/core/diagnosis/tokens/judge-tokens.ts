@@ -1,9 +1,9 @@
-import type { TokenizerPatch } from '../../model/patch/schema.ts';
+import { sameItems } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import { patchTokenizer } from '../../model/patch/patch-tokenizer.ts';
+import type { TokenizerPatch } from '../../model/patch/schema.ts';
 import { encodePrompt, type Prompt } from '../../model/tokenizer/prompt.ts';
-import { sameItems } from '../../compute/arrays.ts';
 import { BOS_CAUSES, TEXT_CAUSES } from '../causes/catalogue.ts';
 import type { Divergence, TokenComparison } from '../result.ts';
 import { alignTokens, differencesOf } from './align.ts';

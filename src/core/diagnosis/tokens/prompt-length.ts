@@ -1,7 +1,7 @@
+import { sameItems } from '../../compute/arrays.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { count } from '../../wording.ts';
-import { sameItems } from '../../compute/arrays.ts';
 
 /** Where a trace does not say where its prompt ends, the tokens after `promptIds` are taken as sampled. */
 export function withPromptLength(trace: Trace, promptIds: number[] | null, tokenizer: Tokenizer | null): Trace {

@@ -1,5 +1,5 @@
-import type { TokenizerPatch } from '../../model/patch/schema.ts';
 import type { ChatMessage, Tokenizer } from '../../model/model.ts';
+import type { TokenizerPatch } from '../../model/patch/schema.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 
 /** A prompt that the candidate tokenized differently. */

@@ -1,11 +1,11 @@
 // With no model nothing can be replayed, so a stage's own error cannot be told from what it inherits. The divergence
 // is then the first stage whose distance from the reference is more than the stages before it can explain.
+import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
 import type { Activations, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { f16Headroom } from '../against-model/quality.ts';
 import { tryWeightsLabel } from '../against-model/weights-label.ts';
-import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import { faultBound, quietStatus } from '../ladder/fault-bound.ts';
 import type { Judgement } from '../ladder/judge.ts';

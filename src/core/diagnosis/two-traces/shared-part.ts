@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
+import { keepTokens, rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
 import { holdsNonFinite, MASKED_LOGIT } from '../ladder/non-finite.ts';
-import { keepTokens, rowOf, rowOfToken } from '../../trace/rows.ts';
 
 /** What two traces both hold of one step. */
 export interface SharedPart {

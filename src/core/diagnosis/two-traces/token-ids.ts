@@ -1,6 +1,6 @@
+import { sameItems } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { Trace } from '../../trace/trace.ts';
-import { sameItems } from '../../compute/arrays.ts';
 import { bosDoubled } from '../causes/bos-doubled.ts';
 import { bosMissing } from '../causes/bos-missing.ts';
 import { differencesOf } from '../tokens/align.ts';

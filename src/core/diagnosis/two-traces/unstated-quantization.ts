@@ -1,8 +1,8 @@
 // Between two traces, quantization shows in the first products: they are slightly off, in every token and in no one
 // direction, although what they read is right.
+import { rootMeanSquare } from '../../compute/arrays.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
 import type { Observations } from '../observations.ts';
-import { rootMeanSquare } from '../../compute/arrays.ts';
 
 /** The error of four-bit weights, over a whole layer. */
 const MOST_ERROR = 0.2;

@@ -1,20 +1,21 @@
 // RoPE has no weights, and the reference trace shows its settings; the reference's embeddings are the very rows that
 // were looked up. That is enough of a model for the usual search to run on those stages.
+import { allFinite, integers, peakOf } from '../../compute/arrays.ts';
 import { F16_MAX } from '../../compute/floats.ts';
 import { memorySource } from '../../formats/byte-source.ts';
-import type { Model } from '../../model/model.ts';
 import { turn } from '../../model/blocks/attention.ts';
 import { GraphBuilder } from '../../model/graph/builder.ts';
-import { COMMON_STEPS } from '../../model/graph/steps.ts';
-import { FULL_PRECISION } from '../../model/spec.ts';
 import { NATURAL_POSITIONS, type RopeSpec } from '../../model/graph/settings.ts';
+import { COMMON_STEPS } from '../../model/graph/steps.ts';
+import type { Model } from '../../model/model.ts';
+import { FULL_PRECISION } from '../../model/spec.ts';
 import { withValues } from '../../model/weights/derived-weight.ts';
 import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import { boundaryOf, stepName } from '../../trace/boundaries.ts';
+import { keepTokens, rowOf } from '../../trace/rows.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting } from '../../wording.ts';
-import { allFinite, integers, peakOf } from '../../compute/arrays.ts';
 import { embeddingScale } from '../causes/embedding-scale.ts';
 import { f16Overflow } from '../causes/f16-overflow.ts';
 import { positionOffset } from '../causes/position-offset.ts';
@@ -29,7 +30,6 @@ import type { Rung } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { PLAIN_PRODUCTS } from '../ladder/product-rounding.ts';
 import { Replay } from '../ladder/replay.ts';
-import { keepTokens, rowOf } from '../../trace/rows.ts';
 import { tensorCauses } from '../report/name-causes.ts';
 import type { Cause, CauseId } from '../result.ts';
 import type { Scope } from '../search/scope.ts';

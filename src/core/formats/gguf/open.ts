@@ -1,9 +1,9 @@
-import { openQuestion, type Finding } from '../finding.ts';
 import type { GgufArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
 import { errorFinding, findOverlaps, missingShard, readIfSound, readOrReport, truncatedFile } from '../damage.ts';
 import { storageType } from '../dtypes.ts';
 import { numberedSet, originalName } from '../file-names.ts';
+import { openQuestion, type Finding } from '../finding.ts';
 import { formatShape, valueCount } from '../shape.ts';
 import { readGgufHeader, type GgufHeader } from './header.ts';
 

@@ -1,5 +1,4 @@
 import { FaultlineError } from '../../errors.ts';
-import { openQuestion, type Finding } from '../finding.ts';
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, RdrrArtifact, RdrrShard } from '../artifact.ts';
 import { joinSources, sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
@@ -15,6 +14,7 @@ import {
   wrongByteCount,
 } from '../damage.ts';
 import { listTopLevel, originalName, requireInsideFolder } from '../file-names.ts';
+import { openQuestion, type Finding } from '../finding.ts';
 import { isRecord } from '../text.ts';
 import {
   impliedRdrrSize,

@@ -1,4 +1,3 @@
-import type { Finding } from '../finding.ts';
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, SafetensorsArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
@@ -22,6 +21,7 @@ import {
   requireInsideFolder,
   severalModels,
 } from '../file-names.ts';
+import type { Finding } from '../finding.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { fieldsOf } from '../text.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';

@@ -1,4 +1,10 @@
-import { KERNEL_VARIANTS, OPERATIONS, type KernelsConfig, type KernelName, type Variant } from '../../config/kernels.ts';
+import {
+  KERNEL_VARIANTS,
+  OPERATIONS,
+  type KernelsConfig,
+  type KernelName,
+  type Variant,
+} from '../../config/kernels.ts';
 import { describeError } from '../../errors.ts';
 import { advance, type Task } from '../../task.ts';
 import { Commands } from '../commands.ts';

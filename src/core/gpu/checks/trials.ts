@@ -1,7 +1,7 @@
 // One operation on given inputs, once on the CPU reference and once on the GPU. The checks and the lab both use these.
-import { matmul } from '../../reference/matmul.ts';
 import type { Activation, AttentionSpec, NormSpec, RopeSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
+import { matmul } from '../../reference/matmul.ts';
 import { activate } from '../../reference/operations/activation.ts';
 import { normalize } from '../../reference/operations/norm.ts';
 import { attend } from '../../reference/operations/plain-attention.ts';

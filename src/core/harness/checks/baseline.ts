@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { sameJson } from '../../formats/json.ts';
 import type { Classification } from '../../diagnosis/result.ts';
 import { FaultlineError } from '../../errors.ts';
+import { sameJson } from '../../formats/json.ts';
 import { TIMING_LABELS } from '../metrics.ts';
 import { check, skippedCheck, type BaselineComparison, type Change, type Check } from '../result.ts';
 

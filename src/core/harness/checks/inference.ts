@@ -1,6 +1,6 @@
-import { sameJson } from '../../formats/json.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
 import { errorsIn, type Finding } from '../../formats/finding.ts';
+import { sameJson } from '../../formats/json.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { check, skippedCheck, type Check, type RunDiagnosis } from '../result.ts';
 import type { Generation } from '../surface.ts';

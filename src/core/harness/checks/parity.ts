@@ -1,6 +1,6 @@
-import { sameJson } from '../../formats/json.ts';
 import type { SurfaceName } from '../../config/request.ts';
 import type { Divergence } from '../../diagnosis/result.ts';
+import { sameJson } from '../../formats/json.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { formatNumber } from '../../wording.ts';
 import { check, skippedCheck, type Check, type Judgement, type RunDiagnosis } from '../result.ts';

@@ -1,5 +1,5 @@
-import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
 import { place, relativeError } from '../../diagnosis/labels.ts';
+import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
 import { stepsOf } from '../../diagnosis/two-traces/trace-steps.ts';
 import { boundaryOf, isBoundary } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';

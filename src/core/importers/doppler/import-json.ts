@@ -1,5 +1,5 @@
-import { valueAt } from '../../formats/json.ts';
 import { FaultlineError } from '../../errors.ts';
+import { valueAt } from '../../formats/json.ts';
 import { LIMITS, requireWithinLimit } from '../../formats/limits.ts';
 import { isCount, readShape, valueCount } from '../../formats/shape.ts';
 import { isRecord } from '../../formats/text.ts';

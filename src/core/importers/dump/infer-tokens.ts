@@ -1,7 +1,7 @@
-import { recoverTokens } from '../recover-tokens.ts';
 import type { PlainArray } from '../../formats/plain-array.ts';
 import type { Model } from '../../model/model.ts';
 import { denseRecording } from '../../trace/trace.ts';
+import { recoverTokens } from '../recover-tokens.ts';
 import { guessTokenCount, layoutOf, readRows } from './layout.ts';
 import type { Dump } from './open-dump.ts';
 

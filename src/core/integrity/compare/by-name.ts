@@ -2,13 +2,13 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Artifact } from '../../formats/artifact.ts';
 import { canDecode, storageType } from '../../formats/dtypes.ts';
+import { hasErrors, openQuestion, type Finding } from '../../formats/finding.ts';
 import { valueCount } from '../../formats/shape.ts';
 import { fieldsOf } from '../../formats/text.ts';
 import type { Weight } from '../../model/weight.ts';
 import { storedWeight } from '../../model/weights/views.ts';
 import type { Task } from '../../task.ts';
 import { listSome } from '../../wording.ts';
-import { hasErrors, openQuestion, type Finding } from '../../formats/finding.ts';
 import { isMask, isTokenTable, mayBeLeftOut } from '../tensor-roles.ts';
 import { compareMatrices, type Comparison } from './compare-weights.ts';
 import { differentModels, kinshipOf, refuseRetrained, refuseUnrelated } from './same-model.ts';

@@ -1,8 +1,8 @@
-import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
+import type { Finding } from '../../formats/finding.ts';
+import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 import { count, percent } from '../../wording.ts';
-import type { Finding } from '../../formats/finding.ts';
 import { Difference } from './difference.ts';
 import { slabsOf, transpose, withSlabs } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';

@@ -1,9 +1,9 @@
+import type { Finding } from '../../formats/finding.ts';
 import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
+import type { RopeSpec } from '../../model/graph/settings.ts';
 import { ropeAmplitude, ropeFrequencies } from '../../model/rope.ts';
 import type { ModelSpec } from '../../model/spec.ts';
-import type { RopeSpec } from '../../model/graph/settings.ts';
 import { list, numbered } from '../../wording.ts';
-import type { Finding } from '../../formats/finding.ts';
 
 /** GGUF stores settings as F32, and its RoPE divisors are computed in F32. */
 const RELATIVE_TOLERANCE = 1e-5;

@@ -1,8 +1,8 @@
 import { FaultlineError } from '../../errors.ts';
+import type { Finding } from '../../formats/finding.ts';
 import type { ChatMessage, Tokenizer } from '../../model/model.ts';
 import { addsSpace } from '../../model/tokenizer/additions.ts';
 import { count, list } from '../../wording.ts';
-import type { Finding } from '../../formats/finding.ts';
 
 /** Each shows a rule that converters get wrong: digits, runs of spaces, contractions, scripts, byte fallback. */
 const AWKWARD_TEXTS = [

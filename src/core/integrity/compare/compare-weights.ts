@@ -1,14 +1,14 @@
-import { hasTiedHead } from '../../model/graph/head.ts';
 import { canDecode } from '../../formats/dtypes.ts';
+import { openQuestion, type Finding } from '../../formats/finding.ts';
+import { hasTiedHead } from '../../model/graph/head.ts';
 import { headDimOf, settingsOf } from '../../model/graph/read-settings.ts';
+import type { NormSpec } from '../../model/graph/settings.ts';
 import type { Network } from '../../model/model.ts';
 import { stagesOf, type ModelSpec } from '../../model/spec.ts';
-import type { NormSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import { count, listSome, percent } from '../../wording.ts';
-import { openQuestion, type Finding } from '../../formats/finding.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf } from './matrix.ts';
 import type { Rounding } from './rounding.ts';

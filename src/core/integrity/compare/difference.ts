@@ -1,5 +1,5 @@
-import { packValues, SEGMENT_VALUES, segmentEnergies, type PackedRows } from '../../formats/scan-values.ts';
 import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
+import { packValues, SEGMENT_VALUES, segmentEnergies, type PackedRows } from '../../formats/scan-values.ts';
 import type { Slab } from './matrix.ts';
 import type { Rounding } from './rounding.ts';
 

@@ -1,6 +1,6 @@
-import type { PackedRows } from '../../formats/scan-values.ts';
 import { simd } from '../../compute/simd/module.ts';
 import { rowBytes } from '../../formats/dtypes.ts';
+import type { PackedRows } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 
 export interface Slab {

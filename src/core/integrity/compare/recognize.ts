@@ -1,10 +1,10 @@
 // Names the mistake behind a weight that differs from its source. A mistake is named only if making it on the source
 // gives the candidate's values, to within rounding.
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
+import type { MismatchPattern } from '../../formats/finding.ts';
 import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
-import type { MismatchPattern } from '../../formats/finding.ts';
 import { Difference } from './difference.ts';
 import { gather, slabsOf } from './matrix.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';

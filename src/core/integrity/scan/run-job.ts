@@ -1,6 +1,6 @@
-import { totalsOf, type ValueTotals } from '../../formats/scan-values.ts';
 import { simd } from '../../compute/simd/module.ts';
 import { canDecode, decodeValues, requireStorageType, storageType } from '../../formats/dtypes.ts';
+import { totalsOf, type ValueTotals } from '../../formats/scan-values.ts';
 import { LeafHasher, type CreateHasher } from '../hashes.ts';
 import type { Part, ScanJob } from './plan.ts';
 import { addTotals, NO_VALUES } from './totals.ts';

@@ -1,13 +1,13 @@
 import type { ValueOrigin } from '../../config/origins.ts';
 import { formatShape } from '../../formats/shape.ts';
-import { configLedgerOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
 import type { Difference, RunComparison } from '../../history/compare-runs.ts';
+import { configLedgerOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
 import type { Run } from '../../history/run.ts';
-import { describeRate } from '../loops/failure-rate.ts';
-import { describeRating, type LoopResult } from '../loops/loop-result.ts';
 import { LEDGER_COLUMNS, type Ledger, type LedgerComparison, type LedgerRow } from '../../ledger/ledger.ts';
 import { isWrongStage } from '../../ledger/model-ledger.ts';
 import { excerpt, shorten } from '../../plain-text.ts';
+import { describeRate } from '../loops/failure-rate.ts';
+import { describeRating, type LoopResult } from '../loops/loop-result.ts';
 import type { ShapeStep } from '../tools/shapes.ts';
 import type { Traceback } from '../tools/traceback.ts';
 import { code, facts, headed, table, tableAround, text, type Block } from './document.ts';

@@ -1,7 +1,10 @@
-import { configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
 import { compareRuns } from '../../history/compare-runs.ts';
+import { configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
 import { verdictTone, type Environment, type Run } from '../../history/run.ts';
 import type { CheckResult } from '../../integrity/check-result.ts';
+import { mapStrings } from '../../ledger/json-leaves.ts';
+import { compareLedgers } from '../../ledger/ledger.ts';
+import { excerpt, printable, shorten } from '../../plain-text.ts';
 import { describePhase, gatesOf, guardShortfall, isSolved, PHASE_LABELS, phaseOf } from '../gates.ts';
 import type { Insight } from '../insight.ts';
 import {
@@ -19,11 +22,8 @@ import { formatCommand } from '../loops/command-line.ts';
 import { describeVariation, reproductionCommand } from '../loops/describe-loop.ts';
 import { describeRate, PIN_EFFECTS } from '../loops/failure-rate.ts';
 import type { LoopResult } from '../loops/loop-result.ts';
-import { describeEvidence, timelineItem } from '../timeline.ts';
-import { compareLedgers } from '../../ledger/ledger.ts';
-import { excerpt, printable, shorten } from '../../plain-text.ts';
 import { describeSource, openingSource } from '../source.ts';
-import { mapStrings } from '../../ledger/json-leaves.ts';
+import { describeEvidence, timelineItem } from '../timeline.ts';
 import { followShapes } from '../tools/shapes.ts';
 import * as shared from './blocks.ts';
 import {

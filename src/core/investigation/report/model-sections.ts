@@ -1,7 +1,7 @@
 import { openGaps, place, relativeError } from '../../diagnosis/labels.ts';
 import type { Cause, DiagnosisResult, Side } from '../../diagnosis/result.ts';
-import type { CheckResult } from '../../integrity/check-result.ts';
 import type { Finding } from '../../formats/finding.ts';
+import type { CheckResult } from '../../integrity/check-result.ts';
 import { conversionConditions } from '../../integrity/summaries.ts';
 import { oneLine, shorten } from '../../plain-text.ts';
 import { code, facts, headed, list, section, tableAround, text, type Block, type Section } from './document.ts';

@@ -1,4 +1,3 @@
-import type { ModelPatch, NetworkPatch } from './schema.ts';
 import { once } from '../../once.ts';
 import type { Model, Network, Tokenizer } from '../model.ts';
 import type { Weights } from '../weight.ts';
@@ -6,6 +5,7 @@ import { badPatch } from './bad-patch.ts';
 import { patchSpec } from './patch-spec.ts';
 import { patchTokenizer } from './patch-tokenizer.ts';
 import { fillLogits, patchWeights, type Donors } from './patch-weights.ts';
+import type { ModelPatch, NetworkPatch } from './schema.ts';
 
 /** Opens a model that a patch names with `from`. */
 export type ModelOpener = (reference: string) => Promise<Model>;

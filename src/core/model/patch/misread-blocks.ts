@@ -1,10 +1,10 @@
 // The mistakes that decoders and writers of quantized blocks make. Applied to a writer's mistake, each undoes it.
 import { bf16ToF32, f32ToF16 } from '../../compute/floats.ts';
-import type { BlockMisread } from './schema.ts';
 import { decodeValues, rowBytes, storageType } from '../../formats/dtypes.ts';
 import type { Weight } from '../weight.ts';
 import { withPackedRows, withValues } from '../weights/derived-weight.ts';
 import { badPatch } from './bad-patch.ts';
+import type { BlockMisread } from './schema.ts';
 
 interface BlockFields {
   /** The byte offset of each F16 scale. */

@@ -1,7 +1,7 @@
-import type { LayerPatch } from './schema.ts';
 import type { RopeScaling, RopeSpec } from '../graph/settings.ts';
 import { yarnAttentionFactor } from '../rope.ts';
 import { badPatch } from './bad-patch.ts';
+import type { LayerPatch } from './schema.ts';
 
 type RopePatch = NonNullable<LayerPatch['rope']>;
 

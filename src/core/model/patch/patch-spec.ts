@@ -1,5 +1,4 @@
 // A patch's settings, as edits of the stages that they address.
-import type { LayerPatch, NetworkPatch, NormPatch } from './schema.ts';
 import { routingProblem } from '../blocks/experts.ts';
 import type { StageFaults } from '../graph/faults.ts';
 import { hasTiedHead, logitSettingsOf, withHead } from '../graph/head.ts';
@@ -8,6 +7,7 @@ import type { ModelSpec, StageSpec } from '../spec.ts';
 import { badPatch } from './bad-patch.ts';
 import { patchRope } from './patch-rope.ts';
 import { requireAddressable } from './require-addressable.ts';
+import type { LayerPatch, NetworkPatch, NormPatch } from './schema.ts';
 
 export function patchSpec(spec: ModelSpec, patch: NetworkPatch): ModelSpec {
   requireAddressable(spec, patch);

@@ -1,6 +1,6 @@
-import type { TokenizerPatch } from './schema.ts';
 import type { EncodeOptions, Tokenizer } from '../model.ts';
 import { badPatch } from './bad-patch.ts';
+import type { TokenizerPatch } from './schema.ts';
 
 const BOS_COUNT = { none: 0, once: 1, twice: 2 };
 

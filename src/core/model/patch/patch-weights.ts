@@ -1,5 +1,4 @@
 import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
-import type { NetworkPatch, WeightTransform } from './schema.ts';
 import { escapePattern } from '../../plain-text.ts';
 import { hasTiedHead, withHead } from '../graph/head.ts';
 import { headDimOf } from '../graph/read-settings.ts';
@@ -9,6 +8,7 @@ import { keptWeakly, withValues } from '../weights/derived-weight.ts';
 import { pairedIndex, unpairedIndex } from '../weights/pair-order.ts';
 import { badPatch } from './bad-patch.ts';
 import { misreadBlocks } from './misread-blocks.ts';
+import type { NetworkPatch, WeightTransform } from './schema.ts';
 
 /** The weights of each model that the patch names with `from`. */
 export type Donors = ReadonlyMap<string, Weights>;

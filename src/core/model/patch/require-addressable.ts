@@ -1,8 +1,8 @@
-import type { LayerPatch, NetworkPatch } from './schema.ts';
 import { list } from '../../wording.ts';
 import { settingsOf, type LayerSettings } from '../graph/read-settings.ts';
 import { stagesOf, type ModelSpec } from '../spec.ts';
 import { badPatch } from './bad-patch.ts';
+import type { LayerPatch, NetworkPatch } from './schema.ts';
 
 interface Demand {
   isSet(patch: LayerPatch): unknown;

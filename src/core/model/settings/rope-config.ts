@@ -1,5 +1,5 @@
-import { yarnAttentionFactor } from '../rope.ts';
 import { NATURAL_POSITIONS, type RopeScaling, type RopeSpec } from '../graph/settings.ts';
+import { yarnAttentionFactor } from '../rope.ts';
 import type { Settings } from './settings.ts';
 
 export function plainRope(theta: number, rotaryDim: number, scaling: RopeScaling = { type: 'none' }): RopeSpec {

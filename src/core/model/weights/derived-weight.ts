@@ -1,5 +1,5 @@
-import { packValues } from '../../formats/scan-values.ts';
 import { decodeValues, requireStorageType } from '../../formats/dtypes.ts';
+import { packValues } from '../../formats/scan-values.ts';
 import type { Weight } from '../weight.ts';
 
 type Identity = Pick<Weight, 'name' | 'rows' | 'columns' | 'stored'>;

@@ -1,5 +1,5 @@
-import { CHUNK_VALUES, chunkArea } from '../../formats/decode/simd.ts';
 import { simd } from '../../compute/simd/module.ts';
+import { CHUNK_VALUES, chunkArea } from '../../formats/decode/simd.ts';
 import type { ActivationSpec } from '../../model/graph/settings.ts';
 import type { CpuOperation } from '../operation.ts';
 

@@ -1,5 +1,5 @@
-import { matmul } from '../matmul.ts';
 import { readWhole, type Weight } from '../../model/weight.ts';
+import { matmul } from '../matmul.ts';
 import type { CpuOperation } from '../operation.ts';
 import { add } from './sum.ts';
 

@@ -1,6 +1,6 @@
-import { sameJson } from '../../../core/formats/json.ts';
 import type { SurfaceName } from '../../../core/config/request.ts';
 import { describeError } from '../../../core/errors.ts';
+import { sameJson } from '../../../core/formats/json.ts';
 import { judgeParity, type SurfaceRun } from '../../../core/harness/checks/parity.ts';
 import { check, type SurfaceReport } from '../../../core/harness/result.ts';
 import type { InferenceOutcome } from '../../../core/harness/surface.ts';

@@ -1,9 +1,9 @@
 import { describeError } from '../../../core/errors.ts';
+import { hasErrors } from '../../../core/formats/finding.ts';
 import { checkOutput } from '../../../core/harness/checks/collapse.ts';
 import { checkArtifact, checkDecode, checkReference, checkRepeat } from '../../../core/harness/checks/inference.ts';
 import { check, skippedCheck } from '../../../core/harness/result.ts';
 import type { InferenceOutcome } from '../../../core/harness/surface.ts';
-import { hasErrors } from '../../../core/formats/finding.ts';
 import type { DenseRecording } from '../../../core/trace/trace.ts';
 import { runCheck } from '../../integrity/run-check.ts';
 import { diagnoseRun, referenceModel } from '../reference.ts';

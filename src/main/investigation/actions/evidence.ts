@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { leaves } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { leaves } from '../../../core/formats/json.ts';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import type { Evidence } from '../../../core/investigation/entries.ts';
 import { current, flakeMeasure, writtenByLoop, type Investigation } from '../../../core/investigation/investigation.ts';
@@ -14,9 +14,9 @@ import type { History } from '../../history/history.ts';
 import { changesBetween, type FileChange } from '../git/changes.ts';
 import { findRoot } from '../git/git.ts';
 import { snapshotStore, snapshotTree, uncommittedStamps } from '../git/snapshots.ts';
-import { pathWithin } from '../path-within.ts';
 import { runLoop, type LoopRun, type RunOptions } from '../loops/run-loop.ts';
 import { vary } from '../loops/variation.ts';
+import { pathWithin } from '../path-within.ts';
 
 /** What every action works with. */
 export interface ActionContext {

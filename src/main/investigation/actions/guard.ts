@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { valueAt } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { valueAt } from '../../../core/formats/json.ts';
 import { outputOf } from '../../../core/history/run-contents.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
 import type { EntryOf, Evidence, Fact } from '../../../core/investigation/entries.ts';
@@ -13,10 +13,10 @@ import { commandOf, symptomPatterns, type Loop } from '../../../core/investigati
 import { cannotRunLine, errorLine } from '../../../core/investigation/symptom.ts';
 import { matchesAll } from '../../process/pattern-watch.ts';
 import { requireRoot } from '../git/git.ts';
-import { pathWithin } from '../path-within.ts';
 import { snapshotStore } from '../git/snapshots.ts';
 import { withWorktree } from '../git/worktree.ts';
 import { parseLoop } from '../loops/run-loop.ts';
+import { pathWithin } from '../path-within.ts';
 import { measure, requireLoop, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
 
 interface GuardRuns {

@@ -1,5 +1,5 @@
-import { valueAt } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { valueAt } from '../../../core/formats/json.ts';
 import { diffText } from '../../../core/history/compare-runs.ts';
 import { describeModelResult } from '../../../core/investigation/from-model-run.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';

@@ -1,5 +1,5 @@
-import { leaves } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { leaves } from '../../../core/formats/json.ts';
 import { variablesNamedBy } from '../../../core/history/variables.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { leaves, mergePatch } from '../../../core/formats/json.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import { leaves, mergePatch } from '../../../core/formats/json.ts';
 import { appendWords, flagValue, mapWords, withFlag, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Command, type Loop, type Variation } from '../../../core/investigation/loops/loop.ts';
 import { readJsonArgument } from '../../config/read-config.ts';

@@ -1,5 +1,5 @@
-import { mergePatch } from '../../../core/formats/json.ts';
 import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
+import { mergePatch } from '../../../core/formats/json.ts';
 import { isRecord } from '../../../core/formats/text.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 

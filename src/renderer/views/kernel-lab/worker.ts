@@ -1,5 +1,5 @@
-import { remoteLocation, type SharedLocation } from '../../../core/formats/remote-folder.ts';
 import type { KernelsConfig, KernelName } from '../../../core/config/kernels.ts';
+import { remoteLocation, type SharedLocation } from '../../../core/formats/remote-folder.ts';
 import { runKernelChecks } from '../../../core/gpu/checks/run-checks.ts';
 import { runLab, type LabRequest } from '../../../core/gpu/lab/run-lab.ts';
 import { compileKernel } from '../../../core/gpu/pipelines.ts';

@@ -67,7 +67,11 @@ export async function placeTensors(placing: Placing, task: Task): Promise<Map<st
  * Asks about one tensor at a time. A proven answer is taken at once. Failing any, the earliest likely one is, since the
  * tensors after it may then be known by their values. Gives the answers that stayed unsure.
  */
-async function placeTheRest(board: Board, families: TensorSeries[], order: Tensor[] | null): Promise<Map<Tensor, Answer>> {
+async function placeTheRest(
+  board: Board,
+  families: TensorSeries[],
+  order: Tensor[] | null,
+): Promise<Map<Tensor, Answer>> {
   const answers = new Map<Tensor, Answer>();
   for (let asked = 0; asked < MOST_QUESTIONS;) {
     answers.clear();
