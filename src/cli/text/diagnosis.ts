@@ -1,4 +1,4 @@
-import { openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
+import { cellOf, openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
 import type {
   Cause,
   DiagnosisResult,
@@ -103,7 +103,7 @@ function tokenLines({ status, reference, candidate, alignment, generated }: Toke
 /** Layers by boundaries. Layers that look the same share a row. */
 function mapLines({ stages, firstDivergence: first }: DiagnosisResult): string[] {
   if (stages.every(({ status }) => status === 'match' || status === 'not-recorded')) return [];
-  const firstStep = first?.step && isBoundary(first.step) ? first.step : first?.boundary;
+  const firstStep = first && cellOf(first);
   const markOf = (stage: StageResult | undefined): string => {
     if (!stage) return ' ';
     return stage.step === firstStep && stage.layer === first?.layer ? 'X' : MARKS[stage.status];

@@ -2,7 +2,7 @@ import type { KernelsConfig } from '../config/kernels.ts';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../diagnosis/result.ts';
 import type { SharedLocation } from '../formats/remote-folder.ts';
 import type { NameMapProposal } from '../importers/dump/propose.ts';
-import type { Inspection, TopLogits } from '../inspection/inspection.ts';
+import type { ExpertChoices, Inspection, TopLogits } from '../inspection/inspection.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { CaptureRequest } from '../runtime/capture.ts';
 import type { Task } from '../task.ts';
@@ -33,6 +33,8 @@ export interface StageInspection {
   inspection: Inspection;
   /** Null for all but the logits. */
   topLogits: TopLogits[] | null;
+  /** Only for a router. */
+  experts?: ExpertChoices[] | null;
 }
 
 export interface SuggestedReference {

@@ -1,3 +1,4 @@
+import { isBoundary } from '../trace/boundaries.ts';
 import type { Gap } from '../trace/trace.ts';
 import { NON_FINITE_ERROR, type DiagnosisResult } from './result.ts';
 
@@ -22,4 +23,9 @@ export function placeOfStage({ step, layer }: { step: string; layer: number | nu
 /** The gaps that the summary does not already give. A stored result may have none recorded. */
 export function openGaps({ gaps = [], summary }: Partial<DiagnosisResult>): Gap[] {
   return gaps.filter(({ what }) => !summary?.includes(what));
+}
+
+/** The boundary whose cell of the map shows a stage, or a divergence. A finer step has no cell of its own. */
+export function cellOf({ step, boundary }: { step?: string; boundary: string }): string {
+  return step !== undefined && isBoundary(step) ? step : boundary;
 }

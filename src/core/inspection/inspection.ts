@@ -47,3 +47,15 @@ export interface TopLogits {
   reference: TopLogit[];
   candidate: TopLogit[];
 }
+
+export interface ChosenExpert {
+  expert: number;
+  weight: number;
+}
+
+/** The experts that each side gave one token, by their numbers. */
+export interface ExpertChoices {
+  token: number;
+  reference: ChosenExpert[];
+  candidate: ChosenExpert[];
+}

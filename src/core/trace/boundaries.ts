@@ -69,7 +69,7 @@ export function layerColumns(stages: readonly StepName[]): Step[] {
   const columns: Step[] = [];
   for (const [layer, own] of Map.groupBy(stages, (stage) => stage.layer)) {
     let before = columns.length;
-    for (const { step } of layer === null ? [] : own.toReversed()) {
+    for (const step of new Set(layer === null ? [] : own.map((stage) => stage.step).toReversed())) {
       if (columns.includes(step)) before = columns.indexOf(step);
       else columns.splice(before, 0, step);
     }

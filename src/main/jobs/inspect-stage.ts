@@ -1,8 +1,10 @@
 import type { InspectionRequest, StageInspection } from '../../core/api/diagnosis.ts';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import { expertChoices } from '../../core/inspection/expert-choices.ts';
 import { inspectTensor } from '../../core/inspection/inspect-tensor.ts';
 import { topLogits } from '../../core/inspection/top-logits.ts';
+import { EXPERT_STEPS } from '../../core/model/blocks/experts.ts';
 import type { Tokenizer } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { hasHeads, parseStepName } from '../../core/trace/boundaries.ts';
@@ -20,6 +22,8 @@ export async function inspectStage({ runId, name, against }: InspectionRequest, 
   const usualHeadDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
   const headDim = result?.stages.find((stage) => stage.name === name)?.headDim ?? usualHeadDim;
   const inspection = inspectTensor(candidate, reference, headDim ?? null);
+  if (step === EXPERT_STEPS.expert_weights.name)
+    return { inspection, topLogits: null, experts: expertChoices(candidate, reference) };
   if (name !== 'logits') return { inspection, topLogits: null };
 
   const tokenizer = await anyTokenizer([request.reference, request.model, request.candidate], task);

@@ -38,7 +38,9 @@ export function traceSites(config: TraceConfig, { spec }: Model): TraceSite[] {
     const cached = stagesOf(stages, 'attention').flatMap(({ inputs }) => inputs.slice(1));
     return [
       ...boundaries.map(({ name }, index) => site(index < firstOfFfn ? 'attn' : 'ffn', name, layer)),
-      ...stages.filter(({ name, step }) => step && cached.includes(name)).map(({ name }) => site('kv', name, layer)),
+      ...cached
+        .filter((name) => boundaries.some((stage) => stage.name === name))
+        .map((name) => site('kv', name, layer)),
     ];
   });
   const last = [site('logits', 'final_norm'), site('logits', 'logits'), site('sample', 'logits')];

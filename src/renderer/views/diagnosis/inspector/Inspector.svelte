@@ -15,6 +15,7 @@
   import { api } from '../../../host/api.ts';
   import { Job } from '../../../shell/job.svelte.ts';
   import { STATUS_WORDS, tokenLabel } from '../result/words.ts';
+  import ExpertTable from './ExpertTable.svelte';
   import HeatMaps from './HeatMaps.svelte';
   import TopLogitsTable from './TopLogitsTable.svelte';
   import WorstValues from './WorstValues.svelte';
@@ -36,6 +37,7 @@
   const position = $derived(result.stages.indexOf(stage));
   const tabs = $derived([
     ...(shown?.topLogits ? [{ id: 'logits', title: 'Top logits' }] : []),
+    ...(shown?.experts ? [{ id: 'experts', title: 'Chosen experts' }] : []),
     { id: 'values', title: 'Values' },
     ...(shown?.inspection.heads ? [{ id: 'heads', title: 'By head' }] : []),
   ]);
@@ -94,6 +96,8 @@
         />{/if}
       {#if shown.topLogits && tab === 'logits'}
         <TopLogitsTable rows={shown.topLogits} {nameToken} />
+      {:else if shown.experts && tab === 'experts'}
+        <ExpertTable rows={shown.experts} {nameToken} />
       {:else}
         <HeatMaps inspection={shown.inspection} byHead={tab === 'heads'} {nameToken} />
         <WorstValues inspection={shown.inspection} {nameToken} />

@@ -1,3 +1,4 @@
+import { cellOf } from '../../../../core/diagnosis/labels.ts';
 import type { DiagnosisResult, StageResult, StageStatus } from '../../../../core/diagnosis/result.ts';
 import { layerColumns, type Boundary } from '../../../../core/trace/boundaries.ts';
 
@@ -21,7 +22,7 @@ const WORST_FIRST: StageStatus[] = ['diverged', 'faulty-probe', 'inherited', 'un
 export function mapRows(result: DiagnosisResult): { layers: number; rows: MapRow[] } {
   const { stages, firstDivergence } = result;
   const layers = stages.reduce((count, { layer }) => Math.max(count, (layer ?? -1) + 1), 0);
-  const stagesAt = Map.groupBy(stages, ({ boundary, layer }) => `${layer} ${boundary}`);
+  const stagesAt = Map.groupBy(stages, (stage) => `${stage.layer} ${cellOf(stage)}`);
 
   function cell(boundary: Boundary, layer: number | null, status?: StageStatus): Cell | null {
     const [stage = null] = (stagesAt.get(`${layer} ${boundary}`) ?? []).toSorted(
@@ -29,7 +30,8 @@ export function mapRows(result: DiagnosisResult): { layers: number; rows: MapRow
         WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status) ||
         Number(b.step === boundary) - Number(a.step === boundary),
     );
-    const isFirstDivergence = firstDivergence?.boundary === boundary && firstDivergence.layer === layer;
+    const isFirstDivergence =
+      !!firstDivergence && cellOf(firstDivergence) === boundary && firstDivergence.layer === layer;
     const shown = isFirstDivergence ? 'diverged' : (status ?? stage?.status);
     return shown ? { boundary, layer, status: shown, stage, isFirstDivergence } : null;
   }
@@ -41,10 +43,12 @@ export function mapRows(result: DiagnosisResult): { layers: number; rows: MapRow
   const samplingFailed = [...result.causes.filter((cause) => cause.confirmed), ...result.unexplained].some(
     ({ boundary }) => boundary === 'sampling',
   );
+  // A cell stands where its last step does.
+  const cellsInOrder = stages.map((stage) => ({ step: cellOf(stage), layer: stage.layer }));
   const rows = [
     single('tokens', result.tokens.status === 'not-compared' ? 'not-recorded' : result.tokens.status),
     single('embeddings'),
-    ...layerColumns(stages.map(({ boundary, layer }) => ({ step: boundary, layer }))).map((boundary) => ({
+    ...layerColumns(cellsInOrder).map((boundary) => ({
       boundary,
       cells: Array.from({ length: layers }, (_, layer) => cell(boundary, layer)),
     })),
