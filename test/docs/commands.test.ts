@@ -32,6 +32,7 @@ test.each(PAGES)('the links of %s lead somewhere', (page) => {
   );
   const files = new Set([
     'LICENSE',
+    'CHANGELOG.md',
     ...PAGES.map((one) => join(one)),
     ...readdirSync(join(ROOT, 'docs', 'images')).map((name) => join('docs', 'images', name)),
   ]);
