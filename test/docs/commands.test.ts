@@ -1,24 +1,17 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import {
-  blocksOf,
-  commandsOf,
-  expectCommandsToRun,
-  needsOtherRuntime,
-  PAGES,
-  readPage,
-} from '../support/doc-commands.ts';
+import { blocksOf, commandsOf, expectCommandsToRun, isForInterop, PAGES, readPage } from '../support/doc-commands.ts';
 import { ROOT } from '../support/fixtures.ts';
 
-// Those that need Transformers or llama.cpp are run by interop/doc-examples.test.ts.
+// The rest are run by interop/doc-examples.test.ts.
 test.skipIf(process.platform === 'win32').each(PAGES.filter((page) => commandsOf(page).length > 0))(
   'the commands of %s run',
   { timeout: 600_000 },
   (page) =>
     expectCommandsToRun(
       page,
-      commandsOf(page).filter((command) => !needsOtherRuntime(command)),
+      commandsOf(page).filter((command) => !isForInterop(command)),
     ),
 );
 

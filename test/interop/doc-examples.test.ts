@@ -6,7 +6,7 @@ import { importTrace } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { resourcePath } from '../../src/main/files/paths.ts';
 import { folderOf } from '../support/arrays.ts';
-import { commandsOf, expectCommandsToRun, needsOtherRuntime, PAGES } from '../support/doc-commands.ts';
+import { commandsOf, expectCommandsToRun, isForInterop, PAGES } from '../support/doc-commands.ts';
 import { EXAMPLE_TRACE, examplesIn } from '../support/doc-examples.ts';
 import { modelPath } from '../support/fixtures.ts';
 import { python, run } from './transformers/record.ts';
@@ -40,7 +40,7 @@ test.skipIf(!python)("the manual's Python writes traces", async () => {
 
 const llamaCpp = process.env.FAULTLINE_LLAMA_CPP;
 
-test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).some(needsOtherRuntime)))(
-  'the commands of %s that need another runtime run',
+test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).some(isForInterop)))(
+  'all the commands of %s run',
   (page) => expectCommandsToRun(page, commandsOf(page), `${process.env.PATH}${delimiter}${llamaCpp}`),
 );
