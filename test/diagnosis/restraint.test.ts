@@ -1,7 +1,7 @@
 // Where several mistakes give the same values, or chance could, no one of them is confirmed.
 import { describe, expect, test } from 'vitest';
 import { bf16ToF32, f32ToF16 } from '../../src/core/compute/floats.ts';
-import { keepTokens } from '../../src/core/diagnosis/ladder/rows.ts';
+import { keepTokens } from '../../src/core/trace/rows.ts';
 import type { Trace } from '../../src/core/trace/trace.ts';
 import { editedModel, gaussian } from '../support/artifacts.ts';
 import { diagnoseTrace, diagnosisOf, faultyTrace, findingOf, keepOnly, valuesOf } from '../support/diagnosis.ts';
@@ -40,7 +40,7 @@ describe('a branch that adds nothing', () => {
 
 test('a projection of zeros may be a skipped one', async () => {
   const { causes } = await diagnoseTrace(await shortRun(zeroed('v_proj')), 'llama');
-  expect(causes[0].explanation).toContain('All of v_proj is zero, or the stage is skipped.');
+  expect(causes[0].explanation).toContain('All of self_attn.v_proj is zero, or the stage is skipped.');
 });
 
 function lastLogits(trace: Trace): Trace {
@@ -97,7 +97,9 @@ test('a bias that only the file has is named, and its fix drops it', async () =>
   const request = { candidate, reference: 'demo', prompt: PROMPT, decodeSteps: 0 };
   const result = await diagnosisOf(request);
   expect(findingOf(result)).toEqual(['v', 1, 'weight-corrupt']);
-  expect(result.causes[0].explanation).toContain('The file holds v_proj.bias, which the source does not have');
+  expect(result.causes[0].explanation).toContain(
+    'The file holds self_attn.v_proj.bias, which the source does not have',
+  );
   expect((await diagnosisOf({ ...request, runtimeConfig: result.causes[0].fixPatch })).verdict).toBe('match');
 });
 

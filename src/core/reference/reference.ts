@@ -1,3 +1,4 @@
+import { FAMILIES } from '../model/families/index.ts';
 import { networkFor, type Model, type Network, type Phase } from '../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
@@ -9,6 +10,8 @@ import { bindStage, type Stage } from './stages.ts';
 /** What a diagnosis replays: stages that can be run on given inputs, and a patched copy of them. */
 export interface Reference extends Pick<ModelSpec, 'hiddenSize' | 'layerCount' | 'maxPositions' | 'precision'> {
   readonly weights: Weights;
+  /** By a patch's key: what the checkpoint's config calls the setting, where it has a word for it. */
+  readonly configKeys: Readonly<Partial<Record<string, string>>>;
   /** Those of prefill, in the order they run. */
   stages(): readonly Stage[];
   stage(name: string, phase?: Phase): Stage;
@@ -35,6 +38,7 @@ function graphReference(model: Model): Reference {
     maxPositions,
     precision,
     weights: model.weights,
+    configKeys: FAMILIES.find(({ name }) => name === model.spec.family)?.configKeys ?? {},
     stages: once(() => stages.map(({ name }) => prefill(name))),
     stage: (name, phase) => (phase === 'decode' ? decode(name) : prefill(name)),
     patched: async (patch, openModel) => referenceOf(await applyModelPatch(model, patch, openModel)),

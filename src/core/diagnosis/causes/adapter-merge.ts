@@ -1,5 +1,6 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+import { labelOf } from './names.ts';
+import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 export const adapterMerge: TensorCause = {
   id: 'adapter-merge',

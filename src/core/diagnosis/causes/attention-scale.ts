@@ -1,5 +1,6 @@
 import { formatSetting } from '../../wording.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
+import { configKey } from './names.ts';
 import { suspectedAttention } from './sites.ts';
 
 export const attentionScale: TensorCause = {
@@ -26,7 +27,8 @@ export const attentionScale: TensorCause = {
       {
         parameter: { low: sound / 64, high: sound * 32, logarithmic: true, likely, sound },
         patch: (scale) => ({ attention: { scale } }),
-        explain: (scale) => `Attention scores are scaled by ${both(scale)}; the source says ${both(sound)}.`,
+        explain: (scale) =>
+          `Attention scores are scaled by ${both(scale)}; the source says ${both(sound)}${configKey(site, 'attention.scale')}.`,
       },
     ];
   },

@@ -1,5 +1,6 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { FUSED_GROUPS, shortNames, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+import { namesOf } from './names.ts';
+import { FUSED_GROUPS, singlesAndGroups, suspectedRouter, suspectedWeights, transforming } from './sites.ts';
 
 export const biasMissing: TensorCause = {
   id: 'bias-missing',
@@ -7,10 +8,14 @@ export const biasMissing: TensorCause = {
   inFiles: 'A converter that copies only names ending in .weight, or attention.attentionBias in an RDRR manifest.',
   fix: 'Convert the bias, and add it after the product.',
   propose(site) {
-    const biases = suspectedWeights(site).filter(({ name }) => name.endsWith('.bias'));
+    // A router's selection bias has a cause of its own.
+    const ofRouter = suspectedRouter(site)?.weights ?? [];
+    const biases = suspectedWeights(site).filter(
+      (weight) => weight.name.endsWith('.bias') && !ofRouter.includes(weight),
+    );
     return singlesAndGroups(biases, [...FUSED_GROUPS, ({ name }) => name.includes('_proj.')]).map((group) => ({
       patch: () => transforming(group, { drop: true }),
-      subjects: shortNames(group),
+      subjects: namesOf(group),
       explain: (_, label) => `The source has ${label}, and the candidate computes without.`,
     }));
   },

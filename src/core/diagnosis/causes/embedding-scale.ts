@@ -1,5 +1,6 @@
 import { formatSetting } from '../../wording.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
+import { configKey } from './names.ts';
 
 export const embeddingScale: TensorCause = {
   id: 'embedding-scale',
@@ -18,7 +19,7 @@ export const embeddingScale: TensorCause = {
         parameter: { low: 1e-3, high: 1e4, logarithmic: true, likely, sound },
         patch: (scale) => ({ embeddingScale: scale }),
         explain: (scale) =>
-          `Embeddings are multiplied by ${formatSetting(scale)}; the source says ${formatSetting(sound)}.`,
+          `Embeddings are multiplied by ${formatSetting(scale)}; the source says ${formatSetting(sound)}${configKey(site, 'embeddingScale')}.`,
       },
     ];
   },

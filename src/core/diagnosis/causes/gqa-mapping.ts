@@ -1,10 +1,12 @@
 import { integers } from '../../compute/arrays.ts';
-import type { AttentionSpec } from '../../model/graph/settings.ts';
+import type { AttentionSpec, Heads } from '../../model/graph/settings.ts';
 import { kvHeadOf } from '../../reference/operations/plain-attention.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
-const MAPPINGS: AttentionSpec['kvMapping'][] = ['grouped', 'remainder', 'first'];
+type Mapping = AttentionSpec['kvMapping'];
+
+const MAPPINGS: Mapping[] = ['grouped', 'remainder', 'first'];
 
 export const gqaMapping: TensorCause = {
   id: 'gqa-mapping',
@@ -13,14 +15,24 @@ export const gqaMapping: TensorCause = {
   propose(site) {
     const attention = suspectedAttention(site);
     if (!attention) return [];
-    const sound = attention.kvMapping;
-    const headsBy = (mapping: AttentionSpec['kvMapping']): string =>
-      integers(0, attention.numHeads - 1)
-        .map((head) => kvHeadOf(head, attention, mapping))
-        .join(', ');
-    return MAPPINGS.filter((mapping) => headsBy(mapping) !== headsBy(sound)).map((kvMapping) => ({
+    return otherMappings(attention, attention.kvMapping).map(({ kvMapping, contrast }) => ({
       patch: () => ({ attention: { kvMapping } }),
-      explain: () => `The query heads read KV heads ${headsBy(kvMapping)}; the source has ${headsBy(sound)}.`,
+      explain: () => `The query heads read KV heads ${contrast}.`,
     }));
   },
 };
+
+/** Each mapping that differs from the right one, with the heads of both in words. */
+export function otherMappings(
+  heads: Omit<Heads, 'headDim'>,
+  sound: Mapping,
+): { kvMapping: Mapping; contrast: string }[] {
+  const headsBy = (mapping: Mapping): string =>
+    integers(0, heads.numHeads - 1)
+      .map((head) => kvHeadOf(head, heads, mapping))
+      .join(', ');
+  return MAPPINGS.filter((mapping) => headsBy(mapping) !== headsBy(sound)).map((kvMapping) => ({
+    kvMapping,
+    contrast: `${headsBy(kvMapping)}; the source has ${headsBy(sound)}`,
+  }));
+}

@@ -1,5 +1,6 @@
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { isOneOf, shortNames, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
+import { namesOf } from './names.ts';
+import { isOneOf, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
 
 const OPPOSITE_ORDER = { 'to-adjacent': 'to-half', 'to-half': 'to-adjacent' } as const;
 
@@ -26,7 +27,7 @@ export const qkPermutation: TensorCause = {
           return {
             patch: () => transforming(weights, { reorder }),
             undo: () => transforming(weights, { reorder: OPPOSITE_ORDER[reorder] }),
-            subjects: shortNames(matrices),
+            subjects: namesOf(matrices),
             explain: (_, label) =>
               `The rows of ${label} are in the other RoPE order: each head of ${size} has its ${move}.`,
           };

@@ -4,7 +4,8 @@ import { canMisread, misreadBlocks } from '../../model/patch/misread-blocks.ts';
 import { BLOCK_MISREADS, type BlockMisread } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { labelOf, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
+import { labelOf, namesOf } from './names.ts';
+import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 const MISTAKES: Record<BlockMisread, string> = {
   'nibbles-swapped': 'have the two nibbles of each byte swapped',
@@ -36,9 +37,12 @@ function inTheKernel(site: Site, misread: BlockMisread): Hypothesis[] {
   const readable = suspectedWeights(site).filter((weight) => weight.rows > 1 && canMisread(weight, misread));
   const types = [...new Set(readable.map((weight) => weight.packedType))];
   const ofOneType = types.map((type) => (weight: Weight) => weight.packedType === type);
+  const transform = from === undefined ? { misread } : { from, misread };
   return singlesAndGroups(readable, ofOneType).map((group) => ({
-    patch: () => transforming(group, from === undefined ? { misread } : { from, misread }),
-    explain: () => `As the runtime decodes them, the quantized blocks of ${labelOf(group)} ${MISTAKES[misread]}.`,
+    patch: () => transforming(group, transform),
+    decoy: () => transforming(group, { ...transform, reverse: true }),
+    subjects: namesOf(group),
+    explain: (_, label) => `As the runtime decodes them, the quantized blocks of ${label} ${MISTAKES[misread]}.`,
   }));
 }
 

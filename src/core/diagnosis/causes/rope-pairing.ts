@@ -1,4 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
+import { configKey } from './names.ts';
 import { suspectedRope } from './sites.ts';
 
 export const ropePairing: TensorCause = {
@@ -14,7 +15,8 @@ export const ropePairing: TensorCause = {
     return [
       {
         patch: () => ({ rope: { pairing } }),
-        explain: () => `RoPE turns ${pairs[pairing]}; the source turns ${pairs[rope.pairing]}.`,
+        explain: () =>
+          `RoPE turns ${pairs[pairing]}; the source turns ${pairs[rope.pairing]}${configKey(site, 'rope.pairing')}.`,
       },
     ];
   },

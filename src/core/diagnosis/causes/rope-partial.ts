@@ -1,6 +1,7 @@
 import { integers } from '../../compute/arrays.ts';
 import { ropeFrequencies } from '../../model/rope.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import { hasLayersWithoutRope } from './rope-layers.ts';
 import { suspectsOf } from './sites.ts';
 
 /** A divisor that leaves a pair still. */
@@ -13,7 +14,7 @@ export const ropePartial: TensorCause = {
   fix: 'Rotate as many values of each head as the source does.',
   propose(site) {
     const [stage] = suspectsOf(site, 'rope');
-    if (!stage) return [];
+    if (!stage?.settings.rotaryDim) return [];
     const rope = stage.settings;
     const headDim = stage.headDim ?? stage.width;
     const sizes = site.isCheap ? integers(2, headDim, 2) : [headDim / 4, headDim / 2, (3 * headDim) / 4, headDim];
@@ -39,6 +40,7 @@ export const ropePartial: TensorCause = {
       explain: () => explain(0),
       phases: ['both', 'prefill'],
     };
-    return [...patches.map((patch) => ({ parameter, patch, explain })), skipped];
+    const sized = patches.map((patch) => ({ parameter, patch, explain }));
+    return hasLayersWithoutRope(site) ? sized : [...sized, skipped];
   },
 };

@@ -5,8 +5,8 @@ import { stagesOf } from '../../model/spec.ts';
 import { matricesOfExpert, type Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { list } from '../../wording.ts';
 import type { Site } from '../search/hypothesis.ts';
+import { tensorOf } from './names.ts';
 
 /** The suspects with this operation, as the reference now has them. */
 export function suspectsOf<Of extends Operation>(site: Site, operation: Of): Extract<Stage, { operation: Of }>[] {
@@ -19,8 +19,13 @@ export function suspectedAttention(site: Site): Stage<'attention'>['settings'] |
   return suspectsOf(site, 'attention')[0]?.settings;
 }
 
+/** Not one that turns no values. */
 export function suspectedRope(site: Site): RopeSpec | undefined {
-  return suspectsOf(site, 'rope')[0]?.settings;
+  return suspectsOf(site, 'rope').find(({ settings }) => settings.rotaryDim > 0)?.settings;
+}
+
+export function suspectedRouter(site: Site): Stage<'router'> | undefined {
+  return suspectsOf(site, 'router')[0];
 }
 
 /** The recording, where it holds whole rows that are the output of `stage` itself. */
@@ -68,7 +73,8 @@ export function normGroups(site: Site): NormGroup[] {
       ...(others.length < names.length && { finalNorm: settings }),
       ...(others.length > 0 && { norms: Object.fromEntries(others.map((name) => [name, settings])) }),
     });
-    return { spec: group[0].settings, subjects: names, patch };
+    const subjects = group.map(({ weights: [weight] }, index) => (weight ? tensorOf(weight) : names[index]));
+    return { spec: group[0].settings, subjects, patch };
   });
   // Over all the layers, "all" takes in the final norm as well.
   const reachesTheEnd = site.layer && site.stage.layer === null && groups.length > 0;
@@ -81,22 +87,33 @@ export function patternOf(weight: Weight): string {
   return weight.name.replace(/\.\d+\./g, '.*.');
 }
 
-/** "q_proj", "k_proj.bias". */
-export function shortNames(weights: Weight[]): string[] {
-  return weights.map(({ name }) =>
-    name
-      .replace(/^layers\.\d+\./, '')
-      .replace(/\.\d+\./, '.*.')
-      .replace(/\.weight$/, ''),
-  );
+/** The same, with * for its layer alone. */
+export function patternOfOneExpert(weight: Weight): string {
+  return weight.name.replace(/^layers\.\d+\./, 'layers.*.');
 }
 
-export function labelOf(weights: Weight[]): string {
-  return list(shortNames(weights));
+export function transforming(weights: Weight[], transform: WeightTransform, naming = patternOf): NetworkPatch {
+  return { weights: Object.fromEntries(weights.map((weight) => [naming(weight), transform])) };
 }
 
-export function transforming(weights: Weight[], transform: WeightTransform): NetworkPatch {
-  return { weights: Object.fromEntries(weights.map((weight) => [patternOf(weight), transform])) };
+/** Puts the second weight of each pair in the place of the first. */
+export function using(pairs: Weight[][], naming = patternOf): NetworkPatch {
+  return { weights: Object.fromEntries(pairs.map(([weight, used]) => [naming(weight), { use: naming(used) }])) };
+}
+
+export function exchanging(pairs: Weight[][], naming = patternOf): NetworkPatch {
+  return using([...pairs, ...pairs.map((pair) => pair.toReversed())], naming);
+}
+
+/** Each weight of one module, beside the same of another. */
+export function pairUp(own: Weight[], other: Weight[]): Weight[][] {
+  return own.slice(0, other.length).map((weight, index) => [weight, other[index]]);
+}
+
+/** A matrix or a norm's weight, with any bias. */
+export function withBias({ reference }: Site, weight: Weight): Weight[] {
+  const bias = reference.weights.get(weight.name.replace(/weight$/, 'bias'));
+  return bias ? [weight, bias] : [weight];
 }
 
 /** Each matrix of the suspects with any bias, and each of their other weights. The first expert stands for all. */
@@ -112,9 +129,8 @@ export function suspectedWeights(site: Site): Weight[] {
 }
 
 export function suspectedMatrices(site: Site): Weight[] {
-  const products = suspectedModules(site).filter(
-    ({ stage }) => stage.operation === 'linear' || stage.operation === 'experts',
-  );
+  const operations: Operation[] = ['linear', 'experts', 'convolution'];
+  const products = suspectedModules(site).filter(({ stage }) => operations.includes(stage.operation));
   return products.map(({ weights }) => weights[0]);
 }
 

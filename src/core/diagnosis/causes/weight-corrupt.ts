@@ -1,12 +1,22 @@
 import { upperMedian } from '../../compute/arrays.ts';
 import type { WeightTransform } from '../../model/patch/schema.ts';
-import { readWhole } from '../../model/weight.ts';
+import { readWhole, type Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { formatSetting } from '../../wording.ts';
+import { formatSetting, numbered } from '../../wording.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { inputOf, labelOf, outputOf, singlesAndGroups, suspectedWeights, suspectsOf, transforming } from './sites.ts';
+import { labelOf } from './names.ts';
+import {
+  inputOf,
+  outputOf,
+  patternOf,
+  patternOfOneExpert,
+  singlesAndGroups,
+  suspectedWeights,
+  suspectsOf,
+  transforming,
+} from './sites.ts';
 
 /** With fewer tokens, some column would fit a row's error by chance. */
 const FEWEST_TOKENS = 5;
@@ -30,11 +40,24 @@ export const weightCorrupt: TensorCause = {
 function inTheFile(site: Site): Hypothesis[] {
   const { files } = site;
   if (!files) return [];
-  const wrong = suspectedWeights(site).filter(({ name }) => files.mismatched.has(name) && !files.lowRank?.has(name));
-  return singlesAndGroups(wrong).map((group) => ({
-    patch: () => transforming(group, { from: files.path }),
-    explain: () => `The file's ${labelOf(group)} is not the source's, and no known conversion mistake gives it.`,
-  }));
+  const all = new Set(site.suspects.flatMap(({ weights }) => weights));
+  const wrong = [...all].filter(({ name }) => files.mismatched.has(name) && !files.lowRank?.has(name));
+  // The same matrix of every expert counts as one.
+  const kinds = [...Map.groupBy(wrong, patternOf).values()];
+  return singlesAndGroups(kinds).map((group) => {
+    const label = labelOf(group.map(([first]) => files.model.weights.get(first.name) ?? first));
+    return {
+      patch: () => transforming(group.flat(), { from: files.path }, patternOfOneExpert),
+      explain: () =>
+        `The file's ${label}${inExperts(group.flat())} is not the source's, and no known conversion mistake gives it.`,
+    };
+  });
+}
+
+function inExperts(weights: Weight[]): string {
+  const experts = new Set(weights.flatMap(({ name }) => /\.experts\.(\d+)\./.exec(name)?.[1] ?? []).map(Number));
+  const ascending = [...experts].sort((a, b) => a - b);
+  return experts.size > 0 ? `, in ${numbered('expert', ascending)},` : '';
 }
 
 function extraBiases(site: Site): Hypothesis[] {

@@ -1,6 +1,7 @@
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { FUSED_GROUPS, shortNames, singlesAndGroups, suspectedMatrices, transforming } from './sites.ts';
+import { namesOf } from './names.ts';
+import { FUSED_GROUPS, singlesAndGroups, suspectedMatrices, transforming } from './sites.ts';
 
 const isSquare = (weight: Weight): boolean => weight.rows === weight.columns;
 
@@ -19,7 +20,7 @@ export const weightTransposed: TensorCause = {
       return forms.map((transpose): Hypothesis => ({
         patch: () => transforming(group, { transpose }),
         undo: () => transforming(group, { transpose: transpose === true && !group.every(isSquare) ? 'inverse' : true }),
-        subjects: shortNames(group),
+        subjects: namesOf(group),
         explain: (_, label) => `The ${group[0].rows} x ${group[0].columns} weights of ${label} are used transposed.`,
       }));
     }),

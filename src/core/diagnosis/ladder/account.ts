@@ -1,13 +1,14 @@
 // Some wrong values can be described exactly, and still not be put down to one cause.
+import { sameJson } from '../../formats/json.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
-import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { formatSetting, numbered } from '../../wording.ts';
+import { formatSetting, list, numbered } from '../../wording.ts';
 import { transforming } from '../causes/sites.ts';
+import { isHeldByFiles } from '../search/held-by-files.ts';
 import { confine, mergeModelPatches, type Scope } from '../search/scope.ts';
 import { patchOf, type Proven } from '../search/search.ts';
 import type { Trial } from '../search/trial.ts';
-import { rowDistance, sharedRows } from './distance.ts';
+import { sharedRows } from './distance.ts';
 import { judgeStage } from './judge.ts';
 
 const BRANCHES = [
@@ -15,8 +16,6 @@ const BRANCHES = [
   { subject: 'The attention of', projections: /\.(o|out|conv_out)_proj\./ },
   { subject: 'The whole of', projections: /\.(o|out|conv_out|down)_proj\./ },
 ];
-/** Two copies of a weight are nearer than this, however they are quantized. */
-const SAME_WEIGHT = 0.5;
 /** BF16 rounds a log-probability by less than this. */
 const LOG_TOTAL_SLACK = 0.02;
 /** What is left of the error, at most, once the logits are scaled back. */
@@ -25,7 +24,28 @@ const LEFT_AFTER_SCALE = 0.25;
 /** One sentence on what the recording is. Null where there is none, or `proven` says it better. */
 export async function accountFor(trial: Trial, suspects: Stage[], proven: Proven[]): Promise<string | null> {
   const ofLogits = proven.length === 0 ? await describeScaledLogits(trial) : null;
-  return ofLogits ?? describeSilentBranch(trial, suspects, proven);
+  return ofLogits ?? (await describeSilentBranch(trial, suspects, proven)) ?? describeUnshown(trial, proven);
+}
+
+/** Whether the recording shows the mistake itself, and not only that something is silenced or saturated. */
+export async function isShown(trial: Trial, fault: Proven, beside: Proven[] = []): Promise<boolean> {
+  const decoy = fault.hypothesis.decoy?.(fault.value);
+  if (!decoy) return true;
+  const { layerCount } = trial.model;
+  const [own, ...others] = [fault, ...beside].map((one) => patchOf(one, layerCount));
+  const withDecoy = mergeModelPatches([...others, confine(decoy, fault, layerCount)]);
+  const loss = await trial.loss(mergeModelPatches([...others, own]));
+  return !trial.isAsGood(await trial.loss(withDecoy), loss) || !(await trial.prove(withDecoy));
+}
+
+async function describeUnshown(trial: Trial, proven: Proven[]): Promise<string | null> {
+  for (const [index, fault] of proven.entries()) {
+    if (await isShown(trial, fault, proven.toSpliced(index, 1))) continue;
+    const where = fault.layers.length > 0 ? ` in ${numbered('layer', fault.layers)}` : '';
+    const what = `Silencing or saturating ${list(fault.hypothesis.subjects ?? [])}${where} gives these values`;
+    return `${what}. Many mistakes do that, and only the candidate's files can tell which.`;
+  }
+  return null;
 }
 
 /** Any patch that silences a branch fits a run that leaves it out, and so proves nothing, unless the files hold it. */
@@ -36,11 +56,13 @@ async function describeSilentBranch(trial: Trial, suspects: Stage[], proven: Pro
   const everyLayer: Scope = { layers: [...new Set(suspects.flatMap(({ layer }) => layer ?? []))], phase: 'both' };
   for (const [index, scope] of (proven.length > 0 ? proven : [everyLayer]).entries()) {
     const weights = suspects.filter(({ layer }) => scope.layers.includes(layer ?? -1)).flatMap((one) => one.weights);
-    if (await isInFiles(trial, mergeModelPatches(patches), weights)) continue;
+    if (await isHeldByFiles(await trial.apply(mergeModelPatches(patches)), trial.bench.files, weights)) continue;
     for (const { subject, projections } of BRANCHES) {
       const last = weights.filter(({ name }) => projections.test(name));
       if (last.length === 0) continue;
       const silenced = confine(transforming(last, { scale: 0 }), scope, layerCount);
+      // A cause that says no more than this claims nothing that is not shown.
+      if (sameJson(silenced, patches[index])) break;
       const patch: ModelPatch = mergeModelPatches(patches.toSpliced(index, 1, silenced));
       const loss = await trial.loss(patch);
       if (!trial.explainsMost(loss) || !trial.isAsGood(loss, provenLoss) || !(await trial.prove(patch))) continue;
@@ -49,19 +71,6 @@ async function describeSilentBranch(trial: Trial, suspects: Stage[], proven: Pro
     }
   }
   return null;
-}
-
-/** Whether the patch turns one of these weights into the wrong one that the candidate's files hold. */
-async function isInFiles(trial: Trial, patch: ModelPatch, weights: Weight[]): Promise<boolean> {
-  const { files } = trial.bench;
-  const patched = await trial.apply(patch);
-  for (const { name } of weights.filter((weight) => files?.mismatched.has(weight.name))) {
-    const [actual, wanted] = await Promise.all(
-      [patched, files?.model].map(async (one) => one?.weights.get(name)?.readRows(0, 1)),
-    );
-    if (actual && wanted && rowDistance({ token: 0, actual, wanted }) < SAME_WEIGHT) return true;
-  }
-  return false;
 }
 
 export const LOG_PROBABILITIES =

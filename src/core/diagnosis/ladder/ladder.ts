@@ -9,7 +9,8 @@ import type { CauseId, StageStatus } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';
 import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts';
-import { accountFor, holdsLogProbabilities, LOG_PROBABILITIES } from './account.ts';
+import { accountFor, holdsLogProbabilities, isShown, LOG_PROBABILITIES } from './account.ts';
+import { describeExperts } from './expert-pattern.ts';
 import { quietStatus } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type StageVerdict } from './judge.ts';
@@ -164,7 +165,11 @@ export class Ladder {
     suspects: Stage[],
     found: Record<'proven' | 'rivals', Proven[]>,
   ): Promise<boolean> {
-    const { proven, rivals } = found;
+    const shown: Proven[] = [];
+    for (const fault of found.proven.length === 1 ? [...found.proven, ...found.rivals] : []) {
+      if (await isShown(trial, fault)) shown.push(fault);
+    }
+    const [proven, rivals] = [shown.length > 0 ? shown.slice(0, 1) : found.proven, shown.slice(1)];
     const account = await accountFor(trial, suspects, proven);
     if (account) {
       this.#failedSearches++;
@@ -220,6 +225,7 @@ export class Ladder {
         promptTokens: replay.sequence.promptTokens,
         precision: replay.noise.precision,
       });
+      rung.pattern.push(...(await describeExperts(trial)));
       if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, rung, rivals: [] });
       if (cutShort) this.#walk.unsearched.push(rung.name);
     }

@@ -23,13 +23,16 @@ export interface Question {
   purpose: Purpose;
 }
 
-/** With `isMeasured`, the margins are measured for this very model; otherwise those last measured serve. */
-export async function settleRouting(question: Question, isMeasured: boolean): Promise<void> {
+/**
+ * With `isMeasured`, the margins are measured for this very model; otherwise those last measured serve. False where
+ * there was no router to settle.
+ */
+export async function settleRouting(question: Question, isMeasured: boolean): Promise<boolean> {
   const { replay, model, name, recording, purpose } = question;
-  if (recording.kind !== 'dense') return;
+  if (recording.kind !== 'dense') return false;
   const isOpen = (router: Stage): boolean => (replay.routing.get(router.name)?.shownBy ?? name) === name;
   const routers = stagesOf(replay.span(model, name), 'router').filter(isOpen);
-  if (routers.length === 0 || routers.length > MOST_ROUTERS) return;
+  if (routers.length === 0 || routers.length > MOST_ROUTERS) return false;
   for (const router of routers.filter((each) => !replay.routing.has(each.name))) {
     replay.routing.set(router.name, { shownBy: name, shownRows: new Set(recording.rows), preferred: new Map() });
   }
@@ -38,6 +41,7 @@ export async function settleRouting(question: Question, isMeasured: boolean): Pr
     if (router.name === name) preferRecorded(replay, name, recording);
     else await tryEachChoice({ ...question, recording }, router);
   }
+  return true;
 }
 
 function prefer(replay: Replay, router: string, choices: [row: number, choice: Choice][]): void {

@@ -51,8 +51,9 @@ function spelledOut({ spec }: Network, other: Network): { outside: JsonObject; l
       logitSoftcap: logitSoftcap ?? 'none',
       finalNorm: norm(finalNorm),
     },
-    layers: layers.map(({ norms, attention, ...blocks }, layer) => ({
+    layers: layers.map(({ norms, attention, ffn, ...blocks }, layer) => ({
       ...blocks,
+      ffn: ffn && { ...ffn, limit: ffn.limit ?? 'none' },
       norms: Object.fromEntries(normNames(layer).map((name) => [name, norm(norms[name])])),
       attention: attention && {
         ...attention,

@@ -83,6 +83,13 @@ export interface Hypothesis {
   undo?(value: number): NetworkPatch;
   /** The phases in which this form has this name. Default: all. */
   phases?: Cause['phase'][];
+  /**
+   * Other values, with the same effect where the mistake only silences or saturates something. If the recording fits
+   * these as well, it does not show this mistake.
+   */
+  decoy?(value: number): ModelPatch;
+  /** The candidate's files hold this very mistake, so it is named before any other that fits. */
+  isInFiles?: boolean;
   /** It fits many faults that have a better name, so it counts only where nothing else does. */
   lastResort?: boolean;
   /** It was read off this layer's own values, so it says nothing of other layers. */

@@ -46,6 +46,6 @@ function inLayers(patch: NetworkPatch, layers: number[]): NetworkPatch {
 }
 
 function inLayer([name, transform]: [string, WeightTransform], layer: number): [string, WeightTransform] {
-  const fill = (pattern: string): string => pattern.replace('*', String(layer));
+  const fill = (pattern: string): string => pattern.replace('layers.*.', `layers.${layer}.`);
   return [fill(name), transform.use ? { ...transform, use: fill(transform.use) } : transform];
 }

@@ -171,7 +171,8 @@ class Search {
         const verdict = await this.#trial.prove(patchOf(attempt, this.#layerCount));
         if (verdict) proven.push({ ...attempt, verdict });
       }
-      const rank = ({ hypothesis }: Proven): number => group.findIndex((other) => other.hypothesis === hypothesis);
+      const rank = ({ hypothesis }: Proven): number =>
+        hypothesis.isInFiles ? -1 : group.findIndex((other) => other.hypothesis === hypothesis);
       const inOrder = proven.sort((a, b) => rank(a) - rank(b));
       if (proven.length > 0) return [...Map.groupBy(inOrder, ({ cause }) => cause.id).values()].map(([first]) => first);
     }
@@ -223,8 +224,9 @@ class Search {
 }
 
 /** The same for layers that a runtime would compute with the same code. */
-function kindOf({ attention, ...blocks }: LayerSettings): string {
-  return JSON.stringify([attention && [attention.window], ...Object.values(blocks).map((block) => block === null)]);
+function kindOf({ attention, rope, ...blocks }: LayerSettings): string {
+  const absent = Object.values(blocks).map((block) => block === null);
+  return JSON.stringify([attention && [attention.window], !rope?.rotaryDim, ...absent]);
 }
 
 function isNamedWell({ hypothesis }: Attempt): boolean {

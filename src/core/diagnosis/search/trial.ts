@@ -35,6 +35,8 @@ const CONFIRMING_SHARE = 0.75;
 const EXPLAINED_SHARE = 0.8;
 /** Some hundreds of patches are fitted, so each must be this unlikely to fit as well as it does by chance. */
 const CHANCE = 1e-4;
+/** A patch that leaves less than this share of the squared error may be right, but for ties that fell otherwise. */
+const PROMISING_SHARE = 0.8;
 
 /** Tries patches, on top of those already confirmed, against one recorded stage. */
 export class Trial {
@@ -77,13 +79,16 @@ export class Trial {
   async loss(patch: ModelPatch): Promise<number> {
     const model = await this.apply(patch);
     if (!model) return Infinity;
-    const {
-      name,
-      recording,
-      bench: { replay },
-    } = this;
-    await settleRouting({ replay, model, name, recording, purpose: 'trial' }, false);
-    const expected = await replay.expected(model, name, 'trial');
+    const { name, recording, bench, verdict } = this;
+    const unsettled = await this.#lossOf(model);
+    // Settling ties takes several replays, and matters only to a patch that has already done some good.
+    if (!(unsettled < PROMISING_SHARE * verdict.misfit ** 2)) return unsettled;
+    const hasRouters = await settleRouting({ replay: bench.replay, model, name, recording, purpose: 'trial' }, false);
+    return hasRouters ? this.#lossOf(model) : unsettled;
+  }
+
+  async #lossOf(model: Reference): Promise<number> {
+    const expected = await this.bench.replay.expected(model, this.name, 'trial');
     const overflows = model.precision.activations === 'f16';
     const { yardstick, drift, driftYardstick } = this.verdict;
     const loss = misfitOf(residualsOf(this.recording, expected, yardstick, overflows)) ** 2;

@@ -58,6 +58,15 @@ export const deepseekV3: Family = {
   name: 'deepseek2',
   title: 'DeepSeek V3',
   modelTypes: ['deepseek_v3'],
+  configKeys: {
+    'router.topK': 'num_experts_per_tok',
+    'router.normalize': 'norm_topk_prob',
+    'router.scale': 'routed_scaling_factor',
+    'router.scoring': 'scoring_func',
+    'router.groups': 'n_group',
+    'router.topGroups': 'topk_group',
+    'rope.pairing': 'rope_interleave',
+  },
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     config.refuse('topk_method', 'noaux_tc');

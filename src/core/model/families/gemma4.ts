@@ -91,6 +91,7 @@ export const gemma4: Family = {
   name: 'gemma4',
   title: 'Gemma 4',
   modelTypes: ['gemma4_text', 'gemma4'],
+  configKeys: { 'router.topK': 'top_k_experts' },
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     config.refuse('use_bidirectional_attention', 'vision');

@@ -52,6 +52,7 @@ export const gptOss: Family = {
   name: 'gpt-oss',
   title: 'gpt-oss',
   modelTypes: ['gpt_oss'],
+  configKeys: { 'router.topK': 'num_experts_per_tok', 'ffn.limit': 'swiglu_limit' },
   quantMethod: 'mxfp4',
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);

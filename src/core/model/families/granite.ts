@@ -13,6 +13,12 @@ export const granite: Family = {
   name: 'granite',
   title: 'Granite',
   modelTypes: ['granite', 'granitemoehybrid'],
+  configKeys: {
+    embeddingScale: 'embedding_multiplier',
+    'attention.scale': 'attention_multiplier',
+    residualScale: 'residual_multiplier',
+    logitScale: '1 / logits_scaling',
+  },
   read(stated) {
     const isFour = stated.raw('model_type') === 'granitemoehybrid';
     const config = stated.withDefaults({

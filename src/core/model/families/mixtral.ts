@@ -17,6 +17,7 @@ export const mixtral: Family = {
   name: 'mixtral',
   title: 'Mixtral',
   modelTypes: ['mixtral'],
+  configKeys: { 'router.topK': 'num_experts_per_tok' },
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     const parts = readLlamaLike(config);

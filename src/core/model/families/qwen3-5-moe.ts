@@ -18,6 +18,7 @@ export const qwen35Moe: Family = {
   name: 'qwen35moe',
   title: 'Qwen3.5-MoE',
   modelTypes: ['qwen3_5_moe_text', 'qwen3_5_moe'],
+  configKeys: { 'router.topK': 'num_experts_per_tok' },
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     return readQwen35(config, ({ ffn: { activation } }) =>

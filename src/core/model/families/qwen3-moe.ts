@@ -20,6 +20,7 @@ export const qwen3Moe: Family = {
   name: 'qwen3moe',
   title: 'Qwen3-MoE',
   modelTypes: ['qwen3_moe'],
+  configKeys: { 'router.topK': 'num_experts_per_tok', 'router.normalize': 'norm_topk_prob' },
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     const parts = readLlamaLike(config);

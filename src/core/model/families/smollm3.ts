@@ -21,6 +21,7 @@ export const smollm3: Family = {
   name: 'smollm3',
   title: 'SmolLM3',
   modelTypes: ['smollm3'],
+  configKeys: { 'rope.rotaryDim': 'no_rope_layers' },
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     const parts = readLlamaLike(config);

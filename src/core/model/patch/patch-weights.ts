@@ -8,6 +8,7 @@ import { keptWeakly, withValues } from '../weights/derived-weight.ts';
 import { pairedIndex, unpairedIndex } from '../weights/pair-order.ts';
 import { badPatch } from './bad-patch.ts';
 import { misreadBlocks } from './misread-blocks.ts';
+import { resplit } from './resplit.ts';
 import type { NetworkPatch, WeightTransform } from './schema.ts';
 
 /** The weights of each model that the patch names with `from`. */
@@ -57,7 +58,10 @@ function withNumbersOf(name: string, pattern: string): string {
 const derived = new WeakMap<Weight, Map<string, Weight>>();
 
 function derive(name: string, transform: WeightTransform, network: Network, donors: Donors): Weight {
-  const source = choose(name, transform, network, donors);
+  const chosen = choose(name, transform, network, donors);
+  const partner =
+    transform.resplit && choose(name, { from: transform.from, use: transform.resplit.with }, network, donors);
+  const source = transform.resplit && partner ? resplit(chosen, partner, transform.resplit) : chosen;
   const known = derived.get(source) ?? new Map<string, Weight>();
   const key = JSON.stringify([name, transform]);
   const weight =
@@ -83,7 +87,7 @@ function choose(name: string, { from, use }: WeightTransform, network: Network, 
 }
 
 function transformWeight(original: Weight, transform: WeightTransform, headDim: () => number): Weight {
-  const { misread, reinterpret, transpose, reorder, scale, zeroRows, set } = transform;
+  const { misread, reinterpret, transpose, reorder, reverse, fill, scale, zeroRows, set } = transform;
   let weight = misread ? misreadBlocks(original, misread) : original;
   if (reinterpret) {
     const toBits = reinterpret.stored === 'F16' ? f32ToF16 : f32ToBf16;
@@ -92,6 +96,8 @@ function transformWeight(original: Weight, transform: WeightTransform, headDim: 
   }
   if (transpose) weight = transposed(weight, transpose === 'inverse');
   if (reorder) weight = reordered(weight, reorder, headDim());
+  if (reverse) weight = reversed(weight);
+  if (fill !== undefined) weight = mapValues(weight, () => fill);
   if (scale !== undefined) weight = mapValues(weight, (value) => value * scale);
   if (zeroRows) weight = withZeroRows(weight, ...zeroRows);
   if (set) weight = withValuesSet(weight, set);
@@ -127,6 +133,15 @@ function reordered(weight: Weight, direction: NonNullable<WeightTransform['reord
   }
   const sourceOutput = direction === 'to-adjacent' ? unpairedIndex : pairedIndex;
   return permuted(weight, (index) => sourceOutput(Math.floor(index / run), headDim) * run + (index % run));
+}
+
+function reversed(weight: Weight): Weight {
+  const { columns } = weight;
+  return withValues(weight, async (firstRow, rowCount) => {
+    const values = (await weight.readRows(firstRow, rowCount)).slice();
+    for (let start = 0; start < values.length; start += columns) values.subarray(start, start + columns).reverse();
+    return values;
+  });
 }
 
 function withZeroRows(weight: Weight, first: number, end: number): Weight {

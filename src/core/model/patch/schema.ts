@@ -115,6 +115,7 @@ const layerSettings = z
 /** The keys that may be given for single layers. */
 export const LAYER_KEYS = Object.keys(layerSettings.shape);
 
+const run = z.int().positive();
 const floatType = z.enum(['F16', 'BF16']);
 
 export const BLOCK_MISREADS = ['nibbles-swapped', 'nibbles-interleaved', 'scale-bf16', 'rows-unpadded'] as const;
@@ -124,13 +125,20 @@ export type BlockMisread = (typeof BLOCK_MISREADS)[number];
 const weightTransform = z
   .strictObject({
     from: z.string().describe('A model to take this weight from.'),
-    use: z.string().describe('Another weight to use in its place. A * stands for the same layer.'),
+    use: z.string().describe('Another weight to use in its place. A * stands for the same layer or expert.'),
+    resplit: z
+      .strictObject({ with: z.string(), half: z.enum(['first', 'second']), stored: run, as: run })
+      .describe(
+        'This weight and another take turns in a fused tensor, `stored` rows at a time, and are split `as` many at a time.',
+      ),
     misread: z.enum(BLOCK_MISREADS).describe('Decodes quantized blocks with this mistake.'),
     reinterpret: z.strictObject({ stored: floatType, as: floatType }).describe("Reads one type's bits as the other."),
     transpose: z
       .union([z.boolean(), z.literal('inverse')])
       .describe('Reads the [out, in] values as if they were stored [in, out]. "inverse" undoes that.'),
     reorder: z.enum(['to-adjacent', 'to-half']).describe("Moves each head's rows to the other RoPE order."),
+    reverse: z.boolean().describe("Reverses each row, such as a convolution's taps."),
+    fill: z.number().describe('Replaces every value.'),
     scale: z.number().describe('Multiplies every value.'),
     zeroRows: z.tuple([z.int().nonnegative(), z.int().positive()]).describe('Zeroes rows [first, end).'),
     set: z
