@@ -166,3 +166,13 @@ export function blockIQ4_XS(at: usize, target: usize): void {
     storeNonlinearGroup(target + 128 * group, at + 8 + 16 * group, scale * <f32>(((scaleHigh << 4) | scaleLow) - 32));
   }
 }
+
+/** The levels are doubled to make them whole, and the scale halved, which keeps it finite. */
+export function blockMXFP4(at: usize, target: usize): void {
+  const levels = i8x16(0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12);
+  const exponent = <i32>load<u8>(at);
+  const halfScale = reinterpret<f32>(exponent < 2 ? 0x200000 << exponent : (exponent - 1) << 23);
+  const first = i8x16.swizzle(levels, loadFields(at + 1, 0, 15));
+  const second = i8x16.swizzle(levels, loadFields(at + 1, 4, 15));
+  inline.always(storeGroupOf32(target, first, second, halfScale, NO_OFFSET));
+}

@@ -18,6 +18,7 @@ enum Type {
   IQ4_NL = 20,
   IQ4_XS = 23,
   BF16 = 30,
+  MXFP4 = 39,
 }
 
 /** Writes at least `count` f32 values to `target`: whole blocks, or whole groups of 16. */
@@ -65,6 +66,9 @@ export function decode(type: Type, at: usize, target: usize, count: i32): void {
       return;
     case Type.IQ4_XS:
       for (; target < end; at += 136, target += 4 * 256) quants.blockIQ4_XS(at, target);
+      return;
+    case Type.MXFP4:
+      for (; target < end; at += 17, target += 4 * 32) quants.blockMXFP4(at, target);
       return;
     default:
       unreachable();

@@ -22,8 +22,15 @@ fn activate(x: f32) -> f32 {
     case GELU_TANH: { return x * sigmoid(1.5957691216 * (x + 0.044715 * x * x * x)); }
     case QUICK_GELU: { return x * sigmoid(1.702 * x); }
     case RELU: { return positive; }
-    case RELU2, default: { return positive * positive; }
+    case RELU2: { return positive * positive; }
+    case SIGMOID: { return sigmoid(x); }
+    case IDENTITY, default: { return x; }
   }
+}
+
+// Unlike min, it keeps NaN.
+fn at_most_limit(x: f32) -> f32 {
+  return select(x, params.limit, params.limit != 0.0 && x > params.limit);
 }
 
 // One thread for each value.
@@ -33,9 +40,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   if (index >= params.count) {
     return;
   }
-  var value = activate(input[index]);
+  var value = activate(at_most_limit(input[index]));
   if (params.gated == 1u) {
-    value *= up[index];
+    value *= params.up_offset - at_most_limit(-at_most_limit(up[index]));
   }
   output[index] = at_precision(value);
 }

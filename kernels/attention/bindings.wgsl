@@ -1,5 +1,5 @@
 // output = softmax(scores) times values, for each token and head, over the keys that the token sees.
-// A cache that is split by head takes one dispatch a part. HEAD_DIM is a constant.
+// A cache that is split by head takes one dispatch a part. HEAD_DIM and VALUE_DIM are constants, and mostly equal.
 
 struct Params {
   tokens: u32,
@@ -16,13 +16,16 @@ struct Params {
   ahead: i32,       // how many later keys it sees: 0 under a causal mask
   scale: f32,
   softcap: f32,     // 0 where there is none
+  has_sinks: u32,   // 0 where `sinks` is a placeholder
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> queries: array<f32>;       // [tokens, heads, HEAD_DIM]
 @group(0) @binding(2) var<storage, read> keys: array<f32>;          // [part_heads, capacity, HEAD_DIM]
-@group(0) @binding(3) var<storage, read> values: array<f32>;        // [part_heads, capacity, HEAD_DIM]
-@group(0) @binding(4) var<storage, read_write> output: array<f32>;  // [tokens, heads, HEAD_DIM]
+@group(0) @binding(3) var<storage, read> values: array<f32>;        // [part_heads, capacity, VALUE_DIM]
+@group(0) @binding(4) var<storage, read_write> output: array<f32>;  // [tokens, heads, VALUE_DIM]
+// The score of one more key, which has no value. It is neither scaled nor capped.
+@group(0) @binding(5) var<storage, read> sinks: array<f32>;         // [heads]
 
 // The KV head in this part that serves query head `head`: part_heads or more where another part holds it.
 fn cache_head(head: u32) -> u32 {

@@ -14,16 +14,20 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
   let query = index * HEAD_DIM;
   let visible = visible_keys(index / params.heads);
 
-  var sums: array<f32, (HEAD_DIM + LANES - 1u) / LANES>;
+  var sums: array<f32, (VALUE_DIM + LANES - 1u) / LANES>;
   var highest = LOWEST;
   var total = 0.0;
+  if (params.has_sinks == 1u) {
+    highest = sinks[index % params.heads];
+    total = 1.0;
+  }
   for (var first = visible.x; first < visible.y; first += LANES) {
     let count = min(LANES, visible.y - first);
-    let cached = (head * params.capacity + first) * HEAD_DIM;
+    let slot = head * params.capacity + first;
     if (lane < count) {
       var product = 0.0;
       for (var dim = 0u; dim < HEAD_DIM; dim++) {
-        product += queries[query + dim] * keys[cached + lane * HEAD_DIM + dim];
+        product += queries[query + dim] * keys[(slot + lane) * HEAD_DIM + dim];
       }
       scores[lane] = scaled_score(product);
     }
@@ -42,16 +46,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     for (var key = 0u; key < count; key++) {
       total += shares[key];
     }
-    for (var dim = lane; dim < HEAD_DIM; dim += LANES) {
+    for (var dim = lane; dim < VALUE_DIM; dim += LANES) {
       var sum = sums[dim / LANES] * kept;
       for (var key = 0u; key < count; key++) {
-        sum += shares[key] * values[cached + key * HEAD_DIM + dim];
+        sum += shares[key] * values[(slot + key) * VALUE_DIM + dim];
       }
       sums[dim / LANES] = sum;
     }
   }
 
-  for (var dim = lane; dim < HEAD_DIM; dim += LANES) {
-    output[query + dim] = at_precision(select(sums[dim / LANES] / total, 0.0, visible.x == visible.y));
+  for (var dim = lane; dim < VALUE_DIM; dim += LANES) {
+    output[index * VALUE_DIM + dim] = at_precision(select(sums[dim / LANES] / total, 0.0, visible.x == visible.y));
   }
 }

@@ -1,4 +1,4 @@
-// Turns each pair of a head's first 2 * pairs values by its token's angle, and copies the rest.
+// Turns 2 * pairs values of each head, pair by pair, by their token's angles, and copies the rest.
 
 struct Params {
   tokens: u32,
@@ -6,6 +6,7 @@ struct Params {
   head_dim: u32,
   pairs: u32,
   adjacent: u32, // 1: pair j is (2j, 2j + 1). 0: it is (j, j + pairs)
+  first_dim: u32, // where in a head the turned values begin
 }
 
 @group(0) @binding(0) var<uniform> params: Params;

@@ -5,7 +5,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   if (index >= params.tokens * params.width) {
     return;
   }
-  let dim = index % params.head_dim;
+  // A value before the turned ones wraps around, and is copied like one after them.
+  let dim = index % params.head_dim - params.first_dim;
   var value = input[index];
   if (dim < 2u * params.pairs) {
     let adjacent = params.adjacent == 1u;

@@ -41,6 +41,19 @@ describe('a replacement with a well-known mistake fails the case that is meant t
     expect(checks.find((check) => check.name === name)).toMatchObject({ status: 'failed', replaced: true });
   });
 
+  test('one with no code for a setting skips its cases, and passes the others', async () => {
+    const source = readFileSync(join(ROOT, 'kernels/rope/thread.wgsl'), 'utf8').replace(' - params.first_dim', '');
+    const { failed, checks } = await runKernelChecks(device(), {
+      kernels: { rope: { source } },
+      replacementsOnly: true,
+    });
+    const skipped = checks.filter(({ status }) => status === 'skipped');
+    expect(skipped.map(({ problem }) => problem)).toEqual(
+      Array(2).fill(expect.stringContaining('never uses first_dim')),
+    );
+    expect(failed).toBe(0);
+  });
+
   test('and one that does not compile fails rather than throws', async () => {
     const result = await runKernelChecks(device(), {
       kernels: { rope: { source: 'fn main( {', layers: [] } },

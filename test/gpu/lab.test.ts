@@ -3,8 +3,10 @@ import { OPERATIONS, type KernelName } from '../../src/core/config/kernels.ts';
 import { runLab } from '../../src/core/gpu/lab/run-lab.ts';
 import { loadWgslFiles } from '../../src/core/gpu/pipelines.ts';
 import { builtInSource } from '../../src/core/gpu/shader.ts';
+import type { Tokenizer } from '../../src/core/model/model.ts';
 import { applyModelPatch } from '../../src/core/model/patch/apply-patch.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
+import { familyPath } from '../support/families.ts';
 import { modelPath } from '../support/fixtures.ts';
 import { useDevice } from '../support/gpu.ts';
 
@@ -17,7 +19,7 @@ async function lab(operation: KernelName, { family = 'qwen3', layer = 1, edit = 
 }
 
 const PRODUCTS = ['q_proj', 'k_proj', 'v', 'attention_output', 'ffn_gate', 'ffn_up', 'ffn_output'];
-const STEPS: Record<KernelName, string[]> = {
+const STEPS: Partial<Record<KernelName, string[]>> = {
   embed: ['embeddings'],
   norm: ['input_norm', 'q_pre_rope', 'k_pre_rope', 'ffn_input'],
   matmul: PRODUCTS,
@@ -31,11 +33,44 @@ const STEPS: Record<KernelName, string[]> = {
   sample: ['logits'],
 };
 
-test.each(OPERATIONS)('the built-in %s passes on each step of the layer that uses it', async (operation) => {
-  const { passed, steps } = await lab(operation);
-  expect(steps.map(({ name }) => name.replace('layers.1.', ''))).toEqual(STEPS[operation]);
+/** With the fixture of a family that has the kernel, and a layer of it. */
+const FAMILY_STEPS: [KernelName, string, number, string[]][] = [
+  ['scale', 'granite', 1, ['attention_residual', 'layer_output']],
+  ['residual', 'granite', 1, ['attention_residual', 'layer_output']],
+  ['select', 'deepseek-v3', 1, ['keys']],
+  ['attention', 'deepseek-v3', 1, ['attention_core']],
+  ['kv_store', 'deepseek-v3', 1, ['turned_keys', 'v_b_proj']],
+  ['router', 'deepseek-v3', 1, ['expert_weights']],
+  ['experts', 'gpt-oss-mxfp4', 1, ['ffn_output']],
+  ['attention', 'gpt-oss', 1, ['attention_core']],
+  ['convolution', 'qwen3-5', 0, ['conv_output']],
+  ['delta_rule', 'qwen3-5', 0, ['recurrence_output']],
+];
+
+test.each(Object.keys(STEPS) as KernelName[])(
+  'the built-in %s passes on each step of the layer that uses it',
+  async (operation) => {
+    const { passed, steps } = await lab(operation);
+    expect(steps.map(({ name }) => name.replace('layers.1.', ''))).toEqual(STEPS[operation]);
+    expect(passed).toBe(true);
+    expect(Math.min(...Object.values(steps[0].milliseconds))).toBeGreaterThan(0);
+  },
+);
+
+test.each(FAMILY_STEPS)('so does %s in %s', async (operation, family, layer, names) => {
+  // The fixtures have no tokenizer.
+  const tokenizer = async () => ({ encode: () => [3, 1, 4, 1, 5] }) as unknown as Tokenizer;
+  const model = { ...(await openModel(familyPath(family))), tokenizer };
+  const source = builtInSource(await loadWgslFiles(), operation, 'thread');
+  const { passed, steps } = await runLab(device(), model, { operation, variant: 'thread', source, layer, prompt: '' });
+  expect(steps.map(({ name }) => name)).toEqual(names.map((name) => `layers.${layer}.${name}`));
   expect(passed).toBe(true);
-  expect(Math.min(...Object.values(steps[0].milliseconds))).toBeGreaterThan(0);
+});
+
+test('those are all the kernels', () => {
+  expect(new Set([...Object.keys(STEPS), ...FAMILY_STEPS.map(([operation]) => operation)])).toEqual(
+    new Set(OPERATIONS),
+  );
 });
 
 test('a wrong kernel fails, with the place of its worst value', async () => {

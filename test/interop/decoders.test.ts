@@ -13,6 +13,7 @@ test.skipIf(!python || !llamaCpp)(
     const samples = join(temporaryFolder(), 'samples.safetensors');
     const script = join(import.meta.dirname, 'quantize_samples.py');
     execFileSync(python!, [script, join(llamaCpp!, 'llama-quantize'), samples, '2048']);
-    for (const dtype of ['F16', 'BF16', ...QUANTIZED_TYPES]) await expectSampleToAgree(samples, dtype, 0.02);
+    const types = ['F16', 'BF16', ...QUANTIZED_TYPES].filter((dtype) => dtype !== 'MXFP4');
+    for (const dtype of types) await expectSampleToAgree(samples, dtype, 0.02);
   },
 );

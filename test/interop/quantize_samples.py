@@ -3,7 +3,7 @@
     quantize_samples.py LLAMA_QUANTIZE OUT.safetensors ROWS
 
 The output holds `source`, and `TYPE.packed` and `TYPE.values` for each type. A row is 256 values.
-test/fixtures/quantized-samples.safetensors was made with 4 rows.
+test/fixtures/quantized-samples.safetensors was made with 4 rows, and a gguf package later than 0.17.1 for MXFP4.
 """
 
 import subprocess
@@ -55,6 +55,10 @@ def main(llama_quantize: str, out: str, rows: str) -> None:
                 sys.exit(f"llama-quantize wrote {tensor.tensor_type.name} for {name}")
             samples[f"{name}.packed"] = np.array(tensor.data).view(np.uint8)
             samples[f"{name}.values"] = np.array(gguf.dequantize(tensor.data, tensor.tensor_type), np.float32)
+    # llama-quantize gives MXFP4 only to experts, so the package's own quantizer makes it.
+    if mxfp4 := getattr(gguf.GGMLQuantizationType, "MXFP4", None):
+        samples["MXFP4.packed"] = gguf.quantize(source, mxfp4)
+        samples["MXFP4.values"] = np.array(gguf.dequantize(samples["MXFP4.packed"], mxfp4), np.float32)
     save_file(samples, out)
 
 

@@ -19,6 +19,7 @@ const SCALE_OFFSETS: Record<string, number[]> = {
   Q6_K: [208],
   IQ4_NL: [0],
   IQ4_XS: [0],
+  MXFP4: [],
 };
 
 export const QUANTIZED_TYPES = Object.keys(SCALE_OFFSETS);
@@ -45,6 +46,8 @@ export function randomPacked(dtype: string, count: number, seed: number) {
   const view = new DataView(bytes.buffer);
   const random = seededRandom(seed + 1);
   for (let block = 0; block < bytes.length; block += storageType(dtype)!.blockBytes) {
+    // Its first byte is an exponent, stored plus 127.
+    if (dtype === 'MXFP4') bytes[block] = 118 + (bytes[block] % 8);
     for (const offset of SCALE_OFFSETS[dtype]) view.setUint16(block + offset, f32ToF16((random() - 0.5) / 100), true);
   }
   return bytes;

@@ -15,6 +15,12 @@ export const KERNEL_VARIANTS = {
   activation: ['thread'],
   residual: ['thread'],
   softcap: ['thread'],
+  scale: ['thread'],
+  select: ['thread'],
+  router: ['thread'],
+  experts: ['thread'],
+  convolution: ['thread'],
+  delta_rule: ['thread'],
   sample: ['thread', 'workgroup'],
 } as const;
 
@@ -33,9 +39,15 @@ export const OPERATION_SUMMARIES: Record<KernelName, string> = {
   rope: 'Rotates queries and keys by their position.',
   kv_store: 'Appends keys or values to the KV cache.',
   attention: 'Scores, mask, softmax and the weighted sum of values.',
-  activation: "The FFN's activation, and its gate.",
+  activation: 'An activation, and the values that it gates.',
   residual: 'Adds a branch to the residual stream.',
   softcap: 'The soft cap on logits.',
+  scale: 'Multiplies by a constant, and by any weight.',
+  select: 'Puts runs of columns side by side.',
+  router: 'Scores, chooses and weighs the experts.',
+  experts: "Adds an expert's results to the tokens that chose it.",
+  convolution: 'A causal convolution over the last few tokens.',
+  delta_rule: 'Linear attention by the gated delta rule.',
   sample: 'Greedy sampling on the GPU, with repetition penalty and stop flags.',
 };
 
@@ -77,6 +89,11 @@ export const kernelsConfigSchema = z.strictObject({
     .int()
     .min(MIN_BINDING_BYTES)
     .describe("Lowers the device's limit on one storage binding. Larger tensors are split.")
+    .optional(),
+  maxExpertBytes: z
+    .int()
+    .positive()
+    .describe('How much GPU memory keeps the experts that were last used. Default: 2 GiB.')
     .optional(),
 });
 

@@ -82,6 +82,13 @@ export class Buffers {
     }
   }
 
+  /** Takes back the storage that `work` borrows, once it is done. */
+  lendDuring(work: () => void): void {
+    const earlier = [...this.#lent].filter(([, { kind }]) => kind === 'storage').map(([buffer]) => buffer);
+    work();
+    this.reclaim('storage', earlier);
+  }
+
   idOf(buffer: GPUBuffer): number | undefined {
     return this.#ids.get(buffer);
   }

@@ -1,4 +1,4 @@
-import { Buffers } from './buffers.ts';
+import { Buffers, FLOAT_BYTES } from './buffers.ts';
 import { guarded } from './failures.ts';
 import { PassTimer } from './pass-timer.ts';
 import type { Kernel } from './pipelines.ts';
@@ -19,6 +19,12 @@ interface CommandOptions {
   clearOutputs?: boolean;
 }
 
+/**
+ * Encodes work that has to wait for the GPU on the way. At each yield, all that came before is run and its reads are
+ * delivered. Then whatever was yielded is done, and may run commands of its own.
+ */
+export type Encoding<T = void> = Generator<(() => unknown) | undefined, T, void>;
+
 /** One mappable buffer, filled by several reads. */
 interface ReadbackPage {
   buffer: GPUBuffer;
@@ -37,6 +43,7 @@ export class Commands {
   readonly #paramBuffer: GPUBuffer;
   readonly #params = new DataView(new ArrayBuffer(PARAM_SLOTS * PARAM_SLOT_BYTES));
   readonly #bindGroups = new Map<string, GPUBindGroup>();
+  readonly #filled = new Map<string, GPUBuffer>();
   #slots = 0;
   #encoder: GPUCommandEncoder | null = null;
   #pass: GPUComputePassEncoder | null = null;
@@ -82,10 +89,33 @@ export class Commands {
     }
   }
 
+  async runInSteps<T>(encoding: Encoding<T>): Promise<T> {
+    for (;;) {
+      const step = await this.run(() => encoding.next());
+      if (step.done) return step.value;
+      await step.value?.();
+    }
+  }
+
   /** Room for a kernel's result, until `buffers.reclaim('storage')`. */
   output(bytes: number): GPUBuffer {
     const buffer = this.buffers.borrow('storage', bytes);
-    if (this.clearOutputs) this.#outsidePass().clearBuffer(buffer);
+    if (this.clearOutputs) this.clear(buffer);
+    return buffer;
+  }
+
+  clear(buffer: GPUBuffer): void {
+    this.#outsidePass().clearBuffer(buffer);
+  }
+
+  /** `length` copies of one value, which last and are shared. */
+  filled(value: number, length: number): GPUBuffer {
+    const key = `${length} times ${value}`;
+    const known = this.#filled.get(key);
+    if (known) return known;
+    const buffer = this.buffers.create('storage', length * FLOAT_BYTES, key);
+    this.write(buffer, 0, new Float32Array(length).fill(value));
+    this.#filled.set(key, buffer);
     return buffer;
   }
 

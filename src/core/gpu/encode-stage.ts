@@ -1,14 +1,16 @@
 // Each operation of a graph, as dispatches of kernels.
-import { FaultlineError } from '../errors.ts';
-import type { Activation, RopeSpec } from '../model/graph/settings.ts';
-import type { Network } from '../model/model.ts';
+import type { Operation, RopeSpec } from '../model/graph/settings.ts';
 import { positionOf } from '../model/rope.ts';
-import type { StageSpec } from '../model/spec.ts';
-import { weightsOf } from '../model/weight.ts';
+import { matricesOfExpert } from '../model/weight.ts';
+import type { WeightedStage } from '../reference/operation.ts';
+import type { Encoding } from './commands.ts';
+import { ExpertMix, usesOf, type ExpertUse } from './expert-mix.ts';
+import type { GpuExpert } from './expert-store.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
-import type { KernelSite, Tensor } from './operations.ts';
+import type { KernelSite, Product, Tensor } from './operations.ts';
 import type { Parameters } from './parameters.ts';
+import { applyDeltaRule, convolve, type States } from './recurrent.ts';
 
 /** As many consecutive tokens as fit in one binding at the model's widest stage. */
 export interface Chunk {
@@ -24,25 +26,30 @@ export interface Chunk {
 
 export interface StageCall {
   site: KernelSite;
-  network: Network;
   parameters: Parameters;
   caches: KvCaches;
+  states: States;
   chunk: Chunk;
   /** The kernel that matrices are multiplied by. */
-  product: 'matmul' | 'matvec';
+  product: Product;
   /** How long the sequence is, with this pass's tokens. */
   endToken: number;
 }
 
-export function encodeStage(stage: StageSpec, [input, second]: Tensor[], call: StageCall): Tensor {
-  const { site, network, parameters, caches, chunk } = call;
-  const [weight, bias] = weightsOf(stage, network.weights);
+/** A stage that can be encoded without waiting for the GPU. */
+export type DirectStage = WeightedStage<Exclude<Operation, 'experts'>>;
+
+export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCall): Tensor {
+  const { site, parameters, caches, states, chunk } = call;
+  const [input, second] = inputs;
+  const [weight, bias] = stage.weights;
   switch (stage.operation) {
     case 'embed':
       return embed(stage, call);
     case 'norm': {
-      const vectors = { weight: parameters.vector(weight), bias: parameters.bias(bias, weight.columns) };
-      return gpu.normalize(site, input, stage.settings, { ...vectors, width: weight.columns });
+      const width = weight?.columns ?? stage.headDim ?? stage.width;
+      const vectors = { weight: parameters.factors(weight, width), bias: parameters.bias(bias, width) };
+      return gpu.normalize(site, input, stage.settings, { ...vectors, width });
     }
     case 'linear':
       return gpu.multiply(site, call.product, input, parameters.matrix(weight), parameters.bias(bias, weight.rows));
@@ -50,25 +57,72 @@ export function encodeStage(stage: StageSpec, [input, second]: Tensor[], call: S
       return gpu.rotate(site, input, stage.settings, stage.headDim ?? stage.width, turnsOf(stage.settings, call));
     case 'attention': {
       const range = { firstToken: chunk.firstToken, keyCount: call.endToken };
-      return gpu.attend(site, input, caches.readBy(stage), stage.settings, range);
+      const sinks = weight ? parameters.vector(weight) : null;
+      return gpu.attend(site, input, caches.readBy(stage), stage.settings, { ...range, sinks });
     }
     case 'activation':
-      return gpu.activate(site, input, stage.settings.activation as Activation, second ?? null);
+      return gpu.activate(site, input, stage.settings, second ?? null);
     case 'sum':
-      if (stage.settings.scale !== 1) throw noKernel('residualScale');
-      return gpu.addResidual(site, input, second);
+      return gpu.addResidual(site, input, scaledOnTheWay(site, second, stage.settings.scale));
     case 'softcap':
-      return gpu.softcap(site, input, stage.settings.cap);
+      return gpu.softcap(site, scaledOnTheWay(site, input, stage.settings.factor), stage.settings.cap);
+    case 'scale': {
+      const factors = weight && { buffer: parameters.vector(weight), period: weight.columns };
+      return gpu.scale(site, input, stage.settings.factor, factors);
+    }
+    case 'select':
+      return gpu.selectColumns(site, inputs, stage.settings);
+    case 'router': {
+      const ending = (kind: string): typeof weight | undefined => stage.weights.find(({ name }) => name.endsWith(kind));
+      return gpu.route(site, input, stage.settings, {
+        bias: parameters.bias(ending('.bias'), stage.width),
+        scales: parameters.factors(ending('.weight'), stage.width),
+      });
+    }
+    case 'convolution': {
+      const taps = weight.columns;
+      // A binding cannot be empty, so a single tap has a row of history that it never reads.
+      const [history] = states.before(chunk.firstToken, stage.name, 1, Math.max(taps - 1, 1) * stage.width);
+      const vectors = { factors: parameters.vector(weight), bias: parameters.bias(bias, stage.width) };
+      return convolve(site, input, { ...vectors, taps, history: history.buffer });
+    }
+    case 'delta_rule': {
+      const { valueHeads, keyDim, valueDim } = stage.settings;
+      const state = states.before(chunk.firstToken, stage.name, valueHeads, keyDim * valueDim);
+      const vectors = { logRates: parameters.vector(weight), bias: parameters.bias(bias, valueHeads) };
+      return applyDeltaRule(site, inputs, stage.settings, { ...vectors, state });
+    }
     case 'copy':
       return input;
-    default:
-      throw noKernel(stage.operation);
   }
 }
 
-function embed(stage: StageSpec<'embed'>, { site, network, parameters, chunk }: StageCall): Tensor {
+/** Waits to learn which experts were chosen, and then for each of them that is not on the GPU. */
+export function* encodeExperts(
+  { settings, weights }: WeightedStage<'experts'>,
+  [input, shares]: Tensor[],
+  { site, parameters: { experts }, product }: StageCall,
+): Encoding<Tensor> {
+  let uses: ExpertUse[] = [];
+  gpu.readTensor(site.commands, shares, (values) => (uses = usesOf(values, settings.count)));
+  yield;
+  const mix = new ExpertMix(site, { settings, product, input, shares, uses });
+  for (const use of uses) {
+    const matrices = matricesOfExpert(weights, use.expert);
+    if (!experts.find(matrices)) yield () => experts.upload(matrices);
+    mix.add(use, experts.find(matrices) as GpuExpert);
+  }
+  return mix.finish();
+}
+
+/** A factor inside a stage, whose product is not rounded by itself. */
+function scaledOnTheWay(site: KernelSite, input: Tensor, factor: number): Tensor {
+  return factor === 1 ? input : gpu.scale(gpu.unrounded(site), input, factor);
+}
+
+function embed(stage: WeightedStage<'embed'>, { site, parameters, chunk }: StageCall): Tensor {
   const { scale, positions } = stage.settings;
-  const [table, positionTable] = weightsOf(stage, network.weights).map((weight) => parameters.matrix(weight));
+  const [table, positionTable] = stage.weights.map((weight) => parameters.matrix(weight));
   const { rows: tokens, firstToken } = chunk;
   let base: Tensor | undefined;
   if (positions) {
@@ -76,11 +130,7 @@ function embed(stage: StageSpec<'embed'>, { site, network, parameters, chunk }: 
       const position = Math.round(positionOf(firstToken + index, positions));
       return Math.min(Math.max(position, 0), positionTable.rows - 1);
     });
-    base = gpu.embed({ ...site, roundToF16: false }, positionTable, {
-      ids: site.commands.upload(rows),
-      tokens,
-      scale: 1,
-    });
+    base = gpu.embed(gpu.unrounded(site), positionTable, { ids: site.commands.upload(rows), tokens, scale: 1 });
   }
   const ids = 'length' in chunk.ids ? site.commands.upload(Uint32Array.from(chunk.ids)) : chunk.ids;
   return gpu.embed(site, table, { ids, tokens, scale, base });
@@ -92,8 +142,4 @@ function turnsOf(rope: RopeSpec, { site, chunk, endToken }: StageCall): GPUBuffe
     chunk.turns.get(key) ?? site.commands.upload(gpu.ropeTurns(rope, chunk.firstToken, chunk.rows, endToken));
   chunk.turns.set(key, turns);
   return turns;
-}
-
-export function noKernel(what: string): FaultlineError {
-  return new FaultlineError('unsupported-setting', `The WebGPU engine has no ${what}. Run this patch on the CPU.`);
 }

@@ -19,7 +19,7 @@ export interface GpuEngine extends Engine {
 }
 
 export interface GreedyDecodeRequest {
-  /** The whole sequence so far. Its last token has been sampled but not yet fed; all others are in the KV cache. */
+  /** The whole sequence so far. Its last token has been sampled but not yet fed; all others have been. */
   tokens: readonly number[];
   /** The most tokens to sample. */
   maxTokens: number;
@@ -43,7 +43,9 @@ export interface GreedyDecodeResult {
   readbacks: number;
   /** Tokens computed past the stop token, and thrown away. */
   discardedTokens: number;
-  /** The mode that took effect. */
+  /** The settings that took effect. See `whyUnbatched`. */
+  batchSize: number;
+  readbackInterval: number;
   stopCheckMode: 'batch' | 'per-token';
 }
 
@@ -65,6 +67,17 @@ export interface GpuMemoryStats {
   weights: number;
   pool: { currentBytesAllocated: number; peakBytesAllocated: number; activeBuffers: number; hitRate: number };
   kvCache: { allocated: number; used: number; seqLen: number; maxSeqLen: number; kvDtype: 'f32' | 'f16' };
+  /** Only in a mixture of experts. */
+  experts?: ExpertStats;
+}
+
+export interface ExpertStats {
+  /** How many are on the GPU, and their part of `weights`. */
+  held: number;
+  bytes: number;
+  maxBytes: number;
+  /** Since the model was loaded. An expert that was dropped and chosen again counts again. */
+  uploads: number;
 }
 
 export interface GpuStats {

@@ -1,15 +1,18 @@
 import { isOverVocabulary } from '../model/graph/head.ts';
 import type { Network, Phase } from '../model/model.ts';
-import { lastReads, type StageSpec } from '../model/spec.ts';
+import { lastReads } from '../model/spec.ts';
+import type { WeightedStage } from '../reference/operation.ts';
 import type { Recorder } from '../runtime/engine.ts';
 import { FLOAT_BYTES } from './buffers.ts';
-import type { Commands } from './commands.ts';
-import { encodeStage, type Chunk, type StageCall } from './encode-stage.ts';
+import type { Commands, Encoding } from './commands.ts';
+import { encodeExperts, encodeStage, type Chunk, type DirectStage, type StageCall } from './encode-stage.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
-import type { KernelSite, Tensor } from './operations.ts';
+import type { KernelSite, Product, Tensor } from './operations.ts';
 import type { Parameters } from './parameters.ts';
 import type { Pipelines } from './pipelines.ts';
+import type { States } from './recurrent.ts';
+import { weightedStages } from './weight-needs.ts';
 
 /** What lasts from one forward pass to the next. */
 export interface EngineState {
@@ -17,6 +20,7 @@ export interface EngineState {
   pipelines: Pipelines;
   parameters: Parameters;
   caches: KvCaches;
+  states: States;
 }
 
 interface PassInput {
@@ -29,15 +33,17 @@ interface PassInput {
   recorder?: Recorder;
 }
 
-/** Encodes one walk of a graph: each of `parts`, then `head`. Nothing here waits for the GPU. */
+/** Encodes one walk of a graph: each of `parts`, then `head`. Only a stage of experts waits for the GPU. */
 export class ForwardPass {
   /** One for each layer, and for the stages before and after them. */
-  readonly parts: (() => void)[];
+  readonly parts: (() => Encoding)[];
   readonly #state: EngineState;
   readonly #input: PassInput;
   readonly #chunks: Chunk[] = [];
   /** By stage: the values that nothing after it reads. */
-  readonly #freed: Map<StageSpec, string[]>;
+  readonly #freed: Map<WeightedStage, string[]>;
+  /** The values that some stage reads, other than from the cache. */
+  readonly #isRead: Set<string>;
   /** The values of a step that have been read back, where it comes in several pieces. */
   readonly #pending = new Map<string, { values: Float32Array; filled: number }>();
   readonly #tokenCount: number;
@@ -46,10 +52,10 @@ export class ForwardPass {
     this.#state = state;
     this.#input = input;
     const { network, tokens, firstToken } = input;
-    const { stages } = network.spec;
+    const stages = weightedStages(network);
     this.#tokenCount = 'length' in tokens ? tokens.length : 1;
     const body = stages.filter(({ name }) => !isOverVocabulary(name));
-    const widest = body.reduce((most, { width }) => Math.max(most, width), 0);
+    const widest = body.reduce((most, stage) => Math.max(most, widestIn(stage)), 0);
     const chunkTokens = state.commands.buffers.rowsPerBinding(widest * FLOAT_BYTES, "One token's activations");
     for (let start = 0; start < this.#tokenCount; start += chunkTokens) {
       const rows = Math.min(chunkTokens, this.#tokenCount - start);
@@ -62,6 +68,7 @@ export class ForwardPass {
       inputs: operation === 'attention' ? inputs.slice(0, 1) : inputs,
     }));
     this.#freed = new Map(lastReads(reads).map((names, index) => [stages[index], names]));
+    this.#isRead = new Set(reads.flatMap(({ inputs }) => inputs));
     const layers = splitBefore(body, (stage, previous) => stage.layer !== previous.layer);
     this.parts = layers.map((layer) => () => this.#walk(layer));
   }
@@ -69,13 +76,13 @@ export class ForwardPass {
   /** The last token's logits. They come from `matvec` whether or not the others are recorded, so probes change nothing. */
   head(): Tensor {
     const { network, recorder } = this.#input;
-    const stages = network.spec.stages.filter(({ name }) => isOverVocabulary(name));
+    const stages = weightedStages(network).filter((stage): stage is DirectStage => isOverVocabulary(stage.name));
     const site = this.#site(null);
     const logitRows = site.commands.buffers.rowsPerBinding(network.spec.vocabSize * FLOAT_BYTES, "One token's logits");
     const inputOf = ({ values }: Chunk): Tensor => values.get(stages[0].inputs[0]) as Tensor;
-    const logitsOf = (chunk: Chunk, firstRow: number, rows: number, product: StageCall['product']): Tensor =>
+    const logitsOf = (chunk: Chunk, firstRow: number, rows: number, product: Product): Tensor =>
       stages.reduce(
-        (input, stage) => this.#encode(stage, [input], chunk, product),
+        (input, stage) => this.#recorded(stage, encodeStage(stage, [input], this.#call(stage, chunk, product))),
         gpu.sliceRows(site, inputOf(chunk), firstRow, rows),
       );
 
@@ -90,33 +97,38 @@ export class ForwardPass {
     return logitsOf(last, last.rows - 1, 1, 'matvec');
   }
 
-  #walk(stages: StageSpec[]): void {
+  *#walk(stages: WeightedStage[]): Encoding {
     // Every key is cached before any query attends, because a faulty mask lets a query see later chunks.
     for (const segment of splitBefore(stages, ({ operation }) => operation === 'attention')) {
       for (const chunk of this.#chunks) {
-        for (const stage of segment) this.#runStage(stage, chunk);
+        for (const stage of segment) yield* this.#runStage(stage, chunk);
         this.#reclaim();
       }
     }
   }
 
-  #runStage(stage: StageSpec, chunk: Chunk): void {
+  *#runStage(stage: WeightedStage, chunk: Chunk): Encoding {
     const { network, phase } = this.#input;
     const inputs = stage.inputs.map((name) => chunk.values.get(name) as Tensor);
-    const output = this.#encode(stage, inputs, chunk, phase === 'decode' && chunk.rows === 1 ? 'matvec' : 'matmul');
+    const call = this.#call(stage, chunk, phase === 'decode' && chunk.rows === 1 ? 'matvec' : 'matmul');
+    const output =
+      stage.operation === 'experts' ? yield* encodeExperts(stage, inputs, call) : encodeStage(stage, inputs, call);
+    this.#recorded(stage, output);
     for (const name of this.#freed.get(stage) ?? []) chunk.values.delete(name);
+    if (this.#isRead.has(stage.name)) chunk.values.set(stage.name, output);
     const cached = this.#state.caches.holding(stage.name);
-    if (!cached) return void chunk.values.set(stage.name, output);
-    const site = { ...this.#site(stage.layer), roundToF16: network.spec.precision.kvCache === 'f16' };
+    if (!cached) return;
+    const site = { ...call.site, roundToF16: network.spec.precision.kvCache === 'f16' };
     gpu.storeInCache(site, cached.cache, cached.part, output, chunk.firstToken);
   }
 
-  #encode(stage: StageSpec, inputs: Tensor[], chunk: Chunk, product: StageCall['product']): Tensor {
-    const { network, firstToken } = this.#input;
-    const site = this.#site(stage.layer);
-    const endToken = firstToken + this.#tokenCount;
-    const output = encodeStage(stage, inputs, { ...this.#state, site, network, chunk, product, endToken });
-    if (stage.step) this.#record(stage.name, output);
+  #call({ layer }: WeightedStage, chunk: Chunk, product: Product): StageCall {
+    const endToken = this.#input.firstToken + this.#tokenCount;
+    return { ...this.#state, site: this.#site(layer), chunk, product, endToken };
+  }
+
+  #recorded({ name, step }: WeightedStage, output: Tensor): Tensor {
+    if (step) this.#record(name, output);
     return output;
   }
 
@@ -150,8 +162,12 @@ export class ForwardPass {
   }
 }
 
-function splitBefore(stages: StageSpec[], begins: (stage: StageSpec, previous: StageSpec) => boolean): StageSpec[][] {
-  const runs: StageSpec[][] = [];
+function widestIn(stage: WeightedStage): number {
+  return stage.operation === 'experts' ? Math.max(stage.width, stage.settings.size) : stage.width;
+}
+
+function splitBefore<Stage>(stages: Stage[], begins: (stage: Stage, previous: Stage) => boolean): Stage[][] {
+  const runs: Stage[][] = [];
   for (const [index, stage] of stages.entries()) {
     if (index === 0 || begins(stage, stages[index - 1])) runs.push([]);
     runs[runs.length - 1].push(stage);

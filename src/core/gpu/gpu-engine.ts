@@ -1,9 +1,10 @@
 import { LAYERLESS_OPERATIONS, OPERATIONS, type KernelsConfig } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
 import { cpuOnlyIn, networkFor, type Model, type Phase } from '../model/model.ts';
+import { stagesOf } from '../model/spec.ts';
 import { requireRunnable, type Recorder } from '../runtime/engine.ts';
 import { advance, type Task } from '../task.ts';
-import { Commands } from './commands.ts';
+import { Commands, type Encoding } from './commands.ts';
 import { runDecodeLoop } from './decode-loop.ts';
 import { describeDevice } from './device.ts';
 import type { GpuEngine, GpuEngineOptions, GpuStats, GreedyDecodeRequest, GreedyDecodeResult } from './engine-types.ts';
@@ -12,10 +13,12 @@ import { KvCaches } from './kv-cache.ts';
 import { readTensor } from './operations.ts';
 import { Parameters } from './parameters.ts';
 import { Pipelines } from './pipelines.ts';
+import { carriesState, States } from './recurrent.ts';
+import { listNeeds, requireShape } from './weight-needs.ts';
 
 export type * from './engine-types.ts';
 
-/** Loads a model's weights onto the device. `task` also follows, and can cancel, every later prefill. */
+/** Loads a model's weights onto the device, less its experts. `task` also follows, and can cancel, every later prefill. */
 export async function createGpuEngine(
   device: GPUDevice,
   model: Model,
@@ -28,18 +31,20 @@ export async function createGpuEngine(
   if (cpuOnly) {
     throw new FaultlineError('unsupported-setting', `The WebGPU engine has no ${cpuOnly}. Run this patch on the CPU.`);
   }
+  const needs = (model.decode ? [model, model.decode] : [model]).flatMap(listNeeds);
+  needs.forEach(requireShape);
   const pipelines = await Pipelines.open(device, kernels);
   const clearOutputs = OPERATIONS.some((operation) => kernels[operation]?.source !== undefined);
   const commands = await Commands.open(device, { maxBindingBytes: kernels.maxBindingBytes, timestamps, clearOutputs });
-  const parameters = new Parameters(commands);
+  const parameters = new Parameters(commands, kernels.maxExpertBytes);
   try {
-    await parameters.load(model.decode ? [model, model.decode] : [model], task);
+    await parameters.load(needs, task);
   } catch (error) {
     commands.dispose();
     throw error;
   }
-  const caches = new KvCaches(commands, model.spec);
-  return new WebGpuEngine(model, { commands, pipelines, parameters, caches }, task);
+  const caches = new KvCaches(commands, model.spec.stages);
+  return new WebGpuEngine(model, { commands, pipelines, parameters, caches, states: new States(commands) }, task);
 }
 
 /** An entry that never applies would leave the user believing that it had been tested. */
@@ -64,6 +69,8 @@ class WebGpuEngine implements GpuEngine {
   readonly #state: EngineState;
   readonly #task: Task;
   #length = 0;
+  /** Whether a pass was cut short, and so may have moved some layers' states on and not others'. */
+  #isTorn = false;
   #gpuMs = { prefill: 0, decode: 0 };
 
   constructor(model: Model, state: EngineState, task: Task) {
@@ -80,16 +87,21 @@ class WebGpuEngine implements GpuEngine {
     requireRunnable(network.spec, tokens, firstToken);
     const pass = new ForwardPass(this.#state, { network, phase, tokens, firstToken, recorder });
     let logits: Float32Array = new Float32Array();
-    const parts = [...pass.parts, () => readTensor(commands, pass.head(), (values) => (logits = values))];
+    const task = this.#task;
+    const progress = { label: `Running ${this.#model.name}`, total: pass.parts.length + 1 };
+
+    function* encode(): Encoding {
+      for (let done = 0; done < progress.total; done++) {
+        // A layer at a time: a prompt can be cancelled, holds one layer's readbacks, and trips no GPU watchdog.
+        if (tokens.length > 1) yield () => advance(task, { ...progress, done });
+        if (done < pass.parts.length) yield* pass.parts[done]();
+      }
+      readTensor(commands, pass.head(), (values) => (logits = values));
+    }
 
     await this.#accounted(phase, async () => {
       await caches.reserve(firstToken + tokens.length, firstToken);
-      if (tokens.length === 1) return commands.run(() => parts.forEach((encode) => encode()));
-      // A layer at a time: a prompt can be cancelled, holds one layer's readbacks, and trips no GPU watchdog.
-      for (const [done, encode] of parts.entries()) {
-        advance(this.#task, { label: `Running ${this.#model.name}`, done, total: parts.length });
-        await commands.run(encode);
-      }
+      await commands.runInSteps(encode());
     });
     this.#length += tokens.length;
     return logits;
@@ -113,6 +125,7 @@ class WebGpuEngine implements GpuEngine {
   stats(): GpuStats {
     const { commands, pipelines, parameters, caches } = this.#state;
     const { widened, split, bytes } = parameters.stats();
+    const hasExperts = stagesOf(this.#model.spec.stages, 'experts').length > 0;
     const kvCache = {
       allocated: caches.all.reduce((sum, cache) => sum + cache.bytesFor(cache.capacity), 0),
       used: caches.all.reduce((sum, cache) => sum + cache.bytesFor(this.#length), 0),
@@ -125,7 +138,12 @@ class WebGpuEngine implements GpuEngine {
       widened,
       split,
       maxBindingBytes: commands.buffers.maxBindingBytes,
-      memory: { ...commands.buffers.stats(), weights: bytes, kvCache },
+      memory: {
+        ...commands.buffers.stats(),
+        weights: bytes,
+        kvCache,
+        ...(hasExperts && { experts: parameters.experts.stats() }),
+      },
       gpuMs: commands.timer && { ...this.#gpuMs },
       submits: commands.counts.submits,
       readbacks: commands.counts.readbacks,
@@ -138,8 +156,10 @@ class WebGpuEngine implements GpuEngine {
       .map((operation) => `The replacement ${operation} kernel never ran here. Test it with the "kernels" workload.`);
   }
 
+  /** The pass that begins a sequence clears each state. */
   reset(): void {
     this.#length = 0;
+    this.#isTorn = false;
     this.#gpuMs = { prefill: 0, decode: 0 };
     this.#state.pipelines.resetUses();
     Object.assign(this.#state.commands.counts, { submits: 0, readbacks: 0 });
@@ -152,9 +172,14 @@ class WebGpuEngine implements GpuEngine {
   /** Adds the work's GPU time to its phase, and takes back what it borrowed, however it ends. */
   async #accounted<T>(phase: Phase, work: () => Promise<T>): Promise<T> {
     const { timer, buffers } = this.#state.commands;
+    if (this.#isTorn)
+      throw new RangeError('A pass was cut short, and its states cannot be taken back. Reset the engine.');
     const before = timer?.totalMs ?? 0;
     try {
       return await work();
+    } catch (error) {
+      this.#isTorn = this.#length > 0 && carriesState(this.#model.spec);
+      throw error;
     } finally {
       this.#gpuMs[phase] += (timer?.totalMs ?? 0) - before;
       buffers.reclaim('storage');

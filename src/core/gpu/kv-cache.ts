@@ -1,10 +1,13 @@
-import { stagesOf, type ModelSpec, type StageSpec } from '../model/spec.ts';
+import { stagesOf, type StageOutline } from '../model/spec.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 
 const FIRST_CAPACITY = 64;
 
-/** Some KV heads of one layer. Both buffers are [heads, capacity, headDim]. */
+const HALVES = ['keys', 'values'] as const;
+type Half = (typeof HALVES)[number];
+
+/** Some KV heads of one layer. Each buffer is [heads, capacity, the size of its heads]. */
 interface CachePart {
   keys: GPUBuffer;
   values: GPUBuffer;
@@ -15,20 +18,20 @@ interface CachePart {
 /** One layer's keys and values, split by head where they are above the binding limit. */
 export class LayerCache {
   readonly kvHeads: number;
-  readonly headDim: number;
+  readonly headDims: Record<Half, number>;
   capacity = 0;
   parts: CachePart[] = [];
   readonly #commands: Commands;
 
-  constructor(commands: Commands, kvHeads: number, headDim: number) {
+  constructor(commands: Commands, kvHeads: number, headDim: number, valueDim = headDim) {
     this.#commands = commands;
     this.kvHeads = kvHeads;
-    this.headDim = headDim;
+    this.headDims = { keys: headDim, values: valueDim };
   }
 
   /** The bytes that this many tokens take. */
   bytesFor(tokens: number): number {
-    return 2 * this.kvHeads * tokens * this.headDim * FLOAT_BYTES;
+    return this.kvHeads * tokens * (this.headDims.keys + this.headDims.values) * FLOAT_BYTES;
   }
 
   /** Makes room for `tokens`, keeping the first `kept`. It at least doubles, so growing costs little in all. */
@@ -36,7 +39,8 @@ export class LayerCache {
     if (tokens <= this.capacity) return;
     const commands = this.#commands;
     const { buffers } = commands;
-    const tokenBytes = this.headDim * FLOAT_BYTES;
+    const slotBytes = (half: Half): number => this.headDims[half] * FLOAT_BYTES;
+    const tokenBytes = Math.max(...HALVES.map(slotBytes));
     buffers.rowsPerBinding(tokens * tokenBytes, `One head's cache of ${tokens} tokens`);
     const wanted = Math.max(tokens, 2 * this.capacity, FIRST_CAPACITY);
     const capacity = Math.min(wanted, buffers.rowsPerBinding(tokenBytes, 'One key'));
@@ -46,16 +50,18 @@ export class LayerCache {
     await commands.run(() => {
       for (let firstHead = 0; firstHead < this.kvHeads; firstHead += partHeads) {
         const heads = Math.min(partHeads, this.kvHeads - firstHead);
-        const create = (label: string): GPUBuffer => buffers.create('storage', heads * capacity * tokenBytes, label);
-        parts.push({ keys: create('cached keys'), values: create('cached values'), firstHead, heads });
+        const create = (half: Half): GPUBuffer =>
+          buffers.create('storage', heads * capacity * slotBytes(half), `cached ${half}`);
+        parts.push({ keys: create('keys'), values: create('values'), firstHead, heads });
       }
       for (const from of kept > 0 ? this.parts : []) {
         for (let head = 0; head < from.heads; head++) {
           const to = parts[Math.floor((from.firstHead + head) / partHeads)];
-          const source = head * this.capacity * tokenBytes;
-          const target = (from.firstHead + head - to.firstHead) * capacity * tokenBytes;
-          commands.copy(from.keys, source, to.keys, target, kept * tokenBytes);
-          commands.copy(from.values, source, to.values, target, kept * tokenBytes);
+          const [source, target] = [head * this.capacity, (from.firstHead + head - to.firstHead) * capacity];
+          for (const half of HALVES) {
+            const bytes = slotBytes(half);
+            commands.copy(from[half], source * bytes, to[half], target * bytes, kept * bytes);
+          }
         }
       }
     });
@@ -71,24 +77,24 @@ export class LayerCache {
 /** The caches of a graph. Attention stages that read the same keys share one. */
 export class KvCaches {
   readonly all: LayerCache[] = [];
-  readonly #byStage = new Map<string, { cache: LayerCache; part: 'keys' | 'values' }>();
+  readonly #byStage = new Map<string, { cache: LayerCache; part: Half }>();
 
-  constructor(commands: Commands, { stages }: ModelSpec) {
-    for (const { inputs, settings } of stagesOf(stages, 'attention')) {
+  constructor(commands: Commands, stages: readonly StageOutline[]) {
+    for (const { inputs, settings, width } of stagesOf(stages, 'attention')) {
       const [, keys, values] = inputs;
       if (this.#byStage.has(keys)) continue;
-      const cache = new LayerCache(commands, settings.numKvHeads, settings.headDim);
+      const cache = new LayerCache(commands, settings.numKvHeads, settings.headDim, width / settings.numHeads);
       this.all.push(cache);
       this.#byStage.set(keys, { cache, part: 'keys' }).set(values, { cache, part: 'values' });
     }
   }
 
   /** Where a stage's output is cached, if it is. */
-  holding(name: string): { cache: LayerCache; part: 'keys' | 'values' } | undefined {
+  holding(name: string): { cache: LayerCache; part: Half } | undefined {
     return this.#byStage.get(name);
   }
 
-  readBy({ inputs: [, keys] }: StageSpec<'attention'>): LayerCache {
+  readBy({ inputs: [, keys] }: StageOutline<'attention'>): LayerCache {
     return this.#byStage.get(keys)?.cache as LayerCache;
   }
 

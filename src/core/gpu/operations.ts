@@ -2,10 +2,13 @@
 import type { KernelName } from '../config/kernels.ts';
 import {
   ACTIVATIONS,
-  type Activation,
+  type ActivationSpec,
   type AttentionSpec,
+  type ExpertsSpec,
   type NormSpec,
+  type OperationSettings,
   type RopeSpec,
+  type RouterSpec,
 } from '../model/graph/settings.ts';
 import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import { FLOAT_BYTES } from './buffers.ts';
@@ -31,16 +34,29 @@ export interface KernelSite {
   roundToF16: boolean;
 }
 
+/** `matvec` takes one token. */
+export type Product = 'matmul' | 'matvec';
+
+/** An activation, with any clamp and offset as in experts. */
+export type Gating = ActivationSpec | Pick<ExpertsSpec, 'activation' | 'limit' | 'upOffset'>;
+
+/** In the order of their numbers in activation/bindings.wgsl. */
+const ACTIVATION_KINDS: readonly Gating['activation'][] = [...ACTIVATIONS, 'sigmoid', 'identity'];
 /** Further than any sequence, and safe to add to a position in an i32. */
 const UNLIMITED = 2 ** 29;
 /** The bits of `marks` in sample/bindings.wgsl. */
 const MARK = { seen: 1, stops: 2 };
 
-function kernelFor(site: KernelSite, operation: KernelName, fixed: Partial<Specialization> = {}): Kernel {
+/** For the parts of a stage before its last: only a stage's output is rounded to F16. */
+export function unrounded(site: KernelSite): KernelSite {
+  return { ...site, roundToF16: false };
+}
+
+export function kernelFor(site: KernelSite, operation: KernelName, fixed: Partial<Specialization> = {}): Kernel {
   return site.pipelines.kernel(operation, site.layer, { roundToF16: site.roundToF16, ...fixed });
 }
 
-function newTensor(site: KernelSite, rows: number, width: number): Tensor {
+export function newTensor(site: KernelSite, rows: number, width: number): Tensor {
   return { buffer: site.commands.output(rows * width * FLOAT_BYTES), rows, width };
 }
 
@@ -96,10 +112,9 @@ export function normalize(
   return output;
 }
 
-/** `matvec` takes one token. */
 export function multiply(
   site: KernelSite,
-  operation: 'matmul' | 'matvec',
+  operation: Product,
   input: Tensor,
   matrix: GpuMatrix,
   bias: GPUBuffer,
@@ -142,7 +157,8 @@ export function ropeTurns(
 export function rotate(site: KernelSite, input: Tensor, rope: RopeSpec, headDim: number, turns: GPUBuffer): Tensor {
   const { rows: tokens, width } = input;
   const pairing = { pairs: rope.rotaryDim / 2, adjacent: rope.pairing === 'adjacent' ? 1 : 0 };
-  return mapValues(site, 'rope', input, { tokens, width, head_dim: headDim, ...pairing }, { turns });
+  const params = { tokens, width, head_dim: headDim, first_dim: rope.firstDim ?? 0, ...pairing };
+  return mapValues(site, 'rope', input, params, { turns });
 }
 
 /** Rounds to F16 where the site does. */
@@ -153,7 +169,8 @@ export function storeInCache(
   input: Tensor,
   firstToken: number,
 ): void {
-  const { kvHeads, headDim, capacity } = cache;
+  const { kvHeads, capacity } = cache;
+  const headDim = cache.headDims[which];
   const kernel = kernelFor(site, 'kv_store');
   const shape = { tokens: input.rows, first_token: firstToken, kv_heads: kvHeads, head_dim: headDim, capacity };
   for (const part of cache.parts) {
@@ -166,23 +183,28 @@ export function storeInCache(
   }
 }
 
+/** Head h is served by shared head floor(h / divisor) mod `sharedHeads`. */
+export function kvDivisor(mapping: AttentionSpec['kvMapping'], heads: number, sharedHeads: number): number {
+  return { grouped: heads / sharedHeads, remainder: 1, first: heads }[mapping];
+}
+
 /** The cache holds `keyCount` tokens, and the queries' first row belongs to token `firstToken`. */
 export function attend(
   site: KernelSite,
   queries: Tensor,
   cache: LayerCache,
   attention: AttentionSpec,
-  { firstToken, keyCount }: { firstToken: number; keyCount: number },
+  { firstToken, keyCount, sinks }: { firstToken: number; keyCount: number; sinks: GPUBuffer | null },
 ): Tensor {
-  const { kvHeads, headDim, capacity } = cache;
-  const heads = queries.width / headDim;
+  const { kvHeads, headDims, capacity } = cache;
+  const heads = queries.width / headDims.keys;
   const limited = (count: number): number => Math.max(-UNLIMITED, Math.min(count, UNLIMITED));
   const params = {
     tokens: queries.rows,
     heads,
     first_token: firstToken,
     key_count: keyCount,
-    kv_divisor: { grouped: heads / kvHeads, remainder: 1, first: heads }[attention.kvMapping],
+    kv_divisor: kvDivisor(attention.kvMapping, heads, kvHeads),
     kv_heads: kvHeads,
     capacity,
     first_key: limited(attention.firstKey),
@@ -190,22 +212,29 @@ export function attend(
     ahead: limited(attention.causal ? attention.lookahead : Infinity),
     scale: attention.scale,
     softcap: attention.softcap ?? 0,
+    has_sinks: sinks ? 1 : 0,
   };
-  const kernel = kernelFor(site, 'attention', { headDim });
-  const output = newTensor(site, queries.rows, queries.width);
+  const kernel = kernelFor(site, 'attention', { sizes: { HEAD_DIM: headDims.keys, VALUE_DIM: headDims.values } });
+  const output = newTensor(site, queries.rows, heads * headDims.values);
   for (const { keys, values, firstHead, heads: partHeads } of cache.parts) {
     site.commands.dispatch(
       kernel,
       itemWorkgroups(kernel.variant, queries.rows * heads),
       { ...params, first_head: firstHead, part_heads: partHeads },
-      { queries: queries.buffer, keys, values, output: output.buffer },
+      { queries: queries.buffer, keys, values, sinks: sinks ?? queries.buffer, output: output.buffer },
     );
   }
   return output;
 }
 
-export function activate(site: KernelSite, input: Tensor, activation: Activation, up: Tensor | null): Tensor {
-  const params = { kind: ACTIVATIONS.indexOf(activation), gated: up ? 1 : 0 };
+export function activate(site: KernelSite, input: Tensor, gating: Gating, up: Tensor | null): Tensor {
+  const { activation, limit, upOffset } = { limit: null, upOffset: 0, ...gating };
+  const params = {
+    kind: ACTIVATION_KINDS.indexOf(activation),
+    gated: up ? 1 : 0,
+    limit: limit ?? 0,
+    up_offset: upOffset,
+  };
   return mapValues(site, 'activation', input, params, { up: (up ?? input).buffer });
 }
 
@@ -215,6 +244,60 @@ export function addResidual(site: KernelSite, stream: Tensor, branch: Tensor): T
 
 export function softcap(site: KernelSite, input: Tensor, cap: number): Tensor {
   return mapValues(site, 'softcap', input, { cap }, {});
+}
+
+/** `factors` has `period` values: one, or one for each column. */
+export function scale(
+  site: KernelSite,
+  input: Tensor,
+  factor: number,
+  factors = { buffer: site.commands.filled(1, 1), period: 1 },
+): Tensor {
+  return mapValues(site, 'scale', input, { factor, period: factors.period }, { factors: factors.buffer });
+}
+
+export function selectColumns(
+  site: KernelSite,
+  inputs: Tensor[],
+  { repeats, runs }: OperationSettings['select'],
+): Tensor {
+  const kernel = kernelFor(site, 'select');
+  const tokens = inputs[0].rows;
+  const groupWidth = runs.reduce((sum, { size }) => sum + size, 0);
+  const output = newTensor(site, tokens, repeats * groupWidth);
+  let offset = 0;
+  for (const [index, run] of runs.entries()) {
+    site.commands.dispatch(
+      kernel,
+      itemWorkgroups(kernel.variant, tokens * repeats * run.size),
+      { ...run, tokens, input_width: inputs[index].width, repeats, group_width: groupWidth, offset },
+      { input: inputs[index].buffer, output: output.buffer },
+    );
+    offset += run.size;
+  }
+  return output;
+}
+
+export function route(
+  site: KernelSite,
+  logits: Tensor,
+  router: RouterSpec,
+  vectors: { bias: GPUBuffer; scales: GPUBuffer },
+): Tensor {
+  const kernel = kernelFor(site, 'router', { sizes: { EXPERTS: logits.width } });
+  const output = newTensor(site, logits.rows, logits.width);
+  const params = {
+    tokens: logits.rows,
+    by_sigmoid: router.scoring === 'sigmoid' ? 1 : 0,
+    top_k: router.topK,
+    groups: router.groups,
+    top_groups: router.topGroups,
+    normalized: router.normalize ? 1 : 0,
+    scale: router.scale,
+  };
+  const storage = { ...vectors, logits: logits.buffer, output: output.buffer };
+  site.commands.dispatch(kernel, itemWorkgroups(kernel.variant, logits.rows), params, storage);
+  return output;
 }
 
 /** One entry a token, for `sample`. IDs outside the vocabulary are left out. */
@@ -234,7 +317,7 @@ export function sample(site: KernelSite, logits: Tensor, marks: GPUBuffer, penal
 }
 
 /** Runs a kernel that has one thread for each value of its input. */
-function mapValues(
+export function mapValues(
   site: KernelSite,
   operation: KernelName,
   input: Tensor,

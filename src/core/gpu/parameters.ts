@@ -1,60 +1,27 @@
-import { FaultlineError } from '../errors.ts';
-import type { Network } from '../model/model.ts';
-import { weightsOf, type Weight } from '../model/weight.ts';
+import type { Weight } from '../model/weight.ts';
 import { advance, type Task } from '../task.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import type { GpuStats } from './engine-types.ts';
+import { ExpertStore } from './expert-store.ts';
+import type { Need } from './weight-needs.ts';
 import { uploadMatrix, uploadVector, type GpuMatrix } from './weights.ts';
-
-/** A weight that a network reads, and the shape that its stage implies. A null is any size. */
-interface Need {
-  weight: Weight;
-  kind: 'matrix' | 'vector';
-  rows: number | null;
-  columns: number;
-}
-
-function listNeeds({ spec, weights }: Network): Need[] {
-  const widths = new Map(spec.stages.map(({ name, width }) => [name, width]));
-  return spec.stages.flatMap((stage) =>
-    weightsOf(stage, weights).map((weight, index): Need => {
-      const { operation, width, headDim, inputs } = stage;
-      if (operation === 'embed')
-        return { weight, kind: 'matrix', rows: index === 0 ? spec.vocabSize : null, columns: width };
-      if (operation === 'linear' && index === 0) {
-        return { weight, kind: 'matrix', rows: width, columns: widths.get(inputs[0]) as number };
-      }
-      return { weight, kind: 'vector', rows: 1, columns: operation === 'norm' ? (headDim ?? width) : width };
-    }),
-  );
-}
-
-/** A kernel that read past a buffer's end would give wrong values and no error. */
-function requireShape({ weight, rows, columns }: Need): void {
-  if (weight.columns === columns && (rows === null || weight.rows === rows)) return;
-  const shapes = `[${weight.rows}, ${weight.columns}], but the model's settings need [${rows ?? 'any'}, ${columns}]`;
-  throw new FaultlineError('shape-mismatch', `${weight.name} is ${shapes}. Run "faultline check" on the model.`, {
-    tensor: weight.name,
-  });
-}
 
 /** The weights of a model's networks on the GPU. A weight that they share is there once. */
 export class Parameters {
+  readonly experts: ExpertStore;
   readonly #commands: Commands;
   readonly #matrices = new Map<Weight, GpuMatrix>();
   readonly #vectors = new Map<Weight, GPUBuffer>();
-  readonly #zeros = new Map<number, GPUBuffer>();
 
-  constructor(commands: Commands) {
+  constructor(commands: Commands, maxExpertBytes?: number) {
     this.#commands = commands;
+    this.experts = new ExpertStore(commands, maxExpertBytes);
   }
 
-  async load(networks: Network[], task: Task): Promise<void> {
-    const needs = networks.flatMap(listNeeds);
-    needs.forEach(requireShape);
-    for (const [done, { weight, kind }] of needs.entries()) {
-      advance(task, { label: 'Loading weights onto the GPU', done, total: needs.length, unit: 'items' });
+  async load(needs: Pick<Need, 'weight' | 'kind'>[], task: Task = {}): Promise<void> {
+    const early = needs.filter(({ kind }) => kind !== 'expert');
+    for (const [done, { weight, kind }] of early.entries()) {
+      advance(task, { label: 'Loading weights onto the GPU', done, total: early.length, unit: 'items' });
       if (kind === 'matrix' && !this.#matrices.has(weight)) {
         this.#matrices.set(weight, await uploadMatrix(this.#commands, weight));
       } else if (kind === 'vector' && !this.#vectors.has(weight)) {
@@ -73,16 +40,18 @@ export class Parameters {
 
   /** Zeros where the model has no such bias, so that kernels need no branch. */
   bias(weight: Weight | undefined, length: number): GPUBuffer {
-    if (weight) return this.#vectors.get(weight) as GPUBuffer;
-    const zeros = this.#zeros.get(length) ?? this.#commands.buffers.create('storage', length * FLOAT_BYTES, 'no bias');
-    this.#zeros.set(length, zeros);
-    return zeros;
+    return weight ? this.vector(weight) : this.#commands.filled(0, length);
+  }
+
+  /** Ones where the model has no such weight. */
+  factors(weight: Weight | undefined, length: number): GPUBuffer {
+    return weight ? this.vector(weight) : this.#commands.filled(1, length);
   }
 
   stats(): Pick<GpuStats, 'widened' | 'split'> & { bytes: number } {
-    const matrices = [...this.#matrices];
+    const matrices = [...this.#matrices, ...this.experts.layouts];
     const buffers = [
-      ...matrices.flatMap(([, { parts }]) => parts.map(({ buffer }) => buffer)),
+      ...[...this.#matrices.values()].flatMap(({ parts }) => parts.map(({ buffer }) => buffer)),
       ...this.#vectors.values(),
     ];
     return {
@@ -92,7 +61,7 @@ export class Parameters {
       split: matrices
         .filter(([, { parts }]) => parts.length > 1)
         .map(([{ name }, { parts }]) => ({ name, parts: parts.length })),
-      bytes: buffers.reduce((sum, buffer) => sum + buffer.size, 0),
+      bytes: buffers.reduce((sum, buffer) => sum + buffer.size, this.experts.stats().bytes),
     };
   }
 }

@@ -75,9 +75,9 @@ export class Pipelines {
 
   kernel(operation: KernelName, layer: number | null, specialization: Specialization): Kernel {
     const { variant, source } = selectKernel(this.#config, operation, layer, this.#isSoftware);
-    const { dtype = null, headDim, roundToF16 } = specialization;
+    const { dtype = null, sizes = {}, roundToF16 } = specialization;
     const replaced = source !== null;
-    const key = [operation, variant, replaced, dtype, headDim, roundToF16].join();
+    const key = [operation, variant, replaced, dtype, roundToF16, ...Object.values(sizes)].join();
     const known = this.#kernels.get(key);
     if (known) return known;
 

@@ -7,7 +7,8 @@ export type WgslFiles = Record<string, string>;
 export interface Specialization {
   /** The storage type of the packed weights, for operations that read some. */
   dtype?: string;
-  headDim?: number;
+  /** Constants by name, which size a kernel's arrays. */
+  sizes?: Record<string, number>;
   roundToF16: boolean;
 }
 
@@ -39,17 +40,22 @@ export function moduleSource(
   return `${DIRECTIVES}${kernel}\n${preludeSource(files, operation, specialization)}`;
 }
 
+const EXAMPLE_SIZES: Partial<Record<KernelName, Specialization['sizes']>> = {
+  attention: { HEAD_DIM: 64, VALUE_DIM: 64 },
+  router: { EXPERTS: 64 },
+};
+
 /** Stands in where no model is at hand: for compiling a replacement early, and for showing what it may use. */
 export function exampleSpecialization(operation: KernelName): Specialization {
   const dtype = ['embed', 'matmul', 'matvec'].includes(operation) ? 'F32' : undefined;
-  return { dtype, headDim: operation === 'attention' ? 64 : undefined, roundToF16: false };
+  return { dtype, sizes: EXAMPLE_SIZES[operation], roundToF16: false };
 }
 
 /** All that a kernel may use. It goes after the kernel, whose own directives must come first. */
 export function preludeSource(files: WgslFiles, operation: KernelName, specialization: Specialization): string {
-  const { dtype, headDim, roundToF16 } = specialization;
+  const { dtype, sizes = {}, roundToF16 } = specialization;
   const constants = [`const ROUND_TO_F16 = ${roundToF16};\n`];
-  if (headDim !== undefined) constants.push(`const HEAD_DIM = ${headDim}u;\n`);
+  for (const [name, size] of Object.entries(sizes)) constants.push(`const ${name} = ${size}u;\n`);
   const weights = dtype ? [files['weights/access'], files[`weights/${dtype.toLowerCase()}`]] : [];
   return [bindingsSource(files, operation), constants.join(''), files.common, files.reduce, ...weights].join('\n');
 }

@@ -5,7 +5,7 @@ import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 
 /** The storage types that have WGSL in kernels/weights/. */
-export const PACKED_TYPES = ['F32', 'F16', 'BF16', 'Q8_0', 'Q4_0', 'Q5_0', 'Q4_K', 'Q5_K', 'Q6_K'];
+export const PACKED_TYPES = ['F32', 'F16', 'BF16', 'Q8_0', 'Q4_0', 'Q5_0', 'Q4_K', 'Q5_K', 'Q6_K', 'MXFP4'];
 
 const SLAB_BYTES = 8 << 20;
 
@@ -35,8 +35,8 @@ function rowLayout(dtype: string, columns: number): RowLayout {
     const paddedUnitBytes = rowBytes(dtype, 4 * Math.ceil(columns / 4));
     return { unitBytes: rowBytes(dtype, columns), paddedUnitBytes, unitsPerRow: 1, lead: 0 };
   }
-  const padding = blockBytes % 4;
-  // The odd two bytes are the F16 scale, which comes first in a 32-value block and last in a Q6_K one.
+  const padding = (4 - (blockBytes % 4)) % 4;
+  // The odd bytes are the scale, which comes first in a 32-value block and last in a Q6_K one.
   const lead = blockValues === 32 ? padding : 0;
   const unitsPerRow = Math.ceil(columns / blockValues);
   return { unitBytes: blockBytes, paddedUnitBytes: blockBytes + padding, unitsPerRow, lead };
@@ -44,11 +44,13 @@ function rowLayout(dtype: string, columns: number): RowLayout {
 
 function padUnits(bytes: Uint8Array, { unitBytes, paddedUnitBytes, lead }: RowLayout): ArrayBufferView {
   if (unitBytes === paddedUnitBytes) return bytes;
-  const aligned = bytes.byteOffset % 2 === 0 ? bytes : new Uint8Array(bytes);
-  const source = new Uint16Array(aligned.buffer, aligned.byteOffset, aligned.length / 2);
-  const padded = new Uint16Array(((bytes.length / unitBytes) * paddedUnitBytes) / 2);
-  const [unitLength, gap] = [unitBytes / 2, (paddedUnitBytes - unitBytes) / 2];
-  for (let from = 0, to = lead / 2; from < source.length; to += gap) {
+  // Two bytes at a time, where all lengths are even.
+  const step = unitBytes % 2 === 0 && bytes.byteOffset % 2 === 0 ? 2 : 1;
+  const paddedLength = ((bytes.length / unitBytes) * paddedUnitBytes) / step;
+  const source = step === 2 ? new Uint16Array(bytes.buffer, bytes.byteOffset, bytes.length / 2) : bytes;
+  const padded = step === 2 ? new Uint16Array(paddedLength) : new Uint8Array(paddedLength);
+  const [unitLength, gap] = [unitBytes / step, (paddedUnitBytes - unitBytes) / step];
+  for (let from = 0, to = lead / step; from < source.length; to += gap) {
     for (const end = from + unitLength; from < end;) padded[to++] = source[from++];
   }
   return padded;
@@ -71,6 +73,12 @@ async function narrowAgain(weight: Weight): Promise<Weight> {
   const readPacked: Weight['readPacked'] = async (firstRow, rowCount) =>
     new Uint8Array(bits.buffer, 2 * firstRow * columns, 2 * rowCount * columns);
   return { ...weight, packedType: stored.dtype, readPacked };
+}
+
+/** What a matrix takes on the GPU, unless it can be narrowed again. It reads nothing. */
+export function mostMatrixBytes({ packedType, rows, columns }: Weight): number {
+  const { paddedUnitBytes, unitsPerRow } = rowLayout(PACKED_TYPES.includes(packedType) ? packedType : 'F32', columns);
+  return rows * unitsPerRow * paddedUnitBytes;
 }
 
 /** Reads and uploads a slab at a time. Types without a kernel are widened to F32. */
@@ -105,7 +113,7 @@ export async function uploadMatrix(commands: Commands, original: Weight): Promis
   return { dtype, rows, columns, rowWords: stride / 4, parts };
 }
 
-/** A norm's weight or a bias, as F32. */
+/** A norm's weight, a bias or another small weight, as F32. */
 export async function uploadVector(commands: Commands, weight: Weight): Promise<GPUBuffer> {
   const values = await readWhole(weight);
   commands.buffers.rowsPerBinding(values.length * FLOAT_BYTES, weight.name);

@@ -11,6 +11,7 @@ import weightsQ5_0 from '../../../kernels/weights/q5_0.wgsl?raw';
 import weightsQ4_k from '../../../kernels/weights/q4_k.wgsl?raw';
 import weightsQ5_k from '../../../kernels/weights/q5_k.wgsl?raw';
 import weightsQ6_k from '../../../kernels/weights/q6_k.wgsl?raw';
+import weightsMxfp4 from '../../../kernels/weights/mxfp4.wgsl?raw';
 import embedBindings from '../../../kernels/embed/bindings.wgsl?raw';
 import embedThread from '../../../kernels/embed/thread.wgsl?raw';
 import normBindings from '../../../kernels/norm/bindings.wgsl?raw';
@@ -36,6 +37,18 @@ import residualBindings from '../../../kernels/residual/bindings.wgsl?raw';
 import residualThread from '../../../kernels/residual/thread.wgsl?raw';
 import softcapBindings from '../../../kernels/softcap/bindings.wgsl?raw';
 import softcapThread from '../../../kernels/softcap/thread.wgsl?raw';
+import scaleBindings from '../../../kernels/scale/bindings.wgsl?raw';
+import scaleThread from '../../../kernels/scale/thread.wgsl?raw';
+import selectBindings from '../../../kernels/select/bindings.wgsl?raw';
+import selectThread from '../../../kernels/select/thread.wgsl?raw';
+import routerBindings from '../../../kernels/router/bindings.wgsl?raw';
+import routerThread from '../../../kernels/router/thread.wgsl?raw';
+import expertsBindings from '../../../kernels/experts/bindings.wgsl?raw';
+import expertsThread from '../../../kernels/experts/thread.wgsl?raw';
+import convolutionBindings from '../../../kernels/convolution/bindings.wgsl?raw';
+import convolutionThread from '../../../kernels/convolution/thread.wgsl?raw';
+import deltaRuleBindings from '../../../kernels/delta_rule/bindings.wgsl?raw';
+import deltaRuleThread from '../../../kernels/delta_rule/thread.wgsl?raw';
 import sampleBindings from '../../../kernels/sample/bindings.wgsl?raw';
 import sampleThread from '../../../kernels/sample/thread.wgsl?raw';
 import sampleWorkgroup from '../../../kernels/sample/workgroup.wgsl?raw';
@@ -54,6 +67,7 @@ export const WGSL_FILES: Record<string, string> = {
   'weights/q4_k': weightsQ4_k,
   'weights/q5_k': weightsQ5_k,
   'weights/q6_k': weightsQ6_k,
+  'weights/mxfp4': weightsMxfp4,
   'embed/bindings': embedBindings,
   'embed/thread': embedThread,
   'norm/bindings': normBindings,
@@ -79,6 +93,18 @@ export const WGSL_FILES: Record<string, string> = {
   'residual/thread': residualThread,
   'softcap/bindings': softcapBindings,
   'softcap/thread': softcapThread,
+  'scale/bindings': scaleBindings,
+  'scale/thread': scaleThread,
+  'select/bindings': selectBindings,
+  'select/thread': selectThread,
+  'router/bindings': routerBindings,
+  'router/thread': routerThread,
+  'experts/bindings': expertsBindings,
+  'experts/thread': expertsThread,
+  'convolution/bindings': convolutionBindings,
+  'convolution/thread': convolutionThread,
+  'delta_rule/bindings': deltaRuleBindings,
+  'delta_rule/thread': deltaRuleThread,
   'sample/bindings': sampleBindings,
   'sample/thread': sampleThread,
   'sample/workgroup': sampleWorkgroup,

@@ -1,5 +1,5 @@
 // Parts of a result in words, for the terminal and the window alike.
-import type { KernelUse } from '../gpu/engine-types.ts';
+import type { ExpertStats, KernelUse } from '../gpu/engine-types.ts';
 import { count, formatBytes, formatNumber } from '../wording.ts';
 import type { Metrics, SurfaceReport } from './result.ts';
 import type { CacheReport, ProbeReading } from './surface.ts';
@@ -23,6 +23,7 @@ export function runFacts(report: SurfaceReport): Record<string, string | null> {
       : null,
     Memory:
       memoryStats && `${formatBytes(memoryStats.peak)} at most, ${formatBytes(memoryStats.weights)} of it weights`,
+    Experts: memoryStats?.experts ? describeExperts(memoryStats.experts) : null,
     Kernels: variants ? [...new Set(variants)].join(', ') : null,
     Widened: kernels?.widened.length ? `${kernels.widened.length} matrices, from ${widenedTypes} to F32` : null,
     Split: kernels?.split.length
@@ -54,6 +55,10 @@ export function describeStep(step: number | null): string {
 function describeCache({ state, fetchedBytes, reusedBytes, unstoredBytes }: CacheReport): string {
   const unstored = unstoredBytes > 0 ? `, no room for ${formatBytes(unstoredBytes)}` : '';
   return `${state}: ${formatBytes(fetchedBytes)} fetched, ${formatBytes(reusedBytes)} reused${unstored}`;
+}
+
+function describeExperts({ held, bytes, maxBytes, uploads }: ExpertStats): string {
+  return `${count(uploads, 'upload')}; ${held} held, in ${formatBytes(bytes)} of ${formatBytes(maxBytes)}`;
 }
 
 function describeTokens({ prefillTokens, tokensGenerated, stopReason }: Metrics): string {

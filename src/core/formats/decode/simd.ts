@@ -3,7 +3,7 @@ import { once } from '../../once.ts';
 import { ggmlTypeId, rowBytes } from './storage-types.ts';
 
 const SIMD_TYPES = new Map(
-  'F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS'
+  'F32 F16 BF16 Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4'
     .split(' ')
     .map((dtype) => [dtype, ggmlTypeId(dtype)]),
 );

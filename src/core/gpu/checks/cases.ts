@@ -1,33 +1,21 @@
 // What each kernel is checked on. Sizes are primes and near-misses of the kernels' own block sizes.
-import type { KernelName, Variant } from '../../config/kernels.ts';
+import type { KernelName } from '../../config/kernels.ts';
 import {
   ACTIVATIONS,
   NATURAL_POSITIONS,
+  type ActivationSpec,
   type AttentionSpec,
   type NormSpec,
   type RopeSpec,
 } from '../../model/graph/settings.ts';
-import { itemWorkgroups, productWorkgroups } from '../geometry.ts';
+import { productWorkgroups } from '../geometry.ts';
 import { PACKED_TYPES } from '../weights.ts';
 import { floatWeight, randomRows, randomValues, randomWeight, withValues } from './inputs.ts';
+import { bothSigns, EXTREMES, gridCase, gridRows, pastGrid, type KernelCase } from './kernel-case.ts';
+import * as stages from './stage-cases.ts';
 import * as trials from './trials.ts';
-import type { Rows, KernelTrial } from './trials.ts';
+import type { Rows } from './trials.ts';
 
-export interface KernelCase {
-  name: string;
-  /** `split` runs under a binding limit of at most SPLIT_LIMIT; `grid` passes 65,535 workgroups, under the device's. */
-  kind?: 'split' | 'grid';
-  dtype?: string;
-  isF16?: boolean;
-  /** See `judge`. */
-  floor?: number;
-  make(variant: Variant): KernelTrial;
-}
-
-export const SPLIT_LIMIT = 1 << 20;
-const MAX_WORKGROUPS_PER_DIMENSION = 65535;
-
-const EXTREMES = [0, 1e-20, 1e-7, 0.1, 0.2, 1, 4, 10.5, 20, 44.5, 89, 200, 1e4, 1e12, 1e18, Infinity, NaN];
 /** Ties, subnormals, and both sides of the overflow. */
 const F16_EDGES = [
   2 ** -25,
@@ -41,27 +29,6 @@ const F16_EDGES = [
   65519.9,
   65520,
 ];
-
-/** Each value is a row of its own, so that it is judged alone. */
-function bothSigns(values: number[]): Rows {
-  return { values: Float32Array.from(values.flatMap((value) => [value, -value])), width: 1 };
-}
-
-/** A count of items for which `workgroups` passes the limit of one dimension. */
-function pastGrid(workgroups: (items: number) => number): number {
-  const sample = 1 << 16;
-  return (sample / workgroups(sample)) * (MAX_WORKGROUPS_PER_DIMENSION + 2);
-}
-
-function gridCase(make: (items: number) => KernelTrial): KernelCase {
-  const name = 'past 65,535 workgroups';
-  return { name, kind: 'grid', make: (variant) => make(pastGrid((items) => itemWorkgroups(variant, items))) };
-}
-
-/** As many rows of 64 as hold this many values. */
-function gridRows(count: number, salt = 0): Rows {
-  return randomRows(Math.ceil(count / 64), 64, 4, salt);
-}
 
 const embedCases: KernelCase[] = [
   ...PACKED_TYPES.map((dtype) => ({
@@ -182,6 +149,11 @@ const ropeCases: KernelCase[] = [
   ropeCase('half-split pairs', {}),
   ropeCase('adjacent pairs', { pairing: 'adjacent' }),
   ropeCase('part of each head', { rotaryDim: 10 }),
+  { ...ropeCase('a later part of each head', { rotaryDim: 10, firstDim: 21 }), needs: 'first_dim' },
+  {
+    ...ropeCase('adjacent pairs from an odd place', { rotaryDim: 10, firstDim: 21, pairing: 'adjacent' }),
+    needs: 'first_dim',
+  },
   ropeCase('no part of a head', { rotaryDim: 0 }),
   ropeCase('position 1,000,000', { theta: 1e6 }, 1e6),
   { ...ropeCase('F16 overflow', {}, 3, 65000), isF16: true },
@@ -205,18 +177,28 @@ const CAUSAL: AttentionSpec = {
   firstKey: 0,
 };
 
-/** Six query heads on two KV heads, unless `shape` says otherwise. */
-function attentionCase(
-  name: string,
-  change: Partial<AttentionSpec>,
-  shape: { queries?: number; keys?: number; headDim?: number; size?: number; spoil?: Record<number, number> } = {},
-): KernelCase {
-  const { queries = 11, keys = queries, headDim = 34, size = 2, spoil = {} } = shape;
+interface AttentionShape {
+  queries?: number;
+  keys?: number;
+  headDim?: number;
+  valueDim?: number;
+  size?: number;
+  spoil?: Record<number, number>;
+  sinks?: number[];
+}
+
+/** Six query heads on two KV heads. */
+function attentionCase(name: string, change: Partial<AttentionSpec>, shape: AttentionShape = {}): KernelCase {
+  const { queries = 11, keys = queries, headDim = 34, valueDim = headDim, size = 2, spoil = {}, sinks } = shape;
   return {
     name,
+    needs: sinks ? 'sinks' : shape.valueDim ? 'VALUE_DIM' : undefined,
     make() {
-      const [k, v] = [1, 2].map((salt) => withValues(randomRows(keys, 2 * headDim, size, salt), spoil));
-      return trials.attentionTrial(randomRows(queries, 6 * headDim, size), k, v, { ...CAUSAL, ...change }, headDim);
+      const [k, v] = [headDim, valueDim].map((dims, index) =>
+        withValues(randomRows(keys, 2 * dims, size, index + 1), spoil),
+      );
+      const inputs = [randomRows(queries, 6 * headDim, size), k, v];
+      return trials.attentionTrial(inputs, { ...CAUSAL, ...change }, headDim, sinks && Float32Array.from(sinks));
     },
   };
 }
@@ -225,6 +207,11 @@ const attentionCases: KernelCase[] = [
   attentionCase('causal, 11 tokens', {}),
   attentionCase('one query on 131 keys', {}, { queries: 1, keys: 131 }),
   attentionCase('heads of 130', {}, { queries: 3, keys: 67, headDim: 130 }),
+  attentionCase('heads of 512', { scale: 0.04 }, { queries: 2, keys: 5, headDim: 512 }),
+  attentionCase('smaller value heads', {}, { valueDim: 21 }),
+  attentionCase('larger value heads', {}, { queries: 3, keys: 67, valueDim: 130 }),
+  attentionCase('sinks', { softcap: 2 }, { queries: 3, keys: 67, sinks: [0.5, -1, 4, 0, 200, -Infinity] }),
+  attentionCase('sinks, and queries that see no key', { lookahead: -1 }, { sinks: [0.5, -1, 4, 0, 2, -200] }),
   attentionCase('a window of 5', { window: 5 }),
   attentionCase('no mask', { causal: false }),
   attentionCase('one key ahead', { lookahead: 1 }),
@@ -240,30 +227,51 @@ const attentionCases: KernelCase[] = [
     ...gridCase((items) => {
       const tokens = Math.ceil(items / 64);
       const [k, v] = [1, 2].map((salt) => randomRows(tokens, 1, 1, salt));
-      return trials.attentionTrial(gridRows(items), k, v, { ...CAUSAL, window: 2 }, 1);
+      return trials.attentionTrial([gridRows(items), k, v], { ...CAUSAL, window: 2 }, 1);
     }),
     floor: 1,
   },
 ];
 
-const activationCases: KernelCase[] = [
-  ...ACTIVATIONS.flatMap((activation) => [
+function casesOfActivation(activation: ActivationSpec['activation'], needs?: string): KernelCase[] {
+  return [
     {
       name: `${activation}, gated, 3 x 257`,
-      make: () => trials.activationTrial(randomRows(3, 257, 6), activation, randomRows(3, 257, 1, 1)),
+      needs,
+      make: () => trials.activationTrial(randomRows(3, 257, 6), { activation }, randomRows(3, 257, 1, 1)),
     },
     {
       name: `${activation}, extreme values`,
+      needs,
       floor: 1,
-      make: () => trials.activationTrial(bothSigns(EXTREMES), activation, null),
+      make: () => trials.activationTrial(bothSigns(EXTREMES), { activation }, null),
     },
-  ]),
+  ];
+}
+
+const CLAMPED = { activation: 'quick_gelu', limit: 7, upOffset: 1 } as const;
+
+const activationCases: KernelCase[] = [
+  ...ACTIVATIONS.flatMap((activation) => casesOfActivation(activation)),
+  ...casesOfActivation('sigmoid', 'SIGMOID'),
+  ...casesOfActivation('identity', 'IDENTITY'),
+  {
+    name: 'clamped and shifted',
+    needs: 'params.limit',
+    make: () => trials.activationTrial(randomRows(3, 257, 12), CLAMPED, randomRows(3, 257, 12, 1)),
+  },
+  {
+    name: 'extreme values, clamped',
+    needs: 'params.limit',
+    floor: 1,
+    make: () => trials.activationTrial(bothSigns(EXTREMES), CLAMPED, bothSigns(EXTREMES.toReversed())),
+  },
   {
     name: 'F16 overflow',
     isF16: true,
-    make: () => trials.activationTrial(randomRows(3, 65, 400), 'silu', randomRows(3, 65, 400, 1)),
+    make: () => trials.activationTrial(randomRows(3, 65, 400), { activation: 'silu' }, randomRows(3, 65, 400, 1)),
   },
-  gridCase((count) => trials.activationTrial(gridRows(count), 'relu', null)),
+  gridCase((count) => trials.activationTrial(gridRows(count), { activation: 'relu' }, null)),
 ];
 
 const residualCases: KernelCase[] = [
@@ -308,5 +316,11 @@ export const KERNEL_CASES: Record<KernelName, KernelCase[]> = {
   activation: activationCases,
   residual: residualCases,
   softcap: softcapCases,
+  scale: stages.scaleCases,
+  select: stages.selectCases,
+  router: stages.routerCases,
+  experts: stages.expertsCases,
+  convolution: stages.convolutionCases,
+  delta_rule: stages.deltaRuleCases,
   sample: sampleCases,
 };

@@ -14,6 +14,7 @@ const FACTOR_OFFSETS: Record<string, number[]> = {
   Q4_K: [0, 2],
   Q5_K: [0, 2],
   Q6_K: [208],
+  MXFP4: [],
 };
 
 /** Uniform in [-size, size). The seed follows from the count and `salt`. */
@@ -43,12 +44,14 @@ export function floatWeight(dtype: string, { values, width }: Rows): Weight {
 }
 
 /** Quantized blocks are random bytes, so they use every code, and a row's padding is not zero. */
-export function randomWeight(dtype: string, rows: number, columns: number): Weight {
-  if (!(dtype in FACTOR_OFFSETS)) return floatWeight(dtype, randomRows(rows, columns, 1, 1));
-  const random = seededRandom(rows * columns);
+export function randomWeight(dtype: string, rows: number, columns: number, salt = 0): Weight {
+  if (!(dtype in FACTOR_OFFSETS)) return floatWeight(dtype, randomRows(rows, columns, 1, 1 + salt));
+  const random = seededRandom(rows * columns + 7919 * salt);
   const bytes = new Uint8Array(rows * rowBytes(dtype, columns)).map(() => random() * 256);
   const view = new DataView(bytes.buffer);
   for (let block = 0; block < bytes.length; block += storageType(dtype)?.blockBytes ?? bytes.length) {
+    // Its first byte is an exponent, stored plus 127.
+    if (dtype === 'MXFP4') bytes[block] = 118 + (bytes[block] % 8);
     for (const offset of FACTOR_OFFSETS[dtype]) {
       // From subnormal F16 values up, of either sign.
       view.setUint16(block + offset, f32ToF16((random() - 0.5) ** 3 / 50), true);

@@ -9,7 +9,7 @@ const F32_ALLOWANCE = 2e-5;
 /** One step of F16, for a value that falls on the other side of a rounding edge. */
 const F16_ALLOWANCE = 2 ** -10;
 /** These only move values, or add two of them. */
-const EXACT_OPERATIONS: readonly KernelName[] = ['kv_store', 'residual', 'sample'];
+const EXACT_OPERATIONS: readonly KernelName[] = ['kv_store', 'residual', 'select', 'sample'];
 
 export interface Agreement {
   passed: boolean;

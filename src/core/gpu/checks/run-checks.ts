@@ -10,8 +10,9 @@ import { advance, type Task } from '../../task.ts';
 import { Commands } from '../commands.ts';
 import { Pipelines } from '../pipelines.ts';
 import { selectKernel } from '../variants.ts';
-import { KERNEL_CASES, SPLIT_LIMIT, type KernelCase } from './cases.ts';
+import { KERNEL_CASES } from './cases.ts';
 import { judge, runOnGpu } from './judge.ts';
+import { SPLIT_LIMIT, type KernelCase } from './kernel-case.ts';
 
 export interface KernelCheck {
   operation: KernelName;
@@ -21,7 +22,7 @@ export interface KernelCheck {
   dtype: string | null;
   /** What it was run on. */
   name: string;
-  /** Skipped: the case's inputs do not fit the configured binding limit. */
+  /** Skipped: the case's inputs do not fit the configured binding limit, or a replacement has no code for it. */
   status: 'passed' | 'failed' | 'skipped';
   /** The worst row's relative error, where there is one. */
   error: number | null;
@@ -94,7 +95,11 @@ async function runCase(
   kernelCase: KernelCase,
   configuredLimit = Infinity,
 ): Promise<KernelCheck> {
-  const { kind, floor, isF16 = false } = kernelCase;
+  const { kind, floor, needs, isF16 = false } = kernelCase;
+  if (needs && subject.source?.includes(needs) === false) {
+    const problem = `It never uses ${needs}, so it is wrong for a model that needs that.`;
+    return { ...unfinished(subject, kernelCase), status: 'skipped', problem };
+  }
   const limit = kind ? { grid: Infinity, split: Math.min(configuredLimit, SPLIT_LIMIT) }[kind] : configuredLimit;
   const commands = await Commands.open(device, { maxBindingBytes: limit, clearOutputs: true });
   const check = { ...unfinished(subject, kernelCase), maxBindingBytes: commands.buffers.maxBindingBytes };

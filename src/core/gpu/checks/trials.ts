@@ -1,8 +1,9 @@
 // One operation on given inputs, once on the CPU reference and once on the GPU. The checks and the lab both use these.
-import type { Activation, AttentionSpec, NormSpec, RopeSpec } from '../../model/graph/settings.ts';
+import type { AttentionSpec, NormSpec, RopeSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
 import { matmul } from '../../reference/matmul.ts';
 import { activate } from '../../reference/operations/activation.ts';
+import { activateClamped } from '../../reference/operations/experts.ts';
 import { normalize } from '../../reference/operations/norm.ts';
 import { attend } from '../../reference/operations/plain-attention.ts';
 import { rotate } from '../../reference/operations/rope.ts';
@@ -12,7 +13,7 @@ import { argmax, penalize } from '../../runtime/sampling.ts';
 import { FLOAT_BYTES } from '../buffers.ts';
 import { LayerCache } from '../kv-cache.ts';
 import * as gpu from '../operations.ts';
-import type { KernelSite, Tensor } from '../operations.ts';
+import type { Gating, KernelSite, Product, Tensor } from '../operations.ts';
 import { uploadMatrix } from '../weights.ts';
 
 /** [values.length / width, width] on the host. */
@@ -32,7 +33,7 @@ export interface KernelTrial {
   decode?: (values: Float32Array) => Float32Array;
 }
 
-function rowCount({ values, width }: Rows): number {
+export function rowCount({ values, width }: Rows): number {
   return values.length / width;
 }
 
@@ -40,7 +41,7 @@ function upload({ commands }: KernelSite, data: Float32Array | Uint32Array): Pro
   return commands.run(() => commands.upload(data));
 }
 
-async function uploadRows(site: KernelSite, rows: Rows): Promise<Tensor> {
+export async function uploadRows(site: KernelSite, rows: Rows): Promise<Tensor> {
   return { buffer: await upload(site, rows.values), rows: rowCount(rows), width: rows.width };
 }
 
@@ -75,7 +76,7 @@ export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bia
 }
 
 export function productTrial(
-  operation: 'matmul' | 'matvec',
+  operation: Product,
   input: Float32Array,
   weight: Weight,
   bias: Float32Array | null,
@@ -141,18 +142,23 @@ export function cacheTrial(input: Rows, headDim: number, firstToken: number): Ke
 }
 
 /** The queries belong to the last tokens of the sequence that the keys and values cover. */
-export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSpec, headDim: number): KernelTrial {
+export function attentionTrial(
+  [q, k, v]: Rows[],
+  attention: AttentionSpec,
+  headDim: number,
+  sinks?: Float32Array,
+): KernelTrial {
   const heads = { numHeads: q.width / headDim, numKvHeads: k.width / headDim, headDim };
-  const keyCount = rowCount(k);
+  const [keyCount, valueDim] = [rowCount(k), v.width / heads.numKvHeads];
   return {
-    width: q.width,
-    onCpu: async () => attend({ q: q.values, k: k.values, v: v.values }, attention, heads),
+    width: heads.numHeads * valueDim,
+    onCpu: async () => attend({ q: q.values, k: k.values, v: v.values, sinks }, attention, heads),
     async onGpu(site) {
       const { commands } = site;
-      const cache = new LayerCache(commands, heads.numKvHeads, headDim);
+      const cache = new LayerCache(commands, heads.numKvHeads, headDim, valueDim);
       await cache.reserve(keyCount, 0);
-      const partTokens = commands.buffers.rowsPerBinding(k.width * FLOAT_BYTES, "One token's keys");
-      const exactSite = { ...site, roundToF16: false };
+      const partTokens = commands.buffers.rowsPerBinding(Math.max(k.width, v.width) * FLOAT_BYTES, "One token's keys");
+      const exactSite = gpu.unrounded(site);
       for (const [which, { values, width }] of [['keys', k] as const, ['values', v] as const]) {
         for (let first = 0; first < keyCount; first += partTokens) {
           const part = await uploadRows(site, {
@@ -163,18 +169,22 @@ export function attentionTrial(q: Rows, k: Rows, v: Rows, attention: AttentionSp
         }
       }
       const queries = await uploadRows(site, q);
-      return () => gpu.attend(site, queries, cache, attention, { firstToken: keyCount - queries.rows, keyCount });
+      const seen = { firstToken: keyCount - queries.rows, keyCount, sinks: sinks ? await upload(site, sinks) : null };
+      return () => gpu.attend(site, queries, cache, attention, seen);
     },
   };
 }
 
-export function activationTrial(input: Rows, activation: Activation, up: Rows | null): KernelTrial {
+export function activationTrial(input: Rows, gating: Gating, up: Rows | null): KernelTrial {
   return {
     width: input.width,
-    onCpu: async () => activate(input.values, activation, up?.values ?? null),
+    async onCpu() {
+      if (up && 'limit' in gating) return activateClamped(input.values, up.values, gating);
+      return activate(input.values, gating.activation, up?.values ?? null);
+    },
     async onGpu(site) {
       const [tensor, multiplier] = [await uploadRows(site, input), up && (await uploadRows(site, up))];
-      return () => gpu.activate(site, tensor, activation, multiplier);
+      return () => gpu.activate(site, tensor, gating, multiplier);
     },
   };
 }

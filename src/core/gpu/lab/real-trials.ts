@@ -1,13 +1,13 @@
 // An operation's trials on the activations that the CPU reference makes for a prompt.
 import { LAYERLESS_OPERATIONS, type KernelName } from '../../config/kernels.ts';
 import { FaultlineError } from '../../errors.ts';
-import type { Activation } from '../../model/graph/settings.ts';
 import type { Model } from '../../model/model.ts';
-import { lastReads } from '../../model/spec.ts';
+import { lastReads, type ModelSpec } from '../../model/spec.ts';
 import { readWhole, type Weight } from '../../model/weight.ts';
 import { allStages, type Stage } from '../../reference/stages.ts';
 import { requireRunnable } from '../../runtime/engine.ts';
 import { advance, type Task } from '../../task.ts';
+import { expertsTrial, stageTrial } from '../checks/stage-trials.ts';
 import * as trials from '../checks/trials.ts';
 import type { Rows, KernelTrial } from '../checks/trials.ts';
 
@@ -53,7 +53,8 @@ export async function realTrials(
     outputs.set(stage.name, { values, width: stage.width });
   }
   if (found.length > 0) return found;
-  const message = `${model.name} does not use the ${operation} kernel. Choose another model, or run the checks, which need none.`;
+  const [place, other] = isLayerless ? [model.name, 'model'] : [`Layer ${layer} of ${model.name}`, 'layer or model'];
+  const message = `${place} does not use the ${operation} kernel. Choose another ${other}, or run the checks, which need none.`;
   throw new FaultlineError('kernel-unused', message, { operation });
 }
 
@@ -65,41 +66,72 @@ async function trialsOf(
   { spec }: Model,
   tokens: number[],
 ): Promise<RealTrial[]> {
-  const [input, second, third] = inputs;
+  const [input, second] = inputs;
   const [weight, bias] = stage.weights;
   const vector = async (source?: Weight): Promise<Float32Array | null> => (source ? readWhole(source) : null);
-  const lastRow = (): Float32Array => input.values.slice(-input.width);
   const one = (trial: KernelTrial, dtype: string | null = null): RealTrial[] => [{ name: stage.name, dtype, trial }];
 
   if (operation === 'sample') {
-    return stage.step === 'logits' ? one(trials.sampleTrial(lastRow(), tokens, spec.eosTokenIds, LAB_PENALTY)) : [];
+    if (stage.step !== 'logits') return [];
+    return one(trials.sampleTrial(lastRow(input).values, tokens, spec.eosTokenIds, LAB_PENALTY));
   }
-  if (stage.operation === 'linear' && (operation === 'matmul' || operation === 'matvec')) {
-    const values = operation === 'matmul' ? input.values : lastRow();
-    return one(trials.productTrial(operation, values, weight, await vector(bias)), weight.stored.dtype);
-  }
-  if (stage.operation === 'attention' && operation === 'kv_store') {
-    const cached = stage.inputs.map((name, index) => ({ name, rows: inputs[index] })).slice(1);
-    return cached.map(({ name, rows }) => ({
-      name,
-      dtype: null,
-      trial: trials.cacheTrial(rows, stage.settings.headDim, 0),
-    }));
-  }
-  if (stage.operation === 'sum' && operation === 'residual') return one(trials.residualTrial(input, second));
-  if (stage.operation !== operation) return [];
+  if (!kernelsOf(stage).includes(operation)) return [];
+  const product = operation === 'matvec' ? 'matvec' : 'matmul';
+  const productInputs = product === 'matvec' ? inputs.map(lastRow) : inputs;
   switch (stage.operation) {
     case 'embed':
       return one(trials.embedTrial(weight, tokens, stage.settings.scale, null), weight.stored.dtype);
-    case 'norm':
-      return one(trials.normTrial(input, stage.settings, await readWhole(weight), await vector(bias)));
-    case 'rope':
-      return one(trials.ropeTrial(input, stage.settings, stage.headDim ?? stage.width, 0));
-    case 'attention':
-      return one(trials.attentionTrial(input, second, third, stage.settings, stage.settings.headDim));
+    case 'linear':
+      return one(
+        trials.productTrial(product, productInputs[0].values, weight, await vector(bias)),
+        weight.stored.dtype,
+      );
+    case 'experts':
+      return one(expertsTrial(stage, productInputs, product), weight.stored.dtype);
+    case 'attention': {
+      if (operation === 'kv_store') return cacheTrials(stage, inputs, spec);
+      const sinks = weight && (await readWhole(weight));
+      return one(trials.attentionTrial(inputs, stage.settings, stage.settings.headDim, sinks));
+    }
     case 'activation':
-      return one(trials.activationTrial(input, stage.settings.activation as Activation, second ?? null));
-    case 'softcap':
-      return one(trials.softcapTrial(input, stage.settings.cap));
+      return one(trials.activationTrial(input, stage.settings, second ?? null));
+    case 'sum':
+      if (operation === 'scale') return one(stageTrial(stage, inputs));
+      // The sum alone must be exact, so it gets the branch already scaled.
+      return one(
+        trials.residualTrial(input, { ...second, values: second.values.map((value) => value * stage.settings.scale) }),
+      );
+    default:
+      return one(stageTrial(stage, inputs));
   }
+}
+
+function kernelsOf(stage: Stage): KernelName[] {
+  switch (stage.operation) {
+    case 'linear':
+      return ['matmul', 'matvec'];
+    case 'experts':
+      return ['matmul', 'matvec', 'activation', 'experts'];
+    case 'attention':
+      return ['kv_store', 'attention'];
+    case 'sum':
+      return stage.settings.scale === 1 ? ['residual'] : ['scale', 'residual'];
+    case 'copy':
+      return [];
+    default:
+      return [stage.operation];
+  }
+}
+
+/** Of the keys and values, unless they are another layer's. */
+function cacheTrials(stage: Stage<'attention'>, inputs: Rows[], { stages }: ModelSpec): RealTrial[] {
+  return stage.inputs.flatMap((name, index) => {
+    if (index === 0 || stages.find((each) => each.name === name)?.layer !== stage.layer) return [];
+    const trial = trials.cacheTrial(inputs[index], inputs[index].width / stage.settings.numKvHeads, 0);
+    return [{ name, dtype: null, trial }];
+  });
+}
+
+function lastRow({ values, width }: Rows): Rows {
+  return { values: values.slice(-width), width };
 }

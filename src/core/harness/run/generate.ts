@@ -71,12 +71,13 @@ async function decodeOnGpu(session: Session, decoding: Decoding, task: Task): Pr
   const settings = inference.session.decodeLoop;
   const { repetitionPenalty } = inference.sampling;
   const stopTokens = model.spec.eosTokenIds;
-  const { tokens, stopCheckMode, submits, readbacks, discardedTokens } = await engine.decodeGreedy(
+  const { tokens, ...result } = await engine.decodeGreedy(
     { ...settings, tokens: [...sequence], maxTokens: steps, repetitionPenalty, stopTokens, recorder },
     task,
   );
   for (const token of tokens) sequence.push(token);
-  return { ...settings, stopCheckMode, submits, readbacks, discardedTokens };
+  const { batchSize, stopCheckMode, readbackInterval, submits, readbacks, discardedTokens } = result;
+  return { batchSize, stopCheckMode, readbackInterval, submits, readbacks, discardedTokens };
 }
 
 /** Random sampling runs on the CPU, so that a seed gives the same tokens on every adapter. Each step is read back. */

@@ -1,3 +1,4 @@
+import { whyUnbatched } from '../../gpu/decode-loop.ts';
 import type { Gpu } from '../../gpu/device.ts';
 import { createGpuEngine } from '../../gpu/gpu-engine.ts';
 import type { Model } from '../../model/model.ts';
@@ -128,9 +129,11 @@ function toTrace(
 function runWarnings({ model, inference }: Session, generation: Generation): string[] {
   const { batchSize, readbackInterval } = inference.session.decodeLoop;
   const warnings: string[] = [];
-  if (!isGreedy(inference.sampling) && batchSize * readbackInterval > 1) {
-    warnings.push('The decode loop was not batched: random sampling reads every token back. Set temperature to 0.');
-  }
+  const bySampling = isGreedy(inference.sampling)
+    ? null
+    : 'random sampling reads every token back. Set temperature to 0';
+  const unbatched = whyUnbatched(model.spec) ?? bySampling;
+  if (unbatched && batchSize * readbackInterval > 1) warnings.push(`The decode loop was not batched: ${unbatched}.`);
   if (generation.stopReason === 'length' && generation.tokens.length < inference.generation.maxTokens) {
     warnings.push(`Generation ended early, at the model's ${model.spec.maxPositions} positions.`);
   }

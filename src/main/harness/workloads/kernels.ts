@@ -22,6 +22,11 @@ function summarize(name: string, cases: KernelCheck[]): Check {
     );
   }
   if (passed.length === 0) return skippedCheck(name, skipped[0].problem ?? 'No case ran.');
-  const unrun = skipped.length > 0 ? `; ${skipped.length} do not fit the binding limit` : '';
-  return check(name, true, `${passed.length} cases agree with the CPU${unrun}.`);
+  // A case that was not even set up has no binding limit.
+  const { tooLarge = [], unsupported = [] } = Object.groupBy(skipped, ({ maxBindingBytes }) =>
+    maxBindingBytes > 0 ? 'tooLarge' : 'unsupported',
+  );
+  const unrun = tooLarge.length > 0 ? `; ${tooLarge.length} do not fit the binding limit` : '';
+  const lacks = new Set(unsupported.map(({ problem }) => problem));
+  return check(name, true, [`${passed.length} cases agree with the CPU${unrun}.`, ...lacks].join(' '));
 }
