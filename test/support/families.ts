@@ -12,6 +12,10 @@ export function familyPath(name: string) {
   return fixture('families', name);
 }
 
+export function familyGguf(name: string) {
+  return fixture('families', 'gguf', `${name}.gguf`);
+}
+
 /** Transformers' trace of one, at every boundary. */
 export async function familyTrace(name: string) {
   return readTraceFile(await fileSource(`${familyPath(name)}.trace.safetensors`));

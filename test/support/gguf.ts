@@ -13,7 +13,7 @@ function fieldOf(key: string, value: GgufValue): GgufField {
   const [first] = [value].flat();
   if (typeof first !== 'number') return [typeof first === 'boolean' ? 'bool' : 'string', value];
   if (/token_type$/.test(key)) return ['i32', value];
-  return [/scores|epsilon|freq_base|factor|softcapping/.test(key) ? 'f32' : 'u32', value];
+  return [/scores|epsilon|freq_base|factor|softcapping|scale$|multiplier|yarn_beta/.test(key) ? 'f32' : 'u32', value];
 }
 
 /** A GGUF file of metadata alone, with `changes` made. Undefined removes a key. */

@@ -6,6 +6,11 @@ export function isMask({ name, shape }: StoredTensor): boolean {
   return /(^|[._])(mask|masked_bias)$/.test(name) || (/(attn|attention)\.bias$/.test(name) && shape.length > 1);
 }
 
+/** GGUF's divisors of RoPE's frequencies. A huge one is how a pair is left still. */
+export function isRopeTable({ name }: StoredTensor): boolean {
+  return /^rope_(freqs|factors_long|factors_short)\.weight$/.test(name);
+}
+
 /** A table with a row for each token or position. The rows of unused ones may be zeros. */
 export function isLookupTable({ name }: StoredTensor): boolean {
   return /embed|embd|lm_head|(^|\.)(wte|wpe|shared|decoder|proj_out)\.weight$|^output\.weight$|codebook/.test(name);

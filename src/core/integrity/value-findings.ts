@@ -7,7 +7,7 @@ import type { Task } from '../task.ts';
 import { count, formatNumber } from '../wording.ts';
 import { sliceSpans } from './scan/plan.ts';
 import type { TensorReading } from './scan/read-artifact.ts';
-import { isMask } from './tensor-roles.ts';
+import { isMask, isRopeTable } from './tensor-roles.ts';
 
 const OUTLIER_RATIO = 10_000;
 /** More than this many, or this share, are a feature of the tensor rather than a few stray values. */
@@ -31,7 +31,7 @@ export async function judgeValues(tensor: StoredTensor, reading: TensorReading, 
       `Download ${file} again. If it is the same, check its source, and convert to a type with more range.`;
     findings.push({ code: 'non-finite', severity: 'error', message, file, tensor: tensor.name });
   }
-  if (!statistics) return findings;
+  if (!statistics || isRopeTable(tensor)) return findings;
 
   const { typical } = statistics;
   const largest = Math.max(-statistics.min, statistics.max);

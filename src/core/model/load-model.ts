@@ -5,9 +5,9 @@ import { ggufFileType } from '../formats/gguf/file-type.ts';
 import { openArtifact } from '../formats/open-artifact.ts';
 import { once } from '../once.ts';
 import { listSome } from '../wording.ts';
+import type { Blueprint } from './graph/decoder.ts';
 import { bindModel, refuseDamage } from './inspect-model.ts';
 import type { Model } from './model.ts';
-import { GGUF_ROPE_DIVISORS } from './settings/from-gguf.ts';
 import { inCommonDialect, isOllamaDialect } from './settings/ollama-dialect.ts';
 import type { Weight } from './weight.ts';
 import { boundWeight, type Binding } from './weights/bind-weights.ts';
@@ -38,7 +38,7 @@ export async function describeModel(opened: Artifact): Promise<Model> {
     artifact.name,
     findings.filter(({ code, tensor }) => code !== 'missing-tensor' || !tensor?.endsWith('.bias')),
   );
-  if (artifact.format === 'gguf') refuseUnusedTensors(artifact, bindings);
+  if (artifact.format === 'gguf') refuseUnusedTensors(artifact, { spec, layout }, bindings);
 
   return {
     name: artifact.name,
@@ -71,9 +71,18 @@ function requireRunnable({ dtype }: StoredTensor): void {
 }
 
 /** A GGUF file holds only what its model computes with, so another tensor is a step that we would leave out. */
-function refuseUnusedTensors({ name, tensors }: Artifact, bindings: Map<string, Binding>): void {
-  const used = new Set([GGUF_ROPE_DIVISORS, ...[...bindings.values()].map(({ stored }) => stored.name)]);
-  const unused = [...tensors.keys()].filter((tensor) => !used.has(tensor));
+function refuseUnusedTensors(
+  { name, tensors }: Artifact,
+  { spec, layout }: Blueprint,
+  bindings: Map<string, Binding>,
+): void {
+  const { spareTensors = [], spareLayers = 0 } = layout.checkpoint;
+  const used = new Set([...spareTensors, ...[...bindings.values()].map(({ stored }) => stored.name)]);
+  const isInSpareLayer = (tensor: string): boolean => {
+    const beyond = Number(/^blk\.(\d+)\./.exec(tensor)?.[1]) - spec.layerCount;
+    return beyond >= 0 && beyond < spareLayers;
+  };
+  const unused = [...tensors.keys()].filter((tensor) => !used.has(tensor) && !isInSpareLayer(tensor));
   if (unused.length === 0) return;
   const message = `${name} holds ${listSome(unused)}, which Faultline does not compute with. You can still check the file, and compare two traces.`;
   throw new FaultlineError('unsupported-setting', message, { file: name, tensors: unused.slice(0, 20) });

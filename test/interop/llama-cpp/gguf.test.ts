@@ -1,3 +1,4 @@
+import { familyGguf } from '../../support/families.ts';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -72,12 +73,30 @@ describe.skipIf(!llamaCpp)('GGUF against llama.cpp', () => {
       await expectSameTokens(metadata, { 'tokenizer.ggml.add_space_prefix': prefix }, text);
   });
 
-  async function expectSameLogits(file: string) {
+  test('merges characters by rank as it does for Gemma 4', async () => {
+    const { metadata } = await openGguf(fixture('gguf', 'gemma3-q8_0.gguf'));
+    const pieces = metadata.get('tokenizer.ggml.tokens') as string[];
+    const merges = pieces.flatMap((piece) => {
+      const splits = [...piece].map((_, at, characters) => [
+        characters.slice(0, at).join(''),
+        characters.slice(at).join(''),
+      ]);
+      return splits.filter((halves) => halves.every((half) => pieces.includes(half))).map((halves) => halves.join(' '));
+    });
+    const changes = {
+      'tokenizer.ggml.model': 'gemma4',
+      'tokenizer.ggml.pre': undefined,
+      'tokenizer.ggml.merges': merges,
+    };
+    await expectSameTokens(metadata, changes, [PROMPT, ...AWKWARD_TEXTS].join('<eos>').replace('<end_of_turn>', ''));
+  });
+
+  async function expectSameLogits(file: string, prompt = PROMPT, tolerance = 3e-3) {
     const folder = temporaryFolder();
-    await tool('llama-debug', '-m', file, '-p', PROMPT, '--save-logits', '--logits-output-dir', folder);
+    await tool('llama-debug', '-m', file, '-p', prompt, '--save-logits', '--logits-output-dir', folder);
     const trace = (await importTrace(await locate(folder)))!;
     const ours = await createCpuEngine(await openModel(file)).forward(trace.tokens!, 'prefill');
-    expect(relativeError(ours, (trace.recordings.get('logits') as DenseRecording).values)).toBeLessThan(3e-3);
+    expect(relativeError(ours, (trace.recordings.get('logits') as DenseRecording).values)).toBeLessThan(tolerance);
   }
 
   test.for([
@@ -90,6 +109,17 @@ describe.skipIf(!llamaCpp)('GGUF against llama.cpp', () => {
     const { base, config, remove } = SETTINGS_VARIANTS[name];
     await expectSameLogits(await toGguf(modelWith(base, config, remove)));
   });
+
+  // llama.cpp runs only one of the Qwen3.5 files, and a DeepSeek without a latent for Q only at the published depths.
+  const UNRUNNABLE = ['qwen3-5', 'qwen3-5-moe', 'deepseek-v3-lite'];
+  const converted = readdirSync(fixture('families', 'gguf')).flatMap((file) => /^(.*)\.gguf$/.exec(file)?.[1] ?? []);
+  test.for(converted.filter((name) => !UNRUNNABLE.includes(name)))(
+    "computes the same logits from its converter's %s",
+    async (name) => {
+      // For a product with MXFP4 weights, it rounds the input to 8 bits.
+      await expectSameLogits(familyGguf(name), 'HelloWorld42Z', name.endsWith('mxfp4') ? 0.03 : 3e-3);
+    },
+  );
 
   test.for<Record<string, GgufField>>([
     { 'llama.attention.sliding_window': ['u32', 5] },

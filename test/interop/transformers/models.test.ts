@@ -29,6 +29,37 @@ const VISION = {
   image_size: 28,
   patch_size: 14,
 };
+const QWEN3_5 = {
+  text_config: {
+    ...SIZES,
+    head_dim: 16,
+    full_attention_interval: 2,
+    linear_num_key_heads: 2,
+    linear_num_value_heads: 4,
+    linear_key_head_dim: 8,
+    linear_value_head_dim: 8,
+  },
+  vision_config: {
+    hidden_size: 16,
+    intermediate_size: 16,
+    depth: 1,
+    num_heads: 2,
+    out_hidden_size: 32,
+    patch_size: 2,
+    num_position_embeddings: 4,
+  },
+};
+const EXPERTS = {
+  num_experts: 4,
+  num_experts_per_tok: 2,
+  moe_intermediate_size: 16,
+  shared_expert_intermediate_size: 16,
+};
+const mistral3 = (model_type: string) => ({
+  model_type: 'mistral3',
+  text_config: { ...SIZES, model_type, head_dim: 8 },
+  vision_config: { ...VISION, model_type: 'pixtral' },
+});
 const RANDOM_MODELS = {
   'Llama with biases, in F16 shards': [
     { ...SIZES, model_type: 'llama', attention_bias: true, mlp_bias: true, head_dim: 16 },
@@ -43,6 +74,42 @@ const RANDOM_MODELS = {
       text_config: { ...SIZES, head_dim: 8, sliding_window: 9, sliding_window_pattern: 2 },
       vision_config: VISION,
       mm_tokens_per_image: 4,
+    },
+    'bf16',
+  ],
+  'multimodal Qwen3.5': [{ ...QWEN3_5, model_type: 'qwen3_5' }, 'bf16'],
+  'multimodal Qwen3.5-MoE': [
+    { ...QWEN3_5, model_type: 'qwen3_5_moe', text_config: { ...QWEN3_5.text_config, ...EXPERTS } },
+    'bf16',
+  ],
+  'multimodal Gemma 4': [
+    {
+      model_type: 'gemma4',
+      text_config: {
+        ...SIZES,
+        head_dim: 8,
+        global_head_dim: 16,
+        sliding_window: 9,
+        hidden_size_per_layer_input: 8,
+        vocab_size_per_layer_input: 512,
+      },
+      vision_config: { ...VISION, num_key_value_heads: 2, head_dim: 8, position_embedding_size: 4 },
+    },
+    'bf16',
+  ],
+  'Mistral 3 around a Mistral': [mistral3('mistral'), 'bf16'],
+  'Mistral 3 around a Ministral 3, untied': [{ ...mistral3('ministral3'), tie_word_embeddings: false }, 'bf16'],
+  'LFM2-VL': [
+    {
+      model_type: 'lfm2_vl',
+      text_config: {
+        ...SIZES,
+        model_type: 'lfm2',
+        layer_types: ['conv', 'full_attention', 'conv'],
+        block_multiple_of: 16,
+      },
+      vision_config: { ...VISION, model_type: 'siglip2_vision_model' },
+      projector_hidden_size: 16,
     },
     'bf16',
   ],

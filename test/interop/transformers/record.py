@@ -24,7 +24,8 @@ CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": " é
 
 def make_random(folder: str, config: dict[str, Any], dtype: str) -> None:
     torch.manual_seed(0)
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**config))
+    kind = transformers.AutoModelForImageTextToText if "vision_config" in config else transformers.AutoModelForCausalLM
+    model = kind.from_config(transformers.AutoConfig.for_model(**config))
     # Biases start at zero and norms at one, which would hide a wrong name.
     with torch.no_grad():
         for parameter in model.parameters():

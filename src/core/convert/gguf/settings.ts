@@ -1,7 +1,7 @@
 import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { RopeSpec } from '../../model/graph/settings.ts';
 import { yarnAttentionFactor } from '../../model/rope.ts';
-import { GGUF_KEYS, GGUF_ROPE_KEYS } from '../../model/settings/from-gguf.ts';
+import { GGUF_KEYS, GGUF_ROPE_KEYS } from '../../model/settings/gguf-keys.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 import type { GgufField, GgufMetadata } from './header.ts';

@@ -2,7 +2,7 @@ import { requireStorageType } from '../../formats/dtypes.ts';
 import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Model } from '../../model/model.ts';
 import { ropeDivisors } from '../../model/rope.ts';
-import { GGUF_ROPE_DIVISORS } from '../../model/settings/from-gguf.ts';
+import { GGUF_ROPE_DIVISORS } from '../../model/settings/gguf-rope.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Layout } from '../../model/weights/layout.ts';

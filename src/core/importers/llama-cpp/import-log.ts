@@ -4,13 +4,14 @@ import { requireWithinLimit } from '../../formats/limits.ts';
 import { valueCount } from '../../formats/shape.ts';
 import type { Blueprint } from '../../model/graph/decoder.ts';
 import type { ModelSpec } from '../../model/spec.ts';
-import { tensorsFor } from '../../model/weights/tensor-names.ts';
-import { parseStepName } from '../../trace/boundaries.ts';
+import { boundaryOf, parseStepName } from '../../trace/boundaries.ts';
 import { parsePrecision } from '../../trace/trace-metadata.ts';
 import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace/trace.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
-import { isQueryOrKey, joinPasses, nameProjections, unpair } from '../recordings.ts';
-import { findSteps } from './graph-steps.ts';
+import { isQueryOrKey, joinPasses, nameProjections } from '../recordings.ts';
+import { restoreColumnOrder } from './column-order.ts';
+import { followGraph } from './graph-steps.ts';
+import { findNamedSteps } from './named-steps.ts';
 import { parseLog, type LoggedTensor } from './parse-log.ts';
 import { choosePasses, readTokenIds, refuseSeveralRuns, tokenCount } from './passes.ts';
 
@@ -47,32 +48,20 @@ export function importLlamaCppLog(text: string, file: string, model?: Blueprint)
 
 function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | undefined): void {
   const passes = choosePasses(trace, tensors);
+  const widths = new Map(model?.spec.stages.map(({ name, width }) => [name, width]));
   let fed = 0;
   const recorded = passes.map((pass) => {
-    const steps = findSteps(pass);
+    const steps = model ? followGraph(pass, model) : findNamedSteps(pass);
     if (pass === passes.at(-1)) handleEarlyEnd(trace, steps, pass);
     const count = tokenCount(pass);
     fed += count;
     requireWithinLimit('traceTokens', fed, 'The number of tokens in the log');
-    return toRecordings(steps, fed - count, count);
+    return toRecordings(steps, fed - count, count, widths);
   });
   trace.recordings = joinPasses(recorded);
 
-  const loggedHeadDim = rotatesNeighbours(tensors) ? tensors.find(({ op }) => op === 'ROPE')?.shape[0] : undefined;
-  for (const [name, recording] of trace.recordings) {
-    const headDim = model ? pairedHeadDim(model, name) : loggedHeadDim;
-    if (headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0) {
-      trace.recordings.set(name, unpair(recording, headDim));
-    }
-  }
-
+  restoreColumnOrder(trace.recordings, tensors, model);
   describeCache(trace, tensors);
-}
-
-/** The size of a head, where llama.cpp holds the queries and keys of this step's layer in adjacent-pair order. */
-function pairedHeadDim({ layout }: Blueprint, name: string): number | undefined {
-  const weight = `layers.${parseStepName(name)?.layer}.q_proj.weight`;
-  return layout.weights.has(weight) ? tensorsFor(layout, weight, 'gguf')[0].place.pairedHeadDim : undefined;
 }
 
 /** Keys and values may be of different types, and the coarser counts. */
@@ -102,7 +91,8 @@ function handleEarlyEnd(trace: Trace, steps: Map<string, LoggedTensor>, pass: Lo
   const lastStep = [...steps.keys()].at(-1);
   if (!Number.isNaN(last.sum)) {
     // A bias may still have been due.
-    if (lastStep !== undefined && pass.slice(-2).includes(steps.get(lastStep) as LoggedTensor)) steps.delete(lastStep);
+    const unfinished = pass.slice(-2).findLast((node) => node === steps.get(lastStep ?? ''));
+    for (const [name, node] of steps) if (node === unfinished) steps.delete(name);
     addNote(
       trace,
       `The log stops at ${last.name}, before the logits: llama.cpp can exit before it has written everything. Capture again for the rest.`,
@@ -123,15 +113,21 @@ function nextBoundary(name: string): string | null {
   if (/^([qk]_|v$|input_norm)/.test(step)) return `layers.${layer}.attention_output`;
   if (/^ffn_(input|gate|up)/.test(step)) return `layers.${layer}.ffn_output`;
   if (step === 'ffn_output') return `layers.${layer}.layer_output`;
-  return step.startsWith('attention_') ? `layers.${layer}.ffn_input` : null;
+  if (step === 'attention_output' || step === 'attention_residual') return `layers.${layer}.ffn_input`;
+  return boundaryOf(step) === step ? null : `layers.${layer}.${boundaryOf(step)}`;
 }
 
-function toRecordings(steps: Map<string, LoggedTensor>, firstToken: number, count: number): Map<string, Recording> {
+function toRecordings(
+  steps: Map<string, LoggedTensor>,
+  firstToken: number,
+  count: number,
+  widths?: Map<string, number>,
+): Map<string, Recording> {
   const recordings = new Map<string, Recording>();
   const rows = consecutiveRows(firstToken, count);
   for (const [name, tensor] of steps) {
     const hasHeadAxis = isQueryOrKey(name) || name.endsWith('.v');
-    const width = hasHeadAxis ? valueCount(tensor.shape) / count : tensor.shape[0];
+    const width = widths?.get(name) ?? (hasHeadAxis ? valueCount(tensor.shape) / count : tensor.shape[0]);
     const rowCount = valueCount(tensor.shape) / width;
     // From the last layer's FFN on, only the last token is computed.
     const fits = Number.isInteger(width) && (rowCount === count || rowCount === 1);
@@ -179,20 +175,4 @@ function sumsOnlyPrinted(tensors: LoggedTensor[]): boolean {
     return Math.abs(printed - sum) <= values.size * resolution + 1e-5 * Math.abs(sum);
   });
   return explained.length > partial.length / 2;
-}
-
-/** With no model to ask: RoPE keeps the length of each pair, so it shows whether a head's first two values are one. */
-function rotatesNeighbours(tensors: LoggedTensor[]): boolean {
-  const at = tensors.findIndex(({ op }) => op === 'ROPE');
-  const after = tensors[at];
-  const before = after && tensors.slice(0, at).findLast(({ name }) => name === after.sources[0]);
-  if (!before) return false;
-  const length = ({ values }: LoggedTensor, index: number): number =>
-    Math.hypot(values.get(index) ?? NaN, values.get(index + 1) ?? NaN);
-  const starts = [...after.values.keys()].filter(
-    (index) => index % after.shape[0] === 0 && length(before, index) > 0.01,
-  );
-  // YaRN also scales every pair, by one factor.
-  const ratios = starts.map((index) => length(after, index) / length(before, index));
-  return ratios.length > 0 && ratios.every((ratio) => Math.abs(ratio / ratios[0] - 1) < 0.03);
 }

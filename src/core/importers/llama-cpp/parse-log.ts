@@ -77,10 +77,10 @@ function parseHeader(line: string): LoggedTensor | null {
   const shape = isTorch ? torchShape(numbers) : numbers;
   if (shape.length !== 4 || shape.some((size) => size > LIMITS.dimension)) return null;
   const open = call.indexOf('(');
-  // Each source is followed by its shape in braces. A backend may wrap its name: CUDA0#inp_embd#0.
+  // Each source is followed by its shape in braces, and some names hold empty ones. A backend may wrap its name: CUDA0#inp_embd#0.
   const sources = call
     .slice(open + 1)
-    .split(/\{[^{}]*\}/)
+    .split(/\{[^{}]+\}/)
     .slice(0, -1)
     .map((source) => source.replace(/^,? *(\w+#)?|#\d+$/g, ''));
   const op = isTorch ? null : call.slice(0, open).trim();

@@ -3,7 +3,6 @@ import { FaultlineError } from '../../errors.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { requireTokensFit } from '../../trace/trace-file.ts';
 import { setAside, type Trace } from '../../trace/trace.ts';
-import { findSteps, startsPass } from './graph-steps.ts';
 import type { LoggedTensor } from './parse-log.ts';
 
 /** A warm-up run feeds at most BOS and EOS. */
@@ -16,7 +15,8 @@ export function refuseSeveralRuns(tensors: LoggedTensor[], messages: string[], f
   // Without stderr: only a prompt's last pass gives logits, and only decode steps follow it.
   const passes = splitPasses(tensors);
   const prompts = passes.filter(
-    (pass) => tokenCount(pass) > WARM_UP_TOKENS && findSteps(pass).get('logits')?.values.size,
+    (pass) =>
+      tokenCount(pass) > WARM_UP_TOKENS && pass.some(({ name, values }) => name === 'result_output' && values.size > 0),
   );
   const runs = Math.max(...starts, prompts.length);
   if (runs <= 1) return;
@@ -29,8 +29,16 @@ export function refuseSeveralRuns(tensors: LoggedTensor[], messages: string[], f
 
 function splitPasses(tensors: LoggedTensor[]): LoggedTensor[][] {
   const passes: LoggedTensor[][] = [];
+  // A pass begins by looking its tokens up: in one table, or in two where each layer has embeddings too.
+  const tablesRead = new Set<string>();
   for (const tensor of tensors) {
-    if (passes.length === 0 || startsPass(tensor)) passes.push([]);
+    const [table = ''] = tensor.sources;
+    const looksUp = tensor.op === 'GET_ROWS' && /^(per_layer_)?token_embd\.weight$/.test(table);
+    if (passes.length === 0 || (looksUp && (tablesRead.size === 0 || tablesRead.has(table)))) {
+      passes.push([]);
+      tablesRead.clear();
+    }
+    if (looksUp) tablesRead.add(table);
     passes[passes.length - 1].push(tensor);
   }
   return passes;

@@ -4,7 +4,7 @@ import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 import { count, percent } from '../../wording.ts';
 import { Difference } from './difference.ts';
-import { slabsOf, transpose, withSlabs } from './matrix.ts';
+import { slabsOf, tensorLabel, transpose, withSlabs } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 import { sampleRows } from './sample-rows.ts';
@@ -29,6 +29,8 @@ export interface WeightError {
 export interface MatrixPair extends Pick<Suspect, 'candidate' | 'source' | 'siblings' | 'headDim'> {
   /** What a converter may add to each value before rounding it. */
   offset?: number;
+  /** Whether a file may hold -exp of each value. */
+  isLogarithm?: boolean;
   /** Whether the rows are tokens, of which either side may have spare ones. */
   isVocabulary?: boolean;
   /** What another matrix was found to have been through, beyond its type. A mistake may lie under the same. */
@@ -63,7 +65,8 @@ export async function compareMatrix(pair: MatrixPair, onValues: (values: number)
   if (difference.isExplained) return { weight: weightError(pair, difference), finding: null };
   if (!Number.isFinite(difference.errorEnergy)) {
     const weight = weightError(pair, { error: 1, allowance: difference.allowance });
-    return { weight, finding: mismatch(pair, null, 'It holds NaN or infinity.') };
+    const orSign = pair.isLogarithm ? ", or a value that is not below zero where GGUF wants -exp of the source's" : '';
+    return { weight, finding: mismatch(pair, null, `It holds NaN or infinity${orSign}.`) };
   }
   return explainExcess(pair, rounding, difference);
 }
@@ -174,12 +177,12 @@ function wrongShape(pair: MatrixPair): Finding {
 }
 
 function mismatch({ candidate, source }: MatrixPair, mistake: Mistake | null, evidence: string): Finding {
-  const what = mistake?.what ?? `differs from the source's ${source.stored.name}`;
+  const what = mistake?.what ?? `differs from the source's ${tensorLabel(source)}`;
   const remedy = mistake?.remedy ?? 'Check that the source is the same revision, then convert it again.';
   return {
     code: 'weight-mismatch',
     severity: mistake?.pattern === 'rounded' ? 'warning' : 'error',
-    message: `${candidate.stored.name} ${what}. ${evidence} ${remedy}`,
+    message: `${tensorLabel(candidate)} ${what}. ${evidence} ${remedy}`,
     file: candidate.stored.spans[0]?.file,
     tensor: candidate.stored.name,
     weight: source.name,

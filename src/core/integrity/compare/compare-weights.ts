@@ -39,9 +39,12 @@ export async function compareWeights(
 ): Promise<Comparison> {
   const hasOwnHead = !hasTiedHead(candidate.spec) || !hasTiedHead(source.spec);
   const [found, expected] = [usedWeights(candidate, hasOwnHead), usedWeights(source, hasOwnHead)];
+  // GGUF has their exponentials, whose rounding is that of a value near 1.
+  const logarithms = new Set(stagesOf(source.spec.stages, 'delta_rule').map(({ weights }) => weights[0]));
   const comparison = await compareMatrices(found, expected, task, (pair) => {
     const { name } = pair.source;
     const norm = normOf(source.spec, name);
+    if (logarithms.has(name)) return { ...pair, offset: 1, isLogarithm: true };
     return {
       ...pair,
       candidate: norm && folded !== 0 ? shifted(pair.candidate, -folded) : pair.candidate,

@@ -38,6 +38,12 @@ export async function withSlabs(
   }
 }
 
+/** The name of a weight's tensor, and which expert it is where that holds several. */
+export function tensorLabel({ name, stored }: Weight): string {
+  const [expert, number] = /\.experts\.(\d+)\./.exec(name) ?? [];
+  return expert && !stored.name.includes(expert) ? `${stored.name} (expert ${number})` : stored.name;
+}
+
 /** [rows, columns] becomes [columns, rows]. */
 export function transpose(values: Float32Array, columns: number): Float32Array {
   const rows = values.length / columns;

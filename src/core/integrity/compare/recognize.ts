@@ -6,7 +6,7 @@ import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
 import { Difference } from './difference.ts';
-import { gather, slabsOf } from './matrix.ts';
+import { gather, slabsOf, tensorLabel } from './matrix.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
 export interface Mistake {
@@ -47,7 +47,7 @@ export async function recognizeMistake(suspect: Suspect): Promise<Mistake | null
   const sample = await takeSample(suspect);
   const difference = differenceFrom(sample, sample.expected);
   if (difference.isExplained) return null;
-  const recognizers: Recognizer[] = [zeroed, rounded, offset, scaled, otherRopeOrder];
+  const recognizers: Recognizer[] = [zeroed, rounded, offset, scaled, otherRopeOrder, reversed];
   if (sample.source.rows === 1 || difference.error > LEAST_ERROR_OF_A_MOVE) {
     recognizers.push(swapped, transposed, movedRows, movedColumns);
   }
@@ -138,12 +138,23 @@ function otherRopeOrder(sample: Sample): Mistake | null {
   };
 }
 
+function reversed(sample: Sample): Mistake | null {
+  const { expected, source } = sample;
+  const backwards = expected.map((_, index) => expected[index + source.columns - 1 - 2 * (index % source.columns)]);
+  if (!fits(sample, backwards)) return null;
+  return {
+    pattern: 'permuted',
+    what: `is reversed: each row is that of the source's ${tensorLabel(source)}, backwards`,
+    remedy: "Keep the order: a convolution's last tap is that of the newest token.",
+  };
+}
+
 async function swapped(sample: Sample): Promise<Mistake | null> {
   const { source, firstRow, rowCount } = sample;
   for (const sibling of sample.siblings) {
     if (sibling === source || sibling.rows !== source.rows || sibling.columns !== source.columns) continue;
     if (!fits(sample, await sibling.readRows(firstRow, rowCount))) continue;
-    const what = `is swapped: it holds the source's ${sibling.stored.name}`;
+    const what = `is swapped: it holds the source's ${tensorLabel(sibling)}`;
     return { pattern: 'swapped', what, remedy: "Mend the converter's map of tensor names, and convert again." };
   }
   return null;

@@ -3,6 +3,7 @@ import { FaultlineError } from '../../errors.ts';
 import type { Block, GraphBuilder, Label, Matrix, Value } from '../graph/builder.ts';
 import type { AttentionSpec, Heads, NormSpec, RopeSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
+import { fused, type Place } from '../weights/layout.ts';
 
 export const ATTENTION_STEPS = defineSteps({
   q_proj: { label: 'Q projection', leadsTo: 'q_pre_rope', isFine: true },
@@ -63,22 +64,34 @@ export function attention(block: AttentionBlock): Block {
 }
 
 function projection(part: 'q' | 'k' | 'v', block: AttentionBlock): Matrix {
-  const { numHeads, numKvHeads, headDim, biased, ggufPairsRows } = block;
+  const { numHeads, numKvHeads, headDim, biased } = block;
   return {
     name: `${part}_proj`,
     hf: `self_attn.${part}_proj`,
-    gguf: { name: `attn_${part}`, pairedHeadDim: ggufPairsRows && part !== 'v' ? headDim : undefined },
+    gguf: ggufPlaces(part, block),
     rows: (part === 'q' ? numHeads : numKvHeads) * headDim,
     headDim,
     isBiased: biased !== 'none',
   };
 }
 
+/** A tensor of its own, or its part of one that the converter fused on request. */
+function ggufPlaces(part: 'q' | 'k' | 'v', block: AttentionBlock): Place[] {
+  const { numHeads, numKvHeads, headDim, hasOutputGate, ggufPairsRows } = block;
+  const pairedHeadDim = ggufPairsRows && part !== 'v' ? headDim : undefined;
+  const sizes = { q: (hasOutputGate ? 2 : 1) * numHeads * headDim, k: numKvHeads * headDim, v: numKvHeads * headDim };
+  return [{ name: `attn_${part}` }, fused('attn_qkv', sizes)[part]].map((place) => ({ ...place, pairedHeadDim }));
+}
+
 /** The first or the second half of each head's rows, in a q_proj that also holds the gates. */
 function besideQueries(name: string, half: 0 | 1, block: AttentionBlock): Matrix {
   const queries = projection('q', block);
   const part = { total: 2 * queries.rows, first: half * block.headDim, run: block.headDim, period: 2 * block.headDim };
-  return { ...queries, name, hf: { name: 'self_attn.q_proj', part }, gguf: { name: 'attn_q', part } };
+  const gguf = ggufPlaces('q', block).map((place) => ({
+    ...place,
+    part: { ...part, total: place.part?.total ?? part.total },
+  }));
+  return { ...queries, name, hf: { name: 'self_attn.q_proj', part }, gguf };
 }
 
 function projectAndNorm(graph: GraphBuilder, input: Value, part: 'q' | 'k', block: AttentionBlock): Value {

@@ -13,6 +13,21 @@ export const EXPERT_STEPS = defineSteps({
   shared_output: { label: 'the shared expert', leadsTo: 'ffn_output', isFine: true },
 });
 
+/** The GGUF key of each config.json key: in every mixture, with a shared expert's size, and where the router varies. */
+export const EXPERT_KEYS = {
+  num_experts: 'expert_count',
+  num_experts_per_tok: 'expert_used_count',
+  moe_intermediate_size: 'expert_feed_forward_length',
+} as const;
+export const SHARED_EXPERT_KEYS = { shared_expert_intermediate_size: 'expert_shared_feed_forward_length' } as const;
+export const ROUTER_KEYS = {
+  scoring_func: 'expert_gating_func',
+  n_group: 'expert_group_count',
+  topk_group: 'expert_group_used_count',
+  norm_topk_prob: 'expert_weights_norm',
+  routed_scaling_factor: 'expert_weights_scale',
+} as const;
+
 export interface ExpertsBlock
   extends Pick<ExpertsSpec, 'count' | 'size' | 'activation'>, Partial<Pick<ExpertsSpec, 'limit' | 'upOffset'>> {
   router: Pick<RouterSpec, 'topK' | 'normalize'> & Partial<RouterSpec>;

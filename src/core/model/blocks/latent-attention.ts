@@ -3,7 +3,7 @@
 import type { Block, GraphBuilder, Value } from '../graph/builder.ts';
 import type { NormSpec, RopeSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
-import type { Module, Part } from '../weights/layout.ts';
+import type { Module, Part, Place } from '../weights/layout.ts';
 import { attend, OUTPUT_PROJECTION, requireTurnable, turn } from './attention.ts';
 
 // Runtimes lay the heads out in their own ways, and some never expand them, so only the latents can be compared.
@@ -13,6 +13,15 @@ export const LATENT_STEPS = defineSteps({
 });
 
 export const LATENT_NORMS = ['q_a_norm', 'kv_a_norm'];
+
+/** The GGUF key of each config.json key. */
+export const LATENT_KEYS = {
+  q_lora_rank: 'attention.q_lora_rank',
+  kv_lora_rank: 'attention.kv_lora_rank',
+  qk_head_dim: 'attention.key_length_mla',
+  v_head_dim: 'attention.value_length_mla',
+  qk_rope_head_dim: 'rope.dimension_count',
+} as const;
 
 export interface LatentAttentionBlock {
   numHeads: number;
@@ -74,21 +83,26 @@ function keysAndValues(graph: GraphBuilder, input: Value, block: LatentAttention
   };
   const latentNorm = module('kv_a_norm', 'kv_a_layernorm', 'attn_kv_a_norm');
   const latent = graph.norm(LATENT_STEPS.kv_latent, compress('kv_a_proj', 0, kvRank), norm, latentNorm);
-  const expand = (name: string, first: number, size: number): Value => {
+  const expand = (name: string, first: number, size: number, apart: Place): Value => {
     const period = plainDim + valueDim;
     const part = { total: numHeads * period, first, run: size, period };
     return graph.linear(name, latent, {
       ...module(name, 'kv_b_proj', 'attn_kv_b', part),
+      // Only early GGUF files keep the two in one tensor.
+      gguf: [
+        { ...apart, heads: numHeads },
+        { name: 'attn_kv_b', part },
+      ],
       rows: numHeads * size,
       headDim: size,
     });
   };
 
-  const plain = expand('k_b_proj', 0, plainDim);
+  const plain = expand('k_b_proj', 0, plainDim, { name: 'attn_k_b', isTransposed: true });
   const shared = compress('k_rope_proj', kvRank, rotaryDim);
   const keys = graph.select('keys', numHeads, [
     [plain, { first: 0, size: plainDim, stride: plainDim }],
     [shared, { first: 0, size: rotaryDim, stride: 0 }],
   ]);
-  return { keys, values: expand('v_b_proj', plainDim, valueDim) };
+  return { keys, values: expand('v_b_proj', plainDim, valueDim, { name: 'attn_v_b' }) };
 }

@@ -8,6 +8,9 @@ export const LAYER_EMBEDDING_STEPS = defineSteps({
   layer_embedding_output: { label: 'gate, project, norm', leadsTo: 'layer_output', isFine: true },
 });
 
+/** The GGUF key of each config.json key. */
+export const LAYER_EMBEDDING_KEYS = { hidden_size_per_layer_input: 'embedding_length_per_layer_input' } as const;
+
 export interface LayerEmbeddingsBlock {
   vocabSize: number;
   layerCount: number;

@@ -8,6 +8,9 @@ export const CONVOLUTION_STEPS = defineSteps({
   conv_output: { heading: 'conv', label: 'causal convolution', leadsTo: 'attention_output', isFine: true },
 });
 
+/** The GGUF key of each config.json key. */
+export const CONVOLUTION_KEYS = { conv_L_cache: 'shortconv.l_cache' } as const;
+
 export interface ShortConvolutionBlock {
   taps: number;
   isBiased: boolean;

@@ -56,5 +56,5 @@ export const gemma2: Family = {
       norms: 'both',
     }));
   },
-  ggufAssumptions: (stated) => ({ query_pre_attn_scalar: ggufQueryScalar(stated, 46) }),
+  gguf: { assume: (stated) => ({ query_pre_attn_scalar: ggufQueryScalar(stated, 46) }) },
 };

@@ -49,9 +49,11 @@ export const gemma3: Family = {
       norms: 'both',
     }));
   },
-  ggufAssumptions: (stated) => ({
-    query_pre_attn_scalar: ggufQueryScalar(stated, 62),
-    // Without a window, llama.cpp makes every layer a global one.
-    sliding_window_pattern: stated.positiveOrNull('sliding_window') ? 6 : 1,
-  }),
+  gguf: {
+    assume: (stated) => ({
+      query_pre_attn_scalar: ggufQueryScalar(stated, 62),
+      // Without a window, llama.cpp makes every layer a global one.
+      sliding_window_pattern: stated.raw('sliding_window_pattern') ?? (stated.positiveOrNull('sliding_window') ? 6 : 1),
+    }),
+  },
 };

@@ -1,15 +1,21 @@
 import { attention, type AttentionBlock } from '../blocks/attention.ts';
-import { stackedExperts } from '../blocks/experts.ts';
+import { EXPERT_KEYS, stackedExperts } from '../blocks/experts.ts';
 import { ffn } from '../blocks/ffn.ts';
-import { addLayerEmbeddings, layerEmbedding, type LayerEmbeddingsBlock } from '../blocks/layer-embeddings.ts';
+import {
+  addLayerEmbeddings,
+  LAYER_EMBEDDING_KEYS,
+  layerEmbedding,
+  type LayerEmbeddingsBlock,
+} from '../blocks/layer-embeddings.ts';
 import { sideExperts } from '../blocks/side-experts.ts';
 import type { Block } from '../graph/builder.ts';
 import type { RopeSpec } from '../graph/settings.ts';
 import { COMMON_STEPS } from '../graph/steps.ts';
+import { GGUF_KEYS } from '../settings/gguf-keys.ts';
 import { plainRope, readRopeParameters } from '../settings/rope-config.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Checkpoint } from '../weights/layout.ts';
-import type { Family } from './family.ts';
+import type { Family, GgufDialect } from './family.ts';
 import { GEMMA_DEFAULTS } from './gemma2.ts';
 import { attentionBias, expertCount, readLlamaLike, slidingLayers, stack, type Parts } from './llama-like.ts';
 
@@ -70,11 +76,16 @@ function readFfn(config: Settings, { ffn: plain, norm }: Parts, isDoubled: boole
   return sideExperts(settings, { ...sizes, router, activation: plain.activation, hasExpertScales: true }, norm);
 }
 
-function checkpointOf(config: Settings): Checkpoint {
+function checkpointOf(config: Settings, layerCount: number, firstSharing: number): Checkpoint {
   const size = config.number('moe_intermediate_size', 0);
   const parts = ['gate', 'up', 'down'] as const;
   const stacks = parts.map((part) => [`experts.*.${part}_proj`, stackedExperts('experts', part, size)]);
-  return { hf: { router: 'router.proj', ...Object.fromEntries(stacks) } };
+  // Published files keep the matrices and the norm that a layer with shared keys and values never uses.
+  const sharing = Array.from({ length: layerCount }, (_, layer) => layer).filter((layer) => layer >= firstSharing);
+  const spareTensors = sharing.flatMap((layer) =>
+    ['k', 'v', 'k_norm'].map((part) => `blk.${layer}.attn_${part}.weight`),
+  );
+  return { hf: { router: 'router.proj', ...Object.fromEntries(stacks) }, spareTensors };
 }
 
 /** The layer's own embedding, where there are such, and then its scalar. */
@@ -84,6 +95,55 @@ function finishing(embeddings: LayerEmbeddingsBlock | null): Block {
     const details = { role: LAYER_SCALAR.name, weights: [graph.weight(LAYER_SCALAR, 'weight', [1])] };
     return graph.add(COMMON_STEPS.layer_output, { operation: 'scale', settings: { factor: 1 } }, [whole], details);
   };
+}
+
+const SLIDING_VALUE_LENGTH = 'attention.value_length_swa';
+
+/** The usual keys are those of the global layers. Which of their pairs stay still is in the file's divisors. */
+const GGUF: GgufDialect = {
+  keys: {
+    ...EXPERT_KEYS,
+    ...LAYER_EMBEDDING_KEYS,
+    sliding_head_dim: 'attention.key_length_swa',
+    num_kv_shared_layers: 'attention.shared_kv_layers',
+  },
+  otherKeys: [SLIDING_VALUE_LENGTH],
+  assume(stated, { keys, tensors }) {
+    keys.refuse(SLIDING_VALUE_LENGTH, stated.count('sliding_head_dim'));
+    const firstGlobal = ggufSlidingLayers(stated).indexOf(false);
+    const [kvHeads, ffnSizes] = [GGUF_KEYS.num_key_value_heads, GGUF_KEYS.intermediate_size].map((key) =>
+      [keys.raw(key)].flat(),
+    );
+    return {
+      head_dim: stated.raw('sliding_head_dim'),
+      global_head_dim: stated.raw('head_dim'),
+      sliding_window: stated.number('sliding_window'),
+      attention_k_eq_v: !['v', 'qkv'].some((part) => tensors.has(`blk.${firstGlobal}.attn_${part}.weight`)),
+      num_global_key_value_heads: kvHeads[firstGlobal] ?? stated.raw('num_key_value_heads'),
+      use_double_wide_mlp: ffnSizes.at(-1) !== ffnSizes[0],
+      hidden_size_per_layer_input: stated.number('hidden_size_per_layer_input'),
+      vocab_size_per_layer_input: stated.raw('vocab_size'),
+      enable_moe_block: stated.number('num_experts', 0) > 0,
+      top_k_experts: stated.raw('num_experts_per_tok'),
+      rope_parameters: {
+        sliding_attention: { rope_theta: stated.positive('rope_local_base_freq', 10_000) },
+        full_attention: { ...(stated.raw('rope_scaling') as object | undefined), rope_theta: stated.raw('rope_theta') },
+      },
+    };
+  },
+};
+
+/** llama.cpp lets the last layer slide, and shares from the last two layers that do not share, whatever their kinds. */
+function ggufSlidingLayers(stated: Settings): boolean[] {
+  const layerCount = stated.count('num_hidden_layers');
+  const slides = slidingLayers(stated, layerCount, () => {
+    throw stated.invalid('layer_types', `a list of ${layerCount} flags`);
+  });
+  if (slides.at(-1)) throw stated.unsupported('layer_types');
+  const firstSharing = layerCount - stated.number('num_kv_shared_layers', 0);
+  const sharesByKind = slides[firstSharing - 2] && !slides[firstSharing - 1];
+  if (firstSharing < layerCount && !sharesByKind) throw stated.unsupported('num_kv_shared_layers');
+  return slides;
 }
 
 /** The text model. Its last layers read the keys and values of the last earlier layer of their kind. */
@@ -123,7 +183,8 @@ export const gemma4: Family = {
       embeddingScale: Math.sqrt(model.hiddenSize),
       logitSoftcap: config.positiveOrNull('final_logit_softcapping'),
       prelude: embeddings ? (graph, input) => addLayerEmbeddings(graph, input, embeddings) : undefined,
-      checkpoint: checkpointOf(config),
+      checkpoint: checkpointOf(config, layerCount, firstSharing),
     };
   },
+  gguf: GGUF,
 };

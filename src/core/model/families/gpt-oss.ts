@@ -1,5 +1,5 @@
 import { attention } from '../blocks/attention.ts';
-import { experts } from '../blocks/experts.ts';
+import { EXPERT_KEYS, experts } from '../blocks/experts.ts';
 import type { Checkpoint, Part, Place } from '../weights/layout.ts';
 import { joinMxfp4Pairs } from '../weights/mxfp4-pairs.ts';
 import type { Family } from './family.ts';
@@ -81,5 +81,16 @@ export const gptOss: Family = {
       ffn,
     }));
     return { ...decoder, checkpoint: checkpointOf(size) };
+  },
+  gguf: {
+    keys: EXPERT_KEYS,
+    assume(stated) {
+      stated.refuse('sliding_window_pattern', 2);
+      stated.refuse('rope_local_base_freq', stated.raw('rope_theta'));
+      return {
+        intermediate_size: stated.count('moe_intermediate_size'),
+        sliding_window: stated.number('sliding_window'),
+      };
+    },
   },
 };

@@ -64,5 +64,5 @@ export const gpt2: Family = {
       ffn: ffn({ size: config.count('n_inner', 4 * hiddenSize), activation, isGated: false, isBiased: true }),
     }));
   },
-  ggufAssumptions: (stated) => ({ n_inner: stated.raw('intermediate_size') }),
+  gguf: { assume: (stated) => ({ n_inner: stated.raw('intermediate_size') }) },
 };

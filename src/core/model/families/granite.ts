@@ -1,9 +1,32 @@
 import { attention } from '../blocks/attention.ts';
+import { DELTA_RULE_KEYS } from '../blocks/delta-rule.ts';
+import { SHARED_EXPERT_KEYS } from '../blocks/experts.ts';
 import { ffn } from '../blocks/ffn.ts';
 import { fused } from '../weights/layout.ts';
-import type { Family } from './family.ts';
+import type { Family, GgufDialect } from './family.ts';
 import { attentionBias, layerKinds, readLlamaLike, stack } from './llama-like.ts';
 import { LLAMA_DEFAULTS } from './llama.ts';
+
+const GGUF: GgufDialect = {
+  keys: {
+    attention_multiplier: 'attention.scale',
+    embedding_multiplier: 'embedding_scale',
+    residual_multiplier: 'residual_scale',
+    logits_scaling: 'logit_scale',
+  },
+  // The converter gives a dense Granite 4 the sizes of the parts that it lacks.
+  otherKeys: Object.values({ ...DELTA_RULE_KEYS, ...SHARED_EXPERT_KEYS }),
+  assume(stated, { keys }) {
+    // Here this key is the switch for RoPE.
+    keys.refuse('rope.scaling.finetuned', true);
+    return {
+      attention_multiplier: stated.positiveOrNull('attention_multiplier') ?? stated.count('head_dim') ** -0.5,
+      embedding_multiplier: stated.positiveOrNull('embedding_multiplier'),
+      residual_multiplier: stated.positiveOrNull('residual_multiplier'),
+      logits_scaling: stated.positive('logits_scaling'),
+    };
+  },
+};
 
 /**
  * Llama with four multipliers. Granite 4 names another model type, and is the same where it has neither Mamba layers
@@ -52,4 +75,5 @@ export const granite: Family = {
       checkpoint: isFour ? { hf: shared } : {},
     };
   },
+  gguf: GGUF,
 };

@@ -1,15 +1,18 @@
 import { FaultlineError } from '../../errors.ts';
 import { list } from '../../wording.ts';
+import type { Settings } from '../settings/settings.ts';
 import * as families from './all.ts';
 import type { Family } from './family.ts';
 
 export const FAMILIES: readonly Family[] = Object.values(families);
 
-/** `name` is a ModelSpec's family, or a GGUF file's architecture. */
-export function familyNamed(name: string): Family {
-  const family = FAMILIES.find((known) => known.name === name);
+/** `keys` are the file's, without its architecture. */
+export function familyOfGguf(architecture: string, keys: Settings): Family {
+  const family =
+    FAMILIES.find(({ gguf }) => gguf?.within?.architecture === architecture && keys.raw(gguf.within.key)) ??
+    FAMILIES.find(({ name, gguf }) => name === architecture && !gguf?.within);
   if (family) return family;
-  throw unsupportedArchitecture(name);
+  throw unsupportedArchitecture(architecture);
 }
 
 export function familyOfModelType(modelType: string): Family {

@@ -1,7 +1,8 @@
 import { attention } from '../blocks/attention.ts';
 import { ffn } from '../blocks/ffn.ts';
-import { shortConvolution } from '../blocks/short-convolution.ts';
+import { CONVOLUTION_KEYS, shortConvolution } from '../blocks/short-convolution.ts';
 import type { Block } from '../graph/builder.ts';
+import { GGUF_KEYS } from '../settings/gguf-keys.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Family } from './family.ts';
 import { layerKinds, readLlamaLike, stack } from './llama-like.ts';
@@ -58,5 +59,17 @@ export const lfm2: Family = {
     const gated = ffn({ ...parts.ffn, size: ffnSize(config), activation: 'silu' });
     const tiedHead = config.flag('tie_embedding', config.flag('tie_word_embeddings', true));
     return { ...stack(parts, (layer) => ({ mixer: mixers[layer], ffn: gated })), tiedHead, checkpoint: CHECKPOINT };
+  },
+  gguf: {
+    keys: CONVOLUTION_KEYS,
+    assume(stated, { keys }) {
+      stated.refuse('sliding_window', 0);
+      const kvHeads = keys.raw(GGUF_KEYS.num_key_value_heads);
+      return {
+        layer_types: Array.isArray(kvHeads) ? kvHeads.map((heads) => (heads ? 'full_attention' : 'conv')) : null,
+        conv_L_cache: stated.count('conv_L_cache'),
+        block_auto_adjust_ff_dim: false,
+      };
+    },
   },
 };

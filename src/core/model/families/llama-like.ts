@@ -118,6 +118,12 @@ export function layerKinds<Kind>(
   return types.map((type) => kinds[type]);
 }
 
+/** The size of an expert in a GGUF file. Without one, llama.cpp shares the plain FFN's among the chosen experts. */
+export function ggufExpertSize(stated: Settings): number {
+  const size = stated.positiveOrNull('moe_intermediate_size');
+  return size ?? Math.floor(stated.count('intermediate_size') / stated.count('num_experts_per_tok'));
+}
+
 /** Transformers 5 writes the number of experts under another key than most checkpoints have. */
 export function expertCount(config: Settings, key: string): number {
   return config.count(config.has('num_local_experts') ? 'num_local_experts' : key, undefined, 'expertCount');

@@ -1,7 +1,9 @@
 import { attention } from '../blocks/attention.ts';
 import { ffn } from '../blocks/ffn.ts';
+import { yarnAttentionFactor } from '../rope.ts';
+import { GGUF_ROPE_KEYS, GGUF_YARN_STRENGTH } from '../settings/gguf-keys.ts';
 import { readRope, ropeSection } from '../settings/rope-config.ts';
-import type { Family } from './family.ts';
+import type { Family, GgufDialect } from './family.ts';
 import { readLlamaLike, stack } from './llama-like.ts';
 import { llama, MISTRAL_DEFAULTS } from './llama.ts';
 
@@ -21,6 +23,31 @@ const DEFAULTS = {
     mscale: 1,
     mscale_all_dim: 1,
     llama_4_scaling_beta: 0.1,
+  },
+};
+
+const TEMPERATURE = 'attention.temperature_scale';
+
+/** Either text model. llama.cpp has no window, and takes `mscale` to be 1. */
+const GGUF: GgufDialect = {
+  otherKeys: [TEMPERATURE, GGUF_YARN_STRENGTH],
+  assume(stated, { keys }) {
+    const scaling = stated.section('rope_scaling');
+    const factor = scaling.positive('factor', 1);
+    return {
+      model_type: 'ministral3',
+      sliding_window: null,
+      rope_scaling: {
+        ...(stated.raw('rope_scaling') as object | undefined),
+        attention_factor:
+          scaling.positive('attention_factor', 1) / yarnAttentionFactor(factor, keys.number(GGUF_YARN_STRENGTH, 0)),
+        beta_fast: keys.positiveOrNull('rope.scaling.yarn_beta_fast'),
+        beta_slow: keys.positiveOrNull('rope.scaling.yarn_beta_slow'),
+        llama_4_scaling_beta: keys.number(TEMPERATURE, 0),
+        original_max_position_embeddings:
+          keys.positiveOrNull(GGUF_ROPE_KEYS.originalMaxPositions) ?? stated.raw('max_position_embeddings'),
+      },
+    };
   },
 };
 
@@ -48,4 +75,5 @@ export const mistral3: Family = {
     });
     return stack(parts, () => ({ mixer, ffn: ffn(parts.ffn) }));
   },
+  gguf: GGUF,
 };

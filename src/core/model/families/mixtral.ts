@@ -1,5 +1,5 @@
 import { attention } from '../blocks/attention.ts';
-import { experts, stackedExperts } from '../blocks/experts.ts';
+import { EXPERT_KEYS, experts, stackedExperts } from '../blocks/experts.ts';
 import type { Family } from './family.ts';
 import { expertCount, readLlamaLike, stack } from './llama-like.ts';
 import { MISTRAL_DEFAULTS } from './llama.ts';
@@ -34,5 +34,11 @@ export const mixtral: Family = {
       'experts.*.down_proj': ['block_sparse_moe.experts.*.w2', stackedExperts('mlp.experts', 'down', size)],
     };
     return { ...decoder, checkpoint: { hf } };
+  },
+  // To llama.cpp it is a Llama with experts, and so has no window.
+  gguf: {
+    within: { architecture: 'llama', key: EXPERT_KEYS.num_experts },
+    keys: EXPERT_KEYS,
+    assume: () => ({ sliding_window: null }),
   },
 };

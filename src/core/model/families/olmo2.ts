@@ -22,4 +22,11 @@ export const olmo2: Family = {
     });
     return stack(parts, () => ({ mixer, ffn: ffn(parts.ffn), norms: 'after' }));
   },
+  gguf: {
+    assume(stated) {
+      // OLMo 3 has the same architecture in GGUF, and windows.
+      stated.refuse('sliding_window', 0);
+      return {};
+    },
+  },
 };

@@ -43,4 +43,12 @@ export const phi3: Family = {
     const mixer = attention({ ...parts.attention, window: config.positiveOrNull('sliding_window') });
     return { ...stack(parts, () => ({ mixer, ffn: ffn(parts.ffn) })), checkpoint };
   },
+  gguf: {
+    assume(stated) {
+      // LongRoPE comes as tensors, and no other scaling is known here.
+      stated.refuse('rope_scaling');
+      // llama.cpp turns the window off.
+      return { sliding_window: null };
+    },
+  },
 };

@@ -1,7 +1,7 @@
-import { experts } from '../blocks/experts.ts';
+import { EXPERT_KEYS, experts, SHARED_EXPERT_KEYS } from '../blocks/experts.ts';
 import type { Family } from './family.ts';
-import { expertCount } from './llama-like.ts';
-import { QWEN3_5_DEFAULTS, readQwen35 } from './qwen3-5.ts';
+import { expertCount, ggufExpertSize } from './llama-like.ts';
+import { QWEN3_5_DEFAULTS, QWEN3_5_GGUF, readQwen35 } from './qwen3-5.ts';
 
 const DEFAULTS = {
   ...QWEN3_5_DEFAULTS,
@@ -30,5 +30,17 @@ export const qwen35Moe: Family = {
         shared: { size: config.count('shared_expert_intermediate_size'), isScaled: true },
       }),
     );
+  },
+  gguf: {
+    ...QWEN3_5_GGUF,
+    keys: { ...QWEN3_5_GGUF.keys, ...EXPERT_KEYS, ...SHARED_EXPERT_KEYS },
+    assume: (stated, file) => ({
+      ...QWEN3_5_GGUF.assume(stated, file),
+      moe_intermediate_size: ggufExpertSize(stated),
+      shared_expert_intermediate_size:
+        stated.positiveOrNull('shared_expert_intermediate_size') ?? stated.raw('intermediate_size'),
+      // No layer has a plain FFN, so files need not give its size.
+      intermediate_size: ggufExpertSize(stated),
+    }),
   },
 };

@@ -1,11 +1,12 @@
 import { attention } from '../blocks/attention.ts';
-import { deltaRule } from '../blocks/delta-rule.ts';
+import { DELTA_RULE_KEYS, deltaRule } from '../blocks/delta-rule.ts';
 import { ffn } from '../blocks/ffn.ts';
 import type { Block } from '../graph/builder.ts';
 import type { Decoder } from '../graph/decoder.ts';
+import { GGUF_ROPE_KEYS, GGUF_SPARE_LAYER_KEYS } from '../settings/gguf-keys.ts';
 import { readPartialRope } from '../settings/rope-config.ts';
 import type { Settings } from '../settings/settings.ts';
-import type { Family } from './family.ts';
+import type { Family, GgufContents, GgufDialect } from './family.ts';
 import { attentionBias, layerKinds, readLlamaLike, stack, withNormsAroundZero, type Parts } from './llama-like.ts';
 
 export const QWEN3_5_DEFAULTS = {
@@ -54,9 +55,38 @@ export function readQwen35(config: Settings, ffnOf: (parts: Parts) => Block): De
   return { ...decoder, checkpoint: { gguf: { ffn_norm: 'post_attention_norm' } } };
 }
 
+const RECURRENT_LAYERS = 'attention.recurrent_layers';
+const SECTIONS = 'rope.dimension_sections';
+
+export const QWEN3_5_GGUF = {
+  keys: { ...DELTA_RULE_KEYS, ...GGUF_SPARE_LAYER_KEYS, full_attention_interval: 'full_attention_interval' },
+  otherKeys: [RECURRENT_LAYERS, SECTIONS],
+  assume(stated: Settings, { keys }: GgufContents): Record<string, unknown> {
+    refuseStillPairs(keys, keys.count(GGUF_ROPE_KEYS.rotaryDim, stated.count('head_dim')) / 2);
+    const listed = keys.raw(RECURRENT_LAYERS);
+    const recurs = listed === undefined ? null : [listed].flat().slice(0, stated.count('num_hidden_layers'));
+    return {
+      layer_types: recurs?.map((isLinear) => (isLinear ? 'linear_attention' : 'full_attention')),
+      full_attention_interval: stated.count('full_attention_interval', 4),
+      linear_value_head_dim: stated.count('linear_value_dim') / stated.count('linear_num_value_heads'),
+      partial_rotary_factor: 1,
+    };
+  },
+} satisfies GgufDialect;
+
+/** Pairs take their position from three sections in turn. In text all three agree, but a pair past its section's end stays still. */
+function refuseStillPairs(keys: Settings, pairs: number): void {
+  const sections = keys.wholeNumbers(SECTIONS);
+  if (!sections) throw keys.invalid(SECTIONS, 'a list of whole numbers');
+  const period = sections.reduce((sum, size) => sum + size, 0);
+  const sectors = Array.from({ length: pairs }, (_, pair) => pair % period);
+  if (!sectors.every((sector) => sector < 3 * sections[sector % 3])) throw keys.unsupported(SECTIONS);
+}
+
 export const qwen35: Family = {
   name: 'qwen35',
   title: 'Qwen3.5',
   modelTypes: ['qwen3_5_text', 'qwen3_5'],
   read: (stated) => readQwen35(stated.withDefaults(QWEN3_5_DEFAULTS), (parts) => ffn(parts.ffn)),
+  gguf: QWEN3_5_GGUF,
 };

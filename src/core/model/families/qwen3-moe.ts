@@ -1,8 +1,8 @@
 import { attention } from '../blocks/attention.ts';
-import { experts } from '../blocks/experts.ts';
+import { EXPERT_KEYS, experts } from '../blocks/experts.ts';
 import { ffn } from '../blocks/ffn.ts';
 import type { Family } from './family.ts';
-import { attentionBias, expertCount, readLlamaLike, stack } from './llama-like.ts';
+import { attentionBias, expertCount, ggufExpertSize, readLlamaLike, stack } from './llama-like.ts';
 import { QWEN_DEFAULTS } from './qwen2.ts';
 
 const DEFAULTS = {
@@ -36,5 +36,9 @@ export const qwen3Moe: Family = {
       !!config.wholeNumbers('mlp_only_layers')?.includes(layer) ||
       (layer + 1) % config.count('decoder_sparse_step', 1) !== 0;
     return stack(parts, (layer) => ({ mixer, ffn: isDense(layer) ? ffn(parts.ffn) : sparse }));
+  },
+  gguf: {
+    keys: EXPERT_KEYS,
+    assume: (stated) => ({ norm_topk_prob: true, moe_intermediate_size: ggufExpertSize(stated) }),
   },
 };

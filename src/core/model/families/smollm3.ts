@@ -44,4 +44,6 @@ export const smollm3: Family = {
       ffn: ffn({ ...parts.ffn, isBiased: config.flag('mlp_bias', false) }),
     }));
   },
+  // llama.cpp leaves RoPE out of every fourth layer, whatever the file says.
+  gguf: { otherKeys: ['attention.rope_pattern'] },
 };

@@ -34,6 +34,10 @@ export class Settings {
     return new Settings(this.file, { ...defaults, ...this.#values }, this.#spell);
   }
 
+  with(changes: Record<string, unknown>): Settings {
+    return new Settings(this.file, { ...this.#values, ...changes }, this.#spell);
+  }
+
   /** Empty where the key is absent. */
   section(key: string): Settings {
     const values = this.raw(key) ?? {};

@@ -4,7 +4,7 @@ import { Settings } from '../settings/settings.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
 import { jsonCodec } from './json-codec.ts';
 import { isMarkerType, scoredCodec, TOKEN_TYPES } from './scored-codec.ts';
-import { byteLevelDefinition, SPLIT_RULES } from './split-rules.ts';
+import { byteLevelDefinition, SPLIT_RULES, splitOn } from './split-rules.ts';
 import { unusableTokenizer } from './unusable-tokenizer.ts';
 
 const PREFIX = 'tokenizer.ggml.';
@@ -16,6 +16,13 @@ interface Kind {
   ids: Partial<Record<string, number>>;
 }
 
+/** By `tokenizer.ggml.model`. */
+const KINDS = new Map([
+  ['gpt2', readByteLevel],
+  ['llama', readScored],
+  ['gemma4', readCharacterLevel],
+]);
+
 /** The tokenizer that llama.cpp would make of the file. */
 export function ggufTokenizer({ name, metadata }: GgufArtifact): Tokenizer {
   const own = [...metadata]
@@ -23,13 +30,14 @@ export function ggufTokenizer({ name, metadata }: GgufArtifact): Tokenizer {
     .map(([key, value]) => [key.slice(PREFIX.length), value]);
   const keys = new Settings(name, Object.fromEntries(own), (key) => PREFIX + key);
   const model = keys.text('model', 'none');
-  if (model !== 'gpt2' && model !== 'llama') throw unusableTokenizer(name, `its kind is "${model}"`);
+  const readKind = KINDS.get(model);
+  if (!readKind) throw unusableTokenizer(name, `its kind is "${model}"`);
   keys.refuse('remove_extra_whitespaces', false);
   const pieces = readList<string>(keys, 'tokens', 'string');
   const types = keys.has('token_type')
     ? readList<number>(keys, 'token_type', 'number', pieces.length)
     : pieces.map(() => TOKEN_TYPES.normal);
-  const { codec, addsBos, ids } = (model === 'gpt2' ? readByteLevel : readScored)(keys, pieces, types);
+  const { codec, addsBos, ids } = readKind(keys, pieces, types);
 
   const idOf = (kind: string): number | null => {
     const id = keys.tokenIds(`${kind}_token_id`).at(0) ?? ids[kind];
@@ -64,13 +72,39 @@ function readByteLevel(keys: Settings, pieces: string[], types: number[]): Kind 
       SPLIT_RULES.map(({ names }) => names[0]),
     );
   }
-  const markers = pieces.flatMap((content, id) =>
-    isMarkerType(types[id]) ? [{ id, content, special: types[id] !== TOKEN_TYPES.userDefined, normalized: false }] : [],
+  const definition = byteLevelDefinition(
+    rule,
+    vocabOf(pieces),
+    readList(keys, 'merges', 'string'),
+    markersOf(pieces, types),
   );
+  return { codec: jsonCodec(definition, keys.file), addsBos: rule.addsBos ?? false, ids: {} };
+}
+
+/** SentencePiece's spelling and its tokens for bytes, merged by rank within each line. */
+function readCharacterLevel(keys: Settings, pieces: string[], types: number[]): Kind {
+  const replace = (text: string, content: string): object => ({ type: 'Replace', pattern: { String: text }, content });
+  const definition = {
+    added_tokens: markersOf(pieces, types),
+    normalizer: replace(' ', '▁'),
+    pre_tokenizer: splitOn(String.raw`\n+`),
+    decoder: { type: 'Sequence', decoders: [replace('▁', ' '), { type: 'ByteFallback' }, { type: 'Fuse' }] },
+    model: { type: 'BPE', vocab: vocabOf(pieces), merges: readList(keys, 'merges', 'string'), byte_fallback: true },
+  };
+  return { codec: jsonCodec(definition, keys.file), addsBos: true, ids: {} };
+}
+
+function vocabOf(pieces: string[]): Record<string, number> {
   const vocab: Record<string, number> = Object.create(null);
   for (const [id, piece] of pieces.entries()) vocab[piece] = id;
-  const codec = jsonCodec(byteLevelDefinition(rule, vocab, readList(keys, 'merges', 'string'), markers), keys.file);
-  return { codec, addsBos: rule.addsBos ?? false, ids: {} };
+  return vocab;
+}
+
+/** As the `added_tokens` of tokenizer.json. */
+function markersOf(pieces: string[], types: number[]): object[] {
+  return pieces.flatMap((content, id) =>
+    isMarkerType(types[id]) ? [{ id, content, special: types[id] !== TOKEN_TYPES.userDefined, normalized: false }] : [],
+  );
 }
 
 function readScored(keys: Settings, pieces: string[], types: number[]): Kind {

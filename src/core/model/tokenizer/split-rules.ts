@@ -20,6 +20,12 @@ export const GPT2_WORDS = String.raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| 
 const LLAMA3_WORDS = String.raw`${CONTRACTIONS}|${LEAD}\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|${SPACES}`;
 const QWEN2_WORDS = String.raw`${CONTRACTIONS}|${LEAD}\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|${SPACES}`;
 const TEKKEN_WORDS = String.raw`${LEAD}${UPPER}*${LOWER}+|${LEAD}${UPPER}+${LOWER}*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|${SPACES}`;
+const QWEN35_WORDS = String.raw`${CONTRACTIONS}|${LEAD}[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|${SPACES}`;
+const CASED_WORD = `${LEAD}${UPPER}*${LOWER}+${CONTRACTIONS}?|${LEAD}${UPPER}+${LOWER}*${CONTRACTIONS}?`;
+const GPT4O_WORDS = String.raw`${CASED_WORD}|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|${SPACES}`;
+const ASCII_PUNCTUATION = String.raw`[!-/:-@\[-\x60{-~]`;
+const DEEPSEEK3_WORDS = String.raw`${ASCII_PUNCTUATION}[A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|${SPACES}`;
+const HAN_AND_KANA = '[\u4e00-\u9fa5\u3040-\u30ff]+';
 
 export const SPLIT_RULES: readonly SplitRule[] = [
   { names: ['gpt-2', 'phi-2', 'mpt', 'olmo', 'jais'], patterns: [GPT2_WORDS] },
@@ -29,11 +35,14 @@ export const SPLIT_RULES: readonly SplitRule[] = [
   },
   { names: ['qwen2', 'deepseek-r1-qwen', 'stablelm2'], patterns: [QWEN2_WORDS] },
   {
-    names: ['llama-bpe', 'llama3', 'llama-v3', 'falcon3'],
+    names: ['llama-bpe', 'llama3', 'llama-v3', 'falcon3', 'pixtral', 'lfm2'],
     patterns: [LLAMA3_WORDS],
     ignoresMerges: true,
     addsBos: true,
   },
+  { names: ['qwen35'], patterns: [QWEN35_WORDS] },
+  { names: ['gpt-4o'], patterns: [GPT4O_WORDS] },
+  { names: ['deepseek-v3'], patterns: [String.raw`\p{N}{1,3}`, HAN_AND_KANA, DEEPSEEK3_WORDS] },
   { names: ['smaug-bpe', 'dbrx'], patterns: [LLAMA3_WORDS] },
   { names: ['tekken'], patterns: [TEKKEN_WORDS], ignoresMerges: true, addsBos: true },
   // What llama.cpp falls back on where a file names no rule. It is right for no published model.

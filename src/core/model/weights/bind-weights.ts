@@ -7,7 +7,8 @@ import type { Weight } from '../weight.ts';
 import type { Part, Place, WeightLayout } from './layout.ts';
 import { pairedIndex } from './pair-order.ts';
 import { tensorsFor } from './tensor-names.ts';
-import { mappedVector, pickedRows, storedWeight, transposedPart } from './views.ts';
+import { tiledIndex } from './tiled-order.ts';
+import { mappedVector, pickedColumns, pickedRows, storedWeight, transposedBlocks, transposedPart } from './views.ts';
 
 /** Where a weight is in its file, and which of the file's conventions must be undone. */
 export interface Binding {
@@ -52,10 +53,11 @@ export function bindWeights(
   return { bindings, findings: [...findings.values()] };
 }
 
-function storedShape({ shape, expert }: WeightLayout, { part, isTransposed, isStacked }: Place): number[] {
-  const whole = part ? shape.with(0, part.total) : shape;
+function storedShape({ shape, expert }: WeightLayout, { part, isTransposed, isStacked, heads = 1 }: Place): number[] {
+  const whole = shape.with(0, part?.total ?? shape[0] / heads);
   const one = isTransposed ? whole.toReversed() : whole;
-  return isStacked && expert ? [expert.count, ...one] : one;
+  const count = isStacked && expert ? expert.count : heads;
+  return count > 1 ? [count, ...one] : one;
 }
 
 /** An axis of size 1 moves no value, unless it is the last: a convolution is [channels, 1, taps] in some files. */
@@ -66,18 +68,24 @@ function isSameShape(first: number[], second: number[]): boolean {
 }
 
 export function boundWeight(name: string, { stored, place, layout, addedOffset }: Binding): Weight {
-  const { part, pairedHeadDim, isTransposed } = place;
+  const { part, pairedHeadDim, tiledOutputs, tiledInputs, isTransposed, heads } = place;
   const whole = storedWeight(name, stored);
   const weight = place.isStacked && layout.expert ? ofExpert(whole, layout.expert) : whole;
   const [outputs] = layout.shape;
-  const isMoved = part !== undefined || pairedHeadDim !== undefined;
-  const storedIndex = (index: number): number =>
-    indexInPart(pairedHeadDim ? pairedIndex(index, pairedHeadDim) : index, part);
+  const isMoved = (part ?? pairedHeadDim ?? tiledOutputs) !== undefined;
+  const storedIndex = (index: number): number => {
+    const paired = pairedHeadDim ? pairedIndex(index, pairedHeadDim) : index;
+    return indexInPart(tiledOutputs ? tiledIndex(paired, tiledOutputs) : paired, part);
+  };
   if (layout.shape.length === 1) {
+    if (place.isNegatedExponential && layout.kind === 'weight') {
+      return mappedVector(weight, outputs, (values, index) => Math.log(-values[storedIndex(index)]));
+    }
     if (!isMoved && addedOffset === 0) return weight;
     return mappedVector(weight, outputs, (values, index) => values[storedIndex(index)] - addedOffset);
   }
-  if (isTransposed) return transposedPart(weight, outputs, storedIndex);
+  if (isTransposed) return heads ? transposedBlocks(weight, heads) : transposedPart(weight, outputs, storedIndex);
+  if (tiledInputs) return pickedColumns(weight, tiledInputs.headDim, (column) => tiledIndex(column, tiledInputs));
   return isMoved ? pickedRows(weight, outputs, storedIndex) : weight;
 }
 

@@ -26,6 +26,20 @@ export interface Place {
   part?: Part;
   /** The size of a head, where the outputs are in adjacent-pair order. */
   pairedHeadDim?: number;
+  /** Where each head's outputs are a matrix of their own, along a first axis: how many heads. */
+  heads?: number;
+  tiledOutputs?: Tiling;
+  tiledInputs?: Tiling;
+  /** Whether the file has -exp of each value of the weight. A bias is as it is. */
+  isNegatedExponential?: boolean;
+}
+
+/** From `first` on lie heads in equal groups. The file has the first head of every group, then the second, and so on. */
+export interface Tiling {
+  first: number;
+  headDim: number;
+  heads: number;
+  groups: number;
 }
 
 /** Of `total` outputs: from `first` on, `run` of every `period`. Without those two, they lie together. */
@@ -60,6 +74,8 @@ export interface Checkpoint {
   gguf?: Readonly<Record<string, Places>>;
   /** How many layers after the model's own the files may hold, for predicting further tokens. */
   spareLayers?: number;
+  /** GGUF tensors that are no weight of the graph, and that llama.cpp accepts. */
+  spareTensors?: readonly string[];
   /** The files' tensors as the places expect them, where several stored ones make up one. */
   sanitize?(tensors: ReadonlyMap<string, StoredTensor>): ReadonlyMap<string, StoredTensor>;
 }

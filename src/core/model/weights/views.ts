@@ -1,8 +1,8 @@
 import type { StoredTensor } from '../../formats/artifact.ts';
-import { decodeValues, rowBytes } from '../../formats/dtypes.ts';
+import { decodeValues, requireStorageType, rowBytes } from '../../formats/dtypes.ts';
 import { valueCount } from '../../formats/shape.ts';
 import { readWhole, type Weight } from '../weight.ts';
-import { withPackedRows, withWholeValues } from './derived-weight.ts';
+import { withPackedRows, withValues, withWholeValues } from './derived-weight.ts';
 
 /** The tensor in the shape that its file gives it, with all axes but the last as rows. */
 export function storedWeight(name: string, stored: StoredTensor): Weight {
@@ -42,6 +42,40 @@ export function transposedPart(weight: Weight, count: number, source: (row: numb
     }
     return result;
   });
+}
+
+/** The rows are `count` matrices, one above another. Each is transposed. */
+export function transposedBlocks(weight: Weight, count: number): Weight {
+  const height = weight.rows / count;
+  return withWholeValues({ ...weight, rows: count * weight.columns, columns: height }, async () => {
+    const result = new Float32Array(weight.rows * weight.columns);
+    for (let block = 0; block < count; block++) {
+      const transposed = transposedPart(rowRange(weight, block * height, height), weight.columns, (row) => row);
+      result.set(await readWhole(transposed), block * height * weight.columns);
+    }
+    return result;
+  });
+}
+
+/** Column i is the column `source(i)`. They move in runs of `run`, and stay packed where those are whole blocks. */
+export function pickedColumns(weight: Weight, run: number, source: (column: number) => number): Weight {
+  const { columns, packedType } = weight;
+  const runs = columns / run;
+  function moved<Items extends Uint8Array | Float32Array>(items: Items, runLength: number): Items {
+    const result = items.slice() as Items;
+    for (let at = 0; at < items.length / runLength; at++) {
+      const from = at - (at % runs) + source((at % runs) * run) / run;
+      result.set(items.subarray(from * runLength, (from + 1) * runLength), at * runLength);
+    }
+    return result;
+  }
+  if (run % requireStorageType(packedType).blockValues !== 0) {
+    return withValues(weight, async (firstRow, rowCount) => moved(await weight.readRows(firstRow, rowCount), run));
+  }
+  return withPackedRows(weight, packedType, async (firstRow, rowCount) =>
+    // A Buffer's slice would be no copy.
+    moved(new Uint8Array(await weight.readPacked(firstRow, rowCount)), rowBytes(packedType, run)),
+  );
 }
 
 export function rowRange(weight: Weight, first: number, count: number): Weight {
