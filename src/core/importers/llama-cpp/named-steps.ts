@@ -74,7 +74,9 @@ export function findNamedSteps(pass: readonly LoggedTensor[]): Map<string, Logge
       if (letter) assign(letter === 'Q' ? 'q_post_rope' : 'k_post_rope', Number(layer), tensor);
     } else if (byWeight) {
       const input = op === 'MUL_MAT' ? INPUT_OF.get(weight) : undefined;
-      if (input) assign(input, Number(weightLayer), latest.get(sources[1]));
+      const received = latest.get(sources[1]);
+      const isGated = input === 'attention_core' && received?.op === 'MUL';
+      if (input) assign(isGated ? 'attention_gated' : input, Number(weightLayer), received);
       assign(byWeight, Number(weightLayer), tensor);
     } else {
       const named = stepByName(tensor, steps);
