@@ -41,7 +41,7 @@ describe('a replacement with a well-known mistake fails the case that is meant t
     expect(checks.find((check) => check.name === name)).toMatchObject({ status: 'failed', replaced: true });
   });
 
-  test('one with no code for a setting skips its cases, and passes the others', async () => {
+  test('but one with no code for a setting skips its cases, and passes the others', async () => {
     const source = readFileSync(join(ROOT, 'kernels/rope/thread.wgsl'), 'utf8').replace(' - params.first_dim', '');
     const { failed, checks } = await runKernelChecks(device(), {
       kernels: { rope: { source } },

@@ -1,11 +1,13 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { readTraceFile } from '../../src/core/trace/trace-file.ts';
 import type { DenseRecording } from '../../src/core/trace/trace.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 import { openHistory } from '../../src/main/history/history.ts';
-import { modelPath, PROMPT, tracePath } from '../support/fixtures.ts';
+import { familyPath } from '../support/families.ts';
+import { modelPath, PROMPT, temporaryFolder, tracePath } from '../support/fixtures.ts';
 import { harness, useFreshHome } from '../support/harness.ts';
 
 useFreshHome();
@@ -78,6 +80,33 @@ test('tracing and the decode loop leave the tokens alone, and a seed fixes them'
   const first = await sampled(1);
   expect(await sampled(1)).toEqual(first);
   expect(await sampled(2)).not.toEqual(first);
+});
+
+test('a hybrid with experts is probed at its own steps, and says that it was not batched', async () => {
+  const modelId = temporaryFolder();
+  cpSync(familyPath('qwen3-5-moe'), modelId, { recursive: true });
+  cpSync(join(modelPath('qwen2'), 'tokenizer.json'), join(modelId, 'tokenizer.json'));
+  const probes = [{ stage: 'recurrence_output' }, { stage: 'expert_weights' }];
+  const {
+    probes: readings,
+    metrics,
+    memoryStats,
+    warnings,
+  } = await harness('debug', {
+    // Its vocabulary ends before the letters.
+    request: { modelId, inferenceInput: { prompt: '1+2', maxTokens: 3 } },
+    patch: { shared: { debug: { probes } }, inference: { session: { decodeLoop: { batchSize: 4 } } } },
+  });
+  expect(readings.map(({ name }) => name)).toEqual([
+    'layers.0.recurrence_output',
+    'layers.0.expert_weights',
+    'layers.1.expert_weights',
+  ]);
+  expect(metrics!.batching.batchSize).toBe(1);
+  // Two steps, each with two routers and a token.
+  expect(metrics!.batching.readbacks).toBeGreaterThanOrEqual(6);
+  expect(memoryStats!.experts!.uploads).toBeGreaterThan(0);
+  expect(warnings).toEqual([expect.stringContaining('was not batched')]);
 });
 
 test('a probe that cannot be read says so', async () => {

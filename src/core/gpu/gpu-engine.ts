@@ -172,8 +172,9 @@ class WebGpuEngine implements GpuEngine {
   /** Adds the work's GPU time to its phase, and takes back what it borrowed, however it ends. */
   async #accounted<T>(phase: Phase, work: () => Promise<T>): Promise<T> {
     const { timer, buffers } = this.#state.commands;
-    if (this.#isTorn)
+    if (this.#isTorn) {
       throw new RangeError('A pass was cut short, and its states cannot be taken back. Reset the engine.');
+    }
     const before = timer?.totalMs ?? 0;
     try {
       return await work();
