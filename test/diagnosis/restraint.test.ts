@@ -119,3 +119,10 @@ describe('a llama.cpp run, given another quantization than it loaded,', () => {
     expect(result.summary).toContain('another quantization');
   });
 });
+
+test('keys that decode steps miss are named even where 4-bit noise lets a window fit too', async () => {
+  const request = { prompt: 'Ada has a green owl. On day 12 they met Kai at the bridge.', decodeSteps: 3 };
+  const trace = await faultyTrace(await quantizedLlama(4), { decode: { attention: { firstKey: 5 } } }, request);
+  const result = await diagnoseTrace(claiming(trace, { weights: 'Q4_0' }), 'llama');
+  expect(findingOf(result)).toEqual(expect.arrayContaining(['attention_output', 0, 'kv-cache']));
+});

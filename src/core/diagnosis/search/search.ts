@@ -104,8 +104,10 @@ class Search {
       layers.length > 1 ? layers.map((layer) => [layer]) : [],
     ];
     const phases = this.#phases();
+    // Where only decode steps are wrong, noise can let a mistake in both phases pass for one in the cache.
+    const phaseSets = phases.includes('decode') ? [phases] : phases.map((phase) => [phase]);
     const rounds = layerSets.flatMap((sets) =>
-      phases.map((phase) => sets.map((set): Scope => ({ layers: set, phase }))),
+      phaseSets.map((some) => some.flatMap((phase) => sets.map((set): Scope => ({ layers: set, phase })))),
     );
     // The queries come first, so where only the keys' turn is suspected they have been seen to be right.
     const isKeysAlone =
