@@ -1,3 +1,4 @@
+import { pickedColumns } from '../../src/core/model/weights/views.ts';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -183,6 +184,25 @@ describe('as in llama.cpp', () => {
     await expect(openModel(await changed('qwen3-5', {}, withSpare))).rejects.toThrow('holds blk.2.nextn.enorm.weight');
   });
 
+  test("an early DeepSeek file has its keys' and values' matrices in one, and a head's sizes under the usual keys", async () => {
+    const { tensors: source } = await open(familyPath('deepseek-v3'));
+    const joined = [0, 1].map((layer) => ({
+      ...source.get(`model.layers.${layer}.self_attn.kv_b_proj.weight`)!,
+      name: `blk.${layer}.attn_kv_b.weight`,
+    }));
+    const keys = {
+      'attention.key_length': 24,
+      'attention.value_length': 8,
+      'attention.key_length_mla': undefined,
+      'attention.value_length_mla': undefined,
+    };
+    const path = await changed('deepseek-v3', keys, (tensors) => [
+      ...tensors.filter(({ name }) => !/attn_[kv]_b/.test(name)),
+      ...joined,
+    ]);
+    expect(await findingsOf({ path, against: sourceOf('deepseek-v3') })).toEqual([]);
+  });
+
   test('a DeepSeek V2 needs no selection bias', async () => {
     const withoutBias = (tensors: StoredTensor[]) => tensors.filter(({ name }) => !name.includes('exp_probs_b'));
     const path = await changed('deepseek-v3', { expert_gating_func: undefined }, withoutBias);
@@ -202,4 +222,14 @@ test.for<[string, string, unknown]>([
     skipped: { code: 'unsupported-setting', message: expect.stringContaining(`.${key} to`) },
     findings: [],
   });
+});
+
+test('heads that are smaller than a block of their type change places all the same', async () => {
+  const matrix = (await openModel(fixture('gguf', 'llama-q4_k_m.gguf'))).weights.get('layers.0.down_proj.weight')!;
+  const stored = await matrix.readRows(3, 2);
+  for (const run of [128, 256]) {
+    const moved = pickedColumns(matrix, run, (column) => column ^ run);
+    expect(moved.packedType).toBe(run === 256 ? matrix.packedType : 'F32');
+    expect(await moved.readRows(3, 2)).toEqual(stored.map((_, at) => stored[at ^ run]));
+  }
 });

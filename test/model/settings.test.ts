@@ -33,6 +33,16 @@ describe('config.json', () => {
     },
   );
 
+  test('ties the head where the multimodal model says so, whatever its text model says', async () => {
+    const folder = copyOf(modelPath('gemma3'));
+    const text_config = { ...readJson(join(folder, 'config.json')), tie_word_embeddings: false };
+    writeFileSync(
+      join(folder, 'config.json'),
+      JSON.stringify({ model_type: 'gemma3', tie_word_embeddings: true, text_config }),
+    );
+    expect((await specOf(folder)).stages).toEqual((await specOf(modelPath('gemma3'))).stages);
+  });
+
   test('reads the same with a comment, in UTF-16 and under text_config', async () => {
     const folder = copyOf(modelPath('gemma3'));
     const path = join(folder, 'config.json');

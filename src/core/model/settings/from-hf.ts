@@ -44,11 +44,13 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blu
     tensorsFor(layout, weight, 'hf')
       .map(({ tensor }) => artifact.tensors.get(tensor))
       .find(Boolean);
+  // The head belongs to the multimodal model, which may tie it though its text model does not.
+  const mayTie = decoder.tiedHead || (config !== outer && outer.flag('tie_word_embeddings', false));
   // An embedding model or a classifier has the same layers and no output head, which is no damage.
   const [architecture = 'ForCausalLM'] = [outer.raw('architectures') ?? []].flat().map(String);
-  const isHeadless = !decoder.tiedHead && !find('lm_head.weight');
+  const isHeadless = !mayTie && !find('lm_head.weight');
   if (isHeadless && !/CausalLM|LMHead|Generation/.test(architecture)) throw unsupportedArchitecture(architecture);
-  const tiedHead = decoder.tiedHead && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
+  const tiedHead = mayTie && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
   return { spec: withHead(spec, { tiedHead }), layout };
 }
 

@@ -69,7 +69,8 @@ async function readDivisors({ tensors, name: file }: GgufArtifact, name: string,
     ? Array.from(decodeValues(tensor.dtype, await tensor.bytes.read(0, tensor.bytes.size), count))
     : [];
   if (fits && divisors.every((divisor) => divisor > 0)) return divisors;
-  const problem = `${name} ${tensor ? formatShape(tensor.shape) : 'is missing, but'} in ${file} must hold ${count} numbers above zero`;
+  const found = tensor ? `${name} ${formatShape(tensor.shape)} in ${file}` : `${name} in ${file} is missing, but`;
+  const problem = `${found} must hold ${count} numbers above zero`;
   throw new FaultlineError('invalid-setting', `${problem}. Convert the model again.`, { file });
 }
 
