@@ -38,6 +38,7 @@ export interface CaptureOptions {
   precision?: Precision;
   runtimeConfig?: string;
   program?: string;
+  trustRemoteCode?: boolean;
   overwrite?: boolean;
 }
 

@@ -26,6 +26,10 @@ function engine(): Option {
   return new Option('--engine <engine>', description).choices(['auto', 'cpu', 'webgpu']);
 }
 
+function trustRemoteCode(): Option {
+  return new Option('--trust-remote-code', 'let Transformers run the Python code that comes with the model');
+}
+
 export function addDiagnosisCommands(program: Command): void {
   const commands = (): Promise<typeof import('../commands/diagnose.ts')> => import('../commands/diagnose.ts');
   const diagnose = program
@@ -49,6 +53,13 @@ export function addDiagnosisCommands(program: Command): void {
       ),
     )
     .addOption(engine())
+    .addOption(
+      new Option(
+        '--reference-engine <engine>',
+        'what runs the reference (default: auto, Transformers where Faultline has no family for it)',
+      ).choices(['auto', 'faultline', 'transformers']),
+    )
+    .addOption(trustRemoteCode())
     .addHelpText('after', `\nA model is ${MODEL_HELP}.`)
     .action(async (candidate: string, options: DiagnoseOptions) => (await commands()).diagnose(candidate, options));
 
@@ -72,6 +83,7 @@ export function addDiagnosisCommands(program: Command): void {
     .option('--overwrite', 'replace --out even where it is not a trace')
     .option('--program <path>', 'the Python, or the llama-eval-callback, to run')
     .addOption(precision('what to compute in (default: f32)'))
+    .addOption(trustRemoteCode())
     .action(async (model: string, extra: string[], options: CaptureOptions) =>
       (await import('../commands/capture.ts')).capture(model, extra, options),
     );

@@ -2,6 +2,7 @@ import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../formats/finding.ts';
 import { attentionsOf } from '../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
+import { moduleRunnerOf, withoutDetours } from '../model/modules/module-graph.ts';
 import { startingAt } from '../model/starting-at.ts';
 import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
@@ -13,6 +14,7 @@ import { f16Headroom, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
 import { refuseAnotherModel } from './against-model/same-model.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
+import { untriedCauses } from './causes/catalogue.ts';
 import { relativeError } from './labels.ts';
 import { distanceBetween } from './ladder/distance.ts';
 import { roundingOf } from './ladder/noise.ts';
@@ -62,8 +64,15 @@ export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | nu
 /** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */
 export async function examineTrace(given: Evidence, task: Task = {}): Promise<Examination> {
   const { firstPosition } = given.trace.metadata;
-  const reference = startingAt(given.reference, firstPosition);
-  const files = given.files && { ...given.files, model: startingAt(given.files.model, firstPosition) };
+  const forThisTrace = (model: Model): Model => {
+    const isRecorded = (name: string): boolean => given.trace.recordings.has(name);
+    return startingAt(
+      moduleRunnerOf(model.spec) ? { ...model, spec: withoutDetours(model.spec, isRecorded) } : model,
+      firstPosition,
+    );
+  };
+  const reference = forThisTrace(given.reference);
+  const files = given.files && { ...given.files, model: forThisTrace(given.files.model) };
   const { tokenizer, prompt, mendable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
   const promptIds = tokenizer && prompt && encodePrompt(tokenizer, prompt);
@@ -129,26 +138,24 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
     quality: firstWrong ? null : await qualityOf(fitted, run, walked, task),
     headroom: f16Headroom(run.peaks),
-    shape: attention
-      ? {
-          layers: reference.spec.layerCount,
-          heads: attention.numHeads,
-          kvHeads: attention.numKvHeads,
-          headDim: attention.headDim,
-        }
-      : null,
+    shape: {
+      layers: reference.spec.layerCount,
+      heads: attention?.numHeads ?? null,
+      kvHeads: attention?.numKvHeads ?? null,
+      headDim: attention?.headDim ?? null,
+    },
     warnings: [...(trace.metadata.notes ?? []), ...(known.note ? [known.note] : []), ...walked.warnings],
     skipped: [
       ...(tokenVerdict ? [] : [`Tokenization, since ${whyTokensUnchecked(evidence)}.`]),
       ...fitted.skipped,
       ...unpassedWindows(reference, fitted),
     ],
-    untestedCauses: [],
+    untestedCauses: untriedCauses(reference.spec),
   };
 
   const expected = new Map(rungs.flatMap(({ name, expected }) => (expected ? [[name, expected] as const] : [])));
   const metadata = {
-    runtime: CPU_RUNTIME,
+    runtime: moduleRunnerOf(reference.spec)?.runtime ?? CPU_RUNTIME,
     prompt: prompt?.text,
     promptTokens: sequence.promptTokens,
     precision: 'f32' as const,

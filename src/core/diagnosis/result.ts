@@ -22,6 +22,10 @@ export interface DiagnosisRequest {
   runtimeConfig?: unknown;
   /** Where a candidate model runs. `auto` takes a hardware adapter if there is one, else the CPU. */
   engine?: 'auto' | 'cpu' | 'webgpu';
+  /** What runs a reference model. `auto` takes Transformers where Faultline has no family for it. */
+  referenceEngine?: 'auto' | 'faultline' | 'transformers';
+  /** Whether Transformers may run code that comes with the reference. */
+  trustRemoteCode?: boolean;
   /** For a dump with the user's own tensor names. */
   nameMap?: unknown;
   /** What a trace's runtime computed in, where the trace does not say or says wrongly. */
@@ -73,8 +77,8 @@ export interface DiagnosisResult {
   warnings: string[];
   candidate: Side;
   reference: Side;
-  /** Null where neither side has a model. */
-  shape: { layers: number; heads: number; kvHeads: number; headDim: number } | null;
+  /** Null where neither side has a model. The heads are those of the first attention, and unknown in Transformers. */
+  shape: { layers: number; heads: number | null; kvHeads: number | null; headDim: number | null } | null;
   /** For a batch: each row's outcome. The rest of the result is that of the row that is `shown`. */
   batch?: { shown: number; rows: { verdict: Verdict; summary: string }[] };
   /** The run's ID in history, once saved. Its traces have the roles of `TraceRole`. */
@@ -90,7 +94,7 @@ export interface Side {
   /** What ran it: "faultline cpu", "transformers 5.9.0". */
   runtime: string;
   /** Where we ran it; null for a trace. */
-  engine: 'cpu' | 'webgpu' | null;
+  engine: 'cpu' | 'webgpu' | 'transformers' | null;
   precision: Precision;
   /** The type that its file or trace names, else the commonest storage type of its matrices. */
   weights: string | null;
@@ -162,6 +166,13 @@ export const CAUSE_IDS = [
   'f16-overflow',
   'output-head',
   'vocab-padding',
+  'weight-offset',
+  'weight-scale',
+  'weight-lost',
+  'config-value',
+  'pooling',
+  'token-types',
+  'padding-mask',
   'repetition-penalty',
   'sampler',
   'stop-tokens',

@@ -1,4 +1,3 @@
-import { settingsOf } from '../model/graph/read-settings.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import { parseStepName, stepName } from '../trace/boundaries.ts';
 import { joinRows, type Recording, type SampledRecording } from '../trace/trace.ts';
@@ -57,7 +56,7 @@ export function nameProjections(recordings: Map<string, Recording>, spec: ModelS
     const { step, layer = null } = parseStepName(name) ?? {};
     if (step !== 'q_proj' && step !== 'k_proj') continue;
     const boundary = stepName(step === 'q_proj' ? 'q_pre_rope' : 'k_pre_rope', layer);
-    if (spec ? settingsOf(spec).layers[layer ?? 0]?.norms.q_norm : seemsNormed) continue;
+    if (spec ? spec.stages.find((stage) => stage.name === boundary)?.operation !== 'copy' : seemsNormed) continue;
     recordings.delete(name);
     if (!recordings.has(boundary)) recordings.set(boundary, recording);
   }

@@ -26,13 +26,15 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
     '--report': request.report,
     '--runtime-config': runtimeConfig && Object.keys(runtimeConfig).length > 0 ? JSON.stringify(runtimeConfig) : null,
     '--engine': request.engine === 'auto' ? null : request.engine,
+    '--reference-engine': request.referenceEngine === 'auto' ? null : request.referenceEngine,
     '--name-map': nameMap ? JSON.stringify(nameMap) : null,
     '--precision': precision,
     '--weights': request.weights,
     '--activations': request.activations,
     '--decode-steps': decodeSteps,
   };
-  return ['diagnose', candidate, ...flagWords(flags), ...(chat ? ['--chat'] : [])];
+  const switches = [...(chat ? ['--chat'] : []), ...(request.trustRemoteCode ? ['--trust-remote-code'] : [])];
+  return ['diagnose', candidate, ...flagWords(flags), ...switches];
 }
 
 /** The arguments after `faultline` that make the same check. */

@@ -1,7 +1,7 @@
 import type { StageFaults } from './graph/faults.ts';
 import type { Operation, OperationSettings } from './graph/settings.ts';
 
-/** All that decides what a model computes, whatever file it came from: its graph, and a few sizes. Plain JSON. */
+/** All that decides what a model computes, whatever file it came from: its graph, and a few sizes. */
 export interface ModelSpec {
   /** The name of its family. For display and for file formats: no engine branches on it. */
   family: string;

@@ -7,6 +7,9 @@ export function startingAt(model: Model, firstPosition = 0): Model {
   if (firstPosition === 0) return model;
   const moved = ({ stride, offset }: Positions): Positions => ({ stride, offset: offset + stride * firstPosition });
   function movedStage(stage: StageSpec): StageSpec {
+    if (stage.operation === 'module') {
+      return { ...stage, settings: { ...stage.settings, inputs: { ...stage.settings.inputs, firstPosition } } };
+    }
     if ((stage.operation !== 'rope' && stage.operation !== 'embed') || !stage.settings.positions) return stage;
     return { ...stage, settings: { ...stage.settings, positions: moved(stage.settings.positions) } } as StageSpec;
   }

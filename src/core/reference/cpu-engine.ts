@@ -1,9 +1,10 @@
 import { HEAD } from '../model/graph/head.ts';
 import { networkFor, type Model, type Phase } from '../model/model.ts';
+import { moduleRunnerOf } from '../model/modules/module-graph.ts';
 import { lastReads } from '../model/spec.ts';
 import { requireRunnable, type Engine, type Recorder } from '../runtime/engine.ts';
 import { advance, type Task } from '../task.ts';
-import { allStages } from './stages.ts';
+import { allStages, type Stage } from './stages.ts';
 
 export const CPU_RUNTIME = 'faultline cpu';
 
@@ -15,12 +16,13 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
   async function forward(tokens: readonly number[], phase: Phase, recorder?: Recorder): Promise<Float32Array> {
     const { spec } = model;
     requireRunnable(spec, tokens, length);
-    const stages = allStages(networkFor(model, phase));
+    const stages = neededStages(allStages(networkFor(model, phase)), recorder);
     const freed = lastReads(stages);
     const outputs = new Map<string, Float32Array>();
     for (const [index, stage] of stages.entries()) {
       let inputs = stage.inputs.map((name) => outputs.get(name) as Float32Array);
-      if (stage.name === HEAD && !recorder?.wants('logits')) inputs = [inputs[0].subarray(-spec.hiddenSize)];
+      if (stage.name === HEAD && !recorder?.wants('logits'))
+        inputs = [inputs[0].subarray(-inputs[0].length / tokens.length)];
       const output = await stage.run(inputs, { tokens, firstToken: length, memory });
       for (const name of freed[index]) outputs.delete(name);
       outputs.set(stage.name, output);
@@ -29,8 +31,9 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
       }
       if (stage.step && recorder?.wants(stage.name)) recorder.record(stage.name, output, stage.width);
     }
+    const last = stages[stages.length - 1];
     length += tokens.length;
-    return (outputs.get('logits') as Float32Array).slice(-spec.vocabSize);
+    return (outputs.get(last.name) as Float32Array).slice(-last.width);
   }
 
   function reset(): void {
@@ -38,5 +41,15 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
     length = 0;
   }
 
-  return { runtime: CPU_RUNTIME, forward, reset, dispose: reset };
+  return { runtime: moduleRunnerOf(model.spec)?.runtime ?? CPU_RUNTIME, forward, reset, dispose: reset };
+}
+
+/** Those that the last stage or the recorder needs. */
+function neededStages(stages: Stage[], recorder: Recorder | undefined): Stage[] {
+  const needed = new Set([stages[stages.length - 1].name]);
+  for (const { name, step, inputs } of stages.toReversed()) {
+    if (!needed.has(name) && !(step && recorder?.wants(name))) continue;
+    for (const each of [name, ...inputs]) needed.add(each);
+  }
+  return stages.filter(({ name }) => needed.has(name));
 }

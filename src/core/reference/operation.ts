@@ -1,4 +1,5 @@
 import type { Operation } from '../model/graph/settings.ts';
+import type { ModuleNoise } from '../model/modules/runner.ts';
 import type { StageOutline } from '../model/spec.ts';
 import type { Weight } from '../model/weight.ts';
 
@@ -21,6 +22,9 @@ export interface StageContext {
   /** What stages keep of earlier passes: keys and values, or a state. Without it, the rows begin the sequence. */
   memory?: Map<string, Float32Array>;
   disturb?: Disturbance;
+  /** For a module of Transformers, which rounds inside itself: the noise to simulate, and whether it runs in F16. */
+  moduleNoise?: ModuleNoise;
+  inF16?: boolean;
   /** In place of the exact product, in an operation that has several. */
   project?(input: Float32Array, weights: Weight[]): Promise<Float32Array>;
   /** By row: the experts that a router takes as chosen, where a near tie may have fallen otherwise. */

@@ -27,7 +27,7 @@ export function bindStage(node: StageSpec, { spec, weights }: Network): Stage {
     const inputs = readsF16Cache ? [given[0], ...given.slice(1).map((rows) => rows.map(roundToF16))] : given;
     const output = await (stage.faults
       ? runWithFaults(stage, inputs, context, spec)
-      : operationOf(stage).run(stage, inputs, context));
+      : operationOf(stage).run(stage, inputs, inF16 ? { ...context, inF16 } : context));
     return inF16 ? output.map(roundToF16) : output;
   }
   return { ...stage, inF16, readsF16Cache, run };

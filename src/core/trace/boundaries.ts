@@ -9,7 +9,7 @@ export type Step = string;
 /** A step that a divergence is reported at; or `tokens` or `sampling`. */
 export type Boundary = string;
 
-const OUTSIDE_LAYERS: readonly Step[] = ['embeddings', 'final_norm', 'logits'];
+const OUTSIDE_LAYERS: readonly Step[] = ['embeddings', 'final_norm', 'logits', 'pooled', 'normalized'];
 
 /** Every step that we know, each after those that lead to it. */
 const KNOWN_STEPS = new Map<Step, StepKind>(
@@ -21,6 +21,14 @@ const KNOWN_STEPS = new Map<Step, StepKind>(
 /** The steps that we know a layer to have, in the order they run. */
 export const LAYER_STEPS: readonly Step[] = [...KNOWN_STEPS.keys()].filter((step) => !OUTSIDE_LAYERS.includes(step));
 
+/** `ffn_output.fc1` is the output of a module of Transformers, on the way to that boundary. */
+function kindOf(step: Step): StepKind | undefined {
+  const [boundary, ...path] = step.split('.');
+  const known = KNOWN_STEPS.get(boundary);
+  if (!known || path.length === 0) return known;
+  return { name: step, label: path.join('.'), leadsTo: boundary, isFine: true };
+}
+
 export interface StepName {
   step: Step;
   layer: number | null;
@@ -29,29 +37,29 @@ export interface StepName {
 /** Null where the name cannot be that of a step. */
 export function splitStepName(name: string): StepName | null {
   if (OUTSIDE_LAYERS.includes(name)) return { step: name, layer: null };
-  const match = /^layers\.(0|[1-9]\d{0,3})\.(\w{1,64})$/.exec(name);
+  const match = /^layers\.(0|[1-9]\d{0,3})\.(\w{1,64}(?:\.[\w.]{1,64})?)$/.exec(name);
   return match && !OUTSIDE_LAYERS.includes(match[2]) ? { step: match[2], layer: Number(match[1]) } : null;
 }
 
 /** Null where the name is not that of a step that we know. */
 export function parseStepName(name: string): StepName | null {
   const split = splitStepName(name);
-  return split && KNOWN_STEPS.has(split.step) ? split : null;
+  return split && kindOf(split.step) ? split : null;
 }
 
 /** Whether a trace holds the step unless told otherwise. */
 export function isBoundary(step: Step): boolean {
-  return !KNOWN_STEPS.get(step)?.isFine;
+  return !kindOf(step)?.isFine;
 }
 
 /** The common boundary that a step leads to, or else the step itself. */
 export function boundaryOf(step: Step): Boundary {
-  return KNOWN_STEPS.get(step)?.leadsTo ?? step;
+  return kindOf(step)?.leadsTo ?? step;
 }
 
 /** What the step computes, in a few words. */
 export function labelOf(step: Step): string {
-  return KNOWN_STEPS.get(step)?.label ?? step;
+  return kindOf(step)?.label ?? step;
 }
 
 /** Whether a row of the step is heads side by side, where no model is at hand to say. */
@@ -61,7 +69,7 @@ export function hasHeads(step: Step): boolean {
 
 /** The step's name in a narrow column. */
 export function headingOf(step: Step): string {
-  return KNOWN_STEPS.get(step)?.heading ?? step;
+  return kindOf(step)?.heading ?? step;
 }
 
 /** The steps of all layers in one order, which keeps that of each layer. `stages` are in the order they run. */

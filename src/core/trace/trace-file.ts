@@ -77,7 +77,7 @@ export function isReadAsTraceFile({ metadata, entries }: SafetensorsHeader): boo
 }
 
 function isOutput(name: string): boolean {
-  return name === 'logits' || name === 'final_norm';
+  return ['logits', 'final_norm', 'pooled', 'normalized'].includes(name);
 }
 
 function isBatch(shape: readonly number[]): boolean {

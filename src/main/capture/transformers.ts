@@ -10,6 +10,7 @@ import type { Precision, Trace } from '../../core/trace/trace.ts';
 import { fileSource, locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
 import { withScratchFolder } from '../files/scratch.ts';
+import { withAnyPython, type Ending } from '../python/find-python.ts';
 import { runProgram } from './program.ts';
 
 interface TransformersOptions {
@@ -18,11 +19,9 @@ interface TransformersOptions {
   precision?: Precision;
   /** As PyTorch names it: `cpu`, `cuda`, `mps`. */
   device?: string;
+  trustRemoteCode?: boolean;
 }
 
-/** Our script's exit code when it lacks a package, and that of the stand-in that Windows has for a missing Python. */
-const MISSING_PACKAGES = 3;
-const WINDOWS_STAND_IN = 9009;
 const KEPT_LINES = 5;
 
 /** Runs resources/faultline_trace.py. The model may be of any architecture that Transformers has. */
@@ -40,41 +39,28 @@ export async function captureWithTransformers(
       'Transformers cannot load RDRR. Capture the model that it was converted from, or use --with cpu.',
     );
   }
-  const chosen = options.python ?? process.env.FAULTLINE_PYTHON;
   return withScratchFolder(async (folder) => {
     const [requestFile, out] = [join(folder, 'request.json'), join(folder, 'trace.safetensors')];
     await writeFile(requestFile, JSON.stringify(request));
     const args = [resourcePath('faultline_trace.py'), resolve(modelPath), '--request', requestFile, '--out', out];
     args.push('--precision', options.precision ?? 'f32', '--device', options.device ?? 'cpu');
 
-    let lacking: string | undefined;
-    for (const python of chosen ? [chosen] : ['python3', 'python', 'py']) {
-      const { exit, lastLines } = await runScript(python, args, task);
-      if (exit === 0) return readTraceFile(await fileSource(out));
-      if (exit === MISSING_PACKAGES) {
-        lacking ??= lastLines.at(-1);
-      } else if (exit !== null && exit !== WINDOWS_STAND_IN) {
-        throw new FaultlineError(
-          'capture-failed',
-          `Transformers could not capture ${artifact.name} (exit ${exit}):\n${lastLines.join('\n')}`,
-        );
-      }
+    if (options.trustRemoteCode) args.push('--trust-remote-code');
+
+    async function attempt(python: string): Promise<{ result: Trace } | Ending> {
+      const ending = await runScript(python, args, task);
+      return ending.exit === 0 ? { result: await readTraceFile(await fileSource(out)) } : ending;
     }
-    const problem = lacking
-      ? `Python lacks a package that the capture needs: ${lacking}`
-      : `${chosen ?? 'Python'} was not found. Install Python 3.10 or later, and run: pip install torch transformers safetensors`;
-    throw new FaultlineError(
-      'missing-python',
-      `${problem}\nFAULTLINE_PYTHON chooses another interpreter. --with cpu needs none.`,
-    );
+    const failure = ({ exit, lastLines }: Ending): FaultlineError =>
+      new FaultlineError(
+        'capture-failed',
+        `Transformers could not capture ${artifact.name} (exit ${exit}):\n${lastLines.join('\n')}`,
+      );
+    return withAnyPython(attempt, failure, options.python);
   });
 }
 
-async function runScript(
-  python: string,
-  args: string[],
-  task: Task,
-): Promise<{ exit: number | string | null; lastLines: string[] }> {
+async function runScript(python: string, args: string[], task: Task): Promise<Ending> {
   advance(task, { label: 'Loading the model in Transformers' });
   let lastLines: string[] = [];
   const onLine = (line: string): void => {

@@ -2,8 +2,9 @@ import type { ComparedFiles } from '../../core/diagnosis/examine.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { errorsIn, hasErrors, type Finding } from '../../core/formats/finding.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
+import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import type { Task } from '../../core/task.ts';
-import { openModel } from '../models/resolve.ts';
+import { openRunnable, type EngineRequest } from './open-runnable.ts';
 import { checkSide, type CheckedModel, type Located } from './open-side.ts';
 
 type InspectedFiles =
@@ -15,6 +16,7 @@ type InspectedFiles =
 export async function inspectFiles(
   side: Located & { report?: string },
   reference: CheckedModel | null,
+  request: EngineRequest,
   task: Task,
 ): Promise<InspectedFiles> {
   const { path } = side;
@@ -29,7 +31,9 @@ export async function inspectFiles(
   const { findings } = await checkSide(side, task);
   let model;
   try {
-    model = await openModel(path, task);
+    // Two models are compared stage by stage, so one engine must describe both.
+    const referenceEngine = reference && moduleRunnerOf(reference.model.spec) ? 'transformers' : 'faultline';
+    model = await openRunnable(path, { ...request, referenceEngine }, task);
   } catch (error) {
     if (error instanceof FaultlineError && hasErrors(findings)) return { files: null, findings, reason: error.message };
     throw error;

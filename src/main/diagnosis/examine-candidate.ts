@@ -12,6 +12,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import { hasErrors, type Finding } from '../../core/formats/finding.ts';
 import { areTwinDumps } from '../../core/importers/import-trace.ts';
 import type { Model } from '../../core/model/model.ts';
+import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
@@ -49,7 +50,7 @@ export async function examineCandidate(
   refuseNeedlessStatement(candidate, request);
   const source = 'model' in reference ? reference : null;
   const filesSide = candidate.kind === 'model' ? candidate : loaded;
-  const inspected = filesSide && (await inspectFiles({ ...filesSide, report: request.report }, source, task));
+  const inspected = filesSide && (await inspectFiles({ ...filesSide, report: request.report }, source, request, task));
   const { files, findings } = inspected ?? { files: null, findings: [] };
   const model = files?.model ?? source?.model;
   const hasTwin = !model && (await areTwinDumps(await locate(candidate.path), await locate(reference.path)));
@@ -79,7 +80,7 @@ export async function examineCandidate(
     format: files?.model.format ?? null,
     side: describeSide(candidate, run?.trace ?? null, { engine: run?.engine ?? null, weights }),
     referenceSide: describeSide(reference, trusted ?? examination.reference, {
-      engine: source && 'cpu',
+      engine: source && (moduleRunnerOf(source.model.spec) ? 'transformers' : 'cpu'),
       weights: source && weightsOf(source.model),
     }),
   };

@@ -9,7 +9,8 @@ import type { Trace } from '../../core/trace/trace.ts';
 import { locate } from '../files/disk.ts';
 import { runCheck } from '../integrity/run-check.ts';
 import { hubReference } from '../models/hub/address.ts';
-import { openModel, resolveModelPath } from '../models/resolve.ts';
+import { resolveModelPath } from '../models/resolve.ts';
+import { openRunnable, type EngineRequest } from './open-runnable.ts';
 
 /** One side of a diagnosis, found but not yet read. */
 export interface Located {
@@ -67,12 +68,12 @@ export async function checkSide(
 }
 
 /** A damaged or unfinished artifact is never a reference. */
-export async function openReference(side: Located, task: Task): Promise<CheckedModel> {
+export async function openReference(side: Located, request: EngineRequest, task: Task): Promise<CheckedModel> {
   const check = await checkSide(side, task);
   const errors = errorsIn(check.findings);
   if (errors.length > 0) {
     const message = `The reference ${side.name} is damaged or unfinished, so it cannot be trusted. ${errors[0].message}`;
     throw new FaultlineError('damaged-reference', message, { findings: errors });
   }
-  return { ...side, check, model: await openModel(side.path, task) };
+  return { ...side, check, model: await openRunnable(side.path, request, task) };
 }

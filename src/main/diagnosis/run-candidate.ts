@@ -1,6 +1,7 @@
 import type { KernelsConfig } from '../../core/config/kernels.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { cpuOnlyIn, type Model } from '../../core/model/model.ts';
+import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import type { ModelPatch } from '../../core/model/patch/schema.ts';
 import { createCpuEngine } from '../../core/reference/cpu-engine.ts';
 import { captureTrace, type CaptureRequest } from '../../core/runtime/capture.ts';
@@ -24,7 +25,7 @@ export type CandidateRunner = (job: CandidateJob, task: Task) => Promise<Trace |
 
 export interface ModelRun {
   trace: Trace;
-  engine: 'cpu' | 'webgpu';
+  engine: 'cpu' | 'webgpu' | 'transformers';
 }
 
 /** `model` is the job's model with its patch applied. */
@@ -43,6 +44,18 @@ export async function runModel(
     );
   }
   const needsGpu = options.engine === 'webgpu' || setsKernels;
+  if (moduleRunnerOf(model.spec)) {
+    if (needsGpu)
+      throw new FaultlineError(
+        'usage',
+        `Transformers runs ${model.name}, so WebGPU and its kernels play no part. Leave them out.`,
+      );
+    const prefillOnly = { ...job.capture, decodeSteps: 0, continuation: [] };
+    return {
+      trace: await captureTrace(createCpuEngine(model, task), model, prefillOnly, task),
+      engine: 'transformers',
+    };
+  }
   if (needsGpu || (options.engine === 'auto' && cpuOnlyIn(model).length === 0)) {
     const trace = await (options.runCandidate
       ? options.runCandidate(job, task)

@@ -17,6 +17,7 @@ import { typedPath } from '../files/typed-path.ts';
 import { requireWritable, writeUserFile } from '../files/user-file.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
+import { openRunnable } from './open-runnable.ts';
 import { runModel } from './run-candidate.ts';
 
 /** The arguments of `faultline capture`. */
@@ -32,6 +33,7 @@ interface CaptureCommand {
   /** The Python or llama-eval-callback to run, and more arguments for the latter. */
   program?: string;
   arguments?: string[];
+  trustRemoteCode?: boolean;
   overwrite?: boolean;
 }
 
@@ -91,9 +93,14 @@ async function captureWithProgram(command: CaptureCommand, config: RuntimeConfig
     throw new FaultlineError('usage', `${what} cannot be passed on to ${command.with}. Leave it out.`);
   }
   const path = await resolveModelPath(command.model, task);
-  const request = await requestFor(command, config, () => openModel(path, task));
+  const request = await requestFor(command, config, () => openRunnable(path, command, task));
   return command.with === 'transformers'
-    ? captureWithTransformers(path, request, { python: program, precision }, task)
+    ? captureWithTransformers(
+        path,
+        request,
+        { python: program, precision, trustRemoteCode: command.trustRemoteCode },
+        task,
+      )
     : captureWithLlamaCpp(path, request, { binary: program, args: command.arguments }, task);
 }
 

@@ -90,7 +90,7 @@ export async function diagnose(
   }
 
   return withAllCores(async () => {
-    const trusted = reference.kind === 'model' ? await openReference(reference, task) : reference;
+    const trusted = reference.kind === 'model' ? await openReference(reference, request, task) : reference;
     const setting: Setting = { request, config, reference: trusted, runCandidate, task };
     const worst = await examineRows(candidate, loaded, setting);
     const { examined, batch } = worst;

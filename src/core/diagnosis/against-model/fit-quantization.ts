@@ -153,7 +153,9 @@ class Survey {
       .filter(({ name, step }) => step && step !== 'embeddings' && fitted.recordings.has(name));
     const surveyed = recorded.slice(0, SURVEYED_STAGES);
     const productsIn = ({ name }: Stage): Stage[] =>
-      replay.span(model, name).filter(({ operation }) => operation === 'linear' || operation === 'experts');
+      replay
+        .span(model, name)
+        .filter(({ operation }) => operation === 'linear' || operation === 'experts' || operation === 'module');
     // The head is often left as it is, so only the layers' products count.
     this.products = surveyed.filter((stage) => productsIn(stage).some(({ layer }) => layer !== null));
     this.others = surveyed.filter((stage) => productsIn(stage).length === 0);

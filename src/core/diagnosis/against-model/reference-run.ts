@@ -1,5 +1,6 @@
 import { peakOf } from '../../compute/arrays.ts';
 import type { Model } from '../../model/model.ts';
+import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import { createCpuEngine } from '../../reference/cpu-engine.ts';
 import type { Task } from '../../task.ts';
 import { isBoundary, parseStepName } from '../../trace/boundaries.ts';
@@ -41,7 +42,9 @@ export async function runReference(
     const kept = keepTokens(denseRecording(values, width), (token) => name !== 'logits' || logitRows.includes(token));
     if (kept?.kind === 'dense') run.recordings.set(name, kept);
   }
-  await createCpuEngine(model, task).forward(tokens, 'prefill', { wants: () => true, record });
+  // In Transformers each stage is a call of its own, so there only those are run that can be compared.
+  const wants = (name: string): boolean => !moduleRunnerOf(model.spec) || recordings.has(name) || name === 'logits';
+  await createCpuEngine(model, task).forward(tokens, 'prefill', { wants, record });
   return run;
 }
 

@@ -4,7 +4,7 @@ import type { Model } from '../../model/model.ts';
 import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { DenseRecording, Gap, Precision } from '../../trace/trace.ts';
-import { TENSOR_CAUSES } from '../causes/catalogue.ts';
+import { tensorCausesFor } from '../causes/catalogue.ts';
 import type { Evidence } from '../examine.ts';
 import { relativeError } from '../labels.ts';
 import { distanceBetween } from '../ladder/distance.ts';
@@ -65,7 +65,7 @@ export async function walkWithAssumptions(
       recordings: fitted.recordings,
       files,
       task,
-      causes: TENSOR_CAUSES.filter(({ id }) => only?.includes(id) ?? true),
+      causes: tensorCausesFor(reference.spec).filter(({ id }) => only?.includes(id) ?? true),
       replay: new Replay(fitted.sequence, noise),
       tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
     });

@@ -1,3 +1,6 @@
+import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
+import type { ModelSpec } from '../../model/spec.ts';
+import type { CauseId } from '../result.ts';
 import type { SamplingCause } from '../sampling/sampling-cause.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import type { TokenCause } from '../tokens/token-cause.ts';
@@ -21,6 +24,7 @@ import { fusedHalves } from './fused-halves.ts';
 import { gqaMapping } from './gqa-mapping.ts';
 import { kvCache } from './kv-cache.ts';
 import { layerEmbeddings } from './layer-embeddings.ts';
+import { MODULE_CAUSES } from './modules/index.ts';
 import { logitScale, multiplierLost, residualScale } from './multipliers.ts';
 import { normEpsilon } from './norm-epsilon.ts';
 import { normOffset } from './norm-offset.ts';
@@ -104,3 +108,13 @@ export const TENSOR_CAUSES: readonly TensorCause[] = [
   adapterMerge,
   weightCorrupt,
 ];
+
+export function tensorCausesFor(spec: ModelSpec): readonly TensorCause[] {
+  return moduleRunnerOf(spec) ? MODULE_CAUSES : TENSOR_CAUSES;
+}
+
+/** The causes that cannot be tried on this kind of reference. */
+export function untriedCauses(spec: ModelSpec): CauseId[] {
+  const tried = new Set(tensorCausesFor(spec).map(({ id }) => id));
+  return TENSOR_CAUSES.map(({ id }) => id).filter((id) => !tried.has(id));
+}

@@ -1,4 +1,5 @@
 import { rootMeanSquare } from '../../compute/arrays.ts';
+import type { Operation } from '../../model/graph/settings.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
@@ -35,6 +36,8 @@ const LIMITS = { manyRows: 1.8, oneRow: 4.5, oneValue: 7 };
 const CHAINED_FACTOR = 1.5;
 /** A span of more stages than one branch of a layer has counts as chained. */
 const CHAINED_STAGES = 8;
+/** A module of Transformers is usually a whole branch. */
+const STAGES_IN: Partial<Record<Operation, number>> = { copy: 0, module: CHAINED_STAGES + 1 };
 const CHAINED_DRAWS = 2;
 const CHAINED_DIRECTIONS = 4;
 const INDEPENDENT_PER_ROW = 32;
@@ -146,7 +149,8 @@ async function judgeReplay(
   purpose: Purpose,
 ): Promise<StageVerdict> {
   const expected = await replay.expected(model, name, purpose);
-  const chained = replay.span(model, name).filter((stage) => stage.operation !== 'copy').length > CHAINED_STAGES;
+  const chained =
+    replay.span(model, name).reduce((sum, { operation }) => sum + (STAGES_IN[operation] ?? 1), 0) > CHAINED_STAGES;
   const valuesPerRow = chained ? CHAINED_DIRECTIONS : INDEPENDENT_PER_ROW;
   const { activations } = model.precision;
   const floor = Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(coarser(replay.noise.precision, activations)));

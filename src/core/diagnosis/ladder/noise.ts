@@ -2,12 +2,13 @@
 // precision simulated, and the distance between the two runs is what that precision explains for this very input.
 import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
+import type { ModuleNoise } from '../../model/modules/runner.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import { operationOf } from '../../reference/operations/index.ts';
 import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
-import type { Precision } from '../../trace/trace.ts';
+import type { Activations, Precision } from '../../trace/trace.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
 import { disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
 
@@ -137,6 +138,45 @@ function cacheRounding({ kvPrecision, precision }: NoiseModel): number {
   return ROUNDING[kvPrecision] > ROUNDING[precision] ? ROUNDING[kvPrecision] : 0;
 }
 
+/** In F32, a scan in chunks and one token by token differ by a few times the rounding of other operations. */
+const MODULE_F32_FACTOR = 3;
+/** The error of eight bits on a typical row of activations, whose largest value stands well out. */
+const EIGHT_BIT_SHARES: Record<Activations, number> = {
+  none: 0,
+  ggml: 0.008,
+  int8: 0.02,
+  'int8-tensor': 0.05,
+  fp8: 0.0265,
+};
+
+/** Nothing is known of a module's inside, so every result in it gets the rounding of the coarsest that it may have. */
+function moduleNoise({ stage, context, draw }: DisturbedRun, noise: NoiseModel): ModuleNoise {
+  const { length } = context.tokens;
+  const cache = noise.kvStorage ? storageNoise(noise.kvStorage) : cacheRounding(noise);
+  const mayReadCache =
+    stage.step === 'attention_output' || (stage.step === 'layer_output' && stage.inputs.length === 1);
+  const ofCache = mayReadCache ? cache * Math.sqrt(1 + length / 16) : 0;
+  const ofF32 = MODULE_F32_FACTOR * ROUNDING.f32 + ANGLE_NOISE * length;
+  const productShares = stage.weights
+    .filter(({ rows }) => rows > 1)
+    .map((matrix) => {
+      const { dtype } = noise.storageOf(matrix);
+      const { activations, halfOperands } = noise.products;
+      const ofInput =
+        activations === 'ggml' && !isQuantized(dtype) ? storageNoise(dtype) : EIGHT_BIT_SHARES[activations];
+      return Math.hypot(
+        weightNoise(matrix, noise).share,
+        ofInput,
+        halfOperands ? sumNoise(noise.products, matrix.columns) : 0,
+      );
+    });
+  return {
+    share: Math.hypot(ROUNDING[noise.precision], ofF32, ofCache),
+    productShare: Math.max(0, ...productShares),
+    seed: seedOf(`${stage.name} ${draw}`) >>> 0,
+  };
+}
+
 interface DisturbedRun {
   stage: Stage;
   context: StageContext;
@@ -167,6 +207,8 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     roundings = stage.weights.length;
   } else if (stage.operation === 'experts') {
     context = { ...context, project: disturbedProjection(noise, sign) };
+  } else if (stage.operation === 'module') {
+    context = { ...context, moduleNoise: moduleNoise(run, noise) };
   } else if (stage.operation === 'attention') {
     inputs = disturbAttentionInputs(inputs, noise, sign);
     context = {
@@ -180,6 +222,7 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
   }
   const isExact =
     !context.disturb &&
+    !context.moduleNoise &&
     !context.project &&
     !context.choices &&
     inputs.every((input, index) => input === run.inputs[index]);
@@ -196,7 +239,8 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     if (share > 0) output = jitterRuns(output, stage.width, size, share, sign);
     // A wrong offset may sit in the weights, and then they were rounded at its size. Normalized values are about 1.
     const moved = stage.operation === 'norm' ? Math.abs(stage.settings.weightOffset - noise.normOffset(stage.name)) : 0;
-    if (moved > 0) output = jitter(output, 0, sign, moved * Math.hypot(unit, share));
+    if (moved > 0)
+      output = jitter(output, 0, sign, moved * Math.hypot(unit, share, storageNoise(stage.weights[0].stored.dtype)));
   }
   // An expert that is not chosen has a share of exactly zero.
   const floor = noise.precision === 'f16' && stage.operation !== 'router' ? F16_SUBNORMAL_NOISE : 0;

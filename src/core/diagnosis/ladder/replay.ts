@@ -51,7 +51,7 @@ interface Computed {
 }
 
 /** Runtimes differ too much in how they add these up for a replay to give their very values. */
-const LONG_SUMS: Operation[] = ['attention', 'experts', 'delta_rule'];
+const LONG_SUMS: Operation[] = ['attention', 'experts', 'delta_rule', 'module'];
 
 /** `trial` results are kept apart, so that a search for a cause never evicts what the ladder will need again. */
 export type Purpose = 'ladder' | 'trial';
@@ -260,7 +260,9 @@ export class Replay {
     const context = { tokens, firstToken: 0, firstDecoded: promptTokens };
     const rows = this.#rowsOf(prefill.name);
     const needsSelecting = prefill.name === HEAD && logitRows.length < tokens.length;
-    const inputs = needsSelecting ? [selectRows(allInputs[0], prefill.weights[0].columns, logitRows)] : allInputs;
+    const inputs = needsSelecting
+      ? [selectRows(allInputs[0], allInputs[0].length / tokens.length, logitRows)]
+      : allInputs;
 
     this.work += costOf(prefill, rows.length) * (decode ? 2 : 1);
     const output = await run(prefill, inputs, context);

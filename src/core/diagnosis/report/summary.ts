@@ -15,7 +15,9 @@ export function summarize(result: Result, observations: Observations): string {
 
 /** Whether nothing inside the model was recorded. */
 function isOutputOnly(stages: StageResult[]): boolean {
-  return stages.every(({ status, step }) => status === 'not-recorded' || step === 'logits' || step === 'final_norm');
+  return stages.every(
+    ({ status, step }) => status === 'not-recorded' || ['logits', 'final_norm', 'pooled', 'normalized'].includes(step),
+  );
 }
 
 function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Observations): string {
@@ -37,7 +39,8 @@ function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Obs
   if (roundedWeights) {
     sentences.push(`A fault in the weights of about the size of ${roundedWeights} would pass as that.`);
   }
-  if (last.step !== 'logits') sentences.push(`Nothing after ${placeOfStage(last)} was compared.`);
+  if (last !== result.stages.at(-1) || (!result.shape && last.step !== 'logits'))
+    sentences.push(`Nothing after ${placeOfStage(last)} was compared.`);
   return [...sentences, uncheckedTokens].filter(Boolean).join(' ');
 }
 

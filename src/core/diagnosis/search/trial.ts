@@ -67,16 +67,15 @@ export class Trial {
   /** Null where the patch does not fit this model. */
   async apply(patch: ModelPatch): Promise<Reference | null> {
     this.bench.task.signal?.throwIfAborted();
-    try {
-      return await patchedReference(this.bench, [...this.#confirmed, patch]);
-    } catch (error) {
-      if (error instanceof FaultlineError && error.code === 'bad-patch') return null;
-      throw error;
-    }
+    return unlessMisfit(patchedReference(this.bench, [...this.#confirmed, patch]), null);
   }
 
   /** The squared misfit, always against the unpatched noise: a patch must not win by making the model noisier. */
-  async loss(patch: ModelPatch): Promise<number> {
+  loss(patch: ModelPatch): Promise<number> {
+    return unlessMisfit(this.#loss(patch), Infinity);
+  }
+
+  async #loss(patch: ModelPatch): Promise<number> {
     const model = await this.apply(patch);
     if (!model) return Infinity;
     const { name, recording, bench, verdict } = this;
@@ -120,7 +119,11 @@ export class Trial {
   }
 
   /** Null where the patch does not fit the model, or breaks a stage that was right. */
-  async judge(patch: ModelPatch): Promise<StageVerdict | null> {
+  judge(patch: ModelPatch): Promise<StageVerdict | null> {
+    return unlessMisfit(this.#judge(patch), null);
+  }
+
+  async #judge(patch: ModelPatch): Promise<StageVerdict | null> {
     const model = await this.apply(patch);
     if (!model) return null;
     const { replay, recordings } = this.bench;
@@ -142,6 +145,19 @@ export class Trial {
     const verdict = await judgeStage(this.bench.replay, model, this.name, this.recording, 'trial');
     const state = { model, verdict, confirmed: [...this.#confirmed, patch], settled: this.#settled };
     return new Trial(this.bench, this.name, state);
+  }
+}
+
+/** Some patches turn out not to fit the model only as it runs. */
+async function unlessMisfit<Result, Otherwise>(
+  work: Promise<Result>,
+  otherwise: Otherwise,
+): Promise<Result | Otherwise> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof FaultlineError && error.code === 'bad-patch') return otherwise;
+    throw error;
   }
 }
 

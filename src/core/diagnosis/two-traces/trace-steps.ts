@@ -2,7 +2,13 @@ import { LAYER_STEPS, splitStepName } from '../../trace/boundaries.ts';
 import type { Trace } from '../../trace/trace.ts';
 import type { RecordableStep } from '../observations.ts';
 
-const OUTSIDE_LAYERS: Record<string, number> = { embeddings: -1, final_norm: 1e9, logits: 2e9 };
+const OUTSIDE_LAYERS: Record<string, number> = {
+  embeddings: -1,
+  final_norm: 1e9,
+  logits: 2e9,
+  pooled: 3e9,
+  normalized: 4e9,
+};
 
 /** The steps that any of the traces has, in the order they run. */
 export function stepsOf(traces: Trace[]): RecordableStep[] {

@@ -45,6 +45,8 @@ export function hasTiedHead({ stages }: ModelSpec): boolean {
 }
 
 export function withHead(spec: ModelSpec, changes: Partial<HeadSettings>): ModelSpec {
+  // A head that Transformers runs is its own affair.
+  if (spec.stages[0].operation === 'module') return spec;
   const settings = { tiedHead: hasTiedHead(spec), ...logitSettingsOf(spec.stages), ...changes };
   const body = spec.stages.filter(({ name }) => !isOverVocabulary(name));
   return { ...spec, stages: [...body, ...headStages(settings, spec.vocabSize)] };

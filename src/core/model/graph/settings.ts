@@ -1,4 +1,5 @@
-// The settings of each operation. All are plain JSON.
+// The settings of each operation.
+import type { ModuleSpec } from '../modules/runner.ts';
 
 export interface OperationSettings {
   /** Looks each token up in a table. Where there are `positions`, rows of a second table are added. */
@@ -27,10 +28,19 @@ export interface OperationSettings {
   convolution: null;
   /** Reads Q, K and V side by side, the decay's logits, and those of the write strength. */
   delta_rule: DeltaRuleSpec;
+  /** One vector for all the rows. Every row of the output holds it. */
+  pool: PoolSpec;
+  module: ModuleSpec;
   copy: null;
 }
 
 export type Operation = keyof OperationSettings;
+
+export const POOL_MODES = ['mean', 'cls', 'last', 'max', 'sum'] as const;
+
+export interface PoolSpec {
+  mode: (typeof POOL_MODES)[number];
+}
 
 /** In group g: `size` columns, from `first + g * stride` on. */
 export interface ColumnRun {

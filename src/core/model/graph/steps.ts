@@ -32,6 +32,8 @@ export const COMMON_STEPS = defineSteps({
   layer_output: { heading: 'out', label: 'add the residual' },
   final_norm: { label: 'norm' },
   logits: { label: 'output head' },
+  pooled: { label: 'one vector for all the tokens' },
+  normalized: { label: 'bring to unit length' },
 });
 
 /** A tensor's name in a trace: `logits`, `layers.3.v`. */

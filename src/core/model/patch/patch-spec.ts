@@ -31,6 +31,8 @@ function optional(value: number | 'none' | undefined, current: number | null): n
 }
 
 function patchOutside(stage: StageSpec, patch: NetworkPatch): StageSpec {
+  if (stage.operation === 'module') return patchInLayer(stage, patch);
+  if (stage.operation === 'pool') return patch.pooling ? { ...stage, settings: { mode: patch.pooling } } : stage;
   if (stage.operation === 'norm') {
     return patchNorm(stage, {
       ...patch.norms?.all,
@@ -57,6 +59,11 @@ function patchInLayer(stage: StageSpec, patch: LayerPatch): StageSpec {
     }
     case 'attention':
       return patch.attention ? patchAttention(stage, patch.attention) : stage;
+    case 'module': {
+      const { runner, config, inputs } = stage.settings;
+      const settings = { runner, config: { ...config, ...patch.config }, inputs: { ...inputs, ...patch.inputs } };
+      return patch.config || patch.inputs ? { ...stage, settings } : stage;
+    }
     case 'convolution':
       return withFaults(stage, { stateLost: patch.convolution?.stateLost });
     case 'delta_rule': {

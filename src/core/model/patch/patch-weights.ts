@@ -1,4 +1,4 @@
-import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
+import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16, roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import { escapePattern } from '../../plain-text.ts';
 import { hasTiedHead, withHead } from '../graph/head.ts';
 import { headDimOf } from '../graph/read-settings.ts';
@@ -99,6 +99,9 @@ function transformWeight(original: Weight, transform: WeightTransform, headDim: 
   if (reverse) weight = reversed(weight);
   if (fill !== undefined) weight = mapValues(weight, () => fill);
   if (scale !== undefined) weight = mapValues(weight, (value) => value * scale);
+  const { add, round } = transform;
+  if (add !== undefined) weight = mapValues(weight, (value) => value + add);
+  if (round) weight = mapValues(weight, round === 'F16' ? roundToF16 : roundToBf16);
   if (zeroRows) weight = withZeroRows(weight, ...zeroRows);
   if (set) weight = withValuesSet(weight, set);
   return weight;

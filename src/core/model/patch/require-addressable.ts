@@ -1,5 +1,6 @@
 import { list } from '../../wording.ts';
 import { settingsOf, type LayerSettings } from '../graph/read-settings.ts';
+import { moduleRunnerOf } from '../modules/module-graph.ts';
 import { stagesOf, type ModelSpec } from '../spec.ts';
 import { badPatch } from './bad-patch.ts';
 import type { LayerPatch, NetworkPatch } from './schema.ts';
@@ -12,6 +13,7 @@ interface Demand {
 
 /** A key that addresses no stage would leave its user believing that it had been tried. */
 export function requireAddressable(spec: ModelSpec, patch: NetworkPatch): void {
+  requireKindOfGraph(spec, patch);
   const { layers, learnedPositions } = settingsOf(spec);
   const ofSingleLayers = Object.entries(patch.layers ?? {}).map(([layer, own]) => {
     if (Number(layer) < layers.length) return { own, targets: [layers[Number(layer)]] };
@@ -26,6 +28,18 @@ export function requireAddressable(spec: ModelSpec, patch: NetworkPatch): void {
     const setting = parts.filter(({ own }) => isSet(own));
     if (setting.length > 0 && !setting.some(({ targets }) => targets.some(isMet))) throw badPatch(problem());
   }
+}
+
+const ONLY_FOR_MODULES = ['config', 'inputs', 'pooling'];
+const ALSO_FOR_MODULES = ['weights', 'layers', 'prefill', 'decode', 'precision', 'tokenizer', 'eosTokenIds'];
+
+function requireKindOfGraph(spec: ModelSpec, patch: NetworkPatch): void {
+  const keys = [patch, ...Object.values(patch.layers ?? {})].flatMap((part) => Object.keys(part));
+  const isOfModules = moduleRunnerOf(spec) !== null;
+  const idle = keys.find((key) => !ALSO_FOR_MODULES.includes(key) && ONLY_FOR_MODULES.includes(key) !== isOfModules);
+  if (idle && isOfModules)
+    throw badPatch(`it sets ${idle}, but Transformers runs this model. Use "config" and "weights".`);
+  if (idle) throw badPatch(`it sets ${idle}, which is for a model that Transformers runs.`);
 }
 
 function demandsOf(spec: ModelSpec, normNames: string[]): Demand[] {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { BLOCK_NORMS } from '../blocks/index.ts';
-import { ACTIVATIONS } from '../graph/settings.ts';
+import { ACTIVATIONS, POOL_MODES } from '../graph/settings.ts';
 
 // A null in a merge patch deletes its key, so a setting is switched off with "none".
 const none = z.literal('none');
@@ -108,6 +108,18 @@ const layerSettings = z
     recurrence: z.strictObject({ stateLost, kvMapping: attention.shape.kvMapping }).partial(),
     router: router.partial(),
     ffn: ffn.partial(),
+    config: z
+      .record(z.string(), z.unknown())
+      .describe(
+        'Where Transformers is the reference: other values for keys of config.json, such as "rope_parameters.rope_theta".',
+      ),
+    inputs: z
+      .strictObject({
+        tokenType: z.int().nonnegative().describe('The type of every token.'),
+        padding: z.int().nonnegative().max(4096).describe('How many pad tokens follow, which no mask hides.'),
+      })
+      .partial()
+      .describe('Where Transformers is the reference: what the model is called with.'),
     residualScale: z.number().describe('Multiplies each branch before it is added to the residual stream.'),
   })
   .partial();
@@ -140,6 +152,8 @@ const weightTransform = z
     reverse: z.boolean().describe("Reverses each row, such as a convolution's taps."),
     fill: z.number().describe('Replaces every value.'),
     scale: z.number().describe('Multiplies every value.'),
+    add: z.number().describe('Is added to every value.'),
+    round: floatType.describe('Rounds every value to this type, as a converter does when it stores them.'),
     zeroRows: z.tuple([z.int().nonnegative(), z.int().positive()]).describe('Zeroes rows [first, end).'),
     set: z
       .array(z.strictObject({ row: z.int().nonnegative(), column: z.int().nonnegative(), value: z.number() }))
@@ -156,6 +170,7 @@ const networkSettings = z
     learnedPositions: positions.partial().describe('Which row of the position table each token gets.'),
     finalNorm: norm.partial(),
     tiedHead: z.boolean().describe('Whether the output head is the embedding table.'),
+    pooling: z.enum(POOL_MODES).describe("How an embedding model makes one vector of its tokens'."),
     logitScale: z.number().describe('Multiplies the logits, before any cap.'),
     logitSoftcap: z.union([positive, none]).describe('Logits become cap * tanh(logit / cap).'),
     logitFill: z

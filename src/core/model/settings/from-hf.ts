@@ -31,13 +31,7 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blu
   }
   const decoder = family.read(config);
 
-  // Generation stops where generation_config.json says, which for chat models is often more than config.json does.
-  const generation = new Settings(
-    'generation_config.json',
-    (await readOptionalJson(artifact.folder, 'generation_config.json')) ?? {},
-  );
-  const stops = [generation, outer].find((settings) => settings.has('eos_token_id'));
-  const eosTokenIds = stops?.tokenIds('eos_token_id') ?? decoder.eosTokenIds;
+  const eosTokenIds = await readStopTokens(artifact, decoder.eosTokenIds);
 
   const { spec, layout } = buildModel(family.name, { ...decoder, eosTokenIds });
   const find = (weight: string): StoredTensor | undefined =>
@@ -52,6 +46,19 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blu
   if (isHeadless && !/CausalLM|LMHead|Generation/.test(architecture)) throw unsupportedArchitecture(architecture);
   const tiedHead = mayTie && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
   return { spec: withHead(spec, { tiedHead }), layout };
+}
+
+/** Generation stops where generation_config.json says, which for chat models is often more than config.json does. */
+export async function readStopTokens(
+  { folder, config }: SafetensorsArtifact,
+  otherwise: number[] = [],
+): Promise<number[]> {
+  const file = 'generation_config.json';
+  const places = [
+    new Settings(file, (await readOptionalJson(folder, file)) ?? {}),
+    new Settings('config.json', config ?? {}),
+  ];
+  return places.find((settings) => settings.has('eos_token_id'))?.tokenIds('eos_token_id') ?? otherwise;
 }
 
 /** Whatever the config says, Transformers does not tie a head that the file stores with other values. */

@@ -7,7 +7,9 @@ import { deltaRule } from './delta-rule.ts';
 import { embed } from './embed.ts';
 import { experts } from './experts.ts';
 import { linear } from './linear.ts';
+import { module } from './module.ts';
 import { norm } from './norm.ts';
+import { pool } from './pool.ts';
 import { rope } from './rope.ts';
 import { router } from './router.ts';
 import { scale } from './scale.ts';
@@ -26,6 +28,8 @@ const CPU_OPERATIONS: { [Name in Operation]: CpuOperation<Name> } = {
   softcap,
   scale,
   select,
+  pool,
+  module,
   router,
   experts,
   convolution,

@@ -89,6 +89,13 @@
           <option value="cpu">The CPU</option>
         </select>
       </Field>
+      <Field label="Run the reference in" hint="Transformers runs any architecture, and Faultline names more causes.">
+        <select bind:value={session.draft.referenceEngine}>
+          <option value="auto">Faultline where it can, else Transformers</option>
+          <option value="faultline">Faultline</option>
+          <option value="transformers">Transformers</option>
+        </select>
+      </Field>
       <Field label="Decode steps" hint="Tokens after the prompt. Cache faults show only in these.">
         <input type="number" min="0" step="1" placeholder="Default" bind:value={session.draft.decodeSteps} />
       </Field>
@@ -98,6 +105,10 @@
         </Button>
       </Field>
     </div>
+    <label>
+      <input type="checkbox" bind:checked={session.draft.trustRemoteCode} /> Let Transformers run the Python code that comes
+      with the reference
+    </label>
   </details>
   <!-- Without a submit button, Enter in a field would do nothing. -->
   {#if children}<div class="row">{@render children()}</div>{:else}<button type="submit" hidden>Run</button>{/if}

@@ -12,6 +12,8 @@ export interface RequestDraft {
   prompt: string;
   chat: boolean;
   engine: NonNullable<DiagnosisRequest['engine']>;
+  referenceEngine: NonNullable<DiagnosisRequest['referenceEngine']>;
+  trustRemoteCode: boolean;
   precision: NonNullable<DiagnosisRequest['precision']> | '';
   weights: string;
   activations: NonNullable<DiagnosisRequest['activations']> | '';
@@ -28,6 +30,7 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
   const { candidate = '', reference = '', model = '', control = '', prompt = '', chat = false, nameMap } = request;
   const {
     engine = 'auto',
+    referenceEngine = 'auto',
     precision = '',
     weights = '',
     activations = '',
@@ -42,6 +45,9 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     prompt,
     chat,
     engine,
+    referenceEngine,
+    // A stored request may be a stranger's, so trust is given anew each time.
+    trustRemoteCode: false,
     precision,
     weights,
     activations,
@@ -64,6 +70,8 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
     prompt: draft.prompt || undefined,
     chat: draft.chat || undefined,
     engine: draft.engine,
+    referenceEngine: draft.referenceEngine === 'auto' ? undefined : draft.referenceEngine,
+    trustRemoteCode: draft.trustRemoteCode || undefined,
     precision: draft.precision || undefined,
     weights: draft.weights.trim() || undefined,
     activations: draft.activations || undefined,
@@ -96,7 +104,9 @@ export function hasPatch({ patch }: RequestDraft): boolean {
 /** Whether the form would ask for something else than `request` did. */
 export function differsFrom(draft: RequestDraft, request: DiagnosisRequest): boolean {
   try {
-    return JSON.stringify(requestOf(draft)) !== JSON.stringify(requestOf(draftOf(request)));
+    return (
+      JSON.stringify(requestOf({ ...draft, trustRemoteCode: false })) !== JSON.stringify(requestOf(draftOf(request)))
+    );
   } catch {
     return true;
   }

@@ -1,0 +1,49 @@
+// Which of the two engines runs a model in a diagnosis.
+import { stat } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { openArtifact } from '../../core/formats/open-artifact.ts';
+import { refuseAdapterFile, refuseAdapterTensors } from '../../core/model/adapter.ts';
+import { refuseDamage } from '../../core/model/inspect-model.ts';
+import type { Model } from '../../core/model/model.ts';
+import type { Task } from '../../core/task.ts';
+import { locate } from '../files/disk.ts';
+import { openModel } from '../models/resolve.ts';
+
+export type EngineRequest = Pick<DiagnosisRequest, 'referenceEngine' | 'trustRemoteCode'>;
+
+/** What our own families cannot compute, and Transformers may. */
+const LEFT_TO_TRANSFORMERS = ['unsupported-architecture', 'unsupported-setting'];
+
+export async function openRunnable(path: string, request: EngineRequest, task: Task): Promise<Model> {
+  const { referenceEngine = 'auto', trustRemoteCode = false } = request;
+  let refusal: FaultlineError | undefined;
+  try {
+    if (referenceEngine !== 'transformers') return await openModel(path, task);
+  } catch (error) {
+    if (referenceEngine !== 'auto' || !(error instanceof FaultlineError) || !LEFT_TO_TRANSFORMERS.includes(error.code))
+      throw error;
+    refusal = error;
+  }
+
+  const artifact = await openArtifact(await locate(path));
+  const isPacked =
+    artifact.format === 'safetensors' && ['quantization_config', 'quantization'].some((key) => artifact.config?.[key]);
+  if (artifact.format !== 'safetensors' || !artifact.config || isPacked) {
+    const message = `Transformers replays a folder of plain safetensors with its config.json, and ${artifact.name} is none. Give the source model.`;
+    throw refusal ?? new FaultlineError('unsupported-format', message);
+  }
+  refuseDamage(artifact.name, artifact.findings);
+  await refuseAdapterFile(artifact);
+  refuseAdapterTensors(artifact);
+  const folder = resolve((await stat(path)).isDirectory() ? path : dirname(path));
+  const { openInTransformers } = await import('../python/transformers-model.ts');
+  try {
+    return await openInTransformers({ artifact, folder, trustRemoteCode }, task);
+  } catch (error) {
+    if (!refusal || !(error instanceof FaultlineError) || error.code !== 'missing-python') throw error;
+    const why = `Faultline has no family for ${artifact.name} ("${artifact.config.model_type}") as it is set up, so Transformers must run it.`;
+    throw new FaultlineError(error.code, `${why} ${error.message}`, { ...refusal.details, ...error.details });
+  }
+}
