@@ -40,6 +40,7 @@ class Call:
     weights: dict[str, int] = field(default_factory=dict)
     noise: dict[str, float] | None = None
     in_f16: bool = False
+    dtype: Any = torch.float32
     # Is shown each tap's name and rows, and a router's number of choices.
     watch: Callable[[str, Any, int], None] | None = None
 
@@ -117,7 +118,7 @@ class Replayer:
     def use_table(self, call: Call, name: str, function: str, value: Any) -> Any:
         [source] = self.checkpoint.sources[name]
         if function == "linear":
-            return self._channel.ask({"ask": "product", "weight": source}, [value]).reshape(*value.shape[:-1], -1)
+            return self._channel.ask({"ask": "product", "weight": source}, [value.float()]).reshape(*value.shape[:-1], -1)
         key = (call.weights.get(source, 0), value.flatten().tolist())
         if self._looked_up.get(source, (None,))[0] != key:
             self._looked_up[source] = key, self._channel.ask({"ask": "rows", "weight": source, "rows": key[1]})
@@ -141,7 +142,7 @@ class _Pass:
         self._taps = Taps(variant.structure, self._tap, self._real, fine=is_fine)
         self._taps.fed = self._rows + self._padding
         tables = {id(table[key]): name for name in replayer.tables for table, key in [variant.slots[name]]}
-        self._intercept = Intercept(tables, lambda *args: replayer.use_table(call, *args), self._choose)
+        self._intercept = Intercept(tables, lambda *args: replayer.use_table(call, *args).to(call.dtype), self._choose)
         self._intercept.in_f16 = call.in_f16
         self._intercept.is_active = call.target in (None, "embeddings")
         if call.noise:
@@ -177,12 +178,12 @@ class _Pass:
         if self._call.watch:
             self._call.watch(name, rows, choices)
         if name == self._call.target:
-            self._result = rows[: self._rows]
+            self._result = rows[: self._rows].float()
             raise Reached
         if name == "final_norm":
             self._intercept.is_active = True
         given = self._call.given.get(name)
-        return None if given is None else torch.cat([given, rows[self._rows :]])
+        return None if given is None else torch.cat([given.to(rows.dtype), rows[self._rows :]])
 
     def _choose(self, scores: Any, count: int) -> Any:
         if scores.numel() != self._taps.fed * scores.shape[-1] or self._taps.layer is None or self._padding:
@@ -243,7 +244,7 @@ class _Pass:
         slots = [self._variant.slots[name] for name in values]
         before = [table[key] for table, key in slots]
         for (table, key), value in zip(slots, values.values()):
-            table[key] = value
+            table[key] = value.to(self._call.dtype) if value.is_floating_point() else value
         try:
             yield
         finally:

@@ -44,6 +44,9 @@ export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCal
   const [input, second] = inputs;
   const [weight, bias] = stage.weights;
   switch (stage.operation) {
+    case 'module':
+    case 'pool':
+      throw new RangeError(`${stage.name} is a stage of Transformers, and has no kernel.`);
     case 'embed':
       return embed(stage, call);
     case 'norm': {

@@ -1,5 +1,5 @@
 import type { Operation } from '../model/graph/settings.ts';
-import type { ModuleNoise } from '../model/modules/runner.ts';
+import type { ModuleCall, ModuleNoise } from '../model/modules/runner.ts';
 import type { StageOutline } from '../model/spec.ts';
 import type { Weight } from '../model/weight.ts';
 
@@ -25,6 +25,8 @@ export interface StageContext {
   /** For a module of Transformers, which rounds inside itself: the noise to simulate, and whether it runs in F16. */
   moduleNoise?: ModuleNoise;
   inF16?: boolean;
+  /** For a module: the type that it really runs in, where that is not F32. */
+  moduleType?: ModuleCall['type'];
   /** In place of the exact product, in an operation that has several. */
   project?(input: Float32Array, weights: Weight[]): Promise<Float32Array>;
   /** By row: the experts that a router takes as chosen, where a near tie may have fallen otherwise. */

@@ -101,7 +101,8 @@ class TransformersRunner implements ModuleRunner {
     const reply = await child.request({ header, arrays }, answerFrom(weightOf), this.#task.signal);
     const { error } = reply.header;
     if (error === undefined) return reply.arrays[0];
-    if (Object.keys({ ...call.config, ...call.inputs }).length > 0) throw badPatch(`${error}.`);
+    const isVariant = call.type !== 'f32' || Object.keys({ ...call.config, ...call.inputs }).length > 0;
+    if (isVariant) throw badPatch(`${error}.`);
     const message = `Transformers could not compute ${call.target} of ${this.#source.artifact.name}: ${error}`;
     throw new FaultlineError('transformers-failed', message);
   }

@@ -4,7 +4,7 @@ import type { Reference } from '../../reference/reference.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
-import { faultBound } from './fault-bound.ts';
+import { faultBound, VERIFIED_FAULT } from './fault-bound.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
 import { coarser, roundingOf } from './noise.ts';
 import type { Purpose, Replay } from './replay.ts';
@@ -134,7 +134,13 @@ export async function judgeStage(
 ): Promise<StageVerdict> {
   await settleRouting({ replay, model, name, recording, purpose }, true);
   const verdict = await judgeReplay(replay, model, name, recording, purpose);
-  const unrounded = verdict.passes ? null : await replay.withoutRounding(model, name, purpose);
+  if (verdict.passes) {
+    // Where rounding alone moves a module this far, only a correct run with the same rounding can rule a fault out.
+    const rounded = verdict.bound < VERIFIED_FAULT ? null : await replay.inOwnPrecision(model, name);
+    const bound = rounded ? faultBound(recording, rounded, verdict.allowance) : Infinity;
+    return bound < verdict.bound ? { ...verdict, bound } : verdict;
+  }
+  const unrounded = await replay.withoutRounding(model, name, purpose);
   if (!unrounded) return verdict;
   // Some kernels round their input in another way. Replaying the wrong rounding adds to the error, with a fault or without.
   const other = await judgeReplay(unrounded, model, name, recording, purpose);

@@ -1,4 +1,5 @@
 import { sameItems } from '../../compute/arrays.ts';
+import { FaultlineError } from '../../errors.ts';
 import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { Operation } from '../../model/graph/settings.ts';
 import type { StageContext } from '../../reference/operation.ts';
@@ -70,6 +71,7 @@ export class Replay {
   margins = new Map<string, Float32Array>();
   #anchors = new Map<string, DenseRecording>();
   #replaysRounding = true;
+  #moduleType: StageContext['moduleType'];
   #unrounded: Replay | null = null;
   readonly #computed: Record<Purpose, Map<string, Computed>> = { ladder: new Map(), trial: new Map() };
   readonly #overlaid = new WeakMap<Float32Array, { anchor: DenseRecording; values: Float32Array }>();
@@ -106,6 +108,23 @@ export class Replay {
     this.#unrounded.margins = this.margins;
     this.#unrounded.#replaysRounding = false;
     return this.#unrounded;
+  }
+
+  /** The stage `name` as Transformers gives it in the candidate's precision. Null where it has no such run. */
+  async inOwnPrecision(model: Reference, name: string): Promise<DenseRecording | null> {
+    const { precision } = this.noise;
+    if (precision === 'f32' || !this.span(model, name).some(({ operation }) => operation === 'module')) return null;
+    const narrow = new Replay(this.sequence, this.noise);
+    narrow.#anchors = this.#anchors;
+    narrow.routing = this.routing;
+    narrow.margins = this.margins;
+    narrow.#moduleType = precision;
+    try {
+      return await narrow.expected(model, name, 'trial');
+    } catch (error) {
+      if (error instanceof FaultlineError && error.code === 'bad-patch') return null;
+      throw error;
+    }
   }
 
   /** Lets go of everything computed, once nothing later depends on it. */
@@ -257,7 +276,7 @@ export class Replay {
     run: (stage: Stage, inputs: Float32Array[], context: StageContext) => Promise<Float32Array>,
   ): Promise<Float32Array> {
     const { tokens, promptTokens, logitRows } = this.sequence;
-    const context = { tokens, firstToken: 0, firstDecoded: promptTokens };
+    const context = { tokens, firstToken: 0, firstDecoded: promptTokens, moduleType: this.#moduleType };
     const rows = this.#rowsOf(prefill.name);
     const needsSelecting = prefill.name === HEAD && logitRows.length < tokens.length;
     const inputs = needsSelecting

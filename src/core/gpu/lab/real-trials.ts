@@ -117,6 +117,8 @@ function kernelsOf(stage: Stage): KernelName[] {
     case 'sum':
       return stage.settings.scale === 1 ? ['residual'] : ['scale', 'residual'];
     case 'copy':
+    case 'module':
+    case 'pool':
       return [];
     default:
       return [stage.operation];

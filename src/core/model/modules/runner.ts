@@ -41,7 +41,10 @@ export interface ModuleCall extends Omit<ModuleSpec, 'runner'> {
   /** Those of the stage, as patched. */
   weights: readonly Weight[];
   noise?: ModuleNoise;
+  /** Each result is rounded to F16, as by a runtime that fuses nothing. */
   inF16: boolean;
+  /** The type that Transformers runs it in. */
+  type: 'f32' | 'f16' | 'bf16';
 }
 
 export interface ModuleRunner {

@@ -9,7 +9,7 @@ export const module: CpuOperation<'module'> = {
   cost: ({ weights }, rows) =>
     weights.reduce((sum, weight) => sum + (rows + 16) * weight.rows * weight.columns, CALL_COST),
   run({ name, weights, settings: { runner, ...settings }, ...stage }, inputs, context) {
-    const { tokens, firstToken, moduleNoise, inF16 = false } = context;
+    const { tokens, firstToken, moduleNoise, inF16 = false, moduleType = 'f32' } = context;
     if (firstToken > 0) throw new RangeError('A module of Transformers cannot go on from an earlier pass.');
     return runner.run({
       ...settings,
@@ -19,6 +19,7 @@ export const module: CpuOperation<'module'> = {
       weights,
       noise: moduleNoise,
       inF16,
+      type: moduleType,
     });
   },
 };

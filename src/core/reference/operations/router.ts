@@ -49,12 +49,12 @@ function choose(merits: number[], { topK, groups, topGroups }: RouterSpec): numb
   );
 }
 
-/** The indexes of the highest values. Of equal ones, the first wins. */
+/** The indexes of the highest values. Of equal ones, the first wins. A NaN is highest, so that it is not lost. */
 function best(values: number[], count: number): number[] {
   const indexes: number[] = [];
   for (let index = 0; index < values.length; index++) {
     let place = indexes.length;
-    while (place > 0 && values[index] > values[indexes[place - 1]]) place--;
+    while (place > 0 && (Number.isNaN(values[index]) || values[index] > values[indexes[place - 1]])) place--;
     if (place >= count) continue;
     indexes.splice(place, 0, index);
     indexes.length = Math.min(indexes.length, count);
