@@ -118,7 +118,11 @@ class Taps:
     """
 
     def __init__(
-        self, structure: Structure, tap: Callable[[str, Any], Any], layers: Iterable[int] | None = None, fine: bool = False
+        self,
+        structure: Structure,
+        tap: Callable[[str, Any], Any],
+        layers: Iterable[int] | None = None,
+        fine: bool = False,
     ) -> None:
         self.fed = 0
         self.layer: int | None = None
@@ -243,7 +247,11 @@ class Taps:
 
         def show_weights(_: Any, args: tuple[Any, ...]) -> None:
             is_routed = len(args) == 3 and all(isinstance(arg, torch.Tensor) for arg in args)
-            if is_routed and args[1].dtype == torch.long and args[1].shape == args[2].shape == (self.fed, args[1].shape[-1]):
+            if (
+                is_routed
+                and args[1].dtype == torch.long
+                and args[1].shape == args[2].shape == (self.fed, args[1].shape[-1])
+            ):
                 shares = args[2].new_zeros(self.fed, experts.num_experts)
                 if int(args[1].max()) < experts.num_experts:
                     self.through(prefix + "expert_weights", shares.scatter(1, args[1], args[2]))
@@ -343,7 +351,9 @@ class Recorder:
         if self.tokens and all(kwargs.get(key) is None for key in CACHE_KEYS):
             raise ValueError("A Recorder holds one sequence: decode through the KV cache, or start a new Recorder")
         cache = kwargs.get("past_key_values")
-        is_counted = hasattr(cache, "get_seq_length") and any(hasattr(layer, "keys") for layer in getattr(cache, "layers", [cache]))
+        is_counted = hasattr(cache, "get_seq_length") and any(
+            hasattr(layer, "keys") for layer in getattr(cache, "layers", [cache])
+        )
         if is_counted and cache.get_seq_length() != len(self.tokens):  # type: ignore[union-attr]
             raise ValueError("A Recorder holds one sequence: decode through the KV cache, or start a new Recorder")
         self._taps.fed = ids.shape[1]
@@ -362,7 +372,9 @@ def pooling_of(folder: Path) -> dict[str, Any] | None:
     config = json.loads((folder / modules[1]["path"] / "config.json").read_bytes())
     flags = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}
     chosen = [key.removeprefix("pooling_mode_") for key, on in config.items() if key.startswith("pooling_mode_") and on]
-    mode = {"lasttoken": "last"}.get(config["pooling_mode"], config["pooling_mode"]) if "pooling_mode" in config else None
+    mode = (
+        {"lasttoken": "last"}.get(config["pooling_mode"], config["pooling_mode"]) if "pooling_mode" in config else None
+    )
     mode = mode or (flags.get(chosen[0]) if len(chosen) == 1 else None)
     return {"mode": mode, "normalize": kinds[2:] == ["Normalize"]} if mode in flags.values() else None
 

@@ -38,7 +38,7 @@ def skeleton(config: Any, trust_remote_code: bool) -> Any:
     def register_placeholder(module: Any, name: str, weight: Any) -> None:
         if weight is not None and weight.is_floating_point() and not is_placeholder(weight):
             weight = torch.nn.Parameter(torch.full((), torch.nan).expand(weight.shape), requires_grad=False)
-            weight.is_placeholder = True  # type: ignore[attr-defined]
+            weight.is_placeholder = True
         register(module, name, weight)
 
     # Only eager attention applies every setting, such as a soft cap.
@@ -103,7 +103,11 @@ class Checkpoint:
                     self.converted.add(each)
         # A tied parameter is stored under one of its names.
         stored = {id(state[name]): name for name in self.sources}
-        self._twin = {name: stored[id(weight)] for name, weight in state.items() if name not in self.sources and id(weight) in stored}
+        self._twin = {
+            name: stored[id(weight)]
+            for name, weight in state.items()
+            if name not in self.sources and id(weight) in stored
+        }
         self.sources = {**self.sources, **{name: self.sources[twin] for name, twin in self._twin.items()}}
 
     def values(self, names: Iterable[str], versions: dict[str, int]) -> dict[str, Any]:
@@ -120,7 +124,9 @@ class Checkpoint:
     def _make_room(self, needed: set[Any]) -> None:
         if needed <= self._kept.keys():
             return
-        others = {key: sum(value.nbytes for value in held.values()) for key, held in self._kept.items() if key not in needed}
+        others = {
+            key: sum(value.nbytes for value in held.values()) for key, held in self._kept.items() if key not in needed
+        }
         excess = sum(others.values()) - KEPT_BYTES
         for key, size in others.items():
             if excess > 0:
@@ -146,7 +152,9 @@ class Checkpoint:
 
     def _convert(self, name: str, tensors: dict[str, Any]) -> dict[str, Any]:
         """Transformers fuses and splits them as it does when it loads a whole model."""
-        slots = {each: self._slots[each] for each, first in self._first_target.items() if first == self._first_target[name]}
+        slots = {
+            each: self._slots[each] for each, first in self._first_target.items() if first == self._first_target[name]
+        }
         before = {each: table[field] for each, (table, field) in slots.items()}
         config = LoadStateDictConfig(dtype=torch.float32, weight_mapping=self._conversions)
         convert_and_load_state_dict_in_model(self._model, tensors, config, None)

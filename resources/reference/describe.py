@@ -56,7 +56,9 @@ def describe(replayer: Replayer) -> dict[str, Any]:
         "layerCount": len(replayer.base.structure.layers),
         "vocabSize": len(table),
         "maxPositions": getattr(text, "max_position_embeddings", None),
-        "tables": {key: sources[names[id(weight)]][0] for key, weight in named.items() if names.get(id(weight)) in sources},
+        "tables": {
+            key: sources[names[id(weight)]][0] for key, weight in named.items() if names.get(id(weight)) in sources
+        },
         "configKeys": config_keys(text, survey.keys_read),
         "pooling": None if replayer.base.structure.has_head else pooling_of(replayer.folder),
         "hasTokenTypes": getattr(text, "type_vocab_size", 0) > 1,
@@ -117,10 +119,16 @@ class Survey:
 
         for index, layer in enumerate(structure.layers):
             ffn = None if hasattr(layer, "experts") else structure.ffns[index]
-            for step, module in [("layer_output", layer), ("attention_output", structure.mixers[index]), ("ffn_output", ffn)]:
+            for step, module in [
+                ("layer_output", layer),
+                ("attention_output", structure.mixers[index]),
+                ("ffn_output", ffn),
+            ]:
                 if module is not None:
                     name = f"layers.{index}.{step}"
-                    undo.enter_context(module.register_forward_hook(lambda _, __, output, name=name: note(name, output)))
+                    undo.enter_context(
+                        module.register_forward_hook(lambda _, __, output, name=name: note(name, output))
+                    )
 
     def _note_keys(self, undo: ExitStack) -> None:
         read = transformers.PreTrainedConfig.__getattribute__
@@ -132,7 +140,9 @@ class Survey:
         undo.enter_context(patch.object(transformers.PreTrainedConfig, "__getattribute__", noted))
 
     def is_finite(self) -> bool:
-        return all(value.isfinite().all() for name, value in self.values.items() if not _is_fine(name.split(".", 2)[-1]))
+        return all(
+            value.isfinite().all() for name, value in self.values.items() if not _is_fine(name.split(".", 2)[-1])
+        )
 
     def stages(self) -> list[dict[str, Any]]:
         """Each has its name, width, inputs and stored tensors; a router's choice also has its `count`."""
@@ -141,7 +151,9 @@ class Survey:
         missing = [name for name in outputs if name not in self.values]
         if missing:
             raise ValueError(f"it never computes {missing[0]} for text")
-        streams = [outputs[: count + 1] if self._replayer.runs_all else [outputs[count]] for count in range(len(outputs))]
+        streams = [
+            outputs[: count + 1] if self._replayer.runs_all else [outputs[count]] for count in range(len(outputs))
+        ]
         stages = [self._stage("embeddings", [], self._outside["embeddings"])]
         for layer in layers:
             stages += self._layer_stages(layer, streams[layer])
@@ -172,7 +184,15 @@ class Survey:
             stages.append(stage)
             if self._counts[name]:
                 name = name.replace("router_scores", "router_choice")
-                stages.append({**stage, "name": name, "inputs": [stage["name"]], "weights": [], "count": self._counts[stage["name"]]})
+                stages.append(
+                    {
+                        **stage,
+                        "name": name,
+                        "inputs": [stage["name"]],
+                        "weights": [],
+                        "count": self._counts[stage["name"]],
+                    }
+                )
             if step in BRANCH_ENDS.values():
                 done, running, branch = [*done, name], [], None
             elif not _is_fine(step):

@@ -30,7 +30,7 @@ def standardized(scores: Any) -> Any:
     return torch.where(is_open, logits, logits[is_open].min() - 1)
 
 
-class Intercept(TorchFunctionMode):
+class Intercept(TorchFunctionMode):  # type: ignore[misc]
     """`table(name, function, value)` stands in for a lookup in a table or a product with it.
 
     `choose(scores, count)` gives the experts that each token takes, as a mask, or None for the router's own.
@@ -46,7 +46,9 @@ class Intercept(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        name = getattr(function, "__name__", "").strip("_").removeprefix("r" if function is torch.Tensor.__rmul__ else "")
+        name = (
+            getattr(function, "__name__", "").strip("_").removeprefix("r" if function is torch.Tensor.__rmul__ else "")
+        )
         if name == "topk" and self.is_active:
             return self._topk(function, *args, **kwargs)
         if name in PRODUCTS and self.is_active and self.product_share:

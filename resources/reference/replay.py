@@ -118,7 +118,9 @@ class Replayer:
     def use_table(self, call: Call, name: str, function: str, value: Any) -> Any:
         [source] = self.checkpoint.sources[name]
         if function == "linear":
-            return self._channel.ask({"ask": "product", "weight": source}, [value.float()]).reshape(*value.shape[:-1], -1)
+            return self._channel.ask({"ask": "product", "weight": source}, [value.float()]).reshape(
+                *value.shape[:-1], -1
+            )
         key = (call.weights.get(source, 0), value.flatten().tolist())
         if self._looked_up.get(source, (None,))[0] != key:
             self._looked_up[source] = key, self._channel.ask({"ask": "rows", "weight": source, "rows": key[1]})
@@ -133,9 +135,13 @@ class _Pass:
         count = len(variant.structure.layers)
         target = call.target or ""
         # -1 before the layers, and their count after them.
-        self._layer = int(target.split(".")[1]) if target.startswith("layers.") else -1 if target == "embeddings" else count
+        self._layer = (
+            int(target.split(".")[1]) if target.startswith("layers.") else -1 if target == "embeddings" else count
+        )
         self._runs_all = call.target is None or (target != HEAD and (replayer.runs_all or self._padding > 0))
-        self._real = [index for index in range(count) if index == self._layer or (self._runs_all and index < self._layer)]
+        self._real = [
+            index for index in range(count) if index == self._layer or (self._runs_all and index < self._layer)
+        ]
         self._choices = 0
         self._result: Any = None
         is_fine = call.target is None or call.target.count(".") > 2 or target.endswith(("_proj", "ffn_gate", "ffn_up"))
@@ -190,7 +196,9 @@ class _Pass:
             return None
         self._choices += 1
         prefix = f"layers.{self._taps.layer}"
-        self._tap(f"{prefix}.router_scores_{self._choices}", standardized(scores.reshape(self._rows, -1).float()), count)
+        self._tap(
+            f"{prefix}.router_scores_{self._choices}", standardized(scores.reshape(self._rows, -1).float()), count
+        )
         mask = self._call.given.get(f"{prefix}.router_choice_{self._choices}")
         return mask if mask is not None and bool(((mask != 0).sum(-1) == count).all()) else None
 

@@ -31,9 +31,9 @@ except ImportError as missing:
     print(missing, file=sys.stderr)
     sys.exit(MISSING_PACKAGES_EXIT_CODE)
 
-from channel import Channel  # noqa: E402
-from describe import describe  # noqa: E402
-from replay import Call, Replayer  # noqa: E402
+from channel import Channel
+from describe import describe
+from replay import Call, Replayer
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
@@ -54,7 +54,12 @@ class Server:
     def run(self, request: dict[str, Any], arrays: list[Any]) -> tuple[dict[str, Any], list[Any]]:
         given = {name: array.reshape(len(request["tokens"]), -1) for name, array in zip(request["given"], arrays)}
         fields = ("target", "tokens", "config", "inputs", "weights", "noise")
-        call = Call(given=given, in_f16=request["inF16"], dtype=TYPES[request["type"]], **{field: request[field] for field in fields})
+        call = Call(
+            given=given,
+            in_f16=request["inF16"],
+            dtype=TYPES[request["type"]],
+            **{field: request[field] for field in fields},
+        )
         return {}, [self.models[request["model"]].run(call)]
 
     def serve(self) -> None:
