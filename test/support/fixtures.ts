@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 
 export const ROOT = join(import.meta.dirname, '..', '..');
@@ -12,8 +12,9 @@ export function fixture(...parts: string[]) {
   return join(ROOT, 'test', 'fixtures', ...parts);
 }
 
-/** The tiny Llama is the shipped demo. */
+/** The tiny Llama is the shipped demo. A path stands for itself. */
 export function modelPath(family: string) {
+  if (isAbsolute(family)) return family;
   return family === 'llama' ? join(ROOT, 'resources', 'demo') : fixture('models', family);
 }
 

@@ -38,11 +38,12 @@ export function weightsOf(stage: { weights: string[] }, weights: Weights): Weigh
   );
 }
 
+const EXPERT_MODULE = /experts\.(\d+\.\w+)/;
 const byModule = new WeakMap<readonly Weight[], Map<string, Weight[]>>();
 
 /** Of the weights of an `experts` stage: each matrix of one expert, with any bias. */
 export function matricesOfExpert(weights: readonly Weight[], expert: number): Record<'gate' | 'up' | 'down', Weight[]> {
-  const modules = byModule.get(weights) ?? Map.groupBy(weights, ({ name }) => name.split('.').slice(-3, -1).join('.'));
+  const modules = byModule.get(weights) ?? Map.groupBy(weights, ({ name }) => EXPERT_MODULE.exec(name)?.[1] ?? '');
   byModule.set(weights, modules);
   const [gate, up, down] = ['gate', 'up', 'down'].map((part) => modules.get(`${expert}.${part}_proj`) as Weight[]);
   return { gate, up, down };

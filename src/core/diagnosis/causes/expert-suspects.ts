@@ -26,8 +26,10 @@ interface RowError {
 const MOST_ROWS = 32;
 const MOST_SUSPECTS = 2;
 const MOST_STAND_INS = 2;
-/** A suspect's output accounts for at least this share of the squared error of the tokens that chose it. */
-const LEAST_EXPLAINED = 0.1;
+/** In standard deviations: how much more of its tokens' error lies along a suspect's output than chance puts there. */
+const LEAST_SIGNIFICANCE = 2.5;
+/** Where another ran in its place, its output is at least this share of their squared error. */
+const LEAST_MISSING = 0.1;
 
 const known = new WeakMap<Site, Promise<SuspectedExpert[]>>();
 
@@ -91,13 +93,15 @@ async function byDirection(mixture: Mixture, rows: RowError[]): Promise<Suspecte
         own.reduce((sum, one) => sum + part(one) / one.row.size ** 2, 0);
       const along = total(({ output, row }) => dot(output, row.error));
       const explained = along ** 2 / total(({ output }) => dot(output, output));
-      return { worst: own[0], explained, along, share: explained / total(({ row }) => dot(row.error, row.error)) };
+      const share = explained / total(({ row }) => dot(row.error, row.error));
+      const significance = Math.sqrt(share * own.length * mixture.stage.width);
+      return { worst: own[0], explained, significance, isMissing: along < 0 && share >= LEAST_MISSING };
     })
-    .filter(({ share }) => share >= LEAST_EXPLAINED)
+    .filter(({ significance }) => significance >= LEAST_SIGNIFICANCE)
     .sort((a, b) => b.explained - a.explained);
   const suspects: SuspectedExpert[] = [];
-  for (const { worst, along } of ranked.slice(0, MOST_SUSPECTS)) {
-    const standIns = along < 0 ? await standInsFor(mixture, worst) : [];
+  for (const { worst, isMissing } of ranked.slice(0, MOST_SUSPECTS)) {
+    const standIns = isMissing ? await standInsFor(mixture, worst) : [];
     suspects.push({ stage: mixture.stage, expert: worst.expert, standIns });
   }
   return suspects;

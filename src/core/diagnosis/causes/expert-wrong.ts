@@ -12,7 +12,7 @@ export const expertWrong: TensorCause = {
   fix: "Compare that expert's matrices, as the runtime holds them, with the source's.",
   async propose(site) {
     const suspects = await suspectedExperts(site);
-    // A fit takes dozens of replays, and a scaled expert is the likeliest suspect.
+    // A fit takes dozens of replays, so only the likeliest suspect gets one.
     return [...suspects.flatMap(misloaded), ...suspects.slice(0, 1).map(scaled)];
   },
 };
@@ -48,6 +48,7 @@ function misloaded({ stage, expert, standIns }: SuspectedExpert): Hypothesis[] {
 function scaled({ stage, expert }: SuspectedExpert): Hypothesis {
   const { down } = matricesOfExpert(stage.weights, expert);
   return {
+    isIndicated: true,
     parameter: { low: 1 / 16, high: 16, logarithmic: true, sound: 1 },
     patch: (scale) => transforming(down, { scale }, patternOfOneExpert),
     explain: (scale) => `The output of expert ${expert} is ${formatSetting(scale)} times what it should be.`,

@@ -15,6 +15,8 @@ export interface Drift {
   allowance: number;
   /** The misfit that is left without it. */
   scatter: number;
+  /** Where it is one expert's scale and not the whole tensor's: which, and the first token that chose it. */
+  of?: { expert: number; token: number };
 }
 
 /** How many times more of the noise lies in each direction than in a random one. At least 1. */
@@ -23,9 +25,9 @@ export type Leaning = Record<Kind, number>;
 /** In standard deviations. A few samples give only a rough one. */
 const LIMITS = { dense: 5, sampled: 7 };
 /** Rows share their weights' errors, so however many there are, they count as at most this many. */
-const MOST_INDEPENDENT_ROWS = 8;
+export const MOST_INDEPENDENT_ROWS = 8;
 /** The noise is taken to be at least this share of the simulated, whatever the scatter is. */
-const LEAST_SCATTER = 0.3;
+export const LEAST_SCATTER = 0.3;
 
 /** Sums over one row, with every value in units of its noise. `along` is the error times the direction. */
 interface RowSums {
@@ -155,6 +157,6 @@ export function measureDrift(
   return drifts.reduce((worst, drift) => (driftRatio(drift) > driftRatio(worst) ? drift : worst));
 }
 
-export function driftRatio(drift: Drift | null): number {
+export function driftRatio(drift: Pick<Drift, 'size' | 'allowance'> | null): number {
   return drift ? Math.abs(drift.size) / drift.allowance : 0;
 }

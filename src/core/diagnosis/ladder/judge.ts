@@ -4,6 +4,7 @@ import type { Reference } from '../../reference/reference.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
+import { expertPartsOf, measureExpertDrift, type ExpertPart } from './expert-drift.ts';
 import { faultBound, VERIFIED_FAULT } from './fault-bound.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
 import { coarser, roundingOf } from './noise.ts';
@@ -93,6 +94,8 @@ function judge(residuals: Residual[], chained: boolean): Omit<Judgement, 'bound'
 const DRIFT_ROUNDINGS = 6;
 /** Under this, a scale is judged with the noise. Approximate square roots and exponentials may lean that far. */
 const LEAST_DRIFT = 0.002;
+/** Under a tolerance this small, one expert's fault shows in its rows without more ado. */
+const PLAIN_EXPERT_FAULT = 1e-4;
 
 /** What a drift adds to the squared misfit, so that a fit must remove it: as much at its allowance as the noise has. */
 export function driftLoss(drift: Drift | null): number {
@@ -108,14 +111,36 @@ function withDrift(judgement: Judgement, drift: Drift | null, recording: Recordi
     error: Math.abs(drift.size),
     allowance: drift.allowance,
     misfit: Math.sqrt(judgement.misfit ** 2 + driftLoss(drift)),
-    token: recording.rows[0],
+    token: drift.of?.token ?? recording.rows[0],
   };
+}
+
+interface DriftYardstick {
+  leaning: Leaning;
+  floor: number;
+  expertParts: ExpertPart[];
+}
+
+/** Of the whole tensor or of one expert, whichever is nearer its allowance. */
+export function worstDrift(
+  recording: Recording,
+  expected: DenseRecording,
+  yardstick: Yardstick,
+  driftYardstick: DriftYardstick,
+): Drift | null {
+  const whole = measureDrift(recording, expected, yardstick, driftYardstick);
+  if (recording.kind !== 'dense') return whole;
+  const ofExpert = measureExpertDrift(recording, expected, yardstick, driftYardstick.expertParts);
+  if (!whole || !ofExpert) return whole ?? ofExpert;
+  // One expert can carry much of a tensor, so where both raise an alarm, the one that leaves less counts.
+  if (Math.min(driftRatio(whole), driftRatio(ofExpert)) > 1) return ofExpert.scatter < whole.scatter ? ofExpert : whole;
+  return driftRatio(ofExpert) > driftRatio(whole) ? ofExpert : whole;
 }
 
 export interface StageVerdict extends Judgement {
   expected: DenseRecording;
   yardstick: Yardstick;
-  driftYardstick: { leaning: Leaning; floor: number };
+  driftYardstick: DriftYardstick;
   /** How far the noise or the drift, whichever is further, has gone towards its allowance. */
   ratio: number;
   /** The least of the rows' errors, in units of their noise. */
@@ -169,12 +194,18 @@ async function judgeReplay(
     const bound = faultBound(recording, expected, plain.allowance);
     const mayDrift = plain.passes && bound > floor;
     const leaning = mayDrift ? leaningOf(recording, expected, yardstick, draws) : { scale: 1, offset: 1 };
-    const drift = mayDrift ? measureDrift(recording, expected, yardstick, { leaning, floor }) : null;
+    const mayHideExpert = plain.passes && plain.allowance > PLAIN_EXPERT_FAULT && recording.kind === 'dense';
+    const expertParts = mayHideExpert
+      ? await expertPartsOf({ replay, model, name, purpose }, { recording, expected, yardstick, draws })
+      : [];
+    const driftYardstick = { leaning, floor, expertParts };
+    const mayLean = mayDrift || expertParts.length > 0;
+    const drift = mayLean ? worstDrift(recording, expected, yardstick, driftYardstick) : null;
     return {
       ...withDrift({ ...plain, bound }, drift, recording),
       expected,
       yardstick,
-      driftYardstick: { leaning, floor },
+      driftYardstick,
       ratio: Math.max(plain.error / plain.allowance || 0, driftRatio(drift)),
       leastMisfit: residuals.reduce((least, residual) => Math.min(least, excess(residual)), Infinity),
       independentValues: residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0),

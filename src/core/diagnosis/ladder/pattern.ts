@@ -50,10 +50,11 @@ export function describePattern(recording: Recording, judged: Judged, context: P
   ];
 }
 
-function describeDrift({ kind, size }: Drift): string {
+function describeDrift({ kind, size, of }: Drift): string {
+  const subject = of ? `The outputs of expert ${of.expert}` : 'The values';
   const what =
     kind === 'scale'
-      ? `The values are about ${formatSetting(Number((1 + size).toPrecision(3)))} times what they should be`
+      ? `${subject} are about ${formatSetting(Number((1 + size).toPrecision(3)))} times what they should be`
       : `The values are offset by about ${relativeError(Math.abs(size))} of their size, ${size < 0 ? 'down' : 'up'}wards`;
   return `${what}. The rest of the error is no more than rounding gives, and rounding has no direction.`;
 }

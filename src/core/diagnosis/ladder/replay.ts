@@ -147,8 +147,8 @@ export class Replay {
   }
 
   /** What each stage of the span of `name` reads, and what it gives. */
-  async spanValues(model: Reference, name: string): Promise<StageValues[]> {
-    const span = await this.#runSpan(model, name, 'ladder');
+  async spanValues(model: Reference, name: string, purpose: Purpose = 'ladder'): Promise<StageValues[]> {
+    const span = await this.#runSpan(model, name, purpose);
     return [...span.values()].map(({ stage, inputs, output }) => ({ stage: stage.prefill, inputs, output }));
   }
 

@@ -21,7 +21,7 @@ export interface Routing {
 }
 
 /** Two logits can change places where they are nearer than this many times the noise of one. */
-const MARGIN_IN_NOISES = 8;
+export const MARGIN_IN_NOISES = 8;
 /** With more choices than this, a token has several ties at once, and trying each alone would not settle them. */
 export const MOST_CHOICES = 7;
 

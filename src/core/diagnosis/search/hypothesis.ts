@@ -90,6 +90,8 @@ export interface Hypothesis {
   decoy?(value: number): ModelPatch;
   /** The candidate's files hold this very mistake, so it is named before any other that fits. */
   isInFiles?: boolean;
+  /** The errors point to it, so its parameter is fitted before any other. */
+  isIndicated?: boolean;
   /** It fits many faults that have a better name, so it counts only where nothing else does. */
   lastResort?: boolean;
   /** It was read off this layer's own values, so it says nothing of other layers. */

@@ -141,7 +141,7 @@ class Search {
     for (const fitted of [false, true]) {
       if (fitted && !isCheap && (await this.#proveBest(attempts.filter(isNamedWell))).length > 0) break;
       for (const proposal of proposals) {
-        if (this.#isSpent || fitted !== (proposal.hypothesis.parameter !== undefined)) continue;
+        if (this.#isSpent || fitted !== waitsItsTurn(proposal.hypothesis)) continue;
         advance(this.#trial.bench.task, { label: `Trying ${proposal.cause.id} at ${this.#trial.name}` });
         const attempt = await this.#attempt(proposal, isCheap);
         if (attempt) attempts.push(attempt);
@@ -229,6 +229,10 @@ class Search {
 function kindOf({ attention, rope, ...blocks }: LayerSettings): string {
   const absent = Object.values(blocks).map((block) => block === null);
   return JSON.stringify([attention && [attention.window], !rope?.rotaryDim, ...absent]);
+}
+
+function waitsItsTurn({ parameter, isIndicated }: Hypothesis): boolean {
+  return parameter !== undefined && !isIndicated;
 }
 
 function isNamedWell({ hypothesis }: Attempt): boolean {

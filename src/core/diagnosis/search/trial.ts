@@ -3,8 +3,7 @@ import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { Recording } from '../../trace/trace.ts';
-import { measureDrift } from '../ladder/drift.ts';
-import { driftLoss, judgeStage, misfitOf, type StageVerdict } from '../ladder/judge.ts';
+import { driftLoss, judgeStage, misfitOf, worstDrift, type StageVerdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
 import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
 import type { Replay } from '../ladder/replay.ts';
@@ -91,7 +90,7 @@ export class Trial {
     const overflows = model.precision.activations === 'f16';
     const { yardstick, drift, driftYardstick } = this.verdict;
     const loss = misfitOf(residualsOf(this.recording, expected, yardstick, overflows)) ** 2;
-    return drift ? loss + driftLoss(measureDrift(this.recording, expected, yardstick, driftYardstick)) : loss;
+    return drift ? loss + driftLoss(worstDrift(this.recording, expected, yardstick, driftYardstick)) : loss;
   }
 
   /** Whether a loss is as good as the best, within what noise could change. */

@@ -6,6 +6,8 @@ import { productCost, project } from './linear.ts';
 
 /** Few models choose more for a token. */
 const USUAL_CHOICE = 8;
+/** Starting a product takes as long as this many multiply-adds, which rules where experts are many and small. */
+const PRODUCT_OVERHEAD = 4e5;
 
 /** Only the experts that some token chose are read. */
 export const experts: CpuOperation<'experts'> = {
@@ -14,7 +16,7 @@ export const experts: CpuOperation<'experts'> = {
   cost({ settings: { count }, weights: [matrix] }, rows) {
     const uses = rows * Math.min(USUAL_CHOICE, count / 2);
     const used = Math.min(count, uses);
-    return 3 * used * productCost(matrix, uses / used);
+    return 3 * used * (PRODUCT_OVERHEAD + productCost(matrix, uses / used));
   },
   async run({ width, settings, weights }, [input, shares], context) {
     const multiply = context.project ?? project;
