@@ -20,8 +20,9 @@ const MOST_OVER_STATED = 4;
 /** For four bits or fewer that much would hide any fault, and groups have their own scales. */
 const MOST_OVER_COARSE = 1.4;
 
-export function isUnexplained({ pattern, account }: Rung): boolean {
-  return pattern !== null && !account;
+/** No rounding singles out one expert. */
+export function isUnexplained({ pattern, account, judgement }: Rung): boolean {
+  return pattern !== null && !account && !judgement?.drift?.of;
 }
 
 interface EstimateContext {

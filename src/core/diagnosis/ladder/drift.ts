@@ -9,13 +9,14 @@ const KINDS = ['scale', 'offset'] as const;
 type Kind = (typeof KINDS)[number];
 
 export interface Drift {
-  kind: Kind;
+  /** Only one expert's can be a `scatter`: an error in no one direction. */
+  kind: Kind | 'scatter';
   /** Relative to the right values, with its sign. */
   size: number;
   allowance: number;
   /** The misfit that is left without it. */
   scatter: number;
-  /** Where it is one expert's scale and not the whole tensor's: which, and the first token that chose it. */
+  /** Where it is one expert's and not the whole tensor's: which, and the first token that chose it. */
   of?: { expert: number; token: number };
 }
 

@@ -31,8 +31,8 @@ interface Judged {
 
 /** In standard deviations. */
 const LIMIT = 5;
-/** A smaller factor raises no alarm. Where a few neurons rule an expert, their rounding lies along its output. */
-const LEAST_FACTOR = 0.04;
+/** A smaller fault raises no alarm. Where a few neurons rule an expert, their rounding lies along its output. */
+export const LEAST_EXPERT_FAULT = 0.04;
 /** An expert with less than this of its part in a row may have lost a tie there, which moves the others' parts too. */
 const ABSENT = 0.5;
 const MOST_ROWS = 256;
@@ -91,19 +91,18 @@ function factorOf(term: string, name: string, stages: ReadonlyMap<string, Stage>
   return first + stage.settings.scale * second;
 }
 
-function errorOf(recording: DenseRecording, expected: DenseRecording, token: number): Float32Array {
+export function errorOf(recording: DenseRecording, expected: DenseRecording, token: number): Float32Array {
   const wanted = rowOf(expected, token);
   return (rowOfToken(recording, token) as Float32Array).map((value, dim) => value - wanted[dim]);
 }
 
-/** Of the expert whose factor is nearest its allowance. */
+/** Of the expert whose factor is nearest its allowance. There must be some `parts`. */
 export function measureExpertDrift(
   recording: DenseRecording,
   expected: DenseRecording,
   yardstick: Yardstick,
   parts: ExpertPart[],
-): Drift | null {
-  if (parts.length === 0) return null;
+): Drift {
   const errors = new Map(recording.rows.map((token) => [token, errorOf(recording, expected, token)]));
   const factors = [...Map.groupBy(parts, ({ expert }) => expert).values()].map((own) => {
     let [weighted, weights] = [0, 0];
@@ -112,7 +111,7 @@ export function measureExpertDrift(
       weights += deviation ** -2;
     }
     const deviation = Math.sqrt(Math.max(1, own.length / MOST_INDEPENDENT_ROWS) / weights);
-    return { own, size: weighted / weights, allowance: Math.max(LIMIT * deviation, LEAST_FACTOR) };
+    return { own, size: weighted / weights, allowance: Math.max(LIMIT * deviation, LEAST_EXPERT_FAULT) };
   });
   const { own, size, allowance } = factors.reduce((worst, one) => (driftRatio(one) > driftRatio(worst) ? one : worst));
 

@@ -5,6 +5,7 @@ import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
 import { expertPartsOf, measureExpertDrift, type ExpertPart } from './expert-drift.ts';
+import { measureExpertScatter } from './expert-scatter.ts';
 import { faultBound, VERIFIED_FAULT } from './fault-bound.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
 import { coarser, roundingOf } from './noise.ts';
@@ -115,13 +116,16 @@ function withDrift(judgement: Judgement, drift: Drift | null, recording: Recordi
   };
 }
 
+/** A wrong scale is a scatter too, and is called one only where it leaves this many times as much. */
+const PLAINLY_LESS = 1.3;
+
 interface DriftYardstick {
   leaning: Leaning;
   floor: number;
   expertParts: ExpertPart[];
 }
 
-/** Of the whole tensor or of one expert, whichever is nearer its allowance. */
+/** Of the whole tensor or of one expert: the alarm that leaves the least error, or else the nearest to one. */
 export function worstDrift(
   recording: Recording,
   expected: DenseRecording,
@@ -129,12 +133,13 @@ export function worstDrift(
   driftYardstick: DriftYardstick,
 ): Drift | null {
   const whole = measureDrift(recording, expected, yardstick, driftYardstick);
-  if (recording.kind !== 'dense') return whole;
-  const ofExpert = measureExpertDrift(recording, expected, yardstick, driftYardstick.expertParts);
-  if (!whole || !ofExpert) return whole ?? ofExpert;
-  // One expert can carry much of a tensor, so where both raise an alarm, the one that leaves less counts.
-  if (Math.min(driftRatio(whole), driftRatio(ofExpert)) > 1) return ofExpert.scatter < whole.scatter ? ofExpert : whole;
-  return driftRatio(ofExpert) > driftRatio(whole) ? ofExpert : whole;
+  const { expertParts } = driftYardstick;
+  if (recording.kind !== 'dense' || expertParts.length === 0) return whole;
+  const drifts = [whole, measureExpertDrift(recording, expected, yardstick, expertParts)].filter((drift) => !!drift);
+  const scatter = measureExpertScatter(recording, expected, yardstick, expertParts);
+  const [alarm] = drifts.filter((drift) => driftRatio(drift) > 1).sort((a, b) => a.scatter - b.scatter);
+  if (alarm && !(scatter && alarm.scatter > PLAINLY_LESS * scatter.scatter)) return alarm;
+  return scatter ?? drifts.sort((a, b) => driftRatio(b) - driftRatio(a))[0] ?? null;
 }
 
 export interface StageVerdict extends Judgement {

@@ -52,6 +52,9 @@ export function describePattern(recording: Recording, judged: Judged, context: P
 
 function describeDrift({ kind, size, of }: Drift): string {
   const subject = of ? `The outputs of expert ${of.expert}` : 'The values';
+  if (kind === 'scatter') {
+    return `${subject} are off by about ${relativeError(size)}, in no one direction. Tokens that did not choose it are right.`;
+  }
   const what =
     kind === 'scale'
       ? `${subject} are about ${formatSetting(Number((1 + size).toPrecision(3)))} times what they should be`

@@ -120,7 +120,7 @@ class Search {
   #phases(): Scope['phase'][] {
     const { recording, verdict, bench } = this.#trial;
     const { promptTokens } = bench.replay.sequence;
-    if (!recording.rows.some((token) => token >= promptTokens)) return ['both'];
+    if (verdict.drift?.of || !recording.rows.some((token) => token >= promptTokens)) return ['both'];
     return ['both', verdict.wrongTokens.some((token) => token < promptTokens) ? 'prefill' : 'decode'];
   }
 
@@ -136,10 +136,14 @@ class Search {
       }
     }
 
-    // A fit takes dozens of replays, so where those are slow it waits for the forms that take one.
+    // A fit takes dozens of replays, so it waits for what the errors point to, and where those are slow, for the forms
+    // that take one.
     const attempts: Attempt[] = [];
     for (const fitted of [false, true]) {
-      if (fitted && !isCheap && (await this.#proveBest(attempts.filter(isNamedWell))).length > 0) break;
+      const sufficient = attempts.filter((attempt) =>
+        isCheap ? attempt.hypothesis.isIndicated : isNamedWell(attempt),
+      );
+      if (fitted && (await this.#proveBest(sufficient)).length > 0) break;
       for (const proposal of proposals) {
         if (this.#isSpent || fitted !== waitsItsTurn(proposal.hypothesis)) continue;
         advance(this.#trial.bench.task, { label: `Trying ${proposal.cause.id} at ${this.#trial.name}` });

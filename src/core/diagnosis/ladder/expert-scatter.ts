@@ -1,0 +1,61 @@
+// An expert that is wrong in no one direction still shows: each token that chose it is off in step with its part there.
+import { upperMedian } from '../../compute/arrays.ts';
+import type { DenseRecording } from '../../trace/trace.ts';
+import type { Drift } from './drift.ts';
+import { errorOf, LEAST_EXPERT_FAULT, type ExpertPart } from './expert-drift.ts';
+import { dot } from './expert-outputs.ts';
+import type { Yardstick } from './measure.ts';
+
+/** In multiples of the typical row's squared error. Correct runs reach about 3. */
+const LIMIT = 8;
+/** The typical row's squared error is taken to be at least this share of the simulated. */
+const LEAST_TYPICAL = 0.5;
+const FEWEST_OTHER_ROWS = 4;
+/** Quantization is in every expert, so the other rows must rule out this share of the same error in theirs. */
+const MOST_IN_OTHERS = 0.4;
+
+/** One expert's part in one row. Both are mean squares, in units of the row's simulated noise. */
+interface Sample {
+  token: number;
+  expert: number;
+  part: number;
+  error: number;
+}
+
+/** Null unless some expert raises an alarm. */
+export function measureExpertScatter(
+  recording: DenseRecording,
+  expected: DenseRecording,
+  yardstick: Yardstick,
+  parts: ExpertPart[],
+): Drift | null {
+  const squaresOf = (values: Float32Array, token: number): number =>
+    dot(values, values) / values.length / (yardstick.byToken.get(token) as number) ** 2;
+  const tokens = [...new Set(parts.map(({ token }) => token))];
+  const errors = new Map(tokens.map((token) => [token, squaresOf(errorOf(recording, expected, token), token)]));
+  const typical = Math.max(LEAST_TYPICAL, upperMedian([...errors.values()]));
+  const samples = parts.map(({ token, expert, values }): Sample => {
+    return { token, expert, part: squaresOf(values, token), error: errors.get(token) as number };
+  });
+
+  const alarms = [...Map.groupBy(samples, ({ expert }) => expert).values()].flatMap((own): Drift[] => {
+    // One row can be far out by chance, so the worst does not count.
+    const [worst, ...rest] = own.toSorted((a, b) => b.error - a.error);
+    const weight = sumOf(rest, ({ part }) => part * part);
+    const size = Math.sqrt(sumOf(rest, ({ part, error }) => part * (error - typical)) / weight);
+    const allowance = Math.max(Math.sqrt((LIMIT * typical) / Math.sqrt(weight)), LEAST_EXPERT_FAULT);
+    if (!(size > allowance)) return [];
+
+    const others = new Set(tokens).difference(new Set(own.map(({ token }) => token)));
+    const otherErrors = sumOf([...others], (token) => errors.get(token) as number);
+    const otherParts = sumOf(samples, ({ token, part }) => (others.has(token) ? part : 0));
+    if (others.size < FEWEST_OTHER_ROWS || Math.sqrt(otherErrors / otherParts) > MOST_IN_OTHERS * size) return [];
+    const of = { expert: worst.expert, token: own[0].token };
+    return [{ kind: 'scatter', size, allowance, scatter: Math.sqrt(otherErrors / others.size), of }];
+  });
+  return alarms.sort((a, b) => a.scatter - b.scatter)[0] ?? null;
+}
+
+function sumOf<Item>(items: Item[], term: (item: Item) => number): number {
+  return items.reduce((sum, item) => sum + term(item), 0);
+}
