@@ -77,7 +77,9 @@ def main() -> None:
     rng, models = Random(seed), {}
     for family, settings in MODELS.items():
         written = write_variant(family, folder / family, **SIZES, **settings)
-        models[family] = {name: generate.load(written, dtype) for name, dtype in {**DTYPES, "f32": torch.float32}.items()}
+        models[family] = {
+            name: generate.load(written, dtype) for name, dtype in {**DTYPES, "f32": torch.float32}.items()
+        }
     runs = [record(folder, index, models, index >= correct, rng) for index in range(correct + faulty)]
     (folder / "runs.json").write_text(json.dumps(runs))
 

@@ -2,6 +2,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { TENSOR_CAUSES } from '../../src/core/diagnosis/causes/catalogue.ts';
+import { MODULE_CAUSES } from '../../src/core/diagnosis/causes/modules/index.ts';
 import { CAUSE_IDS, type DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { mergePatch } from '../../src/core/formats/json.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
@@ -33,7 +35,10 @@ function requestFor({ name, model, config, files }: Planted): DiagnosisRequest {
 }
 
 test('every cause has a fault planted by Transformers', () => {
-  expect(CAUSE_IDS.filter((id) => !PLANTED.some(({ cause }) => cause === id))).toEqual([]);
+  // Those that only a reference run by Transformers can replay need torch, which these tests do without.
+  const needTorch = MODULE_CAUSES.map(({ id }) => id).filter((id) => !TENSOR_CAUSES.some((cause) => cause.id === id));
+  const unplanted = CAUSE_IDS.filter((id) => !needTorch.includes(id) && !PLANTED.some(({ cause }) => cause === id));
+  expect(unplanted).toEqual([]);
 });
 
 test.each(PLANTED)('$name is found at $stage, and its cause is $cause', async (planted) => {

@@ -44,7 +44,7 @@ function misloaded({ stage, expert, standIns }: SuspectedExpert): Hypothesis[] {
   return [silent, ...replaced, swapped, ...transposed];
 }
 
-/** Nothing in a trace says which of its matrices holds the factor, so the files' weights are fixed from the source's. */
+/** Nothing in a trace says which of its matrices holds the factor, so the explanation names none. */
 function scaled({ stage, expert }: SuspectedExpert): Hypothesis {
   const { down } = matricesOfExpert(stage.weights, expert);
   return {
