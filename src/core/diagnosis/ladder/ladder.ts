@@ -113,7 +113,8 @@ export class Ladder {
     const recording = recordings.get(name) as Recording;
     if (recording.kind === 'dense') replay.anchor(name, recording);
     const isKnown = replay.isAnchored(name) || (status !== 'inherited' && !pattern);
-    if (!isKnown || (recording.kind === 'dense' && !allFinite(recording.values))) this.#spoiled.add(name);
+    const isFinite = recording.kind === 'dense' ? allFinite(recording.values) : !Number.isNaN(recording.summary?.sum);
+    if (!isKnown || !isFinite) this.#spoiled.add(name);
     if (step === 'layer_output' && replay.isAnchored(name)) replay.forget();
   }
 
