@@ -1,3 +1,4 @@
+import { diagnosisOf, saved } from '../support/diagnosis.ts';
 import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
@@ -35,4 +36,16 @@ describe.each(LOGGED)("llama.cpp's log of %s", async (name) => {
     const worst = worstSampled(ours, importLlamaCppLog(log, 'log').recordings);
     expect(worst.error, worst.name).toBeLessThan(tolerance);
   });
+});
+
+test('a log that turns to NaN is judged up to there, also once it is saved as a trace', async () => {
+  const log = gunzipSync(readFileSync(fixture('families', 'gguf', 'granite.log.gz'))).toString();
+  const start = log.indexOf('MUL_MAT(blk.0.ffn_down.weight');
+  const spoiled = log.slice(0, start) + log.slice(start).replace(/(?<= )-?\d+\.\d{4,6}\b/g, 'nan');
+  const candidate = saved(importLlamaCppLog(spoiled, 'log', await openModel(familyGguf('granite'))));
+  const { stages, firstDivergence } = await diagnosisOf({ candidate, reference: familyGguf('granite') });
+  expect(firstDivergence).toMatchObject({ boundary: 'ffn_output', layer: 0 });
+  expect(new Set(stages.filter(({ layer }) => layer === 1).map(({ status }) => status))).toEqual(
+    new Set(['inherited']),
+  );
 });
