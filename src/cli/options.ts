@@ -22,7 +22,8 @@ export interface ConvertOptions {
 }
 
 /** The two configs are inline JSON or a file. */
-export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'runtimeConfig' | 'nameMap'> & {
+export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'reference' | 'runtimeConfig' | 'nameMap'> & {
+  reference?: string;
   runtimeConfig?: string;
   nameMap?: string;
 };

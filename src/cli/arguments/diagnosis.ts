@@ -36,7 +36,7 @@ export function addDiagnosisCommands(program: Command): void {
     .command('diagnose')
     .description('find where a model or a trace first diverges from its reference, and why; exit 1 where it does')
     .argument('<candidate>', 'what answers wrongly: a model, or a trace from any runtime')
-    .requiredOption('--reference <reference>', 'the model or trace to trust (required)');
+    .option('--reference <reference>', "the model or trace to trust; without it, only a trace's first NaN is found");
   withRunOptions(diagnose)
     .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
     .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")

@@ -13,6 +13,7 @@ export function diagnose(candidate: string, options: DiagnoseOptions): Promise<v
     const request = {
       candidate,
       ...options,
+      reference: options.reference ?? '',
       runtimeConfig: await readJsonFlag(options.runtimeConfig),
       nameMap: await readJsonFlag(options.nameMap),
     };

@@ -7,7 +7,7 @@ import type { Activations, Gap, Precision, SamplingSettings } from '../trace/tra
 export interface DiagnosisRequest {
   /** A model or a trace. */
   candidate: string;
-  /** A model or a trace. */
+  /** A model or a trace. Empty to look only for a trace's first NaN. */
   reference: string;
   prompt?: string;
   /** Whether `prompt` is a user's message, to be put through the chat template. */

@@ -1,9 +1,8 @@
 import type { Finding } from '../formats/finding.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
-import { tryTokenizer } from '../model/tokenizer/try-tokenizer.ts';
-import { advance, type Task } from '../task.ts';
+import type { Task } from '../task.ts';
 import { compareSettings } from './compare/compare-settings.ts';
-import { compareTokenizers, realPiece } from './compare/compare-tokenizers.ts';
+import { compareTokenizersOf, realPiece } from './compare/compare-tokenizers.ts';
 import { compareWeights, foldedNormOffset, type Comparison } from './compare/compare-weights.ts';
 import { refuseRetrained, refuseUnrelated } from './compare/same-model.ts';
 
@@ -16,22 +15,13 @@ export async function compareModels(candidate: Model, source: Model, task: Task 
   refuseRetrained(weights, source.weights, names);
   findings.unshift(...compareSettings(candidate.spec, source.spec, folded));
 
-  advance(task, { label: 'Comparing tokenizers' });
-  const [found, expected] = await Promise.all([tryTokenizer(candidate), tryTokenizer(source)]);
-  if (expected.problem) {
-    skipped.push(`The tokenizer, since the source's cannot be read: ${expected.problem.message}`);
-  } else if (found.tokenizer) {
-    const carriesTemplate = candidate.format !== 'rdrr' && candidate.dialect !== 'ollama';
-    findings.push(...compareTokenizers(found.tokenizer, expected.tokenizer, carriesTemplate));
-  } else if (found.problem.code.startsWith('unsupported')) {
-    skipped.push(`The tokenizer: ${found.problem.message}`);
-  } else {
-    findings.push({ code: 'tokenizer-mismatch', severity: 'error', message: found.problem.message });
-  }
-  findings.push(
-    ...compareVocabularyRows(candidate, source, expected.tokenizer && tokensNeeded(candidate, expected.tokenizer)),
-  );
-  return { findings, weights, skipped };
+  const tokenizers = await compareTokenizersOf(candidate, source, task);
+  const tokens = tokenizers.expected && tokensNeeded(candidate, tokenizers.expected);
+  return {
+    findings: [...findings, ...tokenizers.findings, ...compareVocabularyRows(candidate, source, tokens)],
+    weights,
+    skipped: [...skipped, ...tokenizers.skipped],
+  };
 }
 
 function tokensNeeded({ dialect }: Model, tokenizer: Tokenizer): number {

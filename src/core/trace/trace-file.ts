@@ -110,12 +110,12 @@ export async function readTraceFile(source: ByteSource, wants: (name: string) =>
   const ordered = new Set(metadata.order);
   const ignored: string[] = [];
   for (const array of arrays.values()) {
-    if (array.name.endsWith(ROWS)) continue;
+    if (array.name === 'tokens' || array.name.endsWith(ROWS)) continue;
     const isSampled = array.name.endsWith(SAMPLES);
     const name = isSampled ? array.name.slice(0, -SAMPLES.length) : array.name;
     // A runtime's own steps count where the trace says in which order they run.
     if (!parseStepName(name) && !(splitStepName(name) && ordered.has(name))) {
-      if (name !== 'tokens') ignored.push(array.name);
+      ignored.push(array.name);
       continue;
     }
     if (!wants(name)) continue;

@@ -1,14 +1,17 @@
 import type { ComparedFiles } from '../../core/diagnosis/examine.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { errorsIn, hasErrors, type Finding } from '../../core/formats/finding.ts';
+import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
 import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import type { Task } from '../../core/task.ts';
+import { locate } from '../files/disk.ts';
 import { openRunnable, type EngineRequest } from './open-runnable.ts';
 import { checkSide, type CheckedModel, type Located } from './open-side.ts';
+import { pairGguf, type PairedGguf } from './paired-gguf.ts';
 
 type InspectedFiles =
-  | { files: ComparedFiles; findings: Finding[] }
+  | { files: ComparedFiles; findings: Finding[]; paired?: PairedGguf }
   /** Too damaged to load. */
   | { files: null; findings: Finding[]; reason: string };
 
@@ -29,21 +32,38 @@ export async function inspectFiles(
     };
   }
   const { findings } = await checkSide(side, task);
-  let model;
+  let model, paired;
   try {
+    paired = await pairWithModules(path, reference, task);
     // Two models are compared stage by stage, so one engine must describe both.
     const referenceEngine = reference && moduleRunnerOf(reference.model.spec) ? 'transformers' : 'faultline';
-    model = await openRunnable(path, { ...request, referenceEngine }, task);
+    model = paired?.model ?? (await openRunnable(path, { ...request, referenceEngine }, task));
   } catch (error) {
     if (error instanceof FaultlineError && hasErrors(findings)) return { files: null, findings, reason: error.message };
     throw error;
   }
   if (!reference) return { files: { model, path, mismatched: new Set(), sound: new Set() }, findings };
 
-  const comparison = await compareModels(model, reference.model, task);
+  const comparison = paired?.comparison ?? (await compareModels(model, reference.model, task));
   const wrong = errorsIn(comparison.findings);
   const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
   const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
   const lowRank = new Map(wrong.flatMap(({ weight, rank }) => (weight && rank ? [[weight, rank] as const] : [])));
-  return { files: { model, path, mismatched, sound, lowRank }, findings: [...comparison.findings, ...findings] };
+  return {
+    files: { model, path, mismatched, sound, lowRank },
+    findings: [...comparison.findings, ...findings],
+    paired,
+  };
+}
+
+/** Undefined unless `path` is a GGUF, and Transformers runs the reference. */
+async function pairWithModules(
+  path: string,
+  reference: CheckedModel | null,
+  task: Task,
+): Promise<PairedGguf | undefined> {
+  if (!reference || !moduleRunnerOf(reference.model.spec)) return undefined;
+  const [gguf, artifact] = [await openArtifact(await locate(path)), await openArtifact(await locate(reference.path))];
+  if (gguf.format !== 'gguf' || artifact.format !== 'safetensors') return undefined;
+  return pairGguf(gguf, { artifact, model: reference.model }, task);
 }

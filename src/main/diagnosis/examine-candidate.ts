@@ -17,7 +17,7 @@ import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
 import type { Task } from '../../core/task.ts';
-import type { Trace } from '../../core/trace/trace.ts';
+import type { Gap, Trace } from '../../core/trace/trace.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
@@ -67,7 +67,10 @@ export async function examineCandidate(
       run = { trace: await readTrace(candidate, options, task), engine: null };
     }
     run.trace = asStated(run.trace, request);
-    examination = await examineRun({ ...run, files, findings, trusted }, setting);
+    // The runtime's own trace tests what pairing could only assume.
+    const paired = run.engine ? inspected?.paired : undefined;
+    examination = await examineRun({ ...run, files, findings, trusted, unpaired: paired?.unpaired }, setting);
+    examination.result.coverage.skipped.push(...(paired?.comparison.skipped ?? []));
   } catch (error) {
     const followsFromDamage = error instanceof FaultlineError && DAMAGE_CODES.test(error.code) && hasErrors(findings);
     if (!followsFromDamage) throw error;
@@ -106,7 +109,11 @@ function weightsOf(model: Model): string | null {
   return model.fileType ?? commonestStorage(model);
 }
 
-function describeSide({ name, kind }: Located, trace: Trace | null, known: Pick<Side, 'engine' | 'weights'>): Side {
+export function describeSide(
+  { name, kind }: Located,
+  trace: Trace | null,
+  known: Pick<Side, 'engine' | 'weights'>,
+): Side {
   const wasRun = trace?.tokens || trace?.recordings.size;
   return {
     name,
@@ -153,9 +160,11 @@ interface Run {
   files: ComparedFiles | null;
   findings: Finding[];
   trusted: Trace | null;
+  unpaired?: Gap[];
 }
 
-async function examineRun({ trace, engine, files, findings, trusted }: Run, setting: Setting): Promise<Examination> {
+async function examineRun(run: Run, setting: Setting): Promise<Examination> {
+  const { trace, engine, files, findings, trusted, unpaired } = run;
   const { config, reference, task } = setting;
   const ownTokenizer = files && trusted && (await tryTokenizer(files.model)).tokenizer;
   const replayable = files && trusted && (await referenceFromTrace(trusted, files.model, ownTokenizer, task));
@@ -196,7 +205,7 @@ async function examineRun({ trace, engine, files, findings, trusted }: Run, sett
       tokenizer,
       prompt,
       isOurRun: engine !== null,
-      setAside: replayable?.gaps,
+      setAside: replayable?.gaps ?? unpaired,
       files: compared,
       findings,
       mendable,

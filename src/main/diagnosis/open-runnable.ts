@@ -7,14 +7,12 @@ import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { refuseAdapterFile, refuseAdapterTensors } from '../../core/model/adapter.ts';
 import { refuseDamage } from '../../core/model/inspect-model.ts';
 import type { Model } from '../../core/model/model.ts';
+import { isPlainCheckpoint, LACKS_FAMILY } from '../../core/model/modules/eligible.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 
 export type EngineRequest = Pick<DiagnosisRequest, 'referenceEngine' | 'trustRemoteCode'>;
-
-/** What our own families cannot compute, and Transformers may. */
-const LEFT_TO_TRANSFORMERS = ['unsupported-architecture', 'unsupported-setting'];
 
 export async function openRunnable(path: string, request: EngineRequest, task: Task): Promise<Model> {
   const { referenceEngine = 'auto', trustRemoteCode = false } = request;
@@ -22,15 +20,13 @@ export async function openRunnable(path: string, request: EngineRequest, task: T
   try {
     if (referenceEngine !== 'transformers') return await openModel(path, task);
   } catch (error) {
-    if (referenceEngine !== 'auto' || !(error instanceof FaultlineError) || !LEFT_TO_TRANSFORMERS.includes(error.code))
+    if (referenceEngine !== 'auto' || !(error instanceof FaultlineError) || !LACKS_FAMILY.includes(error.code))
       throw error;
     refusal = error;
   }
 
   const artifact = await openArtifact(await locate(path));
-  const isPacked =
-    artifact.format === 'safetensors' && ['quantization_config', 'quantization'].some((key) => artifact.config?.[key]);
-  if (artifact.format !== 'safetensors' || !artifact.config || isPacked) {
+  if (!isPlainCheckpoint(artifact)) {
     const message = `Transformers replays a folder of plain safetensors with its config.json, and ${artifact.name} is none. Give the source model.`;
     throw refusal ?? new FaultlineError('unsupported-format', message);
   }

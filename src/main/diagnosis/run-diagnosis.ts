@@ -17,6 +17,7 @@ import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
 import { patchesTheRun } from './capture-request.ts';
+import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
 import { examineRows, shownRowOf } from './examine-batch.ts';
 import { examineCandidate, type Setting } from './examine-candidate.ts';
 import { locateSide, openReference } from './open-side.ts';
@@ -61,7 +62,7 @@ export async function runDiagnosis(
 
 function titleOf({ runtimeConfig }: DiagnosisRequest, candidate: string, reference: string): string {
   const isPatched = Object.keys(runtimeConfig ?? {}).length > 0;
-  return `${isPatched ? 'Patched ' : ''}${candidate} against ${reference}`;
+  return `${isPatched ? 'Patched ' : ''}${candidate} against ${reference || NO_REFERENCE}`;
 }
 
 /** For a run that ends before its sides have been found. */
@@ -77,6 +78,7 @@ export async function diagnose(
 ): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
   const { config } = await loadRuntimeConfig({ patch: request.runtimeConfig });
   const candidate = await locateSide(request.candidate, task);
+  if (request.reference === '') return diagnoseAlone(candidate, request, task);
   const reference = await locateSide(request.reference, task);
   const loaded = request.model === undefined ? null : await locateSide(request.model, task);
   const control = request.control === undefined ? null : await locateSide(request.control, task);

@@ -3,24 +3,34 @@ import type { Examination } from '../observations.ts';
 
 /** The diagnosis of a candidate whose files are too damaged, or too unlike the reference's, to be run against it. */
 export function unrunnable(findings: Finding[], reason: string): Examination {
-  const nothing = { tokens: null, recordings: new Map(), metadata: {} };
   const errors = errorsIn(findings);
+  const summary = `The candidate's files are damaged, so it was not run. ${errors[0].message}`;
+  const evidence = errors.slice(0, 3).map(({ message }) => message);
+  return nothingCompared({ summary, classification: 'artifact', evidence, findings }, `The run: ${reason}`);
+}
+
+type Result = Examination['result'];
+
+/** A red verdict that needed no comparison. */
+export function nothingCompared(
+  known: Pick<Result, 'summary' | 'evidence'> & Partial<Result>,
+  skipped: string,
+): Examination {
+  const nothing = { tokens: null, recordings: new Map(), metadata: {} };
   return {
     candidate: nothing,
     expected: nothing,
     reference: nothing,
     result: {
       verdict: 'diverged',
-      summary: `The candidate's files are damaged, so it was not run. ${errors[0].message}`,
-      classification: 'artifact',
-      evidence: errors.slice(0, 3).map(({ message }) => message),
+      classification: null,
       firstDivergence: null,
       gaps: [],
       causes: [],
       unexplained: [],
       faultyProbes: [],
       stages: [],
-      findings,
+      findings: [],
       tokens: { status: 'not-compared', prompt: null, reference: [], candidate: [], alignment: [], generated: [] },
       coverage: {
         summary: 'No boundary was compared.',
@@ -30,13 +40,14 @@ export function unrunnable(findings: Finding[], reason: string): Examination {
         promptRows: 0,
         decodeRows: 0,
         untestedCauses: [],
-        skipped: [`The run: ${reason}`],
+        skipped: [skipped],
       },
       quality: null,
       headroom: [],
       nextProbe: null,
       warnings: [],
       shape: null,
+      ...known,
     },
   };
 }

@@ -3,10 +3,12 @@ import { canDecode, isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { valueCount } from '../../formats/shape.ts';
 import type { Blueprint } from '../../model/graph/decoder.ts';
+import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { boundaryOf, parseStepName } from '../../trace/boundaries.ts';
 import { parsePrecision } from '../../trace/trace-metadata.ts';
 import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace/trace.ts';
+import { list } from '../../wording.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
 import { isQueryOrKey, joinPasses, nameProjections } from '../recordings.ts';
 import { restoreColumnOrder } from './column-order.ts';
@@ -51,7 +53,7 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | und
   const widths = new Map(model?.spec.stages.map(({ name, width }) => [name, width]));
   let fed = 0;
   const recorded = passes.map((pass) => {
-    const steps = model ? followGraph(pass, model) : findNamedSteps(pass);
+    const steps = placeNodes(pass, model);
     if (pass === passes.at(-1)) handleEarlyEnd(trace, steps, pass);
     const count = tokenCount(pass);
     fed += count;
@@ -62,6 +64,17 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | und
 
   restoreColumnOrder(trace.recordings, tensors, model);
   describeCache(trace, tensors);
+}
+
+/** These mean the same in every architecture. What lies inside a branch does not. */
+const BRANCH_STEPS =
+  /(^|\.)(embeddings|input_norm|attention_output|ffn_input|ffn_output|layer_output|final_norm|logits)$/;
+
+function placeNodes(pass: LoggedTensor[], model: Blueprint | undefined): Map<string, LoggedTensor> {
+  if (!model) return findNamedSteps(pass);
+  if (!moduleRunnerOf(model.spec)) return followGraph(pass, model);
+  const stages = new Set(model.spec.stages.map(({ name }) => name));
+  return new Map([...findNamedSteps(pass)].filter(([name]) => stages.has(name) && BRANCH_STEPS.test(name)));
 }
 
 /** Keys and values may be of different types, and the coarser counts. */
@@ -99,17 +112,34 @@ function handleEarlyEnd(trace: Trace, steps: Map<string, LoggedTensor>, pass: Lo
     );
     return;
   }
-  addNote(trace, `llama.cpp stopped at ${last.name}, which holds NaN.`);
-  const reached = lastStep === undefined || steps.get(lastStep) === last ? null : nextBoundary(lastStep);
+  addNote(trace, `llama.cpp stopped at ${last.name}, which holds NaN.${originOfNan(pass)}`);
+  const reached = lastStep === undefined || steps.get(lastStep) === last ? null : nextBoundary(lastStep, last);
   const hiddenSize = steps.get('embeddings')?.shape[0];
   if (!reached || !hiddenSize) return;
   steps.set(reached, { ...last, shape: [hiddenSize, tokenCount(pass), 1, 1], values: new Map() });
   addNote(trace, `That NaN is counted at ${reached}, which is computed from it.`);
 }
 
-/** The first boundary after a step inside attention or the FFN. */
-function nextBoundary(name: string): string | null {
-  const { step = '', layer } = parseStepName(name) ?? {};
+/** What made the pass's last node, and where its operand was already infinite. */
+function originOfNan(pass: LoggedTensor[]): string {
+  const { op, sources } = pass[pass.length - 1];
+  const isInfinite = ({ sum = 0 }: LoggedTensor): boolean => Math.abs(sum) === Infinity;
+  const operands = sources.flatMap((source) => pass.slice(0, -1).findLast(({ name }) => name === source) ?? []);
+  const overflowed = operands.find(isInfinite);
+  const made = op && sources.length > 0 ? ` It is the ${op} of ${list(sources)}.` : '';
+  return made + (overflowed ? ` ${overflowed.name} holds infinity.` : '');
+}
+
+/** The first boundary that is computed from `node`, which comes after the step `name`. */
+function nextBoundary(name: string, node: LoggedTensor): string | null {
+  const { step = '', layer = null } = parseStepName(name) ?? {};
+  if (step === 'embeddings' || step === 'layer_output') {
+    const following = layer === null ? 0 : layer + 1;
+    const isInIt = [node.name, ...node.sources].some(
+      (each) => each.endsWith(`-${following}`) || each.startsWith(`blk.${following}.`),
+    );
+    return isInIt ? `layers.${following}.layer_output` : null;
+  }
   if (/^([qk]_|v$|input_norm)/.test(step)) return `layers.${layer}.attention_output`;
   if (/^ffn_(input|gate|up)/.test(step)) return `layers.${layer}.ffn_output`;
   if (step === 'ffn_output') return `layers.${layer}.layer_output`;

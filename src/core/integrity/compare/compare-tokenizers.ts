@@ -1,7 +1,9 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Finding } from '../../formats/finding.ts';
-import type { ChatMessage, Tokenizer } from '../../model/model.ts';
+import type { ChatMessage, Model, Tokenizer } from '../../model/model.ts';
 import { addsSpace } from '../../model/tokenizer/additions.ts';
+import { tryTokenizer } from '../../model/tokenizer/try-tokenizer.ts';
+import { advance, type Task } from '../../task.ts';
 import { count, list } from '../../wording.ts';
 
 /** Each shows a rule that converters get wrong: digits, runs of spaces, contractions, scripts, byte fallback. */
@@ -200,4 +202,30 @@ function render(tokenizer: Tokenizer, chat: ChatMessage[]): string | null {
     if (error instanceof FaultlineError) return null;
     throw error;
   }
+}
+
+type Side = Pick<Model, 'format' | 'dialect' | 'tokenizer'>;
+
+/** `expected` is the source's tokenizer, or null where that cannot be read. */
+export async function compareTokenizersOf(
+  candidate: Side,
+  source: Side,
+  task: Task,
+): Promise<{ findings: Finding[]; skipped: string[]; expected: Tokenizer | null }> {
+  advance(task, { label: 'Comparing tokenizers' });
+  const [found, { tokenizer: expected, problem }] = await Promise.all([tryTokenizer(candidate), tryTokenizer(source)]);
+  if (problem) {
+    return {
+      findings: [],
+      skipped: [`The tokenizer, since the source's cannot be read: ${problem.message}`],
+      expected,
+    };
+  }
+  if (found.tokenizer) {
+    const carriesTemplate = candidate.format !== 'rdrr' && candidate.dialect !== 'ollama';
+    return { findings: compareTokenizers(found.tokenizer, expected, carriesTemplate), skipped: [], expected };
+  }
+  const { code, message } = found.problem;
+  if (code.startsWith('unsupported')) return { findings: [], skipped: [`The tokenizer: ${message}`], expected };
+  return { findings: [{ code: 'tokenizer-mismatch', severity: 'error', message }], skipped: [], expected };
 }

@@ -34,9 +34,7 @@
   // An earlier verdict must not pass for that of the run that has just failed.
   const result = $derived(hasFailed ? null : (unsaved ?? run?.result));
   const showsInputs = $derived(Boolean(runId || unsaved));
-  const canRun = $derived(
-    isReady && !diagnosisJob.running && session.draft.candidate !== '' && session.draft.reference !== '',
-  );
+  const canRun = $derived(isReady && !diagnosisJob.running && session.draft.candidate !== '');
 
   $effect.pre(() => {
     const [shownRun, shownForm, given, isLoading] = [run, form, { ...fields }, Boolean(runId)];

@@ -39,8 +39,7 @@
     <div bind:this={referenceColumn}>
       <ModelField
         label="Reference"
-        hint="What you trust: usually the model that it was converted from."
-        required
+        hint="What you trust: usually the model that it was converted from. Without one, only a trace's first NaN is found."
         bind:value={session.draft.reference}
       />
       {#if session.draft.candidate.trim() && !session.draft.reference}

@@ -1,0 +1,30 @@
+import { firstNan, needsReference } from '../../core/diagnosis/report/first-nan.ts';
+import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import type { Task } from '../../core/task.ts';
+import type { Trace } from '../../core/trace/trace.ts';
+import { describeSide } from './examine-candidate.ts';
+import { readTrace, type Located } from './open-side.ts';
+
+export const NO_REFERENCE = 'no reference';
+
+/** Finds the first NaN of a trace, for which no reference is needed. */
+export async function diagnoseAlone(
+  candidate: Located,
+  { nameMap, prompt, model, control }: DiagnosisRequest,
+  task: Task,
+): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
+  if (candidate.kind === 'model') throw needsReference(`${candidate.name} is a model.`);
+  if (model !== undefined || control !== undefined) throw needsReference('--model and --control need a reference.');
+  const trace = await readTrace(candidate, { nameMap, prompt }, task);
+  const { result, ...traces } = firstNan(trace, candidate.name);
+  const notRun = { engine: null, weights: null };
+  return {
+    result: {
+      ...result,
+      control: { verdict: null, explanation: null },
+      candidate: describeSide(candidate, trace, notRun),
+      reference: describeSide({ kind: 'trace', name: NO_REFERENCE, path: '' }, null, notRun),
+    },
+    traces,
+  };
+}
