@@ -1,9 +1,8 @@
-import { createInterface } from 'node:readline';
-import { FaultlineError } from '../core/errors.ts';
 import type { LoopTask } from '../core/investigation/actions.ts';
 import { Redactor } from '../core/investigation/redaction/redactor.ts';
 import { printable } from '../core/plain-text.ts';
 import { runCommand, STOP_SIGNALS, wantsJson, type Outcome } from './output.ts';
+import { personAtKeyboard } from './person.ts';
 
 /** Only a person at a terminal watches a loop's output as it comes. */
 export function showsOutputLive(): boolean {
@@ -31,24 +30,4 @@ export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promi
       for (const name of STOP_SIGNALS) process.off(name, end);
     }
   });
-}
-
-/** Reads stdin only once there is a question. Answers may be piped in, one a line. */
-function personAtKeyboard(signal: AbortSignal): { ask(question: string): Promise<boolean>; leave(): void } {
-  let reader: ReturnType<typeof createInterface> | undefined;
-  let lines: AsyncIterator<string> | undefined;
-  return {
-    async ask(question) {
-      reader ??= createInterface({ input: process.stdin, signal });
-      lines ??= reader[Symbol.asyncIterator]();
-      for (;;) {
-        process.stderr.write(`${question.replace(/\p{Cc}/gu, ' ')} [y/n] `);
-        const { value, done } = await lines.next();
-        signal.throwIfAborted();
-        if (done) throw new FaultlineError('needs-a-person', `Nobody answered: ${question}`);
-        if (/^(?:y|yes|n|no)$/i.test(value.trim())) return /^y/i.test(value.trim());
-      }
-    },
-    leave: () => reader?.close(),
-  };
 }

@@ -97,6 +97,6 @@ function onWarning(message: string): void {
   process.stderr.write(`faultline: warning: ${oneLine(message)}\n`);
 }
 
-function clearProgress(): void {
+export function clearProgress(): void {
   if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
 }

@@ -35,6 +35,7 @@ test.runIf(process.platform === 'linux')(
     const outsideArchive = [
       'resources/icon.png',
       'resources/*.py',
+      'resources/reference/serve.py',
       '**/better-sqlite3/**/*.node',
       '**/@lydell/**/*.node',
     ];

@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import type { TorchBuild } from '../../core/api/python.ts';
 import type { ServeOptions } from '../options.ts';
 import { wholeNumber } from './parsers.ts';
 
@@ -22,6 +23,18 @@ export function addWorkbenchCommands(program: Command): void {
     )
     .option('--no-open', 'only print the address')
     .action(async (paths: string[], options: ServeOptions) => (await workbench()).serve(paths, options));
+
+  program
+    .command('setup')
+    .description('make a Python that has Transformers: "setup python"')
+    .command('python')
+    .description('download torch and Transformers into the data folder, replacing any that are there')
+    .addOption(
+      new Option('--torch <build>', "on Linux, PyPI's build is several times larger, and has CUDA")
+        .choices(['cpu', 'pypi'])
+        .default('cpu'),
+    )
+    .action(async (options: { torch: TorchBuild }) => (await import('../commands/setup.ts')).setupPython(options));
 
   program
     .command('version')

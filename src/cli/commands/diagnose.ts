@@ -3,6 +3,7 @@ import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { runDiagnosis } from '../../main/diagnosis/run-diagnosis.ts';
 import type { DiagnoseOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
+import { offeringPython } from '../python-offer.ts';
 import { readJsonFlag } from '../read-json.ts';
 import { diagnosisText } from '../text/diagnosis.ts';
 
@@ -17,7 +18,7 @@ export function diagnose(candidate: string, options: DiagnoseOptions): Promise<v
       runtimeConfig: await readJsonFlag(options.runtimeConfig),
       nameMap: await readJsonFlag(options.nameMap),
     };
-    const result = await runDiagnosis(request, {}, task);
+    const result = await offeringPython(task, () => runDiagnosis(request, {}, task));
     return { request, result, exitCode: EXIT_CODES[result.verdict], text: () => diagnosisText(result) };
   });
 }

@@ -6,6 +6,7 @@ import type { ExpertChoices, Inspection, TopLogits } from '../inspection/inspect
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { CaptureRequest } from '../runtime/capture.ts';
 import type { Task } from '../task.ts';
+import type { TorchBuild } from './python.ts';
 
 /** A run of the candidate that the host asks the page to make on its WebGPU. */
 export interface WindowRun {
@@ -50,6 +51,8 @@ export interface DiagnosisApi {
   /** For the request's candidate, which must be a dump with the user's own tensor names. */
   proposeNameMap(request: DiagnosisRequest, task: Task): Promise<NameMapProposal>;
   suggestReferences(candidate: string): Promise<SuggestedReference[]>;
+  /** Makes a Python with Transformers in the data folder. */
+  setUpPython(torch: TorchBuild, task: Task): Promise<{ program: string }>;
   /** The JSON Schema of a runtime patch. */
   patchSchema(): Promise<object>;
   /** The merge patch that does what an RFC 6902 patch does. */

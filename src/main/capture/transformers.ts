@@ -14,7 +14,7 @@ import { withAnyPython, type Ending } from '../python/find-python.ts';
 import { runProgram } from './program.ts';
 
 interface TransformersOptions {
-  /** The interpreter. Default: FAULTLINE_PYTHON, else the first Python on the PATH that has the packages. */
+  /** The interpreter. Default: FAULTLINE_PYTHON, else the first Python that has the packages. */
   python?: string;
   precision?: Precision;
   /** As PyTorch names it: `cpu`, `cuda`, `mps`. */

@@ -4,6 +4,7 @@ export const JOBS = {
   inspectStage: async () => (await import('./inspect-stage.ts')).inspectStage,
   proposeNameMap: async () => (await import('./propose-name-map.ts')).proposeNameMapFor,
   suggestReferences: async () => (await import('../diagnosis/suggest-references.ts')).suggestReferences,
+  setUpPython: async () => (await import('../python/set-up-python.ts')).setUpPython,
   harness: async () => (await import('../harness/run-harness.ts')).runHarness,
   previewConfig: async () => (await import('../harness/preview.ts')).previewConfig,
   check: async () => (await import('../integrity/record-check.ts')).recordCheck,

@@ -6,11 +6,12 @@ import { execa } from 'execa';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { resourcePath } from '../files/paths.ts';
-import { withAnyPython, type Ending } from './find-python.ts';
+import { MISSING_PACKAGES, withAnyPython, type Ending } from './find-python.ts';
 import { messageReader, writeMessage, type Message } from './frames.ts';
 
 const KEPT_LINES = 5;
 const IDLE_MS = 120_000;
+const IMPORT_FAILURE = /^(Import|ModuleNotFound)Error:/;
 
 /** Gives what the child asks for in the middle of a request. */
 export type Answerer = (question: Message) => Promise<Float32Array>;
@@ -109,7 +110,10 @@ export async function transformersChild(task: Task): Promise<PythonChild> {
   advance(task, { label: 'Starting Transformers' });
   async function attempt(python: string): Promise<{ result: PythonChild } | Ending> {
     const child = new PythonChild(python);
-    return (await child.start(task.signal)) ?? { result: child };
+    const ending = await child.start(task.signal);
+    if (!ending) return { result: child };
+    // A Transformers of another version may be there, and lack a part that the scripts import.
+    return IMPORT_FAILURE.test(ending.lastLines.at(-1) ?? '') ? { ...ending, exit: MISSING_PACKAGES } : ending;
   }
   running = await withAnyPython(attempt, stopped);
   return running;

@@ -1,20 +1,33 @@
 // Which Python runs Transformers.
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { dataFolder } from '../files/paths.ts';
+import { errorWithOffer } from './offer.ts';
+import { canRun, inVirtualEnvironment, onPath, pythonOfConda } from './programs.ts';
 
-/** Our scripts' exit code when they lack a package, and that of the stand-in that Windows has for a missing Python. */
-const MISSING_PACKAGES = 3;
-const WINDOWS_STAND_IN = 9009;
+/** Our scripts' exit code when they lack a package. */
+export const MISSING_PACKAGES = 3;
+/** The exit codes of what stands in for a missing Python: a version manager's shim, and Windows' link to its store. */
+const STAND_IN_EXITS: Ending['exit'][] = [127, 9009];
+const MACOS_STAND_IN = /^xcode-select:/;
 
-/** The Python that Faultline makes for itself. It may not exist. */
+/** The Python that Faultline makes for itself. It may not exist, but where it does, it is whole. */
 export function ownPython(): { folder: string; program: string } {
   const folder = join(dataFolder(), 'python');
-  return {
-    folder,
-    program: join(folder, ...(process.platform === 'win32' ? ['Scripts', 'python.exe'] : ['bin', 'python'])),
-  };
+  return { folder, program: inVirtualEnvironment(folder, 'python') };
+}
+
+/** In the order in which they are tried: an environment that the user has activated, ours, and the PATH's. */
+export function installedPythons(): string[] {
+  const { VIRTUAL_ENV, CONDA_PREFIX } = process.env;
+  const programs = [
+    VIRTUAL_ENV && inVirtualEnvironment(VIRTUAL_ENV, 'python'),
+    CONDA_PREFIX && pythonOfConda(CONDA_PREFIX),
+    ownPython().program,
+    ...['python3', 'python', 'py'].map(onPath),
+  ].flatMap((program) => (program && isAbsolute(program) && canRun(program) ? [program] : []));
+  // Two names in one folder are one Python, or else the second is Python 2.
+  return [...Map.groupBy(programs, dirname).values()].map(([first]) => first);
 }
 
 /** How a script ended without doing its work. `exit` is null where there is no such program. */
@@ -23,23 +36,26 @@ export interface Ending {
   lastLines: string[];
 }
 
+function isNoPython({ exit, lastLines }: Ending): boolean {
+  return exit === null || STAND_IN_EXITS.includes(exit) || lastLines.some((line) => MACOS_STAND_IN.test(line));
+}
+
 /** Tries each Python in turn, until one has the packages. `chosen`, or else FAULTLINE_PYTHON, is tried alone. */
 export async function withAnyPython<Result>(
   attempt: (python: string) => Promise<{ result: Result } | Ending>,
   failure: (ending: Ending) => FaultlineError,
   chosen = process.env.FAULTLINE_PYTHON,
 ): Promise<Result> {
-  const own = [ownPython().program].filter(existsSync);
   let lacking: string | undefined;
-  for (const python of chosen ? [chosen] : [...own, 'python3', 'python', 'py']) {
+  for (const python of chosen ? [chosen] : installedPythons()) {
     const outcome = await attempt(python);
     if ('result' in outcome) return outcome.result;
-    if (outcome.exit === MISSING_PACKAGES) lacking ??= outcome.lastLines.at(-1);
-    else if (outcome.exit !== null && outcome.exit !== WINDOWS_STAND_IN) throw failure(outcome);
+    if (outcome.exit === MISSING_PACKAGES) lacking ??= `${python} lacks what is needed: ${outcome.lastLines.at(-1)}`;
+    else if (!isNoPython(outcome)) throw failure(outcome);
   }
-  const problem = lacking
-    ? `Python lacks a package that is needed: ${lacking}`
-    : `${chosen ?? 'Python'} was not found.`;
+  const problem = lacking ?? `${chosen || 'Python'} was not found.`;
+  if (!chosen) throw errorWithOffer('missing-python', problem, 'cpu');
   const remedy = 'It needs Python 3.10 or later, with: pip install torch transformers safetensors';
-  throw new FaultlineError('missing-python', `${problem}\n${remedy}\nFAULTLINE_PYTHON chooses another interpreter.`);
+  const setting = chosen === process.env.FAULTLINE_PYTHON ? 'FAULTLINE_PYTHON' : '--program';
+  throw new FaultlineError('missing-python', `${problem}\n${remedy}\n${setting} chose it, so no other was tried.`);
 }

@@ -5,7 +5,6 @@
   import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import JobStatus from '../../components/JobStatus.svelte';
   import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
@@ -15,6 +14,7 @@
   import { liveRun } from '../../host/live-history.svelte.ts';
   import { navigate } from '../../shell/navigation.svelte.ts';
   import InvestigateButton from '../investigation/InvestigateButton.svelte';
+  import DiagnosisStatus from './DiagnosisStatus.svelte';
   import { differsFrom } from './draft.ts';
   import { beginUnsentForm, unsentForm } from './forms.ts';
   import NameMapEditor from './NameMapEditor.svelte';
@@ -72,7 +72,7 @@
     <div class="main">
       {#if diagnosisJob.running || hasFailed}
         <div class="job stack">
-          <JobStatus job={diagnosisJob} />
+          <DiagnosisStatus />
           {#if session.crawling}
             {const slow = $derived(session.crawling)}
             <Notice>

@@ -30,6 +30,7 @@ class Session {
   place = $state.raw<Place>({ form: '' });
   /** Where the job's error, or `unsaved`, belongs. */
   outcomePlace = $state.raw<Place | null>(null);
+  lastAttempt = $state.raw<Attempt | null>(null);
   /** The last result, where the history could not take it. */
   unsaved = $state.raw<DiagnosisResult | null>(null);
   isMappingNames = $state(false);
@@ -95,6 +96,7 @@ async function withFreshCopies({ request, place }: Attempt, task: Task): Promise
 export async function diagnose(asked: Attempt, host?: Api): Promise<void> {
   let attempt = asked;
   session.outcomePlace = asked.place;
+  session.lastAttempt = asked;
   session.unsaved = null;
   const result = await diagnosisJob.run(`Diagnosing ${baseName(asked.request.candidate)}`, async (task) => {
     if (!host) attempt = await withFreshCopies(asked, task);
