@@ -8,8 +8,10 @@ import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
 import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
+import { listSome } from '../wording.ts';
 import { filesExplainer } from './against-model/files-explain.ts';
 import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './against-model/fit-trace.ts';
+import { stepsInsideModules } from './against-model/module-steps.ts';
 import { f16Headroom, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
 import { refuseAnotherModel } from './against-model/same-model.ts';
@@ -64,8 +66,10 @@ export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | nu
 /** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */
 export async function examineTrace(given: Evidence, task: Task = {}): Promise<Examination> {
   const { firstPosition } = given.trace.metadata;
+  const inside = moduleRunnerOf(given.reference.spec) ? stepsInsideModules(given.trace, given.reference.spec) : [];
+  const comparable = new Map([...given.trace.recordings].filter(([name]) => !inside.includes(name)));
   const forThisTrace = (model: Model): Model => {
-    const isRecorded = (name: string): boolean => given.trace.recordings.has(name);
+    const isRecorded = (name: string): boolean => comparable.has(name);
     return startingAt(
       moduleRunnerOf(model.spec) ? { ...model, spec: withoutDetours(model.spec, isRecorded) } : model,
       firstPosition,
@@ -76,7 +80,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const { tokenizer, prompt, mendable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
   const promptIds = tokenizer && prompt && encodePrompt(tokenizer, prompt);
-  const trace = withPromptLength(given.trace, promptIds, tokenizer);
+  const trace = withPromptLength({ ...given.trace, recordings: comparable }, promptIds, tokenizer);
   const evidence = { ...given, trace, reference, files };
   const known = await tokensOf(trace, reference, tokenizer, promptIds);
   const fitted = fitTrace(trace, known.tokens, reference, tokenizerSize);
@@ -148,6 +152,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     skipped: [
       ...(tokenVerdict ? [] : [`Tokenization, since ${whyTokensUnchecked(evidence)}.`]),
       ...fitted.skipped,
+      ...(inside.length > 0 ? [`${listSome(inside)}, which Transformers' modules do not give.`] : []),
       ...unpassedWindows(reference, fitted),
     ],
     untestedCauses: untriedCauses(reference.spec),

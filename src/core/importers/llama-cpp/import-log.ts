@@ -53,7 +53,7 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | und
   const widths = new Map(model?.spec.stages.map(({ name, width }) => [name, width]));
   let fed = 0;
   const recorded = passes.map((pass) => {
-    const steps = placeNodes(pass, model);
+    const steps = model && !moduleRunnerOf(model.spec) ? followGraph(pass, model) : findNamedSteps(pass);
     if (pass === passes.at(-1)) handleEarlyEnd(trace, steps, pass);
     const count = tokenCount(pass);
     fed += count;
@@ -64,17 +64,6 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | und
 
   restoreColumnOrder(trace.recordings, tensors, model);
   describeCache(trace, tensors);
-}
-
-/** These mean the same in every architecture. What lies inside a branch does not. */
-const BRANCH_STEPS =
-  /(^|\.)(embeddings|input_norm|attention_output|ffn_input|ffn_output|layer_output|final_norm|logits)$/;
-
-function placeNodes(pass: LoggedTensor[], model: Blueprint | undefined): Map<string, LoggedTensor> {
-  if (!model) return findNamedSteps(pass);
-  if (!moduleRunnerOf(model.spec)) return followGraph(pass, model);
-  const stages = new Set(model.spec.stages.map(({ name }) => name));
-  return new Map([...findNamedSteps(pass)].filter(([name]) => stages.has(name) && BRANCH_STEPS.test(name)));
 }
 
 /** Keys and values may be of different types, and the coarser counts. */

@@ -1,0 +1,20 @@
+// Which of a trace's steps can be held against the modules of Transformers.
+import type { ModelSpec } from '../../model/spec.ts';
+import { parseStepName } from '../../trace/boundaries.ts';
+import type { Trace } from '../../trace/trace.ts';
+
+/** These mean the same in every architecture. What llama.cpp computes inside a branch, and in which order, does not. */
+const BRANCH_STEPS = ['input_norm', 'attention_output', 'ffn_input', 'ffn_output', 'layer_output'];
+
+/** The steps inside a layer that no module gives. The layer's output is recorded, and any fault in them shows there. */
+export function stepsInsideModules({ recordings, metadata }: Trace, { stages }: ModelSpec): string[] {
+  const names = new Set(stages.map(({ name }) => name));
+  const isFromLog = (name: string): boolean =>
+    metadata.runtime === 'llama.cpp' && recordings.get(name)?.kind === 'sampled';
+  return [...recordings.keys()].filter((name) => {
+    const { step = '', layer = null } = parseStepName(name) ?? {};
+    if (layer === null) return false;
+    if (isFromLog(name) && !BRANCH_STEPS.includes(step)) return true;
+    return !names.has(name) && recordings.has(`layers.${layer}.layer_output`);
+  });
+}
