@@ -1,5 +1,6 @@
 // A line for each family.
 export { deepseekV3 } from './deepseek-v3.ts';
+export { gemma } from './gemma.ts';
 export { gemma2 } from './gemma2.ts';
 export { gemma3 } from './gemma3.ts';
 export { gemma4 } from './gemma4.ts';
