@@ -480,8 +480,8 @@ def load(name: str, precision: str = "f32", device: str = "cpu", trust_remote_co
         with path.open("rb") as file:
             if file.read(4) == b"GGUF":
                 options["gguf_file"] = path.name
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     auto = auto_class(transformers.AutoConfig.from_pretrained(name, **options))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     options["dtype" if int(transformers.__version__.split(".")[0]) >= 5 else "torch_dtype"] = DTYPES[precision]
     # Only eager attention applies every setting, such as Gemma 2's soft cap.
     model: Any = auto.from_pretrained(name, attn_implementation="eager", **options)

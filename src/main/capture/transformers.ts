@@ -51,11 +51,17 @@ export async function captureWithTransformers(
       const ending = await runScript(python, args, task);
       return ending.exit === 0 ? { result: await readTraceFile(await fileSource(out)) } : ending;
     }
-    const failure = ({ exit, lastLines }: Ending): FaultlineError =>
-      new FaultlineError(
+    function failure({ exit, lastLines }: Ending): FaultlineError {
+      const said = lastLines.join('\n');
+      if (!options.trustRemoteCode && said.includes('trust_remote_code=True')) {
+        const message = `${artifact.name} comes with code of its own. If you trust that code, add --trust-remote-code.`;
+        return new FaultlineError('untrusted-code', message);
+      }
+      return new FaultlineError(
         'capture-failed',
-        `Transformers could not capture ${artifact.name} (exit ${exit}):\n${lastLines.join('\n')}`,
+        `Transformers could not capture ${artifact.name} (exit ${exit}):\n${said}`,
       );
+    }
     return withAnyPython(attempt, failure, options.python);
   });
 }

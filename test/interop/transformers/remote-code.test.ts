@@ -35,7 +35,7 @@ test.skipIf(!python)("a model's own code runs only with --trust-remote-code", as
   const capture = { model, with: 'transformers', prompt: PROMPT, out: join(scratch, 'trace.safetensors') } as const;
 
   await expect(diagnosisOf(request)).rejects.toMatchObject({ code: 'untrusted-code' });
-  await expect(runCapture(capture)).rejects.toThrow(/trust.remote.code/);
+  await expect(runCapture(capture)).rejects.toMatchObject({ code: 'untrusted-code' });
   expect(existsSync(marker)).toBe(false);
 
   expect((await diagnosisOf({ ...request, trustRemoteCode: true })).verdict).toBe('match');
