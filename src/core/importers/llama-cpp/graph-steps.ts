@@ -58,10 +58,10 @@ class Placement {
   steps(): Map<string, LoggedTensor> {
     const order = new Map([...this.#sources.keys()].map((node, index) => [node, index]));
     const steps = [...this.#stages.values()].flatMap((stage): [string, LoggedTensor][] => {
-      const node = stage.step === null ? undefined : this.#nodeOf.get(this.#original(stage));
+      const node = stage.step === null ? undefined : this.#nodeOf.get(this.#original(stage.name));
       return node ? [[stage.name, node]] : [];
     });
-    return new Map(steps.sort(([, first], [, second]) => order.get(first)! - order.get(second)!));
+    return new Map(steps.sort(([, first], [, second]) => (order.get(first) ?? 0) - (order.get(second) ?? 0)));
   }
 
   read(node: LoggedTensor): void {
@@ -134,7 +134,7 @@ class Placement {
   }
 
   #readName(node: LoggedTensor): void {
-    if (node.name === 'result_output') return this.#place(this.#original(this.#stages.get('logits')!), node);
+    if (node.name === 'result_output') return this.#place(this.#original('logits'), node);
     const [, base, number] = /^(ffn_moe_out|ffn_moe_weighted|[QKV]cur)-(\d{1,4})$/.exec(node.name) ?? [];
     if (!base) return;
     const layer = Number(number);
@@ -169,12 +169,13 @@ class Placement {
     this.#nodeOf.set(stage, node);
     if (stage.operation !== 'sum' || node.op !== 'ADD') return;
     const [inputs, terms] = [this.#inputsOf(stage), this.#sourcesOf(node)];
-    const at = terms.findIndex((term) => inputs.includes(this.#known(term)!));
+    const roles = terms.map((term) => inputs.findIndex((input) => input === this.#known(term)));
+    const at = roles.findIndex((role) => role >= 0);
     const other = terms[1 - at];
     if (at < 0 || !other) return;
     const [unscaled] = this.#sourcesOf(other);
     const isScaled = other.op === 'SCALE' && (stage.settings.scale !== 1 || this.#known(unscaled) !== undefined);
-    this.#infer(inputs[1 - inputs.indexOf(this.#known(terms[at])!)], isScaled ? unscaled : other);
+    this.#infer(inputs[1 - roles[at]], isScaled ? unscaled : other);
   }
 
   /** Places a node that a later one shows to be this stage's, unless it is known already. */
@@ -199,11 +200,12 @@ class Placement {
   }
 
   #inputsOf(stage: StageSpec): StageSpec[] {
-    return stage.inputs.map((name) => this.#original(this.#stages.get(name)!));
+    return stage.inputs.map((name) => this.#original(name));
   }
 
   /** A copy has no node of its own. */
-  #original(stage: StageSpec): StageSpec {
+  #original(name: string): StageSpec {
+    const stage = this.#stages.get(name) as StageSpec;
     return stage.operation === 'copy' ? this.#inputsOf(stage)[0] : stage;
   }
 }

@@ -33,8 +33,9 @@ const NORM = { name: 'gated_norm', hf: 'linear_attn.norm', gguf: 'ssm_norm' };
 
 export function deltaRule({ taps, activation, norm, ...heads }: DeltaRuleBlock): Block {
   const { keyHeads, valueHeads, keyDim, valueDim } = heads;
-  if (valueHeads % keyHeads !== 0)
+  if (valueHeads % keyHeads !== 0) {
     throw inconsistent(`${valueHeads} value heads cannot share ${keyHeads} key heads evenly`);
+  }
   const width = valueHeads * valueDim;
   const { qkv, gate, decayLogits, strength, kernel, decay, output } = modulesOf(heads);
   return (graph, input) => {

@@ -101,8 +101,9 @@ export function pickedRows(weight: Weight, count: number, source: (row: number) 
   const stride = rowBytes(weight.packedType, weight.columns);
   return withPackedRows({ ...weight, rows: count }, weight.packedType, async (firstRow, rowCount, into) => {
     const sources = Array.from({ length: rowCount }, (_, row) => source(firstRow + row));
-    if (sources.every((from, row) => from === sources[0] + row))
+    if (sources.every((from, row) => from === sources[0] + row)) {
       return weight.readPacked(sources[0] ?? 0, rowCount, into);
+    }
     const first = sources.reduce((least, from) => Math.min(least, from));
     const last = sources.reduce((most, from) => Math.max(most, from));
     const band = await weight.readPacked(first, last + 1 - first);
