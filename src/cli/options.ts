@@ -8,6 +8,7 @@ import type { Precision } from '../core/trace/trace.ts';
 
 export interface CheckOptions {
   against?: string;
+  adapter?: string;
   report?: string;
 }
 

@@ -37,7 +37,9 @@ function requestFor({ name, model, config, files }: Planted): DiagnosisRequest {
 test('every cause has a fault planted by Transformers', () => {
   // Those that only a reference run by Transformers can replay need torch, which these tests do without.
   const needTorch = MODULE_CAUSES.map(({ id }) => id).filter((id) => !TENSOR_CAUSES.some((cause) => cause.id === id));
-  const unplanted = CAUSE_IDS.filter((id) => !needTorch.includes(id) && !PLANTED.some(({ cause }) => cause === id));
+  // PEFT plants these, for model/adapters.test.ts.
+  const elsewhere = [...needTorch, 'adapter-scale', 'adapter-missing'];
+  const unplanted = CAUSE_IDS.filter((id) => !elsewhere.includes(id) && !PLANTED.some(({ cause }) => cause === id));
   expect(unplanted).toEqual([]);
 });
 

@@ -187,14 +187,14 @@ describe('a LoRA adapter', () => {
     return folder;
   }
 
-  test.each<[string, () => string | Promise<string>]>([
-    ['beside a model', () => adapterIn(copyOf(LLAMA))],
-    ['alone', () => adapterIn(temporaryFolder())],
-    ['among the weights', () => editedModel('llama', (tensors) => tensors.set(LORA_A, lora))],
-  ])('%s is no reference, source or input of a conversion', async (_, make) => {
+  test.each<[string, () => string | Promise<string>, object]>([
+    ['with half its factors beside a model', () => adapterIn(copyOf(LLAMA)), { code: 'bad-adapter' }],
+    ['with no base', () => adapterIn(temporaryFolder()), { code: 'missing-base' }],
+    ['among the weights', () => editedModel('llama', (tensors) => tensors.set(LORA_A, lora)), REFUSAL],
+  ])('%s is no reference, source or input of a conversion', async (_, make, refusal) => {
     const path = await make();
-    await expect(diagnosisOf({ candidate: GGUF, reference: path })).rejects.toMatchObject(REFUSAL);
-    await expect(runCheck({ path: GGUF, against: path })).rejects.toMatchObject(REFUSAL);
+    await expect(diagnosisOf({ candidate: GGUF, reference: path })).rejects.toMatchObject(refusal);
+    await expect(runCheck({ path: GGUF, against: path })).rejects.toMatchObject(refusal);
     await expect(converted(path, 'gguf', 'F16')).rejects.toMatchObject(REFUSAL);
     expect(await runCheck({ path })).toMatchObject({
       verdict: 'intact',

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { gaussian, saveTensors } from './artifacts.ts';
 import { ensureBuilt } from './build.ts';
 import { fixture, modelPath, ROOT, temporaryFolder } from './fixtures.ts';
 import { hubCacheWith } from './hub-cache.ts';
@@ -49,7 +50,14 @@ function modelFolder() {
     'to-redo/shard_00000.bin': 'half',
     'to-remove/conversion-draft/shard_00000.bin': 'half',
     'to-remove/conversion-journal.json': JSON.stringify({ schemaVersion: 2, files: ['shard_00000.bin'] }),
+    'my-adapter/adapter_config.json': JSON.stringify({ peft_type: 'LORA', base_model_name_or_path: 'OWNER/NAME' }),
   });
+  const module = 'base_model.model.model.layers.0.self_attn.q_proj';
+  const factors = new Map([
+    [`${module}.lora_A.weight`, { shape: [8, 256], data: gaussian(2048, 1) }],
+    [`${module}.lora_B.weight`, { shape: [256, 8], data: gaussian(2048, 2) }],
+  ]);
+  saveTensors(join(folder, 'my-adapter', 'adapter_model.safetensors'), factors);
   cpSync(modelPath('llama'), join(folder, 'my-model'), { recursive: true });
   cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
   for (const name of ['run.log', 'llama-eval-callback.log'])

@@ -10,6 +10,7 @@ export function addArtifactCommands(program: Command): void {
     .argument('<path>', `${MODEL_HELP}; or one shard`)
     .argument('[shards...]', 'a checksum file; or more loose shards, and their manifest or index')
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
+    .option('--adapter <folder>', 'a LoRA adapter to merge into that source, which is then its base')
     .option('--report <file>', 'a conversion report that is kept outside the artifact')
     .action(async (path: string, shards: string[], options: CheckOptions) =>
       (await import('../commands/check.ts')).check(path, shards, options),

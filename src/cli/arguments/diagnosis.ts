@@ -38,6 +38,7 @@ export function addDiagnosisCommands(program: Command): void {
     .argument('<candidate>', 'what answers wrongly: a model, or a trace from any runtime')
     .option('--reference <reference>', "the model or trace to trust; without it, only a trace's first NaN is found");
   withRunOptions(diagnose)
+    .option('--adapter <folder>', 'a LoRA adapter to merge into the reference, which is then its base')
     .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
     .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")
     .option('--report <file>', "the candidate's conversion report, where it is kept outside the artifact")

@@ -5,8 +5,8 @@ import { checkText } from '../text/artifacts.ts';
 
 const EXIT_CODES = { intact: EXIT.green, damaged: EXIT.red, inconclusive: EXIT.noAnswer };
 
-export function check(path: string, moreShards: string[], { against, report }: CheckOptions): Promise<void> {
-  const request = { path, against, report, ...(moreShards.length > 0 && { moreShards }) };
+export function check(path: string, moreShards: string[], { against, adapter, report }: CheckOptions): Promise<void> {
+  const request = { path, against, adapter, report, ...(moreShards.length > 0 && { moreShards }) };
   return runCommand(request, async (task) => {
     const result = await recordCheck(request, task);
     return { result, exitCode: EXIT_CODES[result.verdict], text: () => checkText(result) };

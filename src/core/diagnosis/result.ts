@@ -9,6 +9,8 @@ export interface DiagnosisRequest {
   candidate: string;
   /** A model or a trace. Empty to look only for a trace's first NaN. */
   reference: string;
+  /** A PEFT LoRA adapter, whose base is then the reference. */
+  adapter?: string;
   prompt?: string;
   /** Whether `prompt` is a user's message, to be put through the chat template. */
   chat?: boolean;
@@ -128,6 +130,8 @@ export const CAUSE_IDS = [
   'quant-layout',
   'weight-corrupt',
   'adapter-merge',
+  'adapter-scale',
+  'adapter-missing',
   'embedding-scale',
   'residual-scale',
   'logit-scale',

@@ -30,6 +30,22 @@ export interface StoredTensor {
   spans: Span[];
   /** The spans, joined. */
   bytes: ByteSource;
+  /** Where an adapter has changed it. `bytes` then give the result, and not what lies in the spans. */
+  adapter?: {
+    /** What the adapter has added. */
+    change: StoredTensor;
+    /** The `dtype` of the base's tensor. */
+    baseType: string;
+    /** Null where the adapter holds the tensor whole. */
+    lora: LoraSettings | null;
+  };
+}
+
+export interface LoraSettings {
+  rank: number;
+  alpha: number;
+  /** Multiplies B * A. */
+  scale: number;
 }
 
 /** One of the files that hold tensors. `source` is null where it is missing. */

@@ -23,7 +23,17 @@ export type FindingCode =
   | 'not-compared';
 
 export type MismatchPattern =
-  'transposed' | 'permuted' | 'swapped' | 'offset' | 'dropped' | 'scaled' | 'rounded' | 'quantized' | 'low-rank';
+  | 'transposed'
+  | 'permuted'
+  | 'swapped'
+  | 'offset'
+  | 'dropped'
+  | 'scaled'
+  | 'rounded'
+  | 'quantized'
+  | 'low-rank'
+  | 'adapter-scale'
+  | 'adapter-missing';
 
 export interface Finding {
   code: FindingCode;

@@ -16,8 +16,8 @@ const HARNESS_FIELDS = { request: [], result: ['model.path'] };
 
 /** By kind of run. A result names what had to be found, downloaded or written first. */
 const FILE_FIELDS = new Map<string, Record<Part, string[]>>([
-  ['check', { request: ['path', 'moreShards', 'against', 'report'], result: ['path', 'against.path'] }],
-  [DIAGNOSIS_RUN, { request: ['candidate', 'reference', 'model', 'control', 'report'], result: [] }],
+  ['check', { request: ['path', 'moreShards', 'against', 'adapter', 'report'], result: ['path', 'against.path'] }],
+  [DIAGNOSIS_RUN, { request: ['candidate', 'reference', 'adapter', 'model', 'control', 'report'], result: [] }],
   ['convert', { request: ['source'], result: ['source', 'out'] }],
   ['debug', HARNESS_FIELDS],
   ['verify', HARNESS_FIELDS],

@@ -10,6 +10,8 @@ export interface CheckRequest {
   moreShards?: string[];
   /** The model that it was converted from. */
   against?: string;
+  /** A PEFT LoRA adapter, whose base is then `against`. */
+  adapter?: string;
   /** A conversion report that is kept outside the artifact. */
   report?: string;
 }
@@ -49,7 +51,7 @@ export interface CheckEvidence {
   /** What was not checked, and why. */
   skipped: string[];
   /** The source that it was compared with. */
-  against: { name: string; path: string } | null;
+  against: { name: string; path: string; adapter?: string } | null;
 }
 
 /** Null is unknown. */

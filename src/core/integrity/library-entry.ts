@@ -15,6 +15,8 @@ export interface LibraryEntry {
   /** What it is compared with, and where its conversion report is. */
   against: string | null;
   report: string | null;
+  /** The adapter that `against` is the base of. */
+  adapter?: string;
   /** From its latest check. */
   lastCheck: {
     runId: string;

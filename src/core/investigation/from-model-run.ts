@@ -20,6 +20,7 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
   const prompt = request.prompt ?? (ranBothSides && !chat ? result.tokens.prompt : null);
   const flags = {
     '--reference': reference,
+    '--adapter': request.adapter,
     '--prompt': prompt,
     '--model': model,
     '--control': control,
@@ -38,8 +39,13 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
 }
 
 /** The arguments after `faultline` that make the same check. */
-export function checkArguments({ path, moreShards = [], against, report }: CheckRequest): string[] {
-  return ['check', path, ...moreShards, ...flagWords({ '--against': against, '--report': report })];
+export function checkArguments({ path, moreShards = [], against, adapter, report }: CheckRequest): string[] {
+  return [
+    'check',
+    path,
+    ...moreShards,
+    ...flagWords({ '--against': against, '--adapter': adapter, '--report': report }),
+  ];
 }
 
 function flagWords(flags: Record<string, unknown>): string[] {

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../errors.ts';
-import type { StoredTensor } from '../formats/artifact.ts';
+import type { LoraSettings, StoredTensor } from '../formats/artifact.ts';
 
 /**
  * One parameter in the model's own conventions, whatever its file's: [out, in] row-major, Q and K rows in Hugging Face
@@ -19,6 +19,15 @@ export interface Weight {
   readPacked(firstRow: number, rowCount: number, into?: Uint8Array): Promise<Uint8Array>;
   /** [rowCount, columns]. The caller must not modify it. */
   readRows(firstRow: number, rowCount: number): Promise<Float32Array>;
+  /** Where the model is a base with an adapter that changes this weight. */
+  readonly adapter?: WeightAdapter;
+}
+
+export interface WeightAdapter {
+  /** What the adapter has added, in the weight's own shape. */
+  change: Weight;
+  /** Null where the adapter holds the weight whole. */
+  lora: LoraSettings | null;
 }
 
 export type Weights = ReadonlyMap<string, Weight>;

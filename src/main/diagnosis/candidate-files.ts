@@ -63,7 +63,8 @@ async function pairWithModules(
   task: Task,
 ): Promise<PairedGguf | undefined> {
   if (!reference || !moduleRunnerOf(reference.model.spec)) return undefined;
-  const [gguf, artifact] = [await openArtifact(await locate(path)), await openArtifact(await locate(reference.path))];
+  const gguf = await openArtifact(await locate(path));
+  const artifact = reference.merged ?? (await openArtifact(await locate(reference.path)));
   if (gguf.format !== 'gguf' || artifact.format !== 'safetensors') return undefined;
   return pairGguf(gguf, { artifact, model: reference.model }, task);
 }

@@ -10,11 +10,12 @@ export const NO_REFERENCE = 'no reference';
 /** Finds the first NaN of a trace, for which no reference is needed. */
 export async function diagnoseAlone(
   candidate: Located,
-  { nameMap, prompt, model, control }: DiagnosisRequest,
+  { nameMap, prompt, model, control, adapter }: DiagnosisRequest,
   task: Task,
 ): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
   if (candidate.kind === 'model') throw needsReference(`${candidate.name} is a model.`);
   if (model !== undefined || control !== undefined) throw needsReference('--model and --control need a reference.');
+  if (adapter !== undefined) throw needsReference('--adapter needs its base as the reference.');
   const trace = await readTrace(candidate, { nameMap, prompt }, task);
   const { result, ...traces } = firstNan(trace, candidate.name);
   const notRun = { engine: null, weights: null };

@@ -195,8 +195,8 @@ async function examineRun(run: Run, setting: Setting): Promise<Examination> {
   const prompt = engine || !tokenizer ? promptOf(trace) : await promptOfTrace(trace, model, setting);
   const opener = (path: string): Promise<Model> => openModel(path, task);
   const compared = files && trusted ? againstOwnPatch(files, model) : files;
-  // A fix can take weights only from a reference that is a model.
-  const referencePath = trusted ? null : reference.path;
+  // A fix can take weights only from a reference that is a whole model.
+  const referencePath = trusted || 'merged' in reference ? null : reference.path;
   const mendable = engine && compared ? { ...compared, patch: config.model, referencePath, openModel: opener } : null;
   const examination = await examineTrace(
     {

@@ -3,9 +3,12 @@ import { stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Artifact } from '../../core/formats/artifact.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { refuseAdapterFile, refuseAdapterTensors } from '../../core/model/adapter.ts';
 import { refuseDamage } from '../../core/model/inspect-model.ts';
+import { loadModel } from '../../core/model/load-model.ts';
+import { refuseUntying } from '../../core/model/lora/merge-adapter.ts';
 import type { Model } from '../../core/model/model.ts';
 import { isPlainCheckpoint, LACKS_FAMILY } from '../../core/model/modules/eligible.ts';
 import type { Task } from '../../core/task.ts';
@@ -14,18 +17,24 @@ import { openModel } from '../models/resolve.ts';
 
 export type EngineRequest = Pick<DiagnosisRequest, 'referenceEngine' | 'trustRemoteCode'>;
 
-export async function openRunnable(path: string, request: EngineRequest, task: Task): Promise<Model> {
+/** `merged` is the model at `path` with an adapter. */
+export async function openRunnable(
+  path: string,
+  request: EngineRequest,
+  task: Task,
+  merged?: Artifact,
+): Promise<Model> {
   const { referenceEngine = 'auto', trustRemoteCode = false } = request;
   let refusal: FaultlineError | undefined;
   try {
-    if (referenceEngine !== 'transformers') return await openModel(path, task);
+    if (referenceEngine !== 'transformers') return await (merged ? loadModel(merged) : openModel(path, task));
   } catch (error) {
     if (referenceEngine !== 'auto' || !(error instanceof FaultlineError) || !LACKS_FAMILY.includes(error.code))
       throw error;
     refusal = error;
   }
 
-  const artifact = await openArtifact(await locate(path));
+  const artifact = merged ?? (await openArtifact(await locate(path)));
   if (!isPlainCheckpoint(artifact)) {
     const message = `Transformers replays a folder of plain safetensors with its config.json, and ${artifact.name} is none. Give the source model.`;
     throw refusal ?? new FaultlineError('unsupported-format', message);
@@ -36,7 +45,9 @@ export async function openRunnable(path: string, request: EngineRequest, task: T
   const folder = resolve((await stat(path)).isDirectory() ? path : dirname(path));
   const { openInTransformers } = await import('../python/transformers-model.ts');
   try {
-    return await openInTransformers({ artifact, folder, trustRemoteCode }, task);
+    const model = await openInTransformers({ artifact, folder, trustRemoteCode }, task);
+    refuseUntying(model, artifact);
+    return model;
   } catch (error) {
     if (!refusal || !(error instanceof FaultlineError) || error.code !== 'missing-python') throw error;
     const why = `Faultline has no family for ${artifact.name} ("${artifact.config.model_type}") as it is set up, so Transformers must run it.`;

@@ -1,5 +1,8 @@
+import { basename } from 'node:path';
 import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Artifact } from '../../core/formats/artifact.ts';
 import { errorsIn } from '../../core/formats/finding.ts';
 import { importTrace, isTrace, type ImportOptions } from '../../core/importers/import-trace.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
@@ -8,6 +11,7 @@ import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { locate } from '../files/disk.ts';
 import { runCheck } from '../integrity/run-check.ts';
+import { findAdapted, openAdapted } from '../models/adapted.ts';
 import { hubReference } from '../models/hub/address.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { openRunnable, type EngineRequest } from './open-runnable.ts';
@@ -49,6 +53,8 @@ export async function readReferenceTrace(side: Located, options: ImportOptions, 
 export interface CheckedModel extends Located {
   model: Model;
   check: CheckResult;
+  /** Where it is a base with an adapter: the two together. `path` is then the adapter's. */
+  merged?: Artifact;
 }
 
 /** Checks a side that is no trace. */
@@ -67,13 +73,27 @@ export async function checkSide(
   }
 }
 
+type ReferenceRequest = EngineRequest & Pick<DiagnosisRequest, 'adapter'>;
+
 /** A damaged or unfinished artifact is never a reference. */
-export async function openReference(side: Located, request: EngineRequest, task: Task): Promise<CheckedModel> {
+export async function openReference(side: Located, request: ReferenceRequest, task: Task): Promise<CheckedModel> {
+  const adapted = await findAdapted(side.path, request.adapter, task);
+  if (!adapted) {
+    return { ...side, check: await checkReference(side, task), model: await openRunnable(side.path, request, task) };
+  }
+  await checkReference({ ...side, name: basename(adapted.adapter), path: adapted.file }, task);
+  const check = await checkReference({ ...side, name: basename(adapted.base), path: adapted.base }, task);
+  const merged = await openAdapted(adapted);
+  const model = await openRunnable(adapted.base, request, task, merged);
+  return { kind: 'model', name: model.name, path: adapted.adapter, check, model, merged };
+}
+
+async function checkReference(side: Located, task: Task): Promise<CheckResult> {
   const check = await checkSide(side, task);
   const errors = errorsIn(check.findings);
   if (errors.length > 0) {
     const message = `The reference ${side.name} is damaged or unfinished, so it cannot be trusted. ${errors[0].message}`;
     throw new FaultlineError('damaged-reference', message, { findings: errors });
   }
-  return { ...side, check, model: await openRunnable(side.path, request, task) };
+  return check;
 }

@@ -91,6 +91,10 @@ export async function diagnose(
     );
   }
 
+  if (request.adapter !== undefined && reference.kind === 'trace') {
+    throw usage(`${reference.name} is a trace, and an adapter can only be merged into a model. Give its base instead.`);
+  }
+
   return withAllCores(async () => {
     const trusted = reference.kind === 'model' ? await openReference(reference, request, task) : reference;
     const setting: Setting = { request, config, reference: trusted, runCandidate, task };

@@ -77,4 +77,5 @@ export const MIGRATIONS: readonly string[] = [
   -- The files that a run judged, as they were then. They describe this machine alone, so no bundle holds them.
   CREATE TABLE run_stamps (run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, json TEXT NOT NULL) STRICT;
   `,
+  'ALTER TABLE library ADD COLUMN adapter TEXT;',
 ];

@@ -14,10 +14,12 @@ import type { Comparison } from '../../core/integrity/compare/compare-weights.ts
 import { mergeResults } from '../../core/integrity/merge-results.ts';
 import { conclude } from '../../core/integrity/verdict.ts';
 import { whileUnchanged } from '../../core/integrity/watch-files.ts';
+import { isAdapter } from '../../core/model/adapter.ts';
 import { once } from '../../core/once.ts';
 import { findUnfinished, readJournal, type Journal } from '../convert/journal.ts';
 import { outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
 import { locate } from '../files/disk.ts';
+import { findAdapted, openAdapted } from '../models/adapted.ts';
 import { resolveModelPath } from '../models/resolve.ts';
 import { checkArtifact } from './check-artifact.ts';
 import { interruption } from './conversion-evidence.ts';
@@ -31,15 +33,25 @@ interface Checked {
 
 interface SoundSource extends Checked {
   artifact: Artifact;
+  /** The folder of the adapter that is merged into it. */
+  adapter?: string;
 }
+
+type SourceChecker = (candidate: Artifact) => Promise<SoundSource>;
 
 /** Checks an artifact's structure, hashes and values, and compares it with its source if one is named. */
 export async function runCheck(
-  { path, moreShards = [], against, report }: CheckRequest,
+  { path, moreShards = [], against, adapter, report }: CheckRequest,
   task: CheckTask = {},
 ): Promise<CheckResult> {
+  if (adapter !== undefined && against === undefined) {
+    throw new FaultlineError(
+      'usage',
+      'An adapter needs its base. Name that with --against, or give the adapter there.',
+    );
+  }
   const sourcePath = against === undefined ? null : await resolveModelPath(against, task);
-  const checkedSource = sourcePath === null ? null : once(() => checkSource(sourcePath, task));
+  const checkedSource = sourcePath === null ? null : sourceChecker(sourcePath, adapter, task);
   const results: CheckResult[] = [];
   const { paths, checksums } = await separateChecksums([path, ...moreShards]);
   const { shards: references, list } = await separateList(paths);
@@ -81,6 +93,20 @@ async function separateList(paths: string[]): Promise<{ shards: string[]; list?:
   return { shards, list: { folder, file: basename(list) } };
 }
 
+/** The source is checked once, when it is first needed. An adapter alone is compared with another as it is. */
+function sourceChecker(path: string, adapter: string | undefined, task: CheckTask): SourceChecker {
+  const asItIs = once(() => checkSource(path, task));
+  const withAnyAdapter = once(async (): Promise<SoundSource> => {
+    const adapted = await findAdapted(path, adapter, task);
+    if (!adapted) return asItIs();
+    await checkSource(adapted.file, task);
+    const { result } = await checkSource(adapted.base, task);
+    const artifact = await openAdapted(adapted);
+    return { result: { ...result, name: artifact.name }, artifact, adapter: adapted.adapter };
+  });
+  return (candidate) => (isAdapter(candidate) && adapter === undefined ? asItIs() : withAnyAdapter());
+}
+
 async function checkSource(path: string, task: CheckTask): Promise<SoundSource> {
   const { result, artifact } = await checkPath(path, {}, { ...task, onShards: undefined });
   const damage = errorsIn(result.findings);
@@ -91,13 +117,13 @@ async function checkSource(path: string, task: CheckTask): Promise<SoundSource> 
 
 async function withComparison(
   { result, artifact }: Checked,
-  checkedSource: () => Promise<SoundSource>,
+  checkedSource: SourceChecker,
   task: CheckTask,
 ): Promise<CheckResult> {
   if (!artifact) {
     return { ...result, skipped: [...result.skipped, 'The comparison with the source: there is no model to compare.'] };
   }
-  const source = await checkedSource();
+  const source = await checkedSource(artifact);
   const comparison = await whileUnchanged(source.artifact, () =>
     whileUnchanged(artifact, () => compareArtifacts(artifact, source.artifact, task)),
   ).catch((error: unknown): Comparison => {
@@ -112,7 +138,7 @@ async function withComparison(
     ...result,
     findings: [...result.findings, ...comparison.findings],
     skipped: [...result.skipped, ...comparison.skipped],
-    against: { name: source.result.name, path: source.result.path },
+    against: { name: source.result.name, path: source.result.path, ...(source.adapter && { adapter: source.adapter }) },
     tensors: result.tensors.map((tensor) => {
       const worst = worstOf(byTensor.get(tensor.name));
       return worst ? { ...tensor, error: worst.error, allowance: worst.allowance } : tensor;

@@ -36,7 +36,13 @@ export async function discardCopies(paths: readonly string[]): Promise<void> {
 function isHeld(drop: string): boolean {
   const paths = new Library()
     .list()
-    .flatMap(({ path, moreShards, against, report }) => [path, ...moreShards, against, report]);
+    .flatMap(({ path, moreShards, against, adapter, report }) => [
+      path,
+      ...moreShards,
+      against,
+      adapter ?? null,
+      report,
+    ]);
   return (
     paths.some((path) => path !== null && dropOf(path) === drop) ||
     isNamedBy(`${RUNS_NAMING} AND (status = 'running' OR id IN (SELECT run_id FROM investigation_runs))`, drop) ||

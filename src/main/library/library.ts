@@ -23,11 +23,12 @@ interface Row {
   path: string;
   moreShards: string;
   against: string | null;
+  adapter: string | null;
   report: string | null;
   lastCheck: string | null;
 }
 
-const COLUMNS = `id, path, more_shards AS moreShards, against, report, json_remove(last_check, '$.stamps') AS lastCheck`;
+const COLUMNS = `id, path, more_shards AS moreShards, against, adapter, report, json_remove(last_check, '$.stamps') AS lastCheck`;
 
 /** The models that the user has added, in the history's database. It holds their paths, not their files. */
 export class Library {
@@ -116,8 +117,9 @@ export class Library {
       shards: notGiven.length > 0 ? { given, total: given + notGiven.length } : undefined,
     };
     this.#database.run(
-      'UPDATE library SET against = ?, report = ?, last_check = ? WHERE path = ? AND more_shards = ?',
+      'UPDATE library SET against = ?, adapter = ?, report = ?, last_check = ? WHERE path = ? AND more_shards = ?',
       result.against?.path ?? request.against ?? null,
+      result.against?.adapter ?? request.adapter ?? null,
       request.report ? resolve(request.report) : null,
       JSON.stringify({ ...lastCheck, stamps }),
       result.path,
@@ -142,9 +144,10 @@ export function existingLibrary(): Library | null {
   return existsSync(join(dataFolder(), 'history.sqlite')) ? (fromHistory(() => new Library()) ?? null) : null;
 }
 
-function toEntry({ lastCheck, moreShards, ...row }: Row): LibraryEntry {
+function toEntry({ lastCheck, moreShards, adapter, ...row }: Row): LibraryEntry {
   return {
     ...row,
+    ...(adapter !== null && { adapter }),
     moreShards: JSON.parse(moreShards),
     isCopy: isCopy(row.path),
     lastCheck: lastCheck ? JSON.parse(lastCheck) : null,

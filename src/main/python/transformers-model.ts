@@ -121,7 +121,7 @@ class TransformersRunner implements ModuleRunner {
         withValues(weight, async () => new Float32Array(weight.columns)),
       );
     const own = [...this.#weights].filter(
-      ([, weight]) => current.has(weight.name) && current.get(weight.name) !== weight,
+      ([, weight]) => current.has(weight.name) && (current.get(weight.name) !== weight || weight.adapter),
     );
     return new Map(own.map(([tensor, { name }]) => [tensor, current.get(name) as Weight]));
   }

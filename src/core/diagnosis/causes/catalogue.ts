@@ -6,6 +6,7 @@ import type { TensorCause } from '../search/hypothesis.ts';
 import type { TokenCause } from '../tokens/token-cause.ts';
 import { activation } from './activation.ts';
 import { adapterMerge } from './adapter-merge.ts';
+import { adapterMissing, adapterScale } from './adapter.ts';
 import { attentionScale } from './attention-scale.ts';
 import { attentionSinks } from './attention-sinks.ts';
 import { biasMissing } from './bias-missing.ts';
@@ -60,6 +61,8 @@ export const TEXT_CAUSES: readonly TokenCause[] = [chatTemplate, specialTokens, 
 export const SAMPLING_CAUSES: readonly SamplingCause[] = [sampledPadding, repetitionPenalty, sampler];
 
 export const TENSOR_CAUSES: readonly TensorCause[] = [
+  adapterMissing,
+  adapterScale,
   routerNormalization,
   routerScale,
   routerScoring,

@@ -74,13 +74,22 @@ export function withCandidateWeights(
       layout,
       tokenizer: () => reference.tokenizer(),
       spec: withHead(reference.spec, { tiedHead }),
-      weights: new Map([...reference.weights, ...adopted]),
+      weights: new Map([
+        ...reference.weights,
+        ...adopted.map(([name, own]) => [name, withAdapterOf(reference, own)] as const),
+      ]),
     },
     storageOf(weight) {
       const own = files.model.weights.get(weight.name);
       return own ? { dtype: own.stored.dtype, exact: exact.has(weight.name) } : asInReference(weight);
     },
   };
+}
+
+/** A sound copy holds the reference's adapter too, which a runtime may yet apply again. */
+function withAdapterOf({ weights }: Model, copy: Weight): Weight {
+  const adapter = weights.get(copy.name)?.adapter;
+  return adapter && !copy.adapter ? { ...copy, adapter } : copy;
 }
 
 function asInReference(weight: Weight): ReturnType<NoiseModel['storageOf']> {

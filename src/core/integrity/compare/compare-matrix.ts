@@ -2,7 +2,9 @@ import { isQuantized } from '../../formats/dtypes.ts';
 import type { Finding } from '../../formats/finding.ts';
 import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
+import { withSum } from '../../model/weights/derived-weight.ts';
 import { count, percent } from '../../wording.ts';
+import { adapterMistake, withMergeRounding, wrongShares } from './adapter-share.ts';
 import { Difference } from './difference.ts';
 import { slabsOf, tensorLabel, transpose, withSlabs } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
@@ -55,13 +57,15 @@ export async function compareMatrix(pair: MatrixPair, onValues: (values: number)
     return { weight: weightError(pair, { error: 1, allowance: 0 }), finding: wrongShape(pair) };
   }
 
-  const own = roundingOf(candidate.stored.dtype, pair.offset);
+  const own = withMergeRounding(roundingOf(candidate.stored.dtype, pair.offset), source, pair.offset);
   const rounding = isQuantized(source.stored.dtype) ? combineRoundings(own, roundingOf(source.stored.dtype)) : own;
   let difference = await measureRows(pair, rounding, onValues);
   if (!difference.isExplained && candidate.rows === source.rows && [candidate, source].some(mayHaveColumnBlocks)) {
     const byColumns = await measureColumns(pair, rounding);
     if (byColumns.isExplained) difference = byColumns;
   }
+  const misMerged = await findMisMerge(pair);
+  if (misMerged) return { weight: weightError(pair, difference), finding: misMerged };
   if (difference.isExplained) return { weight: weightError(pair, difference), finding: null };
   if (!Number.isFinite(difference.errorEnergy)) {
     const weight = weightError(pair, { error: 1, allowance: difference.allowance });
@@ -69,6 +73,18 @@ export async function compareMatrix(pair: MatrixPair, onValues: (values: number)
     return { weight, finding: mismatch(pair, null, `It holds NaN or infinity${orSign}.`) };
   }
   return explainExcess(pair, rounding, difference);
+}
+
+/** A share of the source's adapter is named only if the source, merged with that share, gives the candidate. */
+async function findMisMerge(pair: MatrixPair): Promise<Finding | null> {
+  const { candidate, source } = pair;
+  const { adapter } = source;
+  if (!adapter) return null;
+  for (const share of await wrongShares(candidate, source, adapter)) {
+    const { finding } = await compareMatrix({ ...pair, source: withSum(source, adapter.change, share - 1) }, () => {});
+    if (finding?.severity !== 'error') return mismatch(pair, adapterMistake(adapter, share), 'That gives its values.');
+  }
+  return null;
 }
 
 function weightError(

@@ -4,7 +4,7 @@ import { hasTiedHead, withHead } from '../graph/head.ts';
 import { headDimOf } from '../graph/read-settings.ts';
 import type { Network } from '../model.ts';
 import { readWhole, requireWeight, type Weight, type Weights } from '../weight.ts';
-import { keptWeakly, withValues } from '../weights/derived-weight.ts';
+import { keptWeakly, withSum, withValues } from '../weights/derived-weight.ts';
 import { pairedIndex, unpairedIndex } from '../weights/pair-order.ts';
 import { badPatch } from './bad-patch.ts';
 import { misreadBlocks } from './misread-blocks.ts';
@@ -16,6 +16,10 @@ export type Donors = ReadonlyMap<string, Weights>;
 
 export function patchWeights(network: Network, transforms: NetworkPatch['weights'], donors: Donors): Weights {
   if (!transforms) return network.weights;
+  const scalesAdapter = Object.values(transforms).some(({ adapterShare }) => adapterShare !== undefined);
+  if (scalesAdapter && ![...network.weights.values()].some(({ adapter }) => adapter)) {
+    throw badPatch('it sets adapterShare, but the model has no adapter.');
+  }
   // A named weight's settings win over a pattern's.
   const patterns = Object.keys(transforms).sort((a, b) => Number(b.includes('*')) - Number(a.includes('*')));
   const byName = new Map<string, WeightTransform>();
@@ -61,7 +65,8 @@ function derive(name: string, transform: WeightTransform, network: Network, dono
   const chosen = choose(name, transform, network, donors);
   const partner =
     transform.resplit && choose(name, { from: transform.from, use: transform.resplit.with }, network, donors);
-  const source = transform.resplit && partner ? resplit(chosen, partner, transform.resplit) : chosen;
+  const shared = withAdapterShare(chosen, transform.adapterShare);
+  const source = transform.resplit && partner ? resplit(shared, partner, transform.resplit) : shared;
   const known = derived.get(source) ?? new Map<string, Weight>();
   const key = JSON.stringify([name, transform]);
   const weight =
@@ -73,6 +78,17 @@ function derive(name: string, transform: WeightTransform, network: Network, dono
     );
   derived.set(source, known.set(key, weight));
   return weight;
+}
+
+const shares = new WeakMap<Weight, Map<number, Weight>>();
+
+/** An adapter need not change every layer that a pattern names. */
+function withAdapterShare(weight: Weight, share = 1): Weight {
+  if (!weight.adapter || share === 1) return weight;
+  const known = shares.get(weight) ?? new Map<number, Weight>();
+  const scaled = known.get(share) ?? withSum(weight, weight.adapter.change, share - 1);
+  shares.set(weight, known.set(share, scaled));
+  return scaled;
 }
 
 function choose(name: string, { from, use }: WeightTransform, network: Network, donors: Donors): Weight {

@@ -138,6 +138,7 @@ const weightTransform = z
   .strictObject({
     from: z.string().describe('A model to take this weight from.'),
     use: z.string().describe('Another weight to use in its place. A * stands for the same layer or expert.'),
+    adapterShare: z.number().describe('Where the model has an adapter: multiplies what that adds. 0 leaves it out.'),
     resplit: z
       .strictObject({ with: z.string(), half: z.enum(['first', 'second']), stored: run, as: run })
       .describe(

@@ -4,6 +4,7 @@ import { formatShape } from '../../formats/shape.ts';
 import type { Blueprint } from '../graph/decoder.ts';
 import { hasTiedHead } from '../graph/head.ts';
 import type { Weight } from '../weight.ts';
+import { withAdapterView } from './derived-weight.ts';
 import type { Part, Place, WeightLayout } from './layout.ts';
 import { pairedIndex } from './pair-order.ts';
 import { tensorsFor } from './tensor-names.ts';
@@ -67,7 +68,11 @@ function isSameShape(first: number[], second: number[]): boolean {
   return telling(first) === telling(second);
 }
 
-export function boundWeight(name: string, { stored, place, layout, addedOffset }: Binding): Weight {
+export function boundWeight(name: string, binding: Binding): Weight {
+  return withAdapterView(binding.stored, (stored) => inOwnConventions(name, { ...binding, stored }));
+}
+
+function inOwnConventions(name: string, { stored, place, layout, addedOffset }: Binding): Weight {
   const { part, pairedHeadDim, tiledOutputs, tiledInputs, isTransposed, heads } = place;
   const whole = storedWeight(name, stored);
   const weight = place.isStacked && layout.expert ? ofExpert(whole, layout.expert) : whole;

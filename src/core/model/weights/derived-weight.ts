@@ -1,3 +1,4 @@
+import type { StoredTensor } from '../../formats/artifact.ts';
 import { decodeValues, requireStorageType } from '../../formats/dtypes.ts';
 import { packValues } from '../../formats/scan-values.ts';
 import type { Weight } from '../weight.ts';
@@ -11,7 +12,24 @@ export function withValues({ name, rows, columns, stored }: Identity, readRows: 
   return { name, rows, columns, stored, packedType: 'F32', readPacked, readRows };
 }
 
-/** The same, for values that can be made only whole. */
+/** The same, for `weight + factor * other`. */
+export function withSum(weight: Weight, other: Weight, factor: number): Weight {
+  return withValues(weight, async (firstRow, rowCount) => {
+    const [own, added] = await Promise.all([weight, other].map((one) => one.readRows(firstRow, rowCount)));
+    const sums = new Float32Array(own.length);
+    for (let index = 0; index < sums.length; index++) sums[index] = own[index] + factor * added[index];
+    return sums;
+  });
+}
+
+/** `view` of a tensor, with the same view of what any adapter has added to it. */
+export function withAdapterView(stored: StoredTensor, view: (tensor: StoredTensor) => Weight): Weight {
+  if (!stored.adapter) return view(stored);
+  const { change, lora } = stored.adapter;
+  return { ...view(stored), adapter: { change: view(change), lora } };
+}
+
+/** As `withValues`, for values that can be made only whole. */
 export function withWholeValues(base: Identity, compute: () => Promise<Float32Array>): Weight {
   const { rows, columns } = base;
   const whole = keptWeakly(compute);

@@ -2,10 +2,14 @@ import type { StoredTensor } from '../../formats/artifact.ts';
 import { decodeValues, requireStorageType, rowBytes } from '../../formats/dtypes.ts';
 import { valueCount } from '../../formats/shape.ts';
 import { readWhole, type Weight } from '../weight.ts';
-import { withPackedRows, withValues, withWholeValues } from './derived-weight.ts';
+import { withAdapterView, withPackedRows, withValues, withWholeValues } from './derived-weight.ts';
 
 /** The tensor in the shape that its file gives it, with all axes but the last as rows. */
 export function storedWeight(name: string, stored: StoredTensor): Weight {
+  return withAdapterView(stored, (tensor) => asRows(name, tensor));
+}
+
+function asRows(name: string, stored: StoredTensor): Weight {
   const { dtype, shape, bytes } = stored;
   const columns = shape.at(-1) ?? 1;
   const rows = valueCount(shape.slice(0, -1));

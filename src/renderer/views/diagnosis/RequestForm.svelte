@@ -12,8 +12,8 @@
   /** `children` are its buttons. */
   const { onsubmit, children }: { onsubmit: () => void; children?: Snippet } = $props();
 
-  const { model, control, precision, weights, activations, nameMap } = untrack(() => session.draft);
-  let showsMore = $state(Boolean(model || control || precision || weights || activations || nameMap));
+  const { adapter, model, control, precision, weights, activations, nameMap } = untrack(() => session.draft);
+  let showsMore = $state(Boolean(adapter || model || control || precision || weights || activations || nameMap));
   let referenceColumn = $state<HTMLElement>();
 
   /** The pressed suggestion goes away, so the keyboard carries on from the field. */
@@ -60,6 +60,11 @@
         label="Control"
         hint="An F16 model or trace from the candidate's own converter and runtime."
         bind:value={session.draft.control}
+      />
+      <ModelField
+        label="LoRA adapter"
+        hint="A PEFT folder, to merge into the reference as its base."
+        bind:value={session.draft.adapter}
       />
       <ModelField
         label="Weights behind the trace"

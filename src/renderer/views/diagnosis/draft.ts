@@ -7,6 +7,7 @@ import { parsePatch, prettyJson } from '../../components/text.ts';
 export interface RequestDraft {
   candidate: string;
   reference: string;
+  adapter: string;
   model: string;
   control: string;
   prompt: string;
@@ -40,6 +41,7 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
   return {
     candidate,
     reference,
+    adapter: request.adapter ?? '',
     model,
     control,
     prompt,
@@ -65,6 +67,7 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
   return {
     candidate: draft.candidate.trim(),
     reference: draft.reference.trim(),
+    adapter: draft.adapter.trim() || undefined,
     model: draft.model.trim() || undefined,
     control: draft.control.trim() || undefined,
     prompt: draft.prompt || undefined,

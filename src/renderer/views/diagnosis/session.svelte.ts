@@ -57,7 +57,7 @@ export const session = new Session();
 export const diagnosisJob = new Job();
 
 const CRAWLING_AFTER_MS = 8000;
-const PATH_FIELDS = ['candidate', 'reference', 'model', 'control'] as const;
+const PATH_FIELDS = ['candidate', 'reference', 'adapter', 'model', 'control'] as const;
 
 function watchedRunner(attempt: Attempt): WindowRunner {
   return async (run, task) => {

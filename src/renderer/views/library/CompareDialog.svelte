@@ -11,11 +11,16 @@
 
   const formId = $props.id();
   let against = $state(untrack(() => entry.against ?? ''));
+  let adapter = $state(untrack(() => entry.adapter ?? ''));
   let report = $state(untrack(() => entry.report ?? ''));
 
   function onsubmit(event: SubmitEvent): void {
     event.preventDefault();
-    void checkOf(entry).run(entry, { against: against.trim() || undefined, report: report.trim() || undefined });
+    void checkOf(entry).run(entry, {
+      against: against.trim() || undefined,
+      adapter: adapter.trim() || undefined,
+      report: report.trim() || undefined,
+    });
     onclose();
   }
 </script>
@@ -26,6 +31,11 @@
       label="Source"
       hint="The model it was converted from. Weights, settings and tokenizer are compared."
       bind:value={against}
+    />
+    <ModelField
+      label="LoRA adapter"
+      hint="Optional: a PEFT folder, to merge into that model as its base."
+      bind:value={adapter}
     />
     <PathField
       label="Conversion report"

@@ -57,7 +57,11 @@
   }
 
   function diagnose(): void {
-    navigate('diagnosis', { candidate: entry.id, ...(entry.against && { reference: entry.against }) });
+    navigate('diagnosis', {
+      candidate: entry.id,
+      ...(entry.against && { reference: entry.against }),
+      ...(entry.adapter && { adapter: entry.adapter }),
+    });
   }
 </script>
 

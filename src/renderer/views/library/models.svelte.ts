@@ -31,7 +31,7 @@ export function toneNow({ lastCheck, change }: ListedEntry): Tone {
   return change ? 'warn' : toneOf(lastCheck?.verdict ?? null);
 }
 
-export type Comparison = Pick<CheckRequest, 'against' | 'report'>;
+export type Comparison = Pick<CheckRequest, 'against' | 'adapter' | 'report'>;
 
 /** An entry's check. It goes on when its page is left. */
 class ModelCheck {
@@ -55,7 +55,11 @@ class ModelCheck {
 
   /** With what it was last compared with. Where that is gone or damaged, the model still gets a verdict of its own. */
   async repeat(entry: LibraryEntry): Promise<void> {
-    await this.run(entry, { against: entry.against ?? undefined, report: entry.report ?? undefined });
+    await this.run(entry, {
+      against: entry.against ?? undefined,
+      adapter: entry.adapter,
+      report: entry.report ?? undefined,
+    });
     const { error } = this.job;
     if (!error || !(entry.against || entry.report)) return;
     await this.run(entry, {});

@@ -1,11 +1,14 @@
 // The causes that can be tried where nothing is known of a stage but its weights and the config.
 import type { TensorCause } from '../../search/hypothesis.ts';
+import { adapterMissing, adapterScale } from '../adapter.ts';
 import { CONFIG_CAUSES } from './config-keys.ts';
 import { paddingMask, pooling, tokenTypes } from './encoders.ts';
 import { overflowInModule } from './overflow.ts';
 import { WEIGHT_CAUSES } from './weights.ts';
 
 export const MODULE_CAUSES: readonly TensorCause[] = [
+  adapterMissing,
+  adapterScale,
   pooling,
   tokenTypes,
   ...CONFIG_CAUSES,
