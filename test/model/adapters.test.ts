@@ -109,6 +109,18 @@ describe('a check', () => {
       expect(error).toMatchObject({ pattern: expected, message: expect.stringContaining(words) });
   });
 
+  test('says in one line which modules lack the adapter', async () => {
+    const { tensors: base } = await openArtifact(await locate(BASE));
+    const name = 'model.layers.1.self_attn.o_proj.weight';
+    const data = await readWhole(storedWeight(name, base.get(name)!));
+    const path = await editedModel(MERGED, (tensors) => tensors.get(name)!.data.set(data));
+    const result = await runCheck({ path, against: ADAPTER });
+    expect(errorsOf(result)).toMatchObject([{ tensor: name, pattern: 'adapter-missing' }]);
+    expect(result.findings.map(({ message }) => message)).toContain(
+      'The adapter is left out of 1 of the 14 weights that it changes, in self_attn.o_proj.',
+    );
+  });
+
   test('finds an adapter that is far smaller than the quantization', async () => {
     const module = 'model.layers.1.mlp.up_proj';
     const [a, b] = [gaussian(256, 1, 0.03), gaussian(512, 2, 0.01)];

@@ -2,8 +2,10 @@
 // rounding averages out along the one direction in which it is known to lie.
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
+import type { Finding } from '../../formats/finding.ts';
 import { describeShare, KNOWN_SCALES, MISSING_REMEDY, SCALE_REMEDY, shareOf } from '../../model/lora/scales.ts';
-import type { Weight, WeightAdapter } from '../../model/weight.ts';
+import type { Weight, WeightAdapter, Weights } from '../../model/weight.ts';
+import { listSome } from '../../wording.ts';
 import { slabsOf } from './matrix.ts';
 import type { Mistake } from './recognize.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
@@ -43,6 +45,20 @@ export function adapterMistake({ lora }: WeightAdapter, share: number): Mistake 
   return share === 0 || !lora
     ? { pattern: 'adapter-missing', what: "is the base's: the adapter is left out of it", remedy: MISSING_REMEDY }
     : { pattern: 'adapter-scale', what: `has the adapter merged ${describeShare(lora, share)}`, remedy: SCALE_REMEDY };
+}
+
+/** One line for all the weights that lack the adapter, since a list of findings is cut short. */
+export function summarizeMissing(findings: readonly Finding[], source: Weights): Finding[] {
+  const missing = new Set(findings.filter(({ pattern }) => pattern === 'adapter-missing').map(({ weight }) => weight));
+  if (missing.size === 0) return [];
+  const adapted = [...source.values()].filter(({ adapter }) => adapter);
+  const lacking = adapted.filter(({ name }) => missing.has(name));
+  const modules = new Set(lacking.map(({ stored }) => stored.name.replace(/^.*?\.\d+\.|\.weight$/g, '')));
+  const message =
+    lacking.length === adapted.length
+      ? 'The adapter is not applied at all, as at a scale of 0.'
+      : `The adapter is left out of ${lacking.length} of the ${adapted.length} weights that it changes, in ${listSome([...modules])}.`;
+  return [{ code: 'weight-mismatch', severity: 'info', message }];
 }
 
 interface ShareFit {

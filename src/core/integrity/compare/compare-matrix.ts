@@ -82,7 +82,8 @@ async function findMisMerge(pair: MatrixPair): Promise<Finding | null> {
   if (!adapter) return null;
   for (const share of await wrongShares(candidate, source, adapter)) {
     const { finding } = await compareMatrix({ ...pair, source: withSum(source, adapter.change, share - 1) }, () => {});
-    if (finding?.severity !== 'error') return mismatch(pair, adapterMistake(adapter, share), 'That gives its values.');
+    if (finding?.severity !== 'error')
+      return mismatch(pair, adapterMistake(adapter, share), 'Nothing else differs in it.');
   }
   return null;
 }

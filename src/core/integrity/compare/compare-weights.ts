@@ -9,6 +9,7 @@ import type { Weight } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import { count, listSome, percent } from '../../wording.ts';
+import { summarizeMissing } from './adapter-share.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf } from './matrix.ts';
 import type { Rounding } from './rounding.ts';
@@ -102,6 +103,7 @@ export async function compareMatrices(
     const message = `${count(tensors.length, 'weight')} could not be compared: Faultline cannot read ${dtype}. Compare a copy in F16 or BF16.`;
     comparison.findings.push(openQuestion('not-compared', message));
   }
+  comparison.findings.push(...summarizeMissing(comparison.findings, expected));
   const matrices = siblings.filter(({ rows }) => rows > 1).length;
   comparison.findings.push(...describeQuantization(comparison.weights, found, matrices));
   return comparison;

@@ -6,7 +6,7 @@ import { valueCount } from '../../formats/shape.ts';
 import type { Weight, Weights } from '../../model/weight.ts';
 import { storedWeight } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
-import { energyOf, sampleRows } from '../compare/sample-rows.ts';
+import { dot, energyOf, sampleRows } from '../compare/sample-rows.ts';
 import { isMask, isRopeTable } from '../tensor-roles.ts';
 import { conventionsFor, joined, partOfStack, UNCHANGED, type Convention } from './conventions.ts';
 import { isBesideTextModel, namedKinds, parseGgufName, parseSourceName, type TensorName } from './names.ts';
@@ -139,7 +139,11 @@ async function bestFit(group: Member[], kinds: string[], held: HeldTensors, only
 async function distanceOfCopy(candidate: Weight, source: Weight): Promise<number | null> {
   if (![candidate, source].every(({ stored }) => canDecode(stored.dtype))) return COPY.most;
   const { found, expected } = await sampleRows(candidate, source, SAMPLED_ROWS);
-  const error = energyOf(found.map((value, at) => value - expected[at]));
+  const difference = found.map((value, at) => value - expected[at]);
+  // A copy with another share of the source's adapter is still the same tensor.
+  const change = source.adapter && (await sampleRows(candidate, source.adapter.change, SAMPLED_ROWS)).expected;
+  const alongAdapter = change ? dot(difference, change) ** 2 / (energyOf(change) || 1) : 0;
+  const error = Math.max(0, energyOf(difference) - alongAdapter);
   const distance = error === 0 ? 0 : Math.sqrt(error / energyOf(expected));
   const limit = Math.min(COPY.most, Math.max(COPY.least, COPY.roundings * storageNoise(candidate.stored.dtype)));
   return distance <= limit ? distance : null;
