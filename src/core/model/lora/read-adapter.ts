@@ -97,9 +97,8 @@ function lowRankChange(
   const product = [b.shape[0], a.shape[1]];
   const isTransposed = isEmbedding || product[0] !== base.shape[0];
   const [own, other] = [isTransposed ? product.toReversed() : product, base.shape].map(formatShape);
-  if (own !== other)
-    throw badAdapter(name, `it takes ${base.name} to be ${own}, and the base's is ${other}`, SAME_BASE);
-  return { ...settings, a, b, isTransposed };
+  if (own === other) return { ...settings, a, b, isTransposed };
+  throw badAdapter(name, `it takes ${base.name} to be ${own}, and the base's is ${other}`, SAME_BASE);
 }
 
 /** A square's shape cannot show which way it is stored. PEFT goes by the kind of layer, which the layers' other matrices show. */
