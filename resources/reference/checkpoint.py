@@ -39,11 +39,17 @@ def skeleton(config: Any, trust_remote_code: bool) -> Any:
         if weight is not None and weight.is_floating_point() and not is_placeholder(weight):
             weight = torch.nn.Parameter(torch.full((), torch.nan).expand(weight.shape), requires_grad=False)
             weight.is_placeholder = True
+            weight._is_hf_initialized = True  # So Transformers writes no first values into it.
         register(module, name, weight)
 
     # Only eager attention applies every setting, such as a soft cap.
     options = {"dtype": torch.float32, "attn_implementation": "eager", "trust_remote_code": trust_remote_code}
-    with patch.object(torch.nn.Module, "register_parameter", register_placeholder), no_init_weights():
+    with (
+        patch.object(torch.nn.Module, "register_parameter", register_placeholder),
+        # In newer versions of torch, a convolution copies into its new weight, which a placeholder cannot take.
+        patch.object(torch.nn.modules.conv._ConvNd, "reset_parameters"),
+        no_init_weights(),
+    ):
         model = auto_class(config).from_config(config, experts_implementation="eager", **options)
     model.tie_weights()
     return model.eval()

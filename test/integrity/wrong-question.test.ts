@@ -132,12 +132,10 @@ describe('different models', () => {
   });
 
   test('are told by their embeddings, in an architecture that cannot be run', async () => {
-    const path = await editedGguf(GGUF, { 'general.architecture': 'phi3' });
+    const path = await editedGguf(GGUF, { 'general.architecture': 'novel' });
     await expect(runCheck({ path, against: modelPath('qwen3') })).rejects.toMatchObject(DIFFERENT);
-    await expect(runCheck({ path, against: LLAMA })).rejects.toMatchObject({
-      code: 'unsupported-architecture',
-      message: expect.stringMatching(/"phi3".*give a source in the same format/),
-    });
+    // Against its own source the tensors pair, but its settings are still under the old architecture's name.
+    expect((await runCheck({ path, against: LLAMA })).verdict).toBe('inconclusive');
   });
 
   test("do not hide the candidate's own damage", async () => {

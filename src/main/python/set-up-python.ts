@@ -27,7 +27,8 @@ const KEPT_LINES = 8;
 /** One that is already there is replaced, once the new one works. */
 export async function setUpPython(torch: TorchBuild, task: Task): Promise<{ program: string }> {
   const { folder, program } = ownPython();
-  using _lock = await lockBlob(`${folder}.lock`, 'Python', task);
+  using held = new DisposableStack();
+  held.use(await lockBlob(`${folder}.lock`, 'Python', task));
   const drafts = `${folder}.draft`;
   await remove(drafts);
   makeFolder(drafts);
