@@ -239,8 +239,9 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     if (share > 0) output = jitterRuns(output, stage.width, size, share, sign);
     // A wrong offset may sit in the weights, and then they were rounded at its size. Normalized values are about 1.
     const moved = stage.operation === 'norm' ? Math.abs(stage.settings.weightOffset - noise.normOffset(stage.name)) : 0;
-    if (moved > 0)
+    if (moved > 0) {
       output = jitter(output, 0, sign, moved * Math.hypot(unit, share, storageNoise(stage.weights[0].stored.dtype)));
+    }
   }
   // An expert that is not chosen has a share of exactly zero.
   const floor = noise.precision === 'f16' && stage.operation !== 'router' ? F16_SUBNORMAL_NOISE : 0;

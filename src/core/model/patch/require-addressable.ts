@@ -37,8 +37,9 @@ function requireKindOfGraph(spec: ModelSpec, patch: NetworkPatch): void {
   const keys = [patch, ...Object.values(patch.layers ?? {})].flatMap((part) => Object.keys(part));
   const isOfModules = moduleRunnerOf(spec) !== null;
   const idle = keys.find((key) => !ALSO_FOR_MODULES.includes(key) && ONLY_FOR_MODULES.includes(key) !== isOfModules);
-  if (idle && isOfModules)
+  if (idle && isOfModules) {
     throw badPatch(`it sets ${idle}, but Transformers runs this model. Use "config" and "weights".`);
+  }
   if (idle) throw badPatch(`it sets ${idle}, which is for a model that Transformers runs.`);
 }
 
