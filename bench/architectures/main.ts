@@ -49,11 +49,11 @@ async function judge({ layer, fault }: Run, folder: string): Promise<[Outcome, s
     if (correct.verdict !== 'match')
       return [correct.verdict === 'diverged' ? 'wrong' : 'inconclusive', correct.summary];
     const { result } = await diagnose({ candidate: join(folder, 'faulty.safetensors'), reference });
-    const confirmed = result.causes.filter((cause) => cause.confirmed).map(({ explanation }) => explanation);
-    const account = `${fault} in layer ${layer}: ${confirmed[0] ?? result.summary}`;
+    const confirmed = result.causes.filter((cause) => cause.confirmed);
+    const account = `${fault} in layer ${layer}: ${confirmed[0]?.explanation ?? result.summary}`;
     if (result.verdict === 'inconclusive') return ['inconclusive', account];
     if (result.firstDivergence?.layer !== layer) return ['wrong', account];
-    const isNamed = confirmed.some((text) => text.includes(fault.endsWith('offset') ? 'offset' : 'transpos'));
+    const isNamed = confirmed.some(({ id }) => id.endsWith(fault.endsWith('offset') ? '-offset' : '-transposed'));
     return [isNamed ? 'named' : confirmed.length > 0 ? 'wrong' : 'right', account];
   } catch (error) {
     const isRefusal = error instanceof FaultlineError && error.code.startsWith('unsupported');

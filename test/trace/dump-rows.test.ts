@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { joinRows } from '../../src/core/compute/arrays.ts';
 import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { importTrace } from '../../src/core/importers/import-trace.ts';
-import { joinRows } from '../../src/core/trace/trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { fileOf, type TestArray } from '../support/arrays.ts';

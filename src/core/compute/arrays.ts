@@ -35,3 +35,14 @@ export function allFinite(values: Float32Array): boolean {
   for (let index = 0; index < values.length; index++) sum += values[index] * 0;
   return sum === 0;
 }
+
+export function joinRows(chunks: readonly Float32Array[]): Float32Array {
+  if (chunks.length === 1) return chunks[0];
+  const joined = new Float32Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
+  let offset = 0;
+  for (const chunk of chunks) {
+    joined.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return joined;
+}

@@ -1,6 +1,7 @@
+import { joinRows } from '../compute/arrays.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import { parseStepName, stepName } from '../trace/boundaries.ts';
-import { joinRows, type Recording, type SampledRecording } from '../trace/trace.ts';
+import type { Recording, SampledRecording } from '../trace/trace.ts';
 
 /** One recording for each step, from those of successive forward passes. A part unlike the first is left out. */
 export function joinPasses(passes: readonly Map<string, Recording>[]): Map<string, Recording> {

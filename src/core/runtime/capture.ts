@@ -1,7 +1,8 @@
+import { joinRows } from '../compute/arrays.ts';
 import type { ChatMessage, Model } from '../model/model.ts';
 import { advance, type Task } from '../task.ts';
 import { isBoundary, parseStepName } from '../trace/boundaries.ts';
-import { denseRecording, joinRows, type Recording, type SamplingSettings, type Trace } from '../trace/trace.ts';
+import { denseRecording, type Recording, type SamplingSettings, type Trace } from '../trace/trace.ts';
 import type { Engine, Recorder } from './engine.ts';
 import { createSampler } from './sampling.ts';
 

@@ -116,14 +116,3 @@ export function addNote({ metadata }: Trace, note: string): void {
 export function setAside({ metadata }: Trace, gap: Gap): void {
   metadata.setAside = [...(metadata.setAside ?? []), gap];
 }
-
-export function joinRows(chunks: readonly Float32Array[]): Float32Array {
-  if (chunks.length === 1) return chunks[0];
-  const joined = new Float32Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
-  let offset = 0;
-  for (const chunk of chunks) {
-    joined.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return joined;
-}

@@ -1,4 +1,5 @@
 // A model whose stages Transformers runs.
+import { joinRows } from '../../core/compute/arrays.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { SafetensorsArtifact } from '../../core/formats/artifact.ts';
 import { HEAD } from '../../core/model/graph/head.ts';
@@ -13,7 +14,6 @@ import { storedWeight } from '../../core/model/weights/views.ts';
 import { once } from '../../core/once.ts';
 import { matmul } from '../../core/reference/matmul.ts';
 import { advance, type Task } from '../../core/task.ts';
-import { joinRows } from '../../core/trace/trace.ts';
 import { transformersChild, type Answerer, type PythonChild } from './child.ts';
 
 export interface TransformersSource {

@@ -1,7 +1,7 @@
 // What single experts give for single tokens, which the stage that mixes them does not show.
+import { joinRows } from '../../compute/arrays.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
-import { joinRows } from '../../trace/trace.ts';
 import type { StageValues } from './replay.ts';
 import { choiceIn } from './routing.ts';
 

@@ -1,9 +1,8 @@
 // Routing is not continuous: at a near tie, a correct runtime picks another expert. So a replay takes the runtime's
 // choice wherever the router's margin allows it, and noise flips a tie only where nothing shows which way it fell.
-import { peakOf, rootMeanSquare, sameItems } from '../../compute/arrays.ts';
+import { joinRows, peakOf, rootMeanSquare, sameItems } from '../../compute/arrays.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
-import { joinRows } from '../../trace/trace.ts';
 
 /** The experts of one token, ascending. */
 export type Choice = readonly number[];

@@ -1,8 +1,9 @@
 // What converters do to a tensor on purpose. Each convention gives the source's form of a GGUF tensor back.
+import { joinRows } from '../../compute/arrays.ts';
 import { readWhole, type Weight } from '../../model/weight.ts';
 import { withValues, withWholeValues } from '../../model/weights/derived-weight.ts';
 import { pairedIndex } from '../../model/weights/pair-order.ts';
-import { mappedVector, pickedRows, rowRange, transposedPart } from '../../model/weights/views.ts';
+import { mappedVector, pickedRows, rowRange, transposedBlocks, transposedPart } from '../../model/weights/views.ts';
 import type { MatrixPair } from '../compare/compare-matrix.ts';
 
 export interface Convention extends Pick<MatrixPair, 'offset' | 'isLogarithm'> {
@@ -82,19 +83,34 @@ export function partOfStack(stack: Weight, source: Weight, index: number): Weigh
   return Number.isInteger(rows) && (index + 1) * rows <= stack.rows ? rowRange(stack, index * rows, rows) : null;
 }
 
-/** Matrices one above another, or vectors end to end. It counts as stored in the coarsest of their types. */
-export function joined(parts: Weight[], coarsest: Weight): Weight | null {
-  const isVector = parts.every(({ rows }) => rows === 1);
-  if (!isVector && parts.some(({ columns }) => columns !== coarsest.columns)) return null;
+/**
+ * Vectors end to end, or matrices one above another: in a stack, those of each expert or head. It counts as stored in
+ * the coarsest of their types.
+ */
+export function joined(stored: Weight[], coarsest: Weight): Weight | null {
+  const { shape } = stored[0].stored;
+  const stacked = shape.length === 3 ? shape[0] : 1;
+  // llama.cpp multiplies the queries by each head's matrix of keys, so it holds that transposed.
+  const parts = stored.map((part) => (part.name.includes('.attn_k_b.') ? transposedBlocks(part, stacked) : part));
   const size = parts.reduce((sum, part) => sum + sizeOf(part), 0);
-  const columns = isVector ? size : coarsest.columns;
-  return withWholeValues({ ...coarsest, rows: size / columns, columns }, async () => {
-    const values = new Float32Array(size);
-    let at = 0;
-    for (const part of parts) {
-      values.set(await readWhole(part), at);
-      at += sizeOf(part);
+  if (parts.every(({ rows }) => rows === 1)) {
+    return withWholeValues({ ...coarsest, columns: size }, async () =>
+      joinRows(await Promise.all(parts.map(readWhole))),
+    );
+  }
+  const { columns } = parts[0];
+  if (parts.some((part) => part.columns !== columns || part.rows % stacked !== 0)) return null;
+  const blocks = Array.from({ length: stacked }, (_, block) =>
+    parts.map((part) => rowRange(part, (block * part.rows) / stacked, part.rows / stacked)),
+  ).flat();
+  return withValues({ ...coarsest, rows: size / columns, columns }, async (firstRow, rowCount) => {
+    const pieces: Float32Array[] = [];
+    let start = 0;
+    for (const block of blocks) {
+      const [from, to] = [Math.max(firstRow, start), Math.min(firstRow + rowCount, start + block.rows)];
+      if (from < to) pieces.push(await block.readRows(from - start, to - from));
+      start += block.rows;
     }
-    return values;
+    return joinRows(pieces);
   });
 }

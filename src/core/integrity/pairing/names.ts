@@ -13,24 +13,27 @@ const RULES: [gguf: string, source: RegExp][] = [
   ['attn_qkv', /\.(query_key_value|c_attn|qkv_proj|Wqkv)$/],
   ['attn_q+attn_k+attn_v', /\.(query_key_value|qkv_proj)$/],
   ['attn_output', /\.o_proj$|(attn|attention)\.(dense|c_proj|out_proj|wo|output\.dense)$/],
+  ['attn_k_b+attn_v_b', /\.kv_b_proj$/],
   ['attn_q_norm', /\.q_(layer)?norm(\.norms\.\*)?$/],
   ['attn_k_norm', /\.k_(layer)?norm(\.norms\.\*)?$/],
   ['ffn_gate_exps', /\.experts\.\*\.(gate_proj|w1)$/],
   ['ffn_up_exps', /\.experts\.\*\.(up_proj|w3)$/],
   ['ffn_down_exps', /\.experts\.\*\.(down_proj|w2)$/],
+  ['ffn_gate_exps+ffn_up_exps', /\.(experts\.gate_up_proj|block_sparse_moe\.input_linear)$/],
+  ['ffn_gate_shexp+ffn_up_shexp', /\.shared_mlp\.input_linear$/],
   ['ffn_gate_shexp', /\.shared_experts?\.gate_proj$/],
   ['ffn_up_shexp', /\.shared_experts?\.up_proj$/],
   ['ffn_down_shexp', /\.shared_experts?\.down_proj$/],
   ['ffn_gate', /\.(mlp|feed_forward)\.gate_proj$/],
-  ['ffn_gate+ffn_up', /\.(mlp|feed_forward)\.gate_up_proj$/],
+  ['ffn_gate+ffn_up', /\.((mlp|feed_forward)\.gate_up_proj|shared_mlp\.input_linear)$/],
   ['ffn_up', /\.(mlp|feed_forward)\.(up_proj|gate_up_proj|fc1|c_fc|dense_h_to_4h)$/],
   ['ffn_down', /\.(mlp|feed_forward)\.(down_proj|fc2|c_proj|dense_4h_to_h)$/],
 ];
 
 /** The kinds of GGUF tensor that may hold a kind of source tensor, the likeliest first. */
 export function namedKinds(sourceKind: string): string[] {
-  const [, module, ending] = /^(.*)(\.weight|\.bias)$/.exec(sourceKind) ?? [];
-  if (!module) return [];
+  const module = sourceKind.replace(/\.(weight|bias)$/, '');
+  const ending = sourceKind.endsWith('.bias') ? '.bias' : '.weight';
   const ggufKind = (gguf: string): string => gguf.replaceAll('+', `${ending}+`) + ending;
   return RULES.filter(([, source]) => source.test(module)).map(([gguf]) => ggufKind(gguf));
 }

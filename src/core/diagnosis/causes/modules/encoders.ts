@@ -47,7 +47,8 @@ export const paddingMask: TensorCause = {
   fix: 'Hide the pad tokens from attention, and leave them out of the pooling.',
   propose(site) {
     // A causal model sees no padding that follows.
-    if (!site.layer || site.reference.stages().some(({ name }) => name === 'logits')) return [];
+    const spansLayers = site.suspects.some(({ layer }) => layer !== null);
+    if (!spansLayers || site.reference.stages().some(({ name }) => name === 'logits')) return [];
     return [
       {
         parameter: { choices: likelyPadding(site) },

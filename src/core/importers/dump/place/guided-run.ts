@@ -1,11 +1,10 @@
 // The model's run over a dump's first tokens, in which the tensors placed so far stand in for their stages. What follows
 // a wrong tensor is then computed from it, as the runtime did, and can be known by its values again.
-import { sameItems } from '../../../compute/arrays.ts';
+import { joinRows, sameItems } from '../../../compute/arrays.ts';
 import { HEAD } from '../../../model/graph/head.ts';
 import type { Model } from '../../../model/model.ts';
 import { allStages, type Stage } from '../../../reference/stages.ts';
 import { advance, type Task } from '../../../task.ts';
-import { joinRows } from '../../../trace/trace.ts';
 import { innerValuesAfter } from './inner-values.ts';
 
 /** A stage that a tensor may be. One without a `step` is an inner value, which no trace records. */

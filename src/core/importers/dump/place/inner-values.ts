@@ -1,8 +1,8 @@
 // Values that runtimes hold on the way, and that are no stage of ours. Known, they are not taken for a stage gone wrong.
+import { joinRows } from '../../../compute/arrays.ts';
 import { lookUpRow } from '../../../model/weight.ts';
 import { activateFast } from '../../../reference/operations/activation.ts';
 import type { Stage } from '../../../reference/stages.ts';
-import { joinRows } from '../../../trace/trace.ts';
 
 /** Those that can be computed once `stage` has been. No other stage reads them. */
 export function innerValuesAfter(stage: Stage, stages: ReadonlyMap<string, Stage>): Stage[] {
