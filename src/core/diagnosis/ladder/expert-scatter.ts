@@ -6,8 +6,10 @@ import { errorOf, LEAST_EXPERT_FAULT, type ExpertPart } from './expert-drift.ts'
 import { dot } from './expert-outputs.ts';
 import type { Yardstick } from './measure.ts';
 
-/** In multiples of the typical row's squared error. Correct runs reach about 3. */
-const LIMIT = 8;
+/** In multiples of the typical row's squared error. Correct runs reach about 7 with their worst row. */
+const LIMITS = { withoutWorst: 8, withWorst: 20 };
+/** In squared errors. */
+const MOST_OVER_NEXT = 4;
 /** The typical row's squared error is taken to be at least this share of the simulated. */
 const LEAST_TYPICAL = 0.5;
 const FEWEST_OTHER_ROWS = 4;
@@ -39,12 +41,13 @@ export function measureExpertScatter(
   });
 
   const alarms = [...Map.groupBy(samples, ({ expert }) => expert).values()].flatMap((own): Drift[] => {
-    // One row can be far out by chance, so the worst does not count.
+    // One row can be far out by chance, so the worst counts not at all, or only as far as the next bears it out.
     const [worst, ...rest] = own.toSorted((a, b) => b.error - a.error);
-    const weight = sumOf(rest, ({ part }) => part * part);
-    const size = Math.sqrt(sumOf(rest, ({ part, error }) => part * (error - typical)) / weight);
-    const allowance = Math.max(Math.sqrt((LIMIT * typical) / Math.sqrt(weight)), LEAST_EXPERT_FAULT);
-    if (!(size > allowance)) return [];
+    const capped = { ...worst, error: Math.min(worst.error, MOST_OVER_NEXT * (rest[0]?.error ?? 0)) };
+    const fits = [fitOf(rest, typical, LIMITS.withoutWorst), fitOf([capped, ...rest], typical, LIMITS.withWorst)];
+    const fit = fits.find(({ size, allowance }) => size > allowance);
+    if (!fit) return [];
+    const { size, allowance } = fit;
 
     const others = new Set(tokens).difference(new Set(own.map(({ token }) => token)));
     const otherErrors = sumOf([...others], (token) => errors.get(token) as number);
@@ -54,6 +57,13 @@ export function measureExpertScatter(
     return [{ kind: 'scatter', size, allowance, scatter: Math.sqrt(otherErrors / others.size), of }];
   });
   return alarms.sort((a, b) => a.scatter - b.scatter)[0] ?? null;
+}
+
+/** The relative error of an expert that best gives its rows' errors, and the largest that chance would. */
+function fitOf(samples: Sample[], typical: number, limit: number): Pick<Drift, 'size' | 'allowance'> {
+  const weight = sumOf(samples, ({ part }) => part * part);
+  const size = Math.sqrt(sumOf(samples, ({ part, error }) => part * (error - typical)) / weight);
+  return { size, allowance: Math.max(Math.sqrt((limit * typical) / Math.sqrt(weight)), LEAST_EXPERT_FAULT) };
 }
 
 function sumOf<Item>(items: Item[], term: (item: Item) => number): number {
