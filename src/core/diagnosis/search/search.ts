@@ -37,6 +37,8 @@ interface SearchResult {
 /** In multiply-adds (see Replay.work): about a millisecond. */
 const CHEAP_REPLAY = 3e7;
 const GRID_POINTS = { cheap: 48, costly: 8 };
+/** Transformers holds one layer at a time, so this many trials pass through each together. */
+const BATCH_TRIALS = 8;
 /** A patch that leaves less than this share of the squared error may be half of the answer. */
 const NEAR_MISS_SHARE = 0.6;
 
@@ -139,19 +141,28 @@ class Search {
     // A fit takes dozens of replays, so it waits for what the errors point to, and where those are slow, for the forms
     // that take one.
     const attempts: Attempt[] = [];
+    const isBatched = suspects.some(({ operation }) => operation === 'module');
     for (const fitted of [false, true]) {
       const sufficient = attempts.filter((attempt) =>
         isCheap ? attempt.hypothesis.isIndicated : isNamedWell(attempt),
       );
       if (fitted && (await this.#proveBest(sufficient)).length > 0) break;
-      for (const proposal of proposals) {
-        if (this.#isSpent || fitted !== waitsItsTurn(proposal.hypothesis)) continue;
+      const due = proposals.filter(({ hypothesis }) => fitted === waitsItsTurn(hypothesis));
+      for (const [index, proposal] of due.entries()) {
+        if (this.#isSpent) break;
+        if (isBatched && index % BATCH_TRIALS === 0) await this.#batch(due.slice(index, index + BATCH_TRIALS));
         advance(this.#trial.bench.task, { label: `Trying ${proposal.cause.id} at ${this.#trial.name}` });
         const attempt = await this.#attempt(proposal, isCheap);
         if (attempt) attempts.push(attempt);
       }
     }
     return attempts;
+  }
+
+  /** A fit's next value depends on its last, so only the forms without a parameter go together. */
+  #batch(proposals: Omit<Attempt, 'value' | 'loss'>[]): Promise<void> {
+    const fixed = proposals.filter(({ hypothesis }) => !hypothesis.parameter);
+    return this.#trial.batch(fixed.map((form) => confine(form.hypothesis.patch(0), form, this.#layerCount)));
   }
 
   async #attempt(proposal: Omit<Attempt, 'value' | 'loss'>, isCheap: boolean): Promise<Attempt | null> {

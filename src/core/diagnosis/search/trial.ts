@@ -48,6 +48,8 @@ export class Trial {
   readonly #confirmed: readonly ModelPatch[];
   /** Earlier stages that `model` gets right, and a new patch must leave right. */
   readonly #settled: readonly string[];
+  /** By a patch's JSON: its loss before any tie is settled. */
+  #batched = new Map<string, number>();
 
   constructor(
     bench: Bench,
@@ -74,11 +76,20 @@ export class Trial {
     return unlessMisfit(this.#loss(patch), Infinity);
   }
 
+  /** Replays several patches in step, so that a layer is loaded once for them all. `loss` then has each at hand. */
+  async batch(patches: ModelPatch[]): Promise<void> {
+    const lossOf = async (patch: ModelPatch): Promise<[string, number]> => {
+      const model = await this.apply(patch);
+      return [JSON.stringify(patch), model ? await unlessMisfit(this.#lossOf(model), Infinity) : Infinity];
+    };
+    this.#batched = new Map(await Promise.all(patches.map(lossOf)));
+  }
+
   async #loss(patch: ModelPatch): Promise<number> {
     const model = await this.apply(patch);
     if (!model) return Infinity;
     const { name, recording, bench, verdict } = this;
-    const unsettled = await this.#lossOf(model);
+    const unsettled = this.#batched.get(JSON.stringify(patch)) ?? (await this.#lossOf(model));
     // Settling ties takes several replays, and matters only to a patch that has already done some good.
     if (!(unsettled < PROMISING_SHARE * verdict.misfit ** 2)) return unsettled;
     const hasRouters = await settleRouting({ replay: bench.replay, model, name, recording, purpose: 'trial' }, false);
