@@ -115,11 +115,10 @@ class TransformersRunner implements ModuleRunner {
   #changed(target: string, weights: readonly Weight[]): Map<string, Weight> {
     const current = new Map(weights.map((weight) => [weight.name, weight]));
     const dropped = (this.#ofStage.get(target) ?? []).filter(({ name }) => !current.has(name));
-    for (const weight of dropped)
-      current.set(
-        weight.name,
-        withValues(weight, async () => new Float32Array(weight.columns)),
-      );
+    for (const weight of dropped) {
+      const zeros = withValues(weight, () => Promise.resolve(new Float32Array(weight.columns)));
+      current.set(weight.name, zeros);
+    }
     const own = [...this.#weights].filter(
       ([, weight]) => current.has(weight.name) && (current.get(weight.name) !== weight || weight.adapter),
     );
@@ -168,10 +167,11 @@ async function openInChild(source: TransformersSource, task: Task): Promise<Open
   if (header.error === undefined) return { child, model, description: header as unknown as ModuleDescription };
 
   const architecture = String(artifact.config?.model_type);
-  const needsTrust = !trustRemoteCode && String(header.error).includes('trust_remote_code');
+  const error = header.error as string;
+  const needsTrust = !trustRemoteCode && error.includes('trust_remote_code');
   const problem = needsTrust
     ? 'it comes with code of its own. If you trust that code, add --trust-remote-code'
-    : String(header.error).split('\n')[0].replace(/\.$/, '');
+    : error.split('\n')[0].replace(/\.$/, '');
   const message = `Transformers cannot replay ${artifact.name} ("${architecture}"): ${problem}. You can still check the files, and compare two traces.`;
   throw new FaultlineError(needsTrust ? 'untrusted-code' : 'unsupported-architecture', message, { architecture });
 }

@@ -46,14 +46,16 @@ export const CONFIG_CAUSES: TensorCause[] = KINDS.map(([text]) => ({
     const keys = suspectsOf(site, 'module')[0]?.settings.runner.configKeys() ?? [];
     const own = keys.filter(({ key }) => KINDS.find(([, pattern]) => pattern.test(key))?.[0] === text);
     return own.flatMap((key) => [
-      ...otherValues(key).map((value) => settingTo(key, () => value)),
+      ...otherValues(key, keys).map((value) => settingTo(key, () => value)),
       ...fitted(key, site),
     ]);
   },
 }));
 
-function otherValues({ key, value, fallback }: ConfigKey): unknown[] {
-  const others = [fallback];
+function otherValues({ key, value, fallback }: ConfigKey, keys: readonly ConfigKey[]): unknown[] {
+  // A kind of layer may be given another kind's value.
+  const siblings = keys.filter((other) => other.key.split('.').at(-1) === key.split('.').at(-1));
+  const others = [fallback, ...siblings.map((sibling) => sibling.value)];
   if (typeof value === 'boolean') others.push(!value);
   if (typeof value === 'string' && ACTIVATION_KEY.test(key)) others.push(...ACTIVATIONS);
   if (key.endsWith('rope_type')) others.push('default');
