@@ -53,7 +53,7 @@ export async function plantLogs(folder: string, model: string, seed: number, cou
     const trace = join(folder, `log-${index}.safetensors`);
     writeFileSync(
       trace,
-      writeTraceFile(await captureWithLlamaCpp(run.file, request, { args: ['-t', '1', ...run.args] })),
+      writeTraceFile(await captureWithLlamaCpp(run.file, request, { args: ['-t', '1', ...run.args], logOnly: true })),
     );
     cases.push({ trace, model, loaded, precision, form: 'log', ...answer });
   }

@@ -69,14 +69,22 @@ export function isQueryOrKey(name: string): boolean {
 
 /** Puts Q or K into Hugging Face order, from an order in which RoPE's pairs are neighbours. */
 export function unpair<Kind extends Recording>(recording: Kind, headDim: number): Kind {
-  const moved = (index: number): number => {
-    const inHead = index % headDim;
-    return index - inHead + (inHead >> 1) + (inHead % 2) * (headDim / 2);
-  };
+  return moveColumns(recording, (column) => {
+    const inHead = column % headDim;
+    return column - inHead + (inHead >> 1) + (inHead % 2) * (headDim / 2);
+  });
+}
+
+/** `moved` gives each column's new place. */
+export function moveColumns<Kind extends Recording>(recording: Kind, moved: (column: number) => number): Kind {
   if (recording.kind === 'sampled') {
     return { ...recording, samples: recording.samples.map((sample) => ({ ...sample, dim: moved(sample.dim) })) };
   }
   const values = new Float32Array(recording.values.length);
-  for (let index = 0; index < values.length; index++) values[moved(index)] = recording.values[index];
+  const places = Int32Array.from({ length: recording.width }, (_, column) => moved(column));
+  for (let start = 0; start < values.length; start += places.length) {
+    for (let column = 0; column < places.length; column++)
+      values[start + places[column]] = recording.values[start + column];
+  }
   return { ...recording, values };
 }

@@ -1,34 +1,29 @@
-import { statSync } from 'node:fs';
-import { open, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
-import { readText } from '../../core/formats/text.ts';
-import { importLlamaCppLog } from '../../core/importers/llama-cpp/import-log.ts';
-import { looksLikeTensorLog } from '../../core/importers/llama-cpp/parse-log.ts';
-import { attentionsOf } from '../../core/model/graph/read-settings.ts';
 import { inspectModel, refuseDamage } from '../../core/model/inspect-model.ts';
-import type { ModelSpec } from '../../core/model/spec.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
-import { advance, type Task } from '../../core/task.ts';
+import type { Task } from '../../core/task.ts';
 import { addNote, type Trace } from '../../core/trace/trace.ts';
-import { fileSource, locate, pathOnDisk } from '../files/disk.ts';
+import { list } from '../../core/wording.ts';
+import { locate, pathOnDisk } from '../files/disk.ts';
 import { withScratchFolder } from '../files/scratch.ts';
+import { compileRecorder } from './llama-cpp/compile.ts';
+import { readFlags } from './llama-cpp/flags.ts';
+import { findInstallation, programIn, PROGRAMS, type LlamaCppRun } from './llama-cpp/installation.ts';
+import { captureLog } from './llama-cpp/log.ts';
+import { recordWhole } from './llama-cpp/record.ts';
 import { runProgram } from './program.ts';
 
 interface LlamaCppOptions {
-  /** `llama-eval-callback`, or the folder that holds it. Default: FAULTLINE_LLAMA_CPP, else the PATH. */
+  /** One of llama.cpp's programs, or its folder, build tree or checkout. Default: FAULTLINE_LLAMA_CPP, else the PATH. */
   binary?: string;
   /** More of llama.cpp's own arguments, such as `-ngl 99`, one an entry. */
   args?: string[];
+  /** Reads the log of `llama-eval-callback`, even where whole tensors could be had. */
+  logOnly?: boolean;
 }
 
-const PROGRAM = 'llama-eval-callback';
-const ATTEMPTS = 5;
-/** The KV cache that a further attempt asks for. */
-const RETRY_CACHE_BYTES = 2 ** 29;
-
-/** Runs the user's `llama-eval-callback` on a GGUF file. It prints samples of the prompt's tensors, and does not decode. */
+/** Runs a GGUF file in the user's llama.cpp, and records whole tensors. Where that cannot be done, a note says why. */
 export async function captureWithLlamaCpp(
   modelPath: string,
   request: CaptureRequest,
@@ -44,75 +39,60 @@ export async function captureWithLlamaCpp(
     );
   }
   const { spec, layout } = await inspectModel(artifact);
-  const model = spec && layout ? { spec, layout } : undefined;
-  const firstPart = await pathOnDisk(artifact.folder, artifact.shards[0].name);
-
-  const trace = await withScratchFolder(async (folder) => {
-    const promptFile = join(folder, 'prompt.txt');
-    await writeFile(promptFile, request.prompt);
-    // -f would drop a last line break, and -p would pass through the console's code page.
-    const args = ['--model', firstPart, '--binary-file', promptFile, '--no-escape'];
-    if (request.messages) args.push('--override-kv', 'tokenizer.ggml.add_bos_token=bool:false');
-
-    // llama.cpp exits without waiting for its logging thread, so the end of a log is often lost. Freeing a larger
-    // cache, which changes no value, gives that thread time.
-    let best: Trace | undefined;
-    for (let attempt = 0; attempt < ATTEMPTS && !(best && isComplete(best)); attempt++) {
-      advance(task, { label: attempt === 0 ? 'Running llama.cpp' : 'Running llama.cpp again: its log was cut short' });
-      const context = attempt > 0 && spec ? ['--ctx-size', String(retryContext(spec))] : [];
-      const log = await runLogged(
-        findProgram(options.binary),
-        [...args, ...context, ...(options.args ?? [])],
-        join(folder, 'run.log'),
-        task,
-      );
-      const found = looksLikeTensorLog(log) ? importLlamaCppLog(log, `The log of ${PROGRAM}`, model) : undefined;
-      if (found && found.recordings.size >= (best?.recordings.size ?? 0)) best = found;
-    }
-    if (best) return best;
-    throw new FaultlineError(
-      'capture-failed',
-      `${PROGRAM} printed no tensors. Check that it is llama.cpp's own program.`,
-    );
-  });
-
-  if (request.decodeSteps > 0 || request.continuation?.length) {
-    addNote(trace, `${PROGRAM} runs only the prompt, so there are no decode steps.`);
-  }
-  Object.assign(trace.metadata, { prompt: request.prompt }, request.messages && { messages: request.messages });
+  const run: LlamaCppRun = {
+    file: await pathOnDisk(artifact.folder, artifact.shards[0].name),
+    model: spec && layout ? { spec, layout } : undefined,
+    request,
+    args: options.args ?? [],
+    location: options.binary ?? (process.env.FAULTLINE_LLAMA_CPP || undefined),
+  };
+  const whole = options.logOnly ? 'the log was asked for' : await tryWhole(run, task);
+  const trace = typeof whole === 'string' ? await fallBack(run, whole, task) : whole;
+  const runtime = ['llama.cpp', await versionOf(run, task)].join(' ').trim();
+  Object.assign(
+    trace.metadata,
+    { runtime, prompt: request.prompt },
+    request.messages && { messages: request.messages },
+  );
   return trace;
 }
 
-function isComplete({ recordings }: Trace): boolean {
-  return (
-    recordings.has('logits') ||
-    [...recordings.values()].some((recording) => recording.kind === 'sampled' && Number.isNaN(recording.summary?.sum))
-  );
+/** The trace, or else what stands in its way, as a clause. */
+async function tryWhole(run: LlamaCppRun, task: Task): Promise<Trace | string> {
+  const { settings, idle, unknown } = readFlags(run.args);
+  if (unknown) return `only llama.cpp's own programs take ${unknown}`;
+  const installation = findInstallation(run.location);
+  if (typeof installation === 'string') return installation;
+  return withScratchFolder(async (folder) => {
+    const built = await compileRecorder(installation, folder, task);
+    if (typeof built === 'string') return built;
+    const recorder = { ...built, folder, settings: [`back_ends=${installation.programs}`, ...settings] };
+    const trace = await recordWhole(run, recorder, task);
+    const unread = Object.keys(process.env).filter((name) => name.startsWith('LLAMA_ARG_'));
+    if (idle.length > 0) addNote(trace, `${list(idle)} played no part: the recorder takes each likeliest token.`);
+    if (unread.length > 0) addNote(trace, `${list(unread)} played no part. Give llama.cpp's flags after --.`);
+    return trace;
+  });
 }
 
-/** Keys and values take two bytes each. */
-function retryContext(spec: ModelSpec): number {
-  const tokenBytes = attentionsOf(spec).reduce((sum, { numKvHeads, headDim }) => sum + 4 * numKvHeads * headDim, 0);
-  return Math.max(Math.min(spec.maxPositions, 4096), Math.ceil(RETRY_CACHE_BYTES / tokenBytes));
+async function fallBack(run: LlamaCppRun, reason: string, task: Task): Promise<Trace> {
+  const why = `Whole tensors could not be recorded: ${reason}.`;
+  const trace = await captureLog(run, task).catch((error: unknown) => {
+    const isThere = programIn(run.location, PROGRAMS) !== undefined;
+    if (!(error instanceof FaultlineError) || !isThere) throw error;
+    throw new FaultlineError(error.code, `${why} ${error.message}`, error.details);
+  });
+  const lost =
+    'It prints about 1% of the values and has no decode steps, so deep or quantized layers may stay unverified.';
+  addNote(trace, `${why} The log of llama-eval-callback was read instead. ${lost}`);
+  return trace;
 }
 
-function findProgram(given = process.env.FAULTLINE_LLAMA_CPP): string {
-  if (!given) return PROGRAM;
-  return statSync(given, { throwIfNoEntry: false })?.isDirectory() ? resolve(given, PROGRAM) : given;
-}
-
-/** The output goes straight to a file: a pipe would slow the logging thread. */
-async function runLogged(program: string, args: string[], logPath: string, task: Task): Promise<string> {
-  const log = await open(logPath, 'w');
-  const exit = await runProgram(program, args, { signal: task.signal, output: log.fd }).finally(() => log.close());
-  if (exit === null) {
-    const remedy = 'Install llama.cpp with its examples, and put its bin folder on the PATH or in FAULTLINE_LLAMA_CPP';
-    throw new FaultlineError('missing-llama-cpp', `${program} was not found. ${remedy}.`);
-  }
-  const text = await readText(await fileSource(logPath));
-  if (exit === 0 || text.includes('encountered NaN')) return text;
-  throw new FaultlineError(
-    'capture-failed',
-    `${PROGRAM} failed (exit ${exit}):\n${text.trimEnd().slice(-1000).split('\n').slice(-5).join('\n')}`,
-  );
+/** As in "9222 (3c585b3)": its build number and commit. Empty where no program says. */
+async function versionOf({ location }: LlamaCppRun, { signal }: Task): Promise<string> {
+  const program = programIn(location, PROGRAMS);
+  let version = '';
+  const onLine = (line: string): void => void (version ||= /^version: (.{1,60})$/.exec(line)?.[1] ?? '');
+  if (program) await runProgram(program, ['--version'], { signal, onLine });
+  return version;
 }

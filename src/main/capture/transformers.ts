@@ -4,14 +4,14 @@ import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { refuseDamage } from '../../core/model/inspect-model.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
-import { advance, type Task } from '../../core/task.ts';
+import type { Task } from '../../core/task.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';
 import type { Precision, Trace } from '../../core/trace/trace.ts';
 import { fileSource, locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
 import { withScratchFolder } from '../files/scratch.ts';
 import { withAnyPython, type Ending } from '../python/find-python.ts';
-import { runProgram } from './program.ts';
+import { runRecorder } from './program.ts';
 
 interface TransformersOptions {
   /** The interpreter. Default: FAULTLINE_PYTHON, else the first Python that has the packages. */
@@ -21,8 +21,6 @@ interface TransformersOptions {
   device?: string;
   trustRemoteCode?: boolean;
 }
-
-const KEPT_LINES = 5;
 
 /** Runs resources/faultline_trace.py. The model may be of any architecture that Transformers has. */
 export async function captureWithTransformers(
@@ -48,7 +46,7 @@ export async function captureWithTransformers(
     if (options.trustRemoteCode) args.push('--trust-remote-code');
 
     async function attempt(python: string): Promise<{ result: Trace } | Ending> {
-      const ending = await runScript(python, args, task);
+      const ending = await runRecorder(python, args, { label: 'Running Transformers' }, task);
       return ending.exit === 0 ? { result: await readTraceFile(await fileSource(out)) } : ending;
     }
     function failure({ exit, lastLines }: Ending): FaultlineError {
@@ -64,16 +62,4 @@ export async function captureWithTransformers(
     }
     return withAnyPython(attempt, failure, options.python);
   });
-}
-
-async function runScript(python: string, args: string[], task: Task): Promise<Ending> {
-  advance(task, { label: 'Loading the model in Transformers' });
-  let lastLines: string[] = [];
-  const onLine = (line: string): void => {
-    const step = /^step (\d+) of (\d+)$/.exec(line);
-    if (step) task.onProgress?.({ label: 'Running Transformers', done: Number(step[1]), total: Number(step[2]) });
-    else if (line.trim() !== '') lastLines = [...lastLines, line.slice(0, 500)].slice(-KEPT_LINES);
-  };
-  const exit = await runProgram(python, args, { signal: task.signal, onLine });
-  return { exit, lastLines };
 }

@@ -150,7 +150,7 @@ describe.skipIf(!llamaCpp)('GGUF against llama.cpp', () => {
     const trace = await captureWithLlamaCpp(
       file,
       { prompt: PROMPT, decodeSteps: 0, sampling: GREEDY },
-      { args: args.split(' ') },
+      { args: args.split(' '), logOnly: true },
     );
     const model = await openModel(modelPath(family));
     expect(trace.tokens).toEqual((await model.tokenizer()).encode(PROMPT));

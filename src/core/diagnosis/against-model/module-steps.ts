@@ -9,12 +9,11 @@ const BRANCH_STEPS = ['input_norm', 'attention_output', 'ffn_input', 'ffn_output
 /** The steps inside a layer that no module gives. The layer's output is recorded, and any fault in them shows there. */
 export function stepsInsideModules({ recordings, metadata }: Trace, { stages }: ModelSpec): string[] {
   const names = new Set(stages.map(({ name }) => name));
-  const isFromLog = (name: string): boolean =>
-    metadata.runtime === 'llama.cpp' && recordings.get(name)?.kind === 'sampled';
+  const isOfLlamaCpp = metadata.runtime?.startsWith('llama.cpp');
   return [...recordings.keys()].filter((name) => {
     const { step = '', layer = null } = parseStepName(name) ?? {};
     if (layer === null) return false;
-    if (isFromLog(name) && !BRANCH_STEPS.includes(step)) return true;
+    if (isOfLlamaCpp && !BRANCH_STEPS.includes(step)) return true;
     return !names.has(name) && recordings.has(`layers.${layer}.layer_output`);
   });
 }

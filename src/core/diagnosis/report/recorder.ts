@@ -16,7 +16,7 @@ export function recorderOf({ metadata: { runtime = '' }, recordings }: Trace, ha
   return {
     takesPatch: /^(faultline|doppler)/i.test(runtime),
     // llama.cpp's own tools, and its PyTorch hook, run only the prompt.
-    decodes: !/^(llama\.cpp|pytorch)$/i.test(runtime),
+    decodes: !(isSampled && /^(llama\.cpp|pytorch)/i.test(runtime)) && !/^(llama\.cpp|pytorch)$/i.test(runtime),
     isSampled,
     takesModel: !hasFiles,
   };

@@ -6,19 +6,18 @@ import { tensorsFor } from '../../model/weights/tensor-names.ts';
 import { untiledIndex } from '../../model/weights/tiled-order.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { Recording } from '../../trace/trace.ts';
-import { isQueryOrKey, unpair } from '../recordings.ts';
+import { isQueryOrKey, moveColumns, unpair } from '../recordings.ts';
 import type { LoggedTensor } from './parse-log.ts';
 
-/** Puts each step's columns into Hugging Face's order. */
+/** Puts each step's columns into Hugging Face's order. `pairedHeadDim` counts only where there is no model to ask. */
 export function restoreColumnOrder(
   recordings: Map<string, Recording>,
-  tensors: LoggedTensor[],
+  pairedHeadDim: number | undefined,
   model: Blueprint | undefined,
 ): void {
-  const loggedHeadDim = rotatesNeighbours(tensors) ? tensors.find(({ op }) => op === 'ROPE')?.shape[0] : undefined;
   for (const [name, recording] of recordings) {
     const queries = `layers.${parseStepName(name)?.layer}.q_proj.weight`;
-    const headDim = model ? placeOf(model, queries)?.pairedHeadDim : loggedHeadDim;
+    const headDim = model ? placeOf(model, queries)?.pairedHeadDim : pairedHeadDim;
     const tiling =
       model &&
       tilingOf(
@@ -27,9 +26,11 @@ export function restoreColumnOrder(
       );
     if (headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0) {
       recordings.set(name, unpair(recording, headDim));
-    } else if (tiling && recording.kind === 'sampled') {
-      const samples = recording.samples.map((sample) => ({ ...sample, dim: untiledIndex(sample.dim, tiling) }));
-      recordings.set(name, { ...recording, samples });
+    } else if (tiling) {
+      recordings.set(
+        name,
+        moveColumns(recording, (column) => untiledIndex(column, tiling)),
+      );
     }
   }
 }
@@ -47,7 +48,12 @@ function tilingOf(model: Blueprint, stage: StageSpec | undefined): Tiling | unde
   return next?.operation === 'norm' || next?.operation === 'activation' ? tilingOf(model, next) : undefined;
 }
 
-/** With no model to ask: RoPE keeps the length of each pair, so it shows whether a head's first two values are one. */
+/** The size of a head, where a log shows that RoPE turns neighbouring values. */
+export function loggedPairedHeadDim(tensors: LoggedTensor[]): number | undefined {
+  return rotatesNeighbours(tensors) ? tensors.find(({ op }) => op === 'ROPE')?.shape[0] : undefined;
+}
+
+/** RoPE keeps the length of each pair, so it shows whether a head's first two values are one. */
 function rotatesNeighbours(tensors: LoggedTensor[]): boolean {
   const at = tensors.findIndex(({ op }) => op === 'ROPE');
   const after = tensors[at];

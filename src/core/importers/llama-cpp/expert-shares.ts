@@ -20,5 +20,5 @@ export function spreadShares(
     for (let expert = 0; choices.length === topK && expert < expertCount; expert++) values.set(first + expert, 0);
     for (const [at, expert] of choices) values.set(first + expert, shares.values.get(at) as number);
   }
-  return { ...shares, shape: [expertCount, tokens, 1, 1], values };
+  return { ...shares, shape: [expertCount, tokens, 1, 1], values, spreadFrom: [chosen, shares] };
 }

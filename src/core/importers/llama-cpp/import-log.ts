@@ -11,7 +11,7 @@ import { addNote, consecutiveRows, type Recording, type SampledRecording, type T
 import { list } from '../../wording.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
 import { isQueryOrKey, joinPasses, nameProjections } from '../recordings.ts';
-import { restoreColumnOrder } from './column-order.ts';
+import { loggedPairedHeadDim, restoreColumnOrder } from './column-order.ts';
 import { followGraph } from './graph-steps.ts';
 import { findNamedSteps } from './named-steps.ts';
 import { parseLog, type LoggedTensor } from './parse-log.ts';
@@ -53,7 +53,7 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | und
   const widths = new Map(model?.spec.stages.map(({ name, width }) => [name, width]));
   let fed = 0;
   const recorded = passes.map((pass) => {
-    const steps = model && !moduleRunnerOf(model.spec) ? followGraph(pass, model) : findNamedSteps(pass);
+    const steps = placeSteps(pass, model);
     if (pass === passes.at(-1)) handleEarlyEnd(trace, steps, pass);
     const count = tokenCount(pass);
     fed += count;
@@ -62,12 +62,23 @@ function readGraph(trace: Trace, tensors: LoggedTensor[], model: Blueprint | und
   });
   trace.recordings = joinPasses(recorded);
 
-  restoreColumnOrder(trace.recordings, tensors, model);
+  restoreColumnOrder(trace.recordings, loggedPairedHeadDim(tensors), model);
   describeCache(trace, tensors);
 }
 
+/** The node of each step of one forward pass. */
+export function placeSteps(pass: LoggedTensor[], model: Blueprint | undefined): Map<string, LoggedTensor> {
+  return model && !moduleRunnerOf(model.spec) ? followGraph(pass, model) : findNamedSteps(pass);
+}
+
+/** How many of a step's values belong to one of the pass's `count` tokens. */
+export function rowWidth(name: string, { shape }: LoggedTensor, count: number, widths?: Map<string, number>): number {
+  const hasHeadAxis = isQueryOrKey(name) || name.endsWith('.v');
+  return widths?.get(name) ?? (hasHeadAxis ? valueCount(shape) / count : shape[0]);
+}
+
 /** Keys and values may be of different types, and the coarser counts. */
-function describeCache(trace: Trace, tensors: LoggedTensor[]): void {
+export function describeCache(trace: Trace, tensors: LoggedTensor[]): void {
   const caches = tensors.filter(({ name }) => /^(cache_[kv]_l\d|[kv]_cache_view-)/.test(name));
   const types = [...new Set(caches.map(({ type }) => type.toUpperCase()))];
   const unknown = types.find((type) => !canDecode(type));
@@ -81,7 +92,7 @@ function describeCache(trace: Trace, tensors: LoggedTensor[]): void {
 }
 
 /** Null for a processor that adds in F32. */
-function backendOf(backends: Set<string>, messages: string[]): string | null {
+export function backendOf(backends: Set<string>, messages: string[]): string | null {
   const device = [...backends].find((name) => !/^(CPU|BLAS|AMX)$/.test(name));
   return device ?? (messages.some((line) => line.includes('FP16_VA = 1')) ? 'Arm' : null);
 }
@@ -145,8 +156,7 @@ function toRecordings(
   const recordings = new Map<string, Recording>();
   const rows = consecutiveRows(firstToken, count);
   for (const [name, tensor] of steps) {
-    const hasHeadAxis = isQueryOrKey(name) || name.endsWith('.v');
-    const width = widths?.get(name) ?? (hasHeadAxis ? valueCount(tensor.shape) / count : tensor.shape[0]);
+    const width = rowWidth(name, tensor, count, widths);
     const rowCount = valueCount(tensor.shape) / width;
     // From the last layer's FFN on, only the last token is computed.
     const fits = Number.isInteger(width) && (rowCount === count || rowCount === 1);

@@ -14,6 +14,8 @@ export interface LoggedTensor {
   /** Half the last printed digit. */
   resolution: number;
   sum?: number;
+  /** For the shares of all experts, which are no node: the chosen experts, and their shares. */
+  spreadFrom?: [LoggedTensor, LoggedTensor];
 }
 
 interface ParsedLog {
@@ -77,12 +79,12 @@ function parseHeader(line: string): LoggedTensor | null {
   const shape = isTorch ? torchShape(numbers) : numbers;
   if (shape.length !== 4 || shape.some((size) => size > LIMITS.dimension)) return null;
   const open = call.indexOf('(');
-  // Each source is followed by its shape in braces, and some names hold empty ones. A backend may wrap its name: CUDA0#inp_embd#0.
+  // Each source is followed by its shape in braces, and some names hold empty ones.
   const sources = call
     .slice(open + 1)
     .split(/\{[^{}]+\}/)
     .slice(0, -1)
-    .map((source) => source.replace(/^,? *(\w+#)?|#\d+$/g, ''));
+    .map((source) => withoutBackend(source.replace(/^,? */, '')));
   const op = isTorch ? null : call.slice(0, open).trim();
   return {
     name: name.trim(),
@@ -93,6 +95,11 @@ function parseHeader(line: string): LoggedTensor | null {
     values: new Map(),
     resolution: 0,
   };
+}
+
+/** A back end wraps the name of what it takes from another: CUDA0#inp_embd#0. */
+export function withoutBackend(source: string): string {
+  return source.replace(/^\w+#|#\d+$/g, '');
 }
 
 /** The hook prints the first sequence of [batch, tokens, ...], with the later axes flattened. */
