@@ -1,5 +1,6 @@
 import type { ByteSource, Folder } from './byte-source.ts';
 import type { Finding } from './finding.ts';
+import type { Packing } from './packed/packing.ts';
 
 export type ArtifactFormat = 'safetensors' | 'gguf' | 'rdrr';
 
@@ -30,6 +31,8 @@ export interface StoredTensor {
   spans: Span[];
   /** The spans, joined. */
   bytes: ByteSource;
+  /** Where it stands for codes and scales that are stored apart. `bytes` then give its values in F32. */
+  packing?: Packing;
   /** Where an adapter has changed it. `bytes` then give the result, and not what lies in the spans. */
   adapter?: {
     /** What the adapter has added. */
@@ -74,6 +77,8 @@ export interface SafetensorsArtifact extends ArtifactBase {
   /** config.json. Null where it is absent or damaged. */
   config: Record<string, unknown> | null;
   indexFile: string | null;
+  /** Whether MLX wrote it. */
+  isMlx?: boolean;
 }
 
 /** 64-bit integers are rounded to the nearest number. */

@@ -1,5 +1,6 @@
 import { FaultlineError } from '../errors.ts';
 import { decodePlainly, PLAIN_DECODERS } from './decode/plain.ts';
+import { isScaledType, scaledTypeNoise } from './decode/scaled-types.ts';
 import { decodeWithSimd, simdType } from './decode/simd.ts';
 import { rowBytes, unsupportedType } from './decode/storage-types.ts';
 
@@ -33,13 +34,13 @@ const STORAGE_NOISE = new Map(
 );
 
 export function canDecode(dtype: string): boolean {
-  return PLAIN_DECODERS.has(dtype);
+  return PLAIN_DECODERS.has(dtype) || isScaledType(dtype);
 }
 
 /** The typical relative RMS error of storing Gaussian weights as `dtype`. Zero for integers and F64. */
 export function storageNoise(dtype: string): number {
   if (!canDecode(dtype)) throw unsupportedType(dtype);
-  return STORAGE_NOISE.get(dtype) ?? 0;
+  return STORAGE_NOISE.get(dtype) ?? scaledTypeNoise(dtype) ?? 0;
 }
 
 /** The first `count` values of `bytes`, in a new array. The last block may be used only in part. */

@@ -31,6 +31,7 @@ export type MismatchPattern =
   | 'scaled'
   | 'rounded'
   | 'quantized'
+  | 'packing'
   | 'low-rank'
   | 'adapter-scale'
   | 'adapter-missing';

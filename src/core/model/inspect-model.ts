@@ -1,6 +1,7 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact } from '../formats/artifact.ts';
 import { errorsIn, type Finding } from '../formats/finding.ts';
+import { unpack } from '../formats/packed/unpack.ts';
 import { listSome } from '../wording.ts';
 import { refuseAdapterFile, refuseAdapterTensors } from './adapter.ts';
 import type { Blueprint } from './graph/decoder.ts';
@@ -61,10 +62,16 @@ export async function bindModel(
     );
   }
   await refuseAdapterFile(artifact);
-  const blueprint = await readSettings(artifact);
+  const unpacked = await unpack(artifact);
+  const blueprint = await readSettings(unpacked.artifact);
   refuseAdapterTensors(artifact);
-  const { bindings, findings } = bindWeights(artifact, blueprint);
-  return { ...blueprint, bindings, findings: [...findings, ...findSurplusLayers(artifact, blueprint, bindings)] };
+  const { bindings, findings } = bindWeights(unpacked.artifact, blueprint);
+  // A matrix that could not be unpacked is not missing as well.
+  const moduleOf = ({ tensor }: Finding): string | undefined => tensor?.replace(/\.[^.]*$/, '');
+  const reported = new Set(unpacked.findings.map(moduleOf));
+  const unbound = findings.filter((finding) => !reported.has(moduleOf(finding)));
+  const surplus = findSurplusLayers(artifact, blueprint, bindings);
+  return { ...blueprint, bindings, findings: [...unpacked.findings, ...unbound, ...surplus] };
 }
 
 async function readSettings(artifact: Artifact): Promise<Blueprint> {

@@ -34,9 +34,12 @@ export async function describeModel(opened: Artifact): Promise<Model> {
   const artifact = inCommonDialect(opened);
   const { spec, layout, bindings, findings } = await bindModel(artifact);
   // Runtimes run without a bias that a file has lost, so we do too: a diagnosis then names that as the cause.
+  // The same goes for a packing that contradicts its settings.
   refuseDamage(
     artifact.name,
-    findings.filter(({ code, tensor }) => code !== 'missing-tensor' || !tensor?.endsWith('.bias')),
+    findings.filter(
+      ({ code, tensor, pattern }) => pattern !== 'packing' && (code !== 'missing-tensor' || !tensor?.endsWith('.bias')),
+    ),
   );
   if (artifact.format === 'gguf') refuseUnusedTensors(artifact, { spec, layout }, bindings);
 

@@ -21,6 +21,8 @@ export interface Weight {
   readRows(firstRow: number, rowCount: number): Promise<Float32Array>;
   /** Where the model is a base with an adapter that changes this weight. */
   readonly adapter?: WeightAdapter;
+  /** Where `stored` has a packing: the same rows and columns of another tensor of its shape. */
+  readonly viewOf?: (tensor: StoredTensor) => Weight;
 }
 
 export interface WeightAdapter {

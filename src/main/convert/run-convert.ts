@@ -44,6 +44,10 @@ export async function runConvert(request: ConvertRequest, task: Task = {}): Prom
     );
   }
   const model = await loadModel(source);
+  if (model.weights.values().some(({ stored }) => stored.packing)) {
+    const message = `${source.name} is quantized already, and would be rounded twice. Convert the model that it was made from.`;
+    throw new FaultlineError('unsupported-setting', message);
+  }
   await requireApart(source, output);
   const { findings } = await runCheck({ path: sourcePath }, task);
   refuseDamage(source.name, findings);

@@ -32,6 +32,7 @@ export function storageNamed(label: string): string | null {
     .toUpperCase()
     .replace(/^MOSTLY_/, '');
   const spellings = [
+    label,
     upper,
     upper.replace(/^Q(\d)_?K(_[SML]|_XL)?$/, 'Q$1_K'),
     upper.replace(/^FP/, 'F').replace('FLOAT', 'F'),

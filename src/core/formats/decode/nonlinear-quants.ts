@@ -4,7 +4,7 @@ import { readBits, readF16, readNibble, type BlockDecoder } from './block-decode
 const IQ4_LEVELS = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113] as const;
 
 /** A sign, two bits of exponent and one of mantissa. */
-const FP4_LEVELS = [0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6] as const;
+export const FP4_LEVELS = [0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6] as const;
 
 function decodeGroup(bytes: DataView, at: number, scale: number, output: Float32Array, first: number): void {
   for (let index = 0; index < 32; index++) output[first + index] = scale * IQ4_LEVELS[readNibble(bytes, at, index)];

@@ -16,6 +16,7 @@ export const SCALAR_READERS: Readonly<Record<string, (bytes: DataView, at: numbe
   BF16: (bytes, at) => bf16ToF32(bytes.getUint16(at, true)),
   F8_E5M2: (bytes, at) => f16ToF32(bytes.getUint8(at) << 8),
   F8_E4M3: (bytes, at) => f8E4m3ToF32(bytes.getUint8(at)),
+  F8_E8M0: (bytes, at) => (bytes.getUint8(at) === 0xff ? NaN : 2 ** (bytes.getUint8(at) - 127)),
   I64: (bytes, at) => Number(bytes.getBigInt64(at, true)),
   U64: (bytes, at) => Number(bytes.getBigUint64(at, true)),
   I32: (bytes, at) => bytes.getInt32(at, true),

@@ -1,4 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
+import { isScaledType } from './scaled-types.ts';
 
 /** Values are stored in blocks of a fixed size. A plain number is a block of one. */
 interface StorageType {
@@ -100,5 +101,5 @@ export function rowBytes(dtype: string, columns: number): number {
 
 /** Whether values are stored as small codes with a scale for each block. */
 export function isQuantized(dtype: string): boolean {
-  return (storageType(dtype)?.blockValues ?? 1) >= 32;
+  return (storageType(dtype)?.blockValues ?? 1) >= 32 || isScaledType(dtype);
 }

@@ -149,6 +149,7 @@ async function addShard(
   }
   const header = await readOrReport(source, findings, readSafetensorsHeader);
   if (!header) return [];
+  if (header.metadata.format === 'mlx') artifact.isMlx = true;
 
   for (const tensor of readTensors(source, header, findings)) {
     if (!tensors.has(tensor.name) || promised.has(tensor.name)) tensors.set(tensor.name, tensor);

@@ -40,6 +40,9 @@ const BLOCK_ROUNDING: Record<string, BlockRounding> = {
   Q6_K: { groupValues: 16, scaleSteps: 128, reach: 128 * 32 },
 };
 
+/** Any other type has a scale of full range for each group. */
+const OWN_SCALES: BlockRounding = { groupValues: 32, scaleSteps: Infinity, reach: 0 };
+
 /** The RMS of the largest magnitude among 16 or 32 standard Gaussian values. */
 const GAUSSIAN_PEAK: Record<number, number> = { 16: 2.13, 32: 2.39 };
 const F16_SMALLEST_STEP = FLOAT_ROUNDING.F16.smallestStep;
@@ -80,7 +83,7 @@ export function roundingOf(dtype: string, offset = 0): Rounding {
 }
 
 function judgeBlocks(dtype: string, noise: number, values: Float32Array): SegmentAllowance {
-  const { groupValues, scaleSteps, reach } = BLOCK_ROUNDING[dtype];
+  const { groupValues, scaleSteps, reach } = BLOCK_ROUNDING[dtype] ?? OWN_SCALES;
   let [peakSquares, blockPeak, energy] = [0, 0, 0];
   for (let first = 0; first < values.length; first += groupValues) {
     const end = Math.min(first + groupValues, values.length);

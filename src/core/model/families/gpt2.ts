@@ -10,7 +10,7 @@ export function gpt2Checkpoint(hiddenSize: number): Checkpoint {
   const conv1d = (name: string): Place => ({ name, isTransposed: true });
   const thirds = { q_proj: hiddenSize, k_proj: hiddenSize, v_proj: hiddenSize };
   return {
-    prefixes: ['transformer.', ''],
+    prefixes: ['transformer.', '', 'model.'],
     layers: 'h',
     hf: {
       embed_tokens: 'wte',

@@ -11,7 +11,7 @@ import { Settings } from './settings.ts';
 /** How much of each end and of the middle is compared, to tell a copy of the embeddings from a head of its own. */
 const COMPARED_BYTES = 1 << 16;
 
-const DEQUANTIZE = 'To run or compare it, give a dequantized copy, such as mlx_lm.convert --dequantize writes for MLX.';
+const DEQUANTIZE = 'To run or compare it, give a dequantized copy.';
 
 export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blueprint> {
   if (!artifact.config) {

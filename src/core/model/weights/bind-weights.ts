@@ -6,6 +6,7 @@ import { hasTiedHead } from '../graph/head.ts';
 import type { Weight } from '../weight.ts';
 import { withAdapterView } from './derived-weight.ts';
 import type { Part, Place, WeightLayout } from './layout.ts';
+import { hasOffsetInNorms, isMlx, withTorchConvolutions } from './mlx-places.ts';
 import { pairedIndex } from './pair-order.ts';
 import { tensorsFor } from './tensor-names.ts';
 import { tiledIndex } from './tiled-order.ts';
@@ -28,13 +29,16 @@ export function bindWeights(
   const isGguf = artifact.format === 'gguf';
   const bindings = new Map<string, Binding>();
   const findings = new Map<string, Finding>();
-  const tensors = blueprint.layout.checkpoint.sanitize?.(artifact.tensors) ?? artifact.tensors;
+  const naming = isGguf ? 'gguf' : isMlx(artifact) ? 'mlx' : 'hf';
+  const given = naming === 'mlx' ? withTorchConvolutions(artifact.tensors) : artifact.tensors;
+  const tensors = blueprint.layout.checkpoint.sanitize?.(given) ?? given;
+  const holdsOffset = isGguf || (naming === 'mlx' && hasOffsetInNorms(artifact.tensors));
   const isTied = hasTiedHead(blueprint.spec);
 
   for (const name of new Set(blueprint.spec.stages.flatMap(({ weights }) => weights))) {
     const layout = blueprint.layout.weights.get(name);
     if (!layout || (layout.isOptional && !isGguf)) continue;
-    const candidates = tensorsFor(blueprint.layout, name, isGguf ? 'gguf' : 'hf');
+    const candidates = tensorsFor(blueprint.layout, name, naming);
     // Of two tied tensors, the safetensors library keeps either.
     if (name === 'embed_tokens.weight' && isTied) candidates.push({ ...candidates[0], tensor: 'lm_head.weight' });
     const found = candidates.find(({ tensor }) => tensors.has(tensor));
@@ -44,9 +48,11 @@ export function bindWeights(
       continue;
     }
     const stored = tensors.get(found.tensor) as StoredTensor;
-    const expected = storedShape(layout, found.place);
+    // A quantizer makes a linear layer of GPT-2's Conv1D.
+    const place = stored.packing && !found.place.heads ? { ...found.place, isTransposed: false } : found.place;
+    const expected = storedShape(layout, place);
     if (isSameShape(stored.shape, expected)) {
-      bindings.set(name, { stored, place: found.place, layout, addedOffset: isGguf ? (layout.normOffset ?? 0) : 0 });
+      bindings.set(name, { stored, place, layout, addedOffset: holdsOffset ? (layout.normOffset ?? 0) : 0 });
     } else {
       findings.set(stored.name, shapeMismatch(stored, expected));
     }

@@ -24,6 +24,7 @@ export function withSum(weight: Weight, other: Weight, factor: number): Weight {
 
 /** `view` of a tensor, with the same view of what any adapter has added to it. */
 export function withAdapterView(stored: StoredTensor, view: (tensor: StoredTensor) => Weight): Weight {
+  if (stored.packing) return { ...view(stored), viewOf: view };
   if (!stored.adapter) return view(stored);
   const { change, lora } = stored.adapter;
   return { ...view(stored), adapter: { change: view(change), lora } };

@@ -1,6 +1,7 @@
 import { asPlace, type Layout, type Place, type WeightLayout } from './layout.ts';
+import { mlxPlaces } from './mlx-places.ts';
 
-export type Naming = 'hf' | 'gguf';
+export type Naming = 'hf' | 'gguf' | 'mlx';
 
 /** The bare decoder has no prefix. A multimodal model keeps it under `language_model`, in two spellings. */
 const BODY_PREFIXES = ['model.', '', 'language_model.model.', 'model.language_model.'];
@@ -19,8 +20,13 @@ export function tensorsFor(
   name: string,
   naming: Naming,
 ): { tensor: string; place: Place }[] {
-  const { module, kind, layer, expert } = weights.get(name) as WeightLayout;
-  const places = [checkpoint[naming]?.[module.name] ?? module[naming]].flat().map(asPlace);
+  const layout = weights.get(name) as WeightLayout;
+  const { module, kind, layer, expert } = layout;
+  const key = naming === 'gguf' ? 'gguf' : 'hf';
+  const usual = [checkpoint[key]?.[module.name] ?? module[key]].flat().map(asPlace);
+  // MLX has every matrix as [out, in].
+  const inMlx = (): Place[] => [...mlxPlaces(layout), ...usual.map((place) => ({ ...place, isTransposed: false }))];
+  const places = naming === 'mlx' ? inMlx() : usual;
   const layers = naming === 'gguf' ? 'blk' : (checkpoint.layers ?? 'layers');
   const hfPrefixes = module.name === 'lm_head' ? HEAD_PREFIXES : (checkpoint.prefixes ?? BODY_PREFIXES);
   return places.flatMap((place) => {

@@ -10,7 +10,8 @@ export function storedWeight(name: string, stored: StoredTensor): Weight {
 }
 
 function asRows(name: string, stored: StoredTensor): Weight {
-  const { dtype, shape, bytes } = stored;
+  const { shape, bytes } = stored;
+  const dtype = stored.packing ? 'F32' : stored.dtype;
   const columns = shape.at(-1) ?? 1;
   const rows = valueCount(shape.slice(0, -1));
   if (stored.layout === 'col') {
