@@ -4,6 +4,7 @@ import type { CauseRecord, Triage } from '../core/investigation/entries.ts';
 import type { ReportFormat } from '../core/investigation/report/document.ts';
 import type { CutUnit } from '../core/investigation/tools/minimise.ts';
 import type { LedgerRow } from '../core/ledger/ledger.ts';
+import { RUNTIMES } from '../core/runtime/runtimes.ts';
 import type { Precision } from '../core/trace/trace.ts';
 
 export interface CheckOptions {
@@ -29,7 +30,7 @@ export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'reference' |
   nameMap?: string;
 };
 
-export const CAPTURE_RUNTIMES = ['cpu', 'webgpu', 'transformers', 'llama.cpp'] as const;
+export const CAPTURE_RUNTIMES = ['cpu', 'webgpu', ...RUNTIMES] as const;
 
 export interface CaptureOptions {
   with: (typeof CAPTURE_RUNTIMES)[number];
@@ -40,6 +41,7 @@ export interface CaptureOptions {
   precision?: Precision;
   runtimeConfig?: string;
   program?: string;
+  provider?: string;
   trustRemoteCode?: boolean;
   overwrite?: boolean;
 }

@@ -1,5 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import { RUNTIMES } from '../../core/runtime/runtimes.ts';
 import { ACTIVATIONS } from '../../core/trace/trace.ts';
 import { CAPTURE_RUNTIMES, type CaptureOptions, type DiagnoseOptions } from '../options.ts';
 import { MODEL_HELP } from './artifacts.ts';
@@ -14,7 +15,10 @@ function withRunOptions(command: Command): Command {
       'how many tokens a model decodes after the prompt (default: 4)',
       wholeNumber(0, 99_999),
     )
-    .option('--runtime-config <json>', "a patch for the model's run: inline JSON, or a file");
+    .option('--runtime-config <json>', "a patch for the model's run: inline JSON, or a file")
+    .option('--program <path>', "for --with: the Python, or llama.cpp's folder, build tree or one of its programs")
+    .option('--provider <name>', "for --with onnx: ONNX Runtime's provider, such as CUDA or CoreML (default: CPU)")
+    .argument('[arguments...]', "after --, llama.cpp's own flags");
 }
 
 function precision(description: string): Option {
@@ -38,6 +42,9 @@ export function addDiagnosisCommands(program: Command): void {
     .argument('<candidate>', 'what answers wrongly: a model, or a trace from any runtime')
     .option('--reference <reference>', "the model or trace to trust; without it, only a trace's first NaN is found");
   withRunOptions(diagnose)
+    .addOption(
+      new Option('--with <runtime>', 'run the candidate model in this runtime, and record it').choices(RUNTIMES),
+    )
     .option('--adapter <folder>', 'a LoRA adapter to merge into the reference, which is then its base')
     .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
     .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")
@@ -62,7 +69,9 @@ export function addDiagnosisCommands(program: Command): void {
     )
     .addOption(trustRemoteCode())
     .addHelpText('after', `\nA model is ${MODEL_HELP}.`)
-    .action(async (candidate: string, options: DiagnoseOptions) => (await commands()).diagnose(candidate, options));
+    .action(async (candidate: string, extra: string[], options: DiagnoseOptions) =>
+      (await commands()).diagnose(candidate, extra.length > 0 ? { ...options, arguments: extra } : options),
+    );
 
   program
     .command('demo')
@@ -77,13 +86,11 @@ export function addDiagnosisCommands(program: Command): void {
     .command('capture')
     .description('run a model and write its trace: the tensors at each boundary')
     .argument('<model>', MODEL_HELP)
-    .argument('[arguments...]', 'after --, more arguments for llama.cpp')
     .requiredOption('--out <file>', 'the trace file to write (required)')
     .addOption(new Option('--with <runtime>', 'what runs it').choices(CAPTURE_RUNTIMES).default('cpu'));
   withRunOptions(capture)
     .option('--overwrite', 'replace --out even where it is not a trace')
-    .option('--program <path>', 'the Python, or the llama-eval-callback, to run')
-    .addOption(precision('what to compute in (default: f32)'))
+    .addOption(precision('what to compute in (default: f32; in MLX, the type of the weights)'))
     .addOption(trustRemoteCode())
     .action(async (model: string, extra: string[], options: CaptureOptions) =>
       (await import('../commands/capture.ts')).capture(model, extra, options),

@@ -77,8 +77,8 @@ function batchLines({ batch }: DiagnosisResult): string[] {
   return labelled('Batch', ...(lines ?? []));
 }
 
-function sideText({ name, kind, runtime, precision, weights }: Side): string {
-  return `${name} (${kind}; ${runtime}; ${precision}${weights ? `; ${weights} weights` : ''})`;
+function sideText({ name, kind, runtime, backend, precision, weights }: Side): string {
+  return `${name} (${kind}; ${runtime}${backend ? ` on ${backend}` : ''}; ${precision}${weights ? `; ${weights} weights` : ''})`;
 }
 
 function tokenLines({ status, reference, candidate, alignment, generated }: TokenComparison): string[] {

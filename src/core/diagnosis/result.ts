@@ -1,10 +1,11 @@
 import type { Finding } from '../formats/finding.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
+import type { Runtime, RuntimeOptions } from '../runtime/runtimes.ts';
 import type { Boundary, Step } from '../trace/boundaries.ts';
 import type { Activations, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
 
 /** The arguments of `faultline diagnose`. Plain JSON. */
-export interface DiagnosisRequest {
+export interface DiagnosisRequest extends RuntimeOptions {
   /** A model or a trace. */
   candidate: string;
   /** A model or a trace. Empty to look only for a trace's first NaN. */
@@ -22,6 +23,8 @@ export interface DiagnosisRequest {
   report?: string;
   /** A merge patch or JSON patch for the candidate's run. */
   runtimeConfig?: unknown;
+  /** The runtime that runs a candidate model, in place of our own engines. */
+  with?: Runtime;
   /** Where a candidate model runs. `auto` takes a hardware adapter if there is one, else the CPU. */
   engine?: 'auto' | 'cpu' | 'webgpu';
   /** What runs a reference model. `auto` takes Transformers where Faultline has no family for it. */
@@ -95,6 +98,10 @@ export interface Side {
   kind: 'model' | 'trace';
   /** What ran it: "faultline cpu", "transformers 5.9.0". */
   runtime: string;
+  /** The runtime's back end or provider, where its trace says. */
+  backend?: string;
+  /** The arguments after `faultline` that record it again. Only for a trace that was recorded on this machine. */
+  command?: string[];
   /** Where we ran it; null for a trace. */
   engine: 'cpu' | 'webgpu' | 'transformers' | null;
   precision: Precision;

@@ -35,7 +35,18 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
     '--decode-steps': decodeSteps,
   };
   const switches = [...(chat ? ['--chat'] : []), ...(request.trustRemoteCode ? ['--trust-remote-code'] : [])];
-  return ['diagnose', candidate, ...flagWords(flags), ...switches];
+  const [, ranModel, ...recording] = result.candidate.command ?? [];
+  if (!ranModel) return ['diagnose', candidate, ...flagWords(flags), ...switches];
+  // The runtime runs again, so that a fix to it shows. Its own command says how, and may end in flags after "--".
+  const ofDiagnosis = flagWords({
+    ...flags,
+    '--prompt': null,
+    '--decode-steps': null,
+    '--precision': null,
+    '--engine': null,
+  });
+  const trust = switches.filter((flag) => flag !== '--chat' && !recording.includes(flag));
+  return ['diagnose', ranModel, ...ofDiagnosis, ...trust, ...recording];
 }
 
 /** The arguments after `faultline` that make the same check. */

@@ -70,6 +70,17 @@ function readSampling(text: string, name: string): Partial<SamplingSettings> | u
   return claimed.do_sample === false ? { ...settings, temperature: 0 } : settings;
 }
 
+/** Another writer may have put a command line of its own there. */
+function readCommand(text: string, name: string): string[] | undefined {
+  return text.startsWith('["') ? listOf('', (word) => typeof word === 'string').read(text, name) : [text];
+}
+
+function readOrigins(text: string, name: string): Record<string, string> | undefined {
+  const origins = parseJson(text, name);
+  const areNames = isRecord(origins) && Object.values(origins).every((origin) => typeof origin === 'string');
+  return areNames ? (origins as Record<string, string>) : undefined;
+}
+
 const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]> } = {
   runtime: TEXT,
   order: listOf('a JSON list of names', (item) => typeof item === 'string'),
@@ -81,6 +92,9 @@ const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]
   kvStorage: TEXT,
   matmulRounding: oneOf(...ACTIVATIONS),
   backend: TEXT,
+  command: { expected: 'text', read: readCommand },
+  seal: TEXT,
+  origins: { expected: 'a JSON object of names', read: readOrigins },
   sampling: { expected: 'a JSON object of numbers', read: readSampling },
   weights: TEXT,
   messages: listOf('a JSON list of {role, content}', isMessage),

@@ -46,8 +46,14 @@ export interface TraceMetadata {
   /** The KV cache's type, where it is quantized: Q8_0. */
   kvStorage?: string;
   matmulRounding?: Activations;
-  /** The llama.cpp back end that ran the products: Vulkan, CUDA, Metal. Absent: the CPU. */
+  /** The back end or provider that ran the products: Vulkan, CUDA, Metal. Absent: the CPU. */
   backend?: string;
+  /** The arguments after `faultline` that recorded it: `capture`, the model's path, and flags. */
+  command?: string[];
+  /** Shows that `command` was given on this machine. */
+  seal?: string;
+  /** By step: what the runtime calls that tensor. */
+  origins?: Record<string, string>;
   /** The settings that it claims to use. */
   sampling?: Partial<SamplingSettings>;
   /** The storage type it loaded: F16, Q4_K_M. */

@@ -1,4 +1,5 @@
 import { FaultlineError } from '../../core/errors.ts';
+import { FLOAT_TYPES } from '../../core/formats/dtypes.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { inspectModel, refuseDamage } from '../../core/model/inspect-model.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
@@ -42,6 +43,7 @@ export async function captureWithLlamaCpp(
   const run: LlamaCppRun = {
     file: await pathOnDisk(artifact.folder, artifact.shards[0].name),
     model: spec && layout ? { spec, layout } : undefined,
+    isQuantized: artifact.tensors.values().some(({ dtype }) => !FLOAT_TYPES.includes(dtype)),
     request,
     args: options.args ?? [],
     location: options.binary ?? (process.env.FAULTLINE_LLAMA_CPP || undefined),

@@ -18,6 +18,7 @@ import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
 import type { Task } from '../../core/task.ts';
 import type { Gap, Trace } from '../../core/trace/trace.ts';
+import { repeatableCommand } from '../capture/command-seal.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
@@ -120,6 +121,8 @@ export function describeSide(
     kind,
     engine: known.engine,
     runtime: trace?.metadata.runtime ?? (wasRun ? 'unknown runtime' : 'not run'),
+    backend: trace?.metadata.backend,
+    command: trace ? repeatableCommand(trace.metadata) : undefined,
     precision: trace?.metadata.precision ?? (trace ? precisionOfValues(trace) : 'f32'),
     weights: known.weights ?? trace?.metadata.weights ?? null,
   };

@@ -18,9 +18,10 @@ import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
 import { patchesTheRun } from './capture-request.ts';
 import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
-import { examineRows, shownRowOf } from './examine-batch.ts';
-import { examineCandidate, type Setting } from './examine-candidate.ts';
+import { shownRowOf } from './examine-batch.ts';
+import type { Setting } from './examine-candidate.ts';
 import { locateSide, openReference } from './open-side.ts';
+import { examineControl, examineInRuntime, recordedSide, runtimeOf } from './recorded-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
 interface DiagnosisServices {
@@ -60,9 +61,9 @@ export async function runDiagnosis(
   });
 }
 
-function titleOf({ runtimeConfig }: DiagnosisRequest, candidate: string, reference: string): string {
+function titleOf({ runtimeConfig, with: runtime }: DiagnosisRequest, candidate: string, reference: string): string {
   const isPatched = Object.keys(runtimeConfig ?? {}).length > 0;
-  return `${isPatched ? 'Patched ' : ''}${candidate} against ${reference || NO_REFERENCE}`;
+  return `${isPatched ? 'Patched ' : ''}${candidate}${runtime ? ` in ${runtime}` : ''} against ${reference || NO_REFERENCE}`;
 }
 
 /** For a run that ends before its sides have been found. */
@@ -78,14 +79,18 @@ export async function diagnose(
 ): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
   const { config } = await loadRuntimeConfig({ patch: request.runtimeConfig });
   const candidate = await locateSide(request.candidate, task);
-  if (request.reference === '') return diagnoseAlone(candidate, request, task);
+  const runtime = runtimeOf(request, candidate);
+  if (request.reference === '') {
+    const side = runtime ? recordedSide(candidate, runtime, { request, config, task }) : candidate;
+    return diagnoseAlone(side, request, task);
+  }
   const reference = await locateSide(request.reference, task);
   const loaded = request.model === undefined ? null : await locateSide(request.model, task);
   const control = request.control === undefined ? null : await locateSide(request.control, task);
   if (candidate.kind === 'trace' && patchesTheRun(config)) {
     throw usage(`${candidate.name} is a trace, and a runtime config can only patch a model's run. Leave it out.`);
   }
-  if (loaded && (loaded.kind !== 'model' || candidate.kind !== 'trace')) {
+  if (loaded && (loaded.kind !== 'model' || (candidate.kind !== 'trace' && !runtime))) {
     throw usage(
       "--model names the model that a trace's runtime loaded. It must be a model, and the candidate a trace.",
     );
@@ -98,7 +103,7 @@ export async function diagnose(
   return withAllCores(async () => {
     const trusted = reference.kind === 'model' ? await openReference(reference, request, task) : reference;
     const setting: Setting = { request, config, reference: trusted, runCandidate, task };
-    const worst = await examineRows(candidate, loaded, setting);
+    const worst = await examineInRuntime(candidate, loaded, setting);
     const { examined, batch } = worst;
     const asked = worst.setting.request;
     // A control is run on the candidate's own prompt.
@@ -117,7 +122,7 @@ export async function diagnose(
     const result: DiagnosisResult = {
       ...examined.result,
       control: control
-        ? judgeControl(examined, await examineCandidate(await shownRowOf(control, worst), null, controlSetting))
+        ? judgeControl(examined, await examineControl(await shownRowOf(control, worst), controlSetting))
         : withoutControl(examined),
       candidate: examined.side,
       reference: examined.referenceSide,

@@ -40,11 +40,12 @@ function isNoPython({ exit, lastLines }: Ending): boolean {
   return exit === null || STAND_IN_EXITS.includes(exit) || lastLines.some((line) => MACOS_STAND_IN.test(line));
 }
 
-/** Tries each Python in turn, until one has the packages. `chosen`, or else FAULTLINE_PYTHON, is tried alone. */
+/** Tries each Python in turn, until one has the packages. `chosen`, or else FAULTLINE_PYTHON, is tried alone. `packages` are those for pip, where our own Python would not do. */
 export async function withAnyPython<Result>(
   attempt: (python: string) => Promise<{ result: Result } | Ending>,
   failure: (ending: Ending) => FaultlineError,
   chosen = process.env.FAULTLINE_PYTHON,
+  packages?: string,
 ): Promise<Result> {
   let lacking: string | undefined;
   for (const python of chosen ? [chosen] : installedPythons()) {
@@ -54,8 +55,9 @@ export async function withAnyPython<Result>(
     else if (!isNoPython(outcome)) throw failure(outcome);
   }
   const problem = lacking ?? `${chosen || 'Python'} was not found.`;
-  if (!chosen) throw errorWithOffer('missing-python', problem, 'cpu');
-  const remedy = 'It needs Python 3.10 or later, with: pip install torch transformers safetensors';
+  if (!chosen && !packages) throw errorWithOffer('missing-python', problem, 'cpu');
+  const remedy = `It needs Python 3.10 or later, with: pip install ${packages ?? 'torch transformers safetensors'}`;
+  if (!chosen) throw new FaultlineError('missing-python', `${problem}\n${remedy}\nName that Python with --program.`);
   const setting = chosen === process.env.FAULTLINE_PYTHON ? 'FAULTLINE_PYTHON' : '--program';
   throw new FaultlineError('missing-python', `${problem}\n${remedy}\n${setting} chose it, so no other was tried.`);
 }

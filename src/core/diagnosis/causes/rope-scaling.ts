@@ -88,7 +88,11 @@ function describe(scaling: RopeScaling): string {
     case 'llama3':
     case 'yarn': {
       const amplitude = scaling.type === 'yarn' ? `, at amplitude ${formatSetting(scaling.attentionFactor)}` : '';
-      return `${scaling.type} scaling by ${formatSetting(scaling.factor)} from ${formatSetting(scaling.originalMaxPositions)} positions${amplitude}`;
+      const ramp =
+        scaling.type === 'yarn' && !scaling.truncate
+          ? ', its ramp not rounded to whole dimensions (truncate: false)'
+          : '';
+      return `${scaling.type} scaling by ${formatSetting(scaling.factor)} from ${formatSetting(scaling.originalMaxPositions)} positions${amplitude}${ramp}`;
     }
   }
 }

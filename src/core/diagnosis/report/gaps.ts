@@ -39,7 +39,8 @@ const REMEDIES = {
   weights:
     "Give the weights that the runtime loaded with --model: its GGUF or RDRR, or for plain rounding such as MLX's, a dequantized copy.",
   reference: 'Give the source model as --reference.',
-  samples: 'Record whole tensors rather than printed samples, or run it again from an F16 conversion.',
+  samples:
+    'Record whole tensors rather than printed samples, as --with llama.cpp does, or run it again from an F16 conversion.',
   boundaries: "Record more boundaries: each layer's attention_output, ffn_input, ffn_output and layer_output.",
   precision: 'Run it again in F32, with activations that are not quantized.',
 };

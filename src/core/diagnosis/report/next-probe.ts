@@ -1,4 +1,4 @@
-import { boundaryOf } from '../../trace/boundaries.ts';
+import { boundaryOf, stepName } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';
 import { place } from '../labels.ts';
 import type { Examination, Observations } from '../observations.ts';
@@ -27,21 +27,28 @@ function bestProbe({ verdict, causes, unexplained, stages, coverage, gaps }: Fou
   const [open] = unexplained;
   if (open && open.boundary !== 'tokens' && open.boundary !== 'sampling') {
     // Until the stages before it are verified, nothing says that this one is to blame.
-    return gaps.length > 0 ? null : probeBefore(open, stages, observed);
+    if (gaps.length > 0) return null;
+    const step = open.step ?? open.boundary;
+    const ofRecorded = {
+      reason: `What was recorded before ${place({ ...open, boundary: step })} is right.`,
+      patch: {},
+    };
+    const { reason, patch } = recorder.recordsAll ? ofRecorded : probeBefore(open, stages, observed);
+    return { reason: `${reason} ${recorder.adviceAt(stepName(step, open.layer))}`.trim(), patch };
   }
   if (verdict !== 'match' || coverage.decodeRows > 0 || !recorder.decodes) return null;
   const trace = { enabled: true, categories: ['all'], maxDecodeSteps: 4 };
   return {
-    reason: 'Only prefill was compared. Record a few decode steps too.',
+    reason: `Only prefill was compared. Record a few decode steps too${recorder.recordsAll ? ', with --decode-steps 4' : ''}.`,
     patch: { shared: { debug: { trace } } },
   };
 }
 
-function probeBetween(tied: Cause, stages: StageResult[], { decodes }: CaptureTool): Probe {
+function probeBetween(tied: Cause, stages: StageResult[], { decodes, recordsAll }: CaptureTool): Probe {
   const both = list([tied.id, ...tied.indistinguishableFrom]);
   const layers = tied.layers.slice(0, 1);
   const missing = stages.filter(({ layer, status }) => layer === layers[0] && status === 'not-recorded');
-  if (missing.length === 0) {
+  if (missing.length === 0 || recordsAll) {
     const reason = `${both} give the same values here. A longer ${decodes ? 'run' : 'prompt'}, in F32 if it can be, separates them.`;
     return { reason, patch: { inference: { generation: { maxTokens: 64 } } } };
   }

@@ -4,6 +4,8 @@ import type { Model, Tokenizer } from '../../model/model.ts';
 const OPENING = 'Ada has a green owl. On day 12, 3,407 of them met Kai at the bridge:\n"Café? Naïve!"';
 const FILLER = ' The owl was green, and Kai waved to Ada from the bridge on day 28.';
 const ENDING = ' The owl was';
+/** For a model whose tokenizer is not at hand. */
+export const PLAIN_PROMPT = OPENING + ENDING;
 /** Past this, passing the window would take minutes; the result then says that it was not passed. */
 const LONGEST_WINDOW = 1024;
 /** Room for tokens beyond the window, and for the decode steps. */

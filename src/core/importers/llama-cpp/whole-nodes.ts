@@ -5,6 +5,7 @@ import { requireWithinLimit } from '../../formats/limits.ts';
 import { valueCount } from '../../formats/shape.ts';
 import type { Blueprint } from '../../model/graph/decoder.ts';
 import { denseRecording, type Recording, type Trace } from '../../trace/trace.ts';
+import { list } from '../../wording.ts';
 import { joinPasses, nameProjections } from '../recordings.ts';
 import { restoreColumnOrder } from './column-order.ts';
 import { backendOf, describeCache, placeSteps, rowWidth } from './import-log.ts';
@@ -110,6 +111,7 @@ export class RecordingPlan {
     };
     restoreColumnOrder(trace.recordings, pairedHeadDim, this.#model);
     nameProjections(trace.recordings, this.#model?.spec);
+    trace.metadata.origins = originsOf(this.#steps[0]);
     describeCache(trace, passes[0].nodes);
     return trace;
   }
@@ -125,4 +127,12 @@ export class RecordingPlan {
     chosen.forEach((expert, at) => (spread[Math.floor(at / topK) * expertCount + expert] = shares[at]));
     return spread;
   }
+}
+
+function originsOf(steps: Map<string, LoggedTensor>): Record<string, string> {
+  const originOf = ({ name, op, sources }: LoggedTensor): string => `the ${op} node "${name}", of ${list(sources)}`;
+  const origins = Object.fromEntries([...steps].map(([step, node]) => [step, originOf(node)]));
+  // Without a norm, the projection is the step before RoPE.
+  for (const [step, origin] of Object.entries(origins)) origins[step.replace(/_proj$/, '_pre_rope')] ??= origin;
+  return origins;
 }

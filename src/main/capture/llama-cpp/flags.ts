@@ -98,6 +98,7 @@ const IDLE_WITH_VALUE =
 const REFUSED: Record<string, string> = {
   '-m --model -hf --hf-repo -mu --model-url': 'Name the model before --',
   '-p --prompt -f --file -bf --binary-file': 'Give the text with --prompt, before --',
+  '--json --out --reference --with --chat --decode-steps --runtime-config': "It is Faultline's own: give it before --",
   '-n --predict --n-predict': 'Give --decode-steps, before --',
 };
 
@@ -115,7 +116,7 @@ export interface RecorderFlags {
 
 export function readFlags(args: string[]): RecorderFlags {
   const flags: RecorderFlags = { settings: [], idle: [] };
-  const rest = [...args];
+  const rest = args.filter((word) => word !== '--');
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const flag = word.startsWith('--') ? word.replaceAll('_', '-') : word;
     const [refusal, setting, read] = [lookUp(REFUSED, flag), lookUp(SWITCHES, flag), lookUp(WITH_VALUE, flag)];

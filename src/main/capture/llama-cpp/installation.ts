@@ -10,6 +10,7 @@ export interface LlamaCppRun {
   file: string;
   /** Undefined for an architecture that we have no family for. */
   model: Blueprint | undefined;
+  isQuantized: boolean;
   request: CaptureRequest;
   /** llama.cpp's own arguments. */
   args: string[];

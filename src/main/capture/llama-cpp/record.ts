@@ -3,7 +3,6 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
-import { decodeValues } from '../../../core/formats/dtypes.ts';
 import { parseGraph, RecordingPlan } from '../../../core/importers/llama-cpp/whole-nodes.ts';
 import type { Task } from '../../../core/task.ts';
 import { setAside, type Trace } from '../../../core/trace/trace.ts';
@@ -32,14 +31,13 @@ export async function recordWhole(run: LlamaCppRun, recorder: Recorder, task: Ta
     ...[`decode_steps=${continuation?.length ?? decodeSteps}`, `n_threads=${threads}`, `n_threads_batch=${threads}`],
     ...settings,
   ];
-  async function runOnce(label: string, fed: number[]): Promise<{ listing: string; logits: Float32Array }> {
+  async function runOnce(label: string, fed: number[]): Promise<{ listing: string; logits: Uint8Array }> {
     await writeFile(join(folder, 'continuation.txt'), fed.join(' '));
     const { exit, lastLines } = await runRecorder(program, args, { label, cwd: folder }, task);
     if (exit !== 0)
       throw new FaultlineError('capture-failed', `llama.cpp failed (exit ${exit}):\n${lastLines.join('\n')}`);
-    const bytes = await readFile(join(folder, 'logits.f32'));
     const listing = await readFile(join(folder, 'graph.tsv'), 'utf8');
-    return { listing, logits: decodeValues('F32', bytes, bytes.length / 4) };
+    return { listing, logits: await readFile(join(folder, 'logits.f32')) };
   }
 
   await writeFile(join(folder, 'prompt.txt'), prompt);
@@ -59,7 +57,7 @@ export async function recordWhole(run: LlamaCppRun, recorder: Recorder, task: Ta
   }
 
   const trace = await plan.read(await fileSource(join(folder, 'nodes.f32')));
-  if (differWhenWatched(alone.logits, watched.logits, sampled.length + 1)) {
+  if (differWhenWatched([alone.logits, watched.logits], trace, run.isQuantized || !!trace.metadata.kvStorage)) {
     setAside(trace, {
       what: 'llama.cpp gives other logits when no tensor is read, so the fault may be in fused operations, or a race.',
       next: 'Run it again with fusion off, as by GGML_CUDA_DISABLE_FUSION=1 or GGML_VK_DISABLE_FUSION=1.',
