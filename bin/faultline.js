@@ -34,7 +34,7 @@ function relaunch(node) {
 
 /** A launcher that is killed can pass no signal on, but its channel closes. */
 function endWithLauncher() {
-  delete process.env[RELAUNCHED];
+  Reflect.deleteProperty(process.env, RELAUNCHED);
   const end = () => process.kill(process.pid, 'SIGTERM');
   if (!process.connected) end();
   process.once('disconnect', end);

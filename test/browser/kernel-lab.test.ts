@@ -22,7 +22,7 @@ test('a kernel is edited and broken, and the diagnosis names its boundary', { ti
   await expectPage(page.getByRole('region', { name: 'Time' })).toContainText('layers.1.k_post_rope');
 
   await retype(page, 'index + distance', 'turn.y;', 'sine;');
-  await expectPage(compiler).toContainText(/17:\d+ unresolved value 'sine'/);
+  await expectPage(compiler).toContainText(/18:\d+ unresolved value 'sine'/);
   await expectPage(page.locator('.squiggly-error')).toBeVisible();
   await expectPage(page.getByText('This result is from before your last change')).toBeVisible();
   await saveScreenshots(page, 'kernel-lab-error');

@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { gaussian, saveTensors } from './artifacts.ts';
 import { ensureBuilt } from './build.ts';
-import { fixture, modelPath, ROOT, temporaryFolder } from './fixtures.ts';
+import { fixture, modelPath, ROOT, temporaryFolder, tracePath } from './fixtures.ts';
 import { hubCacheWith } from './hub-cache.ts';
 import { folderWith, git, SHOP, writeFiles } from './investigation.ts';
 
@@ -62,6 +62,10 @@ function modelFolder() {
   cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
   for (const name of ['run.log', 'llama-eval-callback.log'])
     cpSync(fixture('logs', 'llama-f16.log'), join(folder, name));
+  cpSync(tracePath('llama'), join(folder, 'run.trace.safetensors'));
+  const log = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8');
+  const untilFirstFfn = log.slice(0, log.indexOf('sum = ', log.indexOf('MUL_MAT(blk.0.ffn_down')));
+  writeFileSync(join(folder, 'aborted.log'), `${untilFirstFfn}sum = nan\n`);
   return folder;
 }
 

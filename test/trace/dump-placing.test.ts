@@ -118,12 +118,19 @@ async function soundDumpWith(extras: (trace: Trace, tokenCount: number) => Recor
 test('tensors that are no step raise no alarm in a sound run, and forbid a match', async () => {
   const candidate = await soundDumpWith((trace, count) => ({
     junk: noise(count, 256),
-    pooled: { shape: [256], data: valuesOf(trace, 'final_norm').slice(0, 256) },
+    summary: { shape: [256], data: valuesOf(trace, 'final_norm').slice(0, 256) },
     ...Object.fromEntries([0, 1, 2].map((layer) => [`attn${layer}`, noise(count, 256)])),
   }));
   const { verdict, summary, firstDivergence } = await diagnosed(candidate, 'llama');
   expect([verdict, firstDivergence]).toEqual(['inconclusive', null]);
-  expect(summary).toContain('junk, pooled, attn0, attn1, attn2');
+  expect(summary).toContain('junk, summary, attn0, attn1, attn2');
+});
+
+test('a boundary that this model does not have forbids a match', async () => {
+  const candidate = await soundDumpWith(() => ({ pooled: noise(1, 256) }));
+  const { verdict, summary } = await diagnosed(candidate, 'llama');
+  expect(verdict).toBe('inconclusive');
+  expect(summary).toContain('pooled');
 });
 
 test('activations that are stored as integers are not taken for IDs', async () => {

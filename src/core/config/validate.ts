@@ -129,9 +129,11 @@ function nearestKey(keys: string[], siblings: string[], everyPath: string[][]): 
   const written = keys.join('.');
   // "inference.sampling.topK" as one key is a path that should have been nested.
   const lastName = name.slice(name.lastIndexOf('.') + 1);
+  // Leaving out part of a path is no slip, so a short path is no nearer than a long one.
+  const slips = (path: string): number => distance(written, path) - Math.abs(written.length - path.length);
   const elsewhere = everyPath
     .map((path) => ({ path: path.join('.'), edits: nameDistance(lastName, path[path.length - 1]) }))
     .filter(({ edits }) => edits <= 2 && edits < nameDistance(name, sibling ?? ''))
-    .sort((a, b) => a.edits - b.edits || distance(written, a.path) - distance(written, b.path));
+    .sort((a, b) => a.edits - b.edits || slips(a.path) - slips(b.path));
   return elsewhere[0]?.path ?? beside;
 }

@@ -24,7 +24,8 @@ export async function refuseAdapterFile(artifact: Artifact): Promise<void> {
   if (!file) return;
   const alone = `For the base model alone, move ${file} and adapter_config.json out of the folder.`;
   throw unapplied(
-    `${name} holds a LoRA adapter, ${file}, which Faultline applies only to a reference or a source, and only from PEFT's safetensors. ${MERGE_IT}. ${alone}`,
+    `${name} holds a LoRA adapter, ${file}, which Faultline applies only to a reference or a source, ` +
+      `and only from PEFT's safetensors. ${MERGE_IT}. ${alone}`,
   );
 }
 

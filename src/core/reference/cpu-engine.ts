@@ -21,8 +21,9 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
     const outputs = new Map<string, Float32Array>();
     for (const [index, stage] of stages.entries()) {
       let inputs = stage.inputs.map((name) => outputs.get(name) as Float32Array);
-      if (stage.name === HEAD && !recorder?.wants('logits'))
+      if (stage.name === HEAD && !recorder?.wants('logits')) {
         inputs = [inputs[0].subarray(-inputs[0].length / tokens.length)];
+      }
       const output = await stage.run(inputs, { tokens, firstToken: length, memory });
       for (const name of freed[index]) outputs.delete(name);
       outputs.set(stage.name, output);

@@ -29,8 +29,9 @@ export async function openRunnable(
   try {
     if (referenceEngine !== 'transformers') return await (merged ? loadModel(merged) : openModel(path, task));
   } catch (error) {
-    if (referenceEngine !== 'auto' || !(error instanceof FaultlineError) || !LACKS_FAMILY.includes(error.code))
+    if (referenceEngine !== 'auto' || !(error instanceof FaultlineError) || !LACKS_FAMILY.includes(error.code)) {
       throw error;
+    }
     refusal = error;
   }
 

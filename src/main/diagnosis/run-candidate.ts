@@ -45,11 +45,12 @@ export async function runModel(
   }
   const needsGpu = options.engine === 'webgpu' || setsKernels;
   if (moduleRunnerOf(model.spec)) {
-    if (needsGpu)
+    if (needsGpu) {
       throw new FaultlineError(
         'usage',
         `Transformers runs ${model.name}, so WebGPU and its kernels play no part. Leave them out.`,
       );
+    }
     const prefillOnly = { ...job.capture, decodeSteps: 0, continuation: [] };
     return {
       trace: await captureTrace(createCpuEngine(model, task), model, prefillOnly, task),

@@ -109,8 +109,9 @@ async function bisectKeys(
   const keys = kept.map((index) => {
     const { keys: path, left, right } = changes[index];
     const key = path.join('.');
-    if (isPrivateFile(range.working) || isPrivateFile(range.failing))
+    if (isPrivateFile(range.working) || isPrivateFile(range.failing)) {
       return { key, working: REDACTED, failing: REDACTED };
+    }
     return { key, working: redactor.field(key, left), failing: redactor.field(key, right) };
   });
   const summary = `Of ${count(changes.length, 'differing key')}, the failure needs: ${keys.map(({ key }) => key).join(', ')}.`;

@@ -22,8 +22,9 @@ export async function inspectStage({ runId, name, against }: InspectionRequest, 
   const usualHeadDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
   const headDim = result?.stages.find((stage) => stage.name === name)?.headDim ?? usualHeadDim;
   const inspection = inspectTensor(candidate, reference, headDim ?? null);
-  if (step === EXPERT_STEPS.expert_weights.name)
+  if (step === EXPERT_STEPS.expert_weights.name) {
     return { inspection, topLogits: null, experts: expertChoices(candidate, reference) };
+  }
   if (name !== 'logits') return { inspection, topLogits: null };
 
   const tokenizer = await anyTokenizer([request.reference, request.model, request.candidate], task);

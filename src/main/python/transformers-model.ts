@@ -172,6 +172,8 @@ async function openInChild(source: TransformersSource, task: Task): Promise<Open
   const problem = needsTrust
     ? 'it comes with code of its own. If you trust that code, add --trust-remote-code'
     : error.split('\n')[0].replace(/\.$/, '');
-  const message = `Transformers cannot replay ${artifact.name} ("${architecture}"): ${problem}. You can still check the files, and compare two traces.`;
+  const message =
+    `Transformers cannot replay ${artifact.name} ("${architecture}"): ${problem}. ` +
+    'You can still check the files, and compare two traces.';
   throw new FaultlineError(needsTrust ? 'untrusted-code' : 'unsupported-architecture', message, { architecture });
 }

@@ -60,8 +60,9 @@ async function reopenDoubtfulRows(question: Question, routers: Stage[]): Promise
   const shown = recording.rows.filter((row) => !doubtful.includes(row));
   for (const router of routers.filter((each) => each.name !== name)) {
     const routing = replay.routing.get(router.name) as Routing;
-    if (!sameItems([...routing.shownRows], shown))
+    if (!sameItems([...routing.shownRows], shown)) {
       replay.routing.set(router.name, { ...routing, shownRows: new Set(shown) });
+    }
   }
 }
 

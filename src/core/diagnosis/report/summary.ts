@@ -39,8 +39,9 @@ function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Obs
   if (roundedWeights) {
     sentences.push(`A fault in the weights of about the size of ${roundedWeights} would pass as that.`);
   }
-  if (last !== result.stages.at(-1) || (!result.shape && last.step !== 'logits'))
+  if (last !== result.stages.at(-1) || (!result.shape && last.step !== 'logits')) {
     sentences.push(`Nothing after ${placeOfStage(last)} was compared.`);
+  }
   return [...sentences, uncheckedTokens].filter(Boolean).join(' ');
 }
 

@@ -18,8 +18,9 @@ export const NONLINEAR_QUANT_DECODERS: Record<string, BlockDecoder> = {
   /** In bytes: the scale's exponent 1, values 16. */
   MXFP4(bytes, at, output, first) {
     const scale = 2 ** (bytes.getUint8(at) - 127);
-    for (let index = 0; index < 32; index++)
+    for (let index = 0; index < 32; index++) {
       output[first + index] = scale * FP4_LEVELS[readNibble(bytes, at + 1, index)];
+    }
   },
   /** In bytes: scale 2, group scales' top bits 2 and low bits 4, values 128. */
   IQ4_XS(bytes, at, output, first) {

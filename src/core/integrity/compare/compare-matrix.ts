@@ -82,8 +82,9 @@ async function findMisMerge(pair: MatrixPair): Promise<Finding | null> {
   if (!adapter) return null;
   for (const share of await wrongShares(candidate, source, adapter)) {
     const { finding } = await compareMatrix({ ...pair, source: withSum(source, adapter.change, share - 1) }, () => {});
-    if (finding?.severity !== 'error')
+    if (finding?.severity !== 'error') {
       return mismatch(pair, adapterMistake(adapter, share), 'Nothing else differs in it.');
+    }
   }
   return null;
 }

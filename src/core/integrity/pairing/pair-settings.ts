@@ -48,7 +48,9 @@ export function pairSettings({ metadata }: GgufArtifact, config: Record<string, 
     const own = names.filter((name) => ['number', 'boolean'].includes(typeof stated[name]));
     if (own.length === 0) continue;
     if (key === 'rope.freq_base' && found === undefined && stated[own[0]] !== DEFAULT_ROPE_BASE) {
-      const message = `The file has no ${setting}, so llama.cpp may take ${DEFAULT_ROPE_BASE} for the source's ${own[0]} of ${String(stated[own[0]])}. Diagnose a run of llama.cpp to see.`;
+      const message =
+        `The file has no ${setting}, so llama.cpp may take ${DEFAULT_ROPE_BASE} for the source's ${own[0]} of ${String(stated[own[0]])}. ` +
+        'Diagnose a run of llama.cpp to see.';
       pairing.findings.push(openQuestion('not-compared', message));
     }
     // Zero stands for a part that the model does not have.
@@ -59,7 +61,9 @@ export function pairSettings({ metadata }: GgufArtifact, config: Record<string, 
     if (own.some(isSame)) continue;
     pairing.changed.set(own[0], found);
     const spelled = typeof found === 'number' ? formatSetting(found) : String(found);
-    const message = `${setting} is ${spelled}, but ${own[0]} is ${String(stated[own[0]])} in the source. Set it to the source's value, or convert again.`;
+    const message =
+      `${setting} is ${spelled}, but ${own[0]} is ${String(stated[own[0]])} in the source. ` +
+      "Set it to the source's value, or convert again.";
     pairing.findings.push({ code: 'setting-mismatch', severity: 'error', message, setting });
   }
   return pairing;

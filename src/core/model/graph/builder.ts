@@ -107,8 +107,9 @@ export class GraphBuilder {
 
   /** Over each run of `size` values. With no `norm`, the input passes through. */
   norm(label: Label, input: Value, norm: NormSpec | null, module: Module, size = input.width): Value {
-    if (!norm)
+    if (!norm) {
       return typeof label === 'string' ? input : this.add(label, { operation: 'copy', settings: null }, [input]);
+    }
     const weights = [this.weight(module, 'weight', [size], { normOffset: norm.weightOffset })];
     if (norm.kind === 'layer') weights.push(this.weight(module, 'bias', [size]));
     return this.add(label, { operation: 'norm', settings: norm }, [input], { role: module.name, weights });

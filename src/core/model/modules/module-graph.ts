@@ -23,8 +23,9 @@ export function moduleWeights(
 ): Map<string, Weight> {
   const weights = new Map<string, Weight>();
   const add = (name: string, stored: StoredTensor | undefined): void => {
-    if (stored && FLOAT_TYPES.includes(stored.dtype) && !weights.has(stored.name))
+    if (stored && FLOAT_TYPES.includes(stored.dtype) && !weights.has(stored.name)) {
       weights.set(stored.name, storedWeight(name, stored));
+    }
   };
   for (const [name, tensor] of Object.entries(tables)) add(name, tensors.get(tensor));
   for (const stage of stages) {

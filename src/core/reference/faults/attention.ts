@@ -99,8 +99,9 @@ function spoilOverflowing(
         const keyStart = (key * numKvHeads + kvHeadOf(head, attention, attention.kvMapping)) * headDim;
         let product = 0;
         for (let dim = 0; dim < headDim; dim++) product += q[start + dim] * k[keyStart + dim];
-        if (product > F16_MAX)
+        if (product > F16_MAX) {
           output.fill(NaN, (query * numHeads + head) * valueDim, (query * numHeads + head + 1) * valueDim);
+        }
       }
     }
   }

@@ -54,10 +54,14 @@ function best(values: number[], count: number): number[] {
   const indexes: number[] = [];
   for (let index = 0; index < values.length; index++) {
     let place = indexes.length;
-    while (place > 0 && (Number.isNaN(values[index]) || values[index] > values[indexes[place - 1]])) place--;
+    while (place > 0 && beats(values[index], values[indexes[place - 1]])) place--;
     if (place >= count) continue;
     indexes.splice(place, 0, index);
     indexes.length = Math.min(indexes.length, count);
   }
   return indexes;
+}
+
+function beats(value: number, other: number): boolean {
+  return Number.isNaN(value) ? !Number.isNaN(other) : value > other;
 }

@@ -9,8 +9,9 @@ export const sum: CpuOperation<'sum'> = {
 export function add(input: Float32Array, addend: Float32Array, scale = 1): Float32Array {
   const output = new Float32Array(input.length);
   for (let start = 0; start < input.length; start += addend.length) {
-    for (let index = 0; index < addend.length; index++)
+    for (let index = 0; index < addend.length; index++) {
       output[start + index] = input[start + index] + scale * addend[index];
+    }
   }
   return output;
 }

@@ -61,8 +61,9 @@ function otherValues({ key, value, fallback }: ConfigKey, keys: readonly ConfigK
   if (key.endsWith('rope_type')) others.push('default');
   if (typeof value === 'number') others.push(...(/window|cap|clip/.test(key) ? [null] : [1]));
   // A pattern of layers that is lost leaves them all of one kind.
-  if (Array.isArray(value) && new Set(value).size === 2)
+  if (Array.isArray(value) && new Set(value).size === 2) {
     others.push(...[...new Set(value)].map((kind) => value.map(() => kind)));
+  }
   const fits = (other: unknown): boolean =>
     !Array.isArray(other) || (Array.isArray(value) && other.length === value.length);
   const distinct = new Map(others.map((other) => [JSON.stringify(other), other]));
@@ -96,7 +97,8 @@ function settingTo({ key, value: sound }: ConfigKey, valueOf: (parameter: number
 }
 
 function spell(value: unknown): string {
-  if (Array.isArray(value))
+  if (Array.isArray(value)) {
     return new Set(value).size === 1 ? `${spell(value[0])} throughout` : `[${value.map(spell).join(', ')}]`;
+  }
   return typeof value === 'number' ? formatSetting(value) : JSON.stringify(value);
 }

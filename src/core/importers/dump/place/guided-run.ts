@@ -54,8 +54,9 @@ export class GuidedRun {
     this.compared = compared;
     this.#task = task;
     for (const { operation, name, step, inputs } of own.values()) {
-      if (operation === 'copy')
+      if (operation === 'copy') {
         this.#twins.set(...((step ? [inputs[0], name] : [name, inputs[0]]) as [string, string]));
+      }
     }
     this.slots = this.#stages.flatMap(({ name, step, layer, operation, width, inputs }, index) => {
       const role = name.replace(/^layers\.\d+\./, '');
