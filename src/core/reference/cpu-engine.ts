@@ -12,10 +12,12 @@ export const CPU_RUNTIME = 'faultline cpu';
 export function createCpuEngine(model: Model, task: Task = {}): Engine {
   const memory = new Map<string, Float32Array>();
   let length = 0;
+  let firstDecoded = 0;
 
   async function forward(tokens: readonly number[], phase: Phase, recorder?: Recorder): Promise<Float32Array> {
     const { spec } = model;
     requireRunnable(spec, tokens, length);
+    if (phase === 'prefill') firstDecoded = length + tokens.length;
     const stages = neededStages(allStages(networkFor(model, phase)), recorder);
     const freed = lastReads(stages);
     const outputs = new Map<string, Float32Array>();
@@ -24,7 +26,7 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
       if (stage.name === HEAD && !recorder?.wants('logits')) {
         inputs = [inputs[0].subarray(-inputs[0].length / tokens.length)];
       }
-      const output = await stage.run(inputs, { tokens, firstToken: length, memory });
+      const output = await stage.run(inputs, { tokens, firstToken: length, firstDecoded, memory });
       for (const name of freed[index]) outputs.delete(name);
       outputs.set(stage.name, output);
       if (stage.step === 'layer_output') {
@@ -40,6 +42,7 @@ export function createCpuEngine(model: Model, task: Task = {}): Engine {
   function reset(): void {
     memory.clear();
     length = 0;
+    firstDecoded = 0;
   }
 
   return { runtime: moduleRunnerOf(model.spec)?.runtime ?? CPU_RUNTIME, forward, reset, dispose: reset };

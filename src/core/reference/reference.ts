@@ -2,7 +2,7 @@ import { FAMILIES } from '../model/families/index.ts';
 import { networkFor, type Model, type Network, type Phase } from '../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
-import type { ModelSpec, StageSpec } from '../model/spec.ts';
+import type { ModelSpec } from '../model/spec.ts';
 import type { Weights } from '../model/weight.ts';
 import { once } from '../once.ts';
 import { bindStage, type Stage } from './stages.ts';
@@ -14,6 +14,7 @@ export interface Reference extends Pick<ModelSpec, 'hiddenSize' | 'layerCount' |
   readonly configKeys: Readonly<Partial<Record<string, string>>>;
   /** Those of prefill, in the order they run. */
   stages(): readonly Stage[];
+  /** One that a patch has added to one phase alone is given for both. */
   stage(name: string, phase?: Phase): Stage;
   /** Throws `bad-patch` where the patch does not fit. */
   patched(patch: ModelPatch, openModel?: ModelOpener): Promise<Reference>;
@@ -39,18 +40,20 @@ function graphReference(model: Model): Reference {
     precision,
     weights: model.weights,
     configKeys: FAMILIES.find(({ name }) => name === model.spec.family)?.configKeys ?? {},
-    stages: once(() => stages.map(({ name }) => prefill(name))),
-    stage: (name, phase) => (phase === 'decode' ? decode(name) : prefill(name)),
+    stages: once(() => stages.map(({ name }) => prefill(name) as Stage)),
+    stage: (name, phase) => (phase === 'decode' ? (decode(name) ?? prefill(name)) : (prefill(name) ?? decode(name))) as Stage,
     patched: async (patch, openModel) => referenceOf(await applyModelPatch(model, patch, openModel)),
   };
 }
 
 /** Binds only the stages that are asked for: a search makes thousands of patched models, and runs little of each. */
-function stageFinder(network: Network): (name: string) => Stage {
+function stageFinder(network: Network): (name: string) => Stage | null {
   const nodes = once(() => new Map(network.spec.stages.map((node) => [node.name, node])));
   const bound = new Map<string, Stage>();
   return (name) => {
-    const stage = bound.get(name) ?? bindStage(nodes().get(name) as StageSpec, network);
+    const node = nodes().get(name);
+    if (!node) return null;
+    const stage = bound.get(name) ?? bindStage(node, network);
     bound.set(name, stage);
     return stage;
   };

@@ -25,9 +25,10 @@ export function bindStage(node: StageSpec, { spec, weights }: Network): Stage {
   const readsF16Cache = node.operation === 'attention' && spec.precision.kvCache === 'f16';
   async function run(given: Float32Array[], context: StageContext): Promise<Float32Array> {
     const inputs = readsF16Cache ? [given[0], ...given.slice(1).map((rows) => rows.map(roundToF16))] : given;
+    const within = inF16 ? { ...context, inF16 } : context;
     const output = await (stage.faults
-      ? runWithFaults(stage, inputs, context, spec)
-      : operationOf(stage).run(stage, inputs, inF16 ? { ...context, inF16 } : context));
+      ? runWithFaults(stage, inputs, within, spec)
+      : operationOf(stage).run(stage, inputs, within));
     return inF16 ? output.map(roundToF16) : output;
   }
   return { ...stage, inF16, readsF16Cache, run };

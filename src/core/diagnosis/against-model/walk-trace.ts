@@ -5,6 +5,7 @@ import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { DenseRecording, Gap, Precision } from '../../trace/trace.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
+import { KINDS } from '../causes/kinds/index.ts';
 import type { Evidence } from '../examine.ts';
 import { relativeError } from '../labels.ts';
 import { distanceBetween } from '../ladder/distance.ts';
@@ -66,6 +67,7 @@ export async function walkWithAssumptions(
       files,
       task,
       causes: tensorCausesFor(reference.spec).filter(({ id }) => only?.includes(id) ?? true),
+      kinds: KINDS.filter(({ id }) => only?.includes(id) ?? true),
       replay: new Replay(fitted.sequence, noise),
       tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
     });

@@ -6,15 +6,17 @@ import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import type { CauseId, StageStatus } from '../result.ts';
+import { challenge } from '../search/challenge.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 import { patchOf, searchCauses, type Proven } from '../search/search.ts';
 import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts';
 import { accountFor, holdsLogProbabilities, isShown, LOG_PROBABILITIES } from './account.ts';
 import { describeExperts } from './expert-pattern.ts';
-import { quietStatus } from './fault-bound.ts';
+import { quietStatus, VERIFIED_FAULT } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type StageVerdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
+import { costlyCache } from './stated-cache.ts';
 
 /** One recorded stage, judged. */
 export interface Rung {
@@ -49,6 +51,8 @@ export interface Walk {
 
 /** In multiply-adds (see Replay.work), for all the searches of one walk: about a minute. */
 const SEARCH_BUDGET = 6e11;
+/** The same, for the kinds of mistake. */
+const KINDS_BUDGET = 3e11;
 /** An unknown fault in every layer would otherwise be searched for in every layer. */
 const MOST_FAILED_SEARCHES = 4;
 /** Matrices differ in how well they quantize. Under an estimate of that, an error of no known kind must be this far out. */
@@ -72,7 +76,12 @@ export class Ladder {
   readonly #settled: string[] = [];
   /** Stages whose wrong values cannot be replayed from: not finite, or unexplained and not recorded whole. */
   readonly #spoiled = new Set<string>();
+  /** The last rung, where the walk stopped at it before the kinds of mistake were searched for. */
+  #unfinished: { rung: Rung; span: Stage[] } | null = null;
+  /** The last rung's trial, where no listed cause fits it. */
+  #open: { trial: Trial; suspects: Stage[] } | null = null;
   #searchWork = 0;
+  #kindsWork = 0;
   #failedSearches = 0;
   #suspicions = 0;
 
@@ -86,11 +95,15 @@ export class Ladder {
     return this.#model;
   }
 
-  /** Goes on from where it last stopped, to the end or until a rung `stopsAt`. */
+  /**
+   * Goes on from where it last stopped, to the end or until a rung `stopsAt`. That is asked before the search for kinds
+   * of mistake, which noise that nobody stated should not have to pay for.
+   */
   async walk(stopsAt: (rung: Rung) => boolean = () => false): Promise<Walk> {
     const { reference, recordings, replay, task } = this.#bench;
     const recorded = reference.stages().filter((stage) => stage.step && recordings.has(stage.name));
     const names = recorded.map((stage) => stage.name);
+    await this.#finish();
     for (const [index, { name, step, layer }] of recorded.entries()) {
       if (index < this.#walk.rungs.length) continue;
       advance(task, { label: `Judging ${name}`, done: index, total: recorded.length });
@@ -100,10 +113,36 @@ export class Ladder {
       const isSpoiled = span.some((stage) => stage.inputs.some((input) => this.#spoiled.has(input)));
       if (!isSpoiled) await this.#judge(rung, span, names.slice(index + 1));
       this.#walk.rungs.push(rung);
-      this.#moveOn(rung, span);
+      this.#unfinished = { rung, span };
       if (stopsAt(rung)) break;
+      await this.#finish();
     }
     return this.#walk;
+  }
+
+  async #finish(): Promise<void> {
+    if (!this.#unfinished) return;
+    const { rung, span } = this.#unfinished;
+    if (this.#open) await this.#searchKinds(this.#open.trial, rung, this.#open.suspects);
+    [this.#unfinished, this.#open] = [null, null];
+    this.#moveOn(rung, span);
+  }
+
+  async #searchKinds(trial: Trial, rung: Rung, suspects: Stage[]): Promise<void> {
+    const { replay, kinds = [] } = this.#bench;
+    const workBefore = replay.work;
+    const found = await searchCauses(trial, [suspects], workBefore + KINDS_BUDGET - this.#kindsWork, kinds);
+    // A search that succeeds is not held against those that follow: the same mistake may be in many stages.
+    if (found.proven.length === 0) this.#kindsWork += replay.work - workBefore;
+    const { unsearched, nearMisses } = this.#walk;
+    if (found.proven.length === 0 || !(await this.#settle(trial, rung, suspects, found))) {
+      if (found.cutShort && !unsearched.includes(rung.name)) unsearched.push(rung.name);
+      return;
+    }
+    this.#failedSearches--;
+    if (!rung.account) rung.pattern = null;
+    this.#walk.nearMisses = nearMisses.filter((miss) => miss.rung !== rung);
+    this.#walk.unsearched = unsearched.filter((name) => name !== rung.name);
   }
 
   #moveOn({ name, step, status, pattern }: Rung, span: Stage[]): void {
@@ -132,6 +171,7 @@ export class Ladder {
     Object.assign(rung, { status: sound.passes ? quietStatus(sound) : 'diverged', judgement, expected });
 
     if (current.verdict.passes) {
+      if (!repeated && sound.passes && (await this.#findInCache(current, rung, fresh))) return;
       if (!repeated && sound.passes && (await this.#findUnderTolerance(current, rung, fresh))) return;
       this.#settled.push(rung.name);
       if (!sound.passes) rung.cause = await this.#faultActingOn(rung.name, fresh);
@@ -142,6 +182,17 @@ export class Ladder {
     } else if (rung.step === 'k_post_rope') {
       await this.#confineToQueries(rung.layer as number);
     }
+  }
+
+  async #findInCache(trial: Trial, rung: Rung, fresh: Stage[]): Promise<boolean> {
+    const isKnown = this.#walk.faults.some(({ cause }) => cause.id === 'narrow-type');
+    const found = isKnown || !this.#bench.kinds ? null : await costlyCache(trial, fresh);
+    if (!found) return false;
+    const { fault, error, token } = found;
+    rung.status = 'diverged';
+    Object.assign(rung.judgement as Judgement, { passes: false, error, token, allowance: VERIFIED_FAULT });
+    const verdict = { ...fault.verdict, allowance: VERIFIED_FAULT };
+    return this.#settle(trial, rung, fresh, { proven: [{ ...fault, verdict }], rivals: [] });
   }
 
   async #findUnderTolerance(trial: Trial, rung: Rung, fresh: Stage[]): Promise<boolean> {
@@ -207,10 +258,12 @@ export class Ladder {
 
     const workBefore = replay.work;
     const budget = this.#failedSearches < MOST_FAILED_SEARCHES ? SEARCH_BUDGET - this.#searchWork : -1;
-    const { proven, rivals, nearMiss, cutShort } = await searchCauses(trial, suspectLists, workBefore + budget);
+    const { nearMiss, cutShort, ...listed } = await searchCauses(trial, suspectLists, workBefore + budget);
     this.#searchWork += replay.work - workBefore;
 
-    if (await this.#settle(trial, rung, suspectLists[suspectLists.length - 1], { proven, rivals })) return;
+    const suspects = suspectLists[suspectLists.length - 1];
+    const found = this.#bench.kinds ? await challenge(trial, suspects, listed, replay.work + KINDS_BUDGET / 4) : listed;
+    if (await this.#settle(trial, rung, suspects, found)) return;
     const { drift, ratio, bound, allowance } = trial.verdict;
     const mayBeNoise = !drift && ratio < ESTIMATED_NOISE_FACTOR && bound < MOST_ESTIMATED_ERROR;
     if (!isDense && (await isFaultyProbe(trial, later))) {
@@ -227,6 +280,7 @@ export class Ladder {
         precision: replay.noise.precision,
       });
       rung.pattern.push(...(await describeExperts(trial)));
+      if (this.#failedSearches <= MOST_FAILED_SEARCHES) this.#open = { trial, suspects: suspectLists[0] };
       if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, rung, rivals: [] });
       if (cutShort) this.#walk.unsearched.push(rung.name);
     }

@@ -4,10 +4,12 @@ import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { ModuleNoise } from '../../model/modules/runner.ts';
 import type { Weight } from '../../model/weight.ts';
+import { roundsComputedValues } from '../../reference/faults/index.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import { operationOf } from '../../reference/operations/index.ts';
 import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
+import { rowOf } from '../../trace/rows.ts';
 import type { Activations, Precision } from '../../trace/trace.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
 import { disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
@@ -77,6 +79,12 @@ export function roundProductInput(input: Float32Array, matrix: Weight, noise: No
 
 /** The share of a rounding's noise that is left once it is replayed: a few values fall to another step. */
 const TIE_SHARE = 0.15;
+
+function disturbTies(rounded: Float32Array, unrounded: Float32Array, width: number, sign: Signs): Float32Array {
+  const moved = rounded.map((value, index) => value - unrounded[index]);
+  const size = (_: Float32Array, row: number): number => TIE_SHARE * rootMeanSquare(rowOf({ values: moved, width }, row));
+  return jitterRuns(rounded, width, size, 0, sign);
+}
 
 /** Noise in a matrix moves a product as much as the same share of noise in its input does, and is far cheaper so. */
 function disturbProductInput(
@@ -227,6 +235,10 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     !context.choices &&
     inputs.every((input, index) => input === run.inputs[index]);
   let output = isExact && exactOutput ? exactOutput : await stage.run(inputs, context);
+  if (roundsComputedValues(stage.faults?.mistakes)) {
+    const unrounded = await operationOf(stage).run({ ...stage, ...stage.faults?.mistakes?.standsFor }, inputs, context);
+    output = disturbTies(output, unrounded, stage.width, sign);
+  }
   if (roundings === 0) return output;
 
   if (stage.operation === 'linear') {

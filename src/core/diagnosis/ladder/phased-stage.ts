@@ -13,6 +13,11 @@ export function phasedStage(reference: Reference, name: string): PhasedStage {
   return { prefill, decode: sameStage(prefill, decode) ? null : decode };
 }
 
+/** What prefill reads, then what decode steps read where they are wired otherwise. */
+export function inputNames({ prefill, decode }: PhasedStage): string[] {
+  return decode && !sameItems(prefill.inputs, decode.inputs) ? [...prefill.inputs, ...decode.inputs] : prefill.inputs;
+}
+
 function sameStage(first: Stage | null, second: Stage | null): boolean {
   if (first === second || !first || !second) return first === second;
   const isSame = (one: unknown, other: unknown): boolean =>
@@ -21,6 +26,7 @@ function sameStage(first: Stage | null, second: Stage | null): boolean {
     first.operation === second.operation &&
     first.inF16 === second.inF16 &&
     first.readsF16Cache === second.readsF16Cache &&
+    sameItems(first.inputs, second.inputs) &&
     sameItems(first.weights, second.weights) &&
     isSame(first.settings, second.settings) &&
     isSame(first.faults, second.faults)
@@ -37,7 +43,7 @@ export function stagesBehind(reference: Reference, name: string, isKnown: (name:
   const found = new Map<string, Stage>();
   const visit = (current: string): void => {
     const stage = reference.stage(current);
-    for (const input of stage.inputs) {
+    for (const input of inputNames({ prefill: stage, decode: reference.stage(current, 'decode') })) {
       if (!found.has(input) && !isKnown(input)) visit(input);
     }
     found.set(current, stage);

@@ -2,8 +2,8 @@ import { sameItems } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { Operation } from '../../model/graph/settings.ts';
+import { costWithFaults } from '../../reference/faults/index.ts';
 import type { StageContext } from '../../reference/operation.ts';
-import { costOf } from '../../reference/operations/index.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf, selectRows } from '../../trace/rows.ts';
@@ -17,7 +17,7 @@ import {
   runDisturbed,
   type NoiseModel,
 } from './noise.ts';
-import { type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
+import { inputNames, type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
 import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
 
 /** The tokens that a candidate ran. */
@@ -157,14 +157,14 @@ export class Replay {
     const noise = this.#noiseFor(model);
     const outputs = new Map<string, Float32Array>();
     for (const [stageName, computed] of await this.#runSpan(model, name, purpose)) {
-      const inputs = this.#inputsOf(computed.stage.prefill, outputs);
+      const inputs = this.#inputsOf(computed.stage, outputs);
       const known = computed.disturbed[draw];
       if (known?.noise === noise && sameItems(known.inputs, inputs)) {
         if (known.margins && draw === 0) this.margins.set(stageName, known.margins);
         outputs.set(stageName, known.output);
         continue;
       }
-      const { inputs: names } = computed.stage.prefill;
+      const names = inputNames(computed.stage);
       const held = inputs.map((values, index) =>
         this.#anchors.has(names[index]) ? disturbRecording(names[index], values, noise) : values,
       );
@@ -207,7 +207,7 @@ export class Replay {
     const outputs = new Map<string, Float32Array>();
     for (const { name: stageName } of this.span(model, name)) {
       const stage = phasedStage(model, stageName);
-      const inputs = this.#inputsOf(stage.prefill, outputs);
+      const inputs = this.#inputsOf(stage, outputs);
       let computed = [this.#computed.ladder.get(stageName), this.#computed.trial.get(stageName)].find(
         (known) =>
           known &&
@@ -236,7 +236,7 @@ export class Replay {
     const routing = this.routing.get(name);
     // An input that is a little off rounds to other steps, and replaying those would only add noise.
     const roundsInput = this.#replaysRounding && hasExactInputs && hasReplayableRounding(stage.prefill, noise);
-    const held = roundsInput ? [roundProductInput(inputs[0], weights[0], noise)] : inputs;
+    const held = roundsInput ? inputs.with(0, roundProductInput(inputs[0], weights[0], noise)) : inputs;
     const output = await this.#inBothPhases(stage, held, async (one, selected, context) => {
       if (one.operation !== 'router') return one.run(selected, context);
       const choices = await takenChoices(one, selected[0], this.margins.get(name), routing?.preferred);
@@ -246,8 +246,8 @@ export class Replay {
     return { stage, inputs, output, isExact, roundsInput, routing, disturbed: [] };
   }
 
-  #inputsOf(stage: Stage, outputs: ReadonlyMap<string, Float32Array>): Float32Array[] {
-    return stage.inputs.map((name) => {
+  #inputsOf(stage: PhasedStage, outputs: ReadonlyMap<string, Float32Array>): Float32Array[] {
+    return inputNames(stage).map((name) => {
       const anchor = this.#anchors.get(name);
       if (anchor && this.isAnchored(name)) return anchor.values;
       const computed = outputs.get(name) as Float32Array;
@@ -280,16 +280,17 @@ export class Replay {
     const rows = this.#rowsOf(prefill.name);
     const needsSelecting = prefill.name === HEAD && logitRows.length < tokens.length;
     const inputs = needsSelecting
-      ? [selectRows(allInputs[0], allInputs[0].length / tokens.length, logitRows)]
+      ? allInputs.map((input) => selectRows(input, input.length / tokens.length, logitRows))
       : allInputs;
 
-    this.work += costOf(prefill, rows.length) * (decode ? 2 : 1);
-    const output = await run(prefill, inputs, context);
+    this.work += costWithFaults(prefill, rows.length) + (decode ? costWithFaults(decode, rows.length) : 0);
+    const output = await run(prefill, inputs.slice(0, prefill.inputs.length), context);
     const firstDecodeRow = rows.findIndex((token) => token >= promptTokens);
     if (!decode || firstDecodeRow < 0) return output;
     const joined = output.slice();
     const start = firstDecodeRow * prefill.width;
-    joined.set((await run(decode, inputs, context)).subarray(start), start);
+    const decodeInputs = inputs.slice(inputs.length - decode.inputs.length);
+    joined.set((await run(decode, decodeInputs, context)).subarray(start), start);
     return joined;
   }
 }

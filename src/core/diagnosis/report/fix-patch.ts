@@ -22,6 +22,7 @@ export interface Mendable {
 /** What a setting is, wherever it is made: "epsilon" in any norm, layer or phase. A scaling is one setting. */
 function settingOf(keys: string[]): string {
   const path = keys.join('.');
+  if (keys.includes('stages')) return 'stages';
   if (/(^|\.)weights\./.test(path)) return 'weights';
   return /scaling|positions|learnedPositions|logitFill|precision|cache/.exec(path)?.[0] ?? keys[keys.length - 1];
 }

@@ -6,6 +6,7 @@ import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import type { Sequence, StageValues } from '../ladder/replay.ts';
 import type { Cause, CauseId } from '../result.ts';
+import type { Gauge } from './gauge.ts';
 
 /** What a cause says of itself, whatever the case. */
 export interface CauseText {
@@ -61,6 +62,8 @@ export interface Site {
   /** Whether a replay takes so little that hundreds of forms can be tried. */
   isCheap: boolean;
   firstWrongToken: number | null;
+  /** Present where kinds of mistake are searched for. */
+  gauge?: Gauge;
   /** Each stage that is replayed to give `stage`, with what it reads and gives in the sound replay. */
   spanValues(): Promise<StageValues[]>;
 }
@@ -94,6 +97,8 @@ export interface Hypothesis {
   isIndicated?: boolean;
   /** It fits many faults that have a better name, so it counts only where nothing else does. */
   lastResort?: boolean;
+  /** A later recording bears it out, against a mistake that gives the same values here. */
+  isSeenLater?: boolean;
   /** It was read off this layer's own values, so it says nothing of other layers. */
   isLocal?: boolean;
 }

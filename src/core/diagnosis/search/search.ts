@@ -1,4 +1,5 @@
 import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
+import type { Operation } from '../../model/graph/settings.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
 import { costOf } from '../../reference/operations/index.ts';
 import type { Stage } from '../../reference/stages.ts';
@@ -7,6 +8,7 @@ import { keepTokens } from '../../trace/rows.ts';
 import type { StageVerdict } from '../ladder/judge.ts';
 import { phasedStage } from '../ladder/phased-stage.ts';
 import { fitParameter } from './fit.ts';
+import { Gauge } from './gauge.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
 import { confine, type Scope } from './scope.ts';
 import type { Trial } from './trial.ts';
@@ -41,6 +43,8 @@ const GRID_POINTS = { cheap: 48, costly: 8 };
 const BATCH_TRIALS = 8;
 /** A patch that leaves less than this share of the squared error may be half of the answer. */
 const NEAR_MISS_SHARE = 0.6;
+const DECISIVE_SHARE = 1e-3;
+const TOKEN_MIXERS: Operation[] = ['attention', 'convolution', 'delta_rule', 'module'];
 
 export function patchOf(attempt: Attempt, layerCount: number): ModelPatch {
   return confine(attempt.hypothesis.patch(attempt.value), attempt, layerCount);
@@ -48,17 +52,22 @@ export function patchOf(attempt: Attempt, layerCount: number): ModelPatch {
 
 /**
  * Looks for the mistake behind a diverged stage, among each list of suspects in turn, until the replay's work reaches
- * `workLimit`.
+ * `workLimit`. With `kinds`, those are searched for in place of the listed causes.
  */
-export async function searchCauses(trial: Trial, suspectLists: Stage[][], workLimit: number): Promise<SearchResult> {
-  const search = new Search(trial, workLimit);
+export async function searchCauses(
+  trial: Trial,
+  suspectLists: Stage[][],
+  workLimit: number,
+  kinds?: readonly TensorCause[],
+): Promise<SearchResult> {
+  const search = new Search(trial, workLimit, kinds);
   const first = await search.run(suspectLists);
   if (first.proven.length > 0 || !first.nearMiss || first.cutShort) return first;
 
   // Two mistakes can act on one recording, above all in a sparse trace.
   const rest = await trial.assuming(patchOf(first.nearMiss, trial.model.layerCount));
   if (!rest || rest.verdict.passes) return first;
-  const [second] = (await new Search(rest, workLimit).run(suspectLists.slice(0, 1))).proven;
+  const [second] = (await new Search(rest, workLimit, kinds).run(suspectLists.slice(0, 1))).proven;
   if (!second || second.hypothesis.lastResort) return first;
   // A second setting of the same kind replaces the first, which then was no mistake at all.
   const alone = await trial.prove(patchOf(second, trial.model.layerCount));
@@ -66,12 +75,23 @@ export async function searchCauses(trial: Trial, suspectLists: Stage[][], workLi
   return { proven, rivals: [], nearMiss: null, cutShort: false };
 }
 
+/** What a few kinds of mistake prove in one scope, the best first. */
+export function searchScope(
+  trial: Trial,
+  { suspects, scope, causes }: { suspects: Stage[]; scope: Scope; causes: readonly TensorCause[] },
+  workLimit: number,
+): Promise<Proven[]> {
+  return new Search(trial, workLimit, causes).runRound(suspects, [{ layers: scope.layers, phase: scope.phase }], []);
+}
+
 class Search {
   readonly #trial: Trial;
   readonly #workLimit: number;
   readonly #layerCount: number;
+  readonly #kinds: readonly TensorCause[] | undefined;
 
-  constructor(trial: Trial, workLimit: number) {
+  constructor(trial: Trial, workLimit: number, kinds?: readonly TensorCause[]) {
+    this.#kinds = kinds;
     this.#trial = trial;
     this.#workLimit = workLimit;
     this.#layerCount = trial.model.layerCount;
@@ -85,13 +105,25 @@ class Search {
     const misses: Attempt[] = [];
     for (const suspects of suspectLists) {
       for (const round of this.#rounds(suspects)) {
-        const attempts = await this.#attemptAll(suspects, round);
-        const [best, ...rivals] = await this.#proveBest(attempts);
+        const [best, ...rivals] = await this.runRound(suspects, round, misses);
         if (best) return { proven: [best], rivals, nearMiss: null, cutShort: false };
-        misses.push(...attempts);
       }
     }
     return { proven: [], rivals: [], nearMiss: await this.#nearestOf(misses), cutShort: this.#isSpent };
+  }
+
+  /** Listed causes all compete. Kinds go one by one, until one leaves too little for another to do better. */
+  async runRound(suspects: Stage[], round: Scope[], misses: Attempt[]): Promise<Proven[]> {
+    const attempts: Attempt[] = [];
+    const decisive = DECISIVE_SHARE * this.#trial.verdict.misfit ** 2;
+    for (const causes of this.#kinds?.map((kind) => [kind]) ?? [this.#trial.bench.causes]) {
+      const own = await this.#attemptAll(suspects, round, causes);
+      attempts.push(...own);
+      const proven = this.#kinds && own.some(({ loss }) => loss < decisive) ? await this.#proveBest(attempts) : [];
+      if (proven.length > 0) return proven;
+    }
+    misses.push(...attempts);
+    return this.#proveBest(attempts);
   }
 
   /** The scopes to try, likeliest first. Those of one round compete with each other. */
@@ -105,7 +137,7 @@ class Search {
       kinds.length > 1 ? kinds.filter((kind) => kind.length > 1) : [],
       layers.length > 1 ? layers.map((layer) => [layer]) : [],
     ];
-    const phases = this.#phases();
+    const phases = this.#phases(suspects);
     // Where only decode steps are wrong, noise can let a mistake in both phases pass for one in the cache.
     const phaseSets = phases.includes('decode') ? [phases] : phases.map((phase) => [phase]);
     const rounds = layerSets.flatMap((sets) =>
@@ -114,24 +146,29 @@ class Search {
     // The queries come first, so where only the keys' turn is suspected they have been seen to be right.
     const isKeysAlone =
       suspects.every((stage) => stage.step !== 'q_post_rope') && suspects.some((stage) => stage.step === 'k_post_rope');
-    return isKeysAlone
+    return isKeysAlone && !this.#kinds
       ? [...rounds, ...rounds.map((round) => round.map((scope): Scope => ({ ...scope, only: 'keyRope' })))]
       : rounds;
   }
 
-  #phases(): Scope['phase'][] {
+  #phases(suspects: Stage[]): Scope['phase'][] {
     const { recording, verdict, bench } = this.#trial;
     const { promptTokens } = bench.replay.sequence;
     if (verdict.drift?.of || !recording.rows.some((token) => token >= promptTokens)) return ['both'];
+    // A mistake in prefill reaches decode steps only through what a later stage keeps of it.
+    const isKept = suspects.slice(1).some(({ operation }) => TOKEN_MIXERS.includes(operation));
+    const [first, last] = [verdict.wrongTokens[0], verdict.wrongTokens.at(-1) ?? 0];
+    if (this.#kinds && !isKept && first < promptTokens && last >= promptTokens) return ['both'];
     return ['both', verdict.wrongTokens.some((token) => token < promptTokens) ? 'prefill' : 'decode'];
   }
 
-  async #attemptAll(suspects: Stage[], scopes: Scope[]): Promise<Attempt[]> {
+  async #attemptAll(suspects: Stage[], scopes: Scope[], causes: readonly TensorCause[]): Promise<Attempt[]> {
     const proposals: Omit<Attempt, 'value' | 'loss'>[] = [];
     const isCheap = this.#isCheap(suspects);
     for (const scope of scopes) {
       const site = this.#siteOf(suspects, scope, isCheap);
-      for (const cause of this.#trial.bench.causes) {
+      for (const cause of causes) {
+        advance(this.#trial.bench.task, { label: `Trying ${cause.id} at ${this.#trial.name}` });
         const hypotheses = this.#isSpent ? [] : await cause.propose(site);
         const inPhase = hypotheses.filter(({ phases }) => !phases || phases.includes(scope.phase));
         proposals.push(...inPhase.map((hypothesis) => ({ ...scope, cause, hypothesis })));
@@ -235,6 +272,7 @@ class Search {
       settings,
       sequence: bench.replay.sequence,
       firstWrongToken: verdict.wrongTokens[0] ?? null,
+      gauge: this.#kinds && new Gauge(this.#trial, { layers, phase }, this.#workLimit),
       spanValues: () => bench.replay.spanValues(model, name),
     };
   }

@@ -1,6 +1,8 @@
+import { sameItems } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
+import type { Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
 import type { Recording } from '../../trace/trace.ts';
 import { driftLoss, judgeStage, misfitOf, worstDrift, type StageVerdict } from '../ladder/judge.ts';
@@ -20,6 +22,8 @@ export interface Bench {
   tokenizerSize: number;
   /** The causes to try. */
   causes: readonly TensorCause[];
+  /** The kinds of mistake to search for, where none of those fits. */
+  kinds?: readonly TensorCause[];
   task: Task;
 }
 
@@ -159,7 +163,7 @@ export class Trial {
 }
 
 /** Some patches turn out not to fit the model only as it runs. */
-async function unlessMisfit<Result, Otherwise>(
+export async function unlessMisfit<Result, Otherwise>(
   work: Promise<Result>,
   otherwise: Otherwise,
 ): Promise<Result | Otherwise> {
@@ -175,5 +179,7 @@ async function unlessMisfit<Result, Otherwise>(
 export function differs(replay: Replay, first: Reference, second: Reference, name: string): boolean {
   if (first === second) return false;
   const span = replay.span(first, name);
+  const names = (stages: Stage[]): string[] => stages.map((stage) => stage.name);
+  if (!sameItems(names(span), names(replay.span(second, name)))) return true;
   return span.some((stage) => !samePhasedStage(phasedStage(first, stage.name), phasedStage(second, stage.name)));
 }

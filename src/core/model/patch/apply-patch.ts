@@ -2,6 +2,7 @@ import { once } from '../../once.ts';
 import type { Model, Network, Tokenizer } from '../model.ts';
 import type { Weights } from '../weight.ts';
 import { badPatch } from './bad-patch.ts';
+import { editStages, requireSameCaches } from './edit-stages.ts';
 import { patchSpec } from './patch-spec.ts';
 import { patchTokenizer } from './patch-tokenizer.ts';
 import { fillLogits, patchWeights, type Donors } from './patch-weights.ts';
@@ -32,6 +33,7 @@ export async function applyModelPatch(model: Model, patch: ModelPatch = {}, open
   const sharedInDecode = model.decode ? patchNetwork(withRunSettings(model.decode), patch, donors) : shared;
   const prefill = patch.prefill ? patchNetwork(shared, patch.prefill, donors) : shared;
   const decode = patch.decode ? patchNetwork(sharedInDecode, patch.decode, donors) : sharedInDecode;
+  if (decode !== prefill) requireSameCaches(prefill.spec, decode.spec);
 
   async function loadTokenizer(): Promise<Tokenizer> {
     const from = patch.tokenizer?.from;
@@ -62,5 +64,6 @@ function patchNetwork(network: Network, patch: NetworkPatch, donors: Donors): Ne
   if (patch.tiedHead === false && !patched.weights.has('lm_head.weight')) {
     throw badPatch('it unties the output head, but there is no lm_head.weight.');
   }
-  return patch.logitFill ? fillLogits(patched, patch.logitFill) : patched;
+  const { spec, weights } = patch.logitFill ? fillLogits(patched, patch.logitFill) : patched;
+  return { spec: editStages(spec, patch), weights };
 }

@@ -31,7 +31,7 @@ export function requireAddressable(spec: ModelSpec, patch: NetworkPatch): void {
 }
 
 const ONLY_FOR_MODULES = ['config', 'inputs', 'pooling'];
-const ALSO_FOR_MODULES = ['weights', 'layers', 'prefill', 'decode', 'precision', 'tokenizer', 'eosTokenIds'];
+const ALSO_FOR_MODULES = ['weights', 'stages', 'layers', 'prefill', 'decode', 'precision', 'tokenizer', 'eosTokenIds'];
 
 function requireKindOfGraph(spec: ModelSpec, patch: NetworkPatch): void {
   const keys = [patch, ...Object.values(patch.layers ?? {})].flatMap((part) => Object.keys(part));

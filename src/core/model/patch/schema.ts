@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { BLOCK_NORMS } from '../blocks/index.ts';
 import { ACTIVATIONS, POOL_MODES } from '../graph/settings.ts';
+import { stageEdit } from './stage-schema.ts';
 
 // A null in a merge patch deletes its key, so a setting is switched off with "none".
 const none = z.literal('none');
@@ -120,6 +121,9 @@ const layerSettings = z
       })
       .partial()
       .describe('Where Transformers is the reference: what the model is called with.'),
+    stages: z
+      .record(z.string(), stageEdit)
+      .describe('By a stage\'s name, such as "ffn_output": mistakes of wiring, layout, sums and precision. CPU only.'),
     residualScale: z.number().describe('Multiplies each branch before it is added to the residual stream.'),
   })
   .partial();
