@@ -14,6 +14,7 @@ import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { KINDS } from '../../src/core/diagnosis/causes/kinds/index.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
 import { plantLogs } from './logs.ts';
@@ -25,6 +26,10 @@ const { values: options } = parseArgs({
     'per-cause': { type: 'string', default: '10' },
     clean: { type: 'string', default: '120' },
     logs: { type: 'string', default: '18' },
+    /** Plants only the causes that match. `kinds` stands for every kind of mistake, and the faults that have none. */
+    causes: { type: 'string', default: '' },
+    /** Leaves out the published models. */
+    tiny: { type: 'boolean', default: false },
     /** Keeps the traces there, and reuses them. */
     folder: { type: 'string' },
     /** Diagnoses only the cases whose description matches. */
@@ -42,10 +47,11 @@ const PUBLISHED = ['hf:HuggingFaceTB/SmolLM2-135M-Instruct', 'hf:openai-communit
 async function plantCases(folder: string): Promise<PlantedCase[]> {
   const answers = join(folder, 'cases.jsonl');
   if (!existsSync(answers)) {
-    const published = await Promise.all(PUBLISHED.map((name) => resolveModelPath(name)));
+    const published = await Promise.all((options.tiny ? [] : PUBLISHED).map((name) => resolveModelPath(name)));
     const counts = [options.seed, options['per-cause'], options.clean];
     const script = join(import.meta.dirname, 'plant.py');
-    const args = ['-B', script, folder, ...counts, TINY.join(), published.join()];
+    const pattern = options.causes === 'kinds' ? ['unlisted', ...KINDS.map(({ id }) => id)].join('|') : options.causes;
+    const args = ['-B', script, folder, ...counts, TINY.join(), published.join(), pattern];
     // An interrupted planting must not pass for a whole one, when the folder is used again.
     const partial = `${answers}.partial`;
     const python = spawn(process.env.FAULTLINE_PYTHON ?? 'python3', args, { stdio: ['ignore', 'pipe', 'inherit'] });
@@ -54,7 +60,7 @@ async function plantCases(folder: string): Promise<PlantedCase[]> {
     await written;
     if (code !== 0)
       throw new Error('Planting failed. Set FAULTLINE_PYTHON to a Python with torch, transformers and gguf.');
-    const logs = await plantLogs(folder, published[0], Number(options.seed), Number(options.logs));
+    const logs = await plantLogs(folder, published[0], Number(options.seed), options.tiny ? 0 : Number(options.logs));
     appendFileSync(partial, logs.map((planted) => `${JSON.stringify(planted)}\n`).join(''));
     renameSync(partial, answers);
   }

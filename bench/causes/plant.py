@@ -1,11 +1,12 @@
 """Write seeded clean and faulty traces, and their right answers as one JSON line each on stdout.
 
-Usage: python plant.py FOLDER SEED RUNS_PER_CAUSE CLEAN_RUNS TINY_MODEL,... PUBLISHED_MODEL,...
+Usage: python plant.py FOLDER SEED RUNS_PER_CAUSE CLEAN_RUNS TINY_MODEL,... PUBLISHED_MODEL,... CAUSE_PATTERN
 """
 
 from __future__ import annotations
 
 import json
+import re
 import sys
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +17,7 @@ import torch
 import transformers
 from faults import PLANTERS, UNLISTED, Planter
 from forms import first_difference, plant_padded, rename
+from kinds import KINDS
 from prompts import draw_prompt
 from runtime import FLOAT_PRECISIONS, QUANTIZED_PRECISIONS, Fault, Runtime
 from safetensors.torch import load_file
@@ -44,7 +46,9 @@ def tensors_of(run: Runtime, path: Path, *arguments: Any) -> dict[str, Any]:
 
 def plant(cause: str | None, run: Runtime, form: str, path: Path, rng: Random) -> dict[str, Any] | None:
     """Writes the run. None where the drawn fault does not apply to the model or the form, or changes nothing."""
-    planter: Planter = PLANTERS[cause] if cause else lambda *_: Fault("clean")
+    planter: Planter = lambda *_: Fault("clean")
+    if cause:
+        planter = rng.choice(KINDS[cause]) if cause in KINDS else PLANTERS[cause]
     exact = runtime_for(run.path, run.quantization or "f32")
     seed, prompt = rng.random(), draw_prompt(rng)
     if cause == "special-tokens":
@@ -111,13 +115,14 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(1)
     folder, seed, per_cause, clean_runs = Path(sys.argv[1]), *map(int, sys.argv[2:5])
-    tiny, published = (argument.split(",") for argument in sys.argv[5:7])
-    causes = [cause for cause in [*PLANTERS, "f16-overflow", UNLISTED, UNLISTED] for _ in range(per_cause)]
+    tiny, published = (argument.split(",") if argument else [] for argument in sys.argv[5:7])
+    causes = [cause for cause in [*PLANTERS, "f16-overflow", UNLISTED, UNLISTED, *KINDS] for _ in range(per_cause)]
+    causes = [cause for cause in causes if re.search(sys.argv[7], cause)]
     for index, cause in enumerate([None] * clean_runs + causes):
         rng, path = Random(f"{seed} {index}"), folder / f"{index:03}.safetensors"
         answer: dict[str, Any] | None = None
         while not answer:
-            model = rng.choice(published if rng.random() < PUBLISHED_SHARE else tiny)
+            model = rng.choice(published if rng.random() < PUBLISHED_SHARE and published else tiny)
             precision = rng.choice(PRECISIONS)
             [form] = rng.choices(list(FORMS), list(FORMS.values()))
             if cause == "f16-overflow":

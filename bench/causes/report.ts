@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { upperMedian } from '../../src/core/compute/arrays.ts';
+import { KINDS } from '../../src/core/diagnosis/causes/kinds/index.ts';
 import { VERIFIED_FAULT } from '../../src/core/diagnosis/ladder/fault-bound.ts';
 import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 
@@ -25,8 +26,8 @@ export interface Outcome {
   result: DiagnosisResult;
 }
 
-/** The first two are for traces with every boundary. */
-const TARGETS = { located: 0.98, named: 0.95, inconclusive: 0.02 };
+/** The first three are for traces with every boundary. */
+const TARGETS = { located: 0.98, named: 0.95, namedKinds: 0.9, inconclusive: 0.02 };
 const TIMES_NOISE = 3;
 
 const confirmedOf = ({ result }: Outcome) => result.causes.filter(({ confirmed }) => confirmed).map(({ id }) => id);
@@ -37,7 +38,9 @@ const isNamed = (outcome: Outcome) => confirmedOf(outcome)[0] === outcome.plante
 function confirmsWrongly({ planted, result }: Outcome): boolean {
   const overflowed =
     /\bf16$/.test(planted.precision) && result.stages.some(({ totalError }) => totalError === NON_FINITE_ERROR);
-  const right = [planted.cause, ...(overflowed ? ['f16-overflow'] : [])];
+  // Where its output was not recorded, a scaled matrix is a scaled branch, and the explanation says so.
+  const isScaled = planted.cause === 'unlisted' && planted.note.includes('scaled') && planted.form !== 'trace';
+  const right = [planted.cause, ...(overflowed ? ['f16-overflow'] : []), ...(isScaled ? ['branch-scaled'] : [])];
   return result.causes.some(
     ({ id, confirmed, indistinguishableFrom }) =>
       confirmed && ![id, ...indistinguishableFrom].some((one) => right.includes(one)),
@@ -57,6 +60,7 @@ const isLarge = ({ planted: { cause, size } }: Outcome) => cause !== null && (si
 const hasVerdict = (verdict: string) => (outcome: Outcome) => outcome.result.verdict === verdict;
 /** Whether the run has whole tensors, and the file of the weights that it ran. */
 const isFullyKnown = ({ planted }: Outcome) => planted.form !== 'log' && /^(f32|f16|bf16)$/.test(planted.precision);
+const isKind = ({ planted }: Outcome) => KINDS.some(({ id }) => id === planted.cause);
 const groupOf = ({ planted: { form, precision } }: Outcome) => (form === 'trace' ? precision : form);
 
 export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
@@ -85,6 +89,7 @@ export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
     `|${' --- |'.repeat(columns.length + 1)}`,
     ...[...new Set(outcomes.map(groupOf))].sort().map((group) => row(group, (outcome) => groupOf(outcome) === group)),
     row("Whole tensors and the weights' file", isFullyKnown),
+    row('Kinds of mistake, in traces', (outcome) => isKind(outcome) && outcome.planted.form === 'trace'),
     row('All', () => true),
   ];
 
@@ -93,11 +98,16 @@ export function report(outcomes: Outcome[]): { text: string; passes: boolean } {
   const known = outcomes.filter(isFullyKnown);
   const open = known.filter(hasVerdict('inconclusive'));
   const traces = (runs: Outcome[]) => runs.filter(({ planted }) => planted.form === 'trace');
+  const namesEnough = (runs: Outcome[], share: number) => runs.filter(isNamed).length >= share * runs.length;
   const passes =
     wrong.length === 0 &&
     open.length <= TARGETS.inconclusive * known.length &&
     traces(counted).filter(isLocated).length >= TARGETS.located * traces(counted).length &&
-    traces(listed).filter(isNamed).length >= TARGETS.named * traces(listed).length;
+    namesEnough(
+      traces(listed).filter((one) => !isKind(one)),
+      TARGETS.named,
+    ) &&
+    namesEnough(traces(listed).filter(isKind), TARGETS.namedKinds);
   const totals = `${faulty.length} faulty runs, ${counted.length} of them at least ${TIMES_NOISE} times the noise.`;
   const lines = [...new Set([...wrong, ...open, ...missed])].map(describe);
   return { text: [...table, '', totals, '', ...lines].join('\n'), passes };

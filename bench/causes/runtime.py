@@ -49,6 +49,9 @@ class Attention:
     lookahead: int = 0
     first_key: int = 0
     tiled_heads: bool = False
+    # What it finds in place of the cached keys and values, and how many times it counts each key.
+    reads: Callable[[Any, Any], Any] | None = None
+    counts: Callable[[Any], Any] | None = None
 
 
 @dataclass
@@ -109,6 +112,10 @@ class Runtime:
             value = torch.nn.Parameter(value.contiguous(), requires_grad=False)
         self._undo.enter_context(patch.object(target, name, value))
 
+    def hook(self, module: Any, hook: Callable[[Any, Any, Any], Any]) -> None:
+        """Sees the module's output before the recorder does, until the running layer ends."""
+        self._undo.enter_context(module.register_forward_hook(hook, prepend=True))
+
     def change_attention(self, **settings: Any) -> None:
         self.attention = replace(self.attention, **settings)
 
@@ -166,12 +173,15 @@ class Runtime:
 
     def _attend(self, _: Any, q: Any, k: Any, v: Any, *__: Any, **___: Any) -> tuple[Any, None]:
         settings = self.attention
+        k, v = settings.reads(k, v) if settings.reads else (k, v)
         group = q.shape[1] // k.shape[1]
         k, v = (x.repeat(1, group, 1, 1) if settings.tiled_heads else x.repeat_interleave(group, 1) for x in (k, v))
         scores = q @ k.transpose(2, 3) * settings.scale
         if settings.softcap:
             scores = torch.tanh(scores / settings.softcap) * settings.softcap
         keys = torch.arange(k.shape[2])
+        if settings.counts:
+            scores = scores + settings.counts(keys).log().to(scores.dtype)
         age = torch.arange(q.shape[2])[:, None] + self.position - keys
         hidden = (age < -settings.lookahead) | (keys < settings.first_key) | (age >= (settings.window or sys.maxsize))
         if self._padding is not None:

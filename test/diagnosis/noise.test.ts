@@ -147,10 +147,11 @@ describe("llama.cpp's own runs", () => {
     expect(onCpu.verdict).toBe('diverged');
   });
 
-  test('with a 4-bit KV cache have no bad capture and no fault, and are asked for without it', async () => {
+  test('with a 4-bit KV cache are wrong where replaying it moves a token by over 10%', async () => {
     const result = await diagnoseLog(logOf('llama-q4_k_m-q4_0-cache.log'), { model });
-    expect(result).toMatchObject({ verdict: 'inconclusive', faultyProbes: [], firstDivergence: null });
-    expect(result.summary).toContain('without -ctk');
+    expect(findingOf(result)).toEqual(['attention_output', 0, 'narrow-type']);
+    expect(result).toMatchObject({ faultyProbes: [], unexplained: [], firstDivergence: { allowance: 0.1 } });
+    expect(result.causes[0].explanation).toContain('the KV cache to 4 bits (Q4_0');
   });
 
   test('are refused where a log holds two', async () => {

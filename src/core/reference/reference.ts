@@ -41,7 +41,8 @@ function graphReference(model: Model): Reference {
     weights: model.weights,
     configKeys: FAMILIES.find(({ name }) => name === model.spec.family)?.configKeys ?? {},
     stages: once(() => stages.map(({ name }) => prefill(name) as Stage)),
-    stage: (name, phase) => (phase === 'decode' ? (decode(name) ?? prefill(name)) : (prefill(name) ?? decode(name))) as Stage,
+    stage: (name, phase) =>
+      (phase === 'decode' ? (decode(name) ?? prefill(name)) : (prefill(name) ?? decode(name))) as Stage,
     patched: async (patch, openModel) => referenceOf(await applyModelPatch(model, patch, openModel)),
   };
 }

@@ -67,7 +67,8 @@ export async function walkWithAssumptions(
       files,
       task,
       causes: tensorCausesFor(reference.spec).filter(({ id }) => only?.includes(id) ?? true),
-      kinds: KINDS.filter(({ id }) => only?.includes(id) ?? true),
+      // A trusted trace makes no such mistakes.
+      kinds: evidence.referenceIsCopy ? undefined : KINDS.filter(({ id }) => only?.includes(id) ?? true),
       replay: new Replay(fitted.sequence, noise),
       tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
     });

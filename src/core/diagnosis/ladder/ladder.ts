@@ -129,7 +129,8 @@ export class Ladder {
   }
 
   async #searchKinds(trial: Trial, rung: Rung, suspects: Stage[]): Promise<void> {
-    const { replay, kinds = [] } = this.#bench;
+    const { replay, kinds } = this.#bench;
+    if (!kinds) return;
     const workBefore = replay.work;
     const found = await searchCauses(trial, [suspects], workBefore + KINDS_BUDGET - this.#kindsWork, kinds);
     // A search that succeeds is not held against those that follow: the same mistake may be in many stages.

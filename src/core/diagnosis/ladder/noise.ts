@@ -82,7 +82,8 @@ const TIE_SHARE = 0.15;
 
 function disturbTies(rounded: Float32Array, unrounded: Float32Array, width: number, sign: Signs): Float32Array {
   const moved = rounded.map((value, index) => value - unrounded[index]);
-  const size = (_: Float32Array, row: number): number => TIE_SHARE * rootMeanSquare(rowOf({ values: moved, width }, row));
+  const size = (_: Float32Array, row: number): number =>
+    TIE_SHARE * rootMeanSquare(rowOf({ values: moved, width }, row));
   return jitterRuns(rounded, width, size, 0, sign);
 }
 

@@ -14,7 +14,9 @@ export async function challenge(trial: Trial, suspects: Stage[], found: Found, w
   const [listed, second] = found.proven;
   const patched = listed && !second && (await trial.apply(patchOf(listed, trial.model.layerCount)));
   if (!patched) return found;
-  const changed = suspects.filter(({ name }) => !samePhasedStage(phasedStage(trial.model, name), phasedStage(patched, name)));
+  const changed = suspects.filter(
+    ({ name }) => !samePhasedStage(phasedStage(trial.model, name), phasedStage(patched, name)),
+  );
   if (changed.length === 0 || isInFiles(trial, changed)) return found;
 
   const causes = [stageMoved, stageRepeated, ...(listed.hypothesis.lastResort ? [valuesUnwritten] : [])];
@@ -23,7 +25,9 @@ export async function challenge(trial: Trial, suspects: Stage[], found: Found, w
   if (other.hypothesis.isSeenLater || !trial.isAsGood(listed.loss, other.loss)) return { proven: [other], rivals: [] };
   // A norm changes little of what is normalized already, so there a repeat can pass for any small mistake.
   const isSimpler = other.cause === stageRepeated && changed.every(({ operation }) => operation !== 'norm');
-  return isSimpler ? { proven: [other], rivals: [listed, ...found.rivals] } : { ...found, rivals: [...found.rivals, other] };
+  return isSimpler
+    ? { proven: [other], rivals: [listed, ...found.rivals] }
+    : { ...found, rivals: [...found.rivals, other] };
 }
 
 /** Whether the candidate's files give one of these stages other settings or weights. */
@@ -38,6 +42,8 @@ function isInFiles({ bench: { files } }: Trial, stages: Stage[]): boolean {
 /** A file may hold a setting in F32. */
 function isNearly(first: unknown, second: unknown): boolean {
   const rounded = (settings: unknown): unknown =>
-    JSON.parse(JSON.stringify(settings, (_, value: unknown) => (typeof value === 'number' ? value.toPrecision(5) : value)));
+    JSON.parse(
+      JSON.stringify(settings, (_, value: unknown) => (typeof value === 'number' ? value.toPrecision(5) : value)),
+    );
   return sameJson(rounded(first), rounded(second));
 }

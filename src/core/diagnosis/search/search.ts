@@ -43,6 +43,8 @@ const GRID_POINTS = { cheap: 48, costly: 8 };
 const BATCH_TRIALS = 8;
 /** A patch that leaves less than this share of the squared error may be half of the answer. */
 const NEAR_MISS_SHARE = 0.6;
+/** Kinds have thousands of forms, so one may leave no more than this share, however wide the tolerance. */
+const MOST_LEFT_BY_KIND = 0.3;
 const DECISIVE_SHARE = 1e-3;
 const TOKEN_MIXERS: Operation[] = ['attention', 'convolution', 'delta_rule', 'module'];
 
@@ -217,7 +219,8 @@ class Search {
 
   /** The best proven attempt of each cause that is as good as the best of all, the simplest first. */
   async #proveBest(attempts: Attempt[]): Promise<Proven[]> {
-    const promising = attempts.filter(({ loss }) => this.#trial.explainsMost(loss));
+    const most = this.#kinds ? MOST_LEFT_BY_KIND * this.#trial.verdict.misfit ** 2 : Infinity;
+    const promising = attempts.filter(({ loss }) => loss <= most && this.#trial.explainsMost(loss));
     for (const group of [promising.filter(isNamedWell), promising.filter((attempt) => !isNamedWell(attempt))]) {
       const proven: Proven[] = [];
       for (const attempt of group.toSorted((a, b) => a.loss - b.loss)) {

@@ -3,7 +3,9 @@ import { z } from 'zod';
 
 const index = z.int().nonnegative();
 const size = z.int().positive();
-const valueName = z.string().describe('A stage of this layer, "previous." and one of the layer before, or a full name.');
+const valueName = z
+  .string()
+  .describe('A stage of this layer, "previous." and one of the layer before, or a full name.');
 
 const range = z.strictObject({
   first: index,

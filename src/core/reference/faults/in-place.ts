@@ -10,7 +10,9 @@ type Run = (input: Float32Array, context: StageContext) => Promise<Float32Array>
 /** The indexes up to `count`, in the groups and the order in which they are written. */
 export function partsOf(count: number, { size, first = 0, every = count, backwards }: InPlace): number[][] {
   const indexes = Array.from({ length: count }, (_, index) => index);
-  const parts = [...Map.groupBy(indexes, (index) => Math.max(0, Math.floor(((index % every) - first) / size))).values()];
+  const parts = [
+    ...Map.groupBy(indexes, (index) => Math.max(0, Math.floor(((index % every) - first) / size))).values(),
+  ];
   return backwards ? parts.reverse() : parts;
 }
 

@@ -26,7 +26,11 @@ interface Rows {
 }
 
 /** A copy in which each value of the region is what `change` gives for its index. */
-export function inRegion({ values, width, firstToken }: Rows, region: Region, change: (at: number) => number): Float32Array {
+export function inRegion(
+  { values, width, firstToken }: Rows,
+  region: Region,
+  change: (at: number) => number,
+): Float32Array {
   const changed = values.slice();
   const columns = Array.from({ length: width }, (_, column) => column).filter((at) => isInRange(at, region.columns));
   for (let row = 0; row < values.length / width; row++) {
@@ -37,7 +41,13 @@ export function inRegion({ values, width, firstToken }: Rows, region: Region, ch
 }
 
 /** The rows of this pass, edited. Those of earlier passes are remembered under `key`, where tokens may need them. */
-export function editPass(values: Float32Array, width: number, edit: ValueEdit, context: StageContext, key: string): Float32Array {
+export function editPass(
+  values: Float32Array,
+  width: number,
+  edit: ValueEdit,
+  context: StageContext,
+  key: string,
+): Float32Array {
   const { memory, firstToken, firstDecoded } = context;
   if (!memory || !edit.tokens) return editValues({ values, width, firstToken }, edit, firstDecoded);
   const all = joinRows([memory.get(key) ?? new Float32Array(firstToken * width), values]);

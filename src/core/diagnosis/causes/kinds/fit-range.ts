@@ -36,8 +36,8 @@ const ALIGNMENTS = [32, 8];
 const NEAR = 0.8;
 /** Below it, a range is given up after this many halvings of the step that gain less than this factor. */
 const IDLE = { levels: 2, gain: 1.07 };
-/** The share of the squared error that a range may leave, to be worth proving, or to be left as it is. */
-const LEFT = { promising: 0.35, exact: 1e-4 };
+/** What a range may leave to be worth proving: of the squared error, and of what a factor leaves. Or to be left as it is. */
+const LEFT = { promising: 0.3, ofScale: 0.5, exact: 1e-4 };
 
 /** The ranges that may be the mistake, the roundest first. Never the whole axis. */
 export async function fitRange(gauge: Gauge, axis: Axis): Promise<FittedRange[]> {
@@ -75,7 +75,10 @@ async function fitWithin(
   const factor = coarse.effect.cosine > 0 ? 0 : 2;
   const known = new Map<string, Scored>();
   async function measure(run: Run): Promise<Scored> {
-    const scored = known.get(`${run}`) ?? { run, effect: await gauge.effectOf({ stages: axis.edit(rangeOf(run), factor) }) };
+    const scored = known.get(`${run}`) ?? {
+      run,
+      effect: await gauge.effectOf({ stages: axis.edit(rangeOf(run), factor) }),
+    };
     known.set(`${run}`, scored);
     return scored;
   }
@@ -88,9 +91,13 @@ async function fitWithin(
   // Where all terms move the values the same way, as in a norm, only the size tells their number.
   if (best.effect.cosine > NEAR) best = await climb(best, { block, length, measure, score: ({ left }) => -left });
   const { run, effect } = best;
-  const aligned = ALIGNMENTS.map((step) => run.map((edge) => (edge < length ? step * Math.round(edge / step) : edge)) as Run);
+  const aligned = ALIGNMENTS.map(
+    (step) => run.map((edge) => (edge < length ? step * Math.round(edge / step) : edge)) as Run,
+  );
   const runs = [...aligned, run].filter(([first, end]) => first < end && end <= length && end - first < length);
-  const distinct = effect.left < LEFT.promising ? [...new Map(runs.map((one) => [`${one}`, one])).values()] : [];
+  // Under noise, some range of any axis passes for a factor on all of it.
+  const isPromising = effect.left < Math.min(LEFT.promising, LEFT.ofScale * (1 - wholeCosine ** 2));
+  const distinct = isPromising ? [...new Map(runs.map((one) => [`${one}`, one])).values()] : [];
   const found = distinct.map((one) => ({ range: rangeOf(one), factor }));
   return { found, left: found.length > 0 ? effect.left : 1, wholeCosine };
 }
@@ -123,11 +130,16 @@ async function climb(start: Scored, { block, length, measure, score }: Climb): P
   let idleLevels = 0;
   for (let step = Math.max(1, block / 2); step >= 1 && idleLevels < IDLE.levels; step /= 2) {
     const before = best;
-    for (let current = null; current !== best && best.effect.left > LEFT.exact; ) {
+    for (let current = null; current !== best && best.effect.left > LEFT.exact;) {
       current = best;
       const [first, end] = current.run;
       const aligned = step * Math.ceil(end / step);
-      const neighbours: Run[] = [[first + step, end], [first - step, end], [first, aligned - step], [first, Math.min(end + step, length)]];
+      const neighbours: Run[] = [
+        [first + step, end],
+        [first - step, end],
+        [first, aligned - step],
+        [first, Math.min(end + step, length)],
+      ];
       for (const run of neighbours.filter(([from, to]) => from >= 0 && from < to)) {
         const other = await measure(run);
         if (score(other.effect) > score(best.effect)) best = other;

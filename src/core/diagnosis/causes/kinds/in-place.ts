@@ -32,7 +32,8 @@ function waysOf(site: GaugedSite, stage: Stage): [InPlace, string][] {
   const { width, headDim } = stage;
   if (stage.operation === 'rope') {
     const { pairing, rotaryDim, firstDim } = stage.settings;
-    const pairs = pairing === 'half' ? { size: rotaryDim / 2, first: firstDim, every: headDim ?? width } : { size: 1, every: 2 };
+    const pairs =
+      pairing === 'half' ? { size: rotaryDim / 2, first: firstDim, every: headDim ?? width } : { size: 1, every: 2 };
     const ways: [InPlace, string][] = [
       [pairs, 'the second value of each pair comes from the first, which is already rotated'],
       [{ ...pairs, backwards: true }, 'the first value of each pair comes from the second, which is already rotated'],

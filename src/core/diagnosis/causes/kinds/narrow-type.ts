@@ -1,5 +1,10 @@
 import { isOverVocabulary } from '../../../model/graph/head.ts';
-import { GGML_CACHE_TYPES, type InsideEdit, type NarrowFloat, type Rounding } from '../../../model/patch/stage-schema.ts';
+import {
+  GGML_CACHE_TYPES,
+  type InsideEdit,
+  type NarrowFloat,
+  type Rounding,
+} from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { list } from '../../../wording.ts';
 import { defineKind, nameIn, withTwins, type Form, type GaugedSite } from './forms.ts';
@@ -68,7 +73,8 @@ export function ggmlRoundings(type: Rounding['type'], headDim: number | null): R
 
 async function narrowValues({ gauge }: GaugedSite, place: Place): Promise<Form[]> {
   const { value, readers, isRecorded } = place;
-  const sizeOf = async (round: Rounding): Promise<number> => (await gauge.effectOf({ stages: place.edit({ round }) })).size;
+  const sizeOf = async (round: Rounding): Promise<number> =>
+    (await gauge.effectOf({ stages: place.edit({ round }) })).size;
   const ofBf16 = await sizeOf({ type: 'BF16' });
   // Values that are BF16 already are not moved by the probe.
   const floats = FLOAT_ERRORS.filter(([, error]) => (ofBf16 === 0 ? error > 2 : isOfRightSize(error * ofBf16)));
@@ -77,7 +83,9 @@ async function narrowValues({ gauge }: GaugedSite, place: Place): Promise<Form[]
   const isCached = readers.some(({ operation, inputs }) => operation === 'attention' && inputs[0] !== value.name);
   if (isCached || isRecorded || readers.some(({ operation }) => operation === 'linear')) {
     const ofEightBits = await sizeOf({ type: 'int', bits: 8, group: 64 });
-    const widths = (isCached ? [8, 6, 5, 4, 3, 2] : [8, 4]).filter((bits) => isOfRightSize(2 ** (8 - bits) * ofEightBits));
+    const widths = (isCached ? [8, 6, 5, 4, 3, 2] : [8, 4]).filter((bits) =>
+      isOfRightSize(2 ** (8 - bits) * ofEightBits),
+    );
     const groups = new Set([undefined, value.headDim ?? undefined, 32, 64, 128, WHOLE_TENSOR]);
     for (const bits of widths) {
       const ofGgml = GGML_CACHE_TYPES.filter((type) => Number(type[1]) === bits);
@@ -122,7 +130,8 @@ function narrowParts(site: GaugedSite, stage: Stage): Form[] {
       (stage.operation === 'norm' ? sums : [{}]).map((how): Form => ({
         edits: { [nameIn(site, stage)]: { narrow: { parts, type, ...how } } },
         subjects: [subject],
-        says: (label) => `In ${label}, the candidate holds the ${list(parts.map((part) => PART_WORDS[part]))} in ${type}.`,
+        says: (label) =>
+          `In ${label}, the candidate holds the ${list(parts.map((part) => PART_WORDS[part]))} in ${type}.`,
       })),
     ),
   );

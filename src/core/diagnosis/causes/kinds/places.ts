@@ -84,7 +84,10 @@ export function wrongRange({ gauge, sequence }: GaugedSite): IndexRange | null {
     return { first: Math.min(...places), end: Math.max(...places) + 1, every };
   });
   const isExact = (range: IndexRange): boolean =>
-    sameItems(wrong, recording.rows.filter((token) => isInRange(token, range)));
+    sameItems(
+      wrong,
+      recording.rows.filter((token) => isInRange(token, range)),
+    );
   const periodic = wrong.length < recording.rows.length - 1 && recurring.find(isExact);
   if (periodic) return periodic;
   const isFromStart = first <= recording.rows[0];

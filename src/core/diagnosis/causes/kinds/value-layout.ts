@@ -16,7 +16,8 @@ const HEAD_SHARES = { missing: 0.3, present: 0.6 };
 export const valueLayout = defineKind(
   {
     id: 'value-layout',
-    inRuntime: "An index or a stride: a chunk's offset, a reshape in place of a transpose, or a view read as contiguous.",
+    inRuntime:
+      "An index or a stride: a chunk's offset, a reshape in place of a transpose, or a view read as contiguous.",
     fix: 'Read each value from where it was written: rows are tokens, and within a row each head is whole.',
   },
   async (site) => {
@@ -26,7 +27,12 @@ export const valueLayout = defineKind(
       const ofRows = rowMoves(site).map((move) => movedRows([move]));
       for (const [edit, what] of [...layouts, ...ofRows]) {
         const says = (label: string): string => `In ${label}, ${what}.`;
-        forms.push({ edits: place.edit(edit), subjects: [place.label], says, ...(edit.tokens && { phases: ['both'] }) });
+        forms.push({
+          edits: place.edit(edit),
+          subjects: [place.label],
+          says,
+          ...(edit.tokens && { phases: ['both'] }),
+        });
       }
     }
     return [...forms, ...otherPositions(site)];
@@ -36,15 +42,24 @@ export const valueLayout = defineKind(
 function usualLayouts({ value: { width, headDim } }: Place): Layout[] {
   const layouts: Layout[] = [
     [{ transpose: { size: 1 } }, 'the layout is transposed: [columns, tokens] is read as [tokens, columns]'],
-    [{ transpose: { size: 1, inverse: true } }, 'the layout is transposed: [tokens, columns] is read as [columns, tokens]'],
+    [
+      { transpose: { size: 1, inverse: true } },
+      'the layout is transposed: [tokens, columns] is read as [columns, tokens]',
+    ],
     ...(width % 2 === 0 ? halves(width, 'row') : []),
   ];
   if (!headDim || headDim === width) return layouts;
   const heads = width / headDim;
   const reversed = integers(0, heads - 1).map((head) => headMove(head, heads - 1 - head, headDim));
   return [
-    [{ transpose: { size: headDim } }, 'the heads are not transposed back: [heads, tokens, size] is read as [tokens, heads, size]'],
-    [{ transpose: { size: headDim, inverse: true } }, 'the heads are not transposed: [tokens, heads, size] is read as [heads, tokens, size]'],
+    [
+      { transpose: { size: headDim } },
+      'the heads are not transposed back: [heads, tokens, size] is read as [tokens, heads, size]',
+    ],
+    [
+      { transpose: { size: headDim, inverse: true } },
+      'the heads are not transposed: [tokens, heads, size] is read as [heads, tokens, size]',
+    ],
     [{ regroup: headDim }, 'each row is laid out as [size, heads], and read as [heads, size]'],
     [{ regroup: heads }, 'each row is laid out as [heads, size], and read as [size, heads]'],
     [{ columns: [{ first: headDim, from: 0, every: headDim }] }, 'every head holds the values of head 0'],
@@ -56,7 +71,10 @@ function usualLayouts({ value: { width, headDim } }: Place): Layout[] {
 
 function halves(within: number, noun: string): Layout[] {
   const half = within / 2;
-  const exchanged = [{ first: 0, end: half, from: half }, { first: half, from: 0 }];
+  const exchanged = [
+    { first: 0, end: half, from: half },
+    { first: half, from: 0 },
+  ];
   return [
     [{ within, columns: exchanged }, `the two halves of each ${noun} are in the wrong order`],
     [{ within, regroup: half }, `the two halves of each ${noun} are interleaved`],
@@ -80,7 +98,11 @@ function movedRows(tokens: Move[]): Layout {
 function movedColumns(columns: Move[], headDim: number | null): Layout {
   const size = headDim ?? Infinity;
   const isOfHeads = columns.every(({ first, end = 0, from }) => [first, end, from].every((edge) => edge % size === 0));
-  const ofHeads = columns.map(({ first, end = 0, from }) => ({ first: first / size, end: end / size, from: from / size }));
+  const ofHeads = columns.map(({ first, end = 0, from }) => ({
+    first: first / size,
+    end: end / size,
+    from: from / size,
+  }));
   return [{ columns }, isOfHeads ? movesLabel('head', 'values', ofHeads) : movesLabel('column', 'values', columns)];
 }
 
@@ -89,7 +111,11 @@ function rowMoves(site: GaugedSite): Move[] {
   const { promptTokens, tokens } = site.sequence;
   const first = site.firstWrongToken ?? 0;
   const range = wrongRange(site);
-  const ends = new Set([undefined, promptTokens < tokens.length ? promptTokens : undefined, range?.every ? undefined : range?.end]);
+  const ends = new Set([
+    undefined,
+    promptTokens < tokens.length ? promptTokens : undefined,
+    range?.every ? undefined : range?.end,
+  ]);
   return [...ends].flatMap((end) => {
     const start = { first: Math.max(first, 1), ...(end && { end }) };
     const moves: Move[] = [

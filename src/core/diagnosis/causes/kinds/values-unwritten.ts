@@ -46,7 +46,9 @@ function zeros({ edit, readers, isRecorded, isOutput }: Place): Filling {
 function staleValues(site: GaugedSite, { value, isOutput, isRecorded }: Place): Stage[] {
   if (!isOutput) return [];
   const previous = inLayer(site, value, (value.layer ?? 0) - 1);
-  const earlier = valuesBefore(site, value, value.width).filter(({ name }) => isRecorded || value.inputs.includes(name));
+  const earlier = valuesBefore(site, value, value.width).filter(
+    ({ name }) => isRecorded || value.inputs.includes(name),
+  );
   return [...earlier, ...(previous ? [previous] : [])];
 }
 
@@ -64,7 +66,11 @@ function leftOver(site: GaugedSite, { value }: Place, stale: Stage): Filling {
 
 async function regionsOf(site: GaugedSite, { value, label }: Place, filling: Filling): Promise<Form[]> {
   const tokens = wrongRange(site);
-  const axis = { length: value.width, headDim: value.headDim, edit: (columns: IndexRange) => filling.edit({ columns }) };
+  const axis = {
+    length: value.width,
+    headDim: value.headDim,
+    edit: (columns: IndexRange) => filling.edit({ columns }),
+  };
   const fitted = (await filling.mayFillColumns()) ? await fitRange(site.gauge, axis) : [];
   const regions: Region[] = [
     ...fitted.map(({ range }) => ({ columns: range })),
@@ -79,7 +85,8 @@ async function regionsOf(site: GaugedSite, { value, label }: Place, filling: Fil
     return {
       edits: filling.edit(region),
       subjects: [label],
-      says: (subjects) => `In ${subjects}, there are ${filling.holds}${filling.holds === 'zeros' ? '' : ','} in ${where}.`,
+      says: (subjects) =>
+        `In ${subjects}, there are ${filling.holds}${filling.holds === 'zeros' ? '' : ','} in ${where}.`,
     };
   });
 }

@@ -104,6 +104,10 @@ interface MoveForm extends Form {
   laterHalf: string;
 }
 
+function wrongOrder(earlier: string, later: string): string {
+  return `The order is wrong: the candidate applies ${earlier} after ${later}, where the source does so before.`;
+}
+
 /** The stages of the layer that are computed from `stage`. */
 function descendantsOf(site: GaugedSite, stage: Stage): Stage[] {
   const found = new Set([stage.name]);
@@ -119,8 +123,9 @@ function movesOnward(site: GaugedSite, stage: Stage): MoveForm[] {
   const name = nameIn(site, stage);
   const move = (passed: Stage, to: Stage, edit: StageEdit): MoveForm => {
     const where = passed === stage ? 'the product with the gate' : operationLabel(site, passed);
-    const says = (label: string): string => `The order is wrong: ${label} should come before ${where}, and comes after.`;
-    const edits = to === stage ? { [name]: { skip: true, ...edit } } : { [name]: { skip: true }, [nameIn(site, to)]: edit };
+    const says = (label: string): string => wrongOrder(label, where);
+    const edits =
+      to === stage ? { [name]: { skip: true, ...edit } } : { [name]: { skip: true }, [nameIn(site, to)]: edit };
     return { ...formOf(site, stage, {}, says), edits, laterHalf: to.name };
   };
   const passable = descendantsOf(site, stage).filter((other) => other.width === stage.width && isEditable(other));
@@ -142,8 +147,7 @@ function movesBack(site: GaugedSite, stage: Stage): MoveForm[] {
   const followers = readersOf(site, stage).filter((next) => isMovable(next) && next.inputs[0] === stage.name);
   return followers.map((next) => {
     const edit = { reads: { [nameIn(site, { name: stage.inputs[0] })]: { through: nameIn(site, next) } } };
-    const says = (label: string): string =>
-      `The order is wrong: ${label} should come before ${operationLabel(site, next)}, and comes after.`;
+    const says = (label: string): string => wrongOrder(label, operationLabel(site, next));
     const form = formOf(site, stage, edit, says);
     return { ...form, edits: { ...form.edits, [nameIn(site, next)]: { skip: true } }, laterHalf: next.name };
   });
@@ -193,7 +197,10 @@ function otherInputs(site: GaugedSite, stage: Stage): Form[] {
     others.delete(right);
     return [...others].map((used) => {
       const overwrites = used.inputs[0] === right.name ? ', as if that had been overwritten in place' : '';
-      return fed([[right, used]], `${valueLabel(site, used)} is read instead of ${valueLabel(site, right)}${overwrites}`);
+      return fed(
+        [[right, used]],
+        `${valueLabel(site, used)} is read instead of ${valueLabel(site, right)}${overwrites}`,
+      );
     });
   });
   const [first, second] = inputs.slice(-2);
@@ -202,9 +209,30 @@ function otherInputs(site: GaugedSite, stage: Stage): Form[] {
   const ofLayers = [(stage.layer ?? 0) - 1, 0].flatMap((layer) => {
     const [one, other] = [first, second].map((right) => inLayer(site, right, layer));
     const whose = layer === (stage.layer ?? 0) - 1 ? 'the previous layer' : `layer ${layer}`;
-    return one && other ? [fed([[first, one], [second, other]], `${both} are those of ${whose}`)] : [];
+    return one && other
+      ? [
+          fed(
+            [
+              [first, one],
+              [second, other],
+            ],
+            `${both} are those of ${whose}`,
+          ),
+        ]
+      : [];
   });
-  const exchanged = first.width === second.width ? [fed([[first, second], [second, first]], `${both} are exchanged`)] : [];
+  const exchanged =
+    first.width === second.width
+      ? [
+          fed(
+            [
+              [first, second],
+              [second, first],
+            ],
+            `${both} are exchanged`,
+          ),
+        ]
+      : [];
   return [...singles, ...exchanged, ...ofLayers];
 }
 
@@ -223,5 +251,8 @@ export const wrongInput = defineKind(
     inRuntime: 'The arguments of that call, or a buffer that is used again while its value is still needed.',
     fix: 'Give the stage the value that the source gives it.',
   },
-  (site) => [...withTwins(site, (stage) => otherInputs(site, stage)), ...withTwins(site, (stage) => replacements(site, stage))],
+  (site) => [
+    ...withTwins(site, (stage) => otherInputs(site, stage)),
+    ...withTwins(site, (stage) => replacements(site, stage)),
+  ],
 );
