@@ -38,15 +38,20 @@ export function addDiagnosisCommands(program: Command): void {
   const commands = (): Promise<typeof import('../commands/diagnose.ts')> => import('../commands/diagnose.ts');
   const diagnose = program
     .command('diagnose')
-    .description('find where a model or a trace first diverges from its reference, and why; exit 1 where it does')
-    .argument('<candidate>', 'what answers wrongly: a model, or a trace from any runtime')
+    .description(
+      'find where a model, a trace or a server first diverges from its reference, and why; exit 1 where it does',
+    )
+    .argument(
+      '<candidate>',
+      "what answers wrongly: a model, a trace, a server's address, a saved response, or text:ANSWER",
+    )
     .option('--reference <reference>', "the model or trace to trust; without it, only a trace's first NaN is found");
   withRunOptions(diagnose)
     .addOption(
       new Option('--with <runtime>', 'run the candidate model in this runtime, and record it').choices(RUNTIMES),
     )
     .option('--adapter <folder>', 'a LoRA adapter to merge into the reference, which is then its base')
-    .option('--model <model>', "the weights that a trace's runtime loaded (default: the reference)")
+    .option('--model <model>', "the weights that a trace's runtime or a server loaded (default: the reference)")
     .option('--control <control>', "an F16 model or trace from the candidate's own converter and runtime")
     .option('--report <file>', "the candidate's conversion report, where it is kept outside the artifact")
     .option('--name-map <json>', 'for a dump with its own tensor names, which boundary each is: inline JSON, or a file')
@@ -60,6 +65,18 @@ export function addDiagnosisCommands(program: Command): void {
         ACTIVATIONS,
       ),
     )
+    .option('--served-model <name>', "a server's name for the model, where it has several")
+    .option(
+      '--allow-remote',
+      'examine a server on another machine without asking; its key is read from FAULTLINE_API_KEY',
+    )
+    .option(
+      '--timeout <seconds>',
+      "how long to wait for each of a server's answers (default: 300)",
+      wholeNumber(1, 86_400),
+    )
+    .option('--seed <number>', 'ask a server other prompts (default: 0)', wholeNumber(0, 2 ** 31 - 1))
+    .option('--greedy', 'a saved answer was made at temperature 0, with no penalty')
     .addOption(engine())
     .addOption(
       new Option(
@@ -76,7 +93,7 @@ export function addDiagnosisCommands(program: Command): void {
   program
     .command('demo')
     .description('diagnose the demo model with a planted fault')
-    .argument('[fault]', 'rope-theta (the default), bos-doubled, transposed, kv-cache or two-faults')
+    .argument('[fault]', 'rope-theta (the default), bos-doubled, transposed, kv-cache, two-faults or server')
     .addOption(engine())
     .action(async (fault: string | undefined, options: Pick<DiagnosisRequest, 'engine'>) =>
       (await commands()).demo(fault, options),

@@ -5,6 +5,7 @@ import type { DiagnoseOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
 import { offeringPython } from '../python-offer.ts';
 import { readJsonFlag } from '../read-json.ts';
+import { askingBeforeRemote } from '../remote-consent.ts';
 import { diagnosisText } from '../text/diagnosis.ts';
 
 const EXIT_CODES = { match: EXIT.green, diverged: EXIT.red, inconclusive: EXIT.noAnswer };
@@ -18,7 +19,9 @@ export function diagnose(candidate: string, options: DiagnoseOptions): Promise<v
       runtimeConfig: await readJsonFlag(options.runtimeConfig),
       nameMap: await readJsonFlag(options.nameMap),
     };
-    const result = await offeringPython(task, () => runDiagnosis(request, {}, task));
+    const result = await askingBeforeRemote(task, (allowRemote) =>
+      offeringPython(task, () => runDiagnosis(allowRemote ? { ...request, allowRemote } : request, {}, task)),
+    );
     return { request, result, exitCode: EXIT_CODES[result.verdict], text: () => diagnosisText(result) };
   });
 }

@@ -11,6 +11,7 @@ import { headingOf, isBoundary, layerColumns } from '../../core/trace/boundaries
 import { formatSetting, ranges } from '../../core/wording.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
+import { serverParagraphs } from './server.ts';
 
 const LABEL_WIDTH = 15;
 const SHOWN_AT_MOST = 3;
@@ -39,7 +40,9 @@ export function diagnosisText(result: DiagnosisResult): string {
       ...(control.explanation ? labelled('Control', control.explanation) : []),
     ],
     batchLines(result),
-    mapLines(result),
+    ...(result.server
+      ? serverParagraphs(result.server, result.stages.at(-1)?.status === 'diverged', labelled)
+      : [mapLines(result)]),
     ...result.causes.map(causeLines),
     ...result.unexplained.slice(0, SHOWN_AT_MOST).map((open) => labelled('Unexplained', place(open), ...open.pattern)),
     labelled(

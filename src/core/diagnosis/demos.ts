@@ -1,5 +1,6 @@
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { DiagnosisRequest } from './result.ts';
+import { DEMO_SERVER } from './server/address.ts';
 
 export interface Demo {
   id: string;
@@ -33,4 +34,14 @@ export const DEMOS: readonly Demo[] = [
     norms: { all: { epsilon: 1e-6 } },
     layers: { 2: { ffn: { activation: 'gelu' } } },
   }),
+  {
+    id: 'server',
+    title: 'A server with RoPE scaled',
+    description: 'Only its answers can be seen, as with a real one. This server runs inside Faultline.',
+    request: {
+      candidate: DEMO_SERVER,
+      reference: 'demo',
+      runtimeConfig: { model: { rope: { scaling: { type: 'linear', factor: 2 } } } },
+    },
+  },
 ];

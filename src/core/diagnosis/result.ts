@@ -3,10 +3,11 @@ import type { ModelPatch } from '../model/patch/schema.ts';
 import type { Runtime, RuntimeOptions } from '../runtime/runtimes.ts';
 import type { Boundary, Step } from '../trace/boundaries.ts';
 import type { Activations, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
+import type { ServerReport } from './server/report/server-report.ts';
 
 /** The arguments of `faultline diagnose`. Plain JSON. */
 export interface DiagnosisRequest extends RuntimeOptions {
-  /** A model or a trace. */
+  /** A model, a trace, a server's address, a saved response, or `text:` and an answer. */
   candidate: string;
   /** A model or a trace. Empty to look only for a trace's first NaN. */
   reference: string;
@@ -41,6 +42,16 @@ export interface DiagnosisRequest extends RuntimeOptions {
   activations?: Activations;
   /** How many tokens a candidate model decodes after the prompt. */
   decodeSteps?: number;
+  /** A server's name for the model, where it has several. */
+  servedModel?: string;
+  /** Whether a server on another machine may be contacted. */
+  allowRemote?: boolean;
+  /** In seconds, for each request to a server. */
+  timeout?: number;
+  /** Chooses the prompts that a server is asked. */
+  seed?: number;
+  /** Whether a saved answer was made at temperature 0, with no penalty. */
+  greedy?: boolean;
 }
 
 export type Verdict = 'match' | 'diverged' | 'inconclusive';
@@ -86,6 +97,8 @@ export interface DiagnosisResult {
   shape: { layers: number; heads: number | null; kvHeads: number | null; headDim: number | null } | null;
   /** For a batch: each row's outcome. The rest of the result is that of the row that is `shown`. */
   batch?: { shown: number; rows: { verdict: Verdict; summary: string }[] };
+  /** Where the candidate is a server or a saved answer. */
+  server?: ServerReport;
   /** The run's ID in history, once saved. Its traces have the roles of `TraceRole`. */
   runId?: string;
 }
@@ -95,7 +108,7 @@ export type TraceRole = 'candidate' | 'expected' | 'reference';
 
 export interface Side {
   name: string;
-  kind: 'model' | 'trace';
+  kind: 'model' | 'trace' | 'server' | 'response';
   /** What ran it: "faultline cpu", "transformers 5.9.0". */
   runtime: string;
   /** The runtime's back end or provider, where its trace says. */

@@ -7,6 +7,7 @@ import {
   type DiagnosisResult,
   type TraceRole,
 } from '../../core/diagnosis/result.ts';
+import { TEXT_PREFIX } from '../../core/diagnosis/server/address.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
@@ -16,6 +17,7 @@ import { loadRuntimeConfig } from '../config/read-config.ts';
 import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
+import { addressOf, findAnswers } from '../server/find-answers.ts';
 import { patchesTheRun } from './capture-request.ts';
 import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
 import { shownRowOf } from './examine-batch.ts';
@@ -34,6 +36,8 @@ export async function runDiagnosis(
   services: DiagnosisServices = {},
   task: Task = {},
 ): Promise<DiagnosisResult> {
+  // An address that holds a secret is refused before the request is kept.
+  addressOf(request.candidate);
   const previous = fromHistory(() => {
     const history = openHistory();
     const [last] = history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 });
@@ -68,6 +72,7 @@ function titleOf({ runtimeConfig, with: runtime }: DiagnosisRequest, candidate: 
 
 /** For a run that ends before its sides have been found. */
 function shortName(reference: string): string {
+  if (reference.startsWith(TEXT_PREFIX)) return 'pasted text';
   return isAbsolute(reference) ? basename(reference) : reference;
 }
 
@@ -78,6 +83,13 @@ export async function diagnose(
   task: Task = {},
 ): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
   const { config } = await loadRuntimeConfig({ patch: request.runtimeConfig });
+  const answers = await findAnswers(request);
+  if (answers) {
+    const { diagnoseAnswers } = await import('../server/diagnose-answers.ts');
+    const none: Trace = { tokens: null, recordings: new Map(), metadata: {} };
+    const traces = { candidate: none, expected: none, reference: none };
+    return { result: await diagnoseAnswers(answers, request, config, task), traces };
+  }
   const candidate = await locateSide(request.candidate, task);
   const runtime = runtimeOf(request, candidate);
   if (request.reference === '') {

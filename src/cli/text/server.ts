@@ -1,0 +1,54 @@
+import { nats } from '../../core/diagnosis/server/report/labels.ts';
+import type { ComparedToken, ServerReport } from '../../core/diagnosis/server/report/server-report.ts';
+import { count, percent } from '../../core/wording.ts';
+import { columnLines } from './layout.ts';
+
+type Labelled = (label: string, ...lines: string[]) => string[];
+
+const MARKS = { match: '.', diverged: 'x', unclear: '?', skipped: '-' };
+const SHOWN_TOKENS = 5;
+
+/** Paragraphs: the checks, the tokens that differ most, and the ranked causes. */
+export function serverParagraphs(report: ServerReport, isWrong: boolean, labelled: Labelled): string[][] {
+  const { spent, fit, checks, ranking } = report;
+  const sent = spent?.requests
+    ? [
+        `${count(spent.requests, 'request')} of ${spent.budget.requests} allowed, and ${count(spent.tokens, 'token')} of ${spent.budget.tokens.toLocaleString('en-US')}`,
+      ]
+    : [];
+  const ranked = ranking.map(({ id, left, freshError, explanation }) => [
+    id,
+    percent(left),
+    freshError === null ? '' : nats(freshError),
+    explanation,
+  ]);
+  return [
+    [
+      ...labelled(
+        'Checks',
+        ...columnLines(checks.map(({ status, label, detail }) => [`${MARKS[status]} ${label}`, detail])),
+      ),
+      ...labelled('Noise', ...(fit ? [`${nats(fit.noise)} nats, with ${fit.assumes}`] : [])),
+      ...labelled('Sent', ...sent),
+    ],
+    labelled('Worst tokens', ...(isWrong ? columnLines(worstTokens(report)) : [])),
+    labelled(
+      'Ranking',
+      ...columnLines(ranked.length > 0 ? [['cause', 'error left', 'unseen rows', ''], ...ranked] : []),
+    ),
+  ];
+}
+
+function worstTokens({ answers }: ServerReport): string[][] {
+  const tokens = answers.flatMap((answer) => answer.tokens).sort((a, b) => b.error - a.error);
+  const row = ({ text, position, server, reference, error, preferred }: ComparedToken): string[] => [
+    JSON.stringify(text),
+    String(position),
+    server === null ? '' : percent(server),
+    percent(reference),
+    nats(error),
+    preferred ? `${JSON.stringify(preferred.text)} ${percent(preferred.probability)}` : '',
+  ];
+  const heading = ['token', 'position', 'server', 'reference', 'error', 'the reference prefers'];
+  return [heading, ...tokens.slice(0, SHOWN_TOKENS).map(row)];
+}

@@ -1,0 +1,56 @@
+// Whether the errors of some passages are within a level of noise: all together, and in each part where a fault could hide.
+import { stagesOf } from '../../model/spec.ts';
+import type { NoiseModel } from '../ladder/noise.ts';
+import { samplesOf, type Measured, type Meter } from './meter.ts';
+import { passes, scoreOf, severity, typical, type Sample, type Score } from './misfit.ts';
+import { isScored, phaseOf } from './passage.ts';
+
+export interface Judged {
+  measured: Measured[];
+  /** By passage and row. */
+  samples: Sample[][];
+  passes: boolean;
+  overall: Score;
+  /** `overall`, or where that passes and a part does not, the worst part's. */
+  deciding: Score;
+  byPassage: Score[];
+  byPhase: Partial<Record<'prefill' | 'decode', Score>>;
+}
+
+/** `measured` is not empty. */
+export async function judgeAnswers(meter: Meter, measured: Measured[], level: NoiseModel): Promise<Judged> {
+  const samples = await sampleThriftily(meter, measured, level);
+  const rows = measured.flatMap(({ passage }, index) =>
+    passage.rows.map((row, at) => ({ phase: phaseOf(passage, row), sample: samples[index][at] })),
+  );
+  const overall = scoreOf(samples.flat());
+  const byPassage = samples.map(scoreOf);
+  const phases = [...Map.groupBy(rows, ({ phase }) => phase)];
+  const byPhase = Object.fromEntries(phases.map(([phase, own]) => [phase, scoreOf(own.map(({ sample }) => sample))]));
+  // At a near tie a correct router takes another expert, and that one row is far out.
+  const hasRouter = stagesOf(meter.model.stages(), 'router').length > 0;
+  const alone = hasRouter ? [] : rows.map(({ sample }) => scoreOf([sample]));
+  const worst = [...byPassage, ...Object.values(byPhase), ...alone].reduce((found, score) =>
+    severity(score) > severity(found) ? score : found,
+  );
+  const deciding = passes(overall) && !passes(worst) ? worst : overall;
+  return { measured, samples, passes: passes(deciding), overall, deciding, byPassage, byPhase };
+}
+
+/** The long passage costs more than all the others together, so it borrows their noise unless that raises an alarm. */
+async function sampleThriftily(meter: Meter, measured: Measured[], level: NoiseModel): Promise<Sample[][]> {
+  const long = measured.find(({ passage }) => passage.check === 'long' && isScored(passage));
+  const others = measured.filter((one) => one !== long);
+  const samples = await meter.samples(others, level);
+  if (!long) return samples;
+  const usual = typical(samples.flat().map(({ noise }) => noise));
+  const borrowed = samplesOf(long, () => usual);
+  const isQuiet = usual > 0 && [borrowed, ...borrowed.map((sample) => [sample])].map(scoreOf).every(passes);
+  const [own] = isQuiet ? [borrowed] : await meter.samples([long], level);
+  return samples.toSpliced(measured.indexOf(long), 0, own);
+}
+
+/** The largest fault that the noise could hide: one that, added to it, would still be within the tolerance. */
+export function boundOf({ noise, tolerance }: Score): number {
+  return Math.sqrt(tolerance ** 2 - noise ** 2);
+}

@@ -1,0 +1,72 @@
+// Fits a parameter in few trials. Each trial gives every residual, not only their sum, so two trials give a line in
+// the space of residuals, and the point on it that is nearest to zero is the next to try.
+import type { Parameter } from '../../search/hypothesis.ts';
+
+export type Range = Exclude<Parameter, { choices: number[] }>;
+
+export interface Point {
+  value: number;
+  residuals: Float32Array;
+  /** The sum of their squares. */
+  loss: number;
+}
+
+/** Shares of the range, from the correct value. The smallest gives the direction of a slight fault. */
+const STEPS = [1 / 32, -1 / 8, 1 / 8, -1 / 4, 1 / 4];
+const GRID_POINTS = { thorough: 10, plain: 4 };
+/** A step stops this far towards a value that was tried and is worse. */
+const FURTHEST_SHARE = 0.85;
+
+function axisOf({ logarithmic }: Range): [(value: number) => number, (position: number) => number] {
+  return logarithmic ? [Math.log, Math.exp] : [Number, Number];
+}
+
+export function startingValues(range: Range, isThorough: boolean): number[] {
+  const { low, high, likely = [], sound } = range;
+  const [toAxis, fromAxis] = axisOf(range);
+  const span = toAxis(high) - toAxis(low);
+  const count = isThorough ? GRID_POINTS.thorough : sound === undefined ? GRID_POINTS.plain : 0;
+  const grid = Array.from({ length: count }, (_, index) => toAxis(low) + ((index + 0.5) * span) / count);
+  const near = sound === undefined ? [] : STEPS.map((share) => toAxis(sound) + share * span);
+  const spread = [...near, ...grid].map(fromAxis).filter((value) => value > low && value < high);
+  return [...new Set([...likely, ...spread])].filter((value) => value !== sound);
+}
+
+export function lowest(points: readonly Point[]): Point {
+  return points.reduce((best, point) => (point.loss < best.loss ? point : best));
+}
+
+/** The value to try next, with the loss that is expected of it. Null where there is no line to follow. */
+export function nextValue(range: Range, tried: readonly Point[]): { value: number; loss: number } | null {
+  const [toAxis, fromAxis] = axisOf(range);
+  const points = tried.filter(({ value }) => Number.isFinite(toAxis(value))).sort((a, b) => a.value - b.value);
+  if (points.length < 2) return null;
+  const best = lowest(points);
+  const index = points.indexOf(best);
+  const here = toAxis(best.value);
+  const [least, most] = [points[index - 1]?.value ?? range.low, points[index + 1]?.value ?? range.high].map(
+    (bound) => FURTHEST_SHARE * (toAxis(bound) - here),
+  );
+  const steps = [points[index - 1], points[index + 1]].flatMap((other) => {
+    const distance = other ? toAxis(other.value) - here : 0;
+    if (distance === 0) return [];
+    let [along, squares] = [0, 0];
+    for (let at = 0; at < best.residuals.length; at++) {
+      const slope = (other.residuals[at] - best.residuals[at]) / distance;
+      along += slope * best.residuals[at];
+      squares += slope * slope;
+    }
+    const step = Math.max(least, Math.min(most, -along / squares));
+    return squares > 0
+      ? [{ value: fromAxis(here + step), loss: best.loss + 2 * step * along + step * step * squares }]
+      : [];
+  });
+  return steps.sort((a, b) => a.loss - b.loss)[0] ?? null;
+}
+
+/** Values that a config would hold, the plainest first. */
+export function roundValues({ likely = [], sound }: Range, value: number): number[] {
+  const near = likely.filter((one) => Math.abs(one - value) <= 0.3 * Math.abs(value));
+  const rounded = [1, 2, 3].map((digits) => Number(value.toPrecision(digits)));
+  return [...new Set([...near, ...rounded])].filter((one) => one !== sound);
+}

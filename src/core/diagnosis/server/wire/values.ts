@@ -1,0 +1,45 @@
+// Reads a server's JSON, of which no part can be relied on.
+import { valueAt } from '../../../formats/json.ts';
+
+/** `path` is keys and indexes with dots between: "choices.0.text". */
+export function at(root: unknown, path: string): unknown {
+  return valueAt(root, path.split('.'));
+}
+
+export function textAt(root: unknown, ...paths: string[]): string | undefined {
+  return paths.map((path) => at(root, path)).find((value) => typeof value === 'string');
+}
+
+export function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+export function countAt(root: unknown, ...paths: string[]): number | undefined {
+  return paths.map((path) => at(root, path)).find(isCount);
+}
+
+export function listAt(root: unknown, ...paths: string[]): unknown[] | undefined {
+  return paths.map((path) => at(root, path)).find((value) => Array.isArray(value));
+}
+
+export function idsAt(root: unknown, ...paths: string[]): number[] | undefined {
+  const list = listAt(root, ...paths);
+  return list?.length && list.every(isCount) ? list : undefined;
+}
+
+/** Python's servers write NaN and Infinity as words, which JSON lacks. Undefined where it is not JSON even so. */
+export function parseReply(text: string): unknown {
+  const mended = (): string =>
+    text.replace(/"(?:[^"\\]|\\.)*"|-?Infinity|NaN/g, (found) => {
+      if (found.startsWith('"')) return found;
+      return found === '-Infinity' ? '-1e30' : 'null';
+    });
+  for (const read of [() => text, mended]) {
+    try {
+      return JSON.parse(read());
+    } catch {
+      continue;
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,168 @@
+// Servers that cannot run here, as their routes and fields are in their source and docs. Any `Server` gives the numbers.
+import type { IncomingMessage, RequestListener } from 'node:http';
+import { text as readBody } from 'node:stream/consumers';
+import type { Answer, Input, Server } from '../../src/core/diagnosis/server/server.ts';
+import type { Tokenizer } from '../../src/core/model/model.ts';
+
+export type StandIn = 'vllm' | 'sglang' | 'lm-studio' | 'chat-only' | 'ollama';
+
+type Route = (body: any) => Promise<unknown> | unknown;
+
+/** Thrown by a route, to be sent as status 400. */
+class Refusal extends Error {}
+
+export function standIn(kind: StandIn, backend: Server, tokenizer: Tokenizer): RequestListener {
+  const routes = ROUTES[kind](backend, tokenizer);
+  async function reply(request: IncomingMessage): Promise<[number, unknown]> {
+    const route = routes[request.url ?? ''];
+    if (!route) return [404, { error: 'Not found' }];
+    try {
+      return [200, await route(JSON.parse((await readBody(request)) || '{}'))];
+    } catch (error) {
+      return [error instanceof Refusal ? 400 : 500, { error: { message: String(error) } }];
+    }
+  }
+  return async (request, response) => {
+    const [status, body] = await reply(request);
+    response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  };
+}
+
+const models = (owner: string, more = {}) => ({ object: 'list', data: [{ id: 'tiny', owned_by: owner, ...more }] });
+const inputOf = ({ prompt, messages }: any): Input =>
+  messages ? { messages } : typeof prompt === 'string' ? { text: prompt } : { tokens: prompt };
+const reasonOf = ({ stop }: Answer) => (stop === 'eos' ? 'stop' : 'length');
+
+function completion(answer: Answer, choice = {}) {
+  const text = answer.isChat ? { message: { role: 'assistant', content: answer.text } } : { text: answer.text };
+  const usage = { prompt_tokens: answer.promptCount, completion_tokens: answer.steps.length };
+  return { model: 'tiny', choices: [{ index: 0, ...text, finish_reason: reasonOf(answer), ...choice }], usage };
+}
+
+/** As OpenAI's chat route and Ollama list them: by text, and without the token that ended the answer. */
+function byText({ steps, stop }: Answer, tokenizer: Tokenizer, count: number) {
+  const entry = (id: number, logprob: number) => {
+    const token = tokenizer.decode([id]);
+    return { token, logprob, bytes: [...Buffer.from(token)] };
+  };
+  return steps.slice(0, stop === 'eos' ? -1 : undefined).map(({ id, top }) => ({
+    ...entry(id!, top[0].logprob),
+    top_logprobs: top.slice(0, count).map((one) => entry(one.id!, one.logprob)),
+  }));
+}
+
+/** The likeliest tokens at each of the prompt's, of which the first has none. */
+async function promptTops(backend: Server, ids: number[]) {
+  const tops = [];
+  for (let end = 1; end < ids.length; end++) {
+    tops.push((await backend.ask({ input: { tokens: ids.slice(0, end) }, maxTokens: 1 })).steps[0].top);
+  }
+  return [null, ...tops];
+}
+
+const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<string, Route>> = {
+  vllm: (backend, tokenizer) => ({
+    '/v1/models': () => models('vllm', { root: 'owner/tiny', max_model_len: 128 }),
+    '/tokenize': async ({ prompt, messages }) => ({
+      tokens: messages ? (await backend.render!(messages))!.ids : await backend.tokenize!(prompt),
+    }),
+    '/v1/completions': async (body) => {
+      if (Math.max(body.logprobs, body.prompt_logprobs ?? 0) > 20) throw new Refusal('greater than max allowed: 20');
+      const answer = await backend.ask({ input: inputOf(body), maxTokens: body.max_tokens });
+      const name = (id: number) => (body.return_tokens_as_token_ids ? `token_id:${id}` : tokenizer.decode([id]));
+      const logprobs = {
+        tokens: answer.steps.map(({ id }) => name(id!)),
+        token_logprobs: answer.steps.map(({ top }) => top[0].logprob),
+        top_logprobs: answer.steps.map(({ top }) =>
+          Object.fromEntries(top.slice(0, body.logprobs).map(({ id, logprob }) => [name(id!), logprob])),
+        ),
+      };
+      const ofPrompt = body.prompt_logprobs && (await promptTops(backend, answer.promptIds!));
+      return completion(answer, {
+        logprobs,
+        stop_reason: null,
+        prompt_logprobs:
+          ofPrompt?.map(
+            (top: Answer['steps'][0]['top'] | null) =>
+              top &&
+              Object.fromEntries(
+                top.slice(0, body.prompt_logprobs).map(({ id, logprob }, rank) => [id, { logprob, rank: rank + 1 }]),
+              ),
+          ) ?? null,
+        token_ids: body.return_token_ids ? answer.tokenIds : null,
+        prompt_token_ids: body.return_token_ids ? answer.promptIds : null,
+      });
+    },
+  }),
+
+  sglang: (backend, tokenizer) => ({
+    '/v1/models': () => models('sglang', { max_model_len: 128 }),
+    '/generate': async ({ text, input_ids, sampling_params, logprob_start_len }) => {
+      const input = input_ids ? { tokens: input_ids } : { text };
+      const answer = await backend.ask({ input, maxTokens: sampling_params.max_new_tokens });
+      const triples = (top: Answer['steps'][0]['top'] | null) =>
+        top?.map(({ id, logprob }) => [logprob, id, null]) ?? null;
+      const scored = logprob_start_len === 0 ? answer.promptIds! : answer.promptIds!.slice(-1);
+      const meta_info = {
+        prompt_tokens: answer.promptCount,
+        finish_reason: answer.stop === 'eos' ? { type: 'stop', matched: answer.tokenIds!.at(-1) } : { type: 'length' },
+        input_token_logprobs: scored.map((id) => [null, id, null]),
+        input_top_logprobs: input_ids ? (await promptTops(backend, scored)).map(triples) : [],
+        output_token_logprobs: answer.steps.map(({ id, top }) => [top[0].logprob, id, null]),
+        output_top_logprobs: answer.steps.map(({ top }) => triples(top)),
+      };
+      return { text: answer.text, meta_info };
+    },
+    '/v1/chat/completions': async (body) => {
+      const answer = await backend.ask({ input: inputOf(body), maxTokens: body.max_tokens });
+      return completion(answer, {
+        logprobs: { content: byText(answer, tokenizer, body.top_logprobs) },
+        matched_stop: null,
+      });
+    },
+  }),
+
+  // It takes a request for log-probabilities on these routes, and gives none.
+  'lm-studio': (backend) => {
+    const answerTo: Route = async (body) => ({
+      ...completion(
+        await backend.ask({ input: inputOf(body), maxTokens: body.max_tokens, keepsDefaults: !body.repeat_penalty }),
+        { logprobs: null },
+      ),
+      stats: {},
+    });
+    return {
+      '/v1/models': () => models('organization_owner'),
+      '/v1/completions': answerTo,
+      '/v1/chat/completions': answerTo,
+    };
+  },
+
+  'chat-only': (backend, tokenizer) => ({
+    '/v1/models': () => models('someone'),
+    '/v1/chat/completions': async (body) => {
+      if (body.top_logprobs > 5) throw new Refusal('top_logprobs must be at most 5');
+      const answer = await backend.ask({ input: inputOf(body), maxTokens: body.max_tokens });
+      return completion(answer, { logprobs: { content: byText(answer, tokenizer, body.top_logprobs) } });
+    },
+  }),
+
+  ollama: (backend, tokenizer) => {
+    async function answerTo(body: any) {
+      const answer = await backend.ask({ input: inputOf(body), maxTokens: body.options.num_predict });
+      const text = body.messages ? { message: { role: 'assistant', content: answer.text } } : { response: answer.text };
+      const logprobs = byText(answer, tokenizer, body.top_logprobs);
+      return { ...text, done: true, done_reason: reasonOf(answer), prompt_eval_count: answer.promptCount, logprobs };
+    }
+    return {
+      '/v1/models': () => models('library'),
+      '/api/version': () => ({ version: '0.24.0' }),
+      '/api/show': () => ({ details: { quantization_level: 'F16' } }),
+      '/api/generate': answerTo,
+      '/api/chat': async (body) =>
+        body._debug_render_only
+          ? { done: false, _debug_info: { rendered_template: (await backend.render!(body.messages))!.text } }
+          : answerTo(body),
+    };
+  },
+};
