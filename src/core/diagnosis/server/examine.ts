@@ -8,6 +8,7 @@ import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
 import type { ComparedFiles } from '../examine.ts';
+import type { NoiseModel } from '../ladder/noise.ts';
 import type { Examination } from '../observations.ts';
 import type { Cause, DiagnosisRequest } from '../result.ts';
 import { Interview } from './interview.ts';
@@ -17,8 +18,8 @@ import { judgeLogits } from './judge-logits.ts';
 import { judgePrompts } from './judge-prompts.ts';
 import { Meter, type Measured } from './meter.ts';
 import { weigh, type Stated } from './noise-levels.ts';
-import { isScored } from './passage.ts';
-import { askLongQuestion, askShortQuestions } from './plan.ts';
+import { isScored, type Passage } from './passage.ts';
+import { askLongQuestion, askShortQuestions, type Plan } from './plan.ts';
 import { concludeServer } from './report/conclude-server.ts';
 import { readTestimony } from './saved.ts';
 import { freshPrompts } from './search/fresh-prompt.ts';
@@ -72,19 +73,7 @@ export async function examineServer(evidence: ServerEvidence, task: Task = {}): 
   const testimony =
     'saved' in witness ? await readTestimony(witness.saved, own, meter) : (interview as Interview).testimony;
   const levels = weighing.levels(testimony.passages);
-  const measured = await meter.measure(testimony.passages);
-  const judge = async (): Promise<Judged | null> => {
-    const ofModel = measured.filter(({ passage }: Measured) => passage.check !== 'defaults');
-    return ofModel.length > 0 ? judgeAnswers(meter, ofModel, levels.expected) : null;
-  };
-  let judged = await judge();
-  const askLong = async (): Promise<void> => {
-    const long = plan && (await askLongQuestion(plan));
-    if (long) measured.push(...(await meter.measure([long])));
-    judged = await judge();
-  };
-  if (judged?.passes) await askLong();
-  else interview?.skip('long', 'shorter prompts already differ');
+  const { measured, judged } = await measureAll(meter, [...testimony.passages], levels.expected, plan);
 
   const isGreedy = 'server' in witness || (request.greedy ?? false) || (witness.saved.isGreedy ?? false);
   const isTextAlone = !measured.some(({ passage }) => isScored(passage));
@@ -128,6 +117,24 @@ export async function examineServer(evidence: ServerEvidence, task: Task = {}): 
     tokensSpent: interview?.tokensSpent ?? null,
   });
   return { result, precision: levels.expected.precision, weights: weighing.label };
+}
+
+/** The server reads the long prompt while the reference runs the others. Its answer is needed only where those agree. */
+async function measureAll(
+  meter: Meter,
+  passages: Passage[],
+  level: NoiseModel,
+  plan: Plan | null,
+): Promise<{ measured: Measured[]; judged: Judged | null }> {
+  async function judge(measured: Measured[]): ReturnType<typeof measureAll> {
+    // At the server's defaults, log-probabilities may hold a penalty.
+    const ofModel = measured.filter(({ passage }) => passage.check !== 'defaults');
+    return { measured, judged: ofModel.length > 0 ? await judgeAnswers(meter, ofModel, level) : null };
+  }
+  const [long, short] = await Promise.all([plan && askLongQuestion(plan), meter.measure(passages).then(judge)]);
+  if (long && short.judged?.passes) return judge([...short.measured, ...(await meter.measure([long]))]);
+  if (long) plan?.interview.skip('long', 'shorter prompts already differ');
+  return short;
 }
 
 /** No step inside a module of Transformers is compared, so none needs a call of its own. */

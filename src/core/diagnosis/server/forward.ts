@@ -12,7 +12,7 @@ import { project } from '../../reference/operations/linear.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
-import { runDisturbed, type NoiseModel } from '../ladder/noise.ts';
+import { hasReplayableRounding, runDisturbed, type NoiseModel } from '../ladder/noise.ts';
 import { phasedStage } from '../ladder/phased-stage.ts';
 import type { Passage } from './passage.ts';
 
@@ -161,10 +161,9 @@ class Walk {
     const stage = given.name === HEAD && this.#columns ? await headFor(given, this.#columns) : given;
     const { noise } = this.pass;
     if (!noise) return stage.run(inputs, context);
-    return runDisturbed(
-      { stage, context, inputs, exactOutput: null, roundsInput: false, draw: noise.draw },
-      noise.model,
-    );
+    // Random noise of the same size would overstate ggml's, which leaves a block's largest value as it is.
+    const roundsInput = hasReplayableRounding(stage, noise.model);
+    return runDisturbed({ stage, context, inputs, exactOutput: null, roundsInput, draw: noise.draw }, noise.model);
   }
 }
 

@@ -2,8 +2,8 @@
 import { stagesOf } from '../../model/spec.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { samplesOf, type Measured, type Meter } from './meter.ts';
-import { passes, scoreOf, severity, typical, type Sample, type Score } from './misfit.ts';
-import { isScored, phaseOf } from './passage.ts';
+import { isWrongRow, passes, scoreOf, severity, typical, type Sample, type Score } from './misfit.ts';
+import { isScored, phaseOf, type CheckId } from './passage.ts';
 
 export interface Judged {
   measured: Measured[];
@@ -37,17 +37,23 @@ export async function judgeAnswers(meter: Meter, measured: Measured[], level: No
   return { measured, samples, passes: passes(deciding), overall, deciding, byPassage, byPhase };
 }
 
-/** The long passage costs more than all the others together, so it borrows their noise unless that raises an alarm. */
+/** A simulation costs a pass, so these take the others' typical noise unless that alone would raise the alarm. */
+const BORROWERS: CheckId[] = ['long', 'prefill', 'repeat', 'cache', 'stop'];
+
 async function sampleThriftily(meter: Meter, measured: Measured[], level: NoiseModel): Promise<Sample[][]> {
-  const long = measured.find(({ passage }) => passage.check === 'long' && isScored(passage));
-  const others = measured.filter((one) => one !== long);
-  const samples = await meter.samples(others, level);
-  if (!long) return samples;
-  const usual = typical(samples.flat().map(({ noise }) => noise));
-  const borrowed = samplesOf(long, () => usual);
-  const isQuiet = usual > 0 && [borrowed, ...borrowed.map((sample) => [sample])].map(scoreOf).every(passes);
-  const [own] = isQuiet ? [borrowed] : await meter.samples([long], level);
-  return samples.toSpliced(measured.indexOf(long), 0, own);
+  const lenders = measured.filter(({ passage }) => !BORROWERS.includes(passage.check) || !isScored(passage));
+  const lent = (await meter.samples(lenders, level)).flat().filter(({ values }) => values > 0);
+  if (lent.length === 0) return meter.samples(measured, level);
+  const usual = typical(lent.map(({ noise }) => noise));
+  const isWrongAnyway = !passes(scoreOf(lent));
+  const samples: Sample[][] = [];
+  for (const one of measured) {
+    const borrowed = samplesOf(one, () => usual);
+    const isQuiet = passes(scoreOf(borrowed)) && !borrowed.some(isWrongRow) && scoreOf(borrowed).error < 2 * usual;
+    const borrows = !lenders.includes(one) && (isQuiet || isWrongAnyway);
+    samples.push(borrows ? borrowed : (await meter.samples([one], level))[0]);
+  }
+  return samples;
 }
 
 /** The largest fault that the noise could hide: one that, added to it, would still be within the tolerance. */

@@ -73,9 +73,12 @@ export interface Score {
   floor: number;
 }
 
-/** How far the simulation may be from a runtime's real noise, and how many standard errors are allowed beside that. */
-const TOLERANCE = { factor: 1.25, deviations: 4.5 };
-const FLOOR = { factor: 1.12, deviations: 2.5 };
+/**
+ * How far the simulation may be from a runtime's real noise, and how many standard errors are allowed beside that.
+ * `tail` widens that for a few rows: now and then one is ten times its noise.
+ */
+const TOLERANCE = { factor: 1.25, deviations: 4.5, tail: 1.2 };
+const FLOOR = { factor: 1.12, deviations: 2.5, tail: 0 };
 /** The standard deviation of the logarithm of a row's error over its noise, where the row has many values. */
 const ROW_SPREAD = 0.4;
 
@@ -110,8 +113,8 @@ export function scoreOf(samples: readonly Sample[]): Score {
 function scoreValues(samples: Sample[]): Score {
   const noise = typical(samples.map((sample) => sample.noise));
   const variance = mean(samples.map(({ values }) => ROW_SPREAD ** 2 + 1 / (values - 1) ** 1.5));
-  const limit = ({ factor, deviations }: typeof FLOOR): number =>
-    noise * factor * Math.exp(deviations * Math.sqrt(variance / samples.length));
+  const limit = ({ factor, deviations, tail }: typeof FLOOR): number =>
+    noise * factor * Math.exp(deviations * Math.sqrt(variance / samples.length) + tail / samples.length);
   return { error: typical(samples.map(({ error }) => error)), noise, tolerance: limit(TOLERANCE), floor: limit(FLOOR) };
 }
 

@@ -51,6 +51,7 @@ export async function askShortQuestions(plan: Plan): Promise<void> {
   const isTokenized = await askForTokens(plan);
   if (canChat) await askForTemplate(plan);
   const short = await askShortPrompts(plan);
+  await askAgain(plan, short);
   // Only now is it known whether a count that is off by one is a BOS.
   if (!isTokenized)
     await interview.ask('tokens', interview.promptOf(await builtInPrompt(plan.reference)), { maxTokens: 1 });
@@ -60,9 +61,8 @@ export async function askShortQuestions(plan: Plan): Promise<void> {
   if (canChat)
     await hear(plan, 'chat', interview.promptOf(interview.teller.question(), true), { maxTokens: maxTokens / 2 });
   else for (const check of ['template', 'chat'] as const) interview.skip(check, chatProblem(plan) as string);
-  await askAgain(plan, short);
   await askForStop(plan, canChat);
-  await hear(plan, 'defaults', interview.promptOf(interview.teller.refrain()), { maxTokens: 20, keepsDefaults: true });
+  await hear(plan, 'defaults', interview.promptOf(interview.teller.refrain()), { maxTokens: 16, keepsDefaults: true });
 }
 
 /** Null where the reference can render a chat. */
@@ -128,7 +128,8 @@ async function askShortPrompts(plan: Plan): Promise<Passage[]> {
 
 /** The same tokens by other paths: through prefill, a second time, and from the prefix cache. */
 async function askAgain(plan: Plan, short: Passage[]): Promise<void> {
-  const [first, second = first] = short.filter(({ tokens, promptTokens }) => tokens.length > promptTokens + 2);
+  const usable = short.filter(({ tokens, promptTokens }) => tokens.length > promptTokens + 2);
+  const [first, last] = [usable[0], usable[usable.length - 1]];
   if (!first || !isScored(first) || !plan.interview.server.takes.text) {
     const reason = first && !isScored(first) ? 'the server gives no log-probabilities' : 'no answer could be sent back';
     for (const check of ['prefill', 'repeat', 'cache'] as const) plan.interview.skip(check, reason);
@@ -136,9 +137,9 @@ async function askAgain(plan: Plan, short: Passage[]): Promise<void> {
   }
   const upTo = ({ tokens, promptTokens }: Passage, share: number): number[] =>
     tokens.slice(0, promptTokens + Math.ceil(share * (tokens.length - promptTokens)));
-  for (const share of [0.25, 0.5, 0.75]) await hear(plan, 'prefill', upTo(first, share), { maxTokens: 1 });
-  await hear(plan, 'repeat', upTo(second, 0), { maxTokens: 6 });
-  await hear(plan, 'cache', upTo(second, 0.15), { maxTokens: 6, usesCache: true });
+  await hear(plan, 'cache', upTo(last, 0.15), { maxTokens: 6, usesCache: true });
+  await hear(plan, 'repeat', upTo(first, 0), { maxTokens: 6 });
+  for (const share of [0.25, 0.5]) await hear(plan, 'prefill', upTo(first, share), { maxTokens: 1 });
 }
 
 /** A finished reply, after which a chat model all but surely ends. */
@@ -159,7 +160,7 @@ export async function askLongQuestion(plan: Plan): Promise<Passage | null> {
   const isTextAlone = !interview.testimony.passages.some(isScored);
   const maxTokens = isTextAlone ? ANSWER_TOKENS.chosen / 2 : ANSWER_TOKENS.scored / 2;
   const overhead = interview.idsOf(interview.promptOf('')).length;
-  return hear(plan, 'long', interview.story(Math.min(wanted, interview.room - maxTokens - overhead)), { maxTokens });
+  return interview.ask('long', interview.story(Math.min(wanted, interview.room - maxTokens - overhead)), { maxTokens });
 }
 
 /** What the longest passage did not reach, each as a sentence. */

@@ -62,7 +62,7 @@ type Outcome = Pick<ServerCheck, 'status' | 'detail'>;
 export function checksOf(hearing: Hearing): ServerCheck[] {
   return (Object.keys(CHECK_LABELS) as CheckId[]).flatMap((id) => {
     const reason = hearing.testimony.skipped.get(id);
-    const skipped: Outcome | null = reason ? { status: 'skipped', detail: `Not made: ${reason}.` } : null;
+    const skipped: Outcome | null = reason ? { status: 'skipped', detail: `Not judged: ${reason}.` } : null;
     const outcome = ofPrompts(id, hearing) ?? ofChoices(id, hearing) ?? ofLogits(id, hearing) ?? skipped;
     return outcome ? [{ id, label: CHECK_LABELS[id], ...outcome }] : [];
   });

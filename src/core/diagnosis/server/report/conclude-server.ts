@@ -63,7 +63,7 @@ export async function concludeServer(hearing: Hearing): Promise<Result> {
   const fed = shown?.ids ?? testimony.passages[0]?.tokens.slice(0, testimony.passages[0].promptTokens) ?? [];
   const [attention] = attentionsOf(reference.spec);
   const tried = new Set(tensorCausesFor(reference.spec).map(({ id }) => id));
-  const longest = Math.max(0, ...testimony.passages.map(({ tokens }) => tokens.length));
+  const longest = Math.max(0, ...(logits?.judged.measured ?? []).map(({ passage }) => passage.tokens.length));
 
   const observations: Observations = {
     tokenVerdict: shown?.verdict ?? null,
