@@ -21,7 +21,10 @@ try {
     throw new Error('Recording failed. Set FAULTLINE_PYTHON to a Python with torch and transformers.');
   }
   const start = performance.now();
-  const { result } = await diagnose({ candidate: join(folder, 'faulty.safetensors'), reference: join(folder, 'model') });
+  const { result } = await diagnose({
+    candidate: join(folder, 'faulty.safetensors'),
+    reference: join(folder, 'model'),
+  });
   const seconds = Math.round((performance.now() - start) / 1000);
   const [child] = readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').trim().split(' ');
   const [node, python] = [peakMegabytes('self'), peakMegabytes(child)];

@@ -22,7 +22,7 @@ const { values: options } = parseArgs({
 function recordRuns(folder: string): Run[] {
   const listing = join(folder, 'runs.json');
   if (!existsSync(listing)) {
-    const script = join(import.meta.dirname, 'record_runs.py');
+    const script = join(import.meta.dirname, 'record_routing.py');
     const args = ['-B', script, folder, options.seed, options.correct, options.faulty];
     const { status } = spawnSync(process.env.FAULTLINE_PYTHON ?? 'python3', args, { stdio: 'inherit' });
     if (status !== 0)

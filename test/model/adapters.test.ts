@@ -1,4 +1,4 @@
-// Truth is PEFT's: see fixtures/adapters/generate.py.
+// Truth is PEFT's: see fixtures/adapters/generate_adapters.py.
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';

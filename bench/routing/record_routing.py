@@ -1,6 +1,6 @@
 """Record correct and faulty Transformers runs of mixtures of experts, and write what each one is to runs.json.
 
-Usage: python record_runs.py FOLDER SEED CORRECT_RUNS FAULTY_RUNS
+Usage: python record_routing.py FOLDER SEED CORRECT_RUNS FAULTY_RUNS
 """
 
 import copy
