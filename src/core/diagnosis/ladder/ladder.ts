@@ -51,8 +51,8 @@ export interface Walk {
 
 /** In multiply-adds (see Replay.work), for all the searches of one walk: about a minute. */
 const SEARCH_BUDGET = 6e11;
-/** The same, for the kinds of mistake. */
-const KINDS_BUDGET = 3e11;
+/** The kinds of mistake get half of what the listed causes leave of that, and at least this. */
+const KINDS_BUDGET = 1e11;
 /** An unknown fault in every layer would otherwise be searched for in every layer. */
 const MOST_FAILED_SEARCHES = 4;
 /** Matrices differ in how well they quantize. Under an estimate of that, an error of no known kind must be this far out. */
@@ -64,6 +64,14 @@ const MOST_ESTIMATED_ERROR = 0.6;
  * alarm, in a few layers, and counts if it leaves no more than this share of the error.
  */
 const SUSPICIOUS = { error: 0.25, leftShare: 0.45, searches: 2, budget: SEARCH_BUDGET / 4 };
+
+/** An error of this many times its tolerance has not crept up over layers that were each within theirs. */
+const SUDDEN_RATIO = 4;
+
+function olderSuspects(span: Stage[], { ratio }: StageVerdict): Stage[] {
+  const last = span.findLast(({ layer }) => layer !== null)?.layer ?? 0;
+  return ratio < SUDDEN_RATIO || last < 2 ? span : span.filter(({ layer, inputs }) => (layer ?? (inputs.length > 0 ? last : 0)) >= last - 1);
+}
 
 /** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
 export class Ladder {
@@ -132,7 +140,8 @@ export class Ladder {
     const { replay, kinds } = this.#bench;
     if (!kinds) return;
     const workBefore = replay.work;
-    const found = await searchCauses(trial, [suspects], workBefore + KINDS_BUDGET - this.#kindsWork, kinds);
+    const budget = Math.max(KINDS_BUDGET, (SEARCH_BUDGET - this.#searchWork) / 2) - this.#kindsWork;
+    const found = await searchCauses(trial, [suspects], workBefore + budget, kinds);
     // A search that succeeds is not held against those that follow: the same mistake may be in many stages.
     if (found.proven.length === 0) this.#kindsWork += replay.work - workBefore;
     const { unsearched, nearMisses } = this.#walk;
@@ -179,7 +188,7 @@ export class Ladder {
     } else if (!sound.passes) {
       // A scale does not build up unseen over earlier stages, as other small faults do.
       const mayBeOlder = fresh.length < span.length && !current.verdict.drift;
-      await this.#explain(current, rung, mayBeOlder ? [fresh, span] : [fresh], later);
+      await this.#explain(current, rung, mayBeOlder ? [fresh, olderSuspects(span, current.verdict)] : [fresh], later);
     } else if (rung.step === 'k_post_rope') {
       await this.#confineToQueries(rung.layer as number);
     }
@@ -263,7 +272,7 @@ export class Ladder {
     this.#searchWork += replay.work - workBefore;
 
     const suspects = suspectLists[suspectLists.length - 1];
-    const found = this.#bench.kinds ? await challenge(trial, suspects, listed, replay.work + KINDS_BUDGET / 4) : listed;
+    const found = this.#bench.kinds ? await challenge(trial, suspects, listed, replay.work + KINDS_BUDGET / 2) : listed;
     if (await this.#settle(trial, rung, suspects, found)) return;
     const { drift, ratio, bound, allowance } = trial.verdict;
     const mayBeNoise = !drift && ratio < ESTIMATED_NOISE_FACTOR && bound < MOST_ESTIMATED_ERROR;

@@ -2,6 +2,7 @@ import { sameItems } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { Operation } from '../../model/graph/settings.ts';
+import type { Weight } from '../../model/weight.ts';
 import { costWithFaults } from '../../reference/faults/index.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import type { Reference } from '../../reference/reference.ts';
@@ -54,6 +55,9 @@ interface Computed {
 /** Runtimes differ too much in how they add these up for a replay to give their very values. */
 const LONG_SUMS: Operation[] = ['attention', 'experts', 'delta_rule', 'module'];
 
+/** Of one value, in multiply-adds. */
+const DERIVING_COST = 200;
+
 /** `trial` results are kept apart, so that a search for a cause never evicts what the ladder will need again. */
 export type Purpose = 'ladder' | 'trial';
 
@@ -75,6 +79,7 @@ export class Replay {
   #unrounded: Replay | null = null;
   readonly #computed: Record<Purpose, Map<string, Computed>> = { ladder: new Map(), trial: new Map() };
   readonly #overlaid = new WeakMap<Float32Array, { anchor: DenseRecording; values: Float32Array }>();
+  readonly #used = new WeakSet<Weight>();
   readonly #allRows: number[];
 
   constructor(sequence: Sequence, noise: NoiseModel) {
@@ -269,6 +274,15 @@ export class Replay {
     return isOverVocabulary(name) ? this.sequence.logitRows : this.#allRows;
   }
 
+  /** A matrix that a patch has changed is made value by value, when it is first used. */
+  #countDerived(weights: Weight[]): void {
+    for (const weight of weights) {
+      if (weight.packedType !== 'F32' || this.#used.has(weight)) continue;
+      this.#used.add(weight);
+      this.work += DERIVING_COST * weight.rows * weight.columns;
+    }
+  }
+
   /** Prompt rows come from the prefill stage, later rows from the decode stage. */
   async #inBothPhases(
     { prefill, decode }: PhasedStage,
@@ -284,6 +298,7 @@ export class Replay {
       : allInputs;
 
     this.work += costWithFaults(prefill, rows.length) + (decode ? costWithFaults(decode, rows.length) : 0);
+    this.#countDerived([...prefill.weights, ...(decode?.weights ?? [])]);
     const output = await run(prefill, inputs.slice(0, prefill.inputs.length), context);
     const firstDecodeRow = rows.findIndex((token) => token >= promptTokens);
     if (!decode || firstDecodeRow < 0) return output;

@@ -180,6 +180,7 @@ class Search {
     // A fit takes dozens of replays, so it waits for what the errors point to, and where those are slow, for the forms
     // that take one.
     const attempts: Attempt[] = [];
+    const order = new Map(proposals.map(({ hypothesis }, index) => [hypothesis, index]));
     const isBatched = suspects.some(({ operation }) => operation === 'module');
     for (const fitted of [false, true]) {
       const sufficient = attempts.filter((attempt) =>
@@ -187,6 +188,8 @@ class Search {
       );
       if (fitted && (await this.#proveBest(sufficient)).length > 0) break;
       const due = proposals.filter(({ hypothesis }) => fitted === waitsItsTurn(hypothesis));
+      // To change a matrix in many layers takes several times as long as to replay them, so that comes last.
+      if (!isBatched && scopes[0]?.layers.length > 1) due.sort((a, b) => changesWeights(a) - changesWeights(b));
       for (const [index, proposal] of due.entries()) {
         if (this.#isSpent) break;
         if (isBatched && index % BATCH_TRIALS === 0) await this.#batch(due.slice(index, index + BATCH_TRIALS));
@@ -195,7 +198,8 @@ class Search {
         if (attempt) attempts.push(attempt);
       }
     }
-    return attempts;
+    const rank = ({ hypothesis }: Attempt): number => Number(waitsItsTurn(hypothesis)) * order.size + (order.get(hypothesis) ?? 0);
+    return attempts.sort((a, b) => rank(a) - rank(b));
   }
 
   /** A fit's next value depends on its last, so only the forms without a parameter go together. */
@@ -285,6 +289,10 @@ class Search {
 function kindOf({ attention, rope, ...blocks }: LayerSettings): string {
   const absent = Object.values(blocks).map((block) => block === null);
   return JSON.stringify([attention && [attention.window], !rope?.rotaryDim, ...absent]);
+}
+
+function changesWeights({ hypothesis }: Pick<Attempt, 'hypothesis'>): number {
+  return Number(!hypothesis.parameter && hypothesis.patch(0).weights !== undefined);
 }
 
 function waitsItsTurn({ parameter, isIndicated }: Hypothesis): boolean {

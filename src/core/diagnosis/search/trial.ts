@@ -41,6 +41,10 @@ const CHANCE = 1e-4;
 /** A patch that leaves less than this share of the squared error may be right, but for ties that fell otherwise. */
 const PROMISING_SHARE = 0.8;
 
+/** In multiply-adds: to patch and look over one stage of the graph, and to compare one recorded value. */
+const PATCHING_COST = 2e4;
+const COMPARING_COST = 60;
+
 /** Tries patches, on top of those already confirmed, against one recorded stage. */
 export class Trial {
   readonly bench: Bench;
@@ -69,9 +73,14 @@ export class Trial {
     this.#settled = state.settled;
   }
 
+  get #valueCount(): number {
+    return this.recording.rows.length * this.recording.width;
+  }
+
   /** Null where the patch does not fit this model. */
   async apply(patch: ModelPatch): Promise<Reference | null> {
     this.bench.task.signal?.throwIfAborted();
+    this.bench.replay.work += PATCHING_COST * this.bench.reference.stages().length + COMPARING_COST * this.#valueCount;
     return unlessMisfit(patchedReference(this.bench, [...this.#confirmed, patch]), null);
   }
 

@@ -124,7 +124,13 @@ function transformWeight(original: Weight, transform: WeightTransform, headDim: 
 }
 
 function mapValues(weight: Weight, change: (value: number) => number): Weight {
-  return withValues(weight, async (firstRow, rowCount) => (await weight.readRows(firstRow, rowCount)).map(change));
+  return withValues(weight, async (firstRow, rowCount) => {
+    const values = await weight.readRows(firstRow, rowCount);
+    const changed = new Float32Array(values.length);
+    // Not `map`, which allocates for each value.
+    for (let index = 0; index < values.length; index++) changed[index] = change(values[index]);
+    return changed;
+  });
 }
 
 /** Value i of the result is value `sourceIndex(i)` of the weight, both counted row by row. */
