@@ -1,6 +1,6 @@
-import { nats } from '../../core/diagnosis/server/report/labels.ts';
+import { nats, noiseInWords, sentInWords } from '../../core/diagnosis/server/report/labels.ts';
 import type { ComparedToken, ServerReport } from '../../core/diagnosis/server/report/server-report.ts';
-import { count, percent } from '../../core/wording.ts';
+import { percent } from '../../core/wording.ts';
 import { columnLines } from './layout.ts';
 
 type Labelled = (label: string, ...lines: string[]) => string[];
@@ -10,12 +10,8 @@ const SHOWN_TOKENS = 5;
 
 /** Paragraphs: the checks, the tokens that differ most, and the ranked causes. */
 export function serverParagraphs(report: ServerReport, isWrong: boolean, labelled: Labelled): string[][] {
-  const { spent, fit, checks, ranking } = report;
-  const sent = spent?.requests
-    ? [
-        `${count(spent.requests, 'request')} of ${spent.budget.requests} allowed, and ${count(spent.tokens, 'token')} of ${spent.budget.tokens.toLocaleString('en-US')}`,
-      ]
-    : [];
+  const { checks, ranking } = report;
+  const [noise, sent] = [noiseInWords(report), sentInWords(report)];
   const ranked = ranking.map(({ id, left, freshError, explanation }) => [
     id,
     percent(left),
@@ -28,8 +24,8 @@ export function serverParagraphs(report: ServerReport, isWrong: boolean, labelle
         'Checks',
         ...columnLines(checks.map(({ status, label, detail }) => [`${MARKS[status]} ${label}`, detail])),
       ),
-      ...labelled('Noise', ...(fit ? [`${nats(fit.noise)} nats, with ${fit.assumes}`] : [])),
-      ...labelled('Sent', ...sent),
+      ...labelled('Noise', ...(noise ? [noise] : [])),
+      ...labelled('Sent', ...(sent ? [sent] : [])),
     ],
     labelled('Worst tokens', ...(isWrong ? columnLines(worstTokens(report)) : [])),
     labelled(

@@ -9,7 +9,7 @@ import { valueCount } from '../formats/shape.ts';
 import { count, formatBytes } from '../wording.ts';
 import type { Dropped } from './dropped.ts';
 import type { FileGroup } from './group-files.ts';
-import { NOT_USABLE, orFailure } from './recognize-file.ts';
+import { isResponse, NOT_USABLE, orFailure } from './recognize-file.ts';
 
 type Description = Pick<Dropped, 'name' | 'description' | 'isOriginal' | 'bits'>;
 
@@ -58,6 +58,8 @@ function mainType({ tensors }: Artifact): string | undefined {
 
 async function describeTrace({ isArrays }: FileGroup, { folder, file }: ArtifactLocation): Promise<Details> {
   if (isArrays) return { description: 'NumPy dump' };
+  const source = file === undefined ? null : await folder.open(file);
+  if (source && (await isResponse(source))) return { description: "A server's response" };
   const header = file === undefined ? null : await orFailure(readIfSound(folder, file, readSafetensorsHeader));
   const runtime = header instanceof FaultlineError ? undefined : header?.metadata.runtime;
   return { description: runtime ? `Trace of ${runtime}` : 'Trace', isOriginal: /^transformers/i.test(runtime ?? '') };

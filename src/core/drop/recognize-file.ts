@@ -1,4 +1,5 @@
 // What one loose file is. Its content decides; a name does only where a format has no header, or the header is damaged.
+import { readAnswer } from '../diagnosis/server/wire/read-answer.ts';
 import { FaultlineError } from '../errors.ts';
 import type { ArtifactFormat } from '../formats/artifact.ts';
 import { readStart, type ByteSource, type Folder } from '../formats/byte-source.ts';
@@ -69,9 +70,15 @@ async function recognize(folder: Folder, source: ByteSource): Promise<LooseFile 
     return { name, is: 'weights', format: 'safetensors' };
   }
   if (hasExtension(name, '.gguf')) return { name, is: 'weights', format: 'gguf' };
+  if (await isResponse(source)) return { name, is: 'trace' };
   const nameMap = hasExtension(name, '.json') ? await orFailure(readJsonObject(source).then(parseNameMap)) : null;
   const isNameMap = nameMap && !(nameMap instanceof FaultlineError) && Object.values(nameMap).some(Boolean);
   return isNameMap ? { name, is: 'name-map', nameMap } : null;
+}
+
+/** A server's saved response, which takes the place of a trace. */
+export async function isResponse(source: ByteSource): Promise<boolean> {
+  return hasExtension(source.name, '.json') && readAnswer(await orFailure(readJsonObject(source))) !== null;
 }
 
 async function readListed(source: ByteSource, format: ArtifactFormat): Promise<string[]> {

@@ -33,8 +33,13 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
     '--weights': request.weights,
     '--activations': request.activations,
     '--decode-steps': decodeSteps,
+    '--served-model': request.servedModel,
+    '--timeout': request.timeout,
+    '--seed': request.seed,
   };
-  const switches = [...(chat ? ['--chat'] : []), ...(request.trustRemoteCode ? ['--trust-remote-code'] : [])];
+  // Leave to contact another machine was given for one run, and a loop makes many.
+  const states = { '--chat': chat, '--greedy': request.greedy, '--trust-remote-code': request.trustRemoteCode };
+  const switches = Object.entries(states).flatMap(([flag, isOn]) => (isOn ? [flag] : []));
   const [, ranModel, ...recording] = result.candidate.command ?? [];
   if (!ranModel) return ['diagnose', candidate, ...flagWords(flags), ...switches];
   // The runtime runs again, so that a fix to it shows. Its own command says how, and may end in flags after "--".

@@ -18,6 +18,7 @@ import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
 import { addressOf, findAnswers } from '../server/find-answers.ts';
+import { refuseFlags, serverFlagsOf } from '../server/flags.ts';
 import { patchesTheRun } from './capture-request.ts';
 import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
 import { shownRowOf } from './examine-batch.ts';
@@ -36,8 +37,8 @@ export async function runDiagnosis(
   services: DiagnosisServices = {},
   task: Task = {},
 ): Promise<DiagnosisResult> {
-  // An address that holds a secret is refused before the request is kept.
-  addressOf(request.candidate);
+  // An address is refused before the request is kept, since it may hold a secret.
+  addressOf(request);
   const previous = fromHistory(() => {
     const history = openHistory();
     const [last] = history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 });
@@ -91,6 +92,7 @@ export async function diagnose(
     return { result: await diagnoseAnswers(answers, request, config, task), traces };
   }
   const candidate = await locateSide(request.candidate, task);
+  refuseFlags({ ...serverFlagsOf(request), '--greedy': request.greedy }, `a ${candidate.kind}`);
   const runtime = runtimeOf(request, candidate);
   if (request.reference === '') {
     const side = runtime ? recordedSide(candidate, runtime, { request, config, task }) : candidate;

@@ -6,18 +6,16 @@ import type { Cause, DiagnosisRequest, DiagnosisResult } from '../../core/diagno
 import type { Address } from '../../core/diagnosis/server/address.ts';
 import { modelAsServer } from '../../core/diagnosis/server/demo-server.ts';
 import { examineServer, type ServerEvidence } from '../../core/diagnosis/server/examine.ts';
-import { BUDGET } from '../../core/diagnosis/server/server.ts';
+import { BUDGET_IN_WORDS } from '../../core/diagnosis/server/server.ts';
 import { connect } from '../../core/diagnosis/server/wire/connect.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { readOptionalJson } from '../../core/formats/companions.ts';
 import { valueAt } from '../../core/formats/json.ts';
-
 import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import { oneLine, shorten } from '../../core/plain-text.ts';
 import { CPU_RUNTIME } from '../../core/reference/cpu-engine.ts';
 import { advance, type Task } from '../../core/task.ts';
-import { count } from '../../core/wording.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { inspectFiles } from '../diagnosis/candidate-files.ts';
 import { patchesTheRun } from '../diagnosis/capture-request.ts';
@@ -26,6 +24,7 @@ import { locateSide, openReference, type CheckedModel, type Located } from '../d
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import type { Answers } from './find-answers.ts';
+import { refuseFlags, serverFlagsOf } from './flags.ts';
 import { DEFAULT_TIMEOUT_SECONDS, openConnection, type Connection } from './http.ts';
 import { findServedFile } from './served-file.ts';
 
@@ -103,18 +102,14 @@ function refuseMisuse(answers: Answers, request: DiagnosisRequest, config: Runti
   if (patchesTheRun(config) && !('isDemo' in answers)) {
     throw usage(`A runtime config can only patch a model's run, and ${answers.name} is none. Leave it out.`);
   }
-  const unused = { '--control': request.control, '--name-map': request.nameMap, '--decode-steps': request.decodeSteps };
-  const [flag] = Object.entries(unused).find(([, value]) => value !== undefined) ?? [];
-  if (flag) throw usage(`${flag} has no use with a server's answers. Leave it out.`);
+  const { control, nameMap, decodeSteps } = request;
+  const ofRuns = { '--control': control, '--name-map': nameMap, '--decode-steps': decodeSteps, '--with': request.with };
+  refuseFlags(ofRuns, "a server's answers");
+  if ('saved' in answers) refuseFlags(serverFlagsOf(request), 'a saved answer');
 }
 
-function connectTo(address: Address, { allowRemote, timeout }: DiagnosisRequest, task: Task): Connection {
-  const budget = `at most ${count(BUDGET.requests, 'request')} and ${count(BUDGET.tokens, 'token')}`;
-  if (!address.isLocal && !allowRemote) {
-    const question = `${address.base} is not this machine. The examination sends it ${budget}, which may cost money.`;
-    throw new FaultlineError('needs-consent', `${question} To go on, add --allow-remote.`, { question });
-  }
-  advance(task, { label: `Examining ${address.base}, with ${budget}` });
+function connectTo(address: Address, { timeout }: DiagnosisRequest, task: Task): Connection {
+  advance(task, { label: `Examining ${address.base}, with ${BUDGET_IN_WORDS}` });
   return openConnection(address, timeout ?? DEFAULT_TIMEOUT_SECONDS, task);
 }
 

@@ -3,7 +3,9 @@ import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { DEMO_SERVER, isAddress, readAddress, TEXT_PREFIX, type Address } from '../../core/diagnosis/server/address.ts';
+import { BUDGET_IN_WORDS } from '../../core/diagnosis/server/server.ts';
 import { pastedAnswer, readSavedAnswer, type SavedAnswer } from '../../core/diagnosis/server/wire/saved-answer.ts';
+import { FaultlineError } from '../../core/errors.ts';
 import { plainText } from '../../core/plain-text.ts';
 import { isTrace } from '../../core/importers/import-trace.ts';
 import { locate } from '../files/disk.ts';
@@ -16,20 +18,24 @@ const MOST_BYTES = { response: 32 * 2 ** 20, text: 2 ** 16 };
 /** Downloads that went wrong, which `check` has names for. */
 const NO_ANSWER = /^\s*(version https:\/\/git-lfs|<!doctype|<html|\{\s*")/i;
 
-/** Null for what is on Hugging Face. Refuses an address that holds a secret. */
-export function addressOf(candidate: string): Address | null {
+/** Null for what is on Hugging Face. Refuses an address that holds a secret, and another machine's without consent. */
+export function addressOf({ candidate, allowRemote }: DiagnosisRequest): Address | null {
   const isOnHub =
     hubReference(candidate) !== null || /^https?:\/\/(www\.)?(huggingface|hf)\.co(\/|$)/i.test(candidate.trim());
-  return isAddress(candidate) && !isOnHub ? readAddress(candidate) : null;
+  const address = isAddress(candidate) && !isOnHub ? readAddress(candidate) : null;
+  if (!address || address.isLocal || allowRemote) return address;
+  const question = `${address.base} is not this machine. The examination sends it ${BUDGET_IN_WORDS}, which may cost money.`;
+  throw new FaultlineError('needs-consent', `${question} To go on, add --allow-remote.`, { question });
 }
 
-export async function findAnswers({ candidate, prompt }: DiagnosisRequest): Promise<Answers | null> {
+export async function findAnswers(request: DiagnosisRequest): Promise<Answers | null> {
+  const { candidate, prompt } = request;
   if (candidate === DEMO_SERVER) return { name: DEMO_SERVER, isDemo: true };
   if (candidate.startsWith(TEXT_PREFIX)) {
     const text = candidate.slice(TEXT_PREFIX.length);
     return { name: 'pasted text', saved: readSavedAnswer(text) ?? pastedAnswer(text) };
   }
-  const address = addressOf(candidate);
+  const address = addressOf(request);
   if (address) return { name: address.base, address };
 
   const path = candidate === 'demo' || hubReference(candidate) ? null : await findLocalModel(candidate);

@@ -77,7 +77,9 @@ export async function examineServer(evidence: ServerEvidence, task: Task = {}): 
 
   const isGreedy = 'server' in witness || (request.greedy ?? false) || (witness.saved.isGreedy ?? false);
   const isTextAlone = !measured.some(({ passage }) => isScored(passage));
-  const slack = judged && (judged.passes || isTextAlone) ? SLACK_IN_NOISES * judged.overall.noise : null;
+  // Text does not show how coarsely the server rounds, and a penalty would explain many a near tie.
+  const noisiest = judged && isTextAlone ? await judgeAnswers(meter, judged.measured, levels.coarsest) : judged;
+  const slack = noisiest && (noisiest.passes || isTextAlone) ? SLACK_IN_NOISES * noisiest.overall.noise : null;
   const choiceSetting = {
     reference,
     tokenizer,

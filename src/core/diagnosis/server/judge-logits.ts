@@ -8,7 +8,7 @@ import type { Measured, Meter } from './meter.ts';
 import { errorOf, isWrongChoice, passes, scoreOf } from './misfit.ts';
 import type { NoiseLevels, Weighing } from './noise-levels.ts';
 import { isScored, withRows, type Passage } from './passage.ts';
-import { reachesFloor, type HoldOut } from './search/confirm.ts';
+import { hasTellingChoices, reachesFloor, type HoldOut } from './search/confirm.ts';
 import { searchAnswers, type Found } from './search/search.ts';
 
 export interface LogitsCase {
@@ -49,9 +49,6 @@ const TEMPERATURE_GAP: Gap = {
   next: 'Make the response again at temperature 0.',
 };
 
-/** Sampled text could by chance be greedy under some patch, but not with this many choices to set right. */
-const TELLING_CHOICES = 4;
-
 export async function judgeLogits(given: LogitsCase): Promise<LogitsVerdict> {
   const { meter, judged, levels, weighing, faultyFiles, fresh, isGreedy } = given;
   const quiet = { judged, isWrong: false, gap: null, found: null, patched: null, filesExplainIt: null, scale: null };
@@ -79,7 +76,7 @@ export async function judgeLogits(given: LogitsCase): Promise<LogitsVerdict> {
     isTextToSettle &&
     patched !== null &&
     reachesFloor(patched.overall) &&
-    judged.samples.flat().filter(isWrongChoice).length >= TELLING_CHOICES;
+    hasTellingChoices(passages[0], judged.samples[0]);
   const isShown = makesTextGreedy || (confirmation?.showsFault ?? false) || (confirmation?.isConfirmed ?? false);
   const doubt = mayBeSampled ? SAMPLED_GAP : mayBeNoise ? weighing.gap : null;
   const gap = isShown ? null : doubt;

@@ -37,11 +37,11 @@ export interface NoiseLevels {
 const UNKNOWN_WEIGHT_NOISE = 0.2;
 /** A type's name is that of most matrices, and some may be coarser. */
 const COARSER_THAN_NAMED = 1.5;
-/** llama.cpp's quantizer gives the embedding table and the head no more than this, unless told to. */
-const TABLE_BITS = 8.5;
+/** llama.cpp's quantizer gives the embedding table and the head no more than the first, unless told to keep them. */
+const TABLE_BITS = { usual: 8.5, most: 16 };
 
 export function weigh(reference: Model, files: ComparedFiles | null, facts: ServerFacts, stated: Stated): Weighing {
-  const named = stated.weights ? readWeightsLabel(stated.weights) : weightsSaidBy(facts, reference);
+  const named = stated.weights ? readWeightsLabel(stated.weights) : weightsSaidBy(facts, reference, TABLE_BITS.usual);
   const said = files ? null : named;
   const replay = files
     ? withCandidateWeights(reference, files, files.sound)
@@ -49,6 +49,7 @@ export function weigh(reference: Model, files: ComparedFiles | null, facts: Serv
   const isRounded = said !== null && (said.storage === null || isQuantized(said.storage));
   const knowledge = files || (said && !isRounded) ? 'exact' : said ? 'estimated' : 'unknown';
   const { arithmetic } = SERVER_TRAITS[facts.kind];
+  const worstSaid = stated.weights ? said : weightsSaidBy(facts, reference, TABLE_BITS.most);
   const isGgml = arithmetic === 'ggml';
   const precision = stated.precision ?? (arithmetic === 'checkpoint' ? precisionOf(replay.model, facts) : 'f32');
 
@@ -70,10 +71,12 @@ export function weigh(reference: Model, files: ComparedFiles | null, facts: Serv
     if (arithmetic === 'f32') return { expected, coarsest: expected };
 
     const mayBeBf16 = facts.kind !== 'llama-server' && facts.kind !== 'ollama' ? true : !files;
+    const kvStorage = files ? 'Q8_0' : 'Q4_0';
     const coarsest = stated.precision
       ? expected
-      : modelOf(mayBeBf16 ? 'bf16' : precision, { kvPrecision, ...(isGgml && { backend: 'GPU', kvStorage: 'Q8_0' }) });
-    const matrixNoise = { exact: 0, estimated: COARSER_THAN_NAMED * (said?.noise ?? 0), unknown: UNKNOWN_WEIGHT_NOISE };
+      : modelOf(mayBeBf16 ? 'bf16' : precision, { kvPrecision, ...(isGgml && { backend: 'GPU', kvStorage }) });
+    const estimated = worstSaid ? COARSER_THAN_NAMED * worstSaid.noise : UNKNOWN_WEIGHT_NOISE;
+    const matrixNoise = { exact: 0, estimated, unknown: UNKNOWN_WEIGHT_NOISE };
     return { expected, coarsest: { ...coarsest, matrixNoise: matrixNoise[knowledge] } };
   }
 
@@ -98,12 +101,12 @@ function precisionOf(model: Model, { kind }: ServerFacts): Precision {
   return storage === 'F32' && kind === 'mlx-lm' ? 'f32' : 'bf16';
 }
 
-function weightsSaidBy({ weights, size }: ServerFacts, { spec }: Model): StatedWeights | null {
+function weightsSaidBy({ weights, size }: ServerFacts, { spec }: Model, tableBits: number): StatedWeights | null {
   if (weights) return tryWeightsLabel(weights);
   if (!size) return null;
   if ((8 * size.bytes) / size.values > 15) return readWeightsLabel('F16');
   const tableValues = (hasTiedHead(spec) ? 1 : 2) * spec.vocabSize * spec.hiddenSize;
-  const bits = (8 * size.bytes - TABLE_BITS * tableValues) / (size.values - tableValues);
+  const bits = (8 * size.bytes - tableBits * tableValues) / (size.values - tableValues);
   if (!(bits > 0) || size.values <= tableValues) return null;
   // Half a bit or so of each value goes to the scales.
   return readWeightsLabel(`int${Math.max(2, Math.min(8, Math.floor(bits - 0.4)))}`);

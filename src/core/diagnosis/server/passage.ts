@@ -77,9 +77,14 @@ export function toPassage(check: CheckId, prompt: number[], answer: Answer, voca
     rows: scored.length > 0 ? scored : ofAnswer,
     lastToken: generated.at(-1)?.id,
     isRetokenized,
-    hasNan: generated.some(({ top }) => top.some(({ logprob }) => Number.isNaN(logprob))),
+    hasNan: generated.some(({ top }) => isAllNan(top)),
     stop: isWhole ? answer.stop : undefined,
   };
+}
+
+/** Softmax spreads a NaN over its row. A single one is how JSON writes minus infinity. */
+function isAllNan(top: ListedToken[]): boolean {
+  return top.length > 0 && top.every(({ logprob }) => Number.isNaN(logprob));
 }
 
 export function isScored({ rows }: Passage): boolean {

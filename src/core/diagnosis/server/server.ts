@@ -1,5 +1,6 @@
 // What can be asked of a server, and what comes back, whatever its routes.
 import type { ChatMessage } from '../../model/model.ts';
+import { count } from '../../wording.ts';
 
 export type ServerKind = 'llama-server' | 'ollama' | 'vllm' | 'sglang' | 'mlx-lm' | 'lm-studio' | 'openai' | 'demo';
 
@@ -106,3 +107,4 @@ export interface Server {
 
 /** The most that one examination sends, besides a prompt of the user's own. Tokens are those read and written. */
 export const BUDGET = { requests: 48, tokens: 8000 };
+export const BUDGET_IN_WORDS = `at most ${count(BUDGET.requests, 'request')} and ${count(BUDGET.tokens, 'token')}`;

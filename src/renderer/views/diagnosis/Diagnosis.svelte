@@ -57,7 +57,7 @@
   title={run?.title ?? 'Diagnose'}
   subtitle={result
     ? `${result.candidate.runtime} against ${result.reference.runtime}`
-    : 'Compare a model or a trace with a reference that you trust, one boundary at a time.'}
+    : 'Compare a model, a trace or a server with a reference that you trust, one boundary at a time.'}
 >
   {#snippet actions()}
     {#if run && !hasFailed && !unsaved}<InvestigateButton runId={run.id} verdict={run.verdict} />{/if}

@@ -4,6 +4,7 @@
   import Button from '../../components/Button.svelte';
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
+  import AnswerFields from './AnswerFields.svelte';
   import { setCandidate } from './draft.ts';
   import PatchNotice from './PatchNotice.svelte';
   import { session } from './session.svelte.ts';
@@ -32,7 +33,7 @@
   <div class="columns">
     <ModelField
       label="Candidate"
-      hint="The model that answers wrongly, or your runtime's trace, log or dump."
+      hint="The model that answers wrongly, your runtime's trace, log or dump, or a server's address or saved response. To paste an answer, type text:"
       required
       bind:value={() => session.draft.candidate, (candidate) => setCandidate(session.draft, candidate)}
     />
@@ -47,6 +48,7 @@
       {/if}
     </div>
   </div>
+  <AnswerFields />
   <PatchNotice />
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>
@@ -68,7 +70,7 @@
       />
       <ModelField
         label="Weights behind the trace"
-        hint="What the trace's runtime loaded, if not the reference."
+        hint="What the trace's runtime or the server loaded, if not the reference."
         bind:value={session.draft.model}
       />
       <Field label="Precision of the trace" hint="What its runtime computed in. It sets the tolerances.">
@@ -109,6 +111,9 @@
         </Button>
       </Field>
     </div>
+    <label>
+      <input type="checkbox" bind:checked={session.draft.greedy} /> The saved answer was made at temperature 0, with no penalty
+    </label>
     <label>
       <input type="checkbox" bind:checked={session.draft.trustRemoteCode} /> Let Transformers run the Python code that comes
       with the reference

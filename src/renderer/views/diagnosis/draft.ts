@@ -1,4 +1,5 @@
 import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
+import { isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
 import { mergePatch } from '../../../core/formats/json.ts';
 import { isRecord } from '../../../core/formats/text.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
@@ -19,6 +20,10 @@ export interface RequestDraft {
   weights: string;
   activations: NonNullable<DiagnosisRequest['activations']> | '';
   decodeSteps: number | null;
+  servedModel: string;
+  seed: number | null;
+  timeout: number | null;
+  greedy: boolean;
   nameMap: DiagnosisRequest['nameMap'];
   patch: string;
   /** The candidate that the patch came with, from a run or a demo. Empty in a form that began without one. */
@@ -54,6 +59,10 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     weights,
     activations,
     decodeSteps,
+    servedModel: request.servedModel ?? '',
+    seed: request.seed ?? null,
+    timeout: request.timeout ?? null,
+    greedy: request.greedy ?? false,
     nameMap,
     patch: prettyJson(runtimeConfig),
     patchOwner: isEmpty(runtimeConfig) ? '' : candidate,
@@ -64,8 +73,17 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
 /** Throws where the patch is not JSON. */
 export function requestOf(draft: RequestDraft): DiagnosisRequest {
   const patch = parsePatch(draft.patch);
+  // A pasted answer's last line break is one of its tokens.
+  const candidate = draft.candidate.startsWith(TEXT_PREFIX) ? draft.candidate : draft.candidate.trim();
+  const ofServer = isAddress(candidate) && {
+    servedModel: draft.servedModel.trim() || undefined,
+    seed: draft.seed ?? undefined,
+    timeout: draft.timeout ?? undefined,
+  };
   return {
-    candidate: draft.candidate.trim(),
+    candidate,
+    ...ofServer,
+    greedy: draft.greedy || undefined,
     reference: draft.reference.trim(),
     adapter: draft.adapter.trim() || undefined,
     model: draft.model.trim() || undefined,

@@ -1,6 +1,7 @@
 import type { Api } from '../../../core/api/api.ts';
 import type { WindowRunner } from '../../../core/api/diagnosis.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
+import { TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
 import { describeError } from '../../../core/errors.ts';
 import type { Task } from '../../../core/task.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
@@ -98,7 +99,9 @@ export async function diagnose(asked: Attempt, host?: Api): Promise<void> {
   session.outcomePlace = asked.place;
   session.lastAttempt = asked;
   session.unsaved = null;
-  const result = await diagnosisJob.run(`Diagnosing ${baseName(asked.request.candidate)}`, async (task) => {
+  const { candidate } = asked.request;
+  const name = candidate.startsWith(TEXT_PREFIX) ? 'pasted text' : baseName(candidate);
+  const result = await diagnosisJob.run(`Diagnosing ${name}`, async (task) => {
     if (!host) attempt = await withFreshCopies(asked, task);
     return (host ?? kept('diagnosis', attempt)).diagnosis.run(attempt.request, watchedRunner(attempt), task);
   });

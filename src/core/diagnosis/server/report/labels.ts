@@ -1,6 +1,7 @@
-import { formatNumber } from '../../../wording.ts';
+import { count, formatNumber } from '../../../wording.ts';
 import { NON_FINITE_ERROR } from '../../result.ts';
 import type { CheckId } from '../passage.ts';
+import type { ServerReport } from './server-report.ts';
 
 /** In the examination's order. */
 export const CHECK_LABELS: Record<CheckId, string> = {
@@ -23,4 +24,16 @@ export const CHECK_LABELS: Record<CheckId, string> = {
 export function nats(size: number): string {
   if (size < 1e-6) return '0';
   return size >= NON_FINITE_ERROR / 1e6 ? 'not finite' : formatNumber(size, 2);
+}
+
+export function noiseInWords({ fit }: ServerReport): string | null {
+  return fit && `${nats(fit.noise)} nats, with ${fit.assumes}`;
+}
+
+/** Null where nothing was sent. */
+export function sentInWords({ spent }: ServerReport): string | null {
+  if (!spent?.requests) return null;
+  const { requests, tokens, budget } = spent;
+  const allowed = budget.tokens.toLocaleString('en-US');
+  return `${count(requests, 'request')} of ${budget.requests} allowed, and ${count(tokens, 'token')} of ${allowed}`;
 }

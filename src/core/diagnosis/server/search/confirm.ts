@@ -2,7 +2,7 @@
 import type { Reference } from '../../../reference/reference.ts';
 import { judgeAnswers } from '../judge-answers.ts';
 import { lossOf, samplesOf, type Measured } from '../meter.ts';
-import { isWrongChoice, passes, scoreOf, type Score } from '../misfit.ts';
+import { isWrongChoice, passes, scoreOf, type Sample, type Score } from '../misfit.ts';
 import { isScored, type Passage } from '../passage.ts';
 import type { Contender, Inquiry } from './search.ts';
 
@@ -46,6 +46,15 @@ const TIE = 1.15;
 /** In less than this, the catalogue's order stands. */
 const SAME = 1.02;
 
+/** A patch could by chance set right a few choices that rounding or sampling made, but not this many. */
+const TELLING_CHOICES = 5;
+
+/** Greedy text often loops, so a choice that recurs counts once. */
+export function hasTellingChoices({ tokens, rows }: Passage, samples: Sample[]): boolean {
+  const wrong = rows.filter((_, row) => isWrongChoice(samples[row]));
+  return new Set(wrong.map(({ at, chosen }) => `${tokens[at]} ${chosen}`)).size >= TELLING_CHOICES;
+}
+
 export function reachesFloor({ error, floor }: Score): boolean {
   return error <= floor;
 }
@@ -73,13 +82,22 @@ export async function confirm(inquiry: Inquiry, ranking: Contender[], like: Pass
   const { patched } = winner;
   const judged = await judgeAnswers(meter, [patched], levels.expected);
   const [samples] = judged.samples;
-  const scoreLike = (other: Measured): Score => scoreOf(samplesOf(other, (row) => (samples[row] ?? samples[0]).noise));
+  const samplesLike = (other: Measured): Sample[] => samplesOf(other, (row) => (samples[row] ?? samples[0]).noise);
+  const scoreLike = (other: Measured): Score => scoreOf(samplesLike(other));
   const before = scoreLike(base);
+  const isTelling = isScored(fresh) || !inquiry.mayBeNoise || hasTellingChoices(base.passage, samplesLike(base));
+  const isWrongBefore = isTelling && !passes(before);
   const left = judged.overall.error / before.error;
   let after = judged.overall;
   let isConfirmed =
-    !passes(before) && reachesFloor(after) && left <= MOST_LEFT[knowledge === 'estimated' ? knowledge : 'exact'];
-  if (!isConfirmed && isScored(fresh) && left <= MOST_LEFT.bounded && inquiry.knowledge !== 'estimated') {
+    isWrongBefore && reachesFloor(after) && left <= MOST_LEFT[knowledge === 'estimated' ? knowledge : 'exact'];
+  if (
+    !isConfirmed &&
+    isWrongBefore &&
+    isScored(fresh) &&
+    left <= MOST_LEFT.bounded &&
+    inquiry.knowledge !== 'estimated'
+  ) {
     const coarse = (await judgeAnswers(meter, [patched], levels.coarsest)).overall;
     isConfirmed = reachesFloor(coarse) && left <= (knowledge === 'exact' ? MOST_LEFT.bounded / 3 : MOST_LEFT.bounded);
     if (isConfirmed) after = coarse;
@@ -100,6 +118,6 @@ export async function confirm(inquiry: Inquiry, ranking: Contender[], like: Pass
     winners: [winner, ...ties].map(({ contender }) => contender),
     errors: new Map(tested.map((one) => [one.contender, scoreLike(one.patched).error])),
     isConfirmed,
-    showsFault: !passes(before) && removesMuch,
+    showsFault: isWrongBefore && removesMuch,
   };
 }

@@ -22,6 +22,10 @@
   import FindingList from '../../../components/FindingList.svelte';
   import HeadroomPanel from './HeadroomPanel.svelte';
   import QualityPanel from './QualityPanel.svelte';
+  import AnswerTokens from './server/AnswerTokens.svelte';
+  import PositionPlot from './server/PositionPlot.svelte';
+  import RankedCauses from './server/RankedCauses.svelte';
+  import ServerChecks from './server/ServerChecks.svelte';
 
   /** `stale`: whether the files that it judged have changed since. */
   const { runId, result, stale = false }: { runId: string; result: DiagnosisResult; stale?: boolean } = $props();
@@ -31,7 +35,7 @@
   let inspected = $state.raw<StageResult | null>(null);
   let tokensPanel = $state<HTMLElement>();
 
-  const { nextProbe } = $derived(result);
+  const { nextProbe, server } = $derived(result);
   const hasPatch = $derived(Object.keys(nextProbe?.patch ?? {}).length > 0);
   const tokensDiffer = $derived(result.tokens.status === 'diverged');
 
@@ -81,13 +85,23 @@
     {/each}
     {#if tokensDiffer}{@render tokens()}{/if}
     {#if result.quality}<QualityPanel quality={result.quality} />{/if}
-    <Deferred><BoundaryMap {result} onopen={open} /></Deferred>
+    {#if server}
+      <RankedCauses ranking={server.ranking} />
+      <AnswerTokens answers={server.answers} />
+    {:else}
+      <Deferred><BoundaryMap {result} onopen={open} /></Deferred>
+    {/if}
   </div>
 
   <div class="stack">
-    <Deferred><ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} /></Deferred>
+    {#if server}
+      {#if server.fit}<PositionPlot answers={server.answers} noise={server.fit.noise} />{/if}
+      <ServerChecks report={server} />
+    {:else}
+      <Deferred><ErrorPlot stages={result.stages} onopen={(stage) => (inspected = stage)} /></Deferred>
+    {/if}
     <Deferred>
-      {#if !tokensDiffer}{@render tokens()}{/if}
+      {#if !tokensDiffer && !server}{@render tokens()}{/if}
       {#if nextProbe}
         <Panel title="Next probe">
           {#snippet actions()}

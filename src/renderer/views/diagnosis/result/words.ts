@@ -12,7 +12,7 @@ export const STATUS_WORDS: Record<StageStatus, string> = {
 const VISIBLE: Record<string, string> = { ' ': '·', '\n': '↵', '\t': '⇥', '\r': '␍' };
 
 /** A token's text, with a mark for each character that would not show. */
-function visibleText(text: string): string {
+export function visibleText(text: string): string {
   const codeOf = (character: string): string =>
     `‹${character.codePointAt(0)?.toString(16).toUpperCase().padStart(2, '0')}›`;
   return text.replace(/[\p{Z}\p{Cc}\p{Cf}]/gu, (character) => VISIBLE[character] ?? codeOf(character));
