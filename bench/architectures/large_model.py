@@ -1,4 +1,4 @@
-"""Write a random GPT-NeoX of 6 GB, and a run of it in which one matrix is transposed. It needs 13 GB of memory.
+"""Write a random GPT-NeoX of 6 GB, and a run of it in which one matrix is transposed. It needs 9 GB of memory.
 
 Usage: python large_model.py FOLDER
 """
@@ -31,5 +31,19 @@ model.save_pretrained(out / "model", max_shard_size="2GB")
 
 matrix = model.gpt_neox.layers[FAULTY_LAYER].attention.dense.weight
 matrix.copy_(matrix.T.clone())
-wide = model.float().eval()
-save(out / "faulty.safetensors", run(wide, TOKENS), TOKENS, "f32")
+
+
+def widen(module: torch.nn.Module, _: object) -> None:
+    module.float()
+
+
+def narrow(module: torch.nn.Module, _: object, __: object) -> None:
+    module.bfloat16()
+
+
+# The run is in F32, with one module widened at a time. The weights are BF16 values, so that loses nothing.
+for module in model.modules():
+    if list(module.parameters(recurse=False)):
+        module.register_forward_pre_hook(widen)
+        module.register_forward_hook(narrow)
+save(out / "faulty.safetensors", run(model.eval(), TOKENS), TOKENS, "f32")
