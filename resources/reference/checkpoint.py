@@ -69,8 +69,10 @@ def slots_of(model: Any) -> dict[str, tuple[dict[str, Any], str]]:
 class Checkpoint:
     """`versions` name the stored tensors that Faultline has other values for, which it is asked for when needed."""
 
-    def __init__(self, folder: Path, model: Any, channel: Channel) -> None:
+    def __init__(self, folder: Path, model: Any, channel: Channel, supplied: dict[str, list[int]]) -> None:
         self._model, self._channel = model, channel
+        # The shapes of the tensors that only Faultline can read, such as packed ones.
+        self._supplied = supplied
         self._files = {name: file for file in self._files_in(folder) for name in safe_open(file, "pt").keys()}  # noqa: SIM118
         self._conversions = get_model_conversion_mapping(model)
         self._kept: OrderedDict[Any, dict[str, Any]] = OrderedDict()
@@ -93,7 +95,7 @@ class Checkpoint:
         renamings = [entry for entry in self._conversions if isinstance(entry, WeightRenaming)]
         converters = [entry for entry in self._conversions if isinstance(entry, WeightConverter)]
         prefix = self._model.base_model_prefix
-        for source in self._files:
+        for source in self._files | self._supplied:
             target, pattern = rename_source_key(source, renamings, converters, prefix, state)
             if target not in state:
                 target, pattern = rename_source_key(source, [], [], prefix, state)
@@ -140,6 +142,8 @@ class Checkpoint:
                 excess -= size
 
     def _read(self, source: str, version: int) -> Any:
+        if source in self._supplied:
+            return self._channel.ask({"ask": "values", "weight": source}).reshape(self._supplied[source])
         with safe_open(self._files[source], "pt") as file:
             if version:
                 shape = file.get_slice(source).get_shape()

@@ -28,8 +28,6 @@ BRANCH_ENDS = {"input_norm": "attention_output", "ffn_input": "ffn_output"}
 
 def describe(replayer: Replayer) -> dict[str, Any]:
     model, text = replayer.base.model, replayer.config.get_text_config()
-    if getattr(replayer.config, "quantization_config", None) or getattr(text, "quantization_config", None):
-        raise ValueError("its weights are packed, and only plain ones are replayed")
     table = model.get_input_embeddings().weight
     tokens = [(7 + 5 * index) % len(table) for index in range(PROBE_TOKENS)]
     replayer.tables = _tables(replayer, len(table))

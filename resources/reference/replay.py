@@ -72,12 +72,15 @@ class Variant:
 
 
 class Replayer:
-    def __init__(self, folder: Path, trust_remote_code: bool, channel: Channel) -> None:
+    def __init__(self, folder: Path, trust_remote_code: bool, channel: Channel, supplied: dict[str, list[int]]) -> None:
         self.folder = folder
         self.trusts, self._channel = trust_remote_code, channel
         self.config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+        # Faultline unpacks the weights, so Transformers builds the plain model.
+        for config in (self.config, self.config.get_text_config()):
+            vars(config).pop("quantization_config", None)
         self.base = Variant(self.config, trust_remote_code)
-        self.checkpoint = Checkpoint(folder, self.base.model, channel)
+        self.checkpoint = Checkpoint(folder, self.base.model, channel, supplied)
         self._variants: OrderedDict[str, Variant] = OrderedDict()
         self._looked_up: dict[str, tuple[Any, Any]] = {}
         # What `describe` finds out. The parameters that stay with Faultline, as they are as long as the vocabulary:

@@ -44,7 +44,7 @@ class Server:
         self.models: dict[int, Replayer] = {}
 
     def open(self, request: dict[str, Any], _: list[Any]) -> tuple[dict[str, Any], list[Any]]:
-        replayer = Replayer(Path(request["folder"]), request["trustRemoteCode"], self.channel)
+        replayer = Replayer(Path(request["folder"]), request["trustRemoteCode"], self.channel, request["supplied"])
         description = describe(replayer)
         self.models[request["model"]] = replayer
         for old in list(self.models)[:-KEPT_MODELS]:

@@ -44,11 +44,21 @@ test.each([
   expect([...decodeValues(dtype, new Uint8Array(stored.buffer), expected.length)]).toEqual(expected);
 });
 
+test.each('IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S TQ1_0 TQ2_0 Q1_0 Q2_0 NVFP4 Q8_K'.split(' '))(
+  "ggml's %s decodes as its maker says",
+  (dtype) => expectSampleToAgree(fixture('packed', 'ggml-samples.safetensors'), dtype, 0.1),
+);
+
+test('decodes every type that ggml has', () => {
+  const names = Array.from({ length: 44 }, (_, id) => ggmlTypeName(id) ?? []).flat();
+  expect(names).toHaveLength(36);
+  expect(names.filter((dtype) => !canDecode(dtype))).toEqual([]);
+});
+
 test('sizes a type that it cannot decode, and refuses its values by name', () => {
-  expect([ggmlTypeName(16), ggmlTypeName(4)]).toEqual(['IQ2_XXS', undefined]);
-  expect([rowBytes('IQ2_XXS', 257), isQuantized('IQ2_XXS'), canDecode('IQ2_XXS')]).toEqual([132, true, false]);
-  expect(() => decodeValues('IQ2_XXS', new Uint8Array(66), 256)).toThrow(/IQ2_XXS/);
-  expect(() => storageNoise('IQ2_XXS')).toThrow(/IQ2_XXS/);
+  expect([rowBytes('F6_E2M3', 5), isQuantized('F6_E2M3'), canDecode('F6_E2M3')]).toEqual([6, false, false]);
+  expect(() => decodeValues('F6_E2M3', new Uint8Array(3), 4)).toThrow(/F6_E2M3/);
+  expect(() => storageNoise('F6_E2M3')).toThrow(/F6_E2M3/);
   expect(storageType('constructor')).toBeUndefined();
 });
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { settingsOf } from '../../src/core/model/graph/read-settings.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { sortDrop } from '../../src/main/library/sort-drop.ts';
@@ -75,6 +75,17 @@ describe("Ollama's store", () => {
     expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'zero-filled' }]);
     rmSync(blob);
     await expect(runCheck({ path })).rejects.toThrow('Pull it again');
+  });
+
+  test('ollama:NAME:TAG finds it, in any case, and says which tags there are', async () => {
+    vi.stubEnv('OLLAMA_MODELS', join(storeOf(LLAMA).blob, '..', '..'));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    for (const name of ['tiny', 'Tiny:LATEST', 'library/tiny', 'registry.ollama.ai/library/tiny:latest']) {
+      expect((await openModel(`ollama:${name}`)).name).toBe('tiny:latest');
+    }
+    await expect(openModel('ollama:tiny:7b')).rejects.toThrow('It has the tags latest. Run "ollama pull tiny:7b"');
+    for (const name of ['', '../tiny', 'a/b/c/d'])
+      await expect(openModel(`ollama:${name}`)).rejects.toThrow('names no model');
   });
 
   test('a manifest with an adapter, with no GGUF, or away from its store says so', async () => {
@@ -151,7 +162,7 @@ describe('a type that cannot be read', () => {
 
   test.each([
     [42, 'Q2_0'],
-    [16, 'IQ2_XXS'],
+    [99, 'GGML_TYPE_99'],
   ])('%i is named %s, and the rest is still compared with the source', async (id, dtype) => {
     const path = withType(id);
     const result = await runCheck({ path, against: modelPath('llama') });
@@ -166,6 +177,6 @@ describe('a type that cannot be read', () => {
   });
 
   test('in the source leaves the comparison open', async () => {
-    expect(await runCheck({ path: LLAMA, against: withType(16) })).toMatchObject({ verdict: 'inconclusive' });
+    expect(await runCheck({ path: LLAMA, against: withType(99) })).toMatchObject({ verdict: 'inconclusive' });
   });
 });

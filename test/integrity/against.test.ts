@@ -211,12 +211,12 @@ describe('weights', () => {
     expect(result.skipped).toContainEqual(expect.stringContaining(UP));
   });
 
-  test('a checkpoint that keeps its scales apart is compared only with its like', async () => {
+  test('a checkpoint that keeps its scales in an unknown way is compared only with its like', async () => {
     const path = await editedModel('llama', (tensors) => {
       change(UP, (values) => values.map((value) => value * 64))(tensors);
       tensors.set(`${UP}_scale`, { shape: [1], data: Float32Array.of(1 / 64) });
     });
-    editJson(join(path, 'config.json'), (config) => (config.quantization_config = { quant_method: 'fp8' }));
+    editJson(join(path, 'config.json'), (config) => (config.quantization_config = { quant_method: 'quanto' }));
     await expect(runCheck({ path, against: LLAMA })).rejects.toMatchObject({ code: 'unsupported-setting' });
     expect(errorsOf(await runCheck({ path, against: path }))).toEqual([]);
   });

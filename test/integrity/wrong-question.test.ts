@@ -87,8 +87,8 @@ test("llama.cpp's filler tokens are no difference where the GGUF is the source",
   expect(errorsOf(await runCheck({ path: unpadded, against: GGUF }))).toEqual([]);
 });
 
-test('packed weights are told that a dequantized copy will do', async () => {
-  const candidate = modelWith('llama', { quantization: { group_size: 64, bits: 4 } });
+test('weights in an unknown packing are told that a dequantized copy will do', async () => {
+  const candidate = modelWith('llama', { quantization_config: { quant_method: 'bitsandbytes' } });
   await expect(diagnosisOf({ candidate, reference: 'demo' })).rejects.toThrow('give a dequantized copy');
 });
 

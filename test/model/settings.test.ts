@@ -63,7 +63,7 @@ describe('config.json', () => {
     [{ hidden_act: 'constructor' }, 'hidden_act'],
     [{ rope_scaling: { rope_type: 'dynamic', factor: 2 } }, 'rope_scaling.rope_type to "dynamic"'],
     [{ partial_rotary_factor: 0.5 }, 'partial_rotary_factor'],
-    [{ quantization_config: { quant_method: 'awq' } }, 'quantization_config'],
+    [{ quantization_config: { quant_method: 'hqq' } }, 'quantization_config'],
     [{ layer_types: ['full_attention', 'linear_attention', 'full_attention'] }, 'layer_types'],
     [{ architectures: ['Qwen3Model'], tie_word_embeddings: false }, '"Qwen3Model"'],
   ] as const)('fails closed on %j, which is no damage', async ([config, named]) => {

@@ -1,7 +1,7 @@
 import type { CheckOptions, ConvertOptions } from '../options.ts';
 import type { Command } from 'commander';
 
-export const MODEL_HELP = 'a folder, a file, a library ID, hf:OWNER/NAME or demo';
+export const MODEL_HELP = 'a folder, a file, a library ID, hf:OWNER/NAME, ollama:NAME:TAG or demo';
 
 export function addArtifactCommands(program: Command): void {
   program

@@ -12,15 +12,16 @@ import { listSome } from '../wording.ts';
 import { filesExplainer } from './against-model/files-explain.ts';
 import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './against-model/fit-trace.ts';
 import { stepsInsideModules } from './against-model/module-steps.ts';
-import { f16Headroom, measureQuality } from './against-model/quality.ts';
+import { f16Headroom, judgeLoss, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
 import { refuseAnotherModel } from './against-model/same-model.ts';
+import { logitsUnderUsualNoise } from './against-model/usual-loss.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
 import { untriedCauses } from './causes/catalogue.ts';
 import { relativeError } from './labels.ts';
 import { distanceBetween } from './ladder/distance.ts';
 import { roundingOf } from './ladder/noise.ts';
-import { commonestStorage } from './ladder/runtime-noise.ts';
+import { commonestStorage, inScalesOf } from './ladder/runtime-noise.ts';
 import { recordableSteps, type Examination, type Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
 import type { Mendable } from './report/fix-patch.ts';
@@ -75,7 +76,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
       firstPosition,
     );
   };
-  const reference = forThisTrace(given.reference);
+  const reference = forThisTrace(inScalesOf(given.files, given.reference));
   const files = given.files && { ...given.files, model: forThisTrace(given.files.model) };
   const { tokenizer, prompt, mendable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
@@ -140,7 +141,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     ],
     findingsApply: Object.keys(mendable?.patch ?? {}).length === 0,
     filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
-    quality: firstWrong ? null : await qualityOf(fitted, run, walked, task),
+    quality: firstWrong ? null : await qualityOf(reference, fitted, run, walked, task),
     headroom: f16Headroom(run.peaks),
     shape: {
       layers: reference.spec.layerCount,
@@ -215,7 +216,8 @@ function samplingLogits(
 }
 
 async function qualityOf(
-  { recordings }: FittedTrace,
+  reference: Model,
+  { recordings, sequence }: FittedTrace,
   run: ReferenceRun,
   walked: AssumedWalk,
   task: Task,
@@ -223,7 +225,12 @@ async function qualityOf(
   const logits = recordings.get('logits');
   if (!walked.isQuantized || logits?.kind !== 'dense') return null;
   const hasWeights = isQuantized(commonestStorage(walked.model) ?? 'F32');
-  return measureQuality(logits, run, hasWeights ? walked.model : null, task);
+  const quality = await measureQuality(logits, run, hasWeights ? walked.model : null, task);
+  // A quantized cache has a loss of its own.
+  if (walked.noise.kvStorage) return quality;
+  const rows = [...logits.rows];
+  const noisy = await logitsUnderUsualNoise(reference, walked.noise, { tokens: sequence.tokens, rows }, task);
+  return { ...quality, usual: judgeLoss(quality, noisy, rows, run) };
 }
 
 function blindnessOf({ referenceIsCopy }: Evidence, { noise, lacksWeights }: AssumedWalk): Observations['blindness'] {

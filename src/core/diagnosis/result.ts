@@ -330,6 +330,8 @@ export interface Quality {
   /** The share of rows with the same top token, 0 to 1. */
   topTokenAgreement: number;
   rows: number;
+  /** What random noise of the size of its types' rounding costs this model on this prompt, and whether it is near that. */
+  usual?: { klDivergence: number; isUsual: boolean };
   /** The matrices whose storage changes their output most on this prompt, worst first. */
   costliestTensors: { name: string; storage: string; error: number }[];
 }

@@ -1,3 +1,5 @@
+import type { Unpacking } from './packed/packing.ts';
+
 export type FindingCode =
   | 'truncated'
   | 'missing-shard'
@@ -16,6 +18,7 @@ export type FindingCode =
   | 'setting-mismatch'
   | 'tokenizer-mismatch'
   | 'unverified-conversion'
+  | 'quantization-loss'
   | 'f16-range'
   | 'missing-manifest'
   | 'unreadable-type'
@@ -32,6 +35,8 @@ export type MismatchPattern =
   | 'rounded'
   | 'quantized'
   | 'packing'
+  | 'calibrated'
+  | 'rescaled'
   | 'low-rank'
   | 'adapter-scale'
   | 'adapter-missing';
@@ -53,6 +58,8 @@ export interface Finding {
   pattern?: MismatchPattern;
   /** With the pattern `low-rank`: about the rank of the difference from the source. */
   rank?: number;
+  /** With the pattern `packing`: how the weight must be read to give the source's values. */
+  unpacking?: Unpacking;
   /** The path in the ModelSpec (`rope.theta`), on `setting-mismatch`. */
   setting?: string;
 }

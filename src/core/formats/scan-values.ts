@@ -89,7 +89,7 @@ interface PlacedRows {
   segmentBytes: number;
 }
 
-/** The types that the module lacks are all plain numbers, so their rows have no padding. */
+/** The types that the module lacks have no padding: only RDRR's Q4_K has any. */
 function inSimdType({ dtype, bytes }: PackedRows, rows: number, columns: number): PackedRows & { type: number } {
   const type = simdType(dtype);
   if (type === undefined) return inSimdType(packValues(decodeValues(dtype, bytes, rows * columns)), rows, columns);

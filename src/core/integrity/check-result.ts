@@ -106,6 +106,8 @@ export interface TensorSummary {
   /** Against the source: the relative RMS error, and how much of it the storage type explains. */
   error?: number;
   allowance?: number;
+  /** The type that `allowance` is for. Of packed codes it is not `dtype`, but such as "GPTQ int4 g128". */
+  storage?: string;
 }
 
 /** Over the finite values. The first five come from every value, and the rest from a sample of up to 4,096. */

@@ -11,7 +11,7 @@ export async function compareModels(candidate: Model, source: Model, task: Task 
   const names = { candidate: candidate.name, source: source.name };
   await refuseUnrelated(candidate.weights, source.weights, names);
   const folded = await foldedNormOffset(candidate, source);
-  const { findings, weights, skipped } = await compareWeights(candidate, source, folded, task);
+  const { findings, weights, skipped, ...adjusted } = await compareWeights(candidate, source, folded, task);
   refuseRetrained(weights, source.weights, names);
   findings.unshift(...compareSettings(candidate.spec, source.spec, folded));
 
@@ -20,6 +20,7 @@ export async function compareModels(candidate: Model, source: Model, task: Task 
   return {
     findings: [...findings, ...tokenizers.findings, ...compareVocabularyRows(candidate, source, tokens)],
     weights,
+    ...adjusted,
     skipped: [...skipped, ...tokenizers.skipped],
   };
 }

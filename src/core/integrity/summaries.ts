@@ -51,13 +51,13 @@ export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashe
 }
 
 export function describeWorstError(
-  tensors: readonly { name: string; dtype: string; error?: number; allowance?: number }[],
+  tensors: readonly { name: string; dtype: string; storage?: string; error?: number; allowance?: number }[],
 ): string {
   const compared = tensors.filter(({ error }) => error !== undefined);
   const total = `${count(compared.length, 'tensor')} compared`;
   if (compared.length === 0) return total;
   const [worst] = compared.toSorted((a, b) => Number(b.error) - Number(a.error));
-  const { name, dtype, error = 0, allowance = 0 } = worst;
+  const { name, dtype, storage = dtype, error = 0, allowance = 0 } = worst;
   if (error === 0) return `${total}, all identical`;
-  return `${total}; the largest error is ${percent(error)} in ${name}, where ${dtype} explains ${percent(allowance)}`;
+  return `${total}; the largest error is ${percent(error)} in ${name}, where ${storage} explains ${percent(allowance)}`;
 }

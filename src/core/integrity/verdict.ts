@@ -41,7 +41,13 @@ function describeSoundness({ shards, against, tensors, findings, hashes }: Check
   if (isCompared) {
     const isQuantized = findings.some(({ pattern }) => pattern === 'quantized');
     const rounding = isQuantized ? 'the rounding of a quantization that the files do not state' : 'rounding';
-    sentences.push(`The weights are those of ${against.name}, to within ${rounding}.`);
+    const isMoved = findings.some(({ pattern }) => pattern === 'calibrated');
+    sentences.push(
+      `The weights are those of ${against.name}, to within ${isMoved ? 'what a calibrated quantizer changes' : rounding}.`,
+    );
+    const loss = findings.find(({ code, pattern }) => code === 'quantization-loss' && !pattern);
+    const size = loss?.severity === 'info' ? 'usual' : 'more than is usual';
+    if (loss) sentences.push(`Their loss is ${size} for their type.`);
   }
   if (unhashed.length === 0) {
     const whole = new Set(hashes.filter(({ algorithm }) => !isOfTensorData(algorithm)).map(({ file }) => file));

@@ -50,7 +50,9 @@ export async function describeModel(opened: Artifact): Promise<Model> {
     dialect: isOllamaDialect(opened) ? 'ollama' : undefined,
     spec,
     layout,
-    weights: new Map([...bindings].map(([name, binding]) => [name, weightOf(name, binding)])),
+    weights: new Map(
+      [...bindings].map(([name, binding]) => [name, weightOf(name, binding, artifact.format === 'gguf')]),
+    ),
     tokenizer: once(async () => {
       const { loadTokenizer } = await import('./tokenizer/load-tokenizer.ts');
       return loadTokenizer(artifact);
@@ -58,11 +60,11 @@ export async function describeModel(opened: Artifact): Promise<Model> {
   };
 }
 
-function weightOf(name: string, binding: Binding): Weight {
+function weightOf(name: string, binding: Binding, isFromGguf: boolean): Weight {
   const { stored } = binding;
   const { shape } = binding.layout;
   if (canDecode(stored.dtype)) {
-    requireRunnable(stored);
+    if (!isFromGguf || stored.dtype !== 'F8_E4M3') requireRunnable(stored);
     return boundWeight(name, binding);
   }
   const [rows, columns] = shape.length === 1 ? [1, ...shape] : shape;
@@ -80,7 +82,13 @@ function refuseUnusedTensors(
   bindings: Map<string, Binding>,
 ): void {
   const { spareTensors = [], spareLayers = 0 } = layout.checkpoint;
-  const used = new Set([...spareTensors, ...[...bindings.values()].map(({ stored }) => stored.name)]);
+  // An input_scale is for back ends that round a product's input to eight bits or four.
+  const namesOf = ({ stored, factors }: Binding): string[] => [
+    stored.name,
+    stored.name.replace(/\.weight$/, '.input_scale'),
+    ...(factors ? [factors.name] : []),
+  ];
+  const used = new Set([...spareTensors, ...[...bindings.values()].flatMap(namesOf)]);
   const isInSpareLayer = (tensor: string): boolean => {
     const beyond = Number(/^blk\.(\d+)\./.exec(tensor)?.[1]) - spec.layerCount;
     return beyond >= 0 && beyond < spareLayers;

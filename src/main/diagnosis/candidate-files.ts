@@ -49,8 +49,12 @@ export async function inspectFiles(
   const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
   const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
   const lowRank = new Map(wrong.flatMap(({ weight, rank }) => (weight && rank ? [[weight, rank] as const] : [])));
+  const mispacked = new Map(
+    wrong.flatMap((each) => (each.weight && each.pattern === 'packing' ? [[each.weight, each] as const] : [])),
+  );
+  const { rescaled, mended } = comparison;
   return {
-    files: { model, path, mismatched, sound, lowRank },
+    files: { model, path, mismatched, sound, lowRank, mispacked, mended, rescaled },
     findings: [...comparison.findings, ...findings],
     paired,
   };

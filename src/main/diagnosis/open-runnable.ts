@@ -5,12 +5,14 @@ import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
+import { unpack } from '../../core/formats/packed/unpack.ts';
 import { refuseAdapterFile, refuseAdapterTensors } from '../../core/model/adapter.ts';
 import { refuseDamage } from '../../core/model/inspect-model.ts';
 import { loadModel } from '../../core/model/load-model.ts';
 import { refuseUntying } from '../../core/model/lora/merge-adapter.ts';
 import type { Model } from '../../core/model/model.ts';
 import { isPlainCheckpoint, LACKS_FAMILY } from '../../core/model/modules/eligible.ts';
+import { withTorchShapes } from '../../core/model/weights/mlx-places.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
@@ -35,18 +37,18 @@ export async function openRunnable(
     refusal = error;
   }
 
-  const artifact = merged ?? (await openArtifact(await locate(path)));
+  const { artifact, findings } = await unpack(merged ?? (await openArtifact(await locate(path))));
   if (!isPlainCheckpoint(artifact)) {
-    const message = `Transformers replays a folder of plain safetensors with its config.json, and ${artifact.name} is none. Give the source model.`;
+    const message = `Transformers replays a folder of safetensors with its config.json, and ${artifact.name} is none. Give the source model.`;
     throw refusal ?? new FaultlineError('unsupported-format', message);
   }
-  refuseDamage(artifact.name, artifact.findings);
+  refuseDamage(artifact.name, [...artifact.findings, ...findings.filter(({ pattern }) => pattern !== 'packing')]);
   await refuseAdapterFile(artifact);
   refuseAdapterTensors(artifact);
   const folder = resolve((await stat(path)).isDirectory() ? path : dirname(path));
   const { openInTransformers } = await import('../python/transformers-model.ts');
   try {
-    const model = await openInTransformers({ artifact, folder, trustRemoteCode }, task);
+    const model = await openInTransformers({ artifact: withTorchShapes(artifact), folder, trustRemoteCode }, task);
     refuseUntying(model, artifact);
     return model;
   } catch (error) {

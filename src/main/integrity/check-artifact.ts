@@ -6,6 +6,7 @@ import type { ChecksumFile } from '../../core/integrity/attribute-checksums.ts';
 import { checkContents } from '../../core/integrity/check-contents.ts';
 import type { CheckEvidence, CheckTask } from '../../core/integrity/check-result.ts';
 import { findDeadNorms } from '../../core/integrity/norm-findings.ts';
+import { findLostScales } from '../../core/integrity/packed/lost-scales.ts';
 import { shardStatuses } from '../../core/integrity/shard-status.ts';
 import { inspectModel } from '../../core/model/inspect-model.ts';
 import type { Journal } from '../convert/journal.ts';
@@ -50,7 +51,7 @@ export async function checkArtifact(
     ...(inspection?.findings ?? []),
     ...evidence.findings,
     ...contents.findings,
-    ...(inspection ? findDeadNorms(inspection, contents) : []),
+    ...(inspection ? [...findDeadNorms(inspection, contents), ...findLostScales(inspection, contents)] : []),
     ...nearby.findings,
   ];
   if (journal) findings.unshift(interruption(output, journal));

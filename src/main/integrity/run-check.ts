@@ -141,7 +141,7 @@ async function withComparison(
     against: { name: source.result.name, path: source.result.path, ...(source.adapter && { adapter: source.adapter }) },
     tensors: result.tensors.map((tensor) => {
       const worst = worstOf(byTensor.get(tensor.name));
-      return worst ? { ...tensor, error: worst.error, allowance: worst.allowance } : tensor;
+      return worst ? { ...tensor, error: worst.error, allowance: worst.allowance, storage: worst.storage } : tensor;
     }),
   });
 }

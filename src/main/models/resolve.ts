@@ -9,8 +9,9 @@ import { locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
 import { typedPath } from '../files/typed-path.ts';
 import { hubReference } from './hub/address.ts';
+import { findOllamaManifest, isOllamaName } from './ollama-name.ts';
 
-/** The absolute path of a model given as `demo`, `hf:OWNER/NAME`, its page's address, a path, a file URL or an ID in the library. */
+/** The absolute path of a model given as `demo`, `hf:OWNER/NAME`, its page's address, `ollama:NAME:TAG`, a path, a file URL or an ID in the library. */
 export async function resolveModelPath(reference: string, task: Task = {}): Promise<string> {
   if (reference === 'demo') return resourcePath('demo');
   const onHub = hubReference(reference);
@@ -18,21 +19,23 @@ export async function resolveModelPath(reference: string, task: Task = {}): Prom
     const { downloadModel, parseReference } = await import('./hub/download.ts');
     return downloadModel(parseReference(onHub.slice('hf:'.length)), task);
   }
+  if (isOllamaName(reference)) return findOllamaManifest(reference);
   const path = await findLocalModel(reference);
   if (path !== null) return path;
   const remedy =
     /^\w[\w-]*\/\w[\w.-]*$/.test(reference) && !/\.(gguf|safetensors|json|log|np[yz])$/i.test(reference)
       ? `If it is on Hugging Face, write hf:${reference}`
-      : 'Give a path, an ID in the library, hf:OWNER/NAME, or demo';
+      : 'Give a path, an ID in the library, hf:OWNER/NAME, ollama:NAME:TAG, or demo';
   throw new FaultlineError('not-found', `There is no file, folder or library model "${reference}". ${remedy}.`, {
     path: reference,
   });
 }
 
-/** The absolute path of what a path, a file URL or an ID in the library names. Null where there is none. */
+/** The absolute path of what a path, a file URL, `ollama:NAME:TAG` or an ID in the library names. Null where there is none. */
 export async function findLocalModel(reference: string): Promise<string | null> {
   // An empty path would name the working folder.
   if (/^[\s"']*$/.test(reference)) return null;
+  if (isOllamaName(reference)) return findOllamaManifest(reference).catch(() => null);
   const path = [reference, typedPath(reference)].find((candidate) => existsSync(candidate));
   if (path !== undefined) return resolve(path);
   return (await import('../library/library.ts')).existingLibrary()?.get(reference.trim())?.path ?? null;

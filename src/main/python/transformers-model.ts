@@ -162,7 +162,12 @@ async function openInChild(source: TransformersSource, task: Task): Promise<Open
   const tables = new Map<string, Weight>();
   const weightOf = (tensor: string): Weight =>
     tables.set(tensor, tables.get(tensor) ?? asStored(source, tensor)).get(tensor) as Weight;
-  const request = { header: { do: 'open', model, folder, trustRemoteCode }, arrays: [] };
+  // The child asks for the values of these, by their shapes as Transformers has them.
+  const supplied = [...artifact.tensors]
+    .filter(([, { packing, shape }]) => packing ?? (artifact.isMlx && shape.length > 2))
+    .map(([name, { shape }]) => [name, shape]);
+  const opening = { do: 'open', model, folder, trustRemoteCode, supplied: Object.fromEntries(supplied) as unknown };
+  const request = { header: opening, arrays: [] };
   const { header } = await child.request(request, answerFrom(weightOf), task.signal);
   if (header.error === undefined) return { child, model, description: header as unknown as ModuleDescription };
 

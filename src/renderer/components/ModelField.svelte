@@ -19,4 +19,4 @@
   }, notifyError);
 </script>
 
-<PathField takesModel placeholder="A path, an ID or hf:OWNER/NAME" {suggestions} bind:value {...rest} />
+<PathField takesModel placeholder="A path, an ID, hf:OWNER/NAME or ollama:NAME" {suggestions} bind:value {...rest} />

@@ -12,6 +12,12 @@ import type { Headroom, Quality } from '../result.ts';
 import type { ReferenceRun } from './reference-run.ts';
 
 const COSTLIEST = 8;
+/** One bit fewer costs four times as much. */
+const MOST_OVER_USUAL = 3;
+/** One row's divergence may be this many times another's. */
+const ROW_SPREAD = 5;
+/** In nats: less than anyone would notice. */
+const NO_LOSS = 0.002;
 /** Another prompt can easily give values this many times larger. */
 const LEAST_HEADROOM = 4;
 
@@ -43,6 +49,22 @@ export async function measureQuality(
     rows,
     costliestTensors: quantized ? await costliestTensors(quantized, reference, task) : [],
   };
+}
+
+/** `noisy` are the reference's logits for the same rows, under the noise that is usual for the candidate's types. */
+export function judgeLoss(
+  { klDivergence: { mean } }: Quality,
+  noisy: Float32Array,
+  rows: readonly number[],
+  reference: ReferenceRun,
+): Quality['usual'] {
+  const logits = reference.recordings.get('logits') as DenseRecording;
+  const divergences = rows.map((token, index) =>
+    klDivergence(rowOfToken(logits, token) as Float32Array, rowOf({ values: noisy, width: logits.width }, index)),
+  );
+  const usual = divergences.reduce((sum, value) => sum + value) / rows.length;
+  const ofChance = 1 + ROW_SPREAD / Math.sqrt(rows.length);
+  return { klDivergence: usual, isUsual: mean <= MOST_OVER_USUAL * ofChance * usual + NO_LOSS };
 }
 
 function klDivergence(right: Float32Array, actual: Float32Array): number {

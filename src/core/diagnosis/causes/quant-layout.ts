@@ -5,6 +5,7 @@ import { BLOCK_MISREADS, type BlockMisread } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { labelOf, namesOf } from './names.ts';
+import { packedWrongly, unpackedWrongly } from './quant-packing.ts';
 import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 const MISTAKES: Record<BlockMisread, string> = {
@@ -21,9 +22,9 @@ export const quantLayout: TensorCause = {
   id: 'quant-layout',
   inRuntime: "The kernel's unpacking of a block.",
   inFiles: "The quantizer's packing of a block.",
-  fix: "Pack and unpack blocks as ggml does, and test one block against the gguf package's decoder.",
+  fix: "Pack and unpack as the format's maker does, and test one matrix against its own dequantizer.",
   async propose(site) {
-    const hypotheses: Hypothesis[] = [];
+    const hypotheses = [...packedWrongly(site), ...unpackedWrongly(site)];
     for (const misread of BLOCK_MISREADS) {
       hypotheses.push(...inTheKernel(site, misread), ...(await inTheFile(site, misread)));
     }

@@ -40,6 +40,13 @@ export function storageNamed(label: string): string | null {
   return spellings.find(canDecode) ?? null;
 }
 
+/** The reference with the scales that the files' quantizer has folded in: its output is the same, and its steps are theirs. */
+export function inScalesOf(files: CandidateFiles | null, reference: Model): Model {
+  return files?.rescaled?.size
+    ? { ...reference, weights: new Map([...reference.weights, ...files.rescaled]) }
+    : reference;
+}
+
 export interface ReplayWeights {
   /** The reference's settings, with each of the candidate's weights that is a sound copy of the reference's. */
   model: Model;
@@ -58,12 +65,15 @@ export function withCandidateWeights(
 ): ReplayWeights {
   // Where the two fold a norm's +1 differently, equal norms have unequal weights.
   const [offset, ownOffset] = [reference, files.model].map(({ spec }) => settingsOf(spec).finalNorm?.weightOffset);
-  const adopted = [...files.model.weights].filter(([name, { rows, columns }]) => {
-    const source =
-      reference.weights.get(name) ?? (name === 'lm_head.weight' ? reference.weights.get('embed_tokens.weight') : null);
-    const isComparable = source?.rows === rows && source.columns === columns && (rows > 1 || offset === ownOffset);
-    return isComparable && sound.has(name);
-  });
+  const adopted = [...new Map([...files.model.weights, ...(files.mended ?? [])])].filter(
+    ([name, { rows, columns }]) => {
+      const source =
+        reference.weights.get(name) ??
+        (name === 'lm_head.weight' ? reference.weights.get('embed_tokens.weight') : null);
+      const isComparable = source?.rows === rows && source.columns === columns && (rows > 1 || offset === ownOffset);
+      return isComparable && (sound.has(name) || files.mended?.has(name));
+    },
+  );
   const exact = new Set(adopted.map(([name]) => name));
   // A converter may store a tied head a second time, in another type.
   const tiedHead = hasTiedHead(reference.spec) && (hasTiedHead(files.model.spec) || !exact.has('lm_head.weight'));
@@ -76,7 +86,7 @@ export function withCandidateWeights(
       tokenizer: () => reference.tokenizer(),
       spec: withHead(reference.spec, { tiedHead }),
       weights: new Map([
-        ...reference.weights,
+        ...inScalesOf(files, reference).weights,
         ...adopted.map(([name, own]) => [name, withAdapterOf(reference, own)] as const),
       ]),
     },

@@ -3,6 +3,7 @@ import { count } from '../../wording.ts';
 import { place, placeOfStage, relativeError } from '../labels.ts';
 import type { Examination, Observations } from '../observations.ts';
 import type { Divergence, StageResult } from '../result.ts';
+import { describeLoss } from './loss.ts';
 
 type Result = Examination['result'];
 
@@ -39,6 +40,7 @@ function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Obs
   if (roundedWeights) {
     sentences.push(`A fault in the weights of about the size of ${roundedWeights} would pass as that.`);
   }
+  if (result.quality) sentences.push(describeLoss(result.quality));
   if (last !== result.stages.at(-1) || (!result.shape && last.step !== 'logits')) {
     sentences.push(`Nothing after ${placeOfStage(last)} was compared.`);
   }

@@ -1,6 +1,8 @@
+import type { Finding } from '../../formats/finding.ts';
 import type { GraphSettings, LayerSettings } from '../../model/graph/read-settings.ts';
 import type { Model } from '../../model/model.ts';
 import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
+import type { Weights } from '../../model/weight.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
@@ -39,6 +41,12 @@ export interface CandidateFiles {
   mismatched: ReadonlySet<string>;
   /** Those of them that differ by a change of low rank, with about that rank. */
   lowRank?: ReadonlyMap<string, number>;
+  /** Those of them whose codes or scales were packed wrongly, with the finding that says how. */
+  mispacked?: ReadonlyMap<string, Finding>;
+  /** The same weights, as they were meant. */
+  mended?: Weights;
+  /** The reference's weights that the quantizer has folded scales into, with the same folded in. */
+  rescaled?: Weights;
 }
 
 /** One layer's part of a divergence, or the part outside the layers. */

@@ -78,4 +78,9 @@ export const K_QUANT_DECODERS: Record<string, BlockDecoder> = {
       }
     }
   },
+  /** scale 4, values 256, the groups' sums 32. */
+  Q8_K(bytes, at, output, first) {
+    const scale = bytes.getFloat32(at, true);
+    for (let index = 0; index < 256; index++) output[first + index] = scale * bytes.getInt8(at + 4 + index);
+  },
 };

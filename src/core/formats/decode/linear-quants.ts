@@ -32,4 +32,9 @@ export const LINEAR_QUANT_DECODERS: Record<string, BlockDecoder> = {
     const scale = readF16(bytes, at);
     for (let index = 0; index < 32; index++) output[first + index] = scale * bytes.getInt8(at + 2 + index);
   },
+  /** The second F16 is the block's sum. */
+  Q8_1(bytes, at, output, first) {
+    const scale = readF16(bytes, at);
+    for (let index = 0; index < 32; index++) output[first + index] = scale * bytes.getInt8(at + 4 + index);
+  },
 };

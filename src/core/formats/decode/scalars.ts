@@ -2,7 +2,7 @@ import { bf16ToF32, f16ToF32 } from '../../compute/floats.ts';
 import { readF16, type BlockDecoder } from './block-decoder.ts';
 
 /** Four exponent bits and three of fraction, with no infinity. */
-function f8E4m3ToF32(bits: number): number {
+export function f8E4m3ToF32(bits: number): number {
   if ((bits & 0x7f) === 0x7f) return NaN;
   const asF16 = ((bits & 0x80) << 8) | ((bits & 0x7f) << 7);
   return f16ToF32(asF16) * 2 ** 8;

@@ -44,6 +44,7 @@ const TYPE_ROWS: readonly TypeRow[] = [
   ['MXFP4', 32, 17, 39],
   ['NVFP4', 64, 36, 40],
   ['Q1_0', 128, 18, 41],
+  ['Q2_0', 64, 18, 42],
   ['BOOL', 1, 1],
   ['U8', 1, 1],
   ['U16', 1, 2],
@@ -53,15 +54,12 @@ const TYPE_ROWS: readonly TypeRow[] = [
   ['F4', 2, 1],
   ['F6_E2M3', 4, 3],
   ['F6_E3M2', 4, 3],
-  ['F8_E4M3', 1, 1],
+  ['F8_E4M3', 1, 1, 43],
   ['F8_E4M3FNUZ', 1, 1],
   ['F8_E5M2', 1, 1],
   ['F8_E5M2FNUZ', 1, 1],
   ['F8_E8M0', 1, 1],
 ];
-
-/** By ggml ID. llama.cpp and its forks give these blocks different sizes, so a tensor's size cannot be told from its type. */
-const UNSIZED_TYPES = new Map([[42, 'Q2_0']]);
 
 const BY_NAME = new Map(TYPE_ROWS.map(([name, blockValues, blockBytes]) => [name, { blockValues, blockBytes }]));
 
@@ -79,14 +77,13 @@ export function requireStorageType(dtype: string): StorageType {
 export function unsupportedType(dtype: string): FaultlineError {
   return new FaultlineError(
     'unsupported-dtype',
-    `Faultline cannot read values stored as ${dtype}. Use a copy of the model in F32, F16, BF16, Q4_0 to Q8_0, ` +
-      'Q2_K to Q6_K, IQ4_NL, IQ4_XS or MXFP4.',
+    `Faultline cannot read values stored as ${dtype}. Use a copy of the model in F32, F16, BF16 or one of llama.cpp's own types.`,
     { dtype },
   );
 }
 
 export function ggmlTypeName(id: number): string | undefined {
-  return TYPE_ROWS.find(([, , , ggmlId]) => ggmlId === id)?.[0] ?? UNSIZED_TYPES.get(id);
+  return TYPE_ROWS.find(([, , , ggmlId]) => ggmlId === id)?.[0];
 }
 
 export function ggmlTypeId(dtype: string): number | undefined {

@@ -1,7 +1,7 @@
 import type { GgufArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
 import { errorFinding, findOverlaps, missingShard, readIfSound, readOrReport, truncatedFile } from '../damage.ts';
-import { storageType } from '../dtypes.ts';
+import { rowBytes, storageType } from '../dtypes.ts';
 import { numberedSet, originalName } from '../file-names.ts';
 import { openQuestion, type Finding } from '../finding.ts';
 import { formatShape, valueCount } from '../shape.ts';
@@ -92,9 +92,16 @@ function readTensors(source: ByteSource, { entries, alignment }: GgufHeader, fin
   const file = source.name;
   const starts = [...new Set(entries.map((entry) => entry.offset))].sort((a, b) => a - b);
   const nextStart = new Map(starts.map((start, index) => [start, starts[index + 1] ?? Math.max(start, source.size)]));
+  // llama.cpp's forks have a Q2_0 with other blocks, which shows in the room that each tensor is given.
+  const hasForksBlocks = entries.some(({ dtype, shape, offset }) => {
+    if (dtype !== 'Q2_0' || offset === starts.at(-1)) return false;
+    const spare = (nextStart.get(offset) as number) - offset - rowBytes(dtype, valueCount(shape));
+    return spare < 0 || spare >= alignment;
+  });
   const tensors: StoredTensor[] = [];
   let end = 0;
-  for (const { name, dtype, shape, offset } of entries) {
+  for (const { name, dtype: stated, shape, offset } of entries) {
+    const dtype = stated === 'Q2_0' && hasForksBlocks ? 'Q2_0 with blocks of another size' : stated;
     const type = storageType(dtype);
     if (type && (shape.at(-1) ?? 1) % type.blockValues !== 0) {
       const problem = `${name} is ${dtype} ${formatShape(shape)}, but its rows are not whole blocks of ${type.blockValues}`;

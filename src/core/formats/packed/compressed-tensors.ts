@@ -119,7 +119,7 @@ async function readModule(module: PackedModule, maker: string, all: Scheme[]): P
     ...placed,
     zeros: kind === 'int' ? 2 ** (bits - 1) : 0,
     divisor: hasDivisor ? oneNumber(module.require('weight_global_scale')) : undefined,
-    isCalibrated: maker === 'compressed-tensors',
+    isCalibrated: !own[0].isFloat,
     activations: own[0].activations,
   };
   const hasZeros = own.every(({ isSymmetric }) => !isSymmetric) || module.find('weight_zero_point');
@@ -127,8 +127,6 @@ async function readModule(module: PackedModule, maker: string, all: Scheme[]): P
     isActOrder: own.every(({ isActOrder }) => isActOrder),
     isInOrder: own.every(({ isActOrder }) => !isActOrder),
   };
-  // These scale the inputs, at run time.
-  for (const part of ['input_scale', 'input_zero_point', 'input_global_scale']) module.find(part);
   return {
     ...packing,
     zeros: hasZeros ? zerosOf(module.require('weight_zero_point'), packing) : packing.zeros,

@@ -106,12 +106,27 @@ function gapsOf(packing: Packing): Float32Array {
   });
 }
 
-function turned(grid: Grid, mistake: string | undefined): Grid {
-  return mistake === 'transposed' ? { ...grid, isTransposed: !grid.isTransposed } : grid;
+/** [count, columns] of the grid, with any transposition that `mistake` names. */
+async function readTurned(
+  grid: Grid,
+  mistake: string | undefined,
+  first: number,
+  count: number,
+): Promise<Float32Array> {
+  const { rows, columns, isTransposed } = grid;
+  if (mistake === 'transposed') return readGrid({ ...grid, isTransposed: !isTransposed }, first, count);
+  if (mistake !== 'transposed-inverse') return readGrid(grid, first, count);
+  const stored = await allValues(grid.tensor);
+  const [height, width] = isTransposed ? [columns, rows] : [rows, columns];
+  return new Float32Array(count * columns).map((_, at) => {
+    const [row, column] = [first + Math.floor(at / columns), at % columns];
+    const place = isTransposed ? column * rows + row : row * columns + column;
+    return stored[(place % height) * width + Math.floor(place / height)];
+  });
 }
 
 async function readScales(packing: Packing, unpacking: Unpacking, first: number, count: number): Promise<Float32Array> {
-  const stored = await readGrid(turned(packing.scales, unpacking.scales), first, count);
+  const stored = await readTurned(packing.scales, unpacking.scales, first, count);
   const isInverted = unpacking.scales === 'inverted';
   if (!packing.divisor) return isInverted ? stored.map((scale) => 1 / scale) : stored;
   // Of two scales, it is the outer one that some formats multiply by and others divide by.
@@ -133,7 +148,7 @@ async function readOffsets(
   else if (isBitGrid(zeros)) points = await readBitGrid({ ...zeros, order: zeroOrder ?? zeros.order }, first, count);
   else points = await readGrid(zeros, first, count);
   const hasOwn = offsets && unpacking.offsets !== 'ignored';
-  const own = hasOwn ? await readGrid(turned(offsets, unpacking.offsets), first, count) : null;
+  const own = hasOwn ? await readTurned(offsets, unpacking.offsets, first, count) : null;
   const sums = new Float64Array(scales.length);
   for (let at = 0; at < sums.length; at++) sums[at] = (own ? own[at] : 0) - (points[at] + zeroShift) * scales[at];
   return sums;

@@ -59,6 +59,13 @@ export interface Packing {
   activations?: Activations;
 }
 
+/**
+ * `transposed`: a table is read as if it lay the other way. `transposed-inverse`: it is turned, and read as if it had
+ * not been. They are the same only for a square one.
+ */
+export const TRANSPOSITIONS = ['transposed', 'transposed-inverse'] as const;
+export type Transposition = (typeof TRANSPOSITIONS)[number];
+
 /** A way to read a packed matrix other than the one that its files state. */
 export interface Unpacking {
   /** Is added to every zero point. */
@@ -66,8 +73,8 @@ export interface Unpacking {
   order?: PackOrder;
   zeroOrder?: PackOrder;
   ignoreGroupIndex?: boolean;
-  scales?: 'inverted' | 'transposed';
-  offsets?: 'transposed' | 'ignored';
+  scales?: 'inverted' | Transposition;
+  offsets?: 'ignored' | Transposition;
   groupSize?: number;
 }
 

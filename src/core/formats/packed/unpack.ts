@@ -21,7 +21,10 @@ const READERS = new Map<unknown, (config: Config) => ModuleReader>([
   ['fp8', fp8Reader],
 ]);
 
-export const PACKING_KEYS = ['quantization', 'quantization_config'] as const;
+/** Of activations and of the KV cache. They are no weights. */
+const RUN_TIME_SCALE = /\.(input|input_global|output|activation|q|k|v|kv|prob)_(scale|zero_point)$/;
+
+const PACKING_KEYS = ['quantization', 'quantization_config'] as const;
 
 export interface Unpacked<Of extends Artifact = Artifact> {
   /** With each packed matrix as one tensor, NAME.weight, and a config that says nothing of packing. */
@@ -58,6 +61,7 @@ async function unpackCheckpoint(artifact: SafetensorsArtifact, config: Config): 
       findings.push(asDamage(error));
     }
   }
+  for (const name of tensors.keys()) if (RUN_TIME_SCALE.test(name)) tensors.delete(name);
   const byProblem = [...Map.groupBy(flaws, ({ problem }) => problem).values()];
   return {
     artifact: { ...artifact, tensors, config: withoutPacking(config), isMlx: artifact.isMlx || isMlxConfig(config) },

@@ -9,6 +9,8 @@ import type { Weight } from '../../model/weight.ts';
 import { storedWeight } from '../../model/weights/views.ts';
 import type { Task } from '../../task.ts';
 import { listSome } from '../../wording.ts';
+import { inCommonForm, withDoubts } from '../packed/common-form.ts';
+import { foldSitesOfNames } from '../packed/fold-sites.ts';
 import { isMask, isTokenTable, mayBeLeftOut } from '../tensor-roles.ts';
 import { compareMatrices, type Comparison } from './compare-weights.ts';
 import { differentModels, kinshipOf, refuseRetrained, refuseUnrelated } from './same-model.ts';
@@ -18,11 +20,12 @@ const PROVENANCE = /^(general|quantize|split)\.(?!architecture$)|^(_.*|transform
 
 /** `obstacle` is why they cannot be compared as models. */
 export async function compareByName(
-  candidate: Artifact,
-  source: Artifact,
+  storedCandidate: Artifact,
+  storedSource: Artifact,
   obstacle: FaultlineError,
   task: Task,
 ): Promise<Comparison> {
+  const { candidate, source, rearranged } = await inCommonForm(storedCandidate, storedSource);
   const isDamaged = obstacle.code === 'damaged-artifact';
   const refusal = await findRefusal(candidate, source, obstacle);
   if (refusal && !isDamaged) throw refusal;
@@ -34,17 +37,19 @@ export async function compareByName(
   const unknown = new Set(all.filter(({ dtype }) => !storageType(dtype)).map(({ name }) => name));
   // Savers differ on the value that a mask hides with, which may be minus infinity.
   const incomparable = new Set([...unknown, ...all.filter(isMask).map(({ name }) => name)]);
+  const leftOut = new Set([...incomparable, ...rearranged]);
   const [found, expected] = [
-    weightsToCompare(candidate, source, incomparable),
-    weightsToCompare(source, candidate, incomparable),
+    weightsToCompare(candidate, source, leftOut),
+    weightsToCompare(source, candidate, leftOut),
   ];
   const names = { candidate: candidate.name, source: source.name };
   if (!isDamaged) await refuseUnrelated(found, expected, names);
-  const comparison = await compareMatrices(found, expected, task);
+  const comparison = await compareMatrices(found, expected, task, undefined, foldSitesOfNames(expected));
+  comparison.findings = withDoubts(comparison.findings, candidate, source, rearranged);
   if (!isDamaged) refuseRetrained(comparison.weights, expected, names);
 
   const { skipped, findings } = comparison;
-  const isAccountedFor = (name: string): boolean => found.has(name) || expected.has(name) || incomparable.has(name);
+  const isAccountedFor = (name: string): boolean => found.has(name) || expected.has(name) || leftOut.has(name);
   const oneSided = all
     .filter(({ name, shape }) => valueCount(shape) > 0 && !isAccountedFor(name))
     .map(({ name }) => name);
@@ -71,8 +76,8 @@ async function findRefusal(
   const cannot = `${candidate.name} cannot be compared with ${source.name}`;
   const [found, expected] = [candidate, source].map(keepsScalesApart);
   if (found !== null && expected !== null && found !== expected) {
-    const reason = 'only one of them has a quantization_config, whose scales Faultline does not apply';
-    return new FaultlineError('unsupported-setting', `${cannot}: ${reason}. Dequantize that one, and compare again.`);
+    const reason = 'only one of them has a quantization_config, whose scales Faultline could not apply';
+    return new FaultlineError('unsupported-setting', `${cannot}: ${reason}. ${obstacle.message}`);
   }
   if ([...candidate.tensors.keys()].some((name) => source.tensors.has(name))) return null;
   if (await haveOtherEmbeddings(candidate, source)) {
@@ -94,7 +99,7 @@ async function haveOtherEmbeddings(candidate: Artifact, source: Artifact): Promi
   return (await kinshipOf(one, other)) === 'unrelated';
 }
 
-/** As FP8, GPTQ, AWQ and MLX checkpoints do. Null where there is no config to say. */
+/** Of a checkpoint that could not be unpacked. Null where there is no config to say. */
 function keepsScalesApart(artifact: Artifact): boolean | null {
   if (artifact.format !== 'safetensors') return false;
   const { config } = artifact;

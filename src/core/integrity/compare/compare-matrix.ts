@@ -1,9 +1,15 @@
-import { isQuantized } from '../../formats/dtypes.ts';
+import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Finding } from '../../formats/finding.ts';
 import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
+import { packingOf } from '../../model/patch/misread-packing.ts';
 import type { Weight } from '../../model/weight.ts';
 import { withSum } from '../../model/weights/derived-weight.ts';
 import { count, percent } from '../../wording.ts';
+import type { Calibration } from '../packed/calibration.ts';
+import { describeStrayRows } from '../packed/describe-quantizer.ts';
+import { recognizePacking } from '../packed/recognize-packing.ts';
+import { CALIBRATED, ROUNDED, scalingIn, StepError } from '../packed/step-error.ts';
+import { isOnGrid, SCALE_SLACK, slackOf, stepsOf } from '../packed/steps.ts';
 import { adapterMistake, withMergeRounding, wrongShares } from './adapter-share.ts';
 import { Difference } from './difference.ts';
 import { slabsOf, tensorLabel, transpose, withSlabs } from './matrix.ts';
@@ -24,8 +30,11 @@ export interface WeightError {
   error: number;
   /** How much of that the storage type explains. */
   allowance: number;
-  /** `quantized`: by more than its type says. `retrained`: every part has moved, in no way that was recognized. */
-  change?: 'quantized' | 'retrained';
+  /**
+   * `quantized`: by more than its type says. `calibrated`: by more than rounding, as some quantizers move it.
+   * `retrained`: every part has moved, in no way that was recognized.
+   */
+  change?: 'quantized' | 'calibrated' | 'retrained';
 }
 
 export interface MatrixPair extends Pick<Suspect, 'candidate' | 'source' | 'siblings' | 'headDim'> {
@@ -37,18 +46,26 @@ export interface MatrixPair extends Pick<Suspect, 'candidate' | 'source' | 'sibl
   isVocabulary?: boolean;
   /** What another matrix was found to have been through, beyond its type. A mistake may lie under the same. */
   likelyQuantization?: Rounding;
+  calibration?: Calibration;
+  /** Whether the source has been given the scales that the candidate has folded in. */
+  isRescaled?: boolean;
 }
 
 interface MatrixVerdict {
   weight: WeightError;
   finding: Finding | null;
   quantization?: Rounding;
+  mended?: Weight;
 }
 
 const NAMED_ROWS = 5;
 const SAMPLED_ROWS = 64;
 /** A block type that is less far than this past its allowance may have a faulty quantizer, rather than a coarser past. */
 const COARSER = 3;
+/** Up to this many times the expected error, a matrix is taken to have been rounded and no more. */
+const ONLY_ROUNDED = 1.1;
+/** A mistake is named only if making it leaves less error than this. */
+const MOST_OF_A_COPY = 0.5;
 
 /** `onValues` hears how many values each step has compared, and may throw to cancel. */
 export async function compareMatrix(pair: MatrixPair, onValues: (values: number) => void): Promise<MatrixVerdict> {
@@ -57,7 +74,11 @@ export async function compareMatrix(pair: MatrixPair, onValues: (values: number)
     return { weight: weightError(pair, { error: 1, allowance: 0 }), finding: wrongShape(pair) };
   }
 
-  const own = withMergeRounding(roundingOf(candidate.stored.dtype, pair.offset), source, pair.offset);
+  const isDequantized = pair.calibration === 'shown' && source.rows > 1 && (await isOnGrid(candidate));
+  if (packingOf(candidate) ?? isDequantized) return compareInSteps(pair, onValues);
+
+  const merged = withMergeRounding(roundingOf(candidate.stored.dtype, pair.offset), source, pair.offset);
+  const own = pair.isRescaled ? combineRoundings(merged, relativeRounding(SCALE_SLACK)) : merged;
   const rounding = isQuantized(source.stored.dtype) ? combineRoundings(own, roundingOf(source.stored.dtype)) : own;
   let difference = await measureRows(pair, rounding, onValues);
   if (!difference.isExplained && candidate.rows === source.rows && [candidate, source].some(mayHaveColumnBlocks)) {
@@ -73,6 +94,54 @@ export async function compareMatrix(pair: MatrixPair, onValues: (values: number)
     return { weight, finding: mismatch(pair, null, `It holds NaN or infinity${orSign}.`) };
   }
   return explainExcess(pair, rounding, difference);
+}
+
+function relativeRounding(error: number): Rounding {
+  return { allowed: (energy) => error * error * energy };
+}
+
+/** For a matrix whose steps are known. */
+async function compareInSteps(pair: MatrixPair, onValues: (values: number) => void): Promise<MatrixVerdict> {
+  const { candidate, source } = pair;
+  const margins = pair.calibration ? CALIBRATED : ROUNDED;
+  const measured = new StepError(margins, slackOf(source));
+  const sides = [candidate, source, stepsOf(candidate)];
+  for (const { firstRow, rowCount } of slabsOf(Math.min(candidate.rows, source.rows), source.columns)) {
+    const [found, expected, steps] = await Promise.all(sides.map((side) => side.readRows(firstRow, rowCount)));
+    measured.add(found, expected, steps, source.columns, firstRow);
+    onValues(rowCount * source.columns);
+  }
+  const isFinite = Number.isFinite(measured.errorEnergy);
+  const weight = weightError(pair, { error: isFinite ? measured.error : 1, allowance: measured.allowance || 0 });
+  const isOnlyRounded = measured.isExplained && measured.excess < ONLY_ROUNDED;
+  // A mistake in the groups may be no larger than what a calibrated quantizer is allowed.
+  const misPacked = isOnlyRounded ? null : await recognizePacking(candidate, source, margins);
+  if (misPacked) {
+    const finding = mismatch(pair, misPacked, `As stored, its error is ${percent(weight.error)}.`);
+    return { weight, finding, mended: misPacked.mended };
+  }
+  const misMerged = await findMisMerge(pair);
+  if (misMerged) return { weight, finding: misMerged };
+  if (measured.isExplained) {
+    const change = pair.calibration && !isOnlyRounded ? 'calibrated' : undefined;
+    return { weight: { ...weight, change }, finding: describeStrayRows(candidate, measured.strayRows) };
+  }
+  if (!isFinite) return { weight, finding: mismatch(pair, null, 'It holds NaN or infinity.') };
+
+  // Damaged scales give steps that excuse too much, so the type's usual error stands in for them.
+  const usual = packingOf(candidate) ? storageNoise(candidate.stored.dtype) : measured.allowance / margins.tensor;
+  const rounding = relativeRounding(Math.min(MOST_OF_A_COPY, Math.hypot(margins.segment * usual, slackOf(source))));
+  const difference = await measureRows(pair, rounding, () => {});
+  const mistake = (await recognizeMistake({ ...pair, rounding, difference })) ?? scalingIn(measured);
+  const trained = mistake ? null : await trainedChange(pair);
+  return {
+    weight: { ...weight, change: trained?.rank === null ? 'retrained' : undefined },
+    finding: mismatch(
+      pair,
+      trained?.rank ? lowRank(trained.rank) : mistake,
+      describeError(measured, weight.storage, source.rows),
+    ),
+  };
 }
 
 /** A share of the source's adapter is named only if the source, merged with that share, gives the candidate. */
@@ -178,7 +247,7 @@ async function measureColumns({ candidate, source }: MatrixPair, rounding: Round
   return difference;
 }
 
-function describeError(difference: Difference, storage: string, rows: number): string {
+function describeError(difference: Difference | StepError, storage: string, rows: number): string {
   const { error, allowance } = difference;
   const overall = `Its error is ${percent(error)}, and ${storage} explains ${percent(allowance)}`;
   const { badRows, badRowCount } = difference;
@@ -206,6 +275,7 @@ function mismatch({ candidate, source }: MatrixPair, mistake: Mistake | null, ev
     weight: source.name,
     pattern: mistake?.pattern,
     rank: mistake?.rank,
+    unpacking: mistake?.unpacking,
   };
 }
 

@@ -4,11 +4,16 @@ import { hasTiedHead } from '../../model/graph/head.ts';
 import { headDimOf, settingsOf } from '../../model/graph/read-settings.ts';
 import type { NormSpec } from '../../model/graph/settings.ts';
 import type { Network } from '../../model/model.ts';
+import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import { stagesOf, type ModelSpec } from '../../model/spec.ts';
-import type { Weight } from '../../model/weight.ts';
+import type { Weight, Weights } from '../../model/weight.ts';
 import { mappedVector } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
 import { count, listSome, percent } from '../../wording.ts';
+import { findCalibration } from '../packed/calibration.ts';
+import { describeQuantizer } from '../packed/describe-quantizer.ts';
+import { foldScales } from '../packed/fold-scales.ts';
+import { foldSitesOfGraph, foldSitesOfNames, type FoldSite } from '../packed/fold-sites.ts';
 import { summarizeMissing } from './adapter-share.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf } from './matrix.ts';
@@ -21,6 +26,10 @@ export interface Comparison {
   weights: WeightError[];
   /** What was not compared, and why. */
   skipped: string[];
+  /** Those of the source's weights that the candidate's quantizer has folded scales into, with the same folded in. */
+  rescaled?: Weights;
+  /** Those of the candidate's that were packed wrongly, as they were meant. */
+  mended?: Weights;
 }
 
 const EMBEDDINGS = 'embed_tokens.weight';
@@ -42,7 +51,8 @@ export async function compareWeights(
   const [found, expected] = [usedWeights(candidate, hasOwnHead), usedWeights(source, hasOwnHead)];
   // GGUF has their exponentials, whose rounding is that of a value near 1.
   const logarithms = new Set(stagesOf(source.spec.stages, 'delta_rule').map(({ weights }) => weights[0]));
-  const comparison = await compareMatrices(found, expected, task, (pair) => {
+  const sites = moduleRunnerOf(source.spec) ? foldSitesOfNames(expected) : foldSitesOfGraph(source.spec);
+  const refine = (pair: MatrixPair): MatrixPair => {
     const { name } = pair.source;
     const norm = normOf(source.spec, name);
     if (logarithms.has(name)) return { ...pair, offset: 1, isLogarithm: true };
@@ -53,7 +63,8 @@ export async function compareWeights(
       isVocabulary: name === EMBEDDINGS || name === HEAD,
       headDim: /\.[qk]_proj\.weight$/.test(name) ? headDimOf(name, source.spec) : undefined,
     };
-  });
+  };
+  const comparison = await compareMatrices(found, expected, task, refine, folded === 0 ? sites : []);
   if (hasTiedHead(candidate.spec) && !hasTiedHead(source.spec)) {
     comparison.findings = comparison.findings.map((finding) =>
       finding.weight === HEAD ? droppedHead(expected.get(HEAD)) : finding,
@@ -65,11 +76,16 @@ export async function compareWeights(
 /** Compares matrices of the same name, and reports those that only one side has. */
 export async function compareMatrices(
   found: ReadonlyMap<string, Weight>,
-  expected: ReadonlyMap<string, Weight>,
+  original: ReadonlyMap<string, Weight>,
   task: Task,
   refine: (pair: MatrixPair) => MatrixPair = (pair) => pair,
+  foldSites: FoldSite[] = [],
 ): Promise<Comparison> {
-  const comparison: Comparison = { findings: [], weights: [], skipped: [] };
+  const rescaled = await foldScales(found, original, foldSites, task);
+  const expected = new Map([...original, ...rescaled]);
+  const calibration = await findCalibration(found, expected, rescaled.size > 0);
+  const mended = new Map<string, Weight>();
+  const comparison: Comparison = { findings: [], weights: [], skipped: [], rescaled, mended };
   const siblings = [...expected.values()].filter(({ stored }) => canDecode(stored.dtype));
   const total = siblings.reduce((sum, { rows, columns }) => sum + rows * columns, 0);
   const undecodable = new Map<string, string[]>();
@@ -85,12 +101,20 @@ export async function compareMatrices(
     if (unknownType) {
       undecodable.set(unknownType, [...(undecodable.get(unknownType) ?? []), candidate.stored.name]);
     } else {
-      const pair = refine({ candidate, source, siblings, likelyQuantization });
-      const { weight, finding, quantization } = await compareMatrix(pair, (values) => {
+      const pair = refine({
+        candidate,
+        source,
+        siblings,
+        likelyQuantization,
+        calibration,
+        isRescaled: rescaled.has(name),
+      });
+      const { weight, finding, ...verdict } = await compareMatrix(pair, (values) => {
         done += values;
         advance(task, { label: 'Comparing weights with the source', done, total, unit: 'items' });
       });
-      likelyQuantization = quantization ?? likelyQuantization;
+      likelyQuantization = verdict.quantization ?? likelyQuantization;
+      if (verdict.mended) mended.set(name, verdict.mended);
       comparison.weights.push(weight);
       if (finding) comparison.findings.push(finding);
     }
@@ -106,6 +130,9 @@ export async function compareMatrices(
   comparison.findings.push(...summarizeMissing(comparison.findings, expected));
   const matrices = siblings.filter(({ rows }) => rows > 1).length;
   comparison.findings.push(...describeQuantization(comparison.weights, found, matrices));
+  const wrong = new Set(comparison.findings.map(({ weight }) => weight));
+  const sound = comparison.weights.filter(({ name }) => !wrong.has(name));
+  comparison.findings.push(...describeQuantizer(sound, calibration, rescaled));
   return comparison;
 }
 

@@ -42,7 +42,7 @@ export class Difference {
 
   /** A wrong scale of a few percent hides under 4-bit noise, but noise averages out of the slope. */
   get isScaled(): boolean {
-    const tolerance = 0.02 + this.allowance ** 2 + (8 * this.allowance) / Math.sqrt(this.count);
+    const tolerance = 0.02 + Math.min(this.allowance ** 2, 0.85) + (8 * this.allowance) / Math.sqrt(this.count);
     return Math.abs(this.slope - 1) > tolerance;
   }
 

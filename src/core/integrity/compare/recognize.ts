@@ -2,6 +2,7 @@
 // gives the candidate's values, to within rounding.
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import type { MismatchPattern } from '../../formats/finding.ts';
+import type { Unpacking } from '../../formats/packed/packing.ts';
 import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
@@ -15,6 +16,9 @@ export interface Mistake {
   what: string;
   remedy: string;
   rank?: number;
+  unpacking?: Unpacking;
+  /** The candidate with the mistake undone. */
+  mended?: Weight;
 }
 
 export interface Suspect {

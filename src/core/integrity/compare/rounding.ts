@@ -38,6 +38,15 @@ const BLOCK_ROUNDING: Record<string, BlockRounding> = {
   Q4_K: { groupValues: 32, scaleSteps: 63, reach: 63 * 15 },
   Q5_K: { groupValues: 32, scaleSteps: 63, reach: 63 * 31 },
   Q6_K: { groupValues: 16, scaleSteps: 128, reach: 128 * 32 },
+  IQ3_S: { groupValues: 32, scaleSteps: 16, reach: 31 * 15 },
+  IQ3_XXS: { groupValues: 32, scaleSteps: 16, reach: 8 * 62 },
+  IQ2_S: { groupValues: 16, scaleSteps: 16, reach: 4 * 43 },
+  IQ2_XS: { groupValues: 16, scaleSteps: 16, reach: 4 * 43 },
+  IQ2_XXS: { groupValues: 32, scaleSteps: 16, reach: 4 * 43 },
+  IQ1_M: { groupValues: 16, scaleSteps: 8, reach: 15 },
+  IQ1_S: { groupValues: 32, scaleSteps: 8, reach: 15 },
+  // Its scales are FP8, whose smallest step is 2 ** 15 of F16's.
+  NVFP4: { groupValues: 16, scaleSteps: Infinity, reach: 2 ** 15 },
 };
 
 /** Any other type has a scale of full range for each group. */
@@ -54,6 +63,8 @@ const BLOCK_MARGIN = { tensor: 1.5, segment: 3 };
 const CLIPPED_SHARE = 0.6;
 /** However coarse the type, no margin excuses the loss of this share of a segment's energy. */
 const ALMOST_ALL = 0.98;
+/** Under two bits, a group's largest value would excuse more than that. */
+const COARSE = 0.6;
 
 export interface Rounding {
   /** The allowed squared error of `count` ordinary values whose squares sum to `energy`. */
@@ -78,7 +89,8 @@ export function roundingOf(dtype: string, offset = 0): Rounding {
     const floor = smallestStep + 2 * step * Math.abs(offset);
     return { allowed: (energy, count) => step * step * energy + floor * floor * count };
   }
-  const noise = storageNoise(dtype) * BLOCK_MARGIN.tensor;
+  // The coarsest types lose most of a weight that was not trained for them, and still less than all.
+  const noise = Math.min(storageNoise(dtype) * BLOCK_MARGIN.tensor, Math.sqrt(ALMOST_ALL));
   return { allowed: (energy) => noise * noise * energy, judge: (values) => judgeBlocks(dtype, noise, values) };
 }
 
@@ -99,7 +111,8 @@ function judgeBlocks(dtype: string, noise: number, values: Float32Array): Segmen
   const fromGroupScales = (blockPeak / scaleSteps / 3) ** 2 * values.length;
   // Tiny values, as in the rows of unused tokens, have a scale that F16 rounds coarsely or to zero.
   const fromUnderflow = ((F16_SMALLEST_STEP * reach) / 2) ** 2 * values.length;
-  const allowed = Math.max(noise * noise * energy, fromCodes + fromGroupScales) + fromUnderflow;
+  const fromSteps = Math.max(noise * noise * energy, fromCodes + fromGroupScales);
+  const allowed = (noise > COARSE ? Math.min(fromSteps, ALMOST_ALL * energy) : fromSteps) + fromUnderflow;
   const fromClipping = dtype === 'Q8_0' ? 0 : (CLIPPED_SHARE * blockPeak) ** 2;
   const limit = allowed * (BLOCK_MARGIN.segment / BLOCK_MARGIN.tensor) ** 2 + fromClipping;
   return { allowed, limit: Math.max(allowed, Math.min(limit, ALMOST_ALL * energy)) };

@@ -108,8 +108,8 @@ export function refuseRetrained(weights: WeightError[], expected: Weights, names
   const typical = percent(median(moved.map(({ error }) => error)));
   throw differentModels(
     names,
-    `${moved.length} of ${weights.length} weights differ throughout, by about ${typical}, as after fine-tuning or a ` +
-      'quantizer that adjusts the weights (GPTQ, AWQ)',
+    `${moved.length} of ${weights.length} weights differ throughout, by about ${typical}, as after fine-tuning. ` +
+      'If GPTQ has moved them, give its packed files and not a dequantized copy',
   );
 }
 

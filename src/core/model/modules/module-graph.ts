@@ -1,4 +1,4 @@
-import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
+import type { SafetensorsArtifact } from '../../formats/artifact.ts';
 import { FLOAT_TYPES } from '../../formats/dtypes.ts';
 import { pooled } from '../blocks/pooling.ts';
 import { GraphBuilder } from '../graph/builder.ts';
@@ -22,17 +22,17 @@ export function moduleWeights(
   { stages, tables }: ModuleDescription,
 ): Map<string, Weight> {
   const weights = new Map<string, Weight>();
-  const add = (name: string, stored: StoredTensor | undefined): void => {
-    if (stored && FLOAT_TYPES.includes(stored.dtype) && !weights.has(stored.name)) {
-      weights.set(stored.name, storedWeight(name, stored));
-    }
+  const add = (name: string, tensor: string): void => {
+    const stored = tensors.get(tensor);
+    const holdsValues = stored && (stored.packing ?? FLOAT_TYPES.includes(stored.dtype));
+    if (holdsValues && !weights.has(tensor)) weights.set(tensor, storedWeight(name, stored));
   };
-  for (const [name, tensor] of Object.entries(tables)) add(name, tensors.get(tensor));
+  for (const [name, tensor] of Object.entries(tables)) add(name, tensor);
   for (const stage of stages) {
     const layer = layerOf(stage.name);
     for (const tensor of stage.weights) {
       const inLayer = layer === null ? undefined : tensor.split(`.${layer}.`).slice(1).join(`.${layer}.`);
-      add(inLayer ? `layers.${layer}.${inLayer}` : tensor, tensors.get(tensor));
+      add(inLayer ? `layers.${layer}.${inLayer}` : tensor, tensor);
     }
   }
   return weights;

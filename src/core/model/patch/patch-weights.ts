@@ -8,6 +8,7 @@ import { keptWeakly, withSum, withValues } from '../weights/derived-weight.ts';
 import { pairedIndex, unpairedIndex } from '../weights/pair-order.ts';
 import { badPatch } from './bad-patch.ts';
 import { misreadBlocks } from './misread-blocks.ts';
+import { unpackedAs } from './misread-packing.ts';
 import { resplit } from './resplit.ts';
 import type { NetworkPatch, WeightTransform } from './schema.ts';
 
@@ -105,6 +106,7 @@ function choose(name: string, { from, use }: WeightTransform, network: Network, 
 function transformWeight(original: Weight, transform: WeightTransform, headDim: () => number): Weight {
   const { misread, reinterpret, transpose, reorder, reverse, fill, scale, zeroRows, set } = transform;
   let weight = misread ? misreadBlocks(original, misread) : original;
+  if (transform.unpack) weight = unpackedAs(weight, transform.unpack);
   if (reinterpret) {
     const toBits = reinterpret.stored === 'F16' ? f32ToF16 : f32ToBf16;
     const fromBits = reinterpret.as === 'F16' ? f16ToF32 : bf16ToF32;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { PACK_ORDERS, TRANSPOSITIONS } from '../../formats/packed/packing.ts';
 import { BLOCK_NORMS } from '../blocks/index.ts';
 import { ACTIVATIONS, POOL_MODES } from '../graph/settings.ts';
 import { stageEdit } from './stage-schema.ts';
@@ -137,6 +138,18 @@ const floatType = z.enum(['F16', 'BF16']);
 export const BLOCK_MISREADS = ['nibbles-swapped', 'nibbles-interleaved', 'scale-bf16', 'rows-unpadded'] as const;
 export type BlockMisread = (typeof BLOCK_MISREADS)[number];
 
+const unpacking = z
+  .strictObject({
+    zeroShift: z.int().describe('Is added to every zero point.'),
+    order: z.enum(PACK_ORDERS).describe('Of the codes in a word. AWQ has "interleaved", and the others "sequential".'),
+    zeroOrder: z.enum(PACK_ORDERS).describe('Of the zero points in a word.'),
+    ignoreGroupIndex: z.boolean().describe('Groups the columns as they lie, whatever g_idx says.'),
+    groupSize: run.describe('How many columns share a scale.'),
+    scales: z.enum(['inverted', ...TRANSPOSITIONS]).describe('A mistake with the scales.'),
+    offsets: z.enum(['ignored', ...TRANSPOSITIONS]).describe("A mistake with MLX's biases."),
+  })
+  .partial();
+
 /** Applied in the order listed here. */
 const weightTransform = z
   .strictObject({
@@ -149,6 +162,7 @@ const weightTransform = z
         'This weight and another take turns in a fused tensor, `stored` rows at a time, and are split `as` many at a time.',
       ),
     misread: z.enum(BLOCK_MISREADS).describe('Decodes quantized blocks with this mistake.'),
+    unpack: unpacking.describe('Reads the codes and scales of an MLX, GPTQ, AWQ or FP8 matrix in this other way.'),
     reinterpret: z.strictObject({ stored: floatType, as: floatType }).describe("Reads one type's bits as the other."),
     transpose: z
       .union([z.boolean(), z.literal('inverse')])

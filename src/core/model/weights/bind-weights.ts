@@ -1,12 +1,13 @@
 import type { Artifact, StoredTensor } from '../../formats/artifact.ts';
 import type { Finding } from '../../formats/finding.ts';
-import { formatShape } from '../../formats/shape.ts';
+import { allValues } from '../../formats/packed/grids.ts';
+import { formatShape, valueCount } from '../../formats/shape.ts';
 import type { Blueprint } from '../graph/decoder.ts';
 import { hasTiedHead } from '../graph/head.ts';
 import type { Weight } from '../weight.ts';
-import { withAdapterView } from './derived-weight.ts';
+import { withAdapterView, withValues } from './derived-weight.ts';
 import type { Part, Place, WeightLayout } from './layout.ts';
-import { hasOffsetInNorms, isMlx, withTorchConvolutions } from './mlx-places.ts';
+import { hasOffsetInNorms, isMlx, withTorchShapes } from './mlx-places.ts';
 import { pairedIndex } from './pair-order.ts';
 import { tensorsFor } from './tensor-names.ts';
 import { tiledIndex } from './tiled-order.ts';
@@ -19,6 +20,8 @@ export interface Binding {
   layout: WeightLayout;
   /** What the file has added to each value. */
   addedOffset: number;
+  /** What llama.cpp multiplies the product by: one number, or one for each expert. */
+  factors?: StoredTensor;
 }
 
 /** Finds the tensor of each weight that the graph reads. One that is absent or of the wrong shape gets a finding. */
@@ -30,10 +33,12 @@ export function bindWeights(
   const bindings = new Map<string, Binding>();
   const findings = new Map<string, Finding>();
   const naming = isGguf ? 'gguf' : isMlx(artifact) ? 'mlx' : 'hf';
-  const given = naming === 'mlx' ? withTorchConvolutions(artifact.tensors) : artifact.tensors;
+  const given = withTorchShapes(artifact).tensors;
   const tensors = blueprint.layout.checkpoint.sanitize?.(given) ?? given;
   const holdsOffset = isGguf || (naming === 'mlx' && hasOffsetInNorms(artifact.tensors));
   const isTied = hasTiedHead(blueprint.spec);
+  // These have the name that the experts' factors would have.
+  const hasExpertScales = blueprint.layout.weights.values().some(({ module }) => module.name === 'expert_scales');
 
   for (const name of new Set(blueprint.spec.stages.flatMap(({ weights }) => weights))) {
     const layout = blueprint.layout.weights.get(name);
@@ -52,12 +57,23 @@ export function bindWeights(
     const place = stored.packing && !found.place.heads ? { ...found.place, isTransposed: false } : found.place;
     const expected = storedShape(layout, place);
     if (isSameShape(stored.shape, expected)) {
-      bindings.set(name, { stored, place, layout, addedOffset: holdsOffset ? (layout.normOffset ?? 0) : 0 });
+      const addedOffset = holdsOffset ? (layout.normOffset ?? 0) : 0;
+      const factors = isGguf && !(layout.expert && hasExpertScales) ? factorsOf(stored, layout, tensors) : undefined;
+      bindings.set(name, { stored, place, layout, addedOffset, factors });
     } else {
       findings.set(stored.name, shapeMismatch(stored, expected));
     }
   }
   return { bindings, findings: [...findings.values()] };
+}
+
+function factorsOf(
+  { name, dtype }: StoredTensor,
+  { expert }: WeightLayout,
+  tensors: ReadonlyMap<string, StoredTensor>,
+): StoredTensor | undefined {
+  const factors = ['NVFP4', 'F8_E4M3'].includes(dtype) ? tensors.get(name.replace(/\.weight$/, '.scale')) : undefined;
+  return factors?.dtype === 'F32' && valueCount(factors.shape) === (expert?.count ?? 1) ? factors : undefined;
 }
 
 function storedShape({ shape, expert }: WeightLayout, { part, isTransposed, isStacked, heads = 1 }: Place): number[] {
@@ -75,7 +91,14 @@ function isSameShape(first: number[], second: number[]): boolean {
 }
 
 export function boundWeight(name: string, binding: Binding): Weight {
-  return withAdapterView(binding.stored, (stored) => inOwnConventions(name, { ...binding, stored }));
+  const weight = withAdapterView(binding.stored, (stored) => inOwnConventions(name, { ...binding, stored }));
+  const { factors, layout } = binding;
+  if (!factors) return weight;
+  const stored = weight.stored.dtype === 'F8_E4M3' ? { ...weight.stored, dtype: 'scaled fp8' } : weight.stored;
+  return withValues({ ...weight, stored }, async (firstRow, rowCount) => {
+    const factor = (await allValues(factors))[layout.expert?.index ?? 0];
+    return (await weight.readRows(firstRow, rowCount)).map((value) => value * factor);
+  });
 }
 
 function inOwnConventions(name: string, { stored, place, layout, addedOffset }: Binding): Weight {

@@ -23,12 +23,14 @@ function isMlxConvolution([name, { shape }]: [string, StoredTensor]): boolean {
 }
 
 /** MLX has a convolution as [channels, taps, 1], which are the same bytes. */
-export function withTorchConvolutions(tensors: ReadonlyMap<string, StoredTensor>): Map<string, StoredTensor> {
+export function withTorchShapes<Of extends Artifact>(artifact: Of): Of {
+  if (!isMlx(artifact)) return artifact;
+  const { tensors } = artifact;
   const turned = [...tensors].filter(isMlxConvolution).map(([name, tensor]): [string, StoredTensor] => {
     const [channels, taps] = tensor.shape;
     return [name, { ...tensor, shape: [channels, 1, taps] }];
   });
-  return new Map([...tensors, ...turned]);
+  return { ...artifact, tensors: new Map([...tensors, ...turned]) };
 }
 
 /** mlx-lm adds the 1 to Qwen3.5's norms as it turns the convolutions, and tells by those whether it has. Gemma's stay. */

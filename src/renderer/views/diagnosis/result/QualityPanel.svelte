@@ -1,6 +1,7 @@
 <!-- @component What a sound quantization costs. -->
 <script lang="ts">
   import { relativeError } from '../../../../core/diagnosis/labels.ts';
+  import { describeUsual, sizeOfLoss } from '../../../../core/diagnosis/report/loss.ts';
   import type { Quality } from '../../../../core/diagnosis/result.ts';
   import { formatNumber } from '../../../../core/wording.ts';
   import Facts from '../../../components/Facts.svelte';
@@ -12,6 +13,7 @@
 <Panel title="Quantization quality" note="Over {quality.rows} next-token distributions">
   <Facts
     facts={{
+      Loss: `${sizeOfLoss(quality)}${quality.usual ? `, which is ${describeUsual(quality.usual)}` : ''}`,
       'KL divergence': `${formatNumber(quality.klDivergence.mean)} nats on average, ${formatNumber(quality.klDivergence.max)} at most`,
       'Same top token': `${formatNumber(100 * quality.topTokenAgreement)}% of rows`,
     }}

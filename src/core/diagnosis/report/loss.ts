@@ -1,0 +1,26 @@
+// What a correct quantization costs, in words.
+import { formatNumber } from '../../wording.ts';
+import type { Quality } from '../result.ts';
+
+/** The most of each, as the mean KL divergence in nats. Q8_0 is about 0.001 on a large model, and Q2_K 0.4. */
+const SIZES = [
+  { most: 0.01, word: 'negligible' },
+  { most: 0.1, word: 'small' },
+  { most: 0.3, word: 'noticeable' },
+  { most: 1, word: 'large' },
+];
+
+export function sizeOfLoss({ klDivergence }: Quality): string {
+  return SIZES.find(({ most }) => klDivergence.mean <= most)?.word ?? 'severe';
+}
+
+/** Follows "which is". */
+export function describeUsual({ isUsual, klDivergence }: NonNullable<Quality['usual']>): string {
+  const verdict = isUsual ? 'usual' : 'more than is usual';
+  return `${verdict} for its type on this model (about ${formatNumber(klDivergence, 2)})`;
+}
+
+export function describeLoss(quality: Quality): string {
+  const size = `Its quantization loss is ${sizeOfLoss(quality)} (KL divergence ${formatNumber(quality.klDivergence.mean, 2)})`;
+  return quality.usual ? `${size}, which is ${describeUsual(quality.usual)}.` : `${size}.`;
+}
