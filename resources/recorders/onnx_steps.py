@@ -19,6 +19,7 @@ LAYER = re.compile(r"(?:^|\.)(?:layers?|h|blocks?)\.(\d+)(?=\.|$)")
 MEASURING = {"Shape", "Size"}
 # They pass values on. Quantizers name them for a neighbour, which may be in another module.
 PASSING = {"Cast", "CastLike", "Identity", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
+WEIGHTED = re.compile(r"MatMul|Gemm|Attention|Conv|Normalization")
 MIXING = re.compile(r"Softmax|Attention|Conv|Scan|Loop")
 # Its first two inputs are added, and its fourth output is that sum.
 SUM_AND_NORM = re.compile(r"Skip\w*LayerNormalization")
@@ -142,6 +143,11 @@ def find_steps(graph: Any, tokens: str, config: dict[str, Any]) -> dict[str, str
         # Some exporters number the final norm as one more layer.
         if found and not any("final" in child for child in flow.children(scope)[:1]):
             layers.setdefault(int(found[1]), scope)
+    # An optimizer has renamed a node between two modules, and nothing says which it was the start or the end of.
+    placed = {at for scope in layers.values() for child in flow.children(scope) for at in flow.members[(*scope, child)]}
+    unnamed = [at for at, node in enumerate(flow.nodes) if WEIGHTED.search(node.op_type) and stated_scope(node) is None]
+    if not placed.issuperset(unnamed):
+        return {}
     names = [*(".".join(scope) for scope in flow.members), *(weight.name for weight in graph.initializer)]
     # Whatever else follows a projection keeps it from being the input of RoPE.
     norms_heads = config.get("clip_qkv") or any(re.search(r"\b(q|qk|query)_\w*norm", name) for name in names)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -39,11 +40,20 @@ def open_session(source: bytes | str, path: Path, provider: str) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))
+    if isinstance(source, bytes):
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.resolve().parent))
     session = onnxruntime.InferenceSession(source, options, providers=[provider], enable_fallback=False)
     if session.get_providers()[0] != provider:
         raise ValueError(f"{provider} could not start, and the CPU would have run in its place")
     return session
+
+
+def follow_links(graph: Any, path: Path) -> None:
+    """Hugging Face's cache links to its files. ONNX Runtime follows such links only for a model that it opens itself."""
+    constants = [attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t")]
+    for entry in (entry for tensor in (*graph.initializer, *constants) for entry in tensor.external_data):
+        if entry.key == "location":
+            entry.value = os.path.relpath((path.parent / entry.value).resolve(), path.resolve().parent)
 
 
 class Caller:
@@ -205,6 +215,7 @@ def record(path: Path, recording: Recording, folder: Path) -> None:
     for index, fed in enumerate(passes):
         if index < len(models):
             graph = models[index].graph
+            follow_links(graph, path)
             steps = find_steps(graph, TOKENS, config)
             graph.output.extend(onnx.ValueInfoProto(name=name) for name in set(steps.values()) - set(results))
             session = open_session(models[index].SerializeToString(), path, provider)

@@ -38,6 +38,7 @@ const REMEDIES = {
   cache: 'Run it again with a KV cache that is not quantized: in llama.cpp, without -ctk and -ctv.',
   weights:
     "Give the weights that the runtime loaded with --model: its GGUF or RDRR, or for plain rounding such as MLX's, a dequantized copy.",
+  export: 'Diagnose the ONNX file that it was quantized from, where a fault of the export shows plainly.',
   reference: 'Give the source model as --reference.',
   samples:
     'Record whole tensors rather than printed samples, as --with llama.cpp does, or run it again from an F16 conversion.',
