@@ -302,6 +302,14 @@ class Taps:
 class Recorder:
     """Records every boundary of one sequence, over all the forward calls made inside `with`."""
 
+    def __new__(cls, model: Any, *args: Any, **kwargs: Any) -> Any:
+        """Any other PyTorch module is recorded by faultline_modules.py, which belongs beside this file."""
+        if hasattr(getattr(model, "config", None), "get_text_config"):
+            return super().__new__(cls)
+        from faultline_modules import Recorder as ModuleRecorder
+
+        return ModuleRecorder(model, *args, **kwargs)
+
     def __init__(self, model: Any) -> None:
         self.model = model
         self.tokens: list[int] = []

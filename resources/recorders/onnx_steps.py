@@ -14,7 +14,7 @@ from typing import Any
 
 from recording import branches_of
 
-LAYER = re.compile(r"(?:^|\.)(?:layers?|h|blocks?)\.(\d+)(?=\.|$)")
+LAYER = re.compile(r"(?:^|\.)(?:layers?|h|blocks?)\.(\d+)$")
 # They read a tensor's shape, and none of its values.
 MEASURING = {"Shape", "Size"}
 # They pass values on. Quantizers name them for a neighbour, which may be in another module.

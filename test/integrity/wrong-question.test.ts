@@ -46,9 +46,9 @@ describe('a file that is neither model nor trace', () => {
     await expect(diagnosisOf({ candidate: 'demo', reference: path })).rejects.toThrow(words);
   });
 
-  test.each(['dump.pt', 'dump.out'])('%s, from torch.save, is told how to save tensors', async (name) => {
+  test.each(['dump.pt', 'dump.out'])('%s, from torch.save and cut short, is told so', async (name) => {
     const candidate = fileOf(name, Buffer.from(`PK\x03\x04${'\0'.repeat(26)}dump/data.pkl\x80\x02`, 'latin1'));
-    await expect(diagnosisOf({ candidate, reference: 'demo' })).rejects.toThrow('safetensors.torch.save_file');
+    await expect(diagnosisOf({ candidate, reference: 'demo' })).rejects.toThrow('its end is missing');
   });
 
   test('is told to name the folder, where it lies beside a model', async () => {

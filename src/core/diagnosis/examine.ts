@@ -233,7 +233,10 @@ async function qualityOf(
   return { ...quality, usual: judgeLoss(quality, noisy, rows, run) };
 }
 
-function blindnessOf({ referenceIsCopy, trace }: Evidence, { noise, lacksWeights }: AssumedWalk): Observations['blindness'] {
+function blindnessOf(
+  { referenceIsCopy, trace }: Evidence,
+  { noise, lacksWeights }: AssumedWalk,
+): Observations['blindness'] {
   if (referenceIsCopy) return 'reference';
   if (noise.kvStorage) return 'cache';
   if (lacksWeights && trace.metadata.runtime?.startsWith('onnxruntime')) return 'export';

@@ -10,6 +10,7 @@ import { looksLikeNpy } from '../formats/numpy/npy.ts';
 import { isRdrrShardName, MANIFEST_FILE, readShardList } from '../formats/rdrr/manifest.ts';
 import { looksLikeSafetensors } from '../formats/safetensors/header.ts';
 import { isSafetensorsIndex, readWeightMap } from '../formats/safetensors/open.ts';
+import { looksLikeTorchSave, readTorchSave } from '../formats/torch/pt.ts';
 import { parseNameMap, type NameMap } from '../importers/dump/name-map.ts';
 import { isTrace } from '../importers/import-trace.ts';
 import { isChecksumFile } from '../integrity/checksum-files.ts';
@@ -64,6 +65,11 @@ async function recognize(folder: Folder, source: ByteSource): Promise<LooseFile 
   const start = await readStart(source);
   if (looksLikeGguf(start)) return { name, is: 'weights', format: 'gguf' };
   if (looksLikeNpy(start) && hasExtension(name, '.npy')) return { name, is: 'array' };
+  if (hasExtension(name, '.pt') && looksLikeTorchSave(start)) {
+    // One tensor alone is a part of a dump, as an .npy file is.
+    const [only, ...others] = await readTorchSave(source, '');
+    if (only?.name === '' && others.length === 0) return { name, is: 'array' };
+  }
   if (isRdrrShardName(original)) return { name, is: 'weights', format: 'rdrr' };
   if (await isTrace({ folder, file: name })) return { name, is: 'trace' };
   if (looksLikeSafetensors(start) || hasExtension(name, '.safetensors')) {

@@ -24,10 +24,10 @@ export function otherFormat(file: string): FaultlineError | null {
   return new FaultlineError('unsupported-format', message, { file });
 }
 
-function pytorchFile(file: string): FaultlineError {
+export function pytorchFile(file: string): FaultlineError {
   const message =
-    `${file} is a PyTorch pickle, which Faultline does not read, since opening one can run code. ` +
-    "If it holds a run's tensors, save them with safetensors.torch.save_file or numpy.savez. " +
+    `${file} is a PyTorch pickle, and of those Faultline reads only a run's tensors, up to 4 GB. ` +
+    'Save them with torch.save in its default format, as a dict of tensors. ' +
     'If it holds a model, save that as safetensors with save_pretrained.';
   return new FaultlineError('unsupported-format', message, { file });
 }

@@ -36,6 +36,7 @@ export function diagnosisApi({ shares }: ApiContext): DiagnosisApi {
     inspect: job('inspectStage'),
     proposeNameMap: job('proposeNameMap'),
     suggestReferences: job('suggestReferences'),
+    findRuntimes: async () => (await import('../capture/find-runtimes.ts')).findRuntimes(),
     setUpPython: job('setUpPython'),
     patchSchema: async () => runtimePatchJsonSchema(),
     toMergePatch: async (patch) =>

@@ -96,6 +96,6 @@ async function shareStorage(twin: CopiedFile, file: CopiedFile): Promise<void> {
 async function nameFor({ path, files }: Drop): Promise<string> {
   const artifact = await orFailure(openArtifact({ folder: diskFolder(path) }));
   const stated = artifact instanceof FaultlineError ? undefined : statedName(artifact);
-  const name = stated ?? (files.some((file) => /^[^/]*\.npy$/i.test(file.name)) ? 'dump' : 'drop');
+  const name = stated ?? (files.some((file) => /^[^/]*\.(npy|pt)$/i.test(file.name)) ? 'dump' : 'drop');
   return idFor(name).replace(UNFINISHED, '');
 }

@@ -99,7 +99,7 @@ function isPartOf(whole: Found, inner: Found): boolean {
 }
 
 async function arraysIn(folder: string): Promise<string[]> {
-  return (await diskFolder(folder).list()).filter((name) => hasExtension(name, '.npy'));
+  return (await diskFolder(folder).list()).filter((name) => hasExtension(name, '.npy') || hasExtension(name, '.pt'));
 }
 
 async function toDropped(group: Found): Promise<Dropped> {

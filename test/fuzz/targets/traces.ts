@@ -8,7 +8,7 @@ import { once } from '../../../src/core/once.ts';
 import { readTraceFile, writeTraceFile } from '../../../src/core/trace/trace-file.ts';
 import type { DenseRecording, Trace } from '../../../src/core/trace/trace.ts';
 import { openModel } from '../../../src/main/models/resolve.ts';
-import { modelPath, tracePath } from '../../support/fixtures.ts';
+import { fixture, modelPath, tracePath } from '../../support/fixtures.ts';
 import type { Dice } from '../dice.ts';
 import { locationOf, type Input, type Target } from '../inputs.ts';
 import { filesNamed, oneFile } from '../seeds.ts';
@@ -138,6 +138,10 @@ export const TRACE_TARGETS: Record<string, Target> = {
     run: importAs('llama'),
   },
   numpy: { seeds: numpySeeds, run: importAs('llama') },
+  torch: {
+    seeds: () => ['kinds.pt', 'kinds-protocol-5.pt', 'llama.pt'].map((name) => oneFile(name, readFileSync(fixture('recorders', name)))),
+    run: importAs('llama'),
+  },
   'llama.cpp-logs': {
     seeds: (folders) => {
       const logs = filesNamed(folders, /\.log$/);

@@ -56,7 +56,7 @@
   fill
   title={run?.title ?? 'Diagnose'}
   subtitle={result
-    ? `${result.candidate.runtime} against ${result.reference.runtime}`
+    ? `${result.candidate.runtime}${result.candidate.backend ? ` on ${result.candidate.backend}` : ''} against ${result.reference.runtime}`
     : 'Compare a model, a trace or a server with a reference that you trust, one boundary at a time.'}
 >
   {#snippet actions()}

@@ -7,6 +7,7 @@
   import AnswerFields from './AnswerFields.svelte';
   import { setCandidate } from './draft.ts';
   import PatchNotice from './PatchNotice.svelte';
+  import RuntimeFields from './RuntimeFields.svelte';
   import { session } from './session.svelte.ts';
   import SuggestedReferences from './SuggestedReferences.svelte';
 
@@ -49,6 +50,7 @@
     </div>
   </div>
   <AnswerFields />
+  <RuntimeFields />
   <PatchNotice />
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>
@@ -89,7 +91,7 @@
         </select>
       </Field>
       <Field label="Run the candidate on" hint="On a software adapter, the CPU is far quicker for a real model.">
-        <select bind:value={session.draft.engine}>
+        <select disabled={session.draft.runtime !== ''} bind:value={session.draft.engine}>
           <option value="auto">WebGPU where it can, else the CPU</option>
           <option value="webgpu">WebGPU</option>
           <option value="cpu">The CPU</option>

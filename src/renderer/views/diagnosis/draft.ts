@@ -2,6 +2,7 @@ import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
 import { isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
 import { mergePatch } from '../../../core/formats/json.ts';
 import { isRecord } from '../../../core/formats/text.ts';
+import { formatCommand, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 
 /** A request as its form holds it: nothing is absent, and the patch is the editor's text. */
@@ -14,6 +15,13 @@ export interface RequestDraft {
   prompt: string;
   chat: boolean;
   engine: NonNullable<DiagnosisRequest['engine']>;
+  runtime: NonNullable<DiagnosisRequest['with']> | '';
+  program: string;
+  /** llama.cpp's, as they would be typed. */
+  flags: string;
+  provider: string;
+  /** Whether the program or the flags came with a stored request, and the user has yet to agree to run them. */
+  needsConsent: boolean;
   referenceEngine: NonNullable<DiagnosisRequest['referenceEngine']>;
   trustRemoteCode: boolean;
   precision: NonNullable<DiagnosisRequest['precision']> | '';
@@ -52,6 +60,11 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     prompt,
     chat,
     engine,
+    runtime: request.with ?? '',
+    program: request.program ?? '',
+    flags: formatCommand(request.arguments ?? []),
+    provider: request.provider ?? '',
+    needsConsent: Boolean(request.program || request.arguments?.length),
     referenceEngine,
     // A stored request may be a stranger's, so trust is given anew each time.
     trustRemoteCode: false,
@@ -90,7 +103,7 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
     control: draft.control.trim() || undefined,
     prompt: draft.prompt || undefined,
     chat: draft.chat || undefined,
-    engine: draft.engine,
+    ...runnerOf(draft),
     referenceEngine: draft.referenceEngine === 'auto' ? undefined : draft.referenceEngine,
     trustRemoteCode: draft.trustRemoteCode || undefined,
     precision: draft.precision || undefined,
@@ -99,6 +112,17 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
     decodeSteps: draft.decodeSteps ?? undefined,
     nameMap: draft.nameMap ?? undefined,
     runtimeConfig: isEmpty(patch) ? undefined : patch,
+  };
+}
+
+/** Only the fields that the form shows for its runtime count. */
+function runnerOf({ runtime, engine, program, flags, provider }: RequestDraft): Partial<DiagnosisRequest> {
+  if (!runtime) return { engine };
+  return {
+    with: runtime,
+    program: program.trim() || undefined,
+    arguments: runtime === 'llama.cpp' && flags.trim() ? wordsOf(flags) : undefined,
+    provider: (runtime === 'onnx' && provider.trim()) || undefined,
   };
 }
 

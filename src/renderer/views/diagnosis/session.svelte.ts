@@ -143,6 +143,15 @@ async function mayStart(): Promise<boolean> {
   });
 }
 
+/** A stored request may be a stranger's, and its program anything. */
+async function hasConsent(draft: RequestDraft): Promise<boolean> {
+  if (!draft.needsConsent || !draft.runtime) return true;
+  const command = `${draft.program || draft.runtime} ${draft.flags}`.trim();
+  const text = `This starts a program that was saved with the run: ${command}`;
+  draft.needsConsent = !(await confirm({ title: 'Start this program?', text, verb: 'Start it' }));
+  return !draft.needsConsent;
+}
+
 function showMistake(error: unknown): void {
   session.outcomePlace = session.place;
   diagnosisJob.error = describeError(error);
@@ -156,7 +165,7 @@ export async function runDraft(): Promise<void> {
   } catch (error) {
     return showMistake(error);
   }
-  if (await mayStart()) await diagnose({ request, place });
+  if ((await hasConsent(draft)) && (await mayStart())) await diagnose({ request, place });
 }
 
 export function restartOnCpu({ request, place }: Attempt): Promise<void> {
