@@ -42,7 +42,9 @@ def _layers_of(model: Any) -> list[Any]:
         for module in model.modules()
         if isinstance(module, torch.nn.ModuleList | torch.nn.Sequential | torch.nn.ModuleDict)
     ]
-    stacks = [same for parts in lists for kind in {*map(type, parts)} if (same := [p for p in parts if type(p) is kind])]
+    stacks = [
+        same for parts in lists for kind in {*map(type, parts)} if (same := [p for p in parts if type(p) is kind])
+    ]
     blocks = [stack for stack in stacks if any(stack[0].children())]
     return max(blocks, key=lambda stack: sum(p.numel() for part in stack for p in part.parameters()), default=[])
 
@@ -57,7 +59,8 @@ class Recorder:
     def __init__(self, model: Any, modules: Iterable[str] | None = None) -> None:
         self.model = model
         self.tokens: list[int] = []
-        self.prompt_tokens = 0
+        # Known only where a cache was filled in one call. Otherwise Faultline counts the tokens of `prompt`.
+        self.prompt_tokens: int | None = None
         self._fed = 0
         self._precision = "f32"
         self._rows: dict[str, list[Any]] = defaultdict(list)
@@ -100,8 +103,9 @@ class Recorder:
         """`metadata` may hold prompt, messages, sampling, nextToken and stopReason."""
         if not self.tokens:
             raise ValueError("Nothing was recorded. Inside `with`, call the model itself, and not its forward()")
-        fields = {"runtime": f"torch {torch.__version__}", "promptTokens": self.prompt_tokens}
+        fields: dict[str, object] = {"runtime": f"torch {torch.__version__}", "promptTokens": self.prompt_tokens}
         fields |= {"precision": self._precision, **metadata}
+        fields = {key: value for key, value in fields.items() if value is not None}
         tensors = {name: torch.cat(parts).contiguous() for name, parts in self._rows.items()}
         strings = {key: value if isinstance(value, str) else json.dumps(value) for key, value in fields.items()}
         save_file({**tensors, "tokens": torch.tensor(self.tokens)}, str(path), strings)
@@ -112,10 +116,13 @@ class Recorder:
         if ids is None or ids.is_floating_point() or ids.numel() != max(ids.shape, default=1):
             raise ValueError("Call the model with the token IDs of one sequence, as its first tensor")
         fed = ids.flatten().tolist()
-        # With no cache, a model is given the whole sequence again.
-        if len(fed) > 1 and fed[: len(self.tokens)] == self.tokens:
-            self.tokens = []
+        if not self.tokens:
+            self.prompt_tokens = len(fed) if len(fed) > 1 else None
+        elif len(fed) > 1:
+            if fed[: len(self.tokens)] != self.tokens:
+                raise ValueError("A Recorder holds one sequence: feed its next token or all of it, or start a new one")
+            # With no cache, a model is given the whole sequence again.
+            self.tokens, self.prompt_tokens = [], None
             self._rows.clear()
         self._fed = len(fed)
         self.tokens += fed
-        self.prompt_tokens = self.prompt_tokens or len(fed)

@@ -41,7 +41,9 @@ def open_session(source: bytes | str, path: Path, provider: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     if isinstance(source, bytes):
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.resolve().parent))
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", str(path.resolve().parent)
+        )
     session = onnxruntime.InferenceSession(source, options, providers=[provider], enable_fallback=False)
     if session.get_providers()[0] != provider:
         raise ValueError(f"{provider} could not start, and the CPU would have run in its place")

@@ -26,7 +26,7 @@ describe.skipIf(process.platform === 'win32')("a recorded trace's command", () =
     const { now, act } = await open({ runId });
     expect(now()).toMatchObject({ seenRed: true, loop: { command: expect.arrayContaining(['--with', 'mlx']) } });
     await runtime.plant({});
-    expect(await act({ type: 'run' })).toMatchObject({ verdict: 'green' });
+    expect(await act({ type: 'run' })).toMatchObject({ evidence: { verdict: 'green' } });
   });
 
   test('is not run where it was changed, or came from elsewhere', async () => {
@@ -34,7 +34,9 @@ describe.skipIf(process.platform === 'win32')("a recorded trace's command", () =
     trace.metadata.command = ['capture', modelPath('llama'), '--with', 'mlx', '--program', 'other'];
     const candidate = saved(trace);
     const { runId } = await runDiagnosis({ candidate, reference: 'demo' });
-    expect((await open({ runId })).now().loop).toMatchObject({ command: ['diagnose', candidate, '--reference', 'demo'] });
+    expect((await open({ runId })).now().loop).toMatchObject({
+      command: ['diagnose', candidate, '--reference', 'demo'],
+    });
   });
 });
 

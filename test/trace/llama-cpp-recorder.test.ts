@@ -31,7 +31,14 @@ test.each(['granite', 'deepseek-v3', 'qwen3-5-runnable'])("llama.cpp's whole nod
 describe("llama.cpp's flags", () => {
   test('become settings', () => {
     expect(readFlags('-fa -ngl 7 --rope_scale 4 -ts 3/1 --temp 0 -nkvo'.split(' '))).toEqual({
-      settings: ['flash_attn_type=1', 'n_gpu_layers=7', 'rope_freq_scale=0.25', 'tensor_split=3', 'tensor_split=1', 'offload_kqv=0'],
+      settings: [
+        'flash_attn_type=1',
+        'n_gpu_layers=7',
+        'rope_freq_scale=0.25',
+        'tensor_split=3',
+        'tensor_split=1',
+        'offload_kqv=0',
+      ],
       idle: ['--temp'],
     });
     expect(readFlags(['-t', '1', '--lora', 'a.gguf']).unknown).toBe('--lora');
@@ -49,7 +56,12 @@ describe("llama.cpp's flags", () => {
 });
 
 test("only an installation's own headers count", () => {
-  const installed = folderWith({ 'bin/llama-cli': '', [`lib/${LIBRARY}`]: '', 'include/llama.h': '', 'include/ggml.h': '' });
+  const installed = folderWith({
+    'bin/llama-cli': '',
+    [`lib/${LIBRARY}`]: '',
+    'include/llama.h': '',
+    'include/ggml.h': '',
+  });
   expect(findInstallation(installed)).toMatchObject({ includes: [join(installed, 'include')] });
 
   const checkout = folderWith({ [`build/bin/${LIBRARY}`]: '', 'include/llama.h': '', 'ggml/include/ggml.h': '' });
@@ -60,22 +72,29 @@ test("only an installation's own headers count", () => {
   expect(findInstallation(join(unpacked, 'bin'))).toContain('comes without llama.h');
 });
 
-test.skipIf(process.platform === 'win32')('with no library, the log is read, and a note says what is lost', async () => {
-  const log = JSON.stringify(fixture('logs', 'llama-f16.log'));
-  const code = `if (process.argv[2] === '--version') console.error('version: 9222 (3c585b3)');
+test.skipIf(process.platform === 'win32')(
+  'with no library, the log is read, and a note says what is lost',
+  async () => {
+    const log = JSON.stringify(fixture('logs', 'llama-f16.log'));
+    const code = `if (process.argv[2] === '--version') console.error('version: 9222 (3c585b3)');
     else fs.writeSync(1, fs.readFileSync(${log}));`;
-  const binary = writeProgram(join(temporaryFolder(), 'llama-eval-callback'), code);
-  const request = { prompt: 'Ada', decodeSteps: 2, sampling: GREEDY };
-  const { metadata } = await captureWithLlamaCpp(fixture('gguf', 'llama-q4_k_m.gguf'), request, { binary });
-  expect(metadata.runtime).toBe('llama.cpp 9222 (3c585b3)');
-  expect(metadata.notes?.join()).toMatch(/there is no libllama.*1% of the values and has no decode steps/);
-});
+    const binary = writeProgram(join(temporaryFolder(), 'llama-eval-callback'), code);
+    const request = { prompt: 'Ada', decodeSteps: 2, sampling: GREEDY };
+    const { metadata } = await captureWithLlamaCpp(fixture('gguf', 'llama-q4_k_m.gguf'), request, { binary });
+    expect(metadata.runtime).toBe('llama.cpp 9222 (3c585b3)');
+    expect(metadata.notes?.join()).toMatch(/there is no libllama.*1% of the values and has no decode steps/);
+  },
+);
 
 test('a run that differs once it is watched is noticed, and rounding is not', () => {
   const trace = { tokens: [1, 2, 3], recordings: new Map(), metadata: { promptTokens: 2 } };
   const watched = new Float32Array(200).map((_, at) => Math.sin(at));
   const differs = (change: (value: number, at: number) => number) =>
-    differWhenWatched([watched.map(change), watched].map(({ buffer }) => new Uint8Array(buffer)), trace, false);
+    differWhenWatched(
+      [watched.map(change), watched].map(({ buffer }) => new Uint8Array(buffer)),
+      trace,
+      false,
+    );
   expect(differs((value, at) => value + 0.01 * Math.cos(at ** 2))).toBe(false);
   expect(differs((value) => 1.1 * value)).toBe(true);
   expect(differs((value, at) => (at === 150 ? NaN : value))).toBe(true);

@@ -1,7 +1,7 @@
 // A file whose content is no model. It is a damaged one only where its name promises a model; otherwise the question is wrong.
 import { FaultlineError } from '../errors.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';
-import { originalName } from './file-names.ts';
+import { hasExtension, originalName } from './file-names.ts';
 import { isOllamaBlob, readOllamaManifest, requireSoleBlob } from './ollama-manifest.ts';
 
 /** Also as a download in progress, or wget, leaves the name. */
@@ -20,7 +20,10 @@ export async function promisedFormat(source: ByteSource): Promise<'gguf' | 'safe
 export function otherFormat(file: string): FaultlineError | null {
   if (PYTORCH_NAME.test(file)) return pytorchFile(file);
   if (!OTHER_FORMAT_NAME.test(file)) return null;
-  const message = `${file} is in a format that Faultline does not read. Save the model as safetensors, GGUF or RDRR.`;
+  const remedy = hasExtension(file, '.onnx')
+    ? 'To run it and record it, use diagnose or capture, with --with onnx'
+    : 'Save the model as safetensors, GGUF or RDRR';
+  const message = `${file} is in a format that Faultline does not read. ${remedy}.`;
   return new FaultlineError('unsupported-format', message, { file });
 }
 

@@ -139,7 +139,10 @@ export const TRACE_TARGETS: Record<string, Target> = {
   },
   numpy: { seeds: numpySeeds, run: importAs('llama') },
   torch: {
-    seeds: () => ['kinds.pt', 'kinds-protocol-5.pt', 'llama.pt'].map((name) => oneFile(name, readFileSync(fixture('recorders', name)))),
+    seeds: () =>
+      ['kinds.pt', 'kinds-protocol-5.pt', 'llama.pt'].map((name) =>
+        oneFile(name, readFileSync(fixture('recorders', name))),
+      ),
     run: importAs('llama'),
   },
   'llama.cpp-logs': {

@@ -93,7 +93,10 @@ class Port(torch.nn.Module):  # type: ignore[misc]
 def run_port(source: Any, model: Path, folder: Path) -> None:
     prompt = "Ada has a green owl. On day 12 they met"
     for name in ("correct", "gelu"):
-        port, ids = Port(source), transformers.AutoTokenizer.from_pretrained(model)(prompt, return_tensors="pt").input_ids
+        port, ids = (
+            Port(source),
+            transformers.AutoTokenizer.from_pretrained(model)(prompt, return_tensors="pt").input_ids,
+        )
         with torch.no_grad(), Recorder(port) as recorder:
             for _ in range(3):
                 ids = torch.cat([ids, port(ids)[0].argmax(-1, keepdim=True)], 1)

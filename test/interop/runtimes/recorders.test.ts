@@ -20,7 +20,10 @@ test.skipIf(!has('onnxruntime'))('a decoder in ONNX matches, and a softmax on th
   const diagnose = (name: string) =>
     diagnosisOf({ candidate: join(folder, name), reference: 'demo', with: 'onnx', engine: undefined });
   for (const name of ['correct.onnx', 'merged.onnx']) {
-    expect(await diagnose(name)).toMatchObject({ verdict: 'match', coverage: { boundariesCompared: 30, decodeRows: 4 } });
+    expect(await diagnose(name)).toMatchObject({
+      verdict: 'match',
+      coverage: { boundariesCompared: 30, decodeRows: 4 },
+    });
   }
   const wrong = await diagnose('softmax.onnx');
   expect(findingOf(wrong)).toEqual(['attention_output', 1]);
