@@ -45,7 +45,7 @@ export async function plantLogs(folder: string, model: string, seed: number, cou
     } else if (index % 6 >= 2) {
       const [[matrix, boundary], factor] = [draw(Object.entries(MATRICES)), draw(FACTORS)];
       const layer = Math.floor(random() * LAYERS);
-      await writeScaled(loaded, scaled, matrix, layer, factor);
+      await writeScaled(loaded, scaled, matrix, (index) => index >= layer, factor);
       run = { file: scaled, args: [] };
       answer = { cause: 'unlisted', note: `${matrix} x ${factor}`, boundary, layer, size: Math.abs(factor - 1) };
     }
@@ -61,7 +61,7 @@ export async function plantLogs(folder: string, model: string, seed: number, cou
   return cases;
 }
 
-async function quantizedCopies(folder: string, source: string): Promise<Record<string, string>> {
+export async function quantizedCopies(folder: string, source: string): Promise<Record<string, string>> {
   const files = Object.fromEntries(TYPES.map((type) => [type, join(folder, `${type}.gguf`)]));
   await runConvert({ source, to: 'gguf', type: 'F16', out: files.F16, overwrite: true });
   const quantize = join(process.env.FAULTLINE_LLAMA_CPP ?? '', 'llama-quantize');
@@ -70,11 +70,11 @@ async function quantizedCopies(folder: string, source: string): Promise<Record<s
 }
 
 /** Run in place of the right file, it stands for a wrong kernel. Each block of these matrices begins with its F16 scale. */
-async function writeScaled(from: string, to: string, matrix: string, firstLayer: number, factor: number) {
+export async function writeScaled(from: string, to: string, matrix: string, isWrong: (layer: number) => boolean, factor: number) {
   const bytes = readFileSync(from);
   for (const { name, dtype, spans } of (await openArtifact(await locate(from))).tensors.values()) {
     const [, layer, kind] = name.split('.');
-    if (kind !== matrix || Number(layer) < firstLayer) continue;
+    if (kind !== matrix || !isWrong(Number(layer))) continue;
     const [{ offset, size }] = spans;
     for (let at = offset; at < offset + size; at += requireStorageType(dtype).blockBytes) {
       bytes.writeUInt16LE(f32ToF16(factor * f16ToF32(bytes.readUInt16LE(at))), at);

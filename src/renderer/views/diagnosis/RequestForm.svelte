@@ -5,7 +5,7 @@
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
   import AnswerFields from './AnswerFields.svelte';
-  import { setCandidate } from './draft.ts';
+  import { setCandidate, takesRuntime } from './draft.ts';
   import PatchNotice from './PatchNotice.svelte';
   import RuntimeFields from './RuntimeFields.svelte';
   import { session } from './session.svelte.ts';
@@ -50,7 +50,7 @@
     </div>
   </div>
   <AnswerFields />
-  <RuntimeFields />
+  {#if takesRuntime(session.draft)}<RuntimeFields />{/if}
   <PatchNotice />
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>

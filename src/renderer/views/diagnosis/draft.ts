@@ -115,9 +115,15 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
   };
 }
 
+/** A server, or its answer, has been run already. */
+export function takesRuntime({ candidate }: RequestDraft): boolean {
+  return !isAddress(candidate.trim()) && !candidate.startsWith(TEXT_PREFIX);
+}
+
 /** Only the fields that the form shows for its runtime count. */
-function runnerOf({ runtime, engine, program, flags, provider }: RequestDraft): Partial<DiagnosisRequest> {
-  if (!runtime) return { engine };
+function runnerOf(draft: RequestDraft): Partial<DiagnosisRequest> {
+  const { runtime, engine, program, flags, provider } = draft;
+  if (!runtime || !takesRuntime(draft)) return { engine };
   return {
     with: runtime,
     program: program.trim() || undefined,
