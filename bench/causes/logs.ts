@@ -70,7 +70,13 @@ export async function quantizedCopies(folder: string, source: string): Promise<R
 }
 
 /** Run in place of the right file, it stands for a wrong kernel. Each block of these matrices begins with its F16 scale. */
-export async function writeScaled(from: string, to: string, matrix: string, isWrong: (layer: number) => boolean, factor: number) {
+export async function writeScaled(
+  from: string,
+  to: string,
+  matrix: string,
+  isWrong: (layer: number) => boolean,
+  factor: number,
+) {
   const bytes = readFileSync(from);
   for (const { name, dtype, spans } of (await openArtifact(await locate(from))).tensors.values()) {
     const [, layer, kind] = name.split('.');

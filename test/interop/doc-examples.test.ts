@@ -6,6 +6,7 @@ import { importTrace } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { resourcePath } from '../../src/main/files/paths.ts';
 import { folderOf } from '../support/arrays.ts';
+import { diagnosisOf } from '../support/diagnosis.ts';
 import { commandsOf, expectCommandsToRun, isForInterop, PAGES } from '../support/doc-commands.ts';
 import { EXAMPLE_TRACE, examplesIn } from '../support/doc-examples.ts';
 import { modelPath } from '../support/fixtures.ts';
@@ -28,7 +29,7 @@ test.skipIf(!python)("the manual's Python writes traces", async () => {
   const call =
     'write_trace("run", [3, 9], {"embeddings": torch.tensor([[0.5], [-1]]), "logits": torch.tensor([[1, 2], [3, 4]])})';
   const cwd = folderOf({ 'example.py': [...examplesIn('python'), call].join('\n') });
-  cpSync(resourcePath('faultline_trace.py'), join(cwd, 'faultline_trace.py'));
+  for (const script of ['faultline_trace.py', 'faultline_modules.py']) cpSync(resourcePath(script), join(cwd, script));
   cpSync(modelPath('qwen3'), join(cwd, 'my-model'), { recursive: true });
   await run(python!, ['example.py'], { cwd });
   expect(await read(cwd, 'run')).toEqual(EXAMPLE_TRACE);
@@ -36,6 +37,8 @@ test.skipIf(!python)("the manual's Python writes traces", async () => {
     recordings: { size: 33 },
     metadata: { prompt: 'The sky is' },
   });
+  const port = await diagnosisOf({ candidate: join(cwd, 'port.safetensors'), reference: modelPath('qwen3') });
+  expect(port).toMatchObject({ verdict: 'match', gaps: [] });
 });
 
 const llamaCpp = process.env.FAULTLINE_LLAMA_CPP;

@@ -20,7 +20,7 @@ export const blocksOf = (page: string, language: string) =>
 
 /** It needs another runtime, or repeats the minute of checks that gpu/kernel-checks.test.ts makes. */
 export const isForInterop = (command: string) =>
-  /--with (transformers|llama\.cpp)|^llama-eval-callback|"workload":"kernels"/.test(command);
+  /--with (transformers|llama\.cpp|mlx|onnx)|^llama-eval-callback|"workload":"kernels"/.test(command);
 
 /** The lines of a page's `sh` blocks that use Faultline. A command that is meant to be red ends in `# exit 1`. */
 export const commandsOf = (page: string) =>
@@ -70,6 +70,9 @@ function modelFolder() {
 }
 
 const MAKE_GGUF = 'faultline convert my-model --to gguf --type F16 --out model.gguf';
+const MAKE_ONNX =
+  `mkdir onnx && "$FAULTLINE_PYTHON" -B "${join(ROOT, 'test', 'interop', 'runtimes', 'make_runs.py')}" onnx my-model onnx` +
+  ' && mv onnx/correct.onnx onnx/model.onnx';
 
 /** Runs them in order, in one folder, and expects each one's exit code. */
 export function expectCommandsToRun(page: string, commands: string[], path = process.env.PATH) {
@@ -84,8 +87,9 @@ export function expectCommandsToRun(page: string, commands: string[], path = pro
     HF_HUB_CACHE: hubCacheWith(['OWNER/NAME'], modelPath('llama')),
     HF_HUB_OFFLINE: '1',
   };
-  const needsGguf = commands.some((command) => command.includes(' model.gguf'));
-  for (const command of [...(needsGguf ? [MAKE_GGUF] : []), ...commands]) {
+  const needs = (file: string) => commands.some((command) => command.includes(` ${file}`));
+  const making = [...(needs('model.gguf') ? [MAKE_GGUF] : []), ...(needs('onnx/model.onnx') ? [MAKE_ONNX] : [])];
+  for (const command of [...making, ...commands]) {
     const script = `faultline() { "$NODE" "$CLI" "$@"; }\n${command}`;
     const { status, stdout, stderr } = spawnSync('sh', ['-c', script], { cwd, env, encoding: 'utf8' });
     const allowed = /# exit (.*)/.exec(command)?.[1].split(' or ').map(Number) ?? [0];

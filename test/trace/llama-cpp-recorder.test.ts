@@ -55,7 +55,7 @@ describe("llama.cpp's flags", () => {
   });
 });
 
-test("only an installation's own headers count", () => {
+test.skipIf(process.platform === 'win32')("only an installation's own headers count", () => {
   const installed = folderWith({
     'bin/llama-cli': '',
     [`lib/${LIBRARY}`]: '',

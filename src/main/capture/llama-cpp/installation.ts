@@ -48,6 +48,7 @@ export function programIn(location: string | undefined, names: string[]): string
 
 /** Or else what it lacks, as a clause. */
 export function findInstallation(location: string | undefined): Installation | string {
+  if (process.platform === 'win32') return 'the recorder is not built on Windows';
   let lack: string | undefined;
   for (const programs of programFolders(location)) {
     const prefix = dirname(programs);
