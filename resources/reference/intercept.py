@@ -17,6 +17,8 @@ ROUNDED = {
     *("silu", "gelu", "sigmoid", "tanh", "softplus"),
 }
 FEWEST_TO_SPREAD = 8
+# In shares of rounding: how far the ratio of two of a router's scores may be from its exact value.
+THRESHOLD_MARGIN = 24
 
 
 def standardized(scores: Any) -> Any:
@@ -43,6 +45,8 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
         self.in_f16 = False
         self.share = self.product_share = 0.0
         self.random = torch.Generator()
+        # That of the scores from which a router took the largest.
+        self._scores_shape: Any = None
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -51,6 +55,10 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
         )
         if name == "topk" and self.is_active:
             return self._topk(function, *args, **kwargs)
+        if name == "max" and self.is_active and "dim" in kwargs and args[0].ndim == 2 and args[0].is_floating_point():
+            return self._largest(*args, **kwargs)
+        if name == "gt" and self.is_active and self.share and args[0].shape == self._scores_shape:
+            return self._past_threshold(*args)
         if name in PRODUCTS and self.is_active and self.product_share:
             at = PRODUCTS[name]
             args = (*args[:at], self._blurred(args[at]), *args[at + 1 :])
@@ -89,3 +97,17 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
         merits = torch.where(mask.reshape(scores.shape) != 0, scores.clamp(min=-1e30), -torch.inf)
         indices = function(merits, k, dim, largest, **options).indices
         return torch.return_types.topk((scores.gather(-1, indices), indices))
+
+    def _largest(self, scores: Any, dim: int, keepdim: bool = False) -> Any:
+        """Some routers take their experts one at a time."""
+        self._scores_shape = scores.shape
+        best = self._topk(torch.topk, scores, 1, dim)
+        return torch.return_types.max(tuple(part if keepdim else part.squeeze(dim) for part in best))
+
+    def _past_threshold(self, gaps: Any, threshold: float) -> Any:
+        """Such a router may also weigh only the experts within some gap of the best, which is a tie of its own kind.
+
+        Nothing settles it, so under noise it falls the other way, and raises no alarm in that row.
+        """
+        is_near = (gaps != 0) & ((gaps - threshold).abs() < THRESHOLD_MARGIN * self.share)
+        return (gaps > threshold) ^ is_near

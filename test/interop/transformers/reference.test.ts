@@ -26,6 +26,17 @@ describe.skipIf(!python)('an embedding model', () => {
   });
 });
 
+describe.skipIf(!python)('a router that takes its experts one at a time', () => {
+  test('raises no alarm at a near tie in BF16', async () => {
+    const folder = temporaryFolder();
+    const recorder = join(import.meta.dirname, '../../../bench/architectures/record_runs.py');
+    // With this seed, one token's tie falls the other way in layer 3.
+    await run(python!, ['-B', recorder, folder, '2', '^phimoe$']);
+    const [candidate, reference] = ['correct.safetensors', 'model'].map((name) => join(folder, 'phimoe', name));
+    expect((await diagnosisOf({ candidate, reference })).verdict).toBe('match');
+  });
+});
+
 describe.skipIf(!python)('a GGUF that is paired with its source', () => {
   const file = fixture('gguf', 'llama-q4_k_m.gguf');
   const diagnosed = (candidate: string) =>
