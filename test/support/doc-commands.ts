@@ -60,8 +60,7 @@ function modelFolder() {
   saveTensors(join(folder, 'my-adapter', 'adapter_model.safetensors'), factors);
   cpSync(modelPath('llama'), join(folder, 'my-model'), { recursive: true });
   cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
-  for (const name of ['run.log', 'llama-eval-callback.log'])
-    cpSync(fixture('logs', 'llama-f16.log'), join(folder, name));
+  cpSync(fixture('logs', 'llama-f16.log'), join(folder, 'run.log'));
   cpSync(tracePath('llama'), join(folder, 'run.trace.safetensors'));
   const log = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8');
   const untilFirstFfn = log.slice(0, log.indexOf('sum = ', log.indexOf('MUL_MAT(blk.0.ffn_down')));
