@@ -16,6 +16,7 @@ import { quietStatus, VERIFIED_FAULT } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type StageVerdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
+import { describeResemblance } from './resemblance.ts';
 import { costlyCache } from './stated-cache.ts';
 
 /** One recorded stage, judged. */
@@ -70,7 +71,9 @@ const SUDDEN_RATIO = 4;
 
 function olderSuspects(span: Stage[], { ratio }: StageVerdict): Stage[] {
   const last = span.findLast(({ layer }) => layer !== null)?.layer ?? 0;
-  return ratio < SUDDEN_RATIO || last < 2 ? span : span.filter(({ layer, inputs }) => (layer ?? (inputs.length > 0 ? last : 0)) >= last - 1);
+  if (ratio < SUDDEN_RATIO || last < 2) return span;
+  // Outside the layers, only the embeddings read nothing, and all else comes after the last layer.
+  return span.filter(({ layer, inputs }) => (layer === null ? inputs.length > 0 : layer >= last - 1));
 }
 
 /** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
@@ -289,7 +292,7 @@ export class Ladder {
         promptTokens: replay.sequence.promptTokens,
         precision: replay.noise.precision,
       });
-      rung.pattern.push(...(await describeExperts(trial)));
+      rung.pattern.push(...(await describeExperts(trial)), ...(await describeResemblance(trial)));
       if (this.#failedSearches <= MOST_FAILED_SEARCHES) this.#open = { trial, suspects: suspectLists[0] };
       if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, rung, rivals: [] });
       if (cutShort) this.#walk.unsearched.push(rung.name);

@@ -5,6 +5,7 @@ import { formatSetting, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import type { Drift } from './drift.ts';
+import { describeTokenEdges, describeWrongRun } from './edges.ts';
 import type { Judgement } from './judge.ts';
 import { roundingOf } from './noise.ts';
 import { holdsNonFinite } from './non-finite.ts';
@@ -33,8 +34,10 @@ interface Tally {
 
 /** A pattern is named where it accounts for this much of the squared error. */
 const MOST = 0.95;
+/** Under this cosine with the right values, nothing of them is left. */
+const UNRELATED = 0.1;
 
-/** What an error looks like, in sentences: which tokens, heads and dimensions; a scale, an offset, zeros. */
+/** What is particular about an error, in sentences: which tokens, heads and dimensions; a scale, an offset, zeros. */
 export function describePattern(recording: Recording, judged: Judged, context: PatternContext): string[] {
   if (judged.drift) return [describeDrift(judged.drift)];
   const tokens = judged.wrongTokens.length > 0 ? judged.wrongTokens : recording.rows;
@@ -44,6 +47,7 @@ export function describePattern(recording: Recording, judged: Judged, context: P
   }
   return [
     describeTokens(recording, judged.wrongTokens, context.promptTokens),
+    ...describeTokenEdges(recording.rows, judged.wrongTokens, context.promptTokens),
     ...describeValues(tally),
     ...(recording.kind === 'dense' ? describeDimensions(tally, context) : ['Only a few of its values were recorded.']),
     ...describeSize(judged.error, context.precision),
@@ -126,10 +130,8 @@ function describeValues(tally: Tally): string[] {
   }
   const actualSquares = wantedSquares + 2 * errorTimesWanted + errorSquares;
   const cosine = (wantedSquares + errorTimesWanted) / Math.sqrt(actualSquares * wantedSquares);
-  const size = formatSetting(Math.sqrt(actualSquares / wantedSquares));
-  return [
-    `It is neither a scale nor an offset: the cosine with the right values is ${formatSetting(cosine)}, at ${size} times their size.`,
-  ];
+  const size = formatSetting(Number(Math.sqrt(actualSquares / wantedSquares).toPrecision(2)));
+  return Math.abs(cosine) < UNRELATED ? [`The values are unrelated to the right ones, at ${size} times their size.`] : [];
 }
 
 /** The fewest parts that hold nearly all of the total, in ascending order. Null where that takes over half of them. */
@@ -147,6 +149,8 @@ function holdersOf(shares: ArrayLike<number>, total: number): number[] | null {
 function describeDimensions({ errorSquaresByDim: byDim, errorSquares }: Tally, context: PatternContext): string[] {
   if (errorSquares === 0) return [];
   const { headDim, step } = context;
+  const run = describeWrongRun(byDim, hasHeads(step) ? headDim : null);
+  if (run) return [run];
   if (headDim !== null && hasHeads(step)) {
     const byHead = new Float64Array(byDim.length / headDim);
     const byDimOfHead = new Float64Array(headDim);
@@ -155,11 +159,12 @@ function describeDimensions({ errorSquaresByDim: byDim, errorSquares }: Tally, c
       byDimOfHead[dim % headDim] += squares;
     });
     const [heads, dims] = [holdersOf(byHead, errorSquares), holdersOf(byDimOfHead, errorSquares)];
+    if (!heads && !dims) return [];
     const where = dims ? numbered('dimension', dims) : 'all dimensions';
     return [`The error lies in ${where} of ${heads ? numbered('head', heads) : 'most heads'}.`];
   }
   const dims = holdersOf(byDim, errorSquares);
-  return [dims ? `The error lies in ${numbered('dimension', dims)}.` : 'The error is spread over the dimensions.'];
+  return dims ? [`The error lies in ${numbered('dimension', dims)}.`] : [];
 }
 
 /** Rounding through a stage comes to a few roundings' worth. */

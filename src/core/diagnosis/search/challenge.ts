@@ -17,11 +17,12 @@ export async function challenge(trial: Trial, suspects: Stage[], found: Found, w
   const changed = suspects.filter(
     ({ name }) => !samePhasedStage(phasedStage(trial.model, name), phasedStage(patched, name)),
   );
-  if (changed.length === 0 || isInFiles(trial, changed)) return found;
+  if (changed.length === 0 || hasOtherWeights(trial, changed)) return found;
 
   const causes = [stageMoved, stageRepeated, ...(listed.hypothesis.lastResort ? [valuesUnwritten] : [])];
   const [other] = await searchScope(trial, { suspects: changed, scope: listed, causes }, workLimit);
   if (!other || !trial.isAsGood(other.loss, listed.loss)) return found;
+  if (hasOtherSettings(trial, changed)) return { ...found, rivals: [...found.rivals, other] };
   if (other.hypothesis.isSeenLater || !trial.isAsGood(listed.loss, other.loss)) return { proven: [other], rivals: [] };
   // A norm changes little of what is normalized already, so there a repeat can pass for any small mistake.
   const isSimpler = other.cause === stageRepeated && changed.every(({ operation }) => operation !== 'norm');
@@ -30,12 +31,15 @@ export async function challenge(trial: Trial, suspects: Stage[], found: Found, w
     : { ...found, rivals: [...found.rivals, other] };
 }
 
-/** Whether the candidate's files give one of these stages other settings or weights. */
-function isInFiles({ bench: { files } }: Trial, stages: Stage[]): boolean {
-  return stages.some(({ name, settings, weights }) => {
+/** Whether the candidate's files give one of these stages other weights. */
+function hasOtherWeights({ bench: { files } }: Trial, stages: Stage[]): boolean {
+  return stages.some(({ weights }) => weights.some(({ name }) => files?.mismatched.has(name)));
+}
+
+function hasOtherSettings({ bench: { files } }: Trial, stages: Stage[]): boolean {
+  return stages.some(({ name, settings }) => {
     const own = files?.model.spec.stages.find((stage) => stage.name === name);
-    const hasOtherSettings = own !== undefined && own.operation !== 'module' && !isNearly(own.settings, settings);
-    return hasOtherSettings || weights.some((weight) => files?.mismatched.has(weight.name));
+    return own !== undefined && own.operation !== 'module' && !isNearly(own.settings, settings);
   });
 }
 
