@@ -78,7 +78,8 @@ try {
   for (const planted of cases) {
     const { result } = await diagnose({ candidate: planted.trace, reference: planted.model, model: planted.loaded });
     outcomes.push({ planted, result });
-    if (process.stderr.isTTY) process.stderr.write(`\r${outcomes.length} of ${cases.length}`);
+    const causes = result.causes.filter(({ confirmed }) => confirmed).map(({ id }) => id);
+    console.error(`${outcomes.length} of ${cases.length}: ${planted.cause ?? 'clean'} is ${result.verdict} [${causes}]`);
   }
   const { text, passes } = report(outcomes);
   console.log(text);

@@ -1,5 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import type { ReduceRequest } from '../../core/reduce/request.ts';
 import { RUNTIMES } from '../../core/runtime/runtimes.ts';
 import { ACTIVATIONS } from '../../core/trace/trace.ts';
 import { CAPTURE_RUNTIMES, type CaptureOptions, type DiagnoseOptions } from '../options.ts';
@@ -88,6 +89,17 @@ export function addDiagnosisCommands(program: Command): void {
     .addHelpText('after', `\nA model is ${MODEL_HELP}.`)
     .action(async (candidate: string, extra: string[], options: DiagnoseOptions) =>
       (await commands()).diagnose(candidate, extra.length > 0 ? { ...options, arguments: extra } : options),
+    );
+
+  program
+    .command('reduce')
+    .description("write a diagnosis's failing operation, a checker and a README, for the runtime's maintainer")
+    .argument('<run>', 'the ID that diagnose printed, or "last"')
+    .requiredOption('--out <folder>', 'where to write them (required)')
+    .option('--model', 'also write a cut-down model, and check that the runtime still fails on it')
+    .option('--overwrite', 'replace files of the same names')
+    .action(async (run: string, options: Omit<ReduceRequest, 'run'>) =>
+      (await import('../commands/reduce.ts')).reduce({ run, ...options }),
     );
 
   program

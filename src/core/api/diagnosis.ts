@@ -4,6 +4,7 @@ import type { SharedLocation } from '../formats/remote-folder.ts';
 import type { NameMapProposal } from '../importers/dump/propose.ts';
 import type { ExpertChoices, Inspection, TopLogits } from '../inspection/inspection.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
+import type { ReduceRequest, ReduceResult } from '../reduce/request.ts';
 import type { CaptureRequest } from '../runtime/capture.ts';
 import type { Runtime } from '../runtime/runtimes.ts';
 import type { Task } from '../task.ts';
@@ -49,6 +50,8 @@ export interface DiagnosisApi {
   run(request: DiagnosisRequest, runInWindow: WindowRunner, task: Task): Promise<DiagnosisResult>;
   /** From the traces that were saved with the run. */
   inspect(request: InspectionRequest, task: Task): Promise<StageInspection>;
+  /** Writes a reproducer of a saved run. */
+  reduce(request: ReduceRequest, task: Task): Promise<ReduceResult>;
   /** For the request's candidate, which must be a dump with the user's own tensor names. */
   proposeNameMap(request: DiagnosisRequest, task: Task): Promise<NameMapProposal>;
   suggestReferences(candidate: string): Promise<SuggestedReference[]>;

@@ -2,8 +2,7 @@ import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../formats/finding.ts';
 import { attentionsOf } from '../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
-import { moduleRunnerOf, withoutDetours } from '../model/modules/module-graph.ts';
-import { startingAt } from '../model/starting-at.ts';
+import { moduleRunnerOf } from '../model/modules/module-graph.ts';
 import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
@@ -11,7 +10,7 @@ import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
 import { listSome } from '../wording.ts';
 import { filesExplainer } from './against-model/files-explain.ts';
 import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './against-model/fit-trace.ts';
-import { stepsInsideModules } from './against-model/module-steps.ts';
+import { modelForTrace, stepsInsideModules } from './against-model/module-steps.ts';
 import { f16Headroom, judgeLoss, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
 import { refuseAnotherModel } from './against-model/same-model.ts';
@@ -66,16 +65,9 @@ export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | nu
 
 /** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */
 export async function examineTrace(given: Evidence, task: Task = {}): Promise<Examination> {
-  const { firstPosition } = given.trace.metadata;
   const inside = moduleRunnerOf(given.reference.spec) ? stepsInsideModules(given.trace, given.reference.spec) : [];
   const comparable = new Map([...given.trace.recordings].filter(([name]) => !inside.includes(name)));
-  const forThisTrace = (model: Model): Model => {
-    const isRecorded = (name: string): boolean => comparable.has(name);
-    return startingAt(
-      moduleRunnerOf(model.spec) ? { ...model, spec: withoutDetours(model.spec, isRecorded) } : model,
-      firstPosition,
-    );
-  };
+  const forThisTrace = (model: Model): Model => modelForTrace(model, { ...given.trace, recordings: comparable });
   const reference = forThisTrace(inScalesOf(given.files, given.reference));
   const files = given.files && { ...given.files, model: forThisTrace(given.files.model) };
   const { tokenizer, prompt, mendable } = given;

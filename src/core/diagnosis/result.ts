@@ -297,6 +297,8 @@ export interface StageResult {
   /** What this stage adds: against the reference, replayed from the candidate's own input. */
   error: number | null;
   allowance: number | null;
+  /** Set where only this part of its error is past the tolerance. `error` and `allowance` are then that part's. */
+  drift?: 'scale' | 'offset' | 'scatter';
   /** Where it raises no alarm: the largest fault that could be in it. */
   bound: number | null;
   /** The distance from the reference's own run: added and inherited error together. */

@@ -34,6 +34,7 @@ export function diagnosisApi({ shares }: ApiContext): DiagnosisApi {
         }
       }),
     inspect: job('inspectStage'),
+    reduce: job('reduce'),
     proposeNameMap: job('proposeNameMap'),
     suggestReferences: job('suggestReferences'),
     findRuntimes: async () => (await import('../capture/find-runtimes.ts')).findRuntimes(),

@@ -2,7 +2,10 @@
 import { createReadStream } from 'node:fs';
 import { lstat, writeFile } from 'node:fs/promises';
 import { FaultlineError } from '../../core/errors.ts';
+import { memorySource, type ByteSource } from '../../core/formats/byte-source.ts';
 import { replaceFile, unwritable } from './whole-file.ts';
+
+const CHUNK_BYTES = 1 << 22;
 
 interface UserFileOptions {
   /** Whether the user has asked for the file at this very path to be replaced. */
@@ -22,11 +25,12 @@ export async function requireWritable(path: string, { overwrite }: UserFileOptio
   throw new FaultlineError('output-exists', message, { path, canOverwrite: true });
 }
 
-export async function writeUserFile(path: string, bytes: Uint8Array, options: UserFileOptions): Promise<void> {
+export async function writeUserFile(path: string, contents: Uint8Array | ByteSource, options: UserFileOptions): Promise<void> {
+  const bytes = contents instanceof Uint8Array ? memorySource(path, contents) : contents;
   // A file that was private stays so.
   const mode = await requireWritable(path, options);
   await replaceFile(path, async (draft) => {
-    await writeFile(draft, bytes, { flag: 'wx', mode, flush: true });
+    await writeFile(draft, chunksOf(bytes), { flag: 'wx', mode, flush: true });
     await requireSameBytes(draft, bytes);
     await requireWritable(path, options);
   }).catch((error: NodeJS.ErrnoException) => {
@@ -34,11 +38,17 @@ export async function writeUserFile(path: string, bytes: Uint8Array, options: Us
   });
 }
 
-async function requireSameBytes(path: string, bytes: Uint8Array): Promise<void> {
+async function* chunksOf(bytes: ByteSource): AsyncGenerator<Uint8Array> {
+  for (let offset = 0; offset < bytes.size; offset += CHUNK_BYTES) {
+    yield await bytes.read(offset, Math.min(CHUNK_BYTES, bytes.size - offset));
+  }
+}
+
+async function requireSameBytes(path: string, bytes: ByteSource): Promise<void> {
   let offset = 0;
-  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
-    if (!chunk.equals(bytes.subarray(offset, offset + chunk.length))) break;
+  for await (const chunk of createReadStream(path, { highWaterMark: CHUNK_BYTES }) as AsyncIterable<Buffer>) {
+    if (offset + chunk.length > bytes.size || !chunk.equals(await bytes.read(offset, chunk.length))) break;
     offset += chunk.length;
   }
-  if (offset !== bytes.length) throw new Error('it is not the same when read back');
+  if (offset !== bytes.size) throw new Error('it is not the same when read back');
 }

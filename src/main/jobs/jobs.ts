@@ -2,6 +2,7 @@
 export const JOBS = {
   diagnose: async () => (await import('./diagnose.ts')).diagnoseWithWindow,
   inspectStage: async () => (await import('./inspect-stage.ts')).inspectStage,
+  reduce: async () => (await import('../reduce/run-reduce.ts')).runReduce,
   proposeNameMap: async () => (await import('./propose-name-map.ts')).proposeNameMapFor,
   suggestReferences: async () => (await import('../diagnosis/suggest-references.ts')).suggestReferences,
   setUpPython: async () => (await import('../python/set-up-python.ts')).setUpPython,

@@ -1,5 +1,5 @@
 // Writes a GGUF version 3 header.
-import type { GgufValue } from '../../formats/artifact.ts';
+import type { GgufValue, StoredTensor } from '../../formats/artifact.ts';
 import { ggmlTypeId } from '../../formats/dtypes.ts';
 import { plannedBytes, type PlannedTensor } from '../plan.ts';
 
@@ -11,20 +11,28 @@ const ARRAY_ID = 9;
 /** llama.cpp refuses a key of the wrong type, so each value names its own. A list holds values of that type. */
 export type GgufField = [type: keyof typeof TYPE_IDS, value: GgufValue];
 export type GgufMetadata = Map<string, GgufField>;
+/** A field's type and value, as another GGUF file has them. */
+export type CopiedField = Uint8Array;
+type CopiedTensor = Pick<StoredTensor, 'name' | 'dtype' | 'shape' | 'bytes'>;
 
 export function paddingAfter(size: number): number {
   return (GGUF_ALIGNMENT - (size % GGUF_ALIGNMENT)) % GGUF_ALIGNMENT;
 }
 
 /** With the padding that precedes the first tensor. */
-export function writeGgufHeader(metadata: GgufMetadata, tensors: readonly PlannedTensor[]): Uint8Array {
+export function writeGgufHeader(metadata: ReadonlyMap<string, GgufField | CopiedField>, tensors: readonly (PlannedTensor | CopiedTensor)[]): Uint8Array {
   const writer = new ByteWriter();
   writer.raw(new TextEncoder().encode('GGUF'));
   writer.u32(3);
   writer.u64(tensors.length);
   writer.u64(metadata.size);
-  for (const [key, [type, value]] of metadata) {
+  for (const [key, field] of metadata) {
     writer.string(key);
+    if (field instanceof Uint8Array) {
+      writer.raw(field);
+      continue;
+    }
+    const [type, value] = field;
     if (Array.isArray(value)) writer.u32(ARRAY_ID);
     writer.u32(TYPE_IDS[type]);
     if (Array.isArray(value)) writer.u64(value.length);
@@ -37,7 +45,8 @@ export function writeGgufHeader(metadata: GgufMetadata, tensors: readonly Planne
     for (const length of tensor.shape.toReversed()) writer.u64(length);
     writer.u32(ggmlTypeId(tensor.dtype) as number);
     writer.u64(offset);
-    offset += plannedBytes(tensor) + paddingAfter(plannedBytes(tensor));
+    const size = 'parts' in tensor ? plannedBytes(tensor) : tensor.bytes.size;
+    offset += size + paddingAfter(size);
   }
   writer.raw(new Uint8Array(paddingAfter(writer.length)));
   return writer.finish();

@@ -1,5 +1,8 @@
 // Which of a trace's steps can be held against the modules of Transformers.
+import type { Model } from '../../model/model.ts';
+import { moduleRunnerOf, withoutDetours } from '../../model/modules/module-graph.ts';
 import type { ModelSpec } from '../../model/spec.ts';
+import { startingAt } from '../../model/starting-at.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { Trace } from '../../trace/trace.ts';
 
@@ -16,4 +19,11 @@ export function stepsInsideModules({ recordings, metadata }: Trace, { stages }: 
     if (isOfLlamaCpp && !BRANCH_STEPS.includes(step)) return true;
     return !names.has(name) && recordings.has(`layers.${layer}.layer_output`);
   });
+}
+
+/** The model at the trace's positions. Modules of Transformers are split only where the trace has a recording. */
+export function modelForTrace(model: Model, { recordings, metadata }: Trace): Model {
+  const isRecorded = (name: string): boolean => recordings.has(name);
+  const joined = moduleRunnerOf(model.spec) ? { ...model, spec: withoutDetours(model.spec, isRecorded) } : model;
+  return startingAt(joined, metadata.firstPosition);
 }

@@ -113,6 +113,7 @@ function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): Stag
       boundary: boundaryOf(step),
       error: judgement?.error ?? null,
       allowance: judgement?.allowance ?? null,
+      ...(judgement?.drift && { drift: judgement.drift.kind }),
       bound: status === 'match' || status === 'unverified' ? (judgement?.bound ?? null) : null,
       totalError: totalErrors.get(name) ?? null,
       token: judgement?.token ?? null,

@@ -19,6 +19,8 @@ interface GgufEntry {
 
 export interface GgufHeader {
   metadata: Map<string, GgufValue>;
+  /** By key: where the file has its type and value. */
+  valueSpans: Map<string, [offset: number, size: number]>;
   entries: GgufEntry[];
   alignment: number;
 }
@@ -59,14 +61,17 @@ export async function readGgufHeader(source: ByteSource): Promise<GgufHeader> {
   const keyCount = readCount(cursor, 'metadataKeys', 'metadata keys');
 
   const metadata = new Map<string, GgufValue>();
+  const valueSpans: GgufHeader['valueSpans'] = new Map();
   const budget = { values: 4 * LIMITS.arrayLength };
   for (let index = 0; index < keyCount; index++) {
     const [key] = await cursor.strings(1);
+    const start = cursor.position;
     await cursor.load(4);
     const type = cursor.u32();
     const [value] = await readValues(cursor, type, 1, 0, budget);
     if (metadata.has(key)) throw malformed(source, `it has the key "${key.slice(0, 80)}" twice`);
     metadata.set(key, type === FLOAT32 ? shortestDecimal(value as number) : value);
+    valueSpans.set(key, [start, cursor.position - start]);
   }
   const entries: GgufEntry[] = [];
   for (let index = 0; index < tensorCount; index++) entries.push(await readEntry(cursor));
@@ -77,7 +82,7 @@ export async function readGgufHeader(source: ByteSource): Promise<GgufHeader> {
   }
   const dataOffset = Math.ceil(cursor.position / alignment) * alignment;
   for (const entry of entries) entry.offset += dataOffset;
-  return { metadata, entries, alignment };
+  return { metadata, valueSpans, entries, alignment };
 }
 
 function requireVersion(source: ByteSource, version: number): void {

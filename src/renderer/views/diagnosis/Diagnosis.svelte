@@ -18,6 +18,7 @@
   import { differsFrom } from './draft.ts';
   import { beginUnsentForm, unsentForm } from './forms.ts';
   import NameMapEditor from './NameMapEditor.svelte';
+  import ReduceButton from './ReduceButton.svelte';
   import RequestForm from './RequestForm.svelte';
   import Result from './result/Result.svelte';
   import { diagnosisJob, newDiagnosis, restartOnCpu, runDraft, session } from './session.svelte.ts';
@@ -60,7 +61,10 @@
     : 'Compare a model, a trace or a server with a reference that you trust, one boundary at a time.'}
 >
   {#snippet actions()}
-    {#if run && !hasFailed && !unsaved}<InvestigateButton runId={run.id} verdict={run.verdict} />{/if}
+    {#if run && !hasFailed && !unsaved}
+      {#if result}{#key run.id}<ReduceButton runId={run.id} {result} />{/key}{/if}
+      <InvestigateButton runId={run.id} verdict={run.verdict} />
+    {/if}
     {#if showsInputs}
       <Button icon={Plus} onclick={() => newDiagnosis()}>New</Button>
       <Button icon={Play} disabled={!canRun} onclick={runDraft}>Run again</Button>
