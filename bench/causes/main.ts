@@ -79,7 +79,9 @@ try {
     const { result } = await diagnose({ candidate: planted.trace, reference: planted.model, model: planted.loaded });
     outcomes.push({ planted, result });
     const causes = result.causes.filter(({ confirmed }) => confirmed).map(({ id }) => id);
-    console.error(`${outcomes.length} of ${cases.length}: ${planted.cause ?? 'clean'} is ${result.verdict} [${causes}]`);
+    console.error(
+      `${outcomes.length} of ${cases.length}: ${planted.cause ?? 'clean'} is ${result.verdict} [${causes}]`,
+    );
   }
   const { text, passes } = report(outcomes);
   console.log(text);

@@ -167,7 +167,9 @@ def main(arguments: list[str]) -> int:
     expected, actual = tensors["expected"].astype(np.float64), compared_values(output, description)
     error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
     is_right = bool(error <= tolerance)
-    print(f"{'RIGHT' if is_right else 'WRONG'}: {name} has a relative error of {error:.3g}; {tolerance:.3g} is allowed.")
+    print(
+        f"{'RIGHT' if is_right else 'WRONG'}: {name} has a relative error of {error:.3g}; {tolerance:.3g} is allowed."
+    )
     with np.printoptions(precision=5, threshold=8, edgeitems=4, linewidth=120):
         print(f"expected {expected[0]}\nactual   {actual[0]}")
     return 0 if is_right else 1

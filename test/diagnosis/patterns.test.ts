@@ -44,7 +44,8 @@ test('where a setting and a repeat give the same numbers, the setting is first o
   const model = copyOf(reference);
   editJson(`${model}/config.json`, scaled(2));
   const trace = keepOnly(await faultyTrace(model, {}, { decodeSteps: 0 }), /embeddings|0\.(input_norm|q_)/);
-  const causesWith = async (files?: string) => findingOf(await diagnoseTrace(trace, reference, { model: files })).slice(2);
+  const causesWith = async (files?: string) =>
+    findingOf(await diagnoseTrace(trace, reference, { model: files })).slice(2);
   expect(await causesWith()).toEqual(['stage-repeated', 'rope-scaling']);
   expect(await causesWith(model)).toEqual(['rope-scaling', 'stage-repeated']);
 });

@@ -25,11 +25,16 @@ test("a reproducer holds one head of one token, with Transformers' values as the
   const [input, right] = ['pre', 'post'].map((step) => valuesOf(trace, `layers.0.q_${step}_rope`).slice());
   valuesOf(trace, 'layers.0.q_post_rope').set(input);
   const names = /embeddings|0\.(input_norm|q_)/;
-  const candidate = saved({ ...trace, recordings: new Map([...trace.recordings].filter(([name]) => names.test(name))) });
+  const candidate = saved({
+    ...trace,
+    recordings: new Map([...trace.recordings].filter(([name]) => names.test(name))),
+  });
   const { out, result } = await reduced({ candidate, reference: modelPath('qwen3') });
 
   const { tensors } = await readReproducer(out);
-  const { width, headDim } = (await openModel(modelPath('qwen3'))).spec.stages.find(({ name }) => name === result.stage)!;
+  const { width, headDim } = (await openModel(modelPath('qwen3'))).spec.stages.find(
+    ({ name }) => name === result.stage,
+  )!;
   const cut = (values: Float32Array) => values.subarray(result.token * width).subarray(...result.columns);
   expect(result).toMatchObject({ stage: 'layers.0.q_post_rope', operations: ['rope'], model: null });
   expect(Object.keys(tensors)).toEqual(['expected', 'actual', 'layers.0.q_pre_rope']);
@@ -91,7 +96,10 @@ test('layers are added until the fault shows again', async () => {
 
 test.each([
   ['no fault to reduce', { candidate: tracePath('llama') }],
-  ['the fault is in the tokens', { candidate: 'demo', ...SHORT, runtimeConfig: { model: { tokenizer: { bos: 'twice' } } } }],
+  [
+    'the fault is in the tokens',
+    { candidate: 'demo', ...SHORT, runtimeConfig: { model: { tokenizer: { bos: 'twice' } } } },
+  ],
 ])('a run with no wrong operation is refused: %s', async (message, request) => {
   await runDiagnosis({ reference: 'demo', ...request });
   const out = join(temporaryFolder(), 'reproducer');

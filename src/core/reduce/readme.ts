@@ -103,7 +103,12 @@ function reproducerBlocks({ description, error, tensors }: Reproducer): Block[] 
     ),
     ...table(
       ['Gives', 'Operation', 'Reads', 'Part'],
-      steps.map((step) => [step.name, step.operation, step.reads.map(({ name }) => name).join(', '), windowLabel(step)]),
+      steps.map((step) => [
+        step.name,
+        step.operation,
+        step.reads.map(({ name }) => name).join(', '),
+        windowLabel(step),
+      ]),
     ),
     ...table(
       ['Tensor', 'Shape', 'Holds'],

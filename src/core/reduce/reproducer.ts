@@ -97,7 +97,9 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
   const tensors = [
     tensorOf('expected', shapeOf(output), chosen.expected),
     tensorOf('actual', shapeOf(output), chosen.actual),
-    ...plan.inputs.map((one) => tensorOf(one.name, shapeOf(one), valuesIn(values.get(one.name) as DenseRecording, one))),
+    ...plan.inputs.map((one) =>
+      tensorOf(one.name, shapeOf(one), valuesIn(values.get(one.name) as DenseRecording, one)),
+    ),
   ];
   for (const weight of plan.weights) tensors.push(await weightTensor(weight));
   const description = { inputs: plan.inputs, steps: plan.steps, output, tolerance: chosen.tolerance };
@@ -105,7 +107,10 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
 }
 
 /** A replay in plain F32, from what the runtime recorded before the wrong stage. */
-function replayOf({ result, wrong, candidate, model }: FailedRun, actual: Recording): { replay: Replay; recorded: Set<string> } {
+function replayOf(
+  { result, wrong, candidate, model }: FailedRun,
+  actual: Recording,
+): { replay: Replay; recorded: Set<string> } {
   const { tokens, recordings, metadata } = candidate;
   const sequence: Sequence = {
     tokens,

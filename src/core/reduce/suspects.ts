@@ -40,7 +40,8 @@ export interface Reach {
 export function reachOf(patch: ModelPatch | undefined): Reach {
   if (!patch) return { tokens: 'earlier', needsAllColumns: false };
   const found = leaves(patch);
-  const has = (names: string[], among = found): boolean => among.some(({ keys }) => keys.some((key) => names.includes(key)));
+  const has = (names: string[], among = found): boolean =>
+    among.some(({ keys }) => keys.some((key) => names.includes(key)));
   const edits = found.filter(({ keys }) => keys.includes('stages'));
   const movesRows = edits.some(({ keys, value }) => Array.isArray(value) && keys.at(-1) === 'tokens');
   const mixesAxes = edits.some(({ keys }) => keys.includes('transpose'));

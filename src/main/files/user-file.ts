@@ -25,7 +25,11 @@ export async function requireWritable(path: string, { overwrite }: UserFileOptio
   throw new FaultlineError('output-exists', message, { path, canOverwrite: true });
 }
 
-export async function writeUserFile(path: string, contents: Uint8Array | ByteSource, options: UserFileOptions): Promise<void> {
+export async function writeUserFile(
+  path: string,
+  contents: Uint8Array | ByteSource,
+  options: UserFileOptions,
+): Promise<void> {
   const bytes = contents instanceof Uint8Array ? memorySource(path, contents) : contents;
   // A file that was private stays so.
   const mode = await requireWritable(path, options);

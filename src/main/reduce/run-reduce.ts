@@ -66,7 +66,8 @@ function storyOf(stored: StoredRun, run: RuntimeRun | null, model: CutDownModel 
   const known = [...paths, stated?.[1]].filter((path) => path !== undefined).filter((path) => !path.startsWith('hf:'));
   // The prompt is the runtime's input, and must stay as it was even where it holds a path.
   const isPrompt = (word: string): boolean => word === run?.prompt || word === candidate.metadata.prompt;
-  const shared = (words: string[]): string[] => words.map((word) => (isPrompt(word) ? word : withoutFolders(word, known)));
+  const shared = (words: string[]): string[] =>
+    words.map((word) => (isPrompt(word) ? word : withoutFolders(word, known)));
   const words = run ? commandOf(run, stored) : stated;
   return {
     result: { ...withoutFolders(result, known), tokens: result.tokens },

@@ -47,7 +47,9 @@ export async function openStoredRun(idOrLast: string, task: Task): Promise<Store
   const named = request.model ?? (ranItself ? request.candidate : undefined);
   const loaded = named === undefined ? null : await locateAsThen(named);
   const files = loaded && (await inspectFiles(loaded, reference, request, task).catch(unlessUnread))?.files;
-  const model = files ? withCandidateWeights(inScalesOf(files, reference.model), files, files.sound).model : reference.model;
+  const model = files
+    ? withCandidateWeights(inScalesOf(files, reference.model), files, files.sound).model
+    : reference.model;
   return {
     id,
     request,

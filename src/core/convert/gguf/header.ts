@@ -20,7 +20,10 @@ export function paddingAfter(size: number): number {
 }
 
 /** With the padding that precedes the first tensor. */
-export function writeGgufHeader(metadata: ReadonlyMap<string, GgufField | CopiedField>, tensors: readonly (PlannedTensor | CopiedTensor)[]): Uint8Array {
+export function writeGgufHeader(
+  metadata: ReadonlyMap<string, GgufField | CopiedField>,
+  tensors: readonly (PlannedTensor | CopiedTensor)[],
+): Uint8Array {
   const writer = new ByteWriter();
   writer.raw(new TextEncoder().encode('GGUF'));
   writer.u32(3);

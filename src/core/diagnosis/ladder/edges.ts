@@ -26,7 +26,9 @@ export function describeTokenEdges(rows: number[], wrong: number[], promptTokens
   if (edges.length > 1) return [`The wrong tokens begin and end at multiples of ${tile}, as chunks of that size do.`];
   const [edge] = edges;
   const what = edge === tile ? 'a power of two' : `a multiple of ${tile}`;
-  return [`They ${isWrong.has(edge) ? 'begin at' : 'end before'} token ${edge}, ${what}: a chunk or a tile may end there.`];
+  return [
+    `They ${isWrong.has(edge) ? 'begin at' : 'end before'} token ${edge}, ${what}: a chunk or a tile may end there.`,
+  ];
 }
 
 /** One sentence, where the error is confined to one run of columns. `squares` has each column's squared error. */

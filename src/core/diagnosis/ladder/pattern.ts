@@ -131,7 +131,9 @@ function describeValues(tally: Tally): string[] {
   const actualSquares = wantedSquares + 2 * errorTimesWanted + errorSquares;
   const cosine = (wantedSquares + errorTimesWanted) / Math.sqrt(actualSquares * wantedSquares);
   const size = formatSetting(Number(Math.sqrt(actualSquares / wantedSquares).toPrecision(2)));
-  return Math.abs(cosine) < UNRELATED ? [`The values are unrelated to the right ones, at ${size} times their size.`] : [];
+  return Math.abs(cosine) < UNRELATED
+    ? [`The values are unrelated to the right ones, at ${size} times their size.`]
+    : [];
 }
 
 /** The fewest parts that hold nearly all of the total, in ascending order. Null where that takes over half of them. */

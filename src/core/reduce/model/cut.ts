@@ -42,7 +42,12 @@ export function tokensToKeep(tokenizer: Tokenizer, used: readonly number[]): num
 /** The sets of layers to try, the fewest first. A layer's kind may depend on its number, so the last keeps that. */
 export function layerChoices(wrongLayer: number | null, layerCount: number): number[][] {
   const layer = wrongLayer ?? 0;
-  const choices = [[layer], ...(layer > 1 ? [[layer - 1, layer]] : []), integers(0, layer), integers(0, layerCount - 1)];
+  const choices = [
+    [layer],
+    ...(layer > 1 ? [[layer - 1, layer]] : []),
+    integers(0, layer),
+    integers(0, layerCount - 1),
+  ];
   return choices.filter((layers, index) => index === 0 || layers.length > choices[index - 1].length);
 }
 
