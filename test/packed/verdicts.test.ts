@@ -11,6 +11,7 @@ import { diagnoseTrace, diagnosisOf, faultyTrace } from '../support/diagnosis.ts
 import { fixture } from '../support/fixtures.ts';
 import {
   changingValues,
+  changingWords,
   MAKERS,
   MISTAKES,
   PACKED_SOURCE as against,
@@ -45,6 +46,19 @@ describe('a correct quantization', () => {
     const path = await editedModel(against, (all) => values.forEach((tensor, name) => all.set(name, tensor)));
     const result = await runCheck({ path, against });
     expect([result.verdict, ...errorsOf(result)]).toEqual(['intact']);
+  });
+
+  test('that uses only four of its 16 levels is told that its loss is unusual', async () => {
+    const coarseNibble = (word: number, shift: number) => Math.round(((word >>> shift) & 15) / 5) << shift;
+    const codes = changingWords((word) =>
+      [0, 4, 8, 12, 16, 20, 24, 28].reduce((all, at) => all | coarseNibble(word, at), 0),
+    );
+    const scales = changingValues((values) => values.map((scale) => 5 * scale));
+    const recoded = await planted(packed('mlx-4'), { tensors: [/proj\.weight$/, codes] });
+    const candidate = await planted(recoded, { tensors: [/proj\.scales$/, scales] });
+    const result = await diagnosisOf({ candidate, reference: against, ...RUN });
+    expect(result).toMatchObject({ verdict: 'match', quality: { usual: { isUsual: false } } });
+    expect(result.findings).toContainEqual(expect.objectContaining({ code: 'quantization-loss', severity: 'warning' }));
   });
 
   test('of an architecture that has no family is compared by name', async () => {

@@ -172,6 +172,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
 
 function roundedWeights({ files, findings, reference, referenceIsFromTrace }: Evidence): string | null {
   if (findings.some(({ pattern }) => pattern === 'quantized')) return 'their rounding';
+  if (findings.some(({ pattern }) => pattern === 'calibrated')) return "three times their quantizer's rounding";
   const storage = files && commonestStorage(files.model);
   if (!storage || !canDecode(storage)) return null;
   const source = referenceIsFromTrace ? 'F32' : (commonestStorage(reference) ?? 'F32');

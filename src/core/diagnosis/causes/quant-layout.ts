@@ -32,6 +32,12 @@ export const quantLayout: TensorCause = {
   },
 };
 
+/** Only the mistakes with packed safetensors, since Transformers is handed no blocks. */
+export const quantPacking: TensorCause = {
+  ...quantLayout,
+  propose: (site) => [...packedWrongly(site), ...unpackedWrongly(site)],
+};
+
 /** The runtime reads sound blocks wrongly. */
 function inTheKernel(site: Site, misread: BlockMisread): Hypothesis[] {
   const from = site.files?.path;

@@ -17,6 +17,8 @@ const ROUNDED_NORM = 2 ** -8;
 const SIGNIFICANT = 6;
 /** Clipping takes up to about half from the columns with the largest scales. */
 const CLIPPED = 0.55;
+/** Columns that share a step. Half a step, the most that rounding gives, is three times its usual squared error. */
+const NEIGHBOURS = { columns: 32, misfit: 4 };
 /** A bias gives its row's scale exactly, if it is this near to what the row gives. */
 const BIAS_AGREES = 0.1;
 
@@ -165,11 +167,17 @@ function heldToColumns(scales: Float32Array, pairs: RowPair[]): Float32Array {
       expectedSquares[column] += expected * expected;
     });
   }
+  const misfits = Array.from(
+    scales,
+    (scale, column) => foundSquares[column] - 2 * scale * products[column] + scale ** 2 * expectedSquares[column],
+  );
   return scales.map((scale, column) => {
+    // Rounding shrinks a column that is small beside its group's step, but leaves it no further off than the others.
+    const first = column - (column % NEIGHBOURS.columns);
+    if (misfits[column] <= NEIGHBOURS.misfit * median(misfits.slice(first, first + NEIGHBOURS.columns))) return scale;
     const own = products[column] / expectedSquares[column];
     const residue = Math.max(0, foundSquares[column] - own * products[column]);
     const standardError = Math.sqrt(residue / pairs.length / expectedSquares[column]);
-    // A column that is small beside its group's step was rounded to zeros, and says nothing.
     const isSeen = own > SIGNIFICANT * standardError;
     return isSeen && Math.abs(own - scale) > CLIPPED * scale + SIGNIFICANT * standardError ? own : scale;
   });

@@ -1,6 +1,7 @@
 // The causes that can be tried where nothing is known of a stage but its weights and the config.
 import type { TensorCause } from '../../search/hypothesis.ts';
 import { adapterMissing, adapterScale } from '../adapter.ts';
+import { quantPacking } from '../quant-layout.ts';
 import { CONFIG_CAUSES } from './config-keys.ts';
 import { paddingMask, pooling, tokenTypes } from './encoders.ts';
 import { overflowInModule } from './overflow.ts';
@@ -12,6 +13,7 @@ export const MODULE_CAUSES: readonly TensorCause[] = [
   pooling,
   tokenTypes,
   ...CONFIG_CAUSES,
+  quantPacking,
   ...WEIGHT_CAUSES,
   paddingMask,
   overflowInModule,
