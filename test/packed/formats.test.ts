@@ -63,6 +63,7 @@ describe('without a source', () => {
   ])('%s: case %# is damaged', async (maker, planting, code, message) => {
     const result = await runCheck({ path: await planted(fixture('packed', maker), planting) });
     expect(errorsOf(result)).toMatchObject([{ code, message: expect.stringMatching(message) }]);
+    expect(result.summary).toMatch(/^Found 1 error/);
   });
 });
 

@@ -59,6 +59,11 @@ function modelFolder() {
   ]);
   saveTensors(join(folder, 'my-adapter', 'adapter_model.safetensors'), factors);
   cpSync(modelPath('llama'), join(folder, 'my-model'), { recursive: true });
+  for (const [name, maker] of Object.entries({ base: 'source', 'base-gptq': 'gptq', 'mislabelled-gptq': 'gptq' })) {
+    cpSync(fixture('packed', maker), join(folder, name), { recursive: true });
+  }
+  const config = join(folder, 'mislabelled-gptq', 'config.json');
+  writeFileSync(config, readFileSync(config, 'utf8').replace('"checkpoint_format": "gptq', '$&_v2'));
   cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
   cpSync(fixture('logs', 'llama-f16.log'), join(folder, 'run.log'));
   cpSync(tracePath('llama'), join(folder, 'run.trace.safetensors'));

@@ -29,8 +29,8 @@ export function summaryOf(evidence: CheckEvidence): string {
 function describeDamage({ findings, against }: CheckEvidence): string[] {
   const errors = errorsIn(findings);
   const damage = errors.filter(({ code }) => !/^(weight|setting|tokenizer)-mismatch$/.test(code));
-  if (damage.length === 0) return [`It differs from ${against?.name} in ${count(errors.length, 'place')}.`];
-  const files = [...new Set(damage.flatMap(({ file }) => file ?? []))];
+  if (against && damage.length === 0) return [`It differs from ${against.name} in ${count(errors.length, 'place')}.`];
+  const files = [...new Set((against ? damage : errors).flatMap(({ file }) => file ?? []))];
   return [`Found ${count(errors.length, 'error')}${files.length > 0 ? `; see ${listSome(files)}` : ''}.`];
 }
 

@@ -32,14 +32,17 @@ export function packedWrongly({ files, suspects }: Site): Hypothesis[] {
   if (!files || !first) return [];
   const others = [...(mispacked?.values() ?? [])].filter(({ unpacking }) => isSame(unpacking, first.unpacking));
   const spread = others.length > 1 ? ` In all, ${others.length} matrices of the file have this.` : '';
-  const { unpacking: unpack } = first;
+  const { unpacking: unpack, message } = first;
+  // Its first sentence, without the tensor's name.
+  const [mistake] = message.slice(message.indexOf(' has ')).split('. ');
   const hasOneRemedy = unpack && wrong.every(({ name }) => isSame(mispacked?.get(name)?.unpacking, unpack));
   return [
     {
       patch: () => transforming(wrong, { from: files.path }, patternOfOneExpert),
       undo: hasOneRemedy ? () => transforming(wrong, { unpack }, patternOfOneExpert) : undefined,
       isInFiles: true,
-      explain: () => `${first.message.split('. ')[0]}.${spread}`,
+      subjects: namesOf(wrong),
+      explain: (_, label) => `Each matrix of ${label}${mistake}.${spread}`,
     },
   ];
 }

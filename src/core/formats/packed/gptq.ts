@@ -113,7 +113,7 @@ async function checkSymmetricZeros(module: PackedModule, zeros: BitGrid): Promis
     code: 'setting-mismatch',
     tensor: zeros.tensor,
     problem: `has its zero points off by one: they read as ${point}, where a symmetric quantization has ${middle}`,
-    remedy: 'The format "gptq" stores each less one, and "gptq_v2" as it is. Mend checkpoint_format, or pack again.',
+    remedy: 'The format "gptq" stores each less one, and "gptq_v2" as it is. Fix checkpoint_format, or pack again.',
   });
 }
 
