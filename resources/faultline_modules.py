@@ -37,15 +37,12 @@ def _first_tensor(value: Any) -> Any:
 
 def _layers_of(model: Any) -> list[Any]:
     """The heaviest list of modules of one class."""
-    lists = [
-        list(module.children())
-        for module in model.modules()
-        if isinstance(module, torch.nn.ModuleList | torch.nn.Sequential | torch.nn.ModuleDict)
-    ]
-    stacks = [
-        same for parts in lists for kind in {*map(type, parts)} if (same := [p for p in parts if type(p) is kind])
-    ]
-    blocks = [stack for stack in stacks if any(stack[0].children())]
+    stacks: dict[tuple[int, type], list[Any]] = defaultdict(list)
+    for module in model.modules():
+        if isinstance(module, torch.nn.ModuleList | torch.nn.Sequential | torch.nn.ModuleDict):
+            for part in module.children():
+                stacks[id(module), type(part)].append(part)
+    blocks: list[list[Any]] = [stack for stack in stacks.values() if any(stack[0].children())]
     return max(blocks, key=lambda stack: sum(p.numel() for part in stack for p in part.parameters()), default=[])
 
 

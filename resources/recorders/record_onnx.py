@@ -17,6 +17,8 @@ TOKENS = "input_ids"
 BRANCH_FLAG = "use_cache_branch"
 PAST = re.compile(r"past_key_values\.(\d+)\.(key|value)")
 NUMPY_TYPES = {"float": "float32", "double": "float64"}
+# By a part of ONNX's name for the type, the coarsest first.
+WIDENED_TYPES = {"INT2": "int2", "FLOAT4": "fp4", "INT4": "int4", "FLOAT8": "fp8", "INT8": "int8"}
 
 
 def beside(path: Path, name: str) -> Path | None:
@@ -127,6 +129,17 @@ def branches(model: Any) -> list[Any]:
     return inlined
 
 
+def refuse_static_quantization(graph: Any) -> None:
+    """The reference does not round activations to calibrated ranges, so a correct file would seem to diverge."""
+    stored = {weight.name for weight in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "QuantizeLinear" and node.input[0] not in stored and node.input[1] in stored:
+            raise ValueError(
+                "It is quantized statically, and that rounding of activations cannot be told from a fault. "
+                "Diagnose the ONNX file that it was quantized from"
+            )
+
+
 def describe_rounding(graph: Any) -> dict[str, str]:
     """The trace's metadata for how the graph holds its matrices, and rounds what it multiplies by them."""
     import onnx
@@ -135,14 +148,22 @@ def describe_rounding(graph: Any) -> dict[str, str]:
     rounding = {"precision": "f16" if has_half else "f32"}
     for node in graph.node:
         numbers = {attribute.name: attribute.i for attribute in node.attribute}
-        if node.op_type in ("MatMulInteger", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "QLinearMatMul"):
+        if node.op_type in ("MatMulInteger", "DynamicQuantizeMatMul", "MatMulIntegerToFloat"):
             return rounding | {"weights": "int8", "matmulRounding": "int8-tensor"}
         if node.op_type == "MatMulNBits":
             activations = "int8" if numbers.get("accuracy_level") == 4 else "none"
             return rounding | {"weights": f"int{numbers.get('bits', 4)}", "matmulRounding": activations}
         if node.op_type == "MatMulBnb4":
             return rounding | {"weights": "nf4" if numbers.get("quant_type") else "fp4"}
-    return rounding
+    # The QDQ form keeps plain operations, and widens each matrix before its product.
+    widened = {node.input[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    types = {weight.data_type for weight in graph.initializer if weight.name in widened and len(weight.dims) > 1}
+    stored = " ".join(onnx.TensorProto.DataType.Name(number) for number in types)
+    weights = next((name for part, name in WIDENED_TYPES.items() if part in stored), None)
+    if weights is None:
+        return rounding
+    rounds_inputs = any(node.op_type.endswith("QuantizeLinear") for node in graph.node)
+    return rounding | {"weights": weights, "matmulRounding": "int8-tensor" if rounds_inputs else "none"}
 
 
 def by_token(value: Any, count: int) -> Any:
@@ -195,6 +216,7 @@ def record(path: Path, recording: Recording, folder: Path) -> None:
     has_cache = any(name.startswith("past") for name in inputs)
     is_decoder = has_cache or not re.search("Masked|Classif", str(config.get("architectures")))
     last = "logits" if is_decoder and "logits" in results else results[0]
+    refuse_static_quantization(models[0].graph)
     recording.metadata |= describe_rounding(models[0].graph)
 
     # The first run is of the file as it is. Each tensor that is given out keeps the nodes around it from being fused.

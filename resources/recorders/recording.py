@@ -74,7 +74,7 @@ class Recording:
         # Many models apply their head, and the norm before it, only to the rows that are sampled from.
         outputs = ("logits", "final_norm", "pooled", "normalized")
         tensors = {name: rows for name, rows in joined.items() if len(rows) == len(self.tokens) or name in outputs}
-        fields = {
+        fields: dict[str, Any] = {
             "format": "faultline-trace/1",
             "origins": {name: self._origins[name] for name in tensors},
             **{key: self.request[key] for key in ("prompt", "messages") if key in self.request},

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { memorySource } from '../../src/core/formats/byte-source.ts';
 import { parseGraph, RecordingPlan } from '../../src/core/importers/llama-cpp/whole-nodes.ts';
 import { GREEDY } from '../../src/core/runtime/sampling.ts';
-import { differWhenWatched } from '../../src/core/trace/watching.ts';
+import { differWhenWatched } from '../../src/core/importers/watching.ts';
 import { captureWithLlamaCpp } from '../../src/main/capture/llama-cpp.ts';
 import { readFlags } from '../../src/main/capture/llama-cpp/flags.ts';
 import { findInstallation, LIBRARY } from '../../src/main/capture/llama-cpp/installation.ts';

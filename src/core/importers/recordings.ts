@@ -83,8 +83,9 @@ export function moveColumns<Kind extends Recording>(recording: Kind, moved: (col
   const values = new Float32Array(recording.values.length);
   const places = Int32Array.from({ length: recording.width }, (_, column) => moved(column));
   for (let start = 0; start < values.length; start += places.length) {
-    for (let column = 0; column < places.length; column++)
+    for (let column = 0; column < places.length; column++) {
       values[start + places[column]] = recording.values[start + column];
+    }
   }
   return { ...recording, values };
 }

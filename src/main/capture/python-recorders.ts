@@ -12,7 +12,7 @@ import { RUNTIME_TITLES, type RuntimeOptions } from '../../core/runtime/runtimes
 import type { Task } from '../../core/task.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';
 import { setAside, type Trace } from '../../core/trace/trace.ts';
-import { differWhenWatched } from '../../core/trace/watching.ts';
+import { differWhenWatched } from '../../core/importers/watching.ts';
 import { listSome } from '../../core/wording.ts';
 import { diskFolder, fileSource, locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';

@@ -11,8 +11,9 @@ import { recordRuntime, refuseStrayOptions } from './record-runtime.ts';
 /** Undefined where the candidate is a trace, or runs on our own engines. */
 export function runtimeOf(request: DiagnosisRequest, candidate: Located): Runtime | undefined {
   const runtime = request.with;
-  if (runtime !== undefined && !isRuntime(runtime))
+  if (runtime !== undefined && !isRuntime(runtime)) {
     throw new FaultlineError('usage', `There is no runtime "${runtime}".`);
+  }
   refuseStrayOptions(runtime, request);
   if (runtime && candidate.kind === 'trace') {
     throw new FaultlineError('usage', `${candidate.name} is a trace, and --with runs a model. Leave it out.`);
@@ -52,8 +53,9 @@ export async function examineInRuntime(
   const side = recordedSide(candidate, runtime, setting);
   let reason = 'Faultline does not read the weights of an ONNX file.';
   try {
-    if (loaded || runtime !== 'onnx')
+    if (loaded || runtime !== 'onnx') {
       return { examined: await examineCandidate(side, loaded ?? candidate, setting), setting };
+    }
   } catch (error) {
     if (loaded || !(error instanceof FaultlineError) || !UNREAD.test(error.code)) throw error;
     reason = error.message;

@@ -40,7 +40,10 @@ function isNoPython({ exit, lastLines }: Ending): boolean {
   return exit === null || STAND_IN_EXITS.includes(exit) || lastLines.some((line) => MACOS_STAND_IN.test(line));
 }
 
-/** Tries each Python in turn, until one has the packages. `chosen`, or else FAULTLINE_PYTHON, is tried alone. `packages` are those for pip, where our own Python would not do. */
+/**
+ * Tries each Python in turn, until one has the packages. `chosen`, or else FAULTLINE_PYTHON, is tried alone.
+ * `packages` are those for pip, where our own Python would not do.
+ */
 export async function withAnyPython<Result>(
   attempt: (python: string) => Promise<{ result: Result } | Ending>,
   failure: (ending: Ending) => FaultlineError,

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -30,6 +31,7 @@ class WithCache(torch.nn.Module):  # type: ignore[misc]
 
 def export(source: Any, model: Path, folder: Path) -> None:
     import onnx
+    from onnxruntime.quantization import quantize_dynamic, quantize_static
 
     config = source.config
     parts = [f"{layer}.{part}" for layer in range(config.num_hidden_layers) for part in ("key", "value")]
@@ -51,6 +53,16 @@ def export(source: Any, model: Path, folder: Path) -> None:
     softmax = next(node for node in wrong.graph.node if node.op_type == "Softmax" and "layers.1/" in node.name)
     softmax.attribute[0].i = -2
     onnx.save(wrong, folder / "softmax.onnx", save_as_external_data=True, location="softmax.onnx_data")
+
+    quantize_dynamic(folder / "correct.onnx", folder / "dynamic.onnx")
+    feed = {
+        "input_ids": torch.tensor([[5, 6, 7]]),
+        "position_ids": torch.tensor([[2, 3, 4]]),
+        **dict(zip(pasts, empty)),
+    }
+    feeds = iter([{name: value.numpy() for name, value in feed.items()}])
+    reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+    quantize_static(folder / "correct.onnx", folder / "static.onnx", reader, op_types_to_quantize=["MatMul"])
 
     merged = onnx.load(folder / "correct.onnx")
     outputs = [output.name for output in merged.graph.output]

@@ -28,6 +28,8 @@ test.skipIf(!has('onnxruntime'))('a decoder in ONNX matches, and a softmax on th
   const wrong = await diagnose('softmax.onnx');
   expect(findingOf(wrong)).toEqual(['attention_output', 1]);
   expect(wrong.nextProbe?.reason).toContain('/layers.1/self_attn/o_proj/MatMul');
+  expect(await diagnose('dynamic.onnx')).toMatchObject({ firstDivergence: null, candidate: { weights: 'int8' } });
+  await expect(diagnose('static.onnx')).rejects.toThrow('quantized statically');
 });
 
 test.skipIf(!has('mlx_lm'))('MLX matches, and with the other RoPE pairing is named', async () => {

@@ -92,7 +92,8 @@ function describe(scaling: RopeScaling): string {
         scaling.type === 'yarn' && !scaling.truncate
           ? ', its ramp not rounded to whole dimensions (truncate: false)'
           : '';
-      return `${scaling.type} scaling by ${formatSetting(scaling.factor)} from ${formatSetting(scaling.originalMaxPositions)} positions${amplitude}${ramp}`;
+      const positions = formatSetting(scaling.originalMaxPositions);
+      return `${scaling.type} scaling by ${formatSetting(scaling.factor)} from ${positions} positions${amplitude}${ramp}`;
     }
   }
 }

@@ -6,7 +6,7 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { parseGraph, RecordingPlan } from '../../../core/importers/llama-cpp/whole-nodes.ts';
 import type { Task } from '../../../core/task.ts';
 import { setAside, type Trace } from '../../../core/trace/trace.ts';
-import { differWhenWatched } from '../../../core/trace/watching.ts';
+import { differWhenWatched } from '../../../core/importers/watching.ts';
 import { fileSource } from '../../files/disk.ts';
 import { runRecorder } from '../program.ts';
 import type { LlamaCppRun } from './installation.ts';
@@ -34,8 +34,9 @@ export async function recordWhole(run: LlamaCppRun, recorder: Recorder, task: Ta
   async function runOnce(label: string, fed: number[]): Promise<{ listing: string; logits: Uint8Array }> {
     await writeFile(join(folder, 'continuation.txt'), fed.join(' '));
     const { exit, lastLines } = await runRecorder(program, args, { label, cwd: folder }, task);
-    if (exit !== 0)
+    if (exit !== 0) {
       throw new FaultlineError('capture-failed', `llama.cpp failed (exit ${exit}):\n${lastLines.join('\n')}`);
+    }
     const listing = await readFile(join(folder, 'graph.tsv'), 'utf8');
     return { listing, logits: await readFile(join(folder, 'logits.f32')) };
   }

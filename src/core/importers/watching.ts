@@ -1,8 +1,8 @@
 // Reading a tensor keeps a runtime from fusing the operations around it, and so can hide a fault of a fused kernel.
 import { allFinite, rootMeanSquare } from '../compute/arrays.ts';
 import { decodeValues } from '../formats/dtypes.ts';
-import { rowOf } from './rows.ts';
-import type { Trace } from './trace.ts';
+import { rowOf } from '../trace/rows.ts';
+import type { Trace } from '../trace/trace.ts';
 
 /** As a share of the output's spread. Rounded activations carry a last digit's change further. */
 const MOST_FROM_ROUNDING = { plain: 0.05, quantized: 0.25 };
