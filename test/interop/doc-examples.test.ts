@@ -45,5 +45,10 @@ const llamaCpp = process.env.FAULTLINE_LLAMA_CPP;
 
 test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).some(isForInterop)))(
   'all the commands of %s run',
-  (page) => expectCommandsToRun(page, commandsOf(page), `${process.env.PATH}${delimiter}${llamaCpp}`),
+  // A page's server stands for one that is started here, on a free port.
+  (page) =>
+    withLlamaServer(fixture('gguf', 'llama-q4_k_m.gguf'), [], async (url) => {
+      const commands = commandsOf(page).map((command) => command.replaceAll('http://localhost:8080', url));
+      expectCommandsToRun(page, commands, `${process.env.PATH}${delimiter}${llamaCpp}`);
+    }),
 );

@@ -18,9 +18,10 @@ export const readPage = (page: string) => readFileSync(join(ROOT, page), 'utf8')
 export const blocksOf = (page: string, language: string) =>
   Array.from(readPage(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
 
-/** It needs another runtime, or repeats the minute of checks that gpu/kernel-checks.test.ts makes. */
+/** It needs another runtime or a server, or repeats the minute of checks that gpu/kernel-checks.test.ts makes. */
 export const isForInterop = (command: string) =>
-  /--with (transformers|llama\.cpp|mlx|onnx)|^llama-eval-callback|"workload":"kernels"/.test(command);
+  /--with (transformers|llama\.cpp|mlx|onnx)|^llama-eval-callback|"workload":"kernels"/.test(command) ||
+  /localhost:8080|answer\.json/.test(command);
 
 /** The lines of a page's `sh` blocks that use Faultline. A command that is meant to be red ends in `# exit 1`. */
 export const commandsOf = (page: string) =>

@@ -6,7 +6,7 @@ import { judgeSampling, type SamplingInput, type SamplingVerdict } from '../samp
 import { spell } from '../tokens/token-cause.ts';
 import type { Measured } from './meter.ts';
 import { offsetOf } from './misfit.ts';
-import { isScored, type CheckId, type Row } from './passage.ts';
+import { isScored, type CheckId, type Passage, type Row } from './passage.ts';
 import type { ServerTraits } from './server.ts';
 
 export interface ChoiceSetting {
@@ -58,8 +58,8 @@ export function judgeChoices(measured: Measured[], setting: ChoiceSetting): Choi
 
 function judgeWith(repetitionPenalty: number, one: Measured, setting: ChoiceSetting): SamplingVerdict {
   const { tokens, promptTokens, lastToken, stop, check } = one.passage;
-  const { reference, tokenizer, traits } = setting;
-  const endsUnseen = stop === 'eos' && !traits.listsStopToken && lastToken !== undefined;
+  const { reference, tokenizer } = setting;
+  const endsUnseen = stop === 'eos' && lastToken !== undefined && !isWhatEndedIt(lastToken, one.passage, setting);
   const logits = logitsOf(one, setting);
   const verdict = judgeSampling({
     tokens: endsUnseen ? [...tokens, lastToken] : tokens,
@@ -82,6 +82,12 @@ function judgeWith(repetitionPenalty: number, one: Measured, setting: ChoiceSett
   // By the reference's logits, a choice that no penalty explains is the model's fault, and is judged as that.
   const sure = logits?.own ? causes : causes.filter(({ confirmed }) => confirmed);
   return { ...verdict, causes: sure, divergence: logits?.own ? verdict.divergence : (sure[0]?.divergence ?? null) };
+}
+
+/** OpenAI's routes may leave the stop token out, and say "stop" of a stop string too. */
+function isWhatEndedIt(token: number, { hasIds }: Passage, { reference, tokenizer, traits }: ChoiceSetting): boolean {
+  if (reference.spec.eosTokenIds.includes(token)) return true;
+  return traits.listsStopToken && (hasIds || tokenizer.specialIds.has(token));
 }
 
 /** The server's own where it lists them as they were before its sampler, else the reference's. */

@@ -41,6 +41,8 @@ export interface Passage {
   lastToken?: number;
   /** Whether the generated IDs are our own split of the text, which need not be the server's. */
   isRetokenized: boolean;
+  /** Whether the server gave the ID of every generated token. */
+  hasIds: boolean;
   hasNan: boolean;
   /** Absent where the answer was not followed to its end. */
   stop?: Answer['stop'];
@@ -77,6 +79,7 @@ export function toPassage(check: CheckId, prompt: number[], answer: Answer, voca
     rows: scored.length > 0 ? scored : ofAnswer,
     lastToken: generated.at(-1)?.id,
     isRetokenized,
+    hasIds: answer.tokenIds !== undefined,
     hasNan: generated.some(({ top }) => isAllNan(top)),
     stop: isWhole ? answer.stop : undefined,
   };
