@@ -5,8 +5,13 @@ const TEXT =
 
 type Rows = Map<number, number>[];
 
-async function post(url: string, body: object): Promise<any> {
-  return (await fetch(url, { method: 'POST', body: JSON.stringify(body) })).json();
+interface Reply {
+  tokens: number[];
+  completion_probabilities?: { top_logprobs: { id: number; logprob: number }[] }[];
+}
+
+async function post(url: string, body: object) {
+  return (await (await fetch(url, { method: 'POST', body: JSON.stringify(body) })).json()) as Reply;
 }
 
 /** The top 20 after every third of the text's first 36 tokens. */
@@ -20,7 +25,7 @@ export async function sampleRows(url: string): Promise<Rows> {
       n_probs: 20,
       temperature: 0,
     });
-    const top: { id: number; logprob: number }[] = answer.completion_probabilities?.[0]?.top_logprobs ?? [];
+    const top = answer.completion_probabilities?.[0]?.top_logprobs ?? [];
     rows.push(new Map(top.map(({ id, logprob }) => [id, logprob])));
   }
   return rows;

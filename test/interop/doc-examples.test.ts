@@ -9,7 +9,8 @@ import { folderOf } from '../support/arrays.ts';
 import { diagnosisOf } from '../support/diagnosis.ts';
 import { commandsOf, expectCommandsToRun, isForInterop, PAGES } from '../support/doc-commands.ts';
 import { EXAMPLE_TRACE, examplesIn } from '../support/doc-examples.ts';
-import { modelPath } from '../support/fixtures.ts';
+import { fixture, modelPath } from '../support/fixtures.ts';
+import { withLlamaServer } from '../support/server-process.ts';
 import { python, run } from './transformers/record.ts';
 
 const read = async (...parts: string[]) => importTrace(await locate(join(...parts)));

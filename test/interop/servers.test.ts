@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
 import { diagnosisOf } from '../support/diagnosis.ts';
-import { listening } from '../support/local-server.ts';
+import { listening, standInFor } from '../support/local-server.ts';
 import { fixture, modelPath, PROMPT, temporaryFolder } from '../support/fixtures.ts';
 import { withLlamaServer, withServer } from '../support/server-process.ts';
 
@@ -36,6 +36,22 @@ function withoutItsFile(url: string) {
     response.writeHead(reply.status).end((await reply.text()).replaceAll('"model_path"', '"elsewhere"'));
   });
 }
+
+test.for([
+  ['sglang', 'SGLang', 'match'],
+  ['chat-only', 'OpenAI-compatible', 'match'],
+  ['lm-studio', 'LM Studio', 'inconclusive'],
+] as const)('the stand-in for a correct %s is not red', async ([kind, software, verdict]) => {
+  const result = await diagnosed(await listening(await standInFor(kind)));
+  expectOutcome(result, verdict);
+  expect(result.server?.software).toBe(software);
+});
+
+test('a wrong RoPE base is fitted on one half of a saved response, and confirmed on the other', async () => {
+  const result = await diagnosed(fixture('responses', 'rope-base-1000.json'), { prompt: PROMPT, model: QUANTIZED });
+  expectOutcome(result, 'diverged', 'rope-theta');
+  expect(result.causes[0].patch).toMatchObject({ model: { rope: { theta: expect.closeTo(1000, -2.5) } } });
+});
 
 describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
   test('a correct one matches, by the file that it says it runs', async () => {
@@ -70,8 +86,9 @@ describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
   test.skipIf(!FAULTLINE_PYTHON)('Transformers can be the reference', async () => {
     const inTransformers = (url: string) => diagnosed(url, { referenceEngine: 'transformers' });
     expectOutcome(await withLlamaServer(QUANTIZED, [], inTransformers), 'match');
-    const faulty = await withLlamaServer(QUANTIZED, ['--rope-freq-base', '1000'], inTransformers);
-    expect([faulty.verdict, faulty.reference.engine]).toEqual(['diverged', 'transformers']);
+    const faulty = await withLlamaServer(QUANTIZED, ['--override-kv', 'tokenizer.ggml.add_bos_token=bool:false'], inTransformers);
+    expectOutcome(faulty, 'diverged', 'bos-missing');
+    expect(faulty.reference.engine).toBe('transformers');
   });
 });
 

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { readSavedAnswer } from '../../src/core/diagnosis/server/wire/saved-answer.ts';
 import { sortDrop } from '../../src/main/library/sort-drop.ts';
-import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
+import { diagnosisOf } from '../support/diagnosis.ts';
 import { fixture, PROMPT, temporaryFolder } from '../support/fixtures.ts';
 
 const CORRECT = fixture('responses', 'correct.json');
@@ -27,12 +27,6 @@ test('a correct quantized response matches with its file, and is not red without
   const without = await diagnosed(CORRECT, { weights: 'Q4_K_M' });
   expect(without.verdict, without.summary).not.toBe('diverged');
   expect(without.server?.fit?.assumes).toContain('not at hand');
-});
-
-test('a wrong RoPE base is fitted on one half of a response, and confirmed on the other', async () => {
-  const result = await diagnosed(fixture('responses', 'rope-base-1000.json'), { model });
-  expect(findingOf(result)).toEqual(['logits', null, 'rope-theta']);
-  expect(result.causes[0].patch).toMatchObject({ model: { rope: { theta: expect.closeTo(1000, -2.5) } } });
 });
 
 test('a row that is not numbers is red, and one masked token is not', async () => {

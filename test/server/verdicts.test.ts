@@ -1,21 +1,17 @@
 // Stand-ins check the routes and the judging. test/interop/servers.test.ts has the real servers.
 import { expect, test } from 'vitest';
 import { diagnosisText } from '../../src/cli/text/diagnosis.ts';
-import { hasTellingChoices } from '../../src/core/diagnosis/server/search/confirm.ts';
+import { setsChoicesRight } from '../../src/core/diagnosis/server/search/choices.ts';
 import type { Passage } from '../../src/core/diagnosis/server/passage.ts';
 import { diagnoseArguments } from '../../src/core/investigation/from-model-run.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
 import { listening, standInFor } from '../support/local-server.ts';
 
-test.for([
-  ['vllm', 'vLLM', 'match'],
-  ['sglang', 'SGLang', 'match'],
-  ['chat-only', 'OpenAI-compatible', 'match'],
-  ['lm-studio', 'LM Studio', 'inconclusive'],
-] as const)('a correct %s is not red', async ([kind, software, verdict]) => {
-  const result = await diagnosisOf({ candidate: await listening(await standInFor(kind)), reference: 'demo' });
-  expect([result.server?.software, result.verdict, result.causes], result.summary).toEqual([software, verdict, []]);
-  expect(result.summary).toMatch(verdict === 'match' ? /more than .* nats .* is ruled out/ : /text alone/);
+test('a correct server matches, and the verdict says what is ruled out', async () => {
+  const result = await diagnosisOf({ candidate: await listening(await standInFor('vllm')), reference: 'demo' });
+  expect([result.server?.software, result.verdict, result.causes], result.summary).toEqual(['vLLM', 'match', []]);
+  expect(result.summary).toMatch(/more than .* nats .* is ruled out/);
+  expect(result.server?.checks.filter(({ status }) => status !== 'match')).toEqual([]);
 });
 
 test('a second BOS is named where the server only counts its tokens', async () => {
@@ -29,13 +25,18 @@ test('a second BOS is named where the server only counts its tokens', async () =
   expect(diagnoseArguments(request, result)).toEqual(['diagnose', candidate, ...flags]);
 });
 
-test('a wrong choice that a loop repeats is one piece of evidence', () => {
-  function isTelling(tokens: number[]) {
+test('text speaks for a patch only where it makes several different wrong choices the likeliest', () => {
+  function speaksFor(tokens: number[], logitOf: (id: number, chosen: number) => number) {
     const rows = tokens.slice(1).map((chosen, at) => ({ at, chosen }));
-    const samples = rows.map(() => ({ error: 1, noise: 0.1, values: 0 }));
-    return hasTellingChoices({ tokens, rows } as Passage, samples);
+    const whole = rows.map(({ chosen }) => Float32Array.from({ length: 8 }, (_, id) => logitOf(id, chosen)));
+    const run = { passage: { tokens, rows } as Passage, whole };
+    return setsChoicesRight(run, Array(rows.length).fill({ error: 1, noise: 0.1, values: 0 }), run, true);
   }
-  expect([isTelling([1, 2, 3, 4, 5, 6, 7]), isTelling([1, 2, 1, 2, 1, 2, 1])]).toEqual([true, false]);
+  const [varied, looping] = ['1234567', '1212121'].map((digits) => Array.from(digits, Number));
+  const predicts = (id: number, chosen: number) => Number(id === chosen);
+  const saturates = (id: number, chosen: number) => Number(id >= chosen || id === 7);
+  expect(speaksFor(varied, predicts)).toBe(true);
+  expect([speaksFor(looping, predicts), speaksFor(varied, saturates)]).toEqual([false, false]);
 });
 
 test.for([

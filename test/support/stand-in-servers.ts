@@ -2,11 +2,30 @@
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { text as readBody } from 'node:stream/consumers';
 import type { Answer, Input, Server } from '../../src/core/diagnosis/server/server.ts';
-import type { Tokenizer } from '../../src/core/model/model.ts';
+import type { ChatMessage, Tokenizer } from '../../src/core/model/model.ts';
 
 export type StandIn = 'vllm' | 'sglang' | 'lm-studio' | 'chat-only' | 'ollama';
 
-type Route = (body: any) => Promise<unknown> | unknown;
+/** The fields of every route's request. Each route reads its own. */
+interface Body {
+  prompt: string | number[];
+  messages?: ChatMessage[];
+  text: string;
+  input_ids?: number[];
+  max_tokens: number;
+  options: { num_predict: number };
+  sampling_params: { max_new_tokens: number };
+  logprobs: number;
+  top_logprobs: number;
+  prompt_logprobs?: number;
+  logprob_start_len: number;
+  repeat_penalty?: number;
+  return_token_ids?: boolean;
+  return_tokens_as_token_ids?: boolean;
+  _debug_render_only?: boolean;
+}
+
+type Route = (body: Body) => unknown;
 
 /** Thrown by a route, to be sent as status 400. */
 class Refusal extends Error {}
@@ -29,7 +48,7 @@ export function standIn(kind: StandIn, backend: Server, tokenizer: Tokenizer): R
 }
 
 const models = (owner: string, more = {}) => ({ object: 'list', data: [{ id: 'tiny', owned_by: owner, ...more }] });
-const inputOf = ({ prompt, messages }: any): Input =>
+const inputOf = ({ prompt, messages }: Body): Input =>
   messages ? { messages } : typeof prompt === 'string' ? { text: prompt } : { tokens: prompt };
 const reasonOf = ({ stop }: Answer) => (stop === 'eos' ? 'stop' : 'length');
 
@@ -64,7 +83,7 @@ const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<
   vllm: (backend, tokenizer) => ({
     '/v1/models': () => models('vllm', { root: 'owner/tiny', max_model_len: 128 }),
     '/tokenize': async ({ prompt, messages }) => ({
-      tokens: messages ? (await backend.render!(messages))!.ids : await backend.tokenize!(prompt),
+      tokens: messages ? (await backend.render!(messages))!.ids : await backend.tokenize!(prompt as string),
     }),
     '/v1/completions': async (body) => {
       if (Math.max(body.logprobs, body.prompt_logprobs ?? 0) > 20) throw new Refusal('greater than max allowed: 20');
@@ -77,7 +96,7 @@ const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<
           Object.fromEntries(top.slice(0, body.logprobs).map(({ id, logprob }) => [name(id!), logprob])),
         ),
       };
-      const ofPrompt = body.prompt_logprobs && (await promptTops(backend, answer.promptIds!));
+      const ofPrompt = body.prompt_logprobs ? await promptTops(backend, answer.promptIds!) : null;
       return completion(answer, {
         logprobs,
         stop_reason: null,
@@ -148,7 +167,7 @@ const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<
   }),
 
   ollama: (backend, tokenizer) => {
-    async function answerTo(body: any) {
+    async function answerTo(body: Body) {
       const answer = await backend.ask({ input: inputOf(body), maxTokens: body.options.num_predict });
       const text = body.messages ? { message: { role: 'assistant', content: answer.text } } : { response: answer.text };
       const logprobs = byText(answer, tokenizer, body.top_logprobs);
@@ -161,7 +180,7 @@ const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<
       '/api/generate': answerTo,
       '/api/chat': async (body) =>
         body._debug_render_only
-          ? { done: false, _debug_info: { rendered_template: (await backend.render!(body.messages))!.text } }
+          ? { done: false, _debug_info: { rendered_template: (await backend.render!(body.messages!))!.text } }
           : answerTo(body),
     };
   },

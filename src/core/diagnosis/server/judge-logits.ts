@@ -8,7 +8,8 @@ import type { Measured, Meter } from './meter.ts';
 import { errorOf, isWrongChoice, passes, scoreOf } from './misfit.ts';
 import type { NoiseLevels, Weighing } from './noise-levels.ts';
 import { isScored, withRows, type Passage } from './passage.ts';
-import { hasTellingChoices, reachesFloor, type HoldOut } from './search/confirm.ts';
+import { setsChoicesRight } from './search/choices.ts';
+import { reachesFloor, type HoldOut } from './search/confirm.ts';
 import { searchAnswers, type Found } from './search/search.ts';
 
 export interface LogitsCase {
@@ -76,7 +77,7 @@ export async function judgeLogits(given: LogitsCase): Promise<LogitsVerdict> {
     isTextToSettle &&
     patched !== null &&
     reachesFloor(patched.overall) &&
-    hasTellingChoices(passages[0], judged.samples[0]);
+    setsChoicesRight(judged.measured[0], judged.samples[0], patched.measured[0], true);
   const isShown = makesTextGreedy || (confirmation?.showsFault ?? false) || (confirmation?.isConfirmed ?? false);
   const doubt = mayBeSampled ? SAMPLED_GAP : mayBeNoise ? weighing.gap : null;
   const gap = isShown ? null : doubt;

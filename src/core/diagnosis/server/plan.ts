@@ -19,6 +19,8 @@ const PREFILL_CHUNK = 512;
 /** Past this, passing the window would take minutes. */
 const LONGEST_WINDOW = 1024;
 const PAST = 16;
+/** In nats. Rounding alone could tip a narrower choice. */
+const LEAST_LEAD = 0.2;
 
 export interface Plan {
   interview: Interview;
@@ -63,6 +65,20 @@ export async function askShortQuestions(plan: Plan): Promise<void> {
   else for (const check of ['template', 'chat'] as const) interview.skip(check, chatProblem(plan) as string);
   await askForStop(plan, canChat);
   await hear(plan, 'defaults', interview.promptOf(interview.teller.refrain()), { maxTokens: 16, keepsDefaults: true });
+  const closeCall = closestRepeat(short);
+  if (closeCall) await hear(plan, 'defaults', closeCall, { maxTokens: 4, keepsDefaults: true });
+}
+
+/** The tokens after which the server most narrowly chose to repeat one. A slight penalty would tip that choice. */
+function closestRepeat(passages: Passage[]): number[] | undefined {
+  const repeats = passages.flatMap(({ tokens, rows }) =>
+    rows.flatMap(({ at, ids, logprobs }) => {
+      const before = tokens.slice(0, at + 1);
+      const lead = logprobs[0] - logprobs[ids.findIndex((id) => !before.includes(id))];
+      return lead > LEAST_LEAD ? [{ before, lead }] : [];
+    }),
+  );
+  return repeats.sort((a, b) => a.lead - b.lead)[0]?.before;
 }
 
 /** Null where the reference can render a chat. */

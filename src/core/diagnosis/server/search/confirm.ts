@@ -4,6 +4,7 @@ import { judgeAnswers } from '../judge-answers.ts';
 import { lossOf, samplesOf, type Measured } from '../meter.ts';
 import { isWrongChoice, passes, scoreOf, type Sample, type Score } from '../misfit.ts';
 import { isScored, type Passage } from '../passage.ts';
+import { setsChoicesRight } from './choices.ts';
 import type { Contender, Inquiry } from './search.ts';
 
 export interface FreshRequest {
@@ -46,15 +47,6 @@ const TIE = 1.15;
 /** In less than this, the catalogue's order stands. */
 const SAME = 1.02;
 
-/** A patch could by chance set right a few choices that rounding or sampling made, but not this many. */
-const TELLING_CHOICES = 5;
-
-/** Greedy text often loops, so a choice that recurs counts once. */
-export function hasTellingChoices({ tokens, rows }: Passage, samples: Sample[]): boolean {
-  const wrong = rows.filter((_, row) => isWrongChoice(samples[row]));
-  return new Set(wrong.map(({ at, chosen }) => `${tokens[at]} ${chosen}`)).size >= TELLING_CHOICES;
-}
-
 export function reachesFloor({ error, floor }: Score): boolean {
   return error <= floor;
 }
@@ -85,8 +77,9 @@ export async function confirm(inquiry: Inquiry, ranking: Contender[], like: Pass
   const samplesLike = (other: Measured): Sample[] => samplesOf(other, (row) => (samples[row] ?? samples[0]).noise);
   const scoreLike = (other: Measured): Score => scoreOf(samplesLike(other));
   const before = scoreLike(base);
-  const isTelling = isScored(fresh) || !inquiry.mayBeNoise || hasTellingChoices(base.passage, samplesLike(base));
-  const isWrongBefore = isTelling && !passes(before);
+  const isTelling = (other: Measured): boolean =>
+    isScored(fresh) || setsChoicesRight(base, samplesLike(base), other, inquiry.mayBeNoise);
+  const isWrongBefore = isTelling(patched) && !passes(before);
   const left = judged.overall.error / before.error;
   let after = judged.overall;
   let isConfirmed =
@@ -107,7 +100,7 @@ export async function confirm(inquiry: Inquiry, ranking: Contender[], like: Pass
   const isTie = (rival: (typeof tested)[number]): boolean =>
     isScored(fresh)
       ? rival.loss <= TIE * winner.loss && rival.contender.left <= TIE * winner.contender.left
-      : reachesFloor(scoreLike(rival.patched));
+      : isTelling(rival.patched) && reachesFloor(scoreLike(rival.patched));
   const ties = tested.filter((rival) => rival !== winner && isTie(rival));
   const removesMuch = isScored(fresh) ? left <= LEFT_OF_A_FAULT : !samples.some(isWrongChoice);
   return {

@@ -6,6 +6,7 @@ import { advance } from '../../../task.ts';
 import { costOfPass, runPasses, type Logits } from '../forward.ts';
 import type { Measured, Meter } from '../meter.ts';
 import { residualsOf } from '../misfit.ts';
+import { unflattening } from './choices.ts';
 import { lowest, nextValue, roundValues, startingValues, type Point, type Range } from './secant.ts';
 import { patchOf, type Form } from './suspects.ts';
 
@@ -145,8 +146,11 @@ export class Trials {
 
   #outcome(logits: Logits[]): Omit<Point, 'value'> {
     const residuals = Float32Array.from(
-      this.#measured.flatMap(({ passage }, index) =>
-        passage.rows.flatMap((row, at) => residualsOf(row, logits[index][at])),
+      this.#measured.flatMap(({ passage, logits: unpatched }, index) =>
+        passage.rows.flatMap((row, at) => {
+          const scale = row.logprobs.length > 0 ? 1 : unflattening(unpatched[at], logits[index][at]);
+          return residualsOf(row, logits[index][at]).map((residual) => scale * residual);
+        }),
       ),
     );
     return { residuals, loss: residuals.reduce((sum, residual) => sum + residual * residual, 0) };

@@ -10,7 +10,7 @@
 </script>
 
 {#if ranking.length > 0}
-  <Panel title="Ranked causes" note="Each was fitted, then tested on tokens that it had not seen." flush>
+  <Panel title="Ranked causes" note="The best were tested on tokens that no fit had seen." flush>
     <table>
       <thead>
         <tr><th>Cause</th><th class="number">Error left</th><th class="number">Unseen, in nats</th></tr>
