@@ -86,7 +86,11 @@ describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
   test.skipIf(!FAULTLINE_PYTHON)('Transformers can be the reference', async () => {
     const inTransformers = (url: string) => diagnosed(url, { referenceEngine: 'transformers' });
     expectOutcome(await withLlamaServer(QUANTIZED, [], inTransformers), 'match');
-    const faulty = await withLlamaServer(QUANTIZED, ['--override-kv', 'tokenizer.ggml.add_bos_token=bool:false'], inTransformers);
+    const faulty = await withLlamaServer(
+      QUANTIZED,
+      ['--override-kv', 'tokenizer.ggml.add_bos_token=bool:false'],
+      inTransformers,
+    );
     expectOutcome(faulty, 'diverged', 'bos-missing');
     expect(faulty.reference.engine).toBe('transformers');
   });
