@@ -82,6 +82,8 @@ def in_layer_output(run: Runtime, note: str, change: Callable[[Any, dict[str, An
         run.hook(run.attention_of(layer), lambda _, __, output: seen.update(attention=output[0]))
         run.hook(ffn_norm, lambda _, inputs, output: seen.update(stream=inputs[0], normed=output))
         run.hook(layer.mlp, lambda _, __, output: seen.update(ffn=output))
+        branch_end = getattr(layer, "post_feedforward_layernorm", layer.mlp)
+        run.hook(branch_end, lambda _, __, output: seen.update(branch=output))
         run.hook(layer, lambda _, __, output: change(output, seen))
 
     return Fault(note, plant)
@@ -117,7 +119,7 @@ def activation_skipped(run: Runtime, _: Random) -> Fault | None:
 
 @plants("stage-skipped")
 def residual_skipped(run: Runtime, _: Random) -> Fault | None:
-    return in_layer_output(run, "no residual", lambda output, seen: output - seen["stream"])
+    return in_layer_output(run, "no residual", lambda _, seen: seen["branch"])
 
 
 @plants("stage-moved")
