@@ -60,10 +60,11 @@ export function writeReadme(story: Story, reproducer: Reproducer): string {
 
 function causeBlocks({ explanation, proof, livesIn, fix, patch, indistinguishableFrom }: Cause): Block[] {
   const json = JSON.stringify(patch.model);
+  const [before, after, allowance] = [proof.before, proof.after, proof.allowance].map(relativeError);
   return [
     ...text(explanation),
     ...facts({
-      Proof: `With this mistake made in the reference too, the error goes from ${relativeError(proof.before)} to ${relativeError(proof.after)}. The tolerance is ${relativeError(proof.allowance)}.`,
+      Proof: `With this mistake made in the reference too, the error goes from ${before} to ${after}. The tolerance is ${allowance}.`,
       'Gives the same numbers': indistinguishableFrom.join(', '),
       'Where to look': livesIn,
       Fix: fix,

@@ -29,8 +29,9 @@ export async function describeResemblance(trial: Trial): Promise<string[]> {
     const own = apartFrom(wanted, whole);
     const [along, squares] = [dot(error, own), dot(own, own)];
     const cosine = Math.abs(along) / Math.sqrt(squares * dot(error, error));
-    if (cosine > best.cosine && squares > OWN_SHARE * dot(whole, whole))
+    if (cosine > best.cosine && squares > OWN_SHARE * dot(whole, whole)) {
       best = { name, cosine, multiple: along / squares };
+    }
   }
   if (!best.name) return [];
   const [multiple, cosine] = [best.multiple, best.cosine].map((value) => formatNumber(value, 2));

@@ -175,8 +175,9 @@ class StageEditor {
     if (this.#orderOf(stage) >= this.#orderOf(this.#original) || isOverVocabulary(stage.name)) {
       throw badPatch(`${this.#original.name} cannot read ${local}, which is not computed before it.`);
     }
-    if (stage.width !== width)
+    if (stage.width !== width) {
       throw badPatch(`${local} is ${stage.width} wide, and is read where ${width} are needed.`);
+    }
     return stage;
   }
 

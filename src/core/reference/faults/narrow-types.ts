@@ -42,8 +42,9 @@ function gridOf(group: Float32Array, { type, bits = Number(type[1]) }: Rounding)
   const least = group.reduce((found, value) => Math.min(found, value));
   const most = group.reduce((found, value) => Math.max(found, value));
   // The value of largest magnitude gets the one level that has no opposite.
-  if (type.endsWith('_0'))
+  if (type.endsWith('_0')) {
     return { origin: 0, step: (-least > most ? least : most) / -half, low: -half, high: half - 1 };
+  }
   return { origin: least, step: (most - least) / (2 * half - 1), low: 0, high: 2 * half - 1 };
 }
 
