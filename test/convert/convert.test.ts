@@ -24,7 +24,7 @@ const TARGETS = [
 describe.each(TARGETS)('%s %s', (to, type) => {
   test.each(FAMILIES)('of %s is complete, and agrees with its source', async (family) => {
     const result = await runCheck({ path: await converted(modelPath(family), to, type), against: modelPath(family) });
-    expect(result.findings).toEqual([]);
+    expect(result.findings).toMatchObject(type === 'F16' ? [] : [{ code: 'quantization-loss', severity: 'info' }]);
     expect(result.conversion).toEqual({ exited: true, manifest: true, shards: true, report: true, complete: true });
     expect(result.tensors.filter(({ dtype }) => dtype === type).length).toBeGreaterThan(3);
   });

@@ -2,13 +2,13 @@ import { expect, test } from 'vitest';
 import { CALIBRATED, ROUNDED, StepError, type Margins } from '../../src/core/integrity/packed/step-error.ts';
 import { gaussian } from '../support/artifacts.ts';
 
-const [ROWS, COLUMNS, STEP] = [200, 512, 0.3];
+const [ROWS, COLUMNS, STEP] = [200, 1536, 0.2];
 const SOURCE = gaussian(ROWS * COLUMNS, 1, 1);
 const NOISE = gaussian(ROWS * COLUMNS, 2, 1);
 
 type Change = (value: number, noise: number) => number;
-/** As far as llm-compressor's GPTQ moves row 260 of down_proj in SmolLM2-135M's third layer. */
-const straying: Change = (value, noise) => 1.1 * value + 1.35 * noise;
+/** As far as llm-compressor's GPTQ moves row 507 of down_proj in SmolLM2-135M's layer 28. */
+const straying: Change = (value, noise) => 0.76 * value + 3.1 * noise;
 
 function measured(margins: Margins, changedRows: number, change: Change) {
   const moved = SOURCE.map((value, at) => (at < changedRows * COLUMNS ? change(value, NOISE[at]) : value));
@@ -25,7 +25,7 @@ test.each<[string, Margins, number, Change]>([
   ['one such row after plain rounding', ROUNDED, 1, straying],
   ['a row of other values', CALIBRATED, 1, (_, noise) => noise],
   ['a scaled row', CALIBRATED, 1, (value) => 2 * value],
-  ['a row that is drowned', CALIBRATED, 1, (value, noise) => value + 3 * noise],
+  ['a row that is drowned', CALIBRATED, 1, (value, noise) => value + 30 * noise],
 ])('%s is damage', (_, margins, rows, change) => {
   expect(measured(margins, rows, change)).toMatchObject({ isExplained: false, badRowCount: rows });
 });

@@ -11,7 +11,10 @@ import { typedPath } from '../files/typed-path.ts';
 import { hubReference } from './hub/address.ts';
 import { findOllamaManifest, isOllamaName } from './ollama-name.ts';
 
-/** The absolute path of a model given as `demo`, `hf:OWNER/NAME`, its page's address, `ollama:NAME:TAG`, a path, a file URL or an ID in the library. */
+/**
+ * The absolute path of a model given as `demo`, `hf:OWNER/NAME`, its page's address, `ollama:NAME:TAG`, a path, a file
+ * URL or an ID in the library.
+ */
 export async function resolveModelPath(reference: string, task: Task = {}): Promise<string> {
   if (reference === 'demo') return resourcePath('demo');
   const onHub = hubReference(reference);

@@ -82,8 +82,9 @@ function sharingOf({ strategy, group_size: groupSize, block_structure: block }: 
   if (strategy === 'tensor') return BY_TENSOR;
   if (strategy === 'channel') return BY_CHANNEL;
   if (strategy === 'block') return blockOf(block);
-  if (strategy === 'group' || strategy === 'tensor_group')
+  if (strategy === 'group' || strategy === 'tensor_group') {
     return { blockRows: 1, groupSize: requireGroupSize(groupSize) };
+  }
   throw unsupportedPacking(`their strategy is ${JSON.stringify(strategy ?? null)}`);
 }
 

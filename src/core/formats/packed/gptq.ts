@@ -127,8 +127,9 @@ export async function readGroupIndex(
   const isNeeded = stated.isActOrder && scales.columns > 1;
   if (!module.find(part)) {
     const problem = `has no ${part}, although the settings say that its columns are grouped by activation order`;
-    if (isNeeded)
+    if (isNeeded) {
       module.flaws.push({ code: 'missing-tensor', tensor: codes.tensor, problem, remedy: 'Pack it again.' });
+    }
     return undefined;
   }
   const tensor = requireShape(module.require(part), [codes.columns]);

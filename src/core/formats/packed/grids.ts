@@ -107,8 +107,9 @@ function lineUnpacker(grid: BitGrid, words: DataView, wordStride: number, codes:
     let at = start + Math.floor(first / perWord) * wordStride;
     for (let index = 0, slot = first % perWord; index < count; at += wordStride, slot = 0) {
       const word = (words.getInt32(at, true) + ones) | 0;
-      for (; slot < perWord && index < count; slot++, index++)
+      for (; slot < perWord && index < count; slot++, index++) {
         codes[to + index * step] = (word >>> shifts[slot]) & mask;
+      }
     }
   };
 }

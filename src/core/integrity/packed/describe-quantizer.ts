@@ -37,10 +37,12 @@ function describeLoss(sound: WeightError[], calibration: Calibration): Finding[]
   const sizes = `The typical matrix differs from the source's by ${named.join('; and by ')}.`;
   const code = 'quantization-loss';
   if (unusual.length === 0) {
-    const message = `${sizes} That is usual${calibration ? ' for a quantizer that calibrates' : ''}. "faultline diagnose" measures what it does to the output.`;
+    const usual = calibration ? 'usual for a quantizer that calibrates' : 'usual';
+    const message = `${sizes} That is ${usual}. "faultline diagnose" measures what it does to the output.`;
     return [{ code, severity: 'info', message }];
   }
-  const message = `${sizes} That is more than usual: the steps are coarser than these weights need, or a few large values stretch them. Try smaller groups.`;
+  const reason = 'the steps are coarser than these weights need, or a few large values stretch them';
+  const message = `${sizes} That is more than usual: ${reason}. Try smaller groups.`;
   return [{ code, severity: 'warning', message }];
 }
 

@@ -77,12 +77,14 @@ function distance(found: Float32Array, expected: Float32Array): number {
 }
 
 function remedyFor({ zeroShift, groupSize, ignoreGroupIndex, scales }: Unpacking): string {
-  if (zeroShift)
+  if (zeroShift) {
     return 'GPTQ\'s format "gptq" stores each zero point less one, and all others as it is. Pack it again.';
+  }
   if (groupSize) return `Set the group size to ${groupSize} in config.json, or pack it again.`;
   if (ignoreGroupIndex) return "Pack each column with its own group's scale, or leave g_idx out.";
-  if (scales === 'inverted')
+  if (scales === 'inverted') {
     return 'A scale multiplies the codes, also under the name weight_scale_inv. Pack it again.';
+  }
   return "Pack it again, and test one matrix against the format's own dequantizer.";
 }
 
@@ -132,8 +134,9 @@ async function findLostOrder(
   const mended = regroupedAs(candidate, packing, () => groups.map((_, column) => groups[fitOf(column).member]));
   const proof = "with each column in the group that fits it, it gives the source's values";
   const isInRuns = fits.every(({ member }, at) => at === 0 || groups[member] >= groups[fits[at - 1].member]);
-  if (isInRuns)
+  if (isInRuns) {
     return { pattern: 'packing', what: `has the wrong group size: ${proof}`, remedy: remedyFor({}), mended };
+  }
   return {
     pattern: 'packing',
     what: `has its g_idx ignored or lost: its columns were grouped by activation order, and ${proof}`,

@@ -31,10 +31,10 @@ const MOST_BIAS = 0.3;
 /** Factors that vary by this much, and explain this share of the squared error. Clipping does neither. */
 const SCALED_LINES = { spread: 0.03, share: 0.35 };
 /**
- * Where a few inputs are huge, GPTQ's corrections of a row can outgrow the row. It still holds the source's at full
- * size, which a row that was lost, moved or scaled does not. Both are shares of the source's row.
+ * Where a few inputs are huge, GPTQ's corrections of a row can be several times the row. It still holds the source's
+ * at about full size, and by more than chance, which a row that was lost, moved or scaled does not.
  */
-const STRAY = { error: 2, slope: 0.25 };
+const STRAY = { slope: 0.5, standardErrors: 4 };
 const LISTED_ROWS = 64;
 
 /** Null unless a factor of the whole matrix, or of each column or row, is most of what is wrong. */
@@ -53,8 +53,9 @@ export function scalingIn({ scaledLines, slope, error, isScaled, badRowCount }: 
 
 function hasStrayed(row: Float32Array, source: Float32Array, steps: Float32Array): boolean {
   const [products, energy] = [dot(row, source), energyOf(source)];
-  const error = energyOf(row) - 2 * products + energy;
-  return !steps.includes(0) && Math.abs(products / energy - 1) < STRAY.slope && error < STRAY.error ** 2 * energy;
+  const ofChance = Math.sqrt((energyOf(row) * energy) / row.length);
+  const holdsSource = Math.abs(products / energy - 1) < STRAY.slope && products > STRAY.standardErrors * ofChance;
+  return holdsSource && !steps.includes(0);
 }
 
 /** Sums up how a candidate's values differ from its source's, a slab of rows at a time. */
@@ -67,6 +68,7 @@ export class StepError {
   /** Rows that are past their margin, and still hold the source's. */
   readonly strayRows: number[] = [];
   readonly #lostRows: number[] = [];
+  #strayErrorEnergy = 0;
   #products = 0;
   #errorsBySteps = 0;
   /** By column: the sums of the error times the source's value, and of that value's square. */
@@ -111,7 +113,8 @@ export class StepError {
 
   get isExplained(): boolean {
     const hasDirection = this.isScaled || this.#isBiased || this.scaledLines !== null;
-    return this.errorEnergy <= this.#allowedEnergy && this.badRowCount === 0 && !hasDirection;
+    const isWithin = this.errorEnergy - this.#strayErrorEnergy <= this.#allowedEnergy;
+    return isWithin && this.badRowCount === 0 && !hasDirection;
   }
 
   get slope(): number {
@@ -157,13 +160,16 @@ export class StepError {
     for (let start = 0; start < found.length; start += columns) {
       const [row, source, rowSteps] = [found, expected, steps].map((all) => all.subarray(start, start + columns));
       this.#addRow(row, source);
+      const errorBefore = this.errorEnergy;
       let isSound = true;
       for (let first = 0; first < columns; first += this.#margins.segmentValues) {
         const end = Math.min(first + this.#margins.segmentValues, columns);
         isSound = this.#addSegment(row, source, rowSteps, first, end) && isSound;
       }
       if (isSound) continue;
-      (hasStrayed(row, source, rowSteps) ? this.strayRows : this.#lostRows).push(firstRow + start / columns);
+      const isStray = hasStrayed(row, source, rowSteps);
+      if (isStray) this.#strayErrorEnergy += this.errorEnergy - errorBefore;
+      (isStray ? this.strayRows : this.#lostRows).push(firstRow + start / columns);
     }
     this.count += found.length;
     return this;

@@ -37,8 +37,9 @@ export function packingOf({ stored, viewOf }: Weight): Packing | undefined {
 
 export function unpackedAs(weight: Weight, unpacking: Unpacking, quantity: Quantity = 'values'): Weight {
   const { viewOf, name, stored } = weight;
-  if (!viewOf || !stored.packing)
+  if (!viewOf || !stored.packing) {
     throw badPatch(`${name} is stored as ${stored.dtype}, which has no scales to unpack.`);
+  }
   if ((unpacking.order ?? unpacking.zeroOrder) && !hasWholeWords(stored.packing)) {
     throw badPatch(`${name} has codes that run across words, so they have no other order.`);
   }
