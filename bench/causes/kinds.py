@@ -273,7 +273,10 @@ def columns_misplaced(run: Runtime, rng: Random) -> Fault | None:
     part = any_range(rng, width_of(run, name))
     size = part.stop - part.start
     source = rng.randrange(width_of(run, name) - size)
-    copied = lambda y: with_part(y, (..., part), y[..., source : source + size])
+
+    def copied(y: Any) -> Any:
+        return with_part(y, (..., part), y[..., source : source + size])
+
     return around(run, name, f"columns {part} from {source}", lambda forward, x: copied(forward(x)))
 
 
