@@ -163,8 +163,11 @@ describe('zeros', () => {
 
 test('a type that cannot be decoded leaves the check inconclusive', async () => {
   const path = join(temporaryFolder(), 'model.safetensors');
-  writeFileSync(path, writeSafetensors([{ name: 'w', dtype: 'F8_E8M0', shape: [8], data: new Uint8Array(8).fill(1) }]));
+  writeFileSync(
+    path,
+    writeSafetensors([{ name: 'w', dtype: 'F8_E4M3FNUZ', shape: [8], data: new Uint8Array(8).fill(1) }]),
+  );
   const result = await runCheck({ path });
   expect(result.verdict).toBe('inconclusive');
-  expect(result.skipped).toContainEqual(expect.stringContaining('F8_E8M0'));
+  expect(result.skipped).toContainEqual(expect.stringContaining('F8_E4M3FNUZ'));
 });
