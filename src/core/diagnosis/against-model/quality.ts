@@ -93,8 +93,10 @@ async function costliestTensors(
     advance(task, { label: 'Measuring the quantization', done, total: products.length });
     // Scaled or soft-capped logits are not the head's own output.
     if (stage.name === HEAD && model.spec.stages.at(-1)?.operation !== 'copy') continue;
-    const wanted = tails.get(stage.name === HEAD ? 'logits' : stage.name) as Float32Array;
-    const actual = await stage.run([tails.get(stage.inputs[0]) as Float32Array], { tokens: [], firstToken: 0 });
+    const [input, wanted] = [tails.get(stage.inputs[0]), tails.get(stage.name === HEAD ? 'logits' : stage.name)];
+    // Some blocks have products that are no steps, and the reference keeps nothing of those.
+    if (!input || !wanted) continue;
+    const actual = await stage.run([input], { tokens: [], firstToken: 0 });
     const error = rootMeanSquare(actual.map((value, index) => value - wanted[index])) / rootMeanSquare(wanted);
     const [{ name, stored }] = stage.weights;
     if (error > 0) costs.push({ name, storage: stored.dtype, error });
