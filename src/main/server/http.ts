@@ -42,8 +42,9 @@ export function openConnection({ base }: Address, timeoutSeconds: number, task: 
       const hidden = (said: string): string => (key && status !== 200 ? said.replaceAll(key, '[the key]') : said);
       refuse(status, base, hidden(response.headers.location ?? ''), key);
       const said = hidden(text);
-      if (!BUSY.includes(status))
+      if (!BUSY.includes(status)) {
         return { status, body: parseReply(said) ?? said, software: response.headers.server?.toString() };
+      }
 
       const wait = waitAskedBy(response) ?? WAIT_MS.first * 2 ** retries;
       if (retries === MOST_RETRIES || wait > WAIT_MS.longest) {

@@ -74,8 +74,9 @@ export class Interview {
     const maxTokens = Math.min(options.maxTokens, this.room - ids.length);
     if (maxTokens < 1) return this.skip(check, `its ${ids.length} tokens do not fit the context`);
     if (check === 'own') this.#tokensAllowed += ids.length;
-    if (this.tokensSpent + ids.length + maxTokens > this.#tokensAllowed)
+    if (this.tokensSpent + ids.length + maxTokens > this.#tokensAllowed) {
       return this.skip(check, 'the budget was spent');
+    }
 
     // A chat goes by its own route, where nothing else would show how the server renders it.
     const isByIds = takesIds && (!prompt?.messages || this.testimony.tokenized.some((one) => one.check === 'template'));
@@ -95,8 +96,9 @@ export class Interview {
     if (!ran || (answer.promptCount ?? ran.length) !== ran.length) {
       return this.skip(check, `the server counted ${answer.promptCount} tokens in a prompt of ${ids.length}`);
     }
-    if (ran.some((id) => id >= this.#meter.vocabulary.size))
+    if (ran.some((id) => id >= this.#meter.vocabulary.size)) {
       return this.skip(check, 'the reference lacks a token of it');
+    }
     return toPassage(check, ran, answer, this.#meter.vocabulary);
   }
 

@@ -55,14 +55,15 @@ export async function askShortQuestions(plan: Plan): Promise<void> {
   const short = await askShortPrompts(plan);
   await askAgain(plan, short);
   // Only now is it known whether a count that is off by one is a BOS.
-  if (!isTokenized)
+  if (!isTokenized) {
     await interview.ask('tokens', interview.promptOf(await builtInPrompt(plan.reference)), { maxTokens: 1 });
+  }
 
   const maxTokens = short.some(isScored) ? ANSWER_TOKENS.scored : ANSWER_TOKENS.chosen;
   if (own) await hear(plan, 'own', interview.promptOf(own.text, own.isChat || undefined), { maxTokens });
-  if (canChat)
+  if (canChat) {
     await hear(plan, 'chat', interview.promptOf(interview.teller.question(), true), { maxTokens: maxTokens / 2 });
-  else for (const check of ['template', 'chat'] as const) interview.skip(check, chatProblem(plan) as string);
+  } else for (const check of ['template', 'chat'] as const) interview.skip(check, chatProblem(plan) as string);
   await askForStop(plan, canChat);
   await hear(plan, 'defaults', interview.promptOf(interview.teller.refrain()), { maxTokens: 16, keepsDefaults: true });
   const closeCall = closestRepeat(short);

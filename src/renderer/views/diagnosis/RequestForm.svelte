@@ -34,7 +34,7 @@
   <div class="columns">
     <ModelField
       label="Candidate"
-      hint="The model that answers wrongly, your runtime's trace, log or dump, or a server's address or saved response. Type “text:” to paste an answer."
+      hint="What answers wrongly: a model, a trace, log or dump, or a server's address or response. Type “text:” to paste an answer."
       required
       bind:value={() => session.draft.candidate, (candidate) => setCandidate(session.draft, candidate)}
     />

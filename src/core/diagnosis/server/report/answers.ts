@@ -73,9 +73,10 @@ function ofPrompts(id: CheckId, { prompts }: Hearing): Outcome | null {
   if (own.length === 0) return null;
   const wrong = own.find(({ verdict }) => verdict.divergence);
   if (wrong) return { status: 'diverged', detail: wrong.verdict.pattern[0] };
+  const isRendered = id === 'template' && own.some(({ source }) => source === 'shown');
   const detail = own.some(({ source }) => source === 'given')
     ? "The server's IDs are the reference's."
-    : `${id === 'template' && own.some(({ source }) => source === 'shown') ? 'The text and the' : 'The'} counts are equal. The server gives no IDs.`;
+    : `${isRendered ? 'The text and the' : 'The'} counts are equal. The server gives no IDs.`;
   return { status: 'match', detail };
 }
 

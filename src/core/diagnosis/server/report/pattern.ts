@@ -35,10 +35,12 @@ export function patternOf(judged: Judged, scale: number | null): string[] {
         .map(({ passage }) => CHECK_LABELS[passage.check].toLowerCase()),
     ),
   ];
-  if (passes(judged.overall) && labelsOf(false).length > 0)
+  if (passes(judged.overall) && labelsOf(false).length > 0) {
     sentences.push(`It shows only in: ${list(labelsOf(false))}.`);
-  if (scale !== null)
+  }
+  if (scale !== null) {
     sentences.push(`The logits are the reference's times ${scale.toPrecision(3)}, as a temperature would make them.`);
+  }
   return sentences;
 }
 

@@ -91,14 +91,17 @@ function causeClause({ causes, unexplained, server }: Result, { logits }: Hearin
 export function nextStep({ causes, unexplained, server }: Result, { evidence, logits }: Hearing): Probe | null {
   const tied = causes.find(({ indistinguishableFrom }) => indistinguishableFrom.length > 0);
   const probe = (reason: string): Probe => ({ reason, patch: {} });
-  if (tied)
+  if (tied) {
     return probe(
       `${list([tied.id, ...tied.indistinguishableFrom])} give the same answers. To tell them apart, ${RECORD}.`,
     );
+  }
   if (!logits?.isWrong || !unexplained.some(({ boundary }) => boundary === 'logits')) return null;
-  if (!server?.spent)
+  if (!server?.spent) {
     return probe('Check that --prompt is the exact text. Then diagnose the running server, which can be asked more.');
-  if (!evidence.files)
+  }
+  if (!evidence.files) {
     return probe('Give the served file with --model: it is then checked, and its rounding leaves the error.');
+  }
   return probe(`To find the layer, ${RECORD}.`);
 }
