@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { diagnosisOf } from '../support/diagnosis.ts';
+import { noise, npzOf } from '../support/dumps.ts';
 import { fixture, modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
 
 /** llama.cpp's log, as it ends where the first node whose header matches holds NaN. */
@@ -21,6 +22,16 @@ test.each([
   const result = await diagnosisOf({ candidate: logEndingAt(name, header), reference: '' });
   expect(result).toMatchObject({ verdict: 'diverged', firstDivergence: { boundary, layer, atOrBefore: true } });
   expect(result.evidence.join(' ')).toContain(node);
+});
+
+test.each([
+  [['model.layers.1', 'model.layers.2.self_attn', 'model.layers.10.mlp'], 'attention_output', 2],
+  [['hidden_states_0', 'hidden_states_1', 'hidden_states_2'], 'layer_output', 0],
+])('the first NaN of %j is the first computed, not the first saved', async ([sound, ...spoiled], boundary, layer) => {
+  const nan = { shape: [3, 8], data: new Float32Array(24).fill(NaN) };
+  const arrays = Object.fromEntries([...spoiled, 'logits'].toReversed().map((name) => [name, nan]));
+  const result = await diagnosisOf({ candidate: npzOf({ ...arrays, [sound]: noise(3, 8) }), reference: '' });
+  expect(result.firstDivergence).toMatchObject({ boundary, layer });
 });
 
 test.each([tracePath('llama'), modelPath('llama')])('anything else asks for one: %s', async (candidate) => {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { roundToBf16, roundToF16 } from '../../src/core/compute/floats.ts';
 import { GREEDY } from '../../src/core/runtime/sampling.ts';
@@ -12,6 +13,7 @@ import {
   saved,
 } from '../support/diagnosis.ts';
 import { FAMILIES, fixture, modelPath, PROMPT, tracePath } from '../support/fixtures.ts';
+import { fileOf } from '../support/arrays.ts';
 import { change } from './edit-trace.ts';
 
 test.each(FAMILIES)("Transformers' own trace matches at every boundary: %s", async (family) => {
@@ -75,6 +77,31 @@ test('a trace with no tensors, or with errors that an unstated precision explain
   const result = await diagnoseTrace({ ...trace, metadata: { prompt: PROMPT, promptTokens: 23 } }, 'llama');
   expect(result.verdict).toBe('inconclusive');
   expect(result.summary).toContain('--precision');
+});
+
+test('a cause that is only nearly right is not confirmed under a precision that the logits rule out', async () => {
+  const faulty = await faultyTrace(
+    'llama',
+    { weights: { 'layers.1.v_proj.weight': { scale: 0.5 } } },
+    { prompt: 'Ada has a red', decodeSteps: 0 },
+  );
+  const { width } = faulty.recordings.get('embeddings')!;
+  // The final norm takes a row's scale out again.
+  const nudge = (value: number, index: number) => value * (1 + 0.002 * (-1) ** Math.floor(index / width));
+  const nudged = keepOnly(change(faulty, 'layers.1.layer_output', nudge), /embeddings|layer_output|final_norm|logits/);
+  const result = await diagnoseTrace({ ...nudged, metadata: {} }, 'llama');
+  expect(result.firstDivergence).toMatchObject({ boundary: 'layer_output', layer: 1 });
+  expect(result.causes.filter(({ confirmed }) => confirmed)).toEqual([]);
+});
+
+test('a log that stops inside the layers is no match, and one of a failed load says why', async () => {
+  const log = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8');
+  const diagnosed = (text: string) =>
+    diagnosisOf({ candidate: fileOf('run.log', Buffer.from(text)), reference: 'demo' });
+  const cut = await diagnosed(log.slice(0, log.length / 2));
+  expect(cut).toMatchObject({ verdict: 'inconclusive', gaps: [{ next: 'Capture again for the rest.' }] });
+  const failed = diagnosed("llama_model_load: error loading model: missing tensor 'output_norm.weight'\n");
+  await expect(failed).rejects.toThrow("could not load the model: missing tensor 'output_norm.weight'");
 });
 
 test('masked padding is no fault, and a trace of another model is refused', async () => {

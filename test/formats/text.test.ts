@@ -18,8 +18,8 @@ test("reads comments, trailing commas and Python's numbers, and leaves strings a
   expect(parseJson(text, 'x')).toEqual({ a: [1, NaN, -Infinity], b: '// NaN ,]' });
 });
 
-test('reads any JSON the same with a comment after it', () => {
-  fc.assert(
+test('reads any JSON the same with a comment after it', async () => {
+  await fc.assert(
     fc.property(fc.json(), (text) => void expect(parseJson(`${text} // end`, 'x')).toEqual(JSON.parse(text))),
     { seed: 1 },
   );

@@ -32,6 +32,7 @@ test.each(FAMILY_FIXTURES.filter((name) => existsSync(familyGguf(name)) && !name
   async (name) => {
     const { findings, weights } = await comparePairs(await open(familyGguf(name)), await open(sourceOf(name)), {});
     expect(errorsOf({ findings })).toEqual([]);
+    expect(findings.filter(({ message }) => message.includes('not known to expect'))).toEqual([]);
     expect(weights.length).toBeGreaterThan(10);
     expect(findings.some(({ message }) => message.includes('no counterpart'))).toBe(REARRANGED.test(name));
   },
@@ -41,6 +42,19 @@ test('a convention that every layer has is taken as meant, and said', async () =
   const { verdict, skipped } = await checkAsNovel(familyGguf('gemma'), 'gemma');
   expect(verdict).toBe('intact');
   expect(skipped.join('\n')).toMatch(/Whether llama.cpp expects .*attn_norm.weight.* with 1 added/);
+});
+
+test("another architecture's convention in every layer is an open question", async () => {
+  const { tensors } = await open(familyGguf('olmo2'));
+  const [file, path] = [readFileSync(familyGguf('olmo2')), join(temporaryFolder(), 'edited.gguf')];
+  for (const name of [...tensors.keys()].filter((each) => each.endsWith('post_ffw_norm.weight'))) {
+    const [{ offset, size }] = tensors.get(name).spans;
+    for (let at = offset; at < offset + size; at += 4) file.writeFloatLE(file.readFloatLE(at) + 1, at);
+  }
+  writeFileSync(path, file);
+  const { verdict, summary } = await checkAsNovel(path, 'olmo2');
+  expect(verdict).toBe('inconclusive');
+  expect(summary).toContain('with 1 added, which llama.cpp is not known to expect of olmo2');
 });
 
 test('a layer that breaks the convention is damage', async () => {

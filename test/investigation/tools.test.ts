@@ -139,12 +139,12 @@ test('an input is whole again from all of its parts', () => {
   }
 });
 
-test('a config is the working one with none of the changes, and the failing one with all', () => {
+test('a config is the working one with none of the changes, and the failing one with all', async () => {
   const { config } = fc.letrec((tie) => ({
     config: fc.dictionary(fc.constantFrom('a', 'b'), tie('value'), { noNullPrototype: true }),
     value: fc.oneof({ maxDepth: 3 }, fc.constantFrom(0, 1, null), tie('config')),
   }));
-  fc.assert(
+  await fc.assert(
     fc.property(config, config, (working, failing) => {
       expect(withChanges(working, failing, [])).toEqual(working);
       expect(withChanges(working, failing, changedLeaves(working, failing))).toEqual(failing);

@@ -70,7 +70,7 @@ test.for([modelPath('qwen3'), modelPath('gemma3'), LLAMA_GGUF, fixture('gguf', '
         fc.string({ unit: 'binary', maxLength: 1 }),
       ),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(texts, (text) => tokenizer.decode(tokenizer.encode(text, { addSpecialTokens: false })) === text),
       { seed: 1 },
     );

@@ -46,6 +46,17 @@ test.for(FAULTS)('places every tensor of %s under %j, whatever it is called', as
   }
 });
 
+test("another model's hidden states begin with embeddings, by which it is refused", async () => {
+  const tokens = [5, 60, 7, 80];
+  const { hiddenSize, layerCount } = (await openModel(modelPath('llama'))).spec;
+  const { data } = noise(layerCount + 1, 1, tokens.length, hiddenSize);
+  const dump = npzOf({
+    input_ids: { shape: [1, tokens.length], data: Int32Array.from(tokens) },
+    hidden_states: { shape: [layerCount + 1, 1, tokens.length, hiddenSize], data },
+  });
+  await expect(diagnosed(dump, 'llama')).rejects.toThrow('not a run of');
+});
+
 test('places tensors that have only their order, as np.savez numbers them', async () => {
   const trace = await prefill('qwen2', { rope: { theta: 100 } });
   const steps = Object.fromEntries(Object.values(stepsUnder(trace, LETTERS)).map((step, at) => [`arr_${at}`, step]));

@@ -80,16 +80,18 @@ test('drops the sums of old builds, which cover only the printed values', () => 
   expect(sampled('logits', parse(old))).toEqual({ ...sampled('logits'), summary: undefined });
 });
 
-test('a log cut anywhere gives only right values, and says that it stops early', () => {
+test('a log cut anywhere gives only right values, and says that it stops early', async () => {
   const property = fc.property(fc.integer({ min: 6000, max: LOG.length - 400 }), (length) => {
     const trace = parse(LOG.slice(0, length));
     for (const [name, recording] of trace.recordings) {
       expect((recording as SampledRecording).summary ?? sampled(name).summary, name).toEqual(sampled(name).summary);
     }
     expect(errorOf(trace)).toBeLessThan(3e-3);
-    expect(trace.metadata.notes).toEqual([expect.stringContaining('before the logits')]);
+    const { notes, setAside } = trace.metadata;
+    const said = trace.recordings.has('final_norm') ? notes : setAside?.map(({ what }) => what);
+    expect(said).toEqual([expect.stringContaining('before the logits')]);
   });
-  fc.assert(property, { seed: 1, numRuns: 40 });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test('a NaN that ends the run inside attention is counted at its output', () => {

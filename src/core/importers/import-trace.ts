@@ -125,6 +125,11 @@ function isText(start: Uint8Array): boolean {
 async function recognizeText(source: ByteSource): Promise<Importer | null> {
   const text = await readText(source);
   if (looksLikeTensorLog(text)) return ({ model }) => importLlamaCppLog(text, source.name, model);
+  const loadError = /error loading model: (.{1,300})/.exec(text)?.[1];
+  if (loadError) {
+    const message = `${source.name} holds no run, since llama.cpp could not load the model: ${loadError.trim()}.`;
+    throw new FaultlineError('invalid-trace', `${message} Compare that file with its source, with check --against.`);
+  }
   if (!/"(timeline|stageName|boundaryId)"/.test(text)) return null;
   // What npm or Doppler logged may stand before the JSON.
   const jsonStart = /^\s*(\{|\[\s*\{|\/[/*])/.test(text.slice(0, 1000)) ? 0 : Math.max(0, text.search(/^\{/m));

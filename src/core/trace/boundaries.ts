@@ -47,6 +47,14 @@ export function parseStepName(name: string): StepName | null {
   return split && kindOf(split.step) ? split : null;
 }
 
+/** Negative where `one` is computed before `other`, for steps that we know. */
+export function compareSteps(one: StepName, other: StepName): number {
+  const layerOf = ({ step, layer }: StepName): number =>
+    layer ?? (step === 'embeddings' ? -1 : Number.MAX_SAFE_INTEGER);
+  const turnOf = ({ step }: StepName): number => [...KNOWN_STEPS.keys()].indexOf(step.split('.')[0]);
+  return layerOf(one) - layerOf(other) || turnOf(one) - turnOf(other);
+}
+
 /** Whether a trace holds the step unless told otherwise. */
 export function isBoundary(step: Step): boolean {
   return !kindOf(step)?.isFine;

@@ -16,7 +16,7 @@ export async function diagnoseAlone(
   if (candidate.kind === 'model') throw needsReference(`${candidate.name} is a model.`);
   if (model !== undefined || control !== undefined) throw needsReference('--model and --control need a reference.');
   if (adapter !== undefined) throw needsReference('--adapter needs its base as the reference.');
-  const trace = await readTrace(candidate, { nameMap, prompt }, task);
+  const trace = await readTrace(candidate, { nameMap, prompt, trustsConventions: true }, task);
   const { result, ...traces } = firstNan(trace, candidate.name);
   const notRun = { engine: null, weights: null };
   return {

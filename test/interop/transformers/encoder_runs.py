@@ -32,3 +32,16 @@ write("correct")
 write("pooling", pool=lambda rows: rows[0])
 write("token-types", token_type=1)
 write("padding-mask", padding=5)
+
+batch = transformers.AutoTokenizer.from_pretrained(folder)(
+    ["Ada has a green owl.", "Hi."], padding=True, return_tensors="pt"
+)
+hidden = model(**batch).last_hidden_state
+for name, weights in {"correct": batch.attention_mask, "pooling": torch.eye(count)[:1]}.items():
+    dump = {
+        "input_ids": batch.input_ids,
+        "attention_mask": batch.attention_mask,
+        "last_hidden_state": hidden,
+        "sentence_embedding": torch.nn.functional.normalize((hidden * weights[..., None]).sum(1)),
+    }
+    save_file(dump, f"{out}/{name}.batch.safetensors")

@@ -13,11 +13,12 @@ import { python, run } from './record.ts';
 const MINILM = 'hf:sentence-transformers/all-MiniLM-L6-v2';
 
 describe.skipIf(!python)('an embedding model', () => {
-  test('gets the cause of each usual mistake, from its layers or from its vector alone', async () => {
+  test('gets the cause of each usual mistake, from its layers, its vector alone or a padded batch', async () => {
     const folder = temporaryFolder();
     await run(python!, [join(import.meta.dirname, 'encoder_runs.py'), await resolveModelPath(MINILM, {}), folder]);
-    for (const kind of ['layers', 'vector']) {
-      for (const name of ['correct', 'pooling', 'token-types', 'padding-mask']) {
+    const all = ['correct', 'pooling', 'token-types', 'padding-mask'];
+    for (const [kind, names] of Object.entries({ layers: all, vector: all, batch: all.slice(0, 2) })) {
+      for (const name of names) {
         const result = await diagnosisOf({ candidate: join(folder, `${name}.${kind}.safetensors`), reference: MINILM });
         const found = result.causes.find(({ confirmed }) => confirmed)?.id ?? result.verdict;
         expect.soft(found, `${kind}: ${result.summary}`).toBe(name === 'correct' ? 'match' : name);

@@ -7,7 +7,7 @@ import type { Evidence } from '../examine.ts';
 import type { Ladder, Rung } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
 import { tooFewValuesGap, unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
-import { fitQuantization, type FittedQuantization } from './fit-quantization.ts';
+import { fitQuantization, isHeadRight, type FittedQuantization } from './fit-quantization.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import { readWeightsLabel, type StatedWeights } from './weights-label.ts';
 
@@ -57,6 +57,9 @@ export async function estimateNoise(
   const alarm = rungs[rungs.length - 1];
   if (quantized || showsAtOnce(rungs)) {
     const again = await ladder.walk(({ name }) => name === alarm.name);
+    // A wider tolerance lets a cause pass that is only nearly right, so the rest of the trace must bear it out.
+    const needsCause = again.rungs.some(({ name, cause }) => name === alarm.name && cause);
+    if (needsCause && (await isHeadRight(context.model, context.fitted, first, context.task))) return quantized;
     if (!again.rungs.some(isUnexplained)) return { noise: coarse, ladder, gaps: [unstatedPrecisionGap()] };
   }
   return quantized ?? estimateQuantization(context, rungs, coarse);

@@ -80,6 +80,18 @@ export async function fitQuantization(
   return { typical, isCircular, noise: activations ? withActivations(covering, activations) : covering };
 }
 
+/** Whether the logits follow from the recorded final norm within `noise`, which coarser arithmetic would not leave. */
+export async function isHeadRight(
+  model: Reference,
+  fitted: FittedTrace,
+  noise: NoiseModel,
+  task: Task,
+): Promise<boolean> {
+  const head = model.stages().filter(({ name }) => name === 'logits' && fitted.recordings.has(name));
+  const [verdict] = await new Survey(model, fitted, noise, task).judge(head, noise);
+  return verdict?.passes ?? false;
+}
+
 /** A fault in every layer leaves no product to tell the noise by, but embeddings that were quantized with them do. */
 async function fitTable(
   survey: Survey,
@@ -103,7 +115,7 @@ function isLikeRounding({ passes, misfit, leastMisfit }: StageVerdict): boolean 
 /** Whether some kind of product is right, although the fitted noise would have shown in it. */
 function sparesSomeKind(stages: Stage[], plain: StageVerdict[], covered: StageVerdict[]): boolean {
   const isSpared = (index: number): boolean =>
-    plain[index].misfit <= OFF && covered[index].misfit * SHOWING_GROWTH < plain[index].misfit;
+    plain[index].misfit <= OFF && covered[index].misfit * SHOWING_GROWTH <= plain[index].misfit;
   const kinds = Map.groupBy(stages.keys(), (index) => stages[index].step);
   return [...kinds.values()].some((kind) => kind.filter(isSpared).length > (1 - MOST) * kind.length);
 }

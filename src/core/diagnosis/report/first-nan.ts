@@ -1,5 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
-import { boundaryOf, parseStepName } from '../../trace/boundaries.ts';
+import { boundaryOf, compareSteps, parseStepName } from '../../trace/boundaries.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { placeOfStage } from '../labels.ts';
 import { holdsNonFinite } from '../ladder/non-finite.ts';
@@ -9,9 +9,10 @@ import { nothingCompared } from './unrunnable.ts';
 
 /** The diagnosis of a trace with no reference. NaN and infinity are all that can be known to be wrong in it. */
 export function firstNan(trace: Trace, name: string): Examination {
-  const [first] = [...trace.recordings].find(([step, recording]) => holdsNonFinite(step, recording)) ?? [];
-  const at = first && parseStepName(first);
-  const notes = trace.metadata.notes ?? [];
+  const spoiled = [...trace.recordings].filter(([step, recording]) => holdsNonFinite(step, recording));
+  const [at] = spoiled.flatMap(([step]) => parseStepName(step) ?? []).sort(compareSteps);
+  const leftOut = (trace.metadata.setAside ?? []).map(({ what, next }) => `${what} ${next}`);
+  const notes = [...(trace.metadata.notes ?? []), ...leftOut];
   if (!at) throw needsReference([`No boundary of ${name} holds NaN or infinity.`, ...notes].join(' '));
 
   const boundary = boundaryOf(at.step);
@@ -25,12 +26,13 @@ export function firstNan(trace: Trace, name: string): Examination {
     ...(at.step !== boundary && { step: at.step }),
   };
   const summary =
-    `The first NaN or infinity is at ${placeOfStage(at)}. With no reference, nothing before it was judged: ` +
+    `The first NaN or infinity is ${leftOut.length > 0 ? 'at or before' : 'at'} ${placeOfStage(at)}. ` +
+    'With no reference, nothing before it was judged: ' +
     'give the source model as --reference for the cause.';
-  return nothingCompared(
-    { summary, firstDivergence, evidence: notes },
-    'Every comparison, since there is no reference.',
-  );
+  const skipped = 'Every comparison, since there is no reference.';
+  const examination = nothingCompared({ summary, firstDivergence, evidence: notes }, skipped);
+  examination.result.gaps = trace.metadata.setAside ?? [];
+  return examination;
 }
 
 export function needsReference(reason: string): FaultlineError {

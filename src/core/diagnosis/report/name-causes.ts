@@ -16,6 +16,8 @@ import { mendingPatch, type Mendable } from './fix-patch.ts';
 
 /** More sentences than this about one cause say nothing new. */
 const MOST_SENTENCES = 3;
+/** A patch that leaves more of the error than this is no lead. */
+const MOST_LEFT_BY_NEAR_MISS = 0.9;
 
 const PHASE_WORDS: Record<Scope['phase'], string> = {
   both: '',
@@ -100,7 +102,7 @@ export async function tensorCauses(
     const cause = await describe([miss], reference, null, await filesExplain(miss.rung));
     const { before, after, allowance } = cause.proof;
     // The worst row can grow while the whole improves.
-    if (!(after < before)) continue;
+    if (!(after < MOST_LEFT_BY_NEAR_MISS * before)) continue;
     const doubt = after < allowance ? 'which could be chance' : `against a tolerance of ${relativeError(allowance)}`;
     const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, ${doubt}`;
     causes.push({

@@ -30,7 +30,7 @@ const LAYER_INPUTS: Record<Step, RegExp> = {
 const MODEL_NAMES: Record<string, RegExp> = {
   tokens: /^(tokens|(input|token|prompt)_(ids|tokens)|ids)$/,
   embeddings: /^(embed(s|dings?|_tokens)?|tok_embeddings|inputs_embeds)$/,
-  final_norm: /^(norm|ln_f|(final|output)_(layer_?)?norm)$/,
+  final_norm: /^(norm|ln_f|last_hidden_state|(final|output)_(layer_?)?norm)$/,
   logits: /^((final_|output_)?logits|lm_head)$/,
 };
 

@@ -11,6 +11,7 @@ import { guessFromNames } from './name-rules.ts';
 import { GuidedRun } from './place/guided-run.ts';
 import { compare, MARGIN, NOISY } from './place/likeness.ts';
 import { canRun } from './place/read-tensors.ts';
+import { pools } from './pooled.ts';
 import type { ProposalOptions } from './propose.ts';
 import type { Extent, Sequence, Span } from './sequences.ts';
 import { slice } from './slices.ts';
@@ -51,6 +52,7 @@ export async function settleRows(sequence: Sequence, options: ProposalOptions, t
   }
 
   async function startOf(array: PlainArray): Promise<number | null> {
+    if (array.shape[0] === 1 && options.model && pools(options.model)) return span.length - 1;
     const usual = usualStart(array, sequence, span, extent, options);
     const shown = errorAt && (await startByValues(array, span, extent, errorAt));
     // One row that is the token's before the last may be `generate`'s, or a runtime's that is off by one.

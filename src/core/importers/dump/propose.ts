@@ -13,6 +13,7 @@ import { guessFromNames, hiddenStateSteps } from './name-rules.ts';
 import { SAVE_THE_LOGITS } from './place/by-place.ts';
 import { placeTensors, type Guess } from './place/place-tensors.ts';
 import { canRun } from './place/read-tensors.ts';
+import { sentenceVectors } from './pooled.ts';
 import { repeatFinder } from './repeats.ts';
 import { statedPlacements, type Sequence } from './sequences.ts';
 
@@ -25,6 +26,8 @@ export interface ProposalOptions {
   nameMap?: NameMap;
   /** Whether, with no model, it is compared with a dump of the same names and shapes. A convention then serves both. */
   hasTwin?: boolean;
+  /** Whether no values will be compared, so that Transformers' order of hidden states needs no proof. */
+  trustsConventions?: boolean;
 }
 
 export interface ProposedTensor extends Guess {
@@ -61,6 +64,7 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   const names = undecided().map(({ name }) => name);
   const named = new Map([...guessFromNames(names, model?.spec)].filter(([, step]) => step !== 'tokens'));
   placeByName(guesses, new Map([...named].filter(([name, step]) => name === step)));
+  if (model && tokenCount > 1) placeByName(guesses, await sentenceVectors(undecided(), tokenCount, model));
   const isRunnable = model && tokens && canRun(model, tokens);
   if (isRunnable) {
     const stated = placedIn(guesses);
@@ -79,7 +83,7 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   // What is left has a step that another tensor holds, or one that this model lacks, which the diagnosis will say.
   const known = new Set(isRunnable ? allStages(model).map(({ name }) => name) : []);
   placeByName(guesses, new Map([...named].filter(([name, step]) => !known.has(step) || withheld.includes(name))));
-  if (!model) placeHiddenStates(guesses, arrays, options.hasTwin ?? false);
+  if (!model) placeHiddenStates(guesses, arrays, !!(options.hasTwin || options.trustsConventions));
   await markRepeats(guesses, arrays, named, tokenCount, model);
 
   const unknown = unsure('Neither its name nor its values are those of a step that is still free.');
@@ -129,12 +133,12 @@ function placeByName(guesses: Map<string, Guess>, named: Map<string, string>): v
   }
 }
 
-/** In the order of Transformers' `output_hidden_states`. Only against a twin is that enough, without a model to check it. */
-function placeHiddenStates(guesses: Map<string, Guess>, arrays: PlainArray[], hasTwin: boolean): void {
+/** In the order of Transformers' `output_hidden_states`. Without a model to check it, that is seldom enough. */
+function placeHiddenStates(guesses: Map<string, Guess>, arrays: PlainArray[], isEnough: boolean): void {
   const steps = hiddenStateSteps(arrays.map(({ name }) => name));
   const taken = new Set([...placedIn(guesses).values()].map(({ step }) => step));
   const open = [...steps].filter(([name]) => !guesses.has(name));
-  const isSure = hasTwin && !open.some(([, step]) => taken.has(step));
+  const isSure = isEnough && !open.some(([, step]) => taken.has(step));
   for (const [name, step] of open) {
     guesses.set(name, { placement: { step }, isSure, reason: 'Transformers saves its hidden states in this order.' });
   }

@@ -7,7 +7,14 @@ import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { boundaryOf, parseStepName } from '../../trace/boundaries.ts';
 import { parsePrecision } from '../../trace/trace-metadata.ts';
-import { addNote, consecutiveRows, type Recording, type SampledRecording, type Trace } from '../../trace/trace.ts';
+import {
+  addNote,
+  consecutiveRows,
+  setAside,
+  type Recording,
+  type SampledRecording,
+  type Trace,
+} from '../../trace/trace.ts';
 import { list } from '../../wording.ts';
 import { guessFromNames } from '../dump/name-rules.ts';
 import { isQueryOrKey, joinPasses, nameProjections } from '../recordings.ts';
@@ -106,10 +113,10 @@ function handleEarlyEnd(trace: Trace, steps: Map<string, LoggedTensor>, pass: Lo
     // A bias may still have been due.
     const unfinished = pass.slice(-2).findLast((node) => node === steps.get(lastStep ?? ''));
     for (const [name, node] of steps) if (node === unfinished) steps.delete(name);
-    addNote(
-      trace,
-      `The log stops at ${last.name}, before the logits: llama.cpp can exit before it has written everything. Capture again for the rest.`,
-    );
+    const what = `The log stops at ${last.name}, before the logits: llama.cpp can exit before it has written everything.`;
+    const next = 'Capture again for the rest.';
+    if (steps.has('final_norm')) addNote(trace, `${what} ${next}`);
+    else setAside(trace, { what, next });
     return;
   }
   addNote(trace, `llama.cpp stopped at ${last.name}, which holds NaN.${originOfNan(pass)}`);

@@ -49,7 +49,13 @@ export async function comparePairs(
     settings.compared.length > 0 ? `Settings other than ${list(settings.compared)}` : 'The settings';
   return {
     weights: comparison.weights,
-    findings: [...settings.findings, ...comparison.findings, ...unpaired(leftOver), ...tokenizers.findings],
+    findings: [
+      ...settings.findings,
+      ...comparison.findings,
+      ...unpaired(leftOver),
+      ...unexpected(pairs, gguf),
+      ...tokenizers.findings,
+    ],
     skipped: [
       ...comparison.skipped,
       ...tokenizers.skipped,
@@ -91,9 +97,22 @@ function unpaired({ candidate, source }: Pairing['leftOver']): Finding[] {
   return [openQuestion('not-compared', `Some tensors have no counterpart: ${lists.join('; ')}. ${remedy}`)];
 }
 
-/** What is the same in every layer is taken as meant, and only a run can show that it is. */
+function kindsOf(pairs: TensorPair[]): string[] {
+  return [...new Set(pairs.map(({ kind }) => kind))];
+}
+
+/** A convention of other architectures is a usual mistake of converters, or the way of one that is newer than we are. */
+function unexpected(pairs: TensorPair[], { metadata }: GgufArtifact): Finding[] {
+  const architecture = String(metadata.get('general.architecture'));
+  const odd = pairs.filter(({ convention }) => convention.expectedFor?.test(architecture) === false);
+  return [...Map.groupBy(odd, ({ convention }) => convention.what)].map(([what, some]) => {
+    const problem = `The GGUF has ${list(kindsOf(some))} ${what}, which llama.cpp is not known to expect of ${architecture}.`;
+    return openQuestion('not-compared', `${problem} Diagnose a run of llama.cpp to see whether that is a fault.`);
+  });
+}
+
+/** What is the same in every layer may be meant, and only a run can show that it is. */
 function assumptions(pairs: TensorPair[]): string[] {
-  const kindsOf = (some: TensorPair[]): string[] => [...new Set(some.map(({ kind }) => kind))];
   const converted = [...Map.groupBy(pairs, ({ convention }) => convention.what)].flatMap(([what, some]) =>
     what ? `Whether llama.cpp expects ${list(kindsOf(some))} ${what}, as the file has it.` : [],
   );

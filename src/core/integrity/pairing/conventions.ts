@@ -9,9 +9,17 @@ import type { MatrixPair } from '../compare/compare-matrix.ts';
 export interface Convention extends Pick<MatrixPair, 'offset' | 'isLogarithm'> {
   /** For people. Null where the values are as they were. */
   what: string | null;
+  /** The GGUF architectures for which llama.cpp expects it, where a converter could as well have done it by mistake. */
+  expectedFor?: RegExp;
   /** Null where it cannot apply to these shapes. */
   undo(held: Weight, source: Weight): Weight | null;
 }
+
+// As llama.cpp's converter has them.
+const ADDS_ONE_TO_NORMS =
+  /^(gemma[23]?|gemma-embedding\d?|clef|clover_moe|minimax-m3|muse-.*|nemotron|plamo\d|qwen3next|qwen35(moe)?|qwen4exp|step35)$/;
+const PAIRS_SIDE_BY_SIDE =
+  /^(arcee|arctic|baichuan|bailingmoe|chameleon|deci|deepseek|granite.*|internlm2|kolibri1|llada|llama|llama-embed|minicpm|mistral3|muse-.*|nanbeige|nemotron_h.*|olmo|smollm3|xverse)$/;
 
 const sizeOf = ({ rows, columns }: Weight): number => rows * columns;
 
@@ -54,13 +62,18 @@ export const UNCHANGED: Convention = { what: null, undo: reshaped };
 /** The simplest first. `headCounts` are those of the queries and the keys. */
 export function conventionsFor(kind: string, headCounts: readonly number[]): Convention[] {
   const conventions = [UNCHANGED];
-  if (/norm/.test(kind)) conventions.push(mapped('with 1 added', (held) => held - 1));
+  if (/norm/.test(kind)) {
+    conventions.push({ ...mapped('with 1 added', (held) => held - 1), expectedFor: ADDS_ONE_TO_NORMS });
+  }
   if (/^ssm_a/.test(kind)) {
     conventions.push({ ...mapped('as -exp of each value', (held) => Math.log(-held)), isLogarithm: true });
   }
   for (const heads of /^attn_[qk](_norm)?\./.test(kind) ? [...headCounts, 1] : []) {
     const paired = (output: number, outputs: number): number => pairedIndex(output, outputs / heads);
-    conventions.push(reordered("with RoPE's pairs side by side", 2 * heads, paired));
+    conventions.push({
+      ...reordered("with RoPE's pairs side by side", 2 * heads, paired),
+      expectedFor: PAIRS_SIDE_BY_SIDE,
+    });
   }
   for (const heads of /^attn_qkv\./.test(kind) ? headCounts : []) {
     const byPart = (output: number, outputs: number): number => {

@@ -48,6 +48,9 @@ export function narrow(question: Question, kind: Candidates['kind'], all: Option
   if (kind === 'single' && offsets.length > 0) keep(({ slot }) => isOfNumber(board, member, slot));
   if (kind === 'family') {
     keep((option) => offsets.includes(offsetOf(option)));
+    // Transformers' list is one longer than the layers, and begins with the embeddings.
+    const isWholeList = isHiddenStates(tensor.name) && family.length === board.layerCount + 1;
+    keep((option) => isWholeList && offsetOf(option) === 1);
     keep((option) => offsetOf(option) === (member.number === 1 ? 1 : 0));
   }
   // Whoever saves one tensor a layer saves the residual stream, which may be much like the parts that it sums.
