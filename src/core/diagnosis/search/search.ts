@@ -198,7 +198,8 @@ class Search {
         if (attempt) attempts.push(attempt);
       }
     }
-    const rank = ({ hypothesis }: Attempt): number => Number(waitsItsTurn(hypothesis)) * order.size + (order.get(hypothesis) ?? 0);
+    const rank = ({ hypothesis }: Attempt): number =>
+      Number(waitsItsTurn(hypothesis)) * order.size + (order.get(hypothesis) ?? 0);
     return attempts.sort((a, b) => rank(a) - rank(b));
   }
 

@@ -23,8 +23,9 @@ export async function sentenceVectors(
   const normalizes = model.spec.stages.some(({ name }) => name === 'normalized');
   for (const array of pools(model) ? arrays : []) {
     const layout = layoutOf(array, tokenCount);
-    if (layout?.rowCount !== 1 || layout.width !== model.spec.hiddenSize || !VECTOR_NAME.test(wordsOf(array.name)))
+    if (layout?.rowCount !== 1 || layout.width !== model.spec.hiddenSize || !VECTOR_NAME.test(wordsOf(array.name))) {
       continue;
+    }
     const length = rootMeanSquare(await readRows(array, layout)) * Math.sqrt(layout.width);
     steps.set(array.name, normalizes && Math.abs(length - 1) < LENGTH_SLACK ? 'normalized' : 'pooled');
   }

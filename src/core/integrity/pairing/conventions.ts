@@ -17,9 +17,11 @@ export interface Convention extends Pick<MatrixPair, 'offset' | 'isLogarithm'> {
 
 // As llama.cpp's converter has them.
 const ADDS_ONE_TO_NORMS =
-  /^(gemma[23]?|gemma-embedding\d?|clef|clover_moe|minimax-m3|muse-.*|nemotron|plamo\d|qwen3next|qwen35(moe)?|qwen4exp|step35)$/;
-const PAIRS_SIDE_BY_SIDE =
-  /^(arcee|arctic|baichuan|bailingmoe|chameleon|deci|deepseek|granite.*|internlm2|kolibri1|llada|llama|llama-embed|minicpm|mistral3|muse-.*|nanbeige|nemotron_h.*|olmo|smollm3|xverse)$/;
+  /^(gemma[23]?$|gemma-embedding|clef|clover_moe|minimax-m3|muse-|nemotron$|plamo\d|qwen3next|qwen35|qwen4exp|step35)/;
+const PAIRS_SIDE_BY_SIDE = new RegExp(
+  '^(arcee|arctic|baichuan|bailingmoe|chameleon|deci|deepseek|granite.*|internlm2|kolibri1|llada|llama|llama-embed|' +
+    'minicpm|mistral3|muse-.*|nanbeige|nemotron_h.*|olmo|smollm3|xverse)$',
+);
 
 const sizeOf = ({ rows, columns }: Weight): number => rows * columns;
 
