@@ -105,7 +105,8 @@ function ofLogits(id: CheckId, { logits }: Hearing): Outcome | null {
   const { judged, isWrong, found } = logits;
   if (id === 'fresh' && found?.confirmation?.base.passage.check === id) {
     const { before, after, winners } = found.confirmation;
-    const detail = `Error ${nats(before.error)}; with ${winners[0].form.cause.id} patched in, ${nats(after.error)}. The noise is ${nats(after.noise)}.`;
+    const cause = winners[0].form.cause.id;
+    const detail = `Error ${nats(before.error)}; with ${cause} patched in, ${nats(after.error)}. The noise is ${nats(after.noise)}.`;
     return { status: passes(before) ? 'match' : isWrong ? 'diverged' : 'unclear', detail };
   }
   const indexes = [...judged.measured.keys()].filter((index) => judged.measured[index].passage.check === id);
