@@ -63,9 +63,9 @@ class Recorder:
         self._rows: dict[str, list[Any]] = defaultdict(list)
         self._undo = ExitStack()
         self._layers = _layers_of(model)
-        parts = {part for layer in self._layers for part in (layer, *layer.children())}
-        # A module without weights, such as a dropout or RoPE, may be called many times in a pass.
-        usual = [name for name, part in model.named_modules() if part in parts and any(True for _ in part.parameters())]
+        # A part without weights, such as a dropout or RoPE, may be called many times in a pass.
+        parts = {part for layer in self._layers for part in layer.children() if any(True for _ in part.parameters())}
+        usual = [name for name, part in model.named_modules() if part in parts or part in self._layers]
         self._modules = {name: model.get_submodule(name) for name in (usual if modules is None else modules)}
 
     def __enter__(self) -> Recorder:  # noqa: PYI034 (typing.Self needs Python 3.11)

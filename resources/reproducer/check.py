@@ -2,6 +2,7 @@
 
     python check.py                the output that the runtime gave
     python check.py OUTPUT         yours: a .npy, or safetensors with one tensor or with one of the stage's name
+    python check.py OUTPUT NAME    the tensor of that name in a safetensors file
     python check.py --recompute    the output of the plain NumPy operations below
 
 OUTPUT is [tokens, columns]: the compared values alone, the last operation's output, or the runtime's whole tensor.
@@ -162,7 +163,7 @@ def main(arguments: list[str]) -> int:
     elif arguments[0] == "--recompute":
         output = recompute(description, tensors)
     else:
-        output = load_output(arguments[0], name)
+        output = load_output(arguments[0], arguments[1] if len(arguments) > 1 else name)
 
     expected, actual = tensors["expected"].astype(np.float64), compared_values(output, description)
     error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)

@@ -26,7 +26,7 @@ import { openModel } from '../models/resolve.ts';
 import type { Answers } from './find-answers.ts';
 import { refuseFlags, serverFlagsOf } from './flags.ts';
 import { DEFAULT_TIMEOUT_SECONDS, openConnection, type Connection } from './http.ts';
-import { findServedFile } from './served-file.ts';
+import { findServedFile, requireServedFile } from './served-file.ts';
 
 export async function diagnoseAnswers(
   answers: Answers,
@@ -47,7 +47,8 @@ export async function diagnoseAnswers(
   return withAllCores(async () => {
     const reference = await openReference(located, request, task);
     const isHere = 'address' in answers && answers.address.isLocal && request.weights === undefined;
-    const found = !named && isHere && 'server' in witness ? await findServedFile(witness.server.facts) : null;
+    const found = isHere && 'server' in witness ? await findServedFile(witness.server.facts) : null;
+    if (named && 'server' in witness) await requireServedFile(named, found, witness.server.facts);
     const served = await inspectServed(named ?? found, named !== null, reference, { request, config, task });
     const evidence = { ...served, witness, request, reference: reference.model };
     const { result, precision, weights } = await examineServer(
@@ -58,7 +59,9 @@ export async function diagnoseAnswers(
     const runner = moduleRunnerOf(reference.model.spec);
     const model = 'server' in witness && connection ? witness.server.facts.model : undefined;
     const usedFile =
-      found && served.files ? [`The server says that it runs ${oneLine(found.path)}, so its weights were used.`] : [];
+      found && !named && served.files
+        ? [`The server says that it runs ${oneLine(found.path)}, so its weights were used.`]
+        : [];
     return {
       ...result,
       server: server && {

@@ -38,6 +38,18 @@ describe.skipIf(!llamaCpp)("llama.cpp's recorder", () => {
     }
   });
 
+  test.each(RUNNABLE)('raises no alarm for %s', async (name) => {
+    const [file, prompt] = [familyGguf(name), 'HelloWorld42Z'];
+    const result = await diagnosisOf({
+      candidate: file,
+      reference: file,
+      prompt,
+      engine: undefined,
+      with: 'llama.cpp',
+    });
+    expect(result.verdict, result.summary).not.toBe('diverged');
+  });
+
   test.each([
     ['-fa off -ub 16', [undefined, undefined]],
     ['-fa on -ctk q8_0 -ctv q8_0 -ngl 0 -dev none -ot ffn=CPU', [undefined, undefined]],

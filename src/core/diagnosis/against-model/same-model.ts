@@ -18,10 +18,10 @@ const RECOGNIZED_ERROR = 0.5;
 /** Two quantizations of one table, of three bits or more, are no further apart than this. */
 const MOST_BETWEEN_QUANTIZATIONS = 0.3;
 
-export function differentModel({ name }: Model, reason: string): FaultlineError {
+export function differentModel({ name }: Model, reason: string, candidate = 'The trace'): FaultlineError {
   return new FaultlineError(
     'different-model',
-    `The trace is not a run of ${name}: ${reason}. The two sides seem to be different models; check which one the runtime loaded.`,
+    `${candidate} is not a run of ${name}: ${reason}. The two sides seem to be different models; check which one the runtime loaded.`,
   );
 }
 

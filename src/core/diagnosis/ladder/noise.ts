@@ -166,6 +166,7 @@ function moduleNoise({ stage, context, draw }: DisturbedRun, noise: NoiseModel):
     stage.step === 'attention_output' || (stage.step === 'layer_output' && stage.inputs.length === 1);
   const ofCache = mayReadCache ? cache * Math.sqrt(1 + length / 16) : 0;
   const ofF32 = MODULE_F32_FACTOR * ROUNDING.f32 + ANGLE_NOISE * length;
+  const mayLookUpGelu = noise.products.activations === 'ggml' && /^(ffn|layer)_output/.test(stage.step ?? '');
   const productShares = stage.weights
     .filter(({ rows }) => rows > 1)
     .map((matrix) => {
@@ -180,10 +181,19 @@ function moduleNoise({ stage, context, draw }: DisturbedRun, noise: NoiseModel):
       );
     });
   return {
-    share: Math.hypot(ROUNDING[noise.precision], ofF32, ofCache),
+    share: Math.hypot(ROUNDING[noise.precision], ofF32, ofCache, mayLookUpGelu ? ROUNDING.f16 : 0),
     productShare: Math.max(0, ...productShares),
     seed: seedOf(`${stage.name} ${draw}`) >>> 0,
   };
+}
+
+/** The table's input and output are both F16, and in its tail GELU makes much of an error in the input. */
+const GELU_TABLE_NOISE = 2 * ROUNDING.f16;
+
+/** ggml looks GELU up in a table. */
+function looksUpGelu(stage: Stage, { products }: NoiseModel): boolean {
+  const activates = stage.operation === 'activation' || stage.operation === 'experts';
+  return activates && products.activations === 'ggml' && stage.settings.activation.includes('gelu');
 }
 
 interface DisturbedRun {
@@ -207,6 +217,7 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
   let { inputs, context } = run;
   const { inputRoundings } = operationOf(stage);
   let { roundings } = operationOf(stage);
+  if (looksUpGelu(stage, noise)) roundings += (GELU_TABLE_NOISE / unit) ** 2;
   if (inputRoundings) inputs = inputs.map((input) => jitter(input, unit * Math.sqrt(inputRoundings), sign));
 
   if (stage.operation === 'linear') {

@@ -64,12 +64,13 @@ export async function searchCauses(
 ): Promise<SearchResult> {
   const search = new Search(trial, workLimit, kinds);
   const first = await search.run(suspectLists);
-  if (first.proven.length > 0 || !first.nearMiss || first.cutShort) return first;
+  // Kinds have so many forms that two of them can add up to a third mistake.
+  if (first.proven.length > 0 || !first.nearMiss || first.cutShort || kinds) return first;
 
   // Two mistakes can act on one recording, above all in a sparse trace.
   const rest = await trial.assuming(patchOf(first.nearMiss, trial.model.layerCount));
   if (!rest || rest.verdict.passes) return first;
-  const [second] = (await new Search(rest, workLimit, kinds).run(suspectLists.slice(0, 1))).proven;
+  const [second] = (await new Search(rest, workLimit).run(suspectLists.slice(0, 1))).proven;
   if (!second || second.hypothesis.lastResort) return first;
   // A second setting of the same kind replaces the first, which then was no mistake at all.
   const alone = await trial.prove(patchOf(second, trial.model.layerCount));

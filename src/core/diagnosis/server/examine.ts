@@ -6,6 +6,7 @@ import type { Model } from '../../model/model.ts';
 import { moduleRunnerOf, withoutDetours } from '../../model/modules/module-graph.ts';
 import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
+import { differentModel } from '../against-model/same-model.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
 import type { ComparedFiles } from '../examine.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
@@ -15,7 +16,7 @@ import { Interview } from './interview.ts';
 import { judgeAnswers, type Judged } from './judge-answers.ts';
 import { judgeChoices } from './judge-choices.ts';
 import { judgeLogits } from './judge-logits.ts';
-import { judgePrompts } from './judge-prompts.ts';
+import { hasAnotherVocabulary, judgePrompts } from './judge-prompts.ts';
 import { Meter, type Measured } from './meter.ts';
 import { weigh, type Stated } from './noise-levels.ts';
 import { isScored, type Passage } from './passage.ts';
@@ -50,6 +51,8 @@ export interface ServerExamination {
 
 /** By the reference's logits, a choice is wrong only this many times their typical noise behind the best. */
 const SLACK_IN_NOISES = 6;
+/** Log-probabilities that are this far off have nothing of the reference's left. */
+const UNRELATED_NATS = 2;
 
 export async function examineServer(evidence: ServerEvidence, task: Task = {}): Promise<ServerExamination> {
   const { witness, request, findings } = evidence;
@@ -74,6 +77,15 @@ export async function examineServer(evidence: ServerEvidence, task: Task = {}): 
     'saved' in witness ? await readTestimony(witness.saved, own, meter) : (interview as Interview).testimony;
   const levels = weighing.levels(testimony.passages);
   const { measured, judged } = await measureAll(meter, [...testimony.passages], levels.expected, plan);
+
+  const prompts = judgePrompts(testimony.tokenized, tokenizer);
+  if (judged && judged.overall.error > UNRELATED_NATS && hasAnotherVocabulary(prompts)) {
+    throw differentModel(
+      reference,
+      'it has other token IDs, and on the same IDs it predicts other things',
+      'The server',
+    );
+  }
 
   const isGreedy = 'server' in witness || (request.greedy ?? false) || (witness.saved.isGreedy ?? false);
   const isTextAlone = !measured.some(({ passage }) => isScored(passage));
@@ -111,7 +123,7 @@ export async function examineServer(evidence: ServerEvidence, task: Task = {}): 
     tokenizer,
     weighing,
     testimony,
-    prompts: judgePrompts(testimony.tokenized, tokenizer),
+    prompts,
     logits,
     choices,
     isGreedy,

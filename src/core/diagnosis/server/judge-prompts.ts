@@ -33,6 +33,13 @@ export function judgePrompts(tokenized: Tokenized[], tokenizer: Tokenizer): Prom
   };
 }
 
+/** Other rules for splitting leave most of a text's IDs as they were. Another vocabulary leaves them only by chance. */
+export function hasAnotherVocabulary({ shown }: PromptsVerdict): boolean {
+  if (!shown?.ids) return false;
+  const expected = new Set(shown.verdict.expected);
+  return shown.ids.filter((id) => expected.has(id)).length < shown.ids.length / 2;
+}
+
 function miscounted({ prompt, count }: Tokenized, tokenizer: Tokenizer): TokenVerdict {
   const expected = encodePrompt(tokenizer, prompt);
   const error = Math.abs(count - expected.length) / expected.length;
