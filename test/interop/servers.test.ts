@@ -60,6 +60,11 @@ describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
     expect(result.server?.fit?.assumes).toContain('llama-q4_k_m.gguf');
   });
 
+  test('a file that it does not run is refused', async () => {
+    const model = await demoAsGguf('Q8_0');
+    await expect(withLlamaServer(QUANTIZED, [], (url) => diagnosed(url, { model }))).rejects.toThrow('does not run');
+  });
+
   test.for([
     ['Q8_0', []],
     ['Q2_K', []],

@@ -5,6 +5,7 @@ import { setsChoicesRight } from '../../src/core/diagnosis/server/search/choices
 import type { Passage } from '../../src/core/diagnosis/server/passage.ts';
 import { diagnoseArguments } from '../../src/core/investigation/from-model-run.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
+import { modelPath } from '../support/fixtures.ts';
 import { listening, standInFor } from '../support/local-server.ts';
 
 test('a correct server matches, and the verdict says what is ruled out', async () => {
@@ -12,6 +13,11 @@ test('a correct server matches, and the verdict says what is ruled out', async (
   expect([result.server?.software, result.verdict, result.causes], result.summary).toEqual(['vLLM', 'match', []]);
   expect(result.summary).toMatch(/more than .* nats .* is ruled out/);
   expect(result.server?.checks.filter(({ status }) => status !== 'match')).toEqual([]);
+});
+
+test('a server of another model is refused', async () => {
+  const candidate = await listening(await standInFor('vllm'));
+  await expect(diagnosisOf({ candidate, reference: modelPath('qwen3') })).rejects.toThrow('not a run of qwen3');
 });
 
 test('a second BOS is named where the server only counts its tokens', async () => {
