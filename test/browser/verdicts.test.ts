@@ -15,9 +15,8 @@ test('a verdict claims no more than was seen', async () => {
     await page.goto(`${host.url}#/diagnosis?run=${runId}`);
   };
 
-  const log = fixture('logs', 'llama-q4_k_m-q4_0-cache.log');
-  await show({ candidate: log, model: fixture('gguf', 'llama-q4_k_m.gguf'), prompt: PROMPT });
-  await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*KV cache/s);
+  await show({ candidate: saved(claiming(await loadTrace('llama'), { weights: 'int3' })) });
+  await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*--model/s);
   await expectPage(page.getByRole('button', { name: /: unverified/ }).first()).toBeVisible();
   await saveScreenshots(page, 'diagnosis-unverified');
   expect(await accessibilityProblems(page)).toEqual([]);

@@ -46,7 +46,8 @@ test('a search goes on after it has tried leaving a suspected norm out', async (
   const evidence = { reference, tokenizer: null, prompt: null, files: null, findings: [], mendable: null };
   const { result } = await examineTrace({ ...evidence, trace: trace! });
   expect(result.firstDivergence).toMatchObject({ boundary: 'input_norm', layer: 0 });
-  expect(result.causes.filter(({ confirmed }) => confirmed)).toEqual([]);
+  // The fuzzer set the array's fortran_order.
+  expect(result.causes.filter(({ confirmed }) => confirmed)).toMatchObject([{ id: 'value-layout' }]);
 });
 
 test('a normalizer that swells the text is refused before the merges run', () => {

@@ -31,7 +31,7 @@ const withEvery = (edit: Edit, names = /./) =>
 
 describe('a file that is neither model nor trace', () => {
   test.each<[string, string | Buffer]>([
-    ['response.json', '{"choices": [{"text": "hello"}]}'],
+    ['request.json', '{"prompt": "hello"}'],
     ['error.json', '{"error": "model not found"}'],
     ['notes', 'hi'],
     ['run.log', ''],
