@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
-import { change, claiming } from '../diagnosis/edit-trace.ts';
+import { change, claiming, quantizedLlama } from '../diagnosis/edit-trace.ts';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { faultyTrace, keepOnly, loadTrace, saved, valuesOf } from '../support/diagnosis.ts';
 import { fixture, PROMPT } from '../support/fixtures.ts';
@@ -15,7 +15,8 @@ test('a verdict claims no more than was seen', async () => {
     await page.goto(`${host.url}#/diagnosis?run=${runId}`);
   };
 
-  await show({ candidate: saved(claiming(await loadTrace('llama'), { weights: 'int3' })) });
+  const quantized = await faultyTrace(await quantizedLlama(4), {}, { decodeSteps: 2 });
+  await show({ candidate: saved(claiming(quantized, { runtime: 'a port', weights: 'int4' })) });
   await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*--model/s);
   await expectPage(page.getByRole('button', { name: /: unverified/ }).first()).toBeVisible();
   await saveScreenshots(page, 'diagnosis-unverified');
