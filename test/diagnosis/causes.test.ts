@@ -5,7 +5,7 @@ import { mergePatch } from '../../src/core/formats/json.ts';
 import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { editedModel } from '../support/artifacts.ts';
-import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
+import { diagnosisOf, findingOf, faultyTrace, saved } from '../support/diagnosis.ts';
 import { modelPath } from '../support/fixtures.ts';
 import { worstRow } from '../support/recordings.ts';
 
@@ -174,4 +174,17 @@ test.each([
   await expect(diagnosisOf({ candidate: 'demo', reference: 'demo', runtimeConfig: { model } })).rejects.toThrow(
     message,
   );
+});
+
+test("f16-overflow where only a product's operand is cast, and NaN says nothing of the precision", async () => {
+  const large = await editedModel('llama', (tensors) => {
+    const { data } = tensors.get('model.layers.0.mlp.up_proj.weight')!;
+    data.set(data.map((value) => value * 2 ** 19));
+  });
+  const cast = { ffn_output: { reads: { ffn_activation: { round: { type: 'F16' as const } } } } };
+  const request = { prompt: 'Ada has a red', decodeSteps: 0, finerSteps: ['ffn_activation'] };
+  const trace = await faultyTrace(large, { layers: { 0: { stages: cast } } }, request);
+  const result = await diagnosisOf({ candidate: saved(trace), reference: large });
+  expect(findingOf(result)).toEqual(['ffn_output', 0, 'f16-overflow']);
+  expect(result.warnings.join()).not.toContain('bf16');
 });

@@ -1,5 +1,6 @@
 import { peakOf } from '../../compute/arrays.ts';
 import { F16_MAX } from '../../compute/floats.ts';
+import { localName } from '../../model/graph/local-names.ts';
 import { formatSetting } from '../../wording.ts';
 import type { StageValues } from '../ladder/replay.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
@@ -11,7 +12,7 @@ export const f16Overflow: TensorCause = {
   fix: 'Compute this stage and the residual stream in F32 or BF16.',
   async propose(site) {
     const span = await site.spanValues();
-    return [...inValues(span), ...inSquares(site, span), ...inScores(site, span)];
+    return [...inValues(span), ...inOperands(span), ...inSquares(site, span), ...inScores(site, span)];
   },
 };
 
@@ -28,6 +29,29 @@ function inValues(span: StageValues[]): Hypothesis[] {
       explain: () => `${reach}, and ${LIMIT}.`,
     },
   ];
+}
+
+/** A runtime that keeps its values in F32 may still cast one to F16, to multiply it by an F16 matrix. */
+function inOperands(span: StageValues[]): Hypothesis[] {
+  const products = span.filter(({ stage, inputs }) => stage.operation === 'linear' && peakOf(inputs[0]) > F16_MAX);
+  return products.map(
+    ({
+      stage: {
+        name,
+        layer,
+        inputs: [operand],
+      },
+      inputs,
+    }) => {
+      const reads = { [localName(operand, layer)]: { round: { type: 'F16' as const } } };
+      const reach = `${operand} reaches ${formatSetting(Math.round(peakOf(inputs[0])))}`;
+      return {
+        phases: ['both'],
+        patch: () => ({ stages: { [localName(name, layer)]: { reads } } }),
+        explain: () => `${reach}, and the product that follows takes it in F16. ${LIMIT}.`,
+      };
+    },
+  );
 }
 
 /** A norm's squares overflow long before its input does. */

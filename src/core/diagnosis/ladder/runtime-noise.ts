@@ -16,9 +16,11 @@ const TELLING_VALUES = 256;
 
 /** The narrowest type that holds the values of most computed tensors. Embeddings are copies of stored weights. */
 export function precisionOfValues({ recordings }: Trace): Precision {
-  const samples = [...recordings].flatMap(([name, recording]) =>
+  const starts = [...recordings].flatMap(([name, recording]) =>
     name !== 'embeddings' && recording.kind === 'dense' ? [recording.values.subarray(0, TELLING_VALUES)] : [],
   );
+  // NaN and infinity fit every type.
+  const samples = starts.filter((values) => values.some(Number.isFinite));
   const mostFit = (round: (value: number) => number): boolean =>
     samples.filter((values) => values.every((value) => Object.is(round(value), value))).length > 0.75 * samples.length;
   if (mostFit(roundToBf16)) return 'bf16';
