@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
-// Each job's thread and each spawned command loads the source, and would otherwise strip its types anew.
+// Each job's thread and each spawned command loads the build, and would otherwise compile it anew.
+process.env.FAULTLINE_USE_BUILD = '1';
 process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, '.cache', 'compiled');
 
 export default defineConfig({
@@ -10,7 +11,7 @@ export default defineConfig({
     maxWorkers: '100%',
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    globalSetup: ['scripts/build-simd.js'],
+    globalSetup: ['scripts/build-simd.js', 'test/support/build.ts'],
     projects: [
       { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/interop/**'] } },
       { extends: true, test: { name: 'interop', include: ['test/interop/**/*.test.ts'], testTimeout: 1_200_000 } },

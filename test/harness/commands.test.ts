@@ -2,14 +2,13 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ROOT, temporaryFolder } from '../support/fixtures.ts';
+import { CLI, temporaryFolder } from '../support/fixtures.ts';
 import { useFreshHome } from '../support/harness.ts';
 
 useFreshHome();
 
 function faultline(...args: string[]) {
-  const main = join(ROOT, 'src', 'cli', 'main.ts');
-  const { status, stdout } = spawnSync(process.execPath, [main, ...args, '--json'], { encoding: 'utf8' });
+  const { status, stdout } = spawnSync(process.execPath, [CLI, ...args, '--json'], { encoding: 'utf8' });
   return { status, ...JSON.parse(stdout) };
 }
 

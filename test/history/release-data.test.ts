@@ -4,15 +4,14 @@ import Sqlite from 'better-sqlite3';
 import { expect, test, vi } from 'vitest';
 import { runBlocks } from '../../src/core/investigation/report/blocks.ts';
 import { openHistory } from '../../src/main/history/history.ts';
-import { ROOT, temporaryFolder } from '../support/fixtures.ts';
+import { CLI, temporaryFolder } from '../support/fixtures.ts';
 import { faultline, NODE } from '../support/investigation.ts';
 import { RELEASE, releaseHome } from '../support/release-data.ts';
 
 const json = (...args: string[]) => faultline(temporaryFolder(), ...args);
 
 function text(...args: string[]) {
-  const main = join(ROOT, 'src', 'cli', 'main.ts');
-  const { status, stdout, stderr } = spawnSync(NODE, [main, ...args], { cwd: temporaryFolder(), encoding: 'utf8' });
+  const { status, stdout, stderr } = spawnSync(NODE, [CLI, ...args], { cwd: temporaryFolder(), encoding: 'utf8' });
   expect(status, stderr).toBe(0);
   expect(stdout).not.toMatch(/undefined|NaN|\[object/);
   return stdout;

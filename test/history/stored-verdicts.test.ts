@@ -8,7 +8,7 @@ import { recordVerdict } from '../../src/main/history/record-verdict.ts';
 import { withFileStates } from '../../src/main/history/run-stamps.ts';
 import { recordCheck } from '../../src/main/integrity/record-check.ts';
 import { Library } from '../../src/main/library/library.ts';
-import { fixture, modelPath, ROOT, temporaryFolder, tracePath } from '../support/fixtures.ts';
+import { CLI, fixture, modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
 import { freshHistory, NODE } from '../support/investigation.ts';
 import { RELEASE, releaseHome } from '../support/release-data.ts';
 
@@ -17,7 +17,7 @@ const DIAGNOSE = ['diagnose', tracePath('llama'), '--reference', modelPath('llam
 
 /** `wrapper` is a command that runs the rest under a limit. */
 function faultline(args: string[], wrapper: string[] = []) {
-  const [program, ...rest] = [...wrapper, NODE, join(ROOT, 'src', 'cli', 'main.ts'), ...args];
+  const [program, ...rest] = [...wrapper, NODE, CLI, ...args];
   const { status, stdout, stderr } = spawnSync(program, rest, { encoding: 'utf8' });
   expect(stdout + stderr).not.toMatch(/^\s+at .*:\d+/m);
   return { status, text: (stdout + stderr).replace(/\s+/g, ' ') };

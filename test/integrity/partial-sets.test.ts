@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { errorsOf, flipBit } from '../support/artifacts.ts';
-import { fixture, modelPath, ROOT, temporaryFolder } from '../support/fixtures.ts';
+import { CLI, fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
 import { splitGguf } from '../support/gguf.ts';
 import { useFreshHome } from '../support/harness.ts';
 import { copyOf } from '../support/variants.ts';
@@ -84,6 +84,6 @@ describe('a part of a split GGUF', () => {
 
 test('the command exits with 2 where it cannot tell, and says what to give', () => {
   const path = copyOf(join(RDRR, 'shard_00002.bin'), 'shard_00002.bin');
-  const run = spawnSync(process.execPath, [join(ROOT, 'src', 'cli', 'main.ts'), 'check', path], { encoding: 'utf8' });
+  const run = spawnSync(process.execPath, [CLI, 'check', path], { encoding: 'utf8' });
   expect([run.status, run.stdout]).toEqual([2, expect.stringMatching(/^INCONCLUSIVE.*Give the manifest/s)]);
 });

@@ -1,13 +1,10 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readLoop, readRange } from '../../src/cli/read-options.ts';
 import { listInvestigations } from '../../src/main/investigation/store.ts';
-import { ROOT } from '../support/fixtures.ts';
+import { CLI } from '../support/fixtures.ts';
 import { faultline, folderWith, freshHistory, NODE, SHOP, writeFiles } from '../support/investigation.ts';
-
-const MAIN = join(ROOT, 'src', 'cli', 'main.ts');
 
 test('an investigation is worked through by its steps', () => {
   const history = freshHistory();
@@ -48,17 +45,17 @@ test("a mistake points to its own command's help, and --version is not taken fro
     /whole number.*\nSee "faultline investigate rank --help"/,
   );
   expect(faultline(folder, 'loop', NODE, '--version')).toMatchObject({ status: 2, error: { code: 'usage' } });
-  expect(spawnSync(NODE, [MAIN, '--version'], { encoding: 'utf8' }).stdout).toMatch(/^\d+\.\d+\.\d+/);
+  expect(spawnSync(NODE, [CLI, '--version'], { encoding: 'utf8' }).stdout).toMatch(/^\d+\.\d+\.\d+/);
 });
 
 test("Windows' line ends are printed as line ends", () => {
   freshHistory();
-  const command = [MAIN, 'loop', '--', NODE, '-e', String.raw`console.log('one\r\ntwo')`];
+  const command = [CLI, 'loop', '--', NODE, '-e', String.raw`console.log('one\r\ntwo')`];
   expect(spawnSync(NODE, command, { cwd: folderWith(), encoding: 'utf8' }).stdout).toMatch(/^ {2}one\n {2}two\n/);
 });
 
 test('a reader that stops early leaves the exit code green', async () => {
-  const child = spawn(NODE, [MAIN, 'shapes', 'input 1x3'], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn(NODE, [CLI, 'shapes', 'input 1x3'], { stdio: ['ignore', 'pipe', 'inherit'] });
   child.stdout.destroy();
   expect(await once(child, 'exit')).toEqual([0, null]);
 });

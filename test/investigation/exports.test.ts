@@ -10,7 +10,7 @@ import { listInsights } from '../../src/main/investigation/insights.ts';
 import { performAction } from '../../src/main/investigation/perform.ts';
 import { importBundle } from '../../src/main/investigation/reports/bundle.ts';
 import { exportReport, previewReport } from '../../src/main/investigation/reports/export-report.ts';
-import { ROOT } from '../support/fixtures.ts';
+import { CLI } from '../support/fixtures.ts';
 import { faultline, folderWith, freshHistory, NODE, repository, writeFiles } from '../support/investigation.ts';
 import { loopIn, open } from './steps.ts';
 
@@ -167,7 +167,7 @@ test('a file is replaced only when asked, and never by another format than its n
 });
 
 const printed = (folder: string, ...words: string[]) =>
-  spawnSync(NODE, [join(ROOT, 'src', 'cli', 'main.ts'), ...words], { cwd: folder, encoding: 'utf8' }).stdout;
+  spawnSync(NODE, [CLI, ...words], { cwd: folder, encoding: 'utf8' }).stdout;
 
 test("a tensor's name cannot start a line, or drive the terminal, in a check or its report", async () => {
   const history = freshHistory();

@@ -6,7 +6,7 @@ import { inflateSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { snapshotStore } from '../../src/main/investigation/git/snapshots.ts';
 import { addFacts, removeInvestigation } from '../../src/main/investigation/store.ts';
-import { ROOT } from '../support/fixtures.ts';
+import { CLI } from '../support/fixtures.ts';
 import {
   contentsOf,
   faultline,
@@ -80,7 +80,7 @@ test.skipIf(process.platform === 'win32')('what a killed bisect leaves is remove
   const scratch = () => readdirSync(temporary).filter((name) => name.startsWith('faultline-'));
   const before = gitFolder(folder);
   const words = ['bisect', '--good', hashes[0], '--', NODE, '-e', "process.kill(process.ppid, 'SIGKILL')"];
-  await once(spawn(NODE, [join(ROOT, 'src', 'cli', 'main.ts'), ...words], { cwd: folder }), 'exit');
+  await once(spawn(NODE, [CLI, ...words], { cwd: folder }), 'exit');
   expect([scratch().length > 0, gitFolder(folder)]).toEqual([true, before]);
   faultline(folder, 'loop', '--', 'exit 0');
   expect(scratch()).toEqual([]);

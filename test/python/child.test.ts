@@ -8,7 +8,7 @@ import { isAlive } from '../../src/main/process/is-alive.ts';
 import { transformersChild } from '../../src/main/python/child.ts';
 import { installedPythons } from '../../src/main/python/find-python.ts';
 import { bareMachine, failing, LACKS_TORCH, REFUSES, serving, writeProgram } from '../support/fake-python.ts';
-import { ROOT, temporaryFolder } from '../support/fixtures.ts';
+import { CLI, temporaryFolder } from '../support/fixtures.ts';
 import { modelWith } from '../support/variants.ts';
 
 const PATIENCE = { timeout: 60_000 };
@@ -118,7 +118,7 @@ onPosix('the child', () => {
   test('ends when Faultline is killed', async () => {
     const python = silentPython(bareMachine().bin);
     const model = modelWith('llama', { model_type: 'novel' });
-    const parent = spawn(process.execPath, [join(ROOT, 'src/cli/main.ts'), 'diagnose', model, '--reference', model]);
+    const parent = spawn(process.execPath, [CLI, 'diagnose', model, '--reference', model]);
     const pid = await python.asked().finally(() => parent.kill('SIGKILL'));
     await expect.poll(() => hasEnded(pid), PATIENCE).toBe(true);
   });

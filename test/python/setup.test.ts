@@ -15,10 +15,9 @@ import {
   REFUSES,
   writeProgram,
 } from '../support/fake-python.ts';
-import { ROOT } from '../support/fixtures.ts';
+import { CLI } from '../support/fixtures.ts';
 import { modelWith } from '../support/variants.ts';
 
-const CLI = join(ROOT, 'src', 'cli', 'main.ts');
 const onPosix = describe.skipIf(process.platform === 'win32');
 const foldersIn = (home: string) => readdirSync(home).filter((name) => name !== 'python.lock');
 

@@ -1,12 +1,16 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { ROOT } from './fixtures.ts';
 
 const built = new Set<string>();
 
 /** Brings `out/` up to date. It costs a moment where it already is, as under `npm test`. */
 export function ensureBuilt(...parts: ('main' | 'preload' | 'renderer')[]) {
   if (built.has(parts.join())) return;
-  execFileSync(process.execPath, [join(ROOT, 'scripts', 'build.js'), ...parts], { stdio: 'pipe' });
+  execFileSync(process.execPath, [join(import.meta.dirname, '../../scripts/build.js'), ...parts], { stdio: 'pipe' });
   built.add(parts.join());
+}
+
+/** Vitest's global setup. */
+export function setup() {
+  ensureBuilt('main');
 }

@@ -4,6 +4,8 @@ import { isAbsolute, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 
 export const ROOT = join(import.meta.dirname, '..', '..');
+/** The command line, as built before the tests start. */
+export const CLI = join(ROOT, 'out', 'main', 'cli.js');
 export const FAMILIES = ['llama', 'qwen2', 'qwen3', 'gemma3', 'gpt2'] as const;
 /** The prompt of the Transformers traces in fixtures/traces. */
 export const PROMPT = 'Ada has a green owl. On day 12 they met Kai at the bridge. The owl was green, and';

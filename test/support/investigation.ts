@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, realpathSync, statSync, writeFile
 import { dirname, join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { openHistory } from '../../src/main/history/history.ts';
-import { ROOT, temporaryFolder } from './fixtures.ts';
+import { CLI, temporaryFolder } from './fixtures.ts';
 
 export const NODE = process.execPath;
 
@@ -57,8 +57,7 @@ export function contentsOf(folder: string) {
 
 /** The command line from source, under --json. */
 export function faultline(folder: string, ...args: string[]) {
-  const main = join(ROOT, 'src', 'cli', 'main.ts');
-  const { status, stdout } = spawnSync(NODE, [main, '--json', ...args], { cwd: folder, encoding: 'utf8' });
+  const { status, stdout } = spawnSync(NODE, [CLI, '--json', ...args], { cwd: folder, encoding: 'utf8' });
   return { status, ...JSON.parse(stdout) };
 }
 

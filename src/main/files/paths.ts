@@ -18,3 +18,12 @@ export function resourcePath(...parts: string[]): string {
 export function dataFolder(): string {
   return resolve(process.env.FAULTLINE_HOME || envPaths('Faultline', { suffix: '' }).data);
 }
+
+/**
+ * What a new thread or process loads: `source` in `src` where we run from there, else `built` in `out/main`. The tests
+ * set FAULTLINE_USE_BUILD, since loading the source takes each of them a second more.
+ */
+export function entryPoint(source: string, built: string): string {
+  const isSource = import.meta.filename.endsWith('.ts') && !process.env.FAULTLINE_USE_BUILD;
+  return isSource ? join(packageRoot(), 'src', source) : join(packageRoot(), 'out', 'main', built);
+}

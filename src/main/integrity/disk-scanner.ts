@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { FaultlineError } from '../../core/errors.ts';
@@ -7,7 +6,7 @@ import type { Folder } from '../../core/formats/byte-source.ts';
 import { jobBytes, type ScanJob } from '../../core/integrity/scan/plan.ts';
 import type { JobListener, Scanner } from '../../core/integrity/scan/read-artifact.ts';
 import { pathOnDisk } from '../files/disk.ts';
-import { packageRoot } from '../files/paths.ts';
+import { entryPoint } from '../files/paths.ts';
 import { createHasher } from './hashers.ts';
 import { NO_RESULT, scanFiles, type DiskJob } from './scan-files.ts';
 import type { ScanMessage } from './scan-worker.ts';
@@ -19,9 +18,7 @@ const MOST_THREADS = 8;
 /** A scan keeps this close behind or ahead of its file's hash, so that the disk is read once and the cache serves the other. */
 const LEAD_BYTES = 256 * 2 ** 20;
 
-const ENTRY = import.meta.filename.endsWith('.ts')
-  ? join(import.meta.dirname, 'scan-worker.ts')
-  : join(packageRoot(), 'out', 'main', 'scan-worker.js');
+const ENTRY = entryPoint('main/integrity/scan-worker.ts', 'scan-worker.js');
 
 export function threadsFor(bytes: number): number {
   return Math.max(1, Math.min(availableParallelism(), MOST_THREADS, Math.floor(bytes / BYTES_PER_THREAD)));

@@ -1,9 +1,8 @@
-import { join } from 'node:path';
 import { SHARE_ENV, Worker } from 'node:worker_threads';
 import { connect } from '../../core/api/rpc.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Task } from '../../core/task.ts';
-import { packageRoot } from '../files/paths.ts';
+import { entryPoint } from '../files/paths.ts';
 import { watchNextThread } from '../gpu/thread-hold.ts';
 import { openHistory } from '../history/history.ts';
 import type { BegunRun } from '../history/run-begun.ts';
@@ -12,9 +11,7 @@ import type { Jobs } from './jobs.ts';
 /** How long a cancelled job has to clean up after itself before its thread is ended. */
 const CANCEL_GRACE_MS = 10_000;
 
-const ENTRY = import.meta.filename.endsWith('.ts')
-  ? join(import.meta.dirname, 'worker.ts')
-  : join(packageRoot(), 'out', 'main', 'job-worker.js');
+const ENTRY = entryPoint('main/jobs/worker.ts', 'job-worker.js');
 
 /**
  * The function of that name in `JOBS`, with the same signature, but run in a thread of its own for each call.
