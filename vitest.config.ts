@@ -5,6 +5,12 @@ import { defineConfig } from 'vitest/config';
 process.env.FAULTLINE_USE_BUILD = '1';
 process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, '.cache', 'compiled');
 
+/** Long journeys through what quicker tests check piece by piece. With them, `.ci/run` would pass 15 minutes. */
+const LONG = [
+  'test/browser/{harness-view,investigation,kernel-lab,name-map,stored-runs,typed-work}.test.ts',
+  'test/convert/killed.test.ts',
+];
+
 export default defineConfig({
   test: {
     // The default leaves one core free, which on two is half of them.
@@ -13,7 +19,8 @@ export default defineConfig({
     hookTimeout: 120_000,
     globalSetup: ['scripts/build-simd.js', 'test/support/build.ts'],
     projects: [
-      { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/interop/**'] } },
+      { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/interop/**', ...LONG] } },
+      { extends: true, test: { name: 'long', include: LONG } },
       { extends: true, test: { name: 'interop', include: ['test/interop/**/*.test.ts'], testTimeout: 1_200_000 } },
     ],
   },
