@@ -6,14 +6,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { seededRandom } from '../../src/core/compute/random.ts';
 import { cleanConversion } from '../../src/main/convert/output-files.ts';
-import { ensureBuilt } from '../support/build.ts';
-import { ROOT, temporaryFolder } from '../support/fixtures.ts';
+import { CLI, temporaryFolder } from '../support/fixtures.ts';
 import { replacement } from './replacement.ts';
 
 test.each(['gguf', 'rdrr'])(
   'convert --to %s --overwrite, killed at 20 random moments, leaves the old model or the new one whole',
   async (to) => {
-    ensureBuilt('main');
     const { request, withOldModel, heldModel, expectTidy } = await replacement(to);
     const env = { ...process.env, FAULTLINE_HOME: temporaryFolder() };
 
@@ -22,7 +20,7 @@ test.each(['gguf', 'rdrr'])(
       const folder = withOldModel();
       const { out } = request(folder);
       const journal = to === 'gguf' ? `${out}.conversion-journal.json` : join(out, 'conversion-journal.json');
-      const args = [join(ROOT, 'out', 'main', 'cli.js'), 'convert', '--config', JSON.stringify(request(folder))];
+      const args = [CLI, 'convert', '--config', JSON.stringify(request(folder))];
       const child = spawn(process.execPath, args, { env, stdio: 'ignore' });
       const exit = once(child, 'exit');
       while (!existsSync(journal) && child.exitCode === null) await sleep(1);

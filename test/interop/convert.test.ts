@@ -13,8 +13,7 @@ import { locate } from '../../src/main/files/disk.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
 import { converted, errorsOf } from '../support/artifacts.ts';
-import { ensureBuilt } from '../support/build.ts';
-import { FAMILIES, modelPath, PROMPT, ROOT, temporaryFolder, tracePath } from '../support/fixtures.ts';
+import { CLI, FAMILIES, modelPath, PROMPT, temporaryFolder, tracePath } from '../support/fixtures.ts';
 import { relativeError } from '../support/variants.ts';
 import { llamaCpp, PUBLISHED, python, run } from './transformers/record.ts';
 
@@ -94,7 +93,6 @@ test.for([
   ['gguf', 'Q8_0'],
   ['rdrr', 'Q4_K'],
 ])('a conversion to %s that is killed at 20 moments is never complete', async ([to, type]) => {
-  ensureBuilt('main');
   const source = modelPath('qwen2');
   const fingerprint = () =>
     readdirSync(source).map((name) =>
@@ -120,7 +118,7 @@ test.for([
       out,
       ...(to === 'rdrr' ? ['--shard-size', '200000'] : []),
     ];
-    const child = spawn(process.execPath, [join(ROOT, 'out', 'main', 'cli.js'), ...args], { env, stdio: 'ignore' });
+    const child = spawn(process.execPath, [CLI, ...args], { env, stdio: 'ignore' });
     const exit = once(child, 'exit');
     while (!existsSync(journal) && child.exitCode === null) await sleep(1);
     const start = performance.now();

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { gaussian, saveTensors } from './artifacts.ts';
 import { ensureBuilt } from './build.ts';
-import { fixture, modelPath, ROOT, temporaryFolder, tracePath } from './fixtures.ts';
+import { CLI, fixture, modelPath, ROOT, temporaryFolder, tracePath } from './fixtures.ts';
 import { hubCacheWith } from './hub-cache.ts';
 import { folderWith, git, SHOP, writeFiles } from './investigation.ts';
 
@@ -87,7 +87,7 @@ export function expectCommandsToRun(page: string, commands: string[], path = pro
     ...process.env,
     PATH: path,
     NODE: process.execPath,
-    CLI: join(ROOT, 'out', 'main', 'cli.js'),
+    CLI,
     FAULTLINE_HOME: temporaryFolder(),
     HF_HUB_CACHE: hubCacheWith(['OWNER/NAME'], modelPath('llama')),
     HF_HUB_OFFLINE: '1',

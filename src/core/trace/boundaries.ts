@@ -18,8 +18,10 @@ const KNOWN_STEPS = new Map<Step, StepKind>(
     .map((step) => [step.name, step]),
 );
 
+const STEPS_IN_ORDER = [...KNOWN_STEPS.keys()];
+
 /** The steps that we know a layer to have, in the order they run. */
-export const LAYER_STEPS: readonly Step[] = [...KNOWN_STEPS.keys()].filter((step) => !OUTSIDE_LAYERS.includes(step));
+export const LAYER_STEPS: readonly Step[] = STEPS_IN_ORDER.filter((step) => !OUTSIDE_LAYERS.includes(step));
 
 /** `ffn_output.fc1` is the output of a module of Transformers, on the way to that boundary. */
 function kindOf(step: Step): StepKind | undefined {
@@ -51,7 +53,7 @@ export function parseStepName(name: string): StepName | null {
 export function compareSteps(one: StepName, other: StepName): number {
   const layerOf = ({ step, layer }: StepName): number =>
     layer ?? (step === 'embeddings' ? -1 : Number.MAX_SAFE_INTEGER);
-  const turnOf = ({ step }: StepName): number => [...KNOWN_STEPS.keys()].indexOf(step.split('.')[0]);
+  const turnOf = ({ step }: StepName): number => STEPS_IN_ORDER.indexOf(step.split('.')[0]);
   return layerOf(one) - layerOf(other) || turnOf(one) - turnOf(other);
 }
 

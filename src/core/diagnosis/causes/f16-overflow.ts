@@ -33,25 +33,20 @@ function inValues(span: StageValues[]): Hypothesis[] {
 
 /** A runtime that keeps its values in F32 may still cast one to F16, to multiply it by an F16 matrix. */
 function inOperands(span: StageValues[]): Hypothesis[] {
-  const products = span.filter(({ stage, inputs }) => stage.operation === 'linear' && peakOf(inputs[0]) > F16_MAX);
-  return products.map(
-    ({
-      stage: {
-        name,
-        layer,
-        inputs: [operand],
-      },
-      inputs,
-    }) => {
-      const reads = { [localName(operand, layer)]: { round: { type: 'F16' as const } } };
-      const reach = `${operand} reaches ${formatSetting(Math.round(peakOf(inputs[0])))}`;
-      return {
+  return span.flatMap(({ stage, inputs }): Hypothesis[] => {
+    const peak = stage.operation === 'linear' ? peakOf(inputs[0]) : 0;
+    if (!(peak > F16_MAX)) return [];
+    const [operand] = stage.inputs;
+    const reads = { [localName(operand, stage.layer)]: { round: { type: 'F16' as const } } };
+    const reach = `${operand} reaches ${formatSetting(Math.round(peak))}`;
+    return [
+      {
         phases: ['both'],
-        patch: () => ({ stages: { [localName(name, layer)]: { reads } } }),
+        patch: () => ({ stages: { [localName(stage.name, stage.layer)]: { reads } } }),
         explain: () => `${reach}, and the product that follows takes it in F16. ${LIMIT}.`,
-      };
-    },
-  );
+      },
+    ];
+  });
 }
 
 /** A norm's squares overflow long before its input does. */
