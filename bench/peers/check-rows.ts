@@ -1,26 +1,23 @@
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import type { CheckResult } from '../../src/core/integrity/check-result.ts';
+import { shardsOf, syntheticModel } from './generated.ts';
 import { inTurns, runFaultline, runProgram } from './processes.ts';
 import { formatSeconds, type Row } from './row.ts';
-import { writeSyntheticLlama } from './synthetic-llama.ts';
 
 export const checkRow: Row = async function* (bench) {
   for (const [shardCount, atMost] of [
     [8, 1.0],
     [1, 1.3],
   ]) {
-    const folder = join(bench.folder, 'checked');
-    const shards = writeSyntheticLlama(folder, 2e9, shardCount);
+    const folder = syntheticModel(bench, 'llama-2gb', { shards: shardCount, hashed: true });
+    const shards = shardsOf(folder);
     const isWhollyChecked = (result: CheckResult) =>
       result.verdict === 'intact' &&
-      result.hashes.filter((hash) => hash.matches).length === shardCount &&
+      result.hashes.filter((hash) => hash.matches).length === shards.length &&
       result.tensors.every((tensor) => tensor.statistics);
     const [ours, peer] = inTurns(bench.repeats, [
       () => runFaultline(bench, ['check', folder], isWhollyChecked),
       () => runProgram('openssl', ['dgst', '-sha256', ...shards]),
     ]);
-    rmSync(folder, { recursive: true });
     yield {
       work: `\`check\` of 2 GB in ${shardCount === 1 ? 'one file' : `${shardCount} shards`}, hashes and value scan`,
       ours: formatSeconds(ours.seconds),

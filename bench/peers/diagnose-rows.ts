@@ -1,13 +1,13 @@
-import { linkSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { DEFAULT_DECODE_STEPS } from '../../src/main/diagnosis/capture-request.ts';
 import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
 import { modelPath, ROOT, tracePath } from '../../test/support/fixtures.ts';
+import { syntheticModel, syntheticTwin } from './generated.ts';
+import type { ShapeName } from './model-shapes.ts';
 import { inTurns, runFaultline, runProgram, type Timing } from './processes.ts';
 import { ggufOf, promptOf } from './published-model.ts';
 import { formatSeconds, requireTool, type Bench, type Measurement, type Row } from './row.ts';
-import { writeSyntheticLlama } from './synthetic-llama.ts';
 
 const isMatch = (result: DiagnosisResult) => result.verdict === 'match';
 
@@ -66,21 +66,16 @@ export const diagnoseRow: Row = async function* (bench) {
 };
 
 /** The candidate is a second folder of the same files, so both are checked and every weight is compared. */
-async function diagnoseSynthetic(bench: Bench, bytes: number) {
-  const [candidate, reference] = ['candidate', 'reference'].map((name) => join(bench.folder, name));
-  writeSyntheticLlama(reference, bytes, Math.ceil(bytes / 1e9));
-  mkdirSync(candidate);
-  for (const name of readdirSync(reference)) linkSync(join(reference, name), join(candidate, name));
+async function diagnoseSynthetic(bench: Bench, shape: ShapeName) {
+  const reference = syntheticModel(bench, shape);
   const options = ['--reference', reference, '--engine', 'cpu', '--prompt', await promptOf(reference, 32)];
-  const timing = runFaultline(bench, ['diagnose', candidate, ...options], isMatch);
-  for (const folder of [candidate, reference]) rmSync(folder, { recursive: true });
-  return timing;
+  return runFaultline(bench, ['diagnose', syntheticTwin(bench, shape), ...options], isMatch);
 }
 
 /** One run of each is long enough to be steady. */
 export const largeRow: Row = async function* (bench) {
-  const small = await diagnoseSynthetic(bench, 0.6e9);
-  const large = await diagnoseSynthetic(bench, 6e9);
+  const small = await diagnoseSynthetic(bench, 'llama-600mb');
+  const large = await diagnoseSynthetic(bench, 'llama-6gb');
   const target = { atMost: 12, underMegabytes: 1500 };
   yield beside('`diagnose` of a synthetic Llama of 6 GB, 32 tokens', large, 'the same at 600 MB', small, target);
 };

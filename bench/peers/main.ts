@@ -63,7 +63,8 @@ printCells(['Work', 'Faultline', 'Beside', 'Ratio', 'Peak memory', 'Target', 'Re
 printCells(['---', '--:', '---', '--:', '--:', '---', '---']);
 for (const name of names) {
   try {
-    for await (const measurement of ROWS[name]({ model, folder, repeats })) printCells(cellsOf(measurement));
+    for await (const measurement of ROWS[name]({ model, folder, cache: folder, repeats }))
+      printCells(cellsOf(measurement));
   } catch (error) {
     printCells([name, '', '', '', '', '', error instanceof Skipped ? `skipped: ${error.message}` : '**failed**']);
     if (error instanceof Skipped) continue;

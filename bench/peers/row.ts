@@ -14,8 +14,12 @@ export interface Measurement {
 export interface Bench {
   /** A small published model, as `faultline` takes it. */
   model: string;
-  /** For generated models and history; removed afterwards. */
+  /** For history and traces; removed afterwards. */
   folder: string;
+  /** Where generated models are kept. */
+  cache: string;
+  /** The most layers that a generated model has. Default: all of its shape's. */
+  layers?: number;
   repeats: number;
 }
 
