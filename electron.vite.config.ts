@@ -42,6 +42,8 @@ const renderer: UserConfig['renderer'] = {
     chunkSizeWarningLimit: 5000,
     rolldownOptions: {
       checks,
+      // Otherwise every component of bits-ui is compiled, for the few that are used.
+      experimental: { lazyBarrel: true },
       input: {
         index: 'src/renderer/index.html',
         surface: 'src/renderer/surface.html',

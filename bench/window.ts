@@ -88,8 +88,8 @@ await measure('A second diagnosis', async () => {
 });
 async function inspectLogits() {
   await page.locator('button[aria-label^="logits:"]').click();
-  await page.locator('dialog [role=tab]', { hasText: 'Values' }).click();
-  await page.locator('dialog canvas').first().waitFor();
+  await page.locator('[role=dialog] [role=tab]', { hasText: 'Values' }).click();
+  await page.locator('[role=dialog] canvas').first().waitFor();
   await page.keyboard.press('Escape');
 }
 await measure('Inspecting the logits', inspectLogits);

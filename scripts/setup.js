@@ -28,7 +28,8 @@ function install() {
   const lock = createHash('sha256')
     .update(readFileSync(join(ROOT, 'package-lock.json')))
     .digest('hex');
-  const isComplete = existsSync(join(ROOT, 'node_modules', 'electron-vite'));
+  const { devDependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const isComplete = Object.keys(devDependencies).every((name) => existsSync(join(ROOT, 'node_modules', name)));
   // As `prepare`, this runs at the end of an install: of ours below, or of the user's own.
   const justInstalled =
     process.env.npm_lifecycle_event === 'prepare' && /^(ci|install)$/.test(process.env.npm_command ?? '');

@@ -81,7 +81,7 @@ test('a failing test in a git repository goes from symptom to exported report', 
   expect(markdown).toContain(firstBad);
   expect(markdown).toContain('- **Without the fix:** red\n- **With the fix:** green');
   expect(await exportAs(page, 'HTML', join(out, 'shop.html'))).not.toMatch(/<img|<b>/);
-  expect(await page.locator('main img, main b, dialog img, dialog b').count()).toBe(0);
+  expect(await page.locator('main img, main b, [role=dialog] img, [role=dialog] b').count()).toBe(0);
   expect(git(folder, 'status', '--porcelain')).toBe('M total.js\n?? total.test.js');
   expect(consoleProblems).toEqual([]);
 });
@@ -130,7 +130,7 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   expect(html).not.toMatch(/<img|<b>|<script|https?:\/\//);
   await saveScreenshots(page, 'investigation-report');
   expect(await exportAs(page, 'PDF', join(folder, 'model.pdf'))).toMatch(/^%PDF-/);
-  expect(await page.locator('main img, main b, dialog img, dialog b').count()).toBe(0);
+  expect(await page.locator('main img, main b, [role=dialog] img, [role=dialog] b').count()).toBe(0);
   expect(consoleProblems).toEqual([]);
 });
 

@@ -21,7 +21,10 @@ test('the shell works from the keyboard and remembers its layout', async () => {
 
   await page.reload();
   await expectPage(page.locator('html')).toHaveAttribute('data-theme', 'dark');
-  await expectPage(divider).toHaveAttribute('aria-valuenow', '272');
+  const sideBarWidth = async () => (await page.getByRole('complementary').boundingBox())?.width;
+  expect(Math.abs((await sideBarWidth())! - 274)).toBeLessThan(2);
+  await page.setViewportSize({ width: 900, height: 600 });
+  await expect.poll(async () => Math.abs((await sideBarWidth())! - 274)).toBeLessThan(2);
   expect(consoleProblems).toEqual([]);
 });
 

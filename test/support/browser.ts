@@ -75,12 +75,13 @@ export async function accessibilityProblems(page: Page) {
   return problems;
 }
 
-/** Where `FAULTLINE_SCREENSHOTS` names a folder, saves the page there in both themes and two sizes. */
+/** Where `FAULTLINE_SCREENSHOTS` names a folder, saves the page there in both themes and three sizes. */
 export async function saveScreenshots(page: Page, name: string) {
   const folder = process.env.FAULTLINE_SCREENSHOTS;
   if (!folder) return;
   for (const [width, height] of [
     [1920, 1080],
+    [900, 600],
     [1280, 800],
   ]) {
     await page.setViewportSize({ width, height });

@@ -1,56 +1,54 @@
 <!-- @component A bare modal box, open for as long as it is mounted. Most callers want `Dialog`. -->
 <script lang="ts">
-  import { untrack, type Snippet } from 'svelte';
+  import { Dialog } from 'bits-ui';
+  import { onMount } from 'svelte';
   import { openModals } from '../shell/toasts.svelte.ts';
   import Toasts from '../shell/Toasts.svelte';
 
-  interface Props {
+  interface Props extends Pick<Dialog.ContentProps, 'interactOutsideBehavior' | 'onOpenAutoFocus' | 'children'> {
     label: string;
     width: number;
-    /** `any`: a click outside closes it too, not only Escape. */
-    closedby?: 'any' | 'closerequest';
     onclose: () => void;
-    children: Snippet;
   }
 
-  const { label, width, closedby, onclose, children }: Props = $props();
+  const { label, width, onclose, children, interactOutsideBehavior = 'ignore', onOpenAutoFocus }: Props = $props();
   const id = $props.id();
 
-  function show(dialog: HTMLDialogElement): () => void {
-    const opener = document.activeElement as HTMLElement | null;
-    dialog.showModal();
-    untrack(() => openModals.add(id));
-    return () => {
-      openModals.delete(id);
-      opener?.focus();
-    };
-  }
+  onMount(() => {
+    openModals.add(id);
+    return () => openModals.delete(id);
+  });
 </script>
 
-<dialog aria-label={label} style:width="{width}px" {closedby} {onclose} {@attach show}>
-  {@render children()}
-  {#if [...openModals].at(-1) === id}<Toasts />{/if}
-</dialog>
+<Dialog.Root bind:open={() => true, onclose}>
+  <div class="backdrop" style:--depth={[...openModals].indexOf(id)}>
+    <Dialog.Content aria-label={label} style="width: {width}px" {interactOutsideBehavior} {onOpenAutoFocus}>
+      {@render children?.()}
+      <Toasts modal={id} />
+    </Dialog.Content>
+  </div>
+</Dialog.Root>
 
 <style>
-  dialog {
-    max-width: calc(100vw - 48px);
-    max-height: 86vh;
-    margin-top: 7vh;
-    padding: 0;
-    border: 1px solid var(--border-strong);
-    border-radius: var(--radius-large);
-    background: var(--surface-raised);
-    box-shadow: var(--shadow);
-    color: inherit;
+  .backdrop {
+    position: fixed;
+    inset: 0;
+    z-index: calc(100 + var(--depth));
+    background: light-dark(#1b1f2733, #00000080);
   }
 
-  dialog[open] {
+  .backdrop > :global([role='dialog']) {
+    position: relative;
     display: flex;
     flex-direction: column;
-  }
-
-  dialog::backdrop {
-    background: light-dark(#1b1f2733, #00000080);
+    max-width: calc(100vw - 48px);
+    max-height: 86vh;
+    margin: 7vh auto 0;
+    overflow: hidden;
+    border: 1px solid var(--border-strong);
+    border-radius: var(--radius-large);
+    outline: 0;
+    background: var(--surface-raised);
+    box-shadow: var(--shadow);
   }
 </style>

@@ -1,5 +1,6 @@
 <!-- @component Fills its parent with its children and, on one side, a `pane` whose size is dragged and remembered. -->
 <script lang="ts">
+  import { Pane, PaneGroup, PaneResizer } from 'paneforge';
   import type { Snippet } from 'svelte';
   import { Remembered } from '../shell/remembered.svelte.ts';
 
@@ -19,107 +20,77 @@
 
   const { id, label, side, initial, min = 180, open = true, pane, children }: Props = $props();
 
-  const KEY_STEP = 24;
-  const LARGEST_SHARE = 0.75;
+  const LARGEST_PERCENT = 75;
 
+  // PaneForge counts in percent, but a pane should keep its pixels when the window is resized.
   const wanted = $derived(new Remembered(`split.${id}`, initial));
-  let container: HTMLElement;
   let width = $state(innerWidth);
   let height = $state(innerHeight);
+  let sizedPane = $state<Pane>();
 
-  const max = $derived(Math.round(LARGEST_SHARE * (side === 'bottom' ? height : width)));
-  const size = $derived(Math.round(Math.max(min, Math.min(wanted.value, max))));
+  const length = $derived(side === 'bottom' ? height : width);
+  const percentOf = (pixels: number): number => Math.min(LARGEST_PERCENT, (100 * pixels) / length);
 
-  function drag(event: PointerEvent & { currentTarget: HTMLElement }): void {
-    if (!event.currentTarget.hasPointerCapture(event.pointerId)) return;
-    const { left, right, bottom } = container.getBoundingClientRect();
-    wanted.value = { left: event.clientX - left, right: right - event.clientX, bottom: bottom - event.clientY }[side];
-  }
-
-  function nudge(event: KeyboardEvent): void {
-    const towardsEnd = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
-    if (!towardsEnd) return;
-    event.preventDefault();
-    wanted.value = size + KEY_STEP * (side === 'left' ? towardsEnd : -towardsEnd);
+  function remember(): void {
+    if (sizedPane) wanted.value = Math.round((sizedPane.getSize() * length) / 100);
   }
 </script>
 
 {#snippet divider()}
-  <!-- svelte-ignore a11y_no_noninteractive_tabindex, a11y_no_noninteractive_element_interactions -->
-  <div
-    role="separator"
-    tabindex="0"
+  <PaneResizer
     hidden={!open}
     aria-label="Resize: {label}"
     aria-orientation={side === 'bottom' ? 'horizontal' : 'vertical'}
-    aria-valuenow={size}
-    aria-valuemin={min}
-    aria-valuemax={max}
-    onpointerdown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
-    onpointermove={drag}
+    onDraggingChange={remember}
+    onkeyup={remember}
     ondblclick={() => (wanted.value = initial)}
-    onkeydown={nudge}
-  ></div>
+  />
 {/snippet}
 
 {#snippet sized()}
-  <div class="pane" hidden={!open} style:flex-basis="{size}px">{@render pane()}</div>
+  <Pane
+    bind:this={sizedPane}
+    hidden={!open}
+    defaultSize={percentOf(wanted.value)}
+    minSize={percentOf(min)}
+    maxSize={LARGEST_PERCENT}
+  >
+    {@render pane()}
+  </Pane>
 {/snippet}
 
-<div class={['split', side]} bind:this={container} bind:clientWidth={width} bind:clientHeight={height}>
-  {#if side === 'left'}{@render sized()}{@render divider()}{/if}
-  <div class="rest">{@render children()}</div>
-  {#if side !== 'left'}{@render divider()}{@render sized()}{/if}
+<div class="split" bind:clientWidth={width} bind:clientHeight={height}>
+  <PaneGroup direction={side === 'bottom' ? 'vertical' : 'horizontal'} keyboardResizeBy={2}>
+    {#if side === 'left'}{@render sized()}{@render divider()}{/if}
+    <Pane>{@render children()}</Pane>
+    {#if side !== 'left'}{@render divider()}{@render sized()}{/if}
+  </PaneGroup>
 </div>
 
 <style>
   .split {
-    display: flex;
     flex: 1;
     height: 100%;
     min-height: 0;
   }
 
-  .bottom {
-    flex-direction: column;
-  }
-
-  .pane,
-  .rest {
-    flex: none;
-    min-width: 0;
-    min-height: 0;
-    overflow: hidden;
-  }
-
-  .rest {
-    flex: 1;
-  }
-
-  [role='separator'] {
+  .split :global([data-pane-resizer]) {
     position: relative;
     z-index: 5;
     flex: 0 0 1px;
     outline: 0;
     background: var(--border);
-    cursor: col-resize;
-    touch-action: none;
-    user-select: none;
-  }
 
-  .bottom > [role='separator'] {
-    cursor: row-resize;
-  }
+    /* A line of one pixel, with a wider grip. */
+    &::after {
+      content: '';
+      position: absolute;
+      inset: -3px;
+    }
 
-  /* A line of one pixel, with a wider grip. */
-  [role='separator']::after {
-    content: '';
-    position: absolute;
-    inset: -3px;
-  }
-
-  [role='separator']:is(:hover, :focus-visible) {
-    background: var(--accent);
-    box-shadow: 0 0 0 1px var(--accent);
+    &:is(:hover, :focus-visible) {
+      background: var(--accent);
+      box-shadow: 0 0 0 1px var(--accent);
+    }
   }
 </style>

@@ -1,5 +1,7 @@
 <!-- @component A row of tabs. The caller shows whatever `selected` names. -->
 <script lang="ts" generics="Id extends string">
+  import { Tabs } from 'bits-ui';
+
   interface Props {
     label: string;
     tabs: readonly { id: Id; title: string; count?: number }[];
@@ -7,34 +9,22 @@
   }
 
   let { label, tabs, selected = $bindable() }: Props = $props();
-  const buttons: HTMLElement[] = $state([]);
-
-  function move(event: KeyboardEvent, from: number): void {
-    const target = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: -1 }[event.key];
-    if (target === undefined) return;
-    event.preventDefault();
-    const index = (target + tabs.length) % tabs.length;
-    selected = tabs[index].id;
-    buttons[index].focus();
-  }
 </script>
 
-<div role="tablist" aria-label={label}>
-  {#each tabs as tab, index (tab.id)}
-    <button
-      type="button"
-      role="tab"
-      aria-selected={tab.id === selected}
-      tabindex={tab.id === selected ? 0 : -1}
-      bind:this={buttons[index]}
-      onclick={() => (selected = tab.id)}
-      onkeydown={(event) => move(event, index)}
-    >
-      {tab.title}
-      {#if tab.count}<span class="count">{tab.count}</span>{/if}
-    </button>
-  {/each}
-</div>
+<Tabs.Root bind:value={() => selected, (id) => (selected = id as Id)}>
+  <Tabs.List aria-label={label}>
+    {#snippet child({ props })}
+      <div {...props}>
+        {#each tabs as tab (tab.id)}
+          <Tabs.Trigger value={tab.id}>
+            {tab.title}
+            {#if tab.count}<span class="count">{tab.count}</span>{/if}
+          </Tabs.Trigger>
+        {/each}
+      </div>
+    {/snippet}
+  </Tabs.List>
+</Tabs.Root>
 
 <style>
   div {
@@ -44,7 +34,7 @@
     box-shadow: inset 0 -1px var(--border);
   }
 
-  button {
+  div > :global(button) {
     height: 34px;
     border-block: 2px solid transparent;
     outline-offset: -2px;
@@ -52,11 +42,11 @@
     font-weight: 500;
   }
 
-  button:hover {
+  div > :global(button:hover) {
     color: var(--text);
   }
 
-  button[aria-selected='true'] {
+  div > :global(button[aria-selected='true']) {
     border-bottom-color: var(--accent);
     color: var(--text);
   }

@@ -1,18 +1,15 @@
 <script lang="ts">
   import ChevronRight from '@lucide/svelte/icons/chevron-right';
   import Search from '@lucide/svelte/icons/search';
+  import { Command } from 'bits-ui';
   import { tick } from 'svelte';
   import Modal from '../components/Modal.svelte';
+  import { matchesSearch } from '../components/text.ts';
   import { allCommands, runCommand, shortcutLabel } from './commands.ts';
   import { palette } from './layout.svelte.ts';
-  import { matchesSearch } from '../components/text.ts';
 
-  let query = $state('');
-  let active = $state(0);
-
-  const matches = $derived(
-    allCommands().filter(({ id, title }) => id !== 'shell.palette' && matchesSearch(title, query)),
-  );
+  const commands = allCommands().filter(({ id }) => id !== 'shell.palette');
+  let input = $state<HTMLElement | null>(null);
 
   async function choose(id: string): Promise<void> {
     palette.open = false;
@@ -20,51 +17,35 @@
     await tick();
     await runCommand(id);
   }
-
-  function onkeydown(event: KeyboardEvent): void {
-    if (matches.length === 0) return;
-    if (event.key === 'ArrowDown') active = (active + 1) % matches.length;
-    else if (event.key === 'ArrowUp') active = (active + matches.length - 1) % matches.length;
-    else if (event.key === 'Enter') void choose(matches[active].id);
-    else return;
-    event.preventDefault();
-  }
 </script>
 
-<Modal label="Commands" width={560} closedby="any" onclose={() => (palette.open = false)}>
-  <div class="query">
-    <Search size={16} />
-    <input
-      class="grow"
-      role="combobox"
-      aria-label="Command"
-      aria-expanded="true"
-      aria-controls="palette-matches"
-      aria-activedescendant={matches.length > 0 ? `palette-match-${active}` : undefined}
-      placeholder="Type a command"
-      bind:value={query}
-      oninput={() => (active = 0)}
-      {onkeydown}
-    />
-  </div>
-  <div id="palette-matches" role="listbox" aria-label="Commands" hidden={matches.length === 0}>
-    {#each matches as command, index (command.id)}
-      {const Icon = $derived(command.icon ?? ChevronRight)}
-      <button
-        id="palette-match-{index}"
-        role="option"
-        tabindex="-1"
-        aria-selected={index === active}
-        onpointermove={() => (active = index)}
-        onclick={() => choose(command.id)}
-        {@attach (option) => void (index === active && option.scrollIntoView({ block: 'nearest' }))}
-      >
-        <Icon size={15} /><span class="grow truncate">{command.title}</span>
-        {#if command.shortcut}<kbd>{shortcutLabel(command.shortcut)}</kbd>{/if}
-      </button>
-    {/each}
-  </div>
-  {#if matches.length === 0}<p class="muted">No command matches. Try fewer words.</p>{/if}
+<Modal
+  label="Commands"
+  width={560}
+  interactOutsideBehavior="close"
+  onOpenAutoFocus={() => input?.focus()}
+  onclose={() => (palette.open = false)}
+>
+  <Command.Root label="Command" loop vimBindings={false} filter={(title, query) => Number(matchesSearch(title, query))}>
+    <div class="query">
+      <Search size={16} />
+      <Command.Input class="grow" placeholder="Type a command" bind:ref={input} />
+    </div>
+    <div class="matches">
+      <Command.List aria-label="Commands" tabindex={0}>
+        <Command.Viewport>
+          {#each commands as { id, title, icon, shortcut } (id)}
+            {const Icon = $derived(icon ?? ChevronRight)}
+            <Command.Item value={title} onSelect={() => choose(id)}>
+              <Icon size={15} /><span class="grow truncate">{title}</span>
+              {#if shortcut}<kbd>{shortcutLabel(shortcut)}</kbd>{/if}
+            </Command.Item>
+          {/each}
+        </Command.Viewport>
+      </Command.List>
+      <Command.Empty><p class="muted">No command matches. Try fewer words.</p></Command.Empty>
+    </div>
+  </Command.Root>
 </Modal>
 
 <style>
@@ -76,34 +57,37 @@
     border-bottom: 1px solid var(--border);
   }
 
-  input {
+  .query :global(input) {
     border: 0;
     outline: 0;
     font-size: 14px;
   }
 
-  [role='listbox'] {
-    max-height: 372px;
-    padding: var(--space-2);
-    overflow-y: auto;
-  }
+  .matches :global {
+    [role='listbox'] {
+      max-height: min(372px, 70vh);
+      padding: var(--space-2);
+      overflow-y: auto;
+      outline-offset: -2px;
+    }
 
-  button {
-    display: flex;
-    align-items: center;
-    gap: var(--space-3);
-    width: 100%;
-    height: 32px;
-    padding: 0 var(--space-2);
-    border-radius: var(--radius);
-  }
+    [role='option'] {
+      display: flex;
+      align-items: center;
+      gap: var(--space-3);
+      height: 32px;
+      padding: 0 var(--space-2);
+      border-radius: var(--radius);
+      cursor: pointer;
+    }
 
-  [aria-selected='true'] {
-    background: var(--accent-tint);
-    color: var(--accent);
+    [aria-selected='true'] {
+      background: var(--accent-tint);
+      color: var(--accent);
+    }
   }
 
   p {
-    padding: var(--space-4);
+    padding: 0 var(--space-4) var(--space-4);
   }
 </style>

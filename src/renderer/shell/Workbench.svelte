@@ -12,7 +12,7 @@
   import SideBar from './SideBar.svelte';
   import StatusBar from './StatusBar.svelte';
   import { currentTheme } from './theme.svelte.ts';
-  import { notify, openModals } from './toasts.svelte.ts';
+  import { notify } from './toasts.svelte.ts';
   import Toasts from './Toasts.svelte';
   import ViewOutlet from './ViewOutlet.svelte';
 
@@ -58,7 +58,7 @@
 
 {#if palette.open}<CommandPalette />{/if}
 {#if pathPicker.request}<PathBrowser request={pathPicker.request} />{/if}
-{#if openModals.size === 0}<Toasts />{/if}
+<Toasts />
 
 <style>
   .workbench {
