@@ -153,7 +153,7 @@ test('a trace is stored once, and reclaimed unless an investigation holds it', a
   const held = history.saveRun({ ...RUN, kind: 'other', environment, traces: { reference: shared } });
   const loose = history.saveRun({ ...RUN, traces: { reference: shared, candidate: own } });
   await openInvestigation({ runId: held }, {});
-  expect(diskUse(history)).toMatchObject({ runs: 2, traces: 1500, traceFiles: 2, reclaimable: 500 });
+  expect(await diskUse(history)).toMatchObject({ runs: 2, traces: 1500, traceFiles: 2, reclaimable: 500 });
 
   await reclaim();
   expect(history.requireRun(loose).traces.map(({ role, present }) => [role, present])).toEqual([

@@ -22,9 +22,8 @@ test('a job calls back from its thread, and cancelling it is recorded', async ()
 
 test("a job's error keeps its code", async () => {
   vi.stubEnv('FAULTLINE_HOME', temporaryFolder());
-  await expect(job('inspectStage')({ runId: 'abc', name: 'logits', against: 'expected' }, {})).rejects.toMatchObject({
-    code: 'no-such-run',
-  });
+  const inspected = job('inspectStage')({ runId: 'abc', name: 'logits', against: 'expected' }, async () => null, {});
+  await expect(inspected).rejects.toMatchObject({ code: 'no-such-run' });
 });
 
 test('the run of a job that ignores its cancel is ended for it', async () => {

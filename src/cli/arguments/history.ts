@@ -30,12 +30,17 @@ export function addHistoryCommands(program: Command): void {
     .argument('<second>', 'another')
     .action(async (first: string, second: string) => (await history()).compare(first, second));
   runs
+    .command('delete')
+    .description('delete a run that no investigation holds, with its traces')
+    .argument('<run>', RUN_ID_HELP)
+    .action(async (run: string) => (await history()).remove(run));
+  runs
     .command('usage')
-    .description('show disk use')
+    .description('show disk use, and the budget of copies and caches')
     .action(async () => (await history()).usage());
   runs
     .command('reclaim')
-    .description('delete the traces that no investigation holds')
+    .description('delete the traces that no investigation holds, and caches not used for a day')
     .option('--runs-older-than <days>', 'also delete the runs of that age that none holds', positive)
     .action(async ({ runsOlderThan }: { runsOlderThan?: number }) => (await history()).reclaimSpace(runsOlderThan));
 

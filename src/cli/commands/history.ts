@@ -1,10 +1,13 @@
 import { compareRuns } from '../../core/history/compare-runs.ts';
+import { describeBudget, describeDiskUse } from '../../core/history/disk-use.ts';
 import { describeFileState } from '../../core/history/run-files.ts';
 import type { RunQuery } from '../../core/history/run.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
 import { facts, headed, text } from '../../core/investigation/report/document.ts';
-import { count, formatBytes } from '../../core/wording.ts';
-import { diskUse, reclaim } from '../../main/history/disk-use.ts';
+import { formatBytes } from '../../core/wording.ts';
+import { cacheBudget } from '../../main/history/budget.ts';
+import { cachedBytes } from '../../main/history/caches.ts';
+import { deleteRun, diskUse, reclaim } from '../../main/history/disk-use.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { withFileStates } from '../../main/history/run-stamps.ts';
 import { listInsights } from '../../main/investigation/insights.ts';
@@ -26,7 +29,10 @@ export function list(query: RunQuery): Promise<void> {
       `${run.verdict ?? run.status}${run.files === 'changed' ? ' (files changed)' : ''}`,
       run.title,
     ]);
-    return { result: { runs }, exitCode: EXIT.green, text: () => columns(rows) || 'No runs.' };
+    const use = { cached: await cachedBytes(history), budget: cacheBudget() };
+    const footer =
+      use.cached > 0 ? `\n\nCopies and caches: ${describeBudget(use)}. See "faultline history usage".` : '';
+    return { result: { runs, ...use }, exitCode: EXIT.green, text: () => (columns(rows) || 'No runs.') + footer };
   });
 }
 
@@ -64,14 +70,16 @@ export function compare(first: string, second: string): Promise<void> {
 
 export function usage(): Promise<void> {
   return runCommand({}, async () => {
-    const result = { folder: openHistory().folder, ...diskUse(openHistory()) };
-    const lines = {
-      Folder: result.folder,
-      Database: `${formatBytes(result.database)}, ${count(result.runs, 'run')}`,
-      Traces: `${formatBytes(result.traces)}, ${count(result.traceFiles, 'file')}`,
-      Reclaimable: formatBytes(result.reclaimable),
-    };
+    const result = { folder: openHistory().folder, ...(await diskUse(openHistory())) };
+    const lines = { Folder: result.folder, ...describeDiskUse(result) };
     return { result, exitCode: EXIT.green, text: () => blocksText(facts(lines)) };
+  });
+}
+
+export function remove(run: string): Promise<void> {
+  return runCommand({ run }, async () => {
+    const deleted = deleteRun(openHistory(), run);
+    return { result: { deleted }, exitCode: EXIT.green, text: () => `Deleted run ${deleted}.` };
   });
 }
 

@@ -48,8 +48,8 @@ export interface SuggestedReference {
 export interface DiagnosisApi {
   /** The run is kept in history. */
   run(request: DiagnosisRequest, runInWindow: WindowRunner, task: Task): Promise<DiagnosisResult>;
-  /** From the traces that were saved with the run. */
-  inspect(request: InspectionRequest, task: Task): Promise<StageInspection>;
+  /** From the tensors that were kept with the run, or else by making it again. */
+  inspect(request: InspectionRequest, runInWindow: WindowRunner, task: Task): Promise<StageInspection>;
   /** Writes a reproducer of a saved run. */
   reduce(request: ReduceRequest, task: Task): Promise<ReduceResult>;
   /** For the request's candidate, which must be a dump with the user's own tensor names. */

@@ -1,7 +1,8 @@
 import type { RunComparison } from '../history/compare-runs.ts';
+import type { DiskUse } from '../history/disk-use.ts';
 import type { FileState } from '../history/run-files.ts';
 import type { Task } from '../task.ts';
-import type { DiskUse, Run, RunQuery, RunSummary } from '../history/run.ts';
+import type { Run, RunQuery, RunSummary } from '../history/run.ts';
 
 export interface HistoryApi {
   /** Newest first. */
@@ -13,8 +14,10 @@ export interface HistoryApi {
   /** Starts `historyChanged` events, if they have not started. */
   watch(): Promise<void>;
   compare(leftRun: string, rightRun: string): Promise<RunComparison>;
+  /** An error where an investigation holds it. */
+  deleteRun(id: string): Promise<void>;
   diskUse(): Promise<DiskUse>;
-  /** Removes the traces that no investigation holds, and such runs from before an ISO date. Returns the bytes freed. */
+  /** Removes caches, the traces that no investigation holds, and such runs before an ISO date. Returns the bytes freed. */
   reclaim(runsBefore: string | undefined, task: Task): Promise<number>;
 }
 

@@ -31,7 +31,7 @@ export interface RunSummary {
 }
 
 interface StoredTrace {
-  /** Its part in the run: `candidate`, `reference`, `control`. */
+  /** Its part in the run: `candidate`, `reference`, or for a few stages of one, `candidate near STAGE`. */
   role: string;
   /** SHA-256 of the file, in hex. */
   hash: string;
@@ -59,16 +59,6 @@ export interface RunQuery {
   limit: number;
   /** A run's ID: only older runs are listed. */
   before?: string;
-}
-
-/** In bytes. */
-export interface DiskUse {
-  runs: number;
-  database: number;
-  traces: number;
-  traceFiles: number;
-  /** Traces that no investigation holds. */
-  reclaimable: number;
 }
 
 export type Tone = 'green' | 'red' | 'neutral';

@@ -1,6 +1,6 @@
 import type { HistoryApi } from '../../core/api/history.ts';
 import { compareRuns } from '../../core/history/compare-runs.ts';
-import { diskUse } from '../history/disk-use.ts';
+import { deleteRun, diskUse } from '../history/disk-use.ts';
 import { openHistory } from '../history/history.ts';
 import { withFileStates } from '../history/run-stamps.ts';
 import { watchHistory } from '../history/watch.ts';
@@ -18,6 +18,7 @@ export function historyApi(context: ApiContext): HistoryApi {
       stopWatching ??= watchHistory(openHistory(), () => context.emit('historyChanged', null));
     },
     compare: async (left, right) => compareRuns(openHistory().requireRun(left), openHistory().requireRun(right)),
+    deleteRun: async (id) => void deleteRun(openHistory(), id),
     diskUse: async () => diskUse(openHistory()),
     reclaim: job('reclaim'),
   };

@@ -10,10 +10,10 @@ import {
 import { TEXT_PREFIX } from '../../core/diagnosis/server/address.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
-import { writeTraceFile } from '../../core/trace/trace-file.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
+import { largestCopy } from '../history/budget.ts';
 import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
@@ -24,6 +24,7 @@ import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
 import { shownRowOf } from './examine-batch.ts';
 import type { Setting } from './examine-candidate.ts';
 import { locateSide, openReference } from './open-side.ts';
+import { whatToKeep } from './recipe.ts';
 import { examineControl, examineInRuntime, recordedSide, runtimeOf } from './recorded-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
@@ -31,7 +32,7 @@ interface DiagnosisServices {
   runCandidate?: CandidateRunner;
 }
 
-/** Diagnoses, and keeps the run and its traces in history. */
+/** Diagnoses, and keeps the run in history, with those of its tensors that cannot be computed again. */
 export async function runDiagnosis(
   request: DiagnosisRequest,
   services: DiagnosisServices = {},
@@ -39,6 +40,7 @@ export async function runDiagnosis(
 ): Promise<DiagnosisResult> {
   // An address is refused before the request is kept, since it may hold a secret.
   addressOf(request);
+  const mostBytes = largestCopy();
   const previous = fromHistory(() => {
     const history = openHistory();
     const [last] = history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 });
@@ -56,12 +58,11 @@ export async function runDiagnosis(
     const { result: found, traces } = await diagnose(request, services, task);
     advance(task, { label: 'Saving the run' });
     const result = { ...found, warnings: [...(warning ? [warning] : []), ...found.warnings], runId };
-    const files = Object.entries(traces).filter(([, trace]) => trace.recordings.size > 0);
     return {
       result,
       verdict: result.verdict,
       title: titleOf(request, result.candidate.name, result.reference.name),
-      traces: Object.fromEntries(files.map(([role, trace]) => [role, writeTraceFile(trace)])),
+      ...(await whatToKeep({ request, result, traces, hasWindow: services.runCandidate !== undefined }, mostBytes)),
     };
   });
 }

@@ -13,6 +13,7 @@ import { readWeightMap, SINGLE_FILE, USUAL_INDEX } from '../../core/formats/safe
 import { advance, type Task } from '../../core/task.ts';
 import { readJsonFile } from '../config/json-file.ts';
 import { fileSource } from '../files/disk.ts';
+import { markUsed } from '../files/folder-use.ts';
 import { dataFolder } from '../files/paths.ts';
 import { replaceFile } from '../files/whole-file.ts';
 
@@ -28,6 +29,7 @@ export async function mirrorModel(address: string, task: Task): Promise<string> 
   if (last && !isGguf && !/\.(json|safetensors)$/.test(last)) url.pathname += '/';
   const base = new URL('.', url);
   const folder = mirrorFolder(base);
+  await markUsed(folder);
 
   // A file that the server lacks is left out, and the artifact's own checks then name it.
   async function mirror(...names: unknown[]): Promise<boolean> {

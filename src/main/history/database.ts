@@ -22,9 +22,14 @@ export function fromHistory<Value>(use: () => Value): Value | undefined {
   try {
     return use();
   } catch (error) {
-    if (isHistoryError(error)) return undefined;
-    throw error;
+    return unlessHistoryError(error);
   }
+}
+
+/** The same, for a promise's `catch`. */
+export function unlessHistoryError(error: unknown): undefined {
+  if (isHistoryError(error)) return undefined;
+  throw error;
 }
 
 /**

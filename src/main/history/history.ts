@@ -25,6 +25,8 @@ export interface RunEnd {
   result: unknown;
   /** Trace files, by role. */
   traces?: Record<string, Uint8Array>;
+  /** Plain JSON, from which the command that made the run can compute its traces again. */
+  recipe?: object;
   /** Of the files that the verdict is about. */
   stamps?: FileStamp[];
   /** Each replaces what the run began with. */
@@ -101,19 +103,28 @@ export class History {
     return id;
   }
 
-  finishRun(id: string, { verdict, result, traces = {}, stamps, title, environment }: RunEnd): void {
+  finishRun(id: string, { verdict, result, traces = {}, recipe, stamps, title, environment }: RunEnd): void {
     const redactor = this.redactor();
     // Traces are written under the lock, so that reclaiming cannot take a file between its writing and its row.
     this.database.write(() => {
       this.#end(id, 'finished', verdict);
       this.database.run('UPDATE run_details SET result = ? WHERE run_id = ?', toJson(result, redactor), id);
       if (stamps) this.database.run('INSERT INTO run_stamps VALUES (?, ?)', id, JSON.stringify(stamps));
+      if (recipe) this.database.run('INSERT INTO run_recipes VALUES (?, ?)', id, toJson(recipe, redactor));
       if (title) this.database.run('UPDATE runs SET title = ? WHERE id = ?', redactor.text(title), id);
       if (environment) {
         const hash = this.#saveEnvironment(describeEnvironment(environment), redactor);
         this.database.run('UPDATE run_details SET environment = ? WHERE run_id = ?', hash, id);
       }
-      for (const [role, bytes] of Object.entries(traces)) this.#linkTrace(id, role, this.traces.add(bytes, redactor));
+      this.#addCopies(id, traces, false);
+    });
+  }
+
+  /** Adds traces that were computed again, under each role that has none. Does nothing for a run that is gone. */
+  addRecomputed(id: string, traces: Record<string, Uint8Array>): void {
+    this.database.write(() => {
+      const lacking = Object.entries(traces).filter(([role]) => !this.tracePath(id, role));
+      if (this.recipeOf(id)) this.#addCopies(id, Object.fromEntries(lacking), true);
     });
   }
 
@@ -238,6 +249,12 @@ export class History {
     return row ? JSON.parse(row.json) : null;
   }
 
+  /** Null where the run has none. The type argument is the caller's word for what the run's `kind` stores. */
+  recipeOf<Recipe>(runId: string): Recipe | null {
+    const row = this.database.get<{ json: string }>('SELECT json FROM run_recipes WHERE run_id = ?', runId);
+    return row ? JSON.parse(row.json) : null;
+  }
+
   close(): void {
     this.database.close();
   }
@@ -247,8 +264,17 @@ export class History {
     this.database.run(sql, status, verdict, new Date().toISOString(), id);
   }
 
-  #linkTrace(id: string, role: string, { hash, size }: TraceFile): void {
-    this.database.run('INSERT OR REPLACE INTO run_traces VALUES (?, ?, ?, ?)', id, role, hash, size);
+  #addCopies(id: string, traces: Record<string, Uint8Array>, isRecomputed: boolean): void {
+    const [redactor, now] = [this.redactor(), new Date().toISOString()];
+    for (const [role, bytes] of Object.entries(traces)) {
+      this.#linkTrace(id, role, this.traces.add(bytes, redactor), now, isRecomputed);
+    }
+  }
+
+  /** Without `cachedAt`, the trace is outside the budget. */
+  #linkTrace(id: string, role: string, file: TraceFile, cachedAt: string | null = null, isRecomputed = false): void {
+    const sql = 'INSERT OR REPLACE INTO run_traces VALUES (?, ?, ?, ?, ?, ?)';
+    this.database.run(sql, id, role, file.hash, file.size, cachedAt, Number(isRecomputed));
   }
 
   #saveEnvironment(environment: Environment, redactor: Redactor): string {

@@ -78,4 +78,12 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE run_stamps (run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, json TEXT NOT NULL) STRICT;
   `,
   'ALTER TABLE library ADD COLUMN adapter TEXT;',
+  `
+  -- Null for a trace that is never deleted unasked: one of an earlier version, or from a bundle.
+  ALTER TABLE run_traces ADD COLUMN cached_at TEXT;
+  ALTER TABLE run_traces ADD COLUMN is_recomputed INTEGER NOT NULL DEFAULT 0;
+
+  -- How to compute a run's tensors again. No bundle holds it, so nobody else's request is ever run.
+  CREATE TABLE run_recipes (run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, json TEXT NOT NULL) STRICT;
+  `,
 ];

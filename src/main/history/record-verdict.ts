@@ -1,7 +1,8 @@
 // A verdict never depends on the history: where that cannot be used, the verdict comes with a warning.
 import { filesNamedIn } from '../../core/history/run-files.ts';
 import { newId, type Recorded } from '../../core/history/run.ts';
-import { fromHistory, isHistoryError } from './database.ts';
+import { trimCaches } from './caches.ts';
+import { fromHistory, isHistoryError, unlessHistoryError } from './database.ts';
 import { openHistory, type RunEnd, type RunStart } from './history.ts';
 import { addStamps } from './run-stamps.ts';
 
@@ -25,10 +26,13 @@ export async function recordVerdict<Result extends object>(
   const { result } = end;
   const { warnings = [] } = result as { warnings?: string[] };
   const problem = beginProblem ?? problemOf(() => openHistory().finishRun(id, end));
-  if (!problem) return { ...result, runId: id, warnings };
+  if (!problem) {
+    await trimCaches(openHistory()).catch(unlessHistoryError);
+    return { ...result, runId: id, warnings };
+  }
   if (!beginProblem) {
     // Traces are by far the largest part, so the rest may still fit.
-    const warning = `This run was saved without its traces, so its tensors cannot be inspected. ${problem.message}`;
+    const warning = `This run was saved without its traces. ${problem.message}`;
     const kept = { ...result, warnings: [warning, ...warnings] };
     if (end.traces && !problemOf(() => openHistory().finishRun(id, { ...end, result: kept, traces: {} }))) {
       return { ...kept, runId: id };

@@ -11,8 +11,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { memorySource } from '../../core/formats/byte-source.ts';
 import { newId } from '../../core/history/run.ts';
 import type { Redactor } from '../../core/investigation/redaction/redactor.ts';
+import { readTraceFile, writeTraceFile } from '../../core/trace/trace-file.ts';
+import type { Trace } from '../../core/trace/trace.ts';
 import { makeFolder } from '../files/make-folder.ts';
 
 const EXTENSION = '.safetensors';
@@ -72,6 +75,13 @@ export class TraceFiles {
       remove: () => rmSync(join(this.folder, name), { force: true }),
     }));
   }
+}
+
+/** The trace as it would be read back from the history. */
+export async function withRedactedMetadata(trace: Trace, redactor: Redactor): Promise<Trace> {
+  const header = redactTrace(writeTraceFile({ ...trace, recordings: new Map() }), redactor);
+  const { metadata } = await readTraceFile(memorySource('The trace', Buffer.concat(header)));
+  return { ...trace, metadata };
 }
 
 /**

@@ -18,6 +18,7 @@ import type { Loop } from '../../core/investigation/loops/loop.ts';
 import { readsSource } from '../../core/investigation/source.ts';
 import { looksIrreversible } from '../../core/investigation/symptom.ts';
 import { excerpt, oneLine, shorten } from '../../core/plain-text.ts';
+import { completeTraces } from '../diagnosis/recall-traces.ts';
 import { openHistory, type History } from '../history/history.ts';
 import { requireFolder } from '../process/run-process.ts';
 import { isOnSymptom, noteConditions } from './actions/evidence.ts';
@@ -66,6 +67,9 @@ async function openingFacts(history: History, id: string, request: OpenRequest, 
     if (!run.result) {
       throw new FaultlineError('no-result', `Run ${run.id} has no result: it is ${run.status}. Run it again first.`);
     }
+    // The fix will change the files from which its tensors could be computed again.
+    const obstacle = await completeTraces(run, task);
+    if (obstacle) task.onWarning?.(`${obstacle} The investigation holds those that it kept.`);
     seed =
       run.kind === 'loop' ? await fromLoopRun(history, id, run, given.symptom) : await fromModelRun(history, id, run);
   }

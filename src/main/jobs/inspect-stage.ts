@@ -1,5 +1,5 @@
 import type { InspectionRequest, StageInspection } from '../../core/api/diagnosis.ts';
-import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import type { DiagnosisRequest, DiagnosisResult } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { expertChoices } from '../../core/inspection/expert-choices.ts';
 import { inspectTensor } from '../../core/inspection/inspect-tensor.ts';
@@ -8,16 +8,22 @@ import { EXPERT_STEPS } from '../../core/model/blocks/experts.ts';
 import type { Tokenizer } from '../../core/model/model.ts';
 import type { Task } from '../../core/task.ts';
 import { hasHeads, parseStepName } from '../../core/trace/boundaries.ts';
-import { readTraceFile } from '../../core/trace/trace-file.ts';
 import type { Recording } from '../../core/trace/trace.ts';
-import { fileSource } from '../files/disk.ts';
+import { recallTraces } from '../diagnosis/recall-traces.ts';
+import type { Recipe } from '../diagnosis/recipe.ts';
 import { openHistory } from '../history/history.ts';
 import { openModel } from '../models/resolve.ts';
+import { runnerInWindow, type TraceFileMaker } from './window-runner.ts';
 
-export async function inspectStage({ runId, name, against }: InspectionRequest, task: Task): Promise<StageInspection> {
-  const { request, result } = openHistory().requireRun<DiagnosisRequest, DiagnosisResult>(runId);
-  const candidate = await readRecording(runId, 'candidate', name);
-  const reference = await readRecording(runId, against, name);
+export async function inspectStage(
+  { runId, name, against }: InspectionRequest,
+  makeTraceFile: TraceFileMaker,
+  task: Task,
+): Promise<StageInspection> {
+  const run = openHistory().requireRun<DiagnosisRequest, DiagnosisResult>(runId);
+  const { result } = run;
+  const traces = await recallTraces(run, { stage: name, against }, runnerInWindow(makeTraceFile), task);
+  const [candidate, reference] = traces.map(({ recordings }) => recordings.get(name) as Recording);
   const step = parseStepName(name)?.step;
   const usualHeadDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
   const headDim = result?.stages.find((stage) => stage.name === name)?.headDim ?? usualHeadDim;
@@ -27,19 +33,9 @@ export async function inspectStage({ runId, name, against }: InspectionRequest, 
   }
   if (name !== 'logits') return { inspection, topLogits: null };
 
+  const { request } = openHistory().recipeOf<Recipe>(run.id) ?? run;
   const tokenizer = await anyTokenizer([request.reference, request.model, request.candidate], task);
   return { inspection, topLogits: topLogits(candidate, reference, (id) => tokenizer?.decode([id]) ?? '') };
-}
-
-async function readRecording(runId: string, role: TraceRole, name: string): Promise<Recording> {
-  const path = openHistory().tracePath(runId, role);
-  const trace = path ? await readTraceFile(await fileSource(path), (step) => step === name) : null;
-  const recording = trace?.recordings.get(name);
-  if (recording) return recording;
-  const side = { candidate: "the candidate's run", expected: 'the replay', reference: "the reference's own run" }[role];
-  const remedy =
-    trace && role !== 'candidate' ? 'Choose the other kind of reference above.' : 'Run the diagnosis again.';
-  throw new FaultlineError('no-recording', `${name} of ${side} is not stored with this run. ${remedy}`);
 }
 
 /** Null where each side is a trace, or its files have moved: tokens are then shown by their IDs. */

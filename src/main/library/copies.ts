@@ -3,8 +3,8 @@ import { rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { CopyUse } from '../../core/api/library.ts';
 import { dataFolder } from '../files/paths.ts';
+import { holdersOf } from '../history/caches.ts';
 import { openHistory } from '../history/history.ts';
-import { Library } from './library.ts';
 import { dropOf, listDrops, type Drop } from './uploads.ts';
 
 const RUNS_NAMING = 'SELECT 1 FROM runs JOIN run_details ON run_id = id WHERE instr(request, :name)';
@@ -32,22 +32,8 @@ export async function discardCopies(paths: readonly string[]): Promise<void> {
   }
 }
 
-/** By the library, an investigation or a run in progress. */
 function isHeld(drop: string): boolean {
-  const paths = new Library()
-    .list()
-    .flatMap(({ path, moreShards, against, adapter, report }) => [
-      path,
-      ...moreShards,
-      against,
-      adapter ?? null,
-      report,
-    ]);
-  return (
-    paths.some((path) => path !== null && dropOf(path) === drop) ||
-    isNamedBy(`${RUNS_NAMING} AND (status = 'running' OR id IN (SELECT run_id FROM investigation_runs))`, drop) ||
-    isNamedBy('SELECT 1 FROM entries WHERE instr(json, :name)', drop)
-  );
+  return holdersOf(openHistory(dataFolder()))(basename(drop));
 }
 
 /** A drop's name ends in random letters, so text that holds the name is about that drop. */

@@ -6,6 +6,7 @@ import { orFailure } from '../../core/drop/recognize-file.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { diskFolder, fileSource } from '../files/disk.ts';
+import { markUsed } from '../files/folder-use.ts';
 import { makeFolder } from '../files/make-folder.ts';
 import { idFor } from './ids.ts';
 import { dropOf, listDrops, readDrop, uploadsFolder, type CopiedFile, type Drop } from './uploads.ts';
@@ -38,6 +39,7 @@ export async function finishCopy(folder: string, names: readonly string[]): Prom
   const same = earlier.find(isSame);
   if (same) {
     await abandonCopy(folder);
+    await markUsed(same.path);
     return same.path;
   }
   for (const [file, [twin]] of twins) if (twin) await shareStorage(twin, file);

@@ -44,6 +44,15 @@ export async function findLocalModel(reference: string): Promise<string | null> 
   return (await import('../library/library.ts')).existingLibrary()?.get(reference.trim())?.path ?? null;
 }
 
+/** A name for what has just been read, which stands for the same files from any folder and on any day. */
+export async function pinReference(reference: string): Promise<string> {
+  if (reference === 'demo') return reference;
+  const onHub = hubReference(reference);
+  if (!onHub) return (await findLocalModel(reference)) ?? reference;
+  const { findDownloaded, parseReference } = await import('./hub/download.ts');
+  return (await findDownloaded(parseReference(onHub.slice('hf:'.length)))) ?? reference;
+}
+
 /** Downloads a model of Hugging Face, or one that came from there, replacing each damaged file of the cached copy. */
 export async function downloadVerified(reference: string, task: Task = {}): Promise<DownloadResult> {
   const { parseReference, repairDownload, sourceOf } = await import('./hub/download.ts');

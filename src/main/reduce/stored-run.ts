@@ -10,10 +10,9 @@ import type { Run } from '../../core/history/run.ts';
 import type { FailedRun } from '../../core/reduce/reproducer.ts';
 import { reducibleStage } from '../../core/reduce/request.ts';
 import type { Task } from '../../core/task.ts';
-import { readTraceFile } from '../../core/trace/trace-file.ts';
 import { inspectFiles } from '../diagnosis/candidate-files.ts';
 import { locateSide, openReference, type CheckedModel, type Located } from '../diagnosis/open-side.ts';
-import { fileSource } from '../files/disk.ts';
+import { recallTraces } from '../diagnosis/recall-traces.ts';
 import { openHistory } from '../history/history.ts';
 import { withFileStates } from '../history/run-stamps.ts';
 import { openModel } from '../models/resolve.ts';
@@ -33,10 +32,8 @@ export async function openStoredRun(idOrLast: string, task: Task): Promise<Store
   const { id, request, result } = run;
   const wrong = reducibleStage(result);
   if (!wrong) throw notReducible(whyNoOperation(result));
-  const [candidatePath, expectedPath] = ['candidate', 'expected'].map((role) => openHistory().tracePath(id, role));
-  if (!candidatePath || !expectedPath) throw notReducible(`The traces of run ${id} are no longer kept. Run it again.`);
-  const candidate = await readTraceFile(await fileSource(candidatePath));
-  const expected = await readTraceFile(await fileSource(expectedPath), (name) => name === wrong.name);
+  const wanted = { stage: wrong.name, against: 'expected', isCandidateWhole: true } as const;
+  const [candidate, expected] = await recallTraces(run, wanted, undefined, task).catch(whereNotKept(id));
   const replayed = expected.recordings.get(wrong.name);
   if (replayed?.kind !== 'dense' || !candidate.tokens) throw notReducible(`Run ${id} kept no replay. Run it again.`);
 
@@ -62,6 +59,13 @@ export async function openStoredRun(idOrLast: string, task: Task): Promise<Store
     openModel: (path) => openModel(path, task),
     reference,
     loaded,
+  };
+}
+
+function whereNotKept(id: string): (error: unknown) => never {
+  return (error) => {
+    const isNotKept = error instanceof FaultlineError && error.code === 'no-recording';
+    throw isNotKept ? notReducible(`The traces of run ${id} are no longer kept. Run it again.`) : error;
   };
 }
 

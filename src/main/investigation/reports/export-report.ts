@@ -11,11 +11,15 @@ import {
 import { toHtml } from '../../../core/investigation/report/html.ts';
 import { toMarkdown } from '../../../core/investigation/report/markdown.ts';
 import type { Records } from '../../../core/investigation/report/shared-records.ts';
+import type { Run } from '../../../core/history/run.ts';
 import { printableJson } from '../../../core/plain-text.ts';
 import { advance, type Task } from '../../../core/task.ts';
+import { count } from '../../../core/wording.ts';
+import { completeTraces } from '../../diagnosis/recall-traces.ts';
 import { typedPath } from '../../files/typed-path.ts';
 import { requireWritable, writeUserFile } from '../../files/user-file.ts';
 import { openHistory } from '../../history/history.ts';
+import { runsOf } from '../overview.ts';
 import { loadInvestigation } from '../store.ts';
 import { bundleManifest, writeBundle } from './bundle.ts';
 import { withTildes } from './home-paths.ts';
@@ -75,6 +79,15 @@ function requireFittingName(path: string, format: ReportFormat): void {
   );
 }
 
+/** Whoever imports a bundle cannot compute a tensor again. */
+async function completeForBundle(runs: readonly Run[], task: Task): Promise<void> {
+  const obstacles: string[] = [];
+  for (const run of runs) obstacles.push((await completeTraces(run, task)) ?? '');
+  const [first, ...more] = obstacles.filter(Boolean);
+  const others = more.length > 0 ? `, as for ${count(more.length, 'other run')}` : '';
+  if (first) task.onWarning?.(`${first} The bundle holds those that it kept${others}.`);
+}
+
 export async function exportReport(
   id: string,
   format: ReportFormat,
@@ -85,7 +98,9 @@ export async function exportReport(
   requireFittingName(path, format);
   await requireWritable(path, { overwrite });
   const history = openHistory();
-  const records = recordsToExport(history, loadInvestigation(history, id));
+  const investigation = loadInvestigation(history, id);
+  if (format === 'bundle') await completeForBundle(runsOf(history, investigation), task);
+  const records = recordsToExport(history, investigation);
   advance(task, { label: 'Writing the report' });
   let bytes: Uint8Array;
   if (format === 'bundle') bytes = await writeBundle(history, records, task);

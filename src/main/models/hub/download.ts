@@ -39,7 +39,7 @@ export function parseReference(reference: string): HubReference {
 /** Brings what the Hugging Face cache lacks of a model into it, and gives the model's path there. */
 export async function downloadModel(source: HubReference, task: Task): Promise<string> {
   const download = new Download(source, task);
-  const cached = await download.findCached();
+  const cached = await findDownloaded(source);
   let listing: Listing;
   try {
     listing = await download.list(cached !== null);
@@ -48,6 +48,18 @@ export async function downloadModel(source: HubReference, task: Task): Promise<s
     throw error;
   }
   return (await download.fetch(listing, false)).path;
+}
+
+/** The model's path in the cache, with no request to the Hub. Null where it is not there. */
+export async function findDownloaded({
+  repository,
+  file,
+  revision,
+  cacheFolder,
+}: HubReference): Promise<string | null> {
+  const snapshot = await new RepositoryCache(repository, cacheFolder).findSnapshot(revision);
+  const path = snapshot && join(snapshot, file ?? '');
+  return path && existsSync(path) ? path : null;
 }
 
 /** Also holds each cached file against the Hub's hash, and replaces those that differ. */
@@ -74,12 +86,6 @@ class Download {
     this.#task = task;
     this.#cache = new RepositoryCache(source.repository, source.cacheFolder);
     this.#client = new HubClient(source.repository, task);
-  }
-
-  async findCached(): Promise<string | null> {
-    const snapshot = await this.#cache.findSnapshot(this.#source.revision);
-    const path = snapshot && join(snapshot, this.#source.file ?? '');
-    return path && existsSync(path) ? path : null;
   }
 
   async list(isImpatient: boolean): Promise<Listing> {

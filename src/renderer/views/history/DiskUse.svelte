@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { describeBudget, describeDiskUse, totalUse } from '../../../core/history/disk-use.ts';
   import { count, formatBytes } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
   import Facts from '../../components/Facts.svelte';
@@ -28,8 +29,9 @@
 </script>
 
 {#if use.value}
-  {const { runs, database, traces, traceFiles, reclaimable } = $derived(use.value)}
-  <span class="muted">{count(runs, 'run')}, {formatBytes(database + traces)}</span>
+  <span class="muted" title="Copies and caches: {describeBudget(use.value)}">
+    {count(use.value.runs, 'run')}, {formatBytes(totalUse(use.value))}
+  </span>
   <Button onclick={() => (isAsking = true)}>Reclaim space</Button>
   {#if isAsking}
     <ConfirmDialog
@@ -39,16 +41,10 @@
       title="Reclaim space"
       onclose={() => (isAsking = false)}
     >
-      <Facts
-        facts={{
-          Database: formatBytes(database),
-          Traces: `${formatBytes(traces)} in ${count(traceFiles, 'file')}`,
-          Reclaimable: formatBytes(reclaimable),
-        }}
-      />
+      <Facts facts={describeDiskUse(use.value)} />
       <p>
-        This deletes the traces that no investigation holds. Their runs keep their results, but their tensors can no
-        longer be inspected.
+        This deletes the traces that no investigation holds, and caches that were not used for a day. Runs keep their
+        results. Their tensors can then be inspected only where they can be computed again from the same files.
       </p>
       <label>
         <input type="checkbox" bind:checked={alsoOldRuns} />Also delete such runs that are over {OLD_DAYS} days old

@@ -12,6 +12,7 @@
   import InvestigateButton from '../investigation/InvestigateButton.svelte';
   import { Live } from '../../host/live-history.svelte.ts';
   import RunBadge from '../../components/RunBadge.svelte';
+  import DeleteRun from './DeleteRun.svelte';
 
   const { id }: { id: string } = $props();
   const saved = new Live(() => api.history.getRun(id));
@@ -32,6 +33,7 @@
         Show in its view
       </Button>{/if}
     <InvestigateButton runId={run.id} verdict={run.verdict} />
+    <DeleteRun {run} />
   </div>
   <RunState {run} />
   <Blocks blocks={[...runBlocks(run), ...headed('Traces', facts(Object.fromEntries(traces)))]} />

@@ -15,6 +15,7 @@
   import { api } from '../../../host/api.ts';
   import { Job } from '../../../shell/job.svelte.ts';
   import { STATUS_WORDS, tokenLabel } from '../result/words.ts';
+  import { runInWindow } from '../run-in-window.ts';
   import ExpertTable from './ExpertTable.svelte';
   import HeatMaps from './HeatMaps.svelte';
   import TopLogitsTable from './TopLogitsTable.svelte';
@@ -49,9 +50,11 @@
     const request = { runId, name: stage.name, against };
     shown = undefined;
     if (stage.status === 'not-recorded') return;
-    untrack(() => job.run('Reading the tensor', (task) => api.diagnosis.inspect(request, task))).then((loaded) => {
-      if (request.name === stage?.name && request.against === against) shown = loaded;
-    });
+    untrack(() => job.run('Reading the tensor', (task) => api.diagnosis.inspect(request, runInWindow, task))).then(
+      (loaded) => {
+        if (request.name === stage?.name && request.against === against) shown = loaded;
+      },
+    );
     return () => job.cancel();
   });
 

@@ -1,0 +1,158 @@
+// The tensors of a stored diagnosis: those that were kept, and the others by making the run again.
+import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import {
+  isStoredUnder,
+  recordedStages,
+  TRACE_ROLES,
+  tracesNear,
+  wholeTraces,
+  type RunTraces,
+} from '../../core/history/kept-traces.ts';
+import type { Run } from '../../core/history/run.ts';
+import type { Task } from '../../core/task.ts';
+import { readTraceFile } from '../../core/trace/trace-file.ts';
+import type { Trace } from '../../core/trace/trace.ts';
+import { fileSource } from '../files/disk.ts';
+import { changeSince } from '../files/stamp.ts';
+import { LARGEST_TRACE_BYTES, largestCopy } from '../history/budget.ts';
+import { trimCaches } from '../history/caches.ts';
+import { fromHistory, unlessHistoryError } from '../history/database.ts';
+import { openHistory } from '../history/history.ts';
+import { withRedactedMetadata } from '../history/trace-files.ts';
+import { asFiles, checksumOf, type Recipe } from './recipe.ts';
+import type { CandidateRunner } from './run-candidate.ts';
+
+type Diagnosis = Run<DiagnosisRequest, DiagnosisResult>;
+
+export interface Wanted {
+  stage: string;
+  against: Exclude<TraceRole, 'candidate'>;
+  /** Whether every stage of the candidate is needed, and not only that one. */
+  isCandidateWhole?: boolean;
+}
+
+const SIDES = { candidate: "the candidate's run", expected: 'the replay', reference: "the reference's own run" };
+
+/** The candidate's trace, and the one that it is held against. Both hold `stage`, with the values that were judged. */
+export async function recallTraces(
+  run: Diagnosis,
+  { stage, against, isCandidateWhole = false }: Wanted,
+  runCandidate: CandidateRunner | undefined,
+  task: Task,
+): Promise<[candidate: Trace, other: Trace]> {
+  const history = openHistory();
+  const candidate = await readKept(run, 'candidate', stage, isCandidateWhole);
+  const other = await readKept(run, against, stage, false);
+  if (candidate && other) return [candidate, other];
+
+  const recipe = history.recipeOf<Recipe>(run.id);
+  const role = candidate ? against : 'candidate';
+  if (!recipe || !(stage in recipe.checksums[role] && stage in recipe.checksums[against])) {
+    const hasOthers = recipe ? stage in recipe.checksums.candidate : candidate && history.tracePath(run.id, against);
+    const remedy = hasOthers ? 'Choose the other kind of reference above.' : 'Run the diagnosis again.';
+    const side = SIDES[hasOthers ? against : role];
+    throw new FaultlineError('no-recording', `${stage} of ${side} is not stored with this run. ${remedy}`);
+  }
+  const needed = isCandidateWhole ? Object.keys(recipe.checksums.candidate) : [stage];
+  const isEnough = (traces: RunTraces): boolean =>
+    isAsJudged(recipe, traces, against, stage) && needed.every((name) => isAsJudged(recipe, traces, 'candidate', name));
+  const traces = await recompute(run, recipe, { isEnough, runCandidate }, task);
+
+  const near = tracesNear(traces, stagesAsJudged(run, recipe, traces), stage, largestCopy());
+  fromHistory(() => history.addRecomputed(run.id, asFiles(near)));
+  await trimCaches(history).catch(unlessHistoryError);
+  return [await withRedactedMetadata(traces.candidate, history.redactor()), traces[against]];
+}
+
+/**
+ * Stores all the tensors of a diagnosis, for those who will not have its files: a bundle's reader, or an investigation
+ * after its fix. Returns why it could not, or null.
+ */
+export async function completeTraces(run: Run, task: Task): Promise<string | null> {
+  const history = openHistory();
+  const recipe = history.recipeOf<Recipe>(run.id);
+  const lacks = (role: TraceRole): boolean =>
+    Object.keys(recipe?.checksums[role] ?? {}).length > 0 && !history.tracePath(run.id, role);
+  if (!recipe || !TRACE_ROLES.some(lacks)) return null;
+  if (recipe.traceBytes > LARGEST_TRACE_BYTES) return `The tensors of run ${run.id} are too large to keep whole.`;
+  const diagnosis = run as Diagnosis;
+  const isEnough = (traces: RunTraces): boolean =>
+    stagesAsJudged(diagnosis, recipe, traces).length === Object.keys(recipe.checksums.candidate).length;
+  try {
+    history.addRecomputed(run.id, asFiles(wholeTraces(await recompute(diagnosis, recipe, { isEnough }, task))));
+    return null;
+  } catch (error) {
+    if (error instanceof FaultlineError && error.code === 'not-recomputable') return error.details.reason as string;
+    throw error;
+  }
+}
+
+async function readKept(run: Diagnosis, role: TraceRole, stage: string, isWhole: boolean): Promise<Trace | null> {
+  for (const stored of run.traces) {
+    const path = openHistory().tracePath(run.id, stored.role);
+    if (!path || !(isWhole ? stored.role === role : isStoredUnder(stored.role, role))) continue;
+    const trace = await readTraceFile(await fileSource(path), (name) => isWhole || name === stage);
+    if (trace.recordings.has(stage)) return trace;
+  }
+  return null;
+}
+
+function isAsJudged({ checksums }: Recipe, traces: RunTraces, role: TraceRole, stage: string): boolean {
+  const recording = traces[role].recordings.get(stage);
+  return checksums[role][stage] === (recording && checksumOf(recording));
+}
+
+function stagesAsJudged({ result }: Diagnosis, recipe: Recipe, traces: RunTraces): string[] {
+  const stages = result ? recordedStages(result, traces) : [];
+  return stages.filter((stage) => TRACE_ROLES.every((role) => isAsJudged(recipe, traces, role, stage)));
+}
+
+interface Recomputing {
+  isEnough: (traces: RunTraces) => boolean;
+  runCandidate?: CandidateRunner;
+}
+
+async function recompute(run: Diagnosis, recipe: Recipe, how: Recomputing, task: Task): Promise<RunTraces> {
+  const { diagnose } = await import('./run-diagnosis.ts');
+  const services = { runCandidate: recipe.ranInWindow ? how.runCandidate : undefined };
+  const told: Task = {
+    ...task,
+    onProgress: (progress) => task.onProgress?.({ ...progress, label: `Computing the run again: ${progress.label}` }),
+  };
+  let obstacle = '';
+  for (const request of waysToRepeat(run, recipe)) {
+    const change = await changeOfFiles(run, request);
+    if (change) {
+      obstacle = `${change} since.`;
+      continue;
+    }
+    try {
+      const { traces } = await diagnose(request, services, told);
+      if (how.isEnough(traces)) return traces;
+      obstacle = 'the same request now gives other values than those that were judged.';
+    } catch (error) {
+      task.signal?.throwIfAborted();
+      if (!(error instanceof FaultlineError)) throw error;
+      obstacle = `the run now fails. ${error.message}`;
+    }
+  }
+  const reason = `Run ${run.id} did not keep all its tensors, and they cannot be computed again: ${obstacle}`;
+  throw new FaultlineError('not-recomputable', `${reason} Run the diagnosis again.`, { reason });
+}
+
+/** A copy of the candidate's trace stands in for a file that has changed, and spares a runtime from being started. */
+function waysToRepeat({ id, result }: Diagnosis, { request }: Recipe): DiagnosisRequest[] {
+  const copy = openHistory().tracePath(id, 'candidate');
+  if (!copy) return [request];
+  const wasRun = result?.candidate.kind === 'model' || request.with !== undefined;
+  if (!wasRun) return [request, { ...request, candidate: copy }];
+  const { reference, adapter, nameMap, referenceEngine, trustRemoteCode } = request;
+  const model = request.model ?? (request.with === 'onnx' || reference === '' ? undefined : request.candidate);
+  return [{ candidate: copy, reference, model, adapter, nameMap, referenceEngine, trustRemoteCode }, request];
+}
+
+function changeOfFiles({ id }: Diagnosis, request: DiagnosisRequest): Promise<string | null> {
+  const paths = [request.candidate, request.reference, request.model, request.adapter];
+  return changeSince((openHistory().stampsOf(id) ?? []).filter(({ path }) => paths.includes(path)));
+}
