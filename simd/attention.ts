@@ -1,141 +1,167 @@
-// A unit of work is one head of a few queries, which then share its keys and values in the cache.
-import { argument, SCRATCH_BYTES } from './layout';
-import { exp, highestLane, sumEach, sumLanes } from './vectors';
+// A unit of work is one head of a few queries. They pass the keys a block at a time, so the memory that they need does
+// not grow with the sequence. Blocks begin at fixed keys, and a query's sums take only the keys that it sees, in their
+// order. So its bits do not depend on the queries beside it, and a NaN reaches none that does not see it.
+import { Argument } from './attention-arguments';
+import { addOneRow, addSixRows, addSixRowsByHalves, BAND, BAND_BYTES, ROW, TILE_QUERIES } from './band-tiles';
+import { copyF32 } from './decode-floats';
+import { argument, hasWideVectors } from './layout';
+import { scaleValues, SOFTMAX_BYTES, startSoftmax, totalWeight, weighScores } from './softmax';
 
-export const QUERIES_PER_UNIT: i32 = 16;
-/** One query's scores lie in its thread's scratch. */
-export const MAX_KEYS: i32 = <i32>SCRATCH_BYTES / 4 - 8;
+export const QUERIES_PER_UNIT: i32 = 6 * TILE_QUERIES;
+export const KEYS_PER_BLOCK: i32 = 256;
 
-enum Argument {
-  /** [queries, heads, headDim]. The output's heads are of `valueDim`, as the values' are. Both are multiples of four. */
-  Q,
-  /** [tokens, kvHeads, headDim] both. Three rows past the last key are read, and ignored. */
-  K,
-  V,
-  /** [queries, 2] i32: the first key that each query sees, and the one after its last. */
-  KeyRanges,
-  /** [heads] i32. */
-  KvHeadOfHead,
-  /** [heads]: the score of a key that has no value, or minus infinity. */
-  Sinks,
-  Output,
-  Queries,
-  Tokens,
-  Heads,
-  KvHeads,
-  HeadDim,
-  ValueDim,
-  /** These three are the bits of an f32. Zero is no cap, and no disturbance. */
-  Scale,
-  Softcap,
-  DisturbanceShare,
-  DisturbanceSeed,
+// A thread's scratch begins with a ROW for each query. Its scores and its sum of values lie this far after it.
+const SCORES: usize = QUERIES_PER_UNIT * ROW;
+const MIXED: usize = 2 * SCORES;
+const SOFTMAXES: usize = 3 * SCORES;
+
+function bandsOf(count: i32): i32 {
+  return (count + BAND - 1) / BAND;
 }
 
-function scoreKeys(query: usize, keys: usize, count: i32, stride: usize, headBytes: usize, scores: usize): void {
-  const scale = i32x4.splat(argument(Argument.Scale));
-  for (const end = scores + 4 * count; scores < end; scores += 16, keys += 4 * stride) {
-    let sum0 = f32x4.splat(0);
-    let sum1 = sum0;
-    let sum2 = sum0;
-    let sum3 = sum0;
-    for (let at: usize = 0; at < headBytes; at += 16) {
-      const values = v128.load(query + at);
-      sum0 = f32x4.relaxed_madd(v128.load(keys + at), values, sum0);
-      sum1 = f32x4.relaxed_madd(v128.load(keys + stride + at), values, sum1);
-      sum2 = f32x4.relaxed_madd(v128.load(keys + 2 * stride + at), values, sum2);
-      sum3 = f32x4.relaxed_madd(v128.load(keys + 3 * stride + at), values, sum3);
+/** Puts `count` rows of [kvHeads, dim] into [kvHeads, keys / 16, dim, 16], from key `first` on. */
+export function packKeys(rows: usize, first: i32, count: i32, kvHeads: i32, dim: i32, keys: i32, target: usize): void {
+  for (let key = first; key < first + count; key++) {
+    for (let head = 0; head < kvHeads; head++) {
+      let at = target + 4 * ((head * keys + key - (key % BAND)) * dim + (key % BAND));
+      for (const end = rows + 4 * dim; rows < end; rows += 4, at += BAND_BYTES) store<f32>(at, load<f32>(rows));
     }
-    v128.store(scores, f32x4.mul(inline.always(sumEach(sum0, sum1, sum2, sum3)), scale));
   }
 }
 
-/** Moves each value up or down by a share of itself. The signs are those of `randomSign`, from `firstDraw` on. */
-function disturb(values: usize, count: i32, firstDraw: i32): void {
-  const share = argument(Argument.DisturbanceShare);
-  if (share == 0) return;
-  const draws = i32x4.add(i32x4.splat(firstDraw), i32x4(0, 1, 2, 3));
-  let state = i32x4.add(i32x4.splat(argument(Argument.DisturbanceSeed)), i32x4.mul(draws, i32x4.splat(0x9e3779b9)));
-  for (let at = values; at < values + 4 * count; at += 16) {
-    let mixed = i32x4.mul(v128.xor(state, i32x4.shr_u(state, 16)), i32x4.splat(0x21f0aaad));
-    mixed = i32x4.mul(v128.xor(mixed, i32x4.shr_u(mixed, 15)), i32x4.splat(0x735a2d97));
-    const signedShare = v128.or(i32x4.splat(share), v128.andnot(i32x4.splat(0x80000000), mixed));
-    v128.store(at, f32x4.mul(v128.load(at), f32x4.add(f32x4.splat(1), signedShare)));
-    state = i32x4.add(state, i32x4.splat(4 * <i32>0x9e3779b9));
-  }
-}
-
-/** Turns scores into weights in place, and returns what to divide them by. */
-function weighScores(scores: usize, count: i32, firstDraw: i32, sink: f32): f32 {
-  const end = scores + 4 * count;
-  const cap = reinterpret<f32>(argument(Argument.Softcap));
-  if (cap != 0) for (let at = scores; at < end; at += 4) store<f32>(at, cap * Mathf.tanh(load<f32>(at) / cap));
-  disturb(scores, count, firstDraw);
-  v128.store(end, f32x4.splat(-Infinity));
-  let highest = f32x4.splat(sink);
-  for (let at = scores; at < end; at += 16) highest = f32x4.pmax(highest, v128.load(at));
-  highest = f32x4.splat(highestLane(highest));
-  let total = f32x4.splat(0);
-  for (let at = scores; at < end; at += 16) {
-    const weights = inline.always(exp(f32x4.sub(v128.load(at), highest)));
-    v128.store(at, weights);
-    total = f32x4.add(total, weights);
-  }
-  disturb(scores, count, firstDraw + argument(Argument.Tokens));
-  return sumLanes(total) + Mathf.exp(sink - f32x4.extract_lane(highest, 0));
-}
-
-function mixValues(
-  weights: usize,
+/** The same into [kvHeads, dim / 16 rounded up, keys, 16]. */
+export function packValues(
+  rows: usize,
+  first: i32,
   count: i32,
-  total: f32,
-  values: usize,
-  stride: usize,
-  bytes: usize,
-  output: usize,
+  kvHeads: i32,
+  dim: i32,
+  keys: i32,
+  target: usize,
 ): void {
-  const end = weights + 4 * count;
-  const divisor = f32x4.splat(count > 0 ? total : 1);
-  for (let dim: usize = 0; dim < bytes; dim += 64) {
-    let sum0 = f32x4.splat(0);
-    let sum1 = sum0;
-    let sum2 = sum0;
-    let sum3 = sum0;
-    for (let at = weights, row = values + dim; at < end; at += 4, row += stride) {
-      const weight = v128.load32_splat(at);
-      sum0 = f32x4.relaxed_madd(v128.load(row), weight, sum0);
-      sum1 = f32x4.relaxed_madd(v128.load(row, 16), weight, sum1);
-      sum2 = f32x4.relaxed_madd(v128.load(row, 32), weight, sum2);
-      sum3 = f32x4.relaxed_madd(v128.load(row, 48), weight, sum3);
+  const bands = bandsOf(dim);
+  for (let key = first; key < first + count; key++) {
+    for (let head = 0; head < kvHeads; head++, rows += 4 * dim) {
+      for (let band = 0; band < bands; band++) {
+        copyF32(rows + band * BAND_BYTES, target + ((head * bands + band) * keys + key) * BAND_BYTES, BAND);
+      }
     }
-    v128.store(output + dim, f32x4.div(sum0, divisor));
-    if (dim + 16 < bytes) v128.store(output + dim, f32x4.div(sum1, divisor), 16);
-    if (dim + 32 < bytes) v128.store(output + dim, f32x4.div(sum2, divisor), 32);
-    if (dim + 48 < bytes) v128.store(output + dim, f32x4.div(sum3, divisor), 48);
   }
 }
 
-export function attendUnit(unit: i32, scores: usize): void {
+function addRows(rows: i32, factors: usize, band: usize, count: i32, sums: usize): void {
+  if (count <= 0) return;
+  if (rows < TILE_QUERIES) {
+    for (let row = 0; row < rows; row++) addOneRow(factors + row * ROW, band, count, sums + row * ROW);
+  } else if (hasWideVectors()) {
+    addSixRows(factors, band, count, sums);
+  } else {
+    addSixRowsByHalves(factors, band, count, sums);
+    addSixRowsByHalves(factors, band + 32, count, sums + 32);
+  }
+}
+
+function clearBand(at: usize): void {
+  const zero = f32x4.splat(0);
+  v128.store(at, zero, 48);
+  v128.store(at, zero, 32);
+  v128.store(at, zero, 16);
+  v128.store(at, zero);
+}
+
+/** Where a query's keys begin (edge 0) or end (edge 1), counted from the block's start and kept within the block. */
+function edgeInBlock(query: i32, edge: i32, block: i32): i32 {
+  return min(max(load<i32>(argument(Argument.KeyRanges) + 8 * query + 4 * edge) - block, 0), KEYS_PER_BLOCK);
+}
+
+/** For `rows` queries at `tile`, the products with whole bands of keys that cover `first` to `end`. */
+function scoreKeys(tile: usize, rows: i32, keys: usize, first: i32, end: i32): void {
+  const headDim = argument(Argument.HeadDim);
+  for (let key = first - (first % BAND); key < end; key += BAND) {
+    const scores = tile + SCORES + 4 * key;
+    for (let row = 0; row < rows; row++) clearBand(scores + row * ROW);
+    addRows(rows, tile, keys + 4 * key * headDim, headDim, scores);
+  }
+}
+
+function mixValues(tile: usize, rows: i32, values: usize, first: i32, end: i32): void {
+  if (first >= end) return;
+  for (let band = 0; band < bandsOf(argument(Argument.ValueDim)); band++) {
+    const fromFirst = values + (band * argument(Argument.Keys) + first) * BAND_BYTES;
+    addRows(rows, tile + SCORES + 4 * first, fromFirst, end - first, tile + MIXED + band * BAND_BYTES);
+  }
+}
+
+/** Takes one block of keys into the sums of `rows` queries from `query` on. */
+function attendTile(tile: usize, softmaxes: usize, query: i32, rows: i32, head: i32, block: i32): void {
+  // The keys that any of them sees, and those that all do.
+  let anyFirst = KEYS_PER_BLOCK;
+  let anyEnd = 0;
+  let allFirst = 0;
+  let allEnd = KEYS_PER_BLOCK;
+  for (let row = 0; row < rows; row++) {
+    anyFirst = min(anyFirst, edgeInBlock(query + row, 0, block));
+    allFirst = max(allFirst, edgeInBlock(query + row, 0, block));
+    anyEnd = max(anyEnd, edgeInBlock(query + row, 1, block));
+    allEnd = min(allEnd, edgeInBlock(query + row, 1, block));
+  }
+  if (anyFirst >= anyEnd) return;
+  allEnd = max(allFirst, allEnd);
+
+  const valueDim = argument(Argument.ValueDim);
+  const headStart = load<i32>(argument(Argument.KvHeadOfHead) + 4 * head) * argument(Argument.Keys);
+  const keys: usize = argument(Argument.K) + 4 * (headStart + block) * argument(Argument.HeadDim);
+  const values: usize = argument(Argument.V) + (headStart * bandsOf(valueDim) + block) * BAND_BYTES;
+  scoreKeys(tile, rows, keys, anyFirst, anyEnd);
+  for (let row = 0; row < rows; row++) {
+    const first = edgeInBlock(query + row, 0, block);
+    const end = edgeInBlock(query + row, 1, block);
+    if (first >= end) continue;
+    const own = tile + row * ROW;
+    const earlierDraws = 2 * argument(Argument.Tokens) * ((query + row) * argument(Argument.Heads) + head);
+    const firstDraw = argument(Argument.FirstDraw) + earlierDraws + block + first;
+    const fading = weighScores(
+      own + SCORES + 4 * first,
+      own + SCORES + 4 * end,
+      firstDraw,
+      softmaxes + row * SOFTMAX_BYTES,
+    );
+    if (fading != 1) scaleValues(own + MIXED, own + MIXED + 4 * valueDim, fading);
+    mixValues(own, 1, values, first, min(end, allFirst));
+  }
+  mixValues(tile, rows, values, allFirst, allEnd);
+  for (let row = 0; row < rows; row++) {
+    mixValues(tile + row * ROW, 1, values, allEnd, edgeInBlock(query + row, 1, block));
+  }
+}
+
+export function attendUnit(unit: i32, scratch: usize): void {
   const heads = argument(Argument.Heads);
-  const headBytes: usize = 4 * argument(Argument.HeadDim);
-  const stride = headBytes * argument(Argument.KvHeads);
+  const headDim = argument(Argument.HeadDim);
+  const valueDim = argument(Argument.ValueDim);
   const head = unit % heads;
-  const valueBytes: usize = 4 * argument(Argument.ValueDim);
-  const valueStride = valueBytes * argument(Argument.KvHeads);
-  const kvHead = load<i32>(argument(Argument.KvHeadOfHead) + 4 * head);
-  const sink = load<f32>(argument(Argument.Sinks) + 4 * head);
   const firstQuery = (unit / heads) * QUERIES_PER_UNIT;
-  const endQuery = min(firstQuery + QUERIES_PER_UNIT, argument(Argument.Queries));
-  for (let query = firstQuery; query < endQuery; query++) {
-    const range = argument(Argument.KeyRanges) + 8 * query;
-    const count = load<i32>(range, 4) - load<i32>(range);
-    const inQueries = (query * heads + head) * headBytes;
-    const inCache = load<i32>(range) * stride + kvHead * headBytes;
-    scoreKeys(argument(Argument.Q) + inQueries, argument(Argument.K) + inCache, count, stride, headBytes, scores);
-    const firstDraw = 2 * argument(Argument.Tokens) * (query * heads + head) + load<i32>(range);
-    const total = weighScores(scores, count, firstDraw, sink);
-    const output = argument(Argument.Output) + (query * heads + head) * valueBytes;
-    const values = argument(Argument.V) + load<i32>(range) * valueStride + kvHead * valueBytes;
-    mixValues(scores, count, total, values, valueStride, valueBytes, output);
+  const rows = min(QUERIES_PER_UNIT, argument(Argument.Queries) - firstQuery);
+  const softmaxes = scratch + SOFTMAXES;
+
+  for (let row = 0; row < rows; row++) {
+    copyF32(argument(Argument.Q) + 4 * ((firstQuery + row) * heads + head) * headDim, scratch + row * ROW, headDim);
+    for (let dim = 0; dim < valueDim; dim += BAND) clearBand(scratch + MIXED + row * ROW + 4 * dim);
+    startSoftmax(softmaxes + row * SOFTMAX_BYTES, load<f32>(argument(Argument.Sinks) + 4 * head));
+  }
+  for (let block = 0; block < argument(Argument.Keys); block += KEYS_PER_BLOCK) {
+    for (let row = 0; row < rows; row += TILE_QUERIES) {
+      const count = min(TILE_QUERIES, rows - row);
+      attendTile(scratch + row * ROW, softmaxes + row * SOFTMAX_BYTES, firstQuery + row, count, head, block);
+    }
+  }
+  for (let row = 0; row < rows; row++) {
+    const range = argument(Argument.KeyRanges) + 8 * (firstQuery + row);
+    const total: f32 = load<i32>(range) < load<i32>(range, 4) ? totalWeight(softmaxes + row * SOFTMAX_BYTES) : 1;
+    const mixed = scratch + MIXED + row * ROW;
+    const output = argument(Argument.Output) + 4 * ((firstQuery + row) * heads + head) * valueDim;
+    for (let at = 0; at < 4 * valueDim; at += 16) {
+      v128.store(output + at, f32x4.div(v128.load(mixed + at), f32x4.splat(total)));
+    }
   }
 }

@@ -29,23 +29,39 @@ export function readF16(at: usize): f32 {
   return f32x4.extract_lane(inline.always(widenAnyF16(i32x4.splat(bits << 16))), 0);
 }
 
-function storeEightF16(halves: v128, target: usize): void {
-  // Adding one to the exponent leaves its top four bits clear only for zero, subnormals, infinity and NaN.
-  if (i16x8.all_true(v128.and(i16x8.add(halves, i16x8.splat(0x0400)), i16x8.splat(0x7800)))) {
-    const high = i16x8.add(v128.and(i16x8.shr_s(halves, 3), i16x8.splat(<i16>0x8fff)), i16x8.splat(112 << 7));
-    const low = i16x8.shl(halves, 13);
-    v128.store(target, joinFirstFour(low, high));
-    v128.store(target, joinLastFour(low, high), 16);
-  } else {
-    v128.store(target, inline.always(widenAnyF16(joinFirstFour(i16x8.splat(0), halves))));
-    v128.store(target, inline.always(widenAnyF16(joinLastFour(i16x8.splat(0), halves))), 16);
-  }
+function storeAnyF16(halves: v128, target: usize): void {
+  v128.store(target, inline.always(widenAnyF16(joinFirstFour(i16x8.splat(0), halves))));
+  v128.store(target, inline.always(widenAnyF16(joinLastFour(i16x8.splat(0), halves))), 16);
 }
 
+function storeNormalF16(halves: v128, kept: v128, bias: v128, target: usize): void {
+  const high = i16x8.add(v128.and(i16x8.shr_s(halves, 3), kept), bias);
+  const low = i16x8.shl(halves, 13);
+  v128.store(target, joinFirstFour(low, high));
+  v128.store(target, joinLastFour(low, high), 16);
+}
+
+/** In a table, so that V8 keeps them in registers and does not build them anew at each use. */
+const F16_MASKS = memory.data<u16>([0x0400, 0x7800, 0x8fff, 112 << 7]);
+
 export function decodeF16(source: usize, target: usize, count: i32): void {
+  const exponentOne = v128.load16_splat(F16_MASKS);
+  const exponentTop = v128.load16_splat(F16_MASKS, 2);
+  const kept = v128.load16_splat(F16_MASKS, 4);
+  const bias = v128.load16_splat(F16_MASKS, 6);
   for (const end = source + 2 * count; source < end; source += 32, target += 64) {
-    inline.always(storeEightF16(v128.load(source), target));
-    inline.always(storeEightF16(v128.load(source, 16), target + 32));
+    const first = v128.load(source);
+    const second = v128.load(source, 16);
+    // Adding one to the exponent leaves its top four bits clear only for zero, subnormals, infinity and NaN.
+    const firstTops = v128.and(i16x8.add(first, exponentOne), exponentTop);
+    const secondTops = v128.and(i16x8.add(second, exponentOne), exponentTop);
+    if (i16x8.all_true(i16x8.min_u(firstTops, secondTops))) {
+      inline.always(storeNormalF16(first, kept, bias, target));
+      inline.always(storeNormalF16(second, kept, bias, target + 32));
+    } else {
+      inline.always(storeAnyF16(first, target));
+      inline.always(storeAnyF16(second, target + 32));
+    }
   }
 }
 

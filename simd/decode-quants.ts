@@ -1,5 +1,6 @@
 // One block of each quantized type, 16 values at a time. src/core/formats/decode/ spells out the same layouts.
 import { readF16 } from './decode-floats';
+import { storePair } from './vectors';
 
 /** Adding this changes nothing, not even the sign of a zero. */
 const NO_OFFSET: f32 = -0.0;
@@ -8,16 +9,18 @@ function scaleFour(codes: v128, scale: v128, offset: v128): v128 {
   return f32x4.relaxed_madd(f32x4.convert_i32x4_s(codes), scale, offset);
 }
 
+function storeEight(target: usize, codes: v128, scale: v128, offset: v128): void {
+  const low = scaleFour(i32x4.extend_low_i16x8_s(codes), scale, offset);
+  const high = scaleFour(i32x4.extend_high_i16x8_s(codes), scale, offset);
+  storePair(target, low, high);
+}
+
 /** Stores scale * code + offset for 16 signed bytes. */
 function storeCodes(target: usize, codes: v128, scale: f32, offset: f32): void {
   const scales = f32x4.splat(scale);
   const offsets = f32x4.splat(offset);
-  const first = i16x8.extend_low_i8x16_s(codes);
-  const second = i16x8.extend_high_i8x16_s(codes);
-  v128.store(target, scaleFour(i32x4.extend_low_i16x8_s(first), scales, offsets));
-  v128.store(target, scaleFour(i32x4.extend_high_i16x8_s(first), scales, offsets), 16);
-  v128.store(target, scaleFour(i32x4.extend_low_i16x8_s(second), scales, offsets), 32);
-  v128.store(target, scaleFour(i32x4.extend_high_i16x8_s(second), scales, offsets), 48);
+  inline.always(storeEight(target, i16x8.extend_low_i8x16_s(codes), scales, offsets));
+  inline.always(storeEight(target + 32, i16x8.extend_high_i8x16_s(codes), scales, offsets));
 }
 
 function storeGroupOf32(target: usize, first: v128, second: v128, scale: f32, offset: f32): void {
@@ -113,21 +116,31 @@ export function blockQ3_K(at: usize, target: usize): void {
   }
 }
 
+function groupQ4_KOrQ5_K(at: usize, target: usize, group: i32, scale: f32, minimum: f32, hasTopBits: bool): void {
+  const nibbles = at + (hasTopBits ? 48 : 16);
+  let first = inline.always(loadFourBits(nibbles, 2 * group));
+  let second = inline.always(loadFourBits(nibbles, 2 * group + 1));
+  if (hasTopBits) {
+    first = v128.or(first, i16x8.shl(loadOneBit(at + 16, 2 * group), 4));
+    second = v128.or(second, i16x8.shl(loadOneBit(at + 16, 2 * group + 1), 4));
+  }
+  const groupScale = scale * inline.always(readSixBitField(at + 4, group, 0));
+  const groupMinimum = minimum * inline.always(readSixBitField(at + 4, group, 1));
+  inline.always(storeGroupOf32(target + 128 * group, first, second, groupScale, -groupMinimum));
+}
+
+/** The commonest types' groups are written out, which makes every shift and offset a constant. */
 function blockQ4_KOrQ5_K(at: usize, target: usize, hasTopBits: bool): void {
   const scale = readF16(at);
   const minimum = readF16(at + 2);
-  const nibbles = at + (hasTopBits ? 48 : 16);
-  for (let group = 0; group < 8; group++) {
-    let first = loadFourBits(nibbles, 2 * group);
-    let second = loadFourBits(nibbles, 2 * group + 1);
-    if (hasTopBits) {
-      first = v128.or(first, i16x8.shl(loadOneBit(at + 16, 2 * group), 4));
-      second = v128.or(second, i16x8.shl(loadOneBit(at + 16, 2 * group + 1), 4));
-    }
-    const groupScale = scale * readSixBitField(at + 4, group, 0);
-    const groupMinimum = minimum * readSixBitField(at + 4, group, 1);
-    inline.always(storeGroupOf32(target + 128 * group, first, second, groupScale, -groupMinimum));
-  }
+  inline.always(groupQ4_KOrQ5_K(at, target, 0, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 1, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 2, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 3, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 4, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 5, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 6, scale, minimum, hasTopBits));
+  inline.always(groupQ4_KOrQ5_K(at, target, 7, scale, minimum, hasTopBits));
 }
 
 export function blockQ4_K(at: usize, target: usize): void {
@@ -138,12 +151,27 @@ export function blockQ5_K(at: usize, target: usize): void {
   inline.always(blockQ4_KOrQ5_K(at, target, true));
 }
 
+/** One of the eight runs in half a block. */
+function runQ6_K(nibbles: usize, topBits: usize, scales: usize, target: usize, run: i32, scale: f32): void {
+  const low = loadFields(nibbles + 16 * (run & 3), run & 4, 15);
+  const codes = v128.or(i16x8.shl(inline.always(loadTwoBits(topBits, run)), 4), low);
+  inline.always(storeCodes(target + 64 * run, lower(codes, 32), scale * <f32>load<i8>(scales + run), NO_OFFSET));
+}
+
 export function blockQ6_K(at: usize, target: usize): void {
   const scale = readF16(at + 208);
-  for (let run = 0; run < 16; run++) {
-    const low = loadFields(at + 64 * (run >> 3) + 16 * (run & 3), run & 4, 15);
-    const codes = v128.or(i16x8.shl(loadTwoBits(at + 128, run), 4), low);
-    storeCodes(target + 64 * run, lower(codes, 32), scale * <f32>load<i8>(at + run, 192), NO_OFFSET);
+  for (let half = 0; half < 2; half++, target += 4 * 128) {
+    const nibbles = at + 64 * half;
+    const topBits = at + 128 + 32 * half;
+    const scales = at + 192 + 8 * half;
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 0, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 1, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 2, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 3, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 4, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 5, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 6, scale));
+    inline.always(runQ6_K(nibbles, topBits, scales, target, 7, scale));
   }
 }
 

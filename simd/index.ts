@@ -1,8 +1,11 @@
 export { gateBySigmoid } from './activation';
-export { MAX_KEYS, QUERIES_PER_UNIT } from './attention';
+export { KEYS_PER_BLOCK, packKeys, packValues, QUERIES_PER_UNIT } from './attention';
+export { MAX_HEAD_DIM } from './band-tiles';
 export { hashSubtree } from './blake3';
 export { decode } from './decode';
+export { STRIDE, STRIP_COLUMNS } from './dot-tiles';
 export { giveUpUnit, help, runJob } from './jobs';
-export { JOB, JOB_KIND, MAX_THREADS, RESERVED_BYTES } from './layout';
-export { PANEL_ROWS, stageTokens, STRIDE, STRIP_COLUMNS } from './matmul';
+export { JOB, JOB_KIND, MAX_THREADS, RESERVED_BYTES, WIDE_VECTORS } from './layout';
+export { PANEL_ROWS, stageTokens } from './matmul';
+export { roundToF16 } from './rounding';
 export { addTotals, measureSegment, RUN_VALUES } from './scan';

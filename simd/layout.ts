@@ -6,6 +6,9 @@ export const UNCLAIMED: usize = 1024;
 export const UNFINISHED: usize = 1088;
 export const FAILED: usize = 1152;
 
+/** Not zero where the engine joins pairs of vectors. It only picks the faster of two loops with the same results. */
+export const WIDE_VECTORS: usize = 1220;
+
 /** The running job's kind, and then its arguments. */
 export const JOB_KIND: usize = 1216;
 export const JOB: usize = 1280;
@@ -22,4 +25,8 @@ export function scratchOf(thread: i32): usize {
 
 export function argument(index: i32): i32 {
   return load<i32>(JOB + 4 * index);
+}
+
+export function hasWideVectors(): bool {
+  return load<i32>(WIDE_VECTORS) != 0;
 }

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { f16ToF32, roundToF16 } from '../../src/core/compute/floats.ts';
 import { ACTIVATIONS, type AttentionSpec, type Heads } from '../../src/core/model/graph/settings.ts';
+import { allInF16 } from '../../src/core/reference/in-f16.ts';
 import { activate, activateFast } from '../../src/core/reference/operations/activation.ts';
-import { attendFast } from '../../src/core/reference/operations/attention.ts';
+import { attendFast } from '../../src/core/reference/operations/fast-attention.ts';
 import { attend } from '../../src/core/reference/operations/plain-attention.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
 import { firstDifference, randomValues } from '../support/packed.ts';
@@ -54,6 +56,36 @@ describe('attendFast', () => {
     }
   });
 
+  test.each<Partial<AttentionSpec>>([{}, { window: 270 }, { window: 3 }, { causal: false }, { firstKey: 300 }])(
+    'matches it over several blocks of keys, with sinks and a disturbance, and %o',
+    (variant) => {
+      const heads = { numHeads: 2, numKvHeads: 1, headDim: 20 };
+      const spec = { ...SOUND, ...variant };
+      for (const queries of [1, 100]) {
+        const extras = { sinks: Float32Array.of(4, -Infinity), disturb: { share: 0.01, seed: 5 } };
+        const inputs = { ...randomInputs(queries, 590, heads), ...extras };
+        expect(disagreements(attendFast(inputs, spec, heads), attend(inputs, spec, heads), () => 3e-6)).toEqual([]);
+      }
+    },
+  );
+
+  test('matches it over several batches of rows', () => {
+    const heads = { numHeads: 8, numKvHeads: 8, headDim: 256 };
+    const inputs = { ...randomInputs(300, 300, heads), disturb: { share: 0.01, seed: 5 } };
+    const spec = { ...SOUND, scale: 0.06, window: 3 };
+    expect(disagreements(attendFast(inputs, spec, heads), attend(inputs, spec, heads), () => 3e-6)).toEqual([]);
+  });
+
+  test('gives no weight to a whole block of scores that are minus infinity', () => {
+    const heads = { numHeads: 1, numKvHeads: 1, headDim: 4 };
+    const inputs = randomInputs(1, 300, heads);
+    inputs.q.fill(1);
+    inputs.k.fill(-Infinity, 0, 4 * 280);
+    const output = attendFast(inputs, SOUND, heads);
+    expect(output.every(Number.isFinite)).toBe(true);
+    expect(disagreements(output, attend(inputs, SOUND, heads), () => 3e-6)).toEqual([]);
+  });
+
   test('disturbs the same scores and probabilities as the plain form does', () => {
     const heads = { numHeads: 4, numKvHeads: 2, headDim: 16 };
     const exact = randomInputs(20, 37, heads);
@@ -70,6 +102,22 @@ describe('attendFast', () => {
     inputs[name][5 * 16 + 3] = NaN;
     const spec = { ...SOUND, window: 3 };
     expect(disagreements(attendFast(inputs, spec, heads), attend(inputs, spec, heads), () => 3e-6)).toEqual([]);
+  });
+
+  test('gives the same bits where the sequence comes in pieces', () => {
+    const heads = { numHeads: 1, numKvHeads: 1, headDim: 32 };
+    const { q, k, v } = randomInputs(700, 700, heads);
+    const spec = { ...SOUND, window: 301 };
+    const whole = attendFast({ q, k, v }, spec, heads);
+    for (let first = 0; first < 700; first += 47) {
+      const [start, end] = [32 * first, 32 * (first + 47)];
+      const piece = attendFast(
+        { q: q.subarray(start, end), k: k.subarray(0, end), v: v.subarray(0, end) },
+        spec,
+        heads,
+      );
+      expect(firstDifference(piece, whole.subarray(start, end))).toBe(-1);
+    }
   });
 
   test('gives the same bits for a lone query, and with helper threads', async () => {
@@ -93,4 +141,11 @@ test.each(ACTIVATIONS)('activateFast matches the plain %s, also at the extremes'
     const expected = activate(input, activation, multiplier);
     expect(disagreements(activateFast(input, activation, multiplier), expected, tolerance)).toEqual([]);
   }
+});
+
+test('allInF16 rounds as the language does: at every F16, at every tie, and on both sides of it', () => {
+  const ties = Array.from({ length: 0x7c00 }, (_, bits) => (f16ToF32(bits) + Math.min(f16ToF32(bits + 1), 65536)) / 2);
+  const sizes = ties.flatMap((tie, bits) => [f16ToF32(bits), tie * (1 - 2 ** -23), tie, tie * (1 + 2 ** -23)]);
+  const values = Float32Array.from([...sizes, 1e-42, 1e30, 3e38, Infinity, NaN].flatMap((size) => [size, -size]));
+  expect(firstDifference(allInF16(values), values.map(roundToF16))).toBe(-1);
 });

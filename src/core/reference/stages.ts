@@ -1,10 +1,10 @@
 // A graph's stages with their weights, ready to run on the CPU. Each says what it reads, so any one can be replayed alone.
-import { roundToF16 } from '../compute/floats.ts';
 import type { Operation } from '../model/graph/settings.ts';
 import type { Network } from '../model/model.ts';
 import type { StageSpec } from '../model/spec.ts';
 import { weightsOf } from '../model/weight.ts';
 import { runWithFaults } from './faults/index.ts';
+import { allInF16 } from './in-f16.ts';
 import type { StageContext, WeightedStage } from './operation.ts';
 import { operationOf } from './operations/index.ts';
 
@@ -24,12 +24,12 @@ export function bindStage(node: StageSpec, { spec, weights }: Network): Stage {
   const inF16 = spec.precision.activations === 'f16';
   const readsF16Cache = node.operation === 'attention' && spec.precision.kvCache === 'f16';
   async function run(given: Float32Array[], context: StageContext): Promise<Float32Array> {
-    const inputs = readsF16Cache ? [given[0], ...given.slice(1).map((rows) => rows.map(roundToF16))] : given;
+    const inputs = readsF16Cache ? [given[0], ...given.slice(1).map(allInF16)] : given;
     const within = inF16 ? { ...context, inF16 } : context;
     const output = await (stage.faults
       ? runWithFaults(stage, inputs, within, spec)
       : operationOf(stage).run(stage, inputs, within));
-    return inF16 ? output.map(roundToF16) : output;
+    return inF16 ? allInF16(output) : output;
   }
   return { ...stage, inF16, readsF16Cache, run };
 }

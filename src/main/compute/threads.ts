@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { setJobListener } from '../../core/compute/simd/jobs.ts';
 import type { Simd } from '../../core/compute/simd/module.ts';
+import { useWideVectors } from './wide-vectors.ts';
 
 /** One core does about this many multiplications in the time that a thread takes to start. */
 const WORTH_THREADS = 400e6;
@@ -33,6 +34,7 @@ export async function withAllCores<T>(work: () => Promise<T>, cores = availableP
 }
 
 function startHelpersWhenBusy(cores: number): void {
+  useWideVectors();
   let multiplicationsSoFar = 0;
   setJobListener((multiplications, instance) => {
     multiplicationsSoFar += multiplications;

@@ -1,21 +1,36 @@
 import binary from '#simd-binary';
 import { once } from '../../once.ts';
 
+type Packer = (
+  rows: number,
+  first: number,
+  count: number,
+  kvHeads: number,
+  dim: number,
+  keys: number,
+  target: number,
+) => void;
+
 /** What simd/index.ts exports. Addresses are byte offsets into the memory. */
 interface Kernels {
   readonly JOB: WebAssembly.Global;
   readonly JOB_KIND: WebAssembly.Global;
+  readonly WIDE_VECTORS: WebAssembly.Global;
   readonly MAX_THREADS: WebAssembly.Global;
   readonly RESERVED_BYTES: WebAssembly.Global;
   readonly PANEL_ROWS: WebAssembly.Global;
   readonly STRIDE: WebAssembly.Global;
   readonly STRIP_COLUMNS: WebAssembly.Global;
   readonly RUN_VALUES: WebAssembly.Global;
-  readonly MAX_KEYS: WebAssembly.Global;
+  readonly MAX_HEAD_DIM: WebAssembly.Global;
+  readonly KEYS_PER_BLOCK: WebAssembly.Global;
   readonly QUERIES_PER_UNIT: WebAssembly.Global;
   gateBySigmoid(values: number, multiplier: number, count: number, linear: number, cubic: number): void;
+  roundToF16(values: number, count: number): void;
   decode(type: number, source: number, target: number, count: number): void;
   stageTokens(source: number, tokens: number, columns: number, target: number): void;
+  packKeys: Packer;
+  packValues: Packer;
   addTotals(type: number, source: number, runBytes: number, count: number, totals: number): void;
   measureSegment(
     candidateType: number,

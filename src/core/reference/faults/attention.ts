@@ -2,7 +2,7 @@
 import { F16_MAX } from '../../compute/floats.ts';
 import type { CacheFault, StageFaults } from '../../model/graph/faults.ts';
 import type { AttentionSpec, Heads, RopeSpec } from '../../model/graph/settings.ts';
-import { attendFast } from '../operations/attention.ts';
+import { attendFast } from '../operations/fast-attention.ts';
 import { kvHeadOf, visibleKeys, type AttentionInputs } from '../operations/plain-attention.ts';
 import { rotate } from '../operations/rope.ts';
 

@@ -21,23 +21,53 @@ export function rotate(
 ): Float32Array {
   const output = input.slice();
   const width = heads * headDim;
-  const prefillEnd = Math.min(firstDecoded, firstToken + input.length / width);
-  let frequencies = ropeFrequencies(rope, prefillEnd);
-  const [pairStride, partnerOffset] = rope.pairing === 'half' ? [1, frequencies.length] : [2, 1];
-  for (let row = 0; row < input.length / width; row++) {
-    const position = positionOf(firstToken + row, rope.positions);
-    const amplitude = ropeAmplitude(rope, position);
-    if (firstToken + row >= prefillEnd) frequencies = ropeFrequencies(rope, firstToken + row + 1);
-    for (let pair = 0; pair < frequencies.length; pair++) {
-      const cos = amplitude * Math.cos(position * frequencies[pair]);
-      const sin = amplitude * Math.sin(position * frequencies[pair]);
-      for (let head = 0; head < heads; head++) {
-        const first = row * width + head * headDim + (rope.firstDim ?? 0) + pair * pairStride;
+  const rows = input.length / width;
+  const turns = keptTurns(rope, firstToken, rows, Math.min(firstDecoded, firstToken + rows));
+  const pairs = turns.length / (2 * rows);
+  const [pairStride, partnerOffset] = rope.pairing === 'half' ? [1, pairs] : [2, 1];
+  for (let row = 0; row < rows; row++) {
+    for (let head = 0; head < heads; head++) {
+      let first = row * width + head * headDim + (rope.firstDim ?? 0);
+      for (let turn = 2 * row * pairs; turn < 2 * (row + 1) * pairs; turn += 2, first += pairStride) {
         const second = first + partnerOffset;
-        output[first] = input[first] * cos - input[second] * sin;
-        output[second] = input[second] * cos + input[first] * sin;
+        output[first] = input[first] * turns[turn] - input[second] * turns[turn + 1];
+        output[second] = input[second] * turns[turn] + input[first] * turns[turn + 1];
       }
     }
   }
   return output;
+}
+
+/** [rows, pairs, 2]: each cosine and sine, times the amplitude. Tokens from `prefillEnd` on came one at a time. */
+function turnsOf(rope: RopeSpec, firstToken: number, rows: number, prefillEnd: number): Float64Array {
+  let frequencies = ropeFrequencies(rope, prefillEnd);
+  const turns = new Float64Array(2 * rows * frequencies.length);
+  for (let token = firstToken, at = 0; token < firstToken + rows; token++) {
+    const position = positionOf(token, rope.positions);
+    const amplitude = ropeAmplitude(rope, position);
+    if (token >= prefillEnd) frequencies = ropeFrequencies(rope, token + 1);
+    for (const frequency of frequencies) {
+      turns[at++] = amplitude * Math.cos(position * frequency);
+      turns[at++] = amplitude * Math.sin(position * frequency);
+    }
+  }
+  return turns;
+}
+
+/** The queries and keys of every layer turn alike, and sines take far longer than the turning. */
+const kept = { turns: new Map<string, Float64Array>(), bytes: 0 };
+const MOST_KEPT = { tables: 256, bytes: 16 * 2 ** 20 };
+
+function keptTurns(...request: Parameters<typeof turnsOf>): Float64Array {
+  const key = JSON.stringify(request);
+  const known = kept.turns.get(key);
+  if (known) return known;
+  const turns = turnsOf(...request);
+  if (kept.turns.size >= MOST_KEPT.tables || kept.bytes + turns.byteLength > MOST_KEPT.bytes) {
+    kept.turns.clear();
+    kept.bytes = 0;
+  }
+  kept.turns.set(key, turns);
+  kept.bytes += turns.byteLength;
+  return turns;
 }
