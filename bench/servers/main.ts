@@ -56,7 +56,7 @@ async function withTextAlone(url: string, work: (url: string) => Promise<void>) 
     ...(await backend.ask(question)),
     isChat: 'messages' in question.input,
   });
-  const server = createServer(standIn('lm-studio', { ...backend, ask }, tokenizer)).listen(0, '127.0.0.1');
+  const server = createServer(standIn('text-only', { ...backend, ask }, tokenizer)).listen(0, '127.0.0.1');
   await once(server, 'listening');
   await work(`http://127.0.0.1:${(server.address() as AddressInfo).port}`).finally(() => server.close());
 }

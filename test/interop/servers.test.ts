@@ -21,6 +21,12 @@ function expectOutcome({ verdict, causes, summary, server }: DiagnosisResult, ..
   expect([verdict, ...confirmed], `${summary}\n${JSON.stringify(server?.checks, null, 1)}`).toEqual(expected);
 }
 
+function expectRangeToHold({ server }: DiagnosisResult, value: number) {
+  const [least, most] = server!.ranking[0].range!;
+  expect(least).toBeLessThanOrEqual(value);
+  expect(most).toBeGreaterThanOrEqual(value);
+}
+
 async function demoAsGguf(type: string) {
   const [full, out] = ['full', type].map((name) => join(temporaryFolder(), `${name}.gguf`));
   await runConvert({ source: 'demo', to: 'gguf', type: 'F16', out: full });
@@ -40,7 +46,7 @@ function withoutItsFile(url: string) {
 test.for([
   ['sglang', 'SGLang', 'match'],
   ['chat-only', 'OpenAI-compatible', 'match'],
-  ['lm-studio', 'LM Studio', 'inconclusive'],
+  ['text-only', 'LM Studio', 'inconclusive'],
 ] as const)('the stand-in for a correct %s is not red', async ([kind, software, verdict]) => {
   const result = await diagnosed(await listening(await standInFor(kind)));
   expectOutcome(result, verdict);
@@ -51,6 +57,7 @@ test('a wrong RoPE base is fitted on one half of a saved response, and confirmed
   const result = await diagnosed(fixture('responses', 'rope-base-1000.json'), { prompt: PROMPT, model: QUANTIZED });
   expectOutcome(result, 'diverged', 'rope-theta');
   expect(result.causes[0].patch).toMatchObject({ model: { rope: { theta: expect.closeTo(1000, -2.5) } } });
+  expectRangeToHold(result, 1000);
 });
 
 describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
@@ -83,6 +90,13 @@ describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
     expect(result.summary).toContain('--model');
   });
 
+  test("--rope-scale is named where it acts on top of the file's llama3 scaling", async () => {
+    const flags = ['--rope-scaling', 'linear', '--rope-scale', '1.25'];
+    const result = await withLlamaServer(await demoAsGguf('Q8_0'), flags, diagnosed);
+    expectOutcome(result, 'diverged', 'rope-scaling');
+    expectRangeToHold(result, 1.25);
+  });
+
   test('a default repetition penalty is named', async () => {
     const result = await withLlamaServer(QUANTIZED, ['--repeat-penalty', '1.8'], diagnosed);
     expectOutcome(result, 'diverged', 'repetition-penalty');
@@ -98,6 +112,8 @@ describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
     );
     expectOutcome(faulty, 'diverged', 'bos-missing');
     expect(faulty.reference.engine).toBe('transformers');
+    const epsilon = ['--override-kv', 'llama.attention.layer_norm_rms_epsilon=float:0.001'];
+    expectOutcome(await withLlamaServer(QUANTIZED, epsilon, inTransformers), 'diverged', 'norm-epsilon');
   });
 });
 

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { diagnosisText } from '../../src/cli/text/diagnosis.ts';
 import { setsChoicesRight } from '../../src/core/diagnosis/server/search/choices.ts';
+import { intervalAround } from '../../src/core/diagnosis/server/search/secant.ts';
 import type { Passage } from '../../src/core/diagnosis/server/passage.ts';
 import { diagnoseArguments } from '../../src/core/investigation/from-model-run.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
@@ -13,6 +14,25 @@ test('a correct server matches, and the verdict says what is ruled out', async (
   expect([result.server?.software, result.verdict, result.causes], result.summary).toEqual(['vLLM', 'match', []]);
   expect(result.summary).toMatch(/more than .* nats .* is ruled out/);
   expect(result.server?.checks.filter(({ status }) => status !== 'match')).toEqual([]);
+});
+
+test("LM Studio's log-probabilities match although they may hold its penalty", async () => {
+  const result = await diagnosisOf({ candidate: await listening(await standInFor('lm-studio')), reference: 'demo' });
+  expect([result.server?.evidence, result.verdict], result.summary).toEqual(['log-probabilities', 'match']);
+});
+
+test("a fitted value's range holds the true one, and widens with the noise", () => {
+  const range = { low: 0, high: 10, logarithmic: false };
+  function intervalAt(noise: number) {
+    const points = [2.9, 4].map((value) => {
+      const residuals = Float32Array.from({ length: 40 }, (_, at) => value - 3 + noise * Math.sin(at));
+      return { value, residuals, loss: Math.hypot(...residuals) ** 2 };
+    });
+    return intervalAround(range, points, 2.9, Array(20).fill(2))!;
+  }
+  const [narrow, wide] = [intervalAt(0.1), intervalAt(1)];
+  expect([wide[0], narrow[0], 3, narrow[1], wide[1]]).toEqual([...wide, ...narrow, 3].sort());
+  expect(narrow[1] - narrow[0]).toBeLessThan(0.3);
 });
 
 test('a server of another model is refused', async () => {

@@ -4,7 +4,7 @@ import { text as readBody } from 'node:stream/consumers';
 import type { Answer, Input, Server } from '../../src/core/diagnosis/server/server.ts';
 import type { ChatMessage, Tokenizer } from '../../src/core/model/model.ts';
 
-export type StandIn = 'vllm' | 'sglang' | 'lm-studio' | 'chat-only' | 'ollama';
+export type StandIn = 'vllm' | 'sglang' | 'lm-studio' | 'text-only' | 'chat-only' | 'ollama';
 
 /** The fields of every route's request. Each route reads its own. */
 interface Body {
@@ -12,7 +12,9 @@ interface Body {
   messages?: ChatMessage[];
   text: string;
   input_ids?: number[];
+  input: ChatMessage[];
   max_tokens: number;
+  max_output_tokens: number;
   options: { num_predict: number };
   sampling_params: { max_new_tokens: number };
   logprobs: number;
@@ -79,12 +81,26 @@ async function promptTops(backend: Server, ids: number[]) {
   return [null, ...tops];
 }
 
+const tokenizing =
+  (backend: Server): Route =>
+  async ({ prompt, messages }) => ({
+    tokens: messages ? (await backend.render!(messages))!.ids : await backend.tokenize!(prompt as string),
+  });
+
+/** The worst that LM Studio's docs allow: its default penalty, about a nat, is in the log-probabilities. */
+function withPenalty(answer: Answer): Answer {
+  const steps = answer.steps.map((step, index) => {
+    const before = [...answer.promptIds!, ...answer.tokenIds!.slice(0, index)];
+    const top = step.top.map(({ id, logprob }) => ({ id, logprob: before.includes(id!) ? logprob - 1 : logprob }));
+    return { ...step, top: top.sort((a, b) => b.logprob - a.logprob) };
+  });
+  return { ...answer, steps };
+}
+
 const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<string, Route>> = {
   vllm: (backend, tokenizer) => ({
     '/v1/models': () => models('vllm', { root: 'owner/tiny', max_model_len: 128 }),
-    '/tokenize': async ({ prompt, messages }) => ({
-      tokens: messages ? (await backend.render!(messages))!.ids : await backend.tokenize!(prompt as string),
-    }),
+    '/tokenize': tokenizing(backend),
     '/v1/completions': async (body) => {
       if (Math.max(body.logprobs, body.prompt_logprobs ?? 0) > 20) throw new Refusal('greater than max allowed: 20');
       const answer = await backend.ask({ input: inputOf(body), maxTokens: body.max_tokens });
@@ -116,6 +132,7 @@ const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<
 
   sglang: (backend, tokenizer) => ({
     '/v1/models': () => models('sglang', { max_model_len: 128 }),
+    '/tokenize': tokenizing(backend),
     '/generate': async ({ text, input_ids, sampling_params, logprob_start_len }) => {
       const input = input_ids ? { tokens: input_ids } : { text };
       const answer = await backend.ask({ input, maxTokens: sampling_params.max_new_tokens });
@@ -141,8 +158,18 @@ const ROUTES: Record<StandIn, (backend: Server, tokenizer: Tokenizer) => Record<
     },
   }),
 
-  // It takes a request for log-probabilities on these routes, and gives none.
-  'lm-studio': (backend) => {
+  'lm-studio': (backend, tokenizer) => ({
+    ...ROUTES['text-only'](backend, tokenizer),
+    '/v1/responses': async ({ input, max_output_tokens, top_logprobs }) => {
+      const answer = await backend.ask({ input: { messages: input }, maxTokens: max_output_tokens });
+      const logprobs = byText(withPenalty(answer), tokenizer, top_logprobs);
+      const output = [{ type: 'message', content: [{ type: 'output_text', text: answer.text, logprobs }] }];
+      return { object: 'response', output, usage: { input_tokens: answer.promptCount } };
+    },
+  }),
+
+  // LM Studio before 0.3.39, which takes a request for log-probabilities on these routes, and gives none.
+  'text-only': (backend) => {
     const answerTo: Route = async (body) => ({
       ...completion(
         await backend.ask({ input: inputOf(body), maxTokens: body.max_tokens, keepsDefaults: !body.repeat_penalty }),

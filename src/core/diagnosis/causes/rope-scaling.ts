@@ -1,6 +1,6 @@
 import { integers } from '../../compute/arrays.ts';
 import type { RopeScaling, RopeSpec } from '../../model/graph/settings.ts';
-import { ropeFrequencies } from '../../model/rope.ts';
+import { ropeDivisors, ropeFrequencies } from '../../model/rope.ts';
 import { formatSetting } from '../../wording.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measureFrequencies, measureTurns } from './rope-angles.ts';
@@ -32,6 +32,7 @@ export const ropeScaling: TensorCause = {
     if (own.type === 'llama3' || own.type === 'yarn') {
       hypotheses.push(scaledBy((factor) => ({ ...own, factor }), FACTOR));
     }
+    if (own.type === 'llama3' || own.type === 'divisors') hypotheses.push(linearBesides(rope));
     if (own.type === 'yarn') {
       const amplitude = { low: 0.5, high: 2, logarithmic: true, likely: [1], sound: own.attentionFactor };
       hypotheses.push(scaledBy((attentionFactor) => ({ ...own, attentionFactor }), amplitude));
@@ -50,6 +51,17 @@ export const ropeScaling: TensorCause = {
     return hypotheses;
   },
 };
+
+/** A GGUF file holds llama3 scaling as divisors, which llama.cpp goes on applying under --rope-scale. */
+function linearBesides(rope: RopeSpec): Hypothesis {
+  const divisors = ropeDivisors(rope);
+  return {
+    parameter: FACTOR,
+    patch: (factor) => ({ rope: { scaling: { type: 'divisors', divisors: divisors.map((one) => factor * one) } } }),
+    explain: (factor) =>
+      `RoPE is computed with linear scaling by ${formatSetting(factor)}, on top of the source's ${describe(rope.scaling)}.`,
+  };
+}
 
 function yarn(factor: number, originalMaxPositions: number): RopeScaling {
   const attentionFactor = 1 + 0.1 * Math.log(Math.max(factor, 1));

@@ -3,7 +3,7 @@ import { FaultlineError } from '../../errors.ts';
 import { hasErrors, type Finding } from '../../formats/finding.ts';
 import { HEAD } from '../../model/graph/head.ts';
 import type { Model } from '../../model/model.ts';
-import { moduleRunnerOf, withoutDetours } from '../../model/modules/module-graph.ts';
+import { inWholeLayers, moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import { differentModel } from '../against-model/same-model.ts';
@@ -153,5 +153,5 @@ async function measureAll(
 
 /** No step inside a module of Transformers is compared, so none needs a call of its own. */
 function withWholeModules(model: Model): Model {
-  return moduleRunnerOf(model.spec) ? { ...model, spec: withoutDetours(model.spec, () => false) } : model;
+  return moduleRunnerOf(model.spec) ? { ...model, spec: inWholeLayers(model.spec) } : model;
 }

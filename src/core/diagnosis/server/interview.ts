@@ -86,7 +86,8 @@ export class Interview {
     this.tokensSpent += ids.length + maxTokens;
     let answer: Answer;
     try {
-      answer = await this.server.ask({ ...options, maxTokens, input });
+      const isAboutChoices = check === 'stop' || check === 'defaults';
+      answer = await this.server.ask({ ...options, maxTokens, input, isAboutChoices });
     } catch (error) {
       if (!isRefusal(error) || (check === 'short' && this.testimony.passages.length === 0)) throw error;
       this.testimony.warnings.push(error.message);

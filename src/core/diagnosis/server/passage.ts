@@ -50,6 +50,8 @@ export interface Passage {
 
 /** Below this, a log-probability stands for a token that was ruled out. */
 const MASKED = -1000;
+/** The distance between two tokens alone is too unsteady to judge. */
+const FEWEST_UNPENALIZED = 3;
 /** Each row's logits are held whole for a while, so a long answer is judged by its start. */
 export const MOST_GENERATED = 192;
 
@@ -70,11 +72,14 @@ export function toPassage(check: CheckId, prompt: number[], answer: Answer, voca
 
   const promptTops = answer.promptTops?.length === prompt.length ? answer.promptTops : [];
   const ofPrompt = promptTops.map((top, index) => rowOf(index - 1, prompt[index], top, vocabulary));
-  const ofAnswer = generated.map(({ id, top }, index) => rowOf(prompt.length - 1 + index, id, top, vocabulary));
+  const tokens = [...prompt, ...generated.slice(0, -1).map(({ id }) => id)];
+  const ofAnswer = generated
+    .map(({ id, top }, index) => rowOf(prompt.length - 1 + index, id, top, vocabulary))
+    .flatMap((row) => (answer.isSampled && !isRetokenized ? unpenalized(row, tokens) : row));
   const scored = [...ofPrompt, ...ofAnswer].filter(({ at, logprobs }) => at >= 0 && logprobs.length > 0);
   return {
     check,
-    tokens: [...prompt, ...generated.slice(0, -1).map(({ id }) => id)],
+    tokens,
     promptTokens: prompt.length,
     rows: scored.length > 0 ? scored : ofAnswer,
     lastToken: generated.at(-1)?.id,
@@ -113,6 +118,15 @@ function rowOf(at: number, chosen: number, top: ListedToken[], { tokenizer, size
   if (listed.length < 2) return { at, chosen, ids: [chosen], logprobs: [], isComplete: true };
   const [ids, logprobs] = [listed.map(({ id }) => id), listed.map(({ logprob }) => logprob)];
   return { at, chosen, ids, logprobs, isComplete: listed.length === top.length };
+}
+
+/** A penalty moves only tokens that came before, so the rest keep their distances. None, where too few are left. */
+function unpenalized(row: Row, tokens: number[]): Row[] {
+  const before = new Set(tokens.slice(0, row.at + 1));
+  const kept = [...row.logprobs.keys()].filter((index) => !before.has(row.ids[index]));
+  if (kept.length < FEWEST_UNPENALIZED) return [];
+  const [ids, logprobs] = [row.ids, row.logprobs].map((all) => kept.map((index) => all[index]));
+  return [{ ...row, ids, logprobs, isComplete: false }];
 }
 
 interface Generated {

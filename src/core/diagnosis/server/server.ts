@@ -51,7 +51,7 @@ export interface ServerFacts {
 
 export type Input = { text: string } | { messages: ChatMessage[] } | { tokens: number[] };
 
-/** Always greedy. */
+/** Greedy, unless its answer says that it was sampled. */
 export interface Question {
   input: Input;
   maxTokens: number;
@@ -59,6 +59,8 @@ export interface Question {
   usesCache?: boolean;
   /** Leaves the penalties at the server's defaults, where other questions turn them off. */
   keepsDefaults?: boolean;
+  /** Whether the tokens that it chooses are the evidence, so that they must be chosen greedily. */
+  isAboutChoices?: boolean;
   /** Asks for log-probabilities at the prompt's tokens too, where the server gives those. */
   scoresPrompt?: boolean;
 }
@@ -82,6 +84,8 @@ export interface Answer {
   /** Whether a reasoning part was cut out of `text`, which then does not spell the tokens. */
   hasReasoning: boolean;
   isChat: boolean;
+  /** Whether it was made by the server's own sampler, under penalties that the log-probabilities may hold. */
+  isSampled?: boolean;
   /** Some servers leave out a token that ends inside a character. */
   steps: AnswerStep[];
   /** Every generated token, where the server gives that. */

@@ -79,13 +79,27 @@ const ALWAYS_READ = /^(embeddings|attention_output|ffn_output|layer_output|final
 
 /** A module computes its own inner steps, so those that a trace lacks need no stage of their own before it. */
 export function withoutDetours(spec: ModelSpec, isRecorded: (name: string) => boolean): ModelSpec {
+  return bypassing(spec, (name, step) => !ALWAYS_READ.test(step) && !isRecorded(name));
+}
+
+/** For whole forward passes: each layer is one call, and no stage is left that nothing reads. */
+export function inWholeLayers(spec: ModelSpec): ModelSpec {
+  const { stages } = bypassing(spec, (_, step) => !/^(embeddings|layer_output|final_norm)$/.test(step));
+  const needed = new Set([stages[stages.length - 1].name]);
+  for (const { name, inputs } of stages.toReversed()) {
+    if (needed.has(name)) inputs.forEach((input) => needed.add(input));
+  }
+  return { ...spec, stages: stages.filter(({ name }) => needed.has(name)) };
+}
+
+function bypassing(spec: ModelSpec, isInner: (name: string, step: string) => boolean): ModelSpec {
   const bypassed = new Map<string, StageSpec>();
   const stages = spec.stages.map((stage) => {
     if (stage.operation !== 'module') return stage;
     const inputs = new Set(stage.inputs.flatMap((input) => bypassed.get(input)?.inputs ?? input));
     const weights = new Set([...stage.inputs.flatMap((input) => bypassed.get(input)?.weights ?? []), ...stage.weights]);
     const direct = { ...stage, inputs: [...inputs], weights: [...weights] };
-    if (stage.step && !ALWAYS_READ.test(stage.step) && !isRecorded(stage.name)) bypassed.set(stage.name, direct);
+    if (stage.step && isInner(stage.name, stage.step)) bypassed.set(stage.name, direct);
     return direct;
   });
   return { ...spec, stages };

@@ -11,6 +11,7 @@ import { conclude } from '../../report/conclude.ts';
 import { samplingCauses, tensorCauses } from '../../report/name-causes.ts';
 import { recorderOf } from '../../report/recorder.ts';
 import { NON_FINITE_ERROR, type Cause } from '../../result.ts';
+import type { Hypothesis } from '../../search/hypothesis.ts';
 import { compareTokens } from '../../tokens/judge-tokens.ts';
 import type { ServerEvidence } from '../examine.ts';
 import { boundOf, type Judged } from '../judge-answers.ts';
@@ -28,7 +29,7 @@ import type { Testimony } from '../testimony.ts';
 import { checksOf, comparedAnswers } from './answers.ts';
 import { firstWrongToken, patternOf } from './pattern.ts';
 import type { RankedCause, ServerFit, ServerReport } from './server-report.ts';
-import { assumedWeights, coverageSummary, nextStep, quietGap, summarizeServer } from './words.ts';
+import { assumedWeights, coverageSummary, howExact, nextStep, quietGap, summarizeServer } from './words.ts';
 
 /** Every verdict on the parts. */
 export interface Hearing {
@@ -182,7 +183,11 @@ async function causesOf(
   // A cause's proof is that of the rows which it was not fitted on.
   const onFresh = { ...rung, judgement: rung.judgement && { ...rung.judgement, error: before.error / spread } };
   const verdict = { error: after.error / spread, allowance: Math.max(0, after.floor) / spread } as Fault['verdict'];
-  const [first, ...rivals] = winners.map(({ form, value, left }) => ({ ...form, value, loss: left, verdict }));
+  const [first, ...rivals] = winners.map((winner) => {
+    const { form, value, left } = winner;
+    const explain: Hypothesis['explain'] = (...given) => form.hypothesis.explain(...given) + howExact(winner);
+    return { ...form, hypothesis: { ...form.hypothesis, explain }, value, loss: left, verdict };
+  });
   const fault: Fault = { ...first, rung: onFresh, rivals };
   const walk = isConfirmed ? { faults: [fault], nearMisses: [] } : { faults: [], nearMisses: [fault] };
   return tensorCauses(walk, hearing.evidence.reference, null, async () => (hearing.evidence.files ? false : null));
@@ -218,6 +223,7 @@ function rankingOf({ found }: LogitsVerdict): RankedCause[] {
     return {
       id: form.cause.id,
       explanation: form.hypothesis.explain(value, list(form.hypothesis.subjects ?? [])),
+      range: contender.range,
       left: Number(Math.sqrt(left).toFixed(3)),
       freshError: confirmation?.errors.get(contender) ?? null,
       confirmed: winners.includes(contender),

@@ -42,6 +42,8 @@ export interface RankedCause {
   id: string;
   /** With its fitted parameter. */
   explanation: string;
+  /** The values of that parameter which fit about as well. Null where it has none, or was only screened. */
+  range?: [least: number, most: number] | null;
   /** The share of the error that it leaves on the answers that it was fitted on, 0 to 1. */
   left: number;
   /** Its error on rows that it was not fitted on. Null where it was not tested. */

@@ -1,12 +1,14 @@
 // A server's verdict in words: how sure it is, what it rules out, and what would settle the rest.
 import type { Gap } from '../../../trace/trace.ts';
-import { count, list } from '../../../wording.ts';
+import { count, formatSetting, list } from '../../../wording.ts';
 import { relativeError } from '../../labels.ts';
 import type { Examination } from '../../observations.ts';
 import type { Probe } from '../../result.ts';
 import { boundOf } from '../judge-answers.ts';
 import { isWrongChoice } from '../misfit.ts';
 import { isScored } from '../passage.ts';
+import type { Contender } from '../search/search.ts';
+import { rangeOf } from '../search/trials.ts';
 import type { Hearing } from './conclude-server.ts';
 import { nats } from './labels.ts';
 import type { ServerReport } from './server-report.ts';
@@ -19,6 +21,20 @@ export function assumedWeights({ evidence: { files }, weighing: { label, knowled
   if (files) return `the weights of ${files.model.name}`;
   if (knowledge === 'estimated') return `weights rounded as ${label}, whose file is not at hand`;
   return knowledge === 'exact' ? `the reference's weights as ${label}` : "the reference's own weights";
+}
+
+/** A value that is known to within this share of itself needs no range. */
+const EXACT_ENOUGH = 0.01;
+
+/** A sentence to follow a cause's explanation, with its space. Empty where the value is exact. */
+export function howExact({ form, value, range }: Contender): string {
+  if (!rangeOf(form)) return '';
+  if (!range) return ' These answers give that value only roughly.';
+  const [least, most] = range;
+  if (most - least <= 2 * EXACT_ENOUGH * Math.abs(value)) return '';
+  const digits = most - least > 0.3 * Math.abs(value) ? 2 : 3;
+  const [from, to] = range.map((end) => formatSetting(Number(end.toPrecision(digits))));
+  return ` That value is an estimate: the answers allow ${from} to ${to}.`;
 }
 
 /** Why answers without an alarm are no match. */
@@ -103,5 +119,5 @@ export function nextStep({ causes, unexplained, server }: Result, { evidence, lo
   if (!evidence.files) {
     return probe('Give the served file with --model: it is then checked, and its rounding leaves the error.');
   }
-  return probe(`To find the layer, ${RECORD}.`);
+  return probe(`If its KV cache has under 8 bits, try again with F16. To find the layer, ${RECORD}.`);
 }

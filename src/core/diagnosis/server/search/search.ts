@@ -9,13 +9,15 @@ import { isWrongChoice, isWrongRow, passes, scoreOf, type Sample } from '../misf
 import type { NoiseLevels, Weighing } from '../noise-levels.ts';
 import { isScored, withRows, type CheckId } from '../passage.ts';
 import { confirm, reachesFloor, type Confirmation, type HoldOut } from './confirm.ts';
-import { lowest } from './secant.ts';
+import { lowest, type Interval } from './secant.ts';
 import { formsOf, patchOf, roundsFor, TWINS, type Form, type Round } from './suspects.ts';
 import { rangeOf, startsOf, Trials, tryPatch, type Allowance, type Fit } from './trials.ts';
 
 export interface Contender {
   form: Form;
   value: number;
+  /** The values that fit about as well. Null where there is no parameter, or it was not fitted to log-probabilities. */
+  range: Interval | null;
   model: Reference;
   /** The share of the squared error that it leaves, on the passages that it was fitted on. */
   left: number;
@@ -78,9 +80,8 @@ export async function searchAnswers(inquiry: Inquiry): Promise<Found> {
   const isUntested = (): boolean => search.ranking[0]?.left <= MOST_LEFT && !tested.has(search.ranking[0]);
   const found = (): Found => ({ ranking: search.ranking, confirmation, cutShort: search.cutShort });
   const judgedAlready = new Set<Contender>();
-  for (const round of mayBeNoise && !meter.isCheap(screen.part.passage)
-    ? rounds.slice(0, isInDecode ? 3 : 2)
-    : rounds) {
+  const playsAll = !mayBeNoise || meter.isCheap(screen.part.passage);
+  for (const round of rounds.filter(({ isLikely }) => isLikely || playsAll)) {
     await search.play(round);
     const [best] = search.ranking;
     if (!isUntested() || judgedAlready.has(best) || tested.size + 1 >= MOST_CONFIRMATIONS) continue;
@@ -196,7 +197,8 @@ class Search {
       const { value, loss } = isLeading ? await trials.settle(fit) : lowest(fit.points);
       const model =
         loss < 0.9 * trials.base.loss && (await tryPatch(meter.model, patchOf(fit.form, value, meter.model)));
-      if (model) contenders.push({ form: fit.form, value, model, left: loss / trials.base.loss });
+      const range = isLeading ? trials.intervalOf(fit, value) : null;
+      if (model) contenders.push({ form: fit.form, value, range, model, left: loss / trials.base.loss });
     }
     // Of two that fit alike, the catalogue's order names the likelier.
     const rank = ({ left, form }: Contender): number => (left + 1e-9) * (1 + 0.001 * causes.indexOf(form.cause));

@@ -64,6 +64,47 @@ export function nextValue(range: Range, tried: readonly Point[]): { value: numbe
   return steps.sort((a, b) => a.loss - b.loss)[0] ?? null;
 }
 
+export type Interval = [least: number, most: number];
+
+/** In standard errors. Rows of one answer share some of their rounding, so this is nearer to 95% than it looks. */
+const INTERVAL_WIDTH = 3;
+
+/**
+ * The values that the noise cannot tell from `value`. The residuals of one row move together, so each row counts as one
+ * observation. `rowSizes` says how many residuals each has.
+ */
+export function intervalAround(
+  range: Range,
+  tried: readonly Point[],
+  value: number,
+  rowSizes: number[],
+): Interval | null {
+  const [toAxis, fromAxis] = axisOf(range);
+  const best = lowest(tried);
+  const distanceTo = (point: Point): number => toAxis(point.value) - toAxis(best.value);
+  const [nearest] = tried
+    .filter((point) => Number.isFinite(distanceTo(point)) && distanceTo(point) !== 0)
+    .sort((a, b) => Math.abs(distanceTo(a)) - Math.abs(distanceTo(b)));
+  if (!nearest) return null;
+  let [at, along, scatter, squares] = [0, 0, 0, 0];
+  for (const size of rowSizes) {
+    let ofRow = 0;
+    for (const end = at + size; at < end; at++) {
+      const slope = (nearest.residuals[at] - best.residuals[at]) / distanceTo(nearest);
+      ofRow += slope * best.residuals[at];
+      squares += slope * slope;
+    }
+    along += ofRow;
+    scatter += ofRow * ofRow;
+  }
+  if (squares === 0) return null;
+  const [centre, reach] = [toAxis(best.value) - along / squares, (INTERVAL_WIDTH * Math.sqrt(scatter)) / squares];
+  return [
+    Math.min(value, Math.max(range.low, fromAxis(centre - reach))),
+    Math.max(value, Math.min(range.high, fromAxis(centre + reach))),
+  ];
+}
+
 /** Values that a config would hold, the plainest first. */
 export function roundValues({ likely = [], sound }: Range, value: number): number[] {
   const near = likely.filter((one) => Math.abs(one - value) <= 0.3 * Math.abs(value));

@@ -16,8 +16,11 @@ export interface Form extends Scope {
   hypothesis: Hypothesis;
 }
 
-/** The first few are those that only a long sequence shows, where few trials can be afforded. */
-const OF_SETTINGS: CauseId[] = [
+/**
+ * Mistakes in where a token looks. One can pass for another, so they compete, and none can pass for the rest. The first
+ * few are those that only a long sequence shows, where few trials can be afforded.
+ */
+const OF_POSITIONS: CauseId[] = [
   'sliding-window',
   'rope-scaling',
   'rope-theta',
@@ -25,14 +28,17 @@ const OF_SETTINGS: CauseId[] = [
   'rope-partial',
   'rope-layers',
   'position-offset',
+  'attention-scale',
+  'attention-sinks',
+  'causal-mask',
+  'kv-cache',
+];
+
+const OF_VALUES: CauseId[] = [
   'norm-epsilon',
   'norm-offset',
   'norm-skipped',
-  'attention-scale',
-  'attention-sinks',
   'gqa-mapping',
-  'causal-mask',
-  'kv-cache',
   'state-lost',
   'recurrence-heads',
   'softcap',
@@ -54,6 +60,8 @@ const OF_SETTINGS: CauseId[] = [
   'bias-missing',
   'config-value',
 ];
+
+const OF_SETTINGS = [...OF_POSITIONS, ...OF_VALUES];
 
 /** Each trial of these rewrites matrices. */
 const OF_WEIGHTS: CauseId[] = [
@@ -82,6 +90,8 @@ export interface Round {
   phase: Scope['phase'];
   /** Whether each cause gives all of its forms, which only a small model can afford. */
   isThorough?: boolean;
+  /** Whether it is played even where the error may be no more than rounding. */
+  isLikely?: boolean;
 }
 
 /** Likeliest first. `isInDecode`: the prompt's rows are right, and later ones wrong. */
@@ -95,10 +105,14 @@ export function roundsFor(model: Reference, isInDecode: boolean, isCheap: boolea
     isInDecode ? inDecode : { ids: OF_SETTINGS, layerSets: everywhere, phase: 'both' as const },
     { ids: OF_SETTINGS, layerSets: [layers], phase: 'prefill' as const },
   ].map((round, index) => ({ ...round, isThorough: index === 0 }));
-  return [
+  const groups = isCheap ? [OF_SETTINGS] : [OF_POSITIONS, OF_VALUES];
+  const likely: Round[] = [
     ...(isInDecode ? [inDecode] : []),
-    { ids: OF_SETTINGS, layerSets: everywhere, phase: 'both' },
+    ...groups.map((ids): Round => ({ ids, layerSets: everywhere, phase: 'both' })),
     { ids: OF_SETTINGS, layerSets: kinds, phase: 'both' },
+  ];
+  return [
+    ...likely.map((round) => ({ ...round, isLikely: true })),
     { ids: OF_WEIGHTS, layerSets: everywhere, phase: 'both' },
     ...(isInDecode ? [] : [{ ...inDecode, ids: ['kv-cache', 'position-offset', 'state-lost'] as CauseId[] }]),
     { ids: OF_SETTINGS, layerSets: singles, phase: 'both' },

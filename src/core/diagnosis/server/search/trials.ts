@@ -7,7 +7,16 @@ import { costOfPass, runPasses, type Logits } from '../forward.ts';
 import type { Measured, Meter } from '../meter.ts';
 import { residualsOf } from '../misfit.ts';
 import { unflattening } from './choices.ts';
-import { lowest, nextValue, roundValues, startingValues, type Point, type Range } from './secant.ts';
+import {
+  intervalAround,
+  lowest,
+  nextValue,
+  roundValues,
+  startingValues,
+  type Interval,
+  type Point,
+  type Range,
+} from './secant.ts';
 import { patchOf, type Form } from './suspects.ts';
 
 /** A form, with each value of its parameter that has been tried. */
@@ -114,6 +123,19 @@ export class Trials {
       if (point && point.loss <= AS_GOOD * best.loss) return point;
     }
     return best;
+  }
+
+  /** Null for text, whose residuals are all zero over a stretch of values. */
+  intervalOf({ form, points }: Fit, value: number): Interval | null {
+    const range = rangeOf(form);
+    const rows = this.#measured.flatMap(({ passage }) => passage.rows);
+    if (!range || rows.some(({ logprobs }) => logprobs.length === 0)) return null;
+    return intervalAround(
+      range,
+      points,
+      value,
+      rows.map(({ ids }) => ids.length),
+    );
   }
 
   async #run(patches: ModelPatch[], report: (share: number) => void): Promise<void> {

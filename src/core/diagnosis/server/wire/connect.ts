@@ -4,6 +4,7 @@ import { oneLine, shorten } from '../../../plain-text.ts';
 import { listSome } from '../../../wording.ts';
 import type { Server, ServerKind } from '../server.ts';
 import { llamaServer } from './llama-server.ts';
+import { lmStudio } from './lm-studio.ts';
 import { ollama } from './ollama.ts';
 import { mlxServer, openAiServer, sglangServer, vllmServer } from './openai.ts';
 import { optional, type Reply, type Transport } from './transport.ts';
@@ -35,6 +36,7 @@ export async function connect(send: Transport, wanted?: string): Promise<Server>
   const entry = listed.find((one) => textAt(one, 'id') === model);
   if (kind === 'llama-server') return llamaServer(send, model, entry);
   if (kind === 'ollama') return ollama(send, model);
+  if (kind === 'lm-studio') return lmStudio(send, model);
   if (kind === 'vllm') return vllmServer(send, model, entry);
   if (kind === 'sglang') return sglangServer(send, model, entry);
   return openAiServer(send, { kind, model });

@@ -46,9 +46,8 @@ function asker(send: Transport, model: string | undefined, dialect: Dialect): Se
   };
 }
 
-/** Any server with these routes, LM Studio among them. One that has only the chat route is asked through that. */
-export async function openAiServer(send: Transport, facts: ServerFacts): Promise<Server> {
-  const noPenalties = facts.kind === 'lm-studio' ? { repeat_penalty: 1 } : {};
+/** Any server with these routes. One that has only the chat route is asked through that. */
+export async function openAiServer(send: Transport, facts: ServerFacts, noPenalties: object = {}): Promise<Server> {
   const tried = await send(COMPLETIONS, { model: facts.model, prompt: 'Hello', max_tokens: 1, temperature: 0 });
   const takes = { text: tried.status === 200, tokens: false };
   return { facts, takes, ask: asker(send, facts.model, { noPenalties }) };
@@ -65,49 +64,70 @@ export function mlxServer(send: Transport, model: string | undefined): Server {
   };
 }
 
+/** In vLLM and SGLang, only requests with the same salt share the prefix cache. */
+function cacheSalter(): (question: Question) => { cache_salt: string } {
+  let salt = '';
+  return ({ usesCache }) => {
+    if (!usesCache || !salt) salt = crypto.randomUUID();
+    return { cache_salt: salt };
+  };
+}
+
+/** Both have this route, which by default renders a chat as their chat route does. */
+function tokenizerRoute(send: Transport, model: string | undefined): Pick<Server, 'tokenize' | 'render'> {
+  const idsOf = async (input: object): Promise<number[] | undefined> =>
+    idsAt(await optional(send, '/tokenize', { model, ...input }), 'tokens');
+  return {
+    tokenize: async (prompt) => (await idsOf({ prompt })) ?? null,
+    async render(messages) {
+      const ids = await idsOf({ messages });
+      return ids ? { ids } : null;
+    },
+  };
+}
+
 /** Its log-probabilities come before the sampler, unless it was started with another --logprobs-mode. */
 export function vllmServer(send: Transport, model: string | undefined, listed: unknown): Server {
-  let cacheSalt = '';
-  function extras({ usesCache, scoresPrompt }: Question): object {
-    // Only requests with the same salt share the prefix cache.
-    if (!usesCache || !cacheSalt) cacheSalt = crypto.randomUUID();
-    const ofPrompt = scoresPrompt && { prompt_logprobs: 5 };
-    return { return_tokens_as_token_ids: true, return_token_ids: true, cache_salt: cacheSalt, ...ofPrompt };
+  const saltFor = cacheSalter();
+  function extras(question: Question): object {
+    const ofPrompt = question.scoresPrompt && { prompt_logprobs: 5 };
+    return { return_tokens_as_token_ids: true, return_token_ids: true, ...saltFor(question), ...ofPrompt };
   }
-  const tokenize = async (input: object): Promise<number[] | undefined> =>
-    idsAt(await optional(send, '/tokenize', { model, ...input }), 'tokens');
   return {
     facts: { kind: 'vllm', model, contextLength: countAt(listed, 'max_model_len') },
     takes: { text: true, tokens: true },
     ask: asker(send, model, { extras, noPenalties: { repetition_penalty: 1 } }),
-    tokenize: async (prompt) => (await tokenize({ prompt })) ?? null,
-    async render(messages) {
-      const ids = await tokenize({ messages, add_generation_prompt: true });
-      return ids ? { ids } : null;
-    },
+    ...tokenizerRoute(send, model),
   };
 }
 
 /** Its own route takes and gives IDs. Its log-probabilities come after the penalties and the temperature. */
 export function sglangServer(send: Transport, model: string | undefined, listed: unknown): Server {
   const askChat = asker(send, model, { noPenalties: { repetition_penalty: 1 } });
+  const saltFor = cacheSalter();
+  let canScorePrompt = true;
   async function ask(question: Question): Promise<Answer> {
-    const { input, maxTokens, keepsDefaults, scoresPrompt } = question;
+    const { input, maxTokens, keepsDefaults } = question;
     if ('messages' in input) return askChat(question);
+    const scoresPrompt = question.scoresPrompt && canScorePrompt;
     const noPenalties = { repetition_penalty: 1, presence_penalty: 0, frequency_penalty: 0 };
-    const body = {
+    const reply = await send('/generate', {
       ...('text' in input ? input : { input_ids: input.tokens }),
       sampling_params: { temperature: 0, max_new_tokens: maxTokens, ...(!keepsDefaults && noPenalties) },
       return_logprob: true,
       top_logprobs_num: TOP_COUNT,
       logprob_start_len: scoresPrompt ? 0 : -1,
-    };
-    return answerIn(await send('/generate', body), '/generate');
+      ...saltFor(question),
+    });
+    if (reply.status !== 400 || !scoresPrompt) return answerIn(reply, '/generate');
+    // On MLX it refuses to score a prompt.
+    canScorePrompt = false;
+    return ask(question);
   }
   return {
     facts: { kind: 'sglang', model, contextLength: countAt(listed, 'max_model_len') },
     takes: { text: true, tokens: true },
     ask,
-    tokenize: async (text) => (await ask({ input: { text }, maxTokens: 1, scoresPrompt: true })).promptIds ?? null,
+    ...tokenizerRoute(send, model),
   };
 }

@@ -18,6 +18,7 @@ const REASONING_FIELDS = ['choices.0.message', 'choices.0.delta']
 /** Null where it is no answer of a server. */
 export function readAnswer(reply: unknown): Answer | null {
   if (isRecord(at(reply, 'meta_info'))) return fromSglang(reply);
+  if (at(reply, 'object') === 'response') return fromResponses(reply);
   const isAnswer = listAt(reply, 'choices') || ['done', 'stop'].some((key) => typeof at(reply, key) === 'boolean');
   if (!isAnswer) return null;
   return {
@@ -96,6 +97,7 @@ function fromSglang(reply: unknown): Answer {
     );
   const promptCount = countAt(reply, 'meta_info.prompt_tokens');
   const [tokenIds, promptIds] = [idsOf('output_token_logprobs'), idsOf('input_token_logprobs')];
+  const hasPrompt = promptIds?.length === promptCount;
   const tops = topsOf('output_top_logprobs');
   return {
     text: textAt(reply, 'text') ?? '',
@@ -104,8 +106,24 @@ function fromSglang(reply: unknown): Answer {
     steps: (tokenIds ?? []).map((id, index) => ({ id, top: tops[index] ?? [] })),
     tokenIds,
     promptCount,
-    ...(promptIds?.length === promptCount && { promptIds, promptTops: topsOf('input_top_logprobs') }),
+    // Among the prompt's IDs, it writes 0 for the vocabulary's last too.
+    promptIds: hasPrompt && !promptIds?.includes(0) ? promptIds : undefined,
+    promptTops: hasPrompt ? topsOf('input_top_logprobs') : undefined,
     stop: stopOf(reply),
+  };
+}
+
+/** OpenAI's Responses route. It lists no token of a reasoning part, so what follows one cannot be placed. */
+function fromResponses(reply: unknown): Answer {
+  const hasReasoning = at(reply, 'output.0.type') !== 'message';
+  const content = at(reply, 'output.0.content.0');
+  return {
+    text: textAt(content, 'text') ?? '',
+    hasReasoning,
+    isChat: true,
+    isSampled: true,
+    steps: hasReasoning ? [] : stepsOf(content),
+    promptCount: countAt(reply, 'usage.input_tokens') || undefined,
   };
 }
 

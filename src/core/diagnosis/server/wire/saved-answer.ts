@@ -51,6 +51,7 @@ function joined(parts: Answer[]): Answer {
     text: parts.map(({ text }) => text).join(''),
     hasReasoning: parts.some(({ hasReasoning }) => hasReasoning),
     isChat: parts.some(({ isChat }) => isChat),
+    isSampled: lastGiven('isSampled'),
     steps: parts.flatMap(({ steps }) => steps),
     // llama-server sends no chunk for a token that ends inside a character, so a stream's IDs are not known to be whole.
     tokenIds: parts.length === 1 && tokenIds.length > 0 ? tokenIds : undefined,
