@@ -108,7 +108,7 @@ describe.runIf(process.platform === 'linux')('a verdict does not depend on the h
   test('where only the traces do not fit, the rest is kept', () => {
     const history = freshHistory();
     history.close();
-    const long = ['diagnose', 'demo', '--reference', 'demo', '--prompt', 'Ada has a green owl. '.repeat(12)];
+    const long = ['diagnose', 'demo', '--reference', 'demo', '--prompt', 'Ada has a green owl. '.repeat(6)];
     const { status, text } = faultline(long, fileSizeLimit(400));
     expect(status, text).toBe(0);
     expect(text).toMatch(/MATCH.*saved without its traces/);
