@@ -1,6 +1,7 @@
 import { describeError, FaultlineError } from '../core/errors.ts';
 import { oneLine, printable, printableJson } from '../core/plain-text.ts';
 import type { Progress, Task } from '../core/task.ts';
+import { jsonPieces } from './json-pieces.ts';
 
 export const EXIT = { green: 0, red: 1, noAnswer: 2 } as const;
 
@@ -51,13 +52,20 @@ export async function runCommand(request: unknown, command: (task: Task) => Prom
     );
     const { result, surface = 'node' } = outcome;
     const reply = { ok: true, schemaVersion: SCHEMA_VERSION, surface, request: outcome.request ?? request, result };
-    process.stdout.write(`${wantsJson() ? printableJson(reply) : printable(outcome.text())}\n`);
+    if (wantsJson()) await printJson(reply);
+    else process.stdout.write(`${printable(outcome.text())}\n`);
     process.exitCode = outcome.exitCode;
   } catch (error) {
     printFailure(request, error);
   } finally {
     process.off('SIGINT', cancel);
   }
+}
+
+async function printJson(reply: object): Promise<void> {
+  const write = (text: string): Promise<unknown> => new Promise((resolve) => process.stdout.write(text, resolve));
+  for (const piece of jsonPieces(reply)) await write(piece);
+  await write('\n');
 }
 
 export function printFailure(request: unknown, failure: unknown): void {

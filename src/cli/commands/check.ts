@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { recordCheck } from '../../main/integrity/record-check.ts';
 import type { CheckOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
@@ -5,7 +6,11 @@ import { checkText } from '../text/artifacts.ts';
 
 const EXIT_CODES = { intact: EXIT.green, damaged: EXIT.red, inconclusive: EXIT.noAnswer };
 
+/** Left alone, V8 lets garbage grow to several times what is live, which for 100,000 tensors is 400 MB more. */
+const SMALL_HEAP = ['--semi-space-growth-factor=1', '--heap-growing-percent=20'];
+
 export function check(path: string, moreShards: string[], { against, adapter, report }: CheckOptions): Promise<void> {
+  for (const flag of SMALL_HEAP) setFlagsFromString(flag);
   const request = { path, against, adapter, report, ...(moreShards.length > 0 && { moreShards }) };
   return runCommand(request, async (task) => {
     const result = await recordCheck(request, task);

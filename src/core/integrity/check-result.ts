@@ -26,6 +26,8 @@ export interface CheckResult extends CheckEvidence {
   verdict: 'intact' | 'damaged' | 'inconclusive';
   /** The verdict in a few sentences, with what it does not cover. */
   summary: string;
+  /** Only in a stored result whose lists were too long to keep whole: how long they were. */
+  totals?: { tensors: number; compared: number; findings: number; errors: number };
 }
 
 /** All that a verdict is drawn from. */

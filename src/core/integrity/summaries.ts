@@ -25,10 +25,10 @@ export function conversionConditions(status: ConversionStatus): { label: string;
   }));
 }
 
-export function describeContents({ format, shards, tensors }: CheckResult): string {
+export function describeContents({ format, shards, tensors, totals }: CheckResult): string {
   const bytes = shards.reduce((sum, { size }) => sum + size, 0);
   const name = format === 'safetensors' ? format : format.toUpperCase();
-  return `${name}, ${count(shards.length, 'file')}, ${count(tensors.length, 'tensor')}, ${formatBytes(bytes)}`;
+  return `${name}, ${count(shards.length, 'file')}, ${count(totals?.tensors ?? tensors.length, 'tensor')}, ${formatBytes(bytes)}`;
 }
 
 /** One mistake in a converter shows in every layer, so findings of a kind are shown together. */
@@ -52,9 +52,10 @@ export function describeHashes({ hashes, merkleRoots }: Pick<CheckResult, 'hashe
 
 export function describeWorstError(
   tensors: readonly { name: string; dtype: string; storage?: string; error?: number; allowance?: number }[],
+  totals?: CheckResult['totals'],
 ): string {
   const compared = tensors.filter(({ error }) => error !== undefined);
-  const total = `${count(compared.length, 'tensor')} compared`;
+  const total = `${count(totals?.compared ?? compared.length, 'tensor')} compared`;
   if (compared.length === 0) return total;
   const [worst] = compared.toSorted((a, b) => Number(b.error) - Number(a.error));
   const { name, dtype, storage = dtype, error = 0, allowance = 0 } = worst;

@@ -23,6 +23,8 @@ export interface RunStart {
 export interface RunEnd {
   verdict: string | null;
   result: unknown;
+  /** Stored in its place, where it is too large. */
+  keptResult?: unknown;
   /** Trace files, by role. */
   traces?: Record<string, Uint8Array>;
   /** Plain JSON, from which the command that made the run can compute its traces again. */
@@ -103,7 +105,8 @@ export class History {
     return id;
   }
 
-  finishRun(id: string, { verdict, result, traces = {}, recipe, stamps, title, environment }: RunEnd): void {
+  finishRun(id: string, end: RunEnd): void {
+    const { verdict, keptResult: result = end.result, traces = {}, recipe, stamps, title, environment } = end;
     const redactor = this.redactor();
     // Traces are written under the lock, so that reclaiming cannot take a file between its writing and its row.
     this.database.write(() => {

@@ -1,14 +1,15 @@
 import type { FaultlineError } from '../../core/errors.ts';
 import { artifactBytes, type Artifact } from '../../core/formats/artifact.ts';
 import { hasErrors } from '../../core/formats/finding.ts';
+import type { Packing } from '../../core/formats/packed/packing.ts';
 import { openDump } from '../../core/importers/dump/open-dump.ts';
 import type { ChecksumFile } from '../../core/integrity/attribute-checksums.ts';
 import { checkContents } from '../../core/integrity/check-contents.ts';
 import type { CheckEvidence, CheckTask } from '../../core/integrity/check-result.ts';
-import { findDeadNorms } from '../../core/integrity/norm-findings.ts';
-import { findLostScales } from '../../core/integrity/packed/lost-scales.ts';
+import { findDeadNorms, storedNorms, type StoredNorm } from '../../core/integrity/norm-findings.ts';
+import { findLostScales, packingsOf } from '../../core/integrity/packed/lost-scales.ts';
 import { shardStatuses } from '../../core/integrity/shard-status.ts';
-import { inspectModel } from '../../core/model/inspect-model.ts';
+import { inspectModel, type ModelInspection } from '../../core/model/inspect-model.ts';
 import type { Journal } from '../convert/journal.ts';
 import type { Output } from '../convert/output-names.ts';
 import { conversionStatus, examineReport, interruption, UNVERIFIED } from './conversion-evidence.ts';
@@ -33,7 +34,7 @@ export async function checkArtifact(
 ): Promise<Omit<CheckEvidence, 'path' | 'against'>> {
   const evidence = await examineReport(artifact, output, report);
   const isTrace = await holdsRun(artifact);
-  const inspection = isTrace ? null : await inspectModel(artifact);
+  const inspection = isTrace ? null : await inspectBriefly(artifact);
   const skipped = inspection?.skipped
     ? [`Tensor names and shapes against the settings: ${reasonForSkipping(inspection.skipped)}`]
     : [];
@@ -51,7 +52,9 @@ export async function checkArtifact(
     ...(inspection?.findings ?? []),
     ...evidence.findings,
     ...contents.findings,
-    ...(inspection ? [...findDeadNorms(inspection, contents), ...findLostScales(inspection, contents)] : []),
+    ...(inspection
+      ? [...findDeadNorms(inspection.norms, contents), ...findLostScales(inspection.packings, contents)]
+      : []),
     ...nearby.findings,
   ];
   if (journal) findings.unshift(interruption(output, journal));
@@ -74,6 +77,15 @@ export async function checkArtifact(
     skipped: [...skipped, ...contents.skipped],
     tensors: contents.tensors,
   };
+}
+
+type BriefInspection = Pick<ModelInspection, 'skipped' | 'findings'> & { norms: StoredNorm[]; packings: Packing[] };
+
+/** Only what is needed after the scan: the graph of a model with 100,000 tensors takes as much memory as the scan. */
+async function inspectBriefly(artifact: Artifact): Promise<BriefInspection> {
+  const inspection = await inspectModel(artifact);
+  const { skipped, findings } = inspection;
+  return { skipped, findings, norms: storedNorms(inspection), packings: packingsOf(inspection) };
 }
 
 /** Whether a diagnosis would take the file for a trace. */

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import type { Recorded } from '../../core/history/run.ts';
+import { abridge } from '../../core/integrity/abridge.ts';
 import type { CheckRequest, CheckResult, CheckTask } from '../../core/integrity/check-result.ts';
 import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
@@ -15,7 +16,7 @@ export async function recordCheck(given: CheckRequest, task: CheckTask = {}): Pr
     const result = await runCheck(request, task);
     const name = fromHistory(() => library?.at(result.path))?.id ?? result.name;
     const title = result.against ? `${name} against ${result.against.name}` : name;
-    return { verdict: result.verdict, result, title };
+    return { verdict: result.verdict, result, keptResult: abridge(result), title };
   });
   const { runId } = recorded;
   if (runId) fromHistory(() => library?.noteCheck(request, recorded, runId, openHistory().stampsOf(runId)));

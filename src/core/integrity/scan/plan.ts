@@ -43,6 +43,9 @@ export interface ScanJob {
 /** Long enough that a job's fixed cost does not show, short enough that the threads finish together. */
 const JOB_BYTES = 32 * 2 ** 20;
 
+/** Each part's sample of up to 16 kB is held until its job ends. Hashing in the same job saves a reading, so that takes more. */
+const MOST_PARTS = { scanned: 512, alsoHashed: 4096 };
+
 export function jobBytes(job: ScanJob): number {
   return job.spans.reduce((sum, span) => sum + span.size, 0);
 }
@@ -51,11 +54,11 @@ export function jobBytes(job: ScanJob): number {
  * A file's hash needs one thread from end to end. So a file that is a large share of the work is hashed by one job and
  * scanned by others beside it; a smaller one is hashed and scanned by the same job.
  */
-export function planScan(files: FileToRead[], tensors: TensorToRead[], threads: number): ScanJob[] {
+export function planScan(files: FileToRead[], tensors: Iterable<TensorToRead>, threads: number): ScanJob[] {
   const partsByFile = new Map<string, Part[]>(files.map(({ name }) => [name, []]));
   const seams: ScanJob[] = [];
-  for (const { part, spans } of tensors.flatMap(cutTensor)) {
-    if (spans.length === 1) partsByFile.get(spans[0].file)?.push({ ...part, start: spans[0].offset });
+  for (const { part, spans } of Iterator.from(tensors).flatMap(cutTensor)) {
+    if (spans.length === 1) partsByFile.get(spans[0].file)?.push(Object.assign(part, { start: spans[0].offset }));
     else seams.push({ spans, algorithms: [], parts: [part] });
   }
 
@@ -68,7 +71,8 @@ export function planScan(files: FileToRead[], tensors: TensorToRead[], threads: 
       jobs.push({ spans: tensorData, algorithms: wanted.filter(isOfTensorData), parts: [] });
     }
     const parts = (partsByFile.get(name) ?? []).sort((a, b) => a.start - b.start);
-    const isOneJob = algorithms.length > 0 && (threads === 1 || size <= total / (2 * threads));
+    const isSmallShare = threads === 1 || size <= total / (2 * threads);
+    const isOneJob = algorithms.length > 0 && isSmallShare && parts.length <= MOST_PARTS.alsoHashed;
     if (algorithms.length > 0) {
       jobs.push({ spans: [{ file: name, offset: 0, size }], algorithms, parts: isOneJob ? parts : [] });
     }
@@ -121,18 +125,19 @@ export function sliceSpans(spans: readonly Span[], first: number, size: number):
   return pieces;
 }
 
-/** `parts` are sorted, and start where they do in the file. */
+/** `parts` are sorted, and start where they do in the file. Each is changed to start where it does in its job. */
 function groupParts(file: string, parts: Part[]): ScanJob[] {
   const jobs: ScanJob[] = [];
   for (const part of parts) {
     let job = jobs.at(-1);
-    if (!job || part.start >= job.spans[0].offset + JOB_BYTES) {
+    if (!job || part.start >= job.spans[0].offset + JOB_BYTES || job.parts.length === MOST_PARTS.scanned) {
       job = { spans: [{ file, offset: part.start, size: 0 }], algorithms: [], parts: [] };
       jobs.push(job);
     }
     const [span] = job.spans;
-    job.parts.push({ ...part, start: part.start - span.offset });
-    span.size = Math.max(span.size, part.start + part.size - span.offset);
+    part.start -= span.offset;
+    job.parts.push(part);
+    span.size = Math.max(span.size, part.start + part.size);
   }
   return jobs;
 }

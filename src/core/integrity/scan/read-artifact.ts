@@ -47,16 +47,20 @@ export interface ReadingRequest {
 /** Hashes the files and scans the tensors, in one pass. */
 export async function readArtifact(request: ReadingRequest, scanner: Scanner, task: Task): Promise<Readings> {
   const { files, tensors, leafBytes, onFile } = request;
-  const wanted = tensors.map(({ name, dtype, spans }) => ({ name, dtype, spans, leafBytes: leafBytes?.(name) }));
+  const wanted = tensors
+    .values()
+    .map(({ name, dtype, spans }) => ({ name, dtype, spans, leafBytes: leafBytes?.(name) }));
   const jobs = planScan(files, wanted, scanner.threads);
   const readings: Readings = { digests: new Map(), tensors: new Map() };
 
   // A tensor's parts are merged as soon as the last is in, so that no more than a few samples are ever held.
-  const pending = new Map(tensors.map((tensor) => [tensor.name, { tensor, left: 0, results: [] as PlacedResult[] }]));
+  const byName = new Map(tensors.values().map((tensor) => [tensor.name, tensor]));
+  const partCounts = new Map<string, number>();
+  const pending = new Map<string, PlacedResult[]>();
   const progress = new Map(files.map(({ name }) => [name, { done: 0, total: 0 }]));
   let [done, total] = [0, 0];
   for (const job of jobs) {
-    for (const part of job.parts) entryOf(pending, part.tensor).left++;
+    for (const { tensor } of job.parts) partCounts.set(tensor, (partCounts.get(tensor) ?? 0) + 1);
     entryOf(progress, job.spans[0].file).total += jobBytes(job);
     total += jobBytes(job);
   }
@@ -78,10 +82,11 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
         readings.digests.set(file, new Map([...(readings.digests.get(file) ?? []), ...found]));
       }
       parts.forEach((part, at) => {
-        const entry = entryOf(pending, part.tensor);
-        entry.results.push({ part, result: result.parts[at] });
-        if (--entry.left > 0) return;
-        readings.tensors.set(part.tensor, mergeParts(entry.tensor, entry.results.splice(0), scanner.createHasher));
+        const name = part.tensor;
+        const placed = [...(pending.get(name) ?? []), { part, result: result.parts[at] }];
+        if (placed.length < entryOf(partCounts, name)) return void pending.set(name, placed);
+        pending.delete(name);
+        readings.tensors.set(name, mergeParts(entryOf(byName, name), placed, scanner.createHasher));
       });
       tell(file);
     },

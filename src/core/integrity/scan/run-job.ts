@@ -54,8 +54,10 @@ export function* runScanJob(job: ScanJob, host: ScanHost): Generator<number, Job
 
 function* scanThrough(window: Uint8Array, job: ScanJob, host: ScanHost): Generator<number, JobResult> {
   const hashers = job.algorithms.map((algorithm) => host.createHasher(algorithm, job.spans[0].size));
-  const readers = job.parts.map((part) => ({ next: part.start, reader: openPart(part, host) }));
-  let active: typeof readers = [];
+  const { parts } = job;
+  const results: PartResult[] = [];
+  // Only the parts that the chunk touches have a reader, which holds far more than its result does.
+  let active: { index: number; next: number; reader: PartReader }[] = [];
   let [position, waiting] = [0, 0];
   for (const span of job.spans) {
     for (let done = 0; done < span.size; done += CHUNK_BYTES) {
@@ -65,18 +67,22 @@ function* scanThrough(window: Uint8Array, job: ScanJob, host: ScanHost): Generat
 
       const windowStart = position - KEPT_BYTES;
       position += chunk.length;
-      while (waiting < readers.length && readers[waiting].next < position) active.push(readers[waiting++]);
+      for (; waiting < parts.length && parts[waiting].start < position; waiting++) {
+        active.push({ index: waiting, next: parts[waiting].start, reader: openPart(parts[waiting], host) });
+      }
       active = active.filter((entry) => {
         const { start, size, firstByte } = entry.reader.part;
         const bytes = window.subarray(entry.next - windowStart, Math.min(start + size, position) - windowStart);
         entry.next += entry.reader.take(bytes, firstByte + entry.next - start);
-        return start + size > position;
+        if (start + size > position) return true;
+        results[entry.index] = entry.reader.finish();
+        return false;
       });
       window.copyWithin(0, chunk.length, chunk.length + KEPT_BYTES);
       yield chunk.length;
     }
   }
-  return { digests: hashers.map((hasher) => hasher.digest()), parts: readers.map(({ reader }) => reader.finish()) };
+  return { digests: hashers.map((hasher) => hasher.digest()), parts: results };
 }
 
 function openPart(part: Part, { createHasher }: ScanHost): PartReader {

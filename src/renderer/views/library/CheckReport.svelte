@@ -1,5 +1,6 @@
 <script lang="ts">
   import type { Snippet } from 'svelte';
+  import { describeAbridging } from '../../../core/integrity/abridge.ts';
   import type { CheckResult } from '../../../core/integrity/check-result.ts';
   import { errorsIn } from '../../../core/formats/finding.ts';
   import {
@@ -28,7 +29,8 @@
 
   const { result, stale = false, actions }: Props = $props();
 
-  const errors = $derived(errorsIn(result.findings).length);
+  const errors = $derived(result.totals?.errors ?? errorsIn(result.findings).length);
+  const abridging = $derived(describeAbridging(result));
   // Results that earlier releases stored have no summary.
   const summary = $derived(result.summary ?? summaryOf(result));
   const title = $derived.by(() => {
@@ -51,6 +53,7 @@
   {summary}
 </Notice>
 {#each result.warnings ?? [] as warning (warning)}<Notice tone="warn">{warning}</Notice>{/each}
+{#if abridging}<p class="muted">{abridging}</p>{/if}
 <FindingList findings={findingsBeyond(summary, result.findings)} />
 {#if result.shards.length > 0}<ShardMap shards={result.shards} />{/if}
 <Panel title="What was checked">
@@ -59,7 +62,9 @@
     facts={{
       Contents: describeContents(result),
       Hashes: describeHashes(result),
-      Source: result.against ? `${result.against.name}: ${describeWorstError(result.tensors)}` : 'not compared',
+      Source: result.against
+        ? `${result.against.name}: ${describeWorstError(result.tensors, result.totals)}`
+        : 'not compared',
       Skipped: result.skipped.join(' '),
     }}
   />
