@@ -26,7 +26,7 @@ const CORE_IMPORTS = {
   diagnosis: ['compute', 'formats', 'model', 'trace', 'runtime', 'reference', 'importers'],
   inspection: ['trace'],
   ledger: ['formats', 'trace', 'diagnosis'],
-  history: ['formats', 'config', 'trace', 'diagnosis', 'ledger'],
+  history: ['formats', 'config', 'trace', 'integrity', 'diagnosis', 'ledger'],
   harness: ['formats', 'model', 'trace', 'runtime', 'config', 'gpu', 'diagnosis'],
   drop: ['formats', 'integrity', 'importers', 'diagnosis'],
   investigation: ['compute', 'formats', 'config', 'integrity', 'diagnosis', 'ledger', 'history'],

@@ -7,7 +7,12 @@ import type { LedgerRow } from '../core/ledger/ledger.ts';
 import { RUNTIMES } from '../core/runtime/runtimes.ts';
 import type { Precision } from '../core/trace/trace.ts';
 
-export interface CheckOptions {
+/** How a verdict is shown. None of these is part of the request. */
+export interface ResultOptions {
+  verbose?: boolean;
+}
+
+export interface CheckOptions extends ResultOptions {
   against?: string;
   adapter?: string;
   report?: string;
@@ -24,11 +29,12 @@ export interface ConvertOptions {
 }
 
 /** The two configs are inline JSON or a file. */
-export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'reference' | 'runtimeConfig' | 'nameMap'> & {
-  reference?: string;
-  runtimeConfig?: string;
-  nameMap?: string;
-};
+export type DiagnoseOptions = Omit<DiagnosisRequest, 'candidate' | 'reference' | 'runtimeConfig' | 'nameMap'> &
+  ResultOptions & {
+    reference?: string;
+    runtimeConfig?: string;
+    nameMap?: string;
+  };
 
 export const CAPTURE_RUNTIMES = ['cpu', 'webgpu', ...RUNTIMES] as const;
 

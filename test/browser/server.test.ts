@@ -7,8 +7,10 @@ test("the gallery's server is diagnosed, and another machine is contacted only w
   const panel = (name: string) => page.getByRole('region', { name });
   await page.getByRole('button', { name: 'A server with RoPE scaled' }).click();
   await expectPage(panel('Verdict')).toContainText(/Diverged.*rope-scaling, confirmed on a fresh prompt/s);
+  const [, onFresh] = /Error ([\d.]+); with/.exec(await panel('Checks').innerText())!;
+  await expectPage(panel('Cause: rope-scaling')).toContainText(`from ${onFresh} nats to`);
   await expectPage(panel('Ranked causes').getByRole('row').nth(1)).toContainText(/confirmed.*linear scaling by 2;/s);
-  await expectPage(panel('Error by position').locator('svg[role] .wrong')).toHaveAttribute('d', /^M[^N]+$/);
+  await expectPage(panel('Error by position').locator('svg[role] .cross')).toHaveAttribute('d', /^M[^N]+$/);
   await panel('Token probabilities').getByRole('combobox').selectOption({ index: 0 });
   await expectPage(panel('Token probabilities').getByRole('row').nth(1)).toContainText(/%.*%/s);
   await expectPage(panel('Checks').getByRole('row', { name: 'Token IDs' })).toContainText('match');

@@ -17,7 +17,7 @@ test('a verdict claims no more than was seen', async () => {
 
   const quantized = await faultyTrace(await quantizedLlama(4), {}, { decodeSteps: 2 });
   await show({ candidate: saved(claiming(quantized, { runtime: 'a port', weights: 'int4' })) });
-  await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*--model/s);
+  await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*“Weights behind the trace”/s);
   await expectPage(page.getByRole('button', { name: /: unverified/ }).first()).toBeVisible();
   await saveScreenshots(page, 'diagnosis-unverified');
   expect(await accessibilityProblems(page)).toEqual([]);

@@ -68,7 +68,7 @@ test('token IDs alone vouch for no tensor', async () => {
   const result = await diagnoseTrace(keepOnly(wrong, /^$/), 'llama');
   expect(result.firstDivergence).toMatchObject({ boundary: 'sampling', atOrBefore: true });
   expect(result.causes.filter(({ confirmed }) => confirmed)).toEqual([]);
-  expect(diagnosisText(result)).not.toContain('Every recorded tensor is right');
+  expect(diagnosisText(result, { verbose: true })).not.toContain('Every recorded tensor is right');
 });
 
 test('a verdict on the logits alone says that it is about the output', async () => {

@@ -111,8 +111,11 @@ test.each<[string, string, (digest: string) => string | Buffer]>([
   [`${WEIGHTS}.sha256`, 'sha256', (digest) => Buffer.from(`\uFEFF${digest.toUpperCase()}\r\n`, 'utf16le')],
 ])('the checksum file %s is verified', async (name, algorithm, write) => {
   const path = copyOf(modelPath('gpt2'));
-  writeFileSync(join(path, name), write(hex(algorithm, readFileSync(join(path, WEIGHTS)))));
-  expect((await runCheck({ path })).hashes).toEqual([{ file: WEIGHTS, algorithm, origin: name, matches: true }]);
+  const digest = hex(algorithm, readFileSync(join(path, WEIGHTS)));
+  writeFileSync(join(path, name), write(digest));
+  expect((await runCheck({ path })).hashes).toEqual([
+    { file: WEIGHTS, algorithm, origin: name, matches: true, expected: digest, actual: digest },
+  ]);
   flipBit(join(path, WEIGHTS), 100_000);
   expect(errorsOf(await runCheck({ path }))).toMatchObject([{ code: 'hash-mismatch', file: WEIGHTS }]);
 });

@@ -140,7 +140,7 @@ describe('check --against names', () => {
     ['expert_used_count', 2, 'router.topK is 2 in layer 1, but 3'],
     ['expert_gating_func', undefined, 'router.scoring is softmax in layer 1, but sigmoid'],
     ['expert_weights_norm', undefined, 'router.normalize is false in layer 1, but true'],
-    ['expert_weights_scale', undefined, 'router.scale is 1 in layer 1, but 2.5'],
+    ['expert_weights_scale', undefined, 'router.scale (routed_scaling_factor) is 1 in layer 1, but 2.5'],
   ] as const)('a router whose %s is %s', async ([key, value, message]) => {
     const path = await changed('deepseek-v3', { [key]: value });
     expect(await messagesOf(path, sourceOf('deepseek-v3'))).toEqual([expect.stringContaining(message)]);

@@ -45,7 +45,7 @@ test('a second BOS is named where the server only counts its tokens', async () =
   const request = { candidate, reference: 'demo', seed: 3, servedModel: 'tiny', allowRemote: true };
   const result = await diagnosisOf(request);
   expect(findingOf(result)).toEqual(['tokens', null, 'bos-doubled']);
-  expect(diagnosisText(result)).toMatch(/x Token IDs.*Sent +\d+ requests of 48 allowed/s);
+  expect(diagnosisText(result, { verbose: true })).toMatch(/x Token IDs.*Sent +\d+ requests of 48 allowed/s);
   // A loop asks the same questions, and does not inherit the consent.
   const flags = ['--reference', 'demo', '--served-model', 'tiny', '--seed', '3'];
   expect(diagnoseArguments(request, result)).toEqual(['diagnose', candidate, ...flags]);

@@ -1,20 +1,21 @@
 import type { CheckOptions, ConvertOptions } from '../options.ts';
 import type { Command } from 'commander';
+import { withResultOptions } from './result-options.ts';
 
 export const MODEL_HELP = 'a folder, a file, a library ID, hf:OWNER/NAME, ollama:NAME:TAG or demo';
 
 export function addArtifactCommands(program: Command): void {
-  program
+  const check = program
     .command('check')
     .description("check a model's structure, hashes and values; exit 1 where it is damaged")
     .argument('<path>', `${MODEL_HELP}; or one shard`)
     .argument('[shards...]', 'a checksum file; or more loose shards, and their manifest or index')
     .option('--against <source>', 'compare its weights, settings and tokenizer with the model it was converted from')
     .option('--adapter <folder>', 'a LoRA adapter to merge into that source, which is then its base')
-    .option('--report <file>', 'a conversion report that is kept outside the artifact')
-    .action(async (path: string, shards: string[], options: CheckOptions) =>
-      (await import('../commands/check.ts')).check(path, shards, options),
-    );
+    .option('--report <file>', 'a conversion report that is kept outside the artifact');
+  withResultOptions(check).action(async (path: string, shards: string[], options: CheckOptions) =>
+    (await import('../commands/check.ts')).check(path, shards, options),
+  );
 
   program
     .command('convert')

@@ -1,11 +1,11 @@
 import { Option, type Command } from 'commander';
-import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import type { ReduceRequest } from '../../core/reduce/request.ts';
 import { RUNTIMES } from '../../core/runtime/runtimes.ts';
 import { ACTIVATIONS } from '../../core/trace/trace.ts';
 import { CAPTURE_RUNTIMES, type CaptureOptions, type DiagnoseOptions } from '../options.ts';
 import { MODEL_HELP } from './artifacts.ts';
 import { wholeNumber } from './parsers.ts';
+import { verbose, withResultOptions } from './result-options.ts';
 
 function withRunOptions(command: Command): Command {
   return command
@@ -85,7 +85,8 @@ export function addDiagnosisCommands(program: Command): void {
         'what runs the reference (default: auto, Transformers where Faultline has no family for it)',
       ).choices(['auto', 'faultline', 'transformers']),
     )
-    .addOption(trustRemoteCode())
+    .addOption(trustRemoteCode());
+  withResultOptions(diagnose)
     .addHelpText('after', `\nA model is ${MODEL_HELP}.`)
     .action(async (candidate: string, extra: string[], options: DiagnoseOptions) =>
       (await commands()).diagnose(candidate, extra.length > 0 ? { ...options, arguments: extra } : options),
@@ -107,7 +108,8 @@ export function addDiagnosisCommands(program: Command): void {
     .description('diagnose the demo model with a planted fault')
     .argument('[fault]', 'rope-theta (the default), bos-doubled, transposed, kv-cache, two-faults or server')
     .addOption(engine())
-    .action(async (fault: string | undefined, options: Pick<DiagnosisRequest, 'engine'>) =>
+    .addOption(verbose())
+    .action(async (fault: string | undefined, options: Pick<DiagnoseOptions, 'engine' | 'verbose'>) =>
       (await commands()).demo(fault, options),
     );
 

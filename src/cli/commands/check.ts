@@ -9,11 +9,15 @@ const EXIT_CODES = { intact: EXIT.green, damaged: EXIT.red, inconclusive: EXIT.n
 /** Left alone, V8 lets garbage grow to several times what is live, which for 100,000 tensors is 400 MB more. */
 const SMALL_HEAP = ['--semi-space-growth-factor=1', '--heap-growing-percent=20'];
 
-export function check(path: string, moreShards: string[], { against, adapter, report }: CheckOptions): Promise<void> {
+export function check(
+  path: string,
+  moreShards: string[],
+  { against, adapter, report, ...shown }: CheckOptions,
+): Promise<void> {
   for (const flag of SMALL_HEAP) setFlagsFromString(flag);
   const request = { path, against, adapter, report, ...(moreShards.length > 0 && { moreShards }) };
   return runCommand(request, async (task) => {
     const result = await recordCheck(request, task);
-    return { result, exitCode: EXIT_CODES[result.verdict], text: () => checkText(result) };
+    return { result, exitCode: EXIT_CODES[result.verdict], text: () => checkText(result, shown) };
   });
 }

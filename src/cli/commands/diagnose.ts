@@ -1,5 +1,4 @@
 import { DEMOS } from '../../core/diagnosis/demos.ts';
-import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { runDiagnosis } from '../../main/diagnosis/run-diagnosis.ts';
 import type { DiagnoseOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
@@ -10,7 +9,7 @@ import { diagnosisText } from '../text/diagnosis.ts';
 
 const EXIT_CODES = { match: EXIT.green, diverged: EXIT.red, inconclusive: EXIT.noAnswer };
 
-export function diagnose(candidate: string, options: DiagnoseOptions): Promise<void> {
+export function diagnose(candidate: string, { verbose, ...options }: DiagnoseOptions): Promise<void> {
   return runCommand({ candidate, ...options }, async (task) => {
     const request = {
       candidate,
@@ -22,12 +21,15 @@ export function diagnose(candidate: string, options: DiagnoseOptions): Promise<v
     const result = await askingBeforeRemote(task, (allowRemote) =>
       offeringPython(task, () => runDiagnosis(allowRemote ? { ...request, allowRemote } : request, {}, task)),
     );
-    return { request, result, exitCode: EXIT_CODES[result.verdict], text: () => diagnosisText(result) };
+    return { request, result, exitCode: EXIT_CODES[result.verdict], text: () => diagnosisText(result, { verbose }) };
   });
 }
 
 /** The demo is green where it finds the fault that it planted. */
-export function demo(fault: string = DEMOS[0].id, { engine }: Pick<DiagnosisRequest, 'engine'>): Promise<void> {
+export function demo(
+  fault: string = DEMOS[0].id,
+  { engine, verbose }: Pick<DiagnoseOptions, 'engine' | 'verbose'>,
+): Promise<void> {
   return runCommand({ fault, engine }, async (task) => {
     const chosen = DEMOS.find(({ id }) => id === fault);
     if (!chosen) throw usageError(`There is no demo "${fault}". Choose from ${DEMOS.map(({ id }) => id).join(', ')}.`);
@@ -35,6 +37,6 @@ export function demo(fault: string = DEMOS[0].id, { engine }: Pick<DiagnosisRequ
     const result = await runDiagnosis(request, {}, task);
     const heading = `${chosen.title}. ${chosen.description}\nThe demo model, run with ${JSON.stringify(request.runtimeConfig)}`;
     const exitCode = result.causes.some(({ confirmed }) => confirmed) ? EXIT.green : EXIT.noAnswer;
-    return { request, result, exitCode, text: () => `${heading}\n\n${diagnosisText(result)}` };
+    return { request, result, exitCode, text: () => `${heading}\n\n${diagnosisText(result, { verbose })}` };
   });
 }

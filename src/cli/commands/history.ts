@@ -14,6 +14,7 @@ import { listInsights } from '../../main/investigation/insights.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { columns } from '../text/layout.ts';
 import { blocksText } from '../text/blocks.ts';
+import { verdictText } from '../text/stored-run.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -47,12 +48,13 @@ export function show(id: string): Promise<void> {
       result: run,
       exitCode: EXIT.green,
       text: () =>
-        blocksText(
-          text(run.title),
-          text(describeFileState(run) ?? ''),
-          runBlocks(run),
-          headed('Traces', facts(traces)),
-        ),
+        [
+          blocksText(text(run.title), text(describeFileState(run))),
+          verdictText(run),
+          blocksText(runBlocks(run), headed('Traces', facts(traces))),
+        ]
+          .filter(Boolean)
+          .join('\n\n'),
     };
   });
 }

@@ -2,34 +2,46 @@ import type { CleanResult, ConvertResult } from '../../core/convert/conversion.t
 import type { Recorded } from '../../core/history/run.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
 import {
+  bearsOnVerdict,
   conversionConditions,
   describeContents,
   describeHashes,
   describeWorstError,
   findingsBeyond,
+  limitsOfIntact,
 } from '../../core/integrity/summaries.ts';
+import { checkSummary } from '../../core/integrity/verdict.ts';
 import { downloadCommand } from '../../core/model/hub-download.ts';
 import { count, formatBytes } from '../../core/wording.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
+import { hanging, labelled, pointLines, savedLines } from './wrap.ts';
 
-export function checkText(result: Recorded<CheckResult>): string {
-  const { tensors, against } = result;
+const SHOWN_OF_A_KIND = 2;
+
+export function checkText(result: Recorded<CheckResult>, { verbose = false } = {}): string {
+  const { verdict, tensors, against, hashes, warnings = [] } = result;
+  const summary = checkSummary(result);
+  const findings = findingsBeyond(summary, result.findings);
   const conditions = conversionConditions(result.conversion).map(
     ({ label, answer }) => `${label.toLowerCase()}: ${answer}`,
   );
-  const download = result.verdict === 'damaged' ? downloadCommand(result.path) : null;
+  const download = verdict === 'damaged' ? downloadCommand(result.path) : null;
   return paragraphs(
-    [`${result.verdict.toUpperCase()}  ${result.name} (${describeContents(result)})`, result.summary],
-    findingLines(findingsBeyond(result.summary, result.findings)),
+    hanging(`${verdict.toUpperCase()}  `, summary),
+    verbose ? findingLines(findings, Infinity) : findingLines(findings.filter(bearsOnVerdict), SHOWN_OF_A_KIND),
     [
-      `Hashes      ${describeHashes(result)}`,
-      `Conversion  ${conditions.join('; ')}`,
-      ...(against ? [`Source      ${against.name}; ${describeWorstError(tensors)}`] : []),
-      ...result.skipped.map((what) => `Skipped     ${what}`),
+      ...labelled('Fetch it again', ...(download ? [download] : [])),
+      ...pointLines({
+        'Not checked': verbose ? result.skipped : limitsOfIntact(result),
+        Warning: warnings,
+        Checked: [`${result.name} (${describeContents(result)})`],
+        Hashes: [(verbose || hashes.length > 0) && describeHashes(result)],
+        Source: [against && `${against.name}; ${describeWorstError(tensors, result.totals)}`],
+        Conversion: [verbose && conditions.join('; ')],
+      }),
+      ...savedLines(result.runId, verbose),
     ],
-    result.warnings.map((warning) => `Warning: ${warning}`),
-    download ? [`To fetch it again: ${download}`] : [],
   );
 }
 

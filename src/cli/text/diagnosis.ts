@@ -1,87 +1,111 @@
-import { cellOf, openGaps, place, relativeError } from '../../core/diagnosis/labels.ts';
-import type {
-  Cause,
-  DiagnosisResult,
-  Side,
-  StageResult,
-  StageStatus,
-  TokenComparison,
-} from '../../core/diagnosis/result.ts';
-import { headingOf, isBoundary, layerColumns } from '../../core/trace/boundaries.ts';
-import { formatSetting, ranges } from '../../core/wording.ts';
+import { relativeError } from '../../core/diagnosis/labels.ts';
+import { advicePoints, describeComparison, faultPoints, type Points } from '../../core/diagnosis/report/brief.ts';
+import { EQUAL_TOKENS } from '../../core/diagnosis/report/classify.ts';
+import { describeHeadroom, describeQuality, describeSide } from '../../core/diagnosis/report/phrases.ts';
+import type { Cause, DiagnosisResult, TokenComparison } from '../../core/diagnosis/result.ts';
+import { errorsIn } from '../../core/formats/finding.ts';
+import { bearsOnVerdict, findingsBeyond } from '../../core/integrity/summaries.ts';
+import { mapLines } from './boundary-map.ts';
 import { findingLines } from './findings.ts';
 import { paragraphs } from './layout.ts';
-import { serverParagraphs } from './server.ts';
+import { failedCheckLines, serverParagraphs } from './server.ts';
+import { hanging, labelled, pointLines, savedLines } from './wrap.ts';
 
-const LABEL_WIDTH = 15;
 const SHOWN_AT_MOST = 3;
 /** A longer patch is left to --json. */
 const LONGEST_PATCH = 400;
 
-const MARKS: Record<StageStatus, string> = {
-  match: '.',
-  unverified: 'o',
-  diverged: 'x',
-  'faulty-probe': '?',
-  inherited: '~',
-  'not-recorded': '-',
-};
+export function diagnosisText(result: DiagnosisResult, { verbose = false } = {}): string {
+  const verdict = hanging(`${result.verdict.toUpperCase()}  `, result.summary);
+  return paragraphs(verdict, ...(verbose ? fullParagraphs(result) : shortParagraphs(result)));
+}
 
-export function diagnosisText(result: DiagnosisResult): string {
-  const { verdict, summary, classification, evidence, control, coverage, nextProbe } = result;
-  return paragraphs(
-    [`${verdict.toUpperCase()}  ${summary}`],
+function shortParagraphs(result: DiagnosisResult): string[][] {
+  const { verdict, summary, tokens, causes, evidence, server } = result;
+  const isOpen = verdict !== 'match' && !causes.some(({ confirmed }) => confirmed);
+  const findings = findingsBeyond(summary, result.findings).filter(bearsOnVerdict);
+  const saidElsewhere = [EQUAL_TOKENS, ...result.findings.map(({ message }) => message)];
+  const closing = [
+    ...pointLines({ ...advicePoints(result), Batch: batchSentences(result, false) }),
+    ...pointLines({ Compared: [describeComparison(result)] }),
+    ...savedLines(result.runId, false),
+  ];
+  if (verdict === 'match') return [[...findingLines(findings, 1), ...closing]];
+  return [
+    ...faultPoints(result).map(pointLines),
+    tokens.status === 'diverged' ? labelled('Tokens', ...tokenLines(tokens)) : [],
+    server && isOpen ? failedCheckLines(server) : [],
+    pointLines({ Evidence: isOpen ? evidence.filter((sentence) => !saidElsewhere.includes(sentence)) : [] }),
+    findingLines(isOpen ? findings : errorsIn(findings), 1),
+    closing,
+  ];
+}
+
+function fullParagraphs(result: DiagnosisResult): string[][] {
+  const { classification, evidence, coverage, nextProbe, server, headroom, quality } = result;
+  const costs = quality?.costliestTensors.slice(0, SHOWN_AT_MOST) ?? [];
+  const patches = result.causes.flatMap(patchLines);
+  const rest: Points = {
+    ...advicePoints(result),
+    'In F16': headroom.toSorted((a, b) => a.ratio - b.ratio).map(describeHeadroom),
+    'Next step': [nextProbe?.reason],
+    'Not checked': coverage.skipped,
+    Warning: result.warnings,
+  };
+  return [
+    ...faultPoints(result).map(pointLines),
     [
-      ...labelled('Candidate', sideText(result.candidate)),
-      ...labelled('Reference', sideText(result.reference)),
+      ...patches,
+      ...(Object.keys(nextProbe?.patch ?? {}).length > 0 ? labelled('Probe patch', json(nextProbe?.patch)) : []),
+    ],
+    [
+      ...pointLines({ Candidate: [describeSide(result.candidate)], Reference: [describeSide(result.reference)] }),
       ...labelled('Tokens', ...tokenLines(result.tokens)),
-      ...labelled('Coverage', coverage.summary),
-      ...(classification ? labelled('Class', classification, ...evidence) : []),
-      ...(control.explanation ? labelled('Control', control.explanation) : []),
+      ...pointLines({
+        Coverage: [coverage.summary],
+        Class: [classification],
+        Evidence: evidence,
+        Batch: batchSentences(result, true),
+      }),
     ],
-    batchLines(result),
-    ...(result.server
-      ? serverParagraphs(result.server, result.stages.at(-1)?.status === 'diverged', labelled)
-      : [mapLines(result)]),
-    ...result.causes.map(causeLines),
-    ...result.unexplained.slice(0, SHOWN_AT_MOST).map((open) => labelled('Unexplained', place(open), ...open.pattern)),
-    labelled(
-      'Bad capture',
-      ...result.faultyProbes
-        .slice(0, SHOWN_AT_MOST)
-        .map((probe) => `${place(probe)} is recorded wrongly: what was computed from it is right.`),
-    ),
-    qualityLines(result),
-    findingLines(result.findings.filter(({ severity, message }) => severity !== 'info' && !evidence.includes(message))),
-    [
-      ...labelled('Not verified', ...openGaps(result).map(({ what, next }) => `${what} ${next}`)),
-      ...(nextProbe ? labelled('Next probe', nextProbe.reason, ...patchLines(nextProbe.patch)) : []),
-      ...labelled('Warning', ...result.warnings),
-      ...labelled('Skipped', ...coverage.skipped),
-      ...(result.runId ? labelled('Saved as', `run ${result.runId}`) : []),
-    ],
+    ...(server ? serverParagraphs(server, result.stages.at(-1)?.status === 'diverged') : [mapLines(result)]),
+    pointLines({
+      Quality: [
+        quality && describeQuality(quality),
+        ...costs.map(
+          ({ name, tensor = name, storage, error }) =>
+            `${tensor} (${storage}) moves its output by ${relativeError(error)}.`,
+        ),
+      ],
+    }),
+    findingLines(result.findings.filter(({ message }) => !evidence.includes(message))),
+    [...pointLines(rest), ...savedLines(result.runId, true)],
+  ];
+}
+
+function json(patch: unknown): string {
+  const text = JSON.stringify(patch);
+  return text.length > LONGEST_PATCH ? 'see the --json output' : text;
+}
+
+function patchLines({ id, patch, fixPatch }: Cause): string[] {
+  return labelled(
+    'Patches',
+    ...(fixPatch ? [`To fix ${id} in the candidate's run: ${json(fixPatch)}`] : []),
+    `To give the reference ${id}: ${json(patch)}`,
   );
 }
 
-function labelled(label: string, ...lines: string[]): string[] {
-  return lines.map((line, index) => (index === 0 ? label : '').padEnd(LABEL_WIDTH) + line);
-}
-
-function patchLines(patch: object): string[] {
-  return Object.keys(patch).length > 0 ? [JSON.stringify(patch)] : [];
-}
-
-function batchLines({ batch }: DiagnosisResult): string[] {
-  const lines = batch?.rows.map(({ verdict, summary }, row) =>
+function batchSentences({ batch }: DiagnosisResult, verbose: boolean): string[] {
+  if (!batch) return [];
+  if (!verbose && batch.rows.every(({ verdict }) => verdict === 'match')) {
+    return [`All ${batch.rows.length} rows match. Row ${batch.shown} is shown here.`];
+  }
+  return batch.rows.map(({ verdict, summary }, row) =>
     row === batch.shown
       ? `row ${row}: ${verdict}, and shown here`
       : `row ${row}: ${verdict}. ${verdict === 'match' ? '' : summary}`.trim(),
   );
-  return labelled('Batch', ...(lines ?? []));
-}
-
-function sideText({ name, kind, runtime, backend, precision, weights }: Side): string {
-  return `${name} (${kind}; ${runtime}${backend ? ` on ${backend}` : ''}; ${precision}${weights ? `; ${weights} weights` : ''})`;
 }
 
 function tokenLines({ status, reference, candidate, alignment, generated }: TokenComparison): string[] {
@@ -101,76 +125,4 @@ function tokenLines({ status, reference, candidate, alignment, generated }: Toke
   const row = (side: number): string =>
     cells.map((both) => both[side].padEnd(Math.max(both[0].length, both[1].length))).join('  ');
   return [`reference  ${row(0)}`, `candidate  ${row(1)}`];
-}
-
-/** Layers by boundaries. Layers that look the same share a row. */
-function mapLines({ stages, firstDivergence: first }: DiagnosisResult): string[] {
-  if (stages.every(({ status }) => status === 'match' || status === 'not-recorded')) return [];
-  const firstStep = first && cellOf(first);
-  const markOf = (stage: StageResult | undefined): string => {
-    if (!stage) return ' ';
-    return stage.step === firstStep && stage.layer === first?.layer ? 'X' : MARKS[stage.status];
-  };
-  const boundaries = stages.filter(({ step }) => isBoundary(step));
-  const columns = layerColumns(boundaries);
-  const headings = columns.map(headingOf);
-  const rows: { layers: number[]; marks: string }[] = [];
-  for (const [layer, own] of Map.groupBy(boundaries, (stage) => stage.layer)) {
-    if (layer === null) continue;
-    const cells = columns.map((boundary) => markOf(own.find(({ step }) => step === boundary)));
-    const marks = cells
-      .map((mark, column) => mark.padEnd(headings[column].length + 2))
-      .join('')
-      .trimEnd();
-    if (rows.at(-1)?.marks === marks) rows[rows.length - 1].layers.push(layer);
-    else rows.push({ layers: [layer], marks });
-  }
-  const outside = boundaries.filter(({ layer }) => layer === null).map((stage) => `${stage.name} ${markOf(stage)}`);
-  return [
-    ...labelled('Layer', headings.join('  ')),
-    ...rows.flatMap(({ layers, marks }) => labelled(ranges(layers), marks)),
-    ...labelled(
-      '',
-      outside.join('   '),
-      'X first wrong   x wrong   . right   o unverified   ? bad capture   ~ inherited   - not recorded',
-    ),
-  ];
-}
-
-function causeLines({ id, confirmed, explanation, livesIn, fix, patch, fixPatch, proof, ...at }: Cause): string[] {
-  const json = (value: unknown): string =>
-    JSON.stringify(value).length > LONGEST_PATCH ? 'in the --json output' : JSON.stringify(value);
-  const replayed = `With the patch, the error at ${place(at)} goes from ${relativeError(proof.before)} to ${relativeError(proof.after)}.`;
-  return [
-    ...labelled('Cause', `${id} (${confirmed ? 'confirmed' : 'not confirmed'})`, explanation),
-    ...(confirmed && proof.allowance > 0
-      ? labelled('Proof', `${replayed} The tolerance is ${relativeError(proof.allowance)}.`)
-      : []),
-    ...labelled('Where to look', livesIn),
-    ...labelled('Fix', fix),
-    ...labelled('Reproduce', json(patch)),
-    ...(fixPatch ? labelled('Fix with', json(fixPatch)) : []),
-  ];
-}
-
-function qualityLines({ quality, headroom }: DiagnosisResult): string[] {
-  const tight = headroom.toSorted((a, b) => a.ratio - b.ratio).slice(0, SHOWN_AT_MOST);
-  const peaks = tight.map(
-    ({ name, peak, ratio }) =>
-      `${name} reaches ${formatSetting(Math.round(peak))}${ratio < 1 ? ', which overflows' : ''}`,
-  );
-  const more =
-    headroom.length > tight.length
-      ? [`and ${headroom.length - tight.length} more within a factor of 4 of F16's end`]
-      : [];
-  const f16 = labelled('In F16', ...peaks, ...more);
-  if (!quality) return f16;
-  const { klDivergence: kl, topTokenAgreement, rows, costliestTensors } = quality;
-  const costs = costliestTensors
-    .slice(0, SHOWN_AT_MOST)
-    .map(({ name, storage, error }) => `${name} (${storage}) moves its output by ${relativeError(error)}`);
-  const overall =
-    `KL divergence ${formatSetting(kl.mean)} nats on average, ${formatSetting(kl.max)} at worst; the same top token in ` +
-    `${Math.round(topTokenAgreement * rows)} of ${rows} rows`;
-  return [...labelled('Quality', overall, ...costs), ...f16];
 }

@@ -1,13 +1,13 @@
 import type { Finding } from '../../core/formats/finding.ts';
 import { groupFindings } from '../../core/integrity/summaries.ts';
+import { hanging } from './wrap.ts';
 
-const SHOWN_OF_A_KIND = 5;
-
-export function findingLines(findings: Finding[]): string[] {
+/** `most` of each kind are shown. */
+export function findingLines(findings: Finding[], most = 5): string[] {
   return groupFindings(findings).flatMap((ofKind) => {
-    const label = `${ofKind[0].severity.padEnd(7)}  ${ofKind[0].code}`;
-    const lines = ofKind.slice(0, SHOWN_OF_A_KIND).map(({ message }) => `${label}: ${message}`);
-    const hidden = ofKind.length - lines.length;
-    return hidden > 0 ? [...lines, `${label}: and ${hidden} more like these; --json lists them all.`] : lines;
+    const { severity, code } = ofKind[0];
+    const messages = ofKind.slice(0, most).map(({ message }) => message);
+    if (ofKind.length > most) messages.push(`and ${ofKind.length - most} more like this; --json lists them all.`);
+    return messages.flatMap((message) => hanging(severity.padEnd(9), `${code}: ${message}`));
   });
 }

@@ -2,14 +2,24 @@ import { nats, noiseInWords, sentInWords } from '../../core/diagnosis/server/rep
 import type { ComparedToken, ServerReport } from '../../core/diagnosis/server/report/server-report.ts';
 import { percent } from '../../core/wording.ts';
 import { columnLines } from './layout.ts';
-
-type Labelled = (label: string, ...lines: string[]) => string[];
+import { labelled } from './wrap.ts';
 
 const MARKS = { match: '.', diverged: 'x', unclear: '?', skipped: '-' };
 const SHOWN_TOKENS = 5;
 
+function checkLines(checks: ServerReport['checks']): string[] {
+  return labelled(
+    'Checks',
+    ...columnLines(checks.map(({ status, label, detail }) => [`${MARKS[status]} ${label}`, detail])),
+  );
+}
+
+export function failedCheckLines({ checks }: ServerReport): string[] {
+  return checkLines(checks.filter(({ status }) => status === 'diverged' || status === 'unclear'));
+}
+
 /** Paragraphs: the checks, the tokens that differ most, and the ranked causes. */
-export function serverParagraphs(report: ServerReport, isWrong: boolean, labelled: Labelled): string[][] {
+export function serverParagraphs(report: ServerReport, isWrong: boolean): string[][] {
   const { checks, ranking } = report;
   const [noise, sent] = [noiseInWords(report), sentInWords(report)];
   const ranked = ranking.map(({ id, left, freshError, explanation }) => [
@@ -20,10 +30,7 @@ export function serverParagraphs(report: ServerReport, isWrong: boolean, labelle
   ]);
   return [
     [
-      ...labelled(
-        'Checks',
-        ...columnLines(checks.map(({ status, label, detail }) => [`${MARKS[status]} ${label}`, detail])),
-      ),
+      ...checkLines(checks),
       ...labelled('Noise', ...(noise ? [noise] : [])),
       ...labelled('Sent', ...(sent ? [sent] : [])),
     ],

@@ -30,6 +30,8 @@ export interface InspectionRequest {
   /** A step's name in a trace. */
   name: string;
   against: Exclude<TraceRole, 'candidate'>;
+  /** The size of a head, where no model gives it. */
+  headDim?: number;
 }
 
 export interface StageInspection {

@@ -291,6 +291,8 @@ export interface StageResult {
   /** The size of a row, and of a head where it is made of those. Absent in results of release 0.1.0, as is `inputs`. */
   width?: number;
   headDim?: number | null;
+  /** The reference checkpoint's module that computes it from what was recorded before: `model.layers.0.self_attn`. */
+  module?: string;
   /** The nearest stages of this list that it is computed from. Empty where no model says. */
   inputs?: string[];
   status: StageStatus;
@@ -334,8 +336,8 @@ export interface Quality {
   rows: number;
   /** What random noise of the size of its types' rounding costs this model on this prompt, and whether it is near that. */
   usual?: { klDivergence: number; isUsual: boolean };
-  /** The matrices whose storage changes their output most on this prompt, worst first. */
-  costliestTensors: { name: string; storage: string; error: number }[];
+  /** The matrices whose storage changes their output most on this prompt, worst first. `tensor` is the file's name for it. */
+  costliestTensors: { name: string; tensor?: string; storage: string; error: number }[];
 }
 
 export interface Headroom {

@@ -95,7 +95,7 @@ async function explainDamage(source: ByteSource, error: unknown): Promise<Findin
       `${file} begins with zeros, as an unfinished download does. Download it again.`,
     );
   }
-  const remedy = error.code === 'invalid-json' ? ' Mend it, or download it again.' : '';
+  const remedy = error.code === 'invalid-json' ? ' Fix it, or download it again.' : '';
   return errorFinding('not-a-model-file', file, error.message + remedy);
 }
 

@@ -21,7 +21,7 @@ export function otherFormat(file: string): FaultlineError | null {
   if (PYTORCH_NAME.test(file)) return pytorchFile(file);
   if (!OTHER_FORMAT_NAME.test(file)) return null;
   const remedy = hasExtension(file, '.onnx')
-    ? 'To run it and record it, use diagnose or capture, with --with onnx'
+    ? 'To run it and record it, diagnose it using --with onnx'
     : 'Save the model as safetensors, GGUF or RDRR';
   const message = `${file} is in a format that Faultline does not read. ${remedy}.`;
   return new FaultlineError('unsupported-format', message, { file });

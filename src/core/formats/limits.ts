@@ -43,7 +43,7 @@ export function requireWithinLimit(limit: Limit, value: number, what: string): v
   const [found, allowed] = [value, LIMITS[limit]].map((count) => count.toLocaleString('en-US'));
   throw new FaultlineError(
     'limit-exceeded',
-    `${what}: ${found} is past the limit of ${allowed}. Check that the input is sound, or use a smaller one.`,
+    `${what}: ${found} is past the limit of ${allowed}. Check that the input is correct, or use a smaller one.`,
     { limit, value, allowed: LIMITS[limit] },
   );
 }

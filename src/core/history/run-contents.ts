@@ -1,6 +1,7 @@
 import type { ValueOrigin } from '../config/origins.ts';
 import { DIAGNOSIS_RUN, type DiagnosisResult } from '../diagnosis/result.ts';
 import { valueAt } from '../formats/json.ts';
+import type { CheckResult } from '../integrity/check-result.ts';
 import { ledgerFromLog, type Ledger } from '../ledger/ledger.ts';
 import { modelLedger } from '../ledger/model-ledger.ts';
 import type { Run, RunSummary } from './run.ts';
@@ -9,6 +10,10 @@ import type { Run, RunSummary } from './run.ts';
 
 export function diagnosisOf(run: Run): DiagnosisResult | null {
   return run.kind === DIAGNOSIS_RUN && run.result ? (run.result as DiagnosisResult) : null;
+}
+
+export function checkOf(run: Run): CheckResult | null {
+  return run.kind === 'check' && run.result ? (run.result as CheckResult) : null;
 }
 
 export function outputOf(run: Run): string {

@@ -12,7 +12,7 @@ import { shardProgress } from './shard-status.ts';
 import { judgeValues } from './value-findings.ts';
 import { judgeZeros } from './zero-findings.ts';
 
-type ContentsCheck = Pick<CheckResult, 'findings' | 'hashes' | 'merkleRoots' | 'tensors' | 'skipped'>;
+type ContentsCheck = Pick<CheckResult, 'findings' | 'hashes' | 'unmetHashes' | 'merkleRoots' | 'tensors' | 'skipped'>;
 
 /** Verifies the manifest's hashes and `otherHashes`, and looks at every value. */
 export async function checkContents(
@@ -70,7 +70,17 @@ export async function checkContents(
     findings.push(unreadableType(dtype, ofType));
   }
   const rootCount = tensors.filter(({ name }) => readings.tensors.get(name)?.merkleRoot).length;
-  return { findings, hashes, merkleRoots: rootCount, tensors: tensors.map((each) => summary(each, readings)), skipped };
+  const unmetHashes = stated
+    .filter((hash) => !hash.isGuess && !expected.includes(hash))
+    .map(({ file, algorithms, origin, digest }) => ({ file, algorithm: algorithms[0], origin, expected: digest }));
+  return {
+    findings,
+    hashes,
+    unmetHashes,
+    merkleRoots: rootCount,
+    tensors: tensors.map((each) => summary(each, readings)),
+    skipped,
+  };
 }
 
 function unreadableType(dtype: string, tensors: StoredTensor[]): Finding {
@@ -126,11 +136,16 @@ async function verifyHashes(
   const second = await readArtifact({ files, tensors: [] }, scanner, task);
   return expected.map((hash) => {
     const algorithm = matchIn(first, hash) ?? matchIn(second, hash);
+    const digestIn = ({ digests }: Readings): string | undefined =>
+      digests.get(hash.file)?.get(algorithm ?? hash.algorithms[0]);
+    const actual = digestIn(first) ?? digestIn(second);
     return {
       file: hash.file,
       algorithm: algorithm ?? hash.algorithms[0],
       origin: hash.origin,
       matches: algorithm !== undefined,
+      expected: algorithm ? actual : hash.digest,
+      actual,
     };
   });
 }

@@ -47,6 +47,8 @@ export interface CheckEvidence {
   conversion: ConversionStatus;
   shards: ShardStatus[];
   hashes: HashCheck[];
+  /** Of files that are missing or plainly damaged, and so were not hashed. */
+  unmetHashes?: Omit<HashCheck, 'matches' | 'actual'>[];
   /** How many tensors had a Merkle root, and were checked against it. */
   merkleRoots: number;
   tensors: TensorSummary[];
@@ -94,6 +96,9 @@ export interface HashCheck {
   /** Where the expected hash came from. */
   origin: string;
   matches: boolean;
+  /** In hex. Results that earlier releases stored have neither. */
+  expected?: string;
+  actual?: string;
 }
 
 export interface TensorSummary {

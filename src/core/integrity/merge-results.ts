@@ -27,6 +27,7 @@ export function mergeResults(results: CheckResult[]): CheckResult {
     },
     shards,
     hashes: results.flatMap((result) => result.hashes),
+    unmetHashes: results.flatMap(({ unmetHashes = [] }) => unmetHashes),
     merkleRoots: results.reduce((sum, result) => sum + result.merkleRoots, 0),
     skipped: [...new Set(results.flatMap((result) => result.skipped))],
     tensors: results.flatMap((result) => result.tensors),

@@ -36,6 +36,20 @@ export function groupFindings(findings: readonly Finding[]): Finding[][] {
   return [...Map.groupBy(findings, ({ severity, code, pattern }) => `${severity} ${code} ${pattern}`).values()];
 }
 
+/** Most models were never converted by a tool that writes a report, so the lack of one says nothing of them. */
+export function isMissingReport({ code, file }: Finding): boolean {
+  return code === 'unverified-conversion' && file === undefined;
+}
+
+export function bearsOnVerdict(finding: Finding): boolean {
+  return finding.severity !== 'info' && !isMissingReport(finding);
+}
+
+/** Where damage could hide. The summary itself speaks of the files that have no hash. */
+export function limitsOfIntact({ verdict, skipped }: CheckResult): string[] {
+  return verdict === 'intact' ? skipped.filter((what) => !what.startsWith('Hashes of ')) : [];
+}
+
 /** Without those that the summary has quoted. */
 export function findingsBeyond(summary: string, findings: readonly Finding[]): Finding[] {
   return findings.filter(({ message }) => !summary.includes(message));

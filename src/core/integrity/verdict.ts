@@ -17,7 +17,12 @@ function verdictOf({ findings }: CheckEvidence): CheckResult['verdict'] {
   return openQuestions(findings).length > 0 ? 'inconclusive' : 'intact';
 }
 
-export function summaryOf(evidence: CheckEvidence): string {
+/** Results that earlier releases stored have no summary. */
+export function checkSummary(result: CheckEvidence & { summary?: string }): string {
+  return result.summary ?? summaryOf(result);
+}
+
+function summaryOf(evidence: CheckEvidence): string {
   const sentences = {
     damaged: describeDamage,
     inconclusive: ({ findings }: CheckEvidence) => [openQuestions(findings)[0].message],

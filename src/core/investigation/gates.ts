@@ -88,7 +88,7 @@ export function guardShortfall({
   if (otherFailure === undefined) return null;
   return (
     `Without the fix the test fails, but not on this bug (${otherFailure}). ` +
-    'Let it use only what was there before the fix, or name just the files that mend the bug.'
+    'Let it use only what was there before the fix, or name just the files that fix the bug.'
   );
 }
 

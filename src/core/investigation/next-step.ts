@@ -86,7 +86,7 @@ function adviseClose(investigation: Investigation): Advice {
   }
   const closing = current(investigation, 'closing', 'fix', 'loop');
   const shortfalls = closing ? closingShortfalls(closing).join(' ') : '';
-  if (shortfalls) return [`${shortfalls} Mend that, then close again.`, 'close'];
+  if (shortfalls) return [`${shortfalls} Fix that, then close again.`, 'close'];
   return [
     'Close: this runs the original loop and the suite again, looks for log tags, and saves the insight.',
     'close',

@@ -53,7 +53,7 @@ export async function pairGguf(
     },
     unpaired: openQuestions(comparison.findings).map(({ message }) => ({
       what: message,
-      next: `Record it with "faultline capture --with llama.cpp", and diagnose that trace.`,
+      next: 'Diagnose it using --with llama.cpp, which runs the file as it is.',
     })),
   };
 }

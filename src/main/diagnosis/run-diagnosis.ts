@@ -1,5 +1,6 @@
 import { basename, isAbsolute } from 'node:path';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
+import { withModules } from '../../core/diagnosis/report/name-modules.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
 import {
   DIAGNOSIS_RUN,
@@ -116,8 +117,8 @@ export async function diagnose(
   }
 
   return withAllCores(async () => {
-    const trusted = reference.kind === 'model' ? await openReference(reference, request, task) : reference;
-    const setting: Setting = { request, config, reference: trusted, runCandidate, task };
+    const opened = reference.kind === 'model' ? await openReference(reference, request, task) : null;
+    const setting: Setting = { request, config, reference: opened ?? reference, runCandidate, task };
     const worst = await examineInRuntime(candidate, loaded, setting);
     const { examined, batch } = worst;
     const asked = worst.setting.request;
@@ -136,6 +137,7 @@ export async function diagnose(
     };
     const result: DiagnosisResult = {
       ...examined.result,
+      ...(opened && { stages: withModules(examined.result.stages, opened.model) }),
       control: control
         ? judgeControl(examined, await examineControl(await shownRowOf(control, worst), controlSetting))
         : withoutControl(examined),

@@ -25,7 +25,10 @@ export async function readBaseline(name: string): Promise<Baseline> {
   if (!existsSync(path)) {
     const saved = (await readdir(baselineFolder()).catch(() => [])).map((file) => file.replace(/\.json$/, ''));
     const known = saved.length > 0 ? ` The saved ones are: ${saved.join(', ')}.` : '';
-    throw new FaultlineError('no-baseline', `There is no baseline "${name}". Save one with --save-baseline.${known}`);
+    throw new FaultlineError(
+      'no-baseline',
+      `There is no baseline "${name}". Save one first (--save-baseline).${known}`,
+    );
   }
   const baseline = baselineSchema.safeParse(valueAt(await readJsonFile(path), ['result']));
   if (baseline.success) return baseline.data;

@@ -73,6 +73,7 @@ export async function checkArtifact(
     conversion: conversionStatus(artifact, findings, evidence.isValid, journal !== null),
     shards,
     hashes: contents.hashes,
+    unmetHashes: contents.unmetHashes,
     merkleRoots: contents.merkleRoots,
     skipped: [...skipped, ...contents.skipped],
     tensors: contents.tensors,

@@ -32,7 +32,7 @@ export async function examineReport(artifact: Artifact, output: Output, path?: s
   if (disagreement) return refusal(source, `is the report of another conversion: ${disagreement}`);
 
   const findings = failedContracts(report).map((contract): Finding => {
-    const message = `${source.name} says that its ${contract} failed. Mend the converter's config, and convert again.`;
+    const message = `${source.name} says that its ${contract} failed. Fix the converter's config, and convert again.`;
     return { code: 'unverified-conversion', severity: 'warning', message, file: source.name };
   });
   const hashes: ExpectedHash[] = [];
@@ -74,7 +74,7 @@ export function interruption(output: Output, { isRunning }: Journal): Finding {
   const path = outputPath(output);
   const message = isRunning
     ? `The conversion to ${path} is still running. Wait for it to end, then check again.`
-    : `The conversion to ${path} was interrupted. Run it again with --overwrite, or remove its files with "faultline convert --clean".`;
+    : `The conversion to ${path} was interrupted. Convert again with --overwrite, or remove its files with convert --clean.`;
   return errorFinding('interrupted-conversion', journalName(output), message);
 }
 

@@ -16,7 +16,7 @@ import { openModel } from '../models/resolve.ts';
 import { runnerInWindow, type TraceFileMaker } from './window-runner.ts';
 
 export async function inspectStage(
-  { runId, name, against }: InspectionRequest,
+  { runId, name, against, headDim: givenHeadDim }: InspectionRequest,
   makeTraceFile: TraceFileMaker,
   task: Task,
 ): Promise<StageInspection> {
@@ -27,7 +27,7 @@ export async function inspectStage(
   const step = parseStepName(name)?.step;
   const usualHeadDim = step && hasHeads(step) ? result?.shape?.headDim : undefined;
   const headDim = result?.stages.find((stage) => stage.name === name)?.headDim ?? usualHeadDim;
-  const inspection = inspectTensor(candidate, reference, headDim ?? null);
+  const inspection = inspectTensor(candidate, reference, headDim ?? givenHeadDim ?? null);
   if (step === EXPERT_STEPS.expert_weights.name) {
     return { inspection, topLogits: null, experts: expertChoices(candidate, reference) };
   }

@@ -75,7 +75,7 @@ async function makeEnvironment(draft: string, torch: TorchBuild, task: Task): Pr
       throw errorWithOffer('python-setup-failed', `${problem}\nPyPI has a larger build, with CUDA.`, 'pypi');
     }
     const problem = `Python was not set up. "${label}" failed (exit ${exit}):\n${said}`;
-    const remedy = 'Mend that and try again, or name a Python that has torch and transformers in FAULTLINE_PYTHON.';
+    const remedy = 'Fix that and try again, or name a Python that has torch and transformers in FAULTLINE_PYTHON.';
     throw new FaultlineError('python-setup-failed', `${problem}\n${remedy}`);
   }
   return environment;

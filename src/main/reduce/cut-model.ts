@@ -32,7 +32,7 @@ export async function cutModel(stored: StoredRun, run: RuntimeRun | null, task: 
   if (!run) {
     throw cannotCut(
       'A cut-down model is checked by running the runtime again, and this trace was not recorded here. ' +
-        'Use diagnose MODEL --with RUNTIME.',
+        'Diagnose the model again, and choose its runtime (--with).',
     );
   }
   if (run.with === 'onnx') throw cannotCut('An ONNX file cannot be cut down.');
@@ -107,5 +107,8 @@ async function writeModel(artifact: Cuttable, files: Files, folder: string): Pro
 }
 
 function cannotCut(reason: string): FaultlineError {
-  return new FaultlineError('cannot-cut-model', `${reason} Without --model, the operation alone is written.`);
+  return new FaultlineError(
+    'cannot-cut-model',
+    `${reason} Without the cut-down model (--model), the operation alone is written.`,
+  );
 }

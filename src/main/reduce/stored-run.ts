@@ -98,7 +98,7 @@ async function requireDiagnosis(idOrLast: string): Promise<Diagnosis & { result:
 
 function whyNoOperation({ verdict, server, reference }: DiagnosisResult): string {
   if (verdict !== 'diverged') return `The verdict is ${verdict}, so there is no fault to reduce.`;
-  if (server) return "A server's answers show no operation. Record its runtime, with diagnose MODEL --with RUNTIME.";
+  if (server) return "A server's answers show no operation. Diagnose the served file, and choose its runtime (--with).";
   if (reference.kind !== 'model') return 'A reproducer needs weights. Diagnose with the source model as --reference.';
   return 'No operation gave wrong values: the fault is in the tokens, the sampling or the files. Share the diagnosis itself.';
 }

@@ -23,7 +23,7 @@
       {#each block.items as item, row (row)}<li>{item}</li>{/each}
     </ul>
   {:else if block.kind === 'facts'}
-    <Facts facts={Object.fromEntries(block.facts)} />
+    <Facts verbatim facts={Object.fromEntries(block.facts)} />
   {:else if block.kind === 'table'}
     <table>
       <thead>

@@ -2,6 +2,7 @@
 <script lang="ts">
   import type { Snippet } from 'svelte';
   import { describeError, type ErrorInfo } from '../../core/errors.ts';
+  import { inWindowWords } from '../../core/flag-words.ts';
   import Notice from './Notice.svelte';
 
   const { error, title, actions }: { error: unknown; title?: string; actions?: Snippet } = $props();
@@ -12,7 +13,7 @@
 
 {#if error && info}
   <Notice tone="bad" role="alert" {title} {actions}>
-    <p>{info.message}</p>
+    <p>{inWindowWords(info.message)}</p>
     {#if info.details?.stack}
       <details>
         <summary>This is a fault in Faultline. Details for a bug report</summary>

@@ -2,13 +2,14 @@
 <script lang="ts">
   import Prose from './Prose.svelte';
 
-  const { facts }: { facts: Record<string, string | number | null | undefined> } = $props();
+  const { facts, verbatim }: { facts: Record<string, string | number | null | undefined>; verbatim?: boolean } =
+    $props();
 </script>
 
 <dl>
   {#each Object.entries(facts).filter(([, value]) => (value ?? '') !== '') as [name, value] (name)}
     <dt class="muted">{name}</dt>
-    <dd><Prose text={String(value)} /></dd>
+    <dd><Prose text={String(value)} {verbatim} /></dd>
   {/each}
 </dl>
 

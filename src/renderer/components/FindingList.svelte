@@ -1,7 +1,7 @@
 <!-- @component What a check found in a model's files, with repeats folded away. -->
 <script lang="ts">
   import type { Finding } from '../../core/formats/finding.ts';
-  import { groupFindings } from '../../core/integrity/summaries.ts';
+  import { groupFindings, isMissingReport } from '../../core/integrity/summaries.ts';
   import Panel from './Panel.svelte';
   import Prose from './Prose.svelte';
   import { toneOf } from './tone.ts';
@@ -11,6 +11,8 @@
 
   const SHOWN_OF_A_KIND = 2;
   const MOST_OF_A_KIND = 500;
+
+  const groups = $derived(groupFindings(findings.filter((finding) => !isMissingReport(finding))));
 </script>
 
 {#snippet line({ severity, code, message }: Finding)}
@@ -20,9 +22,9 @@
   </div>
 {/snippet}
 
-{#if findings.length > 0}
+{#if groups.length > 0}
   <Panel {title}>
-    {#each groupFindings(findings) as group (group)}
+    {#each groups as group (group)}
       {#each group.slice(0, SHOWN_OF_A_KIND) as finding (finding)}{@render line(finding)}{/each}
       {#if group.length > SHOWN_OF_A_KIND}
         <details>
@@ -30,7 +32,7 @@
           <div class="stack">
             {#each group.slice(SHOWN_OF_A_KIND, MOST_OF_A_KIND) as finding (finding)}{@render line(finding)}{/each}
             {#if group.length > MOST_OF_A_KIND}
-              <p class="muted">The rest are listed by <code>faultline check --json</code>.</p>
+              <p class="muted">An export as JSON lists the rest.</p>
             {/if}
           </div>
         </details>

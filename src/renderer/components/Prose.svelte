@@ -1,9 +1,11 @@
-<!-- @component A message whose exponents and flags stay whole: a browser would end a line at their hyphens. -->
+<!-- @component A message, in the window's words unless `verbatim`. A browser would end a line at the hyphens of exponents and flags. -->
 <script lang="ts">
-  const { text }: { text: string } = $props();
+  import { inWindowWords } from '../../core/flag-words.ts';
+
+  const { text, verbatim = false }: { text: string; verbatim?: boolean } = $props();
 
   /** The odd parts are the ones to keep whole. */
-  const parts = $derived(text.split(/(\de-\d{1,3}|--[a-z]{1,20})/));
+  const parts = $derived((verbatim ? text : inWindowWords(text)).split(/(\de-\d{1,3}|--[a-z]{1,20})/));
 </script>
 
 {#each parts as part, index (index)}{#if index % 2 === 1}<span>{part}</span>{:else}{part}{/if}{/each}

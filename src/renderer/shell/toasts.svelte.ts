@@ -1,6 +1,7 @@
 import { untrack } from 'svelte';
 import { SvelteSet } from 'svelte/reactivity';
 import { describeError } from '../../core/errors.ts';
+import { inWindowWords } from '../../core/flag-words.ts';
 import type { Tone } from '../components/tone.ts';
 
 export interface Toast {
@@ -24,7 +25,7 @@ export function modalOf({ modals }: Toast): string | undefined {
 
 /** A passing word in the window's corner. Errors stay until they are dismissed. */
 export function notify(message: string, tone: Tone = 'good'): void {
-  const toast = { message, tone, modals: untrack(() => [...openModals]) };
+  const toast = { message: inWindowWords(message), tone, modals: untrack(() => [...openModals]) };
   toasts.add(toast);
   if (tone !== 'bad') setTimeout(() => toasts.delete(toast), SHOWN_MS);
 }

@@ -99,7 +99,7 @@ async function costliestTensors(
     const actual = await stage.run([input], { tokens: [], firstToken: 0 });
     const error = rootMeanSquare(actual.map((value, index) => value - wanted[index])) / rootMeanSquare(wanted);
     const [{ name, stored }] = stage.weights;
-    if (error > 0) costs.push({ name, storage: stored.dtype, error });
+    if (error > 0) costs.push({ name, tensor: stored.name, storage: stored.dtype, error });
   }
   return costs.sort((a, b) => b.error - a.error).slice(0, COSTLIEST);
 }

@@ -6,7 +6,7 @@ export const normEpsilon: TensorCause = {
   id: 'norm-epsilon',
   inRuntime: 'A constant in the norm kernel, or a default that the loader falls back to.',
   inFiles: 'The GGUF key attention.layer_norm_rms_epsilon, or normalization.rmsNormEps in an RDRR manifest.',
-  fix: "Take epsilon from the model's config.",
+  fix: "Take epsilon from the source's config, which usually calls it rms_norm_eps.",
   propose(site) {
     const groups = normGroups(site);
     // Epsilon is one setting for all norms, and matters most in the first; slow replays try only those two.

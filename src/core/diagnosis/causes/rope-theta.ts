@@ -11,7 +11,7 @@ export const ropeTheta: TensorCause = {
   inFiles:
     'The GGUF key rope.freq_base or the manifest field rope.ropeTheta, which default to 10,000 when lost. Newer ' +
     'configs keep it in rope_parameters, and Gemma 3 has two.',
-  fix: "Take each layer's base from the source's config.",
+  fix: "Take each layer's base from rope_theta in the source's config.",
   propose(site) {
     const rope = suspectedRope(site);
     if (!rope) return [];

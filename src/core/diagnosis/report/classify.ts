@@ -5,6 +5,8 @@ import type { DiagnosisResult, Divergence } from '../result.ts';
 
 type Classified = Pick<DiagnosisResult, 'classification' | 'evidence'>;
 
+export const EQUAL_TOKENS = 'The token IDs are equal.';
+
 /** The kind of fault, by where it first shows and whether the candidate's files hold it. */
 export function classify(observations: Observations, first: Divergence | null): Classified {
   const { tokens, findings, filesExplainIt, causes } = observations;
@@ -22,7 +24,7 @@ export function classify(observations: Observations, first: Divergence | null): 
     };
   }
 
-  const evidence = tokens.status === 'match' ? ['The token IDs are equal.'] : [];
+  const evidence = tokens.status === 'match' ? [EQUAL_TOKENS] : [];
   if (first.boundary === 'sampling') {
     const isAboutStopping = causes[0]?.id === 'stop-tokens';
     evidence.push(samplingEvidence(observations, first, isAboutStopping));
@@ -36,7 +38,7 @@ export function classify(observations: Observations, first: Divergence | null): 
     evidence.push(
       `A correct run of the candidate's own files does not give this ${place(first)}: the fault is in the run.`,
     );
-  } else if (observations.recorder.takesModel) {
+  } else if (observations.recorder.takesModel && observations.shape) {
     evidence.push(
       "The runtime is taken to have loaded the reference's weights. If it loaded a conversion, name that with --model.",
     );

@@ -41,7 +41,7 @@ const REMEDIES = {
   export: 'Diagnose the ONNX file that it was quantized from, where a fault of the export shows plainly.',
   reference: 'Give the source model as --reference.',
   samples:
-    'Record whole tensors rather than printed samples, as --with llama.cpp does, or run it again from an F16 conversion.',
+    'Record whole tensors rather than printed samples, by diagnosing the GGUF using --with llama.cpp, or run it again from an F16 conversion.',
   boundaries: "Record more boundaries: each layer's attention_output, ffn_input, ffn_output and layer_output.",
   precision: 'Run it again in F32, with activations that are not quantized.',
 };

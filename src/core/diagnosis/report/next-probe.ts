@@ -9,7 +9,7 @@ type Found = Pick<Examination['result'], 'verdict' | 'causes' | 'unexplained' | 
 
 type Observed = Pick<Observations, 'recorder' | 'steps'>;
 
-function probing(steps: readonly string[], layers: number[], token: number | null): Probe['patch'] {
+export function probing(steps: readonly string[], layers: number[], token: number | null): Probe['patch'] {
   const probes = steps.map((stage) => ({ id: stage, stage, layers, tokens: [token ?? -1] }));
   return { shared: { debug: { probes } } };
 }

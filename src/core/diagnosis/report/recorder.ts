@@ -16,7 +16,7 @@ export interface CaptureTool {
   adviceAt(name: string): string;
 }
 
-const RECORD_WHOLE = 'To see all of its values, run "faultline diagnose MODEL.gguf --with llama.cpp".';
+const RECORD_WHOLE = 'To see all of its values, diagnose its GGUF using --with llama.cpp.';
 
 export function recorderOf({ metadata, recordings }: Trace, hasFiles: boolean): CaptureTool {
   const { runtime = '', origins, command } = metadata;

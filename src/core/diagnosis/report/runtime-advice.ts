@@ -30,11 +30,11 @@ function forLlamaCpp({ backend = 'CPU', kvStorage }: Recorded, name: string, ori
 function forOnnx({ backend = 'CPU' }: Recorded): string {
   return backend === 'CPU'
     ? 'Open the file in Netron, and hold the nodes that lead to it against the source.'
-    : 'Run it with "--provider CPU": if that matches, the provider is at fault, and if not, the export.';
+    : 'Run it with --provider CPU: if that matches, the provider is at fault, and if not, the export.';
 }
 
 function forMlx({ backend = 'CPU', precision }: Recorded): string {
-  const wider = precision === 'f32' ? '' : ' Run it with "--precision f32" to rule out rounding.';
+  const wider = precision === 'f32' ? '' : ' Run it with --precision f32 to rule out rounding.';
   const device = backend === 'CPU' ? '' : ' Call that module under mx.stream(mx.cpu) to rule out its GPU kernel.';
   return `Hold that module's code in mlx_lm/models against the source.${wider}${device}`;
 }

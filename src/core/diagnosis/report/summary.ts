@@ -2,7 +2,7 @@
 import { count } from '../../wording.ts';
 import { place, placeOfStage, relativeError } from '../labels.ts';
 import type { Examination, Observations } from '../observations.ts';
-import type { Divergence, StageResult } from '../result.ts';
+import { NON_FINITE_ERROR, type Divergence, type StageResult } from '../result.ts';
 import { describeLoss } from './loss.ts';
 
 type Result = Examination['result'];
@@ -82,5 +82,6 @@ function causeClause({ causes, unexplained }: Result, first: Divergence): string
 }
 
 function sizeOf({ error, allowance }: Divergence): string {
+  if (error >= NON_FINITE_ERROR) return ' (it holds NaN or infinity)';
   return allowance > 0 ? ` (error ${relativeError(error)}, tolerance ${relativeError(allowance)})` : '';
 }

@@ -4,6 +4,7 @@ import type { RopeSpec } from '../../model/graph/settings.ts';
 import { ropeAmplitude, ropeFrequencies } from '../../model/rope.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { list, numbered } from '../../wording.ts';
+import { settingName } from './setting-names.ts';
 
 /** GGUF stores settings as F32, and its RoPE divisors are computed in F32. */
 const RELATIVE_TOLERANCE = 1e-5;
@@ -25,7 +26,7 @@ export function compareSettings(candidate: ModelSpec, source: ModelSpec, foldedO
     !setting.endsWith('weightOffset') || Number(found) + foldedOffset !== expected;
   const findings = changes('', wholeModel(candidate), wholeModel(source))
     .filter(matters)
-    .map((change) => mismatch(change, ''));
+    .map((change) => mismatch(change, source, ''));
 
   const layersByChange = new Map<string, { change: Change; layers: number[] }>();
   const [foundLayers, expectedLayers] = [candidate, source].map((spec) => settingsOf(spec).layers);
@@ -37,7 +38,7 @@ export function compareSettings(candidate: ModelSpec, source: ModelSpec, foldedO
   });
   for (const { change, layers } of layersByChange.values()) {
     const where = layers.length === source.layerCount ? 'every layer' : numbered('layer', layers);
-    findings.push(mismatch(change, ` in ${where}`));
+    findings.push(mismatch(change, source, ` in ${where}`));
   }
   return [...findings, ...compareContext(candidate, source), ...compareStopTokens(candidate, source)];
 }
@@ -115,15 +116,15 @@ function spell(value: unknown): string {
   return isObject(value) ? 'present' : String(value);
 }
 
-function mismatch({ setting, found, expected }: Change, where: string, remedy = REMEDY): Finding {
-  const message = `${setting} is ${spell(found)}${where}, but ${spell(expected)} in the source. ${remedy}`;
+function mismatch({ setting, found, expected }: Change, source: ModelSpec, where: string, remedy = REMEDY): Finding {
+  const message = `${settingName(setting, source)} is ${spell(found)}${where}, but ${spell(expected)} in the source. ${remedy}`;
   return { code: 'setting-mismatch', severity: 'error', message, setting };
 }
 
 function compareContext(candidate: ModelSpec, source: ModelSpec): Finding[] {
   const remedy = `Keep prompts within ${Math.min(candidate.maxPositions, source.maxPositions)} tokens.`;
   return changes('maxPositions', candidate.maxPositions, source.maxPositions).map((change) => ({
-    ...mismatch(change, '', remedy),
+    ...mismatch(change, source, '', remedy),
     severity: 'warning',
   }));
 }
@@ -134,6 +135,6 @@ function compareStopTokens(candidate: ModelSpec, source: ModelSpec): Finding[] {
   if (lost.length === 0) return [];
   const [found, expected] = [candidate, source].map((spec) => `[${spec.eosTokenIds.join(', ')}]`);
   const remedy = `Generation will run on past token ${list(lost.map(String))}: add it to the stop tokens.`;
-  const finding = mismatch({ setting: 'eosTokenIds', found, expected }, '', remedy);
+  const finding = mismatch({ setting: 'eosTokenIds', found, expected }, source, '', remedy);
   return [{ ...finding, severity: lost.length === source.eosTokenIds.length ? 'error' : 'warning' }];
 }

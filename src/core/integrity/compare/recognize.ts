@@ -159,7 +159,7 @@ async function swapped(sample: Sample): Promise<Mistake | null> {
     if (sibling === source || sibling.rows !== source.rows || sibling.columns !== source.columns) continue;
     if (!fits(sample, await sibling.readRows(firstRow, rowCount))) continue;
     const what = `is swapped: it holds the source's ${tensorLabel(sibling)}`;
-    return { pattern: 'swapped', what, remedy: "Mend the converter's map of tensor names, and convert again." };
+    return { pattern: 'swapped', what, remedy: "Fix the converter's map of tensor names, and convert again." };
   }
   return null;
 }

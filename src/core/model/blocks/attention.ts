@@ -161,6 +161,6 @@ export function requireTurnable({ rotaryDim }: RopeSpec, headDim: number): void 
 }
 
 export function inconsistent(reason: string): FaultlineError {
-  const message = `The model's settings contradict each other: ${reason}. Mend them, or get the model again.`;
+  const message = `The model's settings contradict each other: ${reason}. Fix them, or get the model again.`;
   return new FaultlineError('invalid-setting', message);
 }

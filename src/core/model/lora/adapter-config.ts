@@ -50,7 +50,7 @@ export async function readAdapterConfig(folder: Folder): Promise<AdapterConfig> 
   const { data, error } = schema.safeParse(json);
   if (data) return data;
   const [{ path, message }] = error.issues;
-  throw badAdapter(folder.name, `${path.join('.')} is wrong (${message})`, `Mend ${ADAPTER_CONFIG}`);
+  throw badAdapter(folder.name, `${path.join('.')} is wrong (${message})`, `Fix ${ADAPTER_CONFIG}`);
 }
 
 /** `module` is its path in the running model: `model.layers.0.self_attn.q_proj`. */

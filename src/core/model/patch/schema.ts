@@ -9,7 +9,7 @@ const none = z.literal('none');
 const positive = z.number().positive();
 
 const positions = z.strictObject({
-  stride: z.number().describe('Positions per token: 1 in a sound model, 0 where the position never advances.'),
+  stride: z.number().describe('Positions per token: 1 in a correct model, 0 where the position never advances.'),
   offset: z.number().describe("Added to every token's position."),
 });
 
@@ -71,7 +71,7 @@ const attention = z.strictObject({
   scale: z.number().describe('Multiplies each query-key product.'),
   softcap: z.union([positive, none]).describe('Scores become cap * tanh(score / cap).'),
   causal: z.boolean().describe('Whether later tokens are hidden.'),
-  lookahead: z.int().describe("How many later keys a token sees: 0 in a sound model; -1 hides the token's own key."),
+  lookahead: z.int().describe("How many later keys a token sees: 0 in a correct model; -1 hides the token's own key."),
   window: z.union([z.int().positive(), none]).describe('How many of the newest keys a token sees.'),
   kvMapping: z.enum(['grouped', 'remainder', 'first']).describe('Which KV head serves each query head.'),
   firstKey: z.int().nonnegative().describe('Keys before this token are hidden.'),

@@ -130,7 +130,7 @@ export class Settings {
     const setting = this.#spell(key);
     const absence = this.#values[key] === null ? 'is null' : 'is missing';
     const found = this.has(key) ? `is ${this.#shown(key)}` : absence;
-    const message = `${setting} in ${this.file} ${found}, but must be ${expected}. Mend it, or get the file again.`;
+    const message = `${setting} in ${this.file} ${found}, but must be ${expected}. Fix it, or get the file again.`;
     return new FaultlineError('invalid-setting', message, { file: this.file, setting });
   }
 

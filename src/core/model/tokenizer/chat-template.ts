@@ -69,7 +69,7 @@ export function renderChat(
     const reason = error instanceof Error ? error.message.slice(0, 300) : String(error);
     throw new FaultlineError(
       'chat-template',
-      `The chat template failed: ${reason}. Mend it, or give the exact prompt instead.`,
+      `The chat template failed: ${reason}. Fix it, or give the exact prompt instead.`,
     );
   }
 }

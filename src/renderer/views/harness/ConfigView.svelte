@@ -36,7 +36,7 @@
     {/if}
   </div>
 {:else if preview.error}
-  <EmptyState title="Nothing resolves yet">Mend the error under the editors.</EmptyState>
+  <EmptyState title="Nothing resolves yet">Fix the error under the editors.</EmptyState>
 {:else}
   <EmptyState title="Resolving…" />
 {/if}

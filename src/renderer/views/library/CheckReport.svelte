@@ -9,12 +9,13 @@
     describeWorstError,
     findingsBeyond,
   } from '../../../core/integrity/summaries.ts';
-  import { summaryOf } from '../../../core/integrity/verdict.ts';
+  import { checkSummary } from '../../../core/integrity/verdict.ts';
   import { count } from '../../../core/wording.ts';
   import Facts from '../../components/Facts.svelte';
   import FindingList from '../../components/FindingList.svelte';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
+  import Prose from '../../components/Prose.svelte';
   import { toneOf } from '../../components/tone.ts';
   import Conditions from './Conditions.svelte';
   import ShardMap from './ShardMap.svelte';
@@ -31,8 +32,8 @@
 
   const errors = $derived(result.totals?.errors ?? errorsIn(result.findings).length);
   const abridging = $derived(describeAbridging(result));
-  // Results that earlier releases stored have no summary.
-  const summary = $derived(result.summary ?? summaryOf(result));
+  const summary = $derived(checkSummary(result));
+  const isConversion = $derived(result.conversion.report !== null || result.conversion.exited !== null);
   const title = $derived.by(() => {
     if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
     if (result.verdict === 'inconclusive') return 'Inconclusive';
@@ -50,14 +51,14 @@
   title={stale ? `Was: ${title}` : title}
   {actions}
 >
-  {summary}
+  <Prose text={summary} />
 </Notice>
-{#each result.warnings ?? [] as warning (warning)}<Notice tone="warn">{warning}</Notice>{/each}
+{#each result.warnings ?? [] as warning (warning)}<Notice tone="warn"><Prose text={warning} /></Notice>{/each}
 {#if abridging}<p class="muted">{abridging}</p>{/if}
 <FindingList findings={findingsBeyond(summary, result.findings)} />
 {#if result.shards.length > 0}<ShardMap shards={result.shards} />{/if}
 <Panel title="What was checked">
-  <Conditions status={result.conversion} />
+  {#if isConversion}<Conditions status={result.conversion} />{/if}
   <Facts
     facts={{
       Contents: describeContents(result),
@@ -65,7 +66,7 @@
       Source: result.against
         ? `${result.against.name}: ${describeWorstError(result.tensors, result.totals)}`
         : 'not compared',
-      Skipped: result.skipped.join(' '),
+      'Not checked': result.skipped.join(' '),
     }}
   />
 </Panel>

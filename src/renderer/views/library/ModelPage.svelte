@@ -11,6 +11,7 @@
   import JobStatus from '../../components/JobStatus.svelte';
   import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
+  import Prose from '../../components/Prose.svelte';
   import { hrefOf, navigate } from '../../shell/navigation.svelte.ts';
   import { notifyError } from '../../shell/toasts.svelte.ts';
   import BareList from './BareList.svelte';
@@ -91,7 +92,7 @@
     {#if entry.lastCheck && result.runId === runId}<p class="muted small">Checked {dateOf(entry.lastCheck.at)}</p>{/if}
     {#if check.comparisonError}
       <Notice tone="warn" title="Checked alone, since the comparison could not be repeated">
-        {check.comparisonError.message}
+        <Prose text={check.comparisonError.message} />
       </Notice>
     {/if}
     <CheckReport {result}>

@@ -1,10 +1,11 @@
 <script lang="ts">
-  import { relativeError } from '../../../../core/diagnosis/labels.ts';
   import ChevronLeft from '@lucide/svelte/icons/chevron-left';
   import ChevronRight from '@lucide/svelte/icons/chevron-right';
   import { untrack } from 'svelte';
   import type { InspectionRequest, StageInspection } from '../../../../core/api/diagnosis.ts';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
+  import { describeStageErrors, STATUS_WORDS } from '../../../../core/diagnosis/report/phrases.ts';
+  import { hasHeads } from '../../../../core/trace/boundaries.ts';
   import Badge from '../../../components/Badge.svelte';
   import Dialog from '../../../components/Dialog.svelte';
   import EmptyState from '../../../components/EmptyState.svelte';
@@ -14,11 +15,12 @@
   import { toneOf } from '../../../components/tone.ts';
   import { api } from '../../../host/api.ts';
   import { Job } from '../../../shell/job.svelte.ts';
-  import { STATUS_WORDS, tokenLabel } from '../result/words.ts';
+  import { tokenLabel } from '../result/words.ts';
   import { runInWindow } from '../run-in-window.ts';
   import ExpertTable from './ExpertTable.svelte';
   import HeatMaps from './HeatMaps.svelte';
   import TopLogitsTable from './TopLogitsTable.svelte';
+  import WithoutHeads from './WithoutHeads.svelte';
   import WorstValues from './WorstValues.svelte';
 
   let {
@@ -28,7 +30,11 @@
     onclose,
   }: { runId: string; result: DiagnosisResult; stage: StageResult; onclose: () => void } = $props();
 
+  const HEAD_SIZES = [8, 16, 32, 48, 64, 72, 80, 96, 112, 128, 160, 192, 256, 512];
+
   const job = new Job();
+  /** Without a model, only the user knows it. */
+  let headDim = $state<number>();
   let shown = $state.raw<StageInspection>();
   // What the next token would be is a question about the whole run; elsewhere it is what this stage adds.
   let against = $derived<InspectionRequest['against']>(
@@ -36,18 +42,20 @@
   );
 
   const position = $derived(result.stages.indexOf(stage));
+  const asksHeadSize = $derived(hasHeads(stage.step) && !stage.headDim && !result.shape?.headDim);
+  const mixesHeads = $derived(stage.step === 'attention_output');
   const tabs = $derived([
     ...(shown?.topLogits ? [{ id: 'logits', title: 'Top logits' }] : []),
     ...(shown?.experts ? [{ id: 'experts', title: 'Chosen experts' }] : []),
     { id: 'values', title: 'Values' },
-    ...(shown?.inspection.heads ? [{ id: 'heads', title: 'By head' }] : []),
+    ...(shown?.inspection.heads || asksHeadSize || mixesHeads ? [{ id: 'heads', title: 'By head' }] : []),
   ]);
   let chosenTab = $state('logits');
   const tab = $derived(tabs.some(({ id }) => id === chosenTab) ? chosenTab : tabs[0].id);
   const allTokens = $derived([...result.tokens.candidate, ...result.tokens.generated]);
 
   $effect(() => {
-    const request = { runId, name: stage.name, against };
+    const request = { runId, name: stage.name, against, headDim: asksHeadSize ? headDim : undefined };
     shown = undefined;
     if (stage.status === 'not-recorded') return;
     untrack(() => job.run('Reading the tensor', (task) => api.diagnosis.inspect(request, runInWindow, task))).then(
@@ -67,7 +75,7 @@
   }
 </script>
 
-<Dialog title={stage.name} width={1120} {onclose}>
+<Dialog title={stage.module ? `${stage.name}, in ${stage.module}` : stage.name} width={1120} {onclose}>
   <div class="row">
     <IconButton icon={ChevronLeft} label="Previous stage" onclick={() => step(-1)} />
     <IconButton icon={ChevronRight} label="Next stage" onclick={() => step(1)} />
@@ -75,8 +83,7 @@
       {STATUS_WORDS[stage.status]}
     </Badge>
     <span class="grow muted">
-      {#if stage.error !== null}Adds {relativeError(stage.error)}, and {relativeError(stage.allowance)} is allowed.{/if}
-      {#if stage.totalError !== null}With what it inherits: {relativeError(stage.totalError)}.{/if}
+      {describeStageErrors(stage)}
     </span>
     <label class="row">
       Reference
@@ -101,9 +108,25 @@
         <TopLogitsTable rows={shown.topLogits} {nameToken} />
       {:else if shown.experts && tab === 'experts'}
         <ExpertTable rows={shown.experts} {nameToken} />
+      {:else if mixesHeads && tab === 'heads'}
+        <WithoutHeads {result} {stage} onopen={(heads) => (stage = heads)} />
       {:else}
-        <HeatMaps inspection={shown.inspection} byHead={tab === 'heads'} {nameToken} />
-        <WorstValues inspection={shown.inspection} {nameToken} />
+        {const inspection = $derived(shown.inspection)}
+        {#if asksHeadSize && tab === 'heads'}
+          <label class="row">
+            Without a model, the heads' size is not known. Head size
+            <select bind:value={headDim}>
+              <option value={undefined}>Choose</option>
+              {#each HEAD_SIZES.filter((size) => inspection.width % size === 0) as size (size)}
+                <option value={size}>{size}</option>
+              {/each}
+            </select>
+          </label>
+        {/if}
+        {#if tab !== 'heads' || inspection.heads}
+          <HeatMaps {inspection} byHead={tab === 'heads'} {nameToken} />
+          <WorstValues {inspection} {nameToken} />
+        {/if}
       {/if}
     {:else}
       <JobStatus {job} />

@@ -1,9 +1,9 @@
 <script lang="ts">
   import type { DiagnosisResult, StageStatus } from '../../../../core/diagnosis/result.ts';
   import { place, relativeError } from '../../../../core/diagnosis/labels.ts';
+  import { STATUS_WORDS } from '../../../../core/diagnosis/report/phrases.ts';
   import Panel from '../../../components/Panel.svelte';
   import { mapRows, type Cell } from './map-cells.ts';
-  import { STATUS_WORDS } from './words.ts';
 
   const { result, onopen }: { result: DiagnosisResult; onopen: (cell: Cell) => void } = $props();
 
@@ -53,7 +53,7 @@
   }
 </script>
 
-<Panel title="Boundaries" note="The error that each stage adds. Open a cell to see its tensor.">
+<Panel title="Boundaries" note="Each stage's own error. Open a cell to see its tensor.">
   <div class="scroller" {@attach revealFirstDivergence}>
     <table role="grid" aria-label="Boundaries by layer" style:min-width="{120 + 10 * layers}px" bind:this={table}>
       <thead>

@@ -1,7 +1,7 @@
 <script lang="ts">
   import Wrench from '@lucide/svelte/icons/wrench';
-  import type { Cause } from '../../../../core/diagnosis/result.ts';
-  import { place, relativeError } from '../../../../core/diagnosis/labels.ts';
+  import type { Cause, DiagnosisResult } from '../../../../core/diagnosis/result.ts';
+  import { describePlace, describeProof } from '../../../../core/diagnosis/report/phrases.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
@@ -11,26 +11,23 @@
   import { prettyJson } from '../../../components/text.ts';
   import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
 
-  const { cause, isFirst }: { cause: Cause; isFirst: boolean } = $props();
+  const { cause, result, isFirst }: { cause: Cause; result: DiagnosisResult; isFirst: boolean } = $props();
 
-  const { before, after, allowance } = $derived(cause.proof);
-  const phase = $derived(cause.phase === 'both' ? '' : `, in ${cause.phase} only`);
-  const proof = $derived(
-    `Replayed with this mistake, the error goes from ${relativeError(before)} to ${relativeError(after)}; ${relativeError(allowance)} is allowed.`,
-  );
+  const phase = $derived(cause.phase === 'both' ? undefined : `In ${cause.phase} only`);
 </script>
 
-<Panel title="{cause.confirmed ? 'Cause' : 'Possible cause'}: {cause.id}" note="at {place(cause)}{phase}">
+<Panel title="{cause.confirmed ? 'Cause' : 'Possible cause'}: {cause.id}" note={phase}>
   {#snippet actions()}
     <Badge tone={cause.confirmed ? 'good' : 'warn'}>{cause.confirmed ? 'Confirmed by replay' : 'Not confirmed'}</Badge>
   {/snippet}
   <p><Prose text={cause.explanation} /></p>
   <Facts
     facts={{
-      Proof: allowance > 0 ? proof : null,
-      'Fits as well': cause.indistinguishableFrom.join(', '),
+      'First seen at': result.server ? null : describePlace(cause, result),
       'Where to look': cause.livesIn,
       Fix: cause.fix,
+      Proof: describeProof(cause, result),
+      'Fits as well': cause.indistinguishableFrom.join(', '),
     }}
   />
   <div class="foot">

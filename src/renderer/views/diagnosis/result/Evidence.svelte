@@ -1,22 +1,32 @@
-<!-- @component The rest of the ladder: why it is classified so, the control, and what was and was not compared. -->
+<!-- @component Why it is classified so, the control, and what was and was not compared. -->
 <script lang="ts">
-  import type { DiagnosisResult, Side } from '../../../../core/diagnosis/result.ts';
+  import { describeHeadroom, describeSide, turnsOnHeadroom } from '../../../../core/diagnosis/report/phrases.ts';
+  import type { DiagnosisResult } from '../../../../core/diagnosis/result.ts';
   import Badge from '../../../components/Badge.svelte';
   import Facts from '../../../components/Facts.svelte';
   import Panel from '../../../components/Panel.svelte';
+  import Prose from '../../../components/Prose.svelte';
 
   const { result }: { result: DiagnosisResult } = $props();
-  const { classification, evidence, control, coverage } = $derived(result);
-
-  function describeSide({ name, runtime, precision, weights }: Side): string {
-    return `${name}: ${runtime}, in ${precision}${weights ? `, ${weights} weights` : ''}`;
-  }
+  const { classification, evidence, control, coverage, headroom } = $derived(result);
+  const untested = $derived(
+    coverage.untestedCauses.length > 0 ? [`The causes ${coverage.untestedCauses.join(', ')}.`] : [],
+  );
 </script>
 
 {#snippet list(lines: string[])}
   <ul>
-    {#each lines as line, index (index)}<li>{line}</li>{/each}
+    {#each lines as line, index (index)}<li><Prose text={line} /></li>{/each}
   </ul>
+{/snippet}
+
+{#snippet folded(title: string, lines: string[])}
+  {#if lines.length > 0}
+    <details>
+      <summary class="muted">{title}</summary>
+      {@render list(lines)}
+    </details>
+  {/if}
 {/snippet}
 
 {#if classification || evidence.length > 0}
@@ -29,7 +39,7 @@
 {#if control.explanation}
   <Panel title="Control">
     {#snippet actions()}<Badge>{control.verdict ?? 'no verdict'}</Badge>{/snippet}
-    <p>{control.explanation}</p>
+    <p><Prose text={control.explanation} /></p>
   </Panel>
 {/if}
 
@@ -39,13 +49,10 @@
     facts={{
       Candidate: describeSide(result.candidate),
       Reference: describeSide(result.reference),
-      'Untested causes': coverage.untestedCauses.join(', '),
     }}
   />
-  {#if coverage.skipped.length > 0}
-    <h3>Skipped</h3>
-    {@render list(coverage.skipped)}
-  {/if}
+  {@render folded('What was not checked', [...coverage.skipped, ...untested])}
+  {@render folded('F16 headroom', turnsOnHeadroom(result) ? [] : headroom.map(describeHeadroom))}
 </Panel>
 
 <style>

@@ -1,4 +1,4 @@
-<!-- @component What a sound quantization costs. -->
+<!-- @component What a correct quantization costs. -->
 <script lang="ts">
   import { relativeError } from '../../../../core/diagnosis/labels.ts';
   import { describeUsual, sizeOfLoss } from '../../../../core/diagnosis/report/loss.ts';
@@ -22,8 +22,10 @@
     <table>
       <thead><tr><th>Costliest tensor</th><th>Stored as</th><th class="number">Relative error</th></tr></thead>
       <tbody>
-        {#each quality.costliestTensors as { name, storage, error } (name)}
-          <tr><td class="mono">{name}</td><td>{storage}</td><td class="number">{relativeError(error)}</td></tr>
+        {#each quality.costliestTensors as { name, tensor, storage, error } (name)}
+          <tr>
+            <td class="mono">{tensor ?? name}</td><td>{storage}</td><td class="number">{relativeError(error)}</td>
+          </tr>
         {/each}
       </tbody>
     </table>

@@ -1,10 +1,20 @@
 <script lang="ts">
   import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
-  import { openGaps, place, relativeError } from '../../../../core/diagnosis/labels.ts';
+  import { openGaps } from '../../../../core/diagnosis/labels.ts';
+  import {
+    describeBadCapture,
+    describeError,
+    describePlace,
+    isAt,
+    limitsOfMatch,
+    turnsOnHeadroom,
+    VERDICT_WORDS,
+  } from '../../../../core/diagnosis/report/phrases.ts';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
   import Deferred from '../../../components/Deferred.svelte';
+  import Facts from '../../../components/Facts.svelte';
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
   import Prose from '../../../components/Prose.svelte';
@@ -30,18 +40,22 @@
   /** `stale`: whether the files that it judged have changed since. */
   const { runId, result, stale = false }: { runId: string; result: DiagnosisResult; stale?: boolean } = $props();
 
-  const VERDICT_WORDS = { match: 'Match', diverged: 'Diverged', inconclusive: 'Inconclusive' };
-
   let inspected = $state.raw<StageResult | null>(null);
-  let tokensPanel = $state<HTMLElement>();
+  let panels = $state<HTMLElement>();
 
   const { nextProbe, server } = $derived(result);
   const hasPatch = $derived(Object.keys(nextProbe?.patch ?? {}).length > 0);
   const tokensDiffer = $derived(result.tokens.status === 'diverged');
+  const limits = $derived(limitsOfMatch(result));
+  const leadsUnexplained = $derived(result.unexplained.some((each) => isAt(result.firstDivergence, each)));
 
+  /** Tokens and sampling have no tensor, so their cells lead to the first panel about them. */
   function open({ boundary, stage }: Cell): void {
-    if (boundary === 'tokens') tokensPanel?.scrollIntoView({ block: 'center' });
-    else inspected = stage ?? result.stages.find(({ step }) => step === 'logits') ?? null;
+    inspected = stage;
+    if (stage) return;
+    const panel = panels?.querySelector<HTMLElement>(`[data-boundary="${boundary}"]`);
+    panel?.focus({ preventScroll: true });
+    panel?.scrollIntoView({ block: 'center' });
   }
 
   /** Focus starts at the verdict, so that it is read out, unless the user is typing. */
@@ -50,7 +64,18 @@
   }
 </script>
 
-{#snippet tokens()}<div bind:this={tokensPanel}><TokenChips tokens={result.tokens} /></div>{/snippet}
+{#snippet tokens()}<div data-boundary="tokens" tabindex="-1"><TokenChips tokens={result.tokens} /></div>{/snippet}
+
+{#snippet unexplained()}
+  {#each result.unexplained as divergence, index (index)}
+    <div data-boundary={divergence.boundary} tabindex="-1">
+      <Panel title="No known cause fits">
+        <p><Prose text="{describeError(divergence, result) ?? ''} {divergence.pattern.join(' ')}" /></p>
+        <Facts facts={{ 'First seen at': describePlace(divergence, result) }} />
+      </Panel>
+    </div>
+  {/each}
+{/snippet}
 
 <section aria-label="Verdict" tabindex="-1" {@attach takeFocus}>
   <Notice
@@ -59,6 +84,7 @@
     title="{stale ? 'Was: ' : ''}{VERDICT_WORDS[result.verdict]}"
   >
     <Prose text={result.summary} />
+    {#if limits.length > 0}<p>Not checked: <Prose text={limits.join(' ')} /></p>{/if}
   </Notice>
 </section>
 
@@ -66,23 +92,18 @@
   <Notice tone="warn" title="Not verified"><Prose text="{what} {next}" /></Notice>
 {/each}
 {#if result.batch}<BatchRows batch={result.batch} />{/if}
-{#each result.warnings as warning, index (index)}<Notice tone="warn">{warning}</Notice>{/each}
+{#each result.warnings as warning, index (index)}<Notice tone="warn"><Prose text={warning} /></Notice>{/each}
 {#each result.faultyProbes as probe, index (index)}
-  <Notice tone="warn" title="Bad capture at {place(probe)}">
-    This recording is off by {relativeError(probe.error)}, but what was computed from it is right. Fix the capture, not
-    the model.
-  </Notice>
+  <Notice tone="warn" title="Bad capture">{describeBadCapture(probe)}</Notice>
 {/each}
 
-<div class="halves">
+<div class="halves" bind:this={panels}>
   <div class="stack">
-    {#each result.causes as cause, index (index)}<CauseCard {cause} isFirst={index === 0} />{/each}
-    {#each result.unexplained as divergence, index (index)}
-      <Panel title="No known cause fits" note="at {place(divergence)}">
-        <p>The error is {relativeError(divergence.error)}, and {relativeError(divergence.allowance)} is allowed.</p>
-        <p>{divergence.pattern.join(' ')}</p>
-      </Panel>
+    {#if leadsUnexplained}{@render unexplained()}{/if}
+    {#each result.causes as cause, index (index)}
+      <div data-boundary={cause.boundary} tabindex="-1"><CauseCard {cause} {result} isFirst={index === 0} /></div>
     {/each}
+    {#if !leadsUnexplained}{@render unexplained()}{/if}
     {#if tokensDiffer}{@render tokens()}{/if}
     {#if result.quality}<QualityPanel quality={result.quality} />{/if}
     {#if server}
@@ -103,11 +124,11 @@
     <Deferred>
       {#if !tokensDiffer && !server}{@render tokens()}{/if}
       {#if nextProbe}
-        <Panel title="Next probe">
+        <Panel title="Next step">
           {#snippet actions()}
             {#if hasPatch}<CopyButton text={prettyJson(nextProbe.patch)} label="Copy the probe" />{/if}
           {/snippet}
-          <p>{nextProbe.reason}</p>
+          <p><Prose text={nextProbe.reason} /></p>
           {#if hasPatch}<pre>{JSON.stringify(nextProbe.patch)}</pre>{/if}
           {#if result.candidate.kind === 'model'}
             <div class="row">
@@ -123,7 +144,7 @@
         </Panel>
       {/if}
       <FindingList title="In the files" findings={result.findings} />
-      <HeadroomPanel headroom={result.headroom} />
+      {#if turnsOnHeadroom(result)}<HeadroomPanel headroom={result.headroom} />{/if}
       <Evidence {result} />
     </Deferred>
   </div>
@@ -134,6 +155,11 @@
 <style>
   section {
     outline: 0;
+  }
+
+  [data-boundary]:focus {
+    border-radius: var(--radius-large);
+    outline: 2px solid var(--accent);
   }
 
   .halves {

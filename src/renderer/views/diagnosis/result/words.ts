@@ -1,14 +1,3 @@
-import type { StageStatus } from '../../../../core/diagnosis/result.ts';
-
-export const STATUS_WORDS: Record<StageStatus, string> = {
-  match: 'right',
-  unverified: 'unverified: its noise could hide a fault',
-  diverged: 'diverged',
-  'faulty-probe': 'bad capture',
-  inherited: 'inherits an error',
-  'not-recorded': 'not recorded',
-};
-
 const VISIBLE: Record<string, string> = { ' ': '·', '\n': '↵', '\t': '⇥', '\r': '␍' };
 
 /** A token's text, with a mark for each character that would not show. */
