@@ -7,5 +7,5 @@ export { STRIDE, STRIP_COLUMNS } from './dot-tiles';
 export { giveUpUnit, help, runJob } from './jobs';
 export { JOB, JOB_KIND, MAX_THREADS, RESERVED_BYTES, WIDE_VECTORS } from './layout';
 export { PANEL_ROWS, stageTokens } from './matmul';
-export { roundToF16 } from './rounding';
+export { addValues, normalizeRms, roundToF16 } from './rows';
 export { addTotals, measureSegment, RUN_VALUES } from './scan';

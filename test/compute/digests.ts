@@ -2,10 +2,12 @@
 import { createHash } from 'node:crypto';
 import { Blake3 } from '../../src/core/compute/blake3.ts';
 import { packValues, segmentEnergies, totalsOf } from '../../src/core/formats/scan-values.ts';
-import { allInF16 } from '../../src/core/reference/in-f16.ts';
+import { allInF16 } from '../../src/core/reference/in-chunks.ts';
 import { matmul } from '../../src/core/reference/matmul.ts';
 import { activateFast } from '../../src/core/reference/operations/activation.ts';
 import { attendFast } from '../../src/core/reference/operations/fast-attention.ts';
+import { normalizeFast } from '../../src/core/reference/operations/norm.ts';
+import { add } from '../../src/core/reference/operations/sum.ts';
 import { useWideVectors } from '../../src/main/compute/wide-vectors.ts';
 import { randomBytes, randomValues, randomWeight, WEIGHT_TYPES } from '../support/packed.ts';
 
@@ -28,6 +30,8 @@ export async function digests() {
   found.attention = digestOf(attendFast({ q, k, v, disturb }, { ...attention, kvMapping: 'grouped' }, heads));
   found.activation = digestOf(activateFast(q, 'gelu_tanh', k));
   found.rounding = digestOf(allInF16(q));
+  found.sum = digestOf(add(q, k));
+  found.norm = digestOf(normalizeFast(q, { kind: 'rms', epsilon: 1e-5, weightOffset: 1 }, k.slice(0, 40), null));
   found.hash = new Blake3().update(randomBytes(140_000, 1)).digest();
   return found;
 }

@@ -1,10 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { f16ToF32, roundToF16 } from '../../src/core/compute/floats.ts';
 import { ACTIVATIONS, type AttentionSpec, type Heads } from '../../src/core/model/graph/settings.ts';
-import { allInF16 } from '../../src/core/reference/in-f16.ts';
+import { allInF16 } from '../../src/core/reference/in-chunks.ts';
 import { activate, activateFast } from '../../src/core/reference/operations/activation.ts';
 import { attendFast } from '../../src/core/reference/operations/fast-attention.ts';
+import { normalize, normalizeFast } from '../../src/core/reference/operations/norm.ts';
 import { attend } from '../../src/core/reference/operations/plain-attention.ts';
+import { add } from '../../src/core/reference/operations/sum.ts';
 import { withAllCores } from '../../src/main/compute/threads.ts';
 import { firstDifference, randomValues } from '../support/packed.ts';
 
@@ -148,4 +150,19 @@ test('allInF16 rounds as the language does: at every F16, at every tie, and on b
   const sizes = ties.flatMap((tie, bits) => [f16ToF32(bits), tie * (1 - 2 ** -23), tie, tie * (1 + 2 ** -23)]);
   const values = Float32Array.from([...sizes, 1e-42, 1e30, 3e38, Infinity, NaN].flatMap((size) => [size, -size]));
   expect(firstDifference(allInF16(values), values.map(roundToF16))).toBe(-1);
+});
+
+test.each([4, 6, 576])('normalizeFast matches the plain form at a width of %i, also at the extremes', (width) => {
+  const input = randomValues(40 * width, 1).fill(0, 0, width);
+  for (const [row, value] of [3e38, Infinity, NaN].entries()) input[(row + 1) * width + 2] = value;
+  const weight = randomValues(width, 2);
+  const norm = { kind: 'rms', epsilon: 1e-3, weightOffset: 1 } as const;
+  const [found, expected] = [normalizeFast, normalize].map((run) => run(input, norm, weight, null));
+  expect(disagreements(found, expected, (value) => 1.2e-7 * Math.abs(value))).toEqual([]);
+});
+
+test('add gives each sum, over several chunks', () => {
+  const [input, addend] = [1, 2].map((seed) => randomValues(20_002, seed).subarray(1));
+  const expected = input.map((value, index) => value + addend[index]);
+  expect(firstDifference(add(input, addend), expected)).toBe(-1);
 });

@@ -113,6 +113,8 @@ export interface Side {
   runtime: string;
   /** The runtime's back end or provider, where its trace says. */
   backend?: string;
+  /** The GPU adapter that did the reference's large products, each checked against the CPU. */
+  productsOn?: string;
   /** The arguments after `faultline` that record it again. Only for a trace that was recorded on this machine. */
   command?: string[];
   /** Where we ran it; null for a trace. */

@@ -6,6 +6,7 @@ import { rowBytes } from '../formats/dtypes.ts';
 import { packValues } from '../formats/scan-values.ts';
 import type { Weight } from '../model/weight.ts';
 import { once } from '../once.ts';
+import type { Assistant } from './assistant.ts';
 import { slabCache } from './slab-cache.ts';
 
 /** Weights are read a slab of rows at a time, so no matrix needs to be held whole. */
@@ -21,6 +22,7 @@ const areas = once(() => ({ input: simd().reserve(BATCH_BYTES), output: simd().r
 /** Products share those areas and the cache, so each waits for the one before. */
 let previousProduct: Promise<unknown> = Promise.resolve();
 let lastTurn = 0;
+let assistant: Assistant | null = null;
 
 /** How a weight's rows reach the kernel. */
 interface Slabs {
@@ -38,9 +40,23 @@ interface Slabs {
  * bits whatever other tokens come with it, and however many threads help.
  */
 export function matmul(input: Float32Array, weight: Weight): Promise<Float32Array> {
-  const product = previousProduct.then(() => multiply(input, weight));
+  const product = previousProduct.then(() => {
+    requireFitting(input, weight);
+    return assistant ? assistant.multiply(input, weight, multiply) : multiply(input, weight);
+  });
   previousProduct = product.then(letEventsThrough, letEventsThrough);
   return product;
+}
+
+/** This thread's products go through `helper` until `work` ends, unless they go through another already. */
+export async function withAssistant<T>(helper: Assistant, work: () => Promise<T>): Promise<T> {
+  assistant ??= helper;
+  try {
+    return await work();
+  } finally {
+    if (assistant === helper) assistant = null;
+    await previousProduct;
+  }
 }
 
 /** With every weight in the cache nothing would wait for the disk, and a request to cancel would never be heard. */
@@ -50,21 +66,24 @@ async function letEventsThrough(): Promise<void> {
   lastTurn = performance.now();
 }
 
-async function multiply(input: Float32Array, weight: Weight): Promise<Float32Array> {
-  const { name, rows, columns } = weight;
+function requireFitting(input: Float32Array, { name, columns }: Weight): void {
   if (columns > MAX_COLUMNS) {
     throw new FaultlineError(
       'limit-exceeded',
       `${name} has ${columns} columns; Faultline runs at most ${MAX_COLUMNS}.`,
     );
   }
-  const tokens = input.length / columns;
-  if (!Number.isInteger(tokens)) {
+  if (!Number.isInteger(input.length / columns)) {
     throw new FaultlineError(
       'shape-mismatch',
       `${name} takes rows of ${columns} values, and was given ${input.length} values. Check the model's shapes.`,
     );
   }
+}
+
+async function multiply(input: Float32Array, weight: Weight): Promise<Float32Array> {
+  const { rows, columns } = weight;
+  const tokens = input.length / columns;
   const { STRIDE, STRIP_COLUMNS } = simd().kernels;
   const slabs = planSlabs(weight);
   const stagedRowBytes = Math.ceil(columns / STRIP_COLUMNS.value) * STRIDE.value;

@@ -4,7 +4,7 @@ import type { Network } from '../model/model.ts';
 import type { StageSpec } from '../model/spec.ts';
 import { weightsOf } from '../model/weight.ts';
 import { runWithFaults } from './faults/index.ts';
-import { allInF16 } from './in-f16.ts';
+import { allInF16 } from './in-chunks.ts';
 import type { StageContext, WeightedStage } from './operation.ts';
 import { operationOf } from './operations/index.ts';
 

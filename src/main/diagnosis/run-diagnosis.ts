@@ -12,6 +12,7 @@ import { TEXT_PREFIX } from '../../core/diagnosis/server/address.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
+import { withGpuProducts } from '../compute/gpu-products.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
 import { largestCopy } from '../history/budget.ts';
@@ -116,7 +117,7 @@ export async function diagnose(
     throw usage(`${reference.name} is a trace, and an adapter can only be merged into a model. Give its base instead.`);
   }
 
-  return withAllCores(async () => {
+  const examine = async (): ReturnType<typeof diagnose> => {
     const opened = reference.kind === 'model' ? await openReference(reference, request, task) : null;
     const setting: Setting = { request, config, reference: opened ?? reference, runCandidate, task };
     const worst = await examineInRuntime(candidate, loaded, setting);
@@ -149,7 +150,8 @@ export async function diagnose(
       result,
       traces: { candidate: examined.candidate, expected: examined.expected, reference: examined.reference },
     };
-  });
+  };
+  return withAllCores(() => withGpuProducts(request.engine, examine));
 }
 
 function usage(message: string): FaultlineError {

@@ -26,6 +26,8 @@ interface Kernels {
   readonly KEYS_PER_BLOCK: WebAssembly.Global;
   readonly QUERIES_PER_UNIT: WebAssembly.Global;
   gateBySigmoid(values: number, multiplier: number, count: number, linear: number, cubic: number): void;
+  addValues(values: number, addends: number, count: number): void;
+  normalizeRms(values: number, count: number, weight: number, width: number, offset: number, epsilon: number): void;
   roundToF16(values: number, count: number): void;
   decode(type: number, source: number, target: number, count: number): void;
   stageTokens(source: number, tokens: number, columns: number, target: number): void;

@@ -29,8 +29,9 @@ export const STATUS_WORDS: Record<StageStatus, string> = {
 type Place = Pick<Divergence, 'boundary' | 'layer' | 'step' | 'atOrBefore'>;
 
 /** "model.gguf (faultline cpu, f32, Q4_K_M weights)". */
-export function describeSide({ name, runtime, backend, precision, weights }: Side): string {
-  return `${name} (${runtime}${backend ? ` on ${backend}` : ''}, ${precision}${weights ? `, ${weights} weights` : ''})`;
+export function describeSide({ name, runtime, backend, precision, weights, productsOn }: Side): string {
+  const products = productsOn ? `, large products on ${productsOn}` : '';
+  return `${name} (${runtime}${backend ? ` on ${backend}` : ''}, ${precision}${weights ? `, ${weights} weights` : ''}${products})`;
 }
 
 export function isAt(one: Place | null, other: Place): boolean {

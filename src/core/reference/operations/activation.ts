@@ -1,6 +1,6 @@
 import { simd } from '../../compute/simd/module.ts';
-import { CHUNK_VALUES, chunkArea } from '../../formats/decode/simd.ts';
 import type { ActivationSpec } from '../../model/graph/settings.ts';
+import { mapInChunks, placeOperand } from '../in-chunks.ts';
 import type { CpuOperation } from '../operation.ts';
 
 type Activation = ActivationSpec['activation'];
@@ -61,15 +61,8 @@ export function activateFast(
 ): Float32Array {
   const gate = SIGMOID_GATES[activation];
   if (!gate) return activate(input, activation, multiplier);
-  const instance = simd();
-  const area = chunkArea();
-  const output = new Float32Array(input.length);
-  for (let first = 0; first < input.length; first += CHUNK_VALUES) {
-    const end = Math.min(first + CHUNK_VALUES, input.length);
-    const values = instance.copyIn(input.subarray(first, end), area.values);
-    const factors = multiplier ? instance.copyIn(multiplier.subarray(first, end), area.packed) : 0;
-    instance.kernels.gateBySigmoid(values, factors, end - first, gate.linear, gate.cubic);
-    output.set(instance.floats(values, end - first), first);
-  }
-  return output;
+  return mapInChunks(input, (address, count, first) => {
+    const factors = multiplier ? placeOperand(multiplier.subarray(first, first + count)) : 0;
+    simd().kernels.gateBySigmoid(address, factors, count, gate.linear, gate.cubic);
+  });
 }

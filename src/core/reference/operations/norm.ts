@@ -1,12 +1,15 @@
+import { simd } from '../../compute/simd/module.ts';
+import { CHUNK_VALUES } from '../../formats/decode/simd.ts';
 import type { NormSpec } from '../../model/graph/settings.ts';
 import { readWhole } from '../../model/weight.ts';
+import { mapInChunks, placeOperand } from '../in-chunks.ts';
 import type { CpuOperation } from '../operation.ts';
 
 export const norm: CpuOperation<'norm'> = {
   roundings: 2,
   async run({ settings, width, headDim, weights: [weight, bias] }, [input]) {
     const factors = weight ? await readWhole(weight) : new Float32Array(headDim ?? width).fill(1);
-    return normalize(input, settings, factors, bias ? await readWhole(bias) : null);
+    return normalizeFast(input, settings, factors, bias ? await readWhole(bias) : null);
   },
 };
 
@@ -33,4 +36,20 @@ export function normalize(
     }
   }
   return output;
+}
+
+/** In SIMD for the usual RMSNorm, and as precise. */
+export function normalizeFast(
+  input: Float32Array,
+  norm: NormSpec,
+  weight: Float32Array,
+  bias: Float32Array | null,
+): Float32Array {
+  const width = weight.length;
+  const fits = width % 4 === 0 && width <= CHUNK_VALUES && input.length % width === 0;
+  if (!fits || norm.kind === 'layer' || bias) return normalize(input, norm, weight, bias);
+  const factors = placeOperand(weight);
+  const kernel = (address: number, count: number): void =>
+    simd().kernels.normalizeRms(address, count, factors, width, norm.weightOffset, norm.epsilon);
+  return mapInChunks(input, kernel, width);
 }
