@@ -43,16 +43,29 @@ export async function fakeHub(
     cutAfter: Infinity,
     isCorrupt: false,
     isGated: false,
+    /** What its main branch points at. Only `COMMIT` is served. */
+    head: COMMIT,
+    ignoresRange: false,
+    etag: 'first',
+    /** Called before the storage server answers. */
+    onDownload: () => {},
+    /** By the storage server. */
+    sentBytes: 0,
     downloads: [] as string[],
     tokens: new Set<string>(),
   };
   const storage = await listen((request, response) => {
     const name = request.url!.slice(1);
-    const offset = Number(/\d+/.exec(request.headers.range ?? '0'));
-    const bytes = hub.isCorrupt ? Buffer.alloc(files[name].length) : files[name].subarray(offset);
+    hub.onDownload();
+    const { length } = files[name];
+    const range = hub.ignoresRange ? null : /(\d+)-(\d*)/.exec(request.headers.range ?? '');
+    const [offset, last] = [Number(range?.[1] ?? 0), Number(range?.[2] || length - 1)];
+    const bytes = hub.isCorrupt ? Buffer.alloc(length) : files[name].subarray(offset, last + 1);
+    hub.sentBytes += Math.min(bytes.length, hub.cutAfter);
     hub.downloads.push(`${name} ${offset}`);
     hub.tokens.add(`storage ${request.headers.authorization}`);
-    response.writeHead(offset > 0 ? 206 : 200, { 'content-length': bytes.length });
+    const part = range && { 'content-range': `bytes ${offset}-${last}/${length}` };
+    response.writeHead(range ? 206 : 200, { 'content-length': bytes.length, etag: `"${hub.etag}"`, ...part });
     if (bytes.length <= hub.cutAfter) response.end(bytes);
     else response.write(bytes.subarray(0, hub.cutAfter), () => response.socket?.end());
   });
@@ -61,7 +74,8 @@ export async function fakeHub(
     const [status, headers] = hub.busyAnswers.shift() ?? [authorization === 'Bearer expired' ? 401 : hub.status, {}];
     if (status !== 200) return void response.writeHead(status, headers).end();
     const [path] = url!.split('?');
-    if (path.startsWith('/api/models/me/tiny/revision/')) return void response.end(JSON.stringify({ sha: COMMIT }));
+    const [, revision] = /^\/api\/models\/me\/tiny\/revision\/(.+)/.exec(path) ?? [];
+    if (revision) return void response.end(JSON.stringify({ sha: revision === COMMIT ? COMMIT : hub.head }));
     if (path === `/api/models/me/tiny/tree/${COMMIT}`) {
       const tree = Object.entries(files).map(([name, bytes]) => treeEntry(name, bytes, hub.isGated));
       return void response.end(JSON.stringify(tree));

@@ -66,6 +66,10 @@ export function addDiagnosisCommands(program: Command): void {
         ACTIVATIONS,
       ),
     )
+    .option(
+      '--layers <list>',
+      'judge only these, as in 0-3,10, or all; an hf: reference is fetched a layer at a time, not downloaded',
+    )
     .option('--served-model <name>', "a server's name for the model, where it has several")
     .option(
       '--allow-remote',

@@ -6,8 +6,16 @@ import { moduleRunnerOf } from '../model/modules/module-graph.ts';
 import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
-import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
+import type { Gap, Trace } from '../trace/trace.ts';
 import { listSome } from '../wording.ts';
+import {
+  confinedTo,
+  embeddingsOf,
+  fitToLayers,
+  leftOutGaps,
+  markLeftOut,
+  parseLayers,
+} from './against-model/chosen-layers.ts';
 import { filesExplainer } from './against-model/files-explain.ts';
 import { fitTrace, requireSameShapes, tokensOf, type FittedTrace } from './against-model/fit-trace.ts';
 import { modelForTrace, stepsInsideModules } from './against-model/module-steps.ts';
@@ -56,6 +64,8 @@ export interface Evidence {
   referenceIsCopy?: boolean;
   /** Whether the reference is the candidate's own model, as checked against a trusted trace. */
   referenceIsFromTrace?: boolean;
+  /** As in a request. */
+  layers?: string;
 }
 
 /** The prompt that a trace says it ran. */
@@ -68,7 +78,9 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const inside = moduleRunnerOf(given.reference.spec) ? stepsInsideModules(given.trace, given.reference.spec) : [];
   const comparable = new Map([...given.trace.recordings].filter(([name]) => !inside.includes(name)));
   const forThisTrace = (model: Model): Model => modelForTrace(model, { ...given.trace, recordings: comparable });
-  const reference = forThisTrace(inScalesOf(given.files, given.reference));
+  const layers = given.layers === undefined ? null : parseLayers(given.layers, given.reference.spec);
+  const whole = forThisTrace(inScalesOf(given.files, given.reference));
+  const reference = layers ? confinedTo(whole, layers) : whole;
   const files = given.files && { ...given.files, model: forThisTrace(given.files.model) };
   const { tokenizer, prompt, mendable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
@@ -76,7 +88,8 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const trace = withPromptLength({ ...given.trace, recordings: comparable }, promptIds, tokenizer);
   const evidence = { ...given, trace, reference, files };
   const known = await tokensOf(trace, reference, tokenizer, promptIds);
-  const fitted = fitTrace(trace, known.tokens, reference, tokenizerSize);
+  const everyLayer = fitTrace(trace, known.tokens, reference, tokenizerSize);
+  const fitted = layers ? fitToLayers(everyLayer, trace, reference.spec, layers) : everyLayer;
   if (files) requireSameShapes(trace, files.model, tokenizerSize);
   const { sequence, recordings } = fitted;
 
@@ -85,7 +98,12 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   // IDs that were taken from the prompt agree with it by construction.
   const tokenVerdict = known.assumed && !judged?.divergence ? null : judged;
 
-  const run = await runReference(reference, fitted, trace.recordings.get('logits'), task);
+  const run = await runReference(
+    layers ? embeddingsOf(reference) : reference,
+    fitted,
+    trace.recordings.get('logits'),
+    task,
+  );
   const walked = await walkWithAssumptions(evidence, fitted, run, task);
   const { rungs } = walked.walk;
   if (!evidence.isOurRun && !known.assumed) refuseAnotherModel(reference, rungs, recordings);
@@ -110,6 +128,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     findings: evidence.findings,
     roundedWeights: roundedWeights(evidence),
     setAside: [
+      ...(layers ? leftOutGaps(reference.spec, layers, firstWrong) : []),
       ...(trace.metadata.setAside ?? []),
       ...(given.setAside ?? []),
       ...known.setAside,
@@ -133,7 +152,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     ],
     findingsApply: Object.keys(mendable?.patch ?? {}).length === 0,
     filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
-    quality: firstWrong ? null : await qualityOf(reference, fitted, run, walked, task),
+    quality: firstWrong || layers ? null : await qualityOf(reference, fitted, run, walked, task),
     headroom: f16Headroom(run.peaks),
     shape: {
       layers: reference.spec.layerCount,
@@ -158,11 +177,13 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     promptTokens: sequence.promptTokens,
     precision: 'f32' as const,
   };
+  const result = conclude(observations, walked.walk);
+  if (layers) result.stages = markLeftOut(result.stages, trace, reference.spec, layers);
   return {
-    result: conclude(observations, walked.walk),
+    result,
     candidate: {
       tokens: sequence.tokens,
-      recordings,
+      recordings: new Map([...(sequence.given ?? []), ...recordings]),
       metadata: { ...trace.metadata, promptTokens: sequence.promptTokens },
     },
     expected: { tokens: sequence.tokens, recordings: expected, metadata },
@@ -182,7 +203,8 @@ function roundedWeights({ files, findings, reference, referenceIsFromTrace }: Ev
 
 function totalErrors({ recordings }: FittedTrace, run: ReferenceRun): Map<string, number> {
   const distances = [...recordings].map(([name, recording]) => {
-    return [name, distanceBetween(recording, run.recordings.get(name) as DenseRecording)] as const;
+    const own = run.recordings.get(name);
+    return [name, own ? distanceBetween(recording, own) : null] as const;
   });
   return new Map(distances.filter((entry): entry is [string, number] => entry[1] !== null));
 }

@@ -42,6 +42,8 @@ export interface DiagnosisRequest extends RuntimeOptions {
   activations?: Activations;
   /** How many tokens a candidate model decodes after the prompt. */
   decodeSteps?: number;
+  /** The layers to judge, as "0-3,10" or "all". A reference on the Hub is then fetched by range, and not downloaded. */
+  layers?: string;
   /** A server's name for the model, where it has several. */
   servedModel?: string;
   /** Whether a server on another machine may be contacted. */
@@ -122,6 +124,8 @@ export interface Side {
   precision: Precision;
   /** The type that its file or trace names, else the commonest storage type of its matrices. */
   weights: string | null;
+  /** For a reference that was fetched by range. */
+  fetched?: { commit: string; bytes: number };
 }
 
 export interface Divergence {
@@ -278,7 +282,8 @@ export interface TokenComparison {
 }
 
 /**
- * `match`: a fault of 10% is ruled out. `unverified`: it raises no alarm, but its noise could hide such a fault.
+ * `match`: a fault of 10% is ruled out. `unverified`: it raises no alarm, but its noise could hide such a fault;
+ * or `layers` left it out.
  * `inherited`: its input was wrong and not recorded whole, or not finite, so it cannot be judged on its own.
  * `not-recorded`: the trace lacks it.
  */

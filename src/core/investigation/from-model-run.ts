@@ -33,6 +33,7 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
     '--weights': request.weights,
     '--activations': request.activations,
     '--decode-steps': decodeSteps,
+    '--layers': request.layers,
     '--served-model': request.servedModel,
     '--timeout': request.timeout,
     '--seed': request.seed,

@@ -213,6 +213,7 @@ async function examineRun(run: Run, setting: Setting): Promise<Examination> {
       findings,
       mendable,
       referenceIsFromTrace: !!trusted,
+      layers: setting.request.layers,
     },
     task,
   );

@@ -52,7 +52,7 @@ export async function readReferenceTrace(side: Located, options: ImportOptions, 
 
 export interface CheckedModel extends Located {
   model: Model;
-  check: CheckResult;
+  check: Pick<CheckResult, 'findings'>;
   /** Where it is a base with an adapter: the two together. `path` is then the adapter's. */
   merged?: Artifact;
 }

@@ -1,5 +1,5 @@
 // The tensors of a stored diagnosis: those that were kept, and the others by making the run again.
-import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import type { DiagnosisRequest, DiagnosisResult, StageResult, TraceRole } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import {
   isStoredUnder,
@@ -41,6 +41,10 @@ export async function recallTraces(
   runCandidate: CandidateRunner | undefined,
   task: Task,
 ): Promise<[candidate: Trace, other: Trace]> {
+  const judged = run.result?.stages.find(({ name }) => name === stage);
+  if (run.request.layers !== undefined && judged?.status === 'unverified' && judged.error === null) {
+    throw new FaultlineError('no-recording', `${stage} was not judged. Run the diagnosis again with its layer chosen.`);
+  }
   const history = openHistory();
   const candidate = await readKept(run, 'candidate', stage, isCandidateWhole);
   const other = await readKept(run, against, stage, false);
@@ -57,7 +61,7 @@ export async function recallTraces(
   const needed = isCandidateWhole ? Object.keys(recipe.checksums.candidate) : [stage];
   const isEnough = (traces: RunTraces): boolean =>
     isAsJudged(recipe, traces, against, stage) && needed.every((name) => isAsJudged(recipe, traces, 'candidate', name));
-  const traces = await recompute(run, recipe, { isEnough, runCandidate }, task);
+  const traces = await recompute(run, forStage(recipe, run, judged), { isEnough, runCandidate }, task);
 
   const near = tracesNear(traces, stagesAsJudged(run, recipe, traces), stage, largestCopy());
   fromHistory(() => history.addRecomputed(run.id, asFiles(near)));
@@ -77,6 +81,7 @@ export async function completeTraces(run: Run, task: Task): Promise<string | nul
   if (!recipe || !TRACE_ROLES.some(lacks)) return null;
   if (recipe.traceBytes > LARGEST_TRACE_BYTES) return `The tensors of run ${run.id} are too large to keep whole.`;
   const diagnosis = run as Diagnosis;
+  if (diagnosis.result?.reference.fetched) return `The tensors of run ${run.id} would need its weights fetched again.`;
   const isEnough = (traces: RunTraces): boolean =>
     stagesAsJudged(diagnosis, recipe, traces).length === Object.keys(recipe.checksums.candidate).length;
   try {
@@ -86,6 +91,15 @@ export async function completeTraces(run: Run, task: Task): Promise<string | nul
     if (error instanceof FaultlineError && error.code === 'not-recomputable') return error.details.reason as string;
     throw error;
   }
+}
+
+/** One cell is not worth fetching every layer for. */
+function forStage(recipe: Recipe, { result }: Diagnosis, stage: StageResult | undefined): Recipe {
+  if (!result?.reference.fetched || !result.shape || !stage) return recipe;
+  // A few samples of a layer's input are nothing to start from.
+  if (result.stages.some(({ sampled }) => sampled)) return recipe;
+  const layer = stage.layer ?? (stage.name === 'embeddings' ? 0 : result.shape.layers - 1);
+  return { ...recipe, request: { ...recipe.request, layers: String(layer) } };
 }
 
 async function readKept(run: Diagnosis, role: TraceRole, stage: string, isWhole: boolean): Promise<Trace | null> {

@@ -76,7 +76,7 @@ function checksumsOf(traces: RunTraces): Recipe['checksums'] {
 /** A control and a report change no tensor, so they are left out. */
 async function pinned(
   request: DiagnosisRequest,
-  { candidate: { engine } }: DiagnosisResult,
+  { candidate: { engine }, reference }: DiagnosisResult,
 ): Promise<DiagnosisRequest> {
   const { program, runtimeConfig } = request;
   const pins: Partial<DiagnosisRequest> = {
@@ -90,5 +90,6 @@ async function pinned(
     const given = request[field];
     if (given) pins[field] = await pinReference(given);
   }
+  if (reference.fetched) pins.reference = `${reference.name.replace(/@.*/, '')}@${reference.fetched.commit}`;
   return { ...request, ...pins };
 }

@@ -1,4 +1,5 @@
 import { basename, isAbsolute } from 'node:path';
+import { parseLayers } from '../../core/diagnosis/against-model/chosen-layers.ts';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { withModules } from '../../core/diagnosis/report/name-modules.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
@@ -19,13 +20,14 @@ import { largestCopy } from '../history/budget.ts';
 import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
+import { notDownloaded } from '../models/resolve.ts';
 import { addressOf, findAnswers } from '../server/find-answers.ts';
 import { refuseFlags, serverFlagsOf } from '../server/flags.ts';
 import { patchesTheRun } from './capture-request.ts';
 import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
 import { shownRowOf } from './examine-batch.ts';
 import type { Setting } from './examine-candidate.ts';
-import { locateSide, openReference } from './open-side.ts';
+import { locateSide, openReference, type CheckedModel, type Located } from './open-side.ts';
 import { whatToKeep } from './recipe.ts';
 import { examineControl, examineInRuntime, recordedSide, runtimeOf } from './recorded-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
@@ -98,10 +100,16 @@ export async function diagnose(
   refuseFlags({ ...serverFlagsOf(request), '--greedy': request.greedy }, `a ${candidate.kind}`);
   const runtime = runtimeOf(request, candidate);
   if (request.reference === '') {
+    refuseFlags({ '--layers': request.layers }, 'no reference');
     const side = runtime ? recordedSide(candidate, runtime, { request, config, task }) : candidate;
     return diagnoseAlone(side, request, task);
   }
-  const reference = await locateSide(request.reference, task);
+  const ranged = request.layers === undefined ? null : await notDownloaded(request.reference);
+  const reference: Located = ranged
+    ? { kind: 'model', name: ranged, path: ranged }
+    : await locateSide(request.reference, task);
+  if (reference.kind === 'trace') refuseFlags({ '--layers': request.layers }, 'a reference that is a trace');
+  if (request.layers !== undefined) refuseFlags({ '--control': request.control }, '--layers');
   const loaded = request.model === undefined ? null : await locateSide(request.model, task);
   const control = request.control === undefined ? null : await locateSide(request.control, task);
   if (candidate.kind === 'trace' && patchesTheRun(config)) {
@@ -117,8 +125,9 @@ export async function diagnose(
     throw usage(`${reference.name} is a trace, and an adapter can only be merged into a model. Give its base instead.`);
   }
 
-  const examine = async (): ReturnType<typeof diagnose> => {
-    const opened = reference.kind === 'model' ? await openReference(reference, request, task) : null;
+  const examineAgainst = async (opened: CheckedModel | null): ReturnType<typeof diagnose> => {
+    // A wrong number is refused before the candidate is run.
+    if (opened && request.layers !== undefined) parseLayers(request.layers, opened.model.spec);
     const setting: Setting = { request, config, reference: opened ?? reference, runCandidate, task };
     const worst = await examineInRuntime(candidate, loaded, setting);
     const { examined, batch } = worst;
@@ -150,6 +159,12 @@ export async function diagnose(
       result,
       traces: { candidate: examined.candidate, expected: examined.expected, reference: examined.reference },
     };
+  };
+  const examine = async (): ReturnType<typeof diagnose> => {
+    if (!ranged)
+      return examineAgainst(reference.kind === 'model' ? await openReference(reference, request, task) : null);
+    const { withRangedReference } = await import('./ranged-reference.ts');
+    return withRangedReference({ name: ranged, candidate, request }, examineAgainst, task);
   };
   return withAllCores(() => withGpuProducts(request.engine, examine));
 }

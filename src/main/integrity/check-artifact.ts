@@ -42,7 +42,7 @@ export async function checkArtifact(
   const contents = await checkContents(
     artifact,
     [...nearby.hashes, ...evidence.hashes],
-    diskScanner(artifact.folder, threadsFor(artifactBytes(artifact))),
+    diskScanner(artifact.folder, threadsFor(artifactBytes(artifact), artifact.tensors.size)),
     task,
   );
 

@@ -13,6 +13,8 @@ import type { ScanMessage } from './scan-worker.ts';
 
 /** A thread reads about this much in twice the time that it takes to start. */
 const BYTES_PER_THREAD = 96 * 2 ** 20;
+/** Up to this much of each tensor is a sample that the caller's thread sums up, so other threads gain nothing on it. */
+const UNSHARED_BYTES = 16 * 2 ** 10;
 /** Each takes about 25 MB, and this many outrun any disk. */
 const MOST_THREADS = 8;
 /** A scan keeps this close behind or ahead of its file's hash, so that the disk is read once and the cache serves the other. */
@@ -20,8 +22,9 @@ const LEAD_BYTES = 256 * 2 ** 20;
 
 const ENTRY = entryPoint('main/integrity/scan-worker.ts', 'scan-worker.js');
 
-export function threadsFor(bytes: number): number {
-  return Math.max(1, Math.min(availableParallelism(), MOST_THREADS, Math.floor(bytes / BYTES_PER_THREAD)));
+export function threadsFor(bytes: number, tensors = 0): number {
+  const shareable = bytes - tensors * UNSHARED_BYTES;
+  return Math.max(1, Math.min(availableParallelism(), MOST_THREADS, Math.floor(shareable / BYTES_PER_THREAD)));
 }
 
 /** With one thread, the work is done on the caller's own. */

@@ -44,6 +44,14 @@ export async function findLocalModel(reference: string): Promise<string | null> 
   return (await import('../library/library.ts')).existingLibrary()?.get(reference.trim())?.path ?? null;
 }
 
+/** Its `hf:` form, where the reference is on the Hub and has not been downloaded. Otherwise null. */
+export async function notDownloaded(reference: string): Promise<string | null> {
+  const onHub = hubReference(reference);
+  if (!onHub) return null;
+  const { findDownloaded, parseReference } = await import('./hub/download.ts');
+  return (await findDownloaded(parseReference(onHub.slice('hf:'.length)))) ? null : onHub;
+}
+
 /** A name for what has just been read, which stands for the same files from any folder and on any day. */
 export async function pinReference(reference: string): Promise<string> {
   if (reference === 'demo') return reference;

@@ -32,6 +32,9 @@ export async function openStoredRun(idOrLast: string, task: Task): Promise<Store
   const { id, request, result } = run;
   const wrong = reducibleStage(result);
   if (!wrong) throw notReducible(whyNoOperation(result));
+  if (result.reference.fetched) {
+    throw notReducible(`Run ${id} fetched only parts of its reference. Download that, and run the diagnosis again.`);
+  }
   const wanted = { stage: wrong.name, against: 'expected', isCandidateWhole: true } as const;
   const [candidate, expected] = await recallTraces(run, wanted, undefined, task).catch(whereNotKept(id));
   const replayed = expected.recordings.get(wrong.name);

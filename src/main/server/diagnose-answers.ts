@@ -107,7 +107,7 @@ function refuseMisuse(answers: Answers, request: DiagnosisRequest, config: Runti
   }
   const { control, nameMap, decodeSteps } = request;
   const ofRuns = { '--control': control, '--name-map': nameMap, '--decode-steps': decodeSteps, '--with': request.with };
-  refuseFlags(ofRuns, "a server's answers");
+  refuseFlags({ ...ofRuns, '--layers': request.layers }, "a server's answers");
   if ('saved' in answers) refuseFlags(serverFlagsOf(request), 'a saved answer');
 }
 

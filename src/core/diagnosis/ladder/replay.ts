@@ -27,6 +27,8 @@ export interface Sequence {
   promptTokens: number;
   /** The tokens whose logits are wanted: a row of them can be larger than all else that a token makes. */
   logitRows: number[];
+  /** The recordings that every replay starts from, where the layers before them are not judged. */
+  given?: ReadonlyMap<string, DenseRecording>;
 }
 
 export interface StageValues {
@@ -86,6 +88,7 @@ export class Replay {
     this.sequence = sequence;
     this.noise = noise;
     this.#allRows = sequence.tokens.map((_, row) => row);
+    for (const [name, recording] of sequence.given ?? []) this.anchor(name, recording);
   }
 
   /** Later stages take these rows as their input, in place of computed ones. Null takes them back. */

@@ -73,9 +73,10 @@ export class HubClient {
     throw this.#connection.failure(`it gives no hash and size for ${name}`);
   }
 
-  /** A server may ignore `offset`, and then answers 200 rather than 206. */
-  download({ url }: RemoteFile, offset: number): Promise<Response> {
-    const headers = { 'accept-encoding': 'identity', ...(offset > 0 && { range: `bytes=${offset}-` }) };
+  /** A server may ignore `offset` and `lastByte`, and then answers 200 rather than 206. */
+  download({ url }: RemoteFile, offset: number, lastByte?: number): Promise<Response> {
+    const isPart = offset > 0 || lastByte !== undefined;
+    const headers = { 'accept-encoding': 'identity', ...(isPart && { range: `bytes=${offset}-${lastByte ?? ''}` }) };
     return this.#connection.request(url, { headers });
   }
 }

@@ -1,20 +1,22 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { hasExtension, requireInsideFolder } from '../../../core/formats/file-names.ts';
 import { readWeightMap, USUAL_INDEX } from '../../../core/formats/safetensors/open.ts';
 import { cachedDownloadAt, type DownloadResult } from '../../../core/model/hub-download.ts';
 import { advance, type Task } from '../../../core/task.ts';
+import { formatBytes } from '../../../core/wording.ts';
 import { fileSource } from '../../files/disk.ts';
+import { freeBytes } from '../../files/free-space.ts';
 import { unwritable } from '../../files/whole-file.ts';
 import { lockBlob } from './blob-lock.ts';
 import { RepositoryCache } from './cache.ts';
 import { chooseFiles } from './choose-files.ts';
 import { HubClient, type Listing, type RemoteFile } from './client.ts';
-import { fetchBlob, holdsFile } from './fetch-blob.ts';
+import { fetchBlob, holdsFile, partialOf } from './fetch-blob.ts';
 import { isSwitchedOn } from './settings.ts';
 
-interface HubReference {
+export interface HubReference {
   repository: string;
   /** One GGUF file of a repository that holds several. */
   file: string | undefined;
@@ -75,6 +77,17 @@ export function sourceOf(path: string): HubReference {
   throw new FaultlineError('usage', `${path} is not in Hugging Face's cache. Name the model as hf:OWNER/NAME.`);
 }
 
+export async function listRevision(
+  client: HubClient,
+  { repository, revision }: HubReference,
+  isImpatient: boolean,
+  task: Task,
+): Promise<Listing> {
+  advance(task, { label: `Looking up ${repository}` });
+  if (!isSwitchedOn('HF_HUB_OFFLINE')) return client.list(revision, isImpatient);
+  throw new FaultlineError('download-failed', `HF_HUB_OFFLINE is set. Unset it to download ${repository}.`);
+}
+
 class Download {
   readonly #source: HubReference;
   readonly #task: Task;
@@ -88,11 +101,8 @@ class Download {
     this.#client = new HubClient(source.repository, task);
   }
 
-  async list(isImpatient: boolean): Promise<Listing> {
-    const { repository, revision } = this.#source;
-    advance(this.#task, { label: `Looking up ${repository}` });
-    if (!isSwitchedOn('HF_HUB_OFFLINE')) return this.#client.list(revision, isImpatient);
-    throw new FaultlineError('download-failed', `HF_HUB_OFFLINE is set. Unset it to download ${repository}.`);
+  list(isImpatient: boolean): Promise<Listing> {
+    return listRevision(this.#client, this.#source, isImpatient, this.#task);
   }
 
   async fetch(listing: Listing, verifiesCached: boolean): Promise<DownloadResult> {
@@ -100,7 +110,8 @@ class Download {
     const snapshot = this.#cache.snapshot(listing.commit);
     const fetched: string[] = [];
     const replaced: string[] = [];
-    const fetchAll = async (names: Iterable<string>): Promise<void> => {
+    const fetchAll = async (names: string[]): Promise<void> => {
+      await this.#requireRoom(listing, names);
       for (const name of names) {
         const path = join(snapshot, requireInsideFolder(name));
         const isCached = existsSync(path);
@@ -116,12 +127,31 @@ class Download {
     await fetchAll([...companions, ...weights]);
     if (weights[0] === USUAL_INDEX) {
       const weightMap = await readWeightMap(await fileSource(join(snapshot, USUAL_INDEX)));
-      await fetchAll(new Set(weightMap.values()));
+      await fetchAll([...new Set(weightMap.values())]);
     }
     // Saved last, so that an unfinished download is never taken for the model when offline.
     await this.#cache.saveRevision(revision, listing.commit);
     const isOneFile = file !== undefined || hasExtension(weights[0], '.gguf');
     return { path: isOneFile ? join(snapshot, weights[0]) : snapshot, fetched, replaced };
+  }
+
+  async #requireRoom({ commit, files }: Listing, names: string[]): Promise<void> {
+    const snapshot = this.#cache.snapshot(commit);
+    const sizeAt = (path: string): number => (existsSync(path) ? statSync(path).size : 0);
+    let lacking = 0;
+    for (const name of names) {
+      const large = files.get(name)?.lfs;
+      if (!large || existsSync(join(snapshot, name))) continue;
+      const blob = this.#cache.blob(large.oid);
+      lacking += large.size - (sizeAt(blob) || sizeAt(partialOf(blob)));
+    }
+    const free = await freeBytes(snapshot);
+    if (!(lacking > free)) return;
+    throw new FaultlineError(
+      'disk-full',
+      `${this.#source.repository} needs ${formatBytes(lacking)} more, and the disk of Hugging Face's cache has ${formatBytes(free)} free. ` +
+        'Set HF_HOME to a larger disk. To judge a trace against it, --layers all fetches one layer at a time.',
+    );
   }
 
   async #fetchFile(commit: string, remote: RemoteFile): Promise<void> {

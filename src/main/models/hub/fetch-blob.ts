@@ -9,14 +9,18 @@ import { createHasher } from '../../integrity/hashers.ts';
 import type { HubClient, RemoteFile } from './client.ts';
 
 /** Connections in a row that may end without bringing a new byte. */
-const MAX_IDLE_ATTEMPTS = 3;
-const IDLE_PAUSE_MS = 1000;
+export const MAX_IDLE_ATTEMPTS = 3;
+export const IDLE_PAUSE_MS = 1000;
+
+/** huggingface_hub cannot see our lock, so its own unfinished file is left to it. */
+export function partialOf(blob: string): string {
+  return `${blob}.faultline.incomplete`;
+}
 
 /** Carries on from any earlier attempt. The file gets its name only once its hash is right. */
 export async function fetchBlob(client: HubClient, file: RemoteFile, path: string, task: Task): Promise<void> {
   if (await holdsFile(path, file, task)) return;
-  // huggingface_hub cannot see our lock, so its own unfinished file is left to it.
-  const partial = `${path}.faultline.incomplete`;
+  const partial = partialOf(path);
   makeFolder(dirname(path));
   // What an earlier attempt left may be damaged, so a wrong hash earns one fresh start.
   for (let isFresh = !existsSync(partial); ; isFresh = true) {
@@ -57,7 +61,7 @@ async function complete(client: HubClient, file: RemoteFile, partial: string, ta
 }
 
 /** A refusal is not, and nor is a failure of the disk, which names its system call. */
-function isLostConnection(error: Error): boolean {
+export function isLostConnection(error: Error): boolean {
   return error instanceof FaultlineError ? error.details.isUnreachable === true : !('syscall' in error);
 }
 

@@ -107,6 +107,9 @@
       <Field label="Decode steps" hint="Tokens after the prompt. Cache faults show only in these.">
         <input type="number" min="0" step="1" placeholder="Default" bind:value={session.draft.decodeSteps} />
       </Field>
+      <Field label="Layers to judge" hint="An hf: model is then fetched a layer at a time, and not downloaded.">
+        <input placeholder="Such as 0-3,10 or all" spellcheck="false" bind:value={session.draft.layers} />
+      </Field>
       <Field label="Tensor names" hint="For a dump with names of your own.">
         <Button disabled={!session.draft.candidate} onclick={() => (session.isMappingNames = true)}>
           {session.draft.nameMap ? 'Edit the name map' : 'Map them to boundaries'}

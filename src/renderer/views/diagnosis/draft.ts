@@ -28,6 +28,7 @@ export interface RequestDraft {
   weights: string;
   activations: NonNullable<DiagnosisRequest['activations']> | '';
   decodeSteps: number | null;
+  layers: string;
   servedModel: string;
   seed: number | null;
   timeout: number | null;
@@ -72,6 +73,7 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     weights,
     activations,
     decodeSteps,
+    layers: request.layers ?? '',
     servedModel: request.servedModel ?? '',
     seed: request.seed ?? null,
     timeout: request.timeout ?? null,
@@ -110,6 +112,7 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
     weights: draft.weights.trim() || undefined,
     activations: draft.activations || undefined,
     decodeSteps: draft.decodeSteps ?? undefined,
+    layers: draft.layers.trim() || undefined,
     nameMap: draft.nameMap ?? undefined,
     runtimeConfig: isEmpty(patch) ? undefined : patch,
   };

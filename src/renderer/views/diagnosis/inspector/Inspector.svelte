@@ -38,7 +38,9 @@
   let shown = $state.raw<StageInspection>();
   // What the next token would be is a question about the whole run; elsewhere it is what this stage adds.
   let against = $derived<InspectionRequest['against']>(
-    stage.error === null || (stage.step === 'logits' && stage.status === 'match') ? 'reference' : 'expected',
+    stage.error === null || (stage.step === 'logits' && stage.status === 'match' && stage.totalError !== null)
+      ? 'reference'
+      : 'expected',
   );
 
   const position = $derived(result.stages.indexOf(stage));
