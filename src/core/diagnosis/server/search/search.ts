@@ -1,5 +1,6 @@
 // Finds the cause of wrong answers. Every form is screened on a few tokens, the best are fitted on more, and the winner
 // must then predict rows that no fit has seen.
+import { sameItems } from '../../../compute/arrays.ts';
 import type { Reference } from '../../../reference/reference.ts';
 import type { TensorCause } from '../../search/hypothesis.ts';
 import { costOfPass } from '../forward.ts';
@@ -73,9 +74,15 @@ export async function searchAnswers(inquiry: Inquiry): Promise<Found> {
 
   const tested = new Set<Contender>();
   let confirmation: Confirmation | null = null;
-  const test = async (): Promise<void> => {
+  const testOnce = async (): Promise<Confirmation | null> => {
     tested.add(search.ranking[0]);
-    confirmation = (await confirm(inquiry, search.ranking, screen.whole.passage)) ?? confirmation;
+    const outcome = await confirm(inquiry, search.ranking, screen.whole.passage);
+    confirmation = outcome ?? confirmation;
+    return outcome;
+  };
+  const test = async (): Promise<void> => {
+    const outcome = await testOnce();
+    if (outcome && deservesRefit(outcome) && (await search.refit(outcome.winners[0], outcome.base))) await testOnce();
   };
   const isUntested = (): boolean => search.ranking[0]?.left <= MOST_LEFT && !tested.has(search.ranking[0]);
   const found = (): Found => ({ ranking: search.ranking, confirmation, cutShort: search.cutShort });
@@ -95,6 +102,12 @@ export async function searchAnswers(inquiry: Inquiry): Promise<Found> {
   }
   if (isUntested()) await test();
   return found();
+}
+
+/** A fresh prompt can show that a parameter is a little off. The rest of a saved answer cannot be fitted on: no more follows. */
+function deservesRefit({ isConfirmed, showsFault, winners: [{ form }], base: { passage } }: Confirmation): boolean {
+  const isFitted = rangeOf(form) !== null && form.phase !== 'decode';
+  return !isConfirmed && showsFault && isFitted && passage.check === 'fresh' && isScored(passage);
 }
 
 interface Screen {
@@ -137,6 +150,9 @@ class Search {
   readonly #allowance: Allowance;
   readonly #reserve: number;
   readonly #screening: Trials;
+  /** Every form that helped on the screen. */
+  readonly #screened: Fit[] = [];
+  #hasRefitted = false;
 
   constructor(inquiry: Inquiry, screen: Screen, allowance: number) {
     [this.#inquiry, this.#screen] = [inquiry, screen];
@@ -173,12 +189,31 @@ class Search {
       ...helpful.filter(isClose).slice(0, isCheap ? 6 : 3),
       ...bestOfEach.slice(0, FINALISTS),
     ]);
-    await this.#fitFinalists([...finalists], round, (fit) => isClose(fit) && lead <= 0.7 * trials.base.loss);
+    this.#screened.push(...helpful);
+    const isWorthFitting = (fit: Fit): boolean => isClose(fit) && lead <= 0.7 * trials.base.loss;
+    await this.#fitFinalists([...finalists], this.#fittedOn(round), isWorthFitting);
   }
 
-  async #fitFinalists(screened: Fit[], round: Round, isWorthFitting: (fit: Fit) => boolean): Promise<void> {
+  /** Fits the contender's cause once more, with the answer that it missed. False where that has been tried before. */
+  async refit({ form }: Contender, missed: Measured): Promise<boolean> {
+    if (this.#hasRefitted) return false;
+    this.#hasRefitted = true;
+    const isKin = ({ form: other }: Fit): boolean =>
+      other.cause === form.cause && sameItems(other.layers, form.layers) && other.phase === form.phase;
+    const kin = this.#screened.filter(isKin).sort(byLoss).slice(0, FINALISTS);
+    // The work is owed even where screening has spent the allowance.
+    this.#allowance.left = Math.max(this.#allowance.left, 2 * this.#reserve);
+    const earlier = this.ranking;
+    this.ranking = earlier.filter((other) => other.form.cause !== form.cause);
+    await this.#fitFinalists(kin, [this.#screen.whole, missed], () => true);
+    const isStillFirst = this.ranking[0]?.form.cause === form.cause;
+    if (!isStillFirst) this.ranking = earlier;
+    return isStillFirst;
+  }
+
+  async #fitFinalists(screened: Fit[], fittedOn: Measured[], isWorthFitting: (fit: Fit) => boolean): Promise<void> {
     const { meter, causes } = this.#inquiry;
-    const trials = new Trials(meter, this.#fittedOn(round), this.#allowance);
+    const trials = new Trials(meter, fittedOn, this.#allowance);
     const entries = screened.map((earlier) => ({ earlier, fit: trials.begin(earlier.form) }));
     const starts = entries.flatMap(({ earlier, fit }) => {
       const [best, second] = earlier.points.toSorted((a, b) => a.loss - b.loss);
