@@ -17,6 +17,7 @@ ROUNDED = {
     *("silu", "gelu", "sigmoid", "tanh", "softplus"),
 }
 FEWEST_TO_SPREAD = 8
+SHORTEST_BLOCK = 32
 # In shares of rounding: how far the ratio of two of a router's scores may be from its exact value.
 THRESHOLD_MARGIN = 24
 
@@ -44,6 +45,7 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
         self.is_active = False
         self.in_f16 = False
         self.share = self.product_share = 0.0
+        self.eight_bit_block = 0
         self.random = torch.Generator()
         # That of the scores from which a router took the largest.
         self._scores_shape: Any = None
@@ -80,7 +82,16 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
 
     def _blurred(self, rows: Any) -> Any:
         """Noise in a matrix moves a product as much as the same share of noise in its input does."""
-        return rows + self._signs(rows) * self.product_share * rows.square().mean(-1, keepdim=True).sqrt()
+        size = self.product_share * rows.square().mean(-1, keepdim=True).sqrt()
+        return rows + self._signs(rows) * torch.maximum(size, self._eight_bit_noise(rows))
+
+    def _eight_bit_noise(self, rows: Any) -> Any:
+        """One large value makes the steps of its whole block coarse, and trained models have many such."""
+        length = self.eight_bit_block if rows.shape[-1] % (self.eight_bit_block or 1) == 0 else SHORTEST_BLOCK
+        if not length or rows.shape[-1] % length:
+            return torch.zeros_like(rows)
+        peaks = rows.abs().unflatten(-1, (-1, length)).amax(-1)
+        return peaks.repeat_interleave(length, -1) / 127 / 12**0.5
 
     def _rounded(self, values: Any) -> Any:
         # A mask's lowest number stays as it is.

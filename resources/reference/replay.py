@@ -156,6 +156,7 @@ class _Pass:
         self._intercept.is_active = call.target in (None, "embeddings")
         if call.noise:
             self._intercept.share, self._intercept.product_share = call.noise["share"], call.noise["productShare"]
+            self._intercept.eight_bit_block = int(call.noise["eightBitBlock"])
             self._intercept.random.manual_seed(int(call.noise["seed"]))
 
     def run(self) -> Any:

@@ -12,7 +12,7 @@ import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
 import type { Activations, Precision } from '../../trace/trace.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
-import { disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
+import { blockLength, disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
 
 /** How the candidate's runtime rounds. */
 export interface NoiseModel {
@@ -180,9 +180,14 @@ function moduleNoise({ stage, context, draw }: DisturbedRun, noise: NoiseModel):
         halfOperands ? sumNoise(noise.products, matrix.columns) : 0,
       );
     });
+  const blockOf = (matrix: Weight): number => {
+    const { dtype } = noise.storageOf(matrix);
+    return matrix.rows > 1 && isQuantized(dtype) ? blockLength({ dtype, columns: matrix.columns }) : 0;
+  };
   return {
     share: Math.hypot(ROUNDING[noise.precision], ofF32, ofCache, mayLookUpGelu ? ROUNDING.f16 : 0),
     productShare: Math.max(0, ...productShares),
+    eightBitBlock: noise.products.activations === 'ggml' ? Math.max(0, ...stage.weights.map(blockOf)) : 0,
     seed: seedOf(`${stage.name} ${draw}`) >>> 0,
   };
 }

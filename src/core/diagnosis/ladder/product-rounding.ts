@@ -54,7 +54,7 @@ interface Operand {
 }
 
 /** ggml rounds an input in blocks as long as the matrix's. */
-function blockLength({ dtype, columns }: Operand): number {
+export function blockLength({ dtype, columns }: Operand): number {
   const length = storageType(dtype)?.blockValues ?? 32;
   return columns % length === 0 ? length : 32;
 }

@@ -30,6 +30,8 @@ export interface ModuleSpec {
 export interface ModuleNoise {
   share: number;
   productShare: number;
+  /** How many values of a product's input share one 8-bit scale. 0 where it is not rounded so. */
+  eightBitBlock: number;
   seed: number;
 }
 
