@@ -63,7 +63,7 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
             return self._past_threshold(*args)
         if name in PRODUCTS and self.is_active and self.product_share:
             at = PRODUCTS[name]
-            args = (*args[:at], self._blurred(args[at]), *args[at + 1 :])
+            args = (*args[:at], self._blurred(self._in_eight_bits(args[at])), *args[at + 1 :])
         if name in ("linear", "embedding") and len(args) > 1 and id(args[1]) in self._tables:
             result = self._table(self._tables[id(args[1])], name, args[0])
             bias = args[2] if name == "linear" and len(args) > 2 else None
@@ -82,16 +82,16 @@ class Intercept(TorchFunctionMode):  # type: ignore[misc]
 
     def _blurred(self, rows: Any) -> Any:
         """Noise in a matrix moves a product as much as the same share of noise in its input does."""
-        size = self.product_share * rows.square().mean(-1, keepdim=True).sqrt()
-        return rows + self._signs(rows) * torch.maximum(size, self._eight_bit_noise(rows))
+        return rows + self._signs(rows) * self.product_share * rows.square().mean(-1, keepdim=True).sqrt()
 
-    def _eight_bit_noise(self, rows: Any) -> Any:
+    def _in_eight_bits(self, rows: Any) -> Any:
         """One large value makes the steps of its whole block coarse, and trained models have many such."""
         length = self.eight_bit_block if rows.shape[-1] % (self.eight_bit_block or 1) == 0 else SHORTEST_BLOCK
         if not length or rows.shape[-1] % length:
-            return torch.zeros_like(rows)
-        peaks = rows.abs().unflatten(-1, (-1, length)).amax(-1)
-        return peaks.repeat_interleave(length, -1) / 127 / 12**0.5
+            return rows
+        blocks = rows.unflatten(-1, (-1, length))
+        steps = (blocks.abs().amax(-1, keepdim=True) / 127).clamp(min=1e-30)
+        return ((blocks / steps).round() * steps).flatten(-2)
 
     def _rounded(self, values: Any) -> Any:
         # A mask's lowest number stays as it is.

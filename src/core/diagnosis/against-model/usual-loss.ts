@@ -66,7 +66,12 @@ async function runWithNoise(
   if (stage.operation === 'linear') return projectWithNoise(inputs[0], stage.weights);
 
   const shares = stage.weights.filter(({ rows }) => rows > 1).map((matrix) => noiseOf(matrix, noise));
-  const moduleNoise = { share: 0, productShare: Math.max(0, ...shares), seed: seedOf(stage.name) >>> 0 };
+  const moduleNoise = {
+    share: 0,
+    productShare: Math.max(0, ...shares),
+    eightBitBlock: 0,
+    seed: seedOf(stage.name) >>> 0,
+  };
   const output = await stage.run(inputs, { tokens, firstToken: 0, project: projectWithNoise, moduleNoise });
   if (stage.operation !== 'embed' || shares.length === 0) return output;
   return jitterRuns(output, stage.width, (row) => shares[0] * rootMeanSquare(row), 0, sign);

@@ -12,7 +12,14 @@ import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
 import type { Activations, Precision } from '../../trace/trace.ts';
 import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
-import { blockLength, disturbActivations, isReplayable, roundAsGgml, sumNoise, type ProductRounding } from './product-rounding.ts';
+import {
+  blockLength,
+  disturbActivations,
+  isReplayable,
+  roundAsGgml,
+  sumNoise,
+  type ProductRounding,
+} from './product-rounding.ts';
 
 /** How the candidate's runtime rounds. */
 export interface NoiseModel {

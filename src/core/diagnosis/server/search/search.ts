@@ -56,6 +56,8 @@ const FINALISTS = 4;
 const MOST_CONFIRMATIONS = 3;
 /** A form that leaves more than this share of the squared error is not worth a fresh prompt. */
 const MOST_LEFT = 0.5;
+/** Most rows are decode steps, so a mistake in those alone mimics the same in both phases. It must fit clearly better. */
+const ONE_PHASE_HANDICAP = 1.3;
 
 export async function searchAnswers(inquiry: Inquiry): Promise<Found> {
   const { meter, judged, levels, mayBeNoise } = inquiry;
@@ -97,6 +99,7 @@ export async function searchAnswers(inquiry: Inquiry): Promise<Found> {
     if (patched.length === 0 || !reachesFloor((await judgeAnswers(meter, patched, levels.expected)).overall)) continue;
     const twin = TWINS[best.form.cause.id];
     if (twin) await search.play({ ...round, ids: [twin], layerSets: [best.form.layers] });
+    if (round.phase === 'decode') await search.play({ ...round, ids: [best.form.cause.id], phase: 'both' });
     await test();
     if (found().confirmation?.isConfirmed) return { ...found(), cutShort: false };
   }
@@ -236,7 +239,8 @@ class Search {
       if (model) contenders.push({ form: fit.form, value, range, model, left: loss / trials.base.loss });
     }
     // Of two that fit alike, the catalogue's order names the likelier.
-    const rank = ({ left, form }: Contender): number => (left + 1e-9) * (1 + 0.001 * causes.indexOf(form.cause));
+    const rank = ({ left, form }: Contender): number =>
+      (left + 1e-9) * (1 + 0.001 * causes.indexOf(form.cause)) * (form.phase === 'both' ? 1 : ONE_PHASE_HANDICAP);
     const inOrder = contenders.sort((a, b) => rank(a) - rank(b));
     this.ranking = [...Map.groupBy(inOrder, ({ form }) => form.cause.id).values()].map(([best]) => best);
   }
