@@ -8,6 +8,8 @@ export interface Fault {
   name: string;
   /** The right answers. None, for a fault that no cause describes. */
   causes: CauseId[];
+  /** That of the cause's parameter. */
+  value?: number;
   flags: string[];
   /** Served in place of the correct file. */
   file?: string;
@@ -25,7 +27,12 @@ export const FAULT_KINDS: ((planting: Planting) => Promise<Fault>)[] = [
   async ({ file, between }) => {
     const { setting } = await headerOf(file);
     const base = Math.round(setting('rope.freq_base') * between(2, 30) ** (between(0.5, 2) < 1 ? -1 : 1));
-    return { name: `RoPE base ${base}`, causes: ['rope-theta'], flags: ['--rope-freq-base', String(base)] };
+    return {
+      name: `RoPE base ${base}`,
+      causes: ['rope-theta'],
+      value: base,
+      flags: ['--rope-freq-base', String(base)],
+    };
   },
   async ({ file, between }) => {
     const epsilon = between(3e-4, 3e-2).toPrecision(2);
@@ -33,6 +40,7 @@ export const FAULT_KINDS: ((planting: Planting) => Promise<Fault>)[] = [
     return {
       name: `epsilon ${epsilon}`,
       causes: ['norm-epsilon'],
+      value: Number(epsilon),
       flags: ['--override-kv', `${key}=float:${epsilon}`],
     };
   },
@@ -41,6 +49,7 @@ export const FAULT_KINDS: ((planting: Planting) => Promise<Fault>)[] = [
     return {
       name: `linear RoPE scaling ${factor}`,
       causes: ['rope-scaling'],
+      value: Number(factor),
       flags: ['--rope-scaling', 'linear', '--rope-scale', factor],
     };
   },

@@ -21,16 +21,18 @@ import { FAULT_KINDS } from './faults.ts';
 import { report, type Outcome } from './report.ts';
 
 const { values: options, positionals: givenFiles } = parseArgs({
-  // GGUF files of the model. Without any, it is converted to F16, Q8_0 and Q4_K_M.
+  // GGUF files of the model, each named for its type. Without any, it is converted to F16, Q8_0 and Q4_K_M.
   allowPositionals: true,
   options: {
     model: { type: 'string', default: 'hf:HuggingFaceTB/SmolLM2-135M-Instruct' },
     seed: { type: 'string', default: '1' },
     /** Runs for each file. */
     correct: { type: 'string', default: '34' },
-    faulty: { type: 'string', default: '12' },
+    faulty: { type: 'string', default: '10' },
     /** One run in this many is also judged by its text alone. */
-    'text-every': { type: 'string', default: '1' },
+    'text-every': { type: 'string', default: '5' },
+    /** One correct run in this many is told only the type of the weights, and not given the file. */
+    'without-file-every': { type: 'string', default: '6' },
   },
 });
 if (!process.env.FAULTLINE_LLAMA_CPP) throw new Error("Set FAULTLINE_LLAMA_CPP to llama.cpp's bin folder.");
@@ -63,15 +65,18 @@ async function withTextAlone(url: string, work: (url: string) => Promise<void>) 
 
 async function examine(url: string, file: string, fault: Outcome['fault']) {
   const seed = Math.floor(random() * 2 ** 31);
+  const hasFile = fault !== null || (runsSoFar.correct + 1) % Number(options['without-file-every']) !== 0;
+  const served = hasFile ? { model: file } : { weights: basename(file, '.gguf') };
   async function record(candidate: string) {
     const before = process.cpuUsage();
-    const { result } = await diagnose({ candidate, reference: options.model, model: file, seed });
+    const { result } = await diagnose({ candidate, reference: options.model, seed, ...served });
     const { user, system } = process.cpuUsage(before);
-    const { evidence, fit } = result.server!;
+    const { evidence, fit, ranking } = result.server!;
     const cause = result.causes.find(({ confirmed }) => confirmed)?.id ?? null;
     const [error, noise] = [fit?.error ?? NaN, fit?.noise ?? NaN].map((size) => Number(size.toPrecision(3)));
     const cpuSeconds = Math.round((user + system) / 1e5) / 10;
-    outcomes.push({ file: basename(file), evidence, fault, verdict: result.verdict, cause, error, noise, cpuSeconds });
+    const [verdict, range] = [result.verdict, ranking[0]?.range ?? null];
+    outcomes.push({ file: basename(file), hasFile, evidence, fault, verdict, cause, range, error, noise, cpuSeconds });
     console.error(JSON.stringify({ ...outcomes.at(-1), seed }));
   }
   await record(url);
@@ -90,12 +95,13 @@ try {
       const {
         name,
         causes,
+        value,
         flags,
         file: served = file,
       } = await plant({ file, copy: join(folder, 'changed.gguf'), between });
       await withLlamaServer(served, flags, async (url) => {
         const size = Number(distanceBetween(correct, await sampleRows(url)).toPrecision(3));
-        await examine(url, file, { name, causes, size });
+        await examine(url, file, { name, causes, value, size });
       });
     }
   }

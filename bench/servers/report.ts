@@ -3,12 +3,16 @@ import { median } from './fault-size.ts';
 
 export interface Outcome {
   file: string;
+  /** Whether Faultline was given that file. */
+  hasFile: boolean;
   evidence: 'log-probabilities' | 'text';
   /** Null for a correct run. */
-  fault: { name: string; causes: string[]; size: number } | null;
+  fault: { name: string; causes: string[]; value?: number; size: number } | null;
   verdict: Verdict;
   /** The first confirmed one. */
   cause: string | null;
+  /** The values that were said to fit. */
+  range: [number, number] | null;
   error: number;
   noise: number;
   cpuSeconds: number;
@@ -17,13 +21,16 @@ export interface Outcome {
 export function report(outcomes: Outcome[]): string {
   const noiseOf = (file: string) =>
     median(
-      outcomes.filter((one) => one.file === file && !one.fault && one.evidence !== 'text').map(({ error }) => error),
+      outcomes
+        .filter((one) => one.file === file && one.hasFile && !one.fault && one.evidence !== 'text')
+        .map(({ error }) => error),
     );
   // The distance between two servers also holds the rounding of each.
   const isLarge = ({ fault, file }: Outcome) => fault!.size ** 2 - noiseOf(file) ** 2 >= (2 * noiseOf(file)) ** 2;
   const share = (some: Outcome[], test: (one: Outcome) => boolean) => `${some.filter(test).length} of ${some.length}`;
   const isRed = ({ verdict }: Outcome) => verdict === 'diverged';
   const isNamed = ({ fault, cause }: Outcome) => fault?.causes.includes(cause ?? '') ?? false;
+  const holdsValue = ({ fault, range }: Outcome) => range![0] <= fault!.value! && fault!.value! <= range![1];
   const rows = [...Map.groupBy(outcomes, ({ evidence }) => evidence)].map(([evidence, own]) => {
     const [correct, faulty] = [own.filter(({ fault }) => !fault), own.filter(({ fault }) => fault)];
     const large = faulty.filter(isLarge);
@@ -41,6 +48,10 @@ export function report(outcomes: Outcome[]): string {
         isRed,
       ),
       share(own, (one) => one.cause !== null && !isNamed(one)),
+      share(
+        own.filter((one) => isNamed(one) && one.range),
+        holdsValue,
+      ),
     ];
   });
   const heading = [
@@ -51,6 +62,7 @@ export function report(outcomes: Outcome[]): string {
     'Of known kinds: named',
     'Smaller: red',
     'Wrong cause',
+    'True value in the range',
   ];
   return [heading, heading.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 }
