@@ -23,7 +23,7 @@ async function requireDawn() {
 async function q4kOf(bench: Bench) {
   const path = join(bench.folder, 'q4_k-rdrr');
   const args = ['convert', await resolveModelPath(bench.model), '--to', 'rdrr', '--type', 'Q4_K', '--out', path];
-  runFaultline(bench, args, () => existsSync(path));
+  await runFaultline(bench, args, () => existsSync(path));
   return path;
 }
 

@@ -3,12 +3,14 @@ export interface Measurement {
   work: string;
   /** Figures with their units. */
   ours: string;
-  peer: string;
+  peer?: string;
   /** Ours over the peer's. */
-  ratio: number;
+  ratio?: number;
   peakMegabytes?: number;
+  /** What the run left in a new data folder. */
+  keptMegabytes?: number;
   /** Absent where the line is only for the record. */
-  target?: { atMost?: number; atLeast?: number; underMegabytes?: number };
+  target?: { atMost?: number; atLeast?: number; underMegabytes?: number; keepsUnderMegabytes?: number };
 }
 
 export interface Bench {
@@ -16,11 +18,16 @@ export interface Bench {
   model: string;
   /** For history and traces; removed afterwards. */
   folder: string;
-  /** Where generated models are kept. */
+  /** Where generated files are kept. */
   cache: string;
-  /** The most layers that a generated model has. Default: all of its shape's. */
+  /** For a trial: the most layers that a generated model has, and the most tokens that a prompt has. */
   layers?: number;
+  tokens?: number;
   repeats: number;
+}
+
+export interface Timing extends Pick<Measurement, 'peakMegabytes' | 'keptMegabytes'> {
+  seconds: number;
 }
 
 export type Row = (bench: Bench) => AsyncGenerator<Measurement>;
@@ -34,11 +41,34 @@ export function requireTool(variable: 'FAULTLINE_PYTHON' | 'FAULTLINE_LLAMA_CPP'
   return value;
 }
 
+export function tokensOf({ tokens = Infinity }: Bench, wanted: number) {
+  return Math.min(tokens, wanted);
+}
+
 export function median(values: number[]) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2;
 }
 
 export function formatSeconds(seconds: number) {
-  return `${seconds.toPrecision(3)} s`;
+  return `${Number(seconds.toPrecision(3))} s`;
+}
+
+export function alone(
+  work: string,
+  { seconds, peakMegabytes, keptMegabytes }: Timing,
+  target?: Measurement['target'],
+): Measurement {
+  return { work, ours: formatSeconds(seconds), peakMegabytes, keptMegabytes, target };
+}
+
+export function beside(
+  work: string,
+  ours: Timing,
+  peerName: string,
+  peer: Timing,
+  target?: Measurement['target'],
+): Measurement {
+  const figures = { peer: `${peerName}: ${formatSeconds(peer.seconds)}`, ratio: ours.seconds / peer.seconds };
+  return { ...alone(work, ours, target), ...figures };
 }

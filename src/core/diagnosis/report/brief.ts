@@ -58,7 +58,7 @@ export function advicePoints(result: DiagnosisResult): Points {
 
 export function describeComparison({ candidate, reference, coverage, server }: DiagnosisResult): string {
   const { promptRows, decodeRows } = coverage;
-  const sides = `${describeSide(candidate)} with ${reference.name}`;
+  const sides = `${describeSide(candidate)} with ${reference.productsOn ? describeSide(reference) : reference.name}`;
   if (server || promptRows + decodeRows === 0) return `${sides}.`;
   return `${sides}, on ${promptRows} prompt and ${decodeRows} decoded tokens.`;
 }
