@@ -93,7 +93,7 @@ export class Assistant {
   /** WGSL promises nothing about infinity and NaN, so a product that holds one is not held against the adapter. */
   #compare(output: Float32Array, truth: Float32Array, weight: Weight): void {
     if (allFinite(truth) && !areEqual(output, truth))
-      this.#dismiss(`gave other values than the CPU for ${weight.name}`);
+      {this.#dismiss(`gave other values than the CPU for ${weight.name}`);}
   }
 
   /** Null where there is no adapter, or it failed. The weights are decoded by the CPU. */
