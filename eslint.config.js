@@ -30,6 +30,7 @@ const CORE_IMPORTS = {
   harness: ['formats', 'model', 'trace', 'runtime', 'config', 'gpu', 'diagnosis'],
   drop: ['formats', 'integrity', 'importers', 'diagnosis'],
   investigation: ['compute', 'formats', 'config', 'integrity', 'diagnosis', 'ledger', 'history'],
+  export: ['integrity', 'diagnosis', 'ledger', 'history', 'investigation'],
   reduce: ['compute', 'formats', 'model', 'trace', 'reference', 'convert', 'diagnosis', 'ledger', 'investigation'],
   api: 'all',
 };

@@ -7,7 +7,7 @@ process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, '.cache', 'compiled
 
 /** Long journeys through what quicker tests check piece by piece. With them, `.ci/run` would pass 15 minutes. */
 const LONG = [
-  'test/browser/{harness-view,investigation,kernel-lab,name-map,stored-runs,typed-work}.test.ts',
+  'test/browser/{harness-view,investigation,kernel-lab,name-map,results,stored-runs,typed-work}.test.ts',
   'test/convert/killed.test.ts',
 ];
 

@@ -7,8 +7,13 @@ import type { LedgerRow } from '../core/ledger/ledger.ts';
 import { RUNTIMES } from '../core/runtime/runtimes.ts';
 import type { Precision } from '../core/trace/trace.ts';
 
+export interface ExportOptions {
+  export?: string[];
+  overwrite?: boolean;
+}
+
 /** How a verdict is shown. None of these is part of the request. */
-export interface ResultOptions {
+export interface ResultOptions extends ExportOptions {
   verbose?: boolean;
 }
 

@@ -101,8 +101,13 @@ function progressPrinter(): (progress: Progress) => void {
 }
 
 function onWarning(message: string): void {
+  printNote(`warning: ${message}`);
+}
+
+/** On stderr, so that stdout holds the result alone. */
+export function printNote(message: string): void {
   clearProgress();
-  process.stderr.write(`faultline: warning: ${oneLine(message)}\n`);
+  process.stderr.write(`faultline: ${oneLine(message)}\n`);
 }
 
 export function clearProgress(): void {

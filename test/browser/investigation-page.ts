@@ -14,6 +14,10 @@ export const goTo = (page: Page, place: string) =>
 export async function chooseExport(page: Page, format: string, path: string) {
   await page.getByRole('tab', { name: format }).click();
   await page.getByRole('dialog', { name: 'Report', exact: true }).getByRole('button', { name: 'Export' }).click();
+  await chooseFile(page, path);
+}
+
+export async function chooseFile(page: Page, path: string) {
   const picker = page.getByRole('dialog', { name: 'Export the report' });
   await expectPage(picker.getByLabel('Folder', { exact: true })).not.toHaveValue('');
   await picker.getByLabel('Folder', { exact: true }).fill(join(path, '..'));

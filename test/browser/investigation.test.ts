@@ -126,7 +126,7 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   await press(page, 'Export the report');
 
   const html = await exportAs(page, 'HTML', join(folder, 'model.html'));
-  expect(html).toMatch(/<h2>Boundaries<\/h2>[^]*<svg[^]*norm-epsilon \(confirmed\)[^]*<h2>Conversion status/);
+  expect(html).toMatch(/<h2>Boundaries<\/h2>[^]*<svg[^]*<dt>Cause<\/dt><dd>norm-epsilon[^]*<h2>Conversion status/);
   expect(html).not.toMatch(/<img|<b>|<script|https?:\/\//);
   await saveScreenshots(page, 'investigation-report');
   expect(await exportAs(page, 'PDF', join(folder, 'model.pdf'))).toMatch(/^%PDF-/);

@@ -69,7 +69,7 @@ test("a fault is told as what, where and what to do, in the checkpoint's names",
   const trace = await faultyTrace('llama', { rope: { theta: 123 } }, { decodeSteps: 0 });
   const result = await diagnoseTrace(trace, 'llama');
   expect(flat(diagnosisText(result))).toMatch(
-    /^DIVERGED.* Cause rope-theta: .* First seen at q_post_rope in layer 0: RoPE, in model\.layers\.0\.self_attn Where to look .* Fix .*rope_theta/,
+    /^DIVERGED.* Cause rope-theta: .* First seen at q_post_rope in layer 0: model\.layers\.0\.self_attn \(RoPE\) Where to look .* Fix .*rope_theta/,
   );
   const modules = Object.fromEntries(result.stages.map(({ name, module }) => [name, module]));
   expect(modules).toMatchObject({

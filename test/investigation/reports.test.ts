@@ -5,7 +5,7 @@ import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { toHtml } from '../../src/core/investigation/report/html.ts';
 import { toMarkdown } from '../../src/core/investigation/report/markdown.ts';
-import { diagnosisSections } from '../../src/core/investigation/report/model-sections.ts';
+import { diagnosisSections } from '../../src/core/investigation/report/diagnosis-sections.ts';
 import { openHistory } from '../../src/main/history/history.ts';
 import { openInvestigation } from '../../src/main/investigation/open.ts';
 import { runsOf } from '../../src/main/investigation/overview.ts';

@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
 import type { RunQuery } from '../../core/history/run.ts';
+import type { ExportOptions } from '../options.ts';
 import { positive } from './parsers.ts';
+import { withExportOptions } from './result-options.ts';
 
 export const RUN_ID_HELP = 'a run\'s ID or the start of it; "faultline history" lists them';
 
@@ -18,11 +20,10 @@ export function addHistoryCommands(program: Command): void {
     .option('--limit <n>', 'how many', positive, 20)
     .option('--before <run>', 'only those older than this run')
     .action(async (text: string | undefined, query: RunQuery) => (await history()).list({ ...query, text }));
-  runs
-    .command('show')
-    .description('show a run, with its ledgers and environment')
+  withExportOptions(runs.command('show'))
+    .description('show a run, with its ledgers and environment; or export a check or a diagnosis')
     .argument('<run>', RUN_ID_HELP)
-    .action(async (run: string) => (await history()).show(run));
+    .action(async (run: string, options: ExportOptions) => (await history()).show(run, options));
   runs
     .command('compare')
     .description('show how any two runs differ: request, environment, result, output and ledgers')

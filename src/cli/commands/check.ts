@@ -1,5 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { recordCheck } from '../../main/integrity/record-check.ts';
+import { exporting } from '../exporting.ts';
 import type { CheckOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { checkText } from '../text/artifacts.ts';
@@ -16,8 +17,10 @@ export function check(
 ): Promise<void> {
   for (const flag of SMALL_HEAP) setFlagsFromString(flag);
   const request = { path, against, adapter, report, ...(moreShards.length > 0 && { moreShards }) };
-  return runCommand(request, async (task) => {
-    const result = await recordCheck(request, task);
-    return { result, exitCode: EXIT_CODES[result.verdict], text: () => checkText(result, shown) };
-  });
+  return runCommand(request, (task) =>
+    exporting(shown, { kind: 'check', request }, task, async () => {
+      const result = await recordCheck(request, task);
+      return { result, exitCode: EXIT_CODES[result.verdict], text: () => checkText(result, shown) };
+    }),
+  );
 }

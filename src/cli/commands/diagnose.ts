@@ -1,5 +1,7 @@
 import { DEMOS } from '../../core/diagnosis/demos.ts';
+import { DIAGNOSIS_RUN } from '../../core/diagnosis/result.ts';
 import { runDiagnosis } from '../../main/diagnosis/run-diagnosis.ts';
+import { exporting } from '../exporting.ts';
 import type { DiagnoseOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
 import { offeringPython } from '../python-offer.ts';
@@ -9,20 +11,26 @@ import { diagnosisText } from '../text/diagnosis.ts';
 
 const EXIT_CODES = { match: EXIT.green, diverged: EXIT.red, inconclusive: EXIT.noAnswer };
 
-export function diagnose(candidate: string, { verbose, ...options }: DiagnoseOptions): Promise<void> {
-  return runCommand({ candidate, ...options }, async (task) => {
-    const request = {
-      candidate,
-      ...options,
-      reference: options.reference ?? '',
-      runtimeConfig: await readJsonFlag(options.runtimeConfig),
-      nameMap: await readJsonFlag(options.nameMap),
-    };
-    const result = await askingBeforeRemote(task, (allowRemote) =>
-      offeringPython(task, () => runDiagnosis(allowRemote ? { ...request, allowRemote } : request, {}, task)),
-    );
-    return { request, result, exitCode: EXIT_CODES[result.verdict], text: () => diagnosisText(result, { verbose }) };
-  });
+export function diagnose(
+  candidate: string,
+  { verbose, export: paths, overwrite, ...options }: DiagnoseOptions,
+): Promise<void> {
+  const typed = { kind: DIAGNOSIS_RUN, request: { candidate, ...options } };
+  return runCommand(typed.request, (task) =>
+    exporting({ export: paths, overwrite }, typed, task, async () => {
+      const request = {
+        candidate,
+        ...options,
+        reference: options.reference ?? '',
+        runtimeConfig: await readJsonFlag(options.runtimeConfig),
+        nameMap: await readJsonFlag(options.nameMap),
+      };
+      const result = await askingBeforeRemote(task, (allowRemote) =>
+        offeringPython(task, () => runDiagnosis(allowRemote ? { ...request, allowRemote } : request, {}, task)),
+      );
+      return { request, result, exitCode: EXIT_CODES[result.verdict], text: () => diagnosisText(result, { verbose }) };
+    }),
+  );
 }
 
 /** The demo is green where it finds the fault that it planted. */

@@ -3,7 +3,7 @@ import { describeBudget, describeDiskUse } from '../../core/history/disk-use.ts'
 import { describeFileState } from '../../core/history/run-files.ts';
 import type { RunQuery } from '../../core/history/run.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
-import { facts, headed, text } from '../../core/investigation/report/document.ts';
+import { facts, headed, text, type ReportTarget } from '../../core/investigation/report/document.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { cacheBudget } from '../../main/history/budget.ts';
 import { cachedBytes } from '../../main/history/caches.ts';
@@ -11,6 +11,7 @@ import { deleteRun, diskUse, reclaim } from '../../main/history/disk-use.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { withFileStates } from '../../main/history/run-stamps.ts';
 import { listInsights } from '../../main/investigation/insights.ts';
+import type { ExportOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { columns } from '../text/layout.ts';
 import { blocksText } from '../text/blocks.ts';
@@ -37,7 +38,12 @@ export function list(query: RunQuery): Promise<void> {
   });
 }
 
-export function show(id: string): Promise<void> {
+export function show(id: string, { export: paths, overwrite }: ExportOptions): Promise<void> {
+  if (paths)
+    return exportRun(
+      id,
+      paths.map((path) => ({ path, overwrite })),
+    );
   return runCommand({ run: id }, async () => {
     const history = openHistory();
     const [run] = await withFileStates(history, [history.requireRun(id)]);
@@ -56,6 +62,13 @@ export function show(id: string): Promise<void> {
           .filter(Boolean)
           .join('\n\n'),
     };
+  });
+}
+
+function exportRun(id: string, targets: ReportTarget[]): Promise<void> {
+  return runCommand({ run: id }, async (task) => {
+    const written = await (await import('../../main/export/export-run.ts')).exportStoredRun(id, targets, task);
+    return { result: { written }, exitCode: EXIT.green, text: () => written.map((path) => `Wrote ${path}`).join('\n') };
   });
 }
 

@@ -1,6 +1,7 @@
 import type { RunComparison } from '../history/compare-runs.ts';
 import type { DiskUse } from '../history/disk-use.ts';
 import type { FileState } from '../history/run-files.ts';
+import type { ReportTarget } from '../investigation/report/document.ts';
 import type { Task } from '../task.ts';
 import type { Run, RunQuery, RunSummary } from '../history/run.ts';
 
@@ -16,6 +17,8 @@ export interface HistoryApi {
   compare(leftRun: string, rightRun: string): Promise<RunComparison>;
   /** An error where an investigation holds it. */
   deleteRun(id: string): Promise<void>;
+  /** Writes reports of a check or a diagnosis, each in the format that its name gives. Returns their paths. */
+  exportRun(id: string, targets: ReportTarget[], task: Task): Promise<string[]>;
   diskUse(): Promise<DiskUse>;
   /** Removes caches, the traces that no investigation holds, and such runs before an ISO date. Returns the bytes freed. */
   reclaim(runsBefore: string | undefined, task: Task): Promise<number>;

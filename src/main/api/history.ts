@@ -19,6 +19,8 @@ export function historyApi(context: ApiContext): HistoryApi {
     },
     compare: async (left, right) => compareRuns(openHistory().requireRun(left), openHistory().requireRun(right)),
     deleteRun: async (id) => void deleteRun(openHistory(), id),
+    exportRun: (id, targets, task) =>
+      job('exportRun')(id, targets, { ...task, printToPdf: context.desktop?.printToPdf }),
     diskUse: async () => diskUse(openHistory()),
     reclaim: job('reclaim'),
   };

@@ -1,6 +1,7 @@
 // The one way to write a file that belongs to the user: beside it, verified, then renamed.
 import { createReadStream } from 'node:fs';
-import { lstat, writeFile } from 'node:fs/promises';
+import { access, constants, lstat, writeFile } from 'node:fs/promises';
+import { dirname, sep } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { memorySource, type ByteSource } from '../../core/formats/byte-source.ts';
 import { replaceFile, unwritable } from './whole-file.ts';
@@ -23,6 +24,15 @@ export async function requireWritable(path: string, { overwrite }: UserFileOptio
   if (overwrite) return stats.mode;
   const message = `${path} already exists. Choose another name, or replace it with --overwrite.`;
   throw new FaultlineError('output-exists', message, { path, canOverwrite: true });
+}
+
+/** The nearest folder that exists decides, since the rest are made. */
+export async function requireWritableFolder(path: string, folder = dirname(path)): Promise<void> {
+  // With the separator, a file in the folder's place is refused.
+  await access(folder + sep, constants.W_OK).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'ENOENT' || folder === dirname(folder)) throw unwritable(path, error);
+    return requireWritableFolder(path, dirname(folder));
+  });
 }
 
 export async function writeUserFile(

@@ -62,8 +62,7 @@ export function findChromium({ channel = 'chromium', executablePath }: BrowserCh
   return null;
 }
 
-/** Starts Chromium with WebGPU on. Closing the context ends the browser. */
-export async function launchChromium(options: LaunchOptions = {}): Promise<FoundBrowser & { context: BrowserContext }> {
+export function requireChromium(options: BrowserChoice = {}): FoundBrowser {
   const found = findChromium(options);
   if (!found) {
     throw new FaultlineError(
@@ -72,6 +71,12 @@ export async function launchChromium(options: LaunchOptions = {}): Promise<Found
         'or set FAULTLINE_CHROMIUM to its path.',
     );
   }
+  return found;
+}
+
+/** Starts Chromium with WebGPU on. Closing the context ends the browser. */
+export async function launchChromium(options: LaunchOptions = {}): Promise<FoundBrowser & { context: BrowserContext }> {
+  const found = requireChromium(options);
   const { profileFolder = '', headless = true, browserArgs = [] } = options;
   const switches = webgpuSwitches({ hasWindow: !headless }).map((parts) => `--${parts.join('=')}`);
   const context = await chromium.launchPersistentContext(profileFolder, {

@@ -12,6 +12,7 @@ export const JOBS = {
   openInvestigation: async () => (await import('../investigation/open.ts')).openInvestigation,
   performAction: async () => (await import('../investigation/perform.ts')).performAction,
   exportReport: async () => (await import('../investigation/reports/export-report.ts')).exportReport,
+  exportRun: async () => (await import('../export/export-run.ts')).exportStoredRun,
   importBundle: async () => (await import('../investigation/reports/bundle.ts')).importBundle,
   reclaim: async () => (await import('../history/disk-use.ts')).reclaim,
   convert: async () => (await import('../convert/run-convert.ts')).recordConvert,

@@ -21,10 +21,11 @@ const MOST_OF_A_KIND = 3;
 function causePoints(cause: Cause, result: DiagnosisResult): Points {
   return {
     [cause.confirmed ? 'Cause' : 'Possible cause']: [`${cause.id}: ${cause.explanation}`],
-    'First seen at': [!result.server && cause.boundary !== 'tokens' && describePlace(cause, result)],
+    'First seen': [!result.server && cause.boundary !== 'tokens' && describePlace(cause, result)],
     'Where to look': [cause.livesIn],
     Fix: [cause.fix],
     Proof: [cause.confirmed && describeProof(cause, result)],
+    'Fits as well': [cause.indistinguishableFrom.join(', ')],
   };
 }
 

@@ -38,14 +38,14 @@ export function isAt(one: Place | null, other: Place): boolean {
   return one?.boundary === other.boundary && one.layer === other.layer;
 }
 
-/** "q_post_rope in layer 0: RoPE, in model.layers.0.self_attn". */
+/** "at q_post_rope in layer 0: model.layers.0.self_attn (RoPE)". */
 export function describePlace(at: Place, { firstDivergence: first, stages }: DiagnosisResult): string {
   const { step = at.boundary, atOrBefore } = { ...(isAt(first, at) && first), ...at };
   const { module } = stages.find((stage) => stage.step === step && stage.layer === at.layer) ?? {};
   const where = place({ boundary: step, layer: at.layer });
-  if (atOrBefore) return `${where} or earlier${module ? `: in or before ${module}` : ''}`;
-  const what = [labelOf(step) !== step && labelOf(step), module && `in ${module}`].filter(Boolean);
-  return what.length > 0 ? `${where}: ${what.join(', ')}` : where;
+  if (atOrBefore) return `at or before ${where}${module ? `: ${module}` : ''}`;
+  const label = labelOf(step) === step ? '' : ` (${labelOf(step)})`;
+  return `at ${where}${module ? `: ${module}` : ''}${label}`;
 }
 
 /** A server's errors are measured in nats, and kept as shares of the logits' spread. Null for any other error. */

@@ -2,7 +2,7 @@ import type { ValueOrigin } from '../../config/origins.ts';
 import { formatShape } from '../../formats/shape.ts';
 import type { Difference, RunComparison } from '../../history/compare-runs.ts';
 import { configLedgerOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
-import type { Run } from '../../history/run.ts';
+import type { Environment, Run } from '../../history/run.ts';
 import { LEDGER_COLUMNS, type Ledger, type LedgerComparison, type LedgerRow } from '../../ledger/ledger.ts';
 import { isWrongStage } from '../../ledger/model-ledger.ts';
 import { excerpt, shorten } from '../../plain-text.ts';
@@ -15,6 +15,11 @@ import { code, facts, headed, table, tableAround, text, type Block } from './doc
 // Parts that the report, the window and the command line all show.
 
 const ABSENT = '(none)';
+
+export function describeSystem({ os, adapter, tools }: Environment): string {
+  const versions = Object.entries(tools).map(([name, version]) => `${name} ${version}`);
+  return [os, adapter, ...versions].filter(Boolean).join('; ');
+}
 
 export function ledgerBlocks({ rows }: Ledger, most = Infinity): Block[] {
   const keys = (Object.keys(LEDGER_COLUMNS) as (keyof LedgerRow)[]).filter((key) => rows.some((row) => row[key]));

@@ -1,7 +1,6 @@
 import { compareRuns } from '../../history/compare-runs.ts';
-import { configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
-import { verdictTone, type Environment, type Run } from '../../history/run.ts';
-import type { CheckResult } from '../../integrity/check-result.ts';
+import { checkOf, configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
+import { verdictTone, type Run } from '../../history/run.ts';
 import { mapStrings } from '../../ledger/json-leaves.ts';
 import { compareLedgers } from '../../ledger/ledger.ts';
 import { excerpt, printable, shorten } from '../../plain-text.ts';
@@ -26,6 +25,8 @@ import { describeSource, openingSource } from '../source.ts';
 import { describeEvidence, timelineItem } from '../timeline.ts';
 import { followShapes } from '../tools/shapes.ts';
 import * as shared from './blocks.ts';
+import { conversionSection } from './check-sections.ts';
+import { diagnosisSections } from './diagnosis-sections.ts';
 import {
   code,
   facts,
@@ -37,7 +38,6 @@ import {
   type ReportDocument,
   type Section,
 } from './document.ts';
-import { conversionSection, diagnosisSections } from './model-sections.ts';
 import { blamedDiff } from './shared-records.ts';
 
 /** Long parts are cut to these, so that the Markdown fits a bug tracker's field. Source is shown as the export holds it. */
@@ -53,11 +53,6 @@ const STATUS_LABELS = {
 };
 
 type FindRun = (id: string | undefined) => Run | undefined;
-
-function describeSystem({ os, adapter, tools }: Environment): string {
-  const versions = Object.entries(tools).map(([name, version]) => `${name} ${version}`);
-  return [os, adapter, ...versions].filter(Boolean).join('; ');
-}
 
 function failure(investigation: Investigation, findRun: FindRun): Section[] {
   const { symptom, category, severity, tags, folder, irreversible } = investigation;
@@ -75,7 +70,7 @@ function failure(investigation: Investigation, findRun: FindRun): Section[] {
       Tags: tags.join(', '),
       Folder: folder,
       Source: git && describeSource(git),
-      System: red && describeSystem(red.environment),
+      System: red && shared.describeSystem(red.environment),
     }),
     code(red && excerpt(outputOf(red), MOST_LINES)),
     headed('Failing input', code(excerpt((red?.result as LoopResult | undefined)?.failingInput ?? '', MOST_LINES))),
@@ -278,7 +273,7 @@ export function buildReport(
 ): ReportDocument {
   const findRun: FindRun = (id) => runs.find((run) => run.id === id);
   const diagnosis = runs.map(diagnosisOf).find((result) => result !== null) ?? null;
-  const check = (runs.find((run) => run.kind === 'check' && run.result)?.result ?? null) as CheckResult | null;
+  const check = runs.map(checkOf).find((result) => result !== null) ?? null;
   const passedOver = gatesOf(investigation).filter(({ status }) => status === 'passed-over');
   const phase = phaseOf(investigation);
   const state =

@@ -9,7 +9,7 @@ body { max-width: 860px; margin: 32px auto; padding: 0 20px; font: 14px/1.5 syst
 h1 { margin: 0; font-size: 1.6em; line-height: 1.25; }
 h2 { margin: 1.8em 0 0.6em; padding-bottom: 4px; border-bottom: 1px solid var(--line); font-size: 1.2em; }
 h3 { margin: 1.3em 0 0.4em; font-size: 1em; }
-h2, h3 { break-after: avoid; }
+h2, h3, p:has(+ pre, + figure) { break-after: avoid; }
 tr, figure, dl { break-inside: avoid; }
 p, li, dd, td { white-space: pre-wrap; }
 pre { padding: 8px 12px; border: 1px solid var(--line); border-radius: 6px; background: light-dark(#f5f6f8, #101216);
@@ -40,7 +40,7 @@ const LONG_WORD = /\S{28}/;
 /** In characters. A time or a number is never broken. */
 const SHORT_CELL = 12;
 
-function escapeHtml(text: string): string {
+export function escapeHtml(text: string): string {
   return text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 

@@ -14,6 +14,7 @@ import type { Records } from '../../../core/investigation/report/shared-records.
 import type { Run } from '../../../core/history/run.ts';
 import { printableJson } from '../../../core/plain-text.ts';
 import { advance, type Task } from '../../../core/task.ts';
+import { printPdf, type ExportTask } from '../../export/print-pdf.ts';
 import { count } from '../../../core/wording.ts';
 import { completeTraces } from '../../diagnosis/recall-traces.ts';
 import { typedPath } from '../../files/typed-path.ts';
@@ -22,17 +23,12 @@ import { openHistory } from '../../history/history.ts';
 import { runsOf } from '../overview.ts';
 import { loadInvestigation } from '../store.ts';
 import { bundleManifest, writeBundle } from './bundle.ts';
-import { withTildes } from './home-paths.ts';
+import { withoutUploadFolders, withTildes } from './home-paths.ts';
 import { recordsToExport } from './records.ts';
-
-interface ExportTask extends Task {
-  /** The desktop's own printer. Without it, a PDF needs Chromium. */
-  printToPdf?: (html: string) => Promise<Uint8Array>;
-}
 
 function reportOf({ investigation, runs, insight }: Records): ReportDocument {
   // Paths are shortened last, so that a ~ in a command is not quoted, and still expands.
-  return withTildes(buildReport(investigation, runs, insight));
+  return withTildes(withoutUploadFolders(buildReport(investigation, runs, insight)));
 }
 
 function textOf(records: Records, format: ReportFormat): string {
@@ -57,17 +53,6 @@ export async function previewReport(
   const history = openHistory();
   const records = recordsToExport(history, loadInvestigation(history, id));
   return { document: reportOf(records), text: textOf(records, format) };
-}
-
-async function printWithChromium(html: string): Promise<Uint8Array> {
-  const { context } = await (await import('../../hosts/chromium.ts')).launchChromium();
-  try {
-    const page = await context.newPage();
-    await page.setContent(html);
-    return await page.pdf({ preferCSSPageSize: true, printBackground: true });
-  } finally {
-    await context.close();
-  }
 }
 
 function requireFittingName(path: string, format: ReportFormat): void {
@@ -104,7 +89,7 @@ export async function exportReport(
   advance(task, { label: 'Writing the report' });
   let bytes: Uint8Array;
   if (format === 'bundle') bytes = await writeBundle(history, records, task);
-  else if (format === 'pdf') bytes = await (task.printToPdf ?? printWithChromium)(textOf(records, format));
+  else if (format === 'pdf') bytes = await printPdf(textOf(records, format), task);
   else bytes = Buffer.from(textOf(records, format));
   task.signal?.throwIfAborted();
   await writeUserFile(path, bytes, { overwrite });

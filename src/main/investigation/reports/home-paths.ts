@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { mapStrings } from '../../../core/ledger/json-leaves.ts';
+import { uploadsFolder } from '../../library/uploads.ts';
 
 /** Another machine's home, as it shows in an imported run or a pasted log. */
 const ANY_HOME = String.raw`/(?:home|Users)/[\w.-]+|[A-Za-z]:\\{1,2}Users\\{1,2}[\w.-]+`;
@@ -10,6 +11,12 @@ const HOME_MARK = '<HOME>';
 /** For a report: anyone's home folder becomes ~. */
 export function withTildes<T>(value: T): T {
   return replaceHomes(value, [...ownHomePatterns(), ANY_HOME], '~');
+}
+
+/** For a report: a dropped file goes by the name that it was dropped under, and not by where its copy is kept. */
+export function withoutUploadFolders<T>(value: T): T {
+  const drop = new RegExp(`${RegExp.escape(uploadsFolder())}(?:[\\\\/][^\\\\/\\s'"]+)?([\\\\/])?`, 'g');
+  return mapStrings(value, (text) => text.replace(drop, (_, isInside) => (isInside ? '' : '.')));
 }
 
 export function withHomeMarked<T>(value: T): T {

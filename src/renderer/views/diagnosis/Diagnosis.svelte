@@ -5,6 +5,7 @@
   import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
+  import ExportButton from '../../components/ExportButton.svelte';
   import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
   import Panel from '../../components/Panel.svelte';
@@ -62,7 +63,7 @@
 >
   {#snippet actions()}
     {#if run && !hasFailed && !unsaved}
-      {#if result}{#key run.id}<ReduceButton runId={run.id} {result} />{/key}{/if}
+      {#if result}{#key run.id}<ExportButton runId={run.id} /><ReduceButton runId={run.id} {result} />{/key}{/if}
       <InvestigateButton runId={run.id} verdict={run.verdict} />
     {/if}
     {#if showsInputs}

@@ -1,8 +1,12 @@
 <script lang="ts">
+  import { isExportable } from '../../../core/export/formats.ts';
+  import { inWindowWords } from '../../../core/flag-words.ts';
+  import { mapStrings } from '../../../core/ledger/json-leaves.ts';
   import { runBlocks } from '../../../core/investigation/report/blocks.ts';
   import { facts, headed } from '../../../core/investigation/report/document.ts';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
+  import ExportButton from '../../components/ExportButton.svelte';
   import { formatBytes } from '../../../core/wording.ts';
   import RunState from '../../components/RunState.svelte';
   import { api } from '../../host/api.ts';
@@ -32,9 +36,15 @@
     {#if route.view !== 'history'}<Button onclick={() => navigate(route.view, route.params)}>
         Show in its view
       </Button>{/if}
+    {#if isExportable(run)}{#key run.id}<ExportButton runId={run.id} />{/key}{/if}
     <InvestigateButton runId={run.id} verdict={run.verdict} />
     <DeleteRun {run} />
   </div>
   <RunState {run} />
-  <Blocks blocks={[...runBlocks(run), ...headed('Traces', facts(Object.fromEntries(traces)))]} />
+  {const blocks = $derived(
+    runBlocks(run).map((block) =>
+      block.kind === 'facts' && isExportable(run) ? mapStrings(block, inWindowWords) : block,
+    ),
+  )}
+  <Blocks blocks={[...blocks, ...headed('Traces', facts(Object.fromEntries(traces)))]} />
 {/if}

@@ -1,20 +1,17 @@
 <script lang="ts">
-  import { FaultlineError } from '../../../core/errors.ts';
   import type { Investigation } from '../../../core/investigation/investigation.ts';
   import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../../core/investigation/report/document.ts';
   import Button from '../../components/Button.svelte';
-  import ConfirmDialog from '../../components/ConfirmDialog.svelte';
   import CopyButton from '../../components/CopyButton.svelte';
   import Dialog from '../../components/Dialog.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
-  import JobStatus from '../../components/JobStatus.svelte';
+  import FileSaver from '../../components/FileSaver.svelte';
   import ScrollArea from '../../components/ScrollArea.svelte';
   import Tabs from '../../components/Tabs.svelte';
   import CodeEditor from '../../editor/CodeEditor.svelte';
   import { api } from '../../host/api.ts';
   import { Job } from '../../shell/job.svelte.ts';
   import { pickPath } from '../../shell/pick-path.svelte.ts';
-  import { notify } from '../../shell/toasts.svelte.ts';
   import { Live } from '../../host/live-history.svelte.ts';
   import Blocks from '../../components/Blocks.svelte';
 
@@ -29,8 +26,7 @@
   ];
 
   let format = $state<ReportFormat>('markdown');
-  /** A file that is in the way, until the user has said whether to replace it. */
-  let existing = $state<string | null>(null);
+  let saver = $state<FileSaver>();
   const job = new Job();
   const preview = new Live(async (shown = format) => ({
     shown,
@@ -41,18 +37,7 @@
     const ending = REPORT_FORMATS[format];
     const defaultPath = `investigation-${investigation.id}${ending}`;
     const path = await pickPath({ title: 'Export the report', kind: 'save', defaultPath });
-    if (path) await write(formatByEnding(path) ? path : path + ending, false);
-  }
-
-  async function write(path: string, overwrite: boolean): Promise<void> {
-    existing = null;
-    const written = await job.run('Exporting', (task) =>
-      api.investigations.exportReport(investigation.id, format, { path, overwrite }, task).catch((error: unknown) => {
-        if (!(error instanceof FaultlineError) || !error.details.canOverwrite) throw error;
-        existing = path;
-      }),
-    );
-    if (written) notify(`Wrote ${written.path}.`);
+    if (path) await saver?.save(formatByEnding(path) ? path : path + ending);
   }
 </script>
 
@@ -78,7 +63,11 @@
       </ScrollArea>
     {/if}
   </div>
-  <JobStatus {job} />
+  <FileSaver
+    {job}
+    write={async (target, task) => (await api.investigations.exportReport(investigation.id, format, target, task)).path}
+    bind:this={saver}
+  />
   {#snippet actions()}
     <span class="grow muted small">
       The file holds what is shown here: secrets are redacted, and home paths shortened.{format === 'bundle'
@@ -89,18 +78,6 @@
     <Button variant="primary" disabled={job.running} onclick={save}>Export</Button>
   {/snippet}
 </Dialog>
-
-{#if existing}
-  {const path = $derived(existing)}
-  <ConfirmDialog
-    title="Replace the file?"
-    verb="Replace"
-    onconfirm={() => write(path, true)}
-    onclose={() => (existing = null)}
-  >
-    <p>{path} already exists. What it holds would be lost.</p>
-  </ConfirmDialog>
-{/if}
 
 <style>
   .preview {

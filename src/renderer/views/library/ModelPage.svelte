@@ -7,6 +7,7 @@
   import { isBareList, type ListedEntry } from '../../../core/integrity/library-entry.ts';
   import Button from '../../components/Button.svelte';
   import EmptyState from '../../components/EmptyState.svelte';
+  import ExportButton from '../../components/ExportButton.svelte';
   import IconButton from '../../components/IconButton.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
   import Notice from '../../components/Notice.svelte';
@@ -76,6 +77,7 @@
       <Button icon={ArrowRightLeft} onclick={() => navigate('convert', { source: entry.id })}>Convert</Button>
     {/if}
     {#if isWholeModel}<Button icon={Stethoscope} onclick={diagnose}>Diagnose</Button>{/if}
+    {#if result?.runId && !isStale}{#key result.runId}<ExportButton runId={result.runId} />{/key}{/if}
     <IconButton icon={Trash} label="Remove from the library" onclick={() => (dialog = 'remove')} />
   {/snippet}
 

@@ -1,6 +1,7 @@
 <!-- @component One tile for each shard, which fills as it is read. -->
 <script lang="ts">
   import type { ShardStatus } from '../../../core/integrity/check-result.ts';
+  import { SHARD_STATE_WORDS } from '../../../core/integrity/checked-files.ts';
   import { formatBytes } from '../../../core/wording.ts';
   import Panel from '../../components/Panel.svelte';
   import type { Tone } from '../../components/tone.ts';
@@ -12,20 +13,20 @@
   const MOST_NAMED = 32;
   const MOST_DRAWN = 1000;
 
-  const STATES: Record<ShardStatus['state'], { tone: Tone; words: string }> = {
-    waiting: { tone: 'neutral', words: 'waiting' },
-    reading: { tone: 'info', words: 'reading' },
-    verified: { tone: 'good', words: 'hash verified' },
-    sound: { tone: 'good', words: 'no damage, no hash' },
-    unchecked: { tone: 'warn', words: 'not checked' },
-    damaged: { tone: 'bad', words: 'damaged' },
-    missing: { tone: 'bad', words: 'missing' },
+  const TONES: Record<ShardStatus['state'], Tone> = {
+    waiting: 'neutral',
+    reading: 'info',
+    verified: 'good',
+    sound: 'good',
+    unchecked: 'warn',
+    damaged: 'bad',
+    missing: 'bad',
   };
 
-  const isBad = ({ state }: ShardStatus): boolean => STATES[state].tone === 'bad';
+  const isBad = ({ state }: ShardStatus): boolean => TONES[state] === 'bad';
   const named = $derived(shards.length <= MOST_NAMED ? shards : shards.filter(isBad).slice(0, MOST_NAMED));
   const tally = $derived(
-    [...Map.groupBy(shards, ({ state }) => STATES[state].words)]
+    [...Map.groupBy(shards, ({ state }) => SHARD_STATE_WORDS[state])]
       .map(([words, group]) => `${group.length} ${words}`)
       .join('; '),
   );
@@ -35,7 +36,7 @@
   {#if shards.length > MOST_NAMED}
     <div class="cells" role="img" aria-label={tally}>
       {#each shards.slice(0, MOST_DRAWN) as { name, state, done }, index (index)}
-        <span class={state} data-tone={STATES[state].tone} style:--done={done} title="{name}: {STATES[state].words}"
+        <span class={state} data-tone={TONES[state]} style:--done={done} title="{name}: {SHARD_STATE_WORDS[state]}"
         ></span>
       {/each}
     </div>
@@ -43,11 +44,11 @@
   {#if named.length > 0}
     <ul class="plain-list">
       {#each named as { name, size, state, done }, index (index)}
-        <li class={state} data-tone={STATES[state].tone} style:--done={done}>
+        <li class={state} data-tone={TONES[state]} style:--done={done}>
           <span class="mono truncate" title={name}>{name}</span>
           <span class="state small">
-            <ToneIcon tone={STATES[state].tone} size={13} />
-            <span class="grow">{state === 'reading' ? `${Math.floor(100 * done)}%` : STATES[state].words}</span>
+            <ToneIcon tone={TONES[state]} size={13} />
+            <span class="grow">{state === 'reading' ? `${Math.floor(100 * done)}%` : SHARD_STATE_WORDS[state]}</span>
             {#if size > 0}<span class="muted">{formatBytes(size)}</span>{/if}
           </span>
         </li>

@@ -23,7 +23,7 @@
   <p><Prose text={cause.explanation} /></p>
   <Facts
     facts={{
-      'First seen at': result.server ? null : describePlace(cause, result),
+      'First seen': result.server ? null : describePlace(cause, result),
       'Where to look': cause.livesIn,
       Fix: cause.fix,
       Proof: describeProof(cause, result),

@@ -71,7 +71,7 @@
     <div data-boundary={divergence.boundary} tabindex="-1">
       <Panel title="No known cause fits">
         <p><Prose text="{describeError(divergence, result) ?? ''} {divergence.pattern.join(' ')}" /></p>
-        <Facts facts={{ 'First seen at': describePlace(divergence, result) }} />
+        <Facts facts={{ 'First seen': describePlace(divergence, result) }} />
       </Panel>
     </div>
   {/each}
