@@ -120,9 +120,9 @@ test('a dropped trace is diagnosed against a reference that is browsed for', asy
     readFileSync(tracePath('qwen3'), 'base64'),
   );
   await page.getByRole('button', { name: /^Drop a model/ }).dispatchEvent('drop', { dataTransfer });
-  await page.getByRole('heading', { name: 'Open my run é.safetensors' }).waitFor();
-  await review(page, 'open');
-  await page.getByRole('button', { name: 'Diagnose', exact: true }).click();
+  const dumps = page.getByRole('combobox', { name: 'Your dumps' });
+  await expectPage(dumps).toHaveValue(/my run é\.safetensors$/);
+  await review(page, 'home-dumps');
 
   await page.getByRole('button', { name: 'Browse for reference' }).click();
   const folder = page.getByRole('textbox', { name: 'Folder' });
@@ -132,7 +132,7 @@ test('a dropped trace is diagnosed against a reference that is browsed for', asy
   await page.getByRole('button', { name: 'tokenizer.json' }).waitFor();
   await review(page, 'browse');
   await page.getByRole('button', { name: 'Choose this folder' }).click();
-  const candidate = await page.getByRole('combobox', { name: 'Candidate', exact: true }).inputValue();
+  const candidate = await dumps.inputValue();
   await page.getByRole('button', { name: 'Diagnose', exact: true }).click();
   await expectPage(verdictOf(page)).toContainText('Match');
 

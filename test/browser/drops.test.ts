@@ -44,6 +44,8 @@ test('a log, its GGUF and their source each get a role, which can be changed', a
   await expectPage(role(page, 'demo')).toHaveValue('model');
   await role(page, 'demo').selectOption('Reference');
   await press(page, 'Diagnose');
+  await page.getByRole('region', { name: 'Verdict' }).waitFor();
+  await page.getByRole('tab', { name: 'Inputs' }).click();
   const field = (name: string) => page.getByRole('combobox', { name, exact: true });
   await expectPage(field('Candidate')).toHaveValue(/llama-f16\.log$/);
   await expectPage(field('Reference')).toHaveValue(/demo$/);

@@ -1,24 +1,45 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
+import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { fakeRuntime } from '../support/fake-runtime.ts';
 
-test.skipIf(process.platform === 'win32')('the window offers the runtimes that it finds, and runs one', async () => {
-  const runtime = fakeRuntime();
-  await runtime.plant({ rope: { theta: 10_000 } });
-  vi.stubEnv('FAULTLINE_PYTHON', runtime.python);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  const { page, consoleProblems } = await openWorkbench({ route: 'diagnosis?candidate=demo&reference=demo' });
-  const main = page.getByRole('main');
-  const choice = main.getByLabel('Runtime', { exact: true });
+test.skipIf(process.platform === 'win32')(
+  'the first screen takes pastes, and runs a runtime that was found',
+  async () => {
+    const runtime = fakeRuntime();
+    await runtime.plant({ rope: { theta: 10_000 } });
+    vi.stubEnv('FAULTLINE_PYTHON', runtime.python);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { page, consoleProblems } = await openWorkbench();
+    const main = page.getByRole('main');
+    const field = (name: string) => main.getByLabel(name, { exact: true });
+    const paste = async (text: string) => {
+      await main.getByRole('heading', { level: 1 }).click();
+      await page.evaluate((copied) => navigator.clipboard.writeText(copied), text);
+      await page.keyboard.press('ControlOrMeta+V');
+    };
 
-  await expectPage(choice).toContainText('ONNX Runtime (not found)');
-  await choice.selectOption('llama.cpp');
-  await main.getByLabel('Flags').fill('-ngl 99');
-  await saveScreenshots(page, 'runtime-form');
-  await choice.selectOption({ label: 'MLX' });
-  await main.getByRole('button', { name: 'Diagnose', exact: true }).click();
-  await expectPage(main).toContainText('mlx 1.0 on CPU against');
-  await expectPage(main).toContainText('rope-theta');
-  await saveScreenshots(page, 'runtime-result');
-  expect(consoleProblems).toEqual([]);
-});
+    await paste('nowhere.gguf');
+    await expectPage(main.getByRole('alert')).toContainText('There is no file or folder');
+    await paste('localhost:8080/v1');
+    await expectPage(field('Its address')).toHaveValue('http://localhost:8080');
+    await saveScreenshots(page, 'home-server');
+    await paste('GGML_CUDA_DISABLE_GRAPHS=1 llama-cli -m demo -ngl 99');
+    await expectPage(field('Flags')).toHaveValue('-ngl 99');
+    await expectPage(field('Runtime')).toContainText('ONNX Runtime (not found)');
+    await saveScreenshots(page, 'home-runtime');
+
+    await page.getByRole('button', { name: /^Found: .*MLX, Python$/ }).click();
+    await expectPage(page.getByRole('row', { name: /^ONNX Runtime missing/ })).toContainText('pip install onnx');
+    await saveScreenshots(page, 'doctor');
+    expect(await accessibilityProblems(page)).toEqual([]);
+    await page.keyboard.press('Escape');
+
+    await field('Runtime').selectOption({ label: 'MLX' });
+    await field('Reference').fill('demo');
+    await page.keyboard.press('Enter');
+    await expectPage(main).toContainText('mlx 1.0 on CPU against');
+    await expectPage(main).toContainText('rope-theta');
+    await saveScreenshots(page, 'runtime-result');
+    expect(consoleProblems).toEqual([]);
+  },
+);

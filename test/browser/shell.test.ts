@@ -49,8 +49,7 @@ test('the file browser is walked from the keyboard, and takes a pasted path with
 
   await folder.fill(modelPath('qwen3'));
   await page.getByRole('button', { name: 'Choose', exact: true }).click();
-  await expectPage(page.getByRole('heading', { level: 1 })).toHaveText('Open qwen3');
-  await saveScreenshots(page, 'open');
-  expect(await accessibilityProblems(page)).toEqual([]);
+  await expectPage(page.getByLabel('Your model', { exact: true })).toHaveValue(modelPath('qwen3'));
+  await expectPage(page.getByLabel('Reference', { exact: true })).toBeFocused();
   expect(consoleProblems).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
@@ -31,6 +31,13 @@ test('the source in a header is offered, but not the base of a fine-tune', async
   expect(await suggestedFor('a.gguf', { 'general.source.url': address })).toEqual(named);
   expect(await suggestedFor('a.gguf', { 'general.source.huggingface.repository': 'you/tuned' })).toEqual(named);
   expect(await suggestedFor('a.gguf', { 'general.base_model.0.repo_url': address })).toEqual([]);
+});
+
+test('a GGUF that lies in a model’s folder is offered that model', async () => {
+  const folder = temporaryFolder();
+  cpSync(modelPath('gpt2'), folder, { recursive: true });
+  writeFileSync(join(folder, 'a.gguf'), ggufOfMetadata(new Map([['general.architecture', 'gpt2']]), {}));
+  expect(await suggestReferences(join(folder, 'a.gguf'))).toMatchObject([{ reference: folder }]);
 });
 
 test('an earlier reference is offered once, and a failed one or a missing file gives none', async () => {

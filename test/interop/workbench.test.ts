@@ -27,8 +27,7 @@ test.skipIf(!python || !llamaCpp)(
     const { page, consoleProblems } = await openWorkbench();
     const press = (name: string) => page.getByRole('main').getByRole('button', { name, exact: true }).click();
     const verdict = page.getByRole('region', { name: 'Verdict' });
-    await press('Diagnose your own');
-    await page.getByRole('combobox', { name: 'Candidate', exact: true }).fill(quantized);
+    await page.getByRole('combobox', { name: 'Your model', exact: true }).fill(quantized);
     await press(`Use ${SOURCE}`);
     await saveScreenshots(page, 'smollm2-form');
     await press('Diagnose');

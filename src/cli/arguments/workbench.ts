@@ -25,6 +25,11 @@ export function addWorkbenchCommands(program: Command): void {
     .action(async (paths: string[], options: ServeOptions) => (await workbench()).serve(paths, options));
 
   program
+    .command('doctor')
+    .description('say which runtimes, Python and GPU were found, and how to get the rest')
+    .action(async () => (await import('../commands/doctor.ts')).doctor());
+
+  program
     .command('setup')
     .description('make a Python that has Transformers: "setup python"')
     .command('python')

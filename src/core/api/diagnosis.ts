@@ -6,7 +6,6 @@ import type { ExpertChoices, Inspection, TopLogits } from '../inspection/inspect
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { ReduceRequest, ReduceResult } from '../reduce/request.ts';
 import type { CaptureRequest } from '../runtime/capture.ts';
-import type { Runtime } from '../runtime/runtimes.ts';
 import type { Task } from '../task.ts';
 import type { TorchBuild } from './python.ts';
 
@@ -57,8 +56,6 @@ export interface DiagnosisApi {
   /** For the request's candidate, which must be a dump with the user's own tensor names. */
   proposeNameMap(request: DiagnosisRequest, task: Task): Promise<NameMapProposal>;
   suggestReferences(candidate: string): Promise<SuggestedReference[]>;
-  /** The runtimes that are installed, for `with`. */
-  findRuntimes(): Promise<Runtime[]>;
   /** Makes a Python with Transformers in the data folder. */
   setUpPython(torch: TorchBuild, task: Task): Promise<{ program: string }>;
   /** The JSON Schema of a runtime patch. */

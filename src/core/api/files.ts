@@ -1,4 +1,5 @@
 import type { Dropped } from '../drop/dropped.ts';
+import type { Given } from '../drop/given.ts';
 import type { SharedLocation } from '../formats/remote-folder.ts';
 import type { Task } from '../task.ts';
 
@@ -38,6 +39,8 @@ export interface FilesApi {
   abandonUpload(upload: Upload): Promise<void>;
   /** The models, traces and other things that these files and folders make. */
   sortDrop(paths: string[], task: Task): Promise<Dropped[]>;
+  /** What pasted text, or the paths of a drop, give a diagnosis to start from. */
+  readGiven(given: string | string[], task: Task): Promise<Given>;
   /** Only under Electron; views call `pickPath`, which works under both hosts. Null where the user cancels. */
   showNativeDialog(dialog: PathDialog): Promise<string | null>;
 }

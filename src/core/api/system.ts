@@ -1,3 +1,4 @@
+import type { Dependency } from '../runtime/dependencies.ts';
 import type { Task } from '../task.ts';
 
 export interface SystemInfo {
@@ -11,6 +12,8 @@ export interface SystemInfo {
 
 export interface SystemApi {
   info(): Promise<SystemInfo>;
+  /** All but the adapter, which the page knows best. */
+  findDependencies(): Promise<Dependency[]>;
   /** Passes on each of the host's events until the task is cancelled. */
   listen(onEvent: (name: string, payload: unknown) => void, task: Task): Promise<void>;
   /** Files that the command line, the dock or a menu asked to open, each handed out once. */

@@ -42,7 +42,6 @@ export function diagnosisApi({ shares }: ApiContext): DiagnosisApi {
     reduce: job('reduce'),
     proposeNameMap: job('proposeNameMap'),
     suggestReferences: job('suggestReferences'),
-    findRuntimes: async () => (await import('../capture/find-runtimes.ts')).findRuntimes(),
     setUpPython: job('setUpPython'),
     patchSchema: async () => runtimePatchJsonSchema(),
     toMergePatch: async (patch) =>

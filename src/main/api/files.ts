@@ -27,6 +27,7 @@ export function filesApi({ shares, desktop }: ApiContext): FilesApi {
       return abandonCopy(path);
     },
     sortDrop: (paths, task) => job('sortDrop')(paths, {}, task),
+    readGiven: job('readGiven'),
     showNativeDialog: async (dialog) => (desktop ? desktop.showDialog(dialog) : null),
   };
 }

@@ -14,6 +14,7 @@ export function systemApi(context: ApiContext): SystemApi {
       homeFolder: homedir(),
       workingFolder: workingFolder(),
     }),
+    findDependencies: async () => (await import('../capture/find-dependencies.ts')).findDependencies(),
     async listen(onEvent, { signal }) {
       if (!signal || signal.aborted) return;
       context.listeners.add(onEvent);

@@ -1,4 +1,5 @@
-import { basename } from 'node:path';
+import { readdir } from 'node:fs/promises';
+import { basename, dirname } from 'node:path';
 import type { SuggestedReference } from '../../core/api/diagnosis.ts';
 import { DIAGNOSIS_RUN, type DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
@@ -31,7 +32,9 @@ function usedBefore(candidate: string): SuggestedReference[] {
   const history = openHistory();
   return history.listRuns({ kind: DIAGNOSIS_RUN, limit: RUNS_SEARCHED }).flatMap(({ id, status }) => {
     const request = status === 'finished' ? history.getRun<DiagnosisRequest>(id)?.request : undefined;
-    return request?.candidate === candidate ? [{ reference: request.reference, reason: 'used with it before' }] : [];
+    return request?.candidate === candidate && request.reference
+      ? [{ reference: request.reference, reason: 'used with it before' }]
+      : [];
   });
 }
 
@@ -45,6 +48,7 @@ async function likelySources(path: string): Promise<SuggestedReference[]> {
   const added = entries.filter((entry) => entry.path !== path && entry.lastCheck?.format === 'safetensors');
   return [
     ...(against ? [{ reference: against, reason: 'checked against it' }] : []),
+    ...((await liesInSource(path)) ? [{ reference: dirname(path), reason: 'the model that it lies in' }] : []),
     ...(stated ? [{ reference: stated, reason: 'named in its header' }] : []),
     ...(await cachedRepositories())
       .filter(isNamesake)
@@ -53,6 +57,12 @@ async function likelySources(path: string): Promise<SuggestedReference[]> {
       .filter(({ id }) => isNamesake(id))
       .map(({ id }) => ({ reference: id, reason: 'same name, in the library' })),
   ];
+}
+
+/** llama.cpp's converter writes into its source's folder, unless it is told otherwise. */
+async function liesInSource(path: string): Promise<boolean> {
+  const names: string[] = hasExtension(path, '.gguf') ? await readdir(dirname(path)).catch(() => []) : [];
+  return names.includes('config.json') && names.some((name) => hasExtension(name, '.safetensors'));
 }
 
 /** Empty for other formats, and for what cannot be read: the diagnosis will say why. */

@@ -19,6 +19,7 @@ export const JOBS = {
   cleanConversion: async () => (await import('../convert/output-files.ts')).cleanConversion,
   download: async () => (await import('../models/resolve.ts')).downloadVerified,
   sortDrop: async () => (await import('../library/sort-drop.ts')).sortDrop,
+  readGiven: async () => (await import('../library/read-given.ts')).readGiven,
   addDropped: async () => (await import('../library/add-models.ts')).addDropped,
   addToLibrary: async () => (await import('../library/add-models.ts')).addToLibrary,
 } satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;

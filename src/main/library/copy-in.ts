@@ -1,5 +1,5 @@
 // Takes a drop's files into the data folder, and keeps each content once.
-import { copyFile, link, mkdtemp, rename, rm } from 'node:fs/promises';
+import { copyFile, link, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { statedName } from '../../core/drop/describe-group.ts';
 import { orFailure } from '../../core/drop/recognize-file.ts';
@@ -57,6 +57,13 @@ export async function copyTogether(source: string, names: readonly string[]): Pr
   const folder = await beginCopy();
   for (const name of names) await copyFile(join(source, name), join(folder, name));
   return finishCopy(folder, names);
+}
+
+/** The path of a file that holds pasted text. */
+export async function copyText(name: string, text: string): Promise<string> {
+  const folder = await beginCopy();
+  await writeFile(join(folder, name), text);
+  return join(await finishCopy(folder, [name]), name);
 }
 
 function requireUnfinished(folder: string): string {

@@ -6,7 +6,15 @@
   import { pickPath } from '../shell/pick-path.svelte.ts';
   import JobStatus from './JobStatus.svelte';
 
-  const { title, hint, onpaths }: { title: string; hint: string; onpaths: (paths: string[]) => unknown } = $props();
+  interface Props {
+    title: string;
+    hint: string;
+    /** On one line. */
+    compact?: boolean;
+    onpaths: (paths: string[]) => unknown;
+  }
+
+  const { title, hint, compact = false, onpaths }: Props = $props();
 
   const copying = new Job();
   let hovering = $state(false);
@@ -25,7 +33,7 @@
 
 <button
   type="button"
-  class={{ hovering }}
+  class={{ hovering, compact }}
   ondragover={() => (hovering = true)}
   ondragleave={() => (hovering = false)}
   {ondrop}
@@ -49,6 +57,12 @@
     border: 1.5px dashed var(--border-strong);
     border-radius: var(--radius-large);
     text-align: center;
+  }
+
+  .compact {
+    flex-flow: row wrap;
+    gap: 0 var(--space-2);
+    padding: var(--space-4);
   }
 
   button:hover,

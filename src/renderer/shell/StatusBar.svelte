@@ -1,15 +1,18 @@
 <script lang="ts">
   import Cpu from '@lucide/svelte/icons/cpu';
   import Gpu from '@lucide/svelte/icons/gpu';
+  import Package from '@lucide/svelte/icons/package';
   import Moon from '@lucide/svelte/icons/moon';
   import PanelBottom from '@lucide/svelte/icons/panel-bottom';
   import Sun from '@lucide/svelte/icons/sun';
   import SunMoon from '@lucide/svelte/icons/sun-moon';
   import X from '@lucide/svelte/icons/x';
+  import { onMount } from 'svelte';
   import Spinner from '../components/Spinner.svelte';
   import { api, system } from '../host/api.ts';
   import { runningJobs } from './job.svelte.ts';
   import { openPane, togglePane } from './layout.svelte.ts';
+  import { machine } from './machine.svelte.ts';
   import { registry } from './registry.ts';
   import { themeChoice } from './theme.svelte.ts';
   import { windowAdapter } from './window-adapter.ts';
@@ -20,9 +23,14 @@
     dark: { icon: Moon, next: 'system' },
   } as const;
 
+  /** Looking starts each Python once, which the window's start should not wait on. */
+  const LOOK_AFTER_MS = 1500;
+
+  const found = $derived(machine.dependencies?.filter(({ status }) => status !== 'missing').map(({ title }) => title));
   const theme = $derived(THEMES[themeChoice.value]);
   const newest = $derived([...runningJobs].at(-1));
 
+  onMount(() => void setTimeout(() => machine.lookOnce(), LOOK_AFTER_MS));
   $effect(() => {
     if (system.host === 'electron') void api.system.showProgress(newest ? (newest.share ?? 'busy') : null);
   });
@@ -41,6 +49,14 @@
       {/if}
     </span>
   {/await}
+  <button
+    class="item found"
+    title="What is installed, and how to get the rest"
+    onclick={() => (machine.isShown = true)}
+  >
+    <Package size={14} />
+    <span class="truncate">{found ? `Found: ${found.join(', ') || 'no runtime, no Python'}` : 'Found: …'}</span>
+  </button>
   <span class="jobs grow">
     {#each runningJobs as job (job)}
       <span class="item">
@@ -87,6 +103,20 @@
     gap: 6px;
     min-width: 0;
     padding: 0 var(--space-2);
+  }
+
+  /* Where the bar is short, the list gives way first, and running work keeps its room. */
+  footer > .item:not(.found) {
+    flex: none;
+  }
+
+  .found {
+    flex-shrink: 100;
+    min-width: 30px;
+  }
+
+  .jobs {
+    flex-basis: auto;
   }
 
   button:hover {

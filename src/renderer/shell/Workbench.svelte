@@ -6,6 +6,8 @@
   import CommandPalette from './CommandPalette.svelte';
   import { allCommands, matchesShortcut, runCommand } from './commands.ts';
   import { openPane, palette, sideBarOpen } from './layout.svelte.ts';
+  import { machine } from './machine.svelte.ts';
+  import MachineDialog from './MachineDialog.svelte';
   import PathBrowser from './PathBrowser.svelte';
   import { pathPicker } from './pick-path.svelte.ts';
   import { askBeforeLosingWork } from './reload.ts';
@@ -57,6 +59,7 @@
 </div>
 
 {#if palette.open}<CommandPalette />{/if}
+{#if machine.isShown}<MachineDialog />{/if}
 {#if pathPicker.request}<PathBrowser request={pathPicker.request} />{/if}
 <Toasts />
 

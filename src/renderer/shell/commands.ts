@@ -1,6 +1,7 @@
 import { navigate } from './navigation.svelte.ts';
 import { openPane, palette, sideBarOpen, togglePane } from './layout.svelte.ts';
 import { runningJobs } from './job.svelte.ts';
+import { machine } from './machine.svelte.ts';
 import { registry, type Command } from './registry.ts';
 import { themeChoice } from './theme.svelte.ts';
 import { notifyError } from './toasts.svelte.ts';
@@ -21,6 +22,7 @@ const SHELL_COMMANDS: Command[] = [
     shortcut: 'Mod+J',
     run: () => togglePane(openPane.value || (registry.panes[0]?.id ?? '')),
   },
+  { id: 'shell.doctor', title: 'Doctor: show what is installed', run: () => (machine.isShown = true) },
   { id: 'shell.cancel', title: 'Cancel running work', run: () => runningJobs.forEach((job) => job.cancel()) },
   { id: 'shell.theme.system', title: 'Theme: follow the system', run: () => (themeChoice.value = 'system') },
   { id: 'shell.theme.light', title: 'Theme: light', run: () => (themeChoice.value = 'light') },

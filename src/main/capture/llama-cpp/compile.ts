@@ -12,6 +12,10 @@ import { LIBRARY, type Installation } from './installation.ts';
 
 const HEADERS = ['llama.h', 'ggml.h', 'ggml-backend.h'];
 
+export function findCompiler(): string | undefined {
+  return process.env.CXX || ['c++', 'g++', 'clang++'].map(onPath).find(Boolean);
+}
+
 /** The program, or else why there is none, as a clause. It is built in `scratch`, and kept for later where it can be. */
 export async function compileRecorder(
   installation: Installation,
@@ -21,7 +25,7 @@ export async function compileRecorder(
   const source = resourcePath('recorders', 'llama-cpp.cpp');
   const kept = join(dataFolder(), 'recorders', `llama-cpp-${await fingerprint(source, installation)}`);
   if (canRun(kept)) return { program: kept };
-  const compiler = process.env.CXX || ['c++', 'g++', 'clang++'].map(onPath).find(Boolean);
+  const compiler = findCompiler();
   if (!compiler) return 'there is no C++ compiler on the PATH or in CXX';
 
   advance(task, { label: 'Compiling the recorder for this llama.cpp' });

@@ -3,9 +3,9 @@
   import { isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
   import { BUDGET_IN_WORDS } from '../../../core/diagnosis/server/server.ts';
   import Field from '../../components/Field.svelte';
-  import { session } from './session.svelte.ts';
+  import type { RequestDraft } from './draft.ts';
 
-  const { draft } = $derived(session);
+  let { draft = $bindable() }: { draft: RequestDraft } = $props();
 </script>
 
 {#if isAddress(draft.candidate)}

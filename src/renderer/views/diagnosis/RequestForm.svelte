@@ -49,8 +49,8 @@
       {/if}
     </div>
   </div>
-  <AnswerFields />
-  {#if takesRuntime(session.draft)}<RuntimeFields />{/if}
+  <AnswerFields draft={session.draft} />
+  {#if takesRuntime(session.draft)}<RuntimeFields draft={session.draft} />{/if}
   <PatchNotice />
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>

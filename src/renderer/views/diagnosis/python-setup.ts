@@ -1,6 +1,7 @@
 import type { Api } from '../../../core/api/api.ts';
 import type { TorchBuild } from '../../../core/api/python.ts';
 import { kept } from '../../host/kept.ts';
+import { machine } from '../../shell/machine.svelte.ts';
 import { currentRoute } from '../../shell/navigation.svelte.ts';
 import { notify } from '../../shell/toasts.svelte.ts';
 import { diagnose, diagnosisJob, session, type Attempt } from './session.svelte.ts';
@@ -19,6 +20,7 @@ export async function setUpPythonAndDiagnose(setup: PythonSetup, host?: Api): Pr
   const made = await diagnosisJob.run('Setting up Python', (task) =>
     (host ?? kept('pythonSetup', setup)).diagnosis.setUpPython(torch, task),
   );
+  if (made) machine.look();
   const isInView = currentRoute().view === 'diagnosis' && session.showsOutcome;
   if (made) await diagnose(attempt);
   else if (diagnosisJob.error && !isInView) notify(diagnosisJob.error.message, 'bad');

@@ -3,10 +3,9 @@
   import Play from '@lucide/svelte/icons/play';
   import { DEMOS } from '../../../core/diagnosis/demos.ts';
   import Button from '../../components/Button.svelte';
-  import DropZone from '../../components/DropZone.svelte';
   import ScrollArea from '../../components/ScrollArea.svelte';
   import { runCommand } from '../../shell/commands.ts';
-  import { openPaths } from './open-paths.ts';
+  import StartForm from './StartForm.svelte';
 
   const [firstDemo] = DEMOS;
 </script>
@@ -16,27 +15,18 @@
     <header>
       <h1>Find where your model first goes wrong.</h1>
       <p class="muted">
-        It loads, but answers wrongly after a conversion, a quantization or a port. Faultline finds the first boundary
-        where it leaves a reference that you trust, names the cause, and proves it.
+        It loads, but answers wrongly after a conversion, a quantization or a port. Faultline finds where it first
+        diverges from a reference that you trust, names the cause, and proves it.
       </p>
       <div class="row">
-        <Button variant="primary" size="large" icon={Play} onclick={() => runCommand(`demo.${firstDemo.id}`)}>
-          Try the demo
-        </Button>
-        <Button size="large" onclick={() => runCommand('diagnosis.new')}>Diagnose your own</Button>
-        <Button size="large" variant="quiet" onclick={() => runCommand('investigation.new')}>
+        <Button icon={Play} onclick={() => runCommand(`demo.${firstDemo.id}`)}>Try the demo</Button>
+        <Button variant="quiet" onclick={() => runCommand('investigation.new')}>
           Track down a failing or flaky test
         </Button>
       </div>
     </header>
 
-    <div class="stack">
-      <DropZone
-        title="Drop a model, a folder of shards or a trace"
-        hint="Safetensors, GGUF, RDRR, llama.cpp logs or NumPy dumps. Or press to browse."
-        onpaths={openPaths}
-      />
-    </div>
+    <StartForm />
 
     <section class="stack" aria-labelledby="gallery">
       <h2 id="gallery">
@@ -57,22 +47,22 @@
 <style>
   .home {
     display: grid;
-    gap: var(--space-6);
+    gap: var(--space-5);
     width: 100%;
-    max-width: 820px;
+    max-width: 860px;
     margin: 0 auto;
-    padding-top: clamp(16px, 14vh - 64px, 120px);
+    padding-top: clamp(0px, 20vh - 144px, 120px);
   }
 
   h1 {
-    font-size: 30px;
+    font-size: clamp(22px, 2.4vw, 30px);
     letter-spacing: -0.025em;
   }
 
   header p {
     max-width: 700px;
-    margin: var(--space-2) 0 var(--space-5);
-    font-size: var(--text-large);
+    margin: var(--space-1) 0 var(--space-3);
+    font-size: 14px;
   }
 
   h2 span {

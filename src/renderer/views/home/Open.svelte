@@ -22,7 +22,7 @@
   import { api } from '../../host/api.ts';
   import { baseName } from '../../host/paths.ts';
   import { Job } from '../../shell/job.svelte.ts';
-  import { newDiagnosis } from '../diagnosis/session.svelte.ts';
+  import { newDiagnosis, runRequest } from '../diagnosis/session.svelte.ts';
   import { checkDropped } from '../library/adding.ts';
   import { openPaths } from './open-paths.ts';
 
@@ -44,6 +44,13 @@
     things = (await job.run('Looking at the files', (task) => api.files.sortDrop(paths, task))) ?? [];
     roles = guessRoles(things);
   });
+
+  /** Where a side is lacking, the form asks for it. */
+  function diagnose(): void {
+    const { candidate, reference, ...rest } = requestFor(things, roles);
+    if (candidate && reference) void runRequest({ ...rest, candidate, reference });
+    else newDiagnosis({ ...rest, candidate, reference });
+  }
 </script>
 
 <Page title="Open {title}" subtitle="See that each has the right role, then choose what you want to know.">
@@ -75,11 +82,9 @@
     <div class="columns">
       {#if things.some(isRunnable)}
         <Panel title="Why does it answer wrongly?">
-          <p class="muted">
-            Compares the candidate with the reference, and finds the first boundary where they differ.
-          </p>
+          <p class="muted">Compares the candidate with the reference, and finds where they first differ.</p>
           <div class="row">
-            <Button icon={Stethoscope} onclick={() => newDiagnosis(requestFor(things, roles))}>Diagnose</Button>
+            <Button icon={Stethoscope} onclick={diagnose}>Diagnose</Button>
           </div>
         </Panel>
       {/if}
