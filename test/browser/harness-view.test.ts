@@ -57,6 +57,16 @@ test('the editors complete and check keys, and a patch becomes a profile and a c
   await saveScreenshots(page, 'harness-save');
   await page.keyboard.press('Enter');
   await expectPage(seed).toContainText('profiles/seeded');
+
+  await replaceText(page, 'Runtime patch', '{"inference": {"sampling": {"seed": 8}}}');
+  await page.getByRole('button', { name: 'Save as profile' }).click();
+  await page.getByRole('button', { name: 'Update' }).click();
+  await expectPage(seed).toContainText(/8\s*profiles\/seeded/);
+
+  await page.setViewportSize({ width: 900, height: 600 });
+  await page.getByRole('button', { name: 'Loop output' }).click();
+  await expectPage(page.locator('.monaco-editor').nth(1)).toBeInViewport({ ratio: 0.9 });
+  await saveScreenshots(page, 'harness-with-pane');
   expect(consoleProblems).toEqual([]);
 });
 

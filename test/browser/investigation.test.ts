@@ -13,6 +13,8 @@ async function exportAs(page: Page, format: string, path: string) {
   await expect.poll(() => existsSync(path), { timeout: 120_000 }).toBe(true);
   // A toast outside the open dialog would be dimmed, and inert.
   await expectPage(page.getByRole('dialog', { name: 'Report', exact: true })).toContainText(`Wrote ${path}`);
+  // It covers none of the dialog's buttons.
+  await page.getByRole('dialog').getByRole('button', { name: 'Export' }).click({ trial: true, timeout: 3000 });
   const kept = process.env.FAULTLINE_SCREENSHOTS;
   if (kept) copyFileSync(path, join(kept, path.slice(join(path, '..').length + 1)));
   return readFileSync(path, 'utf8');
@@ -142,7 +144,9 @@ test.skipIf(process.platform === 'win32')(
     const folder = folderWith({ 'fail.sh': 'echo "Error: from the script"; exit 1' });
     const { id } = faultline(folder, 'investigate', 'open', '--symptom', 'from the script').result;
     const { page, consoleProblems } = await openWorkbench({ route: `investigation?id=${id}`, home: history.folder });
-    await press(page, 'Terminal');
+    // As after a restart: the pane is open before the view has its investigation.
+    await page.evaluate(() => localStorage.setItem('faultline.v1.pane.open', '"terminal"'));
+    await page.reload();
     const screen = page.locator('.xterm-rows:visible');
     await expectPage(screen).toContainText(/\S/);
     const enter = async (line: string, shown: string) => {
@@ -153,7 +157,13 @@ test.skipIf(process.platform === 'win32')(
     await enter('faultline investigate note "in $(basename "$PWD")"', 'Next:');
     await expectPage(page.getByRole('group', { name: 'Timeline' })).toContainText(`in ${folder.split('/').at(-1)}`);
     await enter('seq 1 100000; echo "$((6 * 7)) done"', '42 done');
-    await enter('sh fail.sh', 'Error: from the script');
+    // Ctrl+A and Ctrl+K empty the shell's line.
+    await page.keyboard.insertText('exit');
+    await page.keyboard.press('Control+A');
+    await page.keyboard.press('Control+K');
+    await enter('sh \\', 'sh \\');
+    await expectPage(screen).toContainText(/sh \\\s*>/);
+    await enter('fail.sh', 'Error: from the script');
     await saveScreenshots(page, 'terminal');
 
     await page.getByRole('button', { name: 'Make the last command the loop' }).click();

@@ -19,7 +19,7 @@ test('a kernel is edited and broken, and the diagnosis names its boundary', { ti
   await saveScreenshots(page, 'kernel-lab-empty');
   await page.getByRole('button', { name: 'Test and time' }).click();
   await expectPage(page.getByText('It agrees with the CPU')).toBeVisible();
-  await expectPage(page.getByRole('region', { name: 'Time' })).toContainText('layers.1.k_post_rope');
+  await expectPage(page.getByRole('region', { name: 'Time' })).toContainText(/k_post_rope.*\d–\d/s);
 
   await retype(page, 'index + distance', 'turn.y;', 'sine;');
   await expectPage(compiler).toContainText(/18:\d+ unresolved value 'sine'/);

@@ -49,6 +49,21 @@ test('a tensor that is not placed forbids a match until it is left out, and a ty
   await press(page, 'Use this map');
   await expectPage(verdictOf(page)).toContainText(/Inconclusive.*odd/s);
 
+  // From the note, with a pasted map, a pattern in a row, and a conflict that shows at once.
+  await press(page, 'Map the names');
+  await page.getByLabel('Boundary of b2_res').fill('layers.{N}.ffn_output');
+  await expectPage(page.getByLabel('Boundary of b0_res')).toHaveValue('layers.0.ffn_output');
+  await page.getByLabel('Boundary of odd').fill('layers.1.ffn_output');
+  await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('odd and b1_res');
+  await expectPage(page.getByRole('button', { name: 'Use this map' })).toBeDisabled();
+  await page.getByText('Paste or write a map').click();
+  await saveScreenshots(page, 'name-map-conflict');
+  await page.getByLabel('Name map, as JSON').fill('{"b{N}_res": "layers.{N}.layer_output", "odd": null}');
+  await expectPage(page.getByLabel('Boundary of odd')).toHaveAttribute('placeholder', 'left out');
+  await expectPage(page.getByLabel('Boundary of b2_res')).toHaveValue('layers.2.layer_output');
+  await press(page, 'Use this map');
+  await expectPage(verdictOf(page)).toContainText('Match');
+
   await page.goto(`${host.url}#/${routeOf(dump, 'demo')}`);
   await page.getByText('Control, traces and engine').click();
   await press(page, 'Map them to boundaries');

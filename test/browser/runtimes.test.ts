@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { fakeRuntime } from '../support/fake-runtime.ts';
+import { modelPath } from '../support/fixtures.ts';
 
 test.skipIf(process.platform === 'win32')(
   'the first screen takes pastes, and runs a runtime that was found',
@@ -35,7 +36,8 @@ test.skipIf(process.platform === 'win32')(
     await page.keyboard.press('Escape');
 
     await field('Runtime').selectOption({ label: 'MLX' });
-    await field('Reference').fill('demo');
+    await paste(modelPath('llama'));
+    await expectPage(field('Reference')).toBeFocused();
     await page.keyboard.press('Enter');
     await expectPage(main).toContainText('mlx 1.0 on CPU against');
     await expectPage(main).toContainText('rope-theta');

@@ -34,6 +34,28 @@ test('a saved profile extends another, and is not overwritten unasked', async ()
   await expect(saveProfile('typo', { runtime: { inferance: {} } })).rejects.toThrow(/"inference"/);
 });
 
+test('a profile is updated by a patch over itself, and keeps what it had', async () => {
+  const sampling = (values: object) => ({ inference: { sampling: values } });
+  const first = { description: 'Mine', extends: 'profiles/throughput', runtime: sampling({ seed: 3, topK: 5 }) };
+  const id = await saveProfile('mine', first);
+  const update = (runtime: any) => saveProfile('mine', { extends: id, runtime }, { overwrite: true });
+  await update(sampling({ seed: 4 }));
+  await update([{ op: 'replace', path: '/inference/sampling/topP', value: 0.5 }]);
+  const { config } = await loadRuntimeConfig({ profile: id });
+  expect(config.inference.sampling).toMatchObject({ seed: 4, topK: 5, topP: 0.5 });
+  expect((await listProfiles()).at(-1)).toMatchObject({ id, description: 'Mine', extends: 'profiles/throughput' });
+  const child = await saveProfile('child', { extends: id });
+  await expect(saveProfile('mine', { extends: child }, { overwrite: true })).rejects.toThrow(/cannot extend it/);
+});
+
+test('a profile named like a file is found again, and one with a trace does not claim to serve bench', async () => {
+  const runtime = { shared: { debug: { trace: { enabled: true } } } };
+  const id = await saveProfile('x.json', { intents: ['debug', 'bench'], runtime });
+  for (const profile of [id, 'x.json']) await loadRuntimeConfig({ profile, intent: 'debug' });
+  expect((await listProfiles()).at(-1)).toMatchObject({ id: 'profiles/x', intents: ['debug'] });
+  await expect(saveProfile('y', { intents: ['bench'], runtime })).rejects.toThrow(/cannot serve bench/);
+});
+
 test('an unknown profile names the nearest, and a circle is refused', async () => {
   await expect(loadRuntimeConfig({ profile: 'profiles/verbose' })).rejects.toThrow(/"profiles\/verbose-trace"/);
   writeFileSync(join(home, 'a.json'), '{"extends": "b.json"}');

@@ -53,7 +53,9 @@ test.each(Object.keys(STEPS) as KernelName[])(
     const { passed, steps } = await lab(operation);
     expect(steps.map(({ name }) => name.replace('layers.1.', ''))).toEqual(STEPS[operation]);
     expect(passed).toBe(true);
-    expect(Math.min(...Object.values(steps[0].milliseconds))).toBeGreaterThan(0);
+    for (const { min, median, max } of Object.values(steps[0].milliseconds)) {
+      expect([min > 0, min <= median, median <= max]).toEqual([true, true, true]);
+    }
   },
 );
 

@@ -183,3 +183,22 @@ test('two runs are compared by request, environment, output and ledger', () => {
     right: '18',
   });
 });
+
+test('lists are compared item by item, and not as cut-off JSON', () => {
+  const history = freshHistory();
+  const save = (id: string, shift: number) => {
+    const result = { causes: [{ fix: 'x'.repeat(700), id }], ids: Array.from({ length: 300 }, (_, at) => at + shift) };
+    return history.requireRun(history.saveRun({ ...RUN, result }));
+  };
+  const { result } = compareRuns(save('rope-theta', 0), save('norm-epsilon', 1));
+  expect(result[0]).toEqual({ key: 'causes.0.id', left: 'rope-theta', right: 'norm-epsilon' });
+  expect(result.at(-1)).toMatchObject({ key: 'ids.…', left: '280 more differences' });
+});
+
+test('a run that ended in an error is found by that word', () => {
+  const history = freshHistory();
+  const [broken, red] = [history.saveRun(RUN), history.saveRun({ ...RUN, verdict: 'failed' })];
+  history.failRun(broken, new Error('no file'));
+  const found = (text: string) => history.listRuns({ text, limit: 9 }).map(({ id }) => id);
+  expect([found('error'), found('failed')]).toEqual([[broken], [red, broken]]);
+});

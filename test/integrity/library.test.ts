@@ -11,7 +11,7 @@ import { Library } from '../../src/main/library/library.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
 import { converted, flipBit } from '../support/artifacts.ts';
 import { copyOf } from '../support/variants.ts';
-import { modelPath, temporaryFolder } from '../support/fixtures.ts';
+import { fixture, modelPath, temporaryFolder } from '../support/fixtures.ts';
 
 let home: string;
 beforeEach(() => void vi.stubEnv('FAULTLINE_HOME', (home = temporaryFolder())));
@@ -42,6 +42,12 @@ test('IDs are plain and unique, and never hide the demo', () => {
   );
   expect(ids).toEqual(['modele-q4_k', 'modele-q4_k-2', 'demo-2', 'model']);
   expect(library.add({ path: join(home, '0') }).id).toBe('modele-q4_k');
+});
+
+test('a second "model" is named by its family and type, not by a number', async () => {
+  const [first] = await addToLibrary([await converted(modelPath('gpt2'), 'gguf', 'F16')]);
+  const [second] = await addToLibrary([copyOf(fixture('gguf', 'llama-q4_k_m.gguf'), 'model.gguf')]);
+  expect([first.id, second.id]).toEqual(['model', 'model-llama-q4_k']);
 });
 
 test("removing an entry deletes a streamed copy, and never the user's files", async () => {

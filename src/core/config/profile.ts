@@ -37,6 +37,11 @@ export interface Profile {
   runtime: unknown;
 }
 
+/** `mine` and `mine.json` are both `profiles/mine`. */
+export function profileId(name: string): string {
+  return (name.includes('/') ? name : `profiles/${name}`).replace(/\.jsonc?$/i, '');
+}
+
 export function parseProfile(id: string, json: unknown): Profile {
   const file = validate(profileFileSchema, json, { name: `the profile ${id}` });
   const intents = file.intents?.map((name) => parseIntent(name, `the profile ${id}`));

@@ -66,10 +66,13 @@ function applyLayer(config: JsonObject, patch: unknown, name: string): RuntimeCo
 }
 
 /** Reading tensors back stalls the GPU, so it would be measured along with the model. */
+export function isObserved({ shared: { debug } }: RuntimeConfig): boolean {
+  return debug.probes.length > 0 || debug.trace.enabled;
+}
+
 function requireUnobserved(config: RuntimeConfig): void {
-  const { trace, probes } = config.shared.debug;
-  if (probes.length === 0 && !trace.enabled) return;
-  const key = probes.length > 0 ? 'shared.debug.probes' : 'shared.debug.trace';
+  if (!isObserved(config)) return;
+  const key = config.shared.debug.probes.length > 0 ? 'shared.debug.probes' : 'shared.debug.trace';
   const message = `A benchmark cannot have probes or a trace: they would be timed too. Remove ${key}, or run "debug".`;
   throw new FaultlineError('intent-mismatch', message, { key, intent: 'bench' });
 }

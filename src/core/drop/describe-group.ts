@@ -49,6 +49,12 @@ async function describeModel(location: ArtifactLocation): Promise<Details> {
   };
 }
 
+/** What tells a model from its namesakes, as "qwen2 Q8_0". */
+export function traitsOf(artifact: Artifact): string {
+  const family = artifact.format === 'gguf' ? artifact.metadata.get('general.architecture') : statedName(artifact);
+  return [family, mainType(artifact)].filter((trait) => typeof trait === 'string').join(' ');
+}
+
 /** The type that stores the most values. */
 function mainType({ tensors }: Artifact): string | undefined {
   const totals = new Map<string, number>();

@@ -1,5 +1,6 @@
 import { basename, isAbsolute } from 'node:path';
 import { parseLayers } from '../../core/diagnosis/against-model/chosen-layers.ts';
+import { describePatch } from '../../core/config/describe-patch.ts';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { withModules } from '../../core/diagnosis/report/name-modules.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
@@ -72,8 +73,8 @@ export async function runDiagnosis(
 }
 
 function titleOf({ runtimeConfig, with: runtime }: DiagnosisRequest, candidate: string, reference: string): string {
-  const isPatched = Object.keys(runtimeConfig ?? {}).length > 0;
-  return `${isPatched ? 'Patched ' : ''}${candidate}${runtime ? ` in ${runtime}` : ''} against ${reference || NO_REFERENCE}`;
+  const patch = describePatch(runtimeConfig);
+  return `${candidate}${patch && ` with ${patch}`}${runtime ? ` in ${runtime}` : ''} against ${reference || NO_REFERENCE}`;
 }
 
 /** For a run that ends before its sides have been found. */

@@ -39,6 +39,8 @@ export interface RunEnd {
 /** The arguments of `recordRun`, which needs the history, and of `recordVerdict`, which does not. */
 export type PlannedRun<Result> = [start: RunStart, work: () => Promise<RunEnd & { result: Result }>];
 
+/** A run that failed is shown as an error, since "failed" is also a verdict. */
+const OUTCOME_WORDS = "coalesce(verdict, replace(status, 'failed', 'failed error'))";
 const SUMMARY_COLUMNS = 'id, kind, title, status, verdict, started_at AS startedAt, finished_at AS finishedAt';
 const BOOT_TIME_SLACK_MS = 60_000;
 
@@ -227,7 +229,7 @@ export class History {
     this.markInterrupted();
     const conditions = [
       kind ? 'kind = :kind' : 'TRUE',
-      text ? "instr(lower(id || ' ' || title || ' ' || coalesce(verdict, status)), lower(:text))" : 'TRUE',
+      text ? `instr(lower(id || ' ' || title || ' ' || ${OUTCOME_WORDS}), lower(:text))` : 'TRUE',
       before ? 'sequence < (SELECT sequence FROM runs WHERE id = :before)' : 'TRUE',
     ];
     return this.database.all<RunSummary>(

@@ -1,11 +1,13 @@
-import { statedName } from '../../core/drop/describe-group.ts';
+import { statedName, traitsOf } from '../../core/drop/describe-group.ts';
 import { isCheckable, type Dropped } from '../../core/drop/dropped.ts';
+import { orFailure } from '../../core/drop/recognize-file.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { isBareList, type LibraryEntry } from '../../core/integrity/library-entry.ts';
 import type { Task } from '../../core/task.ts';
-import { diskFolder } from '../files/disk.ts';
+import { diskFolder, locate } from '../files/disk.ts';
 import { resolveModelPath } from '../models/resolve.ts';
+import { idFor } from './ids.ts';
 import { Library } from './library.ts';
 import { provesOwnList } from './loose-shard.ts';
 import { keepingList, listAmong, withListAt } from './shard-lists.ts';
@@ -27,7 +29,7 @@ export async function addDropped(things: Dropped[], task: Task = {}): Promise<Li
   const ids = new Set<string>();
   for (const thing of things) {
     const moreShards = thing.kind === 'shards' ? keepingList(library.at(thing.path), thing) : [];
-    ids.add(library.add({ path: thing.path, name: await nameOf(thing), moreShards }).id);
+    ids.add(library.add({ path: thing.path, name: await distinctNameOf(thing, library), moreShards }).id);
   }
   const joined = await joinOwnLists(library, ids, task);
   return [...new Set([...ids, ...joined])].flatMap((id) => library.get(id) ?? []);
@@ -36,6 +38,15 @@ export async function addDropped(things: Dropped[], task: Task = {}): Promise<Li
 export function notAModel({ kind, name, description }: Dropped): FaultlineError {
   const reason = kind === 'trace' ? 'It is a trace: diagnose it against a reference.' : description;
   return new FaultlineError('no-model', `${name} is not a model. ${reason}`);
+}
+
+/** Converters call every output "model", and a mere number would not say which one this is. */
+async function distinctNameOf(thing: Dropped, library: Library): Promise<string> {
+  const name = await nameOf(thing);
+  const id = idFor(name);
+  if (thing.kind !== 'model' || !/^(ggml-)?model\b/.test(id) || !library.get(id)) return name;
+  const artifact = await orFailure(locate(thing.path).then(openArtifact));
+  return artifact instanceof FaultlineError ? name : `${id} ${traitsOf(artifact).replaceAll('/', ' ')}`;
 }
 
 /** The folder that was made for a drop ends in random letters. */

@@ -21,15 +21,21 @@
   const { id, label, side, initial, min = 180, open = true, pane, children }: Props = $props();
 
   const LARGEST_PERCENT = 75;
+  /** Until it is dragged, a pane takes at most this much of a small window. */
+  const LARGEST_INITIAL_PERCENT = { left: 50, right: 45, bottom: 30 };
 
   // PaneForge counts in percent, but a pane should keep its pixels when the window is resized.
-  const wanted = $derived(new Remembered(`split.${id}`, initial));
+  const wanted = $derived(new Remembered<number | null>(`split.${id}`, null));
   let width = $state(innerWidth);
   let height = $state(innerHeight);
   let sizedPane = $state<Pane>();
 
   const length = $derived(side === 'bottom' ? height : width);
   const percentOf = (pixels: number): number => Math.min(LARGEST_PERCENT, (100 * pixels) / length);
+
+  const size = $derived(
+    wanted.value === null ? Math.min(percentOf(initial), LARGEST_INITIAL_PERCENT[side]) : percentOf(wanted.value),
+  );
 
   function remember(): void {
     if (sizedPane) wanted.value = Math.round((sizedPane.getSize() * length) / 100);
@@ -43,18 +49,12 @@
     aria-orientation={side === 'bottom' ? 'horizontal' : 'vertical'}
     onDraggingChange={remember}
     onkeyup={remember}
-    ondblclick={() => (wanted.value = initial)}
+    ondblclick={() => (wanted.value = null)}
   />
 {/snippet}
 
 {#snippet sized()}
-  <Pane
-    bind:this={sizedPane}
-    hidden={!open}
-    defaultSize={percentOf(wanted.value)}
-    minSize={percentOf(min)}
-    maxSize={LARGEST_PERCENT}
-  >
+  <Pane bind:this={sizedPane} hidden={!open} defaultSize={size} minSize={percentOf(min)} maxSize={LARGEST_PERCENT}>
     {@render pane()}
   </Pane>
 {/snippet}

@@ -26,10 +26,16 @@
   );
   $effect(() => void (document.documentElement.dataset.theme = currentTheme()));
 
+  /** Ctrl and a letter mean something to a shell: Ctrl+K cuts the line, and Ctrl+B is tmux's. */
+  function isForShell({ target, ctrlKey, shiftKey, key }: KeyboardEvent): boolean {
+    const isControlKey = ctrlKey && !shiftKey && /^[a-z]$/i.test(key);
+    return isControlKey && target instanceof Element && target.closest('[data-takes-control-keys]') !== null;
+  }
+
   /** Heard on the way down, so that shortcuts also work from inside the editor and the terminal. */
   function runShortcut(event: KeyboardEvent): void {
     const command = allCommands().find(({ shortcut }) => shortcut && matchesShortcut(event, shortcut));
-    if (!command) return;
+    if (!command || (isForShell(event) && command.id !== 'shell.pane')) return;
     event.preventDefault();
     event.stopPropagation();
     void runCommand(command.id);

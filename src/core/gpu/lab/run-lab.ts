@@ -18,11 +18,18 @@ export interface LabRequest {
   prompt: string;
 }
 
+/** Of several timings, in milliseconds. */
+export interface LabTime {
+  median: number;
+  min: number;
+  max: number;
+}
+
 interface LabStep extends Agreement {
   name: string;
   dtype: string | null;
   /** For one run of the step, without uploads or readback. */
-  milliseconds: { kernel: number; builtIn: number; cpu: number };
+  milliseconds: Record<'kernel' | 'builtIn' | 'cpu', LabTime>;
 }
 
 export interface LabResult {
@@ -35,7 +42,8 @@ export interface LabResult {
 }
 
 /** Work is repeated until it takes this long, so that the wait for the GPU and the clock's steps do not count. */
-const TIMING_MS = 40;
+const TIMING_MS = 20;
+const TIMINGS = 3;
 const MAX_REPEATS = 1024;
 
 /** Tests and times a replacement on each step of one layer that uses it, from the CPU reference's own inputs. */
@@ -77,7 +85,7 @@ export async function runLab(
   return { passed, steps, tokens: tokens.length, adapter, builtInVariant: variantByRule(operation, isSoftware) };
 }
 
-function timeOnGpu(commands: Commands, encode: () => Tensor): Promise<number> {
+function timeOnGpu(commands: Commands, encode: () => Tensor): Promise<LabTime> {
   return timeRepeats((repeats) =>
     commands.run(() => {
       for (let repeat = 0; repeat < repeats; repeat++) {
@@ -88,13 +96,21 @@ function timeOnGpu(commands: Commands, encode: () => Tensor): Promise<number> {
   );
 }
 
-/** Milliseconds for one repeat, after a first one that compiles. */
-async function timeRepeats(run: (repeats: number) => Promise<void>): Promise<number> {
-  await run(1);
-  for (let repeats = 1; ; repeats *= 4) {
+/** The time of one repeat, after a first one that compiles. */
+async function timeRepeats(run: (repeats: number) => Promise<void>): Promise<LabTime> {
+  let repeats = 1;
+  async function timeBatch(): Promise<number> {
     const start = performance.now();
     await run(repeats);
-    const elapsed = performance.now() - start;
-    if (elapsed >= TIMING_MS || repeats >= MAX_REPEATS) return elapsed / repeats;
+    return (performance.now() - start) / repeats;
   }
+  await run(1);
+  const samples = [await timeBatch()];
+  while (samples[0] * repeats < TIMING_MS && repeats < MAX_REPEATS) {
+    repeats *= 2;
+    samples[0] = await timeBatch();
+  }
+  while (samples.length < TIMINGS) samples.push(await timeBatch());
+  samples.sort((a, b) => a - b);
+  return { median: samples[Math.floor(TIMINGS / 2)], min: samples[0], max: samples[TIMINGS - 1] };
 }

@@ -78,6 +78,10 @@ const MODEL_TOKEN_NAME = new RegExp(`(?:^|_)(?:${MODEL_TOKENS})_token$`);
 const REFERENCE =
   /^(?:\$\{?(?:env:)?[A-Z_][A-Z_\d]*\}?|\$\{[\w:]+\}|%\w+%|<REDACTED>|\*+|true|false|null|none|undefined|nil|str|string)$/;
 const LOOKUP = /^(?:process\.env|os\.environ|os\.getenv|\$\(|\$\{\{|None\b|True\b|False\b|[[{]$)/;
+/** The rest of a line of source that is one call: the function's name, and what follows the call. */
+const CALL = /(?:await |new )?([A-Za-z_$][A-Za-z_$.]{0,80})\([^\r\n]{0,200}\)([;,]?)[ \t]{0,20}(?=[\r\n]|$)/y;
+const FETCHING_NAME = /\w\.\w|^(?:get|read|load|fetch|ask|prompt|input|parse|decrypt|decode|hash|generate|require)/;
+const STRING_LITERAL = /["']([^"'\s]{8,200})["']/dg;
 
 function snakeCase(name: string): string {
   return name
@@ -118,6 +122,19 @@ export function shapedSecrets(text: string): Span[] {
   return spansOf(text, SHAPES);
 }
 
+/**
+ * Where the value at `start` is code, as in `password = readPassword(args);`, the keys that are written out in it.
+ * Otherwise null. A password may have brackets too, so it takes a space before it, and a statement's end or a telling name.
+ */
+function secretsInCall(text: string, start: number): Span[] | null {
+  CALL.lastIndex = start;
+  const call = /[ \t]/.test(text[start - 1]) ? CALL.exec(text) : null;
+  if (!call || !(call[2] === ';' || FETCHING_NAME.test(call[1]))) return null;
+  return spansOf(call[0], [STRING_LITERAL])
+    .filter((span) => looksGenerated(call[0].slice(...span)))
+    .map(([from, to]) => [start + from, start + to]);
+}
+
 export function placedSecrets(text: string): Span[] {
   const spans = spansOf(text, PLACES);
   let examinedTo = 0;
@@ -125,6 +142,11 @@ export function placedSecrets(text: string): Span[] {
     const name = match[1] ?? match[2];
     const start = match.index + match[0].length;
     if (start < examinedTo || !isSecretValue(name, 'a-generated-value-1')) continue;
+    const inCall = secretsInCall(text, start);
+    if (inCall) {
+      spans.push(...inCall);
+      continue;
+    }
     VALUE.lastIndex = start;
     const found = VALUE.exec(text)?.indices?.findLast((group) => group !== undefined);
     if (!found) continue;

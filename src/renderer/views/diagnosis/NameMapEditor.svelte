@@ -2,73 +2,114 @@
 <script lang="ts">
   import { onMount } from 'svelte';
   import { LAYER_STEPS, stepName } from '../../../core/trace/boundaries.ts';
-  import { parseNameMap, type NameMap, type Placement } from '../../../core/importers/dump/name-map.ts';
+  import { parseJson } from '../../../core/formats/text.ts';
+  import { findRivals, mapOfEdits, PAIRED_STEP } from '../../../core/importers/dump/name-map-edits.ts';
+  import { applyNameMap, parseNameMap, type NameMap, type Placement } from '../../../core/importers/dump/name-map.ts';
   import type { ProposedTensor } from '../../../core/importers/dump/propose.ts';
-  import { count } from '../../../core/wording.ts';
+  import { count, listSome } from '../../../core/wording.ts';
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
   import CopyButton from '../../components/CopyButton.svelte';
   import Dialog from '../../components/Dialog.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
+  import Field from '../../components/Field.svelte';
   import JobStatus from '../../components/JobStatus.svelte';
+  import Notice from '../../components/Notice.svelte';
   import { api } from '../../host/api.ts';
   import { Draft } from '../../shell/draft.svelte.ts';
   import { Job } from '../../shell/job.svelte.ts';
   import { requestOf } from './draft.ts';
   import { runDraft, session } from './session.svelte.ts';
-  import { matchesSearch } from '../../components/text.ts';
+  import { matchesSearch, prettyJson } from '../../components/text.ts';
 
   const PAGE = 50;
-  const PAIRED_STEP = /\.[qk]_/;
+  const TYPING_PAUSE_MS = 500;
+  const EXAMPLE = '{"block{N}_out": "layers.{N}.layer_output"}';
 
   const job = new Job();
   const listId = $props.id();
-  /** What the user has typed, by tensor. An empty step is their word that the tensor is to be left out. */
-  const typed = new Draft<{ edits: Record<string, Placement> }>(`name-map.${session.draft.candidate}`, { edits: {} });
+  /** `text` is a whole map, as JSON. `edits` are the rows' own, by tensor, and lie over it. */
+  const typed = new Draft(`name-map.${session.draft.candidate}`, {
+    text: session.draft.nameMap ? prettyJson(session.draft.nameMap) : '',
+    edits: {} as Record<string, Placement>,
+  });
   let tensors = $state.raw<ProposedTensor[]>([]);
   let filter = $state('');
   let shownCount = $state(PAGE);
   let error = $state<unknown>(null);
+  let pause: ReturnType<typeof setTimeout> | undefined;
+  let showsText = $state(typed.value.text !== '');
 
   const matching = $derived(tensors.filter(({ name }) => matchesSearch(name, filter)));
-  const edited = $derived(tensors.filter(({ name }) => Object.hasOwn(typed.value.edits, name)));
-  const placed = $derived(tensors.filter(({ isSure, placement }) => isSure && placement));
-  const unplaced = $derived(tensors.filter((tensor) => !tensor.isSure && !edited.includes(tensor)));
+  const names = $derived(tensors.map(({ name }) => name));
+  /** Empty while the text is no map. */
+  const written = $derived.by(() => {
+    try {
+      return readText();
+    } catch {
+      return {};
+    }
+  });
+  const map = $derived({ ...written, ...mapOfEdits(typed.value.edits, names) });
+  const stated = $derived(applyNameMap(map, names));
+  const unplaced = $derived(tensors.filter(({ name, isSure }) => !isSure && !stated.has(name)));
+  const rivals = $derived(findRivals(new Map(tensors.map((tensor) => [tensor.name, placementOf(tensor).step]))));
+  /** With Faultline's own placements written out. */
+  const wholeMap = $derived.by(() => {
+    const inferred = tensors.filter(({ name, isSure, placement }) => isSure && placement && !stated.has(name));
+    return {
+      ...mapOfEdits(Object.fromEntries(inferred.map((tensor) => [tensor.name, placementOf(tensor)])), names),
+      ...map,
+    };
+  });
   const steps = $derived.by(() => {
     const layerOf = (tensor: ProposedTensor): number =>
-      Number(/^layers\.(\d{1,3})\./.exec(shownFor(tensor).step)?.[1] ?? 0);
+      Number(/^layers\.(\d{1,3})\./.exec(placementOf(tensor).step)?.[1] ?? 0);
     const layers = Math.max(0, ...tensors.map(layerOf)) + 1;
     const ofLayers = Array.from({ length: layers }, (_, layer) => LAYER_STEPS.map((step) => stepName(step, layer)));
     return ['tokens', 'embeddings', ...ofLayers.flat(), 'final_norm', 'logits'];
   });
 
+  function readText(): NameMap {
+    return typed.value.text.trim() ? parseNameMap(parseJson(typed.value.text, 'The name map')) : {};
+  }
+
+  /** An empty step is none. */
+  function placementOf({ name, isSure, placement }: ProposedTensor): Placement {
+    if (stated.has(name)) return stated.get(name) ?? { step: '' };
+    return (isSure && placement) || { step: '' };
+  }
+
+  /** A row that was edited shows just what was typed, which may be a pattern. */
   function shownFor(tensor: ProposedTensor): Placement {
-    if (edited.includes(tensor)) return typed.value.edits[tensor.name];
-    return (tensor.isSure && tensor.placement) || { step: '' };
+    return Object.hasOwn(typed.value.edits, tensor.name) ? typed.value.edits[tensor.name] : placementOf(tensor);
   }
 
   function edit(tensor: ProposedTensor, change: Partial<Placement>): void {
     typed.value.edits = { ...typed.value.edits, [tensor.name]: { ...shownFor(tensor), ...change } };
   }
 
-  function targetOf({ step, pairing, firstRow }: Placement): NameMap[string] {
-    const details = {
-      ...(pairing === 'adjacent' && PAIRED_STEP.test(step) && { pairing }),
-      ...(firstRow !== undefined && { firstRow }),
-    };
-    if (step.trim() === '') return null;
-    return Object.keys(details).length > 0 ? { step: step.trim(), ...details } : step.trim();
+  /** The text is the later word on the tensors that it names, and the others are placed anew around them. */
+  function takeText(): void {
+    try {
+      const named = applyNameMap(readText(), names);
+      typed.value.edits = Object.fromEntries(Object.entries(typed.value.edits).filter(([name]) => !named.has(name)));
+      error = null;
+      void propose();
+    } catch (problem) {
+      error = problem;
+    }
   }
 
-  /** The map in use, and over it a word on each of these tensors. */
-  function mapWith(some: ProposedTensor[]): NameMap {
-    const entries = some.map((tensor) => [tensor.name, targetOf(shownFor(tensor))]);
-    return { ...($state.snapshot(session.draft.nameMap) as NameMap | undefined), ...Object.fromEntries(entries) };
+  function takeTextSoon(): void {
+    clearTimeout(pause);
+    pause = setTimeout(takeText, TYPING_PAUSE_MS);
   }
 
   async function propose(): Promise<void> {
     await job.run('Matching tensors to boundaries', async (task) => {
-      const proposal = await api.diagnosis.proposeNameMap(requestOf($state.snapshot(session.draft)), task);
+      const request = { ...requestOf($state.snapshot(session.draft)), nameMap: written };
+      const proposal = await api.diagnosis.proposeNameMap(request, task);
       // Those that need the user come first.
       tensors = proposal.tensors.toSorted((a, b) => Number(a.isSure) - Number(b.isSure));
     });
@@ -81,7 +122,7 @@
   function use(): void {
     try {
       // The diagnosis places the other tensors as they are shown here, and says which it was less sure of.
-      const nameMap = parseNameMap(mapWith(edited));
+      const nameMap = parseNameMap({ ...readText(), ...map });
       session.draft.nameMap = Object.keys(nameMap).length > 0 ? nameMap : undefined;
     } catch (problem) {
       error = problem;
@@ -95,11 +136,26 @@
 
   onMount(() => {
     void propose();
-    return () => job.cancel();
+    return () => {
+      clearTimeout(pause);
+      job.cancel();
+    };
   });
 </script>
 
 <Dialog title="Which boundary is each tensor?" width={1000} onclose={close}>
+  <details bind:open={showsText}>
+    <summary>Paste or write a map</summary>
+    <Field label="Name map, as JSON" hint="{'{N}'} stands for each layer's number, here and in a row's boundary.">
+      <textarea
+        class="mono"
+        rows="3"
+        spellcheck="false"
+        placeholder={EXAMPLE}
+        bind:value={typed.value.text}
+        oninput={takeTextSoon}></textarea>
+    </Field>
+  </details>
   <JobStatus {job} />
   {#if tensors.length > 0}
     <div class="row">
@@ -111,10 +167,7 @@
         {/if}
       </p>
       <input type="search" aria-label="Filter the tensors" placeholder="Filter" bind:value={filter} />
-      <CopyButton
-        text={JSON.stringify(mapWith([...placed, ...edited]), null, 2)}
-        label="Copy the map, for --name-map"
-      />
+      <CopyButton text={prettyJson(wholeMap)} label="Copy the map, for --name-map" />
     </div>
     <table>
       <thead><tr><th>Your tensor</th><th>Shape</th><th>Boundary</th><th>Why</th></tr></thead>
@@ -145,13 +198,15 @@
               {/if}
             </td>
             <td class="small">
-              {#if isUnplaced}
+              {#if rivals.has(name)}
+                <Badge tone="bad">also {listSome(rivals.get(name) ?? [])}</Badge>
+              {:else if isUnplaced}
                 <Badge tone="warn">not placed</Badge>
               {:else if isInferred && step === placement?.step}
                 <Badge>inferred</Badge>
               {/if}
               <span class="muted">{reason}</span>
-              {#if placement && step !== placement.step}
+              {#if placement && placementOf(tensor).step !== placement.step}
                 <Button variant="quiet" onclick={() => edit(tensor, placement)}>Use {placement.step}</Button>
               {/if}
               {#if isUnplaced}
@@ -170,9 +225,16 @@
     </datalist>
   {/if}
   {#snippet actions()}
-    <div class="grow"><ErrorNotice {error} /></div>
+    <div class="grow stack">
+      <ErrorNotice {error} />
+      {#if rivals.size > 0}
+        <Notice tone="bad" role="alert">
+          A boundary takes one tensor. Change or clear one of {listSome([...rivals.keys()])}.
+        </Notice>
+      {/if}
+    </div>
     <Button onclick={close}>Cancel</Button>
-    <Button variant="primary" disabled={tensors.length === 0} onclick={use}>Use this map</Button>
+    <Button variant="primary" disabled={tensors.length === 0 || rivals.size > 0} onclick={use}>Use this map</Button>
   {/snippet}
 </Dialog>
 

@@ -1,7 +1,8 @@
 <!-- @component Saves the runtime patch as a profile that extends the request's, and switches the request to it. -->
 <script lang="ts">
-  import { INTENTS, type Intent, type ProfileSummary } from '../../../core/config/profile.ts';
+  import { INTENTS, profileId, type Intent, type ProfileSummary } from '../../../core/config/profile.ts';
   import { describeError, type ErrorInfo } from '../../../core/errors.ts';
+  import { list } from '../../../core/wording.ts';
   import Button from '../../components/Button.svelte';
   import Dialog from '../../components/Dialog.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
@@ -21,11 +22,17 @@
   const formId = $props.id();
   const inherited = (): Intent[] => profiles.find(({ id }) => id === draft.profile)?.intents ?? [...INTENTS];
 
-  let name = $state('');
+  const ownName = (): string =>
+    profiles.some(({ id, builtIn }) => !builtIn && id === draft.profile)
+      ? draft.profile.replace(/^profiles\//, '')
+      : '';
+
+  let name = $state(ownName());
   let description = $state('');
   let intents = $state(inherited());
   let error = $state.raw<ErrorInfo | null>(null);
-  const overwrite = $derived(profiles.some(({ id, builtIn }) => !builtIn && [name, `profiles/${name}`].includes(id)));
+  const overwrite = $derived(profiles.some(({ id, builtIn }) => !builtIn && id === profileId(name)));
+  const isUpdate = $derived(overwrite && profileId(name) === profileId(draft.profile));
 
   async function save(event: SubmitEvent): Promise<void> {
     event.preventDefault();
@@ -36,7 +43,8 @@
       await onsaved();
       draft.profile = id;
       draft.patch.value = prettyJson({});
-      notify(`Saved ${id}. The request now uses it.`);
+      const served = profiles.find((profile) => profile.id === id)?.intents ?? intents;
+      notify(`Saved ${id}, which serves ${list(served)}. The request now uses it.`);
       onclose();
     } catch (thrown) {
       error = describeError(thrown);
@@ -46,7 +54,12 @@
 
 <Dialog title="Save the patch as a profile" {onclose}>
   <form id={formId} class="stack" onsubmit={save}>
-    <Field label="Name" hint="It is saved as profiles/{name || 'NAME'}, and extends {draft.profile}.">
+    <Field
+      label="Name"
+      hint={isUpdate
+        ? `The patch is added to ${draft.profile}.`
+        : `It is saved as ${profileId(name || 'NAME')}, and extends ${draft.profile}.`}
+    >
       <input required spellcheck="false" bind:value={name} />
     </Field>
     <Field label="Description"><input bind:value={description} /></Field>
@@ -61,7 +74,7 @@
   {#snippet actions()}
     <Button onclick={onclose}>Cancel</Button>
     <Button type="submit" form={formId} variant="primary" disabled={intents.length === 0}>
-      {overwrite ? 'Replace' : 'Save'}
+      {#if isUpdate}Update{:else if overwrite}Replace{:else}Save{/if}
     </Button>
   {/snippet}
 </Dialog>

@@ -1,6 +1,6 @@
 <!-- @component How a kernel did on a layer's real activations, and how long it took. -->
 <script lang="ts">
-  import type { LabResult } from '../../../core/gpu/lab/run-lab.ts';
+  import type { LabResult, LabTime } from '../../../core/gpu/lab/run-lab.ts';
   import Badge from '../../components/Badge.svelte';
   import { formatNumber } from '../../../core/wording.ts';
   import Notice from '../../components/Notice.svelte';
@@ -10,6 +10,13 @@
 
   const firstFailure = $derived(result.steps.find((step) => !step.passed));
 </script>
+
+{#snippet time({ median, min, max }: LabTime)}
+  <td class="number">
+    {formatNumber(median, 2)}
+    <div class="muted small">{formatNumber(min, 2)}–{formatNumber(max, 2)}</div>
+  </td>
+{/snippet}
 
 {#if firstFailure}
   <Notice prominent role="status" tone="bad" title="It differs from the CPU at {firstFailure.name}">
@@ -36,7 +43,7 @@
   </table>
 </Panel>
 
-<Panel title="Time" note="in ms, on {result.adapter}; the built-in is {result.builtInVariant}" flush>
+<Panel title="Time" note="median and range in ms, on {result.adapter}; the built-in is {result.builtInVariant}" flush>
   <table>
     <thead>
       <tr><th>Step</th><th class="number">Yours</th><th class="number">Built-in</th><th class="number">CPU</th></tr>
@@ -44,10 +51,10 @@
     <tbody>
       {#each result.steps as { name, milliseconds } (name)}
         <tr>
-          <td class="mono">{name}</td>
-          <td class="number">{formatNumber(milliseconds.kernel, 2)}</td>
-          <td class="number">{formatNumber(milliseconds.builtIn, 2)}</td>
-          <td class="number">{formatNumber(milliseconds.cpu, 2)}</td>
+          <td class="mono" style:overflow-wrap="anywhere">{name}</td>
+          {@render time(milliseconds.kernel)}
+          {@render time(milliseconds.builtIn)}
+          {@render time(milliseconds.cpu)}
         </tr>
       {/each}
     </tbody>

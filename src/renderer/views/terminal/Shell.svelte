@@ -2,7 +2,7 @@
   import type { Terminal } from '@xterm/xterm';
   import type { Api } from '../../../core/api/api.ts';
   import { describeError } from '../../../core/errors.ts';
-  import { api } from '../../host/api.ts';
+  import { api, system } from '../../host/api.ts';
   import { kept } from '../../host/kept.ts';
   import { watchCommands } from './last-command.ts';
   import Screen from './Screen.svelte';
@@ -40,7 +40,7 @@
     // A lost connection is reported by the window itself.
     const ignore = (): void => {};
     const resize = (): void => void api.terminal.resize(terminal, screen.cols, screen.rows).catch(ignore);
-    watchCommands(screen, (command) => isRunning && oncommand(command));
+    watchCommands(screen, system.platform === 'win32' ? '^' : '\\', (command) => isRunning && oncommand(command));
     screen.onData(
       (input) => void (isRunning ? api.terminal.write(terminal, input).catch(ignore) : input === '\r' && start()),
     );

@@ -2,12 +2,13 @@
   import Repeat from '@lucide/svelte/icons/repeat';
   import { onMount } from 'svelte';
   import Button from '../../components/Button.svelte';
-  import { system } from '../../host/api.ts';
+  import { api, system } from '../../host/api.ts';
   import { shortcutLabel } from '../../shell/commands.ts';
+  import { currentRoute } from '../../shell/navigation.svelte.ts';
   import LoopDialog from '../investigation/LoopDialog.svelte';
   import { onScreen } from '../investigation/work.svelte.ts';
   import Shell from './Shell.svelte';
-  import { openShell, shells } from './shells.svelte.ts';
+  import { openShell, shells, type ShellPlace } from './shells.svelte.ts';
 
   let isMakingLoop = $state(false);
 
@@ -17,10 +18,18 @@
     onScreen.investigation && { investigation: onScreen.investigation.id, folder: onScreen.investigation.folder },
   );
 
-  onMount(() => {
+  /** After a reload the pane is up before the view, so it reads the address's investigation itself. */
+  async function firstPlace(): Promise<ShellPlace> {
+    const { view, params } = currentRoute();
+    const overview = view === 'investigation' ? await api.investigations.overview(params.id).catch(() => null) : null;
+    const { id, folder, entries } = overview?.investigation ?? {};
     // A prompt may run git, so a folder that a bundle named gets a shell only when the user asks for one there.
-    const isImported = onScreen.investigation?.entries.some(({ type }) => type === 'imported');
-    if (shells.open.length === 0) openShell(here && !isImported ? here : { folder: system.workingFolder });
+    const isImported = entries?.some(({ type }) => type === 'imported');
+    return folder && !isImported ? { investigation: id, folder } : { folder: system.workingFolder };
+  }
+
+  onMount(() => {
+    if (shells.open.length === 0) void firstPlace().then(openShell);
   });
 </script>
 
@@ -35,7 +44,7 @@
     </Button>
   </div>
   {#each shells.open as shell (shell)}
-    <div class="shell" hidden={shell !== shells.shown}>
+    <div class="shell" data-takes-control-keys hidden={shell !== shells.shown}>
       <Shell {shell} oncommand={(command) => (shells.lastCommands[shell.terminal] = command)} />
     </div>
   {/each}
