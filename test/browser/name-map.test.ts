@@ -54,7 +54,7 @@ test('a tensor that is not placed forbids a match until it is left out, and a ty
   await page.getByLabel('Boundary of b2_res').fill('layers.{N}.ffn_output');
   await expectPage(page.getByLabel('Boundary of b0_res')).toHaveValue('layers.0.ffn_output');
   await page.getByLabel('Boundary of odd').fill('layers.1.ffn_output');
-  await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('odd and b1_res');
+  await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('odd, b1_res');
   await expectPage(page.getByRole('button', { name: 'Use this map' })).toBeDisabled();
   await page.getByText('Paste or write a map').click();
   await saveScreenshots(page, 'name-map-conflict');

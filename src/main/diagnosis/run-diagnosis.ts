@@ -1,6 +1,6 @@
 import { basename, isAbsolute } from 'node:path';
-import { parseLayers } from '../../core/diagnosis/against-model/chosen-layers.ts';
 import { describePatch } from '../../core/config/describe-patch.ts';
+import { parseLayers } from '../../core/diagnosis/against-model/chosen-layers.ts';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { withModules } from '../../core/diagnosis/report/name-modules.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';

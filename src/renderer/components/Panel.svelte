@@ -35,11 +35,17 @@
 
   header {
     display: flex;
+    flex-wrap: wrap;
     align-items: center;
-    gap: var(--space-2);
+    gap: 0 var(--space-2);
     min-height: 40px;
     padding: var(--space-1) var(--space-2) var(--space-1) var(--space-4);
     border-bottom: 1px solid var(--border);
+  }
+
+  /* A note that has no room beside the title goes under it. */
+  header > span:not(:empty) {
+    flex-basis: 120px;
   }
 
   .body {
@@ -49,6 +55,12 @@
   .flush {
     gap: 0;
     padding: 0;
+  }
+
+  @media (width < 1100px) {
+    .flush {
+      overflow-x: auto;
+    }
   }
 
   .flush :global(:is(th, td):first-child) {

@@ -51,7 +51,7 @@
     <tbody>
       {#each result.steps as { name, milliseconds } (name)}
         <tr>
-          <td class="mono" style:overflow-wrap="anywhere">{name}</td>
+          <td class="mono">{name.split('.').at(-1)}</td>
           {@render time(milliseconds.kernel)}
           {@render time(milliseconds.builtIn)}
           {@render time(milliseconds.cpu)}

@@ -21,7 +21,7 @@
   import { toneOf } from '../../../components/tone.ts';
   import { prettyJson } from '../../../components/text.ts';
   import Inspector from '../inspector/Inspector.svelte';
-  import { changePatchAndRun, diagnosisJob } from '../session.svelte.ts';
+  import { changePatchAndRun, diagnosisJob, session } from '../session.svelte.ts';
   import BatchRows from './BatchRows.svelte';
   import BoundaryMap from './BoundaryMap.svelte';
   import CauseCard from './CauseCard.svelte';
@@ -64,6 +64,8 @@
   }
 </script>
 
+{#snippet mapNames()}<Button onclick={() => (session.isMappingNames = true)}>Map the names</Button>{/snippet}
+
 {#snippet tokens()}<div data-boundary="tokens" tabindex="-1"><TokenChips tokens={result.tokens} /></div>{/snippet}
 
 {#snippet unexplained()}
@@ -82,6 +84,7 @@
     prominent
     tone={stale ? 'neutral' : toneOf(result.verdict)}
     title="{stale ? 'Was: ' : ''}{VERDICT_WORDS[result.verdict]}"
+    actions={result.gaps.some(({ next }) => next.includes('name map')) ? mapNames : undefined}
   >
     <Prose text={result.summary} />
     {#if limits.length > 0}<p>Not checked: <Prose text={limits.join(' ')} /></p>{/if}
