@@ -62,6 +62,7 @@ test("a field takes a model's loose files as one model, and asks where there is 
   await dropOn(source, [gguf, ...filesOf(modelPath('qwen2')), textFile('notes.txt', 'a\n')]);
   const choice = page.getByRole('dialog', { name: /^Choose one/ });
   await expectPage(choice).toContainText(/notes\.txt.*Cannot be used here/s);
+  await expectPage(choice).toBeInViewport({ ratio: 1 });
   await saveScreenshots(page, 'drop-choice');
   await choice.getByRole('button', { name: 'Use model.gguf' }).click();
   await expectPage(source).toHaveValue(/model\.gguf$/);

@@ -45,6 +45,8 @@
     max-height: 86vh;
     margin: 7vh auto 0;
     overflow: hidden;
+    /* bits-ui contains its layout, which would shut a dialog that opens from this one inside it. */
+    contain: none !important;
     border: 1px solid var(--border-strong);
     border-radius: var(--radius-large);
     outline: 0;
