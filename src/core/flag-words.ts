@@ -14,6 +14,7 @@ export const FLAG_FIELDS: Readonly<Partial<Record<string, string>>> = {
   '--activations': 'Activations of the trace',
   '--name-map': 'Tensor names',
   '--decode-steps': 'Decode steps',
+  '--layers': 'Layers to judge',
   '--engine': 'Run the candidate on',
   '--reference-engine': 'Run the reference in',
   '--with': 'Runtime',
@@ -33,7 +34,7 @@ export const FLAG_SWITCHES: Readonly<Partial<Record<string, string>>> = {
   '--trust-remote-code': 'Let Transformers run the Python code',
 };
 
-const VALUE = String.raw`b?f\d\d|int\d|\d+|llama\.cpp|mlx|onnx|transformers|webgpu|CPU`;
+const VALUE = String.raw`b?f\d\d|int\d|\d+|llama\.cpp|mlx|onnx|transformers|webgpu|CPU|all`;
 const MENTION = new RegExp(
   String.raw`"[^"]*"|(?<=^|[\w,.;] )(?:(with|as) )?(?:(?:check|convert|diagnose) )?(--[a-z][a-z-]*)(?![\w=-])(?: (${VALUE})\b)?`,
   'g',

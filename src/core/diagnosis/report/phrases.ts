@@ -19,7 +19,7 @@ export const VERDICT_WORDS = { match: 'Match', diverged: 'Diverged', inconclusiv
 
 export const STATUS_WORDS: Record<StageStatus, string> = {
   match: 'right',
-  unverified: 'unverified: its noise could hide a fault',
+  unverified: 'unverified: a fault could hide in it',
   diverged: 'diverged',
   'faulty-probe': 'bad capture',
   inherited: 'inherits an error',
