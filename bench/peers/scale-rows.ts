@@ -89,7 +89,7 @@ export const firstAnswerRow: Row = async function* (bench) {
     ['--prompt', await promptOf(sides[1], 32)],
     names('weight-transposed', 0),
   );
-  const first = whole.notices.find(({ text }) => /diverge.* layer 0\b/i.test(text));
+  const first = whole.notices.find(({ text }) => /so far: .* layer 0\b/.test(text));
   if (!first) throw new Error('No first answer named layer 0.');
   const work = 'The first answer for a fault in layer 0 of a synthetic Llama of 6 GB, 32 tokens';
   yield beside(work, { ...whole, seconds: first.seconds }, 'the whole diagnosis', whole, { atMost: 0.15 });
