@@ -1,6 +1,6 @@
 import { appendFileSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { ACTIVATIONS } from '../../src/core/trace/trace.ts';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { openHistory } from '../../src/main/history/history.ts';
@@ -118,4 +118,39 @@ test('the heat map of a long run says that it merges tokens, and names the one t
     position: { x: 20, y: ((await map.boundingBox())!.height * 150.5) / Math.ceil(tokens.length / 2) },
   });
   await expectPage(inspector).toContainText(/Tokens 300 to 301, .*Token 301 .*differs most/);
+});
+
+test("a cell that was not kept is computed again on the window's WebGPU, and a run can be deleted", async () => {
+  const model = join(temporaryFolder(), 'owl');
+  cpSync(modelPath('llama'), model, { recursive: true });
+  const fields = new URLSearchParams({ candidate: model, reference: model, prompt: 'Ada has' });
+  vi.stubEnv('FAULTLINE_CACHE_MB', '0');
+  onTestFinished(() => void vi.stubEnv('FAULTLINE_CACHE_MB', ''));
+  const { page, host, consoleProblems } = await openWorkbench({ route: `diagnosis?${fields}` });
+  await page.getByText('Control, traces and engine').click();
+  await page.getByLabel('Layers to judge').fill('1');
+  await saveScreenshots(page, 'diagnosis-layers');
+  await page.getByRole('button', { name: 'Diagnose', exact: true }).click();
+  await expectPage(page.getByRole('region', { name: 'Verdict' })).toContainText('Layers 0 and 2');
+  const [{ id }] = openHistory().listRuns({ limit: 1 });
+  expect(openHistory().requireRun(id)).toMatchObject({ traces: [], result: { candidate: { engine: 'webgpu' } } });
+
+  const inspector = page.getByRole('dialog');
+  await page.getByRole('button', { name: /^q_post_rope in layer 1/ }).click();
+  await expectPage(inspector.getByRole('table', { name: 'Worst values' })).toBeVisible();
+  appendFileSync(join(model, 'config.json'), ' ');
+  await inspector.getByRole('button', { name: 'Next stage' }).click();
+  await expectPage(inspector).toContainText('cannot be computed again: config.json has changed since');
+  await saveScreenshots(page, 'inspector-files-changed');
+
+  await page.keyboard.press('Escape');
+  await page.goto(`${host.url}#/history?run=${id}`);
+  await page.getByRole('button', { name: 'Reclaim space' }).click();
+  await expectPage(page.getByRole('dialog')).toContainText('of a budget of');
+  await saveScreenshots(page, 'history-budget');
+  await page.getByRole('button', { name: 'Keep' }).click();
+  await page.getByRole('button', { name: 'Remove this run' }).click();
+  await page.getByRole('button', { name: 'Delete', exact: true }).click();
+  await expectPage(page.getByRole('main')).toContainText('0 runs');
+  expect(consoleProblems).toEqual([]);
 });

@@ -74,7 +74,7 @@ export function fitToLayers(fitted: FittedTrace, trace: Trace, spec: ModelSpec, 
   return {
     sequence: { ...fitted.sequence, given },
     recordings,
-    skipped: [...fitted.skipped, "The reference's own run, and so each stage's total error, since --layers was given."],
+    skipped: [...fitted.skipped, "The reference's own run, and any cause that needs weights which --layers leaves out."],
     setAside: [...fitted.setAside, ...(lacksLogits ? [unjudgedLogits] : [])],
   };
 }
