@@ -39,11 +39,12 @@ export function list(query: RunQuery): Promise<void> {
 }
 
 export function show(id: string, { export: paths, overwrite }: ExportOptions): Promise<void> {
-  if (paths)
+  if (paths) {
     return exportRun(
       id,
       paths.map((path) => ({ path, overwrite })),
     );
+  }
   return runCommand({ run: id }, async () => {
     const history = openHistory();
     const [run] = await withFileStates(history, [history.requireRun(id)]);

@@ -125,8 +125,9 @@ function planFetching({ spec, weights }: Model, layers: number[]): Plan {
 /** How many bytes to keep in the folder at once. */
 async function roomFor({ largestPart }: Plan, folder: string): Promise<number> {
   const free = await freeBytes(folder);
-  if (free >= largestPart)
+  if (free >= largestPart) {
     return Math.min(Math.max(KEPT.leastBytes, KEPT.layers * largestPart), Math.max(largestPart, free / 2));
+  }
   throw new FaultlineError(
     'disk-full',
     `One layer takes ${formatBytes(largestPart)}, and the temporary folder has ${formatBytes(free)} free. Set TMPDIR to a folder on a larger disk.`,

@@ -162,8 +162,9 @@ export async function diagnose(
     };
   };
   const examine = async (): ReturnType<typeof diagnose> => {
-    if (!ranged)
+    if (!ranged) {
       return examineAgainst(reference.kind === 'model' ? await openReference(reference, request, task) : null);
+    }
     const { withRangedReference } = await import('./ranged-reference.ts');
     return withRangedReference({ name: ranged, candidate, request }, examineAgainst, task);
   };

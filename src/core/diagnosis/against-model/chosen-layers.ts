@@ -74,7 +74,10 @@ export function fitToLayers(fitted: FittedTrace, trace: Trace, spec: ModelSpec, 
   return {
     sequence: { ...fitted.sequence, given },
     recordings,
-    skipped: [...fitted.skipped, "The reference's own run, and any cause that needs weights which --layers leaves out."],
+    skipped: [
+      ...fitted.skipped,
+      "The reference's own run, and any cause that needs weights which --layers leaves out.",
+    ],
     setAside: [...fitted.setAside, ...(lacksLogits ? [unjudgedLogits] : [])],
   };
 }

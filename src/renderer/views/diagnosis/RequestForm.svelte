@@ -15,7 +15,9 @@
   const { onsubmit, children }: { onsubmit: () => void; children?: Snippet } = $props();
 
   const { adapter, model, control, precision, weights, activations, nameMap, layers } = untrack(() => session.draft);
-  let showsMore = $state(Boolean(adapter || model || control || precision || weights || activations || nameMap || layers));
+  let showsMore = $state(
+    Boolean(adapter || model || control || precision || weights || activations || nameMap || layers),
+  );
   let referenceColumn = $state<HTMLElement>();
 
   /** The pressed suggestion goes away, so the keyboard carries on from the field. */
