@@ -18,7 +18,7 @@ const CORE_IMPORTS = {
   trace: ['formats', 'model'],
   runtime: ['compute', 'model', 'trace'],
   config: ['formats', 'model', 'trace', 'runtime'],
-  reference: ['compute', 'formats', 'model', 'runtime'],
+  reference: ['compute', 'formats', 'model', 'trace', 'runtime'],
   gpu: ['compute', 'formats', 'model', 'runtime', 'config', 'reference'],
   integrity: ['compute', 'formats', 'model'],
   convert: ['compute', 'formats', 'model', 'config', 'integrity'],

@@ -47,6 +47,7 @@ export interface CaptureOptions {
   with: (typeof CAPTURE_RUNTIMES)[number];
   out: string;
   prompt?: string;
+  promptTokens?: number;
   chat?: boolean;
   decodeSteps?: number;
   precision?: Precision;

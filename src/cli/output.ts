@@ -47,9 +47,8 @@ export async function runCommand(request: unknown, command: (task: Task) => Prom
   const cancel = (): void => controller.abort();
   process.once('SIGINT', cancel);
   try {
-    const outcome = await command({ signal: controller.signal, onProgress: progressPrinter(), onWarning }).finally(
-      clearProgress,
-    );
+    const task = { signal: controller.signal, onProgress: progressPrinter(), onWarning, onFinding };
+    const outcome = await command(task).finally(clearProgress);
     const { result, surface = 'node' } = outcome;
     const reply = { ok: true, schemaVersion: SCHEMA_VERSION, surface, request: outcome.request ?? request, result };
     if (wantsJson()) await printJson(reply);
@@ -108,6 +107,11 @@ function onWarning(message: string): void {
 export function printNote(message: string): void {
   clearProgress();
   process.stderr.write(`faultline: ${oneLine(message)}\n`);
+}
+
+function onFinding(finding: string): void {
+  clearProgress();
+  process.stderr.write(`faultline: so far: ${oneLine(finding)}\n`);
 }
 
 export function clearProgress(): void {

@@ -7,6 +7,7 @@ export const FLAG_FIELDS: Readonly<Partial<Record<string, string>>> = {
   '--adapter': 'LoRA adapter',
   '--report': 'Conversion report',
   '--prompt': 'Prompt',
+  '--prompt-tokens': 'Prompt length',
   '--model': 'Weights behind the trace',
   '--control': 'Control',
   '--precision': 'Precision of the trace',

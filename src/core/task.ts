@@ -14,6 +14,8 @@ export interface Task {
   onProgress?: (progress: Progress) => void;
   /** Something that the user should know, though the work goes on. */
   onWarning?: (message: string) => void;
+  /** What is known of the answer so far, in a sentence. Each takes the place of the one before. */
+  onFinding?: (finding: string) => void;
 }
 
 /** Reports progress, and throws if the task has been cancelled. */

@@ -10,6 +10,7 @@ import { verbose, withResultOptions } from './result-options.ts';
 function withRunOptions(command: Command): Command {
   return command
     .option('--prompt <text>', "the exact text to run (default: a trace's own, or a built-in one)")
+    .option('--prompt-tokens <count>', 'make the built-in prompt this many tokens long', wholeNumber(1, 131_072))
     .option('--chat', "send the prompt as a user's message, through the chat template")
     .option(
       '--decode-steps <count>',

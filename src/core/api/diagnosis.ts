@@ -17,8 +17,12 @@ export interface WindowRun {
   patch: ModelPatch;
   kernels: KernelsConfig;
   capture: CaptureRequest;
-  /** Where to upload the trace file. */
+  /** Where to upload the trace file. The early rows of a long run go before it, as trace files named by `partName`. */
   trace: { url: string; name: string };
+}
+
+export function partName(traceName: string, index: number): string {
+  return `${traceName}.part-${index}`;
 }
 
 /** Resolves to false where the page has no adapter. */

@@ -1,12 +1,14 @@
 import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
 import type { Finding } from '../formats/finding.ts';
+import { BUDGET, VALUE_BYTES } from '../memory-budget.ts';
 import { attentionsOf } from '../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../model/model.ts';
 import { moduleRunnerOf } from '../model/modules/module-graph.ts';
 import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
-import type { Gap, Trace } from '../trace/trace.ts';
+import { isBoundary } from '../trace/boundaries.ts';
+import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
 import { listSome } from '../wording.ts';
 import {
   confinedTo,
@@ -22,12 +24,12 @@ import { modelForTrace, stepsInsideModules } from './against-model/module-steps.
 import { f16Headroom, judgeLoss, measureQuality } from './against-model/quality.ts';
 import { runReference, type ReferenceRun } from './against-model/reference-run.ts';
 import { refuseAnotherModel } from './against-model/same-model.ts';
-import { logitsUnderUsualNoise } from './against-model/usual-loss.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
 import { untriedCauses } from './causes/catalogue.ts';
 import { relativeError } from './labels.ts';
-import { distanceBetween } from './ladder/distance.ts';
+import type { Rung } from './ladder/ladder.ts';
 import { roundingOf } from './ladder/noise.ts';
+import { isLongRun } from './ladder/quiet-verdict.ts';
 import { commonestStorage, inScalesOf } from './ladder/runtime-noise.ts';
 import { recordableSteps, type Examination, type Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
@@ -66,7 +68,15 @@ export interface Evidence {
   referenceIsFromTrace?: boolean;
   /** As in a request. */
   layers?: string;
+  /** The model that our CPU engine ran to make the trace, where it did. */
+  ranOnCpu?: Model;
+  /** The stages whose replay and reference values are wanted afterwards. Default: all, where they fit in memory. */
+  keeps?: (name: string) => boolean;
+  /** In a long run, hears of the first divergence as soon as it is known. */
+  onFirstWrong?: (wrong: FirstWrong) => void;
 }
+
+export type FirstWrong = Pick<Rung, 'step' | 'layer' | 'cause'>;
 
 /** The prompt that a trace says it ran. */
 export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | null {
@@ -86,28 +96,34 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
   const promptIds = tokenizer && prompt && encodePrompt(tokenizer, prompt);
   const trace = withPromptLength({ ...given.trace, recordings: comparable }, promptIds, tokenizer);
-  const evidence = { ...given, trace, reference, files };
   const known = await tokensOf(trace, reference, tokenizer, promptIds);
   const everyLayer = fitTrace(trace, known.tokens, reference, tokenizerSize);
   const fitted = layers ? fitToLayers(everyLayer, trace, reference.spec, layers) : everyLayer;
   if (files) requireSameShapes(trace, files.model, tokenizerSize);
   const { sequence, recordings } = fitted;
+  const onFirstWrong = isLongRun(reference, sequence.tokens.length) ? given.onFirstWrong : undefined;
+  const evidence = { ...given, trace, reference, files, onFirstWrong };
 
   const promptTokens = Math.min(trace.metadata.promptTokens ?? known.tokens.length, known.tokens.length);
   const judged = tokenizer && prompt && judgeTokens(tokenizer, prompt, known.tokens.slice(0, promptTokens));
   // IDs that were taken from the prompt agree with it by construction.
   const tokenVerdict = known.assumed && !judged?.divergence ? null : judged;
 
-  const run = await runReference(
-    layers ? embeddingsOf(reference) : reference,
-    fitted,
-    trace.recordings.get('logits'),
-    task,
-  );
-  const walked = await walkWithAssumptions(evidence, fitted, run, task);
+  if (tokenVerdict?.divergence) onFirstWrong?.({ step: 'tokens', layer: null, cause: null });
+
+  const keeps = given.keeps ?? keepsAllThatFit(reference, fitted);
+  const walked = await walkWithAssumptions(evidence, fitted, task, keeps);
   const { rungs } = walked.walk;
   if (!evidence.isOurRun && !known.assumed) refuseAnotherModel(reference, rungs, recordings);
   const firstWrong = rungs.find(({ status }) => status === 'diverged');
+  const hasLoss = !firstWrong && !layers && walked.isQuantized && recordings.get('logits')?.kind === 'dense';
+  const runOptions = {
+    allLogits: trace.recordings.get('logits'),
+    // A quantized cache has a loss of its own.
+    usualNoise: hasLoss && !walked.noise.kvStorage ? walked.noise : null,
+    keeps: (name: string) => keeps(name) || name === firstWrong?.name,
+  };
+  const run = await runReference(layers ? embeddingsOf(reference) : reference, fitted, runOptions, task);
   const sampling = judgeSampling({
     tokens: known.tokens,
     promptTokens,
@@ -144,7 +160,8 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
       promptTokens,
     }),
     steps: recordableSteps(reference.spec),
-    totalErrors: totalErrors(fitted, run),
+    totalErrors: run.totalErrors,
+    firstPosition: trace.metadata.firstPosition,
     causes: [
       ...tokenCauses(tokenVerdict, mendable, tokensHold),
       ...(await tensorCauses(walked.walk, reference, mendable, filesExplain)),
@@ -152,7 +169,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     ],
     findingsApply: Object.keys(mendable?.patch ?? {}).length === 0,
     filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
-    quality: firstWrong || layers ? null : await qualityOf(reference, fitted, run, walked, task),
+    quality: hasLoss ? await qualityOf(fitted, run, walked, task) : null,
     headroom: f16Headroom(run.peaks),
     shape: {
       layers: reference.spec.layerCount,
@@ -164,6 +181,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     skipped: [
       ...(tokenVerdict ? [] : [`Tokenization, since ${whyTokensUnchecked(evidence)}.`]),
       ...fitted.skipped,
+      ...(evidence.isOurRun ? uncomputedLogits(trace) : []),
       ...(inside.length > 0 ? [`${listSome(inside)}, which Transformers' modules do not give.`] : []),
       ...unpassedWindows(reference, fitted),
     ],
@@ -171,6 +189,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   };
 
   const expected = new Map(rungs.flatMap(({ name, expected }) => (expected ? [[name, expected] as const] : [])));
+  const replayed = rungs.flatMap(({ name, judgement }) => (judgement ? [name] : []));
   const metadata = {
     runtime: moduleRunnerOf(reference.spec)?.runtime ?? CPU_RUNTIME,
     prompt: prompt?.text,
@@ -186,8 +205,13 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
       recordings: new Map([...(sequence.given ?? []), ...recordings]),
       metadata: { ...trace.metadata, promptTokens: sequence.promptTokens },
     },
-    expected: { tokens: sequence.tokens, recordings: expected, metadata },
-    reference: { tokens: sequence.tokens, recordings: run.recordings, metadata },
+    expected: { tokens: sequence.tokens, recordings: expected, metadata, dropped: droppedFrom(expected, replayed) },
+    reference: {
+      tokens: sequence.tokens,
+      recordings: run.recordings,
+      metadata,
+      dropped: droppedFrom(run.recordings, [...run.totalErrors.keys()]),
+    },
   };
 }
 
@@ -201,12 +225,21 @@ function roundedWeights({ files, findings, reference, referenceIsFromTrace }: Ev
   return `their ${storage} rounding (${relativeError(storageNoise(storage))})`;
 }
 
-function totalErrors({ recordings }: FittedTrace, run: ReferenceRun): Map<string, number> {
-  const distances = [...recordings].map(([name, recording]) => {
-    const own = run.recordings.get(name);
-    return [name, own ? distanceBetween(recording, own) : null] as const;
-  });
-  return new Map(distances.filter((entry): entry is [string, number] => entry[1] !== null));
+/** All of a run's boundaries are kept, or none. */
+function keepsAllThatFit({ spec }: Model, { sequence }: FittedTrace): () => boolean {
+  const boundaries = spec.stages.filter(({ step }) => step && step !== 'logits' && isBoundary(step));
+  const width = boundaries.reduce((sum, stage) => sum + stage.width, 0);
+  const fits = sequence.tokens.length * width * VALUE_BYTES <= BUDGET.trace / 2;
+  return () => fits;
+}
+
+function droppedFrom(kept: ReadonlyMap<string, DenseRecording>, computed: string[]): string[] {
+  return computed.filter((name) => !kept.has(name));
+}
+
+function uncomputedLogits({ recordings }: Trace): string[] {
+  const first = recordings.get('logits')?.rows[0];
+  return first ? [`The logits of tokens before ${first}, which were not computed, to bound memory.`] : [];
 }
 
 /** Without its own logits, a sound run's choices are held against the reference's, with this many roundings to spare. */
@@ -231,21 +264,15 @@ function samplingLogits(
 }
 
 async function qualityOf(
-  reference: Model,
-  { recordings, sequence }: FittedTrace,
+  { recordings }: FittedTrace,
   run: ReferenceRun,
   walked: AssumedWalk,
   task: Task,
 ): Promise<Observations['quality']> {
-  const logits = recordings.get('logits');
-  if (!walked.isQuantized || logits?.kind !== 'dense') return null;
+  const logits = recordings.get('logits') as DenseRecording;
   const hasWeights = isQuantized(commonestStorage(walked.model) ?? 'F32');
   const quality = await measureQuality(logits, run, hasWeights ? walked.model : null, task);
-  // A quantized cache has a loss of its own.
-  if (walked.noise.kvStorage) return quality;
-  const rows = [...logits.rows];
-  const noisy = await logitsUnderUsualNoise(reference, walked.noise, { tokens: sequence.tokens, rows }, task);
-  return { ...quality, usual: judgeLoss(quality, noisy, rows, run) };
+  return run.noisyLogits ? { ...quality, usual: judgeLoss(quality, run.noisyLogits, run) } : quality;
 }
 
 function blindnessOf(

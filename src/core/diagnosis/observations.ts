@@ -31,6 +31,8 @@ export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality'
   rungs: Rung[];
   /** By name: the distance from the reference's own run. */
   totalErrors: ReadonlyMap<string, number>;
+  /** That of the first token, where it is not 0. */
+  firstPosition?: number;
   sampling: SamplingVerdict;
   causes: Cause[];
   findings: Finding[];

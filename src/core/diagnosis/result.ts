@@ -16,6 +16,8 @@ export interface DiagnosisRequest extends RuntimeOptions {
   prompt?: string;
   /** Whether `prompt` is a user's message, to be put through the chat template. */
   chat?: boolean;
+  /** In place of `prompt`: how long the built-in prompt is to be. */
+  promptTokens?: number;
   /** The weights that a trace's runtime loaded. */
   model?: string;
   /** The F16 or source-precision control: a model or a trace. */
@@ -329,6 +331,8 @@ export interface Coverage {
   valueShare: number;
   promptRows: number;
   decodeRows: number;
+  /** The lowest and the highest position at which anything was compared. */
+  positions?: { first: number; last: number };
   /** Each check that was not made, and why. */
   skipped: string[];
   /** Causes that could not be tried. */

@@ -11,6 +11,8 @@ export interface ByteSource {
    * that would need new memory for them may fill and return `into`, which is as long.
    */
   read(offset: number, length: number, into?: Uint8Array): Promise<Uint8Array>;
+  /** The same without waiting, in memory of their own. Only a file has it, which stays open from the first call on. */
+  readNow?: (offset: number, length: number) => Uint8Array<ArrayBuffer>;
 }
 
 /** The files of one folder, by name. */
@@ -46,11 +48,18 @@ export function memorySource(name: string, bytes: Uint8Array): ByteSource {
 }
 
 export function sliceSource(source: ByteSource, start: number, size: number): ByteSource {
+  const { name, readNow } = source;
   return {
-    name: source.name,
+    name,
     size,
+    readNow:
+      readNow &&
+      ((offset, length) => {
+        requireRange({ name, size }, offset, length);
+        return readNow(start + offset, length);
+      }),
     async read(offset, length, into) {
-      requireRange({ name: source.name, size }, offset, length);
+      requireRange({ name, size }, offset, length);
       return source.read(start + offset, length, into);
     },
   };

@@ -26,8 +26,10 @@ export const LIMITS = {
   /** How many times longer a tokenizer's normalizer may make a text. NFKC, the most of any real one, reaches 18. */
   normalizerGrowth: 32,
   traceTokens: 131_072,
-  /** All the values of one trace as F32, and an archive once unpacked. */
+  /** As F32: all the values of one trace, and those of them that cannot be read where they lie in their file. */
+  traceFileBytes: 2 ** 18 * MIB,
   traceBytes: 4096 * MIB,
+  /** Also once unpacked. */
   archiveBytes: 4096 * MIB,
   archiveEntries: 65_535,
   templateCharacters: 200_000,

@@ -1,4 +1,5 @@
 import { FaultlineError } from '../errors.ts';
+import type { ByteSource } from './byte-source.ts';
 import { SCALAR_READERS } from './decode/scalars.ts';
 import { decodeValues, FLOAT_TYPES, rowBytes } from './dtypes.ts';
 
@@ -10,6 +11,19 @@ export interface PlainArray {
   shape: number[];
   /** Little-endian. */
   readBytes(): Promise<Uint8Array>;
+  /** The same bytes, where they lie together in their file, so that a part of them can be read. */
+  inPlace?: () => Promise<ByteSource>;
+}
+
+/** The parts of an array whose bytes are those of a source. */
+export function bytesAt(open: () => Promise<ByteSource>): Pick<PlainArray, 'readBytes' | 'inPlace'> {
+  return {
+    inPlace: open,
+    async readBytes() {
+      const source = await open();
+      return source.read(0, source.size);
+    },
+  };
 }
 
 /** Those that can hold token IDs. */

@@ -71,7 +71,7 @@ export async function runDecodeLoop(
         recorder: keptRows,
       });
       for (const encode of pass.parts) yield* encode();
-      input = sample(site, pass.head(), marks, request.repetitionPenalty);
+      input = sample(site, yield* pass.head(), marks, request.repetitionPenalty);
       // The token, and then its stop flag.
       commands.read(input, (usesFlags ? 2 : 1) * Uint32Array.BYTES_PER_ELEMENT, receive);
       commands.buffers.reclaim('storage', [input]);

@@ -39,6 +39,29 @@ export interface StageCall {
 /** A stage that can be encoded without waiting for the GPU. */
 export type DirectStage = WeightedStage<Exclude<Operation, 'experts'>>;
 
+/** It waits for the GPU only where the stage has weights that are not there. */
+export function* encodeAnyStage(stage: WeightedStage, inputs: Tensor[], call: StageCall): Encoding<Tensor> {
+  const { site, parameters, chunk, product } = call;
+  const [weight, biasWeight] = stage.weights;
+  if (stage.operation === 'experts') return yield* encodeExperts(stage, inputs, call);
+  if (stage.operation === 'linear' && parameters.isStreamed(weight)) {
+    const output = gpu.newTensor(site, inputs[0].rows, weight.rows);
+    const bias = parameters.bias(biasWeight, weight.rows);
+    yield* parameters.stream(weight, (part) => gpu.multiply(site, product, inputs[0], part, bias, output));
+    return output;
+  }
+  if (stage.operation === 'embed' && parameters.isStreamed(weight)) {
+    const output = gpu.newTensor(site, chunk.rows, weight.columns);
+    const lookup = lookupOf(stage, call);
+    const { ids } = chunk;
+    const isLookedUp = (first: number, end: number): boolean =>
+      !('length' in ids) || ids.some((id) => id >= first && id < end);
+    yield* parameters.stream(weight, (part) => gpu.embed(site, part, lookup, output), isLookedUp);
+    return output;
+  }
+  return encodeStage(stage, inputs, call);
+}
+
 export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCall): Tensor {
   const { site, parameters, caches, states, chunk } = call;
   const [input, second] = inputs;
@@ -48,7 +71,7 @@ export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCal
     case 'pool':
       throw new RangeError(`${stage.name} is a stage of Transformers, and has no kernel.`);
     case 'embed':
-      return embed(stage, call);
+      return gpu.embed(site, parameters.matrix(weight), lookupOf(stage, call));
     case 'norm': {
       const width = weight?.columns ?? stage.headDim ?? stage.width;
       const vectors = { weight: parameters.factors(weight, width), bias: parameters.bias(bias, width) };
@@ -101,7 +124,7 @@ export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCal
 }
 
 /** Waits to learn which experts were chosen, and then for each of them that is not on the GPU. */
-export function* encodeExperts(
+function* encodeExperts(
   { settings, weights }: WeightedStage<'experts'>,
   [input, shares]: Tensor[],
   { site, parameters: { experts }, product }: StageCall,
@@ -123,12 +146,12 @@ function scaledOnTheWay(site: KernelSite, input: Tensor, factor: number): Tensor
   return factor === 1 ? input : gpu.scale(gpu.unrounded(site), input, factor);
 }
 
-function embed(stage: WeightedStage<'embed'>, { site, parameters, chunk }: StageCall): Tensor {
+function lookupOf(stage: WeightedStage<'embed'>, { site, parameters, chunk }: StageCall): gpu.Lookup {
   const { scale, positions } = stage.settings;
-  const [table, positionTable] = stage.weights.map((weight) => parameters.matrix(weight));
   const { rows: tokens, firstToken } = chunk;
   let base: Tensor | undefined;
   if (positions) {
+    const positionTable = parameters.matrix(stage.weights[1]);
     const rows = Uint32Array.from({ length: tokens }, (_, index) => {
       const position = Math.round(positionOf(firstToken + index, positions));
       return Math.min(Math.max(position, 0), positionTable.rows - 1);
@@ -136,7 +159,7 @@ function embed(stage: WeightedStage<'embed'>, { site, parameters, chunk }: Stage
     base = gpu.embed(gpu.unrounded(site), positionTable, { ids: site.commands.upload(rows), tokens, scale: 1 });
   }
   const ids = 'length' in chunk.ids ? site.commands.upload(Uint32Array.from(chunk.ids)) : chunk.ids;
-  return gpu.embed(site, table, { ids, tokens, scale, base });
+  return { ids, tokens, scale, base };
 }
 
 function turnsOf(rope: RopeSpec, { site, chunk, endToken }: StageCall): GPUBuffer {

@@ -7,6 +7,8 @@ export interface GpuEngineOptions {
   kernels?: KernelsConfig;
   /** Whether to time the GPU's work with timestamp queries, where the device has them. */
   timestamps?: boolean;
+  /** Whether to keep weights and buffers within the budgets of a diagnosis, at the cost of speed. */
+  boundsMemory?: boolean;
 }
 
 export interface GpuEngine extends Engine {

@@ -2,10 +2,10 @@ import { isOverVocabulary } from '../model/graph/head.ts';
 import type { Network, Phase } from '../model/model.ts';
 import { lastReads } from '../model/spec.ts';
 import type { WeightedStage } from '../reference/operation.ts';
-import type { Recorder } from '../runtime/engine.ts';
+import { logitRowsFor, type Recorder } from '../runtime/engine.ts';
 import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands, Encoding } from './commands.ts';
-import { encodeExperts, encodeStage, type Chunk, type DirectStage, type StageCall } from './encode-stage.ts';
+import { encodeAnyStage, type Chunk, type StageCall } from './encode-stage.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
 import type { KernelSite, Product, Tensor } from './operations.ts';
@@ -33,7 +33,7 @@ interface PassInput {
   recorder?: Recorder;
 }
 
-/** Encodes one walk of a graph: each of `parts`, then `head`. Only a stage of experts waits for the GPU. */
+/** Encodes one walk of a graph: each of `parts`, then `head`. Only a stage with weights that are not on the GPU waits for it. */
 export class ForwardPass {
   /** One for each layer, and for the stages before and after them. */
   readonly parts: (() => Encoding)[];
@@ -44,8 +44,6 @@ export class ForwardPass {
   readonly #freed: Map<WeightedStage, string[]>;
   /** The values that some stage reads, other than from the cache. */
   readonly #isRead: Set<string>;
-  /** The values of a step that have been read back, where it comes in several pieces. */
-  readonly #pending = new Map<string, { values: Float32Array; filled: number }>();
   readonly #tokenCount: number;
 
   constructor(state: EngineState, input: PassInput) {
@@ -74,27 +72,32 @@ export class ForwardPass {
   }
 
   /** The last token's logits. They come from `matvec` whether or not the others are recorded, so probes change nothing. */
-  head(): Tensor {
-    const { network, recorder } = this.#input;
-    const stages = weightedStages(network).filter((stage): stage is DirectStage => isOverVocabulary(stage.name));
-    const site = this.#site(null);
-    const logitRows = site.commands.buffers.rowsPerBinding(network.spec.vocabSize * FLOAT_BYTES, "One token's logits");
-    const inputOf = ({ values }: Chunk): Tensor => values.get(stages[0].inputs[0]) as Tensor;
-    const logitsOf = (chunk: Chunk, firstRow: number, rows: number, product: Product): Tensor =>
-      stages.reduce(
-        (input, stage) => this.#recorded(stage, encodeStage(stage, [input], this.#call(stage, chunk, product))),
-        gpu.sliceRows(site, inputOf(chunk), firstRow, rows),
-      );
-
+  *head(): Encoding<Tensor> {
+    const { network, recorder, firstToken } = this.#input;
+    const { buffers } = this.#state.commands;
+    const most = buffers.rowsPerBinding(network.spec.vocabSize * FLOAT_BYTES, "One token's logits");
+    const firstWanted = firstToken + this.#tokenCount - logitRowsFor(recorder, this.#tokenCount);
     const last = this.#chunks[this.#chunks.length - 1];
-    for (const chunk of recorder?.wants('logits') ? this.#chunks : []) {
+    for (const chunk of this.#chunks) {
       const end = chunk === last ? chunk.rows - 1 : chunk.rows;
-      for (let row = 0; row < end; row += logitRows) {
-        logitsOf(chunk, row, Math.min(logitRows, end - row), 'matmul');
+      for (let row = Math.max(0, firstWanted - chunk.firstToken); row < end; row += most) {
+        yield* this.#logitsOf(chunk, row, Math.min(most, end - row), 'matmul');
         this.#reclaim();
+        // The rows of a long prompt are read back some at a time.
+        if (row + most < end || chunk !== last) yield () => recorder?.drain?.();
       }
     }
-    return logitsOf(last, last.rows - 1, 1, 'matvec');
+    return yield* this.#logitsOf(last, last.rows - 1, 1, 'matvec');
+  }
+
+  *#logitsOf(chunk: Chunk, firstRow: number, rows: number, product: Product): Encoding<Tensor> {
+    const stages = weightedStages(this.#input.network).filter(({ name }) => isOverVocabulary(name));
+    let values = gpu.sliceRows(this.#site(null), chunk.values.get(stages[0].inputs[0]) as Tensor, firstRow, rows);
+    for (const stage of stages) {
+      values = yield* encodeAnyStage(stage, [values], this.#call(stage, chunk, product));
+      this.#record(stage, values);
+    }
+    return values;
   }
 
   *#walk(stages: WeightedStage[]): Encoding {
@@ -111,9 +114,8 @@ export class ForwardPass {
     const { network, phase } = this.#input;
     const inputs = stage.inputs.map((name) => chunk.values.get(name) as Tensor);
     const call = this.#call(stage, chunk, phase === 'decode' && chunk.rows === 1 ? 'matvec' : 'matmul');
-    const output =
-      stage.operation === 'experts' ? yield* encodeExperts(stage, inputs, call) : encodeStage(stage, inputs, call);
-    this.#recorded(stage, output);
+    const output = yield* encodeAnyStage(stage, inputs, call);
+    this.#record(stage, output);
     for (const name of this.#freed.get(stage) ?? []) chunk.values.delete(name);
     if (this.#isRead.has(stage.name)) chunk.values.set(stage.name, output);
     const cached = this.#state.caches.holding(stage.name);
@@ -127,30 +129,16 @@ export class ForwardPass {
     return { ...this.#state, site: this.#site(layer), chunk, product, endToken };
   }
 
-  #recorded({ name, step }: WeightedStage, output: Tensor): Tensor {
-    if (step) this.#record(name, output);
-    return output;
-  }
-
   #site(layer: number | null): KernelSite {
     const { commands, pipelines } = this.#state;
     return { commands, pipelines, layer, roundToF16: this.#input.network.spec.precision.activations === 'f16' };
   }
 
-  /** Reads the next rows of a step back, if they are wanted. The recorder gets the step once it is whole. */
-  #record(name: string, tensor: Tensor): void {
+  /** Reads the next rows of a step back, if they are wanted. */
+  #record({ name, step }: WeightedStage, tensor: Tensor): void {
     const { recorder } = this.#input;
-    if (!recorder?.wants(name)) return;
-    gpu.readTensor(this.#state.commands, tensor, (rows) => {
-      if (tensor.rows === this.#tokenCount) return recorder.record(name, rows, tensor.width);
-      const whole = this.#pending.get(name) ?? { values: new Float32Array(this.#tokenCount * tensor.width), filled: 0 };
-      whole.values.set(rows, whole.filled);
-      whole.filled += rows.length;
-      this.#pending.set(name, whole);
-      if (whole.filled < whole.values.length) return;
-      this.#pending.delete(name);
-      recorder.record(name, whole.values, tensor.width);
-    });
+    if (!step || !recorder?.wants(name)) return;
+    gpu.readTensor(this.#state.commands, tensor, (rows) => recorder.record(name, rows, tensor.width));
   }
 
   #reclaim(): void {

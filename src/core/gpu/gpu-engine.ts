@@ -1,5 +1,6 @@
 import { LAYERLESS_OPERATIONS, OPERATIONS, type KernelsConfig } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
+import { BUDGET } from '../memory-budget.ts';
 import { cpuOnlyIn, networkFor, type Model, type Phase } from '../model/model.ts';
 import { stagesOf } from '../model/spec.ts';
 import { requireRunnable, type Recorder } from '../runtime/engine.ts';
@@ -25,7 +26,9 @@ export async function createGpuEngine(
   options: GpuEngineOptions = {},
   task: Task = {},
 ): Promise<GpuEngine> {
-  const { kernels = {}, timestamps } = options;
+  const { timestamps, boundsMemory } = options;
+  const bounds = { maxBindingBytes: 2 * BUDGET.chunk, maxExpertBytes: BUDGET.gpuWeights };
+  const kernels = { ...(boundsMemory && bounds), ...options.kernels };
   requireReachable(kernels, model.spec.layerCount);
   const [cpuOnly] = cpuOnlyIn(model);
   if (cpuOnly) {
@@ -36,7 +39,7 @@ export async function createGpuEngine(
   const pipelines = await Pipelines.open(device, kernels);
   const clearOutputs = OPERATIONS.some((operation) => kernels[operation]?.source !== undefined);
   const commands = await Commands.open(device, { maxBindingBytes: kernels.maxBindingBytes, timestamps, clearOutputs });
-  const parameters = new Parameters(commands, kernels.maxExpertBytes);
+  const parameters = new Parameters(commands, kernels.maxExpertBytes, boundsMemory ? BUDGET.gpuWeights : Infinity);
   try {
     await parameters.load(needs, task);
   } catch (error) {
@@ -94,9 +97,10 @@ class WebGpuEngine implements GpuEngine {
       for (let done = 0; done < progress.total; done++) {
         // A layer at a time: a prompt can be cancelled, holds one layer's readbacks, and trips no GPU watchdog.
         if (tokens.length > 1) yield () => advance(task, { ...progress, done });
+        if (tokens.length > 1 && recorder?.drain) yield () => recorder.drain?.();
         if (done < pass.parts.length) yield* pass.parts[done]();
       }
-      readTensor(commands, pass.head(), (values) => (logits = values));
+      readTensor(commands, yield* pass.head(), (values) => (logits = values));
     }
 
     await this.#accounted(phase, async () => {

@@ -3,6 +3,8 @@ import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 
 const FIRST_CAPACITY = 64;
+/** The capacity doubles up to this, so that a few decode steps do not double a long prompt's cache. */
+const LONGEST_STEP = 256;
 
 const HALVES = ['keys', 'values'] as const;
 type Half = (typeof HALVES)[number];
@@ -34,7 +36,7 @@ export class LayerCache {
     return this.kvHeads * tokens * (this.headDims.keys + this.headDims.values) * FLOAT_BYTES;
   }
 
-  /** Makes room for `tokens`, keeping the first `kept`. It at least doubles, so growing costs little in all. */
+  /** Makes room for `tokens`, keeping the first `kept`. It grows in steps, so that growing costs little in all. */
   async reserve(tokens: number, kept: number): Promise<void> {
     if (tokens <= this.capacity) return;
     const commands = this.#commands;
@@ -42,7 +44,7 @@ export class LayerCache {
     const slotBytes = (half: Half): number => this.headDims[half] * FLOAT_BYTES;
     const tokenBytes = Math.max(...HALVES.map(slotBytes));
     buffers.rowsPerBinding(tokens * tokenBytes, `One head's cache of ${tokens} tokens`);
-    const wanted = Math.max(tokens, 2 * this.capacity, FIRST_CAPACITY);
+    const wanted = Math.max(tokens, this.capacity + Math.min(this.capacity, LONGEST_STEP), FIRST_CAPACITY);
     const capacity = Math.min(wanted, buffers.rowsPerBinding(tokenBytes, 'One key'));
     const partHeads = buffers.rowsPerBinding(capacity * tokenBytes, "One head's cache");
 

@@ -73,15 +73,22 @@ export function sliceRows(site: KernelSite, input: Tensor, firstRow: number, row
 }
 
 /** `ids` holds `tokens` row numbers. */
+export interface Lookup {
+  ids: GPUBuffer;
+  tokens: number;
+  scale: number;
+  base?: Tensor;
+}
+
 export function embed(
   site: KernelSite,
   table: GpuMatrix,
-  lookup: { ids: GPUBuffer; tokens: number; scale: number; base?: Tensor },
+  lookup: Lookup,
+  output = newTensor(site, lookup.tokens, table.columns),
 ): Tensor {
   const { ids, tokens, scale, base } = lookup;
   const { columns, rowWords } = table;
   const kernel = kernelFor(site, 'embed', { dtype: table.dtype });
-  const output = newTensor(site, tokens, columns);
   for (const { buffer, firstRow, rows } of table.parts) {
     site.commands.dispatch(
       kernel,
@@ -118,10 +125,10 @@ export function multiply(
   input: Tensor,
   matrix: GpuMatrix,
   bias: GPUBuffer,
+  output = newTensor(site, input.rows, matrix.rows),
 ): Tensor {
   const { columns, rowWords } = matrix;
   const kernel = kernelFor(site, operation, { dtype: matrix.dtype });
-  const output = newTensor(site, input.rows, matrix.rows);
   for (const { buffer, firstRow, rows } of matrix.parts) {
     site.commands.dispatch(
       kernel,

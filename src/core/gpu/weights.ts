@@ -113,6 +113,21 @@ export async function uploadMatrix(commands: Commands, original: Weight): Promis
   return { dtype, rows, columns, rowWords: stride / 4, parts };
 }
 
+/** The matrix with no parts but those of `count` rows from `first` on. */
+export async function uploadRows(commands: Commands, weight: Weight, first: number, count: number): Promise<GpuMatrix> {
+  const some = await uploadMatrix(commands, {
+    ...weight,
+    rows: count,
+    readPacked: (firstRow, rowCount) => weight.readPacked(first + firstRow, rowCount),
+    readRows: (firstRow, rowCount) => weight.readRows(first + firstRow, rowCount),
+  });
+  return {
+    ...some,
+    rows: weight.rows,
+    parts: some.parts.map((part) => ({ ...part, firstRow: first + part.firstRow })),
+  };
+}
+
 /** A norm's weight, a bias or another small weight, as F32. */
 export async function uploadVector(commands: Commands, weight: Weight): Promise<GPUBuffer> {
   const values = await readWhole(weight);

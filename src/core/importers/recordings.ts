@@ -1,6 +1,6 @@
-import { joinRows } from '../compute/arrays.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import { parseStepName, stepName } from '../trace/boundaries.ts';
+import { joinRecordings, mapRows } from '../trace/rows.ts';
 import type { Recording, SampledRecording } from '../trace/trace.ts';
 
 /** One recording for each step, from those of successive forward passes. A part unlike the first is left out. */
@@ -16,10 +16,8 @@ function joinParts(all: Recording[]): Recording {
   const [first] = all;
   const parts = all.filter(({ kind, width }) => kind === first.kind && width === first.width);
   if (parts.length === 1) return first;
+  if (first.kind === 'dense') return joinRecordings(parts.filter((part) => part.kind === 'dense'));
   const rows = parts.flatMap((part) => part.rows);
-  if (first.kind === 'dense') {
-    return { ...first, rows, values: joinRows(parts.flatMap((part) => (part.kind === 'dense' ? [part.values] : []))) };
-  }
   const sampled = parts.filter((part) => part.kind === 'sampled');
   return {
     ...first,
@@ -80,12 +78,8 @@ export function moveColumns<Kind extends Recording>(recording: Kind, moved: (col
   if (recording.kind === 'sampled') {
     return { ...recording, samples: recording.samples.map((sample) => ({ ...sample, dim: moved(sample.dim) })) };
   }
-  const values = new Float32Array(recording.values.length);
   const places = Int32Array.from({ length: recording.width }, (_, column) => moved(column));
-  for (let start = 0; start < values.length; start += places.length) {
-    for (let column = 0; column < places.length; column++) {
-      values[start + places[column]] = recording.values[start + column];
-    }
-  }
-  return { ...recording, values };
+  return mapRows(recording, recording.width, (row, old) => {
+    for (let column = 0; column < places.length; column++) row[places[column]] = old[column];
+  }) as Kind;
 }

@@ -15,13 +15,15 @@ interface SeededHypothesis extends HypothesisDraft {
 /** The arguments after `faultline` that make the same diagnosis. */
 export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisResult): string[] {
   const { candidate, reference, chat, model, control, runtimeConfig, nameMap, precision, decodeSteps } = request;
-  // The prompt is spelled out where it was the built-in one, so that it can be minimised.
+  const { promptTokens } = request;
+  // The built-in prompt is spelled out, so that it can be minimised, unless it was chosen for its length.
   const ranBothSides = result.candidate.kind === 'model' && result.reference.kind === 'model';
-  const prompt = request.prompt ?? (ranBothSides && !chat ? result.tokens.prompt : null);
+  const prompt = request.prompt ?? (ranBothSides && !chat && !promptTokens ? result.tokens.prompt : null);
   const flags = {
     '--reference': reference,
     '--adapter': request.adapter,
     '--prompt': prompt,
+    '--prompt-tokens': promptTokens,
     '--model': model,
     '--control': control,
     '--report': request.report,
@@ -47,6 +49,7 @@ export function diagnoseArguments(request: DiagnosisRequest, result: DiagnosisRe
   const ofDiagnosis = flagWords({
     ...flags,
     '--prompt': null,
+    '--prompt-tokens': null,
     '--decode-steps': null,
     '--precision': null,
     '--engine': null,

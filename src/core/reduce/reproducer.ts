@@ -72,7 +72,10 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
   const expected = await replay.expected(reference, wrong.name, 'ladder');
 
   const values = new Map<string, DenseRecording>();
-  for (const { stage, inputs, output } of await replay.spanValues(reference, wrong.name)) {
+  for (const { stage, inputs, output } of await replay.spanValues(
+    { model: reference, name: wrong.name },
+    (each) => each,
+  )) {
     const named = [...stage.inputs.map((name, index) => [name, inputs[index]] as const), [stage.name, output] as const];
     for (const [name, data] of named) {
       const whole = denseRecording(data, reference.stage(name).width);

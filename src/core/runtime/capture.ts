@@ -1,8 +1,17 @@
-import { joinRows } from '../compute/arrays.ts';
+import { BUDGET, rowsWithin } from '../memory-budget.ts';
 import type { ChatMessage, Model } from '../model/model.ts';
 import { advance, type Task } from '../task.ts';
 import { isBoundary, parseStepName } from '../trace/boundaries.ts';
-import { denseRecording, type Recording, type SamplingSettings, type Trace } from '../trace/trace.ts';
+import { joinRecordings, withRows } from '../trace/rows.ts';
+import { Shelf } from '../trace/shelf.ts';
+import {
+  consecutiveRows,
+  denseRecording,
+  type DenseRecording,
+  type Recording,
+  type SamplingSettings,
+  type Trace,
+} from '../trace/trace.ts';
 import type { Engine, Recorder } from './engine.ts';
 import { createSampler } from './sampling.ts';
 
@@ -19,26 +28,70 @@ export interface CaptureRequest {
   continuation?: number[];
   /** Finer steps to record too, in every layer. */
   finerSteps?: string[];
+  /** Whether to compute the logits of only as many of the last tokens as a diagnosis replays. */
+  isForDiagnosis?: boolean;
 }
+
+/** Takes some rows of a run's steps off a recorder that has nowhere to put them. Each step's rows count from 0. */
+export type PartSender = (part: Map<string, Recording>) => Promise<void>;
 
 /** Keeps each wanted step's rows across forward calls. */
 export class TraceRecorder implements Recorder {
-  readonly #parts = new Map<string, { width: number; chunks: Float32Array[] }>();
   readonly wants: (name: string) => boolean;
+  readonly logitRows: number | undefined;
+  /** Every step so far, in the order they ran. */
+  readonly order = new Set<string>();
+  readonly #send: PartSender | undefined;
+  readonly #chunks = new Map<string, DenseRecording[]>();
+  readonly #shelf = new Shelf();
+  #unsentBytes = 0;
 
-  constructor(wants: (name: string) => boolean = isBoundaryName) {
+  constructor(wants = isBoundaryName, { logitRows, send }: { logitRows?: number; send?: PartSender } = {}) {
     this.wants = wants;
+    this.logitRows = logitRows;
+    this.#send = send;
   }
 
   record(name: string, values: Float32Array, width: number): void {
-    const part = this.#parts.get(name) ?? { width, chunks: [] };
-    part.chunks.push(values);
-    this.#parts.set(name, part);
+    const chunks = this.#chunks.get(name) ?? [];
+    const firstRow = (chunks.at(-1)?.rows.at(-1) ?? -1) + 1;
+    chunks.push(this.#shelf.put(denseRecording(values, width, firstRow)));
+    this.#chunks.set(name, chunks);
+    this.order.add(name);
+    this.#unsentBytes += values.byteLength;
   }
 
-  recordings(): Map<string, Recording> {
-    return new Map([...this.#parts].map(([name, part]) => [name, denseRecording(joinRows(part.chunks), part.width)]));
+  async drain(): Promise<void> {
+    if (!this.#send || this.#unsentBytes < BUDGET.chunk) return;
+    await this.#send(this.recordings());
+    this.#chunks.clear();
+    this.#unsentBytes = 0;
   }
+
+  /** Of what has not been sent. */
+  recordings(): Map<string, DenseRecording> {
+    return new Map([...this.#chunks].map(([name, chunks]) => [name, joinRecordings(chunks)]));
+  }
+}
+
+/** A run's steps, from their parts in order. The last row of each is the last token's. */
+export function joinRun(parts: readonly ReadonlyMap<string, Recording>[], tokenCount: number): Map<string, Recording> {
+  const byName = Map.groupBy(
+    parts.flatMap((part) => [...part]),
+    ([name]) => name,
+  );
+  return new Map(
+    [...byName].map(([name, named]) => {
+      const joined = joinRecordings(named.map(([, recording]) => recording as DenseRecording));
+      const { length } = joined.rows;
+      return [name, withRows(joined, consecutiveRows(tokenCount - length, length))];
+    }),
+  );
+}
+
+/** How many rows of logits a diagnosis replays. */
+export function mostLogitRows(vocabSize: number): number {
+  return rowsWithin(BUDGET.logits, vocabSize);
 }
 
 function isBoundaryName(name: string): boolean {
@@ -46,22 +99,27 @@ function isBoundaryName(name: string): boolean {
   return parsed !== null && isBoundary(parsed.step);
 }
 
-/** Prefills the prompt, then decodes through the KV cache, recording every boundary. */
+/** Tells by its name whether a step is recorded. */
+export function recordsStep({ finerSteps = [] }: Pick<CaptureRequest, 'finerSteps'>): (name: string) => boolean {
+  return (name) => isBoundaryName(name) || finerSteps.some((step) => name.endsWith(`.${step}`));
+}
+
+/** Prefills the prompt, then decodes through the KV cache, recording every boundary. What goes to `send` is not in the trace. */
 export async function captureTrace(
   engine: Engine,
   model: Model,
   request: CaptureRequest,
   task: Task = {},
+  send?: PartSender,
 ): Promise<Trace> {
-  const { prompt, messages, decodeSteps, sampling, continuation, finerSteps = [] } = request;
+  const { prompt, messages, decodeSteps, sampling, continuation } = request;
   const tokens = (await model.tokenizer()).encode(prompt, { addSpecialTokens: !messages });
   const promptTokens = tokens.length;
   const sample = createSampler(sampling);
-  const recorder = new TraceRecorder(
-    (name) => isBoundaryName(name) || finerSteps.some((step) => name.endsWith(`.${step}`)),
-  );
   const isStop = (token: number): boolean => model.spec.eosTokenIds.includes(token);
   const steps = Math.min(continuation?.length ?? decodeSteps, model.spec.maxPositions - promptTokens);
+  const logitRows = request.isForDiagnosis ? Math.max(1, mostLogitRows(model.spec.vocabSize) - steps) : undefined;
+  const recorder = new TraceRecorder(recordsStep(request), { logitRows, send });
 
   advance(task, { label: `Running ${model.name}: prefill`, done: 0, total: steps + 1 });
   engine.reset();
@@ -77,10 +135,9 @@ export async function captureTrace(
   const stopReason = isStop(nextToken) ? ('eos' as const) : ('length' as const);
   const metadata = continuation ? run : { ...run, sampling, nextToken, stopReason };
   const notes = engine.notes?.() ?? [];
-  const recordings = recorder.recordings();
   return {
     tokens,
-    recordings,
-    metadata: { ...metadata, order: [...recordings.keys()], ...(notes.length > 0 && { notes }) },
+    recordings: joinRun([recorder.recordings()], tokens.length),
+    metadata: { ...metadata, order: [...recorder.order], ...(notes.length > 0 && { notes }) },
   };
 }

@@ -1,18 +1,22 @@
 import { FaultlineError } from '../errors.ts';
-import type { ByteSource } from '../formats/byte-source.ts';
+import { joinSources, memorySource, type ByteSource } from '../formats/byte-source.ts';
 import { requireWithinLimit } from '../formats/limits.ts';
-import { readFloats, readNumbers, type PlainArray } from '../formats/plain-array.ts';
+import { readNumbers, type PlainArray } from '../formats/plain-array.ts';
 import { safetensorsArrays } from '../formats/safetensors/arrays.ts';
 import { readSafetensorsHeader, type SafetensorsHeader } from '../formats/safetensors/header.ts';
-import { writeSafetensors, type TensorToWrite } from '../formats/safetensors/write.ts';
+import { writeSafetensorsHeader } from '../formats/safetensors/write.ts';
 import { formatShape, isCount, valueCount } from '../formats/shape.ts';
 import { isRecord, parseJson } from '../formats/text.ts';
+import { VALUE_BYTES } from '../memory-budget.ts';
 import { listSome } from '../wording.ts';
+import { arrayRecording } from './array-recording.ts';
 import { parseStepName, splitStepName } from './boundaries.ts';
+import { readRows } from './lazy-recording.ts';
+import { Shelf } from './shelf.ts';
 import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
 import {
   addNote,
-  denseRecording,
+  consecutiveRows,
   setAside,
   type DenseRecording,
   type Recording,
@@ -28,7 +32,38 @@ const SAMPLES = '.samples';
 const SAMPLED = '.sampled';
 const SUMMARY_KEYS = ['sum', 'min', 'max', 'mean', 'std'] as const;
 
-export function writeTraceFile({ tokens, recordings, metadata }: Trace): Uint8Array {
+export function writeTraceFile(trace: Trace): Uint8Array {
+  const { header, tensors } = layOut(trace);
+  const file = new Uint8Array(tensors.reduce((total, { size }) => total + size, header.length));
+  file.set(header);
+  let offset = header.length;
+  for (const { size, bytesAt } of tensors) {
+    file.set(bytesAt(0, size), offset);
+    offset += size;
+  }
+  return file;
+}
+
+/** The same file, made piece by piece as it is read. */
+export function traceFileSource(trace: Trace, name: string): ByteSource {
+  const { header, tensors } = layOut(trace);
+  const sources = tensors.map(({ size, bytesAt }): ByteSource => ({
+    name,
+    size,
+    read: async (offset, length) => bytesAt(offset, length),
+  }));
+  return joinSources(name, [memorySource(name, header), ...sources]);
+}
+
+interface FileTensor {
+  name: string;
+  dtype: string;
+  shape: number[];
+  size: number;
+  bytesAt: (offset: number, length: number) => Uint8Array;
+}
+
+function layOut({ tokens, recordings, metadata }: Trace): { header: Uint8Array; tensors: FileTensor[] } {
   const strings: Record<string, string> = { format: TRACE_FORMAT, ...formatTraceMetadata(metadata) };
   const tensors = tokens ? [integerTensor('tokens', tokens)] : [];
   if (!tokens) strings.tokens = 'unknown';
@@ -36,22 +71,37 @@ export function writeTraceFile({ tokens, recordings, metadata }: Trace): Uint8Ar
     const { rows, width } = recording;
     if (recording.kind === 'sampled' || rows.length !== tokens?.length) tensors.push(integerTensor(name + ROWS, rows));
     if (recording.kind === 'dense') {
-      tensors.push({ name, dtype: 'F32', shape: [rows.length, width], data: recording.values });
+      tensors.push(denseTensor(name, recording));
       continue;
     }
     const { samples, resolution, summary } = recording;
     const data = Float64Array.from(samples.flatMap(({ token, dim, value }) => [token, dim, value]));
-    tensors.push({ name: name + SAMPLES, dtype: 'F64', shape: [samples.length, 3], data });
+    tensors.push({ name: name + SAMPLES, dtype: 'F64', shape: [samples.length, 3], ...heldBytes(data) });
     // JSON has no NaN or infinity, so those are written as strings.
     strings[name + SAMPLED] = JSON.stringify({ width, resolution, summary }, (_, value: unknown) =>
       typeof value === 'number' && !Number.isFinite(value) ? String(value) : value,
     );
   }
-  return writeSafetensors(tensors, strings);
+  return { header: writeSafetensorsHeader(tensors, strings), tensors };
 }
 
-function integerTensor(name: string, values: number[]): TensorToWrite {
-  return { name, dtype: 'I32', shape: [values.length], data: Int32Array.from(values) };
+function heldBytes({ buffer, byteOffset, byteLength }: ArrayBufferView): Pick<FileTensor, 'size' | 'bytesAt'> {
+  return { size: byteLength, bytesAt: (offset, length) => new Uint8Array(buffer, byteOffset + offset, length) };
+}
+
+function integerTensor(name: string, values: number[]): FileTensor {
+  return { name, dtype: 'I32', shape: [values.length], ...heldBytes(Int32Array.from(values)) };
+}
+
+function denseTensor(name: string, recording: DenseRecording): FileTensor {
+  const { rows, width } = recording;
+  const rowBytes = width * VALUE_BYTES;
+  function bytesAt(offset: number, length: number): Uint8Array {
+    const first = Math.floor(offset / rowBytes);
+    const values = readRows(recording, first, Math.ceil((offset + length) / rowBytes) - first);
+    return heldBytes(values).bytesAt(offset - first * rowBytes, length);
+  }
+  return { name, dtype: 'F32', shape: [rows.length, width], size: rows.length * rowBytes, bytesAt };
 }
 
 /** In this version of the format or any other. */
@@ -84,8 +134,12 @@ function isBatch(shape: readonly number[]): boolean {
   return shape.filter((size) => size > 1).length > 1;
 }
 
-/** `wants` can leave steps unread, by name. */
-export async function readTraceFile(source: ByteSource, wants: (name: string) => boolean = () => true): Promise<Trace> {
+/** `wants` can leave steps unread, by name. What the shelf has no room for stays in the file until it is needed. */
+export async function readTraceFile(
+  source: ByteSource,
+  wants: (name: string) => boolean = () => true,
+  shelf = new Shelf(),
+): Promise<Trace> {
   const header = await readSafetensorsHeader(source);
   const file = source.name;
   const { format } = header.metadata;
@@ -123,7 +177,7 @@ export async function readTraceFile(source: ByteSource, wants: (name: string) =>
     const rows = rowArray && (await readRowIndexes(rowArray, tokens, file));
     const recording: Recording = isSampled
       ? await readSampled(array, rows ?? [], header.metadata[name + SAMPLED] ?? '{}', file)
-      : await readDense(array, rows, trace, file);
+      : await arrayRecording(array, denseShape(array, rows, trace, file), shelf);
     trace.recordings.set(name, recording);
   }
   if (ignored.length > 0) {
@@ -134,8 +188,11 @@ export async function readTraceFile(source: ByteSource, wants: (name: string) =>
 }
 
 export function requireTraceFits(arrays: readonly PlainArray[], file: string): void {
-  const values = arrays.reduce((count, { shape }) => count + valueCount(shape), 0);
-  requireWithinLimit('traceBytes', values * 4, `The values of ${file}, in bytes`);
+  const bytesOf = (some: readonly PlainArray[]): number =>
+    some.reduce((bytes, { shape }) => bytes + VALUE_BYTES * valueCount(shape), 0);
+  const copied = arrays.filter(({ inPlace }) => !inPlace);
+  requireWithinLimit('traceBytes', bytesOf(copied), `The values of ${file}, in bytes`);
+  requireWithinLimit('traceFileBytes', bytesOf(arrays), `The values of ${file}, in bytes`);
 }
 
 export async function readTokens(array: PlainArray, file: string): Promise<number[]> {
@@ -167,12 +224,12 @@ async function readRowIndexes(array: PlainArray, tokens: number[] | null, file: 
   return rows;
 }
 
-async function readDense(
+function denseShape(
   array: PlainArray,
   rows: number[] | undefined,
   trace: Trace,
   file: string,
-): Promise<DenseRecording> {
+): Pick<DenseRecording, 'rows' | 'width'> {
   const { name } = array;
   const expected = rows?.length ?? trace.tokens?.length;
   // A batch axis of one is dropped, and heads are flattened: [1, tokens, heads, size] is [tokens, heads * size].
@@ -188,10 +245,7 @@ async function readDense(
     );
   }
   requireWithinLimit('traceTokens', rowCount, `The number of rows of ${name}`);
-  const values = await readFloats(array);
-  return rows
-    ? { kind: 'dense', width, rows, values }
-    : denseRecording(values, width, firstRowOf(name, rowCount, trace));
+  return { width, rows: rows ?? consecutiveRows(firstRowOf(name, rowCount, trace), rowCount) };
 }
 
 /** Row i belongs to token i, except that many runtimes apply the output head only where they sample. */

@@ -27,6 +27,8 @@ export interface Trace {
   /** By step name (see boundaries.ts), in Hugging Face order. Any of them may be absent. */
   recordings: Map<string, Recording>;
   metadata: TraceMetadata;
+  /** Steps that were computed, and whose values there was no room to keep. */
+  dropped?: string[];
 }
 
 export interface TraceMetadata {

@@ -3,6 +3,8 @@ import { FaultlineError } from '../../core/errors.ts';
 import { errorsIn, hasErrors, type Finding } from '../../core/formats/finding.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { compareModels } from '../../core/integrity/compare-models.ts';
+import type { Comparison } from '../../core/integrity/compare/compare-weights.ts';
+import type { Model } from '../../core/model/model.ts';
 import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import type { Task } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
@@ -37,7 +39,7 @@ export async function inspectFiles(
     paired = await pairWithModules(path, reference, task);
     // Two models are compared stage by stage, so one engine must describe both.
     const referenceEngine = reference && moduleRunnerOf(reference.model.spec) ? 'transformers' : 'faultline';
-    model = paired?.model ?? (await openRunnable(path, { ...request, referenceEngine }, task));
+    model = paired?.model ?? side.opened ?? (await openRunnable(path, { ...request, referenceEngine }, task));
   } catch (error) {
     if (error instanceof FaultlineError && hasErrors(findings)) return { files: null, findings, reason: error.message };
     throw error;
@@ -45,6 +47,10 @@ export async function inspectFiles(
   if (!reference) return { files: { model, path, mismatched: new Set(), sound: new Set() }, findings };
 
   const comparison = paired?.comparison ?? (await compareModels(model, reference.model, task));
+  return { files: comparedFiles(model, path, comparison), findings: [...comparison.findings, ...findings], paired };
+}
+
+export function comparedFiles(model: Model, path: string, comparison: Comparison): ComparedFiles {
   const wrong = errorsIn(comparison.findings);
   const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
   const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
@@ -53,11 +59,7 @@ export async function inspectFiles(
     wrong.flatMap((each) => (each.weight && each.pattern === 'packing' ? [[each.weight, each] as const] : [])),
   );
   const { rescaled, mended } = comparison;
-  return {
-    files: { model, path, mismatched, sound, lowRank, mispacked, mended, rescaled },
-    findings: [...comparison.findings, ...findings],
-    paired,
-  };
+  return { model, path, mismatched, sound, lowRank, mispacked, mended, rescaled };
 }
 
 /** Undefined unless `path` is a GGUF, and Transformers runs the reference. */

@@ -1,5 +1,6 @@
 import { DEFAULT_RUNTIME_CONFIG, type RuntimeConfig, STAGE_ALIASES } from '../../core/config/runtime-schema.ts';
 import { builtInPrompt } from '../../core/diagnosis/tokens/built-in-prompt.ts';
+import { FaultlineError } from '../../core/errors.ts';
 import { requireWithinLimit } from '../../core/formats/limits.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
@@ -24,8 +25,17 @@ export function runSettings(
 }
 
 /** The text that a request asks for: its own, the runtime config's, or none. */
-export function askedPrompt(request: { prompt?: string }, config: RuntimeConfig): string | undefined {
+export function askedPrompt(
+  request: { prompt?: string; promptTokens?: number },
+  config: RuntimeConfig,
+): string | undefined {
   const text = request.prompt ?? config.inference.prompt;
+  if (text !== undefined && request.promptTokens !== undefined) {
+    throw new FaultlineError(
+      'usage',
+      'Only the built-in prompt can be given a length. Leave out --prompt-tokens, or your own prompt.',
+    );
+  }
   if (text !== undefined) requireWithinLimit('promptCharacters', text.length, 'The prompt, in characters');
   return text;
 }
@@ -34,10 +44,10 @@ export function askedPrompt(request: { prompt?: string }, config: RuntimeConfig)
 export async function promptFor(
   model: Model,
   text: string | undefined,
-  chat: boolean,
+  { chat, promptTokens }: { chat?: boolean; promptTokens?: number },
   fallback = model,
 ): Promise<Prompt> {
-  const content = text ?? (await builtInPrompt(fallback));
+  const content = text ?? (await builtInPrompt(fallback, promptTokens));
   if (!chat) return { text: content };
   const messages = [{ role: 'user', content }];
   const own = await model.tokenizer();

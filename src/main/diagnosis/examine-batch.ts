@@ -36,6 +36,8 @@ export async function examineRows(candidate: Located, loaded: Located | null, se
     advance(task, { label: 'Diagnosing the rows of the batch', done: index, total: rows.length });
     const ofRow: Setting = {
       ...setting,
+      // Which row is shown is not known until all are done.
+      onFirstWrong: undefined,
       request: index === prompted ? request : { ...request, prompt: undefined, chat: undefined },
       reference: referenceRows ? reading(reference, referenceRows[index], setting) : reference,
     };

@@ -1,7 +1,7 @@
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
 import { readWeightsLabel } from '../../core/diagnosis/against-model/weights-label.ts';
-import { examineTrace, promptOf, type ComparedFiles } from '../../core/diagnosis/examine.ts';
+import { examineTrace, promptOf, type ComparedFiles, type Evidence } from '../../core/diagnosis/examine.ts';
 import { place } from '../../core/diagnosis/labels.ts';
 import { commonestStorage, precisionOfValues } from '../../core/diagnosis/ladder/runtime-noise.ts';
 import type { Examination } from '../../core/diagnosis/observations.ts';
@@ -24,10 +24,11 @@ import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
 import { readReferenceTrace, readTrace, type CheckedModel, type Located } from './open-side.ts';
+import { requireMemory } from './require-room.ts';
 import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
 
 /** What the candidate and its control are both held against. */
-export interface Setting {
+export interface Setting extends Pick<Evidence, 'keeps' | 'onFirstWrong'> {
   request: DiagnosisRequest;
   config: RuntimeConfig;
   /** A checked model, or a trace that is read once a model is known. */
@@ -58,7 +59,7 @@ export async function examineCandidate(
   const options = { model, nameMap: request.nameMap, prompt: request.prompt, hasTwin };
   const trusted = source ? null : await readReferenceTrace(reference, options, task);
 
-  let run: { trace: Trace; engine: Side['engine'] } | null = null;
+  let run: Pick<Run, 'trace' | 'engine' | 'model'> | null = null;
   let examination: Examination;
   try {
     if (inspected && !inspected.files) throw new FaultlineError('damaged-artifact', inspected.reason);
@@ -146,11 +147,14 @@ async function runFiles(
   }
   const ofTrace = asked === undefined && trusted ? promptOf(trusted) : null;
   const { text, messages } =
-    ofTrace ?? (await promptFor(model, asked, request.chat ?? config.inference.chat, source ?? model));
+    ofTrace ??
+    (await promptFor(model, asked, { ...request, chat: request.chat ?? config.inference.chat }, source ?? model));
   const capture = {
     prompt: text,
     messages,
     ...runSettings(request, config),
+    // Against a trace, every row of its logits is compared.
+    isForDiagnosis: !trusted,
     continuation: trusted ? (trusted.tokens?.slice(trusted.metadata.promptTokens ?? Infinity) ?? []) : undefined,
   };
   const job = { path: files.path, patch: config.model, kernels: config.kernels, capture };
@@ -160,6 +164,8 @@ async function runFiles(
 interface Run {
   trace: Trace;
   engine: Side['engine'];
+  /** What the engine ran. */
+  model?: Model;
   files: ComparedFiles | null;
   findings: Finding[];
   trusted: Trace | null;
@@ -193,6 +199,10 @@ async function examineRun(run: Run, setting: Setting): Promise<Examination> {
     return compareTraces(pair, task);
   }
 
+  if (trace.tokens)
+    requireMemory(model, Math.min(trace.tokens.length, model.spec.maxPositions), ({ name }) =>
+      trace.recordings.has(name),
+    );
   // A trace brings its own token IDs, so a model with no tokenizer will do.
   const { tokenizer } = await tryTokenizer(model);
   const prompt = engine || !tokenizer ? promptOf(trace) : await promptOfTrace(trace, model, setting);
@@ -214,6 +224,9 @@ async function examineRun(run: Run, setting: Setting): Promise<Examination> {
       mendable,
       referenceIsFromTrace: !!trusted,
       layers: setting.request.layers,
+      ranOnCpu: engine === 'cpu' ? run.model : undefined,
+      keeps: setting.keeps,
+      onFirstWrong: setting.onFirstWrong,
     },
     task,
   );
@@ -236,6 +249,6 @@ function againstOwnPatch(files: ComparedFiles, reference: Model): ComparedFiles 
 async function promptOfTrace(trace: Trace, model: Model, { request, config }: Setting): Promise<Prompt | null> {
   const asked = askedPrompt(request, config);
   if (asked === undefined || (asked === trace.metadata.prompt && !request.chat)) return promptOf(trace);
-  const prompt = await promptFor(model, asked, request.chat ?? false);
+  const prompt = await promptFor(model, asked, request);
   return prompt.messages ? { ...prompt, text: trace.metadata.prompt ?? prompt.text } : prompt;
 }

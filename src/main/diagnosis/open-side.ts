@@ -23,6 +23,8 @@ export interface Located {
   path: string;
   /** Reads the trace in place of `importTrace`: one row of a batch. */
   read?: (options: ImportOptions) => Promise<Trace | null>;
+  /** The model, where one of our families has opened it already. Its files have not been checked. */
+  opened?: Model;
 }
 
 export async function locateSide(reference: string, task: Task): Promise<Located> {
@@ -79,7 +81,11 @@ type ReferenceRequest = EngineRequest & Pick<DiagnosisRequest, 'adapter'>;
 export async function openReference(side: Located, request: ReferenceRequest, task: Task): Promise<CheckedModel> {
   const adapted = await findAdapted(side.path, request.adapter, task);
   if (!adapted) {
-    return { ...side, check: await checkReference(side, task), model: await openRunnable(side.path, request, task) };
+    return {
+      ...side,
+      check: await checkReference(side, task),
+      model: side.opened ?? (await openRunnable(side.path, request, task)),
+    };
   }
   await checkReference({ ...side, name: basename(adapted.adapter), path: adapted.file }, task);
   const check = await checkReference({ ...side, name: basename(adapted.base), path: adapted.base }, task);

@@ -11,6 +11,7 @@ import {
 } from '../../core/history/kept-traces.ts';
 import type { Run } from '../../core/history/run.ts';
 import type { Task } from '../../core/task.ts';
+import { splitStepName } from '../../core/trace/boundaries.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { fileSource } from '../files/disk.ts';
@@ -20,7 +21,7 @@ import { trimCaches } from '../history/caches.ts';
 import { fromHistory, unlessHistoryError } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { withRedactedMetadata } from '../history/trace-files.ts';
-import { asFiles, checksumOf, type Recipe } from './recipe.ts';
+import { asFiles, checksumOf, NO_CHECKSUM, type Recipe } from './recipe.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
 type Diagnosis = Run<DiagnosisRequest, DiagnosisResult>;
@@ -61,7 +62,8 @@ export async function recallTraces(
   const needed = isCandidateWhole ? Object.keys(recipe.checksums.candidate) : [stage];
   const isEnough = (traces: RunTraces): boolean =>
     isAsJudged(recipe, traces, against, stage) && needed.every((name) => isAsJudged(recipe, traces, 'candidate', name));
-  const traces = await recompute(run, forStage(recipe, run, judged), { isEnough, runCandidate }, task);
+  const how = { isEnough, runCandidate, keeps: keepsNear(recipe, stage) };
+  const traces = await recompute(run, forStage(recipe, run, judged), how, task);
 
   const near = tracesNear(traces, stagesAsJudged(run, recipe, traces), stage, largestCopy());
   fromHistory(() => history.addRecomputed(run.id, asFiles(near)));
@@ -85,7 +87,10 @@ export async function completeTraces(run: Run, task: Task): Promise<string | nul
   const isEnough = (traces: RunTraces): boolean =>
     stagesAsJudged(diagnosis, recipe, traces).length === Object.keys(recipe.checksums.candidate).length;
   try {
-    history.addRecomputed(run.id, asFiles(wholeTraces(await recompute(diagnosis, recipe, { isEnough }, task))));
+    history.addRecomputed(
+      run.id,
+      asFiles(wholeTraces(await recompute(diagnosis, recipe, { isEnough, keeps: () => true }, task))),
+    );
     return null;
   } catch (error) {
     if (error instanceof FaultlineError && error.code === 'not-recomputable') return error.details.reason as string;
@@ -114,6 +119,7 @@ async function readKept(run: Diagnosis, role: TraceRole, stage: string, isWhole:
 
 function isAsJudged({ checksums }: Recipe, traces: RunTraces, role: TraceRole, stage: string): boolean {
   const recording = traces[role].recordings.get(stage);
+  if (checksums[role][stage] === NO_CHECKSUM) return recording !== undefined;
   return checksums[role][stage] === (recording && checksumOf(recording));
 }
 
@@ -125,13 +131,26 @@ function stagesAsJudged({ result }: Diagnosis, recipe: Recipe, traces: RunTraces
 interface Recomputing {
   isEnough: (traces: RunTraces) => boolean;
   runCandidate?: CandidateRunner;
+  keeps: (stage: string) => boolean;
+}
+
+/** About as many stages around `centre` as the history will take. */
+function keepsNear({ checksums, traceBytes }: Recipe, centre: string): Recomputing['keeps'] {
+  const stages = Object.keys(checksums.candidate).toSorted((one, other) => layerOf(one) - layerOf(other));
+  const reach = (stages.length * largestCopy()) / (TRACE_ROLES.length * traceBytes);
+  return (stage) => reach >= stages.length || Math.abs(stages.indexOf(stage) - stages.indexOf(centre)) <= reach / 2;
+}
+
+function layerOf(stage: string): number {
+  return splitStepName(stage)?.layer ?? (stage === 'embeddings' ? -1 : Number.MAX_SAFE_INTEGER);
 }
 
 async function recompute(run: Diagnosis, recipe: Recipe, how: Recomputing, task: Task): Promise<RunTraces> {
   const { diagnose } = await import('./run-diagnosis.ts');
-  const services = { runCandidate: recipe.ranInWindow ? how.runCandidate : undefined };
+  const services = { runCandidate: recipe.ranInWindow ? how.runCandidate : undefined, keeps: how.keeps };
   const told: Task = {
     ...task,
+    onFinding: undefined,
     onProgress: (progress) => task.onProgress?.({ ...progress, label: `Computing the run again: ${progress.label}` }),
   };
   let obstacle = '';

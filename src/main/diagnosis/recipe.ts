@@ -11,6 +11,7 @@ import {
   type RunTraces,
 } from '../../core/history/kept-traces.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
+import { chunksOf } from '../../core/trace/rows.ts';
 import type { Recording } from '../../core/trace/trace.ts';
 import { anchorPaths } from '../config/anchor-paths.ts';
 import type { RunEnd } from '../history/history.ts';
@@ -28,10 +29,13 @@ export interface Recipe {
   traceBytes: number;
 }
 
+/** In place of the checksum of values that were not kept to the end. The candidate's, and the files' stamps, vouch for them. */
+export const NO_CHECKSUM = -1;
+
 /** It guards against accidents only, and reads gigabytes a second. */
 export function checksumOf(recording: Recording): number {
   if (recording.kind === 'sampled') return crc32(JSON.stringify(recording.samples));
-  return crc32(recording.values, crc32(Int32Array.from(recording.rows)));
+  return chunksOf(recording).reduce((sum, values) => crc32(values, sum), crc32(Int32Array.from(recording.rows)));
 }
 
 export function asFiles(traces: KeptTraces): Record<string, Uint8Array> {
@@ -66,6 +70,7 @@ export async function whatToKeep(
 function checksumsOf(traces: RunTraces): Recipe['checksums'] {
   const checksums: Recipe['checksums'] = { candidate: {}, expected: {}, reference: {} };
   for (const role of TRACE_ROLES) {
+    for (const name of traces[role].dropped ?? []) checksums[role][name] = NO_CHECKSUM;
     for (const [name, recording] of traces[role].recordings) {
       if (traces.candidate.recordings.has(name)) checksums[role][name] = checksumOf(recording);
     }

@@ -23,6 +23,7 @@ import { askedPrompt, patchesTheRun, runSettings } from './capture-request.ts';
 
 export interface RuntimeRequest extends RuntimeOptions {
   prompt?: string;
+  promptTokens?: number;
   chat?: boolean;
   decodeSteps?: number;
 }
@@ -128,12 +129,16 @@ async function captureRequestOf(job: RuntimeJob, task: Task): Promise<CaptureReq
 }
 
 /** Another runtime may run what we cannot open. */
-async function defaultText({ reference, path }: RuntimeJob, task: Task): Promise<string> {
+async function defaultText({ reference, path, request: { promptTokens } }: RuntimeJob, task: Task): Promise<string> {
   try {
-    return await builtInPrompt(reference ?? (await openModel(path, task)));
+    return await builtInPrompt(reference ?? (await openModel(path, task)), promptTokens);
   } catch (error) {
-    if (error instanceof FaultlineError) return PLAIN_PROMPT;
-    throw error;
+    if (!(error instanceof FaultlineError) || error.code === 'prompt-too-long') throw error;
+    if (promptTokens === undefined) return PLAIN_PROMPT;
+    throw new FaultlineError(
+      'usage',
+      `${error.message} So --prompt-tokens cannot count its tokens: give a long --prompt.`,
+    );
   }
 }
 

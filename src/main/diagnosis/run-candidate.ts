@@ -3,10 +3,12 @@ import { FaultlineError } from '../../core/errors.ts';
 import { cpuOnlyIn, type Model } from '../../core/model/model.ts';
 import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import type { ModelPatch } from '../../core/model/patch/schema.ts';
+import { encodePrompt } from '../../core/model/tokenizer/prompt.ts';
 import { createCpuEngine } from '../../core/reference/cpu-engine.ts';
 import { captureTrace, type CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
+import { requireRoomToRecord } from './require-room.ts';
 
 type EngineChoice = 'auto' | 'cpu' | 'webgpu';
 
@@ -26,6 +28,8 @@ export type CandidateRunner = (job: CandidateJob, task: Task) => Promise<Trace |
 export interface ModelRun {
   trace: Trace;
   engine: 'cpu' | 'webgpu' | 'transformers';
+  /** What was run. */
+  model: Model;
 }
 
 /** `model` is the job's model with its patch applied. */
@@ -43,6 +47,8 @@ export async function runModel(
       'The runtime config sets kernels, which the CPU does not run. Use --engine webgpu.',
     );
   }
+  const { prompt: text, messages } = job.capture;
+  await requireRoomToRecord(model, encodePrompt(await model.tokenizer(), { text, messages }).length, job.capture);
   const needsGpu = options.engine === 'webgpu' || setsKernels;
   if (moduleRunnerOf(model.spec)) {
     if (needsGpu) {
@@ -55,19 +61,20 @@ export async function runModel(
     return {
       trace: await captureTrace(createCpuEngine(model, task), model, prefillOnly, task),
       engine: 'transformers',
+      model,
     };
   }
   if (needsGpu || (options.engine === 'auto' && cpuOnlyIn(model).length === 0)) {
     const trace = await (options.runCandidate
       ? options.runCandidate(job, task)
       : runOnDawn(model, job, !needsGpu, task));
-    if (trace) return { trace, engine: 'webgpu' };
+    if (trace) return { trace, engine: 'webgpu', model };
   }
   if (needsGpu) {
     const remedy = 'Install a Vulkan driver, or Chromium and libvulkan1 for a software adapter; or run on the CPU.';
     throw new FaultlineError('gpu-unavailable', `There is no WebGPU adapter. ${remedy}`);
   }
-  return { trace: await captureTrace(createCpuEngine(model, task), model, job.capture, task), engine: 'cpu' };
+  return { trace: await captureTrace(createCpuEngine(model, task), model, job.capture, task), engine: 'cpu', model };
 }
 
 async function runOnDawn(model: Model, job: CandidateJob, hardwareOnly: boolean, task: Task): Promise<Trace | null> {
@@ -76,7 +83,7 @@ async function runOnDawn(model: Model, job: CandidateJob, hardwareOnly: boolean,
   if (!dawn) return null;
   try {
     const { createGpuEngine } = await import('../../core/gpu/gpu-engine.ts');
-    const engine = await createGpuEngine(dawn.device, model, { kernels: job.kernels }, task);
+    const engine = await createGpuEngine(dawn.device, model, { kernels: job.kernels, boundsMemory: true }, task);
     return await captureTrace(engine, model, job.capture, task).finally(() => engine.dispose());
   } finally {
     dawn.close();

@@ -6,11 +6,12 @@ import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
 import { isRuntime, type Runtime } from '../../core/runtime/runtimes.ts';
 import type { Task } from '../../core/task.ts';
-import { claimsToBeTrace, writeTraceFile } from '../../core/trace/trace-file.ts';
+import { claimsToBeTrace, traceFileSource } from '../../core/trace/trace-file.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
 import { fileSource } from '../files/disk.ts';
+import { useScratchFiles } from '../files/held-file.ts';
 import { typedPath } from '../files/typed-path.ts';
 import { requireWritable, writeUserFile } from '../files/user-file.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
@@ -37,6 +38,7 @@ interface CaptureResult {
 }
 
 export async function runCapture(command: CaptureCommand, task: Task = {}): Promise<CaptureResult> {
+  useScratchFiles();
   const path = typedPath(command.out);
   const overwrite = command.overwrite || (await isTraceFile(path));
   await requireWritable(path, { overwrite });
@@ -49,7 +51,7 @@ export async function runCapture(command: CaptureCommand, task: Task = {}): Prom
         task,
       )
     : await captureWithEngine(command, config, task);
-  await writeUserFile(path, writeTraceFile(trace), { overwrite });
+  await writeUserFile(path, traceFileSource(trace, path), { overwrite });
   const { runtime = null, promptTokens = null, notes = [] } = trace.metadata;
   return { path, runtime, tokens: trace.tokens, promptTokens, tensors: trace.recordings.size, notes };
 }
@@ -65,11 +67,10 @@ function isTraceFile(path: string): Promise<boolean> {
 }
 
 async function requestFor(command: CaptureCommand, config: RuntimeConfig, model: Model): Promise<CaptureRequest> {
-  const { text, messages } = await promptFor(
-    model,
-    askedPrompt(command, config),
-    command.chat ?? config.inference.chat,
-  );
+  const { text, messages } = await promptFor(model, askedPrompt(command, config), {
+    ...command,
+    chat: command.chat ?? config.inference.chat,
+  });
   return { prompt: text, messages, ...runSettings(command, config) };
 }
 

@@ -4,6 +4,7 @@ import { parseLayers } from '../../core/diagnosis/against-model/chosen-layers.ts
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { withModules } from '../../core/diagnosis/report/name-modules.ts';
 import { settledPromptWarning } from '../../core/diagnosis/report/settled-prompt.ts';
+import { tellingOnce } from '../../core/diagnosis/report/so-far.ts';
 import {
   DIAGNOSIS_RUN,
   type DiagnosisRequest,
@@ -17,6 +18,7 @@ import type { Trace } from '../../core/trace/trace.ts';
 import { withGpuProducts } from '../compute/gpu-products.ts';
 import { withAllCores } from '../compute/threads.ts';
 import { loadRuntimeConfig } from '../config/read-config.ts';
+import { useScratchFiles } from '../files/held-file.ts';
 import { largestCopy } from '../history/budget.ts';
 import { fromHistory } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
@@ -28,12 +30,13 @@ import { patchesTheRun } from './capture-request.ts';
 import { diagnoseAlone, NO_REFERENCE } from './diagnose-alone.ts';
 import { shownRowOf } from './examine-batch.ts';
 import type { Setting } from './examine-candidate.ts';
+import { lookAhead } from './look-ahead.ts';
 import { locateSide, openReference, type CheckedModel, type Located } from './open-side.ts';
 import { whatToKeep } from './recipe.ts';
 import { examineControl, examineInRuntime, recordedSide, runtimeOf } from './recorded-side.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
-interface DiagnosisServices {
+interface DiagnosisServices extends Pick<Setting, 'keeps'> {
   runCandidate?: CandidateRunner;
 }
 
@@ -86,9 +89,10 @@ function shortName(reference: string): string {
 /** Diagnoses, and keeps nothing. */
 export async function diagnose(
   request: DiagnosisRequest,
-  { runCandidate }: DiagnosisServices = {},
+  { runCandidate, keeps }: DiagnosisServices = {},
   task: Task = {},
 ): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
+  useScratchFiles();
   const { config } = await loadRuntimeConfig({ patch: request.runtimeConfig });
   const answers = await findAnswers(request);
   if (answers) {
@@ -100,6 +104,7 @@ export async function diagnose(
   const candidate = await locateSide(request.candidate, task);
   refuseFlags({ ...serverFlagsOf(request), '--greedy': request.greedy }, `a ${candidate.kind}`);
   const runtime = runtimeOf(request, candidate);
+  if (candidate.kind === 'trace') refusePromptLength(request, candidate);
   if (request.reference === '') {
     refuseFlags({ '--layers': request.layers }, 'no reference');
     const side = runtime ? recordedSide(candidate, runtime, { request, config, task }) : candidate;
@@ -109,6 +114,7 @@ export async function diagnose(
   const reference: Located = ranged
     ? { kind: 'model', name: ranged, path: ranged }
     : await locateSide(request.reference, task);
+  if (reference.kind === 'trace') refusePromptLength(request, reference);
   if (reference.kind === 'trace') refuseFlags({ '--layers': request.layers }, 'a reference that is a trace');
   if (request.layers !== undefined) refuseFlags({ '--control': request.control }, '--layers');
   const loaded = request.model === undefined ? null : await locateSide(request.model, task);
@@ -126,20 +132,31 @@ export async function diagnose(
     throw usage(`${reference.name} is a trace, and an adapter can only be merged into a model. Give its base instead.`);
   }
 
-  const examineAgainst = async (opened: CheckedModel | null): ReturnType<typeof diagnose> => {
+  const onFirstWrong = tellingOnce((finding) => task.onFinding?.(finding));
+  const examineAgainst = async (opened: CheckedModel | null, side = candidate): ReturnType<typeof diagnose> => {
     // A wrong number is refused before the candidate is run.
     if (opened && request.layers !== undefined) parseLayers(request.layers, opened.model.spec);
-    const setting: Setting = { request, config, reference: opened ?? reference, runCandidate, task };
-    const worst = await examineInRuntime(candidate, loaded, setting);
+    const setting: Setting = {
+      request,
+      config,
+      reference: opened ?? reference,
+      runCandidate,
+      keeps,
+      onFirstWrong,
+      task,
+    };
+    const worst = await examineInRuntime(side, loaded, setting);
     const { examined, batch } = worst;
     const asked = worst.setting.request;
     // A control is run on the candidate's own prompt.
     const sameInput = { prompt: asked.prompt ?? (asked.chat ? undefined : examined.candidate.metadata.prompt) };
     const controlSetting = {
       ...worst.setting,
+      onFirstWrong: undefined,
       request: {
         ...asked,
         ...sameInput,
+        promptTokens: sameInput.prompt === undefined ? asked.promptTokens : undefined,
         precision: undefined,
         weights: undefined,
         activations: undefined,
@@ -163,12 +180,19 @@ export async function diagnose(
   };
   const examine = async (): ReturnType<typeof diagnose> => {
     if (!ranged) {
-      return examineAgainst(reference.kind === 'model' ? await openReference(reference, request, task) : null);
+      const sides = await lookAhead({ candidate, reference }, { request, config, onFirstWrong }, task);
+      const opened = reference.kind === 'model' ? await openReference(sides.reference, request, task) : null;
+      return examineAgainst(opened, sides.candidate);
     }
     const { withRangedReference } = await import('./ranged-reference.ts');
     return withRangedReference({ name: ranged, candidate, request }, examineAgainst, task);
   };
   return withAllCores(() => withGpuProducts(request.engine, examine));
+}
+
+function refusePromptLength({ promptTokens }: DiagnosisRequest, { name }: Located): void {
+  if (promptTokens === undefined) return;
+  throw usage(`${name} is a trace, and its tokens are the prompt. Leave out --prompt-tokens, or record a longer run.`);
 }
 
 function usage(message: string): FaultlineError {

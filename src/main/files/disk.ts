@@ -6,6 +6,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
 import { requireRange, type ByteSource, type Folder } from '../../core/formats/byte-source.ts';
 import { requireInsideFolder } from '../../core/formats/file-names.ts';
+import { HeldFile } from './held-file.ts';
 import { findOllamaModel } from './ollama-store.ts';
 
 /** A source or folder that other threads and programs can open by its path. */
@@ -16,11 +17,12 @@ interface OnDisk {
 /** One system call reads less than 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;
 
-/** The file is open only during a read, so there is nothing to close. */
+/** There is nothing to close: the file is open only during a read, or else for as long as `readNow` may be called. */
 export async function fileSource(path: string, name = basename(path)): Promise<ByteSource & OnDisk> {
   const stats = await stat(path).catch(explain(path));
   if (!stats.isFile()) throw new FaultlineError('not-a-file', `${path} is not a regular file.`, { path });
   const { size } = stats;
+  let held: HeldFile | undefined;
   return {
     name,
     size,
@@ -32,6 +34,16 @@ export async function fileSource(path: string, name = basename(path)): Promise<B
       const filled = await fill(bytes, path, offset).catch(explain(path));
       requireRange({ name, size: offset + filled }, offset, length);
       return bytes;
+    },
+    readNow(offset, length) {
+      requireRange({ name, size }, offset, length);
+      try {
+        held ??= new HeldFile(path, 'r');
+      } catch (error) {
+        return explain(path)(error as NodeJS.ErrnoException);
+      }
+      held.requireUnchanged(size, stats.mtimeMs);
+      return held.read(offset, length);
     },
   };
 }

@@ -16,6 +16,8 @@ export class Job {
   running = $state(false);
   cancelling = $state(false);
   progress = $state.raw<Progress | null>(null);
+  /** What the work knows of its answer so far. */
+  finding = $state<string | null>(null);
   /** Why the last run failed. Being cancelled is no failure. */
   error = $state.raw<ErrorInfo | null>(null);
   #controller = new AbortController();
@@ -25,12 +27,13 @@ export class Job {
     this.#controller.abort();
     const controller = (this.#controller = new AbortController());
     const { signal } = controller;
-    Object.assign(this, { title, running: true, cancelling: false, progress: null, error: null });
+    Object.assign(this, { title, running: true, cancelling: false, progress: null, finding: null, error: null });
     runningJobs.add(this);
     try {
       const result = await work({
         signal,
         onProgress: (progress) => signal.aborted || (this.progress = progress),
+        onFinding: (finding) => signal.aborted || (this.finding = finding),
         onWarning: (message) => notify(message, 'warn'),
       });
       return this.#controller === controller ? result : undefined;

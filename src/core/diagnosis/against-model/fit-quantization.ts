@@ -24,6 +24,9 @@ export interface QuantizationLimits {
   mayRoundActivations: boolean;
 }
 
+/** A verdict without its values, of which a survey would hold too many. */
+type Measured = Pick<StageVerdict, 'passes' | 'misfit' | 'leastMisfit' | 'independentValues'>;
+
 /** Enough for several layers of a full trace. */
 const SURVEYED_STAGES = 60;
 /** A correct stage's misfit is under 1. */
@@ -108,12 +111,12 @@ async function fitTable(
   return isLikeRounding(covered) ? { typical, isCircular: false, noise: covering } : null;
 }
 
-function isLikeRounding({ passes, misfit, leastMisfit }: StageVerdict): boolean {
+function isLikeRounding({ passes, misfit, leastMisfit }: Measured): boolean {
   return passes && leastMisfit > LEAST_ROW_SHARE * misfit;
 }
 
 /** Whether some kind of product is right, although the fitted noise would have shown in it. */
-function sparesSomeKind(stages: Stage[], plain: StageVerdict[], covered: StageVerdict[]): boolean {
+function sparesSomeKind(stages: Stage[], plain: Measured[], covered: Measured[]): boolean {
   const isSpared = (index: number): boolean =>
     plain[index].misfit <= OFF && covered[index].misfit * SHOWING_GROWTH <= plain[index].misfit;
   const kinds = Map.groupBy(stages.keys(), (index) => stages[index].step);
@@ -175,19 +178,25 @@ class Survey {
   }
 
   /** The matrix noise that each stage's error would need on top of `noise`, which gave `plain`. The least is first. */
-  async sizesOf(stages: Stage[], plain: StageVerdict[], noise: NoiseModel): Promise<number[]> {
+  async sizesOf(stages: Stage[], plain: Measured[], noise: NoiseModel): Promise<number[]> {
     const probed = await this.judge(stages, withMoreNoise(noise, PROBE_NOISE));
     return plain.map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit)).sort((a, b) => a - b);
   }
 
-  async judge(stages: Stage[], noise: NoiseModel): Promise<StageVerdict[]> {
+  async judge(stages: Stage[], noise: NoiseModel): Promise<Measured[]> {
     const replay = this.#replayWith(noise);
-    const verdicts: StageVerdict[] = [];
+    const verdicts: Measured[] = [];
     for (const [done, { name }] of stages.entries()) {
       advance(this.#task, { label: 'Measuring how the runtime rounds', done, total: stages.length });
-      verdicts.push(
-        await judgeStage(replay, this.#model, name, this.#fitted.recordings.get(name) as Recording, 'ladder'),
+      const recording = this.#fitted.recordings.get(name) as Recording;
+      const { passes, misfit, leastMisfit, independentValues } = await judgeStage(
+        replay,
+        this.#model,
+        name,
+        recording,
+        'ladder',
       );
+      verdicts.push({ passes, misfit, leastMisfit, independentValues });
     }
     return verdicts;
   }

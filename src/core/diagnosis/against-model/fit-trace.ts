@@ -4,16 +4,14 @@ import { FaultlineError } from '../../errors.ts';
 import { recoverTokens } from '../../importers/recover-tokens.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
+import { mostLogitRows } from '../../runtime/capture.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
-import { keepTokens, rowOf } from '../../trace/rows.ts';
+import { keepTokens, mapRows, rowOf } from '../../trace/rows.ts';
 import type { Gap, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting, listSome } from '../../wording.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
 import type { Sequence } from '../ladder/replay.ts';
 import { differentModel } from './same-model.ts';
-
-/** At most this many logits are judged, from the last rows: 128 MiB of them. */
-const MOST_LOGITS = 2 ** 25;
 
 export interface FittedTrace {
   /** Only the tokens that the model can run. */
@@ -49,7 +47,7 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
   const logitRows = (trace.recordings.get('logits')?.rows ?? integers(promptTokens - 1, length - 1)).filter(
     (row) => row < length,
   );
-  const judgedRows = logitRows.slice(-Math.max(1, Math.floor(MOST_LOGITS / vocabSize)));
+  const judgedRows = logitRows.slice(-mostLogitRows(vocabSize));
   if (judgedRows.length < logitRows.length) {
     skipped.push(`Replaying the logits of tokens before ${judgedRows[0]}, to bound memory.`);
   }
@@ -101,13 +99,13 @@ function withoutPadding(logits: Recording, tokenizerSize: number, vocabSize: num
     const isWhole = logits.width === vocabSize && samples.length === logits.samples.length;
     return isWhole ? logits : { ...logits, samples, summary: undefined };
   }
-  const rows = logits.rows.map((_, index) => rowOf(logits, index));
-  let width = Math.min(logits.width, vocabSize);
-  while (width > tokenizerSize && rows.every((row) => row[width - 1] < MASKED_LOGIT)) width--;
-  if (width === logits.width) return logits;
-  const values = new Float32Array(rows.length * width);
-  rows.forEach((row, index) => values.set(row.subarray(0, width), index * width));
-  return { ...logits, width, values };
+  const widest = Math.min(logits.width, vocabSize);
+  let width = Math.min(tokenizerSize, widest);
+  for (let index = 0; index < logits.rows.length && width < widest; index++) {
+    const padding = rowOf(logits, index).subarray(width, widest);
+    width += padding.findLastIndex((logit) => !(logit < MASKED_LOGIT)) + 1;
+  }
+  return width === logits.width ? logits : mapRows(logits, width, (row, old) => row.set(old.subarray(0, width)));
 }
 
 interface KnownTokens {

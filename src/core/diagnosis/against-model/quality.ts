@@ -54,13 +54,13 @@ export async function measureQuality(
 /** `noisy` are the reference's logits for the same rows, under the noise that is usual for the candidate's types. */
 export function judgeLoss(
   { klDivergence: { mean } }: Quality,
-  noisy: Float32Array,
-  rows: readonly number[],
+  noisy: DenseRecording,
   reference: ReferenceRun,
 ): Quality['usual'] {
   const logits = reference.recordings.get('logits') as DenseRecording;
+  const { rows } = noisy;
   const divergences = rows.map((token, index) =>
-    klDivergence(rowOfToken(logits, token) as Float32Array, rowOf({ values: noisy, width: logits.width }, index)),
+    klDivergence(rowOfToken(logits, token) as Float32Array, rowOf(noisy, index)),
   );
   const usual = divergences.reduce((sum, value) => sum + value) / rows.length;
   const ofChance = 1 + ROW_SPREAD / Math.sqrt(rows.length);

@@ -1,66 +1,121 @@
-import { peakOf } from '../../compute/arrays.ts';
+import { integers, joinRows, peakOf } from '../../compute/arrays.ts';
 import type { Model } from '../../model/model.ts';
 import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
-import { createCpuEngine } from '../../reference/cpu-engine.ts';
+import { requireRunnable } from '../../runtime/engine.ts';
+import { neededStages } from '../../reference/row-pass.ts';
+import { allStages, type Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
-import { isBoundary, parseStepName } from '../../trace/boundaries.ts';
-import { keepTokens } from '../../trace/rows.ts';
-import { denseRecording, type DenseRecording, type Gap, type Recording } from '../../trace/trace.ts';
-import { rowDistance, sharedRows } from '../ladder/distance.ts';
-import { roundingOf } from '../ladder/noise.ts';
+import { isBoundary } from '../../trace/boundaries.ts';
+import { joinRecordings, keepTokens } from '../../trace/rows.ts';
+import { Shelf } from '../../trace/shelf.ts';
+import type { DenseRecording, Gap, Recording } from '../../trace/trace.ts';
+import { distanceOverRows, rowDistance, sharedRows } from '../ladder/distance.ts';
+import { roundingOf, type NoiseModel } from '../ladder/noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
+import { ReferencePass, type Observer } from './reference-pass.ts';
 
-/** The reference's own run over the candidate's tokens. */
+/** What is left of the reference's own run over the candidate's tokens. */
 export interface ReferenceRun {
-  /** Every boundary, and the finer steps that were asked for. */
+  /** The logits of the judged rows, and those that are kept of the boundaries and of the candidate's finer steps. */
   recordings: Map<string, DenseRecording>;
+  /** By recorded stage: the candidate's distance from this run. */
+  totalErrors: Map<string, number>;
   /** The largest magnitude of every step. */
   peaks: Map<string, number>;
   /** The last few rows of every step. */
   tails: Map<string, Float32Array>;
+  /** The logits of the judged rows, under the noise that is usual for the candidate's types. */
+  noisyLogits: DenseRecording | null;
   setAside: Gap[];
+}
+
+interface RunOptions {
+  /** The candidate's, with the rows that are too many to replay. */
+  allLogits: Recording | undefined;
+  /** Where the usual loss is to be measured too. */
+  usualNoise: NoiseModel | null;
+  keeps(name: string): boolean;
 }
 
 const TAIL_ROWS = 4;
 
-/** `allLogits` are the candidate's, with the rows that are too many to replay. */
 export async function runReference(
   model: Model,
   { sequence: { tokens, logitRows }, recordings }: FittedTrace,
-  allLogits: Recording | undefined,
+  { allLogits, usualNoise, keeps }: RunOptions,
   task: Task,
 ): Promise<ReferenceRun> {
-  const run: ReferenceRun = { recordings: new Map(), peaks: new Map(), tails: new Map(), setAside: [] };
-  function record(name: string, values: Float32Array, width: number): void {
-    run.peaks.set(name, peakOf(values));
-    run.tails.set(name, values.slice(-TAIL_ROWS * width));
-    const step = parseStepName(name)?.step;
-    if (name === 'logits' && allLogits) {
-      run.setAside = strayLogits(allLogits, denseRecording(values, width), logitRows[0]);
-    }
-    if (!recordings.has(name) && !(step && isBoundary(step))) return;
-    const kept = keepTokens(denseRecording(values, width), (token) => name !== 'logits' || logitRows.includes(token));
-    if (kept?.kind === 'dense') run.recordings.set(name, kept);
-  }
+  requireRunnable(model.spec, tokens, 0);
+  const all = allStages(model);
   // In Transformers each stage is a call of its own, so there only those are run that can be compared.
-  const wants = (name: string): boolean => !moduleRunnerOf(model.spec) || recordings.has(name) || name === 'logits';
-  await createCpuEngine(model, task).forward(tokens, 'prefill', { wants, record });
-  return run;
+  const isWanted = ({ name, step }: Stage): boolean =>
+    step !== null && (!moduleRunnerOf(model.spec) || recordings.has(name) || name === 'logits');
+  const pass = new ReferencePass(
+    neededStages(all, (stage) => stage === all.at(-1) || isWanted(stage)),
+    tokens,
+    task,
+  );
+
+  const [peaks, tails] = [new Map<string, number>(), new Map<string, Float32Array>()];
+  const [chunks, distances] = [new Map<string, DenseRecording[]>(), new Map<string, number[]>()];
+  const noisyChunks: DenseRecording[] = [];
+  const shelf = new Shelf();
+  const judged = new Set(logitRows);
+  const observe: Observer = (stage, chunk, noisy) => {
+    const { name, step, width } = stage;
+    if (!step || !isWanted(stage)) return;
+    peaks.set(name, Math.max(peaks.get(name) ?? 0, peakOf(chunk.values)));
+    const tail = joinRows([tails.get(name) ?? new Float32Array(), chunk.values.subarray(-TAIL_ROWS * width)]);
+    tails.set(name, tail.slice(-TAIL_ROWS * width));
+    const recording = recordings.get(name);
+    if (recording)
+      distances.set(name, (distances.get(name) ?? []).concat(sharedRows(recording, chunk).map(rowDistance)));
+
+    const isLogits = name === 'logits';
+    if (!isLogits && !(keeps(name) && (recording || isBoundary(step)))) return;
+    const isKept = (token: number): boolean => !isLogits || judged.has(token);
+    // It may be a view of a larger array.
+    const kept = keepTokens({ ...chunk, values: chunk.values.slice() }, isKept);
+    if (kept?.kind === 'dense') chunks.set(name, [...(chunks.get(name) ?? []), shelf.put(kept)]);
+    const keptNoisy = isLogits && noisy && keepTokens({ ...chunk, values: noisy }, isKept);
+    if (keptNoisy && keptNoisy.kind === 'dense') noisyChunks.push(shelf.put(keptNoisy));
+  };
+
+  await pass.runBody(usualNoise, observe);
+  const headRows = new Set([...logitRows, ...integers(Math.max(0, tokens.length - TAIL_ROWS), tokens.length - 1)]);
+  await pass.runHead(
+    [...headRows].sort((a, b) => a - b),
+    usualNoise,
+    observe,
+  );
+
+  const kept = new Map([...chunks].map(([name, parts]) => [name, joinRecordings(parts)]));
+  const logits = kept.get('logits');
+  const errors = [...distances].filter(([, ofRows]) => ofRows.length > 0);
+  return {
+    recordings: kept,
+    totalErrors: new Map(errors.map(([name, ofRows]) => [name, distanceOverRows(ofRows)])),
+    peaks,
+    tails,
+    noisyLogits: noisyChunks.length > 0 ? joinRecordings(noisyChunks) : null,
+    setAside: allLogits && logits ? await strayLogits(allLogits, logits, pass) : [],
+  };
 }
 
 /** One correct row can be this many times further from the reference than any of a hundred others. */
 const ROW_SPREAD = 4;
 
 /** Rows of logits that are not replayed are held against the reference's own, and must be as near as the rest. */
-function strayLogits(candidate: Recording, reference: DenseRecording, firstJudged: number): Gap[] {
-  if (candidate.rows[0] >= firstJudged) return [];
-  const rows = sharedRows(candidate, reference).map((row) => ({ token: row.token, distance: rowDistance(row) }));
-  const worstJudged = rows.reduce(
-    (worst, row) => (row.token >= firstJudged ? Math.max(worst, row.distance) : worst),
-    0,
-  );
-  const stray = rows.find(({ distance }) => distance > ROW_SPREAD * worstJudged + roundingOf('f16'));
-  if (!stray) return [];
-  const what = `The logits of token ${stray.token} are further from the reference's than those of the last tokens, which alone are replayed.`;
-  return [{ what, next: `Record a run of only the first ${stray.token + 1} tokens.` }];
+async function strayLogits(candidate: Recording, judged: DenseRecording, pass: ReferencePass): Promise<Gap[]> {
+  const earlier = candidate.rows.filter((token) => token < judged.rows[0]);
+  if (earlier.length === 0) return [];
+  const worstJudged = sharedRows(candidate, judged).reduce((worst, row) => Math.max(worst, rowDistance(row)), 0);
+  const most = ROW_SPREAD * worstJudged + roundingOf('f16');
+  let stray: number | undefined;
+  await pass.runHead(earlier, null, ({ name }, chunk) => {
+    if (name === 'logits') stray ??= sharedRows(candidate, chunk).find((row) => rowDistance(row) > most)?.token;
+  });
+  if (stray === undefined) return [];
+  const what = `The logits of token ${stray} are further from the reference's than those of the last tokens, which alone are replayed.`;
+  return [{ what, next: `Record a run of only the first ${stray + 1} tokens.` }];
 }

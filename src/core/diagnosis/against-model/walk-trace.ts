@@ -3,14 +3,15 @@ import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import type { Model } from '../../model/model.ts';
 import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
-import type { DenseRecording, Gap, Precision } from '../../trace/trace.ts';
+import { denseRecording, type Gap, type Precision } from '../../trace/trace.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
 import { KINDS } from '../causes/kinds/index.ts';
 import type { Evidence } from '../examine.ts';
 import { relativeError } from '../labels.ts';
 import { distanceBetween } from '../ladder/distance.ts';
-import { Ladder, type Walk } from '../ladder/ladder.ts';
+import { Ladder, type LadderOptions, type Rung, type Walk } from '../ladder/ladder.ts';
 import type { NoiseModel } from '../ladder/noise.ts';
+import { isLongRun } from '../ladder/quiet-verdict.ts';
 import { Replay } from '../ladder/replay.ts';
 import {
   commonestStorage,
@@ -22,7 +23,6 @@ import {
 } from '../ladder/runtime-noise.ts';
 import { estimateNoise, isUnexplained } from './estimate-noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
-import type { ReferenceRun } from './reference-run.ts';
 import { refuseAnotherQuantization } from './same-model.ts';
 import { readWeightsLabel, type StatedWeights } from './weights-label.ts';
 
@@ -47,34 +47,45 @@ const CONVERTING_RUNTIMES = /llama\.cpp|doppler/i;
 export async function walkWithAssumptions(
   evidence: Evidence,
   fitted: FittedTrace,
-  run: ReferenceRun,
   task: Task,
+  keeps?: LadderOptions['keeps'],
 ): Promise<AssumedWalk> {
   const { trace, files, tokenizer, reference } = evidence;
   const { metadata } = trace;
   const stated = !files && metadata.weights ? readWeightsLabel(metadata.weights) : null;
   const isGuessed = !files && !stated && CONVERTING_RUNTIMES.test(metadata.runtime ?? '');
-  const storage = isGuessed ? storageOfEmbeddings(fitted, run) : (stated?.storage ?? null);
+  const storage = isGuessed ? await storageOfEmbeddings(fitted, reference) : (stated?.storage ?? null);
   const weights = replayWeights(evidence, storage);
   const noiseAt = (precision: Precision): NoiseModel => ({
     ...noiseModel(trace, precision, weights),
     matrixNoise: stated && !stated.storage ? stated.noise : 0,
   });
+  const ranOnCpu = evidence.ranOnCpu ? referenceOf(evidence.ranOnCpu) : null;
+  const shortcuts = isLongRun(reference, fitted.sequence.tokens.length) ? { ranOnCpu } : undefined;
+  let isNoiseKnown = evidence.isOurRun ?? false;
+  // Until the noise is known, an alarm without a cause may turn out to be rounding.
+  function onFirstWrong(rung: Rung): void {
+    if (rung.cause ?? (isNoiseKnown && noise.matrixNoise === 0)) evidence.onFirstWrong?.(rung);
+  }
   const ladderFor = (noise: NoiseModel, only?: (string | null)[]): Ladder =>
-    new Ladder({
-      reference: referenceOf(weights.model),
-      recordings: fitted.recordings,
-      files,
-      task,
-      causes: tensorCausesFor(reference.spec).filter(({ id }) => only?.includes(id) ?? true),
-      // A trusted trace makes no such mistakes.
-      kinds: evidence.referenceIsCopy ? undefined : KINDS.filter(({ id }) => only?.includes(id) ?? true),
-      replay: new Replay(fitted.sequence, noise),
-      tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
-    });
+    new Ladder(
+      {
+        reference: referenceOf(weights.model),
+        recordings: fitted.recordings,
+        files,
+        task,
+        causes: tensorCausesFor(reference.spec).filter(({ id }) => only?.includes(id) ?? true),
+        // A trusted trace makes no such mistakes.
+        kinds: evidence.referenceIsCopy ? undefined : KINDS.filter(({ id }) => only?.includes(id) ?? true),
+        replay: new Replay(fitted.sequence, noise),
+        tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
+      },
+      { shortcuts, keeps, onFirstWrong },
+    );
 
   const claimed = metadata.precision ?? precisionOfValues(trace);
   const first = noiseAt(claimed);
+  let noise = first;
   const ladder = ladderFor(first);
   const { rungs } = await ladder.walk(isUnexplained);
   if (files && metadata.matmulRounding === 'ggml') refuseAnotherQuantization(files, rungs);
@@ -83,7 +94,8 @@ export async function walkWithAssumptions(
   const context = { evidence, fitted, stated, task, model: ladder.model, ladderFor };
   const estimate = mayBeNoise ? await estimateNoise(context, rungs, first, coarse) : null;
 
-  const noise = estimate?.noise ?? first;
+  noise = estimate?.noise ?? first;
+  isNoiseKnown = true;
   const isAssumedQuantized = noise.matrixNoise > storageNoise('Q8_0') / 2 || isQuantized(storage ?? 'F32');
   const warnings = [
     ...(metadata.precision ? [] : [`The trace does not give its precision; by its values it is ${claimed}.`]),
@@ -118,9 +130,12 @@ function weightsWarning(stated: StatedWeights | null, storage: string | null, fi
 }
 
 /** The finest type that explains how far the recorded embeddings are from the reference's. */
-function storageOfEmbeddings({ recordings }: FittedTrace, run: ReferenceRun): string {
+async function storageOfEmbeddings({ recordings, sequence }: FittedTrace, reference: Model): Promise<string> {
   const recorded = recordings.get('embeddings');
-  const error = recorded && distanceBetween(recorded, run.recordings.get('embeddings') as DenseRecording);
+  if (!recorded) return 'F16';
+  const stage = referenceOf(reference).stage('embeddings');
+  const own = await stage.run([], { tokens: sequence.tokens, firstToken: 0 });
+  const error = distanceBetween(recorded, denseRecording(own, stage.width));
   if (!error || error > 2 * storageNoise(COARSEST_STORAGE)) return 'F16';
   // Files that quantize the table to six bits or fewer hold their matrices in four.
   if (error > 2 * storageNoise('Q8_0')) return COARSEST_STORAGE;

@@ -4,7 +4,7 @@ import { isOverVocabulary } from '../../model/graph/head.ts';
 import { matricesOfExpert, type Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowDistance, sharedRows } from '../ladder/distance.ts';
-import { dot, mixturesIn, outputsOf, usesBy, type ExpertUse, type Mixture } from '../ladder/expert-outputs.ts';
+import { dot, outputsOf, usesBy, type ExpertUse, type Mixture } from '../ladder/expert-outputs.ts';
 import type { Site } from '../search/hypothesis.ts';
 import { suspectsOf } from './sites.ts';
 
@@ -47,7 +47,10 @@ export function weightsOfExpert({ weights }: Stage<'experts'>, expert: number): 
 
 async function findSuspects(site: Site): Promise<SuspectedExpert[]> {
   const [stage] = suspectsOf(site, 'experts');
-  const mixture = stage && mixturesIn(await site.spanValues()).find((values) => values.stage.name === stage.name);
+  const [mixture] = await site.spanValues(
+    (values) => values as Mixture,
+    ({ name }) => name === stage?.name,
+  );
   if (!mixture) return [];
   const rows = sharedRows(site.recording, site.expected).map((row): RowError => {
     const error = row.actual.map((value, dim) => value - row.wanted[dim]);

@@ -1,8 +1,8 @@
 import { peakOf } from '../../compute/arrays.ts';
 import { F16_MAX } from '../../compute/floats.ts';
 import { localName } from '../../model/graph/local-names.ts';
+import type { Stage } from '../../reference/stages.ts';
 import { formatSetting } from '../../wording.ts';
-import type { StageValues } from '../ladder/replay.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention, normGroups } from './sites.ts';
 
@@ -11,17 +11,28 @@ export const f16Overflow: TensorCause = {
   inRuntime: 'The activation type. Models trained in BF16, Gemma above all, hold values that F16 cannot.',
   fix: 'Compute this stage and the residual stream in F32 or BF16.',
   async propose(site) {
-    const span = await site.spanValues();
+    const span = await site.spanValues(({ stage, inputs, output }) => ({
+      stage,
+      inputs: inputs.map(peakOf),
+      output: peakOf(output),
+    }));
     return [...inValues(span), ...inOperands(span), ...inSquares(site, span), ...inScores(site, span)];
   },
 };
 
+/** The largest magnitudes that a stage reads and gives. */
+interface Peaks {
+  stage: Stage;
+  inputs: number[];
+  output: number;
+}
+
 const LIMIT = `F16 ends at ${formatSetting(F16_MAX)}`;
 
-function inValues(span: StageValues[]): Hypothesis[] {
-  const overflowing = span.find(({ output }) => peakOf(output) > 0.99 * F16_MAX);
+function inValues(span: Peaks[]): Hypothesis[] {
+  const overflowing = span.find(({ output }) => output > 0.99 * F16_MAX);
   if (!overflowing) return [];
-  const reach = `${overflowing.stage.name} reaches ${formatSetting(Math.round(peakOf(overflowing.output)))}`;
+  const reach = `${overflowing.stage.name} reaches ${formatSetting(Math.round(overflowing.output))}`;
   return [
     {
       phases: ['both'],
@@ -32,9 +43,9 @@ function inValues(span: StageValues[]): Hypothesis[] {
 }
 
 /** A runtime that keeps its values in F32 may still cast one to F16, to multiply it by an F16 matrix. */
-function inOperands(span: StageValues[]): Hypothesis[] {
+function inOperands(span: Peaks[]): Hypothesis[] {
   return span.flatMap(({ stage, inputs }): Hypothesis[] => {
-    const peak = stage.operation === 'linear' ? peakOf(inputs[0]) : 0;
+    const peak = stage.operation === 'linear' ? inputs[0] : 0;
     if (!(peak > F16_MAX)) return [];
     const [operand] = stage.inputs;
     const reads = { [localName(operand, stage.layer)]: { round: { type: 'F16' as const } } };
@@ -50,9 +61,9 @@ function inOperands(span: StageValues[]): Hypothesis[] {
 }
 
 /** A norm's squares overflow long before its input does. */
-function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
+function inSquares(site: Site, span: Peaks[]): Hypothesis[] {
   const inputs = span.filter(({ stage }) => stage.operation === 'norm').map(({ inputs: [input] }) => input);
-  const peak = Math.max(0, ...inputs.map(peakOf));
+  const peak = Math.max(0, ...inputs);
   if (peak ** 2 * site.reference.hiddenSize < F16_MAX) return [];
   return normGroups(site).flatMap(({ subjects, patch }) =>
     (['each', 'sum'] as const).map((squaresInF16): Hypothesis => ({
@@ -65,10 +76,8 @@ function inSquares(site: Site, span: StageValues[]): Hypothesis[] {
   );
 }
 
-function inScores(site: Site, span: StageValues[]): Hypothesis[] {
-  const products = span
-    .filter(({ stage }) => stage.operation === 'attention')
-    .map(({ inputs: [q, k] }) => peakOf(q) * peakOf(k));
+function inScores(site: Site, span: Peaks[]): Hypothesis[] {
+  const products = span.filter(({ stage }) => stage.operation === 'attention').map(({ inputs: [q, k] }) => q * k);
   const attention = suspectedAttention(site);
   if (!attention || Math.max(...products) * attention.headDim < F16_MAX) return [];
   return (['visible', 'all'] as const).map((scoresInF16) => ({

@@ -36,8 +36,11 @@ export function outputOf(site: Site, stage: Stage): DenseRecording | null {
 
 /** What a suspect reads in the sound replay: [tokens, its input's width]. */
 export async function inputOf(site: Site, { name }: Stage): Promise<Float32Array> {
-  const [values] = (await site.spanValues()).filter(({ stage }) => stage.name === name);
-  return values.inputs[0];
+  const [input] = await site.spanValues(
+    ({ inputs }) => inputs[0],
+    (stage) => stage.name === name,
+  );
+  return input;
 }
 
 /** Each item alone, then each group's members among them where there are several, then all. */

@@ -1,6 +1,7 @@
 // The plain distance between two recordings of a step, with no replay and no allowance.
 import { rootMeanSquare } from '../../compute/arrays.ts';
-import { rowOf, rowOfToken } from '../../trace/rows.ts';
+import { isLazy } from '../../trace/lazy-recording.ts';
+import { indexOfToken, rowOf } from '../../trace/rows.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 
@@ -14,17 +15,33 @@ interface SharedRow {
 export function sharedRows(recording: Recording, other: DenseRecording): SharedRow[] {
   const samplesByToken = Map.groupBy(recording.kind === 'sampled' ? recording.samples : [], ({ token }) => token);
   return recording.rows.flatMap((token, index) => {
-    const row = rowOfToken(other, token);
-    if (!row) return [];
-    if (recording.kind === 'dense') {
-      const width = Math.min(recording.width, other.width);
-      return [{ token, actual: rowOf(recording, index).subarray(0, width), wanted: row.subarray(0, width) }];
-    }
+    const otherIndex = indexOfToken(other.rows, token);
+    if (otherIndex < 0) return [];
+    if (recording.kind === 'dense') return [denseRow(token, [recording, index], [other, otherIndex])];
+    const row = rowOf(other, otherIndex);
     const samples = (samplesByToken.get(token) ?? []).filter(({ dim }) => dim < other.width);
     const actual = Float32Array.from(samples, ({ value }) => value);
     const wanted = Float32Array.from(samples, ({ dim }) => row[dim]);
     return samples.length > 0 ? [{ token, actual, wanted }] : [];
   });
+}
+
+type RowOf = [recording: DenseRecording, index: number];
+
+/** A row that is in a file is read each time it is named, so that a list of them all takes no room. */
+function denseRow(token: number, own: RowOf, other: RowOf): SharedRow {
+  const width = Math.min(own[0].width, other[0].width);
+  const read = (row: RowOf): Float32Array => rowOf(...row).subarray(0, width);
+  if (!isLazy(own[0]) && !isLazy(other[0])) return { token, actual: read(own), wanted: read(other) };
+  return {
+    token,
+    get actual() {
+      return read(own);
+    },
+    get wanted() {
+      return read(other);
+    },
+  };
 }
 
 /** |actual - wanted| / |wanted|. A value that is not finite, on either side, gives NON_FINITE_ERROR. */
@@ -42,6 +59,9 @@ export function rowDistance({ actual, wanted }: SharedRow): number {
 /** The RMS of the shared rows' relative errors. Null where they share none. */
 export function distanceBetween(recording: Recording, other: DenseRecording): number | null {
   const distances = sharedRows(recording, other).map(rowDistance);
-  if (distances.includes(NON_FINITE_ERROR)) return NON_FINITE_ERROR;
-  return distances.length > 0 ? rootMeanSquare(distances) : null;
+  return distances.length > 0 ? distanceOverRows(distances) : null;
+}
+
+export function distanceOverRows(distances: number[]): number {
+  return distances.includes(NON_FINITE_ERROR) ? NON_FINITE_ERROR : rootMeanSquare(distances);
 }

@@ -119,10 +119,11 @@ export function leaningOf(
 }
 
 /** Rows that point the same way have the same error. */
-function independentRows({ rows, width, values }: DenseRecording): number {
+function independentRows(expected: DenseRecording): number {
+  const { rows, width } = expected;
   const together = new Float64Array(width);
   for (let index = 0; index < rows.length; index++) {
-    const row = rowOf({ values, width }, index);
+    const row = rowOf(expected, index);
     const size = rootMeanSquare(row);
     if (size > 0 && size < Infinity) for (let dim = 0; dim < width; dim++) together[dim] += row[dim] / size;
   }

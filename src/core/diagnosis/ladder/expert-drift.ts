@@ -4,10 +4,10 @@ import { rootMeanSquare } from '../../compute/arrays.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { rowOf, rowOfToken } from '../../trace/rows.ts';
+import { indexOfToken, rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { driftRatio, LEAST_SCATTER, MOST_INDEPENDENT_ROWS, type Drift } from './drift.ts';
-import { dot, mixturesIn, outputsOf, usesBy } from './expert-outputs.ts';
+import { dot, onlyMixture, outputsOf, usesBy } from './expert-outputs.ts';
 import type { Yardstick } from './measure.ts';
 import type { Purpose, Replay } from './replay.ts';
 import { MARGIN_IN_NOISES } from './routing.ts';
@@ -42,10 +42,9 @@ export async function expertPartsOf(
   { replay, model, name, purpose }: { replay: Replay; model: Reference; name: string; purpose: Purpose },
   { recording, expected, yardstick, draws }: Judged,
 ): Promise<ExpertPart[]> {
-  const span = await replay.spanValues(model, name, purpose);
-  const [mixture, ...others] = mixturesIn(span);
-  if (!mixture || others.length > 0 || !hasKnownWeights(replay, mixture.stage)) return [];
-  const stages = new Map(span.map(({ stage }) => [stage.name, stage]));
+  const mixture = await onlyMixture(replay, { model, name, purpose });
+  if (!mixture || !hasKnownWeights(replay, mixture.stage)) return [];
+  const stages = new Map(replay.span(model, name).map((stage) => [stage.name, stage]));
   const factor = factorOf(mixture.stage.name, name, stages);
   if (factor === 0) return [];
   const [, router] = mixture.stage.inputs;
@@ -66,8 +65,9 @@ export async function expertPartsOf(
     const simulated = yardstick.byToken.get(token) as number;
     const noise = Math.max(scatter, LEAST_SCATTER * simulated);
     const ofShare = (margins?.[token] ?? 0) / MARGIN_IN_NOISES;
-    const wanted = dot(rowOf(expected, token), values);
-    const drawn = draws.map((all) => (dot(rowOf({ values: all, width }, token), values) - wanted) / squares);
+    const row = indexOfToken(expected.rows, token);
+    const wanted = dot(rowOf(expected, row), values);
+    const drawn = draws.map((all) => (dot(rowOf({ values: all, width }, row), values) - wanted) / squares);
     const deviation =
       noise * Math.max(Math.hypot(squares ** -0.5, ofShare / simulated), rootMeanSquare(drawn) / simulated);
     return { token, expert, values, deviation, isAbsent: !(1 + along / squares > ABSENT) };
@@ -92,7 +92,7 @@ function factorOf(term: string, name: string, stages: ReadonlyMap<string, Stage>
 }
 
 export function errorOf(recording: DenseRecording, expected: DenseRecording, token: number): Float32Array {
-  const wanted = rowOf(expected, token);
+  const wanted = rowOfToken(expected, token) as Float32Array;
   return (rowOfToken(recording, token) as Float32Array).map((value, dim) => value - wanted[dim]);
 }
 

@@ -2,7 +2,7 @@
 import { joinRows } from '../../compute/arrays.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
-import type { StageValues } from './replay.ts';
+import type { Replay, StageValues } from './replay.ts';
 import { choiceIn } from './routing.ts';
 
 /** An `experts` stage, with what it reads and gives. */
@@ -14,8 +14,12 @@ export interface ExpertUse {
   share: number;
 }
 
-export function mixturesIn(span: StageValues[]): Mixture[] {
-  return span.filter((values): values is Mixture => values.stage.operation === 'experts');
+/** Null unless the span of a stage holds one mixture of experts and no more. */
+export async function onlyMixture(replay: Replay, of: Parameters<Replay['spanValues']>[0]): Promise<Mixture | null> {
+  const isMixture = ({ operation }: Stage): boolean => operation === 'experts';
+  if (replay.span(of.model, of.name).filter(isMixture).length !== 1) return null;
+  const [mixture] = await replay.spanValues(of, (values) => values as Mixture, isMixture);
+  return mixture;
 }
 
 export function usesBy({ stage, inputs: [, values] }: Mixture, token: number): ExpertUse[] {

@@ -1,6 +1,6 @@
 import { numbered } from '../../wording.ts';
 import type { Trial } from '../search/trial.ts';
-import { mixturesIn, usesBy } from './expert-outputs.ts';
+import { onlyMixture, usesBy } from './expert-outputs.ts';
 
 /** Of the right tokens, at most this share may have chosen an expert that is named: their weights may hide its fault. */
 const MOST_SPARED = 0.25;
@@ -10,10 +10,9 @@ export async function describeExperts({ bench, model, name, recording, verdict }
   const wrong = verdict.wrongTokens;
   const right = recording.rows.filter((token) => !wrong.includes(token));
   if (wrong.length === 0 || right.length === 0) return [];
-  const mixtures = mixturesIn(await bench.replay.spanValues(model, name));
   // Behind several layers, some expert would fit by chance.
-  if (mixtures.length !== 1) return [];
-  const [mixture] = mixtures;
+  const mixture = await onlyMixture(bench.replay, { model, name });
+  if (!mixture) return [];
   const choices = new Map(recording.rows.map((token) => [token, usesBy(mixture, token).map(({ expert }) => expert)]));
   const choosers = (expert: number, tokens: number[]): number =>
     tokens.filter((token) => choices.get(token)?.includes(expert)).length;

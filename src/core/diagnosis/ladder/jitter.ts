@@ -18,6 +18,11 @@ export function signsFor(label: string, draw = 0): Signs {
   return () => randomSign(seed, ++count);
 }
 
+/** For the rows from `firstToken` on, so that each chunk of a sequence has signs of its own. */
+export function labelAt(label: string, firstToken: number): string {
+  return firstToken === 0 ? label : `${label} from ${firstToken}`;
+}
+
 export function seedOf(label: string): number {
   return [...label].reduce((hash, letter) => Math.imul(hash, 31) + letter.charCodeAt(0), 0) | 0;
 }

@@ -1,7 +1,7 @@
 import { rootMeanSquare } from '../../compute/arrays.ts';
 import type { Operation } from '../../model/graph/settings.ts';
 import type { Reference } from '../../reference/reference.ts';
-import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import type { DenseRecording, Precision, Recording } from '../../trace/trace.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import { driftRatio, leaningOf, measureDrift, type Drift, type Leaning } from './drift.ts';
 import { expertPartsOf, measureExpertDrift, type ExpertPart } from './expert-drift.ts';
@@ -98,6 +98,10 @@ const LEAST_DRIFT = 0.002;
 /** Under a tolerance this small, one expert's fault shows in its rows without more ado. */
 const PLAIN_EXPERT_FAULT = 1e-4;
 
+function driftFloor(precision: Precision): number {
+  return Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(precision));
+}
+
 /** What a drift adds to the squared misfit, so that a fit must remove it: as much at its allowance as the noise has. */
 export function driftLoss(drift: Drift | null): number {
   return (2 * LIMITS.manyRows * Math.max(0, driftRatio(drift) - 0.5)) ** 2;
@@ -170,7 +174,7 @@ export async function judgeStage(
     const bound = rounded ? faultBound(recording, rounded, verdict.allowance) : Infinity;
     return bound < verdict.bound ? { ...verdict, bound } : verdict;
   }
-  const unrounded = await replay.withoutRounding(model, name, purpose);
+  const unrounded = replay.withoutRounding(model, name, purpose);
   if (!unrounded) return verdict;
   // Some kernels round their input in another way. Replaying the wrong rounding adds to the error, with a fault or without.
   const other = await judgeReplay(unrounded, model, name, recording, purpose);
@@ -189,7 +193,7 @@ async function judgeReplay(
     replay.span(model, name).reduce((sum, { operation }) => sum + (STAGES_IN[operation] ?? 1), 0) > CHAINED_STAGES;
   const valuesPerRow = chained ? CHAINED_DIRECTIONS : INDEPENDENT_PER_ROW;
   const { activations } = model.precision;
-  const floor = Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(coarser(replay.noise.precision, activations)));
+  const floor = driftFloor(coarser(replay.noise.precision, activations));
   const draws: Float32Array[] = [];
   async function judgeWith(drawCount: number): Promise<StageVerdict> {
     while (draws.length < drawCount) draws.push(await replay.disturbed(model, name, purpose, draws.length));
@@ -212,11 +216,45 @@ async function judgeReplay(
       yardstick,
       driftYardstick,
       ratio: Math.max(plain.error / plain.allowance || 0, driftRatio(drift)),
-      leastMisfit: residuals.reduce((least, residual) => Math.min(least, excess(residual)), Infinity),
-      independentValues: residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0),
+      ...spreadOf(residuals, valuesPerRow),
     };
   }
 
   const first = await judgeWith(chained ? CHAINED_DRAWS : 1);
   return first.ratio > CLOSE_CALL.from && first.ratio < CLOSE_CALL.to ? judgeWith(CLOSE_CALL.draws) : first;
+}
+
+function spreadOf(
+  residuals: Residual[],
+  valuesPerRow: number,
+): Pick<StageVerdict, 'leastMisfit' | 'independentValues'> {
+  return {
+    leastMisfit: residuals.reduce((least, residual) => Math.min(least, excess(residual)), Infinity),
+    independentValues: residuals.reduce((sum, { count }) => sum + Math.min(count, valuesPerRow), 0),
+  };
+}
+
+/**
+ * The verdict under a noise of `share` of each row, which the real noise is no less than. Null unless the recording
+ * passes with room to spare, and is too near for a scale, an offset or one expert's fault to be in it.
+ */
+export function judgeAgainstFloor(
+  recording: DenseRecording,
+  expected: DenseRecording,
+  { share, precision, hasExperts }: { share: number; precision: Precision; hasExperts: boolean },
+): StageVerdict | null {
+  const yardstick: Yardstick = { byToken: new Map(), byDimension: null, ofSum: 0 };
+  const residuals = residualsOf(recording, expected, yardstick, false).map((row) => ({
+    ...row,
+    noise: share * row.size,
+  }));
+  const plain = judge(residuals, false);
+  const ratio = plain.error / plain.allowance || 0;
+  if (!plain.passes || ratio > CLOSE_CALL.from || (hasExperts && plain.allowance > PLAIN_EXPERT_FAULT)) return null;
+  const bound = faultBound(recording, expected, plain.allowance);
+  const floor = driftFloor(precision);
+  if (bound > floor) return null;
+  for (const { token, noise } of residuals) yardstick.byToken.set(token as number, noise);
+  const driftYardstick = { leaning: { scale: 1, offset: 1 }, floor, expertParts: [] };
+  return { ...plain, bound, expected, yardstick, driftYardstick, ratio, ...spreadOf(residuals, INDEPENDENT_PER_ROW) };
 }

@@ -4,6 +4,7 @@ import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
+import { chunksOf } from '../../trace/rows.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import type { CauseId, StageStatus } from '../result.ts';
 import { challenge } from '../search/challenge.ts';
@@ -16,6 +17,7 @@ import { quietStatus, VERIFIED_FAULT } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type Judgement, type StageVerdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
+import { quietVerdict, type Shortcuts } from './quiet-verdict.ts';
 import { describeResemblance } from './resemblance.ts';
 import { costlyCache } from './stated-cache.ts';
 
@@ -76,9 +78,19 @@ function olderSuspects(span: Stage[], { ratio }: StageVerdict): Stage[] {
   return span.filter(({ layer, inputs }) => (layer === null ? inputs.length > 0 : layer >= last - 1));
 }
 
+export interface LadderOptions {
+  /** For a run that is long enough to be worth them. */
+  shortcuts?: Shortcuts;
+  /** Whether a rung keeps its expected values, as the first one and the first that diverges always do. Default: all do. */
+  keeps?: (name: string) => boolean;
+  /** Hears of the first rung that diverges: before the search for its cause, and again once that is known. */
+  onFirstWrong?: (rung: Rung) => void;
+}
+
 /** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
 export class Ladder {
   readonly #bench: Bench;
+  readonly #options: LadderOptions;
   readonly #walk: Walk = { rungs: [], faults: [], nearMisses: [], unsearched: [] };
   #model: Reference;
   /** Stages that some recording has vouched for. */
@@ -96,8 +108,9 @@ export class Ladder {
   #failedSearches = 0;
   #suspicions = 0;
 
-  constructor(bench: Bench) {
+  constructor(bench: Bench, options: LadderOptions = {}) {
     this.#bench = bench;
+    this.#options = options;
     this.#model = bench.reference;
   }
 
@@ -137,6 +150,13 @@ export class Ladder {
     if (this.#open) await this.#searchKinds(this.#open.trial, rung, this.#open.suspects);
     [this.#unfinished, this.#open] = [null, null];
     this.#moveOn(rung, span);
+    const { keeps, onFirstWrong } = this.#options;
+    if (this.#isFirstWrong(rung)) onFirstWrong?.(rung);
+    else if (keeps && !keeps(rung.name) && rung !== this.#walk.rungs[0]) rung.expected = null;
+  }
+
+  #isFirstWrong(rung: Rung): boolean {
+    return rung === [...this.#walk.rungs, rung].find(({ status }) => status === 'diverged');
   }
 
   async #searchKinds(trial: Trial, rung: Rung, suspects: Stage[]): Promise<void> {
@@ -165,7 +185,8 @@ export class Ladder {
     const recording = recordings.get(name) as Recording;
     if (recording.kind === 'dense') replay.anchor(name, recording);
     const isKnown = replay.isAnchored(name) || (status !== 'inherited' && !pattern);
-    const isFinite = recording.kind === 'dense' ? allFinite(recording.values) : !Number.isNaN(recording.summary?.sum);
+    const isFinite =
+      recording.kind === 'dense' ? chunksOf(recording).every(allFinite) : !Number.isNaN(recording.summary?.sum);
     if (!isKnown || !isFinite) this.#spoiled.add(name);
     if (step === 'layer_output' && replay.isAnchored(name)) replay.forget();
   }
@@ -269,6 +290,7 @@ export class Ladder {
       return;
     }
 
+    if (this.#isFirstWrong(rung)) this.#options.onFirstWrong?.(rung);
     const workBefore = replay.work;
     const budget = this.#failedSearches < MOST_FAILED_SEARCHES ? SEARCH_BUDGET - this.#searchWork : -1;
     const { nearMiss, cutShort, ...listed } = await searchCauses(trial, suspectLists, workBefore + budget);
@@ -315,6 +337,7 @@ export class Ladder {
     );
     const singles = earlier.map((fault) => [fault]);
     const without = trial.verdict.misfit ** 2;
+    if (trial.recording.kind === 'dense' && trial.isAsGood(without, 0)) return false;
     for (const group of earlier.length > 1 ? [earlier, ...singles] : singles) {
       const patch = mergeModelPatches(group.map((fault) => this.#patchOf({ ...fault, layers })));
       const loss = await trial.loss(patch);
@@ -347,9 +370,11 @@ export class Ladder {
     return this.#walk.faults.map((fault) => this.#patchOf(fault));
   }
 
-  #verdictOf(model: Reference, name: string): Promise<StageVerdict> {
+  async #verdictOf(model: Reference, name: string): Promise<StageVerdict> {
     const { replay, recordings } = this.#bench;
-    return judgeStage(replay, model, name, recordings.get(name) as Recording, 'ladder');
+    const { shortcuts } = this.#options;
+    const quiet = shortcuts && (await quietVerdict(this.#bench, shortcuts, model, name));
+    return quiet ?? judgeStage(replay, model, name, recordings.get(name) as Recording, 'ladder');
   }
 
   async #trialOf(name: string): Promise<Trial> {

@@ -1,7 +1,7 @@
 // Turns a recording and the values expected of it into residuals: errors, each beside the noise that would explain it.
 import { rootMeanSquare, upperMedian } from '../../compute/arrays.ts';
 import { F16_MAX } from '../../compute/floats.ts';
-import { rowOf, rowOfToken } from '../../trace/rows.ts';
+import { indexOfToken, rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
 
 /** The RMS noise of one value, by token and, for sampled recordings, by dimension. */
@@ -29,7 +29,7 @@ export function buildYardstick(recording: Recording, expected: DenseRecording, d
   const dimensionShares = recording.kind === 'sampled' ? new Float64Array(width) : null;
   const sums = draws.map(() => 0);
   const rows = recording.rows.map((token) => {
-    const index = expected.rows.indexOf(token);
+    const index = indexOfToken(expected.rows, token);
     const exact = rowOf(expected, index);
     const drawn = draws.map((values) => rowOf({ values, width }, index));
     let noiseSquares = 0;

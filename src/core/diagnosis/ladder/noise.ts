@@ -11,7 +11,7 @@ import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
 import type { Activations, Precision } from '../../trace/trace.ts';
-import { jitter, jitterRuns, seedOf, signsFor, type Signs } from './jitter.ts';
+import { jitter, jitterRuns, labelAt, seedOf, signsFor, type Signs } from './jitter.ts';
 import {
   blockLength,
   disturbActivations,
@@ -217,6 +217,8 @@ interface DisturbedRun {
   exactOutput: Float32Array | null;
   /** Whether the exact run rounded the product's input as the runtime does. */
   roundsInput: boolean;
+  /** Of the whole sequence, where these are only some of its rows. */
+  tokenCount?: number;
   /** Tells apart independent draws of the noise. */
   draw: number;
 }
@@ -224,7 +226,8 @@ interface DisturbedRun {
 /** The stage's output as a sound runtime of this precision might compute it. */
 export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promise<Float32Array> {
   const { stage, exactOutput } = run;
-  const sign = signsFor(`${stage.name} ${run.draw}`, run.draw);
+  const { firstToken } = run.context;
+  const sign = signsFor(labelAt(`${stage.name} ${run.draw}`, firstToken), run.draw);
   const unit = ROUNDING[noise.precision];
   let { inputs, context } = run;
   const { inputRoundings } = operationOf(stage);
@@ -249,7 +252,7 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
     };
     // ggml's flash attention adds the values up in the cache's own type.
     if (noise.products.activations === 'ggml') {
-      roundings += ((cacheRounding(noise) / unit) ** 2 * context.tokens.length) / 4;
+      roundings += ((cacheRounding(noise) / unit) ** 2 * (run.tokenCount ?? context.tokens.length)) / 4;
     }
   }
   const isExact =
@@ -268,7 +271,13 @@ export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promis
   if (stage.operation === 'linear') {
     output = disturbSums(output, stage.weights[0], noise, sign);
   } else if (stage.operation === 'rope') {
-    output = jitterRuns(output, stage.width, (row, token) => ANGLE_NOISE * token * rootMeanSquare(row), 0, sign);
+    output = jitterRuns(
+      output,
+      stage.width,
+      (row, index) => ANGLE_NOISE * (firstToken + index) * rootMeanSquare(row),
+      0,
+      sign,
+    );
   } else if ((stage.operation === 'embed' || stage.operation === 'norm') && stage.weights.length > 0) {
     const { share, even } = weightNoise(stage.weights[0], noise);
     const size = (row: Float32Array): number => (even ? share * rootMeanSquare(row) : 0);

@@ -1,104 +1,84 @@
-import { sameItems } from '../../compute/arrays.ts';
+import { integers, joinRows } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
-import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
+import { isOverVocabulary } from '../../model/graph/head.ts';
 import type { Operation } from '../../model/graph/settings.ts';
-import type { Weight } from '../../model/weight.ts';
-import { costWithFaults } from '../../reference/faults/index.ts';
-import type { StageContext } from '../../reference/operation.ts';
 import type { Reference } from '../../reference/reference.ts';
+import type { RowRange } from '../../reference/row-pass.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { rowOf, selectRows } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import {
-  coarser,
-  disturbRecording,
-  hasReplayableRounding,
-  roundingOf,
-  roundProductInput,
-  runDisturbed,
-  type NoiseModel,
-} from './noise.ts';
-import { inputNames, type PhasedStage, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
-import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
+import { costOfRows, Evaluator, type Node, type Sequence, type Source, type Surroundings } from './evaluator.ts';
+import { coarser, hasReplayableRounding, type NoiseModel } from './noise.ts';
+import { inputNames, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
+import type { Routing } from './routing.ts';
+import type { Draw } from './value-cache.ts';
 
-/** The tokens that a candidate ran. */
-export interface Sequence {
-  tokens: number[];
-  promptTokens: number;
-  /** The tokens whose logits are wanted: a row of them can be larger than all else that a token makes. */
-  logitRows: number[];
-  /** The recordings that every replay starts from, where the layers before them are not judged. */
-  given?: ReadonlyMap<string, DenseRecording>;
-}
+export type { Sequence };
 
+/** Each has a row for every token. In a replay that has a focus, the rows outside it are zeros. */
 export interface StageValues {
   stage: Stage;
   inputs: Float32Array[];
   output: Float32Array;
 }
 
-/** A stage's output, with what it was made from. */
-interface Computed {
-  stage: PhasedStage;
-  inputs: Float32Array[];
-  output: Float32Array;
-  /** Whether `output` is the runtime's own, but for F32's last digits. */
-  isExact: boolean;
-  /** Whether the product's input was rounded as the runtime rounds it. */
-  roundsInput: boolean;
-  /** For a router: what was known of the candidate's choices. */
-  routing: Routing | undefined;
-  /** By draw. */
-  disturbed: (
-    { inputs: Float32Array[]; noise: NoiseModel; output: Float32Array; margins?: Float32Array } | undefined
-  )[];
-}
-
 /** Runtimes differ too much in how they add these up for a replay to give their very values. */
 const LONG_SUMS: Operation[] = ['attention', 'experts', 'delta_rule', 'module'];
-
-/** Of one value, in multiply-adds. */
-const DERIVING_COST = 200;
 
 /** `trial` results are kept apart, so that a search for a cause never evicts what the ladder will need again. */
 export type Purpose = 'ladder' | 'trial';
 
+/** What a replay shares with those that are derived from it, and how they differ. */
+interface Settings extends Omit<Surroundings, 'sequence'> {
+  anchors: Map<string, DenseRecording>;
+  routing: Map<string, Routing>;
+  replaysRounding: boolean;
+  /** The only tokens whose rows are wanted. Null for all. */
+  focus: RowRange[] | null;
+}
+
 /**
  * Computes any stage of any variant of the reference from the candidate's own recorded values, going back to the
- * nearest stages that were recorded whole. A stage whose settings, weights and inputs are unchanged is not run again.
+ * nearest stages that were recorded whole. A stage whose settings, weights and inputs are unchanged is not run again,
+ * as long as there is room to keep it.
  */
 export class Replay {
   readonly sequence: Sequence;
   readonly noise: NoiseModel;
-  /** Multiply-adds so far: a measure of time that is the same on every machine. */
-  work = 0;
   /** By router: what is known of the candidate's choices, and each row's margin as last measured. */
-  routing = new Map<string, Routing>();
-  margins = new Map<string, Float32Array>();
-  #anchors = new Map<string, DenseRecording>();
-  #replaysRounding = true;
-  #moduleType: StageContext['moduleType'];
+  readonly routing: Map<string, Routing>;
+  readonly margins: Map<string, Float32Array>;
+  readonly #settings: Settings;
+  readonly #evaluator: Evaluator;
+  readonly #nodes: Record<Purpose, Map<string, Node>> = { ladder: new Map(), trial: new Map() };
   #unrounded: Replay | null = null;
-  readonly #computed: Record<Purpose, Map<string, Computed>> = { ladder: new Map(), trial: new Map() };
-  readonly #overlaid = new WeakMap<Float32Array, { anchor: DenseRecording; values: Float32Array }>();
-  readonly #used = new WeakSet<Weight>();
-  readonly #allRows: number[];
 
-  constructor(sequence: Sequence, noise: NoiseModel) {
+  constructor(sequence: Sequence, noise: NoiseModel, settings: Partial<Settings> = {}) {
     this.sequence = sequence;
     this.noise = noise;
-    this.#allRows = sequence.tokens.map((_, row) => row);
-    for (const [name, recording] of sequence.given ?? []) this.anchor(name, recording);
+    const fresh = { anchors: new Map(sequence.given), routing: new Map(), margins: new Map(), meter: { work: 0 } };
+    this.#settings = { ...fresh, replaysRounding: true, moduleType: undefined, focus: null, ...settings };
+    this.routing = this.#settings.routing;
+    this.margins = this.#settings.margins;
+    this.#evaluator = new Evaluator({ ...this.#settings, sequence });
+  }
+
+  /** Multiply-adds so far: a measure of time that is the same on every machine. */
+  get work(): number {
+    return this.#settings.meter.work;
+  }
+
+  set work(work: number) {
+    this.#settings.meter.work = work;
   }
 
   /** Later stages take these rows as their input, in place of computed ones. Null takes them back. */
   anchor(name: string, recording: DenseRecording | null): void {
-    if (recording) this.#anchors.set(name, recording);
-    else this.#anchors.delete(name);
+    if (recording) this.#settings.anchors.set(name, recording);
+    else this.#settings.anchors.delete(name);
   }
 
   isAnchored(name: string): boolean {
-    return this.#anchors.get(name)?.rows.length === this.#allRows.length;
+    return this.#settings.anchors.get(name)?.rows.length === this.sequence.tokens.length;
   }
 
   /** The stages that must run to give `name`, itself last. */
@@ -106,29 +86,35 @@ export class Replay {
     return stagesBehind(model, name, (input) => this.isAnchored(input));
   }
 
+  /** Of running the stages once, for the rows that are wanted. */
+  costOf(stages: readonly Stage[]): number {
+    const ranges = this.#settings.focus ?? [{ first: 0, end: this.sequence.tokens.length }];
+    return stages
+      .flatMap((stage) => ranges.map((rows) => costOfRows(stage, rows)))
+      .reduce((sum, cost) => sum + cost, 0);
+  }
+
+  /** The same replay for a few ranges of tokens, which ascend. Its work counts as this one's. */
+  focusedOn(focus: RowRange[]): Replay {
+    const logitRows = this.sequence.logitRows.filter((row) =>
+      focus.some(({ first, end }) => row >= first && row < end),
+    );
+    const own = { focus, routing: new Map(this.routing), margins: new Map(this.margins) };
+    return new Replay({ ...this.sequence, logitRows }, this.noise, { ...this.#settings, ...own });
+  }
+
   /** The same replay, with every rounding left to the allowance. Null where that changes nothing of the stage `name`. */
-  async withoutRounding(model: Reference, name: string, purpose: Purpose): Promise<Replay | null> {
-    const span = await this.#runSpan(model, name, purpose);
-    if (![...span.values()].some(({ roundsInput }) => roundsInput)) return null;
-    this.#unrounded ??= new Replay(this.sequence, this.noise);
-    this.#unrounded.#anchors = this.#anchors;
-    this.#unrounded.routing = this.routing;
-    this.#unrounded.margins = this.margins;
-    this.#unrounded.#replaysRounding = false;
-    return this.#unrounded;
+  withoutRounding(model: Reference, name: string, purpose: Purpose): Replay | null {
+    if (!this.#nodesOf(model, name, purpose).some(({ roundsInput }) => roundsInput)) return null;
+    return (this.#unrounded ??= this.#variant({ replaysRounding: false }));
   }
 
   /** The stage `name` as Transformers gives it in the candidate's precision. Null where it has no such run. */
   async inOwnPrecision(model: Reference, name: string): Promise<DenseRecording | null> {
     const { precision } = this.noise;
     if (precision === 'f32' || !this.span(model, name).some(({ operation }) => operation === 'module')) return null;
-    const narrow = new Replay(this.sequence, this.noise);
-    narrow.#anchors = this.#anchors;
-    narrow.routing = this.routing;
-    narrow.margins = this.margins;
-    narrow.#moduleType = precision;
     try {
-      return await narrow.expected(model, name, 'trial');
+      return await this.#variant({ moduleType: precision }).expected(model, name, 'trial');
     } catch (error) {
       if (error instanceof FaultlineError && error.code === 'bad-patch') return null;
       throw error;
@@ -137,178 +123,121 @@ export class Replay {
 
   /** Lets go of everything computed, once nothing later depends on it. */
   forget(): void {
-    this.#computed.ladder.clear();
-    this.#computed.trial.clear();
+    this.#nodes.ladder.clear();
+    this.#nodes.trial.clear();
+    this.#evaluator.forget();
     this.#unrounded = null;
   }
 
-  /** What the stage `name` should give. */
+  /** What the stage `name` should give, in the rows that are wanted. */
   async expected(model: Reference, name: string, purpose: Purpose): Promise<DenseRecording> {
-    const { stage, output } = (await this.#runSpan(model, name, purpose)).get(name) as Computed;
-    return { kind: 'dense', width: stage.prefill.width, rows: this.#rowsOf(name), values: output };
-  }
-
-  /** The first input of the stage `name`, and its output. */
-  async readAndGiven(model: Reference, name: string, purpose: Purpose): Promise<[Float32Array, Float32Array]> {
-    const { inputs, output } = (await this.#runSpan(model, name, purpose)).get(name) as Computed;
-    return [inputs[0], output];
-  }
-
-  /** What each stage of the span of `name` reads, and what it gives. */
-  async spanValues(model: Reference, name: string, purpose: Purpose = 'ladder'): Promise<StageValues[]> {
-    const span = await this.#runSpan(model, name, purpose);
-    return [...span.values()].map(({ stage, inputs, output }) => ({ stage: stage.prefill, inputs, output }));
+    const node = this.#nodesOf(model, name, purpose).at(-1) as Node;
+    const rows = isOverVocabulary(name)
+      ? this.sequence.logitRows
+      : this.#rangesOf(name).flatMap(({ first, end }) => integers(first, end - 1));
+    return {
+      kind: 'dense',
+      width: node.stage.prefill.width,
+      rows,
+      values: await this.#valuesOf(node, 'exact', purpose),
+    };
   }
 
   /** The same values as `expected`, as a sound runtime of the candidate's precision might give them. */
-  async disturbed(model: Reference, name: string, purpose: Purpose, draw: number): Promise<Float32Array> {
-    const noise = this.#noiseFor(model);
-    const outputs = new Map<string, Float32Array>();
-    for (const [stageName, computed] of await this.#runSpan(model, name, purpose)) {
-      const inputs = this.#inputsOf(computed.stage, outputs);
-      const known = computed.disturbed[draw];
-      if (known?.noise === noise && sameItems(known.inputs, inputs)) {
-        if (known.margins && draw === 0) this.margins.set(stageName, known.margins);
-        outputs.set(stageName, known.output);
-        continue;
-      }
-      const names = inputNames(computed.stage);
-      const held = inputs.map((values, index) =>
-        this.#anchors.has(names[index]) ? disturbRecording(names[index], values, noise) : values,
-      );
-      const exactOutput = sameItems(held, computed.inputs) ? computed.output : null;
-      const { roundsInput } = computed;
-      const { margins, choices } = await this.#disturbRouting(computed, held[0], noise, draw);
-      const output = await this.#inBothPhases(computed.stage, held, (stage, selected, context) =>
-        runDisturbed(
-          { stage, context: { ...context, choices }, inputs: selected, exactOutput, roundsInput, draw },
-          noise,
-        ),
-      );
-      computed.disturbed[draw] = { inputs, noise, output, margins };
-      outputs.set(stageName, output);
+  disturbed(model: Reference, name: string, purpose: Purpose, draw: number): Promise<Float32Array> {
+    const nodes = this.#nodesOf(model, name, purpose);
+    for (const { stage, margins } of draw === 0 ? nodes : []) {
+      if (margins) this.margins.set(stage.prefill.name, margins);
     }
-    return outputs.get(name) as Float32Array;
+    return this.#valuesOf(nodes.at(-1) as Node, draw, purpose);
   }
 
-  /** The first draw of the noise measures a router's margins. */
-  async #disturbRouting(
-    { stage: { prefill: router }, inputs: [logits], output: shares, routing }: Computed,
-    disturbedLogits: Float32Array,
-    noise: NoiseModel,
-    draw: number,
-  ): Promise<{ margins?: Float32Array; choices?: Choices }> {
-    if (router.operation !== 'router') return {};
-    const measured = draw === 0 ? undefined : this.margins.get(router.name);
-    const margins = measured ?? marginsOf(logits, disturbedLogits, router.width, roundingOf(noise.precision));
-    this.margins.set(router.name, margins);
-    return { margins, choices: await disturbedChoices(router, { logits, shares }, { margins, routing }, draw) };
+  /** What `digest` makes of each stage of the span of `name` that is wanted, with what that reads and gives. */
+  async spanValues<Digest>(
+    { model, name, purpose = 'ladder' }: { model: Reference; name: string; purpose?: Purpose },
+    digest: (values: StageValues) => Digest,
+    wants: (stage: Stage) => boolean = () => true,
+  ): Promise<Digest[]> {
+    const digests: Digest[] = [];
+    for (const node of this.#nodesOf(model, name, purpose).filter(({ stage }) => wants(stage.prefill))) {
+      const stage = node.stage.prefill;
+      const output = await this.#inEveryRow({ name: stage.name, node, anchor: undefined });
+      const inputs: Float32Array[] = [];
+      for (const source of node.sources) inputs.push(await this.#inEveryRow(source));
+      digests.push(digest({ stage, inputs, output }));
+    }
+    return digests;
   }
 
-  #noiseFor({ precision: { activations } }: Reference): NoiseModel {
-    const precision = coarser(this.noise.precision, activations);
-    return precision === this.noise.precision ? this.noise : { ...this.noise, precision };
+  /** It does not count its work as this one's. */
+  #variant(changes: Partial<Settings>): Replay {
+    return new Replay(this.sequence, this.noise, { ...this.#settings, meter: { work: 0 }, ...changes });
   }
 
-  async #runSpan(model: Reference, name: string, purpose: Purpose): Promise<Map<string, Computed>> {
-    const results = new Map<string, Computed>();
-    const outputs = new Map<string, Float32Array>();
+  #rangesOf(name: string): RowRange[] {
+    const { focus } = this.#settings;
+    return focus && !isOverVocabulary(name) ? focus : [this.#evaluator.allRows(name)];
+  }
+
+  async #valuesOf(node: Node, draw: Draw, purpose: Purpose): Promise<Float32Array> {
+    const parts: Float32Array[] = [];
+    for (const rows of this.#rangesOf(node.stage.prefill.name)) {
+      parts.push(await this.#evaluator.valuesOf(node, rows, draw, purpose === 'ladder'));
+    }
+    return joinRows(parts);
+  }
+
+  async #inEveryRow(source: Source): Promise<Float32Array> {
+    const all = this.#evaluator.allRows(source.name);
+    let values: Float32Array | undefined;
+    for (const rows of this.#rangesOf(source.name)) {
+      const part = await this.#evaluator.valuesOfSource(source, rows);
+      if (rows.end - rows.first === all.end) return part;
+      const width = part.length / (rows.end - rows.first);
+      (values ??= new Float32Array(all.end * width)).set(part, rows.first * width);
+    }
+    return values as Float32Array;
+  }
+
+  /** Those of the span of `name`, in order. Nothing is computed yet. */
+  #nodesOf(model: Reference, name: string, purpose: Purpose): Node[] {
+    const nodes = new Map<string, Node>();
     for (const { name: stageName } of this.span(model, name)) {
       const stage = phasedStage(model, stageName);
-      const inputs = this.#inputsOf(stage, outputs);
-      let computed = [this.#computed.ladder.get(stageName), this.#computed.trial.get(stageName)].find(
-        (known) =>
-          known &&
-          known.routing === this.routing.get(stageName) &&
-          sameItems(known.inputs, inputs) &&
-          samePhasedStage(known.stage, stage),
-      );
-      if (!computed) {
-        const hasExactInputs = stage.prefill.inputs.every((input) => results.get(input)?.isExact ?? true);
-        computed = await this.#compute(stage, inputs, hasExactInputs, this.#noiseFor(model));
-      }
-      this.#computed[purpose].set(stageName, computed);
-      results.set(stageName, computed);
-      outputs.set(stageName, computed.output);
+      const sources = inputNames(stage).map((input) => ({
+        name: input,
+        node: this.isAnchored(input) ? undefined : nodes.get(input),
+        anchor: this.#settings.anchors.get(input),
+      }));
+      const known = [this.#nodes.ladder.get(stageName), this.#nodes.trial.get(stageName)];
+      const isSame = (node: Node): boolean =>
+        node.routing === this.routing.get(stageName) &&
+        sameSources(node.sources, sources) &&
+        samePhasedStage(node.stage, stage);
+      const node = known.find((one) => one && isSame(one)) ?? this.#newNode(stage, sources, model);
+      const replaced = this.#nodes[purpose].get(stageName);
+      if (replaced && replaced !== node && known[0] !== known[1]) this.#evaluator.forget(replaced);
+      this.#nodes[purpose].set(stageName, node);
+      nodes.set(stageName, node);
     }
-    return results;
+    return [...nodes.values()];
   }
 
-  async #compute(
-    stage: PhasedStage,
-    inputs: Float32Array[],
-    hasExactInputs: boolean,
-    noise: NoiseModel,
-  ): Promise<Computed> {
-    const { name, operation, weights } = stage.prefill;
-    const routing = this.routing.get(name);
+  #newNode(stage: Node['stage'], sources: Source[], model: Reference): Node {
+    const { name, operation, inputs } = stage.prefill;
+    const precision = coarser(this.noise.precision, model.precision.activations);
+    const noise = precision === this.noise.precision ? this.noise : { ...this.noise, precision };
+    const hasExactInputs = sources.slice(0, inputs.length).every(({ node }) => node?.isExact ?? true);
     // An input that is a little off rounds to other steps, and replaying those would only add noise.
-    const roundsInput = this.#replaysRounding && hasExactInputs && hasReplayableRounding(stage.prefill, noise);
-    const held = roundsInput ? inputs.with(0, roundProductInput(inputs[0], weights[0], noise)) : inputs;
-    const output = await this.#inBothPhases(stage, held, async (one, selected, context) => {
-      if (one.operation !== 'router') return one.run(selected, context);
-      const choices = await takenChoices(one, selected[0], this.margins.get(name), routing?.preferred);
-      return one.run(selected, { ...context, choices });
-    });
+    const roundsInput = this.#settings.replaysRounding && hasExactInputs && hasReplayableRounding(stage.prefill, noise);
     const isExact = operation === 'linear' ? roundsInput : hasExactInputs && !LONG_SUMS.includes(operation);
-    return { stage, inputs, output, isExact, roundsInput, routing, disturbed: [] };
+    const [routing, knownMargins] = [this.routing.get(name), this.margins.get(name)];
+    return { stage, sources, noise, isExact, roundsInput, routing, knownMargins };
   }
+}
 
-  #inputsOf(stage: PhasedStage, outputs: ReadonlyMap<string, Float32Array>): Float32Array[] {
-    return inputNames(stage).map((name) => {
-      const anchor = this.#anchors.get(name);
-      if (anchor && this.isAnchored(name)) return anchor.values;
-      const computed = outputs.get(name) as Float32Array;
-      return anchor ? this.#overlay(computed, anchor) : computed;
-    });
-  }
-
-  /** Computed rows, with those that the candidate recorded put in their place. */
-  #overlay(computed: Float32Array, anchor: DenseRecording): Float32Array {
-    const known = this.#overlaid.get(computed);
-    if (known?.anchor === anchor) return known.values;
-    const values = computed.slice();
-    anchor.rows.forEach((token, index) => values.set(rowOf(anchor, index), token * anchor.width));
-    this.#overlaid.set(computed, { anchor, values });
-    return values;
-  }
-
-  #rowsOf(name: string): number[] {
-    return isOverVocabulary(name) ? this.sequence.logitRows : this.#allRows;
-  }
-
-  /** A matrix that a patch has changed is made value by value, when it is first used. */
-  #countDerived(weights: Weight[]): void {
-    for (const weight of weights) {
-      if (weight.packedType !== 'F32' || this.#used.has(weight)) continue;
-      this.#used.add(weight);
-      this.work += DERIVING_COST * weight.rows * weight.columns;
-    }
-  }
-
-  /** Prompt rows come from the prefill stage, later rows from the decode stage. */
-  async #inBothPhases(
-    { prefill, decode }: PhasedStage,
-    allInputs: Float32Array[],
-    run: (stage: Stage, inputs: Float32Array[], context: StageContext) => Promise<Float32Array>,
-  ): Promise<Float32Array> {
-    const { tokens, promptTokens, logitRows } = this.sequence;
-    const context = { tokens, firstToken: 0, firstDecoded: promptTokens, moduleType: this.#moduleType };
-    const rows = this.#rowsOf(prefill.name);
-    const needsSelecting = prefill.name === HEAD && logitRows.length < tokens.length;
-    const inputs = needsSelecting
-      ? allInputs.map((input) => selectRows(input, input.length / tokens.length, logitRows))
-      : allInputs;
-
-    this.work += costWithFaults(prefill, rows.length) + (decode ? costWithFaults(decode, rows.length) : 0);
-    this.#countDerived([...prefill.weights, ...(decode?.weights ?? [])]);
-    const output = await run(prefill, inputs.slice(0, prefill.inputs.length), context);
-    const firstDecodeRow = rows.findIndex((token) => token >= promptTokens);
-    if (!decode || firstDecodeRow < 0) return output;
-    const joined = output.slice();
-    const start = firstDecodeRow * prefill.width;
-    const decodeInputs = inputs.slice(inputs.length - decode.inputs.length);
-    joined.set((await run(decode, decodeInputs, context)).subarray(start), start);
-    return joined;
-  }
+function sameSources(first: Source[], second: Source[]): boolean {
+  const isSame = ({ node, anchor }: Source, index: number): boolean =>
+    node === second[index].node && anchor === second[index].anchor;
+  return first.length === second.length && first.every(isSame);
 }

@@ -1,5 +1,6 @@
 // Which other tensor has leaked into a wrong one.
 import { joinRows } from '../../compute/arrays.ts';
+import type { Stage } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { formatNumber } from '../../wording.ts';
@@ -15,7 +16,8 @@ const OWN_SHARE = 1e-4;
 /** A sentence, where the error lies along another value of this layer or the one before. */
 export async function describeResemblance(trial: Trial): Promise<string[]> {
   const { recording, verdict } = trial;
-  const isWrong = (token: number): boolean => verdict.wrongTokens.length === 0 || verdict.wrongTokens.includes(token);
+  const wrongTokens = new Set(verdict.wrongTokens);
+  const isWrong = (token: number): boolean => wrongTokens.size === 0 || wrongTokens.has(token);
   const rows = sharedRows(recording, verdict.expected).filter(({ token }) => isWrong(token));
   const wanted = joinRows(rows.map((row) => row.wanted));
   if (wanted.length < LEAST.values || verdict.drift) return [];
@@ -23,7 +25,7 @@ export async function describeResemblance(trial: Trial): Promise<string[]> {
   const error = apartFrom(wanted, joinRows(rows.map((row) => row.actual)));
 
   let best = { name: '', cosine: LEAST.cosine, multiple: 0 };
-  for (const [name, sibling] of await siblingsOf(trial)) {
+  for await (const [name, sibling] of siblingsOf(trial)) {
     const whole = joinRows(sharedRows(recording, sibling).flatMap((row) => (isWrong(row.token) ? [row.wanted] : [])));
     if (whole.length !== wanted.length) continue;
     const own = apartFrom(wanted, whole);
@@ -44,19 +46,21 @@ function apartFrom(direction: Float32Array, values: Float32Array): Float32Array 
 }
 
 /** The values of the same width that were computed before it: recorded, or else replayed on the way to it. */
-async function siblingsOf({ bench, model, name, recording }: Trial): Promise<Map<string, DenseRecording>> {
+async function* siblingsOf({ bench, model, name, recording }: Trial): AsyncGenerator<[string, DenseRecording]> {
   const { width } = recording;
   const stages = bench.reference.stages();
   const position = stages.findIndex((stage) => stage.name === name);
   const layer = parseStepName(name)?.layer ?? model.layerCount;
   const near = stages.slice(0, position).filter((stage) => (stage.layer ?? -1) >= layer - 1 && stage.width === width);
-  const replayed = new Map((await bench.replay.spanValues(model, name)).map((one) => [one.stage.name, one.output]));
   const rows = bench.replay.sequence.tokens.map((_, token) => token);
-  const siblings = new Map<string, DenseRecording>();
   for (const stage of near.toReversed()) {
-    const [recorded, values] = [bench.recordings.get(stage.name), replayed.get(stage.name)];
-    if (recorded?.kind === 'dense') siblings.set(stage.name, recorded);
-    else if (values?.length === rows.length * width) siblings.set(stage.name, { kind: 'dense', width, rows, values });
+    const recorded = bench.recordings.get(stage.name);
+    if (recorded?.kind === 'dense') {
+      yield [stage.name, recorded];
+      continue;
+    }
+    const isIt = (other: Stage): boolean => other.name === stage.name;
+    const [values] = await bench.replay.spanValues({ model, name }, ({ output }) => output, isIt);
+    if (values?.length === rows.length * width) yield [stage.name, { kind: 'dense', width, rows, values }];
   }
-  return siblings;
 }

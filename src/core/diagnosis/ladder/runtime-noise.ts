@@ -6,7 +6,8 @@ import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { Model } from '../../model/model.ts';
 import { stagesOf } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Precision, Trace } from '../../trace/trace.ts';
+import { readRows } from '../../trace/lazy-recording.ts';
+import type { DenseRecording, Precision, Trace } from '../../trace/trace.ts';
 import type { CandidateFiles } from '../search/hypothesis.ts';
 import { coarser, type NoiseModel } from './noise.ts';
 import { productRoundingOf } from './product-rounding.ts';
@@ -17,7 +18,7 @@ const TELLING_VALUES = 256;
 /** The narrowest type that holds the values of most computed tensors. Embeddings are copies of stored weights. */
 export function precisionOfValues({ recordings }: Trace): Precision {
   const starts = [...recordings].flatMap(([name, recording]) =>
-    name !== 'embeddings' && recording.kind === 'dense' ? [recording.values.subarray(0, TELLING_VALUES)] : [],
+    name !== 'embeddings' && recording.kind === 'dense' ? [startOf(recording)] : [],
   );
   // NaN and infinity fit every type.
   const samples = starts.filter((values) => values.some(Number.isFinite));
@@ -25,6 +26,11 @@ export function precisionOfValues({ recordings }: Trace): Precision {
     samples.filter((values) => values.every((value) => Object.is(round(value), value))).length > 0.75 * samples.length;
   if (mostFit(roundToBf16)) return 'bf16';
   return mostFit(roundToF16) ? 'f16' : 'f32';
+}
+
+function startOf(recording: DenseRecording): Float32Array {
+  const rowCount = Math.min(recording.rows.length, Math.ceil(TELLING_VALUES / recording.width));
+  return readRows(recording, 0, rowCount).slice(0, TELLING_VALUES);
 }
 
 /** The storage type meant by a file type's name: Q4_K for "Q4_K_M" or "q4k". Null where we know of none. */

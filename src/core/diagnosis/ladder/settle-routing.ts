@@ -93,7 +93,11 @@ async function tryEachChoice(
 ): Promise<void> {
   const { replay, model, purpose } = question;
   const errors = await rowErrors(question);
-  const [logits, shares] = await replay.readAndGiven(model, router.name, purpose);
+  const [[logits, shares]] = await replay.spanValues(
+    { model, name: router.name, purpose },
+    ({ inputs, output }) => [inputs[0], output],
+    ({ name }) => name === router.name,
+  );
   const { width } = router;
   const ties: { row: number; best: Choice; error: number; others: Choice[] }[] = [];
   for (const row of standingOut(errors, STANDING_OUT)) {

@@ -5,7 +5,7 @@ import type { Observations } from '../observations.ts';
 import type { Coverage, StageResult } from '../result.ts';
 
 export function coverageOf(observations: Observations, stages: StageResult[], unsearched: string[]): Coverage {
-  const { recordings, steps, tokens, sampling } = observations;
+  const { recordings, steps, tokens, sampling, firstPosition = 0 } = observations;
   const promptRows = tokens.candidate.length;
   const rowCount = promptRows + tokens.generated.length;
   const boundaries = steps.filter(({ step }) => isBoundary(step));
@@ -13,12 +13,15 @@ export function coverageOf(observations: Observations, stages: StageResult[], un
   const compared = boundaries.filter(({ name }) => judged.has(name)).flatMap(({ name }) => recordings.get(name) ?? []);
 
   const valuesCompared = compared.reduce(
-    (sum, recording) => sum + (recording.kind === 'dense' ? recording.values.length : recording.samples.length),
+    (sum, recording) =>
+      sum + (recording.kind === 'dense' ? recording.rows.length * recording.width : recording.samples.length),
     0,
   );
   const valuesInModel = boundaries.reduce((sum, { width }) => sum + width * rowCount, 0);
   const valueShare = Math.min(1, valuesInModel > 0 ? valuesCompared / valuesInModel : 0);
-  const rows = [...new Set(compared.flatMap((recording) => recording.rows))];
+  const rows = [...compared.reduce((all, recording) => all.union(new Set(recording.rows)), new Set<number>())].sort(
+    (a, b) => a - b,
+  );
   const decodeRows = rows.filter((row) => row >= promptRows).length;
 
   const inherited = stages.filter(({ status }) => status === 'inherited').length;
@@ -42,6 +45,9 @@ export function coverageOf(observations: Observations, stages: StageResult[], un
     valueShare,
     promptRows: rows.length - decodeRows,
     decodeRows,
+    ...(rows.length > 0 && {
+      positions: { first: firstPosition + rows[0], last: firstPosition + rows[rows.length - 1] },
+    }),
     skipped,
     untestedCauses: observations.untestedCauses,
   };

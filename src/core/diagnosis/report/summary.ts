@@ -1,5 +1,5 @@
 // The verdict in words. A match is only as good as its reach and the size of fault that it rules out, so it gives both.
-import { count } from '../../wording.ts';
+import { count, formatSetting } from '../../wording.ts';
 import { place, placeOfStage, relativeError } from '../labels.ts';
 import type { Examination, Observations } from '../observations.ts';
 import { NON_FINITE_ERROR, type Divergence, type StageResult } from '../result.ts';
@@ -44,7 +44,14 @@ function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Obs
   if (last !== result.stages.at(-1) || (!result.shape && last.step !== 'logits')) {
     sentences.push(`Nothing after ${placeOfStage(last)} was compared.`);
   }
+  const { positions } = result.coverage;
+  if (positions) sentences.push(describePositions(positions));
   return [...sentences, uncheckedTokens].filter(Boolean).join(' ');
+}
+
+function describePositions({ first, last }: { first: number; last: number }): string {
+  if (first === last) return `Only position ${formatSetting(last)} was compared.`;
+  return `Positions ${formatSetting(first)} to ${formatSetting(last)} were reached.`;
 }
 
 function extentOf({ stages, coverage, faultyProbes, shape }: Result): string {

@@ -72,8 +72,8 @@ export interface Site {
   firstWrongToken: number | null;
   /** Present where kinds of mistake are searched for. */
   gauge?: Gauge;
-  /** Each stage that is replayed to give `stage`, with what it reads and gives in the sound replay. */
-  spanValues(): Promise<StageValues[]>;
+  /** What `digest` makes of each wanted stage that is replayed to give `stage`, with what it reads and gives in the sound replay. */
+  spanValues<Digest>(digest: (values: StageValues) => Digest, wants?: (stage: Stage) => boolean): Promise<Digest[]>;
 }
 
 export type Parameter =

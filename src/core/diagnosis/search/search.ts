@@ -1,13 +1,12 @@
 import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
-import type { Operation } from '../../model/graph/settings.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
-import { costOf } from '../../reference/operations/index.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import { keepTokens } from '../../trace/rows.ts';
 import type { StageVerdict } from '../ladder/judge.ts';
 import { phasedStage } from '../ladder/phased-stage.ts';
 import { fitParameter } from './fit.ts';
+import { searchFirstInFocus, TOKEN_MIXERS } from './focus.ts';
 import { Gauge } from './gauge.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
 import { confine, type Scope } from './scope.ts';
@@ -25,7 +24,7 @@ export interface Proven extends Attempt {
   verdict: StageVerdict;
 }
 
-interface SearchResult {
+export interface SearchResult {
   /** The mistakes that together reproduce the stage: one, rarely two. Empty where none do. */
   proven: Proven[];
   /** Other causes that reproduce it as well as `proven` does. */
@@ -46,7 +45,6 @@ const NEAR_MISS_SHARE = 0.6;
 /** Kinds have thousands of forms, so one may leave no more than this share, however wide the tolerance. */
 const MOST_LEFT_BY_KIND = 0.3;
 const DECISIVE_SHARE = 1e-3;
-const TOKEN_MIXERS: Operation[] = ['attention', 'convolution', 'delta_rule', 'module'];
 
 export function patchOf(attempt: Attempt, layerCount: number): ModelPatch {
   return confine(attempt.hypothesis.patch(attempt.value), attempt, layerCount);
@@ -56,7 +54,16 @@ export function patchOf(attempt: Attempt, layerCount: number): ModelPatch {
  * Looks for the mistake behind a diverged stage, among each list of suspects in turn, until the replay's work reaches
  * `workLimit`. With `kinds`, those are searched for in place of the listed causes.
  */
-export async function searchCauses(
+export function searchCauses(
+  trial: Trial,
+  suspectLists: Stage[][],
+  workLimit: number,
+  kinds?: readonly TensorCause[],
+): Promise<SearchResult> {
+  return searchFirstInFocus(trial, workLimit, (some, limit) => searchAllRows(some, suspectLists, limit, kinds));
+}
+
+async function searchAllRows(
   trial: Trial,
   suspectLists: Stage[][],
   workLimit: number,
@@ -79,12 +86,17 @@ export async function searchCauses(
 }
 
 /** What a few kinds of mistake prove in one scope, the best first. */
-export function searchScope(
+export async function searchScope(
   trial: Trial,
   { suspects, scope, causes }: { suspects: Stage[]; scope: Scope; causes: readonly TensorCause[] },
   workLimit: number,
 ): Promise<Proven[]> {
-  return new Search(trial, workLimit, causes).runRound(suspects, [{ layers: scope.layers, phase: scope.phase }], []);
+  const round = [{ layers: scope.layers, phase: scope.phase }];
+  const { proven, rivals } = await searchFirstInFocus(trial, workLimit, async (some, limit) => {
+    const found = await new Search(some, limit, causes).runRound(suspects, round, []);
+    return { proven: found.slice(0, 1), rivals: found.slice(1), nearMiss: null, cutShort: false };
+  });
+  return [...proven, ...rivals];
 }
 
 class Search {
@@ -253,8 +265,7 @@ class Search {
     const { bench, model, name } = this.#trial;
     const span = bench.replay.span(model, name);
     const replayed = span.slice(span.findIndex((stage) => stage.name === suspects[0].name));
-    const rows = bench.replay.sequence.tokens.length;
-    return replayed.reduce((cost, stage) => cost + costOf(stage, rows), 0) <= CHEAP_REPLAY;
+    return bench.replay.costOf(replayed) <= CHEAP_REPLAY;
   }
 
   /** A mistake in several layers is proposed from the one with the most suspects. */
@@ -282,7 +293,7 @@ class Search {
       sequence: bench.replay.sequence,
       firstWrongToken: verdict.wrongTokens[0] ?? null,
       gauge: this.#kinds && new Gauge(this.#trial, { layers, phase }, this.#workLimit),
-      spanValues: () => bench.replay.spanValues(model, name),
+      spanValues: (digest, wants) => bench.replay.spanValues({ model, name }, digest, wants),
     };
   }
 }

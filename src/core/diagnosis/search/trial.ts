@@ -2,8 +2,10 @@ import { sameItems } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
+import type { RowRange } from '../../reference/row-pass.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
+import { keepTokens } from '../../trace/rows.ts';
 import type { Recording } from '../../trace/trace.ts';
 import { driftLoss, judgeStage, misfitOf, worstDrift, type StageVerdict } from '../ladder/judge.ts';
 import { residualsOf } from '../ladder/measure.ts';
@@ -159,6 +161,26 @@ export class Trial {
       }
     }
     return verdict;
+  }
+
+  /** The same stage on some ranges of its tokens, which must hold a recorded row. */
+  async narrowedTo(ranges: RowRange[]): Promise<Trial> {
+    const isKept = (token: number): boolean => ranges.some(({ first, end }) => token >= first && token < end);
+    const recordings = new Map<string, Recording>();
+    for (const [name, recording] of this.bench.recordings) {
+      const kept = recording.kind === 'dense' && keepTokens(recording, isKept);
+      if (kept) recordings.set(name, kept);
+    }
+    const bench = { ...this.bench, replay: this.bench.replay.focusedOn(ranges), recordings };
+    const verdict = await judgeStage(
+      bench.replay,
+      this.model,
+      this.name,
+      recordings.get(this.name) as Recording,
+      'ladder',
+    );
+    const settled = this.#settled.filter((name) => recordings.has(name));
+    return new Trial(bench, this.name, { model: this.model, verdict, confirmed: this.#confirmed, settled });
   }
 
   /** The same stage, with one more patch taken as given. */

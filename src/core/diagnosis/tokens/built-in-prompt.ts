@@ -1,5 +1,7 @@
+import { requireWithinLimit } from '../../formats/limits.ts';
 import { attentionsOf } from '../../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
+import { requirePositions } from '../../runtime/engine.ts';
 
 const OPENING = 'Ada has a green owl. On day 12, 3,407 of them met Kai at the bridge:\n"Café? Naïve!"';
 const FILLER = ' The owl was green, and Kai waved to Ada from the bridge on day 28.';
@@ -11,17 +13,39 @@ const LONGEST_WINDOW = 1024;
 /** Room for tokens beyond the window, and for the decode steps. */
 const MARGIN = 8;
 
-/** A prompt that holds digits, special tokens and high token IDs, and is longer than the sliding window. */
-export async function builtInPrompt(model: Model): Promise<string> {
+/** A prompt that holds digits, special tokens and high token IDs, and is longer than the sliding window, or else `tokenCount` long. */
+export async function builtInPrompt(model: Model, tokenCount?: number): Promise<string> {
   const tokenizer = await model.tokenizer();
+  let body = [OPENING, ...awkwardTokens(tokenizer, model.spec.vocabSize)].join('');
   const { maxPositions } = model.spec;
+  if (tokenCount !== undefined) {
+    requireWithinLimit('traceTokens', tokenCount, "The prompt's length, in tokens");
+    requirePositions(model.spec, tokenCount);
+    return ofLength(tokenizer, body, tokenCount);
+  }
   const windows = attentionsOf(model.spec)
     .flatMap(({ window }) => window ?? [])
     .filter((size) => size <= LONGEST_WINDOW);
   const wanted = Math.min(Math.max(0, ...windows) + MARGIN, maxPositions - 8 * MARGIN);
-  let body = [OPENING, ...awkwardTokens(tokenizer, model.spec.vocabSize)].join('');
   while (tokenizer.encode(body + ENDING).length < wanted) body += FILLER;
   return body + ENDING;
+}
+
+/** The longest start of `opening`, and of a story after it, that has no more than `tokenCount` tokens. */
+function ofLength(tokenizer: Tokenizer, opening: string, tokenCount: number): string {
+  // Each day is another, so that no stretch of the prompt has the keys of an earlier one.
+  const sentenceCount = Math.ceil((2 * tokenCount) / tokenizer.encode(FILLER, { addSpecialTokens: false }).length);
+  const story = Array.from({ length: sentenceCount }, (_, day) => FILLER.replace('28', String(28 + day)));
+  const text = opening + story.join('');
+  let [fitting, tooLong] = [1, text.length + 1];
+  while (tooLong - fitting > 1) {
+    const middle = (fitting + tooLong) >> 1;
+    const { length } = tokenizer.encode(text.slice(0, middle));
+    if (length === tokenCount) return text.slice(0, middle).toWellFormed();
+    if (length < tokenCount) fitting = middle;
+    else tooLong = middle;
+  }
+  return text.slice(0, fitting).toWellFormed();
 }
 
 /** The text of two special tokens, and of the two highest ordinary ones that are whole words or parts of words. */

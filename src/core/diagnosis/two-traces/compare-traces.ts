@@ -3,6 +3,7 @@
 import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
+import { chunksOf } from '../../trace/rows.ts';
 import type { Activations, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { f16Headroom } from '../against-model/quality.ts';
 import { tryWeightsLabel } from '../against-model/weights-label.ts';
@@ -151,8 +152,9 @@ function peaksOf({ recordings }: Trace): Map<string, number> {
   const peaks = new Map<string, number>();
   for (const [name, recording] of recordings) {
     if (recording.kind !== 'dense') continue;
-    const { values } = recording;
-    peaks.set(name, peakOf(name === 'logits' ? values.map((logit) => (logit < MASKED_LOGIT ? 0 : logit)) : values));
+    const unmasked = (values: Float32Array): Float32Array =>
+      name === 'logits' ? values.map((logit) => (logit < MASKED_LOGIT ? 0 : logit)) : values;
+    peaks.set(name, Math.max(...chunksOf(recording).map(unmasked).map(peakOf)));
   }
   return peaks;
 }

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
-import { keepTokens, rowOf, rowOfToken } from '../../trace/rows.ts';
+import { chunksOf, indexOfToken, keepTokens, mapRows, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
 import { holdsNonFinite, MASKED_LOGIT } from '../ladder/non-finite.ts';
 
@@ -21,7 +21,7 @@ export function sharedPart(name: string, own: Recording, other: Recording, lengt
       `traces of the same model.`;
     throw new FaultlineError('different-model', message, { tensor: name });
   }
-  const inRows = keepTokens(own, (token) => token < length && other.rows.includes(token));
+  const inRows = keepTokens(own, (token) => token < length && indexOfToken(other.rows, token) >= 0);
   if (!inRows) return null;
   const resolution = [own, other].reduce((sum, one) => sum + (one.kind === 'sampled' ? one.resolution : 0), 0);
   const whole: SharedPart =
@@ -56,19 +56,18 @@ function withZeros({ width, rows, samples }: SampledRecording): DenseRecording {
 function withoutMasked(part: SharedPart): SharedPart {
   const { actual, wanted } = part;
   const isMasked = (logit: number): boolean => logit < MASKED_LOGIT;
-  if (!wanted.values.some(isMasked)) return part;
-  const unmasked = { ...wanted, values: wanted.values.map((logit) => (isMasked(logit) ? 0 : logit)) };
+  if (!chunksOf(wanted).some((values) => values.some(isMasked))) return part;
+  const unmasked = mapRows(wanted, wanted.width, (row, old) =>
+    row.set(old.map((logit) => (isMasked(logit) ? 0 : logit))),
+  );
   const wantedRow = (token: number): Float32Array => rowOfToken(wanted, token) as Float32Array;
   if (actual.kind === 'sampled') {
     const samples = actual.samples.filter(({ token, dim }) => !isMasked(wantedRow(token)[dim]));
     return { ...part, actual: { ...actual, samples, summary: undefined }, wanted: unmasked };
   }
-  const zeroed = { ...actual, values: actual.values.slice() };
-  for (const [index, token] of zeroed.rows.entries()) {
-    const [row, right] = [rowOf(zeroed, index), wantedRow(token)];
-    for (let dim = 0; dim < row.length; dim++) {
-      if (isMasked(right[dim])) row[dim] = 0;
-    }
-  }
+  const zeroed = mapRows(actual, actual.width, (row, old, token) => {
+    const right = wantedRow(token);
+    for (let dim = 0; dim < row.length; dim++) row[dim] = isMasked(right[dim]) ? 0 : old[dim];
+  });
   return { ...part, actual: zeroed, wanted: unmasked };
 }

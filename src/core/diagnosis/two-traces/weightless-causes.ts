@@ -13,7 +13,7 @@ import { withValues } from '../../model/weights/derived-weight.ts';
 import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import { boundaryOf, stepName } from '../../trace/boundaries.ts';
-import { keepTokens, rowOf } from '../../trace/rows.ts';
+import { chunksOf, keepTokens, rowOf } from '../../trace/rows.ts';
 import type { DenseRecording, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting } from '../../wording.ts';
 import { embeddingScale } from '../causes/embedding-scale.ts';
@@ -190,7 +190,8 @@ function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null
 
 /** The candidate is not finite exactly where the reference passes the end of F16. */
 function overflowCause({ name, step, layer, expected, judgement }: Rung, recording: Recording): Cause | null {
-  if (!expected || !judgement || peakOf(expected.values) <= F16_MAX) return null;
+  const peak = expected ? Math.max(...chunksOf(expected).map(peakOf)) : 0;
+  if (!expected || !judgement || peak <= F16_MAX) return null;
   const rows = sharedRows(recording, expected);
   const agrees = rows.every(({ actual, wanted }) =>
     wanted.every((value, dim) => {
@@ -201,7 +202,7 @@ function overflowCause({ name, step, layer, expected, judgement }: Rung, recordi
   );
   if (!agrees || rows.every(({ actual }) => allFinite(actual))) return null;
   const { id, inRuntime: livesIn, fix } = f16Overflow;
-  const reach = `In the reference ${name} reaches ${formatSetting(Math.round(peakOf(expected.values)))}`;
+  const reach = `In the reference ${name} reaches ${formatSetting(Math.round(peak))}`;
   return {
     id,
     livesIn,

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
-import { readStart, requireRange, type ByteSource } from '../byte-source.ts';
-import type { PlainArray } from '../plain-array.ts';
+import { readStart, requireRange, sliceSource, type ByteSource } from '../byte-source.ts';
+import { bytesAt, type PlainArray } from '../plain-array.ts';
 import { readShape, valueCount } from '../shape.ts';
 
 const MAGIC = [0x93, ...new TextEncoder().encode('NUMPY')];
@@ -34,15 +34,12 @@ export async function readNpy(source: ByteSource, name: string): Promise<PlainAr
   const dataOffset = headerOffset + headerBytes;
   requireRange(source, dataOffset, valueCount(shape) * valueBytes);
   const isFortran = /['"]fortran_order['"]\s*:\s*True/.test(header);
-  return {
-    name,
-    dtype: OTHER_TYPES[code] ?? `${KINDS[code[0]]}${8 * valueBytes}`,
-    shape,
-    async readBytes() {
-      const bytes = await source.read(dataOffset, valueCount(shape) * valueBytes);
-      return isFortran || byteOrder === '>' ? rearrange(bytes, shape, valueBytes, isFortran, byteOrder === '>') : bytes;
-    },
-  };
+  const dtype = OTHER_TYPES[code] ?? `${KINDS[code[0]]}${8 * valueBytes}`;
+  const stored = bytesAt(async () => sliceSource(source, dataOffset, valueCount(shape) * valueBytes));
+  if (!isFortran && byteOrder !== '>') return { name, dtype, shape, ...stored };
+  const readBytes = async (): Promise<Uint8Array> =>
+    rearrange(await stored.readBytes(), shape, valueBytes, isFortran, byteOrder === '>');
+  return { name, dtype, shape, readBytes };
 }
 
 /** Into row-major order and little-endian values. */

@@ -1,9 +1,11 @@
 import { unzipSync, type UnzipFileInfo } from 'fflate';
 import { FaultlineError } from '../../errors.ts';
+import { BUDGET } from '../../memory-budget.ts';
 import { memorySource, type ByteSource } from '../byte-source.ts';
 import { hasExtension } from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
 import type { PlainArray } from '../plain-array.ts';
+import { storedEntries } from '../torch/stored-zip.ts';
 import { readNpy } from './npy.ts';
 
 export function looksLikeZip(start: Uint8Array): boolean {
@@ -12,6 +14,24 @@ export function looksLikeZip(start: Uint8Array): boolean {
 
 /** The arrays of a zip archive, without their ".npy". Other entries are not unpacked. */
 export async function readNpz(source: ByteSource): Promise<PlainArray[]> {
+  // numpy.savez does not compress, so a large archive is read where it lies. Whatever that fails on is unpacked.
+  const stored = source.size > BUDGET.trace ? await storedArrays(source).catch(() => null) : null;
+  return stored ?? unpackArrays(source);
+}
+
+function isArrayFile(name: string): boolean {
+  return hasExtension(name, '.npy') && !name.startsWith('__MACOSX/');
+}
+
+async function storedArrays(source: ByteSource): Promise<PlainArray[]> {
+  const entries = [...(await storedEntries(source))].filter(([name]) => isArrayFile(name));
+  requireWithinLimit('archiveEntries', entries.length, `The number of entries in ${source.name}`);
+  const arrays: PlainArray[] = [];
+  for (const [name, open] of entries) arrays.push(await readNpy(await open(), name.slice(0, -'.npy'.length)));
+  return arrays;
+}
+
+async function unpackArrays(source: ByteSource): Promise<PlainArray[]> {
   const file = source.name;
   requireWithinLimit('archiveBytes', source.size, `The size of ${file}, in bytes`);
   const archive = await source.read(0, source.size);
@@ -28,7 +48,7 @@ export async function readNpz(source: ByteSource): Promise<PlainArray[]> {
   try {
     unzipSync(archive, { filter: measure });
     unpacked = unzipSync(archive, {
-      filter: ({ name }) => hasExtension(name, '.npy') && !name.startsWith('__MACOSX/'),
+      filter: ({ name }) => isArrayFile(name),
     });
   } catch (error) {
     if (error instanceof FaultlineError) throw error;

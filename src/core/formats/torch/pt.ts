@@ -1,6 +1,6 @@
 // The tensors of a file from torch.save. Its pickle is read as data, and never run.
 import { FaultlineError } from '../../errors.ts';
-import type { ByteSource } from '../byte-source.ts';
+import { sliceSource, type ByteSource } from '../byte-source.ts';
 import { LIMITS, requireWithinLimit } from '../limits.ts';
 import { looksLikeZip } from '../numpy/npz.ts';
 import type { PlainArray } from '../plain-array.ts';
@@ -106,7 +106,9 @@ function tensorOf([storage, offset, shape, strides]: unknown[], name: string, en
     const bytes = await (await open()).read(offset * valueBytes, span * valueBytes);
     return gather(bytes, shape, strides, valueBytes);
   };
-  return { name, dtype, shape, readBytes };
+  const isInOrder = shape.every((size, axis) => size === 1 || strides[axis] === valueCount(shape.slice(axis + 1)));
+  const inPlace = async (): Promise<ByteSource> => sliceSource(await open(), offset * valueBytes, span * valueBytes);
+  return { name, dtype, shape, readBytes, ...(isInOrder && { inPlace }) };
 }
 
 function areSizes(value: unknown): value is number[] {

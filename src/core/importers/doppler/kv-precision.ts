@@ -1,4 +1,5 @@
 import { roundToF16 } from '../../compute/floats.ts';
+import { rowOf } from '../../trace/rows.ts';
 import type { Precision, Recording } from '../../trace/trace.ts';
 
 /**
@@ -10,7 +11,7 @@ export function guessKvPrecision(recordings: ReadonlyMap<string, Recording>): Pr
     .filter(([name, { rows }]) => name.endsWith('.attention_core') && rows[0] === 0)
     .map(([, recording]) =>
       recording.kind === 'dense'
-        ? [...recording.values.subarray(0, recording.width)]
+        ? [...rowOf(recording, 0)]
         : recording.samples.filter(({ token }) => token === 0).map(({ value }) => value),
     );
   // F16 values lie 1e-3 of their size apart. Dividing by the softmax's sum moves one by far less.

@@ -3,13 +3,14 @@ import { requireWithinLimit } from '../../formats/limits.ts';
 import { formatShape } from '../../formats/shape.ts';
 import type { Model } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
+import { Shelf } from '../../trace/shelf.ts';
 import { parsePrecision, parseTraceMetadata } from '../../trace/trace-metadata.ts';
-import { addNote, denseRecording, setAside, type DenseRecording, type Gap, type Trace } from '../../trace/trace.ts';
+import { addNote, setAside, type DenseRecording, type Gap, type Trace } from '../../trace/trace.ts';
 import { listSome } from '../../wording.ts';
 import { guessKvPrecision } from '../doppler/kv-precision.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { isQueryOrKey, nameProjections, unpair } from '../recordings.ts';
-import { guessTokenCount, layoutOf, readRows, type RowsArray } from './layout.ts';
+import { guessTokenCount, layoutOf, recordingOf, type RowsArray } from './layout.ts';
 import { applyNameMap, invalidNameMap, unusedKeys, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
 import { settlePadding } from './padding.ts';
@@ -139,6 +140,7 @@ async function readPlaced(sequence: Sequence, placed: Placed, { model, hasTwin }
   const trace: Trace = { tokens, recordings: new Map(), metadata: parseTraceMetadata(sequence.metadata, name) };
   const tokenCount = tokens?.length ?? guessTokenCount(arrays);
   requireWithinLimit('traceTokens', tokenCount, `The number of tokens in ${name}`);
+  const shelf = new Shelf();
   for (const [step, { array, placement }] of placed) {
     if (sequence.withheld?.includes(array.name)) continue;
     const rowCount = layoutOf(array, tokenCount)?.rowCount ?? tokenCount;
@@ -146,7 +148,7 @@ async function readPlaced(sequence: Sequence, placed: Placed, { model, hasTwin }
       setAside(trace, unknownRowsGap(array, tokenCount));
       continue;
     }
-    trace.recordings.set(step, await readRecording(array, placement, tokenCount, trace, model));
+    trace.recordings.set(step, await readRecording(array, placement, tokenCount, { trace, model, shelf }));
     // Values stored in a narrow type are no better than it, whatever they were computed in.
     const stored = parsePrecision(array.dtype) ?? 'f32';
     if (stored !== 'f32' && (trace.metadata.precision ?? 'f32') === 'f32') trace.metadata.precision = stored;
@@ -159,8 +161,7 @@ async function readRecording(
   array: RowsArray,
   placement: Placement,
   tokenCount: number,
-  trace: Trace,
-  model: Model | undefined,
+  { trace, model, shelf }: { trace: Trace; model: Model | undefined; shelf: Shelf },
 ): Promise<DenseRecording> {
   const { step, pairing } = placement;
   const firstRow = array.firstRow ?? placement.firstRow;
@@ -175,7 +176,7 @@ async function readRecording(
     addNote(trace, "A tensor of one row was taken as the last token's. A name map's firstRow can say otherwise.");
   }
   const first = firstRow ?? tokenCount - layout.rowCount;
-  const recording = denseRecording(await readRows(array, layout), layout.width, first);
+  const recording = await recordingOf(array, layout, first, shelf);
   if (pairing !== 'adjacent' || !isQueryOrKey(step)) return recording;
 
   const headDim =

@@ -1,5 +1,9 @@
 import { isFloatArray, readFloats, type PlainArray } from '../../formats/plain-array.ts';
 import { valueCount } from '../../formats/shape.ts';
+import { arrayRecording } from '../../trace/array-recording.ts';
+import type { Shelf } from '../../trace/shelf.ts';
+import { consecutiveRows, denseRecording, type DenseRecording } from '../../trace/trace.ts';
+import { slice } from './slices.ts';
 
 /** How an array holds [rows, width]. `groups` is the size of an axis before the tokens': heads, or the whole width. */
 export interface RowLayout {
@@ -58,4 +62,28 @@ export async function readRows(array: PlainArray, { rowCount, width, groups }: R
     }
   }
   return values;
+}
+
+/** [count, width], from row number `first` on. Where the layout allows, no more than that is read. */
+export async function readSomeRows(
+  array: PlainArray,
+  layout: RowLayout,
+  first: number,
+  count: number,
+): Promise<Float32Array> {
+  const { rowCount, width, groups } = layout;
+  if (groups === 1) return readFloats(slice({ ...array, shape: [rowCount, width] }, 0, first, count));
+  return (await readRows(array, layout)).slice(first * width, (first + count) * width);
+}
+
+/** The array as a recording whose first row is that of the token `first`. */
+export async function recordingOf(
+  array: PlainArray,
+  layout: RowLayout,
+  first: number,
+  shelf: Shelf,
+): Promise<DenseRecording> {
+  const { rowCount, width, groups } = layout;
+  if (groups === 1) return arrayRecording(array, { rows: consecutiveRows(first, rowCount), width }, shelf);
+  return shelf.put(denseRecording(await readRows(array, layout), width, first));
 }

@@ -11,6 +11,7 @@ import { guessTokenCount, layoutOf } from './layout.ts';
 import type { NameMap, Placement } from './name-map.ts';
 import { guessFromNames, hiddenStateSteps } from './name-rules.ts';
 import { SAVE_THE_LOGITS } from './place/by-place.ts';
+import { isTooLongToKeep } from './place/guided-run.ts';
 import { placeTensors, type Guess } from './place/place-tensors.ts';
 import { canRun } from './place/read-tensors.ts';
 import { sentenceVectors } from './pooled.ts';
@@ -67,9 +68,15 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
   if (model && tokenCount > 1) placeByName(guesses, await sentenceVectors(undecided(), tokenCount, model));
   const isRunnable = model && tokens && canRun(model, tokens);
   if (isRunnable) {
+    // A tensor of the last rows would take each of many runs through all of a long prompt, so there its name must do.
+    const isLate = (array: PlainArray): boolean =>
+      isTooLongToKeep(model, tokenCount) && (layoutOf(array, tokenCount)?.rowCount ?? tokenCount) < tokenCount;
+    const late = new Set(arrays.filter(isLate).map(({ name }) => name));
+    placeByName(guesses, new Map([...named].filter(([name]) => late.has(name))));
     const stated = placedIn(guesses);
+    const takesPart = ({ name }: PlainArray): boolean => !guesses.has(name) || (stated.has(name) && !late.has(name));
     const placing = {
-      arrays: arrays.filter((array) => !isWithheld(array) && (!guesses.has(array.name) || stated.has(array.name))),
+      arrays: arrays.filter((array) => !isWithheld(array) && takesPart(array)),
       keepsOrder: sequence.keepsOrder ?? false,
       model: startingAt(model, sequence.firstPositions[0]),
       tokens,

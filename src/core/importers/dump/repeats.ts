@@ -1,6 +1,6 @@
 // Hooks often save one tensor under two names: a layer's output is the next one's input.
 import type { PlainArray } from '../../formats/plain-array.ts';
-import { layoutOf, readRows } from './layout.ts';
+import { layoutOf, readRows, readSomeRows } from './layout.ts';
 import { compare } from './place/likeness.ts';
 
 /** What a cast to BF16 changes. */
@@ -15,14 +15,14 @@ export function repeatFinder(
   return async (array) => {
     const layout = layoutOf(array, tokenCount);
     if (!layout) return undefined;
-    const values = await readRows(array, layout);
+    const ownLastRow = await readSomeRows(array, layout, layout.rowCount - 1, 1);
     for (const holder of holders) {
       const own = layoutOf(holder, tokenCount);
       if (own?.width !== layout.width || (layout.rowCount > 1 && layout.rowCount !== own.rowCount)) continue;
-      const lastRow = lastRows.get(holder) ?? (await readRows(holder, own)).slice(-own.width);
+      const lastRow = lastRows.get(holder) ?? (await readSomeRows(holder, own, own.rowCount - 1, 1));
       lastRows.set(holder, lastRow);
-      if (!areSame(values.subarray(-own.width), lastRow)) continue;
-      if (layout.rowCount === 1 || areSame(values, await readRows(holder, own))) return holder;
+      if (!areSame(ownLastRow, lastRow)) continue;
+      if (layout.rowCount === 1 || areSame(await readRows(array, layout), await readRows(holder, own))) return holder;
     }
     return undefined;
   };

@@ -1,10 +1,13 @@
 // What resources/recorders/llama-cpp.cpp writes: a list of the graph's nodes, and then the values of those that are steps.
-import type { ByteSource } from '../../formats/byte-source.ts';
+import { sliceSource, type ByteSource } from '../../formats/byte-source.ts';
 import { decodeValues } from '../../formats/dtypes.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
+import { bytesAt } from '../../formats/plain-array.ts';
 import { valueCount } from '../../formats/shape.ts';
 import type { Blueprint } from '../../model/graph/decoder.ts';
-import { denseRecording, type Recording, type Trace } from '../../trace/trace.ts';
+import { arrayRecording } from '../../trace/array-recording.ts';
+import { Shelf } from '../../trace/shelf.ts';
+import { consecutiveRows, type DenseRecording, type Recording, type Trace } from '../../trace/trace.ts';
 import { list } from '../../wording.ts';
 import { joinPasses, nameProjections } from '../recordings.ts';
 import { restoreColumnOrder } from './column-order.ts';
@@ -80,20 +83,24 @@ export class RecordingPlan {
       this.#offsets.set(node, bytes);
       bytes += FLOAT_BYTES * valueCount(node.shape);
     }
-    requireWithinLimit('traceBytes', bytes, "The tensors of this prompt's run, in bytes");
+    requireWithinLimit('traceFileBytes', bytes, "The tensors of this prompt's run, in bytes");
   }
 
   async read(saved: ByteSource): Promise<Trace> {
     const { passes, promptTokens, backend, pairedHeadDim } = this.#graph;
     const widths = new Map(this.#model?.spec.stages.map(({ name, width }) => [name, width]));
     const recorded: Map<string, Recording>[] = [];
+    const shelf = new Shelf();
     let fed = 0;
     for (const [index, { tokens }] of passes.entries()) {
       const recordings = new Map<string, Recording>();
       for (const [name, node] of this.#steps[index]) {
         const width = rowWidth(name, node, tokens.length, widths);
         if (!Number.isInteger(width) || width * tokens.length !== valueCount(node.shape)) continue;
-        recordings.set(name, denseRecording(await this.#valuesOf(node, saved), width, fed));
+        recordings.set(
+          name,
+          await this.#recordingOf(node, saved, { rows: consecutiveRows(fed, tokens.length), width }, shelf),
+        );
       }
       recorded.push(recordings);
       fed += tokens.length;
@@ -114,6 +121,21 @@ export class RecordingPlan {
     trace.metadata.origins = originsOf(this.#steps[0]);
     describeCache(trace, passes[0].nodes);
     return trace;
+  }
+
+  async #recordingOf(
+    node: LoggedTensor,
+    saved: ByteSource,
+    shape: Pick<DenseRecording, 'rows' | 'width'>,
+    shelf: Shelf,
+  ): Promise<DenseRecording> {
+    if (node.spreadFrom) return shelf.put({ kind: 'dense', ...shape, values: await this.#valuesOf(node, saved) });
+    const bytes = sliceSource(saved, this.#offsets.get(node) as number, FLOAT_BYTES * valueCount(node.shape));
+    return arrayRecording(
+      { name: node.name, dtype: 'F32', shape: node.shape, ...bytesAt(async () => bytes) },
+      shape,
+      shelf,
+    );
   }
 
   async #valuesOf(node: LoggedTensor, saved: ByteSource): Promise<Float32Array> {

@@ -17,12 +17,13 @@ export function rotate(
   heads: number,
   headDim: number,
   firstToken: number,
-  firstDecoded = Infinity,
+  firstDecoded = firstToken + input.length / (heads * headDim),
 ): Float32Array {
   const output = input.slice();
   const width = heads * headDim;
   const rows = input.length / width;
-  const turns = keptTurns(rope, firstToken, rows, Math.min(firstDecoded, firstToken + rows));
+  // These rows may be only a chunk of the prompt, whose whole length decides the frequencies.
+  const turns = keptTurns(rope, firstToken, rows, firstDecoded);
   const pairs = turns.length / (2 * rows);
   const [pairStride, partnerOffset] = rope.pairing === 'half' ? [1, pairs] : [2, 1];
   for (let row = 0; row < rows; row++) {

@@ -32,4 +32,7 @@
   </Notice>
 {:else}
   <JobStatus job={diagnosisJob} />
+  {#if diagnosisJob.running && diagnosisJob.finding}
+    <Notice tone="bad" role="status" title="Found so far">{diagnosisJob.finding}</Notice>
+  {/if}
 {/if}

@@ -106,6 +106,9 @@
           <option value="transformers">Transformers</option>
         </select>
       </Field>
+      <Field label="Prompt length" hint="Of the built-in prompt, in tokens. Some faults begin only at 257 or 2,048.">
+        <input type="number" min="1" step="1" placeholder="Default" bind:value={session.draft.promptTokens} />
+      </Field>
       <Field label="Decode steps" hint="Tokens after the prompt. Cache faults show only in these.">
         <input type="number" min="0" step="1" placeholder="Default" bind:value={session.draft.decodeSteps} />
       </Field>

@@ -1,12 +1,13 @@
-import type { WindowRun } from '../../../core/api/diagnosis.ts';
+import { partName, type WindowRun } from '../../../core/api/diagnosis.ts';
 import { remoteLocation, upload, type SharedLocation } from '../../../core/formats/remote-folder.ts';
 import { createGpuEngine } from '../../../core/gpu/gpu-engine.ts';
 import { loadModelAt } from '../../../core/model/load-model.ts';
 import type { Model } from '../../../core/model/model.ts';
 import { applyModelPatch } from '../../../core/model/patch/apply-patch.ts';
-import { captureTrace } from '../../../core/runtime/capture.ts';
+import { captureTrace, type PartSender } from '../../../core/runtime/capture.ts';
 import type { Task } from '../../../core/task.ts';
 import { writeTraceFile } from '../../../core/trace/trace-file.ts';
+import type { Trace } from '../../../core/trace/trace.ts';
 import { serveToPage } from '../../host/worker.ts';
 import { withGpu } from '../../runner/adapter.ts';
 
@@ -15,9 +16,13 @@ function runCandidate(run: WindowRun, task: Task): Promise<boolean> {
     const openDonor = (name: string): Promise<Model> =>
       loadModelAt(remoteLocation(run.donors.get(name) as SharedLocation));
     const model = await applyModelPatch(await loadModelAt(remoteLocation(run.model)), run.patch, openDonor);
-    const engine = await createGpuEngine(gpu.device, model, { kernels: run.kernels }, task);
-    const file = writeTraceFile(await captureTrace(engine, model, run.capture, task));
-    await upload(run.trace.url, run.trace.name, new Blob([file as Uint8Array<ArrayBuffer>]), task.signal);
+    const engine = await createGpuEngine(gpu.device, model, { kernels: run.kernels, boundsMemory: true }, task);
+    const send = (name: string, trace: Trace): Promise<void> =>
+      upload(run.trace.url, name, new Blob([writeTraceFile(trace) as Uint8Array<ArrayBuffer>]), task.signal);
+    let parts = 0;
+    const sendPart: PartSender = (recordings) =>
+      send(partName(run.trace.name, parts++), { tokens: null, recordings, metadata: {} });
+    await send(run.trace.name, await captureTrace(engine, model, run.capture, task, sendPart));
     return true;
   });
 }

@@ -27,6 +27,7 @@ export interface RequestDraft {
   precision: NonNullable<DiagnosisRequest['precision']> | '';
   weights: string;
   activations: NonNullable<DiagnosisRequest['activations']> | '';
+  promptTokens: number | null;
   decodeSteps: number | null;
   layers: string;
   servedModel: string;
@@ -72,6 +73,7 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     precision,
     weights,
     activations,
+    promptTokens: request.promptTokens ?? null,
     decodeSteps,
     layers: request.layers ?? '',
     servedModel: request.servedModel ?? '',
@@ -111,6 +113,7 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
     precision: draft.precision || undefined,
     weights: draft.weights.trim() || undefined,
     activations: draft.activations || undefined,
+    promptTokens: draft.promptTokens ?? undefined,
     decodeSteps: draft.decodeSteps ?? undefined,
     layers: draft.layers.trim() || undefined,
     nameMap: draft.nameMap ?? undefined,

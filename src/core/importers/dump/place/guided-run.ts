@@ -1,10 +1,13 @@
 // The model's run over a dump's first tokens, in which the tensors placed so far stand in for their stages. What follows
 // a wrong tensor is then computed from it, as the runtime did, and can be known by its values again.
 import { joinRows, sameItems } from '../../../compute/arrays.ts';
-import { HEAD } from '../../../model/graph/head.ts';
+import { BUDGET, VALUE_BYTES } from '../../../memory-budget.ts';
+import { HEAD, isOverVocabulary } from '../../../model/graph/head.ts';
 import type { Model } from '../../../model/model.ts';
+import { isByRow, runSteps, type RowStep } from '../../../reference/row-pass.ts';
 import { allStages, type Stage } from '../../../reference/stages.ts';
 import { advance, type Task } from '../../../task.ts';
+import { selectRows } from '../../../trace/rows.ts';
 import { innerValuesAfter } from './inner-values.ts';
 
 /** A stage that a tensor may be. One without a `step` is an inner value, which no trace records. */
@@ -36,6 +39,12 @@ interface Computed {
   passed: Float32Array;
 }
 
+/** Whether the values of a run over so many tokens are too many to keep. */
+export function isTooLongToKeep({ spec }: Model, tokenCount: number): boolean {
+  const width = spec.stages.reduce((sum, stage) => sum + (isOverVocabulary(stage.name) ? 0 : stage.width), 0);
+  return tokenCount * width * VALUE_BYTES > 2 * BUDGET.replay;
+}
+
 export class GuidedRun {
   readonly slots: Slot[];
   /** The tokens whose rows are compared, ascending. */
@@ -43,6 +52,7 @@ export class GuidedRun {
   readonly #tokens: number[];
   readonly #stages: Stage[];
   readonly #task: Task;
+  readonly #keepsValues: boolean;
   /** For a stage that only copies: the slot that holds the same values. */
   readonly #twins = new Map<string, string>();
   #kept = new Map<string, Computed>();
@@ -53,6 +63,7 @@ export class GuidedRun {
     this.#tokens = tokens.slice(0, Math.max(...compared) + 1);
     this.compared = compared;
     this.#task = task;
+    this.#keepsValues = !isTooLongToKeep(model, this.#tokens.length);
     for (const { operation, name, step, inputs } of own.values()) {
       if (operation === 'copy') {
         this.#twins.set(...((step ? [inputs[0], name] : [name, inputs[0]]) as [string, string]));
@@ -79,15 +90,55 @@ export class GuidedRun {
     return this.#twins.get(stage) ?? stage;
   }
 
-  /** Only the stages whose inputs have changed since the last run are computed again. */
+  /** Where values are kept, only the stages whose inputs have changed since the last run are computed again. */
   async run(standIns: ReadonlyMap<string, Rows>): Promise<Outputs> {
+    if (!this.#keepsValues) return this.#stream(standIns, Infinity);
     this.#kept = await this.#compute(standIns, Infinity);
     return outputsOf(this.#kept);
   }
 
   /** A run up to one stage, which is then forgotten. */
   async attempt(standIns: ReadonlyMap<string, Rows>, lastIndex: number): Promise<Outputs> {
-    return outputsOf(await this.#compute(standIns, lastIndex));
+    return this.#keepsValues ? outputsOf(await this.#compute(standIns, lastIndex)) : this.#stream(standIns, lastIndex);
+  }
+
+  async #stream(standIns: ReadonlyMap<string, Rows>, lastIndex: number): Promise<Outputs> {
+    const stages = this.#stages.slice(0, lastIndex + 1);
+    const headAt = stages.findIndex(({ name }) => name === HEAD);
+    const [body, head] = headAt < 0 ? [stages, []] : [stages.slice(0, headAt), stages.slice(headAt)];
+    const outputs: Outputs = new Map();
+    /** The compared rows of what later stages read. */
+    const passed: Outputs = new Map();
+    const stepOf = (stage: Stage): RowStep => ({
+      ...stage,
+      rows: { first: 0, end: this.#tokens.length },
+      isByRow: isByRow(stage),
+      run: async (read, { first, end }) => {
+        const { name, width } = stage;
+        advance(this.#task, { label: "Placing the dump's tensors" });
+        const inputs = stage.inputs.map((input) => read(input, { first, end }));
+        const context = {
+          tokens: this.#tokens.slice(first, end),
+          firstToken: first,
+          firstDecoded: this.#tokens.length,
+        };
+        const values = await stage.run(inputs, context);
+        const standIn = standIns.get(name);
+        const guided = standIn?.width === width ? overlaid(values, first, standIn) : values;
+        const rows = this.compared.filter((token) => token >= first && token < end).map((token) => token - first);
+        outputs.set(name, joinRows([outputs.get(name) ?? new Float32Array(), selectRows(values, width, rows)]));
+        passed.set(name, joinRows([passed.get(name) ?? new Float32Array(), selectRows(guided, width, rows)]));
+        return guided;
+      },
+    });
+    await runSteps(body.map(stepOf));
+    for (const stage of head) {
+      const inputs = stage.inputs.map((name) => passed.get(name) as Float32Array);
+      const values = await stage.run(inputs, { tokens: this.#tokens, firstToken: 0 });
+      outputs.set(stage.name, values);
+      passed.set(stage.name, values);
+    }
+    return outputs;
   }
 
   async #compute(standIns: ReadonlyMap<string, Rows>, lastIndex: number): Promise<Map<string, Computed>> {
@@ -126,10 +177,17 @@ function withStandIn(computed: Computed, standIn: Rows | undefined): Computed {
   if (!standIn || standIn.values.length === values.length) {
     return { ...computed, standIn, passed: standIn?.values ?? values };
   }
+  return { ...computed, standIn, passed: overlaid(values, 0, standIn) };
+}
+
+/** `values`, whose first row is that of `firstToken`, with the stand-in's rows in their place. */
+function overlaid(values: Float32Array, firstToken: number, standIn: Rows): Float32Array {
   const passed = values.slice();
-  const offset = standIn.firstToken * standIn.width;
-  if (offset < passed.length) passed.set(standIn.values.subarray(0, passed.length - offset), offset);
-  return { ...computed, standIn, passed };
+  const offset = (standIn.firstToken - firstToken) * standIn.width;
+  if (offset < passed.length) {
+    passed.set(standIn.values.subarray(Math.max(0, -offset), passed.length - offset), Math.max(0, offset));
+  }
+  return passed;
 }
 
 function outputsOf(all: Map<string, Computed>): Outputs {

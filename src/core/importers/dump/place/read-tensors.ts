@@ -1,7 +1,7 @@
 import type { Model } from '../../../model/model.ts';
 import { denseRecording } from '../../../trace/trace.ts';
 import { unpair } from '../../recordings.ts';
-import { layoutOf, readRows, type RowsArray } from '../layout.ts';
+import { layoutOf, readSomeRows, type RowsArray } from '../layout.ts';
 import type { Tensor } from './board.ts';
 import type { GuidedRun } from './guided-run.ts';
 import { hintOf } from './name-hints.ts';
@@ -42,7 +42,7 @@ export async function readTensors(
     const layout = layoutOf(array, tokenCount);
     if (!layout) continue;
     const { width, rowCount } = layout;
-    const values = (await readRows(array, layout)).slice(0, covered * width);
+    const values = await readSomeRows(array, layout, 0, Math.min(covered, rowCount));
     const rows = { firstToken: firstTokenOf(array, rowCount, tokenCount), width, values };
     const headDim = turned.find((stage) => stage.width === width)?.headDim;
     const reordered = headDim ? unpair(denseRecording(values, width), headDim) : null;

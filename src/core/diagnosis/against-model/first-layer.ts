@@ -1,0 +1,52 @@
+// Most faults are in every layer, so the first layer alone often gives the answer, long before the files have been read.
+import type { Model } from '../../model/model.ts';
+import { createCpuEngine } from '../../reference/cpu-engine.ts';
+import { referenceOf } from '../../reference/reference.ts';
+import { neededStages } from '../../reference/row-pass.ts';
+import { TraceRecorder } from '../../runtime/capture.ts';
+import type { Task } from '../../task.ts';
+import type { ComparedFiles } from '../examine.ts';
+import { Ladder, type Rung } from '../ladder/ladder.ts';
+import { Replay } from '../ladder/replay.ts';
+import { inScalesOf, noiseModel, withCandidateWeights } from '../ladder/runtime-noise.ts';
+import { requireSameShapes } from './fit-trace.ts';
+
+const MOST_TOKENS = 64;
+/** No quantization of a working model gives this error. */
+const GROSS_ERROR = 0.3;
+
+/** The model with no weights but those of its first layer. */
+export function firstLayerWeights({ spec, weights }: Model): Pick<Model, 'spec' | 'weights'> {
+  return { spec, weights: new Map([...weights].filter(([name]) => name.startsWith('layers.0.'))) };
+}
+
+/**
+ * Runs the first layer of `candidate` on the CPU, and gives the stage at which it is sure to diverge, if any. In `files`,
+ * only that layer's weights have been compared.
+ */
+export async function divergenceInFirstLayer(
+  { candidate, reference, files }: { candidate: Model; reference: Model; files: ComparedFiles },
+  allTokens: number[],
+  task: Task,
+): Promise<Rung | null> {
+  const tokens = allTokens.slice(0, MOST_TOKENS);
+  const stages = neededStages(candidate.spec.stages, ({ name }) => name === 'layers.0.layer_output');
+  const recorder = new TraceRecorder();
+  const engine = createCpuEngine({ ...candidate, decode: undefined, spec: { ...candidate.spec, stages } }, task);
+  await engine.forward(tokens, 'prefill', recorder);
+  const { activations, kvCache } = candidate.spec.precision;
+  const trace = { tokens, recordings: recorder.recordings(), metadata: { kvPrecision: kvCache } };
+  requireSameShapes(trace, reference, reference.spec.vocabSize);
+
+  const weights = withCandidateWeights(inScalesOf(files, reference), files, files.sound);
+  const sequence = { tokens, promptTokens: tokens.length, logitRows: [] };
+  const replay = new Replay(sequence, noiseModel(trace, activations, weights));
+  const bench = { replay, reference: referenceOf(weights.model), recordings: trace.recordings, files, task };
+  const ladder = new Ladder({ ...bench, tokenizerSize: reference.spec.vocabSize, causes: [] });
+  const isWrong = ({ status }: Rung): boolean => status === 'diverged';
+  const wrong = (await ladder.walk(isWrong)).rungs.find(isWrong);
+  if (!wrong?.judgement) return null;
+  // A weight that seems wrong beside these few, or was not compared, may prove a sound copy beside all the others.
+  const hasSoundWeights = wrong.layer === 0 && files.mismatched.size === 0;
+  return hasSoundWeights || wrong.judgement.error >= GROSS_ERROR ? wrong : null;
+}

@@ -1,0 +1,86 @@
+// What can be known in the first second of a diagnosis of two models, before any file has been read through.
+import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
+import { divergenceInFirstLayer, firstLayerWeights } from '../../core/diagnosis/against-model/first-layer.ts';
+import type { FirstWrong } from '../../core/diagnosis/examine.ts';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
+import { FaultlineError } from '../../core/errors.ts';
+import { compareWeights, foldedNormOffset } from '../../core/integrity/compare/compare-weights.ts';
+import { refuseUnrelated } from '../../core/integrity/compare/same-model.ts';
+import type { Model } from '../../core/model/model.ts';
+import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
+import { encodePrompt } from '../../core/model/tokenizer/prompt.ts';
+import type { Task } from '../../core/task.ts';
+import { openModel } from '../models/resolve.ts';
+import { comparedFiles } from './candidate-files.ts';
+import { askedPrompt, promptFor, runSettings } from './capture-request.ts';
+import type { Located } from './open-side.ts';
+import { requireRoomToRecord } from './require-room.ts';
+
+/** A model of fewer weights is diagnosed whole in a few seconds. */
+export const LOOK_AHEAD = { leastWeights: 3e8 };
+
+/** Refusals that no check of the files could change. */
+const REFUSALS = ['prompt-too-long', 'does-not-fit', 'disk-full'];
+
+interface Sides {
+  candidate: Located;
+  reference: Located;
+}
+
+interface Asked {
+  request: DiagnosisRequest;
+  config: RuntimeConfig;
+  onFirstWrong: (wrong: FirstWrong) => void;
+}
+
+/** Refuses a run that cannot fit, and tells of a fault in the first layer. The sides come back opened, where they could be. */
+export async function lookAhead(sides: Sides, asked: Asked, task: Task): Promise<Sides> {
+  const { request } = asked;
+  const areModels = sides.candidate.kind === 'model' && sides.reference.kind === 'model';
+  if (!areModels || request.with || request.adapter !== undefined || request.referenceEngine === 'transformers')
+    return sides;
+  let opened = sides;
+  try {
+    const reference = await openModel(sides.reference.path, task);
+    const isItself = sides.candidate.path === sides.reference.path;
+    const candidate = isItself ? reference : await openModel(sides.candidate.path, task);
+    opened = {
+      candidate: { ...sides.candidate, opened: candidate },
+      reference: { ...sides.reference, opened: reference },
+    };
+    await look({ own: candidate, reference, path: sides.candidate.path }, asked, task);
+  } catch (error) {
+    // Whatever else is wrong, the checks that follow say it better.
+    task.signal?.throwIfAborted();
+    if (!(error instanceof FaultlineError) || REFUSALS.includes(error.code)) throw error;
+  }
+  return opened;
+}
+
+async function look(
+  { own, reference, path }: { own: Model; reference: Model; path: string },
+  { request, config, onFirstWrong }: Asked,
+  task: Task,
+): Promise<void> {
+  const candidate = await applyModelPatch(own, config.model, (other) => openModel(other, task));
+  const text = askedPrompt(request, config);
+  const prompt = await promptFor(
+    candidate,
+    text,
+    { ...request, chat: request.chat ?? config.inference.chat },
+    reference,
+  );
+  const tokens = encodePrompt(await candidate.tokenizer(), prompt);
+  await requireRoomToRecord(candidate, tokens.length, { ...runSettings(request, config), isForDiagnosis: true });
+
+  const weightCount = reference.weights.values().reduce((sum, { rows, columns }) => sum + rows * columns, 0);
+  // The CPU shows nothing of a kernel's faults, and chosen layers need not begin with the first.
+  if (weightCount < LOOK_AHEAD.leastWeights || request.layers !== undefined || Object.keys(config.kernels).length > 0)
+    return;
+  await refuseUnrelated(own.weights, reference.weights, { candidate: own.name, source: reference.name });
+  const folded = await foldedNormOffset(own, reference);
+  const comparison = await compareWeights(firstLayerWeights(own), firstLayerWeights(reference), folded, task);
+  const files = comparedFiles(own, path, comparison);
+  const wrong = await divergenceInFirstLayer({ candidate, reference, files }, tokens, task);
+  if (wrong) onFirstWrong(wrong);
+}
