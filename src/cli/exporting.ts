@@ -30,8 +30,9 @@ export async function exporting(
     const unset = { id: newId(), title: '', verdict: null, result: null, error: null, traces: [] };
     const run: Run = { kind, request, environment: describeEnvironment(), ...times, ...unset, ...end };
     try {
-      for (const path of await writeExports(run, { files: 'unchanged', change: null }, plans, task))
+      for (const path of await writeExports(run, { files: 'unchanged', change: null }, plans, task)) {
         printNote(`wrote ${path}`);
+      }
       return true;
     } catch (error) {
       task.onWarning?.(`The export failed. ${describeError(error).message}`);

@@ -10,6 +10,7 @@ import { NON_FINITE_ERROR, type DiagnosisRequest, type StageResult } from '../..
 import { FLAG_FIELDS, FLAG_SWITCHES, inWindowWords } from '../../src/core/flag-words.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
 import { diagnoseTrace, diagnosisOf, faultyTrace, keepOnly, loadTrace, saved } from '../support/diagnosis.ts';
+import { arraysOf, npzOf, stepsUnder } from '../support/dumps.ts';
 import { fixture, modelPath, ROOT, tracePath } from '../support/fixtures.ts';
 import { claiming } from './edit-trace.ts';
 
@@ -39,6 +40,25 @@ describe('a match fits in 12 lines of 120 columns, with its limits', () => {
         };
       },
       /says nothing of its layers.*sliding window/,
+    ],
+    [
+      'a batch, dumped under names of its own',
+      async () => {
+        const trace = await faultyTrace('llama', {}, { prompt: 'Ada has a green owl', decodeSteps: 0 });
+        const arrays = arraysOf(
+          trace,
+          stepsUnder(trace, { tokens: 'ids', embeddings: 'x0', layer_output: 'b{N}_res' }),
+        );
+        const twice = Object.entries(arrays).map(([name, { shape, data }]) => [
+          name,
+          {
+            shape: [2, ...shape],
+            data: (data instanceof Float32Array ? Float32Array : Int32Array).from([...data, ...data]),
+          },
+        ]);
+        return { candidate: npzOf(Object.fromEntries(twice)) };
+      },
+      /Nothing after .* was compared.*All 2 rows match/,
     ],
     ['two traces', async () => ({ candidate: tracePath('llama'), reference: tracePath('llama') }), /no replay/],
     ['a server', async () => ({ ...serverDemo, runtimeConfig: undefined }), /In sequences of up to \d+ tokens/],

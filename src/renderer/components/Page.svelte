@@ -40,11 +40,17 @@
   header {
     display: flex;
     flex: none;
+    flex-wrap: wrap;
     align-items: center;
-    gap: var(--space-4);
-    height: 56px;
-    padding: 0 var(--space-5);
+    gap: var(--space-1) var(--space-4);
+    min-height: 56px;
+    padding: var(--space-1) var(--space-5);
     border-bottom: 1px solid var(--border);
+  }
+
+  /* Actions that would leave the title less than this go below it. */
+  .grow {
+    flex-basis: 140px;
   }
 
   h1 {
