@@ -1,9 +1,15 @@
 // One block of each quantized type, 16 values at a time. src/core/formats/decode/ spells out the same layouts.
 import { readF16 } from './decode-floats';
-import { storePair } from './vectors';
+import { splatEntry, storePair } from './vectors';
+
+// Constants that inner loops use are read from tables: see vectors.ts.
+const MINUS_ZERO = memory.data<f32>([-0.0]);
+const NIBBLES = memory.data<u32>([0x0f0f0f0f]);
 
 /** Adding this changes nothing, not even the sign of a zero. */
-const NO_OFFSET: f32 = -0.0;
+function noOffset(): f32 {
+  return load<f32>(MINUS_ZERO);
+}
 
 function scaleFour(codes: v128, scale: v128, offset: v128): v128 {
   return f32x4.relaxed_madd(f32x4.convert_i32x4_s(codes), scale, offset);
@@ -33,6 +39,10 @@ function loadFields(at: usize, shift: i32, mask: i8): v128 {
   return v128.and(i16x8.shr_u(v128.load(at), shift), i8x16.splat(mask));
 }
 
+function loadNibbles(at: usize, shift: i32): v128 {
+  return v128.and(i16x8.shr_u(v128.load(at), shift), splatEntry(NIBBLES));
+}
+
 function readField(at: usize, shift: i32, mask: i32): i32 {
   return ((<i32>load<u8>(at)) >> shift) & mask;
 }
@@ -46,25 +56,23 @@ function loadFiveBits(topBits: usize, nibbles: usize, shift: i32): v128 {
   const spread = i8x16.swizzle(v128.load16_splat(topBits), i32x4(0, 0, 0x01010101, 0x01010101));
   const eachBit = i32x4(0x08040201, 0x80402010, 0x08040201, 0x80402010);
   const isSet = i8x16.eq(v128.and(spread, eachBit), eachBit);
-  return v128.or(loadFields(nibbles, shift, 15), v128.and(isSet, i8x16.splat(16)));
+  return v128.or(loadNibbles(nibbles, shift), v128.and(isSet, i8x16.splat(16)));
 }
 
 export function blockQ4_0(at: usize, target: usize): void {
-  const first = lower(loadFields(at + 2, 0, 15), 8);
-  const second = lower(loadFields(at + 2, 4, 15), 8);
-  inline.always(storeGroupOf32(target, first, second, readF16(at), NO_OFFSET));
+  const first = lower(loadNibbles(at + 2, 0), 8);
+  const second = lower(loadNibbles(at + 2, 4), 8);
+  inline.always(storeGroupOf32(target, first, second, readF16(at), noOffset()));
 }
 
 export function blockQ4_1(at: usize, target: usize): void {
-  inline.always(
-    storeGroupOf32(target, loadFields(at + 4, 0, 15), loadFields(at + 4, 4, 15), readF16(at), readF16(at + 2)),
-  );
+  inline.always(storeGroupOf32(target, loadNibbles(at + 4, 0), loadNibbles(at + 4, 4), readF16(at), readF16(at + 2)));
 }
 
 export function blockQ5_0(at: usize, target: usize): void {
   const first = lower(loadFiveBits(at + 2, at + 6, 0), 16);
   const second = lower(loadFiveBits(at + 4, at + 6, 4), 16);
-  inline.always(storeGroupOf32(target, first, second, readF16(at), NO_OFFSET));
+  inline.always(storeGroupOf32(target, first, second, readF16(at), noOffset()));
 }
 
 export function blockQ5_1(at: usize, target: usize): void {
@@ -74,7 +82,7 @@ export function blockQ5_1(at: usize, target: usize): void {
 }
 
 export function blockQ8_0(at: usize, target: usize): void {
-  inline.always(storeGroupOf32(target, v128.load(at, 2), v128.load(at, 18), readF16(at), NO_OFFSET));
+  inline.always(storeGroupOf32(target, v128.load(at, 2), v128.load(at, 18), readF16(at), noOffset()));
 }
 
 // In the K types, `run` numbers a block's sixteen runs of 16 values.
@@ -88,7 +96,7 @@ function loadTwoBits(at: usize, run: i32): v128 {
 }
 
 function loadFourBits(at: usize, run: i32): v128 {
-  return loadFields(at + 32 * (run >> 2) + 16 * (run & 1), 2 * (run & 2), 15);
+  return loadNibbles(at + 32 * (run >> 2) + 16 * (run & 1), 2 * (run & 2));
 }
 
 function readSixBitField(at: usize, group: i32, field: i32): f32 {
@@ -112,7 +120,7 @@ export function blockQ3_K(at: usize, target: usize): void {
     const scaleLow = readField(at + 96 + (run & 7), 4 * (run >> 3), 15);
     const scaleHigh = readField(at + 104 + (run & 3), 2 * (run >> 2), 3);
     const codes = v128.or(i16x8.shl(loadOneBit(at, run), 2), loadTwoBits(at + 32, run));
-    storeCodes(target + 64 * run, lower(codes, 4), scale * <f32>(((scaleHigh << 4) | scaleLow) - 32), NO_OFFSET);
+    storeCodes(target + 64 * run, lower(codes, 4), scale * <f32>(((scaleHigh << 4) | scaleLow) - 32), noOffset());
   }
 }
 
@@ -153,9 +161,9 @@ export function blockQ5_K(at: usize, target: usize): void {
 
 /** One of the eight runs in half a block. */
 function runQ6_K(nibbles: usize, topBits: usize, scales: usize, target: usize, run: i32, scale: f32): void {
-  const low = loadFields(nibbles + 16 * (run & 3), run & 4, 15);
+  const low = loadNibbles(nibbles + 16 * (run & 3), run & 4);
   const codes = v128.or(i16x8.shl(inline.always(loadTwoBits(topBits, run)), 4), low);
-  inline.always(storeCodes(target + 64 * run, lower(codes, 32), scale * <f32>load<i8>(scales + run), NO_OFFSET));
+  inline.always(storeCodes(target + 64 * run, lower(codes, 32), scale * <f32>load<i8>(scales + run), noOffset()));
 }
 
 export function blockQ6_K(at: usize, target: usize): void {
@@ -177,9 +185,9 @@ export function blockQ6_K(at: usize, target: usize): void {
 
 function storeNonlinearGroup(target: usize, nibbles: usize, scale: f32): void {
   const levels = i8x16(-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113);
-  const first = i8x16.swizzle(levels, loadFields(nibbles, 0, 15));
-  const second = i8x16.swizzle(levels, loadFields(nibbles, 4, 15));
-  inline.always(storeGroupOf32(target, first, second, scale, NO_OFFSET));
+  const first = i8x16.swizzle(levels, loadNibbles(nibbles, 0));
+  const second = i8x16.swizzle(levels, loadNibbles(nibbles, 4));
+  inline.always(storeGroupOf32(target, first, second, scale, noOffset()));
 }
 
 export function blockIQ4_NL(at: usize, target: usize): void {
@@ -200,7 +208,7 @@ export function blockMXFP4(at: usize, target: usize): void {
   const levels = i8x16(0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12);
   const exponent = <i32>load<u8>(at);
   const halfScale = reinterpret<f32>(exponent < 2 ? 0x200000 << exponent : (exponent - 1) << 23);
-  const first = i8x16.swizzle(levels, loadFields(at + 1, 0, 15));
-  const second = i8x16.swizzle(levels, loadFields(at + 1, 4, 15));
-  inline.always(storeGroupOf32(target, first, second, halfScale, NO_OFFSET));
+  const first = i8x16.swizzle(levels, loadNibbles(at + 1, 0));
+  const second = i8x16.swizzle(levels, loadNibbles(at + 1, 4));
+  inline.always(storeGroupOf32(target, first, second, halfScale, noOffset()));
 }
