@@ -3,6 +3,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { describe, expect, test, vi } from 'vitest';
+import { PAST_THE_FAULT } from '../../src/core/diagnosis/against-model/reference-run.ts';
 import { LONG_RUN } from '../../src/core/diagnosis/ladder/quiet-verdict.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { FOCUS } from '../../src/core/diagnosis/search/focus.ts';
@@ -175,6 +176,15 @@ describe('a long run', () => {
     useSmallBudgets();
     setLimits(BUDGET, { replay: 400_000 });
     expect(findingOf(await diagnoseTrace(trace, 'llama')).slice(0, 3)).toEqual(finding);
+  });
+
+  test("takes the reference's own run only some way past a fault, and says so", async () => {
+    const trace = await faultyTrace('llama', { embeddingScale: 2 }, { decodeSteps: 0 });
+    setLimits(PAST_THE_FAULT, { tokens: 5 });
+    const { result, traces } = await diagnose({ candidate: saved(trace), reference: demo });
+    expect(findingOf(result)).toEqual(['embeddings', null, 'embedding-scale']);
+    expect(traces.reference.recordings.get('layers.1.v')?.rows).toEqual([0, 1, 2, 3, 4]);
+    expect(result.coverage.skipped.join()).toContain('from token 5 on');
   });
 
   test('shows a fault in its first layer before any file is checked, and its cause before the end', async () => {

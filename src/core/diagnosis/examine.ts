@@ -118,6 +118,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const firstWrong = rungs.find(({ status }) => status === 'diverged');
   const hasLoss = !firstWrong && !layers && walked.isQuantized && recordings.get('logits')?.kind === 'dense';
   const runOptions = {
+    wrong: firstWrong,
     allLogits: trace.recordings.get('logits'),
     // A quantized cache has a loss of its own.
     usualNoise: hasLoss && !walked.noise.kvStorage ? walked.noise : null,
@@ -181,6 +182,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     skipped: [
       ...(tokenVerdict ? [] : [`Tokenization, since ${whyTokensUnchecked(evidence)}.`]),
       ...fitted.skipped,
+      ...run.skipped,
       ...(evidence.isOurRun ? uncomputedLogits(trace) : []),
       ...(inside.length > 0 ? [`${listSome(inside)}, which Transformers' modules do not give.`] : []),
       ...unpassedWindows(reference, fitted),

@@ -1,4 +1,5 @@
 // A recording whose values stay in a file. It has the shape of any other, and what reads it by rows never holds it whole.
+import { rowsWithin } from '../memory-budget.ts';
 import type { DenseRecording } from './trace.ts';
 
 /** Gives [count, width], from the recording's row number `first` on. The caller must not modify it. */
@@ -9,9 +10,23 @@ type Table = Pick<DenseRecording, 'values' | 'width'>;
 /** Not a field, so that a copy of a recording with other values does not inherit it. */
 const readers = new WeakMap<object, RowReader>();
 
+interface Block {
+  first: number;
+  values: Float32Array;
+}
+
+/** Rows are mostly read one after another, from a few recordings in turn, so each read takes this much and is kept. */
+const BLOCK_BYTES = 2 ** 20;
+const keptBlocks = { most: 8, byReader: new Map<RowReader, Block>() };
 /** A loop that names `values` at each turn, of one recording or of two, reads each once. */
-const KEPT_WHOLE = 2;
-const keptWhole = new Map<RowReader, Float32Array>();
+const keptWhole = { most: 2, byReader: new Map<RowReader, Block>() };
+
+function keep({ most, byReader }: typeof keptBlocks, read: RowReader, block: Block): Block {
+  byReader.set(read, block);
+  const [oldest] = byReader.keys();
+  if (byReader.size > most) byReader.delete(oldest);
+  return block;
+}
 
 export function lazyRecording(width: number, rows: number[], read: RowReader): DenseRecording {
   const recording: DenseRecording = {
@@ -19,14 +34,19 @@ export function lazyRecording(width: number, rows: number[], read: RowReader): D
     width,
     rows,
     get values() {
-      const values = keptWhole.get(read) ?? read(0, rows.length);
-      keptWhole.set(read, values);
-      const [oldest] = keptWhole.keys();
-      if (keptWhole.size > KEPT_WHOLE) keptWhole.delete(oldest);
-      return values;
+      return (keptWhole.byReader.get(read) ?? keep(keptWhole, read, { first: 0, values: read(0, rows.length) })).values;
     },
   };
-  readers.set(recording, read);
+  const blockRows = rowsWithin(BLOCK_BYTES, width);
+  readers.set(recording, (first, count) => {
+    if (count > 1) return read(first, count);
+    const start = first - (first % blockRows);
+    let block = keptBlocks.byReader.get(read);
+    if (block?.first !== start) {
+      block = keep(keptBlocks, read, { first: start, values: read(start, Math.min(blockRows, rows.length - start)) });
+    }
+    return block.values.subarray((first - start) * width, (first - start + count) * width);
+  });
   return recording;
 }
 

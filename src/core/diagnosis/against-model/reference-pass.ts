@@ -19,11 +19,18 @@ export type Observer = (stage: Stage, exact: DenseRecording, noisy?: Float32Arra
 export class ReferencePass {
   readonly #stages: readonly Stage[];
   readonly #tokens: readonly number[];
+  readonly #promptTokens: number;
   readonly #task: Task;
   /** What the output head reads, by name. */
   readonly #forHead = new Map<string, InRuns>();
 
-  constructor(stages: readonly Stage[], tokens: readonly number[], task: Task) {
+  /** `tokens` may be only the start of a prompt of `promptTokens`. */
+  constructor(
+    stages: readonly Stage[],
+    { tokens, promptTokens }: { tokens: readonly number[]; promptTokens: number },
+    task: Task,
+  ) {
+    this.#promptTokens = promptTokens;
     this.#stages = stages;
     this.#tokens = tokens;
     this.#task = task;
@@ -45,7 +52,7 @@ export class ReferencePass {
         advance(this.#task, { label: 'Running the reference', done, total: body.length });
         const { first, end } = rows;
         const inputs = stage.inputs.map((name) => apart(read(name, rows), end - first, runs));
-        const context = { tokens: tokens.slice(first, end), firstToken: first, firstDecoded: tokens.length };
+        const context = { tokens: tokens.slice(first, end), firstToken: first, firstDecoded: this.#promptTokens };
         const outputs = await runStage(stage, inputs, context, noise);
         observe(stage, recordingOf(stage, outputs[0], consecutiveRows(first, end - first)), outputs[1]);
         return sideBySide(outputs, end - first);

@@ -2,7 +2,7 @@ import { integers, joinRows, peakOf } from '../../compute/arrays.ts';
 import type { Model } from '../../model/model.ts';
 import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import { requireRunnable } from '../../runtime/engine.ts';
-import { neededStages } from '../../reference/row-pass.ts';
+import { editsValues, neededStages } from '../../reference/row-pass.ts';
 import { allStages, type Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
 import { isBoundary } from '../../trace/boundaries.ts';
@@ -10,6 +10,7 @@ import { joinRecordings, keepTokens } from '../../trace/rows.ts';
 import { Shelf } from '../../trace/shelf.ts';
 import type { DenseRecording, Gap, Recording } from '../../trace/trace.ts';
 import { distanceOverRows, rowDistance, sharedRows } from '../ladder/distance.ts';
+import type { Rung } from '../ladder/ladder.ts';
 import { roundingOf, type NoiseModel } from '../ladder/noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import { ReferencePass, type Observer } from './reference-pass.ts';
@@ -27,6 +28,7 @@ export interface ReferenceRun {
   /** The logits of the judged rows, under the noise that is usual for the candidate's types. */
   noisyLogits: DenseRecording | null;
   setAside: Gap[];
+  skipped: string[];
 }
 
 interface RunOptions {
@@ -35,16 +37,21 @@ interface RunOptions {
   /** Where the usual loss is to be measured too. */
   usualNoise: NoiseModel | null;
   keeps(name: string): boolean;
+  /** The first stage that diverges, if any. */
+  wrong: Rung | undefined;
 }
 
 const TAIL_ROWS = 4;
 
 export async function runReference(
   model: Model,
-  { sequence: { tokens, logitRows }, recordings }: FittedTrace,
-  { allLogits, usualNoise, keeps }: RunOptions,
+  { sequence, recordings }: FittedTrace,
+  { allLogits, usualNoise, keeps, wrong }: RunOptions,
   task: Task,
 ): Promise<ReferenceRun> {
+  const tokens = sequence.tokens.slice(0, lengthToRun(model, sequence.tokens.length, wrong));
+  const logitRows = sequence.logitRows.filter((row) => row < tokens.length);
+  const isCut = tokens.length < sequence.tokens.length;
   requireRunnable(model.spec, tokens, 0);
   const all = allStages(model);
   // In Transformers each stage is a call of its own, so there only those are run that can be compared.
@@ -52,7 +59,7 @@ export async function runReference(
     step !== null && (!moduleRunnerOf(model.spec) || recordings.has(name) || name === 'logits');
   const pass = new ReferencePass(
     neededStages(all, (stage) => stage === all.at(-1) || isWanted(stage)),
-    tokens,
+    { tokens, promptTokens: sequence.tokens.length },
     task,
   );
 
@@ -91,6 +98,8 @@ export async function runReference(
 
   const kept = new Map([...chunks].map(([name, parts]) => [name, joinRecordings(parts)]));
   const logits = kept.get('logits');
+  // Behind an earlier fault, stray rows say nothing.
+  const isInQuestion = !isCut && (wrong?.name ?? 'logits') === 'logits';
   const errors = [...distances].filter(([, ofRows]) => ofRows.length > 0);
   return {
     recordings: kept,
@@ -98,8 +107,25 @@ export async function runReference(
     peaks,
     tails,
     noisyLogits: noisyChunks.length > 0 ? joinRecordings(noisyChunks) : null,
-    setAside: allLogits && logits ? await strayLogits(allLogits, logits, pass) : [],
+    setAside: allLogits && logits && isInQuestion ? await strayLogits(allLogits, logits, pass) : [],
+    skipped: isCut
+      ? [`The reference's own run, and so each total error, from token ${tokens.length} on, well past the fault.`]
+      : [],
   };
+}
+
+/** Once a fault is found, the run only shows how far it spreads, and this many tokens from its first show that. */
+export const PAST_THE_FAULT = { tokens: 256 };
+
+/** A sequence is cut only where that saves half, and where no token's values depend on a later one. */
+function lengthToRun({ spec }: Model, length: number, wrong: Rung | undefined): number {
+  const firstWrong = wrong?.judgement?.token ?? length;
+  const looksOnlyBack = spec.stages.every((stage) => {
+    if (stage.operation === 'attention') return stage.settings.causal && stage.settings.lookahead === 0;
+    return stage.operation !== 'module' && stage.operation !== 'pool' && !editsValues(stage);
+  });
+  const enough = firstWrong + PAST_THE_FAULT.tokens;
+  return looksOnlyBack && 2 * enough <= length ? enough : length;
 }
 
 /** One correct row can be this many times further from the reference than any of a hundred others. */
