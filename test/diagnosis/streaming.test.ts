@@ -128,7 +128,7 @@ describe('in chunks and from a file', () => {
 });
 
 describe('rows of logits that are not replayed', () => {
-  const useFewRows = async () => setLimits(BUDGET, { logits: 4 * 4 * (await openModel(demo)).spec.vocabSize });
+  const useFewRows = async () => setLimits(BUDGET, { logits: 8 * 4 * (await openModel(demo)).spec.vocabSize });
 
   test('are not computed in our own run, which says so', async () => {
     await useFewRows();

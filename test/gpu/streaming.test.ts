@@ -22,7 +22,7 @@ test('a run whose weights do not stay on the GPU, and which is sent in parts, is
   const resident = await useEngine(device(), model);
   const whole = await captureTrace(resident, model, capture);
 
-  setLimits(BUDGET, { chunk: 2 ** 15, gpuWeights: 20_000, logits: 5 * 4 * model.spec.vocabSize });
+  setLimits(BUDGET, { chunk: 2 ** 15, gpuWeights: 20_000, logits: 10 * 4 * model.spec.vocabSize });
   const streamed = await useEngine(device(), model, { boundsMemory: true, kernels: { maxBindingBytes: 2 ** 14 } });
   const path = join(temporaryFolder(), 'run.safetensors');
   let parts = 0;

@@ -25,10 +25,18 @@ export class SlabCache {
   readonly #start: number;
   readonly #entries = new WeakMap<Weight, Map<number, Entry>>();
   #position = 0;
+  /** A lap ends after this much. The pages beyond take no memory until they are written. */
+  #lapBytes: number;
 
   constructor(capacity: number) {
     this.#capacity = capacity;
+    this.#lapBytes = capacity;
     this.#start = simd().reserve(capacity);
+  }
+
+  /** A model that is far larger than the cache is read again at each pass anyway, so it gets a third of it. */
+  fitTo(modelBytes: number): void {
+    this.#lapBytes = modelBytes > 2 * this.#capacity ? this.#capacity / 3 : this.#capacity;
   }
 
   /** The slab's address. It outlasts one more load of a slab that is no larger, so the next can be read meanwhile. */
@@ -36,11 +44,11 @@ export class SlabCache {
     const room = 64 * Math.ceil((size + 8) / 64);
     const entries = this.#entries.get(weight) ?? new Map<number, Entry>();
     const known = entries.get(firstRow);
-    // One load advances the ring by its own room, and by less than that again where it has to start a new lap.
-    if (known && known.position >= this.#position + 2 * room - this.#capacity) return known.address;
+    const inLap = this.#position % this.#capacity;
+    const position = this.#position + (inLap > 0 && inLap + room > this.#lapBytes ? this.#capacity - inLap : 0);
+    // The next load ends no later than this one would.
+    if (known && known.position >= position + room - this.#capacity) return known.address;
 
-    const leftInLap = this.#capacity - (this.#position % this.#capacity);
-    const position = this.#position + (room > leftInLap ? leftInLap : 0);
     this.#position = position + room;
     const into = simd().bytes(this.#start + (position % this.#capacity), size);
     const bytes = await read(into);

@@ -28,7 +28,7 @@ export interface CaptureRequest {
   continuation?: number[];
   /** Finer steps to record too, in every layer. */
   finerSteps?: string[];
-  /** Whether to compute the logits of only as many of the last tokens as a diagnosis replays. */
+  /** Whether to compute the logits of only the last tokens, as many as their budget allows. */
   isForDiagnosis?: boolean;
 }
 
@@ -118,7 +118,9 @@ export async function captureTrace(
   const sample = createSampler(sampling);
   const isStop = (token: number): boolean => model.spec.eosTokenIds.includes(token);
   const steps = Math.min(continuation?.length ?? decodeSteps, model.spec.maxPositions - promptTokens);
-  const logitRows = request.isForDiagnosis ? Math.max(1, mostLogitRows(model.spec.vocabSize) - steps) : undefined;
+  const logitRows = request.isForDiagnosis
+    ? Math.max(1, (mostLogitRows(model.spec.vocabSize) >> 1) - steps)
+    : undefined;
   const recorder = new TraceRecorder(recordsStep(request), { logitRows, send });
 
   advance(task, { label: `Running ${model.name}: prefill`, done: 0, total: steps + 1 });

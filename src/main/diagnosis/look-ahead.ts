@@ -9,6 +9,7 @@ import { refuseUnrelated } from '../../core/integrity/compare/same-model.ts';
 import type { Model } from '../../core/model/model.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import { encodePrompt } from '../../core/model/tokenizer/prompt.ts';
+import { slabCache } from '../../core/reference/slab-cache.ts';
 import type { Task } from '../../core/task.ts';
 import { openModel } from '../models/resolve.ts';
 import { comparedFiles } from './candidate-files.ts';
@@ -42,6 +43,7 @@ export async function lookAhead(sides: Sides, asked: Asked, task: Task): Promise
   let opened = sides;
   try {
     const reference = await openModel(sides.reference.path, task);
+    slabCache().fitTo(reference.weights.values().reduce((sum, { stored }) => sum + stored.bytes.size, 0));
     const isItself = sides.candidate.path === sides.reference.path;
     const candidate = isItself ? reference : await openModel(sides.candidate.path, task);
     opened = {

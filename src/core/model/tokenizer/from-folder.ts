@@ -1,11 +1,12 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ByteSource, Folder } from '../../formats/byte-source.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
+import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
 import type { Tokenizer } from '../model.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
-import { jsonCodec } from './json-codec.ts';
+import { jsonCodec, type JsonCodec } from './json-codec.ts';
 import { scoredCodec, TOKEN_TYPES } from './scored-codec.ts';
 import { readSentencePieceModel } from './sentencepiece-model.ts';
 import { byteLevelDefinition } from './split-rules.ts';
@@ -67,28 +68,47 @@ function addedAtOneEnd(adds: unknown, id: number | null, framed: number[] = []):
 async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): Promise<Loaded> {
   const { jsonFile = 'tokenizer.json', sentencePieceFile = 'tokenizer.model' } = hints;
   const added = await readAddedTokens(folder, config);
-  const definition = await readOptionalJson(folder, jsonFile);
-  if (isRecord(definition?.model)) {
-    // Transformers adds the tokens that only tokenizer_config.json lists.
-    const own = [definition.added_tokens ?? []].flat().filter(isRecord);
-    const ownIds = new Set(own.map((token) => token.id));
-    const codec = jsonCodec(
-      { ...definition, added_tokens: [...own, ...added.filter(({ id }) => !ownIds.has(id))] },
-      jsonFile,
-    );
-    return { codec, frame: codec };
-  }
+  const codec = await sharedJsonCodec(folder, jsonFile, added);
+  if (codec) return { codec, frame: codec };
 
   const model = await folder.open(sentencePieceFile);
   if (model) return { codec: await sentencePieceCodec(model, added), frame: null };
 
   const [vocab, merges] = [await readOptionalJson(folder, 'vocab.json'), await folder.open('merges.txt')];
   if (vocab && merges) return { codec: vocabAndMergesCodec(vocab, await readText(merges), config, added), frame: null };
-  if (definition) throw unusableTokenizer(jsonFile, 'it has no "model", so it is not in the format of Hugging Face');
+  if (await folder.open(jsonFile))
+    throw unusableTokenizer(jsonFile, 'it has no "model", so it is not in the format of Hugging Face');
   throw new FaultlineError(
     'no-tokenizer',
     `${folder.name} has no tokenizer. Put the model's ${jsonFile} in its folder.`,
   );
+}
+
+/** A conversion often copies its source's file, and a large vocabulary takes seconds and hundreds of megabytes to load. */
+let latest: { key: string; codec: WeakRef<JsonCodec> } | undefined;
+
+/** Null where the file is missing, or not in the format of Hugging Face. */
+async function sharedJsonCodec(folder: Folder, name: string, added: AddedToken[]): Promise<JsonCodec | null> {
+  const file = await folder.open(name);
+  if (!file) return null;
+  requireWithinLimit('textBytes', file.size, `The size of ${name}, in bytes`);
+  const bytes = (await file.read(0, file.size)) as Uint8Array<ArrayBuffer>;
+  const digest = new Uint32Array(await crypto.subtle.digest('SHA-256', bytes));
+  const key = JSON.stringify([name, digest.join(), added]);
+  const known = latest?.key === key ? latest.codec.deref() : undefined;
+  if (known) return known;
+
+  const definition = await readOptionalJson(folder, name);
+  if (!isRecord(definition?.model)) return null;
+  // Transformers adds the tokens that only tokenizer_config.json lists.
+  const own = [definition.added_tokens ?? []].flat().filter(isRecord);
+  const ownIds = new Set(own.map((token) => token.id));
+  const codec = jsonCodec(
+    { ...definition, added_tokens: [...own, ...added.filter(({ id }) => !ownIds.has(id))] },
+    name,
+  );
+  latest = { key, codec: new WeakRef(codec) };
+  return codec;
 }
 
 async function sentencePieceCodec(model: ByteSource, added: AddedToken[]): Promise<Codec> {

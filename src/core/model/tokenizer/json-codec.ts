@@ -15,7 +15,7 @@ const BUILD_MS = 60_000;
 const TEXT_MS = 3000;
 const MS_PER_CHARACTER = 0.2;
 
-interface JsonCodec extends Codec {
+export interface JsonCodec extends Codec {
   /** What the file's post-processor puts around a text. */
   prefix: number[];
   suffix: number[];
