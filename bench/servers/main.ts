@@ -28,11 +28,11 @@ const { values: options, positionals: givenFiles } = parseArgs({
     seed: { type: 'string', default: '1' },
     /** Runs for each file. */
     correct: { type: 'string', default: '34' },
-    faulty: { type: 'string', default: '10' },
+    faulty: { type: 'string', default: '8' },
     /** One run in this many is also judged by its text alone. */
-    'text-every': { type: 'string', default: '5' },
+    'text-every': { type: 'string', default: '9' },
     /** One correct run in this many is told only the type of the weights, and not given the file. */
-    'without-file-every': { type: 'string', default: '6' },
+    'without-file-every': { type: 'string', default: '7' },
   },
 });
 if (!process.env.FAULTLINE_LLAMA_CPP) throw new Error("Set FAULTLINE_LLAMA_CPP to llama.cpp's bin folder.");
@@ -85,13 +85,10 @@ async function examine(url: string, file: string, fault: Outcome['fault']) {
 
 try {
   for (const file of givenFiles.length > 0 ? givenFiles : await makeFiles()) {
-    const correct = await withLlamaServer(file, [], async (url) => {
-      for (let run = 0; run < Number(options.correct); run++) await examine(url, file, null);
-      return sampleRows(url);
-    });
+    const correct = await withLlamaServer(file, [], sampleRows);
     for (let run = 0; run < Number(options.faulty); run++) {
       const between = (low: number, high: number) => low * (high / low) ** random();
-      const plant = FAULT_KINDS[runsSoFar.faulty % FAULT_KINDS.length];
+      const plant = FAULT_KINDS[(Number(options.seed) + runsSoFar.faulty) % FAULT_KINDS.length];
       const {
         name,
         causes,
@@ -104,6 +101,9 @@ try {
         await examine(url, file, { name, causes, value, size });
       });
     }
+    await withLlamaServer(file, [], async (url) => {
+      for (let run = 0; run < Number(options.correct); run++) await examine(url, file, null);
+    });
   }
   console.log(report(outcomes));
 } finally {
