@@ -83,6 +83,7 @@ export async function tensorCauses(
   reference: Model,
   mendable: Mendable | null,
   filesExplain: (rung: Rung) => Promise<boolean | null> = async () => null,
+  inWords: (error: number) => string = relativeError,
 ): Promise<Cause[]> {
   const causes: Cause[] = [];
   const groups = Map.groupBy(walk.faults, ({ cause }) => cause.id);
@@ -103,8 +104,8 @@ export async function tensorCauses(
     const { before, after, allowance } = cause.proof;
     // The worst row can grow while the whole improves.
     if (!(after < MOST_LEFT_BY_NEAR_MISS * before)) continue;
-    const doubt = after < allowance ? 'which could be chance' : `against a tolerance of ${relativeError(allowance)}`;
-    const shortBy = `takes the error from ${relativeError(before)} to ${relativeError(after)}, ${doubt}`;
+    const doubt = after < allowance ? 'which could be chance' : `against a tolerance of ${inWords(allowance)}`;
+    const shortBy = `takes the error from ${inWords(before)} to ${inWords(after)}, ${doubt}`;
     causes.push({
       ...cause,
       confirmed: false,

@@ -1,11 +1,13 @@
 // Whether a server takes the likeliest token when told to, and stops where it should.
 import { joinRows, peakOf } from '../../compute/arrays.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
+import { GREEDY } from '../../runtime/sampling.ts';
 import { stopTokens } from '../causes/stop-tokens.ts';
 import { judgeSampling, type SamplingInput, type SamplingVerdict } from '../sampling/judge-sampling.ts';
+import { shortfall } from '../sampling/sampling-cause.ts';
 import { spell } from '../tokens/token-cause.ts';
 import type { Measured } from './meter.ts';
-import { offsetOf } from './misfit.ts';
+import { fewestWrongChoices, offsetOf } from './misfit.ts';
 import { isScored, type CheckId, type Passage, type Row } from './passage.ts';
 import type { ServerTraits } from './server.ts';
 
@@ -28,6 +30,9 @@ export interface ChoicesVerdict extends SamplingVerdict {
 
 /** In nats. A penalty scales a logit, whose size we know only from the reference. */
 const OWN_SLACK = 0.05;
+const USUAL_PENALTIES = [1.05, 1.1, 1.15, 1.2, 1.3, 1.5, 2];
+/** The slack is wide so that no choice of a correct server is outside it. Nearly all are within this share of it. */
+const STRICT_SHARE = 0.5;
 
 export function judgeChoices(measured: Measured[], setting: ChoiceSetting): ChoicesVerdict {
   const warnings: string[] = [];
@@ -37,7 +42,7 @@ export function judgeChoices(measured: Measured[], setting: ChoiceSetting): Choi
     const { check } = one.passage;
     const verdict = neverStops(one, setting) ?? judgeWith(1, one, setting);
     hasJudgedDefaults ||= check === 'defaults' && verdict.compared;
-    if (!verdict.divergence) continue;
+    if (!verdict.divergence || isIdleGuess(verdict, one, measured, setting)) continue;
     const known = [setting.sourcePenalty, setting.traits.documentedPenalty].filter((penalty) => penalty !== undefined);
     const usual =
       check === 'defaults' ? known.find((penalty) => !judgeWith(penalty, one, setting).divergence) : undefined;
@@ -54,6 +59,34 @@ export function judgeChoices(measured: Measured[], setting: ChoiceSetting): Choi
     hasJudgedDefaults,
     warnings,
   };
+}
+
+/**
+ * A penalty that was read off the reference's logits fits many a short answer of a faulty model too. So it counts only
+ * where it accounts for every answer that was asked for in the same way, and the model for the rest.
+ */
+function isIdleGuess(
+  { causes: [first] }: SamplingVerdict,
+  one: Measured,
+  all: Measured[],
+  setting: ChoiceSetting,
+): boolean {
+  const fitted = first?.patch.inference?.sampling?.repetitionPenalty;
+  if (fitted === undefined || setting.slack === null || logitsOf(one, setting)?.own) return false;
+  const texts = all.filter(({ passage }) => passage.check !== 'defaults' && !isScored(passage));
+  const penalties = one.passage.check === 'defaults' ? [1] : [fitted, ...USUAL_PENALTIES];
+  const slack = STRICT_SHARE * setting.slack;
+  return !penalties.some((penalty) => explainsChoices(texts, penalty, slack));
+}
+
+function explainsChoices(texts: Measured[], repetitionPenalty: number, slack: number): boolean {
+  const isWrong = texts.flatMap(({ passage: { rows, tokens }, whole }) =>
+    rows.map(({ at, chosen }, row) => {
+      const choice = { index: at + 1, token: chosen, seen: tokens.slice(0, at + 1), logits: whole[row], slack };
+      return shortfall(choice, { ...GREEDY, repetitionPenalty }) > 0;
+    }),
+  );
+  return isWrong.filter(Boolean).length < fewestWrongChoices(isWrong.length);
 }
 
 function judgeWith(repetitionPenalty: number, one: Measured, setting: ChoiceSetting): SamplingVerdict {

@@ -89,6 +89,11 @@ export function isWrongChoice({ error, noise }: Sample): boolean {
   return error > TEXT.tolerance * noise;
 }
 
+/** How many of so many choices must be wrong for a text to be. */
+export function fewestWrongChoices(choices: number): number {
+  return Math.max(TEXT.fewestWrong, Math.ceil(TEXT.wrongShare * choices));
+}
+
 export function isWrongRow(sample: Sample): boolean {
   return sample.values > 0 ? !passes(scoreOf([sample])) : isWrongChoice(sample);
 }
@@ -121,7 +126,7 @@ function scoreValues(samples: Sample[]): Score {
 /** That of the third worst row, so that the score fails where three are wrong. The floor is missed where any is far out. */
 function scoreChoices(samples: Sample[]): Score {
   const worstFirst = samples.toSorted((a, b) => b.error / b.noise - a.error / a.noise);
-  const rank = Math.max(TEXT.fewestWrong, Math.ceil(TEXT.wrongShare * samples.length));
+  const rank = fewestWrongChoices(samples.length);
   const { error, noise } = worstFirst[rank - 1] ?? { error: 0, noise: worstFirst[0].noise };
   const tolerance = TEXT.tolerance * noise;
   const isFarOut = worstFirst[0].error > TEXT.floor * worstFirst[0].noise;

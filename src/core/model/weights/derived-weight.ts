@@ -56,8 +56,10 @@ export function withPackedRows(base: Identity, packedType: string, read: Weight[
 /** Rows are asked for a slab at a time, so a whole matrix is kept for the next, but not against the garbage collector. */
 export function keptWeakly(compute: () => Promise<Float32Array>): () => Promise<Float32Array> {
   let kept: WeakRef<Float32Array> | undefined;
+  // Readers that come at once wait for the same computation.
+  let pending: Promise<Float32Array> | null = null;
   return async () => {
-    const values = kept?.deref() ?? (await compute());
+    const values = kept?.deref() ?? (await (pending ??= compute().finally(() => (pending = null))));
     kept = new WeakRef(values);
     return values;
   };

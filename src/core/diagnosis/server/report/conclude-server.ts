@@ -27,6 +27,7 @@ import { TRIED_ON_ANSWERS } from '../search/suspects.ts';
 import { BUDGET, SERVER_TRAITS, type ServerFacts } from '../server.ts';
 import type { Testimony } from '../testimony.ts';
 import { checksOf, comparedAnswers } from './answers.ts';
+import { nats } from './labels.ts';
 import { firstWrongToken, patternOf } from './pattern.ts';
 import type { RankedCause, ServerFit, ServerReport } from './server-report.ts';
 import { assumedWeights, coverageSummary, howExact, nextStep, quietGap, summarizeServer } from './words.ts';
@@ -190,7 +191,9 @@ async function causesOf(
   });
   const fault: Fault = { ...first, rung: onFresh, rivals };
   const walk = isConfirmed ? { faults: [fault], nearMisses: [] } : { faults: [], nearMisses: [fault] };
-  return tensorCauses(walk, hearing.evidence.reference, null, async () => (hearing.evidence.files ? false : null));
+  const { reference, files } = hearing.evidence;
+  const inNats = (error: number): string => `${nats(error * spread)} nats`;
+  return tensorCauses(walk, reference, null, async () => (files ? false : null), inNats);
 }
 
 function reportOf(hearing: Hearing): ServerReport {

@@ -52,6 +52,8 @@ const RESERVE = 0.15;
 /** The others were asked in ways that a patch need not reproduce, such as through a warm cache. */
 const FITTED_ON: CheckId[] = ['short', 'own', 'chat', 'long', 'saved'];
 const SCREEN = { rows: 10, wrongChoices: 4, clearRatio: 4 };
+/** Past this error, little is left of the reference's log-probabilities. */
+const FAR_NATS = 1.5;
 const FINALISTS = 4;
 const MOST_CONFIRMATIONS = 3;
 /** A form that leaves more than this share of the squared error is not worth a fresh prompt. */
@@ -173,9 +175,9 @@ class Search {
     const isCheap = meter.isCheap(passage);
     const trials = this.#screening;
     const fits = (await formsOf(round, causes, meter, { passage, firstWrongToken })).map((form) => trials.begin(form));
-    const starts = fits.flatMap((fit) =>
-      startsOf(fit.form, round.isThorough ?? false).map((value) => ({ fit, value })),
-    );
+    const isFar = isScored(passage) && trials.base.loss > passage.rows.length * FAR_NATS ** 2;
+    const reach = round.isThorough ? 'thorough' : isFar ? 'far' : 'plain';
+    const starts = fits.flatMap((fit) => startsOf(fit.form, reach).map((value) => ({ fit, value })));
     const fitsTheAllowance = starts.length * trials.cost <= this.#allowance.left - this.#reserve;
     this.cutShort ||= !fitsTheAllowance;
     // Some of the single layers would find little. Some of the causes, the likeliest first, may be enough.
@@ -184,7 +186,7 @@ class Search {
     const tried = fits.filter(({ points }) => points.length > 0);
     await trials.refine(tried, { steps: 8, width: isCheap ? 12 : 4 });
 
-    const helpful = tried.filter(({ points }) => lowest(points).loss < 0.9 * trials.base.loss).sort(byLoss);
+    const helpful = tried.filter(({ points }) => lowest(points).loss < trials.helpfulLoss).sort(byLoss);
     const lead = lowest(helpful[0]?.points ?? [{ ...trials.base, value: 0 }]).loss;
     const isClose = ({ points }: Fit): boolean => lowest(points).loss <= 2 * lead + 0.02 * trials.base.loss;
     const bestOfEach = [...Map.groupBy(helpful, ({ form }) => form.cause.id).values()].map(([best]) => best);
@@ -233,8 +235,7 @@ class Search {
     for (const { fit } of tried) {
       const isLeading = fitted.includes(fit) && lowest(fit.points).loss <= 1.5 * lead + 0.01 * trials.base.loss;
       const { value, loss } = isLeading ? await trials.settle(fit) : lowest(fit.points);
-      const model =
-        loss < 0.9 * trials.base.loss && (await tryPatch(meter.model, patchOf(fit.form, value, meter.model)));
+      const model = loss < trials.helpfulLoss && (await tryPatch(meter.model, patchOf(fit.form, value, meter.model)));
       const range = isLeading ? trials.intervalOf(fit, value) : null;
       if (model) contenders.push({ form: fit.form, value, range, model, left: loss / trials.base.loss });
     }

@@ -13,7 +13,9 @@ export interface Point {
 
 /** Shares of the range, from the correct value. The smallest gives the direction of a slight fault. */
 const STEPS = [1 / 32, -1 / 8, 1 / 8, -1 / 4, 1 / 4];
-const GRID_POINTS = { thorough: 10, plain: 4 };
+/** `far`: for an error so large that a step from the correct value says nothing of its direction. */
+const GRID_POINTS = { thorough: 10, far: 8, plain: 4 };
+export type Reach = keyof typeof GRID_POINTS;
 /** A step stops this far towards a value that was tried and is worse. */
 const FURTHEST_SHARE = 0.85;
 
@@ -21,13 +23,13 @@ function axisOf({ logarithmic }: Range): [(value: number) => number, (position: 
   return logarithmic ? [Math.log, Math.exp] : [Number, Number];
 }
 
-export function startingValues(range: Range, isThorough: boolean): number[] {
+export function startingValues(range: Range, reach: Reach): number[] {
   const { low, high, likely = [], sound } = range;
   const [toAxis, fromAxis] = axisOf(range);
   const span = toAxis(high) - toAxis(low);
-  const count = isThorough ? GRID_POINTS.thorough : sound === undefined ? GRID_POINTS.plain : 0;
+  const count = reach !== 'plain' || sound === undefined ? GRID_POINTS[reach] : 0;
   const grid = Array.from({ length: count }, (_, index) => toAxis(low) + ((index + 0.5) * span) / count);
-  const near = sound === undefined ? [] : STEPS.map((share) => toAxis(sound) + share * span);
+  const near = sound === undefined || reach === 'far' ? [] : STEPS.map((share) => toAxis(sound) + share * span);
   const spread = [...near, ...grid].map(fromAxis).filter((value) => value > low && value < high);
   return [...new Set([...likely, ...spread])].filter((value) => value !== sound);
 }

@@ -6,6 +6,7 @@ import { advance } from '../../../task.ts';
 import { costOfPass, runPasses, type Logits } from '../forward.ts';
 import type { Measured, Meter } from '../meter.ts';
 import { residualsOf } from '../misfit.ts';
+import { isScored } from '../passage.ts';
 import { unflattening } from './choices.ts';
 import {
   intervalAround,
@@ -16,6 +17,7 @@ import {
   type Interval,
   type Point,
   type Range,
+  type Reach,
 } from './secant.ts';
 import { patchOf, type Form } from './suspects.ts';
 
@@ -43,9 +45,9 @@ export function rangeOf({ hypothesis: { parameter } }: Form): Range | null {
   return parameter && !('choices' in parameter) ? parameter : null;
 }
 
-export function startsOf(form: Form, isThorough: boolean): number[] {
+export function startsOf(form: Form, reach: Reach): number[] {
   const { parameter = { choices: [0] } } = form.hypothesis;
-  return 'choices' in parameter ? [...new Set(parameter.choices)] : startingValues(parameter, isThorough);
+  return 'choices' in parameter ? [...new Set(parameter.choices)] : startingValues(parameter, reach);
 }
 
 /** Null where the patch does not fit the model. */
@@ -61,6 +63,8 @@ export async function tryPatch(model: Reference, patch: ModelPatch): Promise<Ref
 export class Trials {
   /** The unpatched model's. */
   readonly base: Omit<Point, 'value'>;
+  /** What a form must bring the loss under to have helped. */
+  readonly helpfulLoss: number;
   /** Of one trial. */
   readonly cost: number;
   readonly #meter: Meter;
@@ -71,6 +75,10 @@ export class Trials {
   constructor(meter: Meter, measured: Pick<Measured, 'passage' | 'logits'>[], allowance: Allowance) {
     [this.#meter, this.#measured, this.#allowance] = [meter, measured, allowance];
     this.base = this.#outcome(measured.map(({ logits }) => logits));
+    // Where the answers are garbage, any patch that flattens the logits comes nearer to them, and says nothing.
+    const flat = this.#outcome(measured.map(({ logits }) => logits.map((row) => new Float32Array(row.length))));
+    const ofFlat = measured.every(({ passage }) => isScored(passage)) ? flat.loss : Infinity;
+    this.helpfulLoss = Math.max(0.02 * this.base.loss, Math.min(0.9 * this.base.loss, 0.8 * ofFlat));
     this.cost = measured.reduce((sum, { passage }) => sum + costOfPass(meter.model, passage.tokens.length), 0);
   }
 
