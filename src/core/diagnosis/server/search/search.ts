@@ -52,8 +52,6 @@ const RESERVE = 0.15;
 /** The others were asked in ways that a patch need not reproduce, such as through a warm cache. */
 const FITTED_ON: CheckId[] = ['short', 'own', 'chat', 'long', 'saved'];
 const SCREEN = { rows: 10, wrongChoices: 4, clearRatio: 4 };
-/** Past this error, little is left of the reference's log-probabilities. */
-const FAR_NATS = 1.5;
 const FINALISTS = 4;
 const MOST_CONFIRMATIONS = 3;
 /** A form that leaves more than this share of the squared error is not worth a fresh prompt. */
@@ -175,8 +173,7 @@ class Search {
     const isCheap = meter.isCheap(passage);
     const trials = this.#screening;
     const fits = (await formsOf(round, causes, meter, { passage, firstWrongToken })).map((form) => trials.begin(form));
-    const isFar = isScored(passage) && trials.base.loss > passage.rows.length * FAR_NATS ** 2;
-    const reach = round.isThorough ? 'thorough' : isFar ? 'far' : 'plain';
+    const reach = round.isThorough ? 'thorough' : trials.isFar ? 'far' : 'plain';
     const starts = fits.flatMap((fit) => startsOf(fit.form, reach).map((value) => ({ fit, value })));
     const fitsTheAllowance = starts.length * trials.cost <= this.#allowance.left - this.#reserve;
     this.cutShort ||= !fitsTheAllowance;
@@ -184,6 +181,7 @@ class Search {
     if (!fitsTheAllowance && round.layerSets.length > 2) return;
     await trials.attempt(starts, 'Trying known causes', this.#reserve);
     const tried = fits.filter(({ points }) => points.length > 0);
+    if (trials.isFar) await trials.explore(tried, this.#reserve);
     await trials.refine(tried, { steps: 8, width: isCheap ? 12 : 4 });
 
     const helpful = tried.filter(({ points }) => lowest(points).loss < trials.helpfulLoss).sort(byLoss);

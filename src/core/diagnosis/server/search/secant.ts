@@ -66,6 +66,21 @@ export function nextValue(range: Range, tried: readonly Point[]): { value: numbe
   return steps.sort((a, b) => a.loss - b.loss)[0] ?? null;
 }
 
+/** The middle of the stretch where the residuals change most. A true value can hide there, between two that fit badly. */
+export function steepestMiddle(range: Range, tried: readonly Point[]): number | null {
+  const [toAxis, fromAxis] = axisOf(range);
+  const points = tried.filter(({ value }) => Number.isFinite(toAxis(value))).sort((a, b) => a.value - b.value);
+  const stretches = points.slice(1).map((upper, index) => {
+    const lower = points[index];
+    const change = upper.residuals.reduce((sum, residual, at) => sum + (residual - lower.residuals[at]) ** 2, 0);
+    return {
+      middle: fromAxis((toAxis(lower.value) + toAxis(upper.value)) / 2),
+      promise: change / (lower.loss + upper.loss),
+    };
+  });
+  return stretches.sort((a, b) => b.promise - a.promise)[0]?.middle ?? null;
+}
+
 export type Interval = [least: number, most: number];
 
 /** In standard errors. Rows of one answer share some of their rounding, so this is nearer to 95% than it looks. */

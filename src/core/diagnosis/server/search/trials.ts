@@ -6,14 +6,15 @@ import { advance } from '../../../task.ts';
 import { costOfPass, runPasses, type Logits } from '../forward.ts';
 import type { Measured, Meter } from '../meter.ts';
 import { residualsOf } from '../misfit.ts';
-import { isScored } from '../passage.ts';
 import { unflattening } from './choices.ts';
+import { farResidualsOf, isFarOut, lossOfSpreadAlone } from './far.ts';
 import {
   intervalAround,
   lowest,
   nextValue,
   roundValues,
   startingValues,
+  steepestMiddle,
   type Interval,
   type Point,
   type Range,
@@ -38,6 +39,9 @@ const CHUNK = 16;
 const REWRITE_COST = 100;
 /** A step that promises less than this share of the loss is not taken. */
 const LEAST_GAIN = 0.01;
+/** A form has helped where it leaves less than this share of the loss. */
+const HELPFUL = 0.9;
+const HALVINGS = 3;
 /** A rounder value is preferred where its loss is no more than this many times the best. */
 const AS_GOOD = 1.04;
 
@@ -65,6 +69,7 @@ export class Trials {
   readonly base: Omit<Point, 'value'>;
   /** What a form must bring the loss under to have helped. */
   readonly helpfulLoss: number;
+  readonly isFar: boolean;
   /** Of one trial. */
   readonly cost: number;
   readonly #meter: Meter;
@@ -74,11 +79,11 @@ export class Trials {
 
   constructor(meter: Meter, measured: Pick<Measured, 'passage' | 'logits'>[], allowance: Allowance) {
     [this.#meter, this.#measured, this.#allowance] = [meter, measured, allowance];
+    this.isFar = isFarOut(measured);
     this.base = this.#outcome(measured.map(({ logits }) => logits));
-    // Where the answers are garbage, any patch that flattens the logits comes nearer to them, and says nothing.
-    const flat = this.#outcome(measured.map(({ logits }) => logits.map((row) => new Float32Array(row.length))));
-    const ofFlat = measured.every(({ passage }) => isScored(passage)) ? flat.loss : Infinity;
-    this.helpfulLoss = Math.max(0.02 * this.base.loss, Math.min(0.9 * this.base.loss, 0.8 * ofFlat));
+    // A patch that gives the right spread and an unrelated shape has found nothing.
+    const ofSpreadAlone = this.isFar ? lossOfSpreadAlone(measured) : Infinity;
+    this.helpfulLoss = Math.min(HELPFUL * this.base.loss, ofSpreadAlone / 2);
     this.cost = measured.reduce((sum, { passage }) => sum + costOfPass(meter.model, passage.tokens.length), 0);
   }
 
@@ -102,6 +107,18 @@ export class Trials {
         const outcome = this.#known.get(JSON.stringify(patches[index]));
         if (outcome) fit.points.push({ ...outcome, value });
       }
+    }
+  }
+
+  /** Halves the steepest stretch of each fit a few times. */
+  async explore(fits: Fit[], reserve: number): Promise<void> {
+    for (let step = 0; step < HALVINGS; step++) {
+      const next = fits.flatMap((fit) => {
+        const range = rangeOf(fit.form);
+        const value = range && steepestMiddle(range, fit.points);
+        return value === null ? [] : [{ fit, value }];
+      });
+      await this.attempt(next, 'Trying known causes', reserve);
     }
   }
 
@@ -142,7 +159,7 @@ export class Trials {
       range,
       points,
       value,
-      rows.map(({ ids }) => ids.length),
+      rows.map(({ ids, logprobs }) => (this.isFar ? logprobs.length + 1 : ids.length)),
     );
   }
 
@@ -178,6 +195,7 @@ export class Trials {
     const residuals = Float32Array.from(
       this.#measured.flatMap(({ passage, logits: unpatched }, index) =>
         passage.rows.flatMap((row, at) => {
+          if (this.isFar) return farResidualsOf(row, logits[index][at]);
           const scale = row.logprobs.length > 0 ? 1 : unflattening(unpatched[at], logits[index][at]);
           return residualsOf(row, logits[index][at]).map((residual) => scale * residual);
         }),
