@@ -8,14 +8,11 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { seededRandom } from '../../src/core/compute/random.ts';
-import { readAddress } from '../../src/core/diagnosis/server/address.ts';
-import { connect } from '../../src/core/diagnosis/server/wire/connect.ts';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
-import { openConnection } from '../../src/main/server/http.ts';
 import { withLlamaServer } from '../../test/support/server-process.ts';
-import { standIn } from '../../test/support/stand-in-servers.ts';
+import { textAloneOf } from '../../test/support/stand-in-servers.ts';
 import { distanceBetween, sampleRows } from './fault-size.ts';
 import { FAULT_KINDS } from './faults.ts';
 import { report, type Outcome } from './report.ts';
@@ -51,14 +48,8 @@ async function makeFiles() {
   return [full, ...quantized];
 }
 
-/** The same server, behind routes that give only text. */
 async function withTextAlone(url: string, work: (url: string) => Promise<void>) {
-  const backend = await connect(openConnection(readAddress(url), 600, {}).send);
-  const ask: typeof backend.ask = async (question) => ({
-    ...(await backend.ask(question)),
-    isChat: 'messages' in question.input,
-  });
-  const server = createServer(standIn('text-only', { ...backend, ask }, tokenizer)).listen(0, '127.0.0.1');
+  const server = createServer(await textAloneOf(url, tokenizer)).listen(0, '127.0.0.1');
   await once(server, 'listening');
   await work(`http://127.0.0.1:${(server.address() as AddressInfo).port}`).finally(() => server.close());
 }

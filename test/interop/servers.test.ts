@@ -5,10 +5,12 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { runConvert } from '../../src/main/convert/run-convert.ts';
+import { openModel } from '../../src/main/models/resolve.ts';
 import { diagnosisOf } from '../support/diagnosis.ts';
 import { listening, standInFor } from '../support/local-server.ts';
 import { fixture, modelPath, PROMPT, temporaryFolder } from '../support/fixtures.ts';
 import { withLlamaServer, withServer } from '../support/server-process.ts';
+import { textAloneOf } from '../support/stand-in-servers.ts';
 
 const { FAULTLINE_LLAMA_CPP, FAULTLINE_PYTHON, FAULTLINE_OLLAMA } = process.env;
 const QUANTIZED = fixture('gguf', 'llama-q4_k_m.gguf');
@@ -41,6 +43,10 @@ function withoutItsFile(url: string) {
     const reply = await fetch(url + request.url, { method: request.method, body });
     response.writeHead(reply.status).end((await reply.text()).replaceAll('"model_path"', '"elsewhere"'));
   });
+}
+
+async function withTextAlone(url: string) {
+  return listening(await textAloneOf(url, await (await openModel('demo')).tokenizer()));
 }
 
 test.for([
@@ -95,6 +101,15 @@ describe.skipIf(!FAULTLINE_LLAMA_CPP)('llama-server', () => {
     const result = await withLlamaServer(await demoAsGguf('Q8_0'), flags, diagnosed);
     expectOutcome(result, 'diverged', 'rope-scaling');
     expectRangeToHold(result, 1.25);
+  });
+
+  test('a wrong base is no repetition penalty where only the text is seen', async () => {
+    const result = await withLlamaServer(QUANTIZED, ['--rope-freq-base', '50'], async (url) =>
+      diagnosed(await withTextAlone(url), { model: QUANTIZED }),
+    );
+    expect(result.server?.evidence).toBe('text');
+    expect(result.causes.map(({ id }) => id)).not.toContain('repetition-penalty');
+    expect(result.verdict).toBe('diverged');
   });
 
   test('a default repetition penalty is named', async () => {

@@ -2,9 +2,10 @@
 import { expect, test } from 'vitest';
 import { diagnosisText } from '../../src/cli/text/diagnosis.ts';
 import { setsChoicesRight } from '../../src/core/diagnosis/server/search/choices.ts';
-import { intervalAround } from '../../src/core/diagnosis/server/search/secant.ts';
+import { intervalAround, steepestMiddle } from '../../src/core/diagnosis/server/search/secant.ts';
 import type { Passage } from '../../src/core/diagnosis/server/passage.ts';
 import { diagnoseArguments } from '../../src/core/investigation/from-model-run.ts';
+import { keptWeakly } from '../../src/core/model/weights/derived-weight.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
 import { modelPath } from '../support/fixtures.ts';
 import { listening, standInFor } from '../support/local-server.ts';
@@ -33,6 +34,22 @@ test("a fitted value's range holds the true one, and widens with the noise", () 
   const [narrow, wide] = [intervalAt(0.1), intervalAt(1)];
   expect([wide[0], narrow[0], 3, narrow[1], wide[1]]).toEqual([...wide, ...narrow, 3].sort());
   expect(narrow[1] - narrow[0]).toBeLessThan(0.3);
+});
+
+test('among garbage, the stretch where the residuals turn over is searched', () => {
+  const points = [1e-6, 1e-4, 1e-2, 1].map((value) => ({
+    value,
+    residuals: Float32Array.of(value < 0.1 ? 1 : -1),
+    loss: 1,
+  }));
+  expect(steepestMiddle({ low: 1e-10, high: 1, logarithmic: true }, points)).toBeCloseTo(0.1);
+});
+
+test('readers that come at once share one computation of a rewritten matrix', async () => {
+  let computations = 0;
+  const read = keptWeakly(async () => Float32Array.of(++computations));
+  await Promise.all([read(), read(), read()]);
+  expect(computations).toBe(1);
 });
 
 test('a server of another model is refused', async () => {

@@ -1,8 +1,11 @@
 // Servers that cannot run here, as their routes and fields are in their source and docs. Any `Server` gives the numbers.
 import type { IncomingMessage, RequestListener } from 'node:http';
 import { text as readBody } from 'node:stream/consumers';
+import { readAddress } from '../../src/core/diagnosis/server/address.ts';
 import type { Answer, Input, Server } from '../../src/core/diagnosis/server/server.ts';
+import { connect } from '../../src/core/diagnosis/server/wire/connect.ts';
 import type { ChatMessage, Tokenizer } from '../../src/core/model/model.ts';
+import { openConnection } from '../../src/main/server/http.ts';
 
 export type StandIn = 'vllm' | 'sglang' | 'lm-studio' | 'text-only' | 'chat-only' | 'ollama';
 
@@ -47,6 +50,16 @@ export function standIn(kind: StandIn, backend: Server, tokenizer: Tokenizer): R
     const [status, body] = await reply(request);
     response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
   };
+}
+
+/** A real server, behind routes that give only text. */
+export async function textAloneOf(url: string, tokenizer: Tokenizer) {
+  const backend = await connect(openConnection(readAddress(url), 600, {}).send);
+  const ask: Server['ask'] = async (question) => ({
+    ...(await backend.ask(question)),
+    isChat: 'messages' in question.input,
+  });
+  return standIn('text-only', { ...backend, ask }, tokenizer);
 }
 
 const models = (owner: string, more = {}) => ({ object: 'list', data: [{ id: 'tiny', owned_by: owner, ...more }] });
