@@ -152,7 +152,7 @@ describe('rows of logits that are not replayed', () => {
 describe('a long run', () => {
   function asIfLong() {
     setLimits(LONG_RUN, { cost: 0 });
-    setLimits(LOOK_AHEAD, { leastWeights: 0 });
+    setLimits(LOOK_AHEAD, { leastWeights: 0, mostShare: 1 });
     setLimits(FOCUS, { leastRows: 0, leastCost: 0, before: 2, after: 8, last: 4 });
   }
 

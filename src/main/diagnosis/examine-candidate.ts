@@ -199,10 +199,11 @@ async function examineRun(run: Run, setting: Setting): Promise<Examination> {
     return compareTraces(pair, task);
   }
 
-  if (trace.tokens)
+  if (trace.tokens) {
     requireMemory(model, Math.min(trace.tokens.length, model.spec.maxPositions), ({ name }) =>
       trace.recordings.has(name),
     );
+  }
   // A trace brings its own token IDs, so a model with no tokenizer will do.
   const { tokenizer } = await tryTokenizer(model);
   const prompt = engine || !tokenizer ? promptOf(trace) : await promptOfTrace(trace, model, setting);

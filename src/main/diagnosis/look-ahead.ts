@@ -17,8 +17,8 @@ import { askedPrompt, promptFor, runSettings } from './capture-request.ts';
 import type { Located } from './open-side.ts';
 import { requireRoomToRecord } from './require-room.ts';
 
-/** A model of fewer weights is diagnosed whole in a few seconds. */
-export const LOOK_AHEAD = { leastWeights: 3e8 };
+/** A model of fewer weights is diagnosed whole in a few seconds, and a larger share of it would not come much sooner. */
+export const LOOK_AHEAD = { leastWeights: 3e8, mostShare: 0.1 };
 
 /** Refusals that no check of the files could change. */
 const REFUSALS = ['prompt-too-long', 'does-not-fit', 'disk-full'];
@@ -38,8 +38,9 @@ interface Asked {
 export async function lookAhead(sides: Sides, asked: Asked, task: Task): Promise<Sides> {
   const { request } = asked;
   const areModels = sides.candidate.kind === 'model' && sides.reference.kind === 'model';
-  if (!areModels || request.with || request.adapter !== undefined || request.referenceEngine === 'transformers')
+  if (!areModels || request.with || request.adapter !== undefined || request.referenceEngine === 'transformers') {
     return sides;
+  }
   let opened = sides;
   try {
     const reference = await openModel(sides.reference.path, task);
@@ -75,10 +76,12 @@ async function look(
   const tokens = encodePrompt(await candidate.tokenizer(), prompt);
   await requireRoomToRecord(candidate, tokens.length, { ...runSettings(request, config), isForDiagnosis: true });
 
-  const weightCount = reference.weights.values().reduce((sum, { rows, columns }) => sum + rows * columns, 0);
+  const [all, first] = [reference, firstLayerWeights(reference)].map(({ weights }) =>
+    weights.values().reduce((sum, { rows, columns }) => sum + rows * columns, 0),
+  );
+  if (all < LOOK_AHEAD.leastWeights || first > LOOK_AHEAD.mostShare * all) return;
   // The CPU shows nothing of a kernel's faults, and chosen layers need not begin with the first.
-  if (weightCount < LOOK_AHEAD.leastWeights || request.layers !== undefined || Object.keys(config.kernels).length > 0)
-    return;
+  if (request.layers !== undefined || Object.keys(config.kernels).length > 0) return;
   await refuseUnrelated(own.weights, reference.weights, { candidate: own.name, source: reference.name });
   const folded = await foldedNormOffset(own, reference);
   const comparison = await compareWeights(firstLayerWeights(own), firstLayerWeights(reference), folded, task);

@@ -56,7 +56,8 @@ export function scratchRoot(): string {
   return isInMemory ? '/var/tmp' : tmpdir();
 }
 
-export const SCRATCH_REMEDY = `Free some room there, set ${process.platform === 'win32' ? 'TEMP' : 'TMPDIR'} to a folder on a larger disk, or use fewer tokens.`;
+const FOLDER_VARIABLE = process.platform === 'win32' ? 'TEMP' : 'TMPDIR';
+export const SCRATCH_REMEDY = `Free some room there, set ${FOLDER_VARIABLE} to a folder on a larger disk, or use fewer tokens.`;
 
 /** From now on, tensors that are past their budget go to a file. */
 export function useScratchFiles(): void {

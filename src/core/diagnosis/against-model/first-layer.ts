@@ -42,7 +42,8 @@ export async function divergenceInFirstLayer(
   const sequence = { tokens, promptTokens: tokens.length, logitRows: [] };
   const replay = new Replay(sequence, noiseModel(trace, activations, weights));
   const bench = { replay, reference: referenceOf(weights.model), recordings: trace.recordings, files, task };
-  const ladder = new Ladder({ ...bench, tokenizerSize: reference.spec.vocabSize, causes: [] });
+  const shortcuts = { ranOnCpu: referenceOf(candidate) };
+  const ladder = new Ladder({ ...bench, tokenizerSize: reference.spec.vocabSize, causes: [] }, { shortcuts });
   const isWrong = ({ status }: Rung): boolean => status === 'diverged';
   const wrong = (await ladder.walk(isWrong)).rungs.find(isWrong);
   if (!wrong?.judgement) return null;

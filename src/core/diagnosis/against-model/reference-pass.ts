@@ -108,8 +108,9 @@ function sideBySide(inRuns: InRuns, rowCount: number): Float32Array {
   const width = inRuns[0].length / rowCount;
   const joined = new Float32Array(inRuns.length * rowCount * width);
   for (const [run, values] of inRuns.entries()) {
-    for (let row = 0; row < rowCount; row++)
+    for (let row = 0; row < rowCount; row++) {
       joined.set(rowOf({ values, width }, row), (row * inRuns.length + run) * width);
+    }
   }
   return joined;
 }

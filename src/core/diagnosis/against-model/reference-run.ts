@@ -75,8 +75,9 @@ export async function runReference(
     const tail = joinRows([tails.get(name) ?? new Float32Array(), chunk.values.subarray(-TAIL_ROWS * width)]);
     tails.set(name, tail.slice(-TAIL_ROWS * width));
     const recording = recordings.get(name);
-    if (recording)
+    if (recording) {
       distances.set(name, (distances.get(name) ?? []).concat(sharedRows(recording, chunk).map(rowDistance)));
+    }
 
     const isLogits = name === 'logits';
     if (!isLogits && !(keeps(name) && (recording || isBoundary(step)))) return;

@@ -41,8 +41,9 @@ export async function quietVerdict(
   const recording = recordings.get(name);
   const { tokens, logitRows } = replay.sequence;
   // What some rows show of a router's choices is needed for the others.
-  if (recording?.kind !== 'dense' || recording.rows.length < (isOverVocabulary(name) ? logitRows : tokens).length)
+  if (recording?.kind !== 'dense' || recording.rows.length < (isOverVocabulary(name) ? logitRows : tokens).length) {
     return null;
+  }
   const span = replay.span(model, name);
   const isAsRun = (stage: Stage): boolean =>
     ranOnCpu !== null && samePhasedStage(phasedStage(model, stage.name), phasedStage(ranOnCpu, stage.name));

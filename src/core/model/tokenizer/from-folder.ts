@@ -76,8 +76,9 @@ async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): P
 
   const [vocab, merges] = [await readOptionalJson(folder, 'vocab.json'), await folder.open('merges.txt')];
   if (vocab && merges) return { codec: vocabAndMergesCodec(vocab, await readText(merges), config, added), frame: null };
-  if (await folder.open(jsonFile))
+  if (await folder.open(jsonFile)) {
     throw unusableTokenizer(jsonFile, 'it has no "model", so it is not in the format of Hugging Face');
+  }
   throw new FaultlineError(
     'no-tokenizer',
     `${folder.name} has no tokenizer. Put the model's ${jsonFile} in its folder.`,
