@@ -226,10 +226,12 @@ class Taps:
             return thirds
 
         if hasattr(mixer, "split_size") and hasattr(mixer, "c_attn"):
-            self._change_output(mixer.c_attn, in_parts(["q_pre_rope", "k_pre_rope", "v"], lambda all: [all // 3] * 3))
+            self._change_output(
+                mixer.c_attn, in_parts(["q_pre_rope", "k_pre_rope", "v"], lambda total: [total // 3] * 3)
+            )
         elif hasattr(mixer, "num_key_value_heads") and hasattr(mixer, "qkv_proj"):
             width = mixer.num_key_value_heads * mixer.head_dim
-            self._change_output(mixer.qkv_proj, in_parts([None, "v"], lambda all: [all - width, width]))
+            self._change_output(mixer.qkv_proj, in_parts([None, "v"], lambda total: [total - width, width]))
         elif hasattr(mixer, "in_proj_qkv"):
             self._tap_output(mixer.in_proj_qkv, prefix + "conv_input")
             self._tap_input(_child(mixer, "norm"), prefix + "recurrence_output")
@@ -356,13 +358,12 @@ class Recorder:
         ids = args[0] if args else kwargs.get("input_ids")
         if ids is None or ids.shape[0] != 1:
             raise ValueError("Call the model with the input_ids of one sequence")
-        if self.tokens and all(kwargs.get(key) is None for key in CACHE_KEYS):
-            raise ValueError("A Recorder holds one sequence: decode through the KV cache, or start a new Recorder")
+        lacks_cache = bool(self.tokens) and all(kwargs.get(key) is None for key in CACHE_KEYS)
         cache = kwargs.get("past_key_values")
         is_counted = hasattr(cache, "get_seq_length") and any(
             hasattr(layer, "keys") for layer in getattr(cache, "layers", [cache])
         )
-        if is_counted and cache.get_seq_length() != len(self.tokens):  # type: ignore[union-attr]
+        if lacks_cache or (is_counted and cache.get_seq_length() != len(self.tokens)):  # type: ignore[union-attr]
             raise ValueError("A Recorder holds one sequence: decode through the KV cache, or start a new Recorder")
         self._taps.fed = ids.shape[1]
         self.tokens += ids[0].tolist()
@@ -380,10 +381,10 @@ def pooling_of(folder: Path) -> dict[str, Any] | None:
     config = json.loads((folder / modules[1]["path"] / "config.json").read_bytes())
     flags = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}
     chosen = [key.removeprefix("pooling_mode_") for key, on in config.items() if key.startswith("pooling_mode_") and on]
-    mode = (
-        {"lasttoken": "last"}.get(config["pooling_mode"], config["pooling_mode"]) if "pooling_mode" in config else None
-    )
-    mode = mode or (flags.get(chosen[0]) if len(chosen) == 1 else None)
+    stated = config.get("pooling_mode")
+    mode = "last" if stated == "lasttoken" else stated
+    if not mode and len(chosen) == 1:
+        mode = flags.get(chosen[0])
     return {"mode": mode, "normalize": kinds[2:] == ["Normalize"]} if mode in flags.values() else None
 
 

@@ -44,7 +44,10 @@ static bool set_number(auto &params, const string &key, double value) {
     FIELD(yarn_beta_fast) FIELD(yarn_beta_slow) FIELD(yarn_orig_ctx) FIELD(pooling_type) FIELD(attention_type)
     FIELD(embeddings) FIELD(offload_kqv) FIELD(op_offload) FIELD(swa_full) FIELD(kv_unified)
     if constexpr (requires { params.flash_attn; }) {
-        if (key == "flash_attn_type") return params.flash_attn = value > 0, true;
+        if (key == "flash_attn_type") {
+            params.flash_attn = value > 0;
+            return true;
+        }
     }
     return false;
 }
@@ -70,10 +73,19 @@ static llama_model_kv_override override_of(const string &text) {
     const size_t equals = text.find('='), colon = text.find(':', equals);
     const string type = text.substr(equals + 1, colon - equals - 1), value = text.substr(colon + 1);
     snprintf(entry.key, sizeof entry.key, "%s", text.substr(0, equals).c_str());
-    if (type == "int") entry.tag = LLAMA_KV_OVERRIDE_TYPE_INT, entry.val_i64 = atoll(value.c_str());
-    else if (type == "float") entry.tag = LLAMA_KV_OVERRIDE_TYPE_FLOAT, entry.val_f64 = atof(value.c_str());
-    else if (type == "bool") entry.tag = LLAMA_KV_OVERRIDE_TYPE_BOOL, entry.val_bool = value == "true";
-    else entry.tag = LLAMA_KV_OVERRIDE_TYPE_STR, snprintf(entry.val_str, sizeof entry.val_str, "%s", value.c_str());
+    if (type == "int") {
+        entry.tag = LLAMA_KV_OVERRIDE_TYPE_INT;
+        entry.val_i64 = atoll(value.c_str());
+    } else if (type == "float") {
+        entry.tag = LLAMA_KV_OVERRIDE_TYPE_FLOAT;
+        entry.val_f64 = atof(value.c_str());
+    } else if (type == "bool") {
+        entry.tag = LLAMA_KV_OVERRIDE_TYPE_BOOL;
+        entry.val_bool = value == "true";
+    } else {
+        entry.tag = LLAMA_KV_OVERRIDE_TYPE_STR;
+        snprintf(entry.val_str, sizeof entry.val_str, "%s", value.c_str());
+    }
     return entry;
 }
 
@@ -112,10 +124,22 @@ struct Settings {
 
     // Each list ends with an empty entry.
     void close_lists() {
-        if (names_devices) devices.push_back(nullptr), model.devices = devices.data();
-        if (!overrides.empty()) overrides.push_back({}), model.kv_overrides = overrides.data();
-        if (!placements.empty()) placements.push_back({}), model.tensor_buft_overrides = placements.data();
-        if (!shares.empty()) shares.resize(llama_max_devices()), model.tensor_split = shares.data();
+        if (names_devices) {
+            devices.push_back(nullptr);
+            model.devices = devices.data();
+        }
+        if (!overrides.empty()) {
+            overrides.push_back({});
+            model.kv_overrides = overrides.data();
+        }
+        if (!placements.empty()) {
+            placements.push_back({});
+            model.tensor_buft_overrides = placements.data();
+        }
+        if (!shares.empty()) {
+            shares.resize(llama_max_devices());
+            model.tensor_split = shares.data();
+        }
     }
 };
 
@@ -152,7 +176,10 @@ static void save_node(const ggml_tensor *node, std::ofstream &file) {
 // llama.cpp asks about each node before it runs, and calls again after those that were wanted.
 static bool on_node(ggml_tensor *node, bool is_asking, void *data) {
     Recording &recording = *(Recording *)data;
-    if (!is_asking) return save_node(node, recording.nodes), true;
+    if (!is_asking) {
+        save_node(node, recording.nodes);
+        return true;
+    }
     std::ofstream &graph = recording.graph;
     graph << "node\t" << node->name << '\t' << ggml_type_name(node->type) << '\t' << ggml_op_desc(node) << '\t';
     for (int axis = 0; axis < 4; axis++) graph << (axis ? " " : "") << node->ne[axis];

@@ -91,7 +91,8 @@ class Survey:
             self._note_returns(undo)
             self._note_keys(undo)
             undo.enter_context(patch.object(replayer, "on_load", self._note_load))
-            Variant(replayer.config, replayer.trusts)
+            # Some keys are read only while the model is built.
+            Variant(replayer.config, replayer.trust_remote_code)
             replayer.run(Call(None, tokens, watch=self._watch))
         for name in self._repeated:
             if name.endswith("layer_output"):

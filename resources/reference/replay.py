@@ -74,7 +74,7 @@ class Variant:
 class Replayer:
     def __init__(self, folder: Path, trust_remote_code: bool, channel: Channel, supplied: dict[str, list[int]]) -> None:
         self.folder = folder
-        self.trusts, self._channel = trust_remote_code, channel
+        self.trust_remote_code, self._channel = trust_remote_code, channel
         self.config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
         # Faultline unpacks the weights, so Transformers builds the plain model.
         for config in (self.config, self.config.get_text_config()):
@@ -106,8 +106,11 @@ class Replayer:
                 section = getattr(text, name)
                 for part in inner[:-1]:
                     section = section[part]
-                section.update({inner[-1]: value}) if inner else setattr(text, name, value)
-            variant = Variant(config, self.trusts)
+                if inner:
+                    section.update({inner[-1]: value})
+                else:
+                    setattr(text, name, value)
+            variant = Variant(config, self.trust_remote_code)
             if not variant.shapes().items() <= self.base.shapes().items():
                 raise ValueError(f"{key} calls for other weights")
             self._variants[key] = variant
@@ -138,9 +141,9 @@ class _Pass:
         count = len(variant.structure.layers)
         target = call.target or ""
         # -1 before the layers, and their count after them.
-        self._layer = (
-            int(target.split(".")[1]) if target.startswith("layers.") else -1 if target == "embeddings" else count
-        )
+        self._layer = -1 if target == "embeddings" else count
+        if target.startswith("layers."):
+            self._layer = int(target.split(".")[1])
         self._runs_all = call.target is None or (target != HEAD and (replayer.runs_all or self._padding > 0))
         self._real = [
             index for index in range(count) if index == self._layer or (self._runs_all and index < self._layer)

@@ -28,10 +28,10 @@ export const LACKS_TORCH = failing("No module named 'torch'", 3);
 
 /** A Python that starts as serve.py does, and runs `onRequest` for each request, with `send(header)` at hand. */
 export const serving = (onRequest: string) => `
-  import(${JSON.stringify(join(ROOT, 'src', 'main', 'python', 'frames.ts'))}).then(async (frames) => {
-    const send = (header) => frames.writeMessage(process.stdout, { header, arrays: [] });
+  import(${JSON.stringify(join(ROOT, 'src', 'main', 'python', 'messages.ts'))}).then(async (messages) => {
+    const send = (header) => messages.writeMessage(process.stdout, { header, arrays: [] });
     send({ ready: true });
-    const next = frames.messageReader(process.stdin);
+    const next = messages.messageReader(process.stdin);
     while (await next()) { ${onRequest} }
   });`;
 

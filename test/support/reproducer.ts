@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { entryBytes, readSafetensorsHeader } from '../../src/core/formats/safetensors/header.ts';
-import type { Description } from '../../src/core/reduce/reproducer.ts';
+import type { ReproducerMetadata } from '../../src/core/reduce/reproducer.ts';
 import { fileSource } from '../../src/main/files/disk.ts';
 
 export async function readReproducer(folder: string) {
@@ -11,5 +11,5 @@ export async function readReproducer(folder: string) {
     const { buffer } = new Uint8Array(await entryBytes(source, entry).read(0, entry.size));
     tensors[entry.name] = entry.dtype === 'F16' ? new Float32Array(new Float16Array(buffer)) : new Float32Array(buffer);
   }
-  return { description: JSON.parse(metadata.reproducer) as Description, tensors };
+  return { description: JSON.parse(metadata.reproducer) as ReproducerMetadata, tensors };
 }

@@ -55,7 +55,7 @@ function distance({ reference, candidate }: Pick<WorstValue, 'reference' | 'cand
   return Number.isFinite(candidate - reference) ? Math.abs(candidate - reference) : Infinity;
 }
 
-/** Sums of squares by token and head. They are merged into rows last, so that sound tokens do not dilute a wrong one. */
+/** Sums of squares by token and head. They are merged into rows last, so that correct tokens do not dilute a wrong one. */
 class HeadSums {
   readonly #width: number;
   readonly #headDim: number;

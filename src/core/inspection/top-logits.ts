@@ -1,3 +1,4 @@
+import { rowOfToken } from '../trace/rows.ts';
 import type { DenseRecording, Recording } from '../trace/trace.ts';
 import type { TopLogit, TopLogits } from './inspection.ts';
 
@@ -23,9 +24,8 @@ export function topLogits(
 }
 
 function topOfRow(recording: DenseRecording, token: number): Omit<TopLogit, 'text'>[] {
-  const row = recording.rows.indexOf(token);
-  if (row < 0) return [];
-  const logits = recording.values.subarray(row * recording.width, (row + 1) * recording.width);
+  const logits = rowOfToken(recording, token);
+  if (!logits) return [];
   const top: number[] = [];
   for (let id = 0; id < logits.length; id++) {
     if (Number.isNaN(logits[id]) || (top.length === SHOWN && logits[id] <= logits[top[SHOWN - 1]])) continue;

@@ -8,7 +8,7 @@ import { toMarkdown } from '../investigation/report/markdown.ts';
 import { count, formatBytes, numbered } from '../wording.ts';
 import type { FailedRun, Reproducer } from './reproducer.ts';
 import type { CutDownModel } from './request.ts';
-import type { Range, Window } from './window.ts';
+import type { Interval, TensorWindow } from './window.ts';
 
 export const REPRODUCER_FILE = 'reproducer.safetensors';
 
@@ -78,11 +78,11 @@ function patternBlocks({ result, wrong }: Story): Block[] {
   return [...text('No cause was confirmed.'), ...list(open?.pattern ?? [])];
 }
 
-function rangeLabel(noun: string, [first, end]: Range): string {
+function rangeLabel(noun: string, [first, end]: Interval): string {
   return end - first === 1 ? `${noun} ${first}` : `${noun}s ${first} to ${end - 1}`;
 }
 
-function windowLabel({ tokens, columns }: Window): string {
+function windowLabel({ tokens, columns }: TensorWindow): string {
   return `${rangeLabel('token', tokens)}, ${rangeLabel('column', columns)}`;
 }
 

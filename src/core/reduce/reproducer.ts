@@ -15,9 +15,17 @@ import type { Stage } from '../reference/stages.ts';
 import { denseRecording, type DenseRecording, type Recording, type Trace } from '../trace/trace.ts';
 import { formatBytes } from '../wording.ts';
 import { chooseValues, type ChosenValues } from './choose-values.ts';
-import { settingsOf, tensorOf, weightParts, weightTensor, type Part, type Step, type WeightPart } from './steps.ts';
-import { reachOf, suspectsOf, type Reach } from './suspects.ts';
-import { covering, lengthOf, unitOf, valuesIn, windowComputed, windowsRead, type Window } from './window.ts';
+import {
+  plainSettings,
+  f32Tensor,
+  weightParts,
+  weightTensor,
+  type TensorPart,
+  type ReproducerStep,
+  type WeightPart,
+} from './steps.ts';
+import { reachOf, suspectsBehind, type MistakeReach } from './suspects.ts';
+import { covering, lengthOf, unitOf, valuesIn, windowComputed, windowsRead, type TensorWindow } from './window.ts';
 
 export interface FailedRun {
   result: DiagnosisResult;
@@ -33,22 +41,22 @@ export interface FailedRun {
   openModel: ModelOpener;
 }
 
-export interface Input extends Part {
+export interface InputPart extends TensorPart {
   /** Whether these are the runtime's own values, and not computed from earlier ones. */
   isRecorded: boolean;
 }
 
 /** The file's `reproducer` metadata. */
-export interface Description {
-  inputs: Input[];
-  steps: Step[];
+export interface ReproducerMetadata {
+  inputs: InputPart[];
+  steps: ReproducerStep[];
   /** The values that `expected` and `actual` hold. */
-  output: Part;
+  output: TensorPart;
   tolerance: number;
 }
 
 export interface Reproducer {
-  description: Description;
+  description: ReproducerMetadata;
   error: number;
   tensors: TensorToWrite[];
 }
@@ -68,14 +76,12 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
   const { replay, recorded } = replayOf(run, actual);
   const patch = cause?.patch.model;
   const patched = patch ? await unlessMisfit(reference.patched(patch, run.openModel), null) : null;
-  const suspects = suspectsOf(reference, patched, wrong.name, (name) => recorded.has(name));
+  const suspects = suspectsBehind(reference, patched, wrong.name, (name) => recorded.has(name));
   const expected = await replay.expected(reference, wrong.name, 'ladder');
 
   const values = new Map<string, DenseRecording>();
-  for (const { stage, inputs, output } of await replay.spanValues(
-    { model: reference, name: wrong.name },
-    (each) => each,
-  )) {
+  const span = await replay.spanValues({ model: reference, name: wrong.name }, (each) => each);
+  for (const { stage, inputs, output } of span) {
     const named = [...stage.inputs.map((name, index) => [name, inputs[index]] as const), [stage.name, output] as const];
     for (const [name, data] of named) {
       const whole = denseRecording(data, reference.stage(name).width);
@@ -95,13 +101,13 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
   const plan = wide && wide.size <= SMALL_VALUES ? wide : planFor(graph, chosen, reach);
   if (plan.size > MOST_VALUES) throw tooLarge(wrong.name, plan.size);
 
-  const output: Part = { name: wrong.name, tokens: [chosen.token, chosen.token + 1], columns: chosen.columns };
-  const shapeOf = ({ tokens, columns }: Window): number[] => [lengthOf(tokens), lengthOf(columns)];
+  const output: TensorPart = { name: wrong.name, tokens: [chosen.token, chosen.token + 1], columns: chosen.columns };
+  const shapeOf = ({ tokens, columns }: TensorWindow): number[] => [lengthOf(tokens), lengthOf(columns)];
   const tensors = [
-    tensorOf('expected', shapeOf(output), chosen.expected),
-    tensorOf('actual', shapeOf(output), chosen.actual),
+    f32Tensor('expected', shapeOf(output), chosen.expected),
+    f32Tensor('actual', shapeOf(output), chosen.actual),
     ...plan.inputs.map((one) =>
-      tensorOf(one.name, shapeOf(one), valuesIn(values.get(one.name) as DenseRecording, one)),
+      f32Tensor(one.name, shapeOf(one), valuesIn(values.get(one.name) as DenseRecording, one)),
     ),
   ];
   for (const weight of plan.weights) tensors.push(await weightTensor(weight));
@@ -138,32 +144,36 @@ function allowanceOf({ wrong, cause, replayed }: FailedRun, actual: Recording): 
   return Math.max(wrong.allowance ?? 0, cause?.proof.allowance ?? 0, NOISE_LIMIT * noise);
 }
 
-interface Graph {
+interface ReplayedSuspects {
   suspects: Stage[];
   /** Of the suspects, and of all that they read. */
   values: ReadonlyMap<string, DenseRecording>;
   replay: Replay;
 }
 
-interface Plan extends Pick<Description, 'inputs' | 'steps'> {
+interface CutPlan extends Pick<ReproducerMetadata, 'inputs' | 'steps'> {
   weights: WeightPart[];
   /** How many values the inputs and weights hold. */
   size: number;
 }
 
 /** Walks back from the chosen values, and keeps of each tensor what its readers need. */
-function planFor({ suspects, values, replay }: Graph, { token, columns }: ChosenValues, reach: Reach): Plan {
+function planFor(
+  { suspects, values, replay }: ReplayedSuspects,
+  { token, columns }: ChosenValues,
+  reach: MistakeReach,
+): CutPlan {
   const { sequence } = replay;
   const tokenCount = sequence.tokens.length;
   const last = suspects[suspects.length - 1];
   // A row of logits is too wide to keep any but one.
   const extent = isOverVocabulary(last.name) ? 'own' : reach.tokens;
-  const tokens: Window['tokens'] = [extent === 'own' ? token : 0, extent === 'all' ? tokenCount : token + 1];
-  const wanted = new Map<string, Window>([[last.name, { tokens, columns }]]);
-  const steps: Step[] = [];
+  const tokens: TensorWindow['tokens'] = [extent === 'own' ? token : 0, extent === 'all' ? tokenCount : token + 1];
+  const wanted = new Map<string, TensorWindow>([[last.name, { tokens, columns }]]);
+  const steps: ReproducerStep[] = [];
   const weights = new Map<string, WeightPart>();
   for (const stage of suspects.toReversed()) {
-    const own = windowComputed(stage, wanted.get(stage.name) as Window, tokenCount);
+    const own = windowComputed(stage, wanted.get(stage.name) as TensorWindow, tokenCount);
     wanted.delete(stage.name);
     const sources = stage.inputs.map((name) => values.get(name) as DenseRecording);
     const widths = sources.map(({ width }) => width);
@@ -177,7 +187,7 @@ function planFor({ suspects, values, replay }: Graph, { token, columns }: Chosen
     );
     for (const part of parts) weights.set(part.name, part);
     const { name, operation } = stage;
-    const settings = settingsOf(stage, own, sequence);
+    const settings = plainSettings(stage, own, sequence);
     steps.unshift({ name, ...own, operation, settings, reads, weights: parts.map((part) => part.name) });
   }
   const inputs = [...wanted].map(([name, window]) => ({ name, ...window, isRecorded: replay.isAnchored(name) }));

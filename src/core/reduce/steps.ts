@@ -6,17 +6,18 @@ import type { Operation } from '../model/graph/settings.ts';
 import { positionOf, ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import { lookUpRow, readWhole, type Weight } from '../model/weight.ts';
 import type { Stage } from '../reference/stages.ts';
-import { lengthOf, unitOf, type Range, type Window } from './window.ts';
+import { consecutiveRows } from '../trace/trace.ts';
+import { lengthOf, unitOf, type Interval, type TensorWindow } from './window.ts';
 
 /** A value, and which part of the runtime's whole tensor it is. */
-export interface Part extends Window {
+export interface TensorPart extends TensorWindow {
   name: string;
 }
 
-export interface Step extends Part {
+export interface ReproducerStep extends TensorPart {
   operation: Operation;
   settings: object;
-  reads: Part[];
+  reads: TensorPart[];
   /** The names of its tensors in the file, each matrix before its bias. */
   weights: string[];
 }
@@ -24,7 +25,7 @@ export interface Step extends Part {
 /** F16 may move a weight by this share, which only its least values feel: far less than F32 arithmetic does. */
 const HARMLESS_ROUNDING = 2e-8;
 
-export function tensorOf(name: string, shape: number[], data: Float32Array): TensorToWrite {
+export function f32Tensor(name: string, shape: number[], data: Float32Array): TensorToWrite {
   return { name, dtype: 'F32', shape, data };
 }
 
@@ -41,12 +42,12 @@ function narrowed(tensor: TensorToWrite): TensorToWrite {
   return fits ? { ...tensor, dtype: 'F16', data: halves } : tensor;
 }
 
-function tokensIn({ tokens }: Window): number[] {
-  return Array.from({ length: lengthOf(tokens) }, (_, index) => tokens[0] + index);
+function tokensIn({ tokens }: TensorWindow): number[] {
+  return consecutiveRows(tokens[0], lengthOf(tokens));
 }
 
 /** Where a token's angles depend on the length of its pass, the frequencies are those of the last one kept. */
-export function settingsOf(stage: Stage, own: Window, { promptTokens }: Sequence): object {
+export function plainSettings(stage: Stage, own: TensorWindow, { promptTokens }: Sequence): object {
   switch (stage.operation) {
     case 'module':
       return {};
@@ -77,12 +78,17 @@ export interface WeightPart {
 }
 
 export async function weightTensor({ name, shape, read }: WeightPart): Promise<TensorToWrite> {
-  const tensor = tensorOf(name, shape, await read());
+  const tensor = f32Tensor(name, shape, await read());
   return shape.length > 1 ? narrowed(tensor) : tensor;
 }
 
 /** `inputs` are the stage's own, cut to what it reads. */
-export function weightParts(stage: Stage, own: Window, inputs: Float32Array[], { tokens }: Sequence): WeightPart[] {
+export function weightParts(
+  stage: Stage,
+  own: TensorWindow,
+  inputs: Float32Array[],
+  { tokens }: Sequence,
+): WeightPart[] {
   const { weights } = stage;
   if (stage.operation === 'embed') {
     const { positions } = stage.settings;
@@ -97,14 +103,14 @@ export function weightParts(stage: Stage, own: Window, inputs: Float32Array[], {
   }
   if (lengthOf(own.columns) === stage.width) return weights.map((weight) => cut(weight));
   if (stage.operation === 'attention') {
-    return weights.map((sinks) => cut(sinks, own.columns.map((column) => column / unitOf(stage)) as Range));
+    return weights.map((sinks) => cut(sinks, own.columns.map((column) => column / unitOf(stage)) as Interval));
   }
   const outputsOf = ({ rows, columns }: Weight): number => (rows > 1 ? rows : columns);
   return weights.map((weight) => cut(weight, outputsOf(weight) === stage.width ? own.columns : undefined));
 }
 
 /** Some rows of a matrix, or some values of a vector. */
-function cut(weight: Weight, outputs?: Range): WeightPart {
+function cut(weight: Weight, outputs?: Interval): WeightPart {
   const { name, rows, columns } = weight;
   if (rows === 1) {
     const kept = outputs ?? [0, columns];
@@ -115,7 +121,7 @@ function cut(weight: Weight, outputs?: Range): WeightPart {
 }
 
 /** The rows that are looked up, one for each token. */
-function tableRows(table: Weight, rows: number[], columns: Range): WeightPart {
+function tableRows(table: Weight, rows: number[], columns: Interval): WeightPart {
   async function read(): Promise<Float32Array> {
     const values = new Float32Array(rows.length * lengthOf(columns));
     for (const [index, row] of rows.entries()) {

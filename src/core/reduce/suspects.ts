@@ -6,7 +6,7 @@ import type { Reference } from '../reference/reference.ts';
 import type { Stage } from '../reference/stages.ts';
 
 /** The stages from the last recordings to `name`. Where a cause is known: from the first that it changes. */
-export function suspectsOf(
+export function suspectsBehind(
   reference: Reference,
   patched: Reference | null,
   name: string,
@@ -29,7 +29,7 @@ const KEYS = {
   columns: ['columns', 'regroup', 'within', 'kvMapping', 'zeroRows', 'set', 'resplit', 'misread', 'logitFill'],
 };
 
-export interface Reach {
+export interface MistakeReach {
   /** `own`: one token's row is enough. `earlier`: so are those up to it. */
   tokens: 'own' | 'earlier' | 'all';
   /** Whether a kernel that is given fewer heads or rows might not make the mistake. */
@@ -37,7 +37,7 @@ export interface Reach {
 }
 
 /** A mistake that has no cause keeps the tokens before it, as it may lie in a chunk or a cache. */
-export function reachOf(patch: ModelPatch | undefined): Reach {
+export function reachOf(patch: ModelPatch | undefined): MistakeReach {
   if (!patch) return { tokens: 'earlier', needsAllColumns: false };
   const found = leaves(patch);
   const has = (names: string[], among = found): boolean =>
@@ -45,11 +45,12 @@ export function reachOf(patch: ModelPatch | undefined): Reach {
   const edits = found.filter(({ keys }) => keys.includes('stages'));
   const movesRows = edits.some(({ keys, value }) => Array.isArray(value) && keys.at(-1) === 'tokens');
   const mixesAxes = edits.some(({ keys }) => keys.includes('transpose'));
+  const withoutLater = has(KEYS.earlierTokens) ? 'earlier' : 'own';
   const needsLater = movesRows || mixesAxes || has(KEYS.laterTokens);
   // A product reads all of its input for any row, and RoPE stays within a head.
   const ofOutputs = found.filter(({ keys }) => !keys.some((key) => key === 'reads' || key.endsWith('_post_rope')));
   return {
-    tokens: needsLater ? 'all' : has(KEYS.earlierTokens) ? 'earlier' : 'own',
+    tokens: needsLater ? 'all' : withoutLater,
     needsAllColumns: has([...KEYS.columns, 'transpose', 'inPlace'], ofOutputs),
   };
 }

@@ -5,29 +5,29 @@ import type { Stage } from '../reference/stages.ts';
 import { rowOfToken } from '../trace/rows.ts';
 import type { DenseRecording } from '../trace/trace.ts';
 
-export type Range = [first: number, end: number];
+export type Interval = [first: number, end: number];
 
 /** A part of a [tokens, width] tensor. */
-export interface Window {
-  tokens: Range;
-  columns: Range;
+export interface TensorWindow {
+  tokens: Interval;
+  columns: Interval;
 }
 
 /** Each column of their output comes from the same column of their inputs. */
 const COLUMNWISE: Operation[] = ['activation', 'sum', 'scale', 'softcap', 'copy', 'convolution'];
 const RECURRENT: Operation[] = ['convolution', 'delta_rule'];
 
-export function lengthOf([first, end]: Range): number {
+export function lengthOf([first, end]: Interval): number {
   return end - first;
 }
 
-export function covering(first: Window, second: Window): Window {
-  const hull = (one: Range, other: Range): Range => [Math.min(one[0], other[0]), Math.max(one[1], other[1])];
+export function covering(first: TensorWindow, second: TensorWindow): TensorWindow {
+  const hull = (one: Interval, other: Interval): Interval => [Math.min(one[0], other[0]), Math.max(one[1], other[1])];
   return { tokens: hull(first.tokens, second.tokens), columns: hull(first.columns, second.columns) };
 }
 
 /** [tokens, columns]. The recording must have each of the tokens. */
-export function valuesIn(recording: DenseRecording, { tokens, columns }: Window): Float32Array {
+export function valuesIn(recording: DenseRecording, { tokens, columns }: TensorWindow): Float32Array {
   const values = new Float32Array(lengthOf(tokens) * lengthOf(columns));
   for (let token = tokens[0]; token < tokens[1]; token++) {
     const row = rowOfToken(recording, token) as Float32Array;
@@ -45,25 +45,25 @@ export function unitOf(stage: Stage): number {
 }
 
 /** What the stage has to compute, so as to give `wanted`. */
-export function windowComputed(stage: Stage, wanted: Window, tokenCount: number): Window {
+export function windowComputed(stage: Stage, wanted: TensorWindow, tokenCount: number): TensorWindow {
   const unit = unitOf(stage);
-  const columns: Range = [unit * Math.floor(wanted.columns[0] / unit), unit * Math.ceil(wanted.columns[1] / unit)];
+  const columns: Interval = [unit * Math.floor(wanted.columns[0] / unit), unit * Math.ceil(wanted.columns[1] / unit)];
   const isWhole = stage.operation === 'module' || stage.operation === 'pool';
-  const tokens: Range = RECURRENT.includes(stage.operation) ? [0, wanted.tokens[1]] : wanted.tokens;
+  const tokens: Interval = RECURRENT.includes(stage.operation) ? [0, wanted.tokens[1]] : wanted.tokens;
   // Query heads share KV heads, so they are kept one at a time or all together.
   const hasSeveralHeads = stage.operation === 'attention' && lengthOf(columns) > unit;
   return { tokens: isWhole ? [0, tokenCount] : tokens, columns: hasSeveralHeads ? [0, stage.width] : columns };
 }
 
 /** What it then reads of each input. `widths` are the inputs' own. */
-export function windowsRead(stage: Stage, own: Window, widths: number[], tokenCount: number): Window[] {
-  const whole = widths.map((width): Window => ({ tokens: own.tokens, columns: [0, width] }));
+export function windowsRead(stage: Stage, own: TensorWindow, widths: number[], tokenCount: number): TensorWindow[] {
+  const whole = widths.map((width): TensorWindow => ({ tokens: own.tokens, columns: [0, width] }));
   if (stage.operation !== 'attention') {
     const keepsColumns = [...COLUMNWISE, 'rope', 'norm'].includes(stage.operation);
     return keepsColumns ? widths.map(() => own) : whole;
   }
   const { settings } = stage;
-  const cached: Range = [0, settings.causal ? own.tokens[1] : tokenCount];
+  const cached: Interval = [0, settings.causal ? own.tokens[1] : tokenCount];
   const head = own.columns[0] / unitOf(stage);
   return widths.map((width, index) => {
     const tokens = index === 0 ? own.tokens : cached;

@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline';
 import { execa } from 'execa';
-import { advance, type Task } from '../../core/task.ts';
-import type { Ending } from '../python/find-python.ts';
+import { advance, type Progress, type Task } from '../../core/task.ts';
 
 interface ProgramOptions {
   signal?: AbortSignal;
@@ -32,22 +31,53 @@ export async function runProgram(
   return ending;
 }
 
-const KEPT_LINES = 5;
+/** How a program ended. `exit` is null where there is no such program. */
+export interface Ending {
+  exit: number | string | null;
+  /** Of its stderr, which say why it failed. */
+  lastLines: string[];
+}
 
-/** A recorder writes "step 2 of 5" to stderr as it goes. Its last other lines say why it failed. */
-export async function runRecorder(
-  command: string,
-  args: string[],
-  { label, cwd }: { label: string; cwd?: string },
-  task: Task,
-): Promise<Ending> {
+const KEPT_LINES = 5;
+const LONGEST_LINE = 500;
+
+/** The last lines of a program's output, once it has written one more. */
+export function withLine(lastLines: string[], line: string, most = KEPT_LINES): string[] {
+  return line.trim() === '' ? lastLines : [...lastLines, line.slice(0, LONGEST_LINE)].slice(-most);
+}
+
+interface Watching {
+  label: string;
+  cwd?: string;
+  /** Undefined for a line that tells of no progress. */
+  progressIn: (line: string) => Progress | undefined;
+  keptLines?: number;
+}
+
+/** Runs a program that tells of its progress on stderr. */
+export async function runWatched(command: string, args: string[], watching: Watching, task: Task): Promise<Ending> {
+  const { label, cwd, progressIn, keptLines } = watching;
   advance(task, { label });
   let lastLines: string[] = [];
-  const onLine = (line: string): void => {
-    const step = /^step (\d+) of (\d+)$/.exec(line);
-    if (step) task.onProgress?.({ label, done: Number(step[1]), total: Number(step[2]) });
-    else if (line.trim() !== '') lastLines = [...lastLines, line.slice(0, 500)].slice(-KEPT_LINES);
-  };
+  function onLine(line: string): void {
+    const progress = progressIn(line);
+    if (progress) task.onProgress?.(progress);
+    else lastLines = withLine(lastLines, line, keptLines);
+  }
   const exit = await runProgram(command, args, { signal: task.signal, onLine, cwd });
   return { exit, lastLines };
+}
+
+/** A recorder writes "step 2 of 5" as it goes. */
+export function runRecorder(
+  command: string,
+  args: string[],
+  { label, cwd }: Pick<Watching, 'label' | 'cwd'>,
+  task: Task,
+): Promise<Ending> {
+  function progressIn(line: string): Progress | undefined {
+    const [, done, total] = /^step (\d+) of (\d+)$/.exec(line) ?? [];
+    return done === undefined ? undefined : { label, done: Number(done), total: Number(total) };
+  }
+  return runWatched(command, args, { label, cwd, progressIn }, task);
 }

@@ -10,15 +10,13 @@ import { refuseDamage } from '../../core/model/inspect-model.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
 import { RUNTIME_TITLES, type RuntimeOptions } from '../../core/runtime/runtimes.ts';
 import type { Task } from '../../core/task.ts';
-import { readTraceFile } from '../../core/trace/trace-file.ts';
 import { setAside, type Trace } from '../../core/trace/trace.ts';
 import { differWhenWatched } from '../../core/importers/watching.ts';
 import { listSome } from '../../core/wording.ts';
 import { diskFolder, fileSource, locate } from '../files/disk.ts';
 import { resourcePath } from '../files/paths.ts';
 import { withScratchFolder } from '../files/scratch.ts';
-import { withAnyPython, type Ending } from '../python/find-python.ts';
-import { runRecorder } from './program.ts';
+import { recordInPython } from './python-script.ts';
 
 const PACKAGES = { mlx: 'mlx-lm', onnx: 'onnx onnxruntime tokenizers safetensors' };
 /** An ONNX file begins with its first field, the version of the format. */
@@ -95,19 +93,7 @@ async function runScript(runtime: keyof typeof PACKAGES, run: ScriptRun, task: T
   const title = RUNTIME_TITLES[runtime];
   await writeFile(join(folder, 'request.json'), JSON.stringify({ ...request, ...options }));
   const args = ['-B', resourcePath('recorders', `record_${runtime}.py`), model, folder];
-
-  async function attempt(python: string): Promise<{ result: Trace } | Ending> {
-    const ending = await runRecorder(python, args, { label: `Running ${title}` }, task);
-    if (ending.exit !== 0) return ending;
-    return { result: await readTraceFile(await fileSource(join(folder, 'trace.safetensors'))) };
-  }
-  function failure({ exit, lastLines }: Ending): FaultlineError {
-    const said = lastLines.join('\n');
-    if (!options.trustRemoteCode && said.includes('trust_remote_code=True')) {
-      const message = `${basename(model)} comes with code of its own. If you trust that code, add --trust-remote-code.`;
-      return new FaultlineError('untrusted-code', message);
-    }
-    return new FaultlineError('capture-failed', `${title} could not run ${basename(model)} (exit ${exit}):\n${said}`);
-  }
-  return withAnyPython(attempt, failure, options.program, PACKAGES[runtime]);
+  const script = { args, out: join(folder, 'trace.safetensors'), title, modelName: basename(model) };
+  const { program: python, trustRemoteCode } = options;
+  return recordInPython({ ...script, python, packages: PACKAGES[runtime], trustRemoteCode }, task);
 }

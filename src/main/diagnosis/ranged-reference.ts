@@ -44,7 +44,7 @@ export async function withRangedReference<Outcome extends { result: DiagnosisRes
     }
     try {
       const reading = { store, onBytes, readsWholeTables: () => hasHead };
-      const { artifact, commit } = await openByRange(parseReference(name.slice('hf:'.length)), reading, task);
+      const { artifact, commit } = await openByRange(parseReference(name), reading, task);
       const model = await loadModel(artifact);
       const layers = parseLayers(request.layers ?? ALL_LAYERS, model.spec);
       const plan = planFetching(model, layers);

@@ -90,7 +90,7 @@ export class Database {
     this.#connection.close();
     this.#connection = null;
     this.#statements.clear();
-    if (!this.#unwritable) markSound(this.path);
+    if (!this.#unwritable) markChecked(this.path);
     this.#unwritable = null;
   }
 
@@ -192,10 +192,10 @@ function inspect(path: string): void {
       );
     }
     if (version <= 0 && tables > 0) throw corruptError(path, "it is another program's database");
-    if (isMarkedSound(path)) return;
+    if (isMarkedChecked(path)) return;
     const verdict = connection.pragma('quick_check(1)', { simple: true }) as string;
     if (verdict !== 'ok') throw corruptError(path, verdict.replace(/^\*.*\n/, ''));
-    markSound(path);
+    markChecked(path);
   } finally {
     connection.close();
   }
@@ -207,11 +207,11 @@ function fingerprint(path: string): string {
   return `${size} ${mtimeNs}`;
 }
 
-function isMarkedSound(path: string): boolean {
+function isMarkedChecked(path: string): boolean {
   return existsSync(`${path}.checked`) && readFileSync(`${path}.checked`, 'utf8') === fingerprint(path);
 }
 
-function markSound(path: string): void {
+function markChecked(path: string): void {
   try {
     writeFileSync(`${path}.checked`, fingerprint(path));
   } catch {

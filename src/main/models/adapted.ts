@@ -25,7 +25,7 @@ const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
 const VOCABULARY_FILES = ['tokenizer.json', 'tokenizer.model', 'vocab.json'];
 
 /** Absolute paths. */
-export interface Adapted {
+interface Adapted {
   base: string;
   /** The adapter's folder, which may be the base's too. */
   adapter: string;

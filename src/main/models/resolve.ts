@@ -20,7 +20,7 @@ export async function resolveModelPath(reference: string, task: Task = {}): Prom
   const onHub = hubReference(reference);
   if (onHub) {
     const { downloadModel, parseReference } = await import('./hub/download.ts');
-    return downloadModel(parseReference(onHub.slice('hf:'.length)), task);
+    return downloadModel(parseReference(onHub), task);
   }
   if (isOllamaName(reference)) return findOllamaManifest(reference);
   const path = await findLocalModel(reference);
@@ -47,25 +47,26 @@ export async function findLocalModel(reference: string): Promise<string | null> 
 /** Its `hf:` form, where the reference is on the Hub and has not been downloaded. Otherwise null. */
 export async function notDownloaded(reference: string): Promise<string | null> {
   const onHub = hubReference(reference);
-  if (!onHub) return null;
-  const { findDownloaded, parseReference } = await import('./hub/download.ts');
-  return (await findDownloaded(parseReference(onHub.slice('hf:'.length)))) ? null : onHub;
+  return onHub && !(await downloadedPath(onHub)) ? onHub : null;
 }
 
 /** A name for what has just been read, which stands for the same files from any folder and on any day. */
 export async function pinReference(reference: string): Promise<string> {
   if (reference === 'demo') return reference;
   const onHub = hubReference(reference);
-  if (!onHub) return (await findLocalModel(reference)) ?? reference;
+  return (await (onHub ? downloadedPath(onHub) : findLocalModel(reference))) ?? reference;
+}
+
+async function downloadedPath(onHub: string): Promise<string | null> {
   const { findDownloaded, parseReference } = await import('./hub/download.ts');
-  return (await findDownloaded(parseReference(onHub.slice('hf:'.length)))) ?? reference;
+  return findDownloaded(parseReference(onHub));
 }
 
 /** Downloads a model of Hugging Face, or one that came from there, replacing each damaged file of the cached copy. */
 export async function downloadVerified(reference: string, task: Task = {}): Promise<DownloadResult> {
-  const { parseReference, repairDownload, sourceOf } = await import('./hub/download.ts');
+  const { parseReference, repairDownload, originOfDownload } = await import('./hub/download.ts');
   const onHub = hubReference(reference);
-  const source = onHub ? parseReference(onHub.slice('hf:'.length)) : sourceOf(await resolveModelPath(reference));
+  const source = onHub ? parseReference(onHub) : originOfDownload(await resolveModelPath(reference));
   return repairDownload(source, task);
 }
 

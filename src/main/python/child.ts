@@ -5,22 +5,22 @@ import { createInterface } from 'node:readline';
 import { execa } from 'execa';
 import { FaultlineError } from '../../core/errors.ts';
 import { advance, type Task } from '../../core/task.ts';
+import { withLine, type Ending } from '../capture/program.ts';
 import { resourcePath } from '../files/paths.ts';
-import { MISSING_PACKAGES, withAnyPython, type Ending } from './find-python.ts';
-import { messageReader, writeMessage, type Message } from './frames.ts';
+import { MISSING_PACKAGES, withAnyPython } from './find-python.ts';
+import { messageReader, writeMessage, type ChildMessage } from './messages.ts';
 
-const KEPT_LINES = 5;
 const IDLE_MS = 120_000;
 const IMPORT_FAILURE = /^(Import|ModuleNotFound)Error:/;
 
 /** Gives what the child asks for in the middle of a request. */
-export type Answerer = (question: Message) => Promise<Float32Array>;
+export type Answerer = (question: ChildMessage) => Promise<Float32Array>;
 
 export class PythonChild {
   isAlive = true;
   readonly #process: ChildProcess;
   readonly #ended: Promise<Ending>;
-  readonly #next: () => Promise<Message | null>;
+  readonly #next: () => Promise<ChildMessage | null>;
   #turn: Promise<unknown> = Promise.resolve();
   #idle: NodeJS.Timeout | undefined;
 
@@ -31,9 +31,7 @@ export class PythonChild {
     const [stdin, stdout, stderr] = this.#pipes();
     stdin.on('error', () => {});
     let lastLines: string[] = [];
-    createInterface(stderr).on('line', (line) => {
-      if (line.trim() !== '') lastLines = [...lastLines, line.slice(0, 500)].slice(-KEPT_LINES);
-    });
+    createInterface(stderr).on('line', (line) => (lastLines = withLine(lastLines, line)));
     this.#next = messageReader(stdout);
     this.#ended = program.then(({ code, exitCode, signal }) => {
       this.isAlive = false;
@@ -47,7 +45,7 @@ export class PythonChild {
   }
 
   /** The reply's header has `error` where the child could not do it. */
-  request(message: Message, answer: Answerer, signal?: AbortSignal): Promise<Message> {
+  request(message: ChildMessage, answer: Answerer, signal?: AbortSignal): Promise<ChildMessage> {
     const [stdin] = this.#pipes();
     return this.#inTurn(signal, async () => {
       writeMessage(stdin, message);

@@ -1,9 +1,10 @@
 // Which Python runs Transformers.
 import { dirname, isAbsolute, join } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
+import type { Ending } from '../capture/program.ts';
 import { dataFolder } from '../files/paths.ts';
 import { errorWithOffer } from './offer.ts';
-import { canRun, inVirtualEnvironment, onPath, pythonOfConda } from './programs.ts';
+import { isExecutable, inVirtualEnvironment, onPath, pythonOfConda } from './programs.ts';
 
 /** Our scripts' exit code when they lack a package. */
 export const MISSING_PACKAGES = 3;
@@ -25,15 +26,9 @@ export function installedPythons(): string[] {
     CONDA_PREFIX && pythonOfConda(CONDA_PREFIX),
     ownPython().program,
     ...['python3', 'python', 'py'].map(onPath),
-  ].flatMap((program) => (program && isAbsolute(program) && canRun(program) ? [program] : []));
+  ].flatMap((program) => (program && isAbsolute(program) && isExecutable(program) ? [program] : []));
   // Two names in one folder are one Python, or else the second is Python 2.
   return [...Map.groupBy(programs, dirname).values()].map(([first]) => first);
-}
-
-/** How a script ended without doing its work. `exit` is null where there is no such program. */
-export interface Ending {
-  exit: number | string | null;
-  lastLines: string[];
 }
 
 function isNoPython({ exit, lastLines }: Ending): boolean {

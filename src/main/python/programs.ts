@@ -5,7 +5,7 @@ import { delimiter, isAbsolute, join } from 'node:path';
 const IS_WINDOWS = process.platform === 'win32';
 const EXTENSIONS = IS_WINDOWS ? ['.exe', '.bat', '.cmd'] : [''];
 
-export function canRun(program: string): boolean {
+export function isExecutable(program: string): boolean {
   try {
     accessSync(program, constants.X_OK);
     return true;
@@ -16,7 +16,7 @@ export function canRun(program: string): boolean {
 
 export function onPath(name: string): string | undefined {
   const folders = (process.env.PATH ?? '').split(delimiter).filter(isAbsolute);
-  return folders.flatMap((folder) => EXTENSIONS.map((extension) => join(folder, name + extension))).find(canRun);
+  return folders.flatMap((folder) => EXTENSIONS.map((extension) => join(folder, name + extension))).find(isExecutable);
 }
 
 export function inVirtualEnvironment(folder: string, name: string): string {

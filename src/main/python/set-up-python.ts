@@ -4,12 +4,12 @@ import { mkdtemp, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { TorchBuild } from '../../core/api/python.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import { advance, type Task } from '../../core/task.ts';
-import { runProgram } from '../capture/program.ts';
+import type { Task } from '../../core/task.ts';
+import { runWatched, type Ending } from '../capture/program.ts';
 import { makeFolder } from '../files/make-folder.ts';
 import { resourcePath } from '../files/paths.ts';
-import { lockBlob } from '../models/hub/blob-lock.ts';
-import { installedPythons, ownPython, type Ending } from './find-python.ts';
+import { lockDownload } from '../files/download-lock.ts';
+import { installedPythons, ownPython } from './find-python.ts';
 import { installProgress } from './install-progress.ts';
 import { errorWithOffer, PYPI_TORCH_HAS_CUDA } from './offer.ts';
 import { inVirtualEnvironment, onPath } from './programs.ts';
@@ -28,7 +28,7 @@ const KEPT_LINES = 8;
 export async function setUpPython(torch: TorchBuild, task: Task): Promise<{ program: string }> {
   const { folder, program } = ownPython();
   using held = new DisposableStack();
-  held.use(await lockBlob(`${folder}.lock`, 'Python', task));
+  held.use(await lockDownload(`${folder}.lock`, 'Python', task));
   const drafts = `${folder}.draft`;
   await remove(drafts);
   makeFolder(drafts);
@@ -98,15 +98,6 @@ async function fetchUv(draft: string, task: Task): Promise<string> {
   throw new FaultlineError('missing-uv', [problem, ...said, remedy].join('\n'));
 }
 
-async function runStep(label: string, program: string, args: string[], task: Task): Promise<Ending> {
-  advance(task, { label });
-  const progressIn = installProgress();
-  let lastLines: string[] = [];
-  const onLine = (line: string): void => {
-    const progress = progressIn(line);
-    if (progress) task.onProgress?.(progress);
-    else if (line.trim() !== '') lastLines = [...lastLines, line.slice(0, 500)].slice(-KEPT_LINES);
-  };
-  const exit = await runProgram(program, args, { signal: task.signal, onLine });
-  return { exit, lastLines };
+function runStep(label: string, program: string, args: string[], task: Task): Promise<Ending> {
+  return runWatched(program, args, { label, progressIn: installProgress(), keptLines: KEPT_LINES }, task);
 }

@@ -16,7 +16,7 @@ import { matmul } from '../../core/reference/matmul.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { transformersChild, type Answerer, type PythonChild } from './child.ts';
 
-export interface TransformersSource {
+interface TransformersSource {
   artifact: SafetensorsArtifact;
   /** The artifact's, as an absolute path. */
   folder: string;
@@ -160,8 +160,11 @@ async function openInChild(source: TransformersSource, task: Task): Promise<Open
   advance(task, { label: `Finding the stages of ${artifact.name} in Transformers` });
   const model = ++lastNumber;
   const tables = new Map<string, Weight>();
-  const weightOf = (tensor: string): Weight =>
-    tables.set(tensor, tables.get(tensor) ?? asStored(source, tensor)).get(tensor) as Weight;
+  function weightOf(tensor: string): Weight {
+    const table = tables.get(tensor) ?? asStored(source, tensor);
+    tables.set(tensor, table);
+    return table;
+  }
   // The child asks for the values of these, by their shapes as Transformers has them.
   const supplied = [...artifact.tensors]
     .filter(([, { packing, shape }]) => packing ?? (artifact.isMlx && shape.length > 2))

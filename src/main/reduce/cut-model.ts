@@ -21,7 +21,7 @@ import type { StoredRun } from './stored-run.ts';
 /** By their paths within the reproducer's folder. */
 type Files = Map<string, ByteSource>;
 
-export interface CutModel {
+interface CutModel {
   model: CutDownModel;
   files: Files;
 }

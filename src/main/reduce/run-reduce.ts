@@ -14,7 +14,7 @@ import { resourcePath } from '../files/paths.ts';
 import { typedPath } from '../files/typed-path.ts';
 import { requireWritable, writeUserFile } from '../files/user-file.ts';
 import { cutModel } from './cut-model.ts';
-import { commandOf, runtimeRunOf, type RuntimeRun } from './runtime-run.ts';
+import { publicCommand, runtimeRunOf, type RuntimeRun } from './runtime-run.ts';
 import { openStoredRun, type StoredRun } from './stored-run.ts';
 
 const [CHECK_FILE, README_FILE] = ['check.py', 'README.md'];
@@ -68,13 +68,15 @@ function storyOf(stored: StoredRun, run: RuntimeRun | null, model: CutDownModel 
   const isPrompt = (word: string): boolean => word === run?.prompt || word === candidate.metadata.prompt;
   const shared = (words: string[]): string[] =>
     words.map((word) => (isPrompt(word) ? word : withoutFolders(word, known)));
-  const words = run ? commandOf(run, stored) : stated;
+  // Another writer's command is one line, which is shown as it is.
+  const sharedCommand = (words: string[]): Story['command'] =>
+    words.length === 1 ? withoutFolders(words[0], known) : shared(words);
+  const words = run ? publicCommand(run, stored) : stated;
   return {
     result: { ...withoutFolders(result, known), tokens: result.tokens },
     wrong,
     cause: withoutFolders(cause, known),
-    // Another writer's command is one line, which is shown as it is.
-    command: words?.length === 1 ? withoutFolders(words[0], known) : words ? shared(words) : null,
-    cut: run && model ? { ...model, command: shared(commandOf({ ...run, candidate: model.name }, stored)) } : null,
+    command: words ? sharedCommand(words) : null,
+    cut: run && model ? { ...model, command: shared(publicCommand({ ...run, candidate: model.name }, stored)) } : null,
   };
 }

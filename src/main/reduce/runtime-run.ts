@@ -47,7 +47,7 @@ export function runtimeRunOf({ request, result, candidate: { metadata }, loaded 
 }
 
 /** llama.cpp's own command, which prints each tensor. Another runtime has none, and is run by Faultline's recorder. */
-export function commandOf(run: RuntimeRun, { candidate: { metadata } }: StoredRun): string[] {
+export function publicCommand(run: RuntimeRun, { candidate: { metadata } }: StoredRun): string[] {
   const { candidate, arguments: extra = [] } = run;
   if (run.with === 'llama.cpp') return ['llama-eval-callback', '-m', candidate, '-p', metadata.prompt ?? '', ...extra];
   const flags = {

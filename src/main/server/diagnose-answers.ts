@@ -25,7 +25,7 @@ import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import type { Answers } from './find-answers.ts';
 import { refuseFlags, serverFlagsOf } from './flags.ts';
-import { DEFAULT_TIMEOUT_SECONDS, openConnection, type Connection } from './http.ts';
+import { DEFAULT_TIMEOUT_SECONDS, openConnection, type ServerConnection } from './http.ts';
 import { findServedFile, requireServedFile } from './served-file.ts';
 
 export async function diagnoseAnswers(
@@ -111,14 +111,14 @@ function refuseMisuse(answers: Answers, request: DiagnosisRequest, config: Runti
   if ('saved' in answers) refuseFlags(serverFlagsOf(request), 'a saved answer');
 }
 
-function connectTo(address: Address, { timeout }: DiagnosisRequest, task: Task): Connection {
+function connectTo(address: Address, { timeout }: DiagnosisRequest, task: Task): ServerConnection {
   advance(task, { label: `Examining ${address.base}, with ${BUDGET_IN_WORDS}` });
   return openConnection(address, timeout ?? DEFAULT_TIMEOUT_SECONDS, task);
 }
 
 async function witnessOf(
   answers: Answers,
-  connection: Connection | null,
+  connection: ServerConnection | null,
   { request, config, task }: Context,
 ): Promise<ServerEvidence['witness']> {
   if ('saved' in answers) return { saved: answers.saved };

@@ -10,7 +10,7 @@ import { FaultlineError } from '../../core/errors.ts';
 import { oneLine, shorten } from '../../core/plain-text.ts';
 import { advance, type Task } from '../../core/task.ts';
 
-export const KEY_VARIABLE = 'FAULTLINE_API_KEY';
+const KEY_VARIABLE = 'FAULTLINE_API_KEY';
 export const DEFAULT_TIMEOUT_SECONDS = 300;
 
 const MOST_REPLY_BYTES = 64 * 2 ** 20;
@@ -20,12 +20,12 @@ const MOST_RETRIES = 5;
 const WAIT_MS = { first: 1000, longest: 60_000 };
 const PROGRESS_MS = 1000;
 
-export interface Connection {
+export interface ServerConnection {
   send: Transport;
   requestsSent(): number;
 }
 
-export function openConnection({ base }: Address, timeoutSeconds: number, task: Task): Connection {
+export function openConnection({ base }: Address, timeoutSeconds: number, task: Task): ServerConnection {
   const key = process.env[KEY_VARIABLE]?.trim() ?? '';
   if (/[^\x20-\x7e]/.test(key)) throw new FaultlineError('usage', `${KEY_VARIABLE} holds characters that no key has.`);
   let sent = 0;

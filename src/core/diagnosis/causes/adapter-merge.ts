@@ -1,5 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
 export const adapterMerge: TensorCause = {
@@ -14,7 +14,7 @@ export const adapterMerge: TensorCause = {
     const changed = suspectedWeights(site).filter(({ name }) => ranks.has(name));
     return singlesAndGroups(changed).map((group) => ({
       patch: () => transforming(group, { from: files.path }),
-      subjects: group.map((weight) => labelOf([weight])),
+      subjects: group.map((weight) => weightsLabel([weight])),
       explain: (_, subjects) =>
         `The file differs from the source in ${subjects} by a change of rank about ${ranks.get(group[0].name)}: ` +
         'a LoRA adapter is merged into only one of them, or at another scale.',

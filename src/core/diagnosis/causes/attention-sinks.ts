@@ -1,5 +1,5 @@
 import type { TensorCause } from '../search/hypothesis.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import { suspectsOf } from './sites.ts';
 
 export const attentionSinks: TensorCause = {
@@ -10,7 +10,7 @@ export const attentionSinks: TensorCause = {
   propose(site) {
     const sinks = suspectsOf(site, 'attention')[0]?.weights ?? [];
     if (sinks.length === 0) return [];
-    const explain = (): string => `The softmax leaves out each head's sink, ${labelOf(sinks)}.`;
+    const explain = (): string => `The softmax leaves out each head's sink, ${weightsLabel(sinks)}.`;
     return [{ patch: () => ({ attention: { sinks: false } }), explain }];
   },
 };

@@ -1,6 +1,6 @@
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import { suspectsOf, transforming } from './sites.ts';
 
 export const convolutionOrder: TensorCause = {
@@ -11,7 +11,8 @@ export const convolutionOrder: TensorCause = {
   propose: (site) =>
     suspectsOf(site, 'convolution').map(({ weights: [kernel] }) => {
       const reverse = (): NetworkPatch => transforming([kernel], { reverse: true });
-      const explain = (): string => `The ${kernel.columns} taps of ${labelOf([kernel])} are applied in reverse order.`;
+      const explain = (): string =>
+        `The ${kernel.columns} taps of ${weightsLabel([kernel])} are applied in reverse order.`;
       return { patch: reverse, undo: reverse, explain };
     }),
 };

@@ -80,7 +80,7 @@ function byTokens(mixture: Mixture, rows: RowError[]): SuspectedExpert[] {
 }
 
 /** One expert's part in one token's row. */
-interface Contribution extends ExpertUse {
+interface ExpertContribution extends ExpertUse {
   output: Float32Array;
   row: RowError;
 }
@@ -89,10 +89,10 @@ interface Contribution extends ExpertUse {
 async function byDirection(mixture: Mixture, rows: RowError[]): Promise<SuspectedExpert[]> {
   const uses = rows.flatMap((row) => usesBy(mixture, row.token).map((use) => ({ ...use, row })));
   const outputs = await outputsOf(mixture, uses);
-  const contributions = uses.map((use, index): Contribution => ({ ...use, output: outputs[index] }));
+  const contributions = uses.map((use, index): ExpertContribution => ({ ...use, output: outputs[index] }));
   const ranked = [...Map.groupBy(contributions, ({ expert }) => expert).values()]
     .map((own) => {
-      const total = (part: (one: Contribution) => number): number =>
+      const total = (part: (one: ExpertContribution) => number): number =>
         own.reduce((sum, one) => sum + part(one) / one.row.size ** 2, 0);
       const along = total(({ output, row }) => dot(output, row.error));
       const explained = along ** 2 / total(({ output }) => dot(output, output));
@@ -111,7 +111,7 @@ async function byDirection(mixture: Mixture, rows: RowError[]): Promise<Suspecte
 }
 
 /** Runs every expert on this one token, and ranks them by how much of the rest of its error each one gives. */
-async function standInsFor(mixture: Mixture, { token, expert, output, row }: Contribution): Promise<number[]> {
+async function standInsFor(mixture: Mixture, { token, expert, output, row }: ExpertContribution): Promise<number[]> {
   const across = (values: Float32Array): Float32Array => {
     const along = dot(values, output) / dot(output, output);
     return values.map((value, dim) => value - along * output[dim]);

@@ -2,7 +2,7 @@ import { matricesOfExpert } from '../../model/weight.ts';
 import { formatSetting } from '../../wording.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedExperts, weightsOfExpert, type SuspectedExpert } from './expert-suspects.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import { exchanging, pairUp, patternOfOneExpert, transforming, using } from './sites.ts';
 
 export const expertWrong: TensorCause = {
@@ -34,12 +34,12 @@ function misloaded({ stage, expert, standIns }: SuspectedExpert): Hypothesis[] {
   const swapped: Hypothesis = {
     patch: () => swap,
     undo: () => swap,
-    explain: () => `In expert ${expert} alone, ${labelOf([gate[0], up[0]])} are swapped.`,
+    explain: () => `In expert ${expert} alone, ${weightsLabel([gate[0], up[0]])} are swapped.`,
   };
   const transposed = [gate, up, down].map(([matrix]): Hypothesis => ({
     patch: () => transforming([matrix], { transpose: true }, patternOfOneExpert),
     undo: () => transforming([matrix], { transpose: 'inverse' }, patternOfOneExpert),
-    explain: () => `In expert ${expert} alone, ${labelOf([matrix])} is used transposed.`,
+    explain: () => `In expert ${expert} alone, ${weightsLabel([matrix])} is used transposed.`,
   }));
   return [silent, ...replaced, swapped, ...transposed];
 }

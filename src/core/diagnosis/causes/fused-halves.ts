@@ -1,7 +1,7 @@
 import type { NetworkPatch, WeightTransform } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { labelOf, tensorOf } from './names.ts';
+import { weightsLabel, tensorOf } from './names.ts';
 import { exchanging, pairUp, patternOf, suspectedMatrices, withBias } from './sites.ts';
 
 /** The modules that are computed in one product, in their usual order. `turn` is what each gives before the other. */
@@ -49,7 +49,7 @@ function pairOf({ reference }: Site, matrix: Weight, { modules }: Fusion): Weigh
 
 function forms(site: Site, [first, second]: Weight[], { words, turn }: Fusion): Hypothesis[] {
   const isFused = areFusedHalves(first, second);
-  const label = isFused ? tensorOf(first) : labelOf([first, second]);
+  const label = isFused ? tensorOf(first) : weightsLabel([first, second]);
   const [half, run] = [first.rows, turn === 'head' ? (site.layer?.attention?.headDim ?? 1) : 1];
   const whole = pairUp(withBias(site, first), withBias(site, second));
   const parts = [{ pairs: whole, where: `In ${label}` }];

@@ -1,5 +1,5 @@
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import { suspectedWeights, suspectsOf, transforming } from './sites.ts';
 
 /** By our name for the weight that, as zeros, leaves this part out. */
@@ -24,13 +24,13 @@ export const layerEmbeddings: TensorCause = {
         .filter(({ name }) => name.endsWith(`${module}.weight`))
         .map((weight): Hypothesis => ({
           patch: () => transforming([weight], { scale: 0 }),
-          explain: () => `${mistake} ${labelOf([weight])}: it is left out, or is zero or misread.`,
+          explain: () => `${mistake} ${weightsLabel([weight])}: it is left out, or is zero or misread.`,
         })),
     );
     const tables = suspectsOf(site, 'embed').filter(({ role }) => role === PARTS[0].module);
     const unscaled = tables.map(({ weights: table, settings: { scale } }): Hypothesis => ({
       patch: () => transforming(table, { scale: 1 / scale }),
-      explain: () => `The rows of ${labelOf(table)} are not multiplied by sqrt(${Math.round(scale ** 2)}).`,
+      explain: () => `The rows of ${weightsLabel(table)} are not multiplied by sqrt(${Math.round(scale ** 2)}).`,
     }));
     return [...lost, ...unscaled];
   },

@@ -27,7 +27,7 @@ export function namesOf(weights: Weight[]): string[] {
   );
 }
 
-export function labelOf(weights: Weight[]): string {
+export function weightsLabel(weights: Weight[]): string {
   return list(namesOf(weights));
 }
 

@@ -4,7 +4,7 @@ import { canMisread, misreadBlocks } from '../../model/patch/misread-blocks.ts';
 import { BLOCK_MISREADS, type BlockMisread } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { labelOf, namesOf } from './names.ts';
+import { weightsLabel, namesOf } from './names.ts';
 import { packedWrongly, unpackedWrongly } from './quant-packing.ts';
 import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
@@ -64,7 +64,7 @@ async function inTheFile(site: Site, misread: BlockMisread): Promise<Hypothesis[
     }
   }
   if (!files || mended.length === 0) return [];
-  const blocks = `The ${mended[0].packedType} blocks of ${labelOf(mended)}`;
+  const blocks = `The ${mended[0].packedType} blocks of ${weightsLabel(mended)}`;
   return [
     {
       patch: () => transforming(mended, { from: files.path }),

@@ -1,4 +1,5 @@
 // The forms of quant-layout in a matrix whose codes and scales are stored apart.
+import { sameJson } from '../../formats/json.ts';
 import { otherUnpackings, packingOf, type OtherUnpacking } from '../../model/patch/misread-packing.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Hypothesis, Site } from '../search/hypothesis.ts';
@@ -30,12 +31,12 @@ export function packedWrongly({ files, suspects }: Site): Hypothesis[] {
   const wrong = [...new Set(suspects.flatMap(({ weights }) => weights))].filter(({ name }) => mispacked?.has(name));
   const first = wrong.length > 0 && mispacked?.get(wrong[0].name);
   if (!files || !first) return [];
-  const others = [...(mispacked?.values() ?? [])].filter(({ unpacking }) => isSame(unpacking, first.unpacking));
+  const others = [...(mispacked?.values() ?? [])].filter(({ unpacking }) => sameJson(unpacking, first.unpacking));
   const spread = others.length > 1 ? ` In all, ${others.length} matrices of the file have this.` : '';
   const { unpacking: unpack, message } = first;
   // Its first sentence, without the tensor's name.
   const [mistake] = message.slice(message.indexOf(' has ')).split('. ');
-  const hasOneRemedy = unpack && wrong.every(({ name }) => isSame(mispacked?.get(name)?.unpacking, unpack));
+  const hasOneRemedy = unpack && wrong.every(({ name }) => sameJson(mispacked?.get(name)?.unpacking, unpack));
   return [
     {
       patch: () => transforming(wrong, { from: files.path }, patternOfOneExpert),
@@ -45,8 +46,4 @@ export function packedWrongly({ files, suspects }: Site): Hypothesis[] {
       explain: (_, label) => `Each matrix of ${label}${mistake}.${spread}`,
     },
   ];
-}
-
-function isSame(one: unknown, other: unknown): boolean {
-  return JSON.stringify(one) === JSON.stringify(other);
 }

@@ -2,7 +2,7 @@
 import { integers } from '../../compute/arrays.ts';
 import { count, formatSetting } from '../../wording.ts';
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { configKey, labelOf } from './names.ts';
+import { configKey, weightsLabel } from './names.ts';
 import { suspectedRouter, transforming } from './sites.ts';
 
 export const routerNormalization: TensorCause = {
@@ -120,7 +120,7 @@ export const routerBias: TensorCause = {
     const biases = suspectedRouter(site)?.weights.filter(({ name }) => name.endsWith('.bias')) ?? [];
     return biases.map((bias) => ({
       patch: () => transforming([bias], { drop: true }),
-      explain: () => `The experts are chosen without the selection bias, ${labelOf([bias])}.`,
+      explain: () => `The experts are chosen without the selection bias, ${weightsLabel([bias])}.`,
     }));
   },
 };

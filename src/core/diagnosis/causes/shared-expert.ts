@@ -1,5 +1,5 @@
 import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
-import { labelOf, tensorOf } from './names.ts';
+import { weightsLabel, tensorOf } from './names.ts';
 import { suspectedMatrices, transforming } from './sites.ts';
 
 export const sharedExpert: TensorCause = {
@@ -22,7 +22,7 @@ export const sharedExpert: TensorCause = {
     if (!gate) return [lost];
     // A gate of zeros lets half through.
     const ungated = { ...transforming([gate], { scale: 0 }).weights, ...transforming([down], { scale: 2 }).weights };
-    const explain = (): string => `The shared expert is added whole, without the sigmoid of ${labelOf([gate])}.`;
+    const explain = (): string => `The shared expert is added whole, without the sigmoid of ${weightsLabel([gate])}.`;
     return [lost, { patch: () => ({ weights: ungated }), explain }];
   },
 };

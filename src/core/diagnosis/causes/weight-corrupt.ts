@@ -6,7 +6,7 @@ import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { formatSetting, numbered } from '../../wording.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import {
   inputOf,
   outputOf,
@@ -45,7 +45,7 @@ function inTheFile(site: Site): Hypothesis[] {
   // The same matrix of every expert counts as one.
   const kinds = [...Map.groupBy(wrong, patternOf).values()];
   return singlesAndGroups(kinds).map((group) => {
-    const label = labelOf(group.map(([first]) => files.model.weights.get(first.name) ?? first));
+    const label = weightsLabel(group.map(([first]) => files.model.weights.get(first.name) ?? first));
     return {
       patch: () => transforming(group.flat(), { from: files.path }, patternOfOneExpert),
       explain: () =>
@@ -68,7 +68,7 @@ function extraBiases(site: Site): Hypothesis[] {
   return singlesAndGroups(extra).map((group) => ({
     patch: () => transforming(group, { from: files.path }),
     undo: () => transforming(group, { drop: true }),
-    explain: () => `The file holds ${labelOf(group)}, which the source does not have, and the run adds it.`,
+    explain: () => `The file holds ${weightsLabel(group)}, which the source does not have, and the run adds it.`,
   }));
 }
 
@@ -85,8 +85,8 @@ async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecordi
   if (end === first) return [];
   const explanation =
     end - first === matrix.rows
-      ? `All of ${labelOf([matrix])} is zero, or the stage is skipped.`
-      : `Rows ${first} to ${end - 1} of ${labelOf([matrix])} are zero.`;
+      ? `All of ${weightsLabel([matrix])} is zero, or the stage is skipped.`
+      : `Rows ${first} to ${end - 1} of ${weightsLabel([matrix])} are zero.`;
   return [{ patch: () => transforming([matrix], { zeroRows: [first, end] }), explain: () => explanation }];
 }
 
@@ -116,5 +116,5 @@ async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Pr
     set.push({ row, column: best.column, value: Math.fround(sound + best.change) });
   }
   const places = set.map(({ row, column, value }) => `[${row}, ${column}] is ${formatSetting(value)}`).join('; ');
-  return [{ patch: () => transforming([matrix], { set }), explain: () => `In ${labelOf([matrix])}, ${places}.` }];
+  return [{ patch: () => transforming([matrix], { set }), explain: () => `In ${weightsLabel([matrix])}, ${places}.` }];
 }

@@ -4,7 +4,7 @@ import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { areFusedHalves } from './fused-halves.ts';
-import { labelOf } from './names.ts';
+import { weightsLabel } from './names.ts';
 import {
   exchanging,
   pairUp,
@@ -62,10 +62,14 @@ function siblingForms(site: Site, module: Weight[]): Hypothesis[] {
     return forms.flatMap((pairs) => {
       const oneWay: Hypothesis = {
         patch: () => using(pairs),
-        explain: () => `${labelOf([own])} is computed with the weights of ${labelOf([other])}.`,
+        explain: () => `${weightsLabel([own])} is computed with the weights of ${weightsLabel([other])}.`,
       };
       const swap = (): NetworkPatch => exchanging(pairs);
-      const mutual = { patch: swap, undo: swap, explain: () => `The weights of ${labelOf([own, other])} are swapped.` };
+      const mutual = {
+        patch: swap,
+        undo: swap,
+        explain: () => `The weights of ${weightsLabel([own, other])} are swapped.`,
+      };
       return isMutual ? [oneWay, mutual] : [oneWay];
     });
   });
@@ -73,7 +77,7 @@ function siblingForms(site: Site, module: Weight[]): Hypothesis[] {
 
 function fromAnotherLayer(site: Site, modules: { stage: Stage; weights: Weight[] }[]): Hypothesis {
   const patterns = modules.flatMap(({ weights }) => weights.map(patternOf));
-  const label = labelOf(modules.map(({ weights }) => weights[0]));
+  const label = weightsLabel(modules.map(({ weights }) => weights[0]));
   const own = modules[0].stage.layer as number;
   // A slow replay leaves time for the likely ones only: the neighbours, and the first layer's for all.
   const isLikely = (layer: number): boolean => layer === 0 || Math.abs(layer - own) === 1;

@@ -3,7 +3,7 @@ import { openGaps } from '../labels.ts';
 import type { Cause, DiagnosisResult, Unexplained } from '../result.ts';
 import {
   describeBadCapture,
-  describeError,
+  describeErrorSize,
   describeHeadroom,
   describePlace,
   describeProof,
@@ -30,7 +30,7 @@ function causePoints(cause: Cause, result: DiagnosisResult): Points {
 }
 
 function unexplainedPoints(open: Unexplained, result: DiagnosisResult): Points {
-  const error = isAt(result.firstDivergence, open) ? null : describeError(open, result);
+  const error = isAt(result.firstDivergence, open) ? null : describeErrorSize(open, result);
   return { Unexplained: [describePlace(open, result), [error, ...open.pattern].filter(Boolean).join(' ')] };
 }
 

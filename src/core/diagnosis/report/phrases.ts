@@ -26,7 +26,7 @@ export const STATUS_WORDS: Record<StageStatus, string> = {
   'not-recorded': 'not recorded',
 };
 
-type Place = Pick<Divergence, 'boundary' | 'layer' | 'step' | 'atOrBefore'>;
+type DivergencePlace = Pick<Divergence, 'boundary' | 'layer' | 'step' | 'atOrBefore'>;
 
 /** "model.gguf (faultline cpu, f32, Q4_K_M weights)". */
 export function describeSide({ name, runtime, backend, precision, weights, productsOn }: Side): string {
@@ -34,12 +34,12 @@ export function describeSide({ name, runtime, backend, precision, weights, produ
   return `${name} (${runtime}${backend ? ` on ${backend}` : ''}, ${precision}${weights ? `, ${weights} weights` : ''}${products})`;
 }
 
-export function isAt(one: Place | null, other: Place): boolean {
+export function isAt(one: DivergencePlace | null, other: DivergencePlace): boolean {
   return one?.boundary === other.boundary && one.layer === other.layer;
 }
 
 /** "at q_post_rope in layer 0: model.layers.0.self_attn (RoPE)". */
-export function describePlace(at: Place, { firstDivergence: first, stages }: DiagnosisResult): string {
+export function describePlace(at: DivergencePlace, { firstDivergence: first, stages }: DiagnosisResult): string {
   const { step = at.boundary, atOrBefore } = { ...(isAt(first, at) && first), ...at };
   const { module } = stages.find((stage) => stage.step === step && stage.layer === at.layer) ?? {};
   const where = place({ boundary: step, layer: at.layer });
@@ -49,7 +49,7 @@ export function describePlace(at: Place, { firstDivergence: first, stages }: Dia
 }
 
 /** A server's errors are measured in nats, and kept as shares of the logits' spread. Null for any other error. */
-function natsPerShare({ boundary }: Place, { server, stages }: DiagnosisResult): number | null {
+function natsPerShare({ boundary }: DivergencePlace, { server, stages }: DiagnosisResult): number | null {
   const tolerance = stages.find(({ step }) => step === 'logits')?.allowance;
   return server?.fit && boundary === 'logits' && tolerance ? server.fit.tolerance / tolerance : null;
 }
@@ -59,7 +59,7 @@ function inUnit(error: number, scale: number | null): string {
 }
 
 /** Null where nothing was measured, as for tokens. */
-export function describeError(divergence: Divergence, result: DiagnosisResult): string | null {
+export function describeErrorSize(divergence: Divergence, result: DiagnosisResult): string | null {
   const { error, allowance } = divergence;
   if (error >= NON_FINITE_ERROR) return 'It holds NaN or infinity.';
   const scale = natsPerShare(divergence, result);

@@ -8,7 +8,7 @@ import { stopTokens } from '../causes/stop-tokens.ts';
 import { NON_FINITE_ERROR, type Divergence } from '../result.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 import { spell } from '../tokens/token-cause.ts';
-import { shortfall, type Choice, type SamplingHypothesis } from './sampling-cause.ts';
+import { shortfall, type SampledToken, type SamplingHypothesis } from './sampling-cause.ts';
 
 export interface SamplingInput {
   /** Every token, also any that the model has no row for. */
@@ -90,7 +90,7 @@ function atSampling(token: number, error: number, allowance: number): Divergence
   return { boundary: 'sampling', layer: null, token, error, allowance };
 }
 
-function choicesOf({ tokens, promptTokens, logits }: SamplingInput, sampled: number[]): Choice[] {
+function choicesOf({ tokens, promptTokens, logits }: SamplingInput, sampled: number[]): SampledToken[] {
   if (!logits) return [];
   return sampled.flatMap((token, step) => {
     const index = promptTokens + step;

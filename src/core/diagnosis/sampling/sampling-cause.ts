@@ -4,7 +4,7 @@ import type { CausePatch } from '../result.ts';
 import type { CauseText } from '../search/hypothesis.ts';
 
 /** One token that the candidate sampled. */
-export interface Choice {
+export interface SampledToken {
   /** Its index in the sequence. */
   index: number;
   token: number;
@@ -16,9 +16,9 @@ export interface Choice {
 }
 
 interface SamplingSite {
-  choices: Choice[];
+  choices: SampledToken[];
   /** Those that the claimed settings cannot give. */
-  wrong: Choice[];
+  wrong: SampledToken[];
   claimed: SamplingSettings;
   /** Whether the logits are the candidate's own. If not, the fault may lie in anything that it did not record. */
   ownLogits: boolean;
@@ -40,7 +40,7 @@ export interface SamplingCause extends CauseText {
 const IMPLAUSIBLE = 1e-6;
 
 /** How far the chosen token's logit is below the lowest that these settings could have chosen. Positive is wrong. */
-export function shortfall({ logits: raw, seen, token, slack }: Choice, settings: SamplingSettings): number {
+export function shortfall({ logits: raw, seen, token, slack }: SampledToken, settings: SamplingSettings): number {
   const logits = penalize(raw, seen, settings.repetitionPenalty);
   if (token >= logits.length) return Infinity;
   if (isGreedy(settings)) return logits[argmax(logits)] - logits[token] - slack;

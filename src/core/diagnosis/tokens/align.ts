@@ -2,7 +2,7 @@ import { diffArrays } from 'diff';
 import type { TokenComparison } from '../result.ts';
 
 /** A run of the reference's IDs, and what the candidate has in its place. */
-export interface Difference {
+export interface TokenDifference {
   from: number[];
   to: number[];
 }
@@ -21,13 +21,13 @@ export function alignTokens(reference: number[], candidate: number[]): TokenComp
   return alignment;
 }
 
-export function differencesOf(reference: number[], candidate: number[]): Difference[] {
+export function differencesOf(reference: number[], candidate: number[]): TokenDifference[] {
   return runsOf(reference, candidate).filter(({ from, to }) => from !== to);
 }
 
 /** Equal and differing runs in turn. An equal run has the same array on both sides. */
-function runsOf(reference: number[], candidate: number[]): Difference[] {
-  const runs: Difference[] = [];
+function runsOf(reference: number[], candidate: number[]): TokenDifference[] {
+  const runs: TokenDifference[] = [];
   for (const { added, removed, value } of diffArrays(reference, candidate)) {
     const last = runs.at(-1);
     if (!added && !removed) runs.push({ from: value, to: value });
@@ -38,7 +38,7 @@ function runsOf(reference: number[], candidate: number[]): Difference[] {
 }
 
 /** One replacement that turns `reference` into `candidate`: all from their first difference to their last. */
-export function enclosingDifference(reference: number[], candidate: number[]): Difference {
+export function enclosingDifference(reference: number[], candidate: number[]): TokenDifference {
   // A token of context stays on each side, so that an insertion has something to be found by.
   const shared = Math.min(reference.length, candidate.length);
   let head = 0;

@@ -26,7 +26,7 @@ import { compareTokens } from '../tokens/judge-tokens.ts';
 import { withPromptLength } from '../tokens/prompt-length.ts';
 import { sharedPart, type SharedPart } from './shared-part.ts';
 import { judgeTokenIds } from './token-ids.ts';
-import { stepsOf } from './trace-steps.ts';
+import { stepsInTraces } from './trace-steps.ts';
 import { quantizationIn } from './unstated-quantization.ts';
 import { weightlessCauses, WEIGHTLESS_CAUSES } from './weightless-causes.ts';
 
@@ -73,7 +73,7 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
 
   const stated = (trace: Trace): Precision => coarser(trace.metadata.precision ?? 'f32', precisionOfValues(trace));
   const precision = coarser(stated(candidate), stated(reference));
-  const steps = stepsOf([reference, candidate]);
+  const steps = stepsInTraces([reference, candidate]);
   const extent = { steps, sharedLength, precision, promptTokens };
   const plain = judgeSteps(pair, extent, layerNoise(pair, precision));
   const unstated = candidate.metadata.weights || pair.storage ? null : quantizationIn(plain);

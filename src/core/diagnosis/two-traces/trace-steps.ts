@@ -11,7 +11,7 @@ const OUTSIDE_LAYERS: Record<string, number> = {
 };
 
 /** The steps that any of the traces has, in the order they run. */
-export function stepsOf(traces: Trace[]): RecordableStep[] {
+export function stepsInTraces(traces: Trace[]): RecordableStep[] {
   const widths = new Map(traces.flatMap(({ recordings }) => [...recordings].map(([name, { width }]) => [name, width])));
   const steps = [...widths].flatMap(([name, width]) => {
     const split = splitStepName(name);

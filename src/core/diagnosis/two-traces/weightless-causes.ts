@@ -47,7 +47,7 @@ export const WEIGHTLESS_CAUSES: readonly CauseId[] = [
   'sampler',
 ];
 
-interface Pair {
+interface JudgedPair {
   candidate: Trace;
   reference: Trace;
   precision: Precision;
@@ -57,7 +57,7 @@ interface Pair {
   rungs: Rung[];
 }
 
-export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Promise<Cause[]> {
+export async function weightlessCauses(rung: Rung, pair: JudgedPair, task: Task): Promise<Cause[]> {
   const recording = pair.recordings.get(rung.name) as Recording;
   const overflow = overflowCause(rung, recording);
   if (overflow) return [overflow];
@@ -93,7 +93,7 @@ export async function weightlessCauses(rung: Rung, pair: Pair, task: Task): Prom
 }
 
 /** Rounding alone: no weight is multiplied by. */
-function plainNoise({ precision }: Pair): NoiseModel {
+function plainNoise({ precision }: JudgedPair): NoiseModel {
   const storageOf: NoiseModel['storageOf'] = () => ({ dtype: 'F32', exact: true });
   const exact = { kvStorage: null, roundedRecordings: false, products: PLAIN_PRODUCTS, matrixNoise: 0 };
   return { ...exact, normOffset: () => 0, precision, kvPrecision: precision, storageOf };
@@ -101,7 +101,7 @@ function plainNoise({ precision }: Pair): NoiseModel {
 
 async function search(
   rung: Rung,
-  { recordings, rungs }: Pair,
+  { recordings, rungs }: JudgedPair,
   model: Model,
   replay: Replay,
   task: Task,

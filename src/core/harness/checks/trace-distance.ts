@@ -1,6 +1,6 @@
 import { place, relativeError } from '../../diagnosis/labels.ts';
 import { NON_FINITE_ERROR, type Divergence } from '../../diagnosis/result.ts';
-import { stepsOf } from '../../diagnosis/two-traces/trace-steps.ts';
+import { stepsInTraces } from '../../diagnosis/two-traces/trace-steps.ts';
 import { boundaryOf, isBoundary } from '../../trace/boundaries.ts';
 import type { DenseRecording, Trace } from '../../trace/trace.ts';
 
@@ -20,7 +20,7 @@ export function boundaryDistances(first: Trace, second: Trace): BoundaryDistance
   const isHalf = [first, second].some(({ metadata }) => [metadata.precision, metadata.kvPrecision].includes('f16'));
   const allowance = RUN_ALLOWANCE[isHalf ? 'f16' : 'f32'];
   const rows = sharedPrefix(first.tokens ?? [], second.tokens ?? []);
-  return stepsOf([first]).flatMap(({ name, step, layer }) => {
+  return stepsInTraces([first]).flatMap(({ name, step, layer }) => {
     const [a, b] = [first, second].map((trace) => trace.recordings.get(name));
     if (a?.kind !== 'dense' || b?.kind !== 'dense' || !isBoundary(step)) return [];
     const errors = Array.from({ length: rows }, (_, row) => distanceBetweenRuns(a, b, row));

@@ -1,6 +1,6 @@
 import { relativeError } from '../../diagnosis/labels.ts';
 import { advicePoints, faultPoints, filledPoints, type Points } from '../../diagnosis/report/brief.ts';
-import { describeError, describePlace, describeSide, STATUS_WORDS } from '../../diagnosis/report/phrases.ts';
+import { describeErrorSize, describePlace, describeSide, STATUS_WORDS } from '../../diagnosis/report/phrases.ts';
 import type { Cause, DiagnosisResult } from '../../diagnosis/result.ts';
 import { oneLine, shorten } from '../../plain-text.ts';
 import { code, facts, headed, list, section, table, tableAround, text, type Block, type Section } from './document.ts';
@@ -81,7 +81,7 @@ export function diagnosisSections(result: DiagnosisResult): Section[] {
       facts({
         Place: first && describePlace(first, result),
         Token: first?.token,
-        Error: first && describeError(first, result),
+        Error: first && describeErrorSize(first, result),
         Classification: result.classification,
       }),
       faultBlocks(result),

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { advance, type Task } from '../../../core/task.ts';
 import { dataFolder, resourcePath } from '../../files/paths.ts';
 import { replaceFile } from '../../files/whole-file.ts';
-import { canRun, onPath } from '../../python/programs.ts';
+import { isExecutable, onPath } from '../../python/programs.ts';
 import { runProgram } from '../program.ts';
 import { LIBRARY, type Installation } from './installation.ts';
 
@@ -24,7 +24,7 @@ export async function compileRecorder(
 ): Promise<{ program: string } | string> {
   const source = resourcePath('recorders', 'llama-cpp.cpp');
   const kept = join(dataFolder(), 'recorders', `llama-cpp-${await fingerprint(source, installation)}`);
-  if (canRun(kept)) return { program: kept };
+  if (isExecutable(kept)) return { program: kept };
   const compiler = findCompiler();
   if (!compiler) return 'there is no C++ compiler on the PATH or in CXX';
 

@@ -106,7 +106,7 @@ function lookUp<Entry>(table: Record<string, Entry>, flag: string): Entry | unde
   return Object.entries(table).find(([names]) => names.split(' ').includes(flag))?.[1];
 }
 
-export interface RecorderFlags {
+interface RecorderFlags {
   settings: string[];
   /** Flags that play no part. */
   idle: string[];

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Blueprint } from '../../../core/model/graph/decoder.ts';
 import type { CaptureRequest } from '../../../core/runtime/capture.ts';
-import { canRun, onPath } from '../../python/programs.ts';
+import { isExecutable, onPath } from '../../python/programs.ts';
 
 export interface LlamaCppRun {
   /** The GGUF file, or its first part. */
@@ -43,7 +43,7 @@ export function programIn(location: string | undefined, names: string[]): string
   const files = names.map((name) => (process.platform === 'win32' ? `${name}.exe` : name));
   return programFolders(location)
     .flatMap((folder) => files.map((file) => join(folder, file)))
-    .find(canRun);
+    .find(isExecutable);
 }
 
 /** Or else what it lacks, as a clause. */

@@ -14,7 +14,7 @@ import type { LlamaCppRun } from './installation.ts';
 /** More threads than physical cores slow llama.cpp down. */
 const THREADS = Math.ceil(availableParallelism() / 2);
 
-interface Recorder {
+interface BuiltRecorder {
   program: string;
   /** KEY=VALUE. */
   settings: string[];
@@ -22,7 +22,7 @@ interface Recorder {
   folder: string;
 }
 
-export async function recordWhole(run: LlamaCppRun, recorder: Recorder, task: Task): Promise<Trace> {
+export async function recordWhole(run: LlamaCppRun, recorder: BuiltRecorder, task: Task): Promise<Trace> {
   const { prompt, messages, decodeSteps, continuation } = run.request;
   const { program, settings, folder } = recorder;
   const threads = settings.findLast((setting) => setting.startsWith('n_threads='))?.split('=')[1] ?? THREADS;

@@ -19,7 +19,7 @@ import { rangeSource } from './range-source.ts';
 /** A matrix is read from end to end, so few requests are best. Of a table, a run may need only its tokens' rows. */
 const PIECE_BYTES = { matrix: 16 * 2 ** 20, table: 2 ** 18 };
 
-export interface RangedArtifact {
+interface RangedArtifact {
   artifact: Artifact;
   /** Every byte is of this commit, wherever the branch moves meanwhile. */
   commit: string;

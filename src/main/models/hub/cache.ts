@@ -4,14 +4,14 @@ import { dirname, join, relative } from 'node:path';
 import { hasExtension } from '../../../core/formats/file-names.ts';
 import { makeFolder } from '../../files/make-folder.ts';
 import { writeWholeFile } from '../../files/whole-file.ts';
-import { cacheFolder } from './settings.ts';
+import { hubCacheFolder } from './settings.ts';
 
 export const COMMIT = /^[0-9a-f]{40}$/;
 
 /** Each OWNER/NAME whose main branch is in the cache with safetensors weights. */
 export async function cachedRepositories(): Promise<string[]> {
   const repositories: string[] = [];
-  for (const folder of await readdir(cacheFolder()).catch(() => [])) {
+  for (const folder of await readdir(hubCacheFolder()).catch(() => [])) {
     const [, owner, name] = /^models--(.+?)--(.+)$/.exec(folder) ?? [];
     const snapshot = name && (await new RepositoryCache(`${owner}/${name}`).findSnapshot('main'));
     const files = snapshot ? await readdir(snapshot).catch(() => []) : [];
@@ -25,7 +25,7 @@ export class RepositoryCache {
   readonly #root: string;
   readonly #locks: string;
 
-  constructor(repository: string, folder = cacheFolder()) {
+  constructor(repository: string, folder = hubCacheFolder()) {
     const name = `models--${repository.replace('/', '--')}`;
     this.#root = join(folder, name);
     this.#locks = join(folder, '.locks', name);

@@ -3,7 +3,7 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { advance, type Task } from '../../../core/task.ts';
 import { hubEndpoint, isSwitchedOn, OFFICIAL_HUB, readToken } from './settings.ts';
 
-export interface RequestOptions {
+interface RequestOptions {
   headers?: Record<string, string>;
   /** For each attempt, with the reading of its body. */
   timeoutMs?: number;

@@ -9,7 +9,7 @@ import { formatBytes } from '../../../core/wording.ts';
 import { fileSource } from '../../files/disk.ts';
 import { freeBytes } from '../../files/free-space.ts';
 import { unwritable } from '../../files/whole-file.ts';
-import { lockBlob } from './blob-lock.ts';
+import { lockDownload } from '../../files/download-lock.ts';
 import { RepositoryCache } from './cache.ts';
 import { chooseFiles } from './choose-files.ts';
 import { HubClient, type Listing, type RemoteFile } from './client.ts';
@@ -25,13 +25,13 @@ export interface HubReference {
   cacheFolder?: string;
 }
 
-/** Of `OWNER/NAME[/FILE][@REVISION]`. */
+/** Of `hf:OWNER/NAME[/FILE][@REVISION]`. */
 export function parseReference(reference: string): HubReference {
-  const match = /^(?:\/\/)?(\w[\w.-]*\/\w[\w.-]*)(?:\/([^@]+))?(?:@(\w[\w./-]*))?$/.exec(reference.trim());
+  const match = /^hf:\s*(?:\/\/)?(\w[\w.-]*\/\w[\w.-]*)(?:\/([^@]+))?(?:@(\w[\w./-]*))?$/.exec(reference.trim());
   if (!match) {
     throw new FaultlineError(
       'usage',
-      `"hf:${reference}" names no model. Write hf:OWNER/NAME, or hf:OWNER/NAME/FILE.gguf@REVISION.`,
+      `"${reference}" names no model. Write hf:OWNER/NAME, or hf:OWNER/NAME/FILE.gguf@REVISION.`,
     );
   }
   const [, repository, file, revision = 'main'] = match;
@@ -71,7 +71,7 @@ export async function repairDownload(source: HubReference, task: Task): Promise<
 }
 
 /** What a path in the cache was downloaded from. */
-export function sourceOf(path: string): HubReference {
+export function originOfDownload(path: string): HubReference {
   const cached = cachedDownloadAt(path);
   if (cached) return { ...cached, revision: cached.commit };
   throw new FaultlineError('usage', `${path} is not in Hugging Face's cache. Name the model as hf:OWNER/NAME.`);
@@ -159,7 +159,7 @@ class Download {
     const blob = this.#cache.blob(hash);
     try {
       using held = new DisposableStack();
-      held.use(await lockBlob(this.#cache.lock(hash), name, this.#task));
+      held.use(await lockDownload(this.#cache.lock(hash), name, this.#task));
       await fetchBlob(this.#client, remote, blob, this.#task);
       await this.#cache.addToSnapshot(commit, name, hash);
     } catch (error) {

@@ -19,7 +19,7 @@ function hubHome(): string {
   return pathFrom('HF_HOME') ?? join(pathFrom('XDG_CACHE_HOME') ?? typedPath('~/.cache'), 'huggingface');
 }
 
-export function cacheFolder(): string {
+export function hubCacheFolder(): string {
   return pathFrom('HF_HUB_CACHE', 'HUGGINGFACE_HUB_CACHE') ?? join(hubHome(), 'hub');
 }
 

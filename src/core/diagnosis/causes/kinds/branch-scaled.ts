@@ -2,7 +2,7 @@ import { RESIDUAL_ROLE } from '../../../model/graph/read-settings.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { formatSetting } from '../../../wording.ts';
 import type { Hypothesis } from '../../search/hypothesis.ts';
-import { defineKind, isSuspected, nameIn, stageNamed, valuesBefore, type Form, type GaugedSite } from './forms.ts';
+import { defineKind, isSuspected, nameIn, stageNamed, valuesBefore, type KindForm, type GaugedSite } from './forms.ts';
 import { valueLabel } from './words.ts';
 
 /** Under this cosine with the error, a value is not what a sum has too much or too little of. */
@@ -19,7 +19,7 @@ export const branchScaled = defineKind(
     fix: 'Add each branch to the residual stream once, with the factor that the source has.',
   },
   async (site) => {
-    const found: (Form | Hypothesis)[] = await wholeCopies(site);
+    const found: (KindForm | Hypothesis)[] = await wholeCopies(site);
     for (const sum of site.suspects.toReversed().filter(isSum)) {
       for (const term of valuesBefore(site, sum, sum.width)) found.push(...(await refitted(site, sum, term)));
     }
@@ -41,7 +41,8 @@ function factorOf(site: GaugedSite, term: Stage, stage: Stage): number {
 }
 
 function timesLabel(factor: number): string {
-  return factor === 2 ? 'twice' : factor === 1 ? 'once' : `${formatSetting(factor)} times`;
+  if (factor === 1) return 'once';
+  return factor === 2 ? 'twice' : `${formatSetting(factor)} times`;
 }
 
 async function refitted(site: GaugedSite, sum: Stage, term: Stage): Promise<Hypothesis[]> {
@@ -66,10 +67,10 @@ async function refitted(site: GaugedSite, sum: Stage, term: Stage): Promise<Hypo
 }
 
 /** A recorded branch that is a whole multiple of the right one. Any other factor is as likely a weight's scale. */
-async function wholeCopies(site: GaugedSite): Promise<Form[]> {
+async function wholeCopies(site: GaugedSite): Promise<KindForm[]> {
   const { stage } = site;
   if (!/^(attention|ffn|routed|shared)_output$/.test(stage.step ?? '') || !isSuspected(site, stage)) return [];
-  const times = (factor: number): Form['edits'] => ({ [nameIn(site, stage)]: { writes: { scale: { factor } } } });
+  const times = (factor: number): KindForm['edits'] => ({ [nameIn(site, stage)]: { writes: { scale: { factor } } } });
   const factor = Math.round(1 + (await site.gauge.effectOf({ stages: times(2) })).multiple);
   if (factor < 2 || factor > MOST_COPIES) return [];
   const says = (label: string): string =>

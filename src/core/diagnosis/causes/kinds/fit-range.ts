@@ -11,20 +11,20 @@ export interface Axis {
   /** Whether terms may also be counted twice. */
   mayDouble?: boolean;
   /** Ranges to start from, beside those that a coarse scan finds. */
-  likely?: Run[];
+  likely?: Stretch[];
   /** `factor` is 0, or 2 for terms that are counted twice. */
   edit(range: IndexRange, factor: number): StageEdits;
 }
 
-export interface FittedRange {
+interface FittedRange {
   range: IndexRange;
   factor: number;
 }
 
-type Run = [first: number, end: number];
+type Stretch = [first: number, end: number];
 
 interface Scored {
-  run: Run;
+  run: Stretch;
   effect: Effect;
 }
 
@@ -61,9 +61,9 @@ async function fitWithin(
   every?: number,
 ): Promise<{ found: FittedRange[]; left: number; wholeCosine: number }> {
   const length = every ?? axis.length;
-  const rangeOf = ([first, end]: Run): IndexRange => ({ first, end, ...(every && { every }) });
+  const rangeOf = ([first, end]: Stretch): IndexRange => ({ first, end, ...(every && { every }) });
   const block = 2 ** Math.max(0, Math.ceil(Math.log2(length / MOST_BLOCKS)));
-  const blocks = integers(0, length - 1, block).map((first): Run => [first, Math.min(first + block, length)]);
+  const blocks = integers(0, length - 1, block).map((first): Stretch => [first, Math.min(first + block, length)]);
   const changes: (Float32Array | null)[] = [];
   for (const run of blocks) changes.push(await gauge.changeBy({ stages: axis.edit(rangeOf(run), 0) }));
   const sums = sumsOfRuns(gauge, blocks, changes);
@@ -74,7 +74,7 @@ async function fitWithin(
 
   const factor = coarse.effect.cosine > 0 ? 0 : 2;
   const known = new Map<string, Scored>();
-  async function measure(run: Run): Promise<Scored> {
+  async function measure(run: Stretch): Promise<Scored> {
     const scored = known.get(`${run}`) ?? {
       run,
       effect: await gauge.effectOf({ stages: axis.edit(rangeOf(run), factor) }),
@@ -92,7 +92,7 @@ async function fitWithin(
   if (best.effect.cosine > NEAR) best = await climb(best, { block, length, measure, score: ({ left }) => -left });
   const { run, effect } = best;
   const aligned = ALIGNMENTS.map(
-    (step) => run.map((edge) => (edge < length ? step * Math.round(edge / step) : edge)) as Run,
+    (step) => run.map((edge) => (edge < length ? step * Math.round(edge / step) : edge)) as Stretch,
   );
   const runs = [...aligned, run].filter(([first, end]) => first < end && end <= length && end - first < length);
   // Under noise, some range of any axis passes for a factor on all of it.
@@ -103,7 +103,7 @@ async function fitWithin(
 }
 
 /** The effect of each run of neighbouring blocks, taken as the sum of theirs. */
-function sumsOfRuns(gauge: Gauge, blocks: Run[], changes: (Float32Array | null)[]): Scored[] {
+function sumsOfRuns(gauge: Gauge, blocks: Stretch[], changes: (Float32Array | null)[]): Scored[] {
   const sums: Scored[] = [];
   for (const [start, [first]] of blocks.entries()) {
     const sum = new Float32Array(changes[start]?.length ?? 0);
@@ -120,7 +120,7 @@ function sumsOfRuns(gauge: Gauge, blocks: Run[], changes: (Float32Array | null)[
 interface Climb {
   block: number;
   length: number;
-  measure(run: Run): Promise<Scored>;
+  measure(run: Stretch): Promise<Scored>;
   score(effect: Effect): number;
 }
 
@@ -134,7 +134,7 @@ async function climb(start: Scored, { block, length, measure, score }: Climb): P
       current = best;
       const [first, end] = current.run;
       const aligned = step * Math.ceil(end / step);
-      const neighbours: Run[] = [
+      const neighbours: Stretch[] = [
         [first + step, end],
         [first - step, end],
         [first, aligned - step],

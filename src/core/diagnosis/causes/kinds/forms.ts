@@ -9,7 +9,7 @@ import type { CauseText, Hypothesis, Site, TensorCause } from '../../search/hypo
 export type GaugedSite = Site & { gauge: Gauge };
 
 /** One mistake, with nothing left to fit. */
-export interface Form extends Pick<Hypothesis, 'subjects' | 'phases' | 'isSeenLater'> {
+export interface KindForm extends Pick<Hypothesis, 'subjects' | 'phases' | 'isSeenLater'> {
   edits: StageEdits;
   /** `subjects` lists all that the same mistake was found in. */
   says(subjects: string): string;
@@ -17,7 +17,7 @@ export interface Form extends Pick<Hypothesis, 'subjects' | 'phases' | 'isSeenLa
 
 export function defineKind(
   text: CauseText,
-  find: (site: GaugedSite) => (Form | Hypothesis)[] | Promise<(Form | Hypothesis)[]>,
+  find: (site: GaugedSite) => (KindForm | Hypothesis)[] | Promise<(KindForm | Hypothesis)[]>,
 ): TensorCause {
   return {
     ...text,
@@ -28,7 +28,7 @@ export function defineKind(
   };
 }
 
-export function asHypothesis({ edits, says, ...rest }: Form): Hypothesis {
+export function asHypothesis({ edits, says, ...rest }: KindForm): Hypothesis {
   return { ...rest, patch: () => ({ stages: edits }), explain: (_, subjects) => says(subjects) };
 }
 
@@ -81,7 +81,7 @@ function twinName(name: string): string {
 }
 
 /** Each suspect's forms, then those that its twin shares. `anyTwin`: also where that is not suspected. */
-export function withTwins(site: GaugedSite, formsOf: (stage: Stage) => Form[], anyTwin = false): Form[] {
+export function withTwins(site: GaugedSite, formsOf: (stage: Stage) => KindForm[], anyTwin = false): KindForm[] {
   const singles = site.suspects.toReversed().map((stage) => ({ stage, forms: formsOf(stage) }));
   const pairs = singles.flatMap(({ stage, forms }) => {
     const name = `layers.${stage.layer}.${twinName(nameIn(site, stage))}`;
@@ -96,7 +96,7 @@ export function withTwins(site: GaugedSite, formsOf: (stage: Stage) => Form[], a
   return [...singles.flatMap(({ forms }) => forms), ...pairs];
 }
 
-function joined(first: Form, second: Form): Form {
+function joined(first: KindForm, second: KindForm): KindForm {
   const edits = mergePatch(first.edits, second.edits) as StageEdits;
   const subjects = [first, second].flatMap((form) => form.subjects ?? []);
   if (first.says('') === second.says('')) return { ...first, edits, subjects };

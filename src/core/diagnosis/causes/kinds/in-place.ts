@@ -1,7 +1,7 @@
 import type { InsideEdit } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
-import { defineKind, nameIn, stageNamed, withTwins, type Form, type GaugedSite } from './forms.ts';
-import { operationLabel } from './words.ts';
+import { defineKind, nameIn, stageNamed, withTwins, type KindForm, type GaugedSite } from './forms.ts';
+import { subjectLabel } from './words.ts';
 
 type InPlace = NonNullable<InsideEdit['inPlace']>;
 
@@ -17,11 +17,10 @@ export const inPlace = defineKind(
   },
   (site) =>
     withTwins(site, (stage) =>
-      waysOf(site, stage).map(([edit, what]): Form => {
-        const subject = stage.operation === 'rope' ? `RoPE (${nameIn(site, stage)})` : operationLabel(site, stage);
+      waysOf(site, stage).map(([edit, what]): KindForm => {
         return {
           edits: { [nameIn(site, stage)]: { inPlace: edit } },
-          subjects: [subject],
+          subjects: [subjectLabel(site, stage)],
           says: (label) => `The candidate computes ${label} in place: ${what}.`,
         };
       }),

@@ -7,9 +7,9 @@ import {
 } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { list } from '../../../wording.ts';
-import { defineKind, nameIn, withTwins, type Form, type GaugedSite } from './forms.ts';
-import { outputPlace, placesOf, type Place } from './places.ts';
-import { operationLabel } from './words.ts';
+import { defineKind, nameIn, withTwins, type KindForm, type GaugedSite } from './forms.ts';
+import { outputPlace, placesOf, type ValuePlace } from './places.ts';
+import { operationLabel, subjectLabel } from './words.ts';
 
 type Narrow = NonNullable<InsideEdit['narrow']>;
 
@@ -51,11 +51,12 @@ function typeLabel({ type, bits, group, rotation }: Rounding): string {
   if (type === 'BF16_truncated') return 'BF16, cut off rather than rounded';
   if (type.startsWith('Q')) return `${type[1]} bits (${type}${rotation ? ', behind a Hadamard rotation' : ''})`;
   if (!bits) return type;
-  const each = group === WHOLE_TENSOR ? 'the whole tensor' : group ? `every ${group} values` : 'each token';
+  const part = group ? `every ${group} values` : 'each token';
+  const each = group === WHOLE_TENSOR ? 'the whole tensor' : part;
   return `${bits}-bit integers, with ${type === 'int' ? 'a scale' : 'a scale and an offset'} for ${each}`;
 }
 
-export function heldIn({ edit, label }: Place, round: Rounding): Form {
+export function heldIn({ edit, label }: ValuePlace, round: Rounding): KindForm {
   const verb = round.bits || round.type.startsWith('Q') ? 'quantizes' : 'rounds';
   return {
     edits: edit({ round }),
@@ -71,7 +72,7 @@ export function ggmlRoundings(type: Rounding['type'], headDim: number | null): R
   return [...rotations.map((rotation) => ({ type, rotation })), { type }];
 }
 
-async function narrowValues({ gauge }: GaugedSite, place: Place): Promise<Form[]> {
+async function narrowValues({ gauge }: GaugedSite, place: ValuePlace): Promise<KindForm[]> {
   const { value, readers, isRecorded } = place;
   const sizeOf = async (round: Rounding): Promise<number> =>
     (await gauge.effectOf({ stages: place.edit({ round }) })).size;
@@ -122,14 +123,13 @@ const NARROW_PARTS: Partial<Record<Stage['operation'], Narrow['parts'][]>> = {
   norm: [['sum']],
 };
 
-function narrowParts(site: GaugedSite, stage: Stage): Form[] {
-  const subject = stage.operation === 'rope' ? `RoPE (${nameIn(site, stage)})` : operationLabel(site, stage);
+function narrowParts(site: GaugedSite, stage: Stage): KindForm[] {
   const sums: Partial<Narrow>[] = [{}, { roundsTiles: true }, { tile: stage.width }];
   return (NARROW_PARTS[stage.operation] ?? []).flatMap((parts) =>
     HALF_TYPES.flatMap(([type]) =>
-      (stage.operation === 'norm' ? sums : [{}]).map((how): Form => ({
+      (stage.operation === 'norm' ? sums : [{}]).map((how): KindForm => ({
         edits: { [nameIn(site, stage)]: { narrow: { parts, type, ...how } } },
-        subjects: [subject],
+        subjects: [subjectLabel(site, stage)],
         says: (label) =>
           `In ${label}, the candidate holds the ${list(parts.map((part) => PART_WORDS[part]))} in ${type}.`,
       })),
@@ -138,9 +138,9 @@ function narrowParts(site: GaugedSite, stage: Stage): Form[] {
 }
 
 /** The error of a running total grows with the root of the number of times that it is rounded. */
-async function narrowSums(site: GaugedSite, stage: Stage): Promise<Form[]> {
+async function narrowSums(site: GaugedSite, stage: Stage): Promise<KindForm[]> {
   if (stage.operation !== 'linear' || isOverVocabulary(stage.name)) return [];
-  const form = (type: NarrowFloat, tile: number, roundsTiles = false): Form => ({
+  const form = (type: NarrowFloat, tile: number, roundsTiles = false): KindForm => ({
     edits: { [nameIn(site, stage)]: { narrow: { parts: ['sum'], type, tile, roundsTiles } } },
     subjects: [operationLabel(site, stage)],
     says: (label) =>

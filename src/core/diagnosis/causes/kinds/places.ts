@@ -8,7 +8,7 @@ import { isSuspected, nameIn, readersOf, stageNamed, type GaugedSite } from './f
 import { operationLabel, valueLabel } from './words.ts';
 
 /** A stage's output, or one of its inputs as it alone reads it. */
-export interface Place {
+export interface ValuePlace {
   value: Stage;
   readers: Stage[];
   label: string;
@@ -18,7 +18,7 @@ export interface Place {
   edit(edit: ValueEdit): StageEdits;
 }
 
-export function readPlace(site: GaugedSite, reader: Stage, values: Stage[], label?: string): Place {
+export function readPlace(site: GaugedSite, reader: Stage, values: Stage[], label?: string): ValuePlace {
   return {
     value: values[0],
     readers: [reader],
@@ -31,7 +31,7 @@ export function readPlace(site: GaugedSite, reader: Stage, values: Stage[], labe
   };
 }
 
-export function outputPlace(site: GaugedSite, stage: Stage): Place {
+export function outputPlace(site: GaugedSite, stage: Stage): ValuePlace {
   return {
     value: stage,
     readers: readersOf(site, stage),
@@ -43,7 +43,7 @@ export function outputPlace(site: GaugedSite, stage: Stage): Place {
 }
 
 /** The keys and values together, then each alone. */
-export function cachePlaces(site: GaugedSite, attention: Stage): Place[] {
+export function cachePlaces(site: GaugedSite, attention: Stage): ValuePlace[] {
   const [keys, values] = attention.inputs.slice(1).map((name) => stageNamed(site, name));
   return [
     readPlace(site, attention, [keys, values], 'the KV cache'),
@@ -53,7 +53,7 @@ export function cachePlaces(site: GaugedSite, attention: Stage): Place[] {
 }
 
 /** Each place once, the nearest to the recording first. */
-export function placesOf(site: GaugedSite): Place[] {
+export function placesOf(site: GaugedSite): ValuePlace[] {
   return site.suspects.toReversed().flatMap((stage) => {
     const isCopied = readersOf(site, stage).some((reader) => reader.operation === 'copy' && isSuspected(site, reader));
     const hasOutput = !isCopied && !isOverVocabulary(stage.name) && stage.operation !== 'router';

@@ -3,7 +3,7 @@ import type { IndexRange, InsideEdit, StageEdits } from '../../../model/patch/st
 import { isInRange } from '../../../reference/faults/values.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { fitRange, type Axis } from './fit-range.ts';
-import { defineKind, nameIn, stageNamed, type Form, type GaugedSite } from './forms.ts';
+import { defineKind, nameIn, stageNamed, type KindForm, type GaugedSite } from './forms.ts';
 import { readPlace, wrongRange } from './places.ts';
 import { operationLabel, rangeLabel } from './words.ts';
 
@@ -26,7 +26,7 @@ export const sumTerms = defineKind(
     fix: 'Count every term once, also where the length is no multiple of the tile.',
   },
   async (site) => {
-    const forms: Form[] = [];
+    const forms: KindForm[] = [];
     for (const stage of site.suspects.toReversed()) {
       if (stage.operation === 'attention') forms.push(...unfinishedTiles(site, stage));
       for (const terms of termsOf(site, stage)) forms.push(...(await fittedForms(site, stage, terms)));
@@ -81,13 +81,13 @@ function likelyKeys({ firstWrongToken, sequence: { tokens, promptTokens } }: Gau
   return runs.filter(([from, end]) => from < end && end <= tokens.length);
 }
 
-async function fittedForms(site: GaugedSite, stage: Stage, terms: Terms): Promise<Form[]> {
+async function fittedForms(site: GaugedSite, stage: Stage, terms: Terms): Promise<KindForm[]> {
   const tokens = wrongRange(site);
   return (await fitRange(site.gauge, { ...terms, mayDouble: true })).flatMap(({ range, factor }) => {
     const amount = integers(0, terms.length - 1).filter((term) => isInRange(term, range)).length;
     const which = `${amount} of its ${terms.length} ${terms.noun}s`;
     const mistake = factor === 0 ? `leaves out ${which}` : `counts twice ${which}`;
-    const form = (only?: IndexRange): Form => ({
+    const form = (only?: IndexRange): KindForm => ({
       edits: terms.edit(range, factor, only),
       subjects: [operationLabel(site, stage)],
       says: (label) =>
@@ -98,7 +98,7 @@ async function fittedForms(site: GaugedSite, stage: Stage, terms: Terms): Promis
 }
 
 /** Each query has its own number of keys, and so its own last tile. */
-function unfinishedTiles(site: GaugedSite, stage: Stage): Form[] {
+function unfinishedTiles(site: GaugedSite, stage: Stage): KindForm[] {
   const tiles = KEY_TILES.filter((tile) => tile < site.sequence.tokens.length);
   return tiles.map((pastTiles) => ({
     edits: { [nameIn(site, stage)]: { terms: { factor: 0, pastTiles } } },

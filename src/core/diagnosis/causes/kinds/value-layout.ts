@@ -1,13 +1,13 @@
 import { integers } from '../../../compute/arrays.ts';
 import type { Move, ValueEdit } from '../../../model/patch/stage-schema.ts';
 import { list } from '../../../wording.ts';
-import { defineKind, nameIn, withTwins, type Form, type GaugedSite } from './forms.ts';
+import { defineKind, nameIn, withTwins, type KindForm, type GaugedSite } from './forms.ts';
 import { matchLines } from './match-lines.ts';
-import { placesOf, wrongRange, type Place } from './places.ts';
+import { placesOf, wrongRange, type ValuePlace } from './places.ts';
 import { moveLabel } from './words.ts';
 
 /** An edit, and what it does. */
-type Layout = [ValueEdit, string];
+type WrongLayout = [ValueEdit, string];
 
 const MOST_NAMED_MOVES = 4;
 /** A head is looked for elsewhere if this much of its own values is missing, and found if this much of another's is there. */
@@ -21,7 +21,7 @@ export const valueLayout = defineKind(
     fix: 'Read each value from where it was written: rows are tokens, and within a row each head is whole.',
   },
   async (site) => {
-    const forms: Form[] = [];
+    const forms: KindForm[] = [];
     for (const place of placesOf(site)) {
       const layouts = [...usualLayouts(place), ...(await measuredLayouts(site, place))];
       const ofRows = rowMoves(site).map((move) => movedRows([move]));
@@ -39,8 +39,8 @@ export const valueLayout = defineKind(
   },
 );
 
-function usualLayouts({ value: { width, headDim } }: Place): Layout[] {
-  const layouts: Layout[] = [
+function usualLayouts({ value: { width, headDim } }: ValuePlace): WrongLayout[] {
+  const layouts: WrongLayout[] = [
     [{ transpose: { size: 1 } }, 'the layout is transposed: [columns, tokens] is read as [tokens, columns]'],
     [
       { transpose: { size: 1, inverse: true } },
@@ -69,7 +69,7 @@ function usualLayouts({ value: { width, headDim } }: Place): Layout[] {
   ];
 }
 
-function halves(within: number, noun: string): Layout[] {
+function halves(within: number, noun: string): WrongLayout[] {
   const half = within / 2;
   const exchanged = [
     { first: 0, end: half, from: half },
@@ -91,11 +91,11 @@ function movesLabel(noun: string, what: string, moves: Move[]): string {
   return list(moves.length > named.length ? [...named, `${moves.length - named.length} more runs are moved`] : named);
 }
 
-function movedRows(tokens: Move[]): Layout {
+function movedRows(tokens: Move[]): WrongLayout {
   return [{ tokens }, movesLabel('token', 'rows', tokens)];
 }
 
-function movedColumns(columns: Move[], headDim: number | null): Layout {
+function movedColumns(columns: Move[], headDim: number | null): WrongLayout {
   const size = headDim ?? Infinity;
   const isOfHeads = columns.every(({ first, end = 0, from }) => [first, end, from].every((edge) => edge % size === 0));
   const ofHeads = columns.map(({ first, end = 0, from }) => ({
@@ -130,7 +130,7 @@ function rowMoves(site: GaugedSite): Move[] {
   });
 }
 
-async function measuredLayouts(site: GaugedSite, place: Place): Promise<Layout[]> {
+async function measuredLayouts(site: GaugedSite, place: ValuePlace): Promise<WrongLayout[]> {
   const { recording, verdict } = site.gauge.trial;
   const { headDim } = place.value;
   if (!place.isRecorded || recording.kind !== 'dense') {
@@ -142,7 +142,7 @@ async function measuredLayouts(site: GaugedSite, place: Place): Promise<Layout[]
 }
 
 /** For each head whose own values are missing from the result: the other head whose values are there instead. */
-async function exchangedHeads({ gauge }: GaugedSite, { value, edit }: Place, size: number): Promise<Move[]> {
+async function exchangedHeads({ gauge }: GaugedSite, { value, edit }: ValuePlace, size: number): Promise<Move[]> {
   const heads = integers(0, value.width / size - 1);
   const moves: Move[] = [];
   for (const head of heads) {
@@ -159,7 +159,7 @@ async function exchangedHeads({ gauge }: GaugedSite, { value, edit }: Place, siz
   return moves;
 }
 
-function otherPositions(site: GaugedSite): Form[] {
+function otherPositions(site: GaugedSite): KindForm[] {
   return withTwins(site, (stage) =>
     (stage.operation === 'rope' ? rowMoves(site) : []).map((move) => ({
       edits: { [nameIn(site, stage)]: { positions: [move] } },

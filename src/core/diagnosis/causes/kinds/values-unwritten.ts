@@ -1,8 +1,8 @@
 import type { IndexRange, Region, StageEdits } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { fitRange } from './fit-range.ts';
-import { defineKind, inLayer, nameIn, valuesBefore, type Form, type GaugedSite } from './forms.ts';
-import { placesOf, wrongRange, type Place } from './places.ts';
+import { defineKind, inLayer, nameIn, valuesBefore, type KindForm, type GaugedSite } from './forms.ts';
+import { placesOf, wrongRange, type ValuePlace } from './places.ts';
 import { rangeLabel, valueLabel } from './words.ts';
 
 /** What a region may hold in place of the right values. */
@@ -20,7 +20,7 @@ export const valuesUnwritten = defineKind(
     fix: 'Write every row and column before the next stage reads them.',
   },
   async (site) => {
-    const forms: Form[] = [];
+    const forms: KindForm[] = [];
     for (const place of placesOf(site)) {
       const stale = staleValues(site, place);
       for (const filling of [zeros(place), ...stale.map((value) => leftOver(site, place, value))]) {
@@ -32,7 +32,7 @@ export const valuesUnwritten = defineKind(
   },
 );
 
-function zeros({ edit, readers, isRecorded, isOutput }: Place): Filling {
+function zeros({ edit, readers, isRecorded, isOutput }: ValuePlace): Filling {
   // Zero columns on the way into a product are terms left out of its sum.
   const isSummed = readers.every(({ operation }) => operation === 'linear' || (isOutput && operation === 'activation'));
   return {
@@ -43,7 +43,7 @@ function zeros({ edit, readers, isRecorded, isOutput }: Place): Filling {
 }
 
 /** What the output's buffer may have held before. */
-function staleValues(site: GaugedSite, { value, isOutput, isRecorded }: Place): Stage[] {
+function staleValues(site: GaugedSite, { value, isOutput, isRecorded }: ValuePlace): Stage[] {
   if (!isOutput) return [];
   const previous = inLayer(site, value, (value.layer ?? 0) - 1);
   const earlier = valuesBefore(site, value, value.width).filter(
@@ -52,7 +52,7 @@ function staleValues(site: GaugedSite, { value, isOutput, isRecorded }: Place): 
   return [...earlier, ...(previous ? [previous] : [])];
 }
 
-function leftOver(site: GaugedSite, { value }: Place, stale: Stage): Filling {
+function leftOver(site: GaugedSite, { value }: ValuePlace, stale: Stage): Filling {
   const edit: Filling['edit'] = (region) => ({
     [nameIn(site, value)]: { writes: { take: { from: nameIn(site, stale), ...region } } },
   });
@@ -64,7 +64,7 @@ function leftOver(site: GaugedSite, { value }: Place, stale: Stage): Filling {
   return { holds: `stale values, those of ${valueLabel(site, stale)}`, edit, mayFillColumns };
 }
 
-async function regionsOf(site: GaugedSite, { value, label }: Place, filling: Filling): Promise<Form[]> {
+async function regionsOf(site: GaugedSite, { value, label }: ValuePlace, filling: Filling): Promise<KindForm[]> {
   const tokens = wrongRange(site);
   const axis = {
     length: value.width,
@@ -98,7 +98,7 @@ function columnsLabel(range: IndexRange, headDim: number | null): string {
   return rangeLabel('column', range) + heads;
 }
 
-function uncleared(site: GaugedSite, { value, label }: Place, stale: Stage): Form {
+function uncleared(site: GaugedSite, { value, label }: ValuePlace, stale: Stage): KindForm {
   return {
     edits: { [nameIn(site, value)]: { writes: { plus: { from: nameIn(site, stale), factor: 1 } } } },
     says: () => `The product that gives ${label} is added to a buffer that still holds ${valueLabel(site, stale)}.`,

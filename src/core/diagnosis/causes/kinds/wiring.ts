@@ -4,8 +4,8 @@ import type { Operation } from '../../../model/graph/settings.ts';
 import type { StageEdit, StageEdits } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { defineKind, inLayer, nameIn, readersOf, stageNamed, valuesBefore, withTwins } from './forms.ts';
-import type { Form, GaugedSite } from './forms.ts';
-import { operationLabel, valueLabel } from './words.ts';
+import type { KindForm, GaugedSite } from './forms.ts';
+import { operationLabel, subjectLabel, valueLabel } from './words.ts';
 
 /** The operations that turn a value into another of its shape, and so can stand in many places. */
 const MOVABLE: Operation[] = ['norm', 'rope', 'activation', 'scale'];
@@ -25,12 +25,11 @@ function isMovable(stage: Stage): boolean {
   return MOVABLE.includes(stage.operation) && isEditable(stage);
 }
 
-function formOf(site: GaugedSite, stage: Stage, edit: StageEdit, says: Form['says']): Form {
-  const subject = stage.operation === 'rope' ? `RoPE (${nameIn(site, stage)})` : operationLabel(site, stage);
-  return { edits: { [nameIn(site, stage)]: edit }, subjects: [subject], says };
+function formOf(site: GaugedSite, stage: Stage, edit: StageEdit, says: KindForm['says']): KindForm {
+  return { edits: { [nameIn(site, stage)]: edit }, subjects: [subjectLabel(site, stage)], says };
 }
 
-function repeats(site: GaugedSite, stage: Stage): Form[] {
+function repeats(site: GaugedSite, stage: Stage): KindForm[] {
   if (!keepsWidth(site, stage) || stage.operation === 'copy') return [];
   const name = nameIn(site, stage);
   const input = nameIn(site, { name: stage.inputs[0] });
@@ -46,7 +45,7 @@ function repeats(site: GaugedSite, stage: Stage): Form[] {
 }
 
 /** A norm or RoPE that also acts on a value which should have none. */
-function extras(site: GaugedSite, stage: Stage): Form[] {
+function extras(site: GaugedSite, stage: Stage): KindForm[] {
   if (!isEditable(stage) || readersOf(site, stage).some(({ operation }) => operation === 'copy')) return [];
   const others = site.gauge.graph.filter(
     (other) => other.layer === stage.layer && other.width === stage.width && other.name !== stage.name,
@@ -67,10 +66,10 @@ export const stageRepeated = defineKind(
   (site) => [...withTwins(site, (stage) => repeats(site, stage)), ...withTwins(site, (stage) => extras(site, stage))],
 );
 
-function skips(site: GaugedSite, stage: Stage): Form[] {
+function skips(site: GaugedSite, stage: Stage): KindForm[] {
   const inputs = stage.inputs.map((name) => stageNamed(site, name));
   if (stage.operation === 'copy' || !keepsWidth(site, stage)) return [];
-  const only = (kept: Stage): Form =>
+  const only = (kept: Stage): KindForm =>
     formOf(
       site,
       stage,
@@ -100,7 +99,7 @@ export const stageSkipped = defineKind(
 );
 
 /** A move, with the stage that first computes otherwise than if only its other half were made. */
-interface MoveForm extends Form {
+interface MoveForm extends KindForm {
   laterHalf: string;
 }
 
@@ -154,12 +153,12 @@ function movesBack(site: GaugedSite, stage: Stage): MoveForm[] {
 }
 
 /** Until its second half has run, a move is a skip or a repeat. So one that ends further on must be seen there. */
-async function moves(site: GaugedSite): Promise<Form[]> {
+async function moves(site: GaugedSite): Promise<KindForm[]> {
   const { gauge } = site;
   const { bench, name } = gauge.trial;
   const replayed = new Set(bench.replay.span(bench.reference, name).map((stage) => stage.name));
   const all = withTwins(site, (stage) => [...movesOnward(site, stage), ...movesBack(site, stage)], true) as MoveForm[];
-  const forms: Form[] = [];
+  const forms: KindForm[] = [];
   for (const { laterHalf, ...form } of all) {
     if (replayed.has(laterHalf)) {
       forms.push(form);
@@ -184,10 +183,10 @@ export const stageMoved = defineKind(
   moves,
 );
 
-function otherInputs(site: GaugedSite, stage: Stage): Form[] {
+function otherInputs(site: GaugedSite, stage: Stage): KindForm[] {
   if (stage.name === 'logits' || stage.operation === 'copy') return [];
   const inputs = stage.inputs.map((name) => stageNamed(site, name));
-  const fed = (pairs: [right: Stage, used: Stage][], what: string): Form => {
+  const fed = (pairs: [right: Stage, used: Stage][], what: string): KindForm => {
     const reads = Object.fromEntries(pairs.map(([right, used]) => [nameIn(site, right), { from: nameIn(site, used) }]));
     return formOf(site, stage, { reads }, (label) => `In ${label}, ${what}.`);
   };
@@ -206,37 +205,23 @@ function otherInputs(site: GaugedSite, stage: Stage): Form[] {
   const [first, second] = inputs.slice(-2);
   if (!second || stage.operation === 'sum') return singles;
   const both = `${valueLabel(site, first)} and ${valueLabel(site, second)}`;
+  const inPlaceOfBoth = (one: Stage, other: Stage, what: string): KindForm => {
+    const pairs: [Stage, Stage][] = [
+      [first, one],
+      [second, other],
+    ];
+    return fed(pairs, `${both} are ${what}`);
+  };
   const ofLayers = [(stage.layer ?? 0) - 1, 0].flatMap((layer) => {
     const [one, other] = [first, second].map((right) => inLayer(site, right, layer));
     const whose = layer === (stage.layer ?? 0) - 1 ? 'the previous layer' : `layer ${layer}`;
-    return one && other
-      ? [
-          fed(
-            [
-              [first, one],
-              [second, other],
-            ],
-            `${both} are those of ${whose}`,
-          ),
-        ]
-      : [];
+    return one && other ? [inPlaceOfBoth(one, other, `those of ${whose}`)] : [];
   });
-  const exchanged =
-    first.width === second.width
-      ? [
-          fed(
-            [
-              [first, second],
-              [second, first],
-            ],
-            `${both} are exchanged`,
-          ),
-        ]
-      : [];
+  const exchanged = first.width === second.width ? [inPlaceOfBoth(second, first, 'exchanged')] : [];
   return [...singles, ...exchanged, ...ofLayers];
 }
 
-function replacements(site: GaugedSite, stage: Stage): Form[] {
+function replacements(site: GaugedSite, stage: Stage): KindForm[] {
   if (!isEditable(stage) || !stage.step) return [];
   const previous = inLayer(site, stage, (stage.layer ?? 0) - 1);
   return [...valuesBefore(site, stage, stage.width), ...(previous ? [previous] : [])].map((other) => ({

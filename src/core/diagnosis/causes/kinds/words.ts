@@ -4,7 +4,7 @@ import type { Operation } from '../../../model/graph/settings.ts';
 import type { IndexRange, Move } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import type { Site } from '../../search/hypothesis.ts';
-import { labelOf } from '../names.ts';
+import { weightsLabel } from '../names.ts';
 import { nameIn } from './forms.ts';
 
 const OPERATION_WORDS: Partial<Record<Operation, string>> = {
@@ -19,8 +19,13 @@ export function operationLabel(site: Site, stage: Stage): string {
   const { operation, weights } = stage;
   if (operation === 'module' || operation === 'copy') return nameIn(site, stage);
   if (stage.name === 'lm_head') return 'the output head';
-  const own = OPERATION_WORDS[operation] ?? (weights.length > 0 ? labelOf(weights.slice(0, 1)) : null);
+  const own = OPERATION_WORDS[operation] ?? (weights.length > 0 ? weightsLabel(weights.slice(0, 1)) : null);
   return own ?? `the ${operation} that gives ${nameIn(site, stage)}`;
+}
+
+/** The same, for an operation that a layer may have two of: RoPE is named with the value that it gives. */
+export function subjectLabel(site: Site, stage: Stage): string {
+  return stage.operation === 'rope' ? `RoPE (${nameIn(site, stage)})` : operationLabel(site, stage);
 }
 
 export function valueLabel(site: Site, stage: Stage): string {
@@ -44,6 +49,7 @@ export function moveLabel(noun: string, what: string, { first, end, from, step =
   const sources = { first: step < 0 ? from - length + 1 : from, end: step < 0 ? from + 1 : from + (step ? length : 1) };
   const source = rangeLabel(noun, { ...sources, end: sources.end === Infinity ? undefined : sources.end });
   const verb = end === first + 1 ? 'gets' : 'get';
-  const manner = step < 0 ? ', in reverse order' : every ? `, in every chunk of ${every}` : '';
+  const inChunks = every ? `, in every chunk of ${every}` : '';
+  const manner = step < 0 ? ', in reverse order' : inChunks;
   return `${rangeLabel(noun, { first, end })} ${verb} the ${what} of ${source}${manner}`;
 }

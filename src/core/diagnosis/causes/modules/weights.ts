@@ -5,7 +5,7 @@ import { formatSetting, list } from '../../../wording.ts';
 import type { CauseText, Hypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
 import { biasMissing } from '../bias-missing.ts';
 import { normOffset } from '../norm-offset.ts';
-import { patternOf, singlesAndGroups } from '../sites.ts';
+import { exchanging, patternOf, patternOfOneExpert, singlesAndGroups, transforming } from '../sites.ts';
 import { weightCorrupt } from '../weight-corrupt.ts';
 import { weightSwapped } from '../weight-swapped.ts';
 import { weightTransposed } from '../weight-transposed.ts';
@@ -20,7 +20,7 @@ function suspects({ suspects: stages }: Site): Weight[] {
 }
 
 function keyOf(weight: Weight): string {
-  return /experts\.\d/.test(weight.name) ? patternOf(weight) : weight.name.replace(/^layers\.\d+\./, 'layers.*.');
+  return /experts\.\d/.test(weight.name) ? patternOf(weight) : patternOfOneExpert(weight);
 }
 
 /** As the checkpoint has it, without the layer. */
@@ -29,7 +29,7 @@ function nameOf(weight: Weight): string {
 }
 
 function changing(weights: Weight[], transform: WeightTransform): NetworkPatch {
-  return { weights: Object.fromEntries(weights.map((weight) => [keyOf(weight), transform])) };
+  return transforming(weights, transform, keyOf);
 }
 
 const isBias = ({ name, rows }: Weight): boolean => rows === 1 && /bias$/.test(name);
@@ -105,9 +105,7 @@ const swapped: TensorCause = {
       one.name < other.name && one.stored.shape.join() === other.stored.shape.join() && isBias(one) === isBias(other);
     const pairs = own.flatMap((one) => own.filter((other) => isTwin(one, other)).map((other) => [one, other]));
     return pairs.map(([one, other]): Hypothesis => {
-      const swap = (): NetworkPatch => ({
-        weights: { [keyOf(one)]: { use: keyOf(other) }, [keyOf(other)]: { use: keyOf(one) } },
-      });
+      const swap = (): NetworkPatch => exchanging([[one, other]], keyOf);
       return { patch: swap, undo: swap, explain: () => `${nameOf(one)} and ${nameOf(other)} are swapped.` };
     });
   },

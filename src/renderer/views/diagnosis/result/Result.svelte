@@ -4,7 +4,7 @@
   import { openGaps } from '../../../../core/diagnosis/labels.ts';
   import {
     describeBadCapture,
-    describeError,
+    describeErrorSize,
     describePlace,
     isAt,
     limitsOfMatch,
@@ -72,7 +72,7 @@
   {#each result.unexplained as divergence, index (index)}
     <div data-boundary={divergence.boundary} tabindex="-1">
       <Panel title="No known cause fits">
-        <p><Prose text="{describeError(divergence, result) ?? ''} {divergence.pattern.join(' ')}" /></p>
+        <p><Prose text="{describeErrorSize(divergence, result) ?? ''} {divergence.pattern.join(' ')}" /></p>
         <Facts facts={{ 'First seen': describePlace(divergence, result) }} />
       </Panel>
     </div>

@@ -1,19 +1,19 @@
 // A message to or from resources/reference/channel.py: a length, a JSON header with `sizes`, then that many arrays of F32.
 import type { Readable, Writable } from 'node:stream';
 
-export interface Message {
+export interface ChildMessage {
   header: Record<string, unknown>;
   arrays: Float32Array[];
 }
 
-export function writeMessage(stream: Writable, { header, arrays }: Message): void {
+export function writeMessage(stream: Writable, { header, arrays }: ChildMessage): void {
   const text = Buffer.from(JSON.stringify({ ...header, sizes: arrays.map(({ length }) => length) }));
   stream.write(Buffer.concat([new Uint8Array(Uint32Array.of(text.length).buffer), text]));
   for (const { buffer, byteOffset, byteLength } of arrays) stream.write(new Uint8Array(buffer, byteOffset, byteLength));
 }
 
 /** Each call gives the next message, or null once the stream has ended. */
-export function messageReader(stream: Readable): () => Promise<Message | null> {
+export function messageReader(stream: Readable): () => Promise<ChildMessage | null> {
   const chunks: AsyncIterator<Buffer> = stream[Symbol.asyncIterator]();
   let unread: Buffer = Buffer.alloc(0);
   async function read(length: number): Promise<ArrayBuffer | null> {

@@ -1,8 +1,8 @@
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
-import { advance, type Task } from '../../../core/task.ts';
-import { makeFolder } from '../../files/make-folder.ts';
+import { advance, type Task } from '../../core/task.ts';
+import { makeFolder } from './make-folder.ts';
 
 const POLL_MS = 200;
 
@@ -10,7 +10,7 @@ const POLL_MS = 200;
  * Waits until no other thread or process is downloading the file. Node has no `flock`, so the lock is an empty SQLite
  * database: the system frees that one too when its holder is killed.
  */
-export async function lockBlob(path: string, name: string, task: Task): Promise<Disposable> {
+export async function lockDownload(path: string, name: string, task: Task): Promise<Disposable> {
   makeFolder(dirname(path));
   const database = new Sqlite(path, { timeout: 0 });
   try {
