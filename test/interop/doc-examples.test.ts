@@ -27,13 +27,10 @@ test.skipIf(spawnSync('cc', ['--version']).status !== 0)("the manual's C writes 
 });
 
 test.skipIf(!python)("the manual's Python writes traces", async () => {
-  const call =
-    'write_trace("run", [3, 9], {"embeddings": torch.tensor([[0.5], [-1]]), "logits": torch.tensor([[1, 2], [3, 4]])})';
-  const cwd = folderOf({ 'example.py': [...examplesIn('python'), call].join('\n') });
+  const cwd = folderOf({ 'example.py': examplesIn('python').join('\n') });
   for (const script of ['faultline_trace.py', 'faultline_modules.py']) cpSync(resourcePath(script), join(cwd, script));
   cpSync(modelPath('qwen3'), join(cwd, 'my-model'), { recursive: true });
   await run(python!, ['example.py'], { cwd });
-  expect(await read(cwd, 'run')).toEqual(EXAMPLE_TRACE);
   expect(await read(cwd, 'run.trace.safetensors')).toMatchObject({
     recordings: { size: 33 },
     metadata: { prompt: 'The sky is' },
@@ -47,9 +44,11 @@ const llamaCpp = process.env.FAULTLINE_LLAMA_CPP;
 test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).some(isForInterop)))(
   'all the commands of %s run',
   // A page's server stands for one that is started here, on a free port.
-  (page) =>
-    withLlamaServer(fixture('gguf', 'llama-q4_k_m.gguf'), [], async (url) => {
-      const commands = commandsOf(page).map((command) => command.replaceAll('http://localhost:8080', url));
-      expectCommandsToRun(page, commands, `${process.env.PATH}${delimiter}${llamaCpp}`);
-    }),
+  (page) => {
+    const flags = page === 'docs/guide-server.md' ? ['--rope-freq-base', '10000'] : [];
+    const path = `${process.env.PATH}${delimiter}${llamaCpp}`;
+    return withLlamaServer(fixture('gguf', 'llama-q4_k_m.gguf'), flags, (server) =>
+      expectCommandsToRun(page, commandsOf(page), { path, server }),
+    );
+  },
 );

@@ -1,12 +1,14 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { gaussian, saveTensors } from './artifacts.ts';
 import { ensureBuilt } from './build.ts';
 import { CLI, fixture, modelPath, ROOT, temporaryFolder, tracePath } from './fixtures.ts';
+import { editedGguf } from './gguf.ts';
 import { hubCacheWith } from './hub-cache.ts';
 import { folderWith, git, SHOP, writeFiles } from './investigation.ts';
+import { cutLike, readsAlike } from './shown-output.ts';
 
 export const PAGES = [
   'README.md',
@@ -18,10 +20,12 @@ export const readPage = (page: string) => readFileSync(join(ROOT, page), 'utf8')
 export const blocksOf = (page: string, language: string) =>
   Array.from(readPage(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
 
+const DOCUMENTED_SERVER = 'http://localhost:8080';
+
 /** It needs another runtime or a server, or repeats the minute of checks that gpu/kernel-checks.test.ts makes. */
 export const isForInterop = (command: string) =>
-  /--with (transformers|llama\.cpp|mlx|onnx)|^llama-eval-callback|"workload":"kernels"/.test(command) ||
-  /localhost:8080|answer\.json/.test(command);
+  /--with (transformers|llama\.cpp|mlx|onnx)|"workload":"kernels"/.test(command) ||
+  /localhost:8080|answer\.json|run\.log/.test(command);
 
 /** The lines of a page's `sh` blocks that use Faultline. A command that is meant to be red ends in `# exit 1`. */
 export const commandsOf = (page: string) =>
@@ -29,7 +33,16 @@ export const commandsOf = (page: string) =>
     .filter((block) => /^faultline /m.test(block))
     .flatMap((block) => block.replaceAll('\\\n', '').trim().split('\n'));
 
-/** The project of docs/investigations.md: at v1.2 it was right and quick, and it is now wrong and slow. */
+/** Each output that a page shows, by the command that prints it. */
+export const outputsOf = (page: string) =>
+  new Map(
+    Array.from(readPage(page).matchAll(/^(faultline .*)\n```\n\n```text\n([^]*?)^```/gm), ([, command, shown]) => [
+      command,
+      shown,
+    ]),
+  );
+
+/** The project of docs/investigations.md: at v1.2 it was right, and it is now wrong. */
 function shopFolder() {
   const { folder, hashes } = SHOP.create();
   git(folder, 'tag', 'v1.2', hashes[1]);
@@ -38,7 +51,6 @@ function shopFolder() {
   git(folder, 'checkout', '--', '.');
   return writeFiles(folder, {
     'fix.patch': patch,
-    'bench.js': "setTimeout(() => {}, require('./total.js').total([1]) === 1 ? 0 : 1000);\n",
     'serve.js': "process.exit(require(require('path').resolve(process.argv[3])).port === 0 ? 1 : 0);\n",
     'good.json': JSON.stringify({ port: 80, name: 'shop' }),
     'bad.json': JSON.stringify({ port: 0, name: 'store' }),
@@ -46,9 +58,8 @@ function shopFolder() {
 }
 
 /** The files that the other pages suppose their reader to have, with the demo model for the reader's own. */
-function modelFolder() {
+async function modelFolder() {
   const folder = folderWith({
-    'to-redo/shard_00000.bin': 'half',
     'to-remove/conversion-draft/shard_00000.bin': 'half',
     'to-remove/conversion-journal.json': JSON.stringify({ schemaVersion: 2, files: ['shard_00000.bin'] }),
     'my-adapter/adapter_config.json': JSON.stringify({ peft_type: 'LORA', base_model_name_or_path: 'OWNER/NAME' }),
@@ -60,17 +71,14 @@ function modelFolder() {
   ]);
   saveTensors(join(folder, 'my-adapter', 'adapter_model.safetensors'), factors);
   cpSync(modelPath('llama'), join(folder, 'my-model'), { recursive: true });
-  for (const [name, maker] of Object.entries({ base: 'source', 'base-gptq': 'gptq', 'mislabelled-gptq': 'gptq' })) {
-    cpSync(fixture('packed', maker), join(folder, name), { recursive: true });
-  }
-  const config = join(folder, 'mislabelled-gptq', 'config.json');
-  writeFileSync(config, readFileSync(config, 'utf8').replace('"checkpoint_format": "gptq', '$&_v2'));
-  cpSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), join(folder, 'my-norm.wgsl'));
-  cpSync(fixture('logs', 'llama-f16.log'), join(folder, 'run.log'));
   cpSync(tracePath('llama'), join(folder, 'run.trace.safetensors'));
-  const log = readFileSync(fixture('logs', 'llama-f16.log'), 'utf8');
-  const untilFirstFfn = log.slice(0, log.indexOf('sum = ', log.indexOf('MUL_MAT(blk.0.ffn_down')));
-  writeFileSync(join(folder, 'aborted.log'), `${untilFirstFfn}sum = nan\n`);
+  cpSync(fixture('families', 'qwen3-moe'), join(folder, 'original'), { recursive: true });
+  cpSync(fixture('faults', 'norm-after-rope.trace.safetensors'), join(folder, 'port.safetensors'));
+  const norm = readFileSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), 'utf8');
+  writeFileSync(join(folder, 'my-norm.wgsl'), norm.replace(' + params.epsilon', ''));
+  const quantized = fixture('gguf', 'llama-q4_k_m.gguf');
+  cpSync(quantized, join(folder, 'model-q4.gguf'));
+  await editedGguf(quantized, { 'llama.rope.freq_base': 10_000 }, undefined, join(folder, 'converted.gguf'));
   return folder;
 }
 
@@ -79,10 +87,26 @@ const MAKE_ONNX =
   `mkdir onnx && "$FAULTLINE_PYTHON" -B "${join(ROOT, 'test', 'interop', 'runtimes', 'make_runs.py')}" onnx my-model onnx` +
   ' && mv onnx/correct.onnx onnx/model.onnx';
 
-/** Runs them in order, in one folder, and expects each one's exit code. */
-export function expectCommandsToRun(page: string, commands: string[], path = process.env.PATH) {
+/** With UPDATE_DOCS=1, an output that has changed is written into its page instead. */
+function expectShownOutput(page: string, shown: string, printed: string) {
+  const fresh = cutLike(shown, printed);
+  if (readsAlike(shown, fresh)) return;
+  if (!process.env.UPDATE_DOCS) expect(fresh, `${page}: run this test with UPDATE_DOCS=1 to refresh it`).toBe(shown);
+  writeFileSync(
+    join(ROOT, page),
+    readPage(page).replace(shown, () => fresh),
+  );
+}
+
+/** Runs them in order, in one folder, and expects each one's exit code, and any output that the page shows. */
+export async function expectCommandsToRun(
+  page: string,
+  commands: string[],
+  { path = process.env.PATH, server = DOCUMENTED_SERVER } = {},
+) {
   ensureBuilt();
-  const cwd = page === 'docs/investigations.md' ? shopFolder() : modelFolder();
+  const cwd = page === 'docs/investigations.md' ? shopFolder() : await modelFolder();
+  const outputs = outputsOf(page);
   const env = {
     ...process.env,
     PATH: path,
@@ -95,9 +119,12 @@ export function expectCommandsToRun(page: string, commands: string[], path = pro
   const needs = (file: string) => commands.some((command) => command.includes(` ${file}`));
   const making = [...(needs('model.gguf') ? [MAKE_GGUF] : []), ...(needs('onnx/model.onnx') ? [MAKE_ONNX] : [])];
   for (const command of [...making, ...commands]) {
-    const script = `faultline() { "$NODE" "$CLI" "$@"; }\n${command}`;
+    const script = `faultline() { "$NODE" "$CLI" "$@"; }\n${command.replaceAll(DOCUMENTED_SERVER, server)}`;
     const { status, stdout, stderr } = spawnSync('sh', ['-c', script], { cwd, env, encoding: 'utf8' });
     const allowed = /# exit (.*)/.exec(command)?.[1].split(' or ').map(Number) ?? [0];
     expect(allowed, `${command}\n${stdout}${stderr}`).toContain(status);
+    const shown = outputs.get(command);
+    const printed = stdout.replaceAll(server, DOCUMENTED_SERVER).replaceAll(realpathSync(cwd), '/home/you');
+    if (shown) expectShownOutput(page, shown, printed);
   }
 }
