@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import {
   appendFileSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -74,10 +75,18 @@ describe('a manifest', () => {
     expect(errors.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining("manifest's entry")));
   });
 
-  test('with an unknown algorithm is reported as skipped', async () => {
+  test('with an unknown algorithm leaves the verdict open, until another hash settles it', async () => {
     const path = await rdrrWithoutReport();
     editJson(join(path, 'manifest.json'), (manifest) => (manifest.hashAlgorithm = 'xxh3'));
-    expect((await runCheck({ path })).skipped).toContainEqual(expect.stringContaining('xxh3'));
+    expect(await runCheck({ path })).toMatchObject({
+      verdict: 'inconclusive',
+      summary: expect.stringContaining('xxh3'),
+    });
+
+    const shards = readdirSync(path).filter((name) => name.endsWith('.bin'));
+    const lines = shards.map((name) => `${hex('sha256', readFileSync(join(path, name)))}  ${name}\n`);
+    writeFileSync(join(path, 'SHA256SUMS'), lines.join(''));
+    expect((await runCheck({ path })).verdict).toBe('intact');
   });
 });
 

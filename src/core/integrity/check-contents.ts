@@ -5,7 +5,7 @@ import { openQuestion, type Finding } from '../formats/finding.ts';
 import { count, listSome } from '../wording.ts';
 import type { CheckResult, CheckTask, HashCheck, TensorSummary } from './check-result.ts';
 import { isMetBy, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
-import { checkShardList, manifestHashes, merkleRoots, type MerkleRoots } from './manifest-hashes.ts';
+import { checkShardList, findUnreadHashes, manifestHashes, merkleRoots, type MerkleRoots } from './manifest-hashes.ts';
 import type { FileToRead } from './scan/plan.ts';
 import { readArtifact, type Readings, type Scanner } from './scan/read-artifact.ts';
 import { shardProgress } from './shard-status.ts';
@@ -50,7 +50,7 @@ export async function checkContents(
   const badRoots = tensors.filter((tensor) => hasWrongRoot(tensor, merkle, readings));
 
   const findings = [
-    ...(isRdrr ? checkShardList(artifact, scanner.createHasher) : []),
+    ...(isRdrr ? [...checkShardList(artifact, scanner.createHasher), ...findUnreadHashes(artifact, isVerified)] : []),
     ...[...Map.groupBy(failed, ({ file }) => file).values()].map((ofFile) => hashMismatch(ofFile, badRoots)),
     ...badRoots.map((tensor) => rootMismatch(tensor, isVerified)),
     ...(unsettled ? [unmatchedList(unsettled)] : []),

@@ -1,7 +1,8 @@
 // The hashes that an RDRR manifest holds.
 import type { RdrrArtifact } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
-import type { Finding } from '../formats/finding.ts';
+import { openQuestion, type Finding } from '../formats/finding.ts';
+import type { JsonObject } from '../formats/json.ts';
 import { bareDigest, MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
 import { isCount } from '../formats/shape.ts';
 import { isRecord } from '../formats/text.ts';
@@ -30,8 +31,7 @@ export function manifestHashes({ manifest, shards }: RdrrArtifact, skipped: stri
     skipped.push(`The hashes of the groups in ${MANIFEST_FILE}; those of the shards cover the same bytes.`);
   }
   if (isRecord(manifest.weightsRef)) skipped.push(`The digests under weightsRef in ${MANIFEST_FILE}.`);
-  const stated = String(manifest.hashAlgorithm ?? 'sha256');
-  const algorithms = ALGORITHMS.get(stated.toLowerCase().replace('-', ''));
+  const { stated, algorithms } = algorithmsOf(manifest);
   if (!algorithms) {
     skipped.push(`The hashes in ${MANIFEST_FILE}: Faultline does not know the algorithm "${stated}".`);
     return [];
@@ -39,6 +39,21 @@ export function manifestHashes({ manifest, shards }: RdrrArtifact, skipped: stri
   return shards.flatMap(({ name, hash }) =>
     hash ? [{ file: name, digest: hash, algorithms, origin: MANIFEST_FILE }] : [],
   );
+}
+
+function algorithmsOf(manifest: JsonObject): { stated: string; algorithms: HashAlgorithm[] | undefined } {
+  const stated = String(manifest.hashAlgorithm ?? 'sha256');
+  return { stated, algorithms: ALGORITHMS.get(stated.toLowerCase().replace('-', '')) };
+}
+
+/** Hashes that are given and cannot be verified leave the question open, unless another hash has settled it. */
+export function findUnreadHashes({ manifest, shards }: RdrrArtifact, isVerified: (file: string) => boolean): Finding[] {
+  const { stated, algorithms } = algorithmsOf(manifest ?? {});
+  if (algorithms || shards.every(({ name, hash }) => !hash || isVerified(name))) return [];
+  const message =
+    `${MANIFEST_FILE} has hashes by "${stated}", which Faultline does not compute, so it cannot tell whether the shards agree. ` +
+    'Give a checksum file with their SHA-256.';
+  return [openQuestion('unreadable-hash', message, MANIFEST_FILE)];
 }
 
 export function merkleRoots({ manifest }: RdrrArtifact, skipped: string[]): MerkleRoots | null {
