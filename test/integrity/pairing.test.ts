@@ -38,6 +38,12 @@ test.each(FAMILY_FIXTURES.filter((name) => existsSync(familyGguf(name)) && !name
   },
 );
 
+test('a source whose text model is packed is not paired as if its codes were values', async () => {
+  const packed = { model_type: 'novel', text_config: { quantization_config: { quant_method: 'quanto' } } };
+  const check = runCheck({ path: familyGguf('gemma'), against: sourceOf('gemma', packed) });
+  await expect(check).rejects.toThrow('only one of them has a quantization_config');
+});
+
 test('a convention that every layer has is taken as meant, and said', async () => {
   const { verdict, skipped } = await checkAsNovel(familyGguf('gemma'), 'gemma');
   expect(verdict).toBe('intact');

@@ -69,7 +69,8 @@ async function unpackCheckpoint(artifact: SafetensorsArtifact, config: Config): 
   };
 }
 
-function statedPacking(config: Config): unknown {
+/** The settings of its quantization, which a multimodal model may keep with those of its text model. */
+export function statedPacking(config: Config): unknown {
   const places = [config, fieldsOf(config.text_config)];
   return PACKING_KEYS.flatMap((key) => places.map((place) => place[key])).find(Boolean);
 }

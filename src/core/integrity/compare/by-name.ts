@@ -3,8 +3,8 @@ import { FaultlineError } from '../../errors.ts';
 import type { Artifact } from '../../formats/artifact.ts';
 import { canDecode, storageType } from '../../formats/dtypes.ts';
 import { hasErrors, openQuestion, type Finding } from '../../formats/finding.ts';
+import { statedPacking } from '../../formats/packed/unpack.ts';
 import { valueCount } from '../../formats/shape.ts';
-import { fieldsOf } from '../../formats/text.ts';
 import type { Weight } from '../../model/weight.ts';
 import { storedWeight } from '../../model/weights/views.ts';
 import type { Task } from '../../task.ts';
@@ -102,9 +102,7 @@ async function haveOtherEmbeddings(candidate: Artifact, source: Artifact): Promi
 /** Of a checkpoint that could not be unpacked. Null where there is no config to say. */
 function keepsScalesApart(artifact: Artifact): boolean | null {
   if (artifact.format !== 'safetensors') return false;
-  const { config } = artifact;
-  if (!config) return null;
-  return [config, fieldsOf(config.text_config)].some((part) => part.quantization_config ?? part.quantization);
+  return artifact.config && Boolean(statedPacking(artifact.config));
 }
 
 /** Leaves out what the other side may lack without having dropped it: all of it, if that side is only a part. */

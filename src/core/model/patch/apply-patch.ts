@@ -42,10 +42,7 @@ export async function applyModelPatch(model: Model, patch: ModelPatch = {}, open
   }
 
   return {
-    name: model.name,
-    format: model.format,
-    layout: model.layout,
-    fileType: model.fileType,
+    ...model,
     ...prefill,
     decode: decode === prefill ? undefined : decode,
     tokenizer: once(loadTokenizer),
