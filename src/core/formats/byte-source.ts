@@ -102,3 +102,7 @@ export function joinSources(name: string, parts: readonly ByteSource[]): ByteSou
 export function readStart(source: ByteSource, length = 1024): Promise<Uint8Array> {
   return source.read(0, Math.min(length, source.size));
 }
+
+export function dataViewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../errors.ts';
-import type { ByteSource } from './byte-source.ts';
+import { dataViewOf, type ByteSource } from './byte-source.ts';
 import { SCALAR_READERS } from './decode/scalars.ts';
 import { decodeValues, FLOAT_TYPES, rowBytes } from './dtypes.ts';
 
@@ -49,7 +49,7 @@ export async function readNumbers(array: PlainArray): Promise<Float64Array> {
   const read = SCALAR_READERS[array.dtype];
   const valueBytes = rowBytes(array.dtype, 1);
   const bytes = await array.readBytes();
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = dataViewOf(bytes);
   return new Float64Array(bytes.length / valueBytes).map((_, index) => read(view, index * valueBytes));
 }
 

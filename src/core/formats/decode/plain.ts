@@ -1,3 +1,4 @@
+import { dataViewOf } from '../byte-source.ts';
 import type { BlockDecoder } from './block-decoder.ts';
 import { CODEBOOK_QUANT_DECODERS } from './codebook-quants.ts';
 import { K_QUANT_DECODERS } from './k-quants.ts';
@@ -24,7 +25,7 @@ export function decodePlainly(dtype: string, bytes: Uint8Array, count: number): 
   if (!decodeBlock) throw new RangeError(`No decoder for ${dtype}.`);
   const { blockValues, blockBytes } = requireStorageType(dtype);
   const blocks = rowBytes(dtype, count) / blockBytes;
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = dataViewOf(bytes);
   const output = new Float32Array(blocks * blockValues);
   for (let block = 0; block < blocks; block++) decodeBlock(view, block * blockBytes, output, block * blockValues);
   return output.length === count ? output : output.slice(0, count);

@@ -1,4 +1,4 @@
-import { requireRange, type ByteSource } from '../byte-source.ts';
+import { dataViewOf, requireRange, type ByteSource } from '../byte-source.ts';
 import { requireWithinLimit } from '../limits.ts';
 
 const CHUNK_BYTES = 1 << 20;
@@ -29,7 +29,7 @@ export class Cursor {
     requireWithinLimit('headerBytes', position + length, `The header of ${source.name}, in bytes`);
     const bytes = await source.read(position, Math.min(Math.max(length, CHUNK_BYTES), source.size - position));
     this.#bytes = bytes.buffer instanceof ArrayBuffer ? bytes : bytes.slice();
-    this.#view = new DataView(this.#bytes.buffer, this.#bytes.byteOffset, bytes.length);
+    this.#view = dataViewOf(this.#bytes);
     this.#windowStart = position;
   }
 

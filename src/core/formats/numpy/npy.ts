@@ -1,5 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
-import { readStart, requireRange, sliceSource, type ByteSource } from '../byte-source.ts';
+import { dataViewOf, readStart, requireRange, sliceSource, type ByteSource } from '../byte-source.ts';
 import { bytesAt, type PlainArray } from '../plain-array.ts';
 import { readShape, valueCount } from '../shape.ts';
 
@@ -18,7 +18,7 @@ export function looksLikeNpy(start: Uint8Array): boolean {
 export async function readNpy(source: ByteSource, name: string): Promise<PlainArray> {
   const start = await readStart(source, 12);
   if (!looksLikeNpy(start) || start.length < 12) throw malformed(source, 'it does not begin like one');
-  const view = new DataView(start.buffer, start.byteOffset);
+  const view = dataViewOf(start);
   const [headerOffset, headerBytes] = start[6] === 1 ? [10, view.getUint16(8, true)] : [12, view.getUint32(8, true)];
   if (headerBytes > MAX_HEADER_BYTES) throw malformed(source, `its header claims ${headerBytes} bytes`);
   const header = new TextDecoder('latin1').decode((await source.read(headerOffset, headerBytes)).slice());

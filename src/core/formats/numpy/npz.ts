@@ -5,12 +5,8 @@ import { memorySource, type ByteSource } from '../byte-source.ts';
 import { hasExtension } from '../file-names.ts';
 import { requireWithinLimit } from '../limits.ts';
 import type { PlainArray } from '../plain-array.ts';
-import { storedEntries } from '../torch/stored-zip.ts';
+import { storedEntries } from '../stored-zip.ts';
 import { readNpy } from './npy.ts';
-
-export function looksLikeZip(start: Uint8Array): boolean {
-  return start[0] === 0x50 && start[1] === 0x4b && start[2] === 3 && start[3] === 4;
-}
 
 /** The arrays of a zip archive, without their ".npy". Other entries are not unpacked. */
 export async function readNpz(source: ByteSource): Promise<PlainArray[]> {

@@ -1,4 +1,5 @@
 import type { StoredTensor } from '../artifact.ts';
+import { dataViewOf } from '../byte-source.ts';
 import { decodeValues, rowBytes } from '../dtypes.ts';
 import type { BitGrid, Grid, PackOrder } from './packing.ts';
 
@@ -76,7 +77,7 @@ export async function readBitGrid(grid: BitGrid, firstRow: number, rowCount: num
 
 /** A tensor of bytes may end inside a word. */
 function wholeWords(bytes: Uint8Array, lineStride: number): DataView {
-  if (lineStride % WORD_BYTES === 0) return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  if (lineStride % WORD_BYTES === 0) return dataViewOf(bytes);
   const padded = new Uint8Array(bytes.length + WORD_BYTES);
   padded.set(bytes);
   return new DataView(padded.buffer);

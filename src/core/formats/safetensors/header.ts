@@ -1,5 +1,5 @@
 import type { FaultlineError } from '../../errors.ts';
-import { sliceSource, requireRange, type ByteSource } from '../byte-source.ts';
+import { dataViewOf, requireRange, sliceSource, type ByteSource } from '../byte-source.ts';
 import { notAModelFile } from '../damage.ts';
 import { rowBytes, storageType } from '../dtypes.ts';
 import { requireWithinLimit } from '../limits.ts';
@@ -33,7 +33,7 @@ export function looksLikeSafetensors(start: Uint8Array): boolean {
 export async function readSafetensorsHeader(source: ByteSource): Promise<SafetensorsHeader> {
   const start = await source.read(0, LENGTH_BYTES + 1);
   if (!looksLikeSafetensors(start)) throw malformed(source, 'it does not begin with a header');
-  const length = new DataView(start.buffer, start.byteOffset).getUint32(0, true);
+  const length = dataViewOf(start).getUint32(0, true);
   requireRange(source, LENGTH_BYTES, length);
   requireWithinLimit('headerBytes', length, `The header of ${source.name}, in bytes`);
   const header = parseStrictJson(decodeText(await source.read(LENGTH_BYTES, length)), `The header of ${source.name}`);

@@ -1,5 +1,7 @@
 // Reads a pickle as data. Where Python would import a name and call it, this only notes the name and the arguments.
 
+import { dataViewOf } from '../byte-source.ts';
+
 /** A class or function, by its dotted name. */
 export class Named {
   readonly name: string;
@@ -30,7 +32,7 @@ const TEXT = new TextDecoder();
 
 /** Protocols 2 to 5. Throws a plain Error, or a RangeError, where the bytes are no such pickle. */
 export function readPickle(bytes: Uint8Array): unknown {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = dataViewOf(bytes);
   const [stack, marks, memo] = [[] as unknown[], [] as number[], new Map<number, unknown>()];
   let at = 0;
 

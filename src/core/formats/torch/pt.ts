@@ -2,13 +2,10 @@
 import { FaultlineError } from '../../errors.ts';
 import { sliceSource, type ByteSource } from '../byte-source.ts';
 import { LIMITS, requireWithinLimit } from '../limits.ts';
-import { looksLikeZip } from '../numpy/npz.ts';
 import type { PlainArray } from '../plain-array.ts';
 import { isCount, valueCount } from '../shape.ts';
 import { Made, Named, PERSISTENT, readPickle } from './pickle.ts';
-import { storedEntries } from './stored-zip.ts';
-
-type Entries = Map<string, () => Promise<ByteSource>>;
+import { looksLikeZip, storedEntries, type ZipEntries } from '../stored-zip.ts';
 
 /** By the class of a tensor's storage: its type, and the bytes of a value. */
 const STORAGES = new Map<string, [string, number]>([
@@ -33,7 +30,7 @@ export async function readTorchSave(source: ByteSource, name: string): Promise<P
   const file = source.name;
   try {
     const stored = await storedEntries(source);
-    const entries: Entries = new Map([...stored].map(([path, open]) => [path.slice(path.indexOf('/') + 1), open]));
+    const entries: ZipEntries = new Map([...stored].map(([path, open]) => [path.slice(path.indexOf('/') + 1), open]));
     const [pickle, order] = await Promise.all(['data.pkl', 'byteorder'].map((entry) => entries.get(entry)?.()));
     if (!pickle) throw new Error('it has no data.pkl');
     if (order && order.size !== 'little'.length) throw new Error('it was written on a big-endian machine');
@@ -51,7 +48,7 @@ export async function readTorchSave(source: ByteSource, name: string): Promise<P
   }
 }
 
-function arraysIn(root: unknown, entries: Entries): PlainArray[] {
+function arraysIn(root: unknown, entries: ZipEntries): PlainArray[] {
   const arrays = new Map<string, PlainArray>();
   // A pickle can hold one container many times over, and inside itself.
   const seen = new Set<unknown>();
@@ -90,7 +87,7 @@ function partsOf(value: Made | unknown[]): [string, unknown][] {
   return [['', value.state ?? value.args]];
 }
 
-function tensorOf([storage, offset, shape, strides]: unknown[], name: string, entries: Entries): PlainArray {
+function tensorOf([storage, offset, shape, strides]: unknown[], name: string, entries: ZipEntries): PlainArray {
   const [, kind, key] = storage instanceof Made && storage.maker === PERSISTENT ? storage.args : [];
   const type = kind instanceof Named ? STORAGES.get(kind.name) : undefined;
   if (!type) throw new Error(`${name || 'its tensor'} is of a type that is not read, unlike F32, F16 and BF16`);

@@ -5,7 +5,7 @@ import { hasExtension } from '../../formats/file-names.ts';
 import { pytorchFile } from '../../formats/foreign-file.ts';
 import { LIMITS, requireWithinLimit } from '../../formats/limits.ts';
 import { looksLikeNpy, readNpy } from '../../formats/numpy/npy.ts';
-import { looksLikeZip, readNpz } from '../../formats/numpy/npz.ts';
+import { readNpz } from '../../formats/numpy/npz.ts';
 import type { PlainArray } from '../../formats/plain-array.ts';
 import { safetensorsArrays } from '../../formats/safetensors/arrays.ts';
 import {
@@ -13,6 +13,7 @@ import {
   readSafetensorsHeader,
   type SafetensorsHeader,
 } from '../../formats/safetensors/header.ts';
+import { looksLikeZip } from '../../formats/stored-zip.ts';
 import { looksLikeTorchSave, readTorchSave } from '../../formats/torch/pt.ts';
 import { claimsToBeTrace } from '../../trace/trace-file.ts';
 

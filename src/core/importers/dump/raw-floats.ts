@@ -1,4 +1,5 @@
 // NumPy has no BF16, so users save its bits as 16-bit integers. Runtimes in C do the same with F16.
+import { dataViewOf } from '../../formats/byte-source.ts';
 import type { PlainArray } from '../../formats/plain-array.ts';
 import { formatShape, valueCount } from '../../formats/shape.ts';
 
@@ -27,7 +28,7 @@ export async function withRawFloats(arrays: readonly PlainArray[]): Promise<Plai
 }
 
 function floatTypeOf(bytes: Uint8Array): 'BF16' | 'F16' | null {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = dataViewOf(bytes);
   const count = Math.min(bytes.length / 2, SAMPLE_SIZE);
   const words = Array.from({ length: count }, (_, index) => view.getUint16(bytes.length - 2 * (index + 1), true));
   const nonzero = words.filter((word) => (word & 0x7fff) !== 0);
