@@ -1,4 +1,4 @@
-// Appended to kernels that sum across a workgroup.
+// Appended to every kernel, for those that sum across a workgroup.
 
 var<workgroup> lane_sums: array<f32, LANES>;
 

@@ -1,7 +1,7 @@
 // A regular expression from a file or a user can backtrack for years, and no signal is heard while it does.
 import { describeError, FaultlineError, type ErrorInfo } from './errors.ts';
 
-export interface TimeLimit {
+interface TimeLimit {
   milliseconds: number;
   /** What is thrown when the time is up. */
   error(): FaultlineError;

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { roundToBf16 } from '../../src/core/compute/floats.ts';
 import { encodeRows } from '../../src/core/convert/encode.ts';
 import { packValues } from '../../src/core/formats/scan-values.ts';
-import { Difference } from '../../src/core/integrity/compare/difference.ts';
+import { WeightDifference } from '../../src/core/integrity/compare/difference.ts';
 import { transpose } from '../../src/core/integrity/compare/matrix.ts';
 import { roundingOf } from '../../src/core/integrity/compare/rounding.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
@@ -98,7 +98,7 @@ describe('rounding explains', () => {
     test.each(Object.keys(shapes))('%s', (shape) => {
       const values = gaussian(64 * 512).map(shapes[shape]);
       const stored = { dtype, bytes: encodeRows(dtype, values, 512) };
-      const difference = new Difference(roundingOf(dtype)).addPacked(
+      const difference = new WeightDifference(roundingOf(dtype)).addPacked(
         stored,
         packValues(values),
         { firstRow: 0, rowCount: 64 },

@@ -46,3 +46,27 @@ export function joinRows(chunks: readonly Float32Array[]): Float32Array {
   }
   return joined;
 }
+
+export function dot(one: ArrayLike<number>, other: ArrayLike<number>): number {
+  let sum = 0;
+  for (let index = 0; index < one.length; index++) sum += one[index] * other[index];
+  return sum;
+}
+
+/** The sum of squares. */
+export function energyOf(values: ArrayLike<number>): number {
+  return dot(values, values);
+}
+
+/** Views of [rows, columns] values. */
+export function rowsOf(values: Float32Array, columns: number): Float32Array[] {
+  return Array.from({ length: values.length / columns }, (_, row) =>
+    values.subarray(row * columns, (row + 1) * columns),
+  );
+}
+
+/** Less their mean. */
+export function centred(values: Float32Array): Float32Array {
+  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
+  return values.map((value) => value - mean);
+}

@@ -9,7 +9,7 @@ const WRITTEN_FAMILIES = ['llama', 'qwen2', 'qwen3', 'gemma2', 'gemma3', 'gpt2']
 
 export type DenseLayer = LayerSettings & { [Block in 'attention' | 'ffn']: NonNullable<LayerSettings[Block]> };
 
-export function requireWritable({ name, spec: { family } }: Model): void {
+export function requireWrittenFamily({ name, spec: { family } }: Model): void {
   if (WRITTEN_FAMILIES.includes(family)) return;
   const message =
     `${name} is a ${family} model, and Faultline converts only ${list(WRITTEN_FAMILIES)}. ` +

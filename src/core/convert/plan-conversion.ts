@@ -6,7 +6,7 @@ import { compareTokenizers } from '../integrity/compare/compare-tokenizers.ts';
 import { loadModel } from '../model/load-model.ts';
 import type { Model } from '../model/model.ts';
 import type { TargetFormat } from './conversion.ts';
-import { requireWritable } from './dense-layers.ts';
+import { requireWrittenFamily } from './dense-layers.ts';
 import { planGguf, type GgufPlan } from './gguf/plan.ts';
 import type { ConversionSettings } from './plan.ts';
 import { planRdrr, type RdrrPlan } from './rdrr/plan.ts';
@@ -19,7 +19,7 @@ export async function planConversion(
   model: Model,
   settings: ConversionSettings & { format: TargetFormat; shardBytes: number },
 ): Promise<ConversionPlan> {
-  requireWritable(model);
+  requireWrittenFamily(model);
   const plan = await (settings.format === 'gguf'
     ? planGguf(source, model, settings)
     : planRdrr(source, model, settings, settings.shardBytes));

@@ -6,7 +6,7 @@ import type { TargetType } from './conversion.ts';
 import { encodeRows, type EncodedType } from './encode.ts';
 
 /** Values in the order that the output stores them. */
-export type Rows = Pick<Weight, 'rows' | 'columns' | 'readRows'>;
+export type RowSource = Pick<Weight, 'rows' | 'columns' | 'readRows'>;
 
 export interface PlannedTensor {
   name: string;
@@ -14,7 +14,7 @@ export interface PlannedTensor {
   /** Slowest axis first. */
   shape: number[];
   /** One after the other: a fused tensor has several. */
-  parts: Rows[];
+  parts: RowSource[];
 }
 
 /** What both formats need to know of a conversion. */

@@ -86,7 +86,7 @@ export function failedContracts(report: Record<string, unknown>): string[] {
 }
 
 /** `output` is what was written, as it was read back. */
-export function buildReport(
+export function buildConversionReport(
   { modelId, type }: { modelId: string; type: string },
   output: Artifact,
   files: WrittenFile[],

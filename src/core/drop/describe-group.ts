@@ -1,7 +1,7 @@
 // A group of files in words, and how far it is to be trusted.
 import { FaultlineError } from '../errors.ts';
 import { artifactBytes, type Artifact, type ArtifactLocation } from '../formats/artifact.ts';
-import { readIfSound } from '../formats/damage.ts';
+import { readIfIntact } from '../formats/damage.ts';
 import { originalName } from '../formats/file-names.ts';
 import { isShardList, openArtifact } from '../formats/open-artifact.ts';
 import { readSafetensorsHeader } from '../formats/safetensors/header.ts';
@@ -66,7 +66,7 @@ async function describeTrace({ isArrays }: FileGroup, { folder, file }: Artifact
   if (isArrays) return { description: 'NumPy dump' };
   const source = file === undefined ? null : await folder.open(file);
   if (source && (await isResponse(source))) return { description: "A server's response" };
-  const header = file === undefined ? null : await orFailure(readIfSound(folder, file, readSafetensorsHeader));
+  const header = file === undefined ? null : await orFailure(readIfIntact(folder, file, readSafetensorsHeader));
   const runtime = header instanceof FaultlineError ? undefined : header?.metadata.runtime;
   return { description: runtime ? `Trace of ${runtime}` : 'Trace', isOriginal: /^transformers/i.test(runtime ?? '') };
 }

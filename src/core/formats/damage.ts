@@ -73,7 +73,7 @@ export async function readOrReport<T>(
 }
 
 /** Null where the file is absent or damaged. */
-export async function readIfSound<T>(
+export async function readIfIntact<T>(
   folder: Folder,
   name: string,
   read: (source: ByteSource) => Promise<T>,

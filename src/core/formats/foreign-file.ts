@@ -3,6 +3,7 @@ import { FaultlineError } from '../errors.ts';
 import { readStart, type ByteSource, type Folder } from './byte-source.ts';
 import { hasExtension, originalName } from './file-names.ts';
 import { isOllamaBlob, readOllamaManifest, requireSoleBlob } from './ollama-manifest.ts';
+import { decodeLatin1 } from './text.ts';
 
 /** Also as a download in progress, or wget, leaves the name. */
 const MODEL_NAME = /\.(?<format>gguf|safetensors)(\.(part|partial|incomplete|crdownload|download|\d+)|\?.*)?$/i;
@@ -38,7 +39,7 @@ export function pytorchFile(file: string): FaultlineError {
 /** Says what the file is, as far as that can be told, and what to give instead. */
 export async function foreignFile(source: ByteSource, folder: Folder): Promise<FaultlineError> {
   const file = source.name;
-  const start = new TextDecoder('latin1').decode((await readStart(source)).slice());
+  const start = decodeLatin1(await readStart(source));
   const known = /^PK.*data\.pkl/s.test(start) ? pytorchFile(file) : otherFormat(file);
   if (known) return known;
   const manifest = await readOllamaManifest(source);

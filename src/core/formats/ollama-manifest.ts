@@ -7,7 +7,7 @@ import { decodeText, fieldsOf } from './text.ts';
 const LARGEST_MANIFEST_BYTES = 1 << 20;
 const LAYER_TYPE = 'application/vnd.ollama.image.';
 
-export interface OllamaManifest {
+interface OllamaManifest {
   /** The GGUF's name under blobs/. Null where the weights are kept in another form, or on a server. */
   blob: string | null;
   hasAdapter: boolean;

@@ -2,7 +2,7 @@ import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation } from './artifact.ts';
 import { readStart, type Folder } from './byte-source.ts';
 import { readJsonObject } from './companions.ts';
-import { readIfSound } from './damage.ts';
+import { readIfIntact } from './damage.ts';
 import { hasExtension, listTopLevel, numberedSet, originalName, severalModels } from './file-names.ts';
 import { foreignFile, otherFormat, promisedFormat } from './foreign-file.ts';
 import { looksLikeGguf } from './gguf/header.ts';
@@ -83,6 +83,6 @@ async function sniff(folder: Folder, file: string): Promise<'gguf' | 'safetensor
 
 /** Null unless the folder has an RDRR manifest: other tools name their files manifest.json too. */
 async function readListedShards(folder: Folder): Promise<unknown[] | null> {
-  const manifest = await readIfSound(folder, MANIFEST_FILE, readJsonObject);
+  const manifest = await readIfIntact(folder, MANIFEST_FILE, readJsonObject);
   return Array.isArray(manifest?.shards) ? manifest.shards : null;
 }

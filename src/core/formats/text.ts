@@ -82,3 +82,8 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function fieldsOf(value: unknown): Record<string, unknown> {
   return isRecord(value) ? value : {};
 }
+
+/** A character for each byte, to look for a name or a header among bytes that are no text. */
+export function decodeLatin1(bytes: Uint8Array): string {
+  return new TextDecoder('latin1').decode(bytes.slice());
+}

@@ -1,4 +1,5 @@
 import type { ModelSpec } from '../model/spec.ts';
+import { unpairedIndex } from '../model/weights/pair-order.ts';
 import { parseStepName, stepName } from '../trace/boundaries.ts';
 import { joinRecordings, mapRows } from '../trace/rows.ts';
 import type { Recording, SampledRecording } from '../trace/trace.ts';
@@ -67,10 +68,7 @@ export function isQueryOrKey(name: string): boolean {
 
 /** Puts Q or K into Hugging Face order, from an order in which RoPE's pairs are neighbours. */
 export function unpair<Kind extends Recording>(recording: Kind, headDim: number): Kind {
-  return moveColumns(recording, (column) => {
-    const inHead = column % headDim;
-    return column - inHead + (inHead >> 1) + (inHead % 2) * (headDim / 2);
-  });
+  return moveColumns(recording, (column) => unpairedIndex(column, headDim));
 }
 
 /** `moved` gives each column's new place. */

@@ -1,3 +1,4 @@
+import { EMBEDDINGS_WEIGHT } from '../model/graph/head.ts';
 import { settingsOf } from '../model/graph/read-settings.ts';
 import type { Model } from '../model/model.ts';
 import { requireWeight } from '../model/weight.ts';
@@ -24,7 +25,7 @@ export async function recoverTokens(
   embeddings: Recording,
   likely: readonly number[],
 ): Promise<Map<number, number>> {
-  const table = requireWeight(model.weights, 'embed_tokens.weight');
+  const table = requireWeight(model.weights, EMBEDDINGS_WEIGHT);
   const clues = await cluesOf(model, embeddings);
   for (let firstRow = 0; firstRow < table.rows; firstRow += SLAB_ROWS) {
     const rowCount = Math.min(SLAB_ROWS, table.rows - firstRow);

@@ -1,5 +1,5 @@
 // Reading a tensor keeps a runtime from fusing the operations around it, and so can hide a fault of a fused kernel.
-import { allFinite, rootMeanSquare } from '../compute/arrays.ts';
+import { allFinite, centred, rootMeanSquare } from '../compute/arrays.ts';
 import { decodeValues } from '../formats/dtypes.ts';
 import { rowOf } from '../trace/rows.ts';
 import type { Trace } from '../trace/trace.ts';
@@ -25,9 +25,4 @@ export function differWhenWatched(runs: Uint8Array[], { tokens, metadata }: Trac
     return rootMeanSquare(left.map((value, at) => value - right[at])) > most * rootMeanSquare(right);
   });
   return differing.filter(Boolean).length >= rowCount / 2;
-}
-
-function centred(row: Float32Array): Float32Array {
-  const mean = row.reduce((sum, value) => sum + value, 0) / row.length;
-  return row.map((value) => value - mean);
 }

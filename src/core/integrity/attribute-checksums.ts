@@ -4,7 +4,7 @@ import { openQuestion, type Finding } from '../formats/finding.ts';
 import { checksumSubject, isChecksumFile, parseChecksumFile, type ListedHash } from './checksum-files.ts';
 import type { ExpectedHash, HashAlgorithm } from './hashes.ts';
 
-export interface Neighbourhood {
+interface Neighbourhood {
   /** The model's files that hold tensors. */
   shards: string[];
   /** Those, and its config and tokenizer files. */
@@ -45,11 +45,7 @@ export function attributeChecksums(
   }));
   const claims = findClaims(origin, listed, around);
   const hashes = [...Map.groupBy(claims, ({ file }) => file)].flatMap(([file, ofFile]) =>
-    claimedHashes(
-      origin,
-      file,
-      ofFile.map(({ hash }) => hash),
-    ),
+    claimedHashes(origin, file, ofFile),
   );
   const subject = subjectOf(origin, listed, around);
   // A list in a form that we do not know still shows which files it is about.
@@ -64,7 +60,8 @@ export function attributeChecksums(
 }
 
 /** Files of one name in several folders, or one in a folder beside this, may or may not be this file. */
-function claimedHashes(origin: string, file: string, lines: ListedHash[]): ExpectedHash[] {
+function claimedHashes(origin: string, file: string, claims: Claim[]): ExpectedHash[] {
+  const lines = claims.map(({ hash }) => hash);
   const paths = [...new Set(lines.flatMap((hash) => hash.file ?? []))];
   if (paths.length > 1 || paths.some((path) => path.startsWith('../'))) return anyOf(origin, file, lines);
   return lines.flatMap(({ digest, algorithms }) => (algorithms.length > 0 ? { file, digest, algorithms, origin } : []));

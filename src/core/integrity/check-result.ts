@@ -84,7 +84,7 @@ export interface ShardStatus {
   /** The share that has been read, from 0 to 1. */
   done: number;
   /**
-   * `verified`: sound, and matches a hash. `sound`: nothing wrong was found, but there was no hash to compare.
+   * `verified`: undamaged, and matches a hash. `sound`: nothing wrong was found, but there was no hash to compare.
    * `unchecked`: nothing in it could be judged.
    */
   state: 'waiting' | 'reading' | 'verified' | 'sound' | 'unchecked' | 'damaged' | 'missing';

@@ -1,4 +1,5 @@
 // A check's evidence file by file: what a publisher can hold against their own copies.
+import { errorsIn } from '../formats/finding.ts';
 import type { CheckResult, HashCheck, ShardStatus } from './check-result.ts';
 
 export const SHARD_STATE_WORDS: Record<ShardStatus['state'], string> = {
@@ -24,7 +25,7 @@ export interface CheckedFile {
 
 /** The shards, and any other file that has a hash or an error. */
 export function checkedFiles({ shards, hashes, unmetHashes = [], findings }: CheckResult): CheckedFile[] {
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsIn(findings);
   const shardsByName = new Map(shards.map((shard) => [shard.name, shard]));
   const hashesByFile = Map.groupBy([...hashes, ...unmetHashes], ({ file }) => file);
   const names = new Set([...shardsByName.keys(), ...hashesByFile.keys(), ...errors.flatMap(({ file }) => file ?? [])]);

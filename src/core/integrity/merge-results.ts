@@ -1,7 +1,7 @@
 import { originalName } from '../formats/file-names.ts';
 import { count } from '../wording.ts';
 import { allHold, type CheckResult } from './check-result.ts';
-import { conclude } from './verdict.ts';
+import { concludeCheck } from './verdict.ts';
 
 /** One result for several loose shards that were each checked alone. */
 export function mergeResults(results: CheckResult[]): CheckResult {
@@ -13,7 +13,7 @@ export function mergeResults(results: CheckResult[]): CheckResult {
   const others = new Set(results.flatMap(({ notGiven }) => notGiven ?? []));
   const agreed = (key: keyof CheckResult['conversion']): boolean | null =>
     allHold(results.map(({ conversion }) => conversion[key]));
-  return conclude({
+  return concludeCheck({
     ...first,
     name: count(results.length, 'shard'),
     notGiven: results.every(({ notGiven }) => notGiven) ? [...others].filter((name) => !given.has(name)) : undefined,

@@ -7,7 +7,7 @@ import { isOfTensorData } from './hashes.ts';
 const TAKEN_FOR_TRACE =
   'This was taken for the tensors of a run, not a model, so only the file was checked. To judge the run, use diagnose.';
 
-export function conclude(evidence: CheckEvidence): CheckResult {
+export function concludeCheck(evidence: CheckEvidence): CheckResult {
   const findings = orderFindings(evidence.findings);
   return { ...evidence, findings, verdict: verdictOf(evidence), summary: summaryOf(evidence) };
 }
@@ -26,7 +26,7 @@ function summaryOf(evidence: CheckEvidence): string {
   const sentences = {
     damaged: describeDamage,
     inconclusive: ({ findings }: CheckEvidence) => [openQuestions(findings)[0].message],
-    intact: describeSoundness,
+    intact: describeIntact,
   }[verdictOf(evidence)](evidence);
   return [...(evidence.isTrace ? [TAKEN_FOR_TRACE] : []), ...sentences, ...describeRest(evidence)].join(' ');
 }
@@ -39,7 +39,7 @@ function describeDamage({ findings, against }: CheckEvidence): string[] {
   return [`Found ${count(errors.length, 'error')}${files.length > 0 ? `; see ${listSome(files)}` : ''}.`];
 }
 
-function describeSoundness({ shards, against, tensors, findings, hashes }: CheckEvidence): string[] {
+function describeIntact({ shards, against, tensors, findings, hashes }: CheckEvidence): string[] {
   const unhashed = shards.filter(({ state }) => state !== 'verified').map(({ name }) => name);
   const isCompared = against !== null && tensors.some(({ error }) => error !== undefined);
   const sentences = ['No damage was found.'];

@@ -1,7 +1,7 @@
 import { count, listSome } from '../wording.ts';
 
 /** A model in Hugging Face's cache. */
-export interface CachedDownload {
+interface CachedDownload {
   /** The folder that holds every repository. */
   cacheFolder: string;
   /** OWNER/NAME. */

@@ -1,6 +1,7 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation, StoredTensor } from '../formats/artifact.ts';
 import { canDecode, FLOAT_TYPES, isQuantized, unsupportedType } from '../formats/dtypes.ts';
+import type { Finding } from '../formats/finding.ts';
 import { ggufFileType } from '../formats/gguf/file-type.ts';
 import { openArtifact } from '../formats/open-artifact.ts';
 import { once } from '../once.ts';
@@ -35,12 +36,9 @@ export async function describeModel(opened: Artifact): Promise<Model> {
   const { spec, layout, bindings, findings } = await bindModel(artifact);
   // Runtimes run without a bias that a file has lost, so we do too: a diagnosis then names that as the cause.
   // The same goes for a packing that contradicts its settings.
-  refuseDamage(
-    artifact.name,
-    findings.filter(
-      ({ code, tensor, pattern }) => pattern !== 'packing' && (code !== 'missing-tensor' || !tensor?.endsWith('.bias')),
-    ),
-  );
+  const isLostBias = ({ code, tensor = '' }: Finding): boolean => code === 'missing-tensor' && tensor.endsWith('.bias');
+  const fatal = findings.filter((finding) => finding.pattern !== 'packing' && !isLostBias(finding));
+  refuseDamage(artifact.name, fatal);
   if (artifact.format === 'gguf') refuseUnusedTensors(artifact, { spec, layout }, bindings);
 
   return {

@@ -17,7 +17,7 @@ export interface ModelSpec {
 }
 
 /** `f16` rounds each stage's output, or each cached key and value, to F16: past 65,504 that is infinity. */
-export interface PrecisionSpec {
+interface PrecisionSpec {
   activations: 'f32' | 'f16';
   kvCache: 'f32' | 'f16';
 }

@@ -1,5 +1,6 @@
 import { FaultlineError } from '../errors.ts';
 import type { LoraSettings, StoredTensor } from '../formats/artifact.ts';
+import { onceFor } from '../once.ts';
 
 /**
  * One parameter in the model's own conventions, whatever its file's: [out, in] row-major, Q and K rows in Hugging Face
@@ -54,8 +55,8 @@ const byModule = new WeakMap<readonly Weight[], Map<string, Weight[]>>();
 
 /** Of the weights of an `experts` stage: each matrix of one expert, with any bias. */
 export function matricesOfExpert(weights: readonly Weight[], expert: number): Record<'gate' | 'up' | 'down', Weight[]> {
-  const modules = byModule.get(weights) ?? Map.groupBy(weights, ({ name }) => EXPERT_MODULE.exec(name)?.[1] ?? '');
-  byModule.set(weights, modules);
+  const moduleOf = ({ name }: Weight): string => EXPERT_MODULE.exec(name)?.[1] ?? '';
+  const modules = onceFor(byModule, weights, () => Map.groupBy(weights, moduleOf));
   const [gate, up, down] = ['gate', 'up', 'down'].map((part) => modules.get(`${expert}.${part}_proj`) as Weight[]);
   return { gate, up, down };
 }

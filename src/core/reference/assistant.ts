@@ -2,11 +2,13 @@
 // tolerance allows for it and no verdict depends on whether it was there.
 import { allFinite, joinRows, rootMeanSquare } from '../compute/arrays.ts';
 import { seededRandom } from '../compute/random.ts';
+import { describeError } from '../errors.ts';
+import { VALUE_BYTES } from '../memory-budget.ts';
 import type { Weight } from '../model/weight.ts';
 
 /** [tokens, columns] times the transposed [rows, columns] gives [tokens, rows]. */
 export type Multiplier = (input: Float32Array, weights: Float32Array, columns: number) => Promise<Float32Array>;
-export type Product = (input: Float32Array, weight: Weight) => Promise<Float32Array>;
+export type CpuProduct = (input: Float32Array, weight: Weight) => Promise<Float32Array>;
 
 /** Which products are worth sending. */
 export interface Policy {
@@ -42,7 +44,7 @@ export class Assistant {
   }
 
   /** What `onCpu` would give. Calls must not overlap. */
-  async multiply(input: Float32Array, weight: Weight, onCpu: Product): Promise<Float32Array> {
+  async multiply(input: Float32Array, weight: Weight, onCpu: CpuProduct): Promise<Float32Array> {
     this.#requireUntainted();
     if (this.#multiplier === null || !this.#isWorthSending(input.length / weight.columns, weight)) {
       return onCpu(input, weight);
@@ -74,12 +76,12 @@ export class Assistant {
   }
 
   #dismissFor(error: unknown): null {
-    const [reason] = (error instanceof Error ? error.message : String(error)).split('\n');
+    const [reason] = describeError(error).message.split('\n');
     return this.#dismiss(`failed (${reason})`);
   }
 
   /** The first large product is done on both, and compared whole. */
-  async #trial(input: Float32Array, weight: Weight, onCpu: Product): Promise<Float32Array> {
+  async #trial(input: Float32Array, weight: Weight, onCpu: CpuProduct): Promise<Float32Array> {
     this.#multiplier = await this.#open().catch((error) => this.#dismissFor(error));
     const start = performance.now();
     const truth = await onCpu(input, weight);
@@ -92,8 +94,9 @@ export class Assistant {
 
   /** WGSL promises nothing about infinity and NaN, so a product that holds one is not held against the adapter. */
   #compare(output: Float32Array, truth: Float32Array, weight: Weight): void {
-    if (allFinite(truth) && !areEqual(output, truth))
-      {this.#dismiss(`gave other values than the CPU for ${weight.name}`);}
+    if (allFinite(truth) && !areEqual(output, truth)) {
+      this.#dismiss(`gave other values than the CPU for ${weight.name}`);
+    }
   }
 
   /** Null where there is no adapter, or it failed. The weights are decoded by the CPU. */
@@ -102,7 +105,7 @@ export class Assistant {
     if (!multiplier) return null;
     const { rows, columns } = weight;
     const tokens = input.length / columns;
-    const valuesPerPiece = PIECE_BYTES / Float32Array.BYTES_PER_ELEMENT;
+    const valuesPerPiece = PIECE_BYTES / VALUE_BYTES;
     const rowsPerPiece = Math.floor(valuesPerPiece / Math.max(columns, PIECE_TOKENS));
     const tokensPerPiece = Math.min(PIECE_TOKENS, rowsPerPiece);
     const output = new Float32Array(tokens * rows);
@@ -125,7 +128,7 @@ export class Assistant {
    * The CPU multiplies a few tokens, whose bits must be the same. It also multiplies a random mix of all the tokens,
    * which must give that mix of the outputs: so one wrong value shows, wherever it lies.
    */
-  async #passesChecks(input: Float32Array, weight: Weight, output: Float32Array, onCpu: Product): Promise<boolean> {
+  async #passesChecks(input: Float32Array, weight: Weight, output: Float32Array, onCpu: CpuProduct): Promise<boolean> {
     const { rows, columns } = weight;
     const tokens = input.length / columns;
     const picked = Array.from({ length: CHECKED_TOKENS }, () => Math.floor(this.#random() * tokens));

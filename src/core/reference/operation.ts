@@ -46,3 +46,10 @@ export interface CpuOperation<Of extends Operation> {
 
 /** A step of a plain loop takes about as long as this many multiply-adds of a matrix product. */
 export const LOOP_STEP = 20;
+
+/** Rows of one value, the first of which belongs to `firstToken`. */
+export interface TokenRows {
+  values: Float32Array;
+  width: number;
+  firstToken: number;
+}

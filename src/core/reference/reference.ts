@@ -1,10 +1,10 @@
-import { FAMILIES } from '../model/families/index.ts';
+import { configKeysOf } from '../model/families/index.ts';
 import { networkFor, type Model, type Network, type Phase } from '../model/model.ts';
 import { applyModelPatch, type ModelOpener } from '../model/patch/apply-patch.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import type { Weights } from '../model/weight.ts';
-import { once } from '../once.ts';
+import { once, onceFor } from '../once.ts';
 import { bindStage, type Stage } from './stages.ts';
 
 /** What a diagnosis replays: stages that can be run on given inputs, and a patched copy of them. */
@@ -24,9 +24,7 @@ const references = new WeakMap<Model, Reference>();
 
 /** The model's graph, on the CPU. */
 export function referenceOf(model: Model): Reference {
-  const reference = references.get(model) ?? graphReference(model);
-  references.set(model, reference);
-  return reference;
+  return onceFor(references, model, () => graphReference(model));
 }
 
 function graphReference(model: Model): Reference {
@@ -39,7 +37,7 @@ function graphReference(model: Model): Reference {
     maxPositions,
     precision,
     weights: model.weights,
-    configKeys: FAMILIES.find(({ name }) => name === model.spec.family)?.configKeys ?? {},
+    configKeys: configKeysOf(model.spec),
     stages: once(() => stages.map(({ name }) => prefill(name) as Stage)),
     stage: (name, phase) =>
       (phase === 'decode' ? (decode(name) ?? prefill(name)) : (prefill(name) ?? decode(name))) as Stage,
@@ -53,9 +51,6 @@ function stageFinder(network: Network): (name: string) => Stage | null {
   const bound = new Map<string, Stage>();
   return (name) => {
     const node = nodes().get(name);
-    if (!node) return null;
-    const stage = bound.get(name) ?? bindStage(node, network);
-    bound.set(name, stage);
-    return stage;
+    return node ? onceFor(bound, name, () => bindStage(node, network)) : null;
   };
 }

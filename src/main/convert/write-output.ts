@@ -8,7 +8,7 @@ import { writeWhole } from '../../core/convert/output-sink.ts';
 import type { ConversionPlan } from '../../core/convert/plan-conversion.ts';
 import { plannedBytes } from '../../core/convert/plan.ts';
 import { manifestOverSubfolder, writeRdrr } from '../../core/convert/rdrr/write.ts';
-import { buildReport, type WrittenFile } from '../../core/convert/report.ts';
+import { buildConversionReport, type WrittenFile } from '../../core/convert/report.ts';
 import { describeError, FaultlineError } from '../../core/errors.ts';
 import { errorsIn, type Finding } from '../../core/formats/finding.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
@@ -122,7 +122,7 @@ async function writeDraft(conversion: Conversion, sink: DiskSink, task: Task): P
   requireSound(artifact.findings);
   const comparison = await compareModels(await loadModel(artifact), model, task);
   requireSound(comparison.findings);
-  const report = buildReport(conversion, artifact, files, comparison.weights);
+  const report = buildConversionReport(conversion, artifact, files, comparison.weights);
   await writeWhole(sink, reportName(output), jsonBytes(report));
 
   const check = await checkArtifact(artifact, { output: draft, journal: null }, task);

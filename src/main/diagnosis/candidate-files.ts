@@ -58,8 +58,8 @@ export function comparedFiles(model: Model, path: string, comparison: Comparison
   const mispacked = new Map(
     wrong.flatMap((each) => (each.weight && each.pattern === 'packing' ? [[each.weight, each] as const] : [])),
   );
-  const { rescaled, mended } = comparison;
-  return { model, path, mismatched, sound, lowRank, mispacked, mended, rescaled };
+  const { rescaled, fixed } = comparison;
+  return { model, path, mismatched, sound, lowRank, mispacked, mended: fixed, rescaled };
 }
 
 /** Undefined unless `path` is a GGUF, and Transformers runs the reference. */

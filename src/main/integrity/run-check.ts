@@ -12,7 +12,7 @@ import { compareArtifacts } from '../../core/integrity/compare-artifacts.ts';
 import { worstOf } from '../../core/integrity/compare/compare-matrix.ts';
 import type { Comparison } from '../../core/integrity/compare/compare-weights.ts';
 import { mergeResults } from '../../core/integrity/merge-results.ts';
-import { conclude } from '../../core/integrity/verdict.ts';
+import { concludeCheck } from '../../core/integrity/verdict.ts';
 import { whileUnchanged } from '../../core/integrity/watch-files.ts';
 import { isAdapter } from '../../core/model/adapter.ts';
 import { once } from '../../core/once.ts';
@@ -134,7 +134,7 @@ async function withComparison(
     return { findings: [], weights: [], skipped: [`The comparison with the source. ${error.message}`] };
   });
   const byTensor = Map.groupBy(comparison.weights, ({ tensor }) => tensor);
-  return conclude({
+  return concludeCheck({
     ...result,
     findings: [...result.findings, ...comparison.findings],
     skipped: [...result.skipped, ...comparison.skipped],
@@ -186,7 +186,7 @@ async function checkPath(
   };
   const checkOne = async (opened: Artifact): Promise<Checked> => ({
     artifact: opened,
-    result: conclude({ ...(await examine(opened)), path, against: null }),
+    result: concludeCheck({ ...(await examine(opened)), path, against: null }),
   });
   if (!lacksItsList(artifact)) return checkOne(artifact);
   const { checkWithLibrary } = await import('../library/loose-shard.ts');
@@ -204,7 +204,7 @@ function withoutPartial(name: string): string {
 }
 
 function nothingWritten(output: Output, journal: Journal): CheckResult {
-  return conclude({
+  return concludeCheck({
     name: basename(outputPath(output)),
     path: outputPath(output),
     format: output.file ? 'gguf' : 'rdrr',

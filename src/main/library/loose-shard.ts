@@ -10,7 +10,7 @@ import { originalName } from '../../core/formats/file-names.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
 import type { CheckResult } from '../../core/integrity/check-result.ts';
-import { conclude } from '../../core/integrity/verdict.ts';
+import { concludeCheck } from '../../core/integrity/verdict.ts';
 import type { Task } from '../../core/task.ts';
 import { listSome } from '../../core/wording.ts';
 import { diskFolder, locate } from '../files/disk.ts';
@@ -38,7 +38,7 @@ export async function checkWithLibrary<Checked extends { result: CheckResult }>(
   const listWord = alone.format === 'rdrr' ? 'manifest' : 'index';
   const noted = (checked: Checked, message: string): Checked => {
     const note = { code: 'stray-shard', severity: 'info', message, file: name } as const;
-    return { ...checked, result: conclude({ ...checked.result, findings: [...checked.result.findings, note] }) };
+    return { ...checked, result: concludeCheck({ ...checked.result, findings: [...checked.result.findings, note] }) };
   };
   const owners = await findOwners(alone);
   for (const { id, list, isCertain } of owners) {

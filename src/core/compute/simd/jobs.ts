@@ -3,7 +3,7 @@ import { simd, type Simd } from './module.ts';
 /** As in simd/jobs.ts. */
 export const JOB_KIND = { matmul: 0, attention: 1 } as const;
 
-export interface Job {
+export interface SimdJob {
   kind: (typeof JOB_KIND)[keyof typeof JOB_KIND];
   /** In the order that the kernel lists them. */
   arguments: readonly number[];
@@ -13,16 +13,16 @@ export interface Job {
 }
 
 /** Hears of each job before it starts, and so can start helper threads once there is enough to do. */
-export type JobListener = (multiplications: number, instance: Simd) => void;
+export type SimdJobListener = (multiplications: number, instance: Simd) => void;
 
-let listener: JobListener | null = null;
+let listener: SimdJobListener | null = null;
 
-export function setJobListener(next: JobListener | null): void {
+export function setJobListener(next: SimdJobListener | null): void {
   listener = next;
 }
 
 /** Runs a job to its end, on this thread and on any helpers. */
-export function runJob(job: Job): void {
+export function runJob(job: SimdJob): void {
   const instance = simd();
   const { kernels } = instance;
   listener?.(job.multiplications, instance);

@@ -1,5 +1,5 @@
 import binary from '#simd-binary';
-import { once } from '../../once.ts';
+import { once, onceFor } from '../../once.ts';
 
 type Packer = (
   rows: number,
@@ -95,8 +95,7 @@ export class Simd {
   /** Bytes for the caller to fill, which kernels read without a copy. They serve again once they are given back. */
   borrow(length: number): Loan {
     const size = 2 ** Math.ceil(Math.log2(length + 1));
-    const idle = this.#idleLoans.get(size) ?? [];
-    this.#idleLoans.set(size, idle);
+    const idle = onceFor(this.#idleLoans, size, () => []);
     const address = idle.pop() ?? this.reserve(size);
     const bytes = this.bytes(address, length);
     this.#sharedBuffers.add(bytes.buffer);

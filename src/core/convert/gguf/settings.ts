@@ -1,7 +1,7 @@
 import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { RopeSpec } from '../../model/graph/settings.ts';
 import { yarnAttentionFactor } from '../../model/rope.ts';
-import { GGUF_KEYS, GGUF_ROPE_KEYS } from '../../model/settings/gguf-keys.ts';
+import { GGUF_KEYS, GGUF_ROPE_KEYS, GGUF_VALUE_LENGTH } from '../../model/settings/gguf-keys.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 import type { GgufField, GgufMetadata } from './header.ts';
@@ -25,7 +25,7 @@ export function ggufSettings(spec: ModelSpec): GgufMetadata {
     [GGUF_KEYS.num_attention_heads, 'u32', numHeads],
     [GGUF_KEYS.num_key_value_heads, 'u32', numKvHeads],
     [GGUF_KEYS.head_dim, 'u32', headDim],
-    ['attention.value_length', 'u32', headDim],
+    [GGUF_VALUE_LENGTH, 'u32', headDim],
     [isLayerNorm ? GGUF_KEYS.layer_norm_epsilon : GGUF_KEYS.rms_norm_eps, 'f32', finalNorm?.epsilon],
     [GGUF_KEYS.sliding_window, 'u32', sliding?.attention.window],
     [GGUF_KEYS.attn_logit_softcapping, 'f32', global.attention.softcap],

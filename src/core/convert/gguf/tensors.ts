@@ -6,11 +6,11 @@ import { GGUF_ROPE_DIVISORS } from '../../model/settings/gguf-rope.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Layout } from '../../model/weights/layout.ts';
-import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
+import { unpairedIndex } from '../../model/weights/pair-order.ts';
 import { tensorsFor } from '../../model/weights/tensor-names.ts';
-import { mappedVector } from '../../model/weights/views.ts';
+import { mappedVector, pickedRows } from '../../model/weights/views.ts';
 import type { EncodedType } from '../encode.ts';
-import type { ConversionSettings, PlannedTensor, Rows } from '../plan.ts';
+import type { ConversionSettings, PlannedTensor, RowSource } from '../plan.ts';
 
 /** The model's weights in llama.cpp's names, order of rows and conventions. */
 export function planGgufTensors({ spec, weights, layout }: Model, settings: ConversionSettings): PlannedTensor[] {
@@ -33,31 +33,14 @@ function matrixType({ name, columns, stored }: Weight, { type, keepWide }: Conve
   return columns % requireStorageType(type).blockValues === 0 ? type : 'F16';
 }
 
-function inGgufConventions(weight: Weight, layout: Layout): Rows {
+function inGgufConventions(weight: Weight, layout: Layout): RowSource {
   const headDim = tensorsFor(layout, weight.name, 'gguf')[0].place.pairedHeadDim;
   const addedOffset = layout.weights.get(weight.name)?.normOffset ?? 0;
   const { rows, columns } = weight;
   if (addedOffset !== 0) return mappedVector(weight, columns, (values, index) => values[index] + addedOffset);
   if (headDim === undefined) return weight;
   if (rows === 1) return mappedVector(weight, columns, (values, index) => values[unpairedIndex(index, headDim)]);
-  return {
-    rows,
-    columns,
-    async readRows(firstRow, rowCount) {
-      const skipped = firstRow % headDim;
-      const heads = await weight.readRows(firstRow - skipped, Math.ceil((skipped + rowCount) / headDim) * headDim);
-      return pairRows(heads, columns, headDim).subarray(skipped * columns, (skipped + rowCount) * columns);
-    },
-  };
-}
-
-/** Moves the rows of whole heads from half-split to adjacent-pair order. */
-function pairRows(values: Float32Array, columns: number, headDim: number): Float32Array {
-  const paired = new Float32Array(values.length);
-  for (let row = 0; row < values.length / columns; row++) {
-    paired.set(values.subarray(row * columns, (row + 1) * columns), pairedIndex(row, headDim) * columns);
-  }
-  return paired;
+  return pickedRows(weight, rows, (row) => unpairedIndex(row, headDim));
 }
 
 /** GGUF has no keys for llama3 scaling: it stores what divides each frequency, and only llama.cpp's Llama reads that. */

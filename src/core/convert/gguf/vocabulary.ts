@@ -2,6 +2,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Folder } from '../../formats/byte-source.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
+import type { JsonObject } from '../../formats/json.ts';
 import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { addedEnds, addsSpace } from '../../model/tokenizer/additions.ts';
@@ -11,7 +12,6 @@ import { digitsPattern, GPT2_WORDS, SPLIT_RULES } from '../../model/tokenizer/sp
 import { parseMerges, splitRuleOfClass } from '../../model/tokenizer/vocab-and-merges.ts';
 import type { GgufField, GgufMetadata } from './header.ts';
 
-type Json = Record<string, unknown>;
 type Fields = Record<string, GgufField>;
 
 /** Below any real score, so that such a token is never the result of a merge. */
@@ -64,7 +64,7 @@ export async function ggufVocabulary(folder: Folder, model: Model): Promise<Gguf
   return metadata;
 }
 
-function addedTokens(definition: Json | null, { added_tokens_decoder: byId }: Json): Json[] {
+function addedTokens(definition: JsonObject | null, { added_tokens_decoder: byId }: JsonObject): JsonObject[] {
   return [definition?.added_tokens ?? [], Object.values(fieldsOf(byId))].flat().filter(isRecord);
 }
 
@@ -80,7 +80,7 @@ function specialTokenFields({ spec }: Model, tokenizer: Tokenizer, unknownId: nu
 }
 
 /** Each merge as its two halves. */
-function mergesOf(bpe: Json): string[][] {
+function mergesOf(bpe: JsonObject): string[][] {
   return (Array.isArray(bpe.merges) ? bpe.merges : []).map((merge) =>
     Array.isArray(merge) ? merge : String(merge).split(' '),
   );
@@ -88,7 +88,7 @@ function mergesOf(bpe: Json): string[][] {
 
 async function scoredFields(
   folder: Folder,
-  bpe: Json | null,
+  bpe: JsonObject | null,
   pieces: (string | undefined)[],
   tokenizer: Tokenizer,
 ): Promise<Fields> {
@@ -109,7 +109,7 @@ async function scoredFields(
   };
 }
 
-async function byteLevelFields(folder: Folder, definition: Json | null, config: Json): Promise<Fields> {
+async function byteLevelFields(folder: Folder, definition: JsonObject | null, config: JsonObject): Promise<Fields> {
   const fields = (rule: string, merges: string[]): Fields => ({
     model: ['string', 'gpt2'],
     pre: ['string', rule],

@@ -1,4 +1,5 @@
 // A ModelSpec in an RDRR manifest's terms. Doppler wants a null for each field that is not used.
+import type { JsonObject } from '../../formats/json.ts';
 import { hasTiedHead } from '../../model/graph/head.ts';
 import { settingsOf } from '../../model/graph/read-settings.ts';
 import type { RopeSpec } from '../../model/graph/settings.ts';
@@ -6,13 +7,11 @@ import type { Network } from '../../model/model.ts';
 import { localRopeKey } from '../../model/settings/from-rdrr.ts';
 import { denseLayers, type DenseLayer } from '../dense-layers.ts';
 
-type Fields = Record<string, unknown>;
-
 /** Doppler's `gelu` is the tanh form. It runs any other activation as SiLU, which the reading back then refuses. */
 const ACTIVATIONS: Partial<Record<string, string>> = { silu: 'silu', gelu_tanh: 'gelu', relu: 'relu' };
 
 /** Whether these say everything about the model is checked by reading them back. */
-export function rdrrSettings({ spec, weights }: Network): Fields {
+export function rdrrSettings({ spec, weights }: Network): JsonObject {
   const { layers, global, sliding } = denseLayers(spec);
   const { embeddingScale, finalNorm, logitSoftcap } = settingsOf(spec);
   const { numHeads, numKvHeads, headDim } = global.attention;
@@ -26,7 +25,7 @@ export function rdrrSettings({ spec, weights }: Network): Fields {
       intermediateSize: global.ffn.size,
       numAttentionHeads: numHeads,
       numKeyValueHeads: numKvHeads,
-      headDim: headDim,
+      headDim,
       vocabSize: spec.vocabSize,
       maxSeqLen: spec.maxPositions,
       ropeTheta: global.rope?.theta ?? null,
@@ -65,14 +64,14 @@ export function rdrrSettings({ spec, weights }: Network): Fields {
   };
 }
 
-function layerPattern(layers: DenseLayer[]): Fields {
+function layerPattern(layers: DenseLayer[]): JsonObject {
   const layerTypes = layers.map(({ attention }) =>
     attention.window === null ? 'full_attention' : 'sliding_attention',
   );
   return new Set(layerTypes).size === 1 ? { type: 'uniform', layerTypes: null } : { type: 'custom', layerTypes };
 }
 
-function ropeFields(rope: RopeSpec | null, headDim: number): Fields {
+function ropeFields(rope: RopeSpec | null, headDim: number): JsonObject {
   const scaling = rope?.scaling ?? { type: 'none' };
   const yarn = scaling.type === 'yarn' ? scaling : null;
   return {
@@ -93,6 +92,6 @@ function ropeFields(rope: RopeSpec | null, headDim: number): Fields {
   };
 }
 
-function localFields(fields: Fields): Fields {
+function localFields(fields: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(fields).map(([key, value]) => [localRopeKey(key), value]));
 }

@@ -1,6 +1,6 @@
 import type { GgufArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
-import { errorFinding, findOverlaps, missingShard, readIfSound, readOrReport, truncatedFile } from '../damage.ts';
+import { errorFinding, findOverlaps, missingShard, readIfIntact, readOrReport, truncatedFile } from '../damage.ts';
 import { rowBytes, storageType } from '../dtypes.ts';
 import { numberedSet, originalName } from '../file-names.ts';
 import { openQuestion, type Finding } from '../finding.ts';
@@ -70,7 +70,7 @@ function firstPartAlone(file: string): Finding {
 /** Parts are found by name, but a merged file may have kept a part's name. `own` is the place of `file` among them. */
 async function findParts(folder: Folder, file: string): Promise<{ parts: string[]; own: number }> {
   const parts = numberedSet(originalName(file));
-  const header = parts && (await readIfSound(folder, file, readGgufHeader));
+  const header = parts && (await readIfIntact(folder, file, readGgufHeader));
   if (!parts || (header && splitCount(header) <= 1)) return { parts: [file], own: 0 };
   const own = parts.indexOf(originalName(file));
   return { parts: parts.with(own, file), own };

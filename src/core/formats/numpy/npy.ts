@@ -2,6 +2,7 @@ import { FaultlineError } from '../../errors.ts';
 import { dataViewOf, readStart, requireRange, sliceSource, type ByteSource } from '../byte-source.ts';
 import { bytesAt, type PlainArray } from '../plain-array.ts';
 import { readShape, valueCount } from '../shape.ts';
+import { decodeLatin1 } from '../text.ts';
 
 const MAGIC = [0x93, ...new TextEncoder().encode('NUMPY')];
 /** NumPy itself refuses a header of over 10,000 bytes. */
@@ -21,7 +22,7 @@ export async function readNpy(source: ByteSource, name: string): Promise<PlainAr
   const view = dataViewOf(start);
   const [headerOffset, headerBytes] = start[6] === 1 ? [10, view.getUint16(8, true)] : [12, view.getUint32(8, true)];
   if (headerBytes > MAX_HEADER_BYTES) throw malformed(source, `its header claims ${headerBytes} bytes`);
-  const header = new TextDecoder('latin1').decode((await source.read(headerOffset, headerBytes)).slice());
+  const header = decodeLatin1(await source.read(headerOffset, headerBytes));
 
   const sizes = /['"]shape['"]\s*:\s*\(([\d\s,L]*)\)/.exec(header)?.[1];
   const shape = sizes === undefined ? null : readShape((sizes.match(/\d+/g) ?? []).map(Number));

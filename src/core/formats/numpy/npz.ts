@@ -1,5 +1,5 @@
 import { unzipSync, type UnzipFileInfo } from 'fflate';
-import { FaultlineError } from '../../errors.ts';
+import { describeError, FaultlineError } from '../../errors.ts';
 import { BUDGET } from '../../memory-budget.ts';
 import { memorySource, type ByteSource } from '../byte-source.ts';
 import { hasExtension } from '../file-names.ts';
@@ -48,7 +48,7 @@ async function unpackArrays(source: ByteSource): Promise<PlainArray[]> {
     });
   } catch (error) {
     if (error instanceof FaultlineError) throw error;
-    const reason = error instanceof Error ? error.message : String(error);
+    const reason = describeError(error).message;
     throw new FaultlineError('invalid-trace', `${file} is not a valid .npz file: ${reason}. Save or copy it again.`, {
       file,
     });

@@ -1,15 +1,16 @@
 // compressed-tensors, and the FP8 checkpoints of Transformers and vLLM. Codes are [out, in] in NAME.weight, or packed
 // along the inputs in NAME.weight_packed. Either way NAME.weight_scale multiplies, and so does NAME.weight_scale_inv.
 import type { StoredTensor } from '../artifact.ts';
+import type { JsonObject } from '../json.ts';
 import { isCount, valueCount } from '../shape.ts';
 import { fieldsOf } from '../text.ts';
 import { readGroupIndex } from './gptq.ts';
 import { allValues, WORD_BITS } from './grids.ts';
-import type { Activations, CodeKind, Packing } from './packing.ts';
+import type { InputRounding, CodeKind, Packing } from './packing.ts';
 import {
   placeScales,
   requireGroupSize,
-  requireShape,
+  requireStoredShape,
   requireWidth,
   rowsOfCodes,
   unsupportedPacking,
@@ -19,14 +20,12 @@ import {
   type Sharing,
 } from './stated.ts';
 
-type Config = Record<string, unknown>;
-
 interface Scheme extends Sharing {
   bits: number;
   isFloat: boolean;
   isSymmetric: boolean;
   isActOrder: boolean;
-  activations?: Activations;
+  activations?: InputRounding;
 }
 
 const BYTE_KINDS = new Map<string, CodeKind>([
@@ -38,14 +37,14 @@ const FORMATS = /^(dense|mixed-precision|(int|float|naive|pack|mxfp8|nvfp4-pack|
 const BY_TENSOR = { blockRows: Infinity, groupSize: Infinity };
 const BY_CHANNEL = { blockRows: 1, groupSize: Infinity };
 
-export function fp8Reader(config: Config): ModuleReader {
+export function fp8Reader(config: JsonObject): ModuleReader {
   const sharings = config.weight_block_size ? [blockOf(config.weight_block_size)] : [BY_TENSOR, BY_CHANNEL];
   const rest = { bits: 8, isFloat: true, isSymmetric: true, isActOrder: false, activations: 'fp8' } as const;
   const schemes = sharings.map((sharing) => ({ ...sharing, ...rest }));
   return (module) => readModule(module, 'scaled', schemes);
 }
 
-export function compressedTensorsReader(config: Config): ModuleReader {
+export function compressedTensorsReader(config: JsonObject): ModuleReader {
   const groups = Object.values(fieldsOf(config.config_groups)).map(fieldsOf);
   for (const { format } of [config, ...groups]) {
     if (format && !FORMATS.test(String(format))) throw unsupportedPacking(`their format is ${JSON.stringify(format)}`);
@@ -64,7 +63,7 @@ function blockOf(sizes: unknown): Sharing {
   return { blockRows: requireGroupSize(rows), groupSize: requireGroupSize(columns) };
 }
 
-function readScheme(group: Config): Scheme {
+function readScheme(group: JsonObject): Scheme {
   const weights = fieldsOf(group.weights);
   const inputs = fieldsOf(group.input_activations);
   const ofIntegers = inputs.strategy === 'tensor' ? 'int8-tensor' : 'int8';
@@ -78,7 +77,7 @@ function readScheme(group: Config): Scheme {
   };
 }
 
-function sharingOf({ strategy, group_size: groupSize, block_structure: block }: Config): Sharing {
+function sharingOf({ strategy, group_size: groupSize, block_structure: block }: JsonObject): Sharing {
   if (strategy === 'tensor') return BY_TENSOR;
   if (strategy === 'channel') return BY_CHANNEL;
   if (strategy === 'block') return blockOf(block);
@@ -92,7 +91,8 @@ function sharingOf({ strategy, group_size: groupSize, block_structure: block }: 
 async function readModule(module: PackedModule, maker: string, all: Scheme[]): Promise<Packing | null> {
   const packed = module.find('weight_packed');
   const tensor = packed ?? module.find('weight');
-  const kind = packed ? (packed.dtype === 'U8' ? 'fp4' : 'int') : BYTE_KINDS.get(tensor?.dtype ?? '');
+  const packedKind = packed?.dtype === 'U8' ? 'fp4' : 'int';
+  const kind = packed ? packedKind : BYTE_KINDS.get(tensor?.dtype ?? '');
   if (!tensor || !kind) return null;
   const rows = rowsOfCodes(tensor, packed ? ['U8', 'I32'] : [tensor.dtype]);
   const stored = tensor.shape[tensor.shape.length - 1];
@@ -143,18 +143,18 @@ async function statedColumns(module: PackedModule): Promise<number> {
 }
 
 function oneNumber(tensor: StoredTensor): StoredTensor {
-  return valueCount(tensor.shape) === 1 ? tensor : requireShape(tensor, [1]);
+  return valueCount(tensor.shape) === 1 ? tensor : requireStoredShape(tensor, [1]);
 }
 
 function zerosOf(tensor: StoredTensor, { kind, codes: { bits }, scales, shape }: Packing): Packing['zeros'] {
   const { rows, columns } = scales;
   if (kind !== 'int') {
-    if (valueCount(tensor.shape) !== rows * columns) requireShape(tensor, [rows, columns]);
+    if (valueCount(tensor.shape) !== rows * columns) requireStoredShape(tensor, [rows, columns]);
     return { tensor, rows, columns };
   }
   if (tensor.dtype !== 'I32' || shape.length > 2) {
     throw unsupportedPacking(`${tensor.name} is not packed into words as one matrix's zero points are`);
   }
-  requireShape(tensor, [Math.ceil((rows * bits) / WORD_BITS), columns]);
+  requireStoredShape(tensor, [Math.ceil((rows * bits) / WORD_BITS), columns]);
   return { tensor, rows, columns, bits, along: 'rows' };
 }

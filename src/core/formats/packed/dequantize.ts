@@ -1,8 +1,8 @@
 import { once } from '../../once.ts';
 import type { StoredTensor } from '../artifact.ts';
+import { computedSource } from '../computed-source.ts';
 import { FP4_LEVELS } from '../decode/nonlinear-quants.ts';
 import { decodeValues } from '../dtypes.ts';
-import { packValues } from '../scan-values.ts';
 import { allValues, readBitGrid, readGrid } from './grids.ts';
 import {
   isBitGrid,
@@ -17,7 +17,6 @@ import {
 /** `steps`: how far each value is from the next that it could have had. `levels`: the codes, before any scale. */
 export type Quantity = 'values' | 'steps' | 'levels';
 
-const F32_BYTES = 4;
 const everyByte = (): Uint8Array => Uint8Array.from({ length: 256 }, (_, byte) => byte);
 
 const LEVELS: Record<CodeKind, () => Float32Array> = {
@@ -30,15 +29,8 @@ const LEVELS: Record<CodeKind, () => Float32Array> = {
 
 /** The matrix as one tensor, under the name of its codes. Its bytes are F32. */
 export function packedTensor(packing: Packing, unpacking: Unpacking = {}, quantity: Quantity = 'values'): StoredTensor {
-  const { tensor, rows, columns } = packing.codes;
-  const readRows = rowReader(packing, unpacking, quantity);
-  const stride = F32_BYTES * columns;
-  async function read(offset: number, length: number): Promise<Uint8Array> {
-    const firstRow = Math.floor(offset / stride);
-    const values = await readRows(firstRow, Math.ceil((offset + length) / stride) - firstRow);
-    return packValues(values).bytes.subarray(offset % stride, (offset % stride) + length);
-  }
-  const bytes = { name: tensor.bytes.name, size: rows * stride, read };
+  const { tensor } = packing.codes;
+  const bytes = computedSource(tensor.bytes.name, packing.codes, rowReader(packing, unpacking, quantity));
   return { ...tensor, dtype: typeOfPacking(packing), shape: packing.shape, bytes, packing };
 }
 

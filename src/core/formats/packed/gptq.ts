@@ -1,13 +1,14 @@
 // GPTQ and AWQ keep NAME.qweight, NAME.qzeros and NAME.scales, all with the outputs last. GPTQ packs neighbouring
 // inputs into a word, and AWQ neighbouring outputs, in an order of its own. AutoRound writes either.
 import type { StoredTensor } from '../artifact.ts';
+import type { JsonObject } from '../json.ts';
 import { fieldsOf } from '../text.ts';
 import { allValues, readBitGrid, WORD_BITS } from './grids.ts';
 import type { BitGrid, Packing } from './packing.ts';
 import {
   placeScales,
   requireGroupSize,
-  requireShape,
+  requireStoredShape,
   requireWidth,
   rowsOfCodes,
   unsupportedPacking,
@@ -16,7 +17,6 @@ import {
   type PackedModule,
 } from './stated.ts';
 
-type Config = Record<string, unknown>;
 type Form = 'gptq' | 'gptq_v2' | 'awq';
 
 const WIDTHS = { gptq: [2, 3, 4, 8], gptq_v2: [2, 3, 4, 8], awq: [4] };
@@ -29,7 +29,7 @@ const AUTO_ROUND_FORMS = new Map<unknown, Form>([
   ['auto_round:awq', 'awq'],
 ]);
 
-export function gptqReader(config: Config): ModuleReader {
+export function gptqReader(config: JsonObject): ModuleReader {
   const form = config.checkpoint_format ?? config.format ?? 'gptq';
   if (config.is_marlin_format || (form !== 'gptq' && form !== 'gptq_v2')) {
     throw unsupportedPacking(
@@ -39,20 +39,20 @@ export function gptqReader(config: Config): ModuleReader {
   return readerOf('GPTQ', form, config);
 }
 
-export function awqReader(config: Config): ModuleReader {
+export function awqReader(config: JsonObject): ModuleReader {
   const version = String(config.version ?? config.format ?? 'gemm').toLowerCase();
   if (version !== 'gemm') throw unsupportedPacking(`AWQ's version is "${version}", not "gemm"`);
   return readerOf('AWQ', 'awq', { ...config, sym: config.zero_point === false });
 }
 
-export function autoRoundReader(config: Config): ModuleReader {
+export function autoRoundReader(config: JsonObject): ModuleReader {
   const stated = config.packing_format ?? config.backend;
   const form = AUTO_ROUND_FORMS.get(stated);
   if (!form) throw unsupportedPacking(`AutoRound's packing_format is ${JSON.stringify(stated ?? null)}`);
   return readerOf('AutoRound', form, config);
 }
 
-function readerOf(maker: string, form: Form, config: Config): ModuleReader {
+function readerOf(maker: string, form: Form, config: JsonObject): ModuleReader {
   if (config.rotation) throw unsupportedPacking('they were rotated before they were quantized');
   // Modules with settings of their own are named by patterns. Their shapes tell which settings are theirs.
   const overrides = Object.values({ ...fieldsOf(config.dynamic), ...fieldsOf(config.extra_config) }).map(fieldsOf);
@@ -86,7 +86,7 @@ function readerOf(maker: string, form: Form, config: Config): ModuleReader {
 
     const placed = placeScales(module, module.require('scales'), shape, sharings, true);
     const groups = placed.scales.columns;
-    requireShape(storedZeros, [groups, Math.ceil((rows * bits) / WORD_BITS)]);
+    requireStoredShape(storedZeros, [groups, Math.ceil((rows * bits) / WORD_BITS)]);
     const common = { rows, bits, isTransposed: true, order: isAwq ? 'interleaved' : 'sequential' } as const;
     const zeros: BitGrid = {
       ...common,
@@ -132,7 +132,7 @@ export async function readGroupIndex(
     }
     return undefined;
   }
-  const tensor = requireShape(module.require(part), [codes.columns]);
+  const tensor = requireStoredShape(module.require(part), [codes.columns]);
   const groups = await allValues(tensor);
   // compressed-tensors fills one that it does not use with -1.
   const isPlain = (group: number, column: number): boolean => group === Math.floor(column / groupSizeOfScales);

@@ -6,7 +6,7 @@ import type { CodeKind } from './packing.ts';
 import {
   placeScales,
   requireGroupSize,
-  requireShape,
+  requireStoredShape,
   requireWidth,
   rowsOfCodes,
   unsupportedPacking,
@@ -62,7 +62,7 @@ export function mlxReader(config: Record<string, unknown>, tensors: ReadonlyMap<
     const { scales } = placed;
     const biasShape = shape.with(-1, scales.columns);
     const biases = float ? undefined : module.require('biases');
-    if (biases && biases.shape.join() !== stored.shape.join()) requireShape(biases, biasShape);
+    if (biases && biases.shape.join() !== stored.shape.join()) requireStoredShape(biases, biasShape);
     return {
       maker: 'MLX',
       kind: float?.kind ?? 'int',

@@ -32,7 +32,7 @@ export interface BitGrid extends Grid {
 /** `int` is unsigned, and `signed` two's complement. */
 export type CodeKind = 'int' | 'signed' | 'fp4' | 'fp8' | 'fp8-e5m2';
 
-export type Activations = 'int8' | 'int8-tensor' | 'fp8';
+export type InputRounding = 'int8' | 'int8-tensor' | 'fp8';
 
 export interface Packing {
   /** For people: "GPTQ". */
@@ -56,7 +56,7 @@ export interface Packing {
   /** Whether the format's tools choose codes by what they do to the output, and not by rounding alone. */
   isCalibrated?: boolean;
   /** What a runtime is meant to round this matrix's input to. */
-  activations?: Activations;
+  activations?: InputRounding;
 }
 
 /**
@@ -64,7 +64,7 @@ export interface Packing {
  * not been. They are the same only for a square one.
  */
 export const TRANSPOSITIONS = ['transposed', 'transposed-inverse'] as const;
-export type Transposition = (typeof TRANSPOSITIONS)[number];
+type Transposition = (typeof TRANSPOSITIONS)[number];
 
 /** A way to read a packed matrix other than the one that its files state. */
 export interface Unpacking {

@@ -60,7 +60,7 @@ export function wrongShape({ name, shape, spans }: StoredTensor, reason: string)
   return new FaultlineError('shape-mismatch', message, { tensor: name, file: spans[0]?.file });
 }
 
-export function requireShape(tensor: StoredTensor, shape: number[]): StoredTensor {
+export function requireStoredShape(tensor: StoredTensor, shape: number[]): StoredTensor {
   if (formatShape(tensor.shape) === formatShape(shape)) return tensor;
   throw wrongShape(tensor, `the codes and scales call for ${formatShape(shape)}`);
 }

@@ -1,8 +1,10 @@
 import { FaultlineError } from '../../errors.ts';
+import { onceFor } from '../../once.ts';
 import { count } from '../../wording.ts';
 import type { Artifact, SafetensorsArtifact } from '../artifact.ts';
 import { readOptionalJson } from '../companions.ts';
 import type { Finding } from '../finding.ts';
+import type { JsonObject } from '../json.ts';
 import { fieldsOf, isRecord } from '../text.ts';
 import { compressedTensorsReader, fp8Reader } from './compressed-tensors.ts';
 import { packedTensor } from './dequantize.ts';
@@ -10,10 +12,8 @@ import { autoRoundReader, awqReader, gptqReader } from './gptq.ts';
 import { mlxReader } from './mlx.ts';
 import { PackedModule, unsupportedPacking, type Flaw, type ModuleReader } from './stated.ts';
 
-type Config = Record<string, unknown>;
-
 /** By `quant_method`. */
-const READERS = new Map<unknown, (config: Config) => ModuleReader>([
+const READERS = new Map<unknown, (config: JsonObject) => ModuleReader>([
   ['gptq', gptqReader],
   ['awq', awqReader],
   ['auto-round', autoRoundReader],
@@ -26,7 +26,7 @@ const RUN_TIME_SCALE = /\.(input|input_global|output|activation|q|k|v|kv|prob)_(
 
 const PACKING_KEYS = ['quantization', 'quantization_config'] as const;
 
-export interface Unpacked<Of extends Artifact = Artifact> {
+interface Unpacked<Of extends Artifact = Artifact> {
   /** With each packed matrix as one tensor, NAME.weight, and a config that says nothing of packing. */
   artifact: Of;
   /** Those with the pattern `packing` leave a model that can be run as its files state it. */
@@ -38,12 +38,11 @@ const known = new WeakMap<Artifact, Promise<Unpacked>>();
 /** Throws `unsupported-setting` for a packing that we cannot read. */
 export async function unpack<Of extends Artifact>(artifact: Of): Promise<Unpacked<Of>> {
   if (artifact.format !== 'safetensors' || !artifact.config) return { artifact, findings: [] };
-  const unpacked = known.get(artifact) ?? unpackCheckpoint(artifact, artifact.config);
-  known.set(artifact, unpacked);
-  return unpacked as Promise<Unpacked<Of>>;
+  const { config } = artifact;
+  return onceFor(known, artifact, () => unpackCheckpoint(artifact, config)) as Promise<Unpacked<Of>>;
 }
 
-async function unpackCheckpoint(artifact: SafetensorsArtifact, config: Config): Promise<Unpacked> {
+async function unpackCheckpoint(artifact: SafetensorsArtifact, config: JsonObject): Promise<Unpacked> {
   const read = await chooseReader(artifact, config);
   if (!read) return { artifact, findings: [] };
   const tensors = new Map(artifact.tensors);
@@ -70,18 +69,21 @@ async function unpackCheckpoint(artifact: SafetensorsArtifact, config: Config): 
 }
 
 /** The settings of its quantization, which a multimodal model may keep with those of its text model. */
-export function statedPacking(config: Config): unknown {
+export function statedPacking(config: JsonObject): unknown {
   const places = [config, fieldsOf(config.text_config)];
   return PACKING_KEYS.flatMap((key) => places.map((place) => place[key])).find(Boolean);
 }
 
 /** MLX alone names no method. */
-function isMlxConfig(config: Config): boolean {
+function isMlxConfig(config: JsonObject): boolean {
   const stated = statedPacking(config);
   return isRecord(stated) && stated.quant_method === undefined && 'bits' in stated && 'group_size' in stated;
 }
 
-async function chooseReader({ folder, tensors }: SafetensorsArtifact, config: Config): Promise<ModuleReader | null> {
+async function chooseReader(
+  { folder, tensors }: SafetensorsArtifact,
+  config: JsonObject,
+): Promise<ModuleReader | null> {
   const stated = statedPacking(config);
   const hasGptqTensors = (): boolean => [...tensors.keys()].some((name) => name.endsWith('.qweight'));
   if (!stated) {
@@ -100,7 +102,7 @@ async function chooseReader({ folder, tensors }: SafetensorsArtifact, config: Co
   );
 }
 
-function withoutPacking(config: Config): Config {
+function withoutPacking(config: JsonObject): JsonObject {
   const kept = Object.entries(config).filter(([key]) => !PACKING_KEYS.some((packing) => packing === key));
   const text = config.text_config;
   return { ...Object.fromEntries(kept), ...(isRecord(text) && { text_config: withoutPacking(text) }) };

@@ -69,7 +69,7 @@ export function impliedSize({ dtype, shape }: Pick<SafetensorsEntry, 'dtype' | '
   return storageType(dtype) && rowBytes(dtype, valueCount(shape));
 }
 
-/** For files that are no use unless sound, such as traces: a wrong range is an error here, not a finding. */
+/** For files that are no use unless whole, such as traces: a wrong range is an error here, not a finding. */
 export function entryBytes(source: ByteSource, entry: SafetensorsEntry): ByteSource {
   requireRange(source, entry.offset, entry.size);
   const implied = impliedSize(entry) ?? entry.size;

@@ -7,7 +7,7 @@ import {
   findOverlaps,
   missingShard,
   notAModelFile,
-  readIfSound,
+  readIfIntact,
   readOrReport,
   surplusBytes,
   truncatedFile,
@@ -105,7 +105,7 @@ async function chooseIndex({ folder, file }: ArtifactLocation, names: string[]):
 }
 
 async function filesListedBy(folder: Folder, index: string): Promise<string[]> {
-  return [...new Set((await readIfSound(folder, index, readWeightMap))?.values())];
+  return [...new Set((await readIfIntact(folder, index, readWeightMap))?.values())];
 }
 
 export async function readWeightMap(source: ByteSource): Promise<WeightMap> {
@@ -202,7 +202,7 @@ async function findStrays(
   for (const index of indexes) for (const file of await filesListedBy(folder, index)) ofVariants.add(file);
   const findings: Finding[] = [];
   for (const file of strays) {
-    const header = ofVariants.has(file) ? null : await readIfSound(folder, file, readSafetensorsHeader);
+    const header = ofVariants.has(file) ? null : await readIfIntact(folder, file, readSafetensorsHeader);
     const repeated = (header?.entries ?? []).map((entry) => entry.name).filter((name) => weightMap?.has(name));
     if (repeated.length > 0) {
       const message = `${file} is not in the index but repeats ${listSome(repeated)}. Some loaders would read it instead: move it out of the folder.`;

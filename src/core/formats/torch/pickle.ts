@@ -3,7 +3,7 @@
 import { dataViewOf } from '../byte-source.ts';
 
 /** A class or function, by its dotted name. */
-export class Named {
+export class PythonName {
   readonly name: string;
 
   constructor(name: string) {
@@ -12,7 +12,7 @@ export class Named {
 }
 
 /** What a call would have made, or with no `maker`, a dict. A tuple, list or set is an array. */
-export class Made {
+export class PythonObject {
   readonly maker: string | null;
   readonly args: unknown[];
   readonly items = new Map<unknown, unknown>();
@@ -49,19 +49,19 @@ export function readPickle(bytes: Uint8Array): unknown {
   const push = (value: unknown): void => void stack.push(value);
 
   function call([maker, args]: unknown[]): void {
-    push(new Made(maker instanceof Named ? maker.name : '', Array.isArray(args) ? args : []));
+    push(new PythonObject(maker instanceof PythonName ? maker.name : '', Array.isArray(args) ? args : []));
   }
-  function made(): Made {
+  function topObject(): PythonObject {
     const top = stack.at(-1);
-    if (top instanceof Made) return top;
+    if (top instanceof PythonObject) return top;
     throw new Error('its pickle is malformed');
   }
   function append(items: unknown[]): void {
     const top = stack.at(-1);
-    for (const item of items) (Array.isArray(top) ? top : made().appended).push(item);
+    for (const item of items) (Array.isArray(top) ? top : topObject().appended).push(item);
   }
   function setItems(pairs: unknown[]): void {
-    for (let index = 0; index < pairs.length; index += 2) made().items.set(pairs[index], pairs[index + 1]);
+    for (let index = 0; index < pairs.length; index += 2) topObject().items.set(pairs[index], pairs[index + 1]);
   }
 
   // By the opcodes of Python's pickletools.
@@ -88,7 +88,7 @@ export function readPickle(bytes: Uint8Array): unknown {
     ')': () => push([]),
     ']': () => push([]),
     '\x8f': () => push([]),
-    '}': () => push(new Made(null)),
+    '}': () => push(new PythonObject(null)),
     t: () => push(marked()),
     '\x91': () => push(marked()),
     '\x85': () => push(stack.splice(-1)),
@@ -104,23 +104,15 @@ export function readPickle(bytes: Uint8Array): unknown {
     '\x94': () => memo.set(memo.size, stack.at(-1)),
     h: () => push(memo.get(byte())),
     j: () => push(memo.get(word())),
-    c: () => push(new Named(`${line()}.${line()}`)),
-    '\x93': () =>
-      push(
-        new Named(
-          stack
-            .splice(-2)
-            .filter((part) => typeof part === 'string')
-            .join('.'),
-        ),
-      ),
+    c: () => push(new PythonName(`${line()}.${line()}`)),
+    '\x93': () => push(dottedName(stack.splice(-2))),
     R: () => call(stack.splice(-2)),
     '\x81': () => call(stack.splice(-2)),
     '\x92': () => call(stack.splice(-3)),
-    Q: () => call([new Named(PERSISTENT), stack.pop()]),
+    Q: () => call([new PythonName(PERSISTENT), stack.pop()]),
     b() {
       const state = stack.pop();
-      made().state = state;
+      topObject().state = state;
     },
   };
   for (let code = byte(); code !== '.'.charCodeAt(0); code = byte()) {
@@ -131,6 +123,10 @@ export function readPickle(bytes: Uint8Array): unknown {
     if (at < before) throw new Error('its pickle is cut short');
   }
   return stack.pop();
+}
+
+function dottedName(parts: unknown[]): PythonName {
+  return new PythonName(parts.filter((part) => typeof part === 'string').join('.'));
 }
 
 /** Little-endian, in two's complement. */

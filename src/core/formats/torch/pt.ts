@@ -4,7 +4,8 @@ import { sliceSource, type ByteSource } from '../byte-source.ts';
 import { LIMITS, requireWithinLimit } from '../limits.ts';
 import type { PlainArray } from '../plain-array.ts';
 import { isCount, valueCount } from '../shape.ts';
-import { Made, Named, PERSISTENT, readPickle } from './pickle.ts';
+import { decodeLatin1 } from '../text.ts';
+import { PythonObject, PythonName, PERSISTENT, readPickle } from './pickle.ts';
 import { looksLikeZip, storedEntries, type ZipEntries } from '../stored-zip.ts';
 
 /** By the class of a tensor's storage: its type, and the bytes of a value. */
@@ -22,7 +23,7 @@ const STORAGES = new Map<string, [string, number]>([
 ]);
 
 export function looksLikeTorchSave(start: Uint8Array): boolean {
-  return looksLikeZip(start) && new TextDecoder('latin1').decode(start.slice(0, 400)).includes('/data.pkl');
+  return looksLikeZip(start) && decodeLatin1(start.subarray(0, 400)).includes('/data.pkl');
 }
 
 /** In the order they were saved, named by their place: `layers[3].mlp`. A file of one tensor gives it `name`. */
@@ -53,15 +54,19 @@ function arraysIn(root: unknown, entries: ZipEntries): PlainArray[] {
   // A pickle can hold one container many times over, and inside itself.
   const seen = new Set<unknown>();
   function visit(value: unknown, path: string, depth: number): void {
-    if (value instanceof Made && value.maker?.startsWith('torch._utils._rebuild_tensor')) {
+    if (value instanceof PythonObject && value.maker?.startsWith('torch._utils._rebuild_tensor')) {
       requireWithinLimit('tensorCount', arrays.size, 'The number of tensors in a PyTorch file');
       arrays.set(path, tensorOf(value.args, path, entries));
-    } else if (value instanceof Made && value.maker?.startsWith('numpy.') && value.maker.endsWith('_reconstruct')) {
+    } else if (
+      value instanceof PythonObject &&
+      value.maker?.startsWith('numpy.') &&
+      value.maker.endsWith('_reconstruct')
+    ) {
       throw new Error(`${path} is a NumPy array, and only tensors are read`);
     } else if (isTokenList(value, path)) {
       const bytes = new Uint8Array(Int32Array.from(value).buffer);
       arrays.set(path, { name: path, dtype: 'I32', shape: [value.length], readBytes: async () => bytes });
-    } else if ((value instanceof Made || Array.isArray(value)) && !seen.has(value)) {
+    } else if ((value instanceof PythonObject || Array.isArray(value)) && !seen.has(value)) {
       requireWithinLimit('jsonDepth', depth, 'The depth of the containers in a PyTorch file');
       seen.add(value);
       for (const [step, part] of partsOf(value)) visit(part, (path + step).replace(/^\./, ''), depth + 1);
@@ -76,7 +81,7 @@ function isTokenList(value: unknown, path: string): value is number[] {
 }
 
 /** Each with what it adds to the path. An object's fields may be in several of these places, and the first counts. */
-function partsOf(value: Made | unknown[]): [string, unknown][] {
+function partsOf(value: PythonObject | unknown[]): [string, unknown][] {
   if (Array.isArray(value)) return value.map((item, index) => [`[${index}]`, item]);
   const keyed = [...value.items].map(([key, item]): [string, unknown] => [
     typeof key === 'number' ? `[${key}]` : `.${typeof key === 'string' ? key.slice(0, 200) : 'item'}`,
@@ -88,8 +93,8 @@ function partsOf(value: Made | unknown[]): [string, unknown][] {
 }
 
 function tensorOf([storage, offset, shape, strides]: unknown[], name: string, entries: ZipEntries): PlainArray {
-  const [, kind, key] = storage instanceof Made && storage.maker === PERSISTENT ? storage.args : [];
-  const type = kind instanceof Named ? STORAGES.get(kind.name) : undefined;
+  const [, kind, key] = storage instanceof PythonObject && storage.maker === PERSISTENT ? storage.args : [];
+  const type = kind instanceof PythonName ? STORAGES.get(kind.name) : undefined;
   if (!type) throw new Error(`${name || 'its tensor'} is of a type that is not read, unlike F32, F16 and BF16`);
   const open = typeof key === 'string' ? entries.get(`data/${key}`) : undefined;
   if (!open || !isCount(offset) || !areSizes(shape) || !areSizes(strides) || shape.length !== strides.length) {
@@ -122,8 +127,9 @@ function gather(bytes: Uint8Array, shape: number[], strides: number[], valueByte
   const gathered = new Uint8Array(valueCount(shape) * valueBytes);
   for (let run = 0; run * runBytes < gathered.length; run++) {
     let start = 0;
-    for (let [axis, rest] = [outer - 1, run]; axis >= 0; rest = Math.floor(rest / shape[axis--])) {
+    for (let axis = outer - 1, rest = run; axis >= 0; axis--) {
       start += (rest % shape[axis]) * strides[axis] * valueBytes;
+      rest = Math.floor(rest / shape[axis]);
     }
     gathered.set(bytes.subarray(start, start + runBytes), run * runBytes);
   }

@@ -1,5 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
-import { valueAt } from '../../formats/json.ts';
+import { valueAt, type JsonObject } from '../../formats/json.ts';
 import { LIMITS, requireWithinLimit } from '../../formats/limits.ts';
 import { isCount, readShape, valueCount } from '../../formats/shape.ts';
 import { isRecord } from '../../formats/text.ts';
@@ -10,8 +10,6 @@ import { joinPasses, nameProjections } from '../recordings.ts';
 import { guessKvPrecision } from './kv-precision.ts';
 import { dopplerStep } from './stages.ts';
 
-type Json = Record<string, unknown>;
-
 /** A record of a timeline or of a boundary capture, in one form. */
 interface Captured {
   step: string;
@@ -21,7 +19,7 @@ interface Captured {
   data: unknown[] | null;
   /** By index in the tensor. */
   samples: [index: number, value: unknown][];
-  statistics: Json;
+  statistics: JsonObject;
   /** What a null stands for, since JSON has no NaN or infinity. */
   nonFinite: number;
 }
@@ -66,7 +64,7 @@ export function importDopplerJson(json: unknown, file: string, spec?: ModelSpec)
   throw new FaultlineError('invalid-trace', message, { file });
 }
 
-function readRecord({ stageName, layerIndex, dtype, capture }: Json): Captured | null {
+function readRecord({ stageName, layerIndex, dtype, capture }: JsonObject): Captured | null {
   if (!isRecord(capture)) return null;
   const { sample, sampleCoordinates, data } = capture;
   const shape = readShape(capture.shape) ?? [];
@@ -92,7 +90,7 @@ function listOf(data: unknown): unknown[] | null {
 }
 
 /** Its ID may promise more than the stage that it was taken from, as when `q.pre_rope` is taken before the norm. */
-function readBoundary({ boundaryId, execution, shape, dtype, samples, statistics }: Json): Captured | null {
+function readBoundary({ boundaryId, execution, shape, dtype, samples, statistics }: JsonObject): Captured | null {
   const [, layer, id] = /^(?:layer\.(\d+)\.)?(.*)$/s.exec(String(boundaryId)) ?? [];
   return withShape(
     dopplerStep(valueAt(execution, ['stageName']), layer) ?? dopplerStep(id, layer),

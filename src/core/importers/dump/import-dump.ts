@@ -16,7 +16,7 @@ import type { Dump } from './open-dump.ts';
 import { settlePadding } from './padding.ts';
 import { unknownRowsGap } from './partial-rows.ts';
 import { propose, type NameMapProposal, type ProposalOptions, type ProposedTensor } from './propose.ts';
-import { sequencesOf, type Sequence } from './sequences.ts';
+import { sequencesOf, type DumpSequence } from './sequences.ts';
 
 /** One sequence of a dump, not yet read. */
 export interface DumpRow {
@@ -49,8 +49,8 @@ export async function rowsOfDump(dump: Dump, nameMap?: NameMap): Promise<DumpRow
   }));
 }
 
-function longestOf(sequences: Sequence[], { name }: Dump): Sequence {
-  const lengthOf = (sequence: Sequence): number => (sequence.unpadded?.sequence ?? sequence).tokens?.length ?? 0;
+function longestOf(sequences: DumpSequence[], { name }: Dump): DumpSequence {
+  const lengthOf = (sequence: DumpSequence): number => (sequence.unpadded?.sequence ?? sequence).tokens?.length ?? 0;
   const [longest] = sequences.toSorted((a, b) => lengthOf(b) - lengthOf(a));
   if (longest) return longest;
   throw new FaultlineError(
@@ -59,7 +59,11 @@ function longestOf(sequences: Sequence[], { name }: Dump): Sequence {
   );
 }
 
-async function importSequence(sequence: Sequence, proposal: NameMapProposal, options: ProposalOptions): Promise<Trace> {
+async function importSequence(
+  sequence: DumpSequence,
+  proposal: NameMapProposal,
+  options: ProposalOptions,
+): Promise<Trace> {
   const { tensors } = proposal;
   const [firstPosition] = sequence.firstPositions;
   const names = tensors.map(({ name }) => name);
@@ -87,7 +91,7 @@ async function importSequence(sequence: Sequence, proposal: NameMapProposal, opt
   return trace;
 }
 
-function placeSureTensors({ arrays }: Sequence, { tensors }: NameMapProposal): Placed {
+function placeSureTensors({ arrays }: DumpSequence, { tensors }: NameMapProposal): Placed {
   const placed: Placed = new Map();
   for (const [index, { name, placement, isSure }] of tensors.entries()) {
     if (!placement || !isSure) continue;
@@ -101,7 +105,7 @@ function placeSureTensors({ arrays }: Sequence, { tensors }: NameMapProposal): P
   return placed;
 }
 
-function gapOf(unplaced: ProposedTensor[], { name: file }: Sequence): Gap {
+function gapOf(unplaced: ProposedTensor[], { name: file }: DumpSequence): Gap {
   const names = unplaced.map(({ name }) => name);
   const what = `Faultline cannot tell the boundary of ${listSome(names)} in ${file}.`;
   const advised = unplaced.find(({ next }) => next);
@@ -135,7 +139,7 @@ function notesOn({ tensors }: NameMapProposal, nameMap: NameMap = {}): string[] 
   return lists.flatMap(([items, sentence]) => (items.length > 0 ? [sentence(listSome(items))] : []));
 }
 
-async function readPlaced(sequence: Sequence, placed: Placed, { model, hasTwin }: ProposalOptions): Promise<Trace> {
+async function readPlaced(sequence: DumpSequence, placed: Placed, { model, hasTwin }: ProposalOptions): Promise<Trace> {
   const { name, tokens, arrays } = sequence;
   const trace: Trace = { tokens, recordings: new Map(), metadata: parseTraceMetadata(sequence.metadata, name) };
   const tokenCount = tokens?.length ?? guessTokenCount(arrays);

@@ -2,7 +2,7 @@ import type { PlainArray } from '../../formats/plain-array.ts';
 import type { Model } from '../../model/model.ts';
 import { denseRecording } from '../../trace/trace.ts';
 import { recoverTokens } from '../recover-tokens.ts';
-import { guessTokenCount, layoutOf, readRows } from './layout.ts';
+import { guessTokenCount, layoutOf, readAllRows } from './layout.ts';
 import type { Dump } from './open-dump.ts';
 
 /** Each try reads the whole embedding table. */
@@ -27,7 +27,7 @@ export async function inferTokens(
       return layout?.rowCount === count && layout.width === model.spec.hiddenSize ? [{ array, layout }] : [];
     });
   for (const { array, layout } of candidates.slice(0, EMBEDDING_TRIES)) {
-    const recovered = await recoverTokens(model, denseRecording(await readRows(array, layout), layout.width), []);
+    const recovered = await recoverTokens(model, denseRecording(await readAllRows(array, layout), layout.width), []);
     if (recovered.size === count) return [...recovered.values()];
   }
   return null;

@@ -127,7 +127,7 @@ async function findMask(
   );
   const unnamed = perToken.filter(({ rows }) => tokens && isBinary(rows) && rows.every((row) => row.includes(1)));
   const list = perToken.find(({ array }) => isNamed(array)) ?? (unnamed.length === 1 ? unnamed[0] : undefined);
-  if (list) return { array: list.array, rows: list.rows.map((row) => visibleIn(row, list.rows.flat(), list.array)) };
+  if (list) return { array: list.array, rows: visibleIn(list.rows, list.array) };
 
   // A mask of [queries, keys] hides a token from itself only where that token is padding.
   const square = arrays.find((array) => mayBeIt(array) && isNamed(array) && isSquare(array));
@@ -139,11 +139,12 @@ async function findMask(
   const diagonals = tokens.rows.map((row, sequence) =>
     row.map((_, token) => values[(sequence * length + token) * length + token]),
   );
-  return { array: square, rows: diagonals.map((row) => visibleIn(row, diagonals.flat(), square)) };
+  return { array: square, rows: visibleIn(diagonals, square) };
 }
 
 /** A mask has 1 for a real token and 0 for padding, unless it is additive or, as in torch.nn, marks the padding. */
-function visibleIn(row: number[], all: number[], { name }: PlainArray): boolean[] {
-  const marksVisible = all.includes(1) && !/key_padding|is_pad/.test(wordsOf(name));
-  return row.map((value) => (marksVisible ? value === 1 : value > HIDDEN && value !== 1));
+function visibleIn(rows: number[][], { name }: PlainArray): boolean[][] {
+  const marksVisible = rows.some((row) => row.includes(1)) && !/key_padding|is_pad/.test(wordsOf(name));
+  const isVisible = (value: number): boolean => (marksVisible ? value === 1 : value > HIDDEN && value !== 1);
+  return rows.map((row) => row.map(isVisible));
 }

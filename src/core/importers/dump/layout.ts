@@ -50,7 +50,7 @@ export function asPartial(array: PlainArray, tokenCount: number): PlainArray | n
 }
 
 /** [rowCount, width] */
-export async function readRows(array: PlainArray, { rowCount, width, groups }: RowLayout): Promise<Float32Array> {
+export async function readAllRows(array: PlainArray, { rowCount, width, groups }: RowLayout): Promise<Float32Array> {
   const stored = await readFloats(array);
   if (groups === 1) return stored;
   const groupWidth = width / groups;
@@ -73,7 +73,7 @@ export async function readSomeRows(
 ): Promise<Float32Array> {
   const { rowCount, width, groups } = layout;
   if (groups === 1) return readFloats(slice({ ...array, shape: [rowCount, width] }, 0, first, count));
-  return (await readRows(array, layout)).slice(first * width, (first + count) * width);
+  return (await readAllRows(array, layout)).slice(first * width, (first + count) * width);
 }
 
 /** The array as a recording whose first row is that of the token `first`. */
@@ -85,5 +85,5 @@ export async function recordingOf(
 ): Promise<DenseRecording> {
   const { rowCount, width, groups } = layout;
   if (groups === 1) return arrayRecording(array, { rows: consecutiveRows(first, rowCount), width }, shelf);
-  return shelf.put(denseRecording(await readRows(array, layout), width, first));
+  return shelf.put(denseRecording(await readAllRows(array, layout), width, first));
 }

@@ -14,6 +14,7 @@ import {
   type SafetensorsHeader,
 } from '../../formats/safetensors/header.ts';
 import { looksLikeZip } from '../../formats/stored-zip.ts';
+import { decodeLatin1 } from '../../formats/text.ts';
 import { looksLikeTorchSave, readTorchSave } from '../../formats/torch/pt.ts';
 import { claimsToBeTrace } from '../../trace/trace-file.ts';
 
@@ -79,7 +80,7 @@ async function openFile(source: ByteSource, folder: Folder): Promise<Dump | null
     return { name, arrays: await readTorchSave(source, name.replace(/\.\w+$/, '')), metadata: {}, keepsOrder: true };
   }
   // Other zip files may be far too large to read. An .npz begins with an array's name.
-  if (looksLikeZip(start) && new TextDecoder('latin1').decode(start.slice()).includes('.npy')) {
+  if (looksLikeZip(start) && decodeLatin1(start).includes('.npy')) {
     return { name, arrays: await readNpz(source), metadata: {}, keepsOrder: true };
   }
   const header = looksLikeSafetensors(start) ? await readHeaderOfDump(source, folder) : null;

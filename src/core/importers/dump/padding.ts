@@ -9,16 +9,16 @@ import { GuidedRun } from './place/guided-run.ts';
 import { CLOSE, type Likeness } from './place/likeness.ts';
 import { canRun, comparedTokens, readTensors } from './place/read-tensors.ts';
 import type { ProposalOptions } from './propose.ts';
-import type { Sequence } from './sequences.ts';
+import type { DumpSequence } from './sequences.ts';
 
 interface Fit {
-  sequence: Sequence;
+  sequence: DumpSequence;
   /** Each tensor's errors against the nearest step, in the mean and in the first row, each up to 1. */
   misfit: number;
 }
 
 /** The sequence as it was run: with one first position, and without the rows that may be those of padding. */
-export async function settlePadding(given: Sequence, options: ProposalOptions, task: Task): Promise<Sequence> {
+export async function settlePadding(given: DumpSequence, options: ProposalOptions, task: Task): Promise<DumpSequence> {
   const { model } = options;
   const isRunnable = model && given.tokens && canRun(model, given.tokens);
   const isPadded = isRunnable && given.unpadded && (await isPaddingToken(given.unpadded.token, model));
@@ -41,7 +41,7 @@ async function isPaddingToken(token: number, model: Model): Promise<boolean> {
   return token === 0 || model.spec.eosTokenIds.includes(token) || (tokenizer?.specialIds.has(token) ?? false);
 }
 
-async function fitOf(sequence: Sequence, model: Model, task: Task): Promise<Fit> {
+async function fitOf(sequence: DumpSequence, model: Model, task: Task): Promise<Fit> {
   const { withheld = [], firstPositions } = sequence;
   const arrays = sequence.arrays.filter(({ name }) => !withheld.includes(name));
   const tokens = sequence.tokens ?? [];

@@ -5,20 +5,20 @@ import { startingAt } from '../../model/starting-at.ts';
 import type { Task } from '../../task.ts';
 import type { Gap } from '../../trace/trace.ts';
 import { count, listSome } from '../../wording.ts';
-import { readRows, type RowsArray } from './layout.ts';
+import { readAllRows, type RowsArray } from './layout.ts';
 import { applyNameMap } from './name-map.ts';
 import { guessFromNames } from './name-rules.ts';
 import { GuidedRun } from './place/guided-run.ts';
-import { compare, MARGIN, NOISY } from './place/likeness.ts';
+import { compareRows, MARGIN, NOISY } from './place/likeness.ts';
 import { canRun } from './place/read-tensors.ts';
 import { pools } from './pooled.ts';
 import type { ProposalOptions } from './propose.ts';
-import type { Extent, Sequence, Span } from './sequences.ts';
+import type { Extent, DumpSequence, TokenSpan } from './sequences.ts';
 import { slice } from './slices.ts';
 
 /** Where a sequence lies among the saved tokens, and its arrays of fewer rows, each [rows, width]. */
 export interface PartialRows {
-  span: Span;
+  span: TokenSpan;
   extent: Extent;
   arrays: PlainArray[];
 }
@@ -27,7 +27,7 @@ export interface PartialRows {
 type ErrorAt = (row: Float32Array, token: number) => number;
 
 /** The sequence with each such array cut to its own tokens, or withheld where those cannot be told. */
-export async function settleRows(sequence: Sequence, options: ProposalOptions, task: Task): Promise<Sequence> {
+export async function settleRows(sequence: DumpSequence, options: ProposalOptions, task: Task): Promise<DumpSequence> {
   const { partial } = sequence;
   if (!partial || partial.arrays.length === 0) return sequence;
   const { span, extent } = partial;
@@ -56,7 +56,8 @@ export async function settleRows(sequence: Sequence, options: ProposalOptions, t
     const usual = usualStart(array, sequence, span, extent, options);
     const shown = errorAt && (await startByValues(array, span, extent, errorAt));
     // One row that is the token's before the last may be `generate`'s, or a runtime's that is off by one.
-    return usual === null ? shown : shown === null || shown === usual ? usual : null;
+    const disagree = usual !== null && shown !== null && shown !== usual;
+    return disagree ? null : (usual ?? shown);
   }
 
   const gaps = [...sequence.gaps];
@@ -76,15 +77,15 @@ export async function settleRows(sequence: Sequence, options: ProposalOptions, t
 }
 
 /** The tokens that rows from `start` on are of, the end excluded. Rows of padding are not among them. */
-function overlap(start: number, rows: number, { length }: Span): [from: number, to: number] {
+function overlap(start: number, rows: number, { length }: TokenSpan): [from: number, to: number] {
   return [Math.max(0, start), Math.min(length, start + rows)];
 }
 
 /** The token of the first row, where that needs no proof. */
 function usualStart(
   { shape: [rows] }: PlainArray,
-  { metadata }: Sequence,
-  { first, length }: Span,
+  { metadata }: DumpSequence,
+  { first, length }: TokenSpan,
   extent: Extent,
   { hasTwin }: ProposalOptions,
 ): number | null {
@@ -98,22 +99,27 @@ function usualStart(
  * The last rows with the padding or without; `generate`'s, whose last token was never fed, or of which only the prompt
  * was saved; and the first rows.
  */
-function possibleStarts(rows: number, span: Span, extent: Extent): number[] {
+function possibleStarts(rows: number, span: TokenSpan, extent: Extent): number[] {
   const end = extent.tokens - span.first;
   const starts = [end - rows, span.length - rows, end - rows - 1, span.length - 1, ...(rows > 1 ? [0] : [])];
   return [...new Set(starts)].filter((start) => start < span.length && start + rows > 0);
 }
 
 /** A placement is tested on its first and last token. */
-function probesOf(start: number, rows: number, span: Span): number[] {
+function probesOf(start: number, rows: number, span: TokenSpan): number[] {
   const [from, to] = overlap(start, rows, span);
   return [from, to - 1];
 }
 
 /** The one placement that fits far better than every other, and than padding. */
-async function startByValues(array: PlainArray, span: Span, extent: Extent, errorAt: ErrorAt): Promise<number | null> {
+async function startByValues(
+  array: PlainArray,
+  span: TokenSpan,
+  extent: Extent,
+  errorAt: ErrorAt,
+): Promise<number | null> {
   const [rowCount, width] = array.shape;
-  const values = await readRows(array, { rowCount, width, groups: 1 });
+  const values = await readAllRows(array, { rowCount, width, groups: 1 });
   const rowAt = (row: number): Float32Array => values.subarray(row * width, (row + 1) * width);
   const fits = possibleStarts(rowCount, span, extent).map((start) => {
     const errors = probesOf(start, rowCount, span).map((token) => errorAt(rowAt(token - start), token));
@@ -126,7 +132,7 @@ async function startByValues(array: PlainArray, span: Span, extent: Extent, erro
 }
 
 async function errorsOf(
-  { tokens, inputs, firstPositions }: Sequence,
+  { tokens, inputs, firstPositions }: DumpSequence,
   { span, extent }: PartialRows,
   arrays: PlainArray[],
   model: Model | undefined,
@@ -145,7 +151,7 @@ async function errorsOf(
   return (row, token) => {
     const from = compared.indexOf(token) * row.length;
     const alike = from < 0 ? [] : [...outputs.values()].filter(({ length }) => length === compared.length * row.length);
-    return Math.min(...alike.map((output) => compare(row, output.subarray(from, from + row.length)).error));
+    return Math.min(...alike.map((output) => compareRows(row, output.subarray(from, from + row.length)).error));
   };
 }
 

@@ -2,7 +2,7 @@
 import { rootMeanSquare } from '../../compute/arrays.ts';
 import type { PlainArray } from '../../formats/plain-array.ts';
 import type { Model } from '../../model/model.ts';
-import { layoutOf, readRows } from './layout.ts';
+import { layoutOf, readAllRows } from './layout.ts';
 import { wordsOf } from './name-rules.ts';
 
 /** `pooler_output` and `pooled_output` are not among these: BERT passes those through a layer of their own. */
@@ -26,7 +26,7 @@ export async function sentenceVectors(
     if (layout?.rowCount !== 1 || layout.width !== model.spec.hiddenSize || !VECTOR_NAME.test(wordsOf(array.name))) {
       continue;
     }
-    const length = rootMeanSquare(await readRows(array, layout)) * Math.sqrt(layout.width);
+    const length = rootMeanSquare(await readAllRows(array, layout)) * Math.sqrt(layout.width);
     steps.set(array.name, normalizes && Math.abs(length - 1) < LENGTH_SLACK ? 'normalized' : 'pooled');
   }
   return steps;

@@ -16,7 +16,7 @@ import { placeTensors, type Guess } from './place/place-tensors.ts';
 import { canRun } from './place/read-tensors.ts';
 import { sentenceVectors } from './pooled.ts';
 import { repeatFinder } from './repeats.ts';
-import { statedPlacements, type Sequence } from './sequences.ts';
+import { statedPlacements, type DumpSequence } from './sequences.ts';
 
 export interface ProposalOptions {
   /** With a model and the tokens, tensors are known by their values and their neighbours, not only by their names. */
@@ -43,7 +43,7 @@ export interface NameMapProposal {
   tensors: ProposedTensor[];
 }
 
-export async function propose(sequence: Sequence, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
+export async function propose(sequence: DumpSequence, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
   const { model, prompt, nameMap } = options;
   const { arrays, inputs, withheld = [] } = sequence;
   if (model && !sequence.tokens) requireOneSequence(sequence, model);
@@ -100,7 +100,7 @@ export async function propose(sequence: Sequence, options: ProposalOptions, task
 }
 
 /** Without token IDs or a mask to show it, a batch would be read as the heads of one sequence. */
-function requireOneSequence({ name: file, arrays }: Sequence, { spec }: Model): void {
+function requireOneSequence({ name: file, arrays }: DumpSequence, { spec }: Model): void {
   const widths = [spec.hiddenSize, spec.vocabSize].filter(
     (width) => !spec.stages.some(({ headDim }) => headDim === width),
   );

@@ -1,7 +1,7 @@
 // Hooks often save one tensor under two names: a layer's output is the next one's input.
 import type { PlainArray } from '../../formats/plain-array.ts';
-import { layoutOf, readRows, readSomeRows } from './layout.ts';
-import { compare } from './place/likeness.ts';
+import { layoutOf, readAllRows, readSomeRows } from './layout.ts';
+import { compareRows } from './place/likeness.ts';
 
 /** What a cast to BF16 changes. */
 const SAME = 0.005;
@@ -22,12 +22,13 @@ export function repeatFinder(
       const lastRow = lastRows.get(holder) ?? (await readSomeRows(holder, own, own.rowCount - 1, 1));
       lastRows.set(holder, lastRow);
       if (!areSame(ownLastRow, lastRow)) continue;
-      if (layout.rowCount === 1 || areSame(await readRows(array, layout), await readRows(holder, own))) return holder;
+      if (layout.rowCount === 1 || areSame(await readAllRows(array, layout), await readAllRows(holder, own)))
+        return holder;
     }
     return undefined;
   };
 }
 
 function areSame(values: Float32Array, others: Float32Array): boolean {
-  return compare(values, others).error < SAME || values.every((value, index) => Object.is(value, others[index]));
+  return compareRows(values, others).error < SAME || values.every((value, index) => Object.is(value, others[index]));
 }

@@ -16,7 +16,7 @@ import { withRawFloats } from './raw-floats.ts';
 import { slice, unstack } from './slices.ts';
 
 /** One sequence of a dump. Its arrays hold no padding, and those of every sequence have the same names. */
-export interface Sequence extends Dump {
+export interface DumpSequence extends Dump {
   arrays: RowsArray[];
   tokens: number[] | null;
   inputs: Inputs;
@@ -25,7 +25,7 @@ export interface Sequence extends Dump {
   /** Absent where the dump has neither token IDs nor a mask. */
   partial?: PartialRows;
   /** Where there is no mask and one token repeats at an end: the sequence without those, should they be padding. */
-  unpadded?: { token: number; sequence: Sequence };
+  unpadded?: { token: number; sequence: DumpSequence };
   /** Arrays whose values cannot be used for this sequence. `gaps` says why. */
   withheld?: string[];
   gaps: Gap[];
@@ -33,7 +33,7 @@ export interface Sequence extends Dump {
 }
 
 /** Where a sequence lies in the arrays: its row of the batch, and its tokens there. */
-export interface Span {
+export interface TokenSpan {
   row: number;
   first: number;
   length: number;
@@ -53,7 +53,7 @@ export function statedPlacements(arrays: readonly PlainArray[], nameMap: NameMap
   return new Map([dopplerNameMap(names) ?? {}, nameMap].flatMap((map) => [...applyNameMap(map, names)]));
 }
 
-export async function sequencesOf(dump: Dump, nameMap?: NameMap): Promise<Sequence[]> {
+export async function sequencesOf(dump: Dump, nameMap?: NameMap): Promise<DumpSequence[]> {
   requireTraceFits(dump.arrays, dump.name);
   const typed = await withRawFloats(dump.arrays);
   const inputs = await findInputs(typed, statedPlacements(typed, nameMap));
@@ -75,11 +75,11 @@ export async function sequencesOf(dump: Dump, nameMap?: NameMap): Promise<Sequen
   if (!extent) return [whole];
 
   const spans = Array.from({ length: extent.rows }, (_, row) => spansOf(row, extent, inputs, dump.name)).flat();
-  const fewerRows = (array: PlainArray, { row }: Span): PlainArray[] => {
+  const fewerRows = (array: PlainArray, { row }: TokenSpan): PlainArray[] => {
     const ofRow = isActivation(array) && partialOf(array, row, extent);
     return ofRow ? [ofRow] : [];
   };
-  const sequenceAt = (span: Span): Sequence => ({
+  const sequenceAt = (span: TokenSpan): DumpSequence => ({
     ...whole,
     // A batch's one prompt cannot be that of every row.
     metadata: spans.length > 1 ? withoutPrompt(dump.metadata) : dump.metadata,
@@ -98,15 +98,15 @@ export async function sequencesOf(dump: Dump, nameMap?: NameMap): Promise<Sequen
 }
 
 /** The run of one token at either end of a row. In a batch, one other row shows which token pads. */
-function unmarkedPadding(span: Span, { tokens }: Inputs, file: string): { token: number; rest: Span; gap: Gap } | null {
+function unmarkedPadding(
+  span: TokenSpan,
+  { tokens }: Inputs,
+  file: string,
+): { token: number; rest: TokenSpan; gap: Gap } | null {
   const rows = tokens?.rows ?? [];
   // Two at the start of a lone sequence are a doubled BOS.
   const least = rows.length > 1 ? 2 : 3;
-  const runAt = (ids: number[], token: number): number =>
-    Math.max(
-      0,
-      ids.findIndex((id) => id !== token),
-    );
+
   const left = rows.find((ids) => runAt(ids, ids[0]) >= least)?.[0];
   const token = left ?? rows.map((ids) => ids.toReversed()).find((ids) => runAt(ids, ids[0]) >= 2)?.[0];
   const ids = rows[span.row]?.slice(span.first, span.first + span.length);
@@ -118,6 +118,12 @@ function unmarkedPadding(span: Span, { tokens }: Inputs, file: string): { token:
   };
   const first = left === undefined ? span.first : span.first + padding;
   return { token, rest: { row: span.row, first, length: span.length - padding }, gap };
+}
+
+/** How many times `token` begins the IDs. Zero where there is no other. */
+function runAt(ids: number[], token: number): number {
+  const firstOther = ids.findIndex((id) => id !== token);
+  return Math.max(0, firstOther);
 }
 
 /** As `torch.stack(hidden_states)` leaves the layers. */
@@ -133,7 +139,7 @@ function isStack({ name, shape }: PlainArray, extent: Extent | null): boolean {
 }
 
 /** A row's real tokens. Where its positions start again from 0, it packs several sequences. */
-function spansOf(row: number, extent: Extent, inputs: Inputs, file: string): Span[] {
+function spansOf(row: number, extent: Extent, inputs: Inputs, file: string): TokenSpan[] {
   const mask = inputs.mask?.rows[row];
   const first = mask?.indexOf(true) ?? 0;
   const end = mask ? mask.lastIndexOf(true) + 1 : extent.tokens;
@@ -156,12 +162,12 @@ function positionsOf(row: number, { positions }: Inputs): number[] | undefined {
 }
 
 /** Transformers counts padding in `forward`, unless it is given positions, and does not in `generate`. */
-function firstPositionsOf({ row, first }: Span, inputs: Inputs): number[] {
+function firstPositionsOf({ row, first }: TokenSpan, inputs: Inputs): number[] {
   const given = positionsOf(row, inputs)?.[first];
   return isCount(given) ? [given] : [...new Set([0, first])];
 }
 
-function tokensOf({ row, first, length }: Span, { tokens }: Inputs, file: string): number[] | null {
+function tokensOf({ row, first, length }: TokenSpan, { tokens }: Inputs, file: string): number[] | null {
   if (!tokens) return null;
   const ids = tokens.rows[row].slice(first, first + length);
   if (ids.every(isCount)) return requireTokensFit(ids, `The highest value of ${tokens.array.name} in ${file}`);
@@ -169,7 +175,7 @@ function tokensOf({ row, first, length }: Span, { tokens }: Inputs, file: string
   throw new FaultlineError('invalid-trace', message);
 }
 
-function notesOn({ row }: Span, { mask }: Inputs): string[] {
+function notesOn({ row }: TokenSpan, { mask }: Inputs): string[] {
   const padding = mask?.rows[row].filter((isReal) => !isReal).length;
   return mask && padding ? [`By ${mask.array.name}, padding of ${count(padding, 'token')} is left out.`] : [];
 }
@@ -186,9 +192,9 @@ function partialOf(array: PlainArray, row: number, { rows, tokens }: Extent): Pl
 }
 
 /** An array that fits no layout of the batch is kept whole, and will be set aside. */
-function partOf(array: PlainArray, span: Span, { rows, tokens }: Extent, spans: Span[]): PlainArray {
+function partOf(array: PlainArray, span: TokenSpan, { rows, tokens }: Extent, spans: TokenSpan[]): PlainArray {
   const { shape } = array;
-  const lengthOf = (some: Span[]): number => some.reduce((sum, { length }) => sum + length, 0);
+  const lengthOf = (some: TokenSpan[]): number => some.reduce((sum, { length }) => sum + length, 0);
   const rowAxis = [0, 1].find((axis) => shape[axis] === rows && (axis === 0 || shape[0] === tokens));
   if (rows > 1 && rowAxis === undefined) {
     // Servers lay a batch's tokens end to end, with or without the padding.
@@ -199,7 +205,7 @@ function partOf(array: PlainArray, span: Span, { rows, tokens }: Extent, spans: 
   }
   const ofRow = rows > 1 && rowAxis !== undefined ? slice(array, rowAxis, span.row, 1) : array;
   // As in layoutOf, four axes are [batch, heads, tokens, size] wherever that fits.
-  const axes = shape.length === 4 ? [2, 1] : shape.length > 1 ? [0, 1, 2].slice(0, shape.length - 1) : [];
+  const axes = shape.length === 4 ? [2, 1] : [0, 1, 2].filter((axis) => axis < shape.length - 1);
   const tokenAxis = axes.find((axis) => ofRow.shape[axis] === tokens);
   const part = tokenAxis === undefined ? ofRow : slice(ofRow, tokenAxis, span.first, span.length);
   return rowAxis === 1 && rows > 1 ? { ...part, shape: [1, ...part.shape.toSpliced(1, 1)] } : part;

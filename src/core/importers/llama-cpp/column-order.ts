@@ -18,19 +18,13 @@ export function restoreColumnOrder(
   for (const [name, recording] of recordings) {
     const queries = `layers.${parseStepName(name)?.layer}.q_proj.weight`;
     const headDim = model ? placeOf(model, queries)?.pairedHeadDim : pairedHeadDim;
-    const tiling =
-      model &&
-      tilingOf(
-        model,
-        model.spec.stages.find((stage) => stage.name === name),
-      );
+    const stage = model?.spec.stages.find((each) => each.name === name);
+    const tiling = model && tilingOf(model, stage);
     if (headDim && headDim % 2 === 0 && isQueryOrKey(name) && recording.width % headDim === 0) {
       recordings.set(name, unpair(recording, headDim));
     } else if (tiling) {
-      recordings.set(
-        name,
-        moveColumns(recording, (column) => untiledIndex(column, tiling)),
-      );
+      const untiled = moveColumns(recording, (column) => untiledIndex(column, tiling));
+      recordings.set(name, untiled);
     }
   }
 }

@@ -6,6 +6,7 @@ import { RESIDUAL_ROLE } from '../../model/graph/read-settings.ts';
 import type { StageSpec } from '../../model/spec.ts';
 import type { Place } from '../../model/weights/layout.ts';
 import { tensorsFor } from '../../model/weights/tensor-names.ts';
+import { onceFor } from '../../once.ts';
 import { spreadShares } from './expert-shares.ts';
 import type { LoggedTensor } from './parse-log.ts';
 
@@ -25,12 +26,12 @@ const PART_NAMES: Partial<Record<string, string>> = { Q: 'q_proj', K: 'k_proj', 
 
 /** The tensor of each step of one forward pass, in the order they were computed. */
 export function followGraph(pass: readonly LoggedTensor[], model: Blueprint): Map<string, LoggedTensor> {
-  const placement = new Placement(model);
-  for (const node of pass) placement.read(node);
-  return placement.steps();
+  const placer = new NodePlacer(model);
+  for (const node of pass) placer.read(node);
+  return placer.steps();
 }
 
-class Placement {
+class NodePlacer {
   readonly #stages: Map<string, StageSpec>;
   /** By the name of a GGUF tensor. Several stages may each read a part of one. */
   readonly #readers = new Map<string, Reader[]>();
@@ -65,10 +66,8 @@ class Placement {
   }
 
   read(node: LoggedTensor): void {
-    this.#sources.set(
-      node,
-      node.sources.map((name) => this.#latest.get(name)),
-    );
+    const sources = node.sources.map((name) => this.#latest.get(name));
+    this.#sources.set(node, sources);
     this.#latest.set(node.name, node);
     const weight = node.sources.find((name) => this.#readers.has(name));
     if (weight) this.#readWeighted(node, weight);
@@ -106,18 +105,12 @@ class Placement {
   #readUnweighted(node: LoggedTensor): void {
     const [first, second] = this.#sourcesOf(node);
     const input = this.#known(first);
-    const consumer = (fits: (stage: StageSpec) => boolean): StageSpec | undefined =>
-      input && this.#consumers.get(input)?.find(fits);
+    const placeAtConsumer = (fits: (stage: StageSpec) => boolean): void =>
+      this.#place(input && this.#consumers.get(input)?.find(fits), node);
     if (node.op === 'ROPE') {
-      this.#place(
-        consumer(({ operation }) => operation === 'rope'),
-        node,
-      );
+      placeAtConsumer(({ operation }) => operation === 'rope');
     } else if (isNorm(node)) {
-      this.#place(
-        consumer(({ operation, weights }) => operation === 'norm' && weights.length === 0),
-        node,
-      );
+      placeAtConsumer(({ operation, weights }) => operation === 'norm' && weights.length === 0);
     } else if (node.op === 'MUL' && input?.operation === 'rope' && input.settings.temperature) {
       this.#place(input, node);
     } else if (node.op === 'ADD' && first && second) {
@@ -215,5 +208,5 @@ function isNorm({ op }: LoggedTensor): boolean {
 }
 
 function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  lists.set(key, [...(lists.get(key) ?? []), item]);
+  onceFor(lists, key, () => []).push(item);
 }

@@ -4,6 +4,7 @@ import { decodeValues } from '../../formats/dtypes.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { bytesAt } from '../../formats/plain-array.ts';
 import { valueCount } from '../../formats/shape.ts';
+import { VALUE_BYTES } from '../../memory-budget.ts';
 import type { Blueprint } from '../../model/graph/decoder.ts';
 import { arrayRecording } from '../../trace/array-recording.ts';
 import { Shelf } from '../../trace/shelf.ts';
@@ -19,7 +20,7 @@ interface Pass {
   nodes: LoggedTensor[];
 }
 
-export interface ListedGraph {
+interface ListedGraph {
   passes: Pass[];
   promptTokens: number;
   backend: string | null;
@@ -27,7 +28,6 @@ export interface ListedGraph {
   pairedHeadDim?: number;
 }
 
-const FLOAT_BYTES = 4;
 /** ggml's mode of RoPE that pairs neighbours. */
 const NEIGHBOURS_MODE = '0';
 
@@ -81,7 +81,7 @@ export class RecordingPlan {
       if (!placed.has(node)) continue;
       this.wanted.push(number);
       this.#offsets.set(node, bytes);
-      bytes += FLOAT_BYTES * valueCount(node.shape);
+      bytes += VALUE_BYTES * valueCount(node.shape);
     }
     requireWithinLimit('traceFileBytes', bytes, "The tensors of this prompt's run, in bytes");
   }
@@ -130,7 +130,7 @@ export class RecordingPlan {
     shelf: Shelf,
   ): Promise<DenseRecording> {
     if (node.spreadFrom) return shelf.put({ kind: 'dense', ...shape, values: await this.#valuesOf(node, saved) });
-    const bytes = sliceSource(saved, this.#offsets.get(node) as number, FLOAT_BYTES * valueCount(node.shape));
+    const bytes = sliceSource(saved, this.#offsets.get(node) as number, VALUE_BYTES * valueCount(node.shape));
     return arrayRecording(
       { name: node.name, dtype: 'F32', shape: node.shape, ...bytesAt(async () => bytes) },
       shape,
@@ -141,7 +141,7 @@ export class RecordingPlan {
   async #valuesOf(node: LoggedTensor, saved: ByteSource): Promise<Float32Array> {
     const count = valueCount(node.shape);
     if (!node.spreadFrom) {
-      return decodeValues('F32', await saved.read(this.#offsets.get(node) as number, FLOAT_BYTES * count), count);
+      return decodeValues('F32', await saved.read(this.#offsets.get(node) as number, VALUE_BYTES * count), count);
     }
     const [chosen, shares] = await Promise.all(node.spreadFrom.map((part) => this.#valuesOf(part, saved)));
     const [[expertCount], [topK]] = [node.shape, node.spreadFrom[0].shape];

@@ -11,13 +11,13 @@ import { recognizePacking } from '../packed/recognize-packing.ts';
 import { CALIBRATED, ROUNDED, scalingIn, StepError } from '../packed/step-error.ts';
 import { isOnGrid, SCALE_SLACK, slackOf, stepsOf } from '../packed/steps.ts';
 import { adapterMistake, withMergeRounding, wrongShares } from './adapter-share.ts';
-import { Difference } from './difference.ts';
+import { WeightDifference } from './difference.ts';
 import { slabsOf, tensorLabel, transpose, withSlabs } from './matrix.ts';
 import { recognizeMistake, TRANSPOSED, type Mistake, type Suspect } from './recognize.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 import { sampleRows } from './sample-rows.ts';
 import { measureTrainedChange } from './trained-change.ts';
-import { fitQuantization } from './unstated-quantization.ts';
+import { fitUnstatedRounding } from './unstated-quantization.ts';
 
 export interface WeightError {
   /** In the model: `layers.0.q_proj.weight`. */
@@ -55,7 +55,7 @@ interface MatrixVerdict {
   weight: WeightError;
   finding: Finding | null;
   quantization?: Rounding;
-  mended?: Weight;
+  fixed?: Weight;
 }
 
 const NAMED_ROWS = 5;
@@ -118,7 +118,7 @@ async function compareInSteps(pair: MatrixPair, onValues: (values: number) => vo
   const misPacked = isOnlyRounded ? null : await recognizePacking(candidate, source, margins);
   if (misPacked) {
     const finding = mismatch(pair, misPacked, `As stored, its error is ${percent(weight.error)}.`);
-    return { weight, finding, mended: misPacked.mended };
+    return { weight, finding, fixed: misPacked.fixed };
   }
   const misMerged = await findMisMerge(pair);
   if (misMerged) return { weight, finding: misMerged };
@@ -139,7 +139,7 @@ async function compareInSteps(pair: MatrixPair, onValues: (values: number) => vo
     finding: mismatch(
       pair,
       trained?.rank ? lowRank(trained.rank) : mistake,
-      describeError(measured, weight.storage, source.rows),
+      describeDifference(measured, weight.storage, source.rows),
     ),
   };
 }
@@ -174,11 +174,11 @@ function weightError(
 }
 
 /** For a difference that the stated types do not explain. */
-async function explainExcess(pair: MatrixPair, stated: Rounding, difference: Difference): Promise<MatrixVerdict> {
+async function explainExcess(pair: MatrixPair, stated: Rounding, difference: WeightDifference): Promise<MatrixVerdict> {
   const { candidate, source } = pair;
   const isCoarser = !isQuantized(candidate.stored.dtype) || difference.error > COARSER * difference.allowance;
   const mayBeQuantized = source.rows > 1 && isCoarser;
-  const quantization = mayBeQuantized ? fitQuantization(await sampleRows(candidate, source, SAMPLED_ROWS)) : null;
+  const quantization = mayBeQuantized ? fitUnstatedRounding(await sampleRows(candidate, source, SAMPLED_ROWS)) : null;
   const assumed = quantization ?? (mayBeQuantized ? pair.likelyQuantization : undefined);
   const beyond = assumed && (await measureRows(pair, assumed, () => {}));
   if (quantization && beyond?.isExplained) {
@@ -193,7 +193,11 @@ async function explainExcess(pair: MatrixPair, stated: Rounding, difference: Dif
       ? await recognizeMistake({ ...pair, rounding: { ...assumed, excusesRow: undefined }, difference: beyond })
       : null);
   const trained = mistake || quantization ? null : await trainedChange(pair);
-  const evidence = describeError(measured, isUnderQuantization ? 'quantization' : candidate.stored.dtype, source.rows);
+  const evidence = describeDifference(
+    measured,
+    isUnderQuantization ? 'quantization' : candidate.stored.dtype,
+    source.rows,
+  );
   return {
     weight: weightError(pair, measured, trained?.rank === null ? 'retrained' : undefined),
     finding: mismatch(pair, trained?.rank ? lowRank(trained.rank) : mistake, evidence),
@@ -220,8 +224,8 @@ async function measureRows(
   { candidate, source }: MatrixPair,
   rounding: Rounding,
   onValues: (values: number) => void,
-): Promise<Difference> {
-  const difference = new Difference(rounding);
+): Promise<WeightDifference> {
+  const difference = new WeightDifference(rounding);
   for (const slab of slabsOf(Math.min(candidate.rows, source.rows), source.columns)) {
     await withSlabs([candidate, source], slab, ([found, expected]) =>
       difference.addPacked(found, expected, slab, source.columns),
@@ -236,9 +240,9 @@ function mayHaveColumnBlocks({ stored, packedType }: Weight): boolean {
   return isQuantized(stored.dtype) && packedType !== stored.dtype;
 }
 
-async function measureColumns({ candidate, source }: MatrixPair, rounding: Rounding): Promise<Difference> {
+async function measureColumns({ candidate, source }: MatrixPair, rounding: Rounding): Promise<WeightDifference> {
   const { rows, columns } = source;
-  const difference = new Difference(rounding);
+  const difference = new WeightDifference(rounding);
   for (let firstRow = 0; firstRow < rows; firstRow += SEGMENT_VALUES) {
     const rowCount = Math.min(SEGMENT_VALUES, rows - firstRow);
     const [found, expected] = await Promise.all([candidate, source].map((side) => side.readRows(firstRow, rowCount)));
@@ -247,7 +251,7 @@ async function measureColumns({ candidate, source }: MatrixPair, rounding: Round
   return difference;
 }
 
-function describeError(difference: Difference | StepError, storage: string, rows: number): string {
+function describeDifference(difference: WeightDifference | StepError, storage: string, rows: number): string {
   const { error, allowance } = difference;
   const overall = `Its error is ${percent(error)}, and ${storage} explains ${percent(allowance)}`;
   const { badRows, badRowCount } = difference;

@@ -149,7 +149,7 @@ function compareSplitting(candidate: Tokenizer, source: Tokenizer): Finding[] {
   const texts = [...AWKWARD_TEXTS, ...beginnings];
   const differing = texts.filter((text) => !encodesAlike(candidate, source, text));
   if (differing.length === 0) return [];
-  // Runtimes disagree on where SentencePiece's added space goes, and no setting of a sound file can change that.
+  // Runtimes disagree on where SentencePiece's added space goes, and no setting of a correct file can change that.
   const isKnownQuirk = addsSpace(candidate) && addsSpace(source) && beginnings.includes(differing[0]);
   const [found, expected] = [candidate, source].map((side) => side.encode(differing[0], { addSpecialTokens: false }));
   const at = firstDifference(found, expected);

@@ -1,6 +1,7 @@
+import { upperMedian } from '../../compute/arrays.ts';
 import { canDecode } from '../../formats/dtypes.ts';
 import { openQuestion, type Finding } from '../../formats/finding.ts';
-import { hasTiedHead } from '../../model/graph/head.ts';
+import { EMBEDDINGS_WEIGHT, hasTiedHead, HEAD_WEIGHT } from '../../model/graph/head.ts';
 import { headDimOf, settingsOf } from '../../model/graph/read-settings.ts';
 import type { NormSpec } from '../../model/graph/settings.ts';
 import type { Network } from '../../model/model.ts';
@@ -18,7 +19,6 @@ import { summarizeMissing } from './adapter-share.ts';
 import { compareMatrix, type MatrixPair, type WeightError } from './compare-matrix.ts';
 import { slabsOf } from './matrix.ts';
 import type { Rounding } from './rounding.ts';
-import { median } from './sample-rows.ts';
 import { bitsOfError } from './unstated-quantization.ts';
 
 export interface Comparison {
@@ -29,11 +29,9 @@ export interface Comparison {
   /** Those of the source's weights that the candidate's quantizer has folded scales into, with the same folded in. */
   rescaled?: Weights;
   /** Those of the candidate's that were packed wrongly, as they were meant. */
-  mended?: Weights;
+  fixed?: Weights;
 }
 
-const EMBEDDINGS = 'embed_tokens.weight';
-const HEAD = 'lm_head.weight';
 /** A quantized copy has at least this share of its matrices quantized. With fewer, something befell those few. */
 const QUANTIZED_SHARE = 0.25;
 
@@ -60,14 +58,14 @@ export async function compareWeights(
       ...pair,
       candidate: norm && folded !== 0 ? shifted(pair.candidate, -folded) : pair.candidate,
       offset: norm ? Math.max(Math.abs(norm.weightOffset), Math.abs(folded)) : 0,
-      isVocabulary: name === EMBEDDINGS || name === HEAD,
+      isVocabulary: name === EMBEDDINGS_WEIGHT || name === HEAD_WEIGHT,
       headDim: /\.[qk]_proj\.weight$/.test(name) ? headDimOf(name, source.spec) : undefined,
     };
   };
   const comparison = await compareMatrices(found, expected, task, refine, folded === 0 ? sites : []);
   if (hasTiedHead(candidate.spec) && !hasTiedHead(source.spec)) {
     comparison.findings = comparison.findings.map((finding) =>
-      finding.weight === HEAD ? droppedHead(expected.get(HEAD)) : finding,
+      finding.weight === HEAD_WEIGHT ? droppedHead(expected.get(HEAD_WEIGHT)) : finding,
     );
   }
   return comparison;
@@ -84,8 +82,8 @@ export async function compareMatrices(
   const rescaled = await foldScales(found, original, foldSites, task);
   const expected = new Map([...original, ...rescaled]);
   const calibration = await findCalibration(found, expected, rescaled.size > 0);
-  const mended = new Map<string, Weight>();
-  const comparison: Comparison = { findings: [], weights: [], skipped: [], rescaled, mended };
+  const fixed = new Map<string, Weight>();
+  const comparison: Comparison = { findings: [], weights: [], skipped: [], rescaled, fixed };
   const siblings = [...expected.values()].filter(({ stored }) => canDecode(stored.dtype));
   const total = siblings.reduce((sum, { rows, columns }) => sum + rows * columns, 0);
   const undecodable = new Map<string, string[]>();
@@ -114,7 +112,7 @@ export async function compareMatrices(
         advance(task, { label: 'Comparing weights with the source', done, total, unit: 'items' });
       });
       likelyQuantization = verdict.quantization ?? likelyQuantization;
-      if (verdict.mended) mended.set(name, verdict.mended);
+      if (verdict.fixed) fixed.set(name, verdict.fixed);
       comparison.weights.push(weight);
       if (finding) comparison.findings.push(finding);
     }
@@ -131,8 +129,8 @@ export async function compareMatrices(
   const matrices = siblings.filter(({ rows }) => rows > 1).length;
   comparison.findings.push(...describeQuantization(comparison.weights, found, matrices));
   const wrong = new Set(comparison.findings.map(({ weight }) => weight));
-  const sound = comparison.weights.filter(({ name }) => !wrong.has(name));
-  comparison.findings.push(...describeQuantizer(sound, calibration, rescaled));
+  const correct = comparison.weights.filter(({ name }) => !wrong.has(name));
+  comparison.findings.push(...describeQuantizer(correct, calibration, rescaled));
   return comparison;
 }
 
@@ -144,7 +142,7 @@ function describeQuantization(weights: WeightError[], found: ReadonlyMap<string,
     `by ${percent(error)}, which is a quantization to about ${bitsOfError(error)} bits that neither file states`;
   const remedy = 'One side is a dequantized copy: for full precision, go back to the original.';
   if (quantized.length >= QUANTIZED_SHARE * matrices) {
-    const typical = fate(median(quantized.map(({ error }) => error)));
+    const typical = fate(upperMedian(quantized.map(({ error }) => error)));
     const message = `${quantized.length} of ${matrices} matrices differ from the source's ${typical}. ${remedy}`;
     return [{ ...base, severity: 'warning', message }];
   }
@@ -161,9 +159,9 @@ function describeQuantization(weights: WeightError[], found: ReadonlyMap<string,
 /** With `withHead`, a tied head is listed as a weight of its own, so that it can be compared with an untied one. */
 function usedWeights({ spec, weights }: Network, withHead: boolean): Map<string, Weight> {
   const used = new Map<string, Weight>(weights);
-  const table = weights.get(EMBEDDINGS);
-  if (hasTiedHead(spec)) used.delete(HEAD);
-  if (hasTiedHead(spec) && withHead && table) used.set(HEAD, { ...table, name: HEAD });
+  const table = weights.get(EMBEDDINGS_WEIGHT);
+  if (hasTiedHead(spec)) used.delete(HEAD_WEIGHT);
+  if (hasTiedHead(spec) && withHead && table) used.set(HEAD_WEIGHT, { ...table, name: HEAD_WEIGHT });
   return used;
 }
 
@@ -177,7 +175,7 @@ export function normOf({ stages }: ModelSpec, weightName: string): NormSpec | nu
 }
 
 /**
- * The offset that the candidate holds in its norm weights instead of in its settings: a sound way to store Gemma's
+ * The offset that the candidate holds in its norm weights instead of in its settings: a correct way to store Gemma's
  * 1 + weight, and not to be taken for two faults that cancel.
  */
 export async function foldedNormOffset(candidate: Network, source: Network): Promise<number> {
@@ -214,7 +212,7 @@ async function isAllZeros(matrix: Weight): Promise<boolean> {
 }
 
 function droppedHead(head: Weight | undefined): Finding {
-  const tensor = head?.stored.name ?? HEAD;
+  const tensor = head?.stored.name ?? HEAD_WEIGHT;
   const message = `The source's ${tensor} was dropped, and the embeddings serve in its place. Convert again with the head untied.`;
-  return { code: 'weight-mismatch', severity: 'error', message, tensor, weight: HEAD, pattern: 'dropped' };
+  return { code: 'weight-mismatch', severity: 'error', message, tensor, weight: HEAD_WEIGHT, pattern: 'dropped' };
 }

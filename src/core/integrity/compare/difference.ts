@@ -11,7 +11,7 @@ function rowOf({ dtype, bytes }: PackedRows, row: number, columns: number): Floa
 }
 
 /** Sums up how a candidate's values differ from its source's, a slab of rows at a time. */
-export class Difference {
+export class WeightDifference {
   count = 0;
   sourceEnergy = 0;
   candidateEnergy = 0;
@@ -70,7 +70,7 @@ export class Difference {
     const stride = rowBytes(source.dtype, columns);
     let at = 0;
     for (let row = 0; row < rowCount; row++) {
-      let isSound = true;
+      let isWithinLimits = true;
       const errorBefore = this.errorEnergy;
       for (let first = 0; first < columns; first += SEGMENT_VALUES, at += 3) {
         const count = Math.min(SEGMENT_VALUES, columns - first);
@@ -87,9 +87,9 @@ export class Difference {
         this.sourceEnergy += sourceEnergy;
         this.errorEnergy += errorEnergy;
         this.allowedEnergy += allowed;
-        isSound &&= errorEnergy <= limit;
+        isWithinLimits &&= errorEnergy <= limit;
       }
-      if (isSound) continue;
+      if (isWithinLimits) continue;
       if (rounding.excusesRow?.(rowOf(candidate, row, columns), rowOf(source, row, columns))) {
         this.allowedEnergy += this.errorEnergy - errorBefore;
         continue;

@@ -6,7 +6,7 @@ import type { Unpacking } from '../../formats/packed/packing.ts';
 import { SEGMENT_VALUES } from '../../formats/scan-values.ts';
 import type { Weight } from '../../model/weight.ts';
 import { pairedIndex, unpairedIndex } from '../../model/weights/pair-order.ts';
-import { Difference } from './difference.ts';
+import { WeightDifference } from './difference.ts';
 import { gather, slabsOf, tensorLabel } from './matrix.ts';
 import { combineRoundings, roundingOf, type Rounding } from './rounding.ts';
 
@@ -18,14 +18,14 @@ export interface Mistake {
   rank?: number;
   unpacking?: Unpacking;
   /** The candidate with the mistake undone. */
-  mended?: Weight;
+  fixed?: Weight;
 }
 
 export interface Suspect {
   candidate: Weight;
   source: Weight;
   rounding: Rounding;
-  difference: Difference;
+  difference: WeightDifference;
   /** The source's other weights. */
   siblings: Iterable<Weight>;
   /** Set for Q and K, whose rows have two orders. */
@@ -33,14 +33,14 @@ export interface Suspect {
 }
 
 /** The first bad row of both sides, and a few that follow. */
-interface Sample extends Suspect {
+interface SuspectRows extends Suspect {
   firstRow: number;
   rowCount: number;
   found: Float32Array;
   expected: Float32Array;
 }
 
-type Recognizer = (sample: Sample) => Promise<Mistake | null> | Mistake | null;
+type Recognizer = (sample: SuspectRows) => Promise<Mistake | null> | Mistake | null;
 
 const SAMPLE_VALUES = 4096;
 const TRACED_ROWS = 8;
@@ -62,7 +62,7 @@ export async function recognizeMistake(suspect: Suspect): Promise<Mistake | null
   return null;
 }
 
-async function takeSample(suspect: Suspect): Promise<Sample> {
+async function takeSample(suspect: Suspect): Promise<SuspectRows> {
   const { candidate, source, difference, headDim } = suspect;
   const firstBad = difference.badRows[0] ?? 0;
   const firstRow = headDim ? firstBad - (firstBad % headDim) : firstBad;
@@ -72,15 +72,15 @@ async function takeSample(suspect: Suspect): Promise<Sample> {
   return { ...suspect, firstRow, rowCount, found, expected };
 }
 
-function differenceFrom(sample: Sample, values: Float32Array, rounding = sample.rounding): Difference {
-  return new Difference(rounding).add(sample.found, values, sample.source.columns);
+function differenceFrom(sample: SuspectRows, values: Float32Array, rounding = sample.rounding): WeightDifference {
+  return new WeightDifference(rounding).add(sample.found, values, sample.source.columns);
 }
 
-function fits(sample: Sample, values: Float32Array, rounding?: Rounding): boolean {
+function fits(sample: SuspectRows, values: Float32Array, rounding?: Rounding): boolean {
   return differenceFrom(sample, values, rounding).isExplained;
 }
 
-function zeroed({ found, difference, source }: Sample): Mistake | null {
+function zeroed({ found, difference, source }: SuspectRows): Mistake | null {
   if (!found.subarray(0, source.columns).every((value) => value === 0)) return null;
   const what = difference.candidateEnergy === 0 ? 'was dropped: it holds only zeros' : 'has rows dropped to zeros';
   return { pattern: 'dropped', what, remedy: 'Convert it again, and check that the disk was not full.' };
@@ -91,7 +91,7 @@ const NARROW_FLOATS = [
   { dtype: 'BF16', round: roundToBf16, largestError: 2 ** -8 },
 ];
 
-function rounded(sample: Sample): Mistake | null {
+function rounded(sample: SuspectRows): Mistake | null {
   for (const { dtype, round, largestError } of NARROW_FLOATS) {
     if (sample.difference.error > largestError || !fits(sample, sample.expected.map(round))) continue;
     const remedy = 'That rarely matters. To keep full precision, convert straight from the source.';
@@ -100,7 +100,7 @@ function rounded(sample: Sample): Mistake | null {
   return null;
 }
 
-function offset(sample: Sample): Mistake | null {
+function offset(sample: SuspectRows): Mistake | null {
   const { found, expected } = sample;
   const shift = found.reduce((sum, value, index) => sum + value - expected[index], 0) / found.length;
   const rounding = combineRoundings(sample.rounding, roundingOf('F32', shift));
@@ -117,7 +117,7 @@ function offset(sample: Sample): Mistake | null {
   };
 }
 
-function scaled(sample: Sample): Mistake | null {
+function scaled(sample: SuspectRows): Mistake | null {
   const { slope, errorEnergy, sourceEnergy } = differenceFrom(sample, sample.expected);
   const explainsMost = 2 * (slope - 1) ** 2 * sourceEnergy > errorEnergy;
   if (!explainsMost && !sample.difference.isScaled) return null;
@@ -128,7 +128,7 @@ function scaled(sample: Sample): Mistake | null {
   return { pattern: 'scaled', what: `is scaled by ${slope.toPrecision(3)}`, remedy };
 }
 
-function otherRopeOrder(sample: Sample): Mistake | null {
+function otherRopeOrder(sample: SuspectRows): Mistake | null {
   const { headDim, expected, rowCount } = sample;
   if (rowCount !== headDim) return null;
   const { columns } = sample.source;
@@ -142,7 +142,7 @@ function otherRopeOrder(sample: Sample): Mistake | null {
   };
 }
 
-function reversed(sample: Sample): Mistake | null {
+function reversed(sample: SuspectRows): Mistake | null {
   const { expected, source } = sample;
   const backwards = expected.map((_, index) => expected[index + source.columns - 1 - 2 * (index % source.columns)]);
   if (!fits(sample, backwards)) return null;
@@ -153,7 +153,7 @@ function reversed(sample: Sample): Mistake | null {
   };
 }
 
-async function swapped(sample: Sample): Promise<Mistake | null> {
+async function swapped(sample: SuspectRows): Promise<Mistake | null> {
   const { source, firstRow, rowCount } = sample;
   for (const sibling of sample.siblings) {
     if (sibling === source || sibling.rows !== source.rows || sibling.columns !== source.columns) continue;
@@ -164,7 +164,7 @@ async function swapped(sample: Sample): Promise<Mistake | null> {
   return null;
 }
 
-async function transposed(sample: Sample): Promise<Mistake | null> {
+async function transposed(sample: SuspectRows): Promise<Mistake | null> {
   const { rows, columns } = sample.source;
   if (rows === 1) return null;
   const first = sample.firstRow * columns;
@@ -186,7 +186,7 @@ export const TRANSPOSED: Mistake = {
   remedy: "Transpose it exactly once: GPT-2's matrices are stored [in, out], and most others [out, in].",
 };
 
-async function movedRows(sample: Sample): Promise<Mistake | null> {
+async function movedRows(sample: SuspectRows): Promise<Mistake | null> {
   const { candidate, source, rounding } = sample;
   const { columns } = source;
   const width = Math.min(columns, SEGMENT_VALUES);
@@ -201,7 +201,7 @@ async function movedRows(sample: Sample): Promise<Mistake | null> {
     for (const [row, values] of lost) {
       for (let at = 0; at < rowCount && lost.has(row); at++) {
         const other = slab.subarray(at * columns, at * columns + width);
-        if (firstRow + at === row || !new Difference(rounding).add(values, other, width).isExplained) continue;
+        if (firstRow + at === row || !new WeightDifference(rounding).add(values, other, width).isExplained) continue;
         moves.push({ row, origin: firstRow + at });
         lost.delete(row);
       }
@@ -219,10 +219,10 @@ async function movedRows(sample: Sample): Promise<Mistake | null> {
   return { pattern: 'permuted', what: `is permuted: ${example}`, remedy };
 }
 
-function movedColumns(sample: Sample): Mistake | null {
+function movedColumns(sample: SuspectRows): Mistake | null {
   const { columns } = sample.source;
   const [found, expected] = [sample.found, sample.expected].map((values) => values.slice(0, columns).sort());
-  const { error, allowance } = new Difference(sample.rounding).add(found, expected, columns);
+  const { error, allowance } = new WeightDifference(sample.rounding).add(found, expected, columns);
   // Sorted, any two rows of one distribution are alike to a few percent, so coarse types prove nothing.
   if (error > allowance || allowance > 0.01) return null;
   const remedy = 'Check the order in which the converter packs the values of a row.';

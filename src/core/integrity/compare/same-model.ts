@@ -1,11 +1,12 @@
 // Whether one side was made from the other at all. Names, sizes and settings cannot tell: a converter may get any of
 // them wrong, and two models may share them all. The values can.
+import { centred, dot, energyOf, upperMedian } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import { canDecode, isQuantized } from '../../formats/dtypes.ts';
 import type { Weight, Weights } from '../../model/weight.ts';
 import { percent } from '../../wording.ts';
 import type { WeightError } from './compare-matrix.ts';
-import { dot, energyOf, median, sampleRows } from './sample-rows.ts';
+import { sampleRows } from './sample-rows.ts';
 
 export interface Names {
   candidate: string;
@@ -70,11 +71,6 @@ export async function kinshipOf(candidate: Weight, source: Weight): Promise<Kins
   return isVector || (ratio < PLAUSIBLE_RATIO && ratio > 1 / PLAUSIBLE_RATIO) ? 'unrelated' : 'garbled';
 }
 
-function centred(values: Float32Array): Float32Array {
-  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
-  return values.map((value) => value - mean);
-}
-
 function isShifted(found: Float32Array, expected: Float32Array): boolean {
   const middle = expected.subarray(LONGEST_SHIFT, -LONGEST_SHIFT);
   if (new Set(middle).size < 8) return false;
@@ -105,7 +101,7 @@ export function refuseRetrained(weights: WeightError[], expected: Weights, names
     : isMost(matrices, matrix);
   if (!isRetrained) return;
   const moved = [...vectors, ...matrices];
-  const typical = percent(median(moved.map(({ error }) => error)));
+  const typical = percent(upperMedian(moved.map(({ error }) => error)));
   throw differentModels(
     names,
     `${moved.length} of ${weights.length} weights differ throughout, by about ${typical}, as after fine-tuning. ` +

@@ -29,23 +29,3 @@ export async function sampleRows(
   const [found, expected] = await Promise.all([candidate, source].map(read));
   return { found, expected, columns, rowCount };
 }
-
-export function dot(one: ArrayLike<number>, other: ArrayLike<number>): number {
-  let sum = 0;
-  for (let index = 0; index < one.length; index++) sum += one[index] * other[index];
-  return sum;
-}
-
-export function energyOf(values: ArrayLike<number>): number {
-  return dot(values, values);
-}
-
-export function rowsOf(values: Float32Array, columns: number): Float32Array[] {
-  return Array.from({ length: values.length / columns }, (_, row) =>
-    values.subarray(row * columns, (row + 1) * columns),
-  );
-}
-
-export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
-}

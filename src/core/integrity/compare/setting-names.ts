@@ -1,5 +1,5 @@
 // A setting under its key in config.json, which users can search for. A finding's `setting` keeps the patch's path.
-import { FAMILIES } from '../../model/families/index.ts';
+import { configKeysOf } from '../../model/families/index.ts';
 import { stagesOf, type ModelSpec } from '../../model/spec.ts';
 
 /** As Llama's config has them. A family's `configKeys` come first. */
@@ -28,6 +28,6 @@ export function settingName(setting: string, source: ModelSpec): string {
     return `${isRms ? 'rms_norm_eps' : 'layer_norm_epsilon'} of ${norm === 'finalNorm' ? 'final_norm' : norm}`;
   }
   // Some keys only switch a setting on or off, so the value that is quoted is the setting's.
-  const own = FAMILIES.find(({ name }) => name === source.family)?.configKeys?.[setting];
+  const own = configKeysOf(source)[setting];
   return own ? `${setting} (${own})` : (USUAL_KEYS[setting] ?? setting);
 }

@@ -1,8 +1,9 @@
 // Training changes every part of a matrix a little, and an adapter does so with low rank. Damage is local, or large.
+import { dot, energyOf, rowsOf, upperMedian } from '../../compute/arrays.ts';
 import { storageNoise } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';
 import { transpose } from './matrix.ts';
-import { dot, energyOf, median, rowsOf, sampleRows } from './sample-rows.ts';
+import { sampleRows } from './sample-rows.ts';
 import { keepsOrder } from './unstated-quantization.ts';
 
 /** Enough to show a rank of 80. */
@@ -16,7 +17,7 @@ const NOISE_MARGIN = 8;
 /** What may be left of the change's energy, at least and at most. */
 const RESIDUE = { least: 1e-5, most: 0.1 };
 
-export interface TrainedChange {
+interface TrainedChange {
   /** Null where it is over half of what the sample could show. */
   rank: number | null;
 }
@@ -27,7 +28,8 @@ export async function measureTrainedChange(candidate: Weight, source: Weight): P
   const { found, expected, columns, rowCount } = sample;
   const change = found.map((value, index) => value - expected[index]);
   const [energy, sourceEnergy] = [energyOf(change), energyOf(expected)];
-  const isEven = (lines: Float32Array[]): boolean => median(lines.map(energyOf)) > (EVENNESS * energy) / lines.length;
+  const isEven = (lines: Float32Array[]): boolean =>
+    upperMedian(lines.map(energyOf)) > (EVENNESS * energy) / lines.length;
   const rows = rowsOf(change, columns);
   if (!(energy < LARGEST_ERROR ** 2 * sourceEnergy)) return null;
   if (!isEven(rows) || !isEven(rowsOf(transpose(change, columns), rowCount))) return null;

@@ -1,6 +1,7 @@
 // Recognizes a matrix that was quantized and then stored in a finer type, whatever the quantizer. Among values that
 // share a scale, rounding makes some equal and never changes their order. Noise, training and damage all change it.
-import { dot, energyOf, median, rowsOf, type SampledRows } from './sample-rows.ts';
+import { dot, energyOf, rowsOf, upperMedian } from '../../compute/arrays.ts';
+import type { SampledRows } from './sample-rows.ts';
 import type { Rounding } from './rounding.ts';
 
 /** Every quantizer's groups are whole runs of this many values of a row. */
@@ -28,7 +29,7 @@ interface RowFit {
 }
 
 /** The rounding that the sampled rows have been through. Null where they differ in any other way than by that and a scale. */
-export function fitQuantization(sample: SampledRows): Rounding | null {
+export function fitUnstatedRounding(sample: SampledRows): Rounding | null {
   const rows = orderedRows(sample);
   if (!rows) return null;
 
@@ -60,8 +61,8 @@ function orderedRows({ found, expected, columns, rowCount }: SampledRows): RowFi
 function roundingLike(rows: RowFit[], error: number): Rounding {
   const allowed = (energy: number): number => (MARGIN.tensor * error) ** 2 * energy;
   // A step follows the row's largest value, or else is the same for the whole matrix.
-  const peakShare = Math.min(0.7, 2.5 * median(rows.map(({ largestError, peak }) => largestError / (peak || 1))));
-  const fixedError = 1.5 * median(rows.map(({ largestError }) => largestError));
+  const peakShare = Math.min(0.7, 2.5 * upperMedian(rows.map(({ largestError, peak }) => largestError / (peak || 1))));
+  const fixedError = 1.5 * upperMedian(rows.map(({ largestError }) => largestError));
   return {
     allowed,
     judge(values) {

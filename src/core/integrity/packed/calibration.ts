@@ -1,8 +1,8 @@
 // Whether a quantizer only rounded the weights, or also moved them to keep the output as it was.
+import { upperMedian } from '../../compute/arrays.ts';
 import { canDecode } from '../../formats/dtypes.ts';
 import { packingOf } from '../../model/patch/misread-packing.ts';
 import type { Weight, Weights } from '../../model/weight.ts';
-import { median } from '../compare/sample-rows.ts';
 import { ROUNDED, StepError } from './step-error.ts';
 import { isOnGrid, middleRows, slackOf, stepsOf } from './steps.ts';
 
@@ -42,7 +42,7 @@ export async function findCalibration(found: Weights, expected: Weights, hasFold
   }
   if (surveys.length <= chosen.length / 2) return null;
   if (hasFolds) return 'shown';
-  if (!(median(surveys.map(({ excess }) => excess)) > MOVED)) return null;
+  if (!(upperMedian(surveys.map(({ excess }) => excess)) > MOVED)) return null;
   if (surveys.filter(({ hasRoundedColumn }) => hasRoundedColumn).length > surveys.length / 2) return 'shown';
   return chosen.some(({ candidate }) => packingOf(candidate)) ? 'unexplained' : null;
 }

@@ -1,30 +1,30 @@
 // What a correct quantization did to the weights, and whether that is usual.
+import { upperMedian } from '../../compute/arrays.ts';
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import { openQuestion, type Finding } from '../../formats/finding.ts';
 import type { Weight, Weights } from '../../model/weight.ts';
 import { count, list, listSome, percent } from '../../wording.ts';
 import type { WeightError } from '../compare/compare-matrix.ts';
-import { median } from '../compare/sample-rows.ts';
 import type { Calibration } from './calibration.ts';
 
 /** Of the error of rounding Gaussian weights. Trained ones have heavier tails, and a calibrated quantizer adds its moves. */
 const MOST_USUAL = { rounded: 1.7, calibrated: 2.5 };
 const NAMED_TYPES = 3;
 
-/** `sound` are the weights that were found to be copies. */
-export function describeQuantizer(sound: WeightError[], calibration: Calibration, rescaled: Weights): Finding[] {
-  const moved = sound.filter(({ change }) => change === 'calibrated');
-  return [...describeLoss(sound, calibration), ...describeMoves(moved, calibration), ...describeFolds(rescaled)];
+/** `correct` are the weights that were found to be copies. */
+export function describeQuantizer(correct: WeightError[], calibration: Calibration, rescaled: Weights): Finding[] {
+  const moved = correct.filter(({ change }) => change === 'calibrated');
+  return [...describeLoss(correct, calibration), ...describeMoves(moved, calibration), ...describeFolds(rescaled)];
 }
 
-function describeLoss(sound: WeightError[], calibration: Calibration): Finding[] {
+function describeLoss(correct: WeightError[], calibration: Calibration): Finding[] {
   const byType = Map.groupBy(
-    sound.filter(({ storage, error }) => isQuantized(storage) && error > 0),
+    correct.filter(({ storage, error }) => isQuantized(storage) && error > 0),
     ({ storage }) => storage,
   );
   const losses = [...byType]
     .map(([type, weights]) => {
-      const [error, usual] = [median(weights.map((weight) => weight.error)), storageNoise(type)];
+      const [error, usual] = [upperMedian(weights.map((weight) => weight.error)), storageNoise(type)];
       // Eight bits are no finer than the BF16 scales that many formats give them.
       const most = MOST_USUAL[calibration ? 'calibrated' : 'rounded'] * Math.hypot(usual, 2 * storageNoise('BF16'));
       const text = `${percent(error)} in ${type}, where rounding alone gives about ${percent(usual)}`;
@@ -49,7 +49,7 @@ function describeLoss(sound: WeightError[], calibration: Calibration): Finding[]
 function describeMoves(moved: WeightError[], calibration: Calibration): Finding[] {
   if (moved.length === 0) return [];
   const [error, allowance] = (['error', 'allowance'] as const).map((key) =>
-    percent(median(moved.map((one) => one[key]))),
+    percent(upperMedian(moved.map((one) => one[key]))),
   );
   const fate = `${count(moved.length, 'weight')} moved by more than rounding, typically by ${error}`;
   if (calibration === 'unexplained') {

@@ -1,11 +1,11 @@
 // Finds the scales that a quantizer has folded into a model, and folds the same into its source. The source's output
 // stays as it was, so whatever then differs is rounding or a fault.
+import { dot, energyOf, rowsOf, upperMedian } from '../../compute/arrays.ts';
 import { canDecode } from '../../formats/dtypes.ts';
 import { readWhole, type Weight, type Weights } from '../../model/weight.ts';
 import { withValues } from '../../model/weights/derived-weight.ts';
 import { advance, type Task } from '../../task.ts';
 import { slabsOf } from '../compare/matrix.ts';
-import { dot, energyOf, median, rowsOf } from '../compare/sample-rows.ts';
 import type { FoldSite } from './fold-sites.ts';
 import { likeliestReading } from './recognize-packing.ts';
 import { middleRows } from './steps.ts';
@@ -71,7 +71,7 @@ async function scalesOfNorm({ giver, offsets }: FoldSite, sides: Sides): Promise
   const [found, expected] = await Promise.all(bothOf(giver, sides).map(readWhole));
   return offsets.flatMap((offset) => {
     const scales = expected.map((value, index) => scaleOrOne((value + offset) / (found[index] + offset)));
-    return median([...scales].map((scale) => Math.abs(scale - 1))) > ROUNDED_NORM ? [{ scales, offset }] : [];
+    return upperMedian([...scales].map((scale) => Math.abs(scale - 1))) > ROUNDED_NORM ? [{ scales, offset }] : [];
   });
 }
 
@@ -174,7 +174,8 @@ function heldToColumns(scales: Float32Array, pairs: RowPair[]): Float32Array {
   return scales.map((scale, column) => {
     // Rounding shrinks a column that is small beside its group's step, but leaves it no further off than the others.
     const first = column - (column % NEIGHBOURS.columns);
-    if (misfits[column] <= NEIGHBOURS.misfit * median(misfits.slice(first, first + NEIGHBOURS.columns))) return scale;
+    if (misfits[column] <= NEIGHBOURS.misfit * upperMedian(misfits.slice(first, first + NEIGHBOURS.columns)))
+      return scale;
     const own = products[column] / expectedSquares[column];
     const residue = Math.max(0, foundSquares[column] - own * products[column]);
     const standardError = Math.sqrt(residue / pairs.length / expectedSquares[column]);
@@ -190,7 +191,7 @@ async function refinedForRows(
   sides: Sides,
 ): Promise<Float32Array> {
   // Clipping shrinks both matrices, and the rows' estimate has put the giver's share on the taker.
-  const shrinking = Math.sqrt(scaleOrOne(median(pairs.map((pair) => slopeOf(pair, scales)))));
+  const shrinking = Math.sqrt(scaleOrOne(upperMedian(pairs.map((pair) => slopeOf(pair, scales)))));
   const shared = scales.map((scale) => scale * shrinking);
   const biases = [sides.found, sides.expected].flatMap((weights) => weights.get(biasOf(giver)) ?? []);
   if (biases.length < 2) return shared;

@@ -12,6 +12,9 @@ export interface FoldSite {
   takers: string[][];
 }
 
+/** The input whose scale passes through to the output: attention's values, and what a gate multiplies. */
+const FACTOR_INPUT: Partial<Record<StageSpec['operation'], number>> = { attention: 2, activation: 1 };
+
 /** Norms come first. */
 export function foldSitesOfGraph({ stages }: ModelSpec): FoldSite[] {
   const edges = stages.flatMap((reader) => reader.inputs.map((input) => ({ input, reader })));
@@ -24,8 +27,8 @@ export function foldSitesOfGraph({ stages }: ModelSpec): FoldSite[] {
     const takers = readersOf(stage).map((reader) => {
       if (reader.operation === 'linear') return reader.weights.slice(0, 1);
       if (reader.operation === 'experts') return reader.weights.filter((name) => /(gate|up)_proj\.weight$/.test(name));
-      const factor = reader.operation === 'attention' ? 2 : reader.operation === 'activation' ? 1 : -1;
-      const isFactor = reader.inputs.indexOf(stage.name) === factor && factor > 0 && reader.width === stage.width;
+      const isFactor =
+        reader.inputs.indexOf(stage.name) === FACTOR_INPUT[reader.operation] && reader.width === stage.width;
       return isFactor ? takersOf(reader) : null;
     });
     return takers.length > 0 && takers.every((each) => each !== null) ? takers.flat() : null;

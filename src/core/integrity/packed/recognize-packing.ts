@@ -1,11 +1,11 @@
 // Names the mistake in a packed matrix: another way to read its tensors that gives the source's values.
+import { dot, energyOf, rowsOf } from '../../compute/arrays.ts';
 import { groupsOf, packedTensor } from '../../formats/packed/dequantize.ts';
 import { isInteger, type Packing, type Unpacking } from '../../formats/packed/packing.ts';
 import { otherUnpackings, packingOf, unpackedAs, type OtherUnpacking } from '../../model/patch/misread-packing.ts';
 import type { Weight } from '../../model/weight.ts';
 import { once } from '../../once.ts';
 import type { Mistake } from '../compare/recognize.ts';
-import { dot, energyOf, rowsOf } from '../compare/sample-rows.ts';
 import { StepError, type Margins } from './step-error.ts';
 import { middleRows, slackOf } from './steps.ts';
 
@@ -31,7 +31,7 @@ export async function recognizePacking(candidate: Weight, source: Weight, margin
         what,
         remedy: remedyFor(best.unpacking),
         unpacking: best.unpacking,
-        mended: sides[0],
+        fixed: sides[0],
       };
     }
   }
@@ -131,17 +131,17 @@ async function findLostOrder(
     count,
   );
   if (!regrouped.isExplained) return null;
-  const mended = regroupedAs(candidate, packing, () => groups.map((_, column) => groups[fitOf(column).member]));
+  const fixed = regroupedAs(candidate, packing, () => groups.map((_, column) => groups[fitOf(column).member]));
   const proof = "with each column in the group that fits it, it gives the source's values";
   const isInRuns = fits.every(({ member }, at) => at === 0 || groups[member] >= groups[fits[at - 1].member]);
   if (isInRuns) {
-    return { pattern: 'packing', what: `has the wrong group size: ${proof}`, remedy: remedyFor({}), mended };
+    return { pattern: 'packing', what: `has the wrong group size: ${proof}`, remedy: remedyFor({}), fixed };
   }
   return {
     pattern: 'packing',
     what: `has its g_idx ignored or lost: its columns were grouped by activation order, and ${proof}`,
     remedy: "Keep the quantizer's own g_idx with the weights, and desc_act on.",
-    mended,
+    fixed,
   };
 }
 

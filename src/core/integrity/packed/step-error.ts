@@ -1,6 +1,6 @@
 // Where a matrix's scales are known, so is each value's step, and rounding to the nearest is off by step / sqrt(12).
+import { dot, energyOf } from '../../compute/arrays.ts';
 import type { Mistake } from '../compare/recognize.ts';
-import { dot, energyOf } from '../compare/sample-rows.ts';
 
 /** Of that error, over a tensor and over a segment. */
 export interface Margins {
@@ -161,12 +161,12 @@ export class StepError {
       const [row, source, rowSteps] = [found, expected, steps].map((all) => all.subarray(start, start + columns));
       this.#addRow(row, source);
       const errorBefore = this.errorEnergy;
-      let isSound = true;
+      let isWithinLimits = true;
       for (let first = 0; first < columns; first += this.#margins.segmentValues) {
         const end = Math.min(first + this.#margins.segmentValues, columns);
-        isSound = this.#addSegment(row, source, rowSteps, first, end) && isSound;
+        isWithinLimits = this.#addSegment(row, source, rowSteps, first, end) && isWithinLimits;
       }
-      if (isSound) continue;
+      if (isWithinLimits) continue;
       const isStray = hasStrayed(row, source, rowSteps);
       if (isStray) this.#strayErrorEnergy += this.errorEnergy - errorBefore;
       (isStray ? this.strayRows : this.#lostRows).push(firstRow + start / columns);

@@ -1,9 +1,9 @@
 // The step of each value of a quantized matrix: from its scales, or in a dequantized copy from the values themselves.
+import { rowsOf, upperMedian } from '../../compute/arrays.ts';
 import { isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import { packingOf, unpackedAs } from '../../model/patch/misread-packing.ts';
 import type { Weight } from '../../model/weight.ts';
 import { withValues } from '../../model/weights/derived-weight.ts';
-import { median, rowsOf } from '../compare/sample-rows.ts';
 
 /** Scales are stored in BF16, and some tools divide by them in it. Scales that were folded in add as much. */
 export const SCALE_SLACK = 0.01;
@@ -27,7 +27,7 @@ export function stepsOf(weight: Weight): Weight {
       const runs = rowsOf(row, RUN_VALUES);
       const gaps = runs.map(smallestGap);
       // A run with one large value has few others than zero, and they need not be neighbours.
-      const usual = median(gaps.filter(Number.isFinite)) ?? 0;
+      const usual = upperMedian(gaps.filter(Number.isFinite)) || 0;
       runs.forEach((run, index) => run.fill(Number.isFinite(gaps[index]) ? gaps[index] : usual));
     }
     return steps;

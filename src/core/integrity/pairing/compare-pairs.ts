@@ -13,7 +13,7 @@ import { UNCHANGED } from './conventions.ts';
 import { pairSettings } from './pair-settings.ts';
 import { pairTensors, type Pairing, type TensorPair } from './pair-tensors.ts';
 
-export interface PairedComparison extends Comparison {
+interface PairedComparison extends Comparison {
   /** By the source's stored name: the GGUF's values in the source's form. */
   found: Map<string, Weight>;
   /** By the last part of a config's key: the GGUF's other value. */

@@ -30,7 +30,7 @@ const DEFAULT_ROPE_BASE = 10_000;
 /** GGUF stores settings as F32. */
 const RELATIVE_TOLERANCE = 1e-5;
 
-export interface SettingsPairing {
+interface SettingsPairing {
   /** By the last part of a config's key: the GGUF's value, where that is another. */
   changed: Map<string, number | boolean>;
   /** The GGUF's keys that were compared. */

@@ -1,12 +1,13 @@
 // Pairs the tensors of a GGUF with its source's, knowing nothing of the architecture. All the layers of one kind of
 // tensor are paired at once and by one convention, so that a layer that differs from the others shows as a mismatch.
+import { dot, energyOf } from '../../compute/arrays.ts';
 import type { GgufArtifact, SafetensorsArtifact } from '../../formats/artifact.ts';
 import { canDecode, storageNoise, storageType } from '../../formats/dtypes.ts';
 import { valueCount } from '../../formats/shape.ts';
 import type { Weight, Weights } from '../../model/weight.ts';
 import { storedWeight } from '../../model/weights/views.ts';
 import { advance, type Task } from '../../task.ts';
-import { dot, energyOf, sampleRows } from '../compare/sample-rows.ts';
+import { sampleRows } from '../compare/sample-rows.ts';
 import { isMask, isRopeTable } from '../tensor-roles.ts';
 import { conventionsFor, joined, partOfStack, UNCHANGED, type Convention } from './conventions.ts';
 import { isBesideTextModel, namedKinds, parseGgufName, parseSourceName, type TensorName } from './names.ts';

@@ -1,11 +1,12 @@
+import { joinRows } from '../../compute/arrays.ts';
 import type { StoredTensor } from '../../formats/artifact.ts';
 import { valueCount } from '../../formats/shape.ts';
 import { advance, type Task } from '../../task.ts';
 import type { TensorStatistics } from '../check-result.ts';
 import { merkleRoot, type CreateHasher, type HashAlgorithm } from '../hashes.ts';
-import { jobBytes, planScan, type FileToRead, type Part, type ScanJob } from './plan.ts';
+import { jobBytes, planScan, type FileToRead, type TensorPart, type ScanJob } from './plan.ts';
 import type { JobResult, PartResult } from './run-job.ts';
-import { summarize } from './statistics.ts';
+import { statisticsOf } from './statistics.ts';
 import { addTotals, NO_VALUES } from './totals.ts';
 import { longRuns, type ZeroRun } from './zero-runs.ts';
 
@@ -95,7 +96,7 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
 }
 
 interface PlacedResult {
-  part: Part;
+  part: TensorPart;
   result: PartResult;
 }
 
@@ -110,14 +111,9 @@ function mergeParts(tensor: StoredTensor, placed: PlacedResult[], createHasher: 
   const values = results.filter((result) => result.kind === 'values');
   const leaves = results.filter((result) => result.kind === 'leaves').flatMap((result) => result.leaves);
   const totals = values.reduce((sum, result) => addTotals(sum, result.totals), NO_VALUES);
-  const sample = new Float32Array(values.reduce((length, result) => length + result.sample.length, 0));
-  let filled = 0;
-  for (const result of values) {
-    sample.set(result.sample, filled);
-    filled += result.sample.length;
-  }
+  const sample = joinRows(values.map((result) => result.sample));
   return {
-    statistics: summarize(totals, sample, valueCount(tensor.shape)),
+    statistics: statisticsOf(totals, sample, valueCount(tensor.shape)),
     nonFinite: totals.nonFinite,
     zeroRuns: longRuns(values.flatMap((result) => result.zeroRuns)),
     merkleRoot: leaves.length > 0 ? merkleRoot(createHasher, leaves) : null,

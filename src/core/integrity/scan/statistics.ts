@@ -7,7 +7,7 @@ const EXTREME_SHARE = 0.01;
 const FEW_VALUES = 8;
 
 /** `count` is the number of the tensor's values, without the padding of its rows. */
-export function summarize(totals: ValueTotals, sample: Float32Array, count: number): TensorStatistics | null {
+export function statisticsOf(totals: ValueTotals, sample: Float32Array, count: number): TensorStatistics | null {
   const { min, max, sum, sumSquares, nonFinite } = totals;
   if (min > max) return null;
   const finite = nonFinite > 0 ? sample.filter(Number.isFinite) : sample;

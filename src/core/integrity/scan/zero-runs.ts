@@ -7,7 +7,7 @@ export interface ZeroRun {
 /** A disk page: the least that a failed download or a crashed file system leaves unwritten. */
 export const SHORTEST_RUN = 4096;
 
-/** Any run of SHORTEST_RUN bytes holds one of these probes, so sound data is skipped almost unread. */
+/** Any run of SHORTEST_RUN bytes holds one of these probes, so intact data is skipped almost unread. */
 const PROBE_STRIDE = SHORTEST_RUN / 2;
 
 /**

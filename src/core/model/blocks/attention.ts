@@ -1,9 +1,9 @@
 // Multi-head and grouped-query attention.
-import { FaultlineError } from '../../errors.ts';
 import type { Block, GraphBuilder, Label, Matrix, Value } from '../graph/builder.ts';
 import type { AttentionSpec, Heads, NormSpec, RopeSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
 import { fused, type Place } from '../weights/layout.ts';
+import { inconsistent } from './inconsistent.ts';
 
 export const ATTENTION_STEPS = defineSteps({
   q_proj: { label: 'Q projection', leadsTo: 'q_pre_rope', isFine: true },
@@ -16,7 +16,10 @@ export const ATTENTION_STEPS = defineSteps({
 
 export const ATTENTION_NORMS = ['q_norm', 'k_norm', 'v_norm'];
 
-export interface AttentionBlock extends Heads, Pick<AttentionSpec, 'scale' | 'window' | 'softcap'> {
+/** What a family decides of how queries meet keys. */
+type Scoring = Heads & Pick<AttentionSpec, 'scale' | 'window' | 'softcap'>;
+
+export interface AttentionBlock extends Scoring {
   rope: RopeSpec | null;
   /** Before RoPE: on each head of the queries and keys, or on all of them together. */
   qkNorm: NormSpec | null;
@@ -129,14 +132,7 @@ export function turn(
 export function attend(
   graph: GraphBuilder,
   inputs: Value[],
-  {
-    numHeads,
-    numKvHeads,
-    headDim,
-    scale,
-    window,
-    softcap,
-  }: Heads & Pick<AttentionSpec, 'scale' | 'window' | 'softcap'>,
+  { numHeads, numKvHeads, headDim, scale, window, softcap }: Scoring,
   sinks: string[] = [],
 ): Value {
   const mask = { causal: true, lookahead: 0, firstKey: 0, window };
@@ -158,9 +154,4 @@ export function requireTurnable({ rotaryDim }: RopeSpec, headDim: number): void 
   if (rotaryDim % 2 !== 0 || rotaryDim > headDim) {
     throw inconsistent(`RoPE cannot turn ${rotaryDim} of a head's ${headDim} values in pairs`);
   }
-}
-
-export function inconsistent(reason: string): FaultlineError {
-  const message = `The model's settings contradict each other: ${reason}. Fix them, or get the model again.`;
-  return new FaultlineError('invalid-setting', message);
 }

@@ -3,7 +3,7 @@ import type { Block, Value } from '../graph/builder.ts';
 import type { Activation, DeltaRuleSpec, NormSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
 import { fused, type Module, type Tiling } from '../weights/layout.ts';
-import { inconsistent } from './attention.ts';
+import { inconsistent } from './inconsistent.ts';
 import { CONVOLUTION_STEPS, convolve } from './short-convolution.ts';
 
 export const DELTA_RULE_STEPS = defineSteps({
@@ -13,7 +13,7 @@ export const DELTA_RULE_STEPS = defineSteps({
 
 export const DELTA_RULE_NORMS = ['gated_norm'];
 
-export interface DeltaRuleBlock extends Omit<DeltaRuleSpec, 'kvMapping'> {
+interface DeltaRuleBlock extends Omit<DeltaRuleSpec, 'kvMapping'> {
   taps: number;
   activation: Activation;
   /** On each head of the recurrence's output. */

@@ -3,8 +3,8 @@ import type { Block, GraphBuilder, Label, Value } from '../graph/builder.ts';
 import type { ExpertsSpec, RouterSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
 import type { Module, Place } from '../weights/layout.ts';
-import { inconsistent } from './attention.ts';
 import { ffn, type FfnBlock, type FfnNames } from './ffn.ts';
+import { inconsistent } from './inconsistent.ts';
 
 export const EXPERT_STEPS = defineSteps({
   router_logits: { label: "each expert's logit", leadsTo: 'ffn_output', isFine: true },

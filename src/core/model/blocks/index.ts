@@ -5,7 +5,7 @@ import { EXPERT_STEPS } from './experts.ts';
 import { FFN_STEPS } from './ffn.ts';
 import { LATENT_NORMS, LATENT_STEPS } from './latent-attention.ts';
 import { LAYER_EMBEDDING_NORMS, LAYER_EMBEDDING_STEPS } from './layer-embeddings.ts';
-import { LAYER_NORMS, LAYER_STEPS } from './layer.ts';
+import { LAYER_NORMS, RESIDUAL_STEPS } from './layer.ts';
 import { CONVOLUTION_STEPS } from './short-convolution.ts';
 import { SIDE_EXPERT_NORMS } from './side-experts.ts';
 
@@ -17,7 +17,7 @@ export const BLOCK_STEPS: readonly StepKind[] = [
   DELTA_RULE_STEPS,
   FFN_STEPS,
   EXPERT_STEPS,
-  LAYER_STEPS,
+  RESIDUAL_STEPS,
   LAYER_EMBEDDING_STEPS,
 ].flatMap(Object.values);
 

@@ -3,7 +3,7 @@
 import type { Block, GraphBuilder, Value } from '../graph/builder.ts';
 import type { NormSpec, RopeSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
-import type { Module, Part, Place } from '../weights/layout.ts';
+import type { Module, FusedPart, Place } from '../weights/layout.ts';
 import { attend, OUTPUT_PROJECTION, requireTurnable, turn } from './attention.ts';
 
 // Runtimes lay the heads out in their own ways, and some never expand them, so only the latents can be compared.
@@ -23,7 +23,7 @@ export const LATENT_KEYS = {
   qk_rope_head_dim: 'rope.dimension_count',
 } as const;
 
-export interface LatentAttentionBlock {
+interface LatentAttentionBlock {
   numHeads: number;
   /** Null where the queries come straight from the input. */
   queryRank: number | null;
@@ -38,7 +38,7 @@ export interface LatentAttentionBlock {
   isBiased: boolean;
 }
 
-function module(name: string, hf: string, gguf: string, part?: Part): Module {
+function module(name: string, hf: string, gguf: string, part?: FusedPart): Module {
   return { name, hf: { name: `self_attn.${hf}`, part }, gguf: { name: gguf, part } };
 }
 

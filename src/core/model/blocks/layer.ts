@@ -5,7 +5,7 @@ import type { NormSpec } from '../graph/settings.ts';
 import { COMMON_STEPS, defineSteps } from '../graph/steps.ts';
 import type { Module } from '../weights/layout.ts';
 
-export const LAYER_STEPS = defineSteps({
+export const RESIDUAL_STEPS = defineSteps({
   attention_residual: { label: 'add the residual', leadsTo: 'ffn_input', isFine: true },
   ffn_residual: { label: 'add the residual', leadsTo: 'layer_output', isFine: true },
 });
@@ -46,12 +46,12 @@ export function residualLayer({ mixer, ffn, norm, norms = 'before', residualScal
   return (graph, input) => {
     const mixerInput = graph.norm(COMMON_STEPS.input_norm, input, before, INPUT_NORM);
     const mixed = mixer(graph, mixerInput, input);
-    const stream = addBranch(graph, LAYER_STEPS.attention_residual, input, mixed, POST_MIXER_NORM);
+    const stream = addBranch(graph, RESIDUAL_STEPS.attention_residual, input, mixed, POST_MIXER_NORM);
     const ffnInput = graph.norm(COMMON_STEPS.ffn_input, stream, before, ffnNorm);
     const fed = ffn(graph, ffnInput, stream);
     const output = addBranch(
       graph,
-      finish ? LAYER_STEPS.ffn_residual : COMMON_STEPS.layer_output,
+      finish ? RESIDUAL_STEPS.ffn_residual : COMMON_STEPS.layer_output,
       stream,
       fed,
       POST_FFN_NORM,

@@ -11,7 +11,7 @@ export const CONVOLUTION_STEPS = defineSteps({
 /** The GGUF key of each config.json key. */
 export const CONVOLUTION_KEYS = { conv_L_cache: 'shortconv.l_cache' } as const;
 
-export interface ShortConvolutionBlock {
+interface ShortConvolutionBlock {
   taps: number;
   isBiased: boolean;
 }

@@ -3,7 +3,14 @@ import { ffn } from '../blocks/ffn.ts';
 import { readRope } from '../settings/rope-config.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Family } from './family.ts';
-import { attentionBias, readLlamaLike, slidingLayers, stack, withNormsAroundZero, type Parts } from './llama-like.ts';
+import {
+  attentionBias,
+  readLlamaLike,
+  slidingLayers,
+  stack,
+  withNormsAroundZero,
+  type LlamaParts,
+} from './llama-like.ts';
 
 export const GEMMA_DEFAULTS = {
   vocab_size: 256_000,
@@ -22,7 +29,7 @@ export const GEMMA_DEFAULTS = {
 };
 
 /** What Gemma 2 and 3 share. Every layer slides but the last of each `period`. */
-export function readGemma(config: Settings, period: number, rope = readRope): Parts & { slides: boolean[] } {
+export function readGemma(config: Settings, period: number, rope = readRope): LlamaParts & { slides: boolean[] } {
   config.refuse('use_bidirectional_attention', false);
   const parts = withNormsAroundZero(readLlamaLike(config, { activationKey: 'hidden_activation', rope }));
   const { model, layerCount } = parts;

@@ -17,7 +17,7 @@ import type { Settings } from '../settings/settings.ts';
 import type { Checkpoint } from '../weights/layout.ts';
 import type { Family, GgufDialect } from './family.ts';
 import { GEMMA_DEFAULTS } from './gemma2.ts';
-import { attentionBias, expertCount, readLlamaLike, slidingLayers, stack, type Parts } from './llama-like.ts';
+import { attentionBias, expertCount, readLlamaLike, slidingLayers, stack, type LlamaParts } from './llama-like.ts';
 
 const DEFAULTS = {
   ...GEMMA_DEFAULTS,
@@ -53,7 +53,7 @@ function readRope(config: Settings, layerType: string, headDim: number): RopeSpe
   return plainRope(theta, headDim, { type: 'divisors', divisors });
 }
 
-function readAttention(config: Settings, parts: Parts, slides: boolean): AttentionBlock {
+function readAttention(config: Settings, parts: LlamaParts, slides: boolean): AttentionBlock {
   const common = {
     ...parts.attention,
     scale: 1,
@@ -68,7 +68,7 @@ function readAttention(config: Settings, parts: Parts, slides: boolean): Attenti
   return { ...common, headDim, numKvHeads, hasNoValueMatrix, rope: readRope(config, 'full_attention', headDim) };
 }
 
-function readFfn(config: Settings, { ffn: plain, norm }: Parts, isDoubled: boolean): Block {
+function readFfn(config: Settings, { ffn: plain, norm }: LlamaParts, isDoubled: boolean): Block {
   const settings = { ...plain, size: isDoubled ? 2 * plain.size : plain.size };
   if (!config.flag('enable_moe_block', false)) return ffn(settings);
   const router = { topK: config.count('top_k_experts'), normalize: true };

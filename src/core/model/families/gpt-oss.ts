@@ -1,6 +1,6 @@
 import { attention } from '../blocks/attention.ts';
 import { EXPERT_KEYS, experts } from '../blocks/experts.ts';
-import type { Checkpoint, Part, Place } from '../weights/layout.ts';
+import type { Checkpoint, FusedPart, Place } from '../weights/layout.ts';
 import { joinMxfp4Pairs } from '../weights/mxfp4-pairs.ts';
 import type { Family } from './family.ts';
 import { attentionBias, expertCount, readLlamaLike, slidingLayers, stack } from './llama-like.ts';
@@ -28,14 +28,14 @@ const LIMIT = 7;
 
 /** The experts are stacked, with the gate's outputs and the up projection's in turn: as [in, out], or in MXFP4. */
 function checkpointOf(size: number): Checkpoint {
-  const stacked = (module: string, part?: Part): Place[] => {
+  const stacked = (module: string, part?: FusedPart): Place[] => {
     const place = { name: `mlp.experts.${module}`, isStacked: true, part };
     return [
       { ...place, endings: { weight: '', bias: '_bias' }, isTransposed: true },
       { ...place, endings: { weight: '_blocks', bias: '_bias' } },
     ];
   };
-  const everyOther = (first: number): Part => ({ total: 2 * size, first, run: 1, period: 2 });
+  const everyOther = (first: number): FusedPart => ({ total: 2 * size, first, run: 1, period: 2 });
   return {
     sanitize: joinMxfp4Pairs,
     hf: {

@@ -1,6 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import { list } from '../../wording.ts';
 import type { Settings } from '../settings/settings.ts';
+import type { ModelSpec } from '../spec.ts';
 import * as families from './all.ts';
 import type { Family } from './family.ts';
 
@@ -25,4 +26,9 @@ export function unsupportedArchitecture(architecture: string): FaultlineError {
   const known = `It runs ${list(FAMILIES.map(({ title }) => title))}`;
   const message = `Faultline cannot run the architecture "${architecture}". ${known}. You can still check the files, and compare two traces.`;
   return new FaultlineError('unsupported-architecture', message, { architecture });
+}
+
+/** By a patch's key: what the config of the model's family calls the setting. */
+export function configKeysOf({ family }: ModelSpec): Readonly<Partial<Record<string, string>>> {
+  return FAMILIES.find(({ name }) => name === family)?.configKeys ?? {};
 }

@@ -23,7 +23,7 @@ export const HF_ACTIVATIONS: Readonly<Record<string, Activation>> = {
 };
 
 /** The settings of a plain Llama. A family changes what differs, and picks each layer's blocks. */
-export interface Parts {
+export interface LlamaParts {
   model: Omit<Decoder, 'layers'>;
   layerCount: number;
   norm: NormSpec;
@@ -31,7 +31,7 @@ export interface Parts {
   ffn: FfnBlock;
 }
 
-export function readLlamaLike(config: Settings, { activationKey = 'hidden_act', rope = readRope } = {}): Parts {
+export function readLlamaLike(config: Settings, { activationKey = 'hidden_act', rope = readRope } = {}): LlamaParts {
   const hiddenSize = config.count('hidden_size');
   const numHeads = config.count('num_attention_heads');
   const headDim = config.count('head_dim', Math.floor(hiddenSize / numHeads));
@@ -73,7 +73,7 @@ export function readLlamaLike(config: Settings, { activationKey = 'hidden_act', 
 }
 
 /** The same parts, where every norm multiplies by 1 + its weight. */
-export function withNormsAroundZero(parts: Parts): Parts {
+export function withNormsAroundZero(parts: LlamaParts): LlamaParts {
   const norm = { ...parts.norm, weightOffset: 1 };
   return { ...parts, norm, model: { ...parts.model, finalNorm: norm } };
 }
@@ -83,11 +83,16 @@ export function attentionBias(config: Settings): AttentionBlock['biased'] {
 }
 
 export function stack(
-  { model, layerCount, norm }: Pick<Parts, 'model' | 'layerCount' | 'norm'>,
+  { model, layerCount, norm }: Pick<LlamaParts, 'model' | 'layerCount' | 'norm'>,
   blocksOf: (layer: number) => Omit<LayerBlock, 'norm'>,
 ): Decoder {
   const layers = Array.from({ length: layerCount }, (_, layer) => residualLayer({ norm, ...blocksOf(layer) }));
   return { ...model, layers };
+}
+
+/** The window of a family whose config gives its size even where it is switched off. */
+export function switchedWindow(config: Settings): number | null {
+  return config.flag('use_sliding_window', false) ? config.positiveOrNull('sliding_window') : null;
 }
 
 /** Whether each layer has a sliding window: from `layer_types` where that is given, else by the family's rule. */

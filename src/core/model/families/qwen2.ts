@@ -2,7 +2,7 @@ import { attention } from '../blocks/attention.ts';
 import { ffn } from '../blocks/ffn.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Family } from './family.ts';
-import { readLlamaLike, slidingLayers, stack } from './llama-like.ts';
+import { readLlamaLike, slidingLayers, stack, switchedWindow } from './llama-like.ts';
 
 export const QWEN_DEFAULTS = {
   vocab_size: 151_936,
@@ -17,7 +17,7 @@ export const QWEN_DEFAULTS = {
 
 /** Each layer's window. Where Qwen has one, it is in the later layers. */
 export function qwenWindows(config: Settings, layerCount: number): (number | null)[] {
-  const window = config.flag('use_sliding_window', false) ? config.positiveOrNull('sliding_window') : null;
+  const window = switchedWindow(config);
   const slides = slidingLayers(config, layerCount, (layer) => layer >= config.number('max_window_layers', 28));
   return slides.map((isSliding) => (isSliding ? window : null));
 }

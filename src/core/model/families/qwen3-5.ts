@@ -7,7 +7,7 @@ import { GGUF_ROPE_KEYS, GGUF_SPARE_LAYER_KEYS } from '../settings/gguf-keys.ts'
 import { readPartialRope } from '../settings/rope-config.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Family, GgufContents, GgufDialect } from './family.ts';
-import { attentionBias, layerKinds, readLlamaLike, stack, withNormsAroundZero, type Parts } from './llama-like.ts';
+import { attentionBias, layerKinds, readLlamaLike, stack, withNormsAroundZero, type LlamaParts } from './llama-like.ts';
 
 export const QWEN3_5_DEFAULTS = {
   vocab_size: 248_320,
@@ -28,7 +28,7 @@ export const QWEN3_5_DEFAULTS = {
 };
 
 /** What the dense and the sparse Qwen3.5 share: most layers have linear attention, and the rest gate their output. */
-export function readQwen35(config: Settings, ffnOf: (parts: Parts) => Block): Decoder {
+export function readQwen35(config: Settings, ffnOf: (parts: LlamaParts) => Block): Decoder {
   config.refuse('attn_output_gate', true);
   const parts = withNormsAroundZero(readLlamaLike(config, { rope: readPartialRope }));
   const full = attention({

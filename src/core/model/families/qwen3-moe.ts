@@ -2,7 +2,7 @@ import { attention } from '../blocks/attention.ts';
 import { EXPERT_KEYS, experts } from '../blocks/experts.ts';
 import { ffn } from '../blocks/ffn.ts';
 import type { Family } from './family.ts';
-import { attentionBias, expertCount, ggufExpertSize, readLlamaLike, stack } from './llama-like.ts';
+import { attentionBias, expertCount, ggufExpertSize, readLlamaLike, stack, switchedWindow } from './llama-like.ts';
 import { QWEN_DEFAULTS } from './qwen2.ts';
 
 const DEFAULTS = {
@@ -24,7 +24,7 @@ export const qwen3Moe: Family = {
   read(stated) {
     const config = stated.withDefaults(DEFAULTS);
     const parts = readLlamaLike(config);
-    const window = config.flag('use_sliding_window', false) ? config.positiveOrNull('sliding_window') : null;
+    const window = switchedWindow(config);
     const mixer = attention({ ...parts.attention, window, qkNorm: parts.norm, biased: attentionBias(config) });
     const sparse = experts({
       count: expertCount(config, 'num_experts'),

@@ -1,7 +1,7 @@
 import { attention } from '../blocks/attention.ts';
 import { ffn } from '../blocks/ffn.ts';
 import type { Family } from './family.ts';
-import { attentionBias, readLlamaLike, slidingLayers, stack } from './llama-like.ts';
+import { attentionBias, readLlamaLike, slidingLayers, stack, switchedWindow } from './llama-like.ts';
 
 const DEFAULTS = {
   vocab_size: 128_256,
@@ -31,7 +31,7 @@ export const smollm3: Family = {
     if (listed && listed.length < parts.layerCount) throw config.invalid('no_rope_layers', 'a 0 or 1 for each layer');
     const hasRope = (layer: number): boolean =>
       (listed?.[layer] ?? (layer + 1) % config.count('no_rope_layer_interval', 4)) !== 0;
-    const window = config.flag('use_sliding_window', false) ? config.positiveOrNull('sliding_window') : null;
+    const window = switchedWindow(config);
     const slides = slidingLayers(config, parts.layerCount, (layer) => !hasRope(layer));
     return stack(parts, (layer) => ({
       mixer: attention({

@@ -3,6 +3,9 @@ import type { Computation, ModelSpec, StageOutline, StageSpec } from '../spec.ts
 
 /** The name of the product with the output head. */
 export const HEAD = 'lm_head';
+/** The two tables with a row for each token. */
+export const EMBEDDINGS_WEIGHT = 'embed_tokens.weight';
+export const HEAD_WEIGHT = 'lm_head.weight';
 
 /** Whether the stage is as wide as the vocabulary, and so is run only for the tokens whose logits are wanted. */
 export function isOverVocabulary(name: string): boolean {
@@ -19,7 +22,7 @@ export interface HeadSettings {
 
 /** Always these two, so that a patch may change the head in one phase alone. */
 export function headStages(settings: HeadSettings, vocabSize: number): StageSpec[] {
-  const weights = settings.tiedHead ? ['embed_tokens.weight'] : ['lm_head.weight', 'lm_head.bias'];
+  const weights = settings.tiedHead ? [EMBEDDINGS_WEIGHT] : [HEAD_WEIGHT, 'lm_head.bias'];
   const wiring = { layer: null, role: null, width: vocabSize, headDim: null };
   return [
     { ...wiring, name: HEAD, step: null, inputs: ['final_norm'], weights, operation: 'linear', settings: null },
@@ -41,7 +44,7 @@ export function logitSettingsOf(stages: readonly StageOutline[]): Omit<HeadSetti
 }
 
 export function hasTiedHead({ stages }: ModelSpec): boolean {
-  return stages.findLast(({ name }) => name === HEAD)?.weights[0] === 'embed_tokens.weight';
+  return stages.findLast(({ name }) => name === HEAD)?.weights[0] === EMBEDDINGS_WEIGHT;
 }
 
 export function withHead(spec: ModelSpec, changes: Partial<HeadSettings>): ModelSpec {

@@ -1,4 +1,5 @@
 // A graph's settings, gathered under the keys that a patch gives them.
+import { onceFor } from '../../once.ts';
 import { stagesOf, type ModelSpec, type StageOutline } from '../spec.ts';
 import { logitSettingsOf } from './head.ts';
 import type {
@@ -43,9 +44,7 @@ export const RESIDUAL_ROLE = 'residual';
 const known = new WeakMap<readonly StageOutline[], GraphSettings>();
 
 export function settingsOf({ stages }: { stages: readonly StageOutline[] }): GraphSettings {
-  const settings = known.get(stages) ?? readSettings(stages);
-  known.set(stages, settings);
-  return settings;
+  return onceFor(known, stages, () => readSettings(stages));
 }
 
 function readSettings(stages: readonly StageOutline[]): GraphSettings {

@@ -1,9 +1,9 @@
 // A base as it is with its adapter merged. Each changed tensor is computed as its rows are read.
 import type { Artifact, SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
-import { packValues } from '../../formats/scan-values.ts';
+import { computedSource } from '../../formats/computed-source.ts';
 import { valueCount } from '../../formats/shape.ts';
 import { isRecord } from '../../formats/text.ts';
-import { hasTiedHead, HEAD } from '../graph/head.ts';
+import { EMBEDDINGS_WEIGHT, hasTiedHead, HEAD } from '../graph/head.ts';
 import { inspectModel } from '../inspect-model.ts';
 import type { Model } from '../model.ts';
 import { readWhole, type Weight } from '../weight.ts';
@@ -12,13 +12,11 @@ import { storedWeight, transposedPart } from '../weights/views.ts';
 import { unsupportedAdapter } from './adapter-config.ts';
 import { editsOf, type Adapter, type LowRankChange, type TensorEdit } from './read-adapter.ts';
 
-const EMBEDDINGS = 'embed_tokens.weight';
 const HEAD_TENSOR = 'lm_head.weight';
-const F32_BYTES = 4;
 
 export async function mergeAdapter(base: SafetensorsArtifact, adapter: Adapter): Promise<SafetensorsArtifact> {
   const { spec, bindings } = await inspectModel(base);
-  const tied = spec && hasTiedHead(spec) ? bindings.get(EMBEDDINGS)?.stored : undefined;
+  const tied = spec && hasTiedHead(spec) ? bindings.get(EMBEDDINGS_WEIGHT)?.stored : undefined;
   const untied = tied ? new Map(base.tensors).set(HEAD_TENSOR, { ...tied, name: HEAD_TENSOR }) : base.tensors;
   const edits = editsOf(adapter, untied);
 
@@ -37,8 +35,8 @@ export async function mergeAdapter(base: SafetensorsArtifact, adapter: Adapter):
 
 /** For a model that Transformers runs, which goes by the base's own config and so keeps its head tied. */
 export function refuseUntying({ name, spec, weights }: Model, { tensors }: Artifact): void {
-  const isTied = spec.stages.some((stage) => stage.name === HEAD && stage.weights.includes(EMBEDDINGS));
-  if (!isTied || !(weights.get(EMBEDDINGS)?.adapter ?? tensors.get(HEAD_TENSOR)?.adapter)) return;
+  const isTied = spec.stages.some((stage) => stage.name === HEAD && stage.weights.includes(EMBEDDINGS_WEIGHT));
+  if (!isTied || !(weights.get(EMBEDDINGS_WEIGHT)?.adapter ?? tensors.get(HEAD_TENSOR)?.adapter)) return;
   throw unsupportedAdapter(`of ${name}`, 'it changes the embeddings or the head, which Transformers runs tied');
 }
 
@@ -68,13 +66,8 @@ function editedTensor({ base, saved = base, lowRank }: TensorEdit): StoredTensor
 
 /** In F32, with the name and shape of `like`. */
 function computedTensor(like: StoredTensor, readRows: Weight['readRows']): StoredTensor {
-  const stride = F32_BYTES * (like.shape.at(-1) ?? 1);
-  async function read(offset: number, length: number): Promise<Uint8Array> {
-    const firstRow = Math.floor(offset / stride);
-    const rows = await readRows(firstRow, Math.ceil((offset + length) / stride) - firstRow);
-    return packValues(rows).bytes.subarray(offset % stride, (offset % stride) + length);
-  }
-  return { ...like, dtype: 'F32', bytes: { name: like.bytes.name, size: F32_BYTES * valueCount(like.shape), read } };
+  const size = { rows: valueCount(like.shape.slice(0, -1)), columns: like.shape.at(-1) ?? 1 };
+  return { ...like, dtype: 'F32', bytes: computedSource(like.bytes.name, size, readRows) };
 }
 
 /** Of scale * B * A, in the base's own orientation. */

@@ -64,7 +64,8 @@ function tensorFinder(tensors: ReadonlyMap<string, StoredTensor>): (name: string
   );
   return (name) => {
     const alike = byUnwrapped.get(unwrapped(name)) ?? byInner.get(name);
-    return tensors.get(name) ?? (alike ? (alike.length === 1 ? alike[0] : undefined) : tensors.get(inner(name)));
+    if (tensors.has(name) || !alike) return tensors.get(name) ?? tensors.get(inner(name));
+    return alike.length === 1 ? alike[0] : undefined;
   };
 }
 

@@ -2,7 +2,7 @@
 import type { LoraSettings } from '../../formats/artifact.ts';
 import { formatSetting } from '../../wording.ts';
 
-export interface KnownScale {
+interface KnownScale {
   name: string;
   of(lora: LoraSettings): number;
 }

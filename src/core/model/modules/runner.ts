@@ -10,7 +10,7 @@ export interface ConfigKey {
 }
 
 /** What the model is called with, beside the tokens. */
-export interface ModuleInputs {
+interface ModuleInputs {
   firstPosition?: number;
   /** Of every token. */
   tokenType?: number;

@@ -1,4 +1,5 @@
 import { once } from '../../once.ts';
+import { HEAD_WEIGHT } from '../graph/head.ts';
 import type { Model, Network, Tokenizer } from '../model.ts';
 import type { Weights } from '../weight.ts';
 import { badPatch } from './bad-patch.ts';
@@ -58,7 +59,7 @@ export function modelsNamedIn(patch: ModelPatch): string[] {
 
 function patchNetwork(network: Network, patch: NetworkPatch, donors: Donors): Network {
   const patched = { spec: patchSpec(network.spec, patch), weights: patchWeights(network, patch.weights, donors) };
-  if (patch.tiedHead === false && !patched.weights.has('lm_head.weight')) {
+  if (patch.tiedHead === false && !patched.weights.has(HEAD_WEIGHT)) {
     throw badPatch('it unties the output head, but there is no lm_head.weight.');
   }
   const { spec, weights } = patch.logitFill ? fillLogits(patched, patch.logitFill) : patched;

@@ -14,8 +14,8 @@ const HOLDERS: Record<(typeof NARROW_PARTS)[number], Operation[]> = {
   sum: ['linear', 'norm'],
 };
 
-export const WITH_TERMS: Operation[] = ['norm', 'attention', 'experts'];
-export const MAY_RUN_IN_PLACE: Operation[] = ['rope', 'norm', 'linear', 'convolution'];
+const WITH_TERMS: Operation[] = ['norm', 'attention', 'experts'];
+const MAY_RUN_IN_PLACE: Operation[] = ['rope', 'norm', 'linear', 'convolution'];
 
 export function requireFittingInside({ name, operation }: StageSpec, edit: InsideEdit): void {
   const { terms, inPlace, positions, narrow } = edit;

@@ -1,6 +1,7 @@
 import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16, roundToBf16, roundToF16 } from '../../compute/floats.ts';
+import { onceFor } from '../../once.ts';
 import { escapePattern } from '../../plain-text.ts';
-import { hasTiedHead, withHead } from '../graph/head.ts';
+import { EMBEDDINGS_WEIGHT, hasTiedHead, HEAD_WEIGHT, withHead } from '../graph/head.ts';
 import { headDimOf } from '../graph/read-settings.ts';
 import type { Network } from '../model.ts';
 import { readWhole, requireWeight, type Weight, type Weights } from '../weight.ts';
@@ -68,17 +69,10 @@ function derive(name: string, transform: WeightTransform, network: Network, dono
     transform.resplit && choose(name, { from: transform.from, use: transform.resplit.with }, network, donors);
   const shared = withAdapterShare(chosen, transform.adapterShare);
   const source = transform.resplit && partner ? resplit(shared, partner, transform.resplit) : shared;
-  const known = derived.get(source) ?? new Map<string, Weight>();
-  const key = JSON.stringify([name, transform]);
-  const weight =
-    known.get(key) ??
-    transformWeight(
-      source.name === name ? source : { ...source, name },
-      transform,
-      () => headDimOf(name, network.spec) ?? 2,
-    );
-  derived.set(source, known.set(key, weight));
-  return weight;
+  const renamed = source.name === name ? source : { ...source, name };
+  const headDim = (): number => headDimOf(name, network.spec) ?? 2;
+  const known = onceFor(derived, source, () => new Map());
+  return onceFor(known, JSON.stringify([name, transform]), () => transformWeight(renamed, transform, headDim));
 }
 
 const shares = new WeakMap<Weight, Map<number, Weight>>();
@@ -86,10 +80,9 @@ const shares = new WeakMap<Weight, Map<number, Weight>>();
 /** An adapter need not change every layer that a pattern names. */
 function withAdapterShare(weight: Weight, share = 1): Weight {
   if (!weight.adapter || share === 1) return weight;
-  const known = shares.get(weight) ?? new Map<number, Weight>();
-  const scaled = known.get(share) ?? withSum(weight, weight.adapter.change, share - 1);
-  shares.set(weight, known.set(share, scaled));
-  return scaled;
+  const { change } = weight.adapter;
+  const known = onceFor(shares, weight, () => new Map());
+  return onceFor(known, share, () => withSum(weight, change, share - 1));
 }
 
 function choose(name: string, { from, use }: WeightTransform, network: Network, donors: Donors): Weight {
@@ -194,11 +187,11 @@ function withValuesSet(weight: Weight, changes: NonNullable<WeightTransform['set
 /** Gives the logits from `from` on one value, by way of a head of its own with zero rows and a bias. */
 export function fillLogits(network: Network, { from, value }: NonNullable<NetworkPatch['logitFill']>): Network {
   const { spec } = network;
-  const head = requireWeight(network.weights, hasTiedHead(spec) ? 'embed_tokens.weight' : 'lm_head.weight');
+  const head = requireWeight(network.weights, hasTiedHead(spec) ? EMBEDDINGS_WEIGHT : HEAD_WEIGHT);
   const biasShape = { ...head, name: 'lm_head.bias', rows: 1, columns: head.rows };
   const bias = withValues(biasShape, async () => new Float32Array(head.rows).fill(value, from));
   const weights = new Map(network.weights)
-    .set('lm_head.weight', withZeroRows({ ...head, name: 'lm_head.weight' }, from, head.rows))
+    .set(HEAD_WEIGHT, withZeroRows({ ...head, name: HEAD_WEIGHT }, from, head.rows))
     .set(bias.name, bias);
   return { spec: withHead(spec, { tiedHead: false }), weights };
 }

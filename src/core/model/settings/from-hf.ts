@@ -4,7 +4,7 @@ import { readOptionalJson } from '../../formats/companions.ts';
 import { isRecord } from '../../formats/text.ts';
 import { familyOfModelType, unsupportedArchitecture } from '../families/index.ts';
 import { buildModel, type Blueprint } from '../graph/decoder.ts';
-import { withHead } from '../graph/head.ts';
+import { EMBEDDINGS_WEIGHT, HEAD_WEIGHT, withHead } from '../graph/head.ts';
 import { tensorsFor } from '../weights/tensor-names.ts';
 import { Settings } from './settings.ts';
 
@@ -42,9 +42,9 @@ export async function readHfSettings(artifact: SafetensorsArtifact): Promise<Blu
   const mayTie = decoder.tiedHead || (config !== outer && outer.flag('tie_word_embeddings', false));
   // An embedding model or a classifier has the same layers and no output head, which is no damage.
   const [architecture = 'ForCausalLM'] = [outer.raw('architectures') ?? []].flat().map(String);
-  const isHeadless = !mayTie && !find('lm_head.weight');
+  const isHeadless = !mayTie && !find(HEAD_WEIGHT);
   if (isHeadless && !/CausalLM|LMHead|Generation/.test(architecture)) throw unsupportedArchitecture(architecture);
-  const tiedHead = mayTie && !(await differ(find('embed_tokens.weight'), find('lm_head.weight')));
+  const tiedHead = mayTie && !(await differ(find(EMBEDDINGS_WEIGHT), find(HEAD_WEIGHT)));
   return { spec: withHead(spec, { tiedHead }), layout };
 }
 

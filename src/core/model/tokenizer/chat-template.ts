@@ -1,5 +1,5 @@
 import { Environment, Interpreter, Template } from '@huggingface/jinja';
-import { FaultlineError } from '../../errors.ts';
+import { describeError, FaultlineError } from '../../errors.ts';
 import { LIMITS, requireWithinLimit } from '../../formats/limits.ts';
 import type { ChatMessage } from '../model.ts';
 
@@ -66,7 +66,7 @@ export function renderChat(
     return String(new MeteredInterpreter(environment).run(program).value);
   } catch (error) {
     if (error instanceof FaultlineError) throw error;
-    const reason = error instanceof Error ? error.message.slice(0, 300) : String(error);
+    const reason = describeError(error).message.slice(0, 300);
     throw new FaultlineError(
       'chat-template',
       `The chat template failed: ${reason}. Fix it, or give the exact prompt instead.`,

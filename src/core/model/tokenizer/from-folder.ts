@@ -1,6 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ByteSource, Folder } from '../../formats/byte-source.ts';
 import { readOptionalJson } from '../../formats/companions.ts';
+import type { JsonObject } from '../../formats/json.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
@@ -12,8 +13,6 @@ import { readSentencePieceModel } from './sentencepiece-model.ts';
 import { byteLevelDefinition } from './split-rules.ts';
 import { unusableTokenizer } from './unusable-tokenizer.ts';
 import { parseMerges, splitRuleOfClass } from './vocab-and-merges.ts';
-
-type Json = Record<string, unknown>;
 
 /** What the model's own settings say about its tokenizer. */
 interface TokenizerHints {
@@ -65,7 +64,7 @@ function addedAtOneEnd(adds: unknown, id: number | null, framed: number[] = []):
   return adds === true && id !== null ? [id] : framed;
 }
 
-async function loadCodec(folder: Folder, config: Json, hints: TokenizerHints): Promise<Loaded> {
+async function loadCodec(folder: Folder, config: JsonObject, hints: TokenizerHints): Promise<Loaded> {
   const { jsonFile = 'tokenizer.json', sentencePieceFile = 'tokenizer.model' } = hints;
   const added = await readAddedTokens(folder, config);
   const codec = await sharedJsonCodec(folder, jsonFile, added);
@@ -123,7 +122,7 @@ async function sentencePieceCodec(model: ByteSource, added: AddedToken[]): Promi
   return scoredCodec({ ...vocabulary, pieces: Array.from(vocabulary.pieces, (piece) => piece ?? '') });
 }
 
-function vocabAndMergesCodec(vocab: Json, merges: string, config: Json, added: AddedToken[]): Codec {
+function vocabAndMergesCodec(vocab: JsonObject, merges: string, config: JsonObject, added: AddedToken[]): Codec {
   const rule = splitRuleOfClass(config);
   const named = [...Object.values(readNamedTokens(config)), '<|endoftext|>']
     .map((content) => ({ id: vocab[content], content, special: true }))
@@ -133,14 +132,14 @@ function vocabAndMergesCodec(vocab: Json, merges: string, config: Json, added: A
   return jsonCodec({ ...definition, normalizer }, 'vocab.json');
 }
 
-interface AddedToken extends Json {
+interface AddedToken extends JsonObject {
   id: number;
   content: string;
 }
 
 /** Older folders list them only in added_tokens.json, from text to ID. */
-async function readAddedTokens(folder: Folder, { added_tokens_decoder: byId }: Json): Promise<AddedToken[]> {
-  let tokens: Json[];
+async function readAddedTokens(folder: Folder, { added_tokens_decoder: byId }: JsonObject): Promise<AddedToken[]> {
+  let tokens: JsonObject[];
   if (isRecord(byId)) {
     tokens = Object.entries(byId).map(([id, token]) => ({ ...fieldsOf(token), id: Number(id) }));
   } else {
@@ -151,7 +150,7 @@ async function readAddedTokens(folder: Folder, { added_tokens_decoder: byId }: J
 }
 
 /** `bos_token` and its kind, each a string or an object with `content`. */
-function readNamedTokens(config: Json): Record<string, string> {
+function readNamedTokens(config: JsonObject): Record<string, string> {
   const named: Record<string, string> = {};
   for (const [key, token] of Object.entries(config)) {
     const text = isRecord(token) ? token.content : token;
@@ -160,7 +159,7 @@ function readNamedTokens(config: Json): Record<string, string> {
   return named;
 }
 
-async function readChatTemplate(folder: Folder, config: Json): Promise<string | null> {
+async function readChatTemplate(folder: Folder, config: JsonObject): Promise<string | null> {
   const file = await folder.open('chat_template.jinja');
   if (file) return (await readText(file)).replace(/\r\n?/g, '\n');
   const stated = config.chat_template ?? (await readOptionalJson(folder, 'chat_template.json'))?.chat_template;

@@ -1,5 +1,6 @@
 import { Tokenizer as Pipeline } from '@huggingface/tokenizers';
-import { FaultlineError } from '../../errors.ts';
+import { describeError, FaultlineError } from '../../errors.ts';
+import type { JsonObject } from '../../formats/json.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { isRecord } from '../../formats/text.ts';
@@ -8,9 +9,7 @@ import type { Codec } from './assemble.ts';
 import { digitsPattern, GPT2_WORDS, splitOn } from './split-rules.ts';
 import { unusableTokenizer } from './unusable-tokenizer.ts';
 
-type Json = Record<string, unknown>;
-
-/** Each is many times what a sound tokenizer needs on a slow, busy machine. */
+/** Each is many times what a correct tokenizer needs on a slow, busy machine. */
 const BUILD_MS = 60_000;
 const TEXT_MS = 3000;
 const MS_PER_CHARACTER = 0.2;
@@ -22,14 +21,14 @@ export interface JsonCodec extends Codec {
 }
 
 /** The tokenizer that a tokenizer.json describes, as the Rust `tokenizers` library would run it. */
-export function jsonCodec(definition: Json, file: string): JsonCodec {
+export function jsonCodec(definition: JsonObject, file: string): JsonCodec {
   const added = (Array.isArray(definition.added_tokens) ? definition.added_tokens : []).filter(isRecord);
   const guarded = <T>(work: () => T): T => {
     try {
       return work();
     } catch (error) {
       if (error instanceof FaultlineError) throw error;
-      throw unusableTokenizer(file, error instanceof Error ? error.message : String(error));
+      throw unusableTokenizer(file, describeError(error).message);
     }
   };
   /** For whatever runs the file's regular expressions. */
@@ -37,7 +36,7 @@ export function jsonCodec(definition: Json, file: string): JsonCodec {
     const reason = `it gave no answer in ${Math.round(milliseconds / 1000)} s, as when a regular expression never ends`;
     return withinTime(() => guarded(work), { milliseconds, error: () => unusableTokenizer(file, reason) });
   };
-  const build = (addedTokens: Json[]): Pipeline => {
+  const build = (addedTokens: JsonObject[]): Pipeline => {
     const { model, normalizer = null, post_processor = null, decoder = null } = definition;
     const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
     const steps = { model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens };
@@ -124,7 +123,7 @@ function likeRust(step: unknown, file: string): unknown {
   }
 }
 
-function splitLikeRust(step: Json, file: string): Json {
+function splitLikeRust(step: JsonObject, file: string): JsonObject {
   const { behavior, invert, pattern } = step;
   if (behavior === 'Isolated') return { ...step, invert: false };
   if (behavior === 'Removed' && invert) return step;

@@ -6,10 +6,10 @@ import type { Blueprint } from '../graph/decoder.ts';
 import { hasTiedHead } from '../graph/head.ts';
 import type { Weight } from '../weight.ts';
 import { withAdapterView, withValues } from './derived-weight.ts';
-import type { Part, Place, WeightLayout } from './layout.ts';
+import type { FusedPart, Place, WeightLayout } from './layout.ts';
 import { hasOffsetInNorms, isMlx, withTorchShapes } from './mlx-places.ts';
 import { pairedIndex } from './pair-order.ts';
-import { tensorsFor } from './tensor-names.ts';
+import { tensorsFor, type Naming } from './tensor-names.ts';
 import { tiledIndex } from './tiled-order.ts';
 import { mappedVector, pickedColumns, pickedRows, storedWeight, transposedBlocks, transposedPart } from './views.ts';
 
@@ -32,7 +32,7 @@ export function bindWeights(
   const isGguf = artifact.format === 'gguf';
   const bindings = new Map<string, Binding>();
   const findings = new Map<string, Finding>();
-  const naming = isGguf ? 'gguf' : isMlx(artifact) ? 'mlx' : 'hf';
+  const naming = namingOf(artifact);
   const given = withTorchShapes(artifact).tensors;
   const tensors = blueprint.layout.checkpoint.sanitize?.(given) ?? given;
   const holdsOffset = isGguf || (naming === 'mlx' && hasOffsetInNorms(artifact.tensors));
@@ -65,6 +65,11 @@ export function bindWeights(
     }
   }
   return { bindings, findings: [...findings.values()] };
+}
+
+function namingOf(artifact: Artifact): Naming {
+  if (artifact.format === 'gguf') return 'gguf';
+  return isMlx(artifact) ? 'mlx' : 'hf';
 }
 
 function factorsOf(
@@ -128,7 +133,7 @@ function ofExpert(stack: Weight, { index, count }: NonNullable<WeightLayout['exp
   return pickedRows(stack, rows, (row) => index * rows + row);
 }
 
-function indexInPart(index: number, part: Part | undefined): number {
+function indexInPart(index: number, part: FusedPart | undefined): number {
   if (!part) return index;
   const { first, run = part.total, period = run } = part;
   return first + Math.floor(index / run) * period + (index % run);

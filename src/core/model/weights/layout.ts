@@ -23,7 +23,7 @@ export interface Place {
   /** Whether the matrix is stored [in, out]. */
   isTransposed?: boolean;
   /** Which outputs of a fused tensor are the module's. */
-  part?: Part;
+  part?: FusedPart;
   /** The size of a head, where the outputs are in adjacent-pair order. */
   pairedHeadDim?: number;
   /** Where each head's outputs are a matrix of their own, along a first axis: how many heads. */
@@ -43,7 +43,7 @@ export interface Tiling {
 }
 
 /** Of `total` outputs: from `first` on, `run` of every `period`. Without those two, they lie together. */
-export interface Part {
+export interface FusedPart {
   total: number;
   first: number;
   run?: number;

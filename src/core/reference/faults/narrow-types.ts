@@ -1,9 +1,9 @@
 // Values as a narrower type holds them.
 import { peakOf } from '../../compute/arrays.ts';
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
-import type { InsideEdit, NARROW_PARTS, NarrowFloat, Rounding } from '../../model/patch/stage-schema.ts';
+import type { InsideEdit, NARROW_PARTS, NarrowFloat, HeldType } from '../../model/patch/stage-schema.ts';
 
-export type Rounder = (value: number) => number;
+type Rounder = (value: number) => number;
 
 function roundHalfToEven(value: number): number {
   const nearest = Math.round(value);
@@ -18,7 +18,7 @@ function smallFloat(mantissaBits: number, least: number, most: number, toWhole =
   };
 }
 
-export const FLOAT_ROUNDERS: Record<NarrowFloat, Rounder> = {
+const FLOAT_ROUNDERS: Record<NarrowFloat, Rounder> = {
   F16: roundToF16,
   BF16: roundToBf16,
   BF16_truncated: smallFloat(7, -126, Infinity, Math.trunc),
@@ -29,14 +29,14 @@ export const FLOAT_ROUNDERS: Record<NarrowFloat, Rounder> = {
 const GGML_BLOCK = 32;
 
 /** Each value becomes `origin` plus a whole number of steps, from `low` to `high`. */
-interface Grid {
+interface Levels {
   origin: number;
   step: number;
   low: number;
   high: number;
 }
 
-function gridOf(group: Float32Array, { type, bits = Number(type[1]) }: Rounding): Grid {
+function levelsOf(group: Float32Array, { type, bits = Number(type[1]) }: HeldType): Levels {
   const half = 2 ** (bits - 1);
   if (type === 'int' || type === 'Q8_0') return { origin: 0, step: peakOf(group) / (half - 1), low: -half, high: half };
   const least = group.reduce((found, value) => Math.min(found, value));
@@ -48,8 +48,8 @@ function gridOf(group: Float32Array, { type, bits = Number(type[1]) }: Rounding)
   return { origin: least, step: (most - least) / (2 * half - 1), low: 0, high: 2 * half - 1 };
 }
 
-function roundGroup(group: Float32Array, rounding: Rounding): void {
-  const { origin, step, low, high } = gridOf(group, rounding);
+function roundGroup(group: Float32Array, rounding: HeldType): void {
+  const { origin, step, low, high } = levelsOf(group, rounding);
   const store = rounding.type.startsWith('Q') ? roundToF16 : Math.fround;
   const [storedOrigin, storedStep] = [store(origin), store(step)];
   for (let at = 0; at < group.length; at++) {
@@ -71,7 +71,7 @@ function rotateRuns(values: Float32Array, length: number): void {
 }
 
 /** `values` is [tokens, width]. */
-export function heldAs(values: Float32Array, width: number, rounding: Rounding): Float32Array {
+export function heldAs(values: Float32Array, width: number, rounding: HeldType): Float32Array {
   const { type, group = type.startsWith('Q') ? GGML_BLOCK : width, rotation = 1 } = rounding;
   const held = values.slice();
   rotateRuns(held, rotation);

@@ -1,7 +1,7 @@
 // Mistakes in a value between stages: its layout, a region of it, or its type.
 import { joinRows } from '../../compute/arrays.ts';
 import type { IndexRange, Move, Region, ValueEdit } from '../../model/patch/stage-schema.ts';
-import type { StageContext } from '../operation.ts';
+import type { StageContext, TokenRows } from '../operation.ts';
 import { heldAs } from './narrow-types.ts';
 
 export function isInRange(index: number, range: IndexRange | undefined): boolean {
@@ -18,16 +18,9 @@ export function sourceOf(index: number, moves: readonly Move[], count: number): 
   return source >= 0 && source < count ? source : index;
 }
 
-/** Rows of one value, the first of which belongs to `firstToken`. */
-interface Rows {
-  values: Float32Array;
-  width: number;
-  firstToken: number;
-}
-
 /** A copy in which each value of the region is what `change` gives for its index. */
 export function inRegion(
-  { values, width, firstToken }: Rows,
+  { values, width, firstToken }: TokenRows,
   region: Region,
   change: (at: number) => number,
 ): Float32Array {
@@ -55,7 +48,7 @@ export function editPass(
   return editValues({ values: all, width, firstToken: 0 }, edit, firstDecoded).subarray(firstToken * width);
 }
 
-export function editValues(rows: Rows, edit: ValueEdit, firstDecoded = Infinity): Float32Array {
+export function editValues(rows: TokenRows, edit: ValueEdit, firstDecoded = Infinity): Float32Array {
   const { width, firstToken } = rows;
   const { tokens, columns, regroup, within = width, transpose, scale, round } = edit;
   let { values } = rows;

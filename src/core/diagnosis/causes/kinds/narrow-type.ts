@@ -3,7 +3,7 @@ import {
   GGML_CACHE_TYPES,
   type InsideEdit,
   type NarrowFloat,
-  type Rounding,
+  type HeldType,
 } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { list } from '../../../wording.ts';
@@ -47,7 +47,7 @@ function isOfRightSize(size: number): boolean {
   return size > 0.25 && size < 3;
 }
 
-function typeLabel({ type, bits, group, rotation }: Rounding): string {
+function typeLabel({ type, bits, group, rotation }: HeldType): string {
   if (type === 'BF16_truncated') return 'BF16, cut off rather than rounded';
   if (type.startsWith('Q')) return `${type[1]} bits (${type}${rotation ? ', behind a Hadamard rotation' : ''})`;
   if (!bits) return type;
@@ -56,7 +56,7 @@ function typeLabel({ type, bits, group, rotation }: Rounding): string {
   return `${bits}-bit integers, with ${type === 'int' ? 'a scale' : 'a scale and an offset'} for ${each}`;
 }
 
-export function heldIn({ edit, label }: ValuePlace, round: Rounding): KindForm {
+export function heldIn({ edit, label }: ValuePlace, round: HeldType): KindForm {
   const verb = round.bits || round.type.startsWith('Q') ? 'quantizes' : 'rounds';
   return {
     edits: edit({ round }),
@@ -66,7 +66,7 @@ export function heldIn({ edit, label }: ValuePlace, round: Rounding): KindForm {
 }
 
 /** llama.cpp rotates heads of 64 values or more before it quantizes them: keys whole, and values 64 at a time. */
-export function ggmlRoundings(type: Rounding['type'], headDim: number | null): Rounding[] {
+export function ggmlRoundings(type: HeldType['type'], headDim: number | null): HeldType[] {
   const widest = headDim ? headDim & -headDim : 0;
   const rotations = widest >= 64 ? [...new Set([64, widest])] : [];
   return [...rotations.map((rotation) => ({ type, rotation })), { type }];
@@ -74,12 +74,12 @@ export function ggmlRoundings(type: Rounding['type'], headDim: number | null): R
 
 async function narrowValues({ gauge }: GaugedSite, place: ValuePlace): Promise<KindForm[]> {
   const { value, readers, isRecorded } = place;
-  const sizeOf = async (round: Rounding): Promise<number> =>
+  const sizeOf = async (round: HeldType): Promise<number> =>
     (await gauge.effectOf({ stages: place.edit({ round }) })).size;
   const ofBf16 = await sizeOf({ type: 'BF16' });
   // Values that are BF16 already are not moved by the probe.
   const floats = FLOAT_ERRORS.filter(([, error]) => (ofBf16 === 0 ? error > 2 : isOfRightSize(error * ofBf16)));
-  const roundings: Rounding[] = floats.map(([type]) => ({ type }));
+  const roundings: HeldType[] = floats.map(([type]) => ({ type }));
 
   const isCached = readers.some(({ operation, inputs }) => operation === 'attention' && inputs[0] !== value.name);
   if (isCached || isRecorded || readers.some(({ operation }) => operation === 'linear')) {

@@ -1,16 +1,18 @@
 // The state of a placing: which tensor holds which stage, and how the others compare with the run that those guide.
-import type { Member } from './families.ts';
-import type { GuidedRun, Outputs, Rows, Slot } from './guided-run.ts';
+import { onceFor } from '../../../once.ts';
+import type { TokenRows } from '../../../reference/operation.ts';
+import type { Member } from './series.ts';
+import type { GuidedRun, Outputs, Slot } from './guided-run.ts';
 import { likeness, UNLIKE, type Likeness } from './likeness.ts';
 import type { Hint } from './name-hints.ts';
 
-export interface Tensor {
+export interface DumpTensor {
   name: string;
   width: number;
   /** Those that the run covers. */
-  rows: Rows;
+  rows: TokenRows;
   /** The same rows in Hugging Face order, were they Q or K with RoPE's pairs side by side. */
-  unpaired: Rows | null;
+  unpaired: TokenRows | null;
   /** How many rows the whole tensor has. */
   rowCount: number;
   hint: Hint;
@@ -30,27 +32,27 @@ export interface Seat extends Option {
   isInferred: boolean;
 }
 
-export type TensorSeries = Member<Tensor>[];
+export type TensorSeries = Member<DumpTensor>[];
 
 export class Board {
   readonly run: GuidedRun;
-  readonly tensors: Tensor[];
+  readonly tensors: DumpTensor[];
   readonly layerCount: number;
-  readonly seats = new Map<Tensor, Seat>();
+  readonly seats = new Map<DumpTensor, Seat>();
   /** By the slot's name. */
-  readonly holders = new Map<string, Tensor>();
+  readonly holders = new Map<string, DumpTensor>();
   readonly #slots: Map<string, Slot>;
-  readonly #likenesses = new WeakMap<Float32Array, Map<Rows, Likeness>>();
+  readonly #likenesses = new WeakMap<Float32Array, Map<TokenRows, Likeness>>();
   #outputs: Outputs = new Map();
 
-  constructor(run: GuidedRun, tensors: Tensor[], layerCount: number) {
+  constructor(run: GuidedRun, tensors: DumpTensor[], layerCount: number) {
     this.run = run;
     this.tensors = tensors;
     this.layerCount = layerCount;
     this.#slots = new Map(run.slots.map((slot) => [slot.name, slot]));
   }
 
-  get open(): Tensor[] {
+  get open(): DumpTensor[] {
     return this.tensors.filter((tensor) => !this.seats.has(tensor));
   }
 
@@ -67,13 +69,13 @@ export class Board {
     return !this.holders.has(name);
   }
 
-  seat(tensor: Tensor, seat: Seat): void {
+  seat(tensor: DumpTensor, seat: Seat): void {
     this.seats.set(tensor, seat);
     this.holders.set(seat.slot.name, tensor);
   }
 
   /** Every stage of the tensor's width, taken or not. */
-  optionsOf({ width, unpaired }: Tensor): Option[] {
+  optionsOf({ width, unpaired }: DumpTensor): Option[] {
     return this.run.slots.flatMap((slot) => {
       const orders = unpaired && /^[qk]_/.test(slot.role) ? [false, true] : [false];
       return slot.width === width ? orders.map((isAdjacent) => ({ slot, isAdjacent })) : [];
@@ -86,24 +88,22 @@ export class Board {
   }
 
   /** The outputs that would change, up to one stage, if the tensor took the option. */
-  async changesIf(tensor: Tensor, option: Option, lastIndex: number): Promise<Outputs> {
+  async changesIf(tensor: DumpTensor, option: Option, lastIndex: number): Promise<Outputs> {
     const standIns = this.#standIns().set(option.slot.name, rowsIn(tensor, option));
     const outputs = await this.run.attempt(standIns, lastIndex);
     return new Map([...outputs].filter(([name, values]) => values !== this.#outputs.get(name)));
   }
 
-  likeness(tensor: Tensor, option: Option, outputs = this.#outputs): Likeness {
+  likeness(tensor: DumpTensor, option: Option, outputs = this.#outputs): Likeness {
     const output = outputs.get(option.slot.name);
     if (!output) return UNLIKE;
-    const known = this.#likenesses.get(output) ?? new Map<Rows, Likeness>();
+    const known = onceFor(this.#likenesses, output, () => new Map());
     const rows = rowsIn(tensor, option);
-    const found = known.get(rows) ?? likeness(rows, output, this.run.compared);
-    this.#likenesses.set(output, known.set(rows, found));
-    return found;
+    return onceFor(known, rows, () => likeness(rows, output, this.run.compared));
   }
 
   /** The options, the nearest first. */
-  ranked(tensor: Tensor, options: Option[], measure: keyof Likeness): (Option & { distance: number })[] {
+  ranked(tensor: DumpTensor, options: Option[], measure: keyof Likeness): (Option & { distance: number })[] {
     return options
       .map((option) => ({ ...option, distance: this.likeness(tensor, option)[measure] }))
       .sort((a, b) => a.distance - b.distance || 0);
@@ -114,12 +114,12 @@ export class Board {
     return [...this.seats.values()].some(({ slot }) => slot.step && slot.index > index);
   }
 
-  #standIns(): Map<string, Rows> {
+  #standIns(): Map<string, TokenRows> {
     return new Map([...this.seats].map(([tensor, seat]) => [seat.slot.name, rowsIn(tensor, seat)]));
   }
 }
 
-function rowsIn({ rows, unpaired }: Tensor, { isAdjacent }: Option): Rows {
+function rowsIn({ rows, unpaired }: DumpTensor, { isAdjacent }: Option): TokenRows {
   return (isAdjacent && unpaired) || rows;
 }
 

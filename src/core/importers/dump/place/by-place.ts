@@ -1,15 +1,15 @@
 // Places the tensors that no stage's values match, which are the ones that a fault has changed.
 import { allFinite } from '../../../compute/arrays.ts';
 import { percent } from '../../../wording.ts';
-import type { Board, Seat, Tensor } from './board.ts';
+import type { Board, Seat, DumpTensor } from './board.ts';
 import { BY_VALUES, matchOf } from './by-values.ts';
 import { candidatesFor, isOfNumber, type Candidates } from './candidates.ts';
-import { CLOSE, compare, MARGIN, RELATED } from './likeness.ts';
-import { carriesOn, isStream, narrow, type Question } from './narrow.ts';
-import { tryFamily, tryOption } from './neighbours.ts';
+import { CLOSE, compareRows, MARGIN, RELATED } from './likeness.ts';
+import { carriesOn, isStream, narrow, type SeatQuestion } from './narrow.ts';
+import { trySeries, tryOption } from './neighbours.ts';
 
 /** `proven`: by the tensor's values or its follower's. `likely`: all else points one way. `unsure`: a suggestion. */
-export interface Answer extends Seat {
+export interface SeatAnswer extends Seat {
   strength: 'proven' | 'likely' | 'unsure';
   /** What would settle it, where the stage is no better a guess than another. */
   next?: string;
@@ -17,13 +17,13 @@ export interface Answer extends Seat {
 
 export const SAVE_THE_LOGITS = 'Save the logits too, which show whether the final norm was applied.';
 
-export async function answer(question: Question): Promise<Answer | null> {
-  const { board, member, family, order } = question;
+export async function answer(question: SeatQuestion): Promise<SeatAnswer | null> {
+  const { board, member, series, order } = question;
   const { tensor } = member;
-  const candidates = candidatesFor(board, member, family, order);
+  const candidates = candidatesFor(board, member, series, order);
   const trials = [];
   for (const option of candidates.options) {
-    const trial = candidates.kind === 'family' ? tryFamily(board, family, option) : tryOption(board, tensor, option);
+    const trial = candidates.kind === 'series' ? trySeries(board, series, option) : tryOption(board, tensor, option);
     trials.push({ option, ...(await trial) });
   }
   const possible = trials.filter(({ isRefuted }) => !isRefuted);
@@ -68,24 +68,24 @@ export async function answer(question: Question): Promise<Answer | null> {
 }
 
 /** The placed tensor that this one is a copy of, in the rows that the run covers. */
-function twinOf(board: Board, { rows }: Tensor): Tensor | undefined {
+function twinOf(board: Board, { rows }: DumpTensor): DumpTensor | undefined {
   return [...board.seats.keys()].find(
     ({ rows: other }) =>
       other.width === rows.width &&
       other.values.length === rows.values.length &&
-      compare(rows.values, other.values).error < 1e-6,
+      compareRows(rows.values, other.values).error < 1e-6,
   );
 }
 
-function byElimination(question: Question, { kind, options }: Candidates, isNameSpent: boolean): Answer {
-  const { board, member, family } = question;
+function byElimination(question: SeatQuestion, { kind, options }: Candidates, isNameSpent: boolean): SeatAnswer {
+  const { board, member, series } = question;
   const { tensor } = member;
   const [option, rival] = narrow(question, kind, options);
   const { angle, meanError, firstError } = board.likeness(tensor, option);
   const isNamedSo = tensor.hint.isTelling && tensor.hint.allows(option.slot.role);
   // One row may be a mean over the tokens, which is like every row and is no step.
-  const isLike = (angle < RELATED || firstError < CLOSE) && (tensor.rowCount > 1 || kind === 'family');
-  const isLikeStream = kind === 'family' && isStream(option) && carriesOn(family);
+  const isLike = (angle < RELATED || firstError < CLOSE) && (tensor.rowCount > 1 || kind === 'series');
+  const isLikeStream = kind === 'series' && isStream(option) && carriesOn(series);
   const isPlainlyWrong = !allFinite(tensor.rows.values) && !tensor.rows.values.includes(-Infinity);
   const isOnlyOfWidth = board.optionsOf(tensor).every(({ slot }) => /logits|lm_head|probabilities/.test(slot.role));
   const isAgainstName = tensor.hint.isTelling && !isNamedSo;

@@ -1,7 +1,7 @@
 // The stages that an unplaced tensor may be, and what its name, its order and its values say between them.
-import { streamLayer, type Board, type TensorSeries, type Option, type Tensor } from './board.ts';
-import type { Member } from './families.ts';
-import { coversFamily, endOfStream, ruleOf, ruleOfFamily, slotBy } from './family-rules.ts';
+import { streamLayer, type Board, type TensorSeries, type Option, type DumpTensor } from './board.ts';
+import type { Member } from './series.ts';
+import { coversSeries, endOfStream, ruleOf, ruleOfSeries, slotBy } from './series-rules.ts';
 import type { Slot } from './guided-run.ts';
 
 /** Each costs a run of a layer or two. */
@@ -11,33 +11,33 @@ const OFFSETS = [0, 1, 2];
 
 export interface Candidates {
   options: Option[];
-  /** `family`: each option would place the whole family. `end`: it is the last of a list of hidden states. */
-  kind: 'family' | 'end' | 'single';
+  /** `series`: each option would place the whole series. `end`: it is the last of a list of hidden states. */
+  kind: 'series' | 'end' | 'single';
 }
 
 /** `order` lists the tensors as they were saved. */
 export function candidatesFor(
   board: Board,
-  member: Member<Tensor>,
-  family: TensorSeries,
-  order: Tensor[] | null,
+  member: Member<DumpTensor>,
+  series: TensorSeries,
+  order: DumpTensor[] | null,
 ): Candidates {
   const { tensor } = member;
   const free = board.optionsOf(tensor).filter(({ slot }) => board.isFree(slot));
-  const placedRule = ruleOfFamily(board, family);
-  const ends = placedRule && endOfStream(board, placedRule, family, member);
+  const placedRule = ruleOfSeries(board, series);
+  const ends = placedRule && endOfStream(board, placedRule, series, member);
   if (ends) return { kind: 'end', options: free.filter(({ slot }) => ends.includes(slot)) };
   // Its own step is taken, by a tensor that it may repeat.
-  if (placedRule && family.length > 1) return { kind: 'single', options: [] };
+  if (placedRule && series.length > 1) return { kind: 'single', options: [] };
 
-  const isUnplaced = family.length > 1 && !family.some((each) => board.seats.has(each.tensor));
-  const ofFamily = free.filter((option) => {
+  const isUnplaced = series.length > 1 && !series.some((each) => board.seats.has(each.tensor));
+  const ofSeries = free.filter((option) => {
     const rule = isUnplaced && option.slot.role !== 'final_norm' && ruleOf(board, member.number, option);
-    if (!rule || !OFFSETS.includes(rule.offset) || !coversFamily(board, rule, family)) return false;
-    const taken = family.filter((each) => !board.isFree(slotBy(board, rule, each) ?? option.slot));
-    return (rule.offset < 2 || rule.role === 'layer_output') && taken.length <= family.length / 2;
+    if (!rule || !OFFSETS.includes(rule.offset) || !coversSeries(board, rule, series)) return false;
+    const taken = series.filter((each) => !board.isFree(slotBy(board, rule, each) ?? option.slot));
+    return (rule.offset < 2 || rule.role === 'layer_output') && taken.length <= series.length / 2;
   });
-  if (ofFamily.length > 0) return { kind: 'family', options: ofFamily };
+  if (ofSeries.length > 0) return { kind: 'series', options: ofSeries };
 
   const after = lastPlaced(board);
   const isNext = windowOf(board, tensor, order) ?? (({ index }: Slot) => index > after);
@@ -54,7 +54,7 @@ export function candidatesFor(
 }
 
 /** A tensor without a number is likely outside the layers, and one with a number in that layer. */
-export function isOfNumber(board: Board, { number }: Member<Tensor>, slot: Slot): boolean {
+export function isOfNumber(board: Board, { number }: Member<DumpTensor>, slot: Slot): boolean {
   if (number === null) return slot.layer === null;
   return [number, number - 1].includes(streamLayer(slot, board.layerCount) ?? NaN);
 }
@@ -71,9 +71,13 @@ function turnOf(board: Board, { role, layer, index }: Slot): number {
 }
 
 /** Whether a stage lies where the tensor was saved. Null unless the placed ones came in the order of computing. */
-export function windowOf(board: Board, tensor: Tensor, order: Tensor[] | null): ((slot: Slot) => boolean) | null {
+export function windowOf(
+  board: Board,
+  tensor: DumpTensor,
+  order: DumpTensor[] | null,
+): ((slot: Slot) => boolean) | null {
   if (!order?.includes(tensor)) return null;
-  const turnsOf = (some: Tensor[]): number[] =>
+  const turnsOf = (some: DumpTensor[]): number[] =>
     some.flatMap((each) => board.seats.get(each) ?? []).map(({ slot }) => turnOf(board, slot));
   const all = turnsOf(order);
   const descents = all.filter((turn, at) => turn < all[at - 1]).length;

@@ -4,6 +4,7 @@ import { joinRows, sameItems } from '../../../compute/arrays.ts';
 import { BUDGET, VALUE_BYTES } from '../../../memory-budget.ts';
 import { HEAD, isOverVocabulary } from '../../../model/graph/head.ts';
 import type { Model } from '../../../model/model.ts';
+import type { TokenRows } from '../../../reference/operation.ts';
 import { isByRow, runSteps, type RowStep } from '../../../reference/row-pass.ts';
 import { allStages, type Stage } from '../../../reference/stages.ts';
 import { advance, type Task } from '../../../task.ts';
@@ -20,13 +21,6 @@ export interface Slot extends Pick<Stage, 'name' | 'step' | 'layer' | 'operation
   inputs: string[];
 }
 
-/** Consecutive rows of a tensor. */
-export interface Rows {
-  firstToken: number;
-  width: number;
-  values: Float32Array;
-}
-
 /** What each stage computes from its inputs, by name: the rows of the compared tokens. */
 export type Outputs = Map<string, Float32Array>;
 
@@ -34,7 +28,7 @@ interface Computed {
   inputs: Float32Array[];
   values: Float32Array;
   compared: Float32Array;
-  standIn?: Rows;
+  standIn?: TokenRows;
   /** What later stages read: `values`, with the stand-in's rows. */
   passed: Float32Array;
 }
@@ -65,9 +59,9 @@ export class GuidedRun {
     this.#task = task;
     this.#keepsValues = !isTooLongToKeep(model, this.#tokens.length);
     for (const { operation, name, step, inputs } of own.values()) {
-      if (operation === 'copy') {
-        this.#twins.set(...((step ? [inputs[0], name] : [name, inputs[0]]) as [string, string]));
-      }
+      if (operation !== 'copy') continue;
+      if (step) this.#twins.set(inputs[0], name);
+      else this.#twins.set(name, inputs[0]);
     }
     this.slots = this.#stages.flatMap(({ name, step, layer, operation, width, inputs }, index) => {
       const role = name.replace(/^layers\.\d+\./, '');
@@ -91,18 +85,18 @@ export class GuidedRun {
   }
 
   /** Where values are kept, only the stages whose inputs have changed since the last run are computed again. */
-  async run(standIns: ReadonlyMap<string, Rows>): Promise<Outputs> {
+  async run(standIns: ReadonlyMap<string, TokenRows>): Promise<Outputs> {
     if (!this.#keepsValues) return this.#stream(standIns, Infinity);
     this.#kept = await this.#compute(standIns, Infinity);
     return outputsOf(this.#kept);
   }
 
   /** A run up to one stage, which is then forgotten. */
-  async attempt(standIns: ReadonlyMap<string, Rows>, lastIndex: number): Promise<Outputs> {
+  async attempt(standIns: ReadonlyMap<string, TokenRows>, lastIndex: number): Promise<Outputs> {
     return this.#keepsValues ? outputsOf(await this.#compute(standIns, lastIndex)) : this.#stream(standIns, lastIndex);
   }
 
-  async #stream(standIns: ReadonlyMap<string, Rows>, lastIndex: number): Promise<Outputs> {
+  async #stream(standIns: ReadonlyMap<string, TokenRows>, lastIndex: number): Promise<Outputs> {
     const stages = this.#stages.slice(0, lastIndex + 1);
     const headAt = stages.findIndex(({ name }) => name === HEAD);
     const [body, head] = headAt < 0 ? [stages, []] : [stages.slice(0, headAt), stages.slice(headAt)];
@@ -141,7 +135,7 @@ export class GuidedRun {
     return outputs;
   }
 
-  async #compute(standIns: ReadonlyMap<string, Rows>, lastIndex: number): Promise<Map<string, Computed>> {
+  async #compute(standIns: ReadonlyMap<string, TokenRows>, lastIndex: number): Promise<Map<string, Computed>> {
     const all = new Map<string, Computed>();
     let isPastHead = false;
     for (const stage of this.#stages.slice(0, lastIndex + 1)) {
@@ -172,7 +166,7 @@ export class GuidedRun {
   }
 }
 
-function withStandIn(computed: Computed, standIn: Rows | undefined): Computed {
+function withStandIn(computed: Computed, standIn: TokenRows | undefined): Computed {
   const { values } = computed;
   if (!standIn || standIn.values.length === values.length) {
     return { ...computed, standIn, passed: standIn?.values ?? values };
@@ -181,7 +175,7 @@ function withStandIn(computed: Computed, standIn: Rows | undefined): Computed {
 }
 
 /** `values`, whose first row is that of `firstToken`, with the stand-in's rows in their place. */
-function overlaid(values: Float32Array, firstToken: number, standIn: Rows): Float32Array {
+function overlaid(values: Float32Array, firstToken: number, standIn: TokenRows): Float32Array {
   const passed = values.slice();
   const offset = (standIn.firstToken - firstToken) * standIn.width;
   if (offset < passed.length) {

@@ -1,5 +1,5 @@
 // Values that runtimes hold on the way, and that are no stage of ours. Known, they are not taken for a stage gone wrong.
-import { joinRows } from '../../../compute/arrays.ts';
+import { joinRows, rowsOf } from '../../../compute/arrays.ts';
 import { lookUpRow } from '../../../model/weight.ts';
 import { activateFast } from '../../../reference/operations/activation.ts';
 import type { Stage } from '../../../reference/stages.ts';
@@ -36,10 +36,6 @@ export function innerValuesAfter(stage: Stage, stages: ReadonlyMap<string, Stage
   const positions: Stage['run'] = async ([sum, rows]) => sum.map((total, at) => total - rows[at] * scale);
   const ofPositions = value('position_embeddings', [stage.name, 'token_embeddings'], positions);
   return [value('token_embeddings', [], lookUp), ...(learnedPositions ? [ofPositions] : [])];
-}
-
-function rowsOf(values: Float32Array, width: number): Float32Array[] {
-  return Array.from({ length: values.length / width }, (_, row) => values.subarray(row * width, (row + 1) * width));
 }
 
 function sideBySide(parts: Float32Array[], widths: number[]): Float32Array {

@@ -1,4 +1,4 @@
-import type { Rows } from './guided-run.ts';
+import type { TokenRows } from '../../../reference/operation.ts';
 
 /** How a tensor compares with a stage's output. Each is infinite where it cannot be measured. */
 export interface Likeness {
@@ -23,12 +23,14 @@ export const RELATED = 1;
 export const UNLIKE: Likeness = { error: Infinity, meanError: Infinity, angle: Infinity, firstError: Infinity };
 
 /** `output` holds a row for each of `tokens`. */
-export function likeness({ firstToken, width, values }: Rows, output: Float32Array, tokens: number[]): Likeness {
+export function likeness({ firstToken, width, values }: TokenRows, output: Float32Array, tokens: number[]): Likeness {
   if (output.length !== width * tokens.length) return UNLIKE;
   const rows = tokens.flatMap((token, index) => {
     const found =
       token < firstToken ? [] : values.subarray((token - firstToken) * width, (token - firstToken + 1) * width);
-    return found.length > 0 ? [{ token, ...compare(found, output.subarray(index * width, (index + 1) * width)) }] : [];
+    return found.length > 0
+      ? [{ token, ...compareRows(found, output.subarray(index * width, (index + 1) * width)) }]
+      : [];
   });
   const later = rows.length > 1 ? rows.filter(({ token }) => token > 0) : rows;
   if (later.length === 0) return UNLIKE;
@@ -40,7 +42,7 @@ export function likeness({ firstToken, width, values }: Rows, output: Float32Arr
   };
 }
 
-export function compare(found: ArrayLike<number>, expected: ArrayLike<number>): { error: number; angle: number } {
+export function compareRows(found: ArrayLike<number>, expected: ArrayLike<number>): { error: number; angle: number } {
   let [distance, product, foundSize, expectedSize] = [0, 0, 0, 0];
   for (let index = 0; index < expected.length; index++) {
     distance += (found[index] - expected[index]) ** 2;

@@ -1,12 +1,12 @@
 // A tensor that the runtime computed with leaves its mark on what follows. So a guess at its stage can be tested.
-import type { Board, TensorSeries, Option, Tensor } from './board.ts';
-import { ruleOf, slotBy, type Rule } from './family-rules.ts';
+import type { Board, TensorSeries, Option, DumpTensor } from './board.ts';
+import { ruleOf, slotBy, type Rule } from './series-rules.ts';
 import type { Slot } from './guided-run.ts';
 import { CLOSE, MARGIN, NOISY } from './likeness.ts';
 
-export interface Placing {
+export interface Consequences {
   /** The later tensor that the guess explains best, and its error then. Null where it explains none. */
-  proof: { follower: Tensor; error: number } | null;
+  proof: { follower: DumpTensor; error: number } | null;
   /** Whether a later tensor that is placed fits far worse with the guess than without. */
   isRefuted: boolean;
 }
@@ -14,21 +14,26 @@ export interface Placing {
 /** Rounding alone moves an error of this size by more than the margin. */
 const NEGLIGIBLE = 1e-5;
 
-/** Tries a family's first member as far as its second, and its last member on what follows the layers. */
-export async function tryFamily(board: Board, family: TensorSeries, option: Option): Promise<Placing> {
-  const rule = ruleOf(board, family[0].number, option) as Rule;
-  const [second, last] = [family[1], family[family.length - 1]].map((member) => slotBy(board, rule, member));
-  const trial = await tryOption(board, family[0].tensor, option, second?.index);
+/** Tries a series' first member as far as its second, and its last member on what follows the layers. */
+export async function trySeries(board: Board, series: TensorSeries, option: Option): Promise<Consequences> {
+  const rule = ruleOf(board, series[0].number, option) as Rule;
+  const [second, last] = [series[1], series[series.length - 1]].map((member) => slotBy(board, rule, member));
+  const trial = await tryOption(board, series[0].tensor, option, second?.index);
   if (trial.proof || trial.isRefuted || !last || !board.isFree(last)) return trial;
-  const { proof } = await tryOption(board, family[family.length - 1].tensor, { ...option, slot: last });
+  const { proof } = await tryOption(board, series[series.length - 1].tensor, { ...option, slot: last });
   return { proof, isRefuted: false };
 }
 
 /** Runs the model on from the tensor, as if it were that stage's output. */
-export async function tryOption(board: Board, tensor: Tensor, option: Option, lastIndex = Infinity): Promise<Placing> {
+export async function tryOption(
+  board: Board,
+  tensor: DumpTensor,
+  option: Option,
+  lastIndex = Infinity,
+): Promise<Consequences> {
   const changes = await board.changesIf(tensor, option, Math.min(lastIndex, horizonOf(board, option.slot)));
   const noise = usualError(board);
-  const trial: Placing = { proof: null, isRefuted: false };
+  const trial: Consequences = { proof: null, isRefuted: false };
   for (const other of board.tensors.filter((each) => each !== tensor)) {
     const seat = board.seats.get(other);
     const options = seat ? [seat] : board.optionsOf(other).filter(({ slot }) => board.isFree(slot));
@@ -55,9 +60,9 @@ function usualError(board: Board): number {
 }
 
 /** Q and K that are turned alike may attend rightly, and either alone will not. */
-function lacksPartner(board: Board, tensor: Tensor, { role, layer }: Slot): boolean {
+function lacksPartner(board: Board, tensor: DumpTensor, { role, layer }: Slot): boolean {
   const partner = role.endsWith('_post_rope') && board.slotAt(`${role[0] === 'q' ? 'k' : 'q'}_post_rope`, layer ?? 0);
-  const mayBeIt = (other: Tensor): boolean => other !== tensor && !!partner && other.width === partner.width;
+  const mayBeIt = (other: DumpTensor): boolean => other !== tensor && !!partner && other.width === partner.width;
   return !!partner && board.isFree(partner) && board.open.some(mayBeIt);
 }
 

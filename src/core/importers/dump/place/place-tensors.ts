@@ -3,11 +3,11 @@ import type { PlainArray } from '../../../formats/plain-array.ts';
 import type { Model } from '../../../model/model.ts';
 import type { Task } from '../../../task.ts';
 import type { Placement } from '../name-map.ts';
-import { Board, type TensorSeries, type Option, type Tensor } from './board.ts';
-import { answer, type Answer } from './by-place.ts';
+import { Board, type TensorSeries, type Option, type DumpTensor } from './board.ts';
+import { answer, type SeatAnswer } from './by-place.ts';
 import { placeByValues } from './by-values.ts';
-import { familiesOf, savedOrder } from './families.ts';
-import { coversFamily, extendFamily, ruleOf, slotBy } from './family-rules.ts';
+import { findSeries, savedOrder } from './series.ts';
+import { coversSeries, extendSeries, ruleOf, slotBy } from './series-rules.ts';
 import { GuidedRun } from './guided-run.ts';
 import { CLOSE } from './likeness.ts';
 import { comparedTokens, readTensors } from './read-tensors.ts';
@@ -17,7 +17,7 @@ export interface Guess {
   placement: Placement | null;
   /** Whether the guess is used. A sure guess of no placement is a tensor that has nothing to add. */
   isSure: boolean;
-  /** Whether it is placed by its family, width, order and neighbours, rather than by its name or its own values. */
+  /** Whether it is placed by its series, width, order and neighbours, rather than by its name or its own values. */
   isInferred?: boolean;
   reason: string;
   /** What would settle an unsure one, where a name map would only guess. */
@@ -35,7 +35,7 @@ export interface Placing {
   named: ReadonlyMap<string, string>;
 }
 
-/** Each question costs about as much as a run of the model. Tensors of a family need only one between them. */
+/** Each question costs about as much as a run of the model. Tensors of a series need only one between them. */
 const MOST_QUESTIONS = 200;
 
 /** A guess for each tensor that is placed or like a step. */
@@ -52,9 +52,9 @@ export async function placeTensors(placing: Placing, task: Task): Promise<Map<st
     if (placement && slot) board.seat(tensor, { slot, isAdjacent, reason: '', isInferred: false });
   }
 
-  const families = familiesOf(board.tensors);
-  await placeByValues(board, families);
-  const suggestions = await placeTheRest(board, families, savedOrder(board.tensors, placing.keepsOrder));
+  const allSeries = findSeries(board.tensors);
+  await placeByValues(board, allSeries);
+  const suggestions = await placeTheRest(board, allSeries, savedOrder(board.tensors, placing.keepsOrder));
   return new Map(
     board.tensors.flatMap((tensor) => {
       const guess = guessOf(board, tensor, suggestions.get(tensor));
@@ -69,17 +69,17 @@ export async function placeTensors(placing: Placing, task: Task): Promise<Map<st
  */
 async function placeTheRest(
   board: Board,
-  families: TensorSeries[],
-  order: Tensor[] | null,
-): Promise<Map<Tensor, Answer>> {
-  const answers = new Map<Tensor, Answer>();
+  allSeries: TensorSeries[],
+  order: DumpTensor[] | null,
+): Promise<Map<DumpTensor, SeatAnswer>> {
+  const answers = new Map<DumpTensor, SeatAnswer>();
   for (let asked = 0; asked < MOST_QUESTIONS;) {
     answers.clear();
-    let taken: [Tensor, Answer] | undefined;
-    for (const family of families) {
-      const member = family.find(({ tensor }) => !board.seats.has(tensor) && !tensor.named);
+    let taken: [DumpTensor, SeatAnswer] | undefined;
+    for (const series of allSeries) {
+      const member = series.find(({ tensor }) => !board.seats.has(tensor) && !tensor.named);
       if (!member || asked++ >= MOST_QUESTIONS) continue;
-      const found = await answer({ board, member, family, families, order });
+      const found = await answer({ board, member, series, allSeries, order });
       if (found) answers.set(member.tensor, found);
       if (found?.strength !== 'proven') continue;
       taken = [member.tensor, found];
@@ -91,25 +91,29 @@ async function placeTheRest(
     if (!taken) break;
     answers.delete(taken[0]);
     board.seat(...taken);
-    for (const family of families) extendFamily(board, family);
-    await placeByValues(board, families);
+    for (const series of allSeries) extendSeries(board, series);
+    await placeByValues(board, allSeries);
   }
-  return new Map([...answers, ...families.flatMap((family) => suggestionsFor(board, family, answers))]);
+  return new Map([...answers, ...allSeries.flatMap((series) => suggestionsFor(board, series, answers))]);
 }
 
-/** What is suggested for a family's first member is so for the others, each in its own layer. */
-function suggestionsFor(board: Board, family: TensorSeries, answers: Map<Tensor, Answer>): [Tensor, Answer][] {
-  const first = answers.get(family[0].tensor);
-  const rule = first && ruleOf(board, family[0].number, first);
-  if (!rule || !coversFamily(board, rule, family)) return [];
-  const reason = `It is numbered like ${family[0].tensor.name}, which may be that step of another layer.`;
-  return family.slice(1).flatMap((member): [Tensor, Answer][] => {
+/** What is suggested for a series' first member is so for the others, each in its own layer. */
+function suggestionsFor(
+  board: Board,
+  series: TensorSeries,
+  answers: Map<DumpTensor, SeatAnswer>,
+): [DumpTensor, SeatAnswer][] {
+  const first = answers.get(series[0].tensor);
+  const rule = first && ruleOf(board, series[0].number, first);
+  if (!rule || !coversSeries(board, rule, series)) return [];
+  const reason = `It is numbered like ${series[0].tensor.name}, which may be that step of another layer.`;
+  return series.slice(1).flatMap((member): [DumpTensor, SeatAnswer][] => {
     const slot = slotBy(board, rule, member);
     return slot && board.isFree(slot) ? [[member.tensor, { ...first, slot, reason }]] : [];
   });
 }
 
-function guessOf(board: Board, tensor: Tensor, suggestion: Answer | undefined): Guess | null {
+function guessOf(board: Board, tensor: DumpTensor, suggestion: SeatAnswer | undefined): Guess | null {
   const seat = board.seats.get(tensor);
   if (!seat) {
     if (suggestion?.next) return { placement: null, isSure: false, reason: suggestion.reason, next: suggestion.next };

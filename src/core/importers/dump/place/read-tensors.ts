@@ -2,7 +2,7 @@ import type { Model } from '../../../model/model.ts';
 import { denseRecording } from '../../../trace/trace.ts';
 import { unpair } from '../../recordings.ts';
 import { layoutOf, readSomeRows, type RowsArray } from '../layout.ts';
-import type { Tensor } from './board.ts';
+import type { DumpTensor } from './board.ts';
 import type { GuidedRun } from './guided-run.ts';
 import { hintOf } from './name-hints.ts';
 
@@ -34,10 +34,10 @@ export async function readTensors(
   { compared }: GuidedRun,
   tokenCount: number,
   { spec }: Model,
-): Promise<Tensor[]> {
+): Promise<DumpTensor[]> {
   const covered = Math.max(...compared) + 1;
   const turned = spec.stages.filter(({ step }) => step?.endsWith('_pre_rope'));
-  const tensors: Tensor[] = [];
+  const tensors: DumpTensor[] = [];
   for (const array of arrays) {
     const layout = layoutOf(array, tokenCount);
     if (!layout) continue;

@@ -1,6 +1,6 @@
 // What names say when they are read together: which tensors are one step in several layers, and in what order they came.
 
-export interface Named {
+interface NamedTensor {
   name: string;
   width: number;
 }
@@ -16,8 +16,8 @@ const NUMBER = /\d+/g;
 const LEADING_COUNTER = /^\d+\D+(?=\d)/;
 const LEAST_COUNTED = 4;
 
-/** Tensors of one width whose names differ in one number only, each family ascending. A lone tensor is a family of one. */
-export function familiesOf<Tensor extends Named>(tensors: readonly Tensor[]): Member<Tensor>[][] {
+/** Tensors of one width whose names differ in one number only, each series ascending. A lone tensor is a series of one. */
+export function findSeries<Tensor extends NamedTensor>(tensors: readonly Tensor[]): Member<Tensor>[][] {
   const isCounted = countersOf(tensors) !== null;
   const readings = tensors.map((tensor) => {
     const name = isCounted && LEADING_COUNTER.test(tensor.name) ? tensor.name.replace(/^\d+/, '') : tensor.name;
@@ -28,7 +28,7 @@ export function familiesOf<Tensor extends Named>(tensors: readonly Tensor[]): Me
   });
   const sharers = Map.groupBy(readings.flat(), ({ pattern }) => pattern);
   const sizeOf = (pattern: string): number => sharers.get(pattern)?.length ?? 0;
-  // Of several numbers, as in `l0_ln1`, the layer's is the one that varies most; `ln1` and `ln2` alone are no family.
+  // Of several numbers, as in `l0_ln1`, the layer's is the one that varies most; `ln1` and `ln2` alone are no series.
   const members = tensors.map((tensor, index) => {
     const possible = readings[index].filter(
       ({ pattern }) => !/(ln|norm|fc|w)_?\{N\}/.test(pattern) || sizeOf(pattern) > 2,
@@ -36,20 +36,23 @@ export function familiesOf<Tensor extends Named>(tensors: readonly Tensor[]): Me
     const [reading] = possible.toSorted((a, b) => sizeOf(b.pattern) - sizeOf(a.pattern));
     return { tensor, number: reading?.number ?? null, pattern: reading?.pattern ?? tensor.name };
   });
-  return [...Map.groupBy(members, ({ pattern }) => pattern).values()].map((family) =>
-    family.toSorted((a, b) => (a.number ?? 0) - (b.number ?? 0)),
+  return [...Map.groupBy(members, ({ pattern }) => pattern).values()].map((series) =>
+    series.toSorted((a, b) => (a.number ?? 0) - (b.number ?? 0)),
   );
 }
 
 /** The tensors in the order in which they were saved. Null where that is lost. */
-export function savedOrder<Tensor extends Named>(tensors: readonly Tensor[], keepsOrder: boolean): Tensor[] | null {
+export function savedOrder<Tensor extends NamedTensor>(
+  tensors: readonly Tensor[],
+  keepsOrder: boolean,
+): Tensor[] | null {
   const counters = countersOf(tensors);
   if (!counters) return keepsOrder ? [...tensors] : null;
   return [...counters].sort((a, b) => a[1] - b[1]).map(([tensor]) => tensor);
 }
 
 /** Where nearly every name begins with a number of its own, as `arr_7` and `007_q` do, those count the tensors. */
-function countersOf<Tensor extends Named>(tensors: readonly Tensor[]): Map<Tensor, number> | null {
+function countersOf<Tensor extends NamedTensor>(tensors: readonly Tensor[]): Map<Tensor, number> | null {
   const counted = tensors.flatMap((tensor) => {
     const digits = /\d+/.exec(tensor.name)?.[0];
     return digits === undefined ? [] : [[tensor, Number(digits)] as const];
