@@ -70,3 +70,13 @@ export function centred(values: Float32Array): Float32Array {
   const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
   return values.map((value) => value - mean);
 }
+
+/** Cuts a list into runs of neighbours that belong together. */
+export function runsOf<Item>(items: readonly Item[], belongTogether: (one: Item, next: Item) => boolean): Item[][] {
+  const runs: Item[][] = [];
+  for (const [index, item] of items.entries()) {
+    if (index === 0 || !belongTogether(items[index - 1], item)) runs.push([]);
+    runs[runs.length - 1].push(item);
+  }
+  return runs;
+}

@@ -1,7 +1,9 @@
 import { FaultlineError } from '../errors.ts';
+import { onceFor } from '../once.ts';
 import type { GpuMemoryStats } from './engine-types.ts';
 
-// GPUBufferUsage is no global in Node.
+// GPUBufferUsage and GPUMapMode are no globals in Node.
+export const MAP_READ = 0x1;
 const FLAG = { mapRead: 0x1, copySrc: 0x4, copyDst: 0x8, uniform: 0x40, storage: 0x80, queryResolve: 0x200 };
 
 const USAGES = {
@@ -14,7 +16,6 @@ const USAGES = {
 };
 type BufferKind = keyof typeof USAGES;
 
-export const FLOAT_BYTES = 4;
 const SMALLEST_BUFFER = 256;
 
 /** Owns every buffer of one engine: lasting ones, and a pool that lends short-lived ones by size class. */
@@ -63,8 +64,7 @@ export class Buffers {
     if (kind !== 'readback') this.rowsPerBinding(bytes, 'A tensor');
     const sizeClass = Math.max(SMALLEST_BUFFER, 2 ** Math.ceil(Math.log2(bytes)));
     const size = Math.min(sizeClass, Math.max(bytes, this.maxBindingBytes));
-    const free = this.#free.get(`${kind} ${size}`) ?? [];
-    this.#free.set(`${kind} ${size}`, free);
+    const free = onceFor(this.#free, `${kind} ${size}`, () => []);
     this.#counts.loans++;
     if (free.length > 0) this.#counts.hits++;
     else this.#counts.pooledBytes += size;

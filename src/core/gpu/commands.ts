@@ -1,4 +1,5 @@
-import { Buffers, FLOAT_BYTES } from './buffers.ts';
+import { VALUE_BYTES } from '../memory-budget.ts';
+import { Buffers, MAP_READ } from './buffers.ts';
 import { guarded } from './failures.ts';
 import { PassTimer } from './pass-timer.ts';
 import type { Kernel } from './pipelines.ts';
@@ -10,7 +11,6 @@ const PARAM_SLOT_BYTES = 256;
 const PARAM_SLOTS = 8192;
 const READBACK_PAGE_BYTES = 1 << 18;
 const MAX_CACHED_BIND_GROUPS = 20_000;
-const MAP_READ = 0x1;
 
 interface CommandOptions {
   maxBindingBytes?: number;
@@ -113,7 +113,7 @@ export class Commands {
     const key = `${length} times ${value}`;
     const known = this.#filled.get(key);
     if (known) return known;
-    const buffer = this.buffers.create('storage', length * FLOAT_BYTES, key);
+    const buffer = this.buffers.create('storage', length * VALUE_BYTES, key);
     this.write(buffer, 0, new Float32Array(length).fill(value));
     this.#filled.set(key, buffer);
     return buffer;

@@ -1,4 +1,4 @@
-import { FaultlineError } from '../errors.ts';
+import { describeError, FaultlineError } from '../errors.ts';
 
 export interface DeviceInfo {
   /** For people: "SwiftShader", "Apple M2". */
@@ -35,8 +35,7 @@ export async function requestGpu(gpu: GPU | undefined, options: { hardwareOnly?:
     });
     return { device, deviceInfo: describeDevice(device) };
   } catch (error) {
-    const reason = error instanceof Error ? error.message : String(error);
-    throw new FaultlineError('gpu-unavailable', `The WebGPU adapter gave no device: ${reason}`);
+    throw new FaultlineError('gpu-unavailable', `The WebGPU adapter gave no device: ${describeError(error).message}`);
   }
 }
 

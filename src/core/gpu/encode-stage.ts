@@ -2,14 +2,15 @@
 import type { Operation, RopeSpec } from '../model/graph/settings.ts';
 import { positionOf } from '../model/rope.ts';
 import { matricesOfExpert } from '../model/weight.ts';
+import { onceFor } from '../once.ts';
 import type { WeightedStage } from '../reference/operation.ts';
 import type { Encoding } from './commands.ts';
-import { ExpertMix, usesOf, type ExpertUse } from './expert-mix.ts';
+import { ExpertMix, usesOf, type ChosenExpert } from './expert-mix.ts';
 import type { GpuExpert } from './expert-store.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
-import type { KernelSite, Product, Tensor } from './operations.ts';
-import type { Parameters } from './parameters.ts';
+import type { KernelSite, ProductKernel, GpuTensor } from './operations.ts';
+import type { GpuParameters } from './parameters.ts';
 import { applyDeltaRule, convolve, type States } from './recurrent.ts';
 
 /** As many consecutive tokens as fit in one binding at the model's widest stage. */
@@ -19,19 +20,19 @@ export interface Chunk {
   rows: number;
   firstToken: number;
   /** The outputs that later stages will read, by name. */
-  values: Map<string, Tensor>;
+  values: Map<string, GpuTensor>;
   /** RoPE tables, by the JSON of their settings. */
   turns: Map<string, GPUBuffer>;
 }
 
 export interface StageCall {
   site: KernelSite;
-  parameters: Parameters;
+  parameters: GpuParameters;
   caches: KvCaches;
   states: States;
   chunk: Chunk;
   /** The kernel that matrices are multiplied by. */
-  product: Product;
+  product: ProductKernel;
   /** How long the sequence is, with this pass's tokens. */
   endToken: number;
 }
@@ -40,7 +41,7 @@ export interface StageCall {
 export type DirectStage = WeightedStage<Exclude<Operation, 'experts'>>;
 
 /** It waits for the GPU only where the stage has weights that are not there. */
-export function* encodeAnyStage(stage: WeightedStage, inputs: Tensor[], call: StageCall): Encoding<Tensor> {
+export function* encodeAnyStage(stage: WeightedStage, inputs: GpuTensor[], call: StageCall): Encoding<GpuTensor> {
   const { site, parameters, chunk, product } = call;
   const [weight, biasWeight] = stage.weights;
   if (stage.operation === 'experts') return yield* encodeExperts(stage, inputs, call);
@@ -62,7 +63,7 @@ export function* encodeAnyStage(stage: WeightedStage, inputs: Tensor[], call: St
   return encodeStage(stage, inputs, call);
 }
 
-export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCall): Tensor {
+export function encodeStage(stage: DirectStage, inputs: GpuTensor[], call: StageCall): GpuTensor {
   const { site, parameters, caches, states, chunk } = call;
   const [input, second] = inputs;
   const [weight, bias] = stage.weights;
@@ -126,10 +127,10 @@ export function encodeStage(stage: DirectStage, inputs: Tensor[], call: StageCal
 /** Waits to learn which experts were chosen, and then for each of them that is not on the GPU. */
 function* encodeExperts(
   { settings, weights }: WeightedStage<'experts'>,
-  [input, shares]: Tensor[],
+  [input, shares]: GpuTensor[],
   { site, parameters: { experts }, product }: StageCall,
-): Encoding<Tensor> {
-  let uses: ExpertUse[] = [];
+): Encoding<GpuTensor> {
+  let uses: ChosenExpert[] = [];
   gpu.readTensor(site.commands, shares, (values) => (uses = usesOf(values, settings.count)));
   yield;
   const mix = new ExpertMix(site, { settings, product, input, shares, uses });
@@ -142,14 +143,14 @@ function* encodeExperts(
 }
 
 /** A factor inside a stage, whose product is not rounded by itself. */
-function scaledOnTheWay(site: KernelSite, input: Tensor, factor: number): Tensor {
+function scaledOnTheWay(site: KernelSite, input: GpuTensor, factor: number): GpuTensor {
   return factor === 1 ? input : gpu.scale(gpu.unrounded(site), input, factor);
 }
 
 function lookupOf(stage: WeightedStage<'embed'>, { site, parameters, chunk }: StageCall): gpu.Lookup {
   const { scale, positions } = stage.settings;
   const { rows: tokens, firstToken } = chunk;
-  let base: Tensor | undefined;
+  let base: GpuTensor | undefined;
   if (positions) {
     const positionTable = parameters.matrix(stage.weights[1]);
     const rows = Uint32Array.from({ length: tokens }, (_, index) => {
@@ -163,9 +164,6 @@ function lookupOf(stage: WeightedStage<'embed'>, { site, parameters, chunk }: St
 }
 
 function turnsOf(rope: RopeSpec, { site, chunk, endToken }: StageCall): GPUBuffer {
-  const key = JSON.stringify(rope);
-  const turns =
-    chunk.turns.get(key) ?? site.commands.upload(gpu.ropeTurns(rope, chunk.firstToken, chunk.rows, endToken));
-  chunk.turns.set(key, turns);
-  return turns;
+  const upload = (): GPUBuffer => site.commands.upload(gpu.ropeTurns(rope, chunk.firstToken, chunk.rows, endToken));
+  return onceFor(chunk.turns, JSON.stringify(rope), upload);
 }

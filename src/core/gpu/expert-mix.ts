@@ -1,12 +1,12 @@
+import { VALUE_BYTES } from '../memory-budget.ts';
 import type { ExpertsSpec } from '../model/graph/settings.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { GpuExpert } from './expert-store.ts';
 import { itemWorkgroups } from './geometry.ts';
 import * as gpu from './operations.ts';
-import type { KernelSite, Product, Tensor } from './operations.ts';
+import type { KernelSite, ProductKernel, GpuTensor } from './operations.ts';
 
 /** An expert that is used, and the rows of the tokens that chose it. */
-export interface ExpertUse {
+export interface ChosenExpert {
   expert: number;
   rows: number[];
   /** How many rows the uses before it have. */
@@ -14,8 +14,8 @@ export interface ExpertUse {
 }
 
 /** `shares` is a router's output, [tokens, count]. The uses are in the experts' order, so that sums always are. */
-export function usesOf(shares: Float32Array, count: number): ExpertUse[] {
-  const uses: ExpertUse[] = [];
+export function usesOf(shares: Float32Array, count: number): ChosenExpert[] {
+  const uses: ChosenExpert[] = [];
   let firstEntry = 0;
   for (let expert = 0; expert < count; expert++) {
     const rows: number[] = [];
@@ -28,10 +28,10 @@ export function usesOf(shares: Float32Array, count: number): ExpertUse[] {
 
 interface MixInput {
   settings: ExpertsSpec;
-  product: Product;
-  input: Tensor;
-  shares: Tensor;
-  uses: ExpertUse[];
+  product: ProductKernel;
+  input: GpuTensor;
+  shares: GpuTensor;
+  uses: ChosenExpert[];
 }
 
 /** The sum of the experts' results. They are added one at a time, so only one need be on the GPU. */
@@ -41,7 +41,7 @@ export class ExpertMix {
   readonly #exactSite: KernelSite;
   readonly #mix: MixInput;
   readonly #choosers: GPUBuffer;
-  readonly #sum: Tensor;
+  readonly #sum: GpuTensor;
 
   constructor(site: KernelSite, mix: MixInput) {
     this.#site = site;
@@ -52,10 +52,10 @@ export class ExpertMix {
     site.commands.clear(this.#sum.buffer);
   }
 
-  add({ expert, rows, firstEntry }: ExpertUse, { gate, up, down }: GpuExpert): void {
+  add({ expert, rows, firstEntry }: ChosenExpert, { gate, up, down }: GpuExpert): void {
     const site = this.#exactSite;
     const { settings, product, input, shares } = this.#mix;
-    const project = (values: Tensor, { matrix, bias }: GpuExpert['gate']): Tensor =>
+    const project = (values: GpuTensor, { matrix, bias }: GpuExpert['gate']): GpuTensor =>
       gpu.multiply(site, product, values, matrix, bias);
     site.commands.buffers.lendDuring(() => {
       const chosen = pickRows(site, input, rows);
@@ -70,16 +70,16 @@ export class ExpertMix {
     });
   }
 
-  finish(): Tensor {
+  finish(): GpuTensor {
     return this.#site.roundToF16 ? gpu.scale(this.#site, this.#sum, 1) : this.#sum;
   }
 }
 
 /** `rows` ascend. Each run of neighbours is one copy. */
-function pickRows(site: KernelSite, input: Tensor, rows: number[]): Tensor {
+function pickRows(site: KernelSite, input: GpuTensor, rows: number[]): GpuTensor {
   if (rows.length === input.rows) return input;
   const output = gpu.newTensor(site, rows.length, input.width);
-  const rowBytes = input.width * FLOAT_BYTES;
+  const rowBytes = input.width * VALUE_BYTES;
   let start = 0;
   for (let end = 1; end <= rows.length; end++) {
     if (rows[end] === rows[end - 1] + 1) continue;

@@ -1,5 +1,5 @@
+import { VALUE_BYTES } from '../memory-budget.ts';
 import type { matricesOfExpert, Weight } from '../model/weight.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import type { ExpertStats } from './engine-types.ts';
 import { mostMatrixBytes, uploadMatrix, uploadVector, type GpuMatrix } from './weights.ts';
@@ -15,7 +15,7 @@ interface Projection {
 export type GpuExpert = Record<'gate' | 'up' | 'down', Projection>;
 
 /** One expert's weights: each matrix, with any bias. */
-export type ExpertWeights = ReturnType<typeof matricesOfExpert>;
+type ExpertWeights = ReturnType<typeof matricesOfExpert>;
 
 interface Held {
   expert: GpuExpert;
@@ -52,7 +52,7 @@ export class ExpertStore {
   async upload(weights: ExpertWeights): Promise<GpuExpert> {
     const commands = this.#commands;
     const projections = [weights.gate, weights.up, weights.down];
-    const sizes = projections.map(([matrix, bias]) => mostMatrixBytes(matrix) + (bias?.columns ?? 0) * FLOAT_BYTES);
+    const sizes = projections.map(([matrix, bias]) => mostMatrixBytes(matrix) + (bias?.columns ?? 0) * VALUE_BYTES);
     this.#makeRoom(sizes.reduce((sum, size) => sum + size));
 
     const buffers: GPUBuffer[] = [];

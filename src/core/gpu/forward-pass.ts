@@ -1,15 +1,16 @@
+import { runsOf } from '../compute/arrays.ts';
+import { VALUE_BYTES } from '../memory-budget.ts';
 import { isOverVocabulary } from '../model/graph/head.ts';
 import type { Network, Phase } from '../model/model.ts';
 import { lastReads } from '../model/spec.ts';
 import type { WeightedStage } from '../reference/operation.ts';
 import { logitRowsFor, type Recorder } from '../runtime/engine.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands, Encoding } from './commands.ts';
 import { encodeAnyStage, type Chunk, type StageCall } from './encode-stage.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
-import type { KernelSite, Product, Tensor } from './operations.ts';
-import type { Parameters } from './parameters.ts';
+import type { KernelSite, ProductKernel, GpuTensor } from './operations.ts';
+import type { GpuParameters } from './parameters.ts';
 import type { Pipelines } from './pipelines.ts';
 import type { States } from './recurrent.ts';
 import { weightedStages } from './weight-needs.ts';
@@ -18,7 +19,7 @@ import { weightedStages } from './weight-needs.ts';
 export interface EngineState {
   commands: Commands;
   pipelines: Pipelines;
-  parameters: Parameters;
+  parameters: GpuParameters;
   caches: KvCaches;
   states: States;
 }
@@ -54,7 +55,7 @@ export class ForwardPass {
     this.#tokenCount = 'length' in tokens ? tokens.length : 1;
     const body = stages.filter(({ name }) => !isOverVocabulary(name));
     const widest = body.reduce((most, stage) => Math.max(most, widestIn(stage)), 0);
-    const chunkTokens = state.commands.buffers.rowsPerBinding(widest * FLOAT_BYTES, "One token's activations");
+    const chunkTokens = state.commands.buffers.rowsPerBinding(widest * VALUE_BYTES, "One token's activations");
     for (let start = 0; start < this.#tokenCount; start += chunkTokens) {
       const rows = Math.min(chunkTokens, this.#tokenCount - start);
       const ids = 'length' in tokens ? tokens.slice(start, start + rows) : tokens;
@@ -67,15 +68,15 @@ export class ForwardPass {
     }));
     this.#freed = new Map(lastReads(reads).map((names, index) => [stages[index], names]));
     this.#isRead = new Set(reads.flatMap(({ inputs }) => inputs));
-    const layers = splitBefore(body, (stage, previous) => stage.layer !== previous.layer);
+    const layers = runsOf(body, (stage, next) => stage.layer === next.layer);
     this.parts = layers.map((layer) => () => this.#walk(layer));
   }
 
   /** The last token's logits. They come from `matvec` whether or not the others are recorded, so probes change nothing. */
-  *head(): Encoding<Tensor> {
+  *head(): Encoding<GpuTensor> {
     const { network, recorder, firstToken } = this.#input;
     const { buffers } = this.#state.commands;
-    const most = buffers.rowsPerBinding(network.spec.vocabSize * FLOAT_BYTES, "One token's logits");
+    const most = buffers.rowsPerBinding(network.spec.vocabSize * VALUE_BYTES, "One token's logits");
     const firstWanted = firstToken + this.#tokenCount - logitRowsFor(recorder, this.#tokenCount);
     const last = this.#chunks[this.#chunks.length - 1];
     for (const chunk of this.#chunks) {
@@ -90,9 +91,9 @@ export class ForwardPass {
     return yield* this.#logitsOf(last, last.rows - 1, 1, 'matvec');
   }
 
-  *#logitsOf(chunk: Chunk, firstRow: number, rows: number, product: Product): Encoding<Tensor> {
+  *#logitsOf(chunk: Chunk, firstRow: number, rows: number, product: ProductKernel): Encoding<GpuTensor> {
     const stages = weightedStages(this.#input.network).filter(({ name }) => isOverVocabulary(name));
-    let values = gpu.sliceRows(this.#site(null), chunk.values.get(stages[0].inputs[0]) as Tensor, firstRow, rows);
+    let values = gpu.sliceRows(this.#site(null), chunk.values.get(stages[0].inputs[0]) as GpuTensor, firstRow, rows);
     for (const stage of stages) {
       values = yield* encodeAnyStage(stage, [values], this.#call(stage, chunk, product));
       this.#record(stage, values);
@@ -102,7 +103,7 @@ export class ForwardPass {
 
   *#walk(stages: WeightedStage[]): Encoding {
     // Every key is cached before any query attends, because a faulty mask lets a query see later chunks.
-    for (const segment of splitBefore(stages, ({ operation }) => operation === 'attention')) {
+    for (const segment of runsOf(stages, (_, next) => next.operation !== 'attention')) {
       for (const chunk of this.#chunks) {
         for (const stage of segment) yield* this.#runStage(stage, chunk);
         this.#reclaim();
@@ -112,7 +113,7 @@ export class ForwardPass {
 
   *#runStage(stage: WeightedStage, chunk: Chunk): Encoding {
     const { network, phase } = this.#input;
-    const inputs = stage.inputs.map((name) => chunk.values.get(name) as Tensor);
+    const inputs = stage.inputs.map((name) => chunk.values.get(name) as GpuTensor);
     const call = this.#call(stage, chunk, phase === 'decode' && chunk.rows === 1 ? 'matvec' : 'matmul');
     const output = yield* encodeAnyStage(stage, inputs, call);
     this.#record(stage, output);
@@ -124,7 +125,7 @@ export class ForwardPass {
     gpu.storeInCache(site, cached.cache, cached.part, output, chunk.firstToken);
   }
 
-  #call({ layer }: WeightedStage, chunk: Chunk, product: Product): StageCall {
+  #call({ layer }: WeightedStage, chunk: Chunk, product: ProductKernel): StageCall {
     const endToken = this.#input.firstToken + this.#tokenCount;
     return { ...this.#state, site: this.#site(layer), chunk, product, endToken };
   }
@@ -135,7 +136,7 @@ export class ForwardPass {
   }
 
   /** Reads the next rows of a step back, if they are wanted. */
-  #record({ name, step }: WeightedStage, tensor: Tensor): void {
+  #record({ name, step }: WeightedStage, tensor: GpuTensor): void {
     const { recorder } = this.#input;
     if (!step || !recorder?.wants(name)) return;
     gpu.readTensor(this.#state.commands, tensor, (rows) => recorder.record(name, rows, tensor.width));
@@ -152,13 +153,4 @@ export class ForwardPass {
 
 function widestIn(stage: WeightedStage): number {
   return stage.operation === 'experts' ? Math.max(stage.width, stage.settings.size) : stage.width;
-}
-
-function splitBefore<Stage>(stages: Stage[], begins: (stage: Stage, previous: Stage) => boolean): Stage[][] {
-  const runs: Stage[][] = [];
-  for (const [index, stage] of stages.entries()) {
-    if (index === 0 || begins(stage, stages[index - 1])) runs.push([]);
-    runs[runs.length - 1].push(stage);
-  }
-  return runs;
 }

@@ -12,7 +12,7 @@ import type { GpuEngine, GpuEngineOptions, GpuStats, GreedyDecodeRequest, Greedy
 import { ForwardPass, type EngineState } from './forward-pass.ts';
 import { KvCaches } from './kv-cache.ts';
 import { readTensor } from './operations.ts';
-import { Parameters } from './parameters.ts';
+import { GpuParameters } from './parameters.ts';
 import { Pipelines } from './pipelines.ts';
 import { carriesState, States } from './recurrent.ts';
 import { listNeeds, requireShape } from './weight-needs.ts';
@@ -39,7 +39,7 @@ export async function createGpuEngine(
   const pipelines = await Pipelines.open(device, kernels);
   const clearOutputs = OPERATIONS.some((operation) => kernels[operation]?.source !== undefined);
   const commands = await Commands.open(device, { maxBindingBytes: kernels.maxBindingBytes, timestamps, clearOutputs });
-  const parameters = new Parameters(commands, kernels.maxExpertBytes, boundsMemory ? BUDGET.gpuWeights : Infinity);
+  const parameters = new GpuParameters(commands, kernels.maxExpertBytes, boundsMemory ? BUDGET.gpuWeights : Infinity);
   try {
     await parameters.load(needs, task);
   } catch (error) {

@@ -1,5 +1,5 @@
+import { VALUE_BYTES } from '../memory-budget.ts';
 import { stagesOf, type StageOutline } from '../model/spec.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 
 const FIRST_CAPACITY = 64;
@@ -33,7 +33,7 @@ export class LayerCache {
 
   /** The bytes that this many tokens take. */
   bytesFor(tokens: number): number {
-    return this.kvHeads * tokens * (this.headDims.keys + this.headDims.values) * FLOAT_BYTES;
+    return this.kvHeads * tokens * (this.headDims.keys + this.headDims.values) * VALUE_BYTES;
   }
 
   /** Makes room for `tokens`, keeping the first `kept`. It grows in steps, so that growing costs little in all. */
@@ -41,7 +41,7 @@ export class LayerCache {
     if (tokens <= this.capacity) return;
     const commands = this.#commands;
     const { buffers } = commands;
-    const slotBytes = (half: Half): number => this.headDims[half] * FLOAT_BYTES;
+    const slotBytes = (half: Half): number => this.headDims[half] * VALUE_BYTES;
     const tokenBytes = Math.max(...HALVES.map(slotBytes));
     buffers.rowsPerBinding(tokens * tokenBytes, `One head's cache of ${tokens} tokens`);
     const wanted = Math.max(tokens, this.capacity + Math.min(this.capacity, LONGEST_STEP), FIRST_CAPACITY);

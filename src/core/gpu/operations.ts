@@ -1,5 +1,6 @@
 // Each operation as one call: it finds the kernel, fills its bindings and dispatches it.
 import type { KernelName } from '../config/kernels.ts';
+import { VALUE_BYTES } from '../memory-budget.ts';
 import {
   ACTIVATIONS,
   type ActivationSpec,
@@ -11,7 +12,6 @@ import {
   type RouterSpec,
 } from '../model/graph/settings.ts';
 import { ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 import { itemWorkgroups, productWorkgroups } from './geometry.ts';
 import type { LayerCache } from './kv-cache.ts';
@@ -20,7 +20,7 @@ import type { Specialization } from './shader.ts';
 import type { GpuMatrix } from './weights.ts';
 
 /** [rows, width] F32 values at the start of a buffer. */
-export interface Tensor {
+export interface GpuTensor {
   buffer: GPUBuffer;
   rows: number;
   width: number;
@@ -35,7 +35,7 @@ export interface KernelSite {
 }
 
 /** `matvec` takes one token. */
-export type Product = 'matmul' | 'matvec';
+export type ProductKernel = 'matmul' | 'matvec';
 
 /** An activation, with any clamp and offset as in experts. */
 export type Gating = ActivationSpec | Pick<ExpertsSpec, 'activation' | 'limit' | 'upOffset'>;
@@ -56,18 +56,18 @@ export function kernelFor(site: KernelSite, operation: KernelName, fixed: Partia
   return site.pipelines.kernel(operation, site.layer, { roundToF16: site.roundToF16, ...fixed });
 }
 
-export function newTensor(site: KernelSite, rows: number, width: number): Tensor {
-  return { buffer: site.commands.output(rows * width * FLOAT_BYTES), rows, width };
+export function newTensor(site: KernelSite, rows: number, width: number): GpuTensor {
+  return { buffer: site.commands.output(rows * width * VALUE_BYTES), rows, width };
 }
 
-export function readTensor(commands: Commands, tensor: Tensor, deliver: (values: Float32Array) => void): void {
-  commands.read(tensor.buffer, tensor.rows * tensor.width * FLOAT_BYTES, (data) => deliver(new Float32Array(data)));
+export function readTensor(commands: Commands, tensor: GpuTensor, deliver: (values: Float32Array) => void): void {
+  commands.read(tensor.buffer, tensor.rows * tensor.width * VALUE_BYTES, (data) => deliver(new Float32Array(data)));
 }
 
-export function sliceRows(site: KernelSite, input: Tensor, firstRow: number, rows: number): Tensor {
+export function sliceRows(site: KernelSite, input: GpuTensor, firstRow: number, rows: number): GpuTensor {
   if (rows === input.rows) return input;
   const output = newTensor(site, rows, input.width);
-  const rowBytes = input.width * FLOAT_BYTES;
+  const rowBytes = input.width * VALUE_BYTES;
   site.commands.copy(input.buffer, firstRow * rowBytes, output.buffer, 0, rows * rowBytes);
   return output;
 }
@@ -77,7 +77,7 @@ export interface Lookup {
   ids: GPUBuffer;
   tokens: number;
   scale: number;
-  base?: Tensor;
+  base?: GpuTensor;
 }
 
 export function embed(
@@ -85,7 +85,7 @@ export function embed(
   table: GpuMatrix,
   lookup: Lookup,
   output = newTensor(site, lookup.tokens, table.columns),
-): Tensor {
+): GpuTensor {
   const { ids, tokens, scale, base } = lookup;
   const { columns, rowWords } = table;
   const kernel = kernelFor(site, 'embed', { dtype: table.dtype });
@@ -103,10 +103,10 @@ export function embed(
 /** Normalizes each run of `width` values: a token's row, or one head of it. */
 export function normalize(
   site: KernelSite,
-  input: Tensor,
+  input: GpuTensor,
   norm: NormSpec,
   { weight, bias, width }: { weight: GPUBuffer; bias: GPUBuffer; width: number },
-): Tensor {
+): GpuTensor {
   const kernel = kernelFor(site, 'norm');
   const output = newTensor(site, input.rows, input.width);
   const rows = (input.rows * input.width) / width;
@@ -121,12 +121,12 @@ export function normalize(
 
 export function multiply(
   site: KernelSite,
-  operation: Product,
-  input: Tensor,
+  operation: ProductKernel,
+  input: GpuTensor,
   matrix: GpuMatrix,
   bias: GPUBuffer,
   output = newTensor(site, input.rows, matrix.rows),
-): Tensor {
+): GpuTensor {
   const { columns, rowWords } = matrix;
   const kernel = kernelFor(site, operation, { dtype: matrix.dtype });
   for (const { buffer, firstRow, rows } of matrix.parts) {
@@ -161,7 +161,13 @@ export function ropeTurns(
   return turns;
 }
 
-export function rotate(site: KernelSite, input: Tensor, rope: RopeSpec, headDim: number, turns: GPUBuffer): Tensor {
+export function rotate(
+  site: KernelSite,
+  input: GpuTensor,
+  rope: RopeSpec,
+  headDim: number,
+  turns: GPUBuffer,
+): GpuTensor {
   const { rows: tokens, width } = input;
   const pairing = { pairs: rope.rotaryDim / 2, adjacent: rope.pairing === 'adjacent' ? 1 : 0 };
   const params = { tokens, width, head_dim: headDim, first_dim: rope.firstDim ?? 0, ...pairing };
@@ -173,7 +179,7 @@ export function storeInCache(
   site: KernelSite,
   cache: LayerCache,
   which: 'keys' | 'values',
-  input: Tensor,
+  input: GpuTensor,
   firstToken: number,
 ): void {
   const { kvHeads, capacity } = cache;
@@ -198,11 +204,11 @@ export function kvDivisor(mapping: AttentionSpec['kvMapping'], heads: number, sh
 /** The cache holds `keyCount` tokens, and the queries' first row belongs to token `firstToken`. */
 export function attend(
   site: KernelSite,
-  queries: Tensor,
+  queries: GpuTensor,
   cache: LayerCache,
   attention: AttentionSpec,
   { firstToken, keyCount, sinks }: { firstToken: number; keyCount: number; sinks: GPUBuffer | null },
-): Tensor {
+): GpuTensor {
   const { kvHeads, headDims, capacity } = cache;
   const heads = queries.width / headDims.keys;
   const limited = (count: number): number => Math.max(-UNLIMITED, Math.min(count, UNLIMITED));
@@ -234,7 +240,7 @@ export function attend(
   return output;
 }
 
-export function activate(site: KernelSite, input: Tensor, gating: Gating, up: Tensor | null): Tensor {
+export function activate(site: KernelSite, input: GpuTensor, gating: Gating, up: GpuTensor | null): GpuTensor {
   const { activation, limit, upOffset } = { limit: null, upOffset: 0, ...gating };
   const params = {
     kind: ACTIVATION_KINDS.indexOf(activation),
@@ -245,29 +251,29 @@ export function activate(site: KernelSite, input: Tensor, gating: Gating, up: Te
   return mapValues(site, 'activation', input, params, { up: (up ?? input).buffer });
 }
 
-export function addResidual(site: KernelSite, stream: Tensor, branch: Tensor): Tensor {
+export function addResidual(site: KernelSite, stream: GpuTensor, branch: GpuTensor): GpuTensor {
   return mapValues(site, 'residual', stream, {}, { stream: stream.buffer, branch: branch.buffer });
 }
 
-export function softcap(site: KernelSite, input: Tensor, cap: number): Tensor {
+export function softcap(site: KernelSite, input: GpuTensor, cap: number): GpuTensor {
   return mapValues(site, 'softcap', input, { cap }, {});
 }
 
 /** `factors` has `period` values: one, or one for each column. */
 export function scale(
   site: KernelSite,
-  input: Tensor,
+  input: GpuTensor,
   factor: number,
   factors = { buffer: site.commands.filled(1, 1), period: 1 },
-): Tensor {
+): GpuTensor {
   return mapValues(site, 'scale', input, { factor, period: factors.period }, { factors: factors.buffer });
 }
 
 export function selectColumns(
   site: KernelSite,
-  inputs: Tensor[],
+  inputs: GpuTensor[],
   { repeats, runs }: OperationSettings['select'],
-): Tensor {
+): GpuTensor {
   const kernel = kernelFor(site, 'select');
   const tokens = inputs[0].rows;
   const groupWidth = runs.reduce((sum, { size }) => sum + size, 0);
@@ -287,10 +293,10 @@ export function selectColumns(
 
 export function route(
   site: KernelSite,
-  logits: Tensor,
+  logits: GpuTensor,
   router: RouterSpec,
   vectors: { bias: GPUBuffer; scales: GPUBuffer },
-): Tensor {
+): GpuTensor {
   const kernel = kernelFor(site, 'router', { sizes: { EXPERTS: logits.width } });
   const output = newTensor(site, logits.rows, logits.width);
   const params = {
@@ -316,7 +322,7 @@ export function tokenMarks(vocabSize: number, seen: readonly number[], stops: re
 }
 
 /** A buffer of two u32: the greedy token, and its stop flag. The token is marked as seen. */
-export function sample(site: KernelSite, logits: Tensor, marks: GPUBuffer, penalty: number): GPUBuffer {
+export function sample(site: KernelSite, logits: GpuTensor, marks: GPUBuffer, penalty: number): GPUBuffer {
   const choice = site.commands.output(2 * Uint32Array.BYTES_PER_ELEMENT);
   const params = { count: logits.width, penalty };
   site.commands.dispatch(kernelFor(site, 'sample'), 1, params, { logits: logits.buffer, marks, choice });
@@ -327,10 +333,10 @@ export function sample(site: KernelSite, logits: Tensor, marks: GPUBuffer, penal
 export function mapValues(
   site: KernelSite,
   operation: KernelName,
-  input: Tensor,
+  input: GpuTensor,
   params: Record<string, number>,
   storage: Record<string, GPUBuffer>,
-): Tensor {
+): GpuTensor {
   const kernel = kernelFor(site, operation);
   const output = newTensor(site, input.rows, input.width);
   const count = input.rows * input.width;

@@ -5,10 +5,10 @@ import type { Commands, Encoding } from './commands.ts';
 import type { GpuStats } from './engine-types.ts';
 import { ExpertStore } from './expert-store.ts';
 import type { Need } from './weight-needs.ts';
-import { mostMatrixBytes, uploadMatrix, uploadRows, uploadVector, type GpuMatrix } from './weights.ts';
+import { mostMatrixBytes, uploadMatrix, uploadMatrixRows, uploadVector, type GpuMatrix } from './weights.ts';
 
 /** The weights of a model's networks on the GPU. A weight that they share is there once. */
-export class Parameters {
+export class GpuParameters {
   readonly experts: ExpertStore;
   readonly #commands: Commands;
   readonly #matrices = new Map<Weight, GpuMatrix>();
@@ -62,7 +62,7 @@ export class Parameters {
       const count = Math.min(partRows, weight.rows - first);
       if (!isNeeded(first, first + count)) continue;
       const uploaded: GpuMatrix[] = [];
-      yield async () => uploaded.push(await uploadRows(commands, weight, first, count));
+      yield async () => uploaded.push(await uploadMatrixRows(commands, weight, first, count));
       const [part] = uploaded;
       use(part);
       yield () => part.parts.forEach(({ buffer }) => commands.buffers.destroy(buffer));

@@ -1,5 +1,6 @@
 import { OPERATIONS, type KernelsConfig, type KernelName, type Variant } from '../config/kernels.ts';
 import { FaultlineError } from '../errors.ts';
+import { onceFor } from '../once.ts';
 import { describeDevice } from './device.ts';
 import type { KernelUse } from './engine-types.ts';
 import { guarded } from './failures.ts';
@@ -82,8 +83,7 @@ export class Pipelines {
     if (known) return known;
 
     const device = this.#device;
-    const shared = builtInPipelines.get(device) ?? new Map<string, GPUComputePipeline>();
-    builtInPipelines.set(device, shared);
+    const shared = onceFor(builtInPipelines, device, () => new Map());
     const kernelInterface = readInterface(bindingsSource(this.#files, operation));
     const layout = bindGroupLayout(device, kernelInterface);
     let pipeline = shared.get(key);

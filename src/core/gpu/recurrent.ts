@@ -1,10 +1,11 @@
 // The operations that carry a state from one token to the next.
+import { VALUE_BYTES } from '../memory-budget.ts';
 import type { DeltaRuleSpec } from '../model/graph/settings.ts';
 import type { ModelSpec } from '../model/spec.ts';
-import { FLOAT_BYTES } from './buffers.ts';
+import { onceFor } from '../once.ts';
 import type { Commands } from './commands.ts';
 import { itemWorkgroups } from './geometry.ts';
-import { kernelFor, kvDivisor, mapValues, newTensor, type KernelSite, type Tensor } from './operations.ts';
+import { kernelFor, kvDivisor, mapValues, newTensor, type KernelSite, type GpuTensor } from './operations.ts';
 
 export function carriesState({ stages }: ModelSpec): boolean {
   return stages.some(({ operation }) => operation === 'convolution' || operation === 'delta_rule');
@@ -28,8 +29,7 @@ export class States {
 
   /** The state that the tokens before `firstToken` left: zeros, where there are none. */
   before(firstToken: number, name: string, heads: number, headValues: number): StatePart[] {
-    const parts = this.#byStage.get(name) ?? this.#create(name, heads, headValues * FLOAT_BYTES);
-    this.#byStage.set(name, parts);
+    const parts = onceFor(this.#byStage, name, () => this.#create(name, heads, headValues * VALUE_BYTES));
     if (firstToken === 0) for (const { buffer } of parts) this.#commands.clear(buffer);
     return parts;
   }
@@ -49,14 +49,14 @@ export class States {
 /** `history` holds the `taps - 1` rows before the input. It then holds those before the next. */
 export function convolve(
   site: KernelSite,
-  input: Tensor,
+  input: GpuTensor,
   { taps, ...storage }: { taps: number; history: GPUBuffer; factors: GPUBuffer; bias: GPUBuffer },
-): Tensor {
+): GpuTensor {
   const { commands } = site;
   const { rows: tokens, width } = input;
   const output = mapValues(site, 'convolution', input, { tokens, width, taps }, storage);
 
-  const rowBytes = width * FLOAT_BYTES;
+  const rowBytes = width * VALUE_BYTES;
   const freshBytes = Math.min(tokens, taps - 1) * rowBytes;
   const keptBytes = (taps - 1) * rowBytes - freshBytes;
   if (keptBytes > 0) {
@@ -72,10 +72,10 @@ export function convolve(
 /** Moves `state` on past the inputs' tokens. */
 export function applyDeltaRule(
   site: KernelSite,
-  [qkv, decays, strengths]: Tensor[],
+  [qkv, decays, strengths]: GpuTensor[],
   { keyHeads, valueHeads, keyDim, valueDim, kvMapping }: DeltaRuleSpec,
   { logRates, bias, state }: { logRates: GPUBuffer; bias: GPUBuffer; state: StatePart[] },
-): Tensor {
+): GpuTensor {
   const kernel = kernelFor(site, 'delta_rule');
   const output = newTensor(site, qkv.rows, valueHeads * valueDim);
   const params = {

@@ -1,11 +1,11 @@
 import code from '../../../kernels/reference_product.wgsl?raw';
+import { VALUE_BYTES } from '../memory-budget.ts';
 import type { Multiplier } from '../reference/assistant.ts';
-import { Buffers, FLOAT_BYTES } from './buffers.ts';
+import { Buffers, MAP_READ } from './buffers.ts';
 import { guarded } from './failures.ts';
 
 /** What one workgroup of the kernel computes. */
 const TILE = { rows: 32, tokens: 16 };
-const MAP_READ = 0x1;
 
 /** Its buffers last until the device is closed. Calls must not overlap. */
 export async function createMultiplier(device: GPUDevice): Promise<Multiplier> {
@@ -39,7 +39,7 @@ export async function multiplierWith(device: GPUDevice, buffers: Buffers, hasFus
   async function multiply(input: Float32Array, weights: Float32Array, columns: number): Promise<Float32Array> {
     for (const kind of ['uniform', 'upload', 'storage', 'readback'] as const) buffers.reclaim(kind);
     const [tokens, rows] = [input.length / columns, weights.length / columns];
-    const bytes = tokens * rows * FLOAT_BYTES;
+    const bytes = tokens * rows * VALUE_BYTES;
     const params = Uint32Array.of(tokens, rows, columns / 4, 0);
     new Float32Array(params.buffer)[3] = 1;
     const [output, readback] = [buffers.borrow('storage', bytes), buffers.borrow('readback', bytes)];

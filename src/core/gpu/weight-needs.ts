@@ -2,6 +2,7 @@
 import { FaultlineError } from '../errors.ts';
 import type { Network } from '../model/model.ts';
 import { matricesOfExpert, weightsOf, type Weight } from '../model/weight.ts';
+import { onceFor } from '../once.ts';
 import type { WeightedStage } from '../reference/operation.ts';
 
 export interface Need {
@@ -18,11 +19,10 @@ const weighted = new WeakMap<Network, WeightedStage[]>();
 
 /** Made once, since a stage of experts names hundreds of weights. */
 export function weightedStages(network: Network): WeightedStage[] {
-  const stages =
-    weighted.get(network) ??
-    network.spec.stages.map((stage) => ({ ...stage, weights: weightsOf(stage, network.weights) }));
-  weighted.set(network, stages);
-  return stages;
+  const { spec, weights } = network;
+  return onceFor(weighted, network, () =>
+    spec.stages.map((stage) => ({ ...stage, weights: weightsOf(stage, weights) })),
+  );
 }
 
 export function listNeeds(network: Network): Need[] {

@@ -1,7 +1,7 @@
 import { bf16ToF32, f16ToF32, f32ToBf16, f32ToF16 } from '../compute/floats.ts';
 import { rowBytes, storageType } from '../formats/dtypes.ts';
+import { VALUE_BYTES } from '../memory-budget.ts';
 import { readWhole, type Weight } from '../model/weight.ts';
-import { FLOAT_BYTES } from './buffers.ts';
 import type { Commands } from './commands.ts';
 
 /** The storage types that have WGSL in kernels/weights/. */
@@ -62,7 +62,7 @@ async function narrowAgain(weight: Weight): Promise<Weight> {
   if (packedType !== 'F32' || !['F16', 'BF16'].includes(stored.dtype)) return weight;
   const [narrow, widen] = stored.dtype === 'F16' ? [f32ToF16, f16ToF32] : [f32ToBf16, bf16ToF32];
   const bits = new Uint16Array(rows * columns);
-  const slabRows = Math.ceil(SLAB_BYTES / (columns * FLOAT_BYTES));
+  const slabRows = Math.ceil(SLAB_BYTES / (columns * VALUE_BYTES));
   for (let row = 0; row < rows; row += slabRows) {
     const values = await weight.readRows(row, Math.min(slabRows, rows - row));
     for (let index = 0, at = row * columns; index < values.length; index++, at++) {
@@ -114,7 +114,12 @@ export async function uploadMatrix(commands: Commands, original: Weight): Promis
 }
 
 /** The matrix with no parts but those of `count` rows from `first` on. */
-export async function uploadRows(commands: Commands, weight: Weight, first: number, count: number): Promise<GpuMatrix> {
+export async function uploadMatrixRows(
+  commands: Commands,
+  weight: Weight,
+  first: number,
+  count: number,
+): Promise<GpuMatrix> {
   const some = await uploadMatrix(commands, {
     ...weight,
     rows: count,
@@ -131,9 +136,9 @@ export async function uploadRows(commands: Commands, weight: Weight, first: numb
 /** A norm's weight, a bias or another small weight, as F32. */
 export async function uploadVector(commands: Commands, weight: Weight): Promise<GPUBuffer> {
   const values = await readWhole(weight);
-  commands.buffers.rowsPerBinding(values.length * FLOAT_BYTES, weight.name);
+  commands.buffers.rowsPerBinding(values.length * VALUE_BYTES, weight.name);
   return commands.run(() => {
-    const buffer = commands.buffers.create('storage', values.length * FLOAT_BYTES, weight.name);
+    const buffer = commands.buffers.create('storage', values.length * VALUE_BYTES, weight.name);
     commands.write(buffer, 0, values);
     return buffer;
   });

@@ -67,3 +67,16 @@ export function lastReads(stages: readonly Pick<Wiring, 'name' | 'inputs'>[]): s
   for (const [name, index] of lastReader) freed[index].push(name);
   return freed;
 }
+
+/** Those that are wanted, and all that they are computed from. */
+export function neededStages<Stage extends StageOutline>(
+  stages: readonly Stage[],
+  wants: (stage: Stage) => boolean,
+): Stage[] {
+  const needed = new Set<string>();
+  for (const stage of stages.toReversed()) {
+    if (!needed.has(stage.name) && !wants(stage)) continue;
+    for (const name of [stage.name, ...stage.inputs]) needed.add(name);
+  }
+  return stages.filter(({ name }) => needed.has(name));
+}

@@ -2,13 +2,14 @@ import { joinRows } from '../compute/arrays.ts';
 import { isOverVocabulary } from '../model/graph/head.ts';
 import { networkFor, type Model, type Phase } from '../model/model.ts';
 import { moduleRunnerOf } from '../model/modules/module-graph.ts';
+import { neededStages } from '../model/spec.ts';
 import { logitRowsFor, requireRunnable, type Engine, type Recorder } from '../runtime/engine.ts';
 import { advance, type Task } from '../task.ts';
 import { Shelf } from '../trace/shelf.ts';
 import { readRows } from '../trace/lazy-recording.ts';
 import { denseRecording, type DenseRecording } from '../trace/trace.ts';
 import type { StageContext } from './operation.ts';
-import { isByRow, neededStages, runSteps, type RowStep } from './row-pass.ts';
+import { isByRow, runSteps, type RowStep } from './row-pass.ts';
 import { allStages, type Stage } from './stages.ts';
 
 export const CPU_RUNTIME = 'faultline cpu';

@@ -1,5 +1,6 @@
 // The one walk over a graph's values. It frees each after its last reader, and takes a long sequence through the stages
 // between two mixings of tokens a chunk at a time, so that a wide value, such as an FFN's inside, is never whole.
+import { runsOf } from '../compute/arrays.ts';
 import { BUDGET, rowsWithin } from '../memory-budget.ts';
 import type { Operation } from '../model/graph/settings.ts';
 import { isOverVocabulary } from '../model/graph/head.ts';
@@ -85,7 +86,7 @@ export async function runSteps(steps: readonly RowStep[], options: PassOptions =
     for (const [step, rows] of wholes) finish(step, rows);
   }
 
-  for (const group of groupsOf(steps, canShareChunks)) {
+  for (const group of runsOf(steps, canShareChunks)) {
     const [{ rows, isByRow }] = group;
     const rowCount = rows.end - rows.first;
     const chunks = Math.ceil(rowCount / rowsWithin(BUDGET.chunk, Math.max(...group.map(({ width }) => width))));
@@ -96,15 +97,6 @@ export async function runSteps(steps: readonly RowStep[], options: PassOptions =
 
 function canShareChunks(one: RowStep, other: RowStep): boolean {
   return one.isByRow && other.isByRow && one.rows.first === other.rows.first && one.rows.end === other.rows.end;
-}
-
-function groupsOf<Item>(items: readonly Item[], belongTogether: (one: Item, next: Item) => boolean): Item[][] {
-  const groups: Item[][] = [];
-  for (const [index, item] of items.entries()) {
-    if (index === 0 || !belongTogether(items[index - 1], item)) groups.push([]);
-    groups[groups.length - 1].push(item);
-  }
-  return groups;
 }
 
 /** A router is not among them, since a replay gives it its choices by the row's number. */
@@ -135,7 +127,7 @@ export function isByRow(stage: StageOutline): boolean {
 /** The width of the widest value that a pass, or a replay of the stages that `isRecorded`, holds for all tokens at once. */
 export function widestWhole(stages: readonly StageOutline[], isRecorded: (stage: StageOutline) => boolean): number {
   const body = stages.filter(({ name }) => !isOverVocabulary(name));
-  const groups = groupsOf(body, (one, next) => isByRow(one) && isByRow(next));
+  const groups = runsOf(body, (one, next) => isByRow(one) && isByRow(next));
   const readAcross = new Set(
     groups.flatMap((group) =>
       group.flatMap(({ inputs }) => inputs).filter((input) => !group.some(({ name }) => name === input)),
@@ -143,17 +135,4 @@ export function widestWhole(stages: readonly StageOutline[], isRecorded: (stage:
   );
   const whole = body.filter((stage) => readAcross.has(stage.name) || !isByRow(stage) || isRecorded(stage));
   return whole.reduce((widest, { width }) => Math.max(widest, width), 1);
-}
-
-/** Those that are wanted, and all that they are computed from. */
-export function neededStages<Stage extends StageOutline>(
-  stages: readonly Stage[],
-  wants: (stage: Stage) => boolean,
-): Stage[] {
-  const needed = new Set<string>();
-  for (const stage of stages.toReversed()) {
-    if (!needed.has(stage.name) && !wants(stage)) continue;
-    for (const name of [stage.name, ...stage.inputs]) needed.add(name);
-  }
-  return stages.filter(({ name }) => needed.has(name));
 }

@@ -1,8 +1,8 @@
 // Most faults are in every layer, so the first layer alone often gives the answer, long before the files have been read.
 import type { Model } from '../../model/model.ts';
+import { neededStages } from '../../model/spec.ts';
 import { createCpuEngine } from '../../reference/cpu-engine.ts';
 import { referenceOf } from '../../reference/reference.ts';
-import { neededStages } from '../../reference/row-pass.ts';
 import { TraceRecorder } from '../../runtime/capture.ts';
 import type { Task } from '../../task.ts';
 import type { ComparedFiles } from '../examine.ts';

@@ -1,8 +1,9 @@
 import { integers, joinRows, peakOf } from '../../compute/arrays.ts';
 import type { Model } from '../../model/model.ts';
 import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
+import { neededStages } from '../../model/spec.ts';
 import { requireRunnable } from '../../runtime/engine.ts';
-import { editsValues, neededStages } from '../../reference/row-pass.ts';
+import { editsValues } from '../../reference/row-pass.ts';
 import { allStages, type Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
 import { isBoundary } from '../../trace/boundaries.ts';

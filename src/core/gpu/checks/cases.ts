@@ -10,11 +10,11 @@ import {
 } from '../../model/graph/settings.ts';
 import { productWorkgroups } from '../geometry.ts';
 import { PACKED_TYPES } from '../weights.ts';
-import { floatWeight, randomRows, randomValues, randomWeight, withValues } from './inputs.ts';
+import { floatWeight, randomRows, randomValues, randomWeight, withReplaced } from './inputs.ts';
 import { bothSigns, EXTREMES, gridCase, gridRows, pastGrid, type KernelCase } from './kernel-case.ts';
 import * as stages from './stage-cases.ts';
 import * as trials from './trials.ts';
-import type { Rows } from './trials.ts';
+import type { HostRows } from './trials.ts';
 
 /** Ties, subnormals, and both sides of the overflow. */
 const F16_EDGES = [
@@ -61,7 +61,7 @@ const embedCases: KernelCase[] = [
 const RMS: NormSpec = { kind: 'rms', epsilon: 1e-6, weightOffset: 0 };
 const LAYER: NormSpec = { kind: 'layer', epsilon: 1e-5, weightOffset: 0 };
 
-function normCase(name: string, norm: NormSpec, input: () => Rows, width: number): KernelCase {
+function normCase(name: string, norm: NormSpec, input: () => HostRows, width: number): KernelCase {
   const bias = norm.kind === 'layer' ? randomValues(width, 1, 2) : null;
   return { name, make: () => trials.normTrial(input(), norm, randomValues(width, 1, 1), bias) };
 }
@@ -70,11 +70,11 @@ const normCases: KernelCase[] = [
   normCase('RMS, 67 x 3', RMS, () => randomRows(67, 3), 3),
   normCase('RMS with +1, 3 x 1153', { ...RMS, weightOffset: 1 }, () => randomRows(3, 1153), 1153),
   normCase('RMS over heads of 65', RMS, () => randomRows(5, 195), 65),
-  normCase('LayerNorm, 5 x 769', LAYER, () => withValues(randomRows(5, 769), { 3: 3000 }), 769),
+  normCase('LayerNorm, 5 x 769', LAYER, () => withReplaced(randomRows(5, 769), { 3: 3000 }), 769),
   normCase('values below epsilon', RMS, () => randomRows(2, 63, 1e-5), 63),
   normCase('values of 1e15', RMS, () => randomRows(2, 63, 1e15), 63),
   normCase('zeros', LAYER, () => randomRows(2, 63, 0), 63),
-  normCase('infinity and NaN', RMS, () => withValues(randomRows(3, 70), { 5: Infinity, 139: NaN }), 70),
+  normCase('infinity and NaN', RMS, () => withReplaced(randomRows(3, 70), { 5: Infinity, 139: NaN }), 70),
   { ...normCase('F16', RMS, () => randomRows(5, 129), 129), isF16: true },
   gridCase((rows) => trials.normTrial(gridRows(2 * rows), RMS, Float32Array.of(0.5, -2), null)),
 ];
@@ -91,7 +91,7 @@ function productCases(operation: 'matmul' | 'matvec'): KernelCase[] {
       },
     };
   };
-  const extremeWeight = withValues(randomRows(9, 70, 1, 1), {
+  const extremeWeight = withReplaced(randomRows(9, 70, 1, 1), {
     0: 65504,
     75: 6e-8,
     141: Infinity,
@@ -115,7 +115,7 @@ function productCases(operation: 'matmul' | 'matvec'): KernelCase[] {
       name: 'an infinite input',
       dtype: 'Q4_K',
       make: () => {
-        const input = withValues(randomRows(operation === 'matvec' ? 1 : 3, 291), { 290: Infinity });
+        const input = withReplaced(randomRows(operation === 'matvec' ? 1 : 3, 291), { 290: Infinity });
         return trials.productTrial(operation, input.values, randomWeight('Q4_K', 9, 291), null);
       },
     },
@@ -195,7 +195,7 @@ function attentionCase(name: string, change: Partial<AttentionSpec>, shape: Atte
     needs: sinks ? 'sinks' : shape.valueDim ? 'VALUE_DIM' : undefined,
     make() {
       const [k, v] = [headDim, valueDim].map((dims, index) =>
-        withValues(randomRows(keys, 2 * dims, size, index + 1), spoil),
+        withReplaced(randomRows(keys, 2 * dims, size, index + 1), spoil),
       );
       const inputs = [randomRows(queries, 6 * headDim, size), k, v];
       return trials.attentionTrial(inputs, { ...CAUSAL, ...change }, headDim, sinks && Float32Array.from(sinks));
@@ -293,7 +293,10 @@ const softcapCases: KernelCase[] = [
 ];
 
 function sampleCase(name: string, count: number, logits: Record<number, number>, seen: number[] = []): KernelCase {
-  return { name, make: () => trials.sampleTrial(withValues(randomRows(1, count), logits).values, seen, [0, 70], 1.3) };
+  return {
+    name,
+    make: () => trials.sampleTrial(withReplaced(randomRows(1, count), logits).values, seen, [0, 70], 1.3),
+  };
 }
 
 const sampleCases: KernelCase[] = [

@@ -2,9 +2,10 @@
 import { f32ToBf16, f32ToF16 } from '../../compute/floats.ts';
 import { seededRandom } from '../../compute/random.ts';
 import { memorySource } from '../../formats/byte-source.ts';
-import { decodeValues, rowBytes, storageType } from '../../formats/dtypes.ts';
+import { rowBytes, storageType } from '../../formats/dtypes.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Rows } from './trials.ts';
+import { storedWeight } from '../../model/weights/views.ts';
+import type { HostRows } from './trials.ts';
 
 /** Where each quantized type's block keeps its F16 factors. Every other byte may hold anything. */
 const FACTOR_OFFSETS: Record<string, number[]> = {
@@ -25,18 +26,18 @@ export function randomValues(count: number, size = 1, salt = 0): Float32Array {
   return values;
 }
 
-export function randomRows(rows: number, width: number, size = 1, salt = 0): Rows {
+export function randomRows(rows: number, width: number, size = 1, salt = 0): HostRows {
   return { values: randomValues(rows * width, size, salt), width };
 }
 
 /** The same rows, with the values at some indexes replaced. */
-export function withValues(rows: Rows, replacements: Record<number, number>): Rows {
+export function withReplaced(rows: HostRows, replacements: Record<number, number>): HostRows {
   const values = rows.values.slice();
   for (const [index, value] of Object.entries(replacements)) values[Number(index)] = value;
   return { values, width: rows.width };
 }
 
-export function floatWeight(dtype: string, { values, width }: Rows): Weight {
+export function floatWeight(dtype: string, { values, width }: HostRows): Weight {
   const stored = dtype === 'F32' ? values : new Uint16Array(values.length);
   const narrow = dtype === 'F16' ? f32ToF16 : f32ToBf16;
   for (let index = 0; stored !== values && index < values.length; index++) stored[index] = narrow(values[index]);
@@ -62,22 +63,5 @@ export function randomWeight(dtype: string, rows: number, columns: number, salt 
 
 function packedWeight(dtype: string, rows: number, columns: number, bytes: Uint8Array): Weight {
   const name = `a ${dtype} test matrix`;
-  const stride = rowBytes(dtype, columns);
-  const packedRows = (first: number, count: number): Uint8Array =>
-    bytes.subarray(first * stride, (first + count) * stride);
-  return {
-    name,
-    rows,
-    columns,
-    stored: { name, dtype, shape: [rows, columns], spans: [], bytes: memorySource(name, bytes) },
-    packedType: dtype,
-    readPacked: async (firstRow, rowCount) => packedRows(firstRow, rowCount),
-    async readRows(firstRow, rowCount) {
-      const values = new Float32Array(rowCount * columns);
-      for (let row = 0; row < rowCount; row++) {
-        values.set(decodeValues(dtype, packedRows(firstRow + row, 1), columns), row * columns);
-      }
-      return values;
-    },
-  };
+  return storedWeight(name, { name, dtype, shape: [rows, columns], spans: [], bytes: memorySource(name, bytes) });
 }

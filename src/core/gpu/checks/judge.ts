@@ -1,7 +1,7 @@
 import { roundToF16 } from '../../compute/floats.ts';
 import type { KernelName } from '../../config/kernels.ts';
 import { formatNumber } from '../../wording.ts';
-import { readTensor, type KernelSite, type Tensor } from '../operations.ts';
+import { readTensor, type KernelSite, type GpuTensor } from '../operations.ts';
 import type { KernelTrial } from './trials.ts';
 
 /** F32 sums of a few thousand terms, in any order, and a device's exp stay well inside this. */
@@ -22,7 +22,7 @@ export interface Agreement {
   problem: string | null;
 }
 
-export async function runOnGpu(trial: KernelTrial, site: KernelSite, encode: () => Tensor): Promise<Float32Array> {
+export async function runOnGpu(trial: KernelTrial, site: KernelSite, encode: () => GpuTensor): Promise<Float32Array> {
   let output: Float32Array = new Float32Array();
   await site.commands.run(() => readTensor(site.commands, encode(), (values) => (output = values)));
   site.commands.buffers.reclaim('storage');
@@ -33,7 +33,7 @@ export async function runOnGpu(trial: KernelTrial, site: KernelSite, encode: () 
  * Each row's error is relative to that row's size, or to `floor` if that is larger. NaN and infinities must be in the
  * same places.
  */
-export function judge(
+export function judgeKernel(
   gpu: Float32Array,
   exact: Float32Array,
   { operation, width, isF16, floor = 0 }: { operation: KernelName; width: number; isF16: boolean; floor?: number },
@@ -72,6 +72,6 @@ export function judge(
     const error = size > 0 ? Math.sqrt(errorSquares) / size : Math.sign(errorSquares);
     if (error > worstError) [worstError, worstIndex] = [error, largestAt];
   }
-  const excess = `The error is ${formatNumber(worstError, 2)}, above the allowance of ${formatNumber(allowance, 2)}`;
+  const excess = `The error is ${formatNumber(worstError, 2)}, above the tolerance of ${formatNumber(allowance, 2)}`;
   return verdict(worstIndex, worstError, worstError > allowance ? excess : null);
 }

@@ -2,7 +2,7 @@
 import type { Variant } from '../../config/kernels.ts';
 import { itemWorkgroups } from '../geometry.ts';
 import { randomRows } from './inputs.ts';
-import type { KernelTrial, Rows } from './trials.ts';
+import type { KernelTrial, HostRows } from './trials.ts';
 
 export interface KernelCase {
   name: string;
@@ -10,7 +10,7 @@ export interface KernelCase {
   kind?: 'split' | 'grid';
   dtype?: string;
   isF16?: boolean;
-  /** See `judge`. */
+  /** See `judgeKernel`. */
   floor?: number;
   /** A name in the bindings that only some models need. A replacement that never uses it is not tried on this case. */
   needs?: string;
@@ -23,7 +23,7 @@ const MAX_WORKGROUPS_PER_DIMENSION = 65535;
 export const EXTREMES = [0, 1e-20, 1e-7, 0.1, 0.2, 1, 4, 10.5, 20, 44.5, 89, 200, 1e4, 1e12, 1e18, Infinity, NaN];
 
 /** Each value is a row of its own, so that it is judged alone. */
-export function bothSigns(values: number[]): Rows {
+export function bothSigns(values: number[]): HostRows {
   return { values: Float32Array.from(values.flatMap((value) => [value, -value])), width: 1 };
 }
 
@@ -39,6 +39,6 @@ export function gridCase(make: (items: number) => KernelTrial): KernelCase {
 }
 
 /** As many rows of 64 as hold this many values. */
-export function gridRows(count: number, salt = 0): Rows {
+export function gridRows(count: number, salt = 0): HostRows {
   return randomRows(Math.ceil(count / 64), 64, 4, salt);
 }

@@ -11,7 +11,7 @@ import { Commands } from '../commands.ts';
 import { Pipelines } from '../pipelines.ts';
 import { selectKernel } from '../variants.ts';
 import { KERNEL_CASES } from './cases.ts';
-import { judge, runOnGpu } from './judge.ts';
+import { judgeKernel, runOnGpu } from './judge.ts';
 import { SPLIT_LIMIT, type KernelCase } from './kernel-case.ts';
 
 export interface KernelCheck {
@@ -108,7 +108,7 @@ async function runCase(
     const site = { commands, pipelines, layer: null, roundToF16: isF16 };
     const actual = await runOnGpu(trial, site, await trial.onGpu(site));
     const judged = { operation: subject.operation, width: trial.width, isF16, floor };
-    const { passed, error, allowance, problem } = judge(actual, await trial.onCpu(), judged);
+    const { passed, error, allowance, problem } = judgeKernel(actual, await trial.onCpu(), judged);
     const workgroups = commands.counts.largestDispatch;
     return { ...check, status: passed ? 'passed' : 'failed', error, allowance, workgroups, problem };
   } catch (error) {

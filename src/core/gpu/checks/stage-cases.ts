@@ -3,10 +3,10 @@ import type { ColumnRun, DeltaRuleSpec, ExpertsSpec, Operation, RouterSpec } fro
 import type { Computation } from '../../model/spec.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { WeightedStage } from '../../reference/operation.ts';
-import { floatWeight, randomRows, randomWeight, withValues } from './inputs.ts';
+import { floatWeight, randomRows, randomWeight, withReplaced } from './inputs.ts';
 import { bothSigns, EXTREMES, gridCase, gridRows, type KernelCase } from './kernel-case.ts';
 import { expertsTrial, stageTrial } from './stage-trials.ts';
-import { rowCount, type KernelTrial, type Rows } from './trials.ts';
+import { rowCount, type KernelTrial, type HostRows } from './trials.ts';
 
 function stageOf<Of extends Operation>(
   computation: Computation<Of>,
@@ -26,11 +26,11 @@ function stageOf<Of extends Operation>(
   };
 }
 
-function vector(kind: 'weight' | 'bias', rows: Rows): Weight {
+function vector(kind: 'weight' | 'bias', rows: HostRows): Weight {
   return { ...floatWeight('F32', rows), name: `test.${kind}` };
 }
 
-function scaleTrial(input: Rows, factor: number, period?: number): KernelTrial {
+function scaleTrial(input: HostRows, factor: number, period?: number): KernelTrial {
   const weights = period ? [vector('weight', randomRows(1, period, 2, 1))] : [];
   return stageTrial(stageOf<'scale'>({ operation: 'scale', settings: { factor } }, input.width, weights), [input]);
 }
@@ -44,7 +44,7 @@ export const scaleCases: KernelCase[] = [
   gridCase((count) => scaleTrial(gridRows(count), 0.3, 64)),
 ];
 
-function selectTrial(repeats: number, parts: [Rows, ColumnRun][]): KernelTrial {
+function selectTrial(repeats: number, parts: [HostRows, ColumnRun][]): KernelTrial {
   const runs = parts.map(([, run]) => run);
   const width = repeats * runs.reduce((sum, { size }) => sum + size, 0);
   const inputs = parts.map(([rows]) => rows);
@@ -75,7 +75,7 @@ export const selectCases: KernelCase[] = [
 
 const TOP_3: RouterSpec = { scoring: 'softmax', topK: 3, groups: 1, topGroups: 1, normalize: true, scale: 1 };
 
-function routerTrial(logits: Rows, change: Partial<RouterSpec>, kinds: ('weight' | 'bias')[] = []): KernelTrial {
+function routerTrial(logits: HostRows, change: Partial<RouterSpec>, kinds: ('weight' | 'bias')[] = []): KernelTrial {
   const weights = kinds.map((kind, salt) => vector(kind, randomRows(1, logits.width, 0.5, salt + 1)));
   const settings = { ...TOP_3, ...change };
   return stageTrial(stageOf<'router'>({ operation: 'router', settings }, logits.width, weights), [logits]);
@@ -99,11 +99,11 @@ export const routerCases: KernelCase[] = [
   { name: '10 of 513', make: () => routerTrial(randomRows(3, 513, 4), { topK: 10 }) },
   { name: 'sigmoid, in groups, with a bias', make: () => routerTrial(randomRows(67, 35, 4), GROUPED, ['bias']) },
   { name: 'groups of one', make: () => routerTrial(randomRows(7, 35, 4), { groups: 35, topGroups: 4 }) },
-  { name: 'ties', make: () => routerTrial(withValues(randomRows(2, 35, 0), { 69: 1 }), GROUPED) },
+  { name: 'ties', make: () => routerTrial(withReplaced(randomRows(2, 35, 0), { 69: 1 }), GROUPED) },
   { name: 'logits of a million', make: () => routerTrial(randomRows(7, 35, 1e6), {}) },
   {
     name: 'infinity and NaN',
-    make: () => routerTrial(withValues(randomRows(3, 35), { 5: Infinity, 36: -Infinity, 80: NaN }), {}),
+    make: () => routerTrial(withReplaced(randomRows(3, 35), { 5: Infinity, 36: -Infinity, 80: NaN }), {}),
   },
   { name: 'F16', isF16: true, make: () => routerTrial(randomRows(7, 35, 4), {}) },
   gridCase((tokens) => {
@@ -118,7 +118,7 @@ export const routerCases: KernelCase[] = [
 const EXPERTS: ExpertsSpec = { count: 5, size: 37, activation: 'silu', limit: null, upOffset: 0 };
 
 /** Each token has some of the experts, but none has expert 1. */
-function mixTrial(input: Rows, change: Partial<ExpertsSpec>, dtype = 'F32', isBiased = false): KernelTrial {
+function mixTrial(input: HostRows, change: Partial<ExpertsSpec>, dtype = 'F32', isBiased = false): KernelTrial {
   const settings = { ...EXPERTS, ...change };
   const { count, size } = settings;
   const shapes = { gate: [size, input.width], up: [size, input.width], down: [input.width, size] };
@@ -144,12 +144,12 @@ export const expertsCases: KernelCase[] = [
     dtype: 'MXFP4',
     make: () => mixTrial(randomRows(7, 67), { activation: 'quick_gelu', limit: 1.5, upOffset: 1 }, 'MXFP4', true),
   },
-  { name: 'NaN in one token', make: () => mixTrial(withValues(randomRows(7, 67), { 70: NaN }), {}) },
+  { name: 'NaN in one token', make: () => mixTrial(withReplaced(randomRows(7, 67), { 70: NaN }), {}) },
   { name: 'F16', isF16: true, make: () => mixTrial(randomRows(7, 67), {}) },
   { ...gridCase((count) => mixTrial(gridRows(count), { count: 1, size: 1, activation: 'relu' })), floor: 100 },
 ];
 
-function convolutionTrial(input: Rows, taps: number, passRows?: number[]): KernelTrial {
+function convolutionTrial(input: HostRows, taps: number, passRows?: number[]): KernelTrial {
   const { width } = input;
   const weights = [vector('weight', randomRows(width, taps, 1, 1)), vector('bias', randomRows(1, width, 1, 2))];
   return stageTrial(
@@ -165,7 +165,7 @@ export const convolutionCases: KernelCase[] = [
   { name: 'one tap', make: () => convolutionTrial(randomRows(3, 131), 1, [2, 1]) },
   {
     name: 'infinity and NaN',
-    make: () => convolutionTrial(withValues(randomRows(7, 67), { 5: Infinity, 140: NaN }), 3),
+    make: () => convolutionTrial(withReplaced(randomRows(7, 67), { 5: Infinity, 140: NaN }), 3),
   },
   { name: 'F16 overflow', isF16: true, make: () => convolutionTrial(randomRows(7, 67, 6e4), 3) },
   gridCase((count) => convolutionTrial(gridRows(count), 2)),
@@ -187,7 +187,7 @@ function deltaRuleTrial(change: Partial<DeltaRuleSpec>, shape: DeltaRuleInputs =
   const { keyHeads, valueHeads, keyDim, valueDim } = settings;
   const [tokens, width] = [passRows.reduce((sum, rows) => sum + rows), valueHeads * valueDim];
   const weights = [vector('weight', randomRows(1, valueHeads, 3, 1)), vector('bias', randomRows(1, valueHeads, 1, 2))];
-  const qkv = withValues(randomRows(tokens, 2 * keyHeads * keyDim + width, size), spoil);
+  const qkv = withReplaced(randomRows(tokens, 2 * keyHeads * keyDim + width, size), spoil);
   const gates = [3, 4].map((salt) => randomRows(tokens, valueHeads, gateSize, salt));
   return stageTrial(
     stageOf<'delta_rule'>({ operation: 'delta_rule', settings }, width, weights),

@@ -1,4 +1,5 @@
 // One operation on given inputs, once on the CPU reference and once on the GPU. The checks and the lab both use these.
+import { VALUE_BYTES } from '../../memory-budget.ts';
 import type { AttentionSpec, NormSpec, RopeSpec } from '../../model/graph/settings.ts';
 import type { Weight } from '../../model/weight.ts';
 import { matmul } from '../../reference/matmul.ts';
@@ -10,14 +11,13 @@ import { rotate } from '../../reference/operations/rope.ts';
 import { capped } from '../../reference/operations/softcap.ts';
 import { add } from '../../reference/operations/sum.ts';
 import { argmax, penalize } from '../../runtime/sampling.ts';
-import { FLOAT_BYTES } from '../buffers.ts';
 import { LayerCache } from '../kv-cache.ts';
 import * as gpu from '../operations.ts';
-import type { Gating, KernelSite, Product, Tensor } from '../operations.ts';
+import type { Gating, KernelSite, ProductKernel, GpuTensor } from '../operations.ts';
 import { uploadMatrix } from '../weights.ts';
 
 /** [values.length / width, width] on the host. */
-export interface Rows {
+export interface HostRows {
   values: Float32Array;
   width: number;
 }
@@ -28,12 +28,12 @@ export interface KernelTrial {
   /** The output, before any rounding to F16. */
   onCpu(): Promise<Float32Array>;
   /** Uploads the inputs. What it gives encodes the operation, and may be called again to time it. */
-  onGpu(site: KernelSite): Promise<() => Tensor>;
+  onGpu(site: KernelSite): Promise<() => GpuTensor>;
   /** Where the output is not F32 values. */
   decode?: (values: Float32Array) => Float32Array;
 }
 
-export function rowCount({ values, width }: Rows): number {
+export function rowCount({ values, width }: HostRows): number {
   return values.length / width;
 }
 
@@ -41,11 +41,11 @@ function upload({ commands }: KernelSite, data: Float32Array | Uint32Array): Pro
   return commands.run(() => commands.upload(data));
 }
 
-export async function uploadRows(site: KernelSite, rows: Rows): Promise<Tensor> {
+export async function uploadRows(site: KernelSite, rows: HostRows): Promise<GpuTensor> {
   return { buffer: await upload(site, rows.values), rows: rowCount(rows), width: rows.width };
 }
 
-export function embedTrial(table: Weight, ids: readonly number[], scale: number, base: Rows | null): KernelTrial {
+export function embedTrial(table: Weight, ids: readonly number[], scale: number, base: HostRows | null): KernelTrial {
   return {
     width: table.columns,
     async onCpu() {
@@ -62,7 +62,12 @@ export function embedTrial(table: Weight, ids: readonly number[], scale: number,
   };
 }
 
-export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bias: Float32Array | null): KernelTrial {
+export function normTrial(
+  input: HostRows,
+  norm: NormSpec,
+  weight: Float32Array,
+  bias: Float32Array | null,
+): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => normalize(input.values, norm, weight, bias),
@@ -76,7 +81,7 @@ export function normTrial(input: Rows, norm: NormSpec, weight: Float32Array, bia
 }
 
 export function productTrial(
-  operation: Product,
+  operation: ProductKernel,
   input: Float32Array,
   weight: Weight,
   bias: Float32Array | null,
@@ -96,7 +101,7 @@ export function productTrial(
   };
 }
 
-export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstToken: number): KernelTrial {
+export function ropeTrial(input: HostRows, rope: RopeSpec, headDim: number, firstToken: number): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => rotate(input.values, rope, input.width / headDim, headDim, firstToken),
@@ -109,7 +114,7 @@ export function ropeTrial(input: Rows, rope: RopeSpec, headDim: number, firstTok
 }
 
 /** Stores keys after `firstToken` others, and reads them back out of the cache: [heads, tokens * headDim]. */
-export function cacheTrial(input: Rows, headDim: number, firstToken: number): KernelTrial {
+export function cacheTrial(input: HostRows, headDim: number, firstToken: number): KernelTrial {
   const [tokens, heads] = [rowCount(input), input.width / headDim];
   const width = tokens * headDim;
   return {
@@ -128,10 +133,10 @@ export function cacheTrial(input: Rows, headDim: number, firstToken: number): Ke
       return () => {
         gpu.storeInCache(site, cache, 'keys', tensor, firstToken);
         const buffer = commands.output(input.values.byteLength);
-        const headBytes = width * FLOAT_BYTES;
+        const headBytes = width * VALUE_BYTES;
         for (const part of cache.parts) {
           for (let head = 0; head < part.heads; head++) {
-            const from = (head * cache.capacity + firstToken) * headDim * FLOAT_BYTES;
+            const from = (head * cache.capacity + firstToken) * headDim * VALUE_BYTES;
             commands.copy(part.keys, from, buffer, (part.firstHead + head) * headBytes, headBytes);
           }
         }
@@ -143,7 +148,7 @@ export function cacheTrial(input: Rows, headDim: number, firstToken: number): Ke
 
 /** The queries belong to the last tokens of the sequence that the keys and values cover. */
 export function attentionTrial(
-  [q, k, v]: Rows[],
+  [q, k, v]: HostRows[],
   attention: AttentionSpec,
   headDim: number,
   sinks?: Float32Array,
@@ -157,7 +162,7 @@ export function attentionTrial(
       const { commands } = site;
       const cache = new LayerCache(commands, heads.numKvHeads, headDim, valueDim);
       await cache.reserve(keyCount, 0);
-      const partTokens = commands.buffers.rowsPerBinding(Math.max(k.width, v.width) * FLOAT_BYTES, "One token's keys");
+      const partTokens = commands.buffers.rowsPerBinding(Math.max(k.width, v.width) * VALUE_BYTES, "One token's keys");
       const exactSite = gpu.unrounded(site);
       for (const [which, { values, width }] of [['keys', k] as const, ['values', v] as const]) {
         for (let first = 0; first < keyCount; first += partTokens) {
@@ -175,7 +180,7 @@ export function attentionTrial(
   };
 }
 
-export function activationTrial(input: Rows, gating: Gating, up: Rows | null): KernelTrial {
+export function activationTrial(input: HostRows, gating: Gating, up: HostRows | null): KernelTrial {
   return {
     width: input.width,
     async onCpu() {
@@ -189,7 +194,7 @@ export function activationTrial(input: Rows, gating: Gating, up: Rows | null): K
   };
 }
 
-export function residualTrial(stream: Rows, branch: Rows): KernelTrial {
+export function residualTrial(stream: HostRows, branch: HostRows): KernelTrial {
   return {
     width: stream.width,
     onCpu: async () => add(stream.values, branch.values),
@@ -200,7 +205,7 @@ export function residualTrial(stream: Rows, branch: Rows): KernelTrial {
   };
 }
 
-export function softcapTrial(input: Rows, cap: number): KernelTrial {
+export function softcapTrial(input: HostRows, cap: number): KernelTrial {
   return {
     width: input.width,
     onCpu: async () => input.values.map((value) => capped(value, cap)),

@@ -9,7 +9,7 @@ import { requireRunnable } from '../../runtime/engine.ts';
 import { advance, type Task } from '../../task.ts';
 import { expertsTrial, stageTrial } from '../checks/stage-trials.ts';
 import * as trials from '../checks/trials.ts';
-import type { Rows, KernelTrial } from '../checks/trials.ts';
+import type { HostRows, KernelTrial } from '../checks/trials.ts';
 
 export interface RealTrial {
   /** The step that it computes, such as `layers.1.v`. */
@@ -38,12 +38,12 @@ export async function realTrials(
   const stages = allStages(model);
   const isChosen = (stage: Stage): boolean => stage.layer === (isLayerless ? null : layer);
   const needed = operation === 'embed' ? 1 : stages.findLastIndex(isChosen) + 1;
-  const outputs = new Map<string, Rows>();
+  const outputs = new Map<string, HostRows>();
   const freed = lastReads(stages);
   const found: RealTrial[] = [];
   for (const [done, stage] of stages.slice(0, needed).entries()) {
     advance(task, { label: 'Computing the activations on the CPU', done, total: needed });
-    const inputs = stage.inputs.map((name) => outputs.get(name) as Rows);
+    const inputs = stage.inputs.map((name) => outputs.get(name) as HostRows);
     if (isChosen(stage)) found.push(...(await trialsOf(stage, inputs, operation, model, tokens)));
     const values = await stage.run(
       inputs.map((input) => input.values),
@@ -61,7 +61,7 @@ export async function realTrials(
 /** The uses of `operation` in one stage of the reference: none, mostly. */
 async function trialsOf(
   stage: Stage,
-  inputs: Rows[],
+  inputs: HostRows[],
   operation: KernelName,
   { spec }: Model,
   tokens: number[],
@@ -126,7 +126,7 @@ function kernelsOf(stage: Stage): KernelName[] {
 }
 
 /** Of the keys and values, unless they are another layer's. */
-function cacheTrials(stage: Stage<'attention'>, inputs: Rows[], { stages }: ModelSpec): RealTrial[] {
+function cacheTrials(stage: Stage<'attention'>, inputs: HostRows[], { stages }: ModelSpec): RealTrial[] {
   return stage.inputs.flatMap((name, index) => {
     if (index === 0 || stages.find((each) => each.name === name)?.layer !== stage.layer) return [];
     const trial = trials.cacheTrial(inputs[index], inputs[index].width / stage.settings.numKvHeads, 0);
@@ -134,6 +134,6 @@ function cacheTrials(stage: Stage<'attention'>, inputs: Rows[], { stages }: Mode
   });
 }
 
-function lastRow({ values, width }: Rows): Rows {
+function lastRow({ values, width }: HostRows): HostRows {
   return { values: values.slice(-width), width };
 }

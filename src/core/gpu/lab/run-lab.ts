@@ -1,10 +1,10 @@
 import type { KernelName, Variant } from '../../config/kernels.ts';
 import type { Model } from '../../model/model.ts';
 import { advance, type Task } from '../../task.ts';
-import { judge, runOnGpu, type Agreement } from '../checks/judge.ts';
+import { judgeKernel, runOnGpu, type Agreement } from '../checks/judge.ts';
 import { Commands } from '../commands.ts';
 import { describeDevice } from '../device.ts';
-import type { KernelSite, Tensor } from '../operations.ts';
+import type { KernelSite, GpuTensor } from '../operations.ts';
 import { Pipelines } from '../pipelines.ts';
 import { variantByRule } from '../variants.ts';
 import { realTrials, type RealTrial } from './real-trials.ts';
@@ -63,7 +63,7 @@ export async function runLab(
     const site: KernelSite = { commands, pipelines: replaced, layer: null, roundToF16: false };
     const encode = await trial.onGpu(site);
     const actual = await runOnGpu(trial, site, encode);
-    const agreement = judge(actual, await trial.onCpu(), { operation, width: trial.width, isF16: false });
+    const agreement = judgeKernel(actual, await trial.onCpu(), { operation, width: trial.width, isF16: false });
 
     commands.clearOutputs = false;
     const kernel = await timeOnGpu(commands, encode);
@@ -85,7 +85,7 @@ export async function runLab(
   return { passed, steps, tokens: tokens.length, adapter, builtInVariant: variantByRule(operation, isSoftware) };
 }
 
-function timeOnGpu(commands: Commands, encode: () => Tensor): Promise<LabTime> {
+function timeOnGpu(commands: Commands, encode: () => GpuTensor): Promise<LabTime> {
   return timeRepeats((repeats) =>
     commands.run(() => {
       for (let repeat = 0; repeat < repeats; repeat++) {

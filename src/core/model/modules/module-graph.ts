@@ -3,7 +3,7 @@ import { FLOAT_TYPES } from '../../formats/dtypes.ts';
 import { pooled } from '../blocks/pooling.ts';
 import { GraphBuilder } from '../graph/builder.ts';
 import { HEAD } from '../graph/head.ts';
-import { FULL_PRECISION, stagesOf, type ModelSpec, type StageSpec } from '../spec.ts';
+import { FULL_PRECISION, neededStages, stagesOf, type ModelSpec, type StageSpec } from '../spec.ts';
 import type { Weight } from '../weight.ts';
 import { storedWeight } from '../weights/views.ts';
 import type { ModuleDescription, ModuleRunner } from './runner.ts';
@@ -85,11 +85,7 @@ export function withoutDetours(spec: ModelSpec, isRecorded: (name: string) => bo
 /** For whole forward passes: each layer is one call, and no stage is left that nothing reads. */
 export function inWholeLayers(spec: ModelSpec): ModelSpec {
   const { stages } = bypassing(spec, (_, step) => !/^(embeddings|layer_output|final_norm)$/.test(step));
-  const needed = new Set([stages[stages.length - 1].name]);
-  for (const { name, inputs } of stages.toReversed()) {
-    if (needed.has(name)) inputs.forEach((input) => needed.add(input));
-  }
-  return { ...spec, stages: stages.filter(({ name }) => needed.has(name)) };
+  return { ...spec, stages: neededStages(stages, (stage) => stage === stages.at(-1)) };
 }
 
 function bypassing(spec: ModelSpec, isInner: (name: string, step: string) => boolean): ModelSpec {
