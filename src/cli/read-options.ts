@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isRecord } from '../core/formats/text.ts';
+import { isRecord } from '../core/formats/json.ts';
 import type { BisectRange, CutTarget } from '../core/investigation/actions.ts';
 import type { Triage } from '../core/investigation/entries.ts';
 import { commandLoop } from '../core/investigation/loops/command-line.ts';

@@ -1,6 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decodeText, parseJson, parseStrictJson } from '../../src/core/formats/text.ts';
+import { parseJson, parseStrictJson } from '../../src/core/formats/read-json.ts';
+import { decodeText } from '../../src/core/formats/text.ts';
 
 const TEXT = '{"é": "😀"}\r\n';
 

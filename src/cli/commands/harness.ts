@@ -1,6 +1,5 @@
 import type { Intent } from '../../core/config/profile.ts';
-import { mergePatch } from '../../core/formats/json.ts';
-import { isRecord } from '../../core/formats/text.ts';
+import { isRecord, mergePatch } from '../../core/formats/json.ts';
 import { readJsonArgument } from '../../main/config/read-config.ts';
 import { runHarness } from '../../main/harness/run-harness.ts';
 import type { HarnessOptions } from '../options.ts';

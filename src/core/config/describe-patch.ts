@@ -1,5 +1,4 @@
-import { leaves } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, leaves } from '../formats/json.ts';
 import { shorten } from '../plain-text.ts';
 
 const MOST_NAMED = 2;

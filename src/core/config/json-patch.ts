@@ -1,8 +1,7 @@
 import fastJsonPatch, { type Operation } from 'fast-json-patch';
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
-import { valueAt, type JsonObject } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, valueAt, type JsonObject } from '../formats/json.ts';
 import { validate } from './validate.ts';
 
 const pointer = z.string().regex(/^(\/.*)?$/, 'expected a JSON pointer, such as "/inference/sampling/topK"');

@@ -1,6 +1,6 @@
 import type { Artifact } from '../formats/artifact.ts';
 import { leaves, mergePatch, valueAt } from '../formats/json.ts';
-import { readJson } from '../formats/text.ts';
+import { readJson } from '../formats/read-json.ts';
 import { hasTiedHead } from '../model/graph/head.ts';
 import { settingsOf } from '../model/graph/read-settings.ts';
 import type { ModelSpec } from '../model/spec.ts';

@@ -1,5 +1,4 @@
-import { valueAt, type JsonObject } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, valueAt, type JsonObject } from '../formats/json.ts';
 import { jsonPatchSchema } from './json-patch.ts';
 import { DEFAULT_RUNTIME_CONFIG, runtimeConfigSchema } from './runtime-schema.ts';
 import { toJsonSchema, type JsonSchema } from './validate.ts';

@@ -1,6 +1,5 @@
 import { FaultlineError } from '../errors.ts';
-import { mergePatch, type JsonObject } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, mergePatch, type JsonObject } from '../formats/json.ts';
 import { applyJsonPatch } from './json-patch.ts';
 import { OriginLedger, type ValueOrigin } from './origins.ts';
 import { requireIntent, type Intent, type Profile } from './profile.ts';

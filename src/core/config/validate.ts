@@ -1,8 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { FaultlineError } from '../errors.ts';
-import { valueAt } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, valueAt } from '../formats/json.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 

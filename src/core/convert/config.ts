@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { validate } from '../config/validate.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord } from '../formats/json.ts';
 import type { ConvertRequest } from './conversion.ts';
 
 const requestSchema = z

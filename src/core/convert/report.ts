@@ -1,8 +1,8 @@
 // A conversion report: Doppler's, or ours, which has the same outline and adds hashes and each tensor's error.
 import { artifactBytes, type Artifact, type ArtifactFormat } from '../formats/artifact.ts';
 import { hasErrors } from '../formats/finding.ts';
+import { fieldsOf, isRecord } from '../formats/json.ts';
 import { isCount } from '../formats/shape.ts';
-import { fieldsOf, isRecord } from '../formats/text.ts';
 import { worstOf, type WeightError } from '../integrity/compare/compare-matrix.ts';
 
 export interface WrittenFile {

@@ -5,7 +5,8 @@ import { hasExtension } from './file-names.ts';
 import type { Finding } from './finding.ts';
 import { requireWithinLimit } from './limits.ts';
 import { readFields } from './protobuf.ts';
-import { decodeText, isRecord, parseJson, parseStrictJson, readText } from './text.ts';
+import { readJsonObject } from './read-json.ts';
+import { decodeText } from './text.ts';
 
 /** The files beside the weights that a runtime reads, apart from the config, index or manifest. */
 export const COMPANION_FILES = [
@@ -23,28 +24,6 @@ export const COMPANION_FILES = [
 
 /** A larger file is parsed only when it is used, if it begins and ends like a JSON object and has no hole of zeros. */
 const PARSED_AT_ONCE_BYTES = 1 << 20;
-
-export async function readJsonObject(source: ByteSource): Promise<Record<string, unknown>> {
-  const text = await readText(source);
-  // People edit a config by hand.
-  const parse = /config\.json$/i.test(source.name) ? parseJson : parseStrictJson;
-  let value: unknown;
-  try {
-    value = parse(text, source.name);
-  } catch (error) {
-    const isCut = text.trimStart().startsWith('{') && !text.trimEnd().endsWith('}');
-    if (!isCut || !(error instanceof FaultlineError) || error.code !== 'invalid-json') throw error;
-    throw new FaultlineError('truncated', `${error.message} It seems to be cut short: download or copy it again.`);
-  }
-  if (isRecord(value)) return value;
-  throw notAModelFile(source.name, 'a model file', 'it does not hold a JSON object');
-}
-
-/** Null where the file is absent. */
-export async function readOptionalJson(folder: Folder, name: string): Promise<Record<string, unknown> | null> {
-  const source = await folder.open(name);
-  return source && readJsonObject(source);
-}
 
 export async function checkCompanions(folder: Folder, names: readonly string[], findings: Finding[]): Promise<void> {
   for (const name of new Set(names)) {

@@ -1,6 +1,13 @@
-import { isRecord } from './text.ts';
-
 export type JsonObject = Record<string, unknown>;
+
+export function isRecord(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The fields of a JSON object. Any other value has none. */
+export function fieldsOf(value: unknown): JsonObject {
+  return isRecord(value) ? value : {};
+}
 
 /** RFC 7386: objects merge, null deletes a key, and anything else replaces. Changes neither argument. */
 export function mergePatch(target: unknown, patch: unknown): unknown {

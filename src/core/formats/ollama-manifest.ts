@@ -1,8 +1,9 @@
 // Ollama's store: manifests/HOST/OWNER/NAME/TAG lists the files under blobs/ that make up a model.
 import { FaultlineError } from '../errors.ts';
 import { readStart, type ByteSource } from './byte-source.ts';
-import { readJsonObject } from './companions.ts';
-import { decodeText, fieldsOf } from './text.ts';
+import { fieldsOf } from './json.ts';
+import { readJsonObject } from './read-json.ts';
+import { decodeText } from './text.ts';
 
 const LARGEST_MANIFEST_BYTES = 1 << 20;
 const LAYER_TYPE = 'application/vnd.ollama.image.';

@@ -1,17 +1,17 @@
 import { FaultlineError } from '../errors.ts';
 import type { Artifact, ArtifactLocation } from './artifact.ts';
 import { readStart, type Folder } from './byte-source.ts';
-import { readJsonObject } from './companions.ts';
 import { readIfIntact } from './damage.ts';
 import { hasExtension, listTopLevel, numberedSet, originalName, severalModels } from './file-names.ts';
 import { foreignFile, otherFormat, promisedFormat } from './foreign-file.ts';
 import { looksLikeGguf } from './gguf/header.ts';
 import { openGguf, type SplitExtent } from './gguf/open.ts';
+import { isRecord } from './json.ts';
 import { isRdrrShardName, MANIFEST_FILE } from './rdrr/manifest.ts';
 import { openRdrr } from './rdrr/open.ts';
+import { readJsonObject } from './read-json.ts';
 import { looksLikeSafetensors } from './safetensors/header.ts';
 import { isSafetensorsIndex, openSafetensors } from './safetensors/open.ts';
-import { isRecord } from './text.ts';
 
 /** How many files of a folder are opened to find a model under an unusual name. */
 const MAX_SNIFFED_FILES = 64;

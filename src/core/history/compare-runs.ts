@@ -1,5 +1,5 @@
 import { createTwoFilesPatch } from 'diff';
-import { isRecord } from '../formats/text.ts';
+import { isRecord } from '../formats/json.ts';
 import { changedLeaves } from '../ledger/json-leaves.ts';
 import { compareLedgers, type LedgerComparison } from '../ledger/ledger.ts';
 import { shorten } from '../plain-text.ts';

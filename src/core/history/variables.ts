@@ -1,5 +1,4 @@
-import { valueAt } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, valueAt } from '../formats/json.ts';
 import type { Run } from './run.ts';
 
 // Which environment variables a run may hold. Any other could name a client, a host or a person.

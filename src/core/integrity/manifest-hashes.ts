@@ -2,10 +2,9 @@
 import type { RdrrArtifact } from '../formats/artifact.ts';
 import { errorFinding } from '../formats/damage.ts';
 import { openQuestion, type Finding } from '../formats/finding.ts';
-import type { JsonObject } from '../formats/json.ts';
+import { isRecord, type JsonObject } from '../formats/json.ts';
 import { bareDigest, MANIFEST_FILE } from '../formats/rdrr/manifest.ts';
 import { isCount } from '../formats/shape.ts';
-import { isRecord } from '../formats/text.ts';
 import { count } from '../wording.ts';
 import { hashBytes, type CreateHasher, type ExpectedHash, type HashAlgorithm } from './hashes.ts';
 

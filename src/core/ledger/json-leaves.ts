@@ -1,5 +1,4 @@
-import { sameJson, valueAt, type JsonObject } from '../formats/json.ts';
-import { isRecord } from '../formats/text.ts';
+import { isRecord, sameJson, valueAt, type JsonObject } from '../formats/json.ts';
 
 interface Leaf {
   keys: string[];

@@ -1,12 +1,13 @@
 import { FaultlineError } from '../errors.ts';
 import { joinSources, memorySource, type ByteSource } from '../formats/byte-source.ts';
+import { isRecord } from '../formats/json.ts';
 import { requireWithinLimit } from '../formats/limits.ts';
 import { readNumbers, type PlainArray } from '../formats/plain-array.ts';
+import { parseJson } from '../formats/read-json.ts';
 import { safetensorsArrays } from '../formats/safetensors/arrays.ts';
 import { readSafetensorsHeader, type SafetensorsHeader } from '../formats/safetensors/header.ts';
 import { writeSafetensorsHeader } from '../formats/safetensors/write.ts';
 import { formatShape, isCount, valueCount } from '../formats/shape.ts';
-import { isRecord, parseJson } from '../formats/text.ts';
 import { VALUE_BYTES } from '../memory-budget.ts';
 import { listSome } from '../wording.ts';
 import { arrayRecording } from './array-recording.ts';

@@ -1,6 +1,7 @@
 import { FaultlineError } from '../errors.ts';
+import { isRecord } from '../formats/json.ts';
+import { parseJson } from '../formats/read-json.ts';
 import { isCount } from '../formats/shape.ts';
-import { isRecord, parseJson } from '../formats/text.ts';
 import type { ChatMessage } from '../model/model.ts';
 import { ACTIVATIONS, type Gap, type Precision, type SamplingSettings, type TraceMetadata } from './trace.ts';
 

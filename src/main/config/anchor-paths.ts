@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isRecord } from '../../core/formats/text.ts';
+import { isRecord } from '../../core/formats/json.ts';
 
 /**
  * Makes each kernel's `file` in a config absolute, where `folder` holds it. A config file thus finds the WGSL beside

@@ -1,4 +1,5 @@
-import { parseJson, readText } from '../../core/formats/text.ts';
+import { parseJson } from '../../core/formats/read-json.ts';
+import { readText } from '../../core/formats/text.ts';
 import { fileSource } from '../files/disk.ts';
 import { writeWholeFile } from '../files/whole-file.ts';
 

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { readKernelFiles } from '../../core/config/kernels.ts';
 import { resolveRuntimeConfig, type ConfigLayers, type ResolvedConfig } from '../../core/config/runtime-config.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import { parseJson } from '../../core/formats/text.ts';
+import { parseJson } from '../../core/formats/read-json.ts';
 import { anchorPaths } from './anchor-paths.ts';
 import { readJsonFile, readTextFile } from './json-file.ts';
 import { loadProfileChain } from './profiles.ts';

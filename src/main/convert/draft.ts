@@ -6,8 +6,8 @@
 import { existsSync } from 'node:fs';
 import { copyFile, link, lstat, rename, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readOptionalJson } from '../../core/formats/companions.ts';
-import { fieldsOf } from '../../core/formats/text.ts';
+import { fieldsOf } from '../../core/formats/json.ts';
+import { readOptionalJson } from '../../core/formats/read-json.ts';
 import { diskFolder } from '../files/disk.ts';
 import { flush } from '../files/whole-file.ts';
 import { alreadyRunning, openJournal, type JournaledFiles } from './journal.ts';

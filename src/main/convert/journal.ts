@@ -4,7 +4,7 @@ import { readdir, readFile, stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
-import { fieldsOf } from '../../core/formats/text.ts';
+import { fieldsOf } from '../../core/formats/json.ts';
 import { isAlive } from '../process/is-alive.ts';
 import { isModelFile, JOURNAL_FILE, journalName, keystoneName, outputPath, type Output } from './output-names.ts';
 

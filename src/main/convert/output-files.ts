@@ -5,10 +5,10 @@ import type { CleanResult, TargetFormat } from '../../core/convert/conversion.ts
 import { reportedFiles } from '../../core/convert/report.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { readStart } from '../../core/formats/byte-source.ts';
-import { readOptionalJson } from '../../core/formats/companions.ts';
 import { looksLikeGguf } from '../../core/formats/gguf/header.ts';
+import { fieldsOf } from '../../core/formats/json.ts';
 import { isRdrrShardName, MANIFEST_FILE } from '../../core/formats/rdrr/manifest.ts';
-import { fieldsOf } from '../../core/formats/text.ts';
+import { readOptionalJson } from '../../core/formats/read-json.ts';
 import { listSome } from '../../core/wording.ts';
 import { diskFolder, fileSource } from '../files/disk.ts';
 import { typedPath } from '../files/typed-path.ts';

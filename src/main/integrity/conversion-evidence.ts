@@ -3,10 +3,10 @@ import { failedContracts, reportDisagreement, reportedFiles, reportFlaw } from '
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';
 import type { ByteSource } from '../../core/formats/byte-source.ts';
-import { readJsonObject } from '../../core/formats/companions.ts';
 import { errorFinding, missingShard } from '../../core/formats/damage.ts';
 import { requireInsideFolder } from '../../core/formats/file-names.ts';
 import type { Finding } from '../../core/formats/finding.ts';
+import { readJsonObject } from '../../core/formats/read-json.ts';
 import { allHold, type ConversionStatus } from '../../core/integrity/check-result.ts';
 import type { ExpectedHash } from '../../core/integrity/hashes.ts';
 import type { Journal } from '../convert/journal.ts';

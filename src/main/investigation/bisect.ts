@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
-import { isRecord, parseJson } from '../../core/formats/text.ts';
+import { isRecord } from '../../core/formats/json.ts';
+import { parseJson } from '../../core/formats/read-json.ts';
 import type { BisectRange, LoopTask } from '../../core/investigation/actions.ts';
 import { isPrivateFile } from '../../core/investigation/file-kinds.ts';
 import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';

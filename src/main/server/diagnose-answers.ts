@@ -9,8 +9,8 @@ import { examineServer, type ServerEvidence } from '../../core/diagnosis/server/
 import { BUDGET_IN_WORDS } from '../../core/diagnosis/server/server.ts';
 import { connect } from '../../core/diagnosis/server/wire/connect.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import { readOptionalJson } from '../../core/formats/companions.ts';
 import { valueAt } from '../../core/formats/json.ts';
+import { readOptionalJson } from '../../core/formats/read-json.ts';
 import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import { applyModelPatch } from '../../core/model/patch/apply-patch.ts';
 import { oneLine, shorten } from '../../core/plain-text.ts';

@@ -1,5 +1,5 @@
 // Small helpers for what users type and read.
-import { parseJson } from '../../core/formats/text.ts';
+import { parseJson } from '../../core/formats/read-json.ts';
 
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
 const DATE = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });

@@ -1,9 +1,9 @@
 // A Hugging Face tokenizer in GGUF's terms. Whether it gives the same IDs is checked by reading it back.
 import { FaultlineError } from '../../errors.ts';
 import type { Folder } from '../../formats/byte-source.ts';
-import { readOptionalJson } from '../../formats/companions.ts';
-import type { JsonObject } from '../../formats/json.ts';
-import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
+import { fieldsOf, isRecord, type JsonObject } from '../../formats/json.ts';
+import { readOptionalJson } from '../../formats/read-json.ts';
+import { readText } from '../../formats/text.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { addedEnds, addsSpace } from '../../model/tokenizer/additions.ts';
 import { TOKEN_TYPES } from '../../model/tokenizer/scored-codec.ts';

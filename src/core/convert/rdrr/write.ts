@@ -1,4 +1,4 @@
-import { fieldsOf } from '../../formats/text.ts';
+import { fieldsOf } from '../../formats/json.ts';
 import { LeafHasher, merkleRoot, type CreateHasher } from '../../integrity/hashes.ts';
 import { shardSetHash } from '../../integrity/manifest-hashes.ts';
 import { writeWhole, type FileSink, type OutputSink } from '../output-sink.ts';

@@ -1,9 +1,8 @@
 // compressed-tensors, and the FP8 checkpoints of Transformers and vLLM. Codes are [out, in] in NAME.weight, or packed
 // along the inputs in NAME.weight_packed. Either way NAME.weight_scale multiplies, and so does NAME.weight_scale_inv.
 import type { StoredTensor } from '../artifact.ts';
-import type { JsonObject } from '../json.ts';
+import { fieldsOf, type JsonObject } from '../json.ts';
 import { isCount, valueCount } from '../shape.ts';
-import { fieldsOf } from '../text.ts';
 import { readGroupIndex } from './gptq.ts';
 import { allValues, WORD_BITS } from './grids.ts';
 import type { InputRounding, CodeKind, Packing } from './packing.ts';

@@ -1,8 +1,7 @@
 // GPTQ and AWQ keep NAME.qweight, NAME.qzeros and NAME.scales, all with the outputs last. GPTQ packs neighbouring
 // inputs into a word, and AWQ neighbouring outputs, in an order of its own. AutoRound writes either.
 import type { StoredTensor } from '../artifact.ts';
-import type { JsonObject } from '../json.ts';
-import { fieldsOf } from '../text.ts';
+import { fieldsOf, type JsonObject } from '../json.ts';
 import { allValues, readBitGrid, WORD_BITS } from './grids.ts';
 import type { BitGrid, Packing } from './packing.ts';
 import {

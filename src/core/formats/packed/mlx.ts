@@ -1,6 +1,6 @@
 // MLX keeps the codes in NAME.weight as [out, words], with NAME.scales and, in the affine mode, NAME.biases.
 import type { StoredTensor } from '../artifact.ts';
-import { fieldsOf, isRecord } from '../text.ts';
+import { fieldsOf, isRecord } from '../json.ts';
 import { WORD_BITS } from './grids.ts';
 import type { CodeKind } from './packing.ts';
 import {

@@ -3,9 +3,9 @@ import type { Span, StoredTensor } from '../artifact.ts';
 import { notAModelFile } from '../damage.ts';
 import { rowBytes, storageType } from '../dtypes.ts';
 import { requireInsideFolder } from '../file-names.ts';
+import { fieldsOf, isRecord } from '../json.ts';
 import { requireWithinLimit } from '../limits.ts';
 import { isCount, readShape, valueCount } from '../shape.ts';
-import { fieldsOf, isRecord } from '../text.ts';
 
 export const MANIFEST_FILE = 'manifest.json';
 

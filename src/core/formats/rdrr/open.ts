@@ -2,7 +2,7 @@ import { FaultlineError } from '../../errors.ts';
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, RdrrArtifact, RdrrShard } from '../artifact.ts';
 import { joinSources, sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
-import { checkCompanions, COMPANION_FILES, readJsonObject } from '../companions.ts';
+import { checkCompanions, COMPANION_FILES } from '../companions.ts';
 import {
   errorFinding,
   findOverlaps,
@@ -15,7 +15,8 @@ import {
 } from '../damage.ts';
 import { listTopLevel, originalName, requireInsideFolder } from '../file-names.ts';
 import { openQuestion, type Finding } from '../finding.ts';
-import { isRecord } from '../text.ts';
+import { isRecord } from '../json.ts';
+import { readJsonObject } from '../read-json.ts';
 import {
   impliedRdrrSize,
   isRdrrShardName,

@@ -2,9 +2,11 @@ import type { FaultlineError } from '../../errors.ts';
 import { dataViewOf, requireRange, sliceSource, type ByteSource } from '../byte-source.ts';
 import { notAModelFile } from '../damage.ts';
 import { rowBytes, storageType } from '../dtypes.ts';
+import { fieldsOf, isRecord } from '../json.ts';
 import { requireWithinLimit } from '../limits.ts';
+import { parseStrictJson } from '../read-json.ts';
 import { formatShape, isCount, readShape, valueCount } from '../shape.ts';
-import { decodeText, fieldsOf, isRecord, parseStrictJson } from '../text.ts';
+import { decodeText } from '../text.ts';
 
 interface SafetensorsEntry {
   name: string;

@@ -1,7 +1,7 @@
 import { listSome } from '../../wording.ts';
 import type { ArtifactLocation, SafetensorsArtifact, StoredTensor } from '../artifact.ts';
 import { sliceSource, type ByteSource, type Folder } from '../byte-source.ts';
-import { checkCompanions, COMPANION_FILES, readJsonObject } from '../companions.ts';
+import { checkCompanions, COMPANION_FILES } from '../companions.ts';
 import {
   errorFinding,
   findOverlaps,
@@ -22,8 +22,9 @@ import {
   severalModels,
 } from '../file-names.ts';
 import type { Finding } from '../finding.ts';
+import { fieldsOf } from '../json.ts';
 import { requireWithinLimit } from '../limits.ts';
-import { fieldsOf } from '../text.ts';
+import { readJsonObject } from '../read-json.ts';
 import { impliedSize, readSafetensorsHeader, type SafetensorsHeader } from './header.ts';
 
 export const SINGLE_FILE = 'model.safetensors';

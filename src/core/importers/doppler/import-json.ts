@@ -1,8 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
-import { valueAt, type JsonObject } from '../../formats/json.ts';
+import { isRecord, valueAt, type JsonObject } from '../../formats/json.ts';
 import { LIMITS, requireWithinLimit } from '../../formats/limits.ts';
 import { isCount, readShape, valueCount } from '../../formats/shape.ts';
-import { isRecord } from '../../formats/text.ts';
 import type { ModelSpec } from '../../model/spec.ts';
 import { parsePrecision } from '../../trace/trace-metadata.ts';
 import { addNote, consecutiveRows, type Recording, type Sample, type Trace } from '../../trace/trace.ts';

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
+import { isRecord } from '../../formats/json.ts';
 import { isCount } from '../../formats/shape.ts';
-import { isRecord } from '../../formats/text.ts';
 import { LAYER_STEPS, parseStepName } from '../../trace/boundaries.ts';
 
 /**

@@ -1,7 +1,7 @@
 // The settings that a GGUF of any architecture takes from config.json as they are.
 import type { GgufArtifact } from '../../formats/artifact.ts';
 import { openQuestion, type Finding } from '../../formats/finding.ts';
-import { fieldsOf } from '../../formats/text.ts';
+import { fieldsOf } from '../../formats/json.ts';
 import { formatSetting } from '../../wording.ts';
 
 const EPSILONS = ['rms_norm_eps', 'layer_norm_eps', 'layer_norm_epsilon', 'norm_eps', 'norm_epsilon'];

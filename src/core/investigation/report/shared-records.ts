@@ -1,6 +1,5 @@
 // What may leave the machine. Every format is made from this, and the report shows all the source that is in it.
-import { valueAt } from '../../formats/json.ts';
-import { isRecord } from '../../formats/text.ts';
+import { isRecord, valueAt } from '../../formats/json.ts';
 import type { Run } from '../../history/run.ts';
 import { withAllowedVariables } from '../../history/variables.ts';
 import { excerpt } from '../../plain-text.ts';

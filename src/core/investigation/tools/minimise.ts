@@ -1,5 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
-import { isRecord, parseJson } from '../../formats/text.ts';
+import { isRecord } from '../../formats/json.ts';
+import { parseJson } from '../../formats/read-json.ts';
 import { fromLeaves, toLeaves } from '../../ledger/json-leaves.ts';
 
 export const CUT_UNITS = ['words', 'lines', 'keys'] as const;

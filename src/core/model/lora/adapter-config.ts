@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { FaultlineError } from '../../errors.ts';
 import type { LoraSettings } from '../../formats/artifact.ts';
 import type { Folder } from '../../formats/byte-source.ts';
-import { readOptionalJson } from '../../formats/companions.ts';
+import { readOptionalJson } from '../../formats/read-json.ts';
 import { withinTime } from '../../time-limit.ts';
 import { MERGE_IT } from '../adapter.ts';
 

@@ -1,8 +1,8 @@
 // A base as it is with its adapter merged. Each changed tensor is computed as its rows are read.
 import type { Artifact, SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
 import { computedSource } from '../../formats/computed-source.ts';
+import { isRecord } from '../../formats/json.ts';
 import { valueCount } from '../../formats/shape.ts';
-import { isRecord } from '../../formats/text.ts';
 import { EMBEDDINGS_WEIGHT, hasTiedHead, HEAD } from '../graph/head.ts';
 import { inspectModel } from '../inspect-model.ts';
 import type { Model } from '../model.ts';

@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import type { SafetensorsArtifact, StoredTensor } from '../../formats/artifact.ts';
-import { readOptionalJson } from '../../formats/companions.ts';
-import { isRecord } from '../../formats/text.ts';
+import { isRecord } from '../../formats/json.ts';
+import { readOptionalJson } from '../../formats/read-json.ts';
 import { familyOfModelType, unsupportedArchitecture } from '../families/index.ts';
 import { buildModel, type Blueprint } from '../graph/decoder.ts';
 import { EMBEDDINGS_WEIGHT, HEAD_WEIGHT, withHead } from '../graph/head.ts';

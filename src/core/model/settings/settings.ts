@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
+import { isRecord } from '../../formats/json.ts';
 import { requireWithinLimit, type Limit } from '../../formats/limits.ts';
-import { isRecord } from '../../formats/text.ts';
 
 const WHAT_STILL_WORKS = 'You can still check the files, and compare two traces.';
 

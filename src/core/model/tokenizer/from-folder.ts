@@ -1,10 +1,10 @@
 import { FaultlineError } from '../../errors.ts';
 import type { ByteSource, Folder } from '../../formats/byte-source.ts';
-import { readOptionalJson } from '../../formats/companions.ts';
-import type { JsonObject } from '../../formats/json.ts';
+import { fieldsOf, isRecord, type JsonObject } from '../../formats/json.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
+import { readOptionalJson } from '../../formats/read-json.ts';
 import { isCount } from '../../formats/shape.ts';
-import { fieldsOf, isRecord, readText } from '../../formats/text.ts';
+import { readText } from '../../formats/text.ts';
 import type { Tokenizer } from '../model.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
 import { jsonCodec, type JsonCodec } from './json-codec.ts';

@@ -1,9 +1,8 @@
 import { Tokenizer as Pipeline } from '@huggingface/tokenizers';
 import { describeError, FaultlineError } from '../../errors.ts';
-import type { JsonObject } from '../../formats/json.ts';
+import { isRecord, type JsonObject } from '../../formats/json.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
-import { isRecord } from '../../formats/text.ts';
 import { withinTime } from '../../time-limit.ts';
 import type { Codec } from './assemble.ts';
 import { digitsPattern, GPT2_WORDS, splitOn } from './split-rules.ts';

@@ -1,10 +1,10 @@
 // A folder of safetensors with fewer layers and tokens. Packed weights stay as they are stored.
 import type { SafetensorsArtifact } from '../../formats/artifact.ts';
 import { joinSources, memorySource, sliceSource, type ByteSource } from '../../formats/byte-source.ts';
-import { readOptionalJson } from '../../formats/companions.ts';
+import { fieldsOf, isRecord } from '../../formats/json.ts';
+import { readOptionalJson } from '../../formats/read-json.ts';
 import { readSafetensorsHeader } from '../../formats/safetensors/header.ts';
 import { writeSafetensorsHeader } from '../../formats/safetensors/write.ts';
-import { fieldsOf, isRecord } from '../../formats/text.ts';
 import { cutTensors, keptMerges, type Cut, type RawTensor } from './cut.ts';
 
 type Json = Record<string, unknown>;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { FaultlineError } from '../../../core/errors.ts';
-import { parseStrictJson } from '../../../core/formats/text.ts';
+import { parseStrictJson } from '../../../core/formats/read-json.ts';
 import { LOOP_LIMITS, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import type { Task } from '../../../core/task.ts';
 import { searchWithin } from '../../process/pattern-watch.ts';

@@ -1,8 +1,8 @@
 <!-- @component Says which boundary each tensor of the user's dump is, starting from our own guesses. -->
 <script lang="ts">
   import { onMount } from 'svelte';
+  import { parseJson } from '../../../core/formats/read-json.ts';
   import { LAYER_STEPS, stepName } from '../../../core/trace/boundaries.ts';
-  import { parseJson } from '../../../core/formats/text.ts';
   import { findRivals, mapOfEdits, PAIRED_STEP } from '../../../core/importers/dump/name-map-edits.ts';
   import { applyNameMap, parseNameMap, type NameMap, type Placement } from '../../../core/importers/dump/name-map.ts';
   import type { ProposedTensor } from '../../../core/importers/dump/propose.ts';

@@ -1,7 +1,6 @@
 import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
 import { isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
-import { mergePatch } from '../../../core/formats/json.ts';
-import { isRecord } from '../../../core/formats/text.ts';
+import { isRecord, mergePatch } from '../../../core/formats/json.ts';
 import { formatCommand, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 

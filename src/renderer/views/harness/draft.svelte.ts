@@ -2,7 +2,7 @@ import { applyEdits, modify, parse } from 'jsonc-parser';
 import { DEFAULT_PROFILE, type Intent } from '../../../core/config/profile.ts';
 import type { HarnessInput } from '../../../core/config/request.ts';
 import { valueAt } from '../../../core/formats/json.ts';
-import { parseJson } from '../../../core/formats/text.ts';
+import { parseJson } from '../../../core/formats/read-json.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
 import { Draft } from '../../shell/draft.svelte.ts';
 import { Remembered } from '../../shell/remembered.svelte.ts';

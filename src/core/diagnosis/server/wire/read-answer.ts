@@ -1,5 +1,5 @@
 // One reader for the answers of every route, live or saved. They are told apart by their fields.
-import { isRecord } from '../../../formats/text.ts';
+import { isRecord } from '../../../formats/json.ts';
 import type { Answer, AnswerStep, ListedToken, ServerKind } from '../server.ts';
 import { at, countAt, idsAt, isCount, listAt, textAt } from './values.ts';
 

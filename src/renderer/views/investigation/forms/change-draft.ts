@@ -1,5 +1,6 @@
 import { FaultlineError } from '../../../../core/errors.ts';
-import { isRecord, parseJson } from '../../../../core/formats/text.ts';
+import { isRecord } from '../../../../core/formats/json.ts';
+import { parseJson } from '../../../../core/formats/read-json.ts';
 import { wordsOf } from '../../../../core/investigation/loops/command-line.ts';
 import type { Variation } from '../../../../core/investigation/loops/loop.ts';
 import { parsePairs } from './loop-draft.ts';
