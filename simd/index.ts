@@ -1,3 +1,5 @@
+// The reference's heavy arithmetic, in AssemblyScript with relaxed SIMD. Each kernel has a plain form in TypeScript or in
+// its test, and the tests hold the two together. Processors with and without fused multiply-add differ in the last bits.
 export { gateBySigmoid } from './activation';
 export { KEYS_PER_BLOCK, packKeys, packValues, QUERIES_PER_UNIT } from './attention';
 export { MAX_HEAD_DIM } from './band-tiles';

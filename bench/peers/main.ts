@@ -1,3 +1,6 @@
+// Each figure is of a whole process on the CPU, with its files in the page cache and a new data folder. Small rows take
+// turns with their peer and give a median; large ones run once. A row whose peer is missing is skipped.
+// The synthetic models need 10 GB of disk, or 35 GB where --cache keeps them all.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { join, resolve } from 'node:path';

@@ -1,3 +1,6 @@
+// Changes correct files by their structure (a JSON value, a GGUF field, a zip record, a line), and uses what still opens.
+// An input depends only on its number and the seed files, so `--from NUMBER --minutes 0` repeats one. Faults are saved
+// under .cache/fuzz/; add each to found.test.ts.
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';

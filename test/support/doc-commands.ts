@@ -75,7 +75,7 @@ async function modelFolder() {
   cpSync(fixture('families', 'qwen3-moe'), join(folder, 'original'), { recursive: true });
   cpSync(fixture('faults', 'norm-after-rope.trace.safetensors'), join(folder, 'port.safetensors'));
   const norm = readFileSync(join(ROOT, 'kernels', 'norm', 'thread.wgsl'), 'utf8');
-  writeFileSync(join(folder, 'my-norm.wgsl'), norm.replace(' + params.epsilon', ''));
+  writeFiles(folder, { 'fixed-norm.wgsl': norm, 'my-norm.wgsl': norm.replace(' + params.epsilon', '') });
   const quantized = fixture('gguf', 'llama-q4_k_m.gguf');
   cpSync(quantized, join(folder, 'model-q4.gguf'));
   await editedGguf(quantized, { 'llama.rope.freq_base': 10_000 }, undefined, join(folder, 'converted.gguf'));

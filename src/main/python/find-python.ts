@@ -18,7 +18,10 @@ export function ownPython(): { folder: string; program: string } {
   return { folder, program: inVirtualEnvironment(folder, 'python') };
 }
 
-/** In the order in which they are tried: an environment that the user has activated, ours, and the PATH's. */
+/**
+ * In the order in which they are tried: an environment that the user has activated, ours, and the PATH's.
+ * A .venv in the current folder is not among them, since that folder may be a downloaded model's.
+ */
 export function installedPythons(): string[] {
   const { VIRTUAL_ENV, CONDA_PREFIX } = process.env;
   const programs = [
