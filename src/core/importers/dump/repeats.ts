@@ -22,8 +22,8 @@ export function repeatFinder(
       const lastRow = lastRows.get(holder) ?? (await readSomeRows(holder, own, own.rowCount - 1, 1));
       lastRows.set(holder, lastRow);
       if (!areSame(ownLastRow, lastRow)) continue;
-      if (layout.rowCount === 1 || areSame(await readAllRows(array, layout), await readAllRows(holder, own)))
-        return holder;
+      if (layout.rowCount === 1) return holder;
+      if (areSame(await readAllRows(array, layout), await readAllRows(holder, own))) return holder;
     }
     return undefined;
   };

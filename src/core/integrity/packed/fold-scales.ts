@@ -174,8 +174,8 @@ function heldToColumns(scales: Float32Array, pairs: RowPair[]): Float32Array {
   return scales.map((scale, column) => {
     // Rounding shrinks a column that is small beside its group's step, but leaves it no further off than the others.
     const first = column - (column % NEIGHBOURS.columns);
-    if (misfits[column] <= NEIGHBOURS.misfit * upperMedian(misfits.slice(first, first + NEIGHBOURS.columns)))
-      return scale;
+    const usual = upperMedian(misfits.slice(first, first + NEIGHBOURS.columns));
+    if (misfits[column] <= NEIGHBOURS.misfit * usual) return scale;
     const own = products[column] / expectedSquares[column];
     const residue = Math.max(0, foundSquares[column] - own * products[column]);
     const standardError = Math.sqrt(residue / pairs.length / expectedSquares[column]);
