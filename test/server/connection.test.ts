@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { expect, test, vi } from 'vitest';
 import { readAddress } from '../../src/core/diagnosis/server/address.ts';
-import { BUDGET } from '../../src/core/diagnosis/server/server.ts';
+import { SERVER_BUDGET } from '../../src/core/diagnosis/server/server.ts';
 import { connect } from '../../src/core/diagnosis/server/wire/connect.ts';
 import type { Task } from '../../src/core/task.ts';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
@@ -86,9 +86,9 @@ test('a busy server is asked again when it says, a few times', async () => {
 
 test('no request goes beyond the budget', async () => {
   const { send, requests } = await serverThat((response) => response.end());
-  for (let sent = 0; sent < BUDGET.requests; sent++) await send('/');
+  for (let sent = 0; sent < SERVER_BUDGET.requests; sent++) await send('/');
   await expect(send('/')).rejects.toThrow('budget');
-  expect(requests).toHaveLength(BUDGET.requests);
+  expect(requests).toHaveLength(SERVER_BUDGET.requests);
 });
 
 test('a silent server times out, a dropped connection is named, and a wait can be cancelled', async () => {

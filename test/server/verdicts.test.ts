@@ -52,6 +52,13 @@ test('readers that come at once share one computation of a rewritten matrix', as
   expect(computations).toBe(1);
 });
 
+test('--prompt-tokens sets the length of the long prompt, and one past the context is refused', async () => {
+  const candidate = await listening(await standInFor('vllm'));
+  const { server } = await diagnosisOf({ candidate, reference: 'demo', promptTokens: 50 });
+  expect(server?.answers.find(({ check }) => check === 'long')?.promptTokens).toBeCloseTo(50, -1);
+  await expect(diagnosisOf({ candidate, reference: 'demo', promptTokens: 500 })).rejects.toThrow('at most 92 tokens');
+});
+
 test('a server of another model is refused', async () => {
   const candidate = await listening(await standInFor('vllm'));
   await expect(diagnosisOf({ candidate, reference: modelPath('qwen3') })).rejects.toThrow('not a run of qwen3');
@@ -86,6 +93,7 @@ test.for([
   [{ candidate: 'demo-server', control: 'demo' }, '--control has no use'],
   [{ candidate: 'demo-server', with: 'llama.cpp' }, '--with has no use'],
   [{ candidate: 'text:Hello', prompt: 'Say', seed: 1 }, '--seed has no use'],
+  [{ candidate: 'text:Hello', prompt: 'Say', promptTokens: 9 }, '--prompt-tokens has no use'],
   [{ candidate: 'demo', greedy: true }, '--greedy has no use'],
   [{ candidate: 'text:Hello' }, '--prompt'],
 ] as const)('%j is refused', async ([request, message]) => {

@@ -6,7 +6,7 @@ import type { Cause, DiagnosisRequest, DiagnosisResult } from '../../core/diagno
 import type { Address } from '../../core/diagnosis/server/address.ts';
 import { modelAsServer } from '../../core/diagnosis/server/demo-server.ts';
 import { examineServer, type ServerEvidence } from '../../core/diagnosis/server/examine.ts';
-import { BUDGET_IN_WORDS } from '../../core/diagnosis/server/server.ts';
+import { budgetInWords } from '../../core/diagnosis/server/server.ts';
 import { connect } from '../../core/diagnosis/server/wire/connect.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { valueAt } from '../../core/formats/json.ts';
@@ -21,6 +21,7 @@ import { inspectFiles } from '../diagnosis/candidate-files.ts';
 import { patchesTheRun } from '../diagnosis/capture-request.ts';
 import { examineCandidate } from '../diagnosis/examine-candidate.ts';
 import { locateSide, openReference, type CheckedModel, type Located } from '../diagnosis/open-side.ts';
+import { requireMemory } from '../diagnosis/require-room.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import type { Answers } from './find-answers.ts';
@@ -46,6 +47,7 @@ export async function diagnoseAnswers(
 
   return withAllCores(async () => {
     const reference = await openReference(located, request, task);
+    requireMemory(reference.model, request.promptTokens ?? 0, () => true);
     const isHere = 'address' in answers && answers.address.isLocal && request.weights === undefined;
     const found = isHere && 'server' in witness ? await findServedFile(witness.server.facts) : null;
     if (named && 'server' in witness) await requireServedFile(named, found, witness.server.facts);
@@ -108,11 +110,13 @@ function refuseMisuse(answers: Answers, request: DiagnosisRequest, config: Runti
   const { control, nameMap, decodeSteps } = request;
   const ofRuns = { '--control': control, '--name-map': nameMap, '--decode-steps': decodeSteps, '--with': request.with };
   refuseFlags({ ...ofRuns, '--layers': request.layers }, "a server's answers");
-  if ('saved' in answers) refuseFlags(serverFlagsOf(request), 'a saved answer');
+  if ('saved' in answers) {
+    refuseFlags({ ...serverFlagsOf(request), '--prompt-tokens': request.promptTokens }, 'a saved answer');
+  }
 }
 
-function connectTo(address: Address, { timeout }: DiagnosisRequest, task: Task): ServerConnection {
-  advance(task, { label: `Examining ${address.base}, with ${BUDGET_IN_WORDS}` });
+function connectTo(address: Address, { timeout, promptTokens }: DiagnosisRequest, task: Task): ServerConnection {
+  advance(task, { label: `Examining ${address.base}, with ${budgetInWords({ promptTokens })}` });
   return openConnection(address, timeout ?? DEFAULT_TIMEOUT_SECONDS, task);
 }
 

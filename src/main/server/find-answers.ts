@@ -3,7 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { DEMO_SERVER, isAddress, readAddress, TEXT_PREFIX, type Address } from '../../core/diagnosis/server/address.ts';
-import { BUDGET_IN_WORDS } from '../../core/diagnosis/server/server.ts';
+import { budgetInWords } from '../../core/diagnosis/server/server.ts';
 import { pastedAnswer, readSavedAnswer, type SavedAnswer } from '../../core/diagnosis/server/wire/saved-answer.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { plainText } from '../../core/plain-text.ts';
@@ -19,12 +19,12 @@ const MOST_BYTES = { response: 32 * 2 ** 20, text: 2 ** 16 };
 const NO_ANSWER = /^\s*(version https:\/\/git-lfs|<!doctype|<html|\{\s*")/i;
 
 /** Null for what is on Hugging Face. Refuses an address that holds a secret, and another machine's without consent. */
-export function addressOf({ candidate, allowRemote }: DiagnosisRequest): Address | null {
+export function addressOf({ candidate, allowRemote, promptTokens }: DiagnosisRequest): Address | null {
   const isOnHub =
     hubReference(candidate) !== null || /^https?:\/\/(www\.)?(huggingface|hf)\.co(\/|$)/i.test(candidate.trim());
   const address = isAddress(candidate) && !isOnHub ? readAddress(candidate) : null;
   if (!address || address.isLocal || allowRemote) return address;
-  const question = `${address.base} is not this machine. The examination sends it ${BUDGET_IN_WORDS}, which may cost money.`;
+  const question = `${address.base} is not this machine. The examination sends it ${budgetInWords({ promptTokens })}, which may cost money.`;
   throw new FaultlineError('needs-consent', `${question} To go on, add --allow-remote.`, { question });
 }
 

@@ -3,7 +3,7 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../core/diagnosis/server/address.ts';
-import { BUDGET } from '../../core/diagnosis/server/server.ts';
+import { SERVER_BUDGET } from '../../core/diagnosis/server/server.ts';
 import type { Reply, Transport } from '../../core/diagnosis/server/wire/transport.ts';
 import { parseReply } from '../../core/diagnosis/server/wire/values.ts';
 import { FaultlineError } from '../../core/errors.ts';
@@ -32,8 +32,8 @@ export function openConnection({ base }: Address, timeoutSeconds: number, task: 
 
   async function send(route: string, body?: object): Promise<Reply> {
     for (let retries = 0; ; retries++) {
-      if (++sent > BUDGET.requests) {
-        const message = `The budget of ${BUDGET.requests} requests is spent. Try again when the server is less busy.`;
+      if (++sent > SERVER_BUDGET.requests) {
+        const message = `The budget of ${SERVER_BUDGET.requests} requests is spent. Try again when the server is less busy.`;
         throw new FaultlineError('server-busy', message);
       }
       const { response, text } = await exchange({ url: base + route, body, key, timeoutSeconds }, task);

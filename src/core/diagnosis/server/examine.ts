@@ -30,7 +30,7 @@ import type { SavedAnswer } from './wire/saved-answer.ts';
 export interface ServerEvidence {
   witness: { server: Server } | { saved: SavedAnswer };
   reference: Model;
-  request: Stated & Pick<DiagnosisRequest, 'prompt' | 'chat' | 'seed' | 'greedy'>;
+  request: Stated & Pick<DiagnosisRequest, 'prompt' | 'chat' | 'seed' | 'greedy' | 'promptTokens'>;
   /** The served files, where they are at hand, and what their checks found. */
   files: ComparedFiles | null;
   findings: Finding[];
@@ -70,8 +70,8 @@ export async function examineServer(evidence: ServerEvidence, task: Task = {}): 
   const meter = new Meter(referenceOf(weighing.model), { tokenizer, size: reference.spec.vocabSize }, task);
   const own = request.prompt === undefined ? null : { text: request.prompt, isChat: request.chat ?? false };
 
-  const interview = 'server' in witness ? new Interview(witness.server, meter, request.seed ?? 0) : null;
-  const plan = interview && { interview, reference, tokenizer, own, task };
+  const interview = 'server' in witness ? new Interview(witness.server, meter, request) : null;
+  const plan = interview && { interview, reference, tokenizer, own, longTokens: request.promptTokens, task };
   if (plan) await askShortQuestions(plan);
   const testimony =
     'saved' in witness ? await readTestimony(witness.saved, own, meter) : (interview as Interview).testimony;

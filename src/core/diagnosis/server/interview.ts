@@ -7,7 +7,7 @@ import { toPassage, type CheckId, type Passage } from './passage.ts';
 import { Storyteller } from './prompts.ts';
 import { bestReading, otherReadings, SHOWN_BY_ANSWER, type Reading } from './readings.ts';
 import { CHECK_LABELS } from './report/labels.ts';
-import { BUDGET, type Answer, type Input, type Question, type Server } from './server.ts';
+import { budgetFor, type Answer, type Input, type Question, type Server } from './server.ts';
 import { emptyTestimony, type Testimony, type Tokenized } from './testimony.ts';
 import { isRefusal } from './wire/transport.ts';
 
@@ -25,13 +25,14 @@ export class Interview {
   /** Read and written by the server so far. */
   tokensSpent = 0;
   readonly #meter: Meter;
-  #tokensAllowed = BUDGET.tokens;
+  #tokensAllowed: number;
   /** The last one that an answer has shown. */
   #reading: Reading | null = null;
 
-  constructor(server: Server, meter: Meter, seed: number) {
+  constructor(server: Server, meter: Meter, request: { seed?: number; promptTokens?: number }) {
+    this.#tokensAllowed = budgetFor(request).tokens;
     [this.server, this.#meter] = [server, meter];
-    this.teller = new Storyteller(meter.vocabulary.tokenizer, seed);
+    this.teller = new Storyteller(meter.vocabulary.tokenizer, request.seed ?? 0);
     this.room = Math.min(meter.model.maxPositions, server.facts.contextLength ?? Infinity) - 4;
   }
 

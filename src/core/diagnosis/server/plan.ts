@@ -4,6 +4,7 @@ import { attentionsOf } from '../../model/graph/read-settings.ts';
 import type { ChatMessage, Model, Tokenizer } from '../../model/model.ts';
 import type { Prompt } from '../../model/tokenizer/prompt.ts';
 import { advance, type Task } from '../../task.ts';
+import { count } from '../../wording.ts';
 import { builtInPrompt } from '../tokens/built-in-prompt.ts';
 import type { Interview } from './interview.ts';
 import { isScored, type CheckId, type Passage } from './passage.ts';
@@ -28,6 +29,8 @@ export interface Plan {
   tokenizer: Tokenizer;
   /** A prompt of the user's own. */
   own: { text: string; isChat: boolean } | null;
+  /** The length of the long prompt, where the user chose one. */
+  longTokens?: number;
   task: Task;
 }
 
@@ -50,6 +53,7 @@ export async function askShortQuestions(plan: Plan): Promise<void> {
     const message = `The server has only a chat route, and ${chatProblem(plan)}. Give the chat model as the reference.`;
     throw new FaultlineError('no-chat-template', message);
   }
+  requireRoomForLongPrompt(plan);
   const isTokenized = await askForTokens(plan);
   if (canChat) await askForTemplate(plan);
   const short = await askShortPrompts(plan);
@@ -169,11 +173,21 @@ async function askForStop(plan: Plan, canChat: boolean): Promise<void> {
   await hear(plan, 'stop', chat && !canContinue ? chat : finished, { maxTokens: 6 });
 }
 
+function requireRoomForLongPrompt({ interview, longTokens = 0 }: Plan): void {
+  const most = interview.room - ANSWER_TOKENS.chosen / 2;
+  if (longTokens <= Math.max(0, most)) return;
+  const message =
+    `The context of the server and the reference holds a prompt of at most ${count(most, 'token')} with its answer. ` +
+    'Lower --prompt-tokens, or start the server with a longer context.';
+  throw new FaultlineError('does-not-fit', message, { mostTokens: most });
+}
+
 /** One that passes a prefill chunk and the sliding window, as far as the context and the time allow. */
 export async function askLongQuestion(plan: Plan): Promise<Passage | null> {
   const { interview, reference } = plan;
   const windows = attentionsOf(reference.spec).flatMap(({ window }) => window ?? []);
-  const wanted = Math.max(PREFILL_CHUNK, ...windows.filter((size) => size <= LONGEST_WINDOW)) + PAST;
+  const usual = Math.max(PREFILL_CHUNK, ...windows.filter((size) => size <= LONGEST_WINDOW)) + PAST;
+  const wanted = plan.longTokens ?? usual;
   const isTextAlone = !interview.testimony.passages.some(isScored);
   const maxTokens = isTextAlone ? ANSWER_TOKENS.chosen / 2 : ANSWER_TOKENS.scored / 2;
   const overhead = interview.idsOf(interview.promptOf('')).length;

@@ -110,5 +110,15 @@ export interface Server {
 }
 
 /** The most that one examination sends, besides a prompt of the user's own. Tokens are those read and written. */
-export const BUDGET = { requests: 48, tokens: 8000 };
-export const BUDGET_IN_WORDS = `at most ${count(BUDGET.requests, 'request')} and ${count(BUDGET.tokens, 'token')}`;
+export const SERVER_BUDGET = { requests: 48, tokens: 8000 };
+/** A long prompt of a chosen length is sent once, and may be followed by two fresh ones as long. */
+const LONG_PROMPTS = 3;
+
+export function budgetFor({ promptTokens = 0 }: { promptTokens?: number }): typeof SERVER_BUDGET {
+  return { ...SERVER_BUDGET, tokens: SERVER_BUDGET.tokens + LONG_PROMPTS * promptTokens };
+}
+
+export function budgetInWords(request: { promptTokens?: number }): string {
+  const { requests, tokens } = budgetFor(request);
+  return `at most ${count(requests, 'request')} and ${count(tokens, 'token')}`;
+}

@@ -1,7 +1,7 @@
 <!-- @component The fields that only a server's address, or pasted text, needs. -->
 <script lang="ts">
   import { isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
-  import { BUDGET_IN_WORDS } from '../../../core/diagnosis/server/server.ts';
+  import { budgetInWords } from '../../../core/diagnosis/server/server.ts';
   import Field from '../../components/Field.svelte';
   import type { RequestDraft } from './draft.ts';
 
@@ -10,7 +10,8 @@
 
 {#if isAddress(draft.candidate)}
   <p class="muted small">
-    Faultline sends it {BUDGET_IN_WORDS}, and asks first if it is another machine. A key is read from FAULTLINE_API_KEY.
+    Faultline sends it {budgetInWords({ promptTokens: draft.promptTokens ?? undefined })}, and asks first if it is
+    another machine. A key is read from FAULTLINE_API_KEY.
   </p>
   <div class="columns">
     <Field label="Served model" hint="The server's name for it, where it has several.">

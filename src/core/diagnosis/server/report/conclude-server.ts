@@ -24,7 +24,7 @@ import { isScored } from '../passage.ts';
 import { unreached } from '../plan.ts';
 import type { Contender } from '../search/search.ts';
 import { TRIED_ON_ANSWERS } from '../search/suspects.ts';
-import { BUDGET, SERVER_TRAITS, type ServerFacts } from '../server.ts';
+import { budgetFor, SERVER_TRAITS, type ServerFacts } from '../server.ts';
 import type { Testimony } from '../testimony.ts';
 import { checksOf, comparedAnswers } from './answers.ts';
 import { nats } from './labels.ts';
@@ -201,7 +201,8 @@ function reportOf(hearing: Hearing): ServerReport {
   return {
     software: SERVER_TRAITS[facts.kind].label,
     evidence: testimony.passages.some(isScored) ? 'log-probabilities' : 'text',
-    spent: tokensSpent === null ? null : { requests: 0, tokens: tokensSpent, budget: BUDGET },
+    spent:
+      tokensSpent === null ? null : { requests: 0, tokens: tokensSpent, budget: budgetFor(hearing.evidence.request) },
     fit: logits && fitOf(logits, hearing),
     checks: checksOf(hearing),
     ranking: logits?.isWrong ? rankingOf(logits) : [],
