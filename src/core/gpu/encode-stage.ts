@@ -5,7 +5,7 @@ import { matricesOfExpert } from '../model/weight.ts';
 import { onceFor } from '../once.ts';
 import type { WeightedStage } from '../reference/operation.ts';
 import type { Encoding } from './commands.ts';
-import { ExpertMix, usesOf, type ChosenExpert } from './expert-mix.ts';
+import { ExpertMix, usesOf, type UsedExpert } from './expert-mix.ts';
 import type { GpuExpert } from './expert-store.ts';
 import type { KvCaches } from './kv-cache.ts';
 import * as gpu from './operations.ts';
@@ -130,7 +130,7 @@ function* encodeExperts(
   [input, shares]: GpuTensor[],
   { site, parameters: { experts }, product }: StageCall,
 ): Encoding<GpuTensor> {
-  let uses: ChosenExpert[] = [];
+  let uses: UsedExpert[] = [];
   gpu.readTensor(site.commands, shares, (values) => (uses = usesOf(values, settings.count)));
   yield;
   const mix = new ExpertMix(site, { settings, product, input, shares, uses });

@@ -6,7 +6,7 @@ import * as gpu from './operations.ts';
 import type { KernelSite, ProductKernel, GpuTensor } from './operations.ts';
 
 /** An expert that is used, and the rows of the tokens that chose it. */
-export interface ChosenExpert {
+export interface UsedExpert {
   expert: number;
   rows: number[];
   /** How many rows the uses before it have. */
@@ -14,8 +14,8 @@ export interface ChosenExpert {
 }
 
 /** `shares` is a router's output, [tokens, count]. The uses are in the experts' order, so that sums always are. */
-export function usesOf(shares: Float32Array, count: number): ChosenExpert[] {
-  const uses: ChosenExpert[] = [];
+export function usesOf(shares: Float32Array, count: number): UsedExpert[] {
+  const uses: UsedExpert[] = [];
   let firstEntry = 0;
   for (let expert = 0; expert < count; expert++) {
     const rows: number[] = [];
@@ -31,7 +31,7 @@ interface MixInput {
   product: ProductKernel;
   input: GpuTensor;
   shares: GpuTensor;
-  uses: ChosenExpert[];
+  uses: UsedExpert[];
 }
 
 /** The sum of the experts' results. They are added one at a time, so only one need be on the GPU. */
@@ -52,7 +52,7 @@ export class ExpertMix {
     site.commands.clear(this.#sum.buffer);
   }
 
-  add({ expert, rows, firstEntry }: ChosenExpert, { gate, up, down }: GpuExpert): void {
+  add({ expert, rows, firstEntry }: UsedExpert, { gate, up, down }: GpuExpert): void {
     const site = this.#exactSite;
     const { settings, product, input, shares } = this.#mix;
     const project = (values: GpuTensor, { matrix, bias }: GpuExpert['gate']): GpuTensor =>

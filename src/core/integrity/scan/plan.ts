@@ -18,7 +18,7 @@ interface TensorToRead extends Pick<StoredTensor, 'name' | 'dtype' | 'spans'> {
 }
 
 /** A run of one tensor's bytes, made of whole blocks or whole leaves. */
-export interface TensorPart {
+export interface ScanPart {
   tensor: string;
   dtype: string;
   tensorBytes: number;
@@ -37,7 +37,7 @@ export interface ScanJob {
   /** Hashes of the whole stream, which is then a whole file or all its tensor data. */
   algorithms: HashAlgorithm[];
   /** By `start`. */
-  parts: TensorPart[];
+  parts: ScanPart[];
 }
 
 /** Long enough that a job's fixed cost does not show, short enough that the threads finish together. */
@@ -55,7 +55,7 @@ export function jobBytes(job: ScanJob): number {
  * scanned by others beside it; a smaller one is hashed and scanned by the same job.
  */
 export function planScan(files: FileToRead[], tensors: Iterable<TensorToRead>, threads: number): ScanJob[] {
-  const partsByFile = new Map<string, TensorPart[]>(files.map(({ name }) => [name, []]));
+  const partsByFile = new Map<string, ScanPart[]>(files.map(({ name }) => [name, []]));
   const seams: ScanJob[] = [];
   for (const { part, spans } of Iterator.from(tensors).flatMap(cutTensor)) {
     if (spans.length === 1) partsByFile.get(spans[0].file)?.push(Object.assign(part, { start: spans[0].offset }));
@@ -82,7 +82,7 @@ export function planScan(files: FileToRead[], tensors: Iterable<TensorToRead>, t
 }
 
 interface PlacedPart {
-  part: TensorPart;
+  part: ScanPart;
   spans: Span[];
 }
 
@@ -126,7 +126,7 @@ export function sliceSpans(spans: readonly Span[], first: number, size: number):
 }
 
 /** `parts` are sorted, and start where they do in the file. Each is changed to start where it does in its job. */
-function groupParts(file: string, parts: TensorPart[]): ScanJob[] {
+function groupParts(file: string, parts: ScanPart[]): ScanJob[] {
   const jobs: ScanJob[] = [];
   for (const part of parts) {
     let job = jobs.at(-1);

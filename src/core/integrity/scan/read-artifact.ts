@@ -4,7 +4,7 @@ import { valueCount } from '../../formats/shape.ts';
 import { advance, type Task } from '../../task.ts';
 import type { TensorStatistics } from '../check-result.ts';
 import { merkleRoot, type CreateHasher, type HashAlgorithm } from '../hashes.ts';
-import { jobBytes, planScan, type FileToRead, type TensorPart, type ScanJob } from './plan.ts';
+import { jobBytes, planScan, type FileToRead, type ScanPart, type ScanJob } from './plan.ts';
 import type { JobResult, PartResult } from './run-job.ts';
 import { statisticsOf } from './statistics.ts';
 import { addTotals, NO_VALUES } from './totals.ts';
@@ -96,7 +96,7 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
 }
 
 interface PlacedResult {
-  part: TensorPart;
+  part: ScanPart;
   result: PartResult;
 }
 

@@ -2,7 +2,7 @@ import { simd } from '../../compute/simd/module.ts';
 import { canDecode, decodeValues, requireStorageType, storageType } from '../../formats/dtypes.ts';
 import { totalsOf, type ValueTotals } from '../../formats/scan-values.ts';
 import { LeafHasher, type CreateHasher } from '../hashes.ts';
-import type { TensorPart, ScanJob } from './plan.ts';
+import type { ScanPart, ScanJob } from './plan.ts';
 import { addTotals, NO_VALUES } from './totals.ts';
 import { findZeroRuns, type ZeroRun } from './zero-runs.ts';
 
@@ -36,7 +36,7 @@ const KEPT_BYTES = 512;
 const SAMPLE = { values: 4096, runValues: 32 };
 
 interface PartReader {
-  readonly part: TensorPart;
+  readonly part: ScanPart;
   /** Takes as many of these bytes as it can use, and returns how many. */
   take(bytes: Uint8Array, offset: number): number;
   finish(): PartResult;
@@ -85,7 +85,7 @@ function* scanThrough(window: Uint8Array, job: ScanJob, host: ScanHost): Generat
   return { digests: hashers.map((hasher) => hasher.digest()), parts: results };
 }
 
-function openPart(part: TensorPart, { createHasher }: ScanHost): PartReader {
+function openPart(part: ScanPart, { createHasher }: ScanHost): PartReader {
   if (!part.leafBytes) return valueReader(part);
   const hasher = new LeafHasher(createHasher, part.leafBytes);
   return {
@@ -98,7 +98,7 @@ function openPart(part: TensorPart, { createHasher }: ScanHost): PartReader {
   };
 }
 
-function valueReader(part: TensorPart): PartReader {
+function valueReader(part: ScanPart): PartReader {
   const { dtype } = part;
   const { blockValues, blockBytes } = storageType(dtype) ?? { blockValues: 1, blockBytes: 1 };
   const runBlocks = Math.ceil(SAMPLE.runValues / blockValues);
