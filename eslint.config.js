@@ -25,13 +25,14 @@ const CORE_IMPORTS = {
   importers: ['compute', 'formats', 'model', 'trace', 'reference'],
   diagnosis: ['compute', 'formats', 'model', 'trace', 'runtime', 'reference', 'importers'],
   inspection: ['trace'],
+  document: [],
   ledger: ['formats', 'trace', 'diagnosis'],
   history: ['formats', 'config', 'trace', 'integrity', 'diagnosis', 'ledger'],
   harness: ['formats', 'model', 'trace', 'runtime', 'config', 'gpu', 'diagnosis'],
   drop: ['formats', 'integrity', 'importers', 'diagnosis'],
-  investigation: ['compute', 'formats', 'config', 'integrity', 'diagnosis', 'ledger', 'history'],
-  export: ['integrity', 'diagnosis', 'ledger', 'history', 'investigation'],
-  reduce: ['compute', 'formats', 'model', 'trace', 'reference', 'convert', 'diagnosis', 'ledger', 'investigation'],
+  investigation: ['compute', 'formats', 'config', 'integrity', 'diagnosis', 'document', 'ledger', 'history'],
+  export: ['formats', 'integrity', 'diagnosis', 'document', 'history', 'investigation'],
+  reduce: ['compute', 'formats', 'model', 'trace', 'reference', 'convert', 'diagnosis', 'document', 'investigation'],
   api: 'all',
 };
 

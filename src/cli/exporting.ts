@@ -3,9 +3,9 @@ import { newId, type Run } from '../core/history/run.ts';
 import type { Task } from '../core/task.ts';
 import { describeEnvironment } from '../main/history/environment.ts';
 import type { ExportOptions } from './options.ts';
-import { EXIT, printNote, type Outcome } from './output.ts';
+import { EXIT, printNote, type CommandOutcome } from './output.ts';
 
-interface Judged extends Outcome {
+interface Judged extends CommandOutcome {
   result: { verdict: string; runId?: string };
 }
 
@@ -15,7 +15,7 @@ export async function exporting(
   { kind, request }: Pick<Run, 'kind' | 'request'>,
   task: Task,
   work: () => Promise<Judged>,
-): Promise<Outcome> {
+): Promise<CommandOutcome> {
   if (paths.length === 0) return work();
   const { planExports, writeExports } = await import('../main/export/export-run.ts');
   const plans = await planExports(

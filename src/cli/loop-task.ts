@@ -1,7 +1,7 @@
 import type { LoopTask } from '../core/investigation/actions.ts';
 import { Redactor } from '../core/investigation/redaction/redactor.ts';
 import { printable } from '../core/plain-text.ts';
-import { runCommand, STOP_SIGNALS, wantsJson, type Outcome } from './output.ts';
+import { runCommand, STOP_SIGNALS, wantsJson, type CommandOutcome } from './output.ts';
 import { personAtKeyboard } from './person.ts';
 
 /** Only a person at a terminal watches a loop's output as it comes. */
@@ -15,7 +15,7 @@ function showOutput(text: string): void {
 }
 
 /** As `runCommand`, for work that runs loops. Their processes are in groups of their own, so every signal must end them. */
-export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promise<Outcome>): Promise<void> {
+export function runLoopCommand(request: unknown, work: (task: LoopTask) => Promise<CommandOutcome>): Promise<void> {
   return runCommand(Redactor.forVariables(process.env).value(request), async (task) => {
     const ended = new AbortController();
     const end = (): void => ended.abort();

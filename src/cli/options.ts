@@ -1,7 +1,7 @@
 // What each command's flags parse to. arguments/ declares the flags, and commands/ reads them.
 import type { DiagnosisRequest } from '../core/diagnosis/result.ts';
 import type { CauseRecord, Triage } from '../core/investigation/entries.ts';
-import type { ReportFormat } from '../core/investigation/report/document.ts';
+import type { ReportFormat } from '../core/document/document.ts';
 import type { CutUnit } from '../core/investigation/tools/minimise.ts';
 import type { LedgerRow } from '../core/ledger/ledger.ts';
 import { RUNTIMES } from '../core/runtime/runtimes.ts';

@@ -6,7 +6,7 @@ import { jsonPieces } from './json-pieces.ts';
 export const EXIT = { green: 0, red: 1, noAnswer: 2 } as const;
 
 /** What a command hands back to be printed. */
-export interface Outcome {
+export interface CommandOutcome {
   result: unknown;
   exitCode: (typeof EXIT)[keyof typeof EXIT];
   /** The result for people. Not called under --json. */
@@ -42,7 +42,7 @@ export function wantsJson(): boolean {
 }
 
 /** Runs a command with progress on stderr and Ctrl-C as cancel, prints its outcome or error, and sets the exit code. */
-export async function runCommand(request: unknown, command: (task: Task) => Promise<Outcome>): Promise<void> {
+export async function runCommand(request: unknown, command: (task: Task) => Promise<CommandOutcome>): Promise<void> {
   const controller = new AbortController();
   const cancel = (): void => controller.abort();
   process.once('SIGINT', cancel);

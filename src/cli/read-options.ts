@@ -4,9 +4,9 @@ import { isRecord } from '../core/formats/json.ts';
 import type { BisectRange, CutTarget } from '../core/investigation/actions.ts';
 import type { Triage } from '../core/investigation/entries.ts';
 import { commandLoop } from '../core/investigation/loops/command-line.ts';
-import type { Command, Loop, Repetition, Variation } from '../core/investigation/loops/loop.ts';
+import type { CommandLine, Loop, Repetition, Variation } from '../core/investigation/loops/loop.ts';
 import type { CutUnit } from '../core/investigation/tools/minimise.ts';
-import { withoutUndefined } from '../core/ledger/json-leaves.ts';
+import { withoutUndefined } from '../core/formats/json-leaves.ts';
 import { readJsonArgument } from '../main/config/read-config.ts';
 import { parseLoop } from '../main/investigation/loops/run-loop.ts';
 import { cutTargets, unitFor } from '../main/investigation/minimise.ts';
@@ -73,7 +73,7 @@ async function jsonObject(argument: string, flag: string): Promise<Record<string
 }
 
 /** One word with a shell's marks in it is a shell line, unless it names a file. */
-export function readCommand(words: string[], folder: string): Command {
+export function readCommand(words: string[], folder: string): CommandLine {
   const isLine = words.length === 1 && /[\s|&;<>$]/.test(words[0]) && !existsSync(resolve(folder, words[0]));
   return isLine ? words[0] : words;
 }

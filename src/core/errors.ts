@@ -26,3 +26,13 @@ export function describeError(error: unknown): ErrorInfo {
   if ('syscall' in error) return { code: 'system', message: error.message, details: {} };
   return { code: 'internal', message: error.message, details: { stack: error.stack } };
 }
+
+/** Gives the error where the input is at fault, and throws any other. */
+export async function orFailure<Result>(work: Promise<Result>): Promise<Result | FaultlineError> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof FaultlineError) return error;
+    throw error;
+  }
+}

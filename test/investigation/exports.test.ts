@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { strFromU8, unzipSync } from 'fflate';
 import { expect, test, vi } from 'vitest';
-import { REPORT_FORMATS, type ReportFormat } from '../../src/core/investigation/report/document.ts';
+import { REPORT_FORMATS, type ReportFormat } from '../../src/core/document/document.ts';
 import { readGitState } from '../../src/main/investigation/git/source-state.ts';
 import { listInsights } from '../../src/main/investigation/insights.ts';
 import { performAction } from '../../src/main/investigation/perform.ts';

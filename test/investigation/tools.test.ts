@@ -6,7 +6,7 @@ import { errorLine, symptomLine, symptomPattern } from '../../src/core/investiga
 import { minimise, splitInput } from '../../src/core/investigation/tools/minimise.ts';
 import { followShapes } from '../../src/core/investigation/tools/shapes.ts';
 import { findTraceback, parseTraceback } from '../../src/core/investigation/tools/traceback.ts';
-import { changedLeaves, withChanges } from '../../src/core/ledger/json-leaves.ts';
+import { changedLeaves, withChanges } from '../../src/core/formats/json-leaves.ts';
 import { compareLedgers } from '../../src/core/ledger/ledger.ts';
 
 describe('tracebacks', () => {

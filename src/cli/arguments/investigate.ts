@@ -1,6 +1,6 @@
 import { Argument, Option, type Command } from 'commander';
 import type { Category, InvestigationPhase, Triage } from '../../core/investigation/entries.ts';
-import type { ReportFormat } from '../../core/investigation/report/document.ts';
+import type { ReportFormat } from '../../core/document/document.ts';
 import type { Subcommand } from '../commands/investigate.ts';
 import { RUN_ID_HELP } from './history.ts';
 import {

@@ -3,7 +3,7 @@ import { describeBudget, describeDiskUse } from '../../core/history/disk-use.ts'
 import { describeFileState } from '../../core/history/run-files.ts';
 import type { RunQuery } from '../../core/history/run.ts';
 import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
-import { facts, headed, text, type ReportTarget } from '../../core/investigation/report/document.ts';
+import { facts, headed, text, type ReportTarget } from '../../core/document/document.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { cacheBudget } from '../../main/history/budget.ts';
 import { cachedBytes } from '../../main/history/caches.ts';

@@ -14,7 +14,11 @@ import {
 import { readTracebackText } from './tools.ts';
 
 /** `words` are the subcommand's arguments as typed. They have been checked against its declaration. */
-type Step = (words: string[], options: InvestigateOptions, investigation: Investigation) => Action | Promise<Action>;
+type ActionMaker = (
+  words: string[],
+  options: InvestigateOptions,
+  investigation: Investigation,
+) => Action | Promise<Action>;
 
 /** The subcommands of `investigate` that each make one action. */
 export const STEPS = {
@@ -84,4 +88,4 @@ export const STEPS = {
   shapes: (steps) => ({ type: 'shapes', text: steps.join('\n') }),
   pass: ([phase, reason]) => ({ type: 'pass', phase: phase as InvestigationPhase, reason }),
   restore: ([savedAs = '']) => ({ type: 'restore', savedAs }),
-} satisfies Record<string, Step>;
+} satisfies Record<string, ActionMaker>;

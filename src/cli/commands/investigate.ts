@@ -7,7 +7,7 @@ import { describePhase, gatesOf, isSolved, phaseOf } from '../../core/investigat
 import type { Investigation } from '../../core/investigation/investigation.ts';
 import { nextStep } from '../../core/investigation/next-step.ts';
 import { isImported } from '../../core/investigation/report/commands.ts';
-import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../core/investigation/report/document.ts';
+import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../core/document/document.ts';
 import { timelineItem } from '../../core/investigation/timeline.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { openHistory } from '../../main/history/history.ts';
@@ -21,7 +21,7 @@ import { exportReport, previewReport } from '../../main/investigation/reports/ex
 import { listInvestigations, loadInvestigation, removeInvestigation } from '../../main/investigation/store.ts';
 import { runLoopCommand, showsOutputLive } from '../loop-task.ts';
 import type { InvestigateOptions as Options } from '../options.ts';
-import { EXIT, usageError, type Outcome } from '../output.ts';
+import { EXIT, usageError, type CommandOutcome } from '../output.ts';
 import { describesLoop, readLoop, readTriage } from '../read-options.ts';
 import { addedText, overviewText, rollbackText } from '../text/investigation.ts';
 import { columns } from '../text/layout.ts';
@@ -30,8 +30,8 @@ import { STEPS } from './investigate-steps.ts';
 /** The subcommands that are not just one action on the chosen investigation. */
 const OTHERS = { open, list, show, rollback, report, import: importFile, delete: remove };
 
-type StepName = keyof typeof STEPS;
-export type Subcommand = StepName | keyof typeof OTHERS;
+type ActionCommand = keyof typeof STEPS;
+export type Subcommand = ActionCommand | keyof typeof OTHERS;
 
 export function runSubcommand(name: Subcommand, words: string[], options: Options): Promise<void> {
   if (!isStep(name)) return OTHERS[name](words, options);
@@ -42,7 +42,7 @@ export function runSubcommand(name: Subcommand, words: string[], options: Option
   });
 }
 
-function isStep(name: Subcommand): name is StepName {
+function isStep(name: Subcommand): name is ActionCommand {
   return name in STEPS;
 }
 
@@ -71,7 +71,7 @@ function stateOf(investigation: Investigation): object {
   };
 }
 
-function overview(id: string): Outcome {
+function overview(id: string): CommandOutcome {
   const found = overviewOf(openHistory(), loadInvestigation(openHistory(), id));
   return {
     result: { ...stateOf(found.investigation), ...found },
@@ -93,7 +93,7 @@ function unseenFailure(added: readonly Entry[]): string {
   return failed && !showsOutputLive() ? outputOf(openHistory().requireRun(failed.runId)) : '';
 }
 
-async function perform(id: string, action: Action, task: LoopTask): Promise<Outcome & { result: object }> {
+async function perform(id: string, action: Action, task: LoopTask): Promise<CommandOutcome & { result: object }> {
   const added = await performAction(id, action, task);
   const investigation = loadInvestigation(openHistory(), id);
   return {

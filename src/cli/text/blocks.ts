@@ -1,4 +1,4 @@
-import type { Block } from '../../core/investigation/report/document.ts';
+import type { ReportBlock } from '../../core/document/document.ts';
 import { columns } from './layout.ts';
 
 /** Only Faultline's own words start a line at the margin. */
@@ -6,7 +6,7 @@ function hanging(text: string): string {
   return text.replaceAll('\n', '\n  ');
 }
 
-function write(block: Block): string {
+function write(block: ReportBlock): string {
   switch (block.kind) {
     case 'heading':
       return `\n${hanging(block.text)}`;
@@ -28,6 +28,6 @@ function write(block: Block): string {
   }
 }
 
-export function blocksText(...parts: Block[][]): string {
+export function blocksText(...parts: ReportBlock[][]): string {
   return parts.flat().map(write).filter(Boolean).join('\n').replace(/^\n/, '');
 }

@@ -7,7 +7,7 @@ import { nextStep } from '../../core/investigation/next-step.ts';
 import type { Overview } from '../../core/investigation/overview.ts';
 import { ledgerBlocks, ledgerComparisonBlocks, loopResultBlocks } from '../../core/investigation/report/blocks.ts';
 import { commandBlocks, isImported } from '../../core/investigation/report/commands.ts';
-import { code, facts, headed, list, table, text, type Block } from '../../core/investigation/report/document.ts';
+import { code, facts, headed, list, table, text, type ReportBlock } from '../../core/document/document.ts';
 import { timelineItem } from '../../core/investigation/timeline.ts';
 import { compareLedgers } from '../../core/ledger/ledger.ts';
 import { excerpt, shorten } from '../../core/plain-text.ts';
@@ -17,7 +17,7 @@ function entryLines(entries: readonly Entry[]): string[] {
   return entries.map(timelineItem).map(({ text: what, warning }) => (warning ? `${what}\nWarning: ${warning}` : what));
 }
 
-function nextBlocks(investigation: Investigation): Block[] {
+function nextBlocks(investigation: Investigation): ReportBlock[] {
   const next = nextStep(investigation);
   const commands = [next.command, next.otherwise ?? []]
     .flat()

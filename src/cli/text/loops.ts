@@ -1,7 +1,7 @@
 import type { Recorded } from '../../core/history/run.ts';
 import type { LoopResult } from '../../core/investigation/loops/loop-result.ts';
 import { loopResultBlocks } from '../../core/investigation/report/blocks.ts';
-import { code, headed, text } from '../../core/investigation/report/document.ts';
+import { code, headed, text } from '../../core/document/document.ts';
 import { excerpt } from '../../core/plain-text.ts';
 import { count } from '../../core/wording.ts';
 import type { Minimised } from '../../main/investigation/minimise.ts';

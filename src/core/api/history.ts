@@ -1,7 +1,7 @@
 import type { RunComparison } from '../history/compare-runs.ts';
 import type { DiskUse } from '../history/disk-use.ts';
 import type { FileState } from '../history/run-files.ts';
-import type { ReportTarget } from '../investigation/report/document.ts';
+import type { ReportTarget } from '../document/document.ts';
 import type { Task } from '../task.ts';
 import type { Run, RunQuery, RunSummary } from '../history/run.ts';
 

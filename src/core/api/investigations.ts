@@ -2,7 +2,7 @@ import type { Action, LoopTask, OpenRequest, RollbackPreview } from '../investig
 import type { Entry } from '../investigation/entries.ts';
 import type { Insight } from '../investigation/insight.ts';
 import type { InvestigationSummary, Overview } from '../investigation/overview.ts';
-import type { ReportDocument, ReportFormat, ReportTarget } from '../investigation/report/document.ts';
+import type { ReportDocument, ReportFormat, ReportTarget } from '../document/document.ts';
 import type { Task } from '../task.ts';
 
 export interface InvestigationsApi {

@@ -15,7 +15,7 @@ export interface Connection {
 }
 
 /** Where a function or a signal sat among a call's arguments. `key` is null for the argument itself. */
-interface Live {
+interface LiveArgument {
   id: number;
   kind: 'function' | 'signal';
   index: number;
@@ -28,7 +28,7 @@ export type Callable = (...args: unknown[]) => unknown;
 
 /** A call's `target` is a path, or the ID of a live function. */
 type Message =
-  | { type: 'call'; id: number; target: string[] | number; args: unknown[]; lives: Live[] }
+  | { type: 'call'; id: number; target: string[] | number; args: unknown[]; lives: LiveArgument[] }
   | { type: 'reply'; id: number; reply: Reply }
   | { type: 'abort'; id: number };
 
@@ -58,7 +58,7 @@ export function connect(channel: Channel, local: object = {}): Connection {
     if (closedBy) throw closedBy;
     const callId = nextId++;
     const ended = new AbortController();
-    const lives: Live[] = [];
+    const lives: LiveArgument[] = [];
 
     function lend(value: unknown, index: number, key: string | null): unknown {
       const id = nextId++;
@@ -93,7 +93,7 @@ export function connect(channel: Channel, local: object = {}): Connection {
     }
   }
 
-  function borrow({ id, kind, key, aborted }: Live): unknown {
+  function borrow({ id, kind, key, aborted }: LiveArgument): unknown {
     if (kind === 'signal') {
       const controller = new AbortController();
       borrowedSignals.set(id, controller);

@@ -83,7 +83,7 @@ const harnessConfigSchema = z.strictObject({
 });
 
 export type HarnessRequest = z.infer<typeof request> & { runtimeProfile: string; intent: Intent };
-export type RunOptions = z.infer<typeof run>;
+export type HarnessRunOptions = z.infer<typeof run>;
 export type BrowserOptions = z.infer<typeof browser>;
 export type Workload = HarnessRequest['workload'];
 export type CacheMode = HarnessRequest['cacheMode'];
@@ -98,7 +98,10 @@ export interface HarnessInput {
 }
 
 /** The config with its defaults filled in, and the runtime inputs moved into `request`. */
-export function parseHarnessConfig({ command, config }: HarnessInput): { request: HarnessRequest; run: RunOptions } {
+export function parseHarnessConfig({ command, config }: HarnessInput): {
+  request: HarnessRequest;
+  run: HarnessRunOptions;
+} {
   const parsed = validate(harnessConfigSchema, config, { name: 'the config' });
   for (const key of ['runtimeProfile', 'runtimeConfig'] as const) {
     if (parsed[key] === undefined || parsed.request[key] === undefined) continue;

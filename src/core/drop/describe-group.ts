@@ -1,5 +1,5 @@
 // A group of files in words, and how far it is to be trusted.
-import { FaultlineError } from '../errors.ts';
+import { FaultlineError, orFailure } from '../errors.ts';
 import { artifactBytes, type Artifact, type ArtifactLocation } from '../formats/artifact.ts';
 import { readIfIntact } from '../formats/damage.ts';
 import { originalName } from '../formats/file-names.ts';
@@ -9,7 +9,7 @@ import { valueCount } from '../formats/shape.ts';
 import { count, formatBytes } from '../wording.ts';
 import type { Dropped } from './dropped.ts';
 import type { FileGroup } from './group-files.ts';
-import { isResponse, NOT_USABLE, orFailure } from './recognize-file.ts';
+import { isResponse, NOT_USABLE } from './recognize-file.ts';
 
 type Description = Pick<Dropped, 'name' | 'description' | 'isOriginal' | 'bits'>;
 

@@ -1,5 +1,5 @@
 // Which loose files of one folder make one thing. Each file ends in some group, so none is passed over unseen.
-import { FaultlineError } from '../errors.ts';
+import { FaultlineError, orFailure } from '../errors.ts';
 import type { Artifact, ArtifactFormat } from '../formats/artifact.ts';
 import type { Folder } from '../formats/byte-source.ts';
 import { numberedSet, originalName } from '../formats/file-names.ts';
@@ -8,7 +8,7 @@ import type { NameMap } from '../importers/dump/name-map.ts';
 import { savedLogitsStems, stemOfSavedLogits } from '../importers/llama-cpp/saved-logits.ts';
 import { isChecksumFile } from '../integrity/checksum-files.ts';
 import type { DroppedKind } from './dropped.ts';
-import { NOT_USABLE, orFailure, recognizeFile, type LooseFile } from './recognize-file.ts';
+import { NOT_USABLE, recognizeFile, type LooseFile } from './recognize-file.ts';
 
 export interface FileGroup {
   kind: DroppedKind;

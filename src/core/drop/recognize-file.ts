@@ -1,6 +1,6 @@
 // What one loose file is. Its content decides; a name does only where a format has no header, or the header is damaged.
 import { readAnswer } from '../diagnosis/server/wire/read-answer.ts';
-import { FaultlineError } from '../errors.ts';
+import { FaultlineError, orFailure } from '../errors.ts';
 import type { ArtifactFormat } from '../formats/artifact.ts';
 import { readStart, type ByteSource, type Folder } from '../formats/byte-source.ts';
 import { COMPANION_FILES } from '../formats/companions.ts';
@@ -36,16 +36,6 @@ export async function recognizeFile(folder: Folder, name: string): Promise<Loose
   const source = await orFailure(folder.open(name));
   const file = source && !(source instanceof FaultlineError) ? await orFailure(recognize(folder, source)) : source;
   return file && !(file instanceof FaultlineError) ? file : { name, is: 'other', reason: file?.message ?? NOT_USABLE };
-}
-
-/** Gives the error where the input is at fault, and throws any other. */
-export async function orFailure<Result>(work: Promise<Result>): Promise<Result | FaultlineError> {
-  try {
-    return await work;
-  } catch (error) {
-    if (error instanceof FaultlineError) return error;
-    throw error;
-  }
 }
 
 async function recognize(folder: Folder, source: ByteSource): Promise<LooseFile | null> {

@@ -1,7 +1,7 @@
 // One run as one test case. It passes only where the command's exit code would be 0.
 import { verdictTone, type Run } from '../history/run.ts';
-import type { Block, ReportDocument } from '../investigation/report/document.ts';
-import { escapeHtml } from '../investigation/report/html.ts';
+import type { ReportBlock, ReportDocument } from '../document/document.ts';
+import { escapeHtml } from '../document/html.ts';
 import { oneLine } from '../plain-text.ts';
 
 /** The report's text holds no control characters. XML 1.0 also forbids these. */
@@ -15,7 +15,7 @@ function attributes(values: Record<string, string | number>): string {
     .join(' ');
 }
 
-function linesOf(block: Block): string[] {
+function linesOf(block: ReportBlock): string[] {
   if (block.kind === 'list') return block.items;
   if (block.kind === 'facts') return block.facts.map(([name, value]) => `${name}: ${value}`);
   return 'text' in block ? [block.text] : [];

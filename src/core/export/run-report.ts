@@ -30,11 +30,11 @@ import {
   list,
   section,
   text,
-  type Block,
+  type ReportBlock,
   type ReportDocument,
   type Section,
-} from '../investigation/report/document.ts';
-import { mapStrings } from '../ledger/json-leaves.ts';
+} from '../document/document.ts';
+import { mapStrings } from '../formats/json-leaves.ts';
 import { oneLine, printable } from '../plain-text.ts';
 
 /** A run as it may leave the machine. */
@@ -54,7 +54,7 @@ const TITLES: Partial<Record<string, string>> = { ...VERDICT_WORDS, intact: 'Int
 /** Its first section is the verdict, and is whole by itself. */
 export function runReport({ run, files, caution }: ExportedRun): ReportDocument {
   const [check, diagnosis] = [checkOf(run), diagnosisOf(run)];
-  const verdict = (...blocks: Block[][]): Section[] => section('Verdict', ...blocks, text(caution));
+  const verdict = (...blocks: ReportBlock[][]): Section[] => section('Verdict', ...blocks, text(caution));
   let sections = verdict(text(run.error?.message));
   if (check) sections = [...verdict(checkVerdict(check)), ...checkSections(run.request as CheckRequest, check, files)];
   if (diagnosis) {
@@ -71,11 +71,11 @@ export function runReport({ run, files, caution }: ExportedRun): ReportDocument 
   return mapStrings(report, printable);
 }
 
-function commandBlocks(words: string[]): Block[] {
+function commandBlocks(words: string[]): ReportBlock[] {
   return [...text('In a folder that holds these files:'), ...code(formatCommand(['faultline', ...words]), 'sh')];
 }
 
-function checkVerdict(check: CheckResult & { warnings?: string[] }): Block[] {
+function checkVerdict(check: CheckResult & { warnings?: string[] }): ReportBlock[] {
   const summary = checkSummary(check);
   return [
     ...text(oneLine(summary)),
@@ -109,7 +109,7 @@ function checkSections(request: CheckRequest, check: CheckResult, files: Checked
   ];
 }
 
-function diagnosisVerdict(result: DiagnosisResult): Block[] {
+function diagnosisVerdict(result: DiagnosisResult): ReportBlock[] {
   const rows = result.batch?.rows.map(({ verdict }, row) => `row ${row}: ${verdict}`);
   return [
     ...text(oneLine(result.summary)),

@@ -1,12 +1,12 @@
 import { count } from '../wording.ts';
-import type { Check, HarnessResult, Judgement, SurfaceReport } from './result.ts';
+import type { Check, HarnessResult, WorkloadJudgement, SurfaceReport } from './result.ts';
 
 export type RunIdentity = Pick<
   HarnessResult,
   'command' | 'workload' | 'model' | 'runtimeConfig' | 'origins' | 'commandLine' | 'reportInfo' | 'runId'
 >;
 
-const NOTHING_RAN: SurfaceReport & Judgement = {
+const NOTHING_RAN: SurfaceReport & WorkloadJudgement = {
   classification: null,
   firstDivergence: null,
   causes: [],
@@ -28,7 +28,10 @@ const NOTHING_RAN: SurfaceReport & Judgement = {
   benchmark: null,
 };
 
-export function assembleResult(filled: Partial<SurfaceReport & Judgement>, identity: RunIdentity): HarnessResult {
+export function assembleResult(
+  filled: Partial<SurfaceReport & WorkloadJudgement>,
+  identity: RunIdentity,
+): HarnessResult {
   const parts = { ...NOTHING_RAN, ...filled };
   const [passed, failed, skipped] = (['passed', 'failed', 'skipped'] as const).map((status) =>
     parts.checks.filter((check) => check.status === status),
@@ -44,7 +47,7 @@ function verdictOf(passed: Check[], failed: Check[]): HarnessResult['verdict'] {
   return passed.length > 0 ? 'passed' : 'complete';
 }
 
-function summarize(parts: SurfaceReport & Judgement, passed: Check[], skipped: Check[]): string {
+function summarize(parts: SurfaceReport & WorkloadJudgement, passed: Check[], skipped: Check[]): string {
   const { surfaces, surface, deviceInfo, metrics, benchmark } = parts;
   const where = surfaces ? 'on both surfaces' : `on the ${surface} surface (${deviceInfo?.name})`;
   if (passed.length > 0) {

@@ -11,7 +11,7 @@ import type { GpuMemoryStats, GpuStats } from '../gpu/engine-types.ts';
 import type { CacheReport, DecodeLoopReport, ProbeReading, TraceEvent } from './surface.ts';
 
 /** What debug, verify and bench give. A part that the run did not reach is null or empty. Plain JSON. */
-export interface HarnessResult extends SurfaceReport, Judgement {
+export interface HarnessResult extends SurfaceReport, WorkloadJudgement {
   command: Intent;
   workload: Workload;
   /** Null for the kernels workload. */
@@ -37,7 +37,7 @@ export interface HarnessResult extends SurfaceReport, Judgement {
 }
 
 /** What a workload concluded. */
-export interface Judgement {
+export interface WorkloadJudgement {
   checks: Check[];
   classification: Classification | null;
   firstDivergence: Divergence | null;

@@ -1,6 +1,6 @@
 import { createTwoFilesPatch } from 'diff';
 import { isRecord } from '../formats/json.ts';
-import { changedLeaves } from '../ledger/json-leaves.ts';
+import { changedLeaves } from '../formats/json-leaves.ts';
 import { compareLedgers, type LedgerComparison } from '../ledger/ledger.ts';
 import { shorten } from '../plain-text.ts';
 import { count } from '../wording.ts';

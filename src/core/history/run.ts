@@ -61,12 +61,12 @@ export interface RunQuery {
   before?: string;
 }
 
-export type Tone = 'green' | 'red' | 'neutral';
+export type VerdictTone = 'green' | 'red' | 'neutral';
 
 const GREEN_VERDICTS = ['green', 'match', 'intact', 'passed', 'complete'];
 const RED_VERDICTS = ['red', 'flaky', 'diverged', 'damaged', 'failed'];
 
-export function verdictTone(verdict: string | null): Tone {
+export function verdictTone(verdict: string | null): VerdictTone {
   if (GREEN_VERDICTS.includes(verdict ?? '')) return 'green';
   return RED_VERDICTS.includes(verdict ?? '') ? 'red' : 'neutral';
 }

@@ -2,7 +2,7 @@ import type { LedgerRow } from '../ledger/ledger.ts';
 import type { Task } from '../task.ts';
 import type { CauseRecord, HypothesisDraft, InvestigationPhase, Triage } from './entries.ts';
 import type { InsightDraft } from './insight.ts';
-import type { Command, Loop, Repetition, Variation } from './loops/loop.ts';
+import type { CommandLine, Loop, Repetition, Variation } from './loops/loop.ts';
 import type { CutUnit } from './tools/minimise.ts';
 
 /** What work that runs loops takes. */
@@ -41,7 +41,7 @@ export type Action = { allowRepeats?: boolean } & (
   | { type: 'no-loop'; tried: string; needed: string }
   | { type: 'accept' }
   | { type: 'run'; repetition?: Repetition; variation?: Variation }
-  | { type: 'flake'; repetition?: Repetition; suite?: Command }
+  | { type: 'flake'; repetition?: Repetition; suite?: CommandLine }
   /** Without a variable, each of the usual six in turn. Without a variation, that variable's usual pin. */
   | { type: 'pin'; variable?: string; variation?: Variation }
   | { type: 'minimise'; target?: CutTarget }
@@ -54,10 +54,10 @@ export type Action = { allowRepeats?: boolean } & (
   | { type: 'rethink'; answer: string }
   | { type: 'cause'; cause: CauseRecord }
   /** Without a test, the loop itself. `fixFiles` are taken back for the run without the fix. */
-  | { type: 'guard'; test?: Command; fixFiles?: string[]; carry?: string[] }
+  | { type: 'guard'; test?: CommandLine; fixFiles?: string[]; carry?: string[] }
   | { type: 'no-guard'; reason: string }
   /** `suite` null: run none. Left out: the one that the project's files suggest. */
-  | { type: 'close'; suite?: Command | null; insight?: Partial<InsightDraft> }
+  | { type: 'close'; suite?: CommandLine | null; insight?: Partial<InsightDraft> }
   | { type: 'merge-insight'; into: string }
   | { type: 'pass'; phase: InvestigationPhase; reason: string }
   | { type: 'traceback'; text: string }

@@ -60,7 +60,7 @@ const evidenceSchema = z.object({
   /** The diagnosis or check that a Faultline loop ran. */
   modelRunId: idSchema.optional(),
 });
-export type Evidence = z.infer<typeof evidenceSchema>;
+export type RunEvidence = z.infer<typeof evidenceSchema>;
 
 const hypothesisSchema = z.object({
   statement: text.trim().min(1),

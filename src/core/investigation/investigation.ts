@@ -1,10 +1,10 @@
 import { FaultlineError } from '../errors.ts';
-import { fromLeaves, toLeaves, withoutUndefined } from '../ledger/json-leaves.ts';
+import { fromLeaves, toLeaves, withoutUndefined } from '../formats/json-leaves.ts';
 import { logTagOf, type Ledger } from '../ledger/ledger.ts';
-import type { CauseRecord, Entry, EntryOf, Evidence, Fact, HypothesisDraft, Triage } from './entries.ts';
+import type { CauseRecord, Entry, EntryOf, RunEvidence, Fact, HypothesisDraft, Triage } from './entries.ts';
 import type { Loop } from './loops/loop.ts';
 
-export interface Hypothesis extends HypothesisDraft {
+export interface RankedHypothesis extends HypothesisDraft {
   number: number;
   /** `replaced`: a bisect confirmed it, and a later one did not. */
   status: 'open' | 'confirmed' | 'refuted' | 'replaced';
@@ -24,10 +24,10 @@ export interface Investigation extends Triage {
   /** Since the loop was last set, whether it has failed on the stated symptom. */
   seenRed: boolean;
   /** The last run of the loop, unchanged, that showed the bug. */
-  baseline: Evidence | null;
-  lastRun: Evidence | null;
+  baseline: RunEvidence | null;
+  lastRun: RunEvidence | null;
   /** Best first. */
-  hypotheses: Hypothesis[];
+  hypotheses: RankedHypothesis[];
   cause: CauseRecord;
   ledgers: Ledger[];
 }
@@ -53,7 +53,7 @@ export function current<Type extends Entry['type']>(
   return last?.type === type ? (last as EntryOf<Type>) : undefined;
 }
 
-export function evidenceIn(fact: Fact): Evidence[] {
+export function evidenceIn(fact: Fact): RunEvidence[] {
   switch (fact.type) {
     case 'flake':
       return fact.inSuite ? [fact.alone, fact.inSuite] : [fact.alone];
@@ -92,7 +92,7 @@ export function replay(id: string, entries: Entry[]): Investigation {
     ledgers: [],
   };
   for (const entry of entries) apply(investigation, entry);
-  const isReplaced = ({ status }: Hypothesis): number => Number(status === 'replaced');
+  const isReplaced = ({ status }: RankedHypothesis): number => Number(status === 'replaced');
   investigation.hypotheses.sort((a, b) => isReplaced(a) - isReplaced(b));
   withdrawReplacedCause(investigation);
   if (investigation.irreversible) investigation.severity = 'critical';
@@ -203,7 +203,7 @@ function replaceEarlierBisects(state: Investigation, later: EntryOf<'bisected'>)
 function withdrawReplacedCause(state: Investigation): void {
   const lines = state.cause.whyFails?.split('\n') ?? [];
   const stands = (line: string): boolean => confirmedHypotheses(state).some(({ statement }) => statement === line);
-  const isStale = ({ status, statement }: Hypothesis): boolean =>
+  const isStale = ({ status, statement }: RankedHypothesis): boolean =>
     status === 'replaced' && lines.includes(statement) && !stands(statement);
   if (state.hypotheses.some(isStale)) state.cause.whyFails = confirmedText(state, 'statement');
 }
@@ -213,7 +213,7 @@ export function standingBisects(investigation: Investigation): EntryOf<'bisected
   return [...new Map(entriesOf(investigation, 'bisected').map((entry) => [searchedOver(entry), entry])).values()];
 }
 
-function noteRun(state: Investigation, evidence: Evidence): void {
+function noteRun(state: Investigation, evidence: RunEvidence): void {
   state.lastRun = evidence;
   if (!evidence.onSymptom || evidence.variation) return;
   state.seenRed = true;
@@ -221,7 +221,7 @@ function noteRun(state: Investigation, evidence: Evidence): void {
 }
 
 /** The runs of the present loop with no variation, oldest first. */
-export function plainRuns({ entries }: Investigation): Evidence[] {
+export function plainRuns({ entries }: Investigation): RunEvidence[] {
   const sinceLoopWasSet = entries.slice(entries.findLastIndex((entry) => entry.type === 'loop') + 1);
   return sinceLoopWasSet.flatMap((entry) => {
     if (entry.type === 'flake') return entry.alone;
@@ -230,7 +230,7 @@ export function plainRuns({ entries }: Investigation): Evidence[] {
 }
 
 /** The run that measured the loop as flaky, with the most repeats. Null for a steady loop. */
-export function flakeMeasure(investigation: Investigation): Evidence | null {
+export function flakeMeasure(investigation: Investigation): RunEvidence | null {
   const flaky = plainRuns(investigation).filter((run) => run.verdict === 'flaky');
   return flaky.sort((a, b) => b.runs - a.runs)[0] ?? null;
 }
@@ -240,7 +240,7 @@ export function causePlace({ file = '', line }: CauseRecord): string {
   return file && line ? `${file}:${line}` : file;
 }
 
-export function confirmedHypotheses({ hypotheses }: Investigation): Hypothesis[] {
+export function confirmedHypotheses({ hypotheses }: Investigation): RankedHypothesis[] {
   return hypotheses.filter(({ status }) => status === 'confirmed');
 }
 
@@ -265,7 +265,7 @@ export function causeText(investigation: Investigation): string {
 }
 
 /** The files that the loop has written since it last showed the bug, also in the run of `now`. */
-export function writtenByLoop({ entries, baseline }: Investigation, now: Evidence): Set<string> {
+export function writtenByLoop({ entries, baseline }: Investigation, now: RunEvidence): Set<string> {
   const runs = entries.flatMap(evidenceIn);
   const since = runs.slice(
     Math.max(

@@ -6,7 +6,7 @@ import type { HypothesisDraft, InvestigationPhase } from './entries.ts';
 import type { Insight, InsightDraft } from './insight.ts';
 import type { Investigation } from './investigation.ts';
 import type { LoopResult } from './loops/loop-result.ts';
-import type { Command } from './loops/loop.ts';
+import type { CommandLine } from './loops/loop.ts';
 
 export interface InvestigationSummary {
   id: string;
@@ -32,7 +32,7 @@ export interface Overview {
   suggestions: HypothesisDraft[];
   cutTargets: CutTarget[];
   /** The project's own test command, where its files show one. */
-  suite: Command | null;
+  suite: CommandLine | null;
   /** Those written by hand, then those that its runs filled. */
   ledgers: Ledger[];
   /** The insight as saved, or as closing would save it. */

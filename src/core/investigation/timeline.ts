@@ -1,6 +1,6 @@
-import { verdictTone, type Tone } from '../history/run.ts';
+import { verdictTone, type VerdictTone } from '../history/run.ts';
 import { count } from '../wording.ts';
-import type { Entry, Evidence } from './entries.ts';
+import type { Entry, RunEvidence } from './entries.ts';
 import { closingShortfalls, guardShortfall, PHASE_LABELS } from './gates.ts';
 import { causePlace, runIdsIn } from './investigation.ts';
 import { describeLoop, describeVariation } from './loops/describe-loop.ts';
@@ -11,20 +11,20 @@ interface TimelineItem {
   id: string;
   at: string;
   text: string;
-  tone: Tone;
+  tone: VerdictTone;
   warning: string | null;
   runIds: string[];
 }
 
-export function describeEvidence(evidence: Evidence): string {
+export function describeEvidence(evidence: RunEvidence): string {
   return evidence.runs === 1 ? evidence.verdict : `${evidence.verdict}, ${describeRate(evidence)}`;
 }
 
-function withVariation({ variation }: Evidence): string {
+function withVariation({ variation }: RunEvidence): string {
   return variation ? ` with ${describeVariation(variation)}` : '';
 }
 
-function describe(entry: Entry): [text: string, tone?: Tone] {
+function describe(entry: Entry): [text: string, tone?: VerdictTone] {
   switch (entry.type) {
     case 'opened':
       return [`Opened${entry.git ? ` on ${entry.git.branch}` : ''}: ${entry.triage.title}`];

@@ -1,5 +1,5 @@
 // A reproducer is posted in public, so a path in it is cut down to its last name.
-import { mapStrings } from '../ledger/json-leaves.ts';
+import { mapStrings } from '../formats/json-leaves.ts';
 
 /** From a root, a home or the working folder, at the start of a word or of a flag's value, up to the last separator. */
 const FOLDERS = /(?<=^|[\s"'=(,])(?:~|\.{1,2}|[A-Za-z]:)?[/\\]{1,2}(?:[^\s"'/\\]+[/\\]{1,2})*(?=[^\s"'/\\])/g;

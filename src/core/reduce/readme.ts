@@ -3,8 +3,8 @@ import { placeOfStage, relativeError } from '../diagnosis/labels.ts';
 import type { Cause } from '../diagnosis/result.ts';
 import { formatShape } from '../formats/shape.ts';
 import { formatCommand } from '../investigation/loops/command-line.ts';
-import { code, facts, list, section, table, text, type Block } from '../investigation/report/document.ts';
-import { toMarkdown } from '../investigation/report/markdown.ts';
+import { code, facts, list, section, table, text, type ReportBlock } from '../document/document.ts';
+import { toMarkdown } from '../document/markdown.ts';
 import { count, formatBytes, numbered } from '../wording.ts';
 import type { FailedRun, Reproducer } from './reproducer.ts';
 import type { CutDownModel } from './request.ts';
@@ -58,7 +58,7 @@ export function writeReadme(story: Story, reproducer: Reproducer): string {
   });
 }
 
-function causeBlocks({ explanation, proof, livesIn, fix, patch, indistinguishableFrom }: Cause): Block[] {
+function causeBlocks({ explanation, proof, livesIn, fix, patch, indistinguishableFrom }: Cause): ReportBlock[] {
   const json = JSON.stringify(patch.model);
   const [before, after, allowance] = [proof.before, proof.after, proof.allowance].map(relativeError);
   return [
@@ -73,7 +73,7 @@ function causeBlocks({ explanation, proof, livesIn, fix, patch, indistinguishabl
   ];
 }
 
-function patternBlocks({ result, wrong }: Story): Block[] {
+function patternBlocks({ result, wrong }: Story): ReportBlock[] {
   const open = result.unexplained.find(({ boundary, step = boundary }) => step === wrong.step);
   return [...text('No cause was confirmed.'), ...list(open?.pattern ?? [])];
 }
@@ -86,7 +86,7 @@ function windowLabel({ tokens, columns }: TensorWindow): string {
   return `${rangeLabel('token', tokens)}, ${rangeLabel('column', columns)}`;
 }
 
-function reproducerBlocks({ description, error, tensors }: Reproducer): Block[] {
+function reproducerBlocks({ description, error, tensors }: Reproducer): ReportBlock[] {
   const { inputs, steps, output, tolerance } = description;
   const meanings = new Map([
     ['expected', `The right ${output.name}: ${windowLabel(output)}`],
@@ -126,7 +126,7 @@ function reproducerBlocks({ description, error, tensors }: Reproducer): Block[] 
   ];
 }
 
-function modelBlocks({ cut }: Story): Block[] {
+function modelBlocks({ cut }: Story): ReportBlock[] {
   if (!cut) return [];
   const kept = `${numbered('layer', cut.layers)} and ${count(cut.vocabSize, 'token')}`;
   return [

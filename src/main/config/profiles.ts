@@ -15,7 +15,7 @@ import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { nearestName } from '../../core/config/validate.ts';
 import { describeError, FaultlineError } from '../../core/errors.ts';
 import { mergePatchBetween, sameJson } from '../../core/formats/json.ts';
-import { fromLeaves, toLeaves } from '../../core/ledger/json-leaves.ts';
+import { fromLeaves, toLeaves } from '../../core/formats/json-leaves.ts';
 import { dataFolder, resourcePath } from '../files/paths.ts';
 import { anchorPaths } from './anchor-paths.ts';
 import { readJsonFile, writeJsonFile } from './json-file.ts';

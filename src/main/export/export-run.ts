@@ -8,9 +8,9 @@ import { describeFileState, type FileState } from '../../core/history/run-files.
 import type { Run } from '../../core/history/run.ts';
 import type { CheckRequest } from '../../core/integrity/check-result.ts';
 import { checkedFiles } from '../../core/integrity/checked-files.ts';
-import type { ReportTarget } from '../../core/investigation/report/document.ts';
-import { toHtml } from '../../core/investigation/report/html.ts';
-import { toMarkdown } from '../../core/investigation/report/markdown.ts';
+import type { ReportTarget } from '../../core/document/document.ts';
+import { toHtml } from '../../core/document/html.ts';
+import { toMarkdown } from '../../core/document/markdown.ts';
 import { printableJson } from '../../core/plain-text.ts';
 import { advance } from '../../core/task.ts';
 import { typedPath } from '../files/typed-path.ts';

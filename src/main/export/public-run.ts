@@ -7,7 +7,7 @@ import { filesNamedIn } from '../../core/history/run-files.ts';
 import type { Run } from '../../core/history/run.ts';
 import { withAllowedVariables } from '../../core/history/variables.ts';
 import { Redactor } from '../../core/investigation/redaction/redactor.ts';
-import { mapStrings } from '../../core/ledger/json-leaves.ts';
+import { mapStrings } from '../../core/formats/json-leaves.ts';
 import { cachedDownloadAt } from '../../core/model/hub-download.ts';
 import { resourcePath } from '../files/paths.ts';
 import { withoutUploadFolders, withTildes } from '../investigation/reports/home-paths.ts';

@@ -3,7 +3,7 @@ import {
   parseHarnessConfig,
   type HarnessInput,
   type HarnessRequest,
-  type RunOptions,
+  type HarnessRunOptions,
   type SurfaceName,
 } from '../../core/config/request.ts';
 import type { ResolvedConfig } from '../../core/config/runtime-config.ts';
@@ -12,9 +12,9 @@ import { loadRuntimeConfig, type ConfigRequest } from '../config/read-config.ts'
 import type { LocalModel } from './local-model.ts';
 
 /** A command with its model found and its config resolved. */
-export interface Plan {
+export interface HarnessPlan {
   request: HarnessRequest;
-  run: RunOptions;
+  run: HarnessRunOptions;
   /** Null for the kernels workload. */
   model: LocalModel | null;
   /** Before any patch for one surface. */
@@ -25,7 +25,7 @@ export interface Plan {
   warnings: string[];
 }
 
-export async function planRun(input: HarnessInput, model: LocalModel | null): Promise<Plan> {
+export async function planRun(input: HarnessInput, model: LocalModel | null): Promise<HarnessPlan> {
   const { request, run } = parseHarnessConfig(input);
   const { settings, warnings } = model ? await readModelSettings(model.artifact) : { settings: {}, warnings: [] };
   const base = { modelSettings: settings, profile: request.runtimeProfile, intent: input.command };

@@ -17,9 +17,9 @@ import { dataFolder } from '../files/paths.ts';
 import { openHistory } from '../history/history.ts';
 import { recordVerdict } from '../history/record-verdict.ts';
 import { findModel, modelReference } from './local-model.ts';
-import { planRun, type Plan } from './plan.ts';
+import { planRun, type HarnessPlan } from './plan.ts';
 import { openSurface } from './surfaces/open-surface.ts';
-import type { Page } from './surfaces/page.ts';
+import type { RunnerPage } from './surfaces/page.ts';
 import type { WorkloadContext, WorkloadResult } from './workloads/workload.ts';
 
 /** What the command prints under `--json`, less `ok`; also the content of its saved report. */
@@ -32,7 +32,7 @@ interface HarnessReply {
 const TRACE_ROLE = 'candidate';
 
 /** Runs debug, verify or bench, and saves the run in history and as a report. `window` replaces the headless browser. */
-export async function runHarness(input: HarnessInput, window: Page | null, task: Task): Promise<HarnessReply> {
+export async function runHarness(input: HarnessInput, window: RunnerPage | null, task: Task): Promise<HarnessReply> {
   const { request } = parseHarnessConfig(input);
   const reference = modelReference(request);
   const plan = await planRun(input, reference === null ? null : await findModel(reference, task));
@@ -58,7 +58,7 @@ export async function runHarness(input: HarnessInput, window: Page | null, task:
   return reply;
 }
 
-function identify(input: HarnessInput, plan: Plan, surface: SurfaceName, runId: string): RunIdentity {
+function identify(input: HarnessInput, plan: HarnessPlan, surface: SurfaceName, runId: string): RunIdentity {
   const { command } = input;
   const { model, request } = plan;
   const { config, origins } = request.workload === 'parity' ? plan.shared : plan.on[surface];
@@ -75,7 +75,7 @@ function identify(input: HarnessInput, plan: Plan, surface: SurfaceName, runId: 
   };
 }
 
-async function runWorkload(plan: Plan, window: Page | null, task: Task): Promise<WorkloadResult> {
+async function runWorkload(plan: HarnessPlan, window: RunnerPage | null, task: Task): Promise<WorkloadResult> {
   await using surfaces = new AsyncDisposableStack();
   // A failure is reported with the surface that it happened on.
   let current: string | undefined;

@@ -31,13 +31,13 @@ interface Checked {
   artifact: Artifact | null;
 }
 
-interface SoundSource extends Checked {
+interface IntactSource extends Checked {
   artifact: Artifact;
   /** The folder of the adapter that is merged into it. */
   adapter?: string;
 }
 
-type SourceChecker = (candidate: Artifact) => Promise<SoundSource>;
+type SourceChecker = (candidate: Artifact) => Promise<IntactSource>;
 
 /** Checks an artifact's structure, hashes and values, and compares it with its source if one is named. */
 export async function runCheck(
@@ -96,7 +96,7 @@ async function separateList(paths: string[]): Promise<{ shards: string[]; list?:
 /** The source is checked once, when it is first needed. An adapter alone is compared with another as it is. */
 function sourceChecker(path: string, adapter: string | undefined, task: CheckTask): SourceChecker {
   const asItIs = once(() => checkSource(path, task));
-  const withAnyAdapter = once(async (): Promise<SoundSource> => {
+  const withAnyAdapter = once(async (): Promise<IntactSource> => {
     const adapted = await findAdapted(path, adapter, task);
     if (!adapted) return asItIs();
     await checkSource(adapted.file, task);
@@ -107,7 +107,7 @@ function sourceChecker(path: string, adapter: string | undefined, task: CheckTas
   return (candidate) => (isAdapter(candidate) && adapter === undefined ? asItIs() : withAnyAdapter());
 }
 
-async function checkSource(path: string, task: CheckTask): Promise<SoundSource> {
+async function checkSource(path: string, task: CheckTask): Promise<IntactSource> {
   const { result, artifact } = await checkPath(path, {}, { ...task, onShards: undefined });
   const damage = errorsIn(result.findings);
   if (artifact && damage.length === 0) return { result, artifact };

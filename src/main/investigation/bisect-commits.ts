@@ -31,7 +31,7 @@ interface TestChange extends Overlay {
 }
 
 /** What a bisect finds, and its summary where the first bad commit does not say it all. */
-type Finding = Bisection & { testCommit?: string; remark?: string };
+type CheckedBisection = Bisection & { testCommit?: string; remark?: string };
 
 /** Between the bisect's good end and `bad`. */
 type RevisionsUpTo = (bad: string, overlay?: Overlay) => Revisions;
@@ -76,7 +76,9 @@ export async function bisectCommits(
     const blamed = found.steps.find(({ revision, verdict }) => verdict === 'bad' && found.suspects.includes(revision));
     const named = wordsOf(commandOf(loop) ?? []).flatMap((word) => pathWithin(root, resolve(loop.folder, word)) ?? []);
     const tests = blamed && (await testChangeOf(path, blamed.revision, named));
-    const { remark, testCommit, ...checked }: Finding = tests ? await checkParent(found, tests, upTo, runs) : found;
+    const { remark, testCommit, ...checked }: CheckedBisection = tests
+      ? await checkParent(found, tests, upTo, runs)
+      : found;
     const commit = checked.firstBad ? await describeCommit(history, path, checked.firstBad) : null;
     return { ...checked, commit, testCommit: testCommit ?? null, summary: summarise(checked, commit?.subject, remark) };
   });
@@ -122,7 +124,12 @@ async function testChangeOf(repository: string, commit: string, named: readonly 
 }
 
 /** A parent that lacks the test passes whether it has the bug or not. So it is run again, with the commit's tests. */
-async function checkParent(found: Bisection, tests: TestChange, upTo: RevisionsUpTo, runs: number): Promise<Finding> {
+async function checkParent(
+  found: Bisection,
+  tests: TestChange,
+  upTo: RevisionsUpTo,
+  runs: number,
+): Promise<CheckedBisection> {
   const { commit } = tests;
   const parents = await upTo(commit).parents(commit);
   const earlier = upTo(parents[0], tests);

@@ -8,7 +8,7 @@ import { describeLoop } from '../../core/investigation/loops/describe-loop.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
 import { REDACTED } from '../../core/investigation/redaction/redactor.ts';
 import { minimise } from '../../core/investigation/tools/minimise.ts';
-import { changedLeaves, withChanges, type LeafChange } from '../../core/ledger/json-leaves.ts';
+import { changedLeaves, withChanges, type LeafChange } from '../../core/formats/json-leaves.ts';
 import { shorten } from '../../core/plain-text.ts';
 import { advance } from '../../core/task.ts';
 import { count } from '../../core/wording.ts';

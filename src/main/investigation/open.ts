@@ -8,7 +8,7 @@ import { diagnosisOf } from '../../core/history/run-contents.ts';
 import { newId, verdictTone, type Run } from '../../core/history/run.ts';
 import type { CheckRequest } from '../../core/integrity/check-result.ts';
 import type { LoopTask, OpenRequest } from '../../core/investigation/actions.ts';
-import { TITLE_LENGTH, type Evidence, type Fact, type Triage } from '../../core/investigation/entries.ts';
+import { TITLE_LENGTH, type RunEvidence, type Fact, type Triage } from '../../core/investigation/entries.ts';
 import * as model from '../../core/investigation/from-model-run.ts';
 import { recogniseErrors } from '../../core/investigation/known-errors.ts';
 import { wordsOf } from '../../core/investigation/loops/command-line.ts';
@@ -37,7 +37,7 @@ interface Seed {
   isAboutSource: boolean;
 }
 
-type Conditions = Pick<Evidence, 'tree' | 'variables' | 'written'>;
+type Conditions = Pick<RunEvidence, 'tree' | 'variables' | 'written'>;
 
 /** Opens an investigation that holds all that can be measured of the failure. Returns its ID. */
 export async function openInvestigation(request: OpenRequest, task: LoopTask): Promise<string> {
@@ -172,7 +172,7 @@ async function fromModelRun(history: History, id: string, run: Run): Promise<See
     };
     facts.push({ type: 'loop', loop });
     if (verdictTone(run.verdict) === 'red') {
-      const evidence: Evidence = {
+      const evidence: RunEvidence = {
         runId,
         verdict: 'red',
         runs: 1,

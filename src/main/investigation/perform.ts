@@ -4,7 +4,7 @@ import type { Action, LoopTask } from '../../core/investigation/actions.ts';
 import type { Entry, Fact } from '../../core/investigation/entries.ts';
 import { entriesOf, type Investigation } from '../../core/investigation/investigation.ts';
 import { parseTraceback } from '../../core/investigation/tools/traceback.ts';
-import { withoutUndefined } from '../../core/ledger/json-leaves.ts';
+import { withoutUndefined } from '../../core/formats/json-leaves.ts';
 import { ledgerRowSchema } from '../../core/ledger/ledger.ts';
 import { openHistory } from '../history/history.ts';
 import { requireFolder } from '../process/run-process.ts';

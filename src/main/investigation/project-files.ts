@@ -2,13 +2,13 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { FaultlineError } from '../../core/errors.ts';
 import { decodeText } from '../../core/formats/text.ts';
-import type { Command } from '../../core/investigation/loops/loop.ts';
+import type { CommandLine } from '../../core/investigation/loops/loop.ts';
 import { findRoot, git, split } from './git/git.ts';
 import { readInputText } from './loops/input-file.ts';
 
 const SEARCH = { mostEntries: 50_000, mostBytes: 2 * 1024 * 1024, skipped: /^(?:\..*|node_modules|__pycache__|venv)$/ };
 
-const SUITES: [file: string, holds: RegExp, command: Command][] = [
+const SUITES: [file: string, holds: RegExp, command: CommandLine][] = [
   ['package.json', /"test"\s*:\s*"(?!echo )/, 'npm test'],
   ['pytest.ini', /^/, 'pytest'],
   ['pyproject.toml', /pytest/, 'pytest'],
@@ -27,7 +27,7 @@ export function readSmallFile(path: string): string | null {
 }
 
 /** The project's own test command, by the files in its folder. */
-export function detectSuite(folder: string): Command | null {
+export function detectSuite(folder: string): CommandLine | null {
   const found = SUITES.find(([file, holds]) => {
     const text = readSmallFile(join(folder, file));
     return text !== null && holds.test(text);

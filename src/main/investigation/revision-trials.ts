@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../core/errors.ts';
 import type { LoopTask } from '../../core/investigation/actions.ts';
-import type { Attempt, Outcome } from '../../core/investigation/loops/loop-result.ts';
+import type { LoopAttempt, AttemptOutcome } from '../../core/investigation/loops/loop-result.ts';
 import type { Loop } from '../../core/investigation/loops/loop.ts';
 import { guessPatterns, namesItsFailure } from '../../core/investigation/symptom.ts';
 import { findTraceback } from '../../core/investigation/tools/traceback.ts';
@@ -33,7 +33,7 @@ export class RevisionTrials {
     this.#task = task;
   }
 
-  async outcomeAt(revision: string, overlay?: Overlay): Promise<Outcome> {
+  async outcomeAt(revision: string, overlay?: Overlay): Promise<AttemptOutcome> {
     const placed = await this.#worktree.prepare(this.#loop, revision, overlay);
     const attempt = await this.#attempt(placed, revision);
     if (attempt?.outcome !== 'red') return attempt?.outcome ?? 'skip';
@@ -43,7 +43,7 @@ export class RevisionTrials {
   }
 
   /** Null where the revision lacks the loop's folder or program. At the bad end, that is the user's mistake. */
-  async #attempt(placed: Loop, revision: string): Promise<Attempt | null> {
+  async #attempt(placed: Loop, revision: string): Promise<LoopAttempt | null> {
     try {
       return await tryLoop(this.#history, placed, this.#task);
     } catch (error) {
@@ -55,7 +55,7 @@ export class RevisionTrials {
   }
 
   /** A pattern that the user wrote is taken as it is. Without one, the bad end's failure says what the bug looks like. */
-  async #learnFrom({ output }: Attempt, { folder }: Loop): Promise<void> {
+  async #learnFrom({ output }: LoopAttempt, { folder }: Loop): Promise<void> {
     this.#assertion = null;
     const { kind, symptom, symptomNeedsFailure } = this.#loop;
     if (kind !== 'command' || (symptom && !symptomNeedsFailure)) return;

@@ -1,7 +1,6 @@
 import { statedName, traitsOf } from '../../core/drop/describe-group.ts';
 import { isCheckable, type Dropped } from '../../core/drop/dropped.ts';
-import { orFailure } from '../../core/drop/recognize-file.ts';
-import { FaultlineError } from '../../core/errors.ts';
+import { FaultlineError, orFailure } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { isBareList, type LibraryEntry } from '../../core/integrity/library-entry.ts';
 import type { Task } from '../../core/task.ts';

@@ -2,8 +2,7 @@
 import { copyFile, link, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { statedName } from '../../core/drop/describe-group.ts';
-import { orFailure } from '../../core/drop/recognize-file.ts';
-import { FaultlineError } from '../../core/errors.ts';
+import { FaultlineError, orFailure } from '../../core/errors.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';
 import { diskFolder, fileSource } from '../files/disk.ts';
 import { markUsed } from '../files/folder-use.ts';

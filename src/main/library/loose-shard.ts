@@ -1,8 +1,7 @@
 // A shard with no manifest or index beside it is checked against one in the library. Every RDRR model has a
 // shard_00001.bin, so a name is no evidence: against a stranger's manifest, a good shard looks cut short and full of NaN.
 import { basename, dirname } from 'node:path';
-import { orFailure } from '../../core/drop/recognize-file.ts';
-import { FaultlineError } from '../../core/errors.ts';
+import { FaultlineError, orFailure } from '../../core/errors.ts';
 import type { Artifact, Shard } from '../../core/formats/artifact.ts';
 import { withList, type ListLocation } from '../../core/formats/borrowed-list.ts';
 import type { ByteSource } from '../../core/formats/byte-source.ts';

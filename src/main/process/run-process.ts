@@ -6,7 +6,7 @@ import { execa } from 'execa';
 import { FaultlineError } from '../../core/errors.ts';
 import type { LoopTask } from '../../core/investigation/actions.ts';
 import type { ShellStyle } from '../../core/investigation/loops/command-line.ts';
-import { LOOP_LIMITS, type Command } from '../../core/investigation/loops/loop.ts';
+import { LOOP_LIMITS, type CommandLine } from '../../core/investigation/loops/loop.ts';
 import { RedactingStream } from '../../core/investigation/redaction/redacting-stream.ts';
 import type { Redactor } from '../../core/investigation/redaction/redactor.ts';
 import { killGroup, killTree } from './kill-tree.ts';
@@ -22,7 +22,7 @@ const MOST_UNSEARCHED = 32 * 1024 * 1024;
 const START_FAILURES: Partial<Record<string, string>> = { ENOENT: 'it was not found', EACCES: 'it is not executable' };
 
 export interface ProcessRequest {
-  command: Command;
+  command: CommandLine;
   folder: string;
   env: NodeJS.ProcessEnv;
   timeoutSeconds: number;

@@ -1,11 +1,11 @@
 <!-- @component The parts of a report, as the window shows them. -->
 <script lang="ts">
-  import type { Block } from '../../core/investigation/report/document.ts';
-  import { diffLineClass } from '../../core/investigation/report/html.ts';
-  import { layOutPlot, PLOT_LEGEND } from '../../core/investigation/report/plot.ts';
+  import type { ReportBlock } from '../../core/document/document.ts';
+  import { diffLineClass } from '../../core/document/html.ts';
+  import { layOutPlot, PLOT_LEGEND } from '../../core/document/plot.ts';
   import Facts from './Facts.svelte';
 
-  const { blocks }: { blocks: Block[] } = $props();
+  const { blocks }: { blocks: ReportBlock[] } = $props();
 </script>
 
 {#each blocks as block, index (index)}

@@ -3,7 +3,7 @@
   import type { Dropped } from '../../core/drop/dropped.ts';
 
   /** `fits`: whether the field can take it. */
-  export type Choice = Pick<Dropped, 'name' | 'description' | 'files' | 'path'> & { fits: boolean };
+  export type DropOption = Pick<Dropped, 'name' | 'description' | 'files' | 'path'> & { fits: boolean };
 </script>
 
 <script lang="ts">
@@ -14,7 +14,7 @@
   interface Props {
     /** The field's. */
     label: string;
-    choices: Choice[];
+    choices: DropOption[];
     onchoose: (path: string) => void;
     onclose: () => void;
   }

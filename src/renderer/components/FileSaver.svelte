@@ -1,7 +1,7 @@
 <!-- @component Writes a file when its `save` is called, shows the progress, and asks before it replaces one. -->
 <script lang="ts">
   import { FaultlineError } from '../../core/errors.ts';
-  import type { ReportTarget } from '../../core/investigation/report/document.ts';
+  import type { ReportTarget } from '../../core/document/document.ts';
   import type { Task } from '../../core/task.ts';
   import type { Job } from '../shell/job.svelte.ts';
   import { notify } from '../shell/toasts.svelte.ts';

@@ -10,7 +10,7 @@
   import { baseName } from '../host/paths.ts';
   import { Job } from '../shell/job.svelte.ts';
   import { pickPath } from '../shell/pick-path.svelte.ts';
-  import DropChoice, { type Choice } from './DropChoice.svelte';
+  import DropChoice, { type DropOption } from './DropChoice.svelte';
   import Field from './Field.svelte';
   import IconButton from './IconButton.svelte';
   import JobStatus from './JobStatus.svelte';
@@ -40,7 +40,7 @@
   const listId = $props.id();
   const copying = new Job();
   let width = $state(0);
-  let choices = $state.raw<Choice[] | null>(null);
+  let choices = $state.raw<DropOption[] | null>(null);
 
   async function browse(): Promise<void> {
     value = (await pickPath({ title: label, kind, defaultPath: value || undefined })) ?? value;
@@ -60,7 +60,7 @@
     else choices = dropped ?? null;
   }
 
-  async function choicesIn(transfer: DataTransfer, task: Task): Promise<Choice[]> {
+  async function choicesIn(transfer: DataTransfer, task: Task): Promise<DropOption[]> {
     const paths = await droppedPaths(transfer, task, { inPlace: kind === 'folder' || kind === 'save' });
     if (!takesModel) {
       return paths.map((path) => ({ path, name: baseName(path), description: '', files: [], fits: true }));

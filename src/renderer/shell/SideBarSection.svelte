@@ -3,10 +3,10 @@
   import ChevronRight from '@lucide/svelte/icons/chevron-right';
   import IconButton from '../components/IconButton.svelte';
   import { findCommand, runCommand } from './commands.ts';
-  import type { Section } from './registry.ts';
+  import type { SideBarList } from './registry.ts';
   import { Remembered } from './remembered.svelte.ts';
 
-  const { section }: { section: Section } = $props();
+  const { section }: { section: SideBarList } = $props();
 
   const open = $derived(new Remembered(`section.${section.id}`, true));
   const action = $derived(findCommand(section.action ?? ''));

@@ -2,13 +2,13 @@ import { navigate } from './navigation.svelte.ts';
 import { openPane, palette, sideBarOpen, togglePane } from './layout.svelte.ts';
 import { runningJobs } from './job.svelte.ts';
 import { machine } from './machine.svelte.ts';
-import { registry, type Command } from './registry.ts';
+import { registry, type PaletteCommand } from './registry.ts';
 import { themeChoice } from './theme.svelte.ts';
 import { notifyError } from './toasts.svelte.ts';
 
 const IS_MAC = navigator.userAgent.includes('Macintosh');
 
-const SHELL_COMMANDS: Command[] = [
+const SHELL_COMMANDS: PaletteCommand[] = [
   { id: 'shell.palette', title: 'Show all commands', shortcut: 'Mod+K', run: () => (palette.open = !palette.open) },
   {
     id: 'shell.sideBar',
@@ -29,7 +29,7 @@ const SHELL_COMMANDS: Command[] = [
   { id: 'shell.theme.dark', title: 'Theme: dark', run: () => (themeChoice.value = 'dark') },
 ];
 
-export function allCommands(): Command[] {
+export function allCommands(): PaletteCommand[] {
   const goTo = registry.views
     .filter((view) => view.order !== undefined)
     .map(({ id, title, icon }, index) => ({
@@ -42,7 +42,7 @@ export function allCommands(): Command[] {
   return [...registry.commands, ...goTo, ...SHELL_COMMANDS];
 }
 
-export function findCommand(id: string): Command | undefined {
+export function findCommand(id: string): PaletteCommand | undefined {
   return allCommands().find((command) => command.id === id);
 }
 

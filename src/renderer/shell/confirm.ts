@@ -1,7 +1,7 @@
 import { mount, unmount } from 'svelte';
 import Confirmation from './Confirmation.svelte';
 
-export interface Question {
+export interface ConfirmQuestion {
   title: string;
   /** What would be lost. */
   text: string;
@@ -10,7 +10,7 @@ export interface Question {
 }
 
 /** A `ConfirmDialog` for code that has no view, as a command has none. Resolves to whether to go ahead. */
-export function confirm(question: Question): Promise<boolean> {
+export function confirm(question: ConfirmQuestion): Promise<boolean> {
   const { promise, resolve } = Promise.withResolvers<boolean>();
   const dialog = mount(Confirmation, { target: document.body, props: { ...question, onanswer: resolve } });
   return promise.finally(() => unmount(dialog));

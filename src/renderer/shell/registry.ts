@@ -16,7 +16,7 @@ export interface View {
 }
 
 /** A collapsible list in the side bar. Its rows are `SideBarItem`s. */
-export interface Section {
+export interface SideBarList {
   id: string;
   title: string;
   order: number;
@@ -32,7 +32,7 @@ export interface Pane {
   load: () => Promise<{ default: Component }>;
 }
 
-export interface Command {
+export interface PaletteCommand {
   id: string;
   title: string;
   icon?: LucideIcon;
@@ -53,9 +53,9 @@ export type Resumer = (state: never, host: Api) => unknown;
 /** The default export of each `views/<name>/register.ts`. */
 export interface Contribution {
   views?: View[];
-  sections?: Section[];
+  sections?: SideBarList[];
   panes?: Pane[];
-  commands?: Command[];
+  commands?: PaletteCommand[];
   runKinds?: RunKind[];
   /** By the kind that `kept` was given. */
   resumers?: Record<string, Resumer>;

@@ -7,7 +7,7 @@ import { once } from '../../../src/core/once.ts';
 import { decodeText } from '../../../src/core/formats/text.ts';
 import { recogniseErrors } from '../../../src/core/investigation/known-errors.ts';
 import { buildReport } from '../../../src/core/investigation/report/build-report.ts';
-import { toMarkdown } from '../../../src/core/investigation/report/markdown.ts';
+import { toMarkdown } from '../../../src/core/document/markdown.ts';
 import { errorLine, symptomPattern } from '../../../src/core/investigation/symptom.ts';
 import { parseTraceback, tracebackSchema } from '../../../src/core/investigation/tools/traceback.ts';
 import { writeTraceFile } from '../../../src/core/trace/trace-file.ts';

@@ -9,10 +9,10 @@ const SHORTEST_COLLAPSE = 8;
 /** Sound models repeat whole phrases under greedy decoding, but not one or two tokens. */
 const LONGEST_PERIOD = 2;
 
-type Output = Pick<Generation, 'tokens' | 'text' | 'stopReason'>;
+type GeneratedText = Pick<Generation, 'tokens' | 'text' | 'stopReason'>;
 
 /** `logits` has a row for each token that was fed; the last ones are those that `output` was sampled from. */
-export function checkOutput(output: Output, logits: DenseRecording, tokenizer: Tokenizer): Check {
+export function checkOutput(output: GeneratedText, logits: DenseRecording, tokenizer: Tokenizer): Check {
   const tokens = output.stopReason === 'eos' ? output.tokens.slice(0, -1) : output.tokens;
   const problem = logitsProblem(logits, output.tokens.length) ?? textProblem(tokens, output.text, tokenizer);
   if (problem) return check('output', false, `The output has collapsed: ${problem}.`);

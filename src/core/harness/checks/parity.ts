@@ -3,7 +3,7 @@ import type { Divergence } from '../../diagnosis/result.ts';
 import { sameJson } from '../../formats/json.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { formatNumber } from '../../wording.ts';
-import { check, skippedCheck, type Check, type Judgement, type RunDiagnosis } from '../result.ts';
+import { check, skippedCheck, type Check, type WorkloadJudgement, type RunDiagnosis } from '../result.ts';
 import { boundaryDistances, describeExcess, describePlace, sharedPrefix } from './trace-distance.ts';
 
 /** One surface's run, and how it compares with the CPU reference under the config that both surfaces share. */
@@ -15,9 +15,9 @@ export interface SurfaceRun {
   diagnosis: RunDiagnosis;
 }
 
-type ParityJudgement = Pick<Judgement, 'checks' | 'classification' | 'firstDivergence' | 'causes'>;
+type ParityJudgement = Pick<WorkloadJudgement, 'checks' | 'classification' | 'firstDivergence' | 'causes'>;
 
-interface Difference {
+interface SurfaceDifference {
   divergence: Divergence;
   /** The one surface that the CPU reference disagrees with there. */
   faulty: SurfaceRun | null;
@@ -56,7 +56,10 @@ export function judgeParity(runs: [SurfaceRun, SurfaceRun], sameSampling: boolea
 }
 
 /** The reference judges each stage on its own input, so it sees faults far below the distance between whole runs. */
-function differenceAt({ name, ...distance }: Divergence & { name: string }, runs: SurfaceRun[]): Difference | null {
+function differenceAt(
+  { name, ...distance }: Divergence & { name: string },
+  runs: SurfaceRun[],
+): SurfaceDifference | null {
   const wrong = runs.flatMap((run) => {
     const stage = run.diagnosis.stages.find((each) => each.name === name && each.status === 'diverged');
     return stage ? [{ run, stage }] : [];
@@ -77,19 +80,19 @@ function isWrongAt({ diagnosis }: SurfaceRun, boundary: 'tokens' | 'sampling'): 
   );
 }
 
-function tokenDifference(runs: SurfaceRun[], boundary: 'tokens' | 'sampling', token: number): Difference {
+function tokenDifference(runs: SurfaceRun[], boundary: 'tokens' | 'sampling', token: number): SurfaceDifference {
   const wrong = runs.filter((run) => isWrongAt(run, boundary));
   const divergence = { boundary, layer: null, token, error: 1, allowance: 0 };
   return { divergence, faulty: wrong.length === 1 ? wrong[0] : null };
 }
 
-function failure(name: string, { divergence, faulty }: Difference): Check {
+function failure(name: string, { divergence, faulty }: SurfaceDifference): Check {
   const excess = divergence.allowance > 0 ? ` (${describeExcess(divergence)})` : '';
   const blame = faulty ? ` The ${faulty.surface} surface is the one that leaves the CPU reference.` : '';
   return check(name, false, `Node and the browser first differ at ${describePlace(divergence)}${excess}.${blame}`);
 }
 
-function conclude(difference: Difference | undefined, checks: Check[]): ParityJudgement {
+function conclude(difference: SurfaceDifference | undefined, checks: Check[]): ParityJudgement {
   if (!difference) return { checks, classification: null, firstDivergence: null, causes: [] };
   const { divergence, faulty } = difference;
   const causes = (faulty?.diagnosis.causes ?? []).filter(({ boundary }) => boundary === divergence.boundary);

@@ -10,7 +10,7 @@ import type { DecodeLoopReport, Generation } from '../surface.ts';
 const DEFAULT_PROMPT = 'Ada has a green owl. On day 12 they met Kai at the bridge. The owl was';
 
 /** A loaded model, and what to run on it. */
-export interface Session {
+export interface InferenceSession {
   engine: GpuEngine;
   model: Model;
   tokenizer: Tokenizer;
@@ -21,7 +21,10 @@ export interface EncodedPrompt extends Prompt {
   tokens: number[];
 }
 
-export function configuredPrompt({ tokenizer, inference }: Pick<Session, 'tokenizer' | 'inference'>): EncodedPrompt {
+export function configuredPrompt({
+  tokenizer,
+  inference,
+}: Pick<InferenceSession, 'tokenizer' | 'inference'>): EncodedPrompt {
   const content = inference.prompt ?? DEFAULT_PROMPT;
   const messages = [{ role: 'user', content }];
   const prompt = inference.chat ? { text: tokenizer.renderChat(messages), messages } : { text: content };
@@ -29,7 +32,11 @@ export function configuredPrompt({ tokenizer, inference }: Pick<Session, 'tokeni
 }
 
 /** Runs the prompt from an empty KV cache, and times each part. */
-export async function generate(session: Session, recorder: Recorder | undefined, task: Task): Promise<Generation> {
+export async function generate(
+  session: InferenceSession,
+  recorder: Recorder | undefined,
+  task: Task,
+): Promise<Generation> {
   const { engine, model, tokenizer, inference } = session;
   engine.reset();
   const started = performance.now();
@@ -65,7 +72,7 @@ interface Decoding {
   recorder: Recorder | undefined;
 }
 
-async function decodeOnGpu(session: Session, decoding: Decoding, task: Task): Promise<DecodeLoopReport> {
+async function decodeOnGpu(session: InferenceSession, decoding: Decoding, task: Task): Promise<DecodeLoopReport> {
   const { engine, model, inference } = session;
   const { sequence, steps, recorder } = decoding;
   const settings = inference.session.decodeLoop;
@@ -82,7 +89,7 @@ async function decodeOnGpu(session: Session, decoding: Decoding, task: Task): Pr
 
 /** Random sampling runs on the CPU, so that a seed gives the same tokens on every adapter. Each step is read back. */
 async function decodeStepwise(
-  { engine, model }: Session,
+  { engine, model }: InferenceSession,
   { sequence, steps, recorder }: Decoding,
   sample: Sampler,
   task: Task,

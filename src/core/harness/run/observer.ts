@@ -3,13 +3,13 @@ import { TraceRecorder } from '../../runtime/capture.ts';
 import type { Recorder } from '../../runtime/engine.ts';
 import { denseRecording, type DenseRecording, type Recording } from '../../trace/trace.ts';
 import type { Generation, ProbeReading, TraceEvent } from '../surface.ts';
-import type { Session } from './generate.ts';
+import type { InferenceSession } from './generate.ts';
 import { probeSites, readProbe, type ProbeSite } from './probes.ts';
 import { isTraced, kernelEvents, loaderEvents, siteEvent, traceSites, type TraceSite } from './trace-events.ts';
 
 type DebugConfig = RuntimeConfig['shared']['debug'];
 
-export interface Observations {
+export interface ObservedRun {
   events: TraceEvent[];
   probes: ProbeReading[];
   /** The traced steps, each from token 0 to the last traced decode step. */
@@ -19,7 +19,7 @@ export interface Observations {
 
 /** Records the rows that a config's trace and probes need, and no more. They are summed up only after the run. */
 export class Observer implements Recorder {
-  readonly #session: Session;
+  readonly #session: InferenceSession;
   readonly #config: DebugConfig;
   readonly #promptLength: number;
   readonly #traceSites: TraceSite[];
@@ -28,7 +28,7 @@ export class Observer implements Recorder {
   readonly #rowsNeeded = new Map<string, number>();
   readonly #recorder = new TraceRecorder();
 
-  constructor(session: Session, config: DebugConfig, promptLength: number) {
+  constructor(session: InferenceSession, config: DebugConfig, promptLength: number) {
     this.#session = session;
     this.#config = config;
     this.#promptLength = promptLength;
@@ -52,7 +52,7 @@ export class Observer implements Recorder {
     this.#recorder.record(name, values, width);
   }
 
-  finish({ tokens }: Generation): Observations {
+  finish({ tokens }: Generation): ObservedRun {
     const { model, engine, tokenizer } = this.#session;
     const { trace } = this.#config;
     const promptLength = this.#promptLength;

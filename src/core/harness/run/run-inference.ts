@@ -9,7 +9,7 @@ import { isGreedy } from '../../runtime/sampling.ts';
 import { advance, type Task } from '../../task.ts';
 import type { Recording, Trace } from '../../trace/trace.ts';
 import type { CacheReport, Generation, InferenceJob, InferenceOutcome } from '../surface.ts';
-import { configuredPrompt, generate, type EncodedPrompt, type Session } from './generate.ts';
+import { configuredPrompt, generate, type EncodedPrompt, type InferenceSession } from './generate.ts';
 import { Observer } from './observer.ts';
 
 /** How a surface turns what it is sent into a model. */
@@ -61,7 +61,7 @@ export async function runInference<Files>(
 
 /** The observer sees the first run that is kept. */
 async function repeat(
-  session: Session,
+  session: InferenceSession,
   { warmupRuns, runs }: InferenceJob<unknown>,
   observer: Observer,
   task: Task,
@@ -79,7 +79,7 @@ async function repeat(
 }
 
 async function gatherEvidence(
-  session: Session,
+  session: InferenceSession,
   prompt: EncodedPrompt,
   kind: 'generation' | 'both',
   task: Task,
@@ -105,7 +105,7 @@ async function gatherEvidence(
 
 /** The trace ends where its recordings do, which may be before the generation did. */
 function toTrace(
-  { engine, model, inference }: Session,
+  { engine, model, inference }: InferenceSession,
   prompt: EncodedPrompt,
   generation: Generation,
   recordings: Map<string, Recording>,
@@ -126,7 +126,7 @@ function toTrace(
   return { tokens: sequence.slice(0, rows), recordings, metadata };
 }
 
-function runWarnings({ model, inference }: Session, generation: Generation): string[] {
+function runWarnings({ model, inference }: InferenceSession, generation: Generation): string[] {
   const { batchSize, readbackInterval } = inference.session.decodeLoop;
   const warnings: string[] = [];
   const bySampling = isGreedy(inference.sampling)

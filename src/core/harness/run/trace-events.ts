@@ -9,12 +9,12 @@ import type { TraceEvent } from '../surface.ts';
 import { chosenLayers } from './probes.ts';
 import { describeStats, tensorStats } from './tensor-stats.ts';
 
-type Category = TraceEvent['category'];
+type EventCategory = TraceEvent['category'];
 
 const TOP_TOKENS = 5;
 
 export interface TraceSite {
-  category: Category;
+  category: EventCategory;
   name: string;
   layer: number | null;
 }
@@ -26,7 +26,7 @@ export function isTraced({ enabled, categories }: TraceConfig, category: TraceCa
 /** The steps that the trace's categories and layers need. */
 export function traceSites(config: TraceConfig, { spec }: Model): TraceSite[] {
   if (!config.enabled) return [];
-  const site = (category: Category, name: string, layer: number | null = null): TraceSite => ({
+  const site = (category: EventCategory, name: string, layer: number | null = null): TraceSite => ({
     category,
     name,
     layer,
@@ -100,6 +100,6 @@ export function kernelEvents({ kernels }: GpuStats): TraceEvent[] {
   });
 }
 
-function runEvent(category: Category, name: string, message: string): TraceEvent {
+function runEvent(category: EventCategory, name: string, message: string): TraceEvent {
   return { category, step: null, layer: null, name, message };
 }

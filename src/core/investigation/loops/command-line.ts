@@ -1,5 +1,5 @@
 import { quote } from 'shlex';
-import type { Command } from './loop.ts';
+import type { CommandLine } from './loop.ts';
 
 export type ShellStyle = 'posix' | 'windows';
 
@@ -20,7 +20,7 @@ function quoteWord(word: string, style: ShellStyle = 'posix'): string {
 }
 
 /** As it would be typed. */
-export function formatCommand(command: Command, style: ShellStyle = 'posix'): string {
+export function formatCommand(command: CommandLine, style: ShellStyle = 'posix'): string {
   return typeof command === 'string' ? command : command.map((word) => quoteWord(word, style)).join(' ');
 }
 
@@ -37,12 +37,12 @@ function splitLine(line: string): Word[] {
   }));
 }
 
-export function wordsOf(command: Command): string[] {
+export function wordsOf(command: CommandLine): string[] {
   return typeof command === 'string' ? splitLine(command).map((word) => word.text) : command;
 }
 
 /** The command with some words changed. The rest of a shell line stays exactly as it was typed. */
-export function mapWords<C extends Command>(
+export function mapWords<C extends CommandLine>(
   command: C,
   change: (word: string, index: number) => string,
   style: ShellStyle = 'posix',
@@ -56,20 +56,25 @@ export function mapWords<C extends Command>(
   return line as C;
 }
 
-export function appendWords<C extends Command>(command: C, words: string[], style: ShellStyle = 'posix'): C {
+export function appendWords<C extends CommandLine>(command: C, words: string[], style: ShellStyle = 'posix'): C {
   if (words.length === 0) return command;
   return (typeof command === 'string' ? `${command} ${formatCommand(words, style)}` : [...command, ...words]) as C;
 }
 
 /** The value of `--flag value` or `--flag=value`. */
-export function flagValue(command: Command, flag: string): string | undefined {
+export function flagValue(command: CommandLine, flag: string): string | undefined {
   const words = wordsOf(command);
   const index = words.findIndex((word) => word === flag || word.startsWith(`${flag}=`));
   if (index < 0) return undefined;
   return words[index] === flag ? words[index + 1] : words[index].slice(flag.length + 1);
 }
 
-export function withFlag<C extends Command>(command: C, flag: string, value: string, style: ShellStyle = 'posix'): C {
+export function withFlag<C extends CommandLine>(
+  command: C,
+  flag: string,
+  value: string,
+  style: ShellStyle = 'posix',
+): C {
   if (flagValue(command, flag) === undefined) return appendWords(command, [flag, value], style);
   const words = wordsOf(command);
   const change = (word: string, index: number): string => {
@@ -81,8 +86,8 @@ export function withFlag<C extends Command>(command: C, flag: string, value: str
 
 /** A command as a loop. One of Faultline's own is run so that its result can be read, and not only its exit code. */
 export function commandLoop(
-  command: Command,
-): { kind: 'command'; command: Command } | { kind: 'faultline'; command: string[] } {
+  command: CommandLine,
+): { kind: 'command'; command: CommandLine } | { kind: 'faultline'; command: string[] } {
   const [program, ...rest] = wordsOf(command);
   const needsShell = typeof command === 'string' && /[|&;<>$*~`]/.test(command.replace(/'[^']*'/g, ''));
   const isOwn = program === 'faultline' && /^(?:diagnose|check|debug|verify|bench)$/.test(rest[0] ?? '') && !needsShell;

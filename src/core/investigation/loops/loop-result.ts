@@ -2,11 +2,11 @@ import { failureRate, type FailureRate, type Tally } from './failure-rate.ts';
 import type { Loop } from './loop.ts';
 
 /** `other`: it failed, but not with the symptom. `skip`: it could not tell. */
-export type Outcome = 'green' | 'red' | 'other' | 'skip';
+export type AttemptOutcome = 'green' | 'red' | 'other' | 'skip';
 
 /** One pass through a loop. */
-export interface Attempt {
-  outcome: Outcome;
+export interface LoopAttempt {
+  outcome: AttemptOutcome;
   /** Redacted, and cut to the output limit. */
   output: string;
   durationMs: number;
@@ -47,7 +47,7 @@ export interface LoopResult {
 const FAST_MS = 10_000;
 
 /** The attempt whose output says most. */
-function tellingAttempt(attempts: readonly Attempt[]): Attempt {
+function tellingAttempt(attempts: readonly LoopAttempt[]): LoopAttempt {
   const red = attempts.find((attempt) => attempt.outcome === 'red');
   return red ?? attempts.find((attempt) => attempt.outcome !== 'green') ?? attempts[0];
 }
@@ -57,7 +57,7 @@ function verdictOf({ runs, failures }: Tally): LoopVerdict {
   return failures === runs ? 'red' : 'flaky';
 }
 
-export function summariseAttempts(loop: Loop, attempts: readonly Attempt[]): LoopResult {
+export function summariseAttempts(loop: Loop, attempts: readonly LoopAttempt[]): LoopResult {
   const runs = attempts.length;
   const failures = attempts.filter((attempt) => attempt.outcome !== 'green').length;
   const { outcome, output, exitCode, failingInput, modelRunId } = tellingAttempt(attempts);

@@ -28,7 +28,7 @@ const variables = z.record(z.string().regex(/^[^=\0]+$/), z.string());
 
 /** A string goes to the system's shell. A list is a program and its arguments, taken literally. */
 const commandSchema = z.union([z.string().trim().min(1), z.array(z.string()).min(1)]);
-export type Command = z.infer<typeof commandSchema>;
+export type CommandLine = z.infer<typeof commandSchema>;
 
 const common = {
   /** Where it runs. */
@@ -146,7 +146,7 @@ export const repetitionSchema = z
   .partial();
 export type Repetition = z.infer<typeof repetitionSchema>;
 
-export function commandOf(loop: Loop): Command | undefined {
+export function commandOf(loop: Loop): CommandLine | undefined {
   return 'command' in loop ? loop.command : undefined;
 }
 

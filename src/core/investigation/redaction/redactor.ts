@@ -1,4 +1,4 @@
-import { isSecretValue, placedSecrets, shapedSecrets, type Span } from './secret-rules.ts';
+import { isSecretValue, placedSecrets, shapedSecrets, type TextSpan } from './secret-rules.ts';
 
 export const REDACTED = '<REDACTED>';
 
@@ -34,7 +34,7 @@ export class Redactor {
   }
 
   /** In order, and none overlapping. */
-  find(text: string, isModelText = false): Span[] {
+  find(text: string, isModelText = false): TextSpan[] {
     if (text.length < SHORTEST_KNOWN_SECRET) return [];
     const spans = shapedSecrets(text).concat(isModelText ? [] : placedSecrets(text));
     for (const secret of this.#known) {
@@ -42,7 +42,7 @@ export class Redactor {
         spans.push([at, at + secret.length]);
       }
     }
-    const merged: Span[] = [];
+    const merged: TextSpan[] = [];
     for (const [start, end] of spans.sort((a, b) => a[0] - b[0])) {
       const last = merged.at(-1);
       if (last && start <= last[1]) last[1] = Math.max(last[1], end);

@@ -1,7 +1,7 @@
 // What a credential looks like. Every pattern is bounded or anchored at a word's start, so a scan is linear.
 
 /** Characters [start, end) of a text. */
-export type Span = [start: number, end: number];
+export type TextSpan = [start: number, end: number];
 
 const VENDOR_KEYS = [
   /sk-(?=[\w-]{0,200}\d)(?=[\w-]{0,200}[A-Za-z\d]{16})[\w-]{20,}/,
@@ -109,7 +109,7 @@ export function isSecretValue(name: string, value: string): boolean {
   return (MAYBE_SECRET_NAME.test(words) || /^[A-Z\d_]+_KEY$/.test(name)) && looksGenerated(value);
 }
 
-function spansOf(text: string, patterns: readonly RegExp[]): Span[] {
+function spansOf(text: string, patterns: readonly RegExp[]): TextSpan[] {
   return patterns.flatMap((pattern) =>
     [...text.matchAll(pattern)].flatMap((match) => {
       const span = match.indices?.[1];
@@ -118,7 +118,7 @@ function spansOf(text: string, patterns: readonly RegExp[]): Span[] {
   );
 }
 
-export function shapedSecrets(text: string): Span[] {
+export function shapedSecrets(text: string): TextSpan[] {
   return spansOf(text, SHAPES);
 }
 
@@ -126,7 +126,7 @@ export function shapedSecrets(text: string): Span[] {
  * Where the value at `start` is code, as in `password = readPassword(args);`, the keys that are written out in it.
  * Otherwise null. A password may have brackets too, so it takes a space before it, and a statement's end or a telling name.
  */
-function secretsInCall(text: string, start: number): Span[] | null {
+function secretsInCall(text: string, start: number): TextSpan[] | null {
   CALL.lastIndex = start;
   const call = /[ \t]/.test(text[start - 1]) ? CALL.exec(text) : null;
   if (!call || !(call[2] === ';' || FETCHING_NAME.test(call[1]))) return null;
@@ -135,7 +135,7 @@ function secretsInCall(text: string, start: number): Span[] | null {
     .map(([from, to]) => [start + from, start + to]);
 }
 
-export function placedSecrets(text: string): Span[] {
+export function placedSecrets(text: string): TextSpan[] {
   const spans = spansOf(text, PLACES);
   let examinedTo = 0;
   for (const match of text.matchAll(NAMED)) {

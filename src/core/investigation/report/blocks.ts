@@ -10,7 +10,7 @@ import { describeRate } from '../loops/failure-rate.ts';
 import { describeRating, type LoopResult } from '../loops/loop-result.ts';
 import type { ShapeStep } from '../tools/shapes.ts';
 import type { Traceback } from '../tools/traceback.ts';
-import { code, facts, headed, table, tableAround, text, type Block } from './document.ts';
+import { code, facts, headed, table, tableAround, text, type ReportBlock } from '../../document/document.ts';
 
 // Parts that the report, the window and the command line all show.
 
@@ -21,7 +21,7 @@ export function describeSystem({ os, adapter, tools }: Environment): string {
   return [os, adapter, ...versions].filter(Boolean).join('; ');
 }
 
-export function ledgerBlocks({ rows }: Ledger, most = Infinity): Block[] {
+export function ledgerBlocks({ rows }: Ledger, most = Infinity): ReportBlock[] {
   const keys = (Object.keys(LEDGER_COLUMNS) as (keyof LedgerRow)[]).filter((key) => rows.some((row) => row[key]));
   const firstWrong = rows.findIndex(isWrongStage);
   const cells = rows.map((row) => keys.map((key) => row[key]));
@@ -33,14 +33,17 @@ export function ledgerBlocks({ rows }: Ledger, most = Infinity): Block[] {
   );
 }
 
-export function ledgerComparisonBlocks({ names, rows, firstDifference }: LedgerComparison, most = Infinity): Block[] {
+export function ledgerComparisonBlocks(
+  { names, rows, firstDifference }: LedgerComparison,
+  most = Infinity,
+): ReportBlock[] {
   const cells = rows.map(({ name, left, right }) => [name, left ?? ABSENT, right ?? ABSENT]);
   const verdict =
     firstDifference === null ? 'The ledgers agree.' : `The first value that differs is ${rows[firstDifference].name}.`;
   return [...text(verdict), ...tableAround(['Name', ...names], cells, firstDifference, most)];
 }
 
-export function configLedgerBlocks(origins: readonly ValueOrigin[]): Block[] {
+export function configLedgerBlocks(origins: readonly ValueOrigin[]): ReportBlock[] {
   const show = (value: unknown): string => shorten(JSON.stringify(value) ?? '', 120);
   const rows = origins.map(({ path, value, source, overrode }) => {
     return [
@@ -53,7 +56,7 @@ export function configLedgerBlocks(origins: readonly ValueOrigin[]): Block[] {
   return table(['Setting', 'Value', 'Set by', 'Overrode'], rows);
 }
 
-export function tracebackBlocks({ message, frames }: Traceback, most = Infinity): Block[] {
+export function tracebackBlocks({ message, frames }: Traceback, most = Infinity): ReportBlock[] {
   const rows = frames.map(({ file, line, name }) => [`${file}:${line}`, name]);
   const firstOwn = frames.findIndex(({ isLibrary }) => !isLibrary);
   return [
@@ -62,7 +65,7 @@ export function tracebackBlocks({ message, frames }: Traceback, most = Infinity)
   ];
 }
 
-export function shapeBlocks(steps: readonly ShapeStep[]): Block[] {
+export function shapeBlocks(steps: readonly ShapeStep[]): ReportBlock[] {
   const rows = steps.map(({ text: line, shape, working, problems }, index) => {
     return [
       String(index + 1),
@@ -75,7 +78,7 @@ export function shapeBlocks(steps: readonly ShapeStep[]): Block[] {
   return table(['Step', 'Operation', 'Shape', 'Problems and working'], rows, firstProblem < 0 ? null : firstProblem);
 }
 
-export function loopResultBlocks(result: LoopResult): Block[] {
+export function loopResultBlocks(result: LoopResult): ReportBlock[] {
   return facts({
     Verdict: `${result.verdict}, ${describeRate(result)}`,
     Time: `${result.durationMs} ms a run`,
@@ -84,8 +87,8 @@ export function loopResultBlocks(result: LoopResult): Block[] {
   });
 }
 
-export function comparisonBlocks(comparison: RunComparison, names: [string, string], most = Infinity): Block[] {
-  const differing = (heading: string, differences: Difference[]): Block[] => {
+export function comparisonBlocks(comparison: RunComparison, names: [string, string], most = Infinity): ReportBlock[] {
+  const differing = (heading: string, differences: Difference[]): ReportBlock[] => {
     const rows = differences.map(({ key, left, right }) => [key, left ?? ABSENT, right ?? ABSENT]);
     return headed(heading, rows.length > 0 ? tableAround(['Key', ...names], rows, null, most) : text('The same.'));
   };
@@ -103,7 +106,7 @@ export function comparisonBlocks(comparison: RunComparison, names: [string, stri
 }
 
 /** Any kind of run. */
-export function runBlocks(run: Run): Block[] {
+export function runBlocks(run: Run): ReportBlock[] {
   const { os, arch, cpu, adapter, folder, tools } = run.environment;
   const ledger = ledgerOf(run);
   const result = run.result as Partial<LoopResult & { summary: string }> | null;

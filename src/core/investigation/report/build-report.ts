@@ -1,7 +1,7 @@
 import { compareRuns } from '../../history/compare-runs.ts';
 import { checkOf, configLedgerOf, diagnosisOf, ledgerOf, outputOf } from '../../history/run-contents.ts';
 import { verdictTone, type Run } from '../../history/run.ts';
-import { mapStrings } from '../../ledger/json-leaves.ts';
+import { mapStrings } from '../../formats/json-leaves.ts';
 import { compareLedgers } from '../../ledger/ledger.ts';
 import { excerpt, printable, shorten } from '../../plain-text.ts';
 import { describePhase, gatesOf, guardShortfall, isSolved, PHASE_LABELS, phaseOf } from '../gates.ts';
@@ -34,10 +34,10 @@ import {
   section,
   table,
   text,
-  type Block,
+  type ReportBlock,
   type ReportDocument,
   type Section,
-} from './document.ts';
+} from '../../document/document.ts';
 import { blamedDiff } from './shared-records.ts';
 
 /** Long parts are cut to these, so that the Markdown fits a bug tracker's field. Source is shown as the export holds it. */
@@ -146,7 +146,7 @@ function workingAgainstFailing(investigation: Investigation, runs: readonly Run[
 }
 
 function hypotheses(investigation: Investigation, findRun: FindRun): Section[] {
-  const blocks = investigation.hypotheses.map(({ statement, prediction, status, runIds }, rank): Block[] => {
+  const blocks = investigation.hypotheses.map(({ statement, prediction, status, runIds }, rank): ReportBlock[] => {
     const evidence = runIds.map((id) => `${findRun(id)?.kind ?? 'run'} ${id}: ${findRun(id)?.verdict ?? 'not kept'}`);
     return headed(
       `${rank + 1}. ${STATUS_LABELS[status]}`,

@@ -4,7 +4,7 @@ import type { CheckResult } from '../../integrity/check-result.ts';
 import { checkedFiles, SHARD_STATE_WORDS, type CheckedFile } from '../../integrity/checked-files.ts';
 import { conversionConditions, isMissingReport } from '../../integrity/summaries.ts';
 import { oneLine } from '../../plain-text.ts';
-import { facts, list, section, tableAround, type Block, type Section } from './document.ts';
+import { facts, list, section, tableAround, type ReportBlock, type Section } from '../../document/document.ts';
 
 /** An investigation's report must fit a bug tracker's field. */
 const MOST_FINDINGS = 8;
@@ -12,7 +12,7 @@ const MOST_FILES = 12;
 
 const FILE_COLUMNS = ['File', 'Bytes', 'State', 'Expected hash', 'Actual hash'];
 
-export function findingBlocks(findings: readonly Finding[], most: number): Block[] {
+export function findingBlocks(findings: readonly Finding[], most: number): ReportBlock[] {
   const told = findings.filter((finding) => !isMissingReport(finding));
   const items = told.slice(0, most).map(({ severity, code, message }) => oneLine(`${severity}, ${code}: ${message}`));
   return list(told.length > most ? [...items, `And ${told.length - most} more.`] : items);
@@ -23,7 +23,7 @@ function isWrong({ state }: CheckedFile): boolean {
 }
 
 /** A row for each hash of each file, the wrong files first. */
-export function fileBlocks(files: readonly CheckedFile[], most = Infinity): Block[] {
+export function fileBlocks(files: readonly CheckedFile[], most = Infinity): ReportBlock[] {
   const wrongFirst = files.toSorted((one, other) => Number(isWrong(other)) - Number(isWrong(one)));
   const rows = wrongFirst.flatMap(({ name, size, state, hashes }) => {
     const cells = [oneLine(name), size?.toLocaleString('en-US') ?? '', SHARD_STATE_WORDS[state]];

@@ -4,22 +4,22 @@ import { oneLine, printable } from '../../plain-text.ts';
 import { greenFix, type Investigation } from '../investigation.ts';
 import { describeLoop, describeVariation } from '../loops/describe-loop.ts';
 import type { Loop, Variation } from '../loops/loop.ts';
-import { code, facts, headed, type Block } from './document.ts';
+import { code, facts, headed, type ReportBlock } from '../../document/document.ts';
 
 /** Such text is code to a command that runs its input. */
-function inputBlocks({ input }: Loop): Block[] {
+function inputBlocks({ input }: Loop): ReportBlock[] {
   if (!input) return [];
   const place = input.replaces ? `in place of ${oneLine(input.replaces)}, in a copy of the checkout` : 'at {input}';
   return headed(`Its input, ${place}`, code(printable(input.text)));
 }
 
-function requestBlocks(loop: Loop): Block[] {
+function requestBlocks(loop: Loop): ReportBlock[] {
   if (loop.kind !== 'http') return [];
   const headers = Object.entries(loop.headers ?? {}).map(([name, value]) => oneLine(`${name}: ${value}`));
   return code([...headers, '', printable(loop.body ?? '')].join('\n').trim());
 }
 
-export function loopBlocks(loop: Loop): Block[] {
+export function loopBlocks(loop: Loop): ReportBlock[] {
   const details = {
     'Runs in': loop.folder,
     Sample: loop.kind === 'fuzz' && loop.sample,
@@ -34,7 +34,7 @@ export function loopBlocks(loop: Loop): Block[] {
   ];
 }
 
-export function variationBlocks(variation: Variation | undefined): Block[] {
+export function variationBlocks(variation: Variation | undefined): ReportBlock[] {
   return code(variation && printable(describeVariation(variation, Infinity)));
 }
 
@@ -42,7 +42,7 @@ export function isImported({ entries }: Investigation): boolean {
   return entries.some(({ type }) => type === 'imported');
 }
 
-export function commandBlocks(investigation: Investigation): Block[] {
+export function commandBlocks(investigation: Investigation): ReportBlock[] {
   const { loop, originalLoop, hypotheses } = investigation;
   const original = sameJson(loop, originalLoop) ? null : originalLoop;
   return [

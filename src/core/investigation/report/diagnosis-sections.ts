@@ -3,21 +3,32 @@ import { advicePoints, faultPoints, filledPoints, type Points } from '../../diag
 import { describeErrorSize, describePlace, describeSide, STATUS_WORDS } from '../../diagnosis/report/phrases.ts';
 import type { Cause, DiagnosisResult } from '../../diagnosis/result.ts';
 import { oneLine, shorten } from '../../plain-text.ts';
-import { code, facts, headed, list, section, table, tableAround, text, type Block, type Section } from './document.ts';
+import {
+  code,
+  facts,
+  headed,
+  list,
+  section,
+  table,
+  tableAround,
+  text,
+  type ReportBlock,
+  type Section,
+} from '../../document/document.ts';
 
 const MOST_BOUNDARY_ROWS = 24;
 
-function pointBlocks(points: Points): Block[] {
+function pointBlocks(points: Points): ReportBlock[] {
   return facts(Object.fromEntries(filledPoints(points).map(([label, all]) => [label, all.map(oneLine).join('\n')])));
 }
 
 /** What is wrong, where, and what to do. */
-export function faultBlocks(result: DiagnosisResult): Block[] {
+export function faultBlocks(result: DiagnosisResult): ReportBlock[] {
   return [...faultPoints(result), advicePoints(result)].flatMap(pointBlocks);
 }
 
-export function patchBlocks({ id, patch, fixPatch }: Cause): Block[] {
-  const json = (value: object | null): Block[] =>
+export function patchBlocks({ id, patch, fixPatch }: Cause): ReportBlock[] {
+  const json = (value: object | null): ReportBlock[] =>
     code(value && Object.keys(value).length > 0 && shorten(JSON.stringify(value), 1500), 'json');
   return [
     ...headed(`Fix for ${id}: merge this patch into the candidate's runtime config`, json(fixPatch)),
@@ -25,7 +36,7 @@ export function patchBlocks({ id, patch, fixPatch }: Cause): Block[] {
   ];
 }
 
-function stageBlocks({ stages }: DiagnosisResult): Block[] {
+function stageBlocks({ stages }: DiagnosisResult): ReportBlock[] {
   const recorded = stages.filter(({ status }) => status !== 'not-recorded');
   const rows = recorded.map((stage) => [
     stage.name,
@@ -36,7 +47,7 @@ function stageBlocks({ stages }: DiagnosisResult): Block[] {
   const points = recorded.flatMap(({ name, error, allowance, status }) =>
     error === null || allowance === null ? [] : { label: name, error, allowance, isWrong: status === 'diverged' },
   );
-  const plot: Block = { kind: 'plot', title: "Each stage's own error, against its tolerance", points };
+  const plot: ReportBlock = { kind: 'plot', title: "Each stage's own error, against its tolerance", points };
   const columns = ['Boundary', 'Status', 'Own error', 'Tolerance', "From the reference's run"];
   return [
     ...(points.length > 0 ? [plot] : []),

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../errors.ts';
 import { chanceOfPassing, repeatsNeeded, type Tally } from '../loops/failure-rate.ts';
-import type { Outcome } from '../loops/loop-result.ts';
+import type { AttemptOutcome } from '../loops/loop-result.ts';
 
 /** A history to search, which need not be a straight line. */
 export interface Revisions {
@@ -10,7 +10,7 @@ export interface Revisions {
   suspects(bad: string, goods: readonly string[]): Promise<string[]>;
   parents(revision: string): Promise<string[]>;
   /** Runs the loop once. */
-  attempt(revision: string): Promise<Outcome>;
+  attempt(revision: string): Promise<AttemptOutcome>;
 }
 
 interface BisectStep extends Tally {

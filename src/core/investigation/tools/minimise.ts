@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
 import { isRecord } from '../../formats/json.ts';
 import { parseJson } from '../../formats/read-json.ts';
-import { fromLeaves, toLeaves } from '../../ledger/json-leaves.ts';
+import { fromLeaves, toLeaves } from '../../formats/json-leaves.ts';
 
 export const CUT_UNITS = ['words', 'lines', 'keys'] as const;
 export type CutUnit = (typeof CUT_UNITS)[number];

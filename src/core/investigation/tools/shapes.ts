@@ -20,7 +20,7 @@ reshape 1,96,-1`;
 
 const MOST_STEPS = 1000;
 
-interface Operation {
+interface ShapeOperation {
   input: number[];
   /** Words without a name are under "". */
   settings: Map<string, string>;
@@ -49,7 +49,7 @@ function integer(text: string, name: string, least: number): number {
 }
 
 /** One value, or one for each spatial axis. */
-function perAxis({ input, settings }: Operation, name: string, least: number, fallback?: string): number[] {
+function perAxis({ input, settings }: ShapeOperation, name: string, least: number, fallback?: string): number[] {
   const axes = input.length - 2;
   const values = integers(settings.get(name) ?? fallback, name, least);
   if (values.length === 1) return Array<number>(axes).fill(values[0]);
@@ -57,7 +57,7 @@ function perAxis({ input, settings }: Operation, name: string, least: number, fa
 }
 
 /** The spatial sizes after a sliding window over [batch, channels, …]. */
-function slide(operation: Operation, defaultStride: string | undefined): number[] {
+function slide(operation: ShapeOperation, defaultStride: string | undefined): number[] {
   const { input, step } = operation;
   if (input.length < 3) fail(`It needs [batch, channels, size…], but gets ${formatShape(input)}.`);
   const [kernels, strides] = [perAxis(operation, 'kernel', 1), perAxis(operation, 'stride', 1, defaultStride)];
@@ -83,7 +83,7 @@ function slide(operation: Operation, defaultStride: string | undefined): number[
   });
 }
 
-function convolve(operation: Operation): number[] {
+function convolve(operation: ShapeOperation): number[] {
   const { input, settings } = operation;
   const sizes = slide(operation, '1');
   const channels = integer(settings.get('out') ?? String(input[1]), 'out', 1);
@@ -94,11 +94,11 @@ function convolve(operation: Operation): number[] {
   return [input[0], channels, ...sizes];
 }
 
-function pool(operation: Operation): number[] {
+function pool(operation: ShapeOperation): number[] {
   return [...operation.input.slice(0, 2), ...slide(operation, operation.settings.get('kernel'))];
 }
 
-function reshape({ input, settings, step }: Operation): number[] {
+function reshape({ input, settings, step }: ShapeOperation): number[] {
   const wanted = integers(settings.get(''), 'reshape', -1);
   const known = wanted.filter((size) => size !== -1);
   if (known.includes(0) || wanted.length - known.length > 1) fail('A shape may hold one -1, and no 0.');
@@ -114,7 +114,7 @@ function reshape({ input, settings, step }: Operation): number[] {
 }
 
 /** `with` is a shape, or `@N` for the output of step N. */
-function concatenate({ input, settings, earlier, step }: Operation): number[] {
+function concatenate({ input, settings, earlier, step }: ShapeOperation): number[] {
   const source = settings.get('with');
   const other = source?.startsWith('@')
     ? (earlier[Number(source.slice(1)) - 1]?.shape ?? fail(`There is no earlier step ${source.slice(1)}.`))
@@ -133,14 +133,14 @@ function concatenate({ input, settings, earlier, step }: Operation): number[] {
   return input.with(axis, input[axis] + other[axis]);
 }
 
-function upsample(operation: Operation): number[] {
+function upsample(operation: ShapeOperation): number[] {
   if (operation.input.length < 3) fail(`It needs [batch, channels, size…], but gets ${formatShape(operation.input)}.`);
   const scales = perAxis(operation, 'scale', 1, '2');
   return operation.input.map((size, axis) => (axis < 2 ? size : size * scales[axis - 2]));
 }
 
 const WINDOW = ['kernel', 'stride', 'pad', 'dilation'];
-const OPERATIONS = new Map<string, { settings: string[]; apply: (operation: Operation) => number[] }>([
+const OPERATIONS = new Map<string, { settings: string[]; apply: (operation: ShapeOperation) => number[] }>([
   ['input', { settings: [''], apply: ({ settings }) => integers(settings.get(''), 'input', 1) }],
   ['conv', { settings: [...WINDOW, 'out', 'groups'], apply: convolve }],
   ['pool', { settings: WINDOW, apply: pool }],

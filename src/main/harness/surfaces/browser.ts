@@ -8,7 +8,7 @@ import type { Task } from '../../../core/task.ts';
 import { locate } from '../../files/disk.ts';
 import { findChromium, launchChromium } from '../../hosts/chromium.ts';
 import { takeBrowserSlot } from './browser-slot.ts';
-import { pageSurface, type Page } from './page.ts';
+import { pageSurface, type RunnerPage } from './page.ts';
 import type { CacheChoice, Surface } from './surface.ts';
 
 const MAX_CONSOLE_LINES = 1000;
@@ -36,7 +36,7 @@ export async function openBrowserSurface(
   const connection = await connectToTab(tab, `${host.url}surface.html`);
   opened.defer(endEarly(connection, options.timeoutMs, task));
   const runner = remote<PageRunner>(connection);
-  const page: Page = {
+  const page: RunnerPage = {
     describe: runner.describe,
     runInference: runner.runInference,
     checkKernels: runner.checkKernels,

@@ -1,9 +1,9 @@
-import type { RunOptions } from '../../../core/config/request.ts';
+import type { HarnessRunOptions } from '../../../core/config/request.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import { advance, type Task } from '../../../core/task.ts';
-import type { Plan } from '../plan.ts';
+import type { HarnessPlan } from '../plan.ts';
 import { openNodeSurface } from './node.ts';
-import { pageSurface, type Page } from './page.ts';
+import { pageSurface, type RunnerPage } from './page.ts';
 import type { Surface } from './surface.ts';
 
 const ADVICE = {
@@ -20,9 +20,9 @@ const WINDOW = { requestedChannel: null, channel: 'window', executablePath: null
 
 /** `window` stands in for a headless browser. `auto` is decided here, before any run, so a failed run is never retried. */
 export async function openSurface(
-  choice: RunOptions['surface'],
-  { request, run }: Pick<Plan, 'request' | 'run'>,
-  window: Page | null,
+  choice: HarnessRunOptions['surface'],
+  { request, run }: Pick<HarnessPlan, 'request' | 'run'>,
+  window: RunnerPage | null,
   task: Task,
 ): Promise<Surface> {
   const advice: string[] = [];

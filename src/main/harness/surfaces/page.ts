@@ -8,12 +8,12 @@ import type { LocalModel } from '../local-model.ts';
 import type { CacheChoice, Surface } from './surface.ts';
 
 /** A page's WebGPU, and the way to let that page read a path. Flat, so that its functions can cross a thread. */
-export interface Page extends PageRunner {
+export interface RunnerPage extends PageRunner {
   share(path: string): Promise<SharedLocation>;
 }
 
 /** The `browser` surface over any page: a headless one, or the workbench's own. Null where it has no adapter. */
-export async function pageSurface(page: Page, browser: BrowserInfo, cache: CacheChoice): Promise<Surface | null> {
+export async function pageSurface(page: RunnerPage, browser: BrowserInfo, cache: CacheChoice): Promise<Surface | null> {
   const deviceInfo = await page.describe();
   if (!deviceInfo) return null;
 

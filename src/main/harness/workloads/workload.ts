@@ -1,26 +1,26 @@
-import type { RunOptions } from '../../../core/config/request.ts';
+import type { HarnessRunOptions } from '../../../core/config/request.ts';
 import { describeError } from '../../../core/errors.ts';
 import { metricsOf } from '../../../core/harness/metrics.ts';
-import type { Judgement, SurfaceReport } from '../../../core/harness/result.ts';
+import type { WorkloadJudgement, SurfaceReport } from '../../../core/harness/result.ts';
 import type { InferenceJob, InferenceOutcome } from '../../../core/harness/surface.ts';
 import { modelsNamedIn } from '../../../core/model/patch/apply-patch.ts';
 import type { Task } from '../../../core/task.ts';
 import type { Trace } from '../../../core/trace/trace.ts';
 import { findModel, type LocalModel } from '../local-model.ts';
-import type { Plan } from '../plan.ts';
+import type { HarnessPlan } from '../plan.ts';
 import type { Surface } from '../surfaces/surface.ts';
 
 export interface WorkloadContext {
-  plan: Plan;
+  plan: HarnessPlan;
   task: Task;
   /** The surface is closed when the command ends. */
-  open(choice: RunOptions['surface']): Promise<Surface>;
+  open(choice: HarnessRunOptions['surface']): Promise<Surface>;
 }
 
 export type ModelContext = WorkloadContext & { model: LocalModel };
 
 /** The parts of a result that a workload fills. */
-export type WorkloadResult = Partial<SurfaceReport & Judgement> & { savedTrace?: Trace | null };
+export type WorkloadResult = Partial<SurfaceReport & WorkloadJudgement> & { savedTrace?: Trace | null };
 
 type Repeats = Partial<Pick<InferenceJob<LocalModel>, 'warmupRuns' | 'runs' | 'evidence'>>;
 

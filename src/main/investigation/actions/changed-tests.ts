@@ -1,7 +1,7 @@
 // A loop that is green because its test was changed says nothing about the bug.
 import { RUNNER_FILE, TEST_FILE, TEST_SETTINGS_FILE } from '../../../core/investigation/file-kinds.ts';
 import { greenFix } from '../../../core/investigation/investigation.ts';
-import type { Evidence } from '../../../core/investigation/entries.ts';
+import type { RunEvidence } from '../../../core/investigation/entries.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import { shorten } from '../../../core/plain-text.ts';
 import { changedLines, type FileChange } from '../git/changes.ts';
@@ -65,7 +65,11 @@ async function findNeededTests(
 }
 
 /** At closing: why the original loop's green run, `after`, does not show that the bug is gone and would be seen again. */
-export async function findLostProof(context: ActionContext, loop: Loop, after: Evidence): Promise<string | undefined> {
+export async function findLostProof(
+  context: ActionContext,
+  loop: Loop,
+  after: RunEvidence,
+): Promise<string | undefined> {
   const { investigation } = context;
   const fix = greenFix(investigation);
   const red = fix?.baseline ?? investigation.baseline;

@@ -6,7 +6,7 @@ import { closingShortfalls, requirePhase } from '../../../core/investigation/gat
 import { draftCommitMessage, draftInsight, mergeInsights } from '../../../core/investigation/insight.ts';
 import { causeText, greenFix } from '../../../core/investigation/investigation.ts';
 import { formatCommand } from '../../../core/investigation/loops/command-line.ts';
-import { withoutUndefined } from '../../../core/ledger/json-leaves.ts';
+import { withoutUndefined } from '../../../core/formats/json-leaves.ts';
 import { getInsight, removeInsight, saveInsight } from '../insights.ts';
 import { savedInsight } from '../overview.ts';
 import { detectSuite, findLogTag } from '../project-files.ts';

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { leaves } from '../../../core/formats/json.ts';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
-import type { Evidence } from '../../../core/investigation/entries.ts';
+import type { RunEvidence } from '../../../core/investigation/entries.ts';
 import { current, flakeMeasure, writtenByLoop, type Investigation } from '../../../core/investigation/investigation.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { runsForGreen } from '../../../core/investigation/loops/failure-rate.ts';
@@ -14,7 +14,7 @@ import type { History } from '../../history/history.ts';
 import { changesBetween, type FileChange } from '../git/changes.ts';
 import { findRoot } from '../git/git.ts';
 import { snapshotStore, snapshotTree, uncommittedStamps } from '../git/snapshots.ts';
-import { runLoop, type LoopRun, type RunOptions } from '../loops/run-loop.ts';
+import { runLoop, type LoopRun, type LoopRunOptions } from '../loops/run-loop.ts';
 import { vary } from '../loops/variation.ts';
 import { pathWithin } from '../path-within.ts';
 
@@ -73,7 +73,7 @@ function fileState(path: string, isModel: boolean): unknown {
 }
 
 /** All that could change the verdict and that git does not follow, each as a digest under a name for people. */
-async function variablesOf(history: History, loop: Loop, variation: Variation = {}): Promise<Evidence['variables']> {
+async function variablesOf(history: History, loop: Loop, variation: Variation = {}): Promise<RunEvidence['variables']> {
   const root = await findRoot(loop.folder);
   const isModel = loop.kind === 'faultline';
   const files = wordsOf(commandOf(loop) ?? [])
@@ -99,7 +99,7 @@ export async function noteConditions(
   investigationId: string,
   loop: Loop,
   variation?: Variation,
-): Promise<{ finish(): Promise<Pick<Evidence, 'tree' | 'variables' | 'written'>> }> {
+): Promise<{ finish(): Promise<Pick<RunEvidence, 'tree' | 'variables' | 'written'>> }> {
   const variables = await variablesOf(history, loop, variation);
   if (!readsSource(loop)) return { finish: async () => ({ tree: null, variables }) };
   const tree = await snapshotTree(loop.folder, snapshotStore(history, investigationId));
@@ -127,8 +127,8 @@ export interface Changes {
 
 export async function changesOf(
   { history, investigation }: ActionContext,
-  before: Evidence,
-  after: Evidence,
+  before: RunEvidence,
+  after: RunEvidence,
 ): Promise<Changes> {
   const { id, folder, loop, logTag } = investigation;
   const store = snapshotStore(history, id);
@@ -145,8 +145,8 @@ export async function changesOf(
 
 export async function changedSince(
   context: ActionContext,
-  before: Evidence | null,
-  after: Evidence,
+  before: RunEvidence | null,
+  after: RunEvidence,
 ): Promise<string[]> {
   if (!before) return [];
   const { files, variables } = await changesOf(context, before, after);
@@ -161,7 +161,7 @@ export function isOnSymptom(
   return failures > 0 && (rating.matchesSymptom ?? (seenRed || !NEEDS_A_PATTERN.includes(loop.kind)));
 }
 
-interface MeasureOptions extends RunOptions {
+interface MeasureOptions extends LoopRunOptions {
   variation?: Variation;
   /** The user has just given this command, so running it once repeats nothing. */
   isNew?: boolean;
@@ -170,7 +170,7 @@ interface MeasureOptions extends RunOptions {
 }
 
 interface Measured {
-  evidence: Evidence;
+  evidence: RunEvidence;
   run: LoopRun;
 }
 

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import type { RunEvidence, Fact } from '../../../core/investigation/entries.ts';
 import { TEST_FILE } from '../../../core/investigation/file-kinds.ts';
 import { needsRethink, requirePhase } from '../../../core/investigation/gates.ts';
 import { confirmedText, entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
@@ -22,7 +22,7 @@ import { filesOfFix } from './untracked-files.ts';
 /** Why a green run does not show that this change alone mends the bug; null where it does. */
 function findShortfall(
   investigation: Investigation,
-  evidence: Evidence,
+  evidence: RunEvidence,
   { files, variables, ignored }: Changes,
   diff: string,
 ): string | null {

@@ -1,6 +1,6 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import type { RunEvidence, Fact } from '../../../core/investigation/entries.ts';
 import { flakeMeasure, plainRuns } from '../../../core/investigation/investigation.ts';
 import { describeVariation } from '../../../core/investigation/loops/describe-loop.ts';
 import {
@@ -10,7 +10,7 @@ import {
   pinEffect,
   repeatsNeeded,
 } from '../../../core/investigation/loops/failure-rate.ts';
-import type { Command, Loop, Variation } from '../../../core/investigation/loops/loop.ts';
+import type { CommandLine, Loop, Variation } from '../../../core/investigation/loops/loop.ts';
 import { PIN_ADVICE, usualPin } from '../loops/pins.ts';
 import { parseLoop } from '../loops/run-loop.ts';
 import { withSecretsByName } from '../loops/secrets.ts';
@@ -28,7 +28,7 @@ interface Pin {
   advice?: string;
 }
 
-function suiteOf(loop: Loop, command: Command): Loop {
+function suiteOf(loop: Loop, command: CommandLine): Loop {
   const { folder, env, symptom, failingTest, symptomNeedsFailure, timeoutSeconds } = loop;
   return withSecretsByName(
     parseLoop({ kind: 'command', command, folder, env, symptom, failingTest, symptomNeedsFailure, timeoutSeconds }),
@@ -101,7 +101,7 @@ async function tryPin(
   context: ActionContext,
   loop: Loop,
   { variable, variation, advice }: Pin,
-  unpinned: Evidence,
+  unpinned: RunEvidence,
 ): Promise<Fact[]> {
   const options = {
     ...usualRepetition(context.investigation),

@@ -3,7 +3,7 @@ import { FaultlineError } from '../../../core/errors.ts';
 import { valueAt } from '../../../core/formats/json.ts';
 import { outputOf } from '../../../core/history/run-contents.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import type { EntryOf, Evidence, Fact } from '../../../core/investigation/entries.ts';
+import type { EntryOf, RunEvidence, Fact } from '../../../core/investigation/entries.ts';
 import { TEST_FILE } from '../../../core/investigation/file-kinds.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
 import { greenFix } from '../../../core/investigation/investigation.ts';
@@ -20,8 +20,8 @@ import { pathWithin } from '../path-within.ts';
 import { measure, requireLoop, requireRepeatsAllowed, usualRepetition, type ActionContext } from './evidence.ts';
 
 interface GuardRuns {
-  withoutFix: Evidence;
-  withFix: Evidence;
+  withoutFix: RunEvidence;
+  withFix: RunEvidence;
   method: string;
 }
 
@@ -104,7 +104,7 @@ async function runBothWays(
 }
 
 /** What the test said without the fix, where that is not the bug. A test of its own words the bug in its own way. */
-function otherFailureOf({ history, investigation }: ActionContext, test: Loop, red: Evidence): string | undefined {
+function otherFailureOf({ history, investigation }: ActionContext, test: Loop, red: RunEvidence): string | undefined {
   if (red.failures === 0) return undefined;
   const run = history.getRun(red.runId);
   const output = run ? outputOf(run) : '';

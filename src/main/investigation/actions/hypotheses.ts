@@ -1,11 +1,11 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import type { Evidence, Fact } from '../../../core/investigation/entries.ts';
+import type { RunEvidence, Fact } from '../../../core/investigation/entries.ts';
 import { requirePhase } from '../../../core/investigation/gates.ts';
-import type { Hypothesis, Investigation } from '../../../core/investigation/investigation.ts';
+import type { RankedHypothesis, Investigation } from '../../../core/investigation/investigation.ts';
 import { changedSince, measure, requireLoop, usualRepetition, type ActionContext } from './evidence.ts';
 
-export function requireHypothesis({ hypotheses }: Investigation, number: number): Hypothesis {
+export function requireHypothesis({ hypotheses }: Investigation, number: number): RankedHypothesis {
   const hypothesis = hypotheses.find((each) => each.number === number);
   if (hypothesis) return hypothesis;
   throw new FaultlineError(
@@ -37,7 +37,7 @@ export async function probe(context: ActionContext, action: ActionOf<'probe'>): 
   return [ran, { type: 'judged', hypothesis: number, status: settled, runId: evidence.runId }];
 }
 
-async function differsOnlyByVariation(context: ActionContext, evidence: Evidence): Promise<boolean> {
+async function differsOnlyByVariation(context: ActionContext, evidence: RunEvidence): Promise<boolean> {
   const { baseline } = context.investigation;
   if (!baseline) return false;
   const variables = Object.fromEntries(

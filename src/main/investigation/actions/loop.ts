@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../../core/errors.ts';
 import { outputOf } from '../../../core/history/run-contents.ts';
 import type { ActionOf } from '../../../core/investigation/actions.ts';
-import { TITLE_LENGTH, type Evidence, type Fact } from '../../../core/investigation/entries.ts';
+import { TITLE_LENGTH, type RunEvidence, type Fact } from '../../../core/investigation/entries.ts';
 import { entriesOf, type Investigation } from '../../../core/investigation/investigation.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import type { LoopResult } from '../../../core/investigation/loops/loop-result.ts';
@@ -29,7 +29,7 @@ export function describeFailure(loop: Loop, output: string): string {
 }
 
 /** What a failure says by itself: whether it is the bug, and its traceback. */
-export function factsFromFailure(symptom: string, loop: Loop, evidence: Evidence, result: LoopResult): Fact[] {
+export function factsFromFailure(symptom: string, loop: Loop, evidence: RunEvidence, result: LoopResult): Fact[] {
   if (evidence.failures === 0) return [];
   const traceback = findTraceback(result.output);
   const isTied = evidence.onSymptom || Boolean(loop.symptom);
@@ -49,7 +49,7 @@ export function firstSymptom(investigation: Investigation, loop: Loop, result: L
 }
 
 /** A new loop, with its first run. */
-export function factsOfNewLoop(symptom: string, loop: Loop, evidence: Evidence, result: LoopResult): Fact[] {
+export function factsOfNewLoop(symptom: string, loop: Loop, evidence: RunEvidence, result: LoopResult): Fact[] {
   return [
     { type: 'loop', loop },
     { type: 'ran', evidence, changed: [] },

@@ -1,6 +1,6 @@
 // Which changed files a green run rests on: the loop is run in a copy of the checkout, with some put back as they were.
 import { FaultlineError } from '../../../core/errors.ts';
-import type { Evidence } from '../../../core/investigation/entries.ts';
+import type { RunEvidence } from '../../../core/investigation/entries.ts';
 import type { Loop } from '../../../core/investigation/loops/loop.ts';
 import { advance } from '../../../core/task.ts';
 import { snapshotStore } from '../git/snapshots.ts';
@@ -12,8 +12,8 @@ import { usualRepetition, type ActionContext } from './evidence.ts';
 /** A loop, with a run of it before some changes and a green one after them. */
 export interface Turn {
   loop: Loop;
-  before: Evidence;
-  after: Evidence;
+  before: RunEvidence;
+  after: RunEvidence;
 }
 
 type IsGreenWithout = (paths: readonly string[]) => Promise<boolean>;

@@ -2,13 +2,13 @@ import { writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import { mapWords, wordsOf } from '../../../core/investigation/loops/command-line.ts';
-import type { Attempt, Outcome } from '../../../core/investigation/loops/loop-result.ts';
+import type { LoopAttempt, AttemptOutcome } from '../../../core/investigation/loops/loop-result.ts';
 import {
   INPUT_PLACEHOLDER,
   LOOP_LIMITS,
   SCRATCH_PLACEHOLDER,
   symptomPatterns,
-  type Command,
+  type CommandLine,
   type Loop,
 } from '../../../core/investigation/loops/loop.ts';
 import type { Redactor } from '../../../core/investigation/redaction/redactor.ts';
@@ -64,7 +64,7 @@ export class AttemptRun {
   }
 
   /** A `quiet` run's output joins the attempt's only if it is handed to `keep`. */
-  async run(command: Command, { inputPath, env, quiet, ...options }: CommandOptions = {}): Promise<ProcessResult> {
+  async run(command: CommandLine, { inputPath, env, quiet, ...options }: CommandOptions = {}): Promise<ProcessResult> {
     const { folder, input, timeoutSeconds = LOOP_LIMITS.defaultTimeoutSeconds } = this.loop;
     const temporary = join(this.scratch, 'tmp');
     makeFolder(temporary);
@@ -106,7 +106,7 @@ export class AttemptRun {
     await this.setting.task.onOutput?.(redacted);
   }
 
-  conclude(ending: Ending, more: Partial<Attempt> = {}): Attempt {
+  conclude(ending: Ending, more: Partial<LoopAttempt> = {}): LoopAttempt {
     return {
       outcome: this.#outcomeOf(ending),
       output: this.#log.text(),
@@ -117,7 +117,7 @@ export class AttemptRun {
     };
   }
 
-  #outcomeOf(ending: Ending): Outcome {
+  #outcomeOf(ending: Ending): AttemptOutcome {
     const { symptom, symptomNeedsFailure } = this.loop;
     if (ending === 'skip' || this.#ends.some(({ exitCode }) => exitCode === SKIP_EXIT_CODE)) return 'skip';
     if (ending === 'passed') return this.#sawSymptom && !symptomNeedsFailure ? 'red' : 'green';

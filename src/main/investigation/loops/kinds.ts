@@ -3,7 +3,7 @@ import { valueAt } from '../../../core/formats/json.ts';
 import { diffText } from '../../../core/history/compare-runs.ts';
 import { describeModelResult } from '../../../core/investigation/from-model-run.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
-import type { Attempt } from '../../../core/investigation/loops/loop-result.ts';
+import type { LoopAttempt } from '../../../core/investigation/loops/loop-result.ts';
 import { INPUT_PLACEHOLDER, type Loop, type LoopOf } from '../../../core/investigation/loops/loop.ts';
 import { randomInput } from '../../../core/investigation/loops/random-input.ts';
 import { plainText } from '../../../core/plain-text.ts';
@@ -18,7 +18,7 @@ import { readInputBytes, readInputText } from './input-file.ts';
 const TIMING_SAMPLES = 3;
 
 /** Runs a loop once. Its secrets are already filled in. */
-export function attemptLoop(loop: Loop, setting: AttemptSetting): Promise<Attempt> {
+export function attemptLoop(loop: Loop, setting: AttemptSetting): Promise<LoopAttempt> {
   return withScratchFolder(async (scratch) => {
     const run = new AttemptRun(loop, setting, scratch);
     switch (loop.kind) {
@@ -44,17 +44,17 @@ export function attemptLoop(loop: Loop, setting: AttemptSetting): Promise<Attemp
   });
 }
 
-function byExitCode(run: AttemptRun, result: ProcessResult, more?: Partial<Attempt>): Attempt {
+function byExitCode(run: AttemptRun, result: ProcessResult, more?: Partial<LoopAttempt>): LoopAttempt {
   return run.conclude(result.exitCode === 0 ? 'passed' : 'failed', more);
 }
 
-async function byExchange(run: AttemptRun, { passed, text, timedOut }: Exchange): Promise<Attempt> {
+async function byExchange(run: AttemptRun, { passed, text, timedOut }: Exchange): Promise<LoopAttempt> {
   await run.say(text);
   return run.conclude(passed ? 'passed' : 'failed', { timedOut });
 }
 
 /** Line ends and space at the very end do not count. Both are redacted first, since a diff can cut a secret's context off. */
-async function byDifference(run: AttemptRun, heading: string, expected: string, actual: string): Promise<Attempt> {
+async function byDifference(run: AttemptRun, heading: string, expected: string, actual: string): Promise<LoopAttempt> {
   const [left, right] = [expected, actual].map((text) => `${plainText(text).trimEnd()}\n`);
   if (left === right) return run.conclude('passed');
   const { redactor } = run.setting;
@@ -64,7 +64,7 @@ async function byDifference(run: AttemptRun, heading: string, expected: string, 
   return run.conclude('failed');
 }
 
-async function attemptSnapshot(loop: LoopOf<'snapshot'>, run: AttemptRun): Promise<Attempt> {
+async function attemptSnapshot(loop: LoopOf<'snapshot'>, run: AttemptRun): Promise<LoopAttempt> {
   const expected = await readInputText(run.path(loop.snapshot));
   const result = await run.run(loop.command, { keepStdout: 'also' });
   if (result.exitCode !== 0) return run.conclude('failed');
@@ -74,7 +74,7 @@ async function attemptSnapshot(loop: LoopOf<'snapshot'>, run: AttemptRun): Promi
 async function attemptDifferential(
   { command, other, configs }: LoopOf<'differential'>,
   run: AttemptRun,
-): Promise<Attempt> {
+): Promise<LoopAttempt> {
   if (configs && !wordsOf(command).some((word) => word.includes(INPUT_PLACEHOLDER))) {
     throw new FaultlineError(
       'bad-loop',
@@ -90,14 +90,14 @@ async function attemptDifferential(
   return byDifference(run, 'The second (+) differs from the first (-):', left, right);
 }
 
-async function attemptReplay(loop: LoopOf<'replay'>, run: AttemptRun): Promise<Attempt> {
+async function attemptReplay(loop: LoopOf<'replay'>, run: AttemptRun): Promise<LoopAttempt> {
   if (!loop.command) return byExchange(run, await replayRequests(loop, run.setting.task));
   if (loop.input) return byExitCode(run, await run.run(loop.command, { stdin: loop.input.text }));
   const inputPath = run.path(loop.capture);
   return byExitCode(run, await run.run(loop.command, { inputPath, stdin: await readInputBytes(inputPath) }));
 }
 
-async function attemptFuzz(loop: LoopOf<'fuzz'>, run: AttemptRun): Promise<Attempt> {
+async function attemptFuzz(loop: LoopOf<'fuzz'>, run: AttemptRun): Promise<LoopAttempt> {
   if (loop.input) return byExitCode(run, await run.run(loop.command, { stdin: loop.input.text }));
   if (loop.generator === 'mutate' && !loop.sample) {
     throw new FaultlineError('bad-loop', 'To mutate, name a sample file.');
@@ -132,7 +132,7 @@ function parseReply(stdout: string): unknown {
   }
 }
 
-async function attemptFaultline(loop: LoopOf<'faultline'>, run: AttemptRun): Promise<Attempt> {
+async function attemptFaultline(loop: LoopOf<'faultline'>, run: AttemptRun): Promise<LoopAttempt> {
   const own = ownCommand();
   const { historyFolder } = run.setting;
   const env = { ...own.env, FAULTLINE_HISTORY: historyFolder ?? run.scratch };
@@ -148,7 +148,7 @@ async function attemptFaultline(loop: LoopOf<'faultline'>, run: AttemptRun): Pro
   return run.conclude(exitCode === 0 ? 'passed' : 'failed', { modelRunId });
 }
 
-async function attemptTiming(loop: LoopOf<'timing'>, run: AttemptRun): Promise<Attempt> {
+async function attemptTiming(loop: LoopOf<'timing'>, run: AttemptRun): Promise<LoopAttempt> {
   let best = Infinity;
   let baseline = loop.baselineMs ?? Infinity;
   const isSlow = (): boolean => best > baseline * (1 + loop.tolerance);
@@ -169,7 +169,7 @@ async function attemptTiming(loop: LoopOf<'timing'>, run: AttemptRun): Promise<A
   return run.conclude(isSlow() ? 'failed' : 'passed');
 }
 
-async function attemptManual(loop: LoopOf<'manual'>, run: AttemptRun): Promise<Attempt> {
+async function attemptManual(loop: LoopOf<'manual'>, run: AttemptRun): Promise<LoopAttempt> {
   const { ask, signal } = run.setting.task;
   if (!ask) {
     throw new FaultlineError('needs-a-person', 'This loop asks questions. Run it from the window or a terminal.');

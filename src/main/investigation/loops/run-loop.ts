@@ -4,7 +4,7 @@ import { validate } from '../../../core/config/validate.ts';
 import { FaultlineError } from '../../../core/errors.ts';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
-import { summariseAttempts, type Attempt, type LoopResult } from '../../../core/investigation/loops/loop-result.ts';
+import { summariseAttempts, type LoopAttempt, type LoopResult } from '../../../core/investigation/loops/loop-result.ts';
 import { loopSchema, repetitionSchema, type Loop, type Repetition } from '../../../core/investigation/loops/loop.ts';
 import { shorten } from '../../../core/plain-text.ts';
 import { advance } from '../../../core/task.ts';
@@ -20,7 +20,7 @@ export interface LoopRun extends LoopResult {
   runId: string;
 }
 
-export interface RunOptions extends Repetition {
+export interface LoopRunOptions extends Repetition {
   /** Goes before the loop's description in history: "Guard, without the fix". */
   label?: string;
   /** Where `runs` is not given and the loop is quick, repeats it to see whether its verdict holds. */
@@ -34,14 +34,19 @@ export function parseLoop(loop: unknown): Loop {
 }
 
 /** Runs the loop once and saves nothing, for searches that make many trials. */
-export async function tryLoop(history: History, loop: Loop, task: LoopTask): Promise<Attempt> {
+export async function tryLoop(history: History, loop: Loop, task: LoopTask): Promise<LoopAttempt> {
   const { loop: filled, secrets } = withSecretValues(loop);
   const setting = { redactor: history.redactor(secrets), historyFolder: null, task };
   return withInputInPlace(filled, (placed) => attemptLoop(placed, setting));
 }
 
 /** Runs a loop as often as asked, and keeps the result in history. */
-export async function runLoop(history: History, given: Loop, options: RunOptions, task: LoopTask): Promise<LoopRun> {
+export async function runLoop(
+  history: History,
+  given: Loop,
+  options: LoopRunOptions,
+  task: LoopTask,
+): Promise<LoopRun> {
   const { id, result } = await history.recordRun(...(await planLoop(history, given, options, task)));
   return { ...result, runId: id };
 }
@@ -49,7 +54,7 @@ export async function runLoop(history: History, given: Loop, options: RunOptions
 export async function planLoop(
   history: History,
   given: Loop,
-  options: RunOptions,
+  options: LoopRunOptions,
   task: LoopTask,
 ): Promise<PlannedRun<LoopResult>> {
   const loop = withSecretsByName(parseLoop(given));
@@ -87,8 +92,8 @@ async function repeat(
   loop: Loop,
   { runs = 1, parallel = 1, load }: Repetition,
   setting: AttemptSetting,
-  earlier: readonly Attempt[] = [],
-): Promise<Attempt[]> {
+  earlier: readonly LoopAttempt[] = [],
+): Promise<LoopAttempt[]> {
   const { task } = setting;
   const failed = new AbortController();
   const signal = AbortSignal.any([failed.signal, task.signal ?? failed.signal]);

@@ -4,7 +4,7 @@ import { variablesNamedBy } from '../../../core/history/variables.ts';
 import { wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { commandOf, type Loop } from '../../../core/investigation/loops/loop.ts';
 import { REDACTED, Redactor, secretVariables } from '../../../core/investigation/redaction/redactor.ts';
-import { mapStrings } from '../../../core/ledger/json-leaves.ts';
+import { mapStrings } from '../../../core/formats/json-leaves.ts';
 import { projectSecrets } from '../project-secrets.ts';
 
 const VARIABLE = /\$\{env:(\w+)\}/g;

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { FaultlineError } from '../../../core/errors.ts';
 import { leaves, mergePatch } from '../../../core/formats/json.ts';
 import { appendWords, flagValue, mapWords, withFlag, wordsOf } from '../../../core/investigation/loops/command-line.ts';
-import { commandOf, type Command, type Loop, type Variation } from '../../../core/investigation/loops/loop.ts';
+import { commandOf, type CommandLine, type Loop, type Variation } from '../../../core/investigation/loops/loop.ts';
 import { readJsonArgument } from '../../config/read-config.ts';
 import { SHELL_STYLE } from '../../process/run-process.ts';
 
@@ -14,7 +14,7 @@ export function readJsonIn(folder: string, argument: string): Promise<unknown> {
   return readJsonArgument(existsSync(resolve(folder, argument)) ? resolve(folder, argument) : argument);
 }
 
-async function withPatch(command: Command, folder: string, patch: object): Promise<Command> {
+async function withPatch(command: CommandLine, folder: string, patch: object): Promise<CommandLine> {
   const argument = flagValue(command, PATCH_FLAG);
   const existing = argument === undefined ? {} : await readJsonIn(folder, argument);
   const operations = leaves(patch).map(({ keys, value }) => {

@@ -11,7 +11,7 @@ import { insightSchema, mergeInsights } from '../../../core/investigation/insigh
 import type { Investigation } from '../../../core/investigation/investigation.ts';
 import { runBlocks } from '../../../core/investigation/report/blocks.ts';
 import { buildReport } from '../../../core/investigation/report/build-report.ts';
-import { toHtml } from '../../../core/investigation/report/html.ts';
+import { toHtml } from '../../../core/document/html.ts';
 import type { Records } from '../../../core/investigation/report/shared-records.ts';
 import { advance, type Task } from '../../../core/task.ts';
 import { openHistory, type History } from '../../history/history.ts';

@@ -7,9 +7,9 @@ import {
   type ReportDocument,
   type ReportFormat,
   type ReportTarget,
-} from '../../../core/investigation/report/document.ts';
-import { toHtml } from '../../../core/investigation/report/html.ts';
-import { toMarkdown } from '../../../core/investigation/report/markdown.ts';
+} from '../../../core/document/document.ts';
+import { toHtml } from '../../../core/document/html.ts';
+import { toMarkdown } from '../../../core/document/markdown.ts';
 import type { Records } from '../../../core/investigation/report/shared-records.ts';
 import type { Run } from '../../../core/history/run.ts';
 import { printableJson } from '../../../core/plain-text.ts';

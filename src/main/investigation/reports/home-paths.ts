@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { mapStrings } from '../../../core/ledger/json-leaves.ts';
+import { mapStrings } from '../../../core/formats/json-leaves.ts';
 import { uploadsFolder } from '../../library/uploads.ts';
 
 /** Another machine's home, as it shows in an imported run or a pasted log. */

@@ -4,12 +4,12 @@ import { kept } from '../../host/kept.ts';
 import { machine } from '../../shell/machine.svelte.ts';
 import { currentRoute } from '../../shell/navigation.svelte.ts';
 import { notify } from '../../shell/toasts.svelte.ts';
-import { diagnose, diagnosisJob, session, type Attempt } from './session.svelte.ts';
+import { diagnose, diagnosisJob, session, type DiagnosisAttempt } from './session.svelte.ts';
 
 export interface PythonSetup {
   torch: TorchBuild;
   /** The diagnosis that lacked it. */
-  attempt: Attempt;
+  attempt: DiagnosisAttempt;
 }
 
 /** `host` is given for a setup that began before a reload. */

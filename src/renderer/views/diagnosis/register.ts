@@ -5,7 +5,7 @@ import { DEMOS } from '../../../core/diagnosis/demos.ts';
 import { DIAGNOSIS_RUN } from '../../../core/diagnosis/result.ts';
 import type { Contribution } from '../../shell/registry.ts';
 import type { PythonSetup } from './python-setup.ts';
-import type { Attempt } from './session.svelte.ts';
+import type { DiagnosisAttempt } from './session.svelte.ts';
 
 const session = (): Promise<typeof import('./session.svelte.ts')> => import('./session.svelte.ts');
 
@@ -37,7 +37,7 @@ export default {
   ],
   runKinds: [{ kind: DIAGNOSIS_RUN, route: (run) => ({ view: 'diagnosis', params: { run } }) }],
   resumers: {
-    diagnosis: async (attempt: Attempt, host) => (await session()).diagnose(attempt, host),
+    diagnosis: async (attempt: DiagnosisAttempt, host) => (await session()).diagnose(attempt, host),
     pythonSetup: async (setup: PythonSetup, host) =>
       (await import('./python-setup.ts')).setUpPythonAndDiagnose(setup, host),
   },

@@ -16,27 +16,27 @@ import { currentRoute, navigate } from '../../shell/navigation.svelte.ts';
 import { notify } from '../../shell/toasts.svelte.ts';
 import { windowAdapter } from '../../shell/window-adapter.ts';
 import { changedPatch, requestOf, type RequestDraft } from './draft.ts';
-import { beginUnsentForm, carryForm, formAt, keyOf, newForm, openedFormAt, type Place } from './forms.ts';
+import { beginUnsentForm, carryForm, formAt, keyOf, newForm, openedFormAt, type FormPlace } from './forms.ts';
 import { runInWindow } from './run-in-window.ts';
 
 /** A diagnosis, and the form that it was started from. */
-export interface Attempt {
+export interface DiagnosisAttempt {
   request: DiagnosisRequest;
-  place: Place;
+  place: FormPlace;
 }
 
 /** It outlives the view. */
 class Session {
   /** Whose form is on screen. A run's form must have been opened, with its request, first. */
-  place = $state.raw<Place>({ form: '' });
+  place = $state.raw<FormPlace>({ form: '' });
   /** Where the job's error, or `unsaved`, belongs. */
-  outcomePlace = $state.raw<Place | null>(null);
-  lastAttempt = $state.raw<Attempt | null>(null);
+  outcomePlace = $state.raw<FormPlace | null>(null);
+  lastAttempt = $state.raw<DiagnosisAttempt | null>(null);
   /** The last result, where the history could not take it. */
   unsaved = $state.raw<DiagnosisResult | null>(null);
   isMappingNames = $state(false);
   /** The run that has been on a software adapter for a while, which the CPU would far outrun. */
-  crawling = $state.raw<Attempt | null>(null);
+  crawling = $state.raw<DiagnosisAttempt | null>(null);
   #form = $state.raw(formAt(this.place));
 
   get draft(): RequestDraft {
@@ -48,7 +48,7 @@ class Session {
   }
 
   /** `request` is that of the run, where the place is one. */
-  show(place: Place, request?: DiagnosisRequest): void {
+  show(place: FormPlace, request?: DiagnosisRequest): void {
     this.place = place;
     this.#form = formAt(place, request);
   }
@@ -60,7 +60,7 @@ export const diagnosisJob = new Job();
 const CRAWLING_AFTER_MS = 8000;
 const PATH_FIELDS = ['candidate', 'reference', 'adapter', 'model', 'control'] as const;
 
-function watchedRunner(attempt: Attempt): WindowRunner {
+function watchedRunner(attempt: DiagnosisAttempt): WindowRunner {
   return async (run, task) => {
     const hasCpuPath = (await windowAdapter)?.isSoftware && Object.keys(run.kernels).length === 0;
     const timer = hasCpuPath ? setTimeout(() => (session.crawling = attempt), CRAWLING_AFTER_MS) : undefined;
@@ -78,7 +78,7 @@ export function newDiagnosis(request: Partial<DiagnosisRequest> = {}): void {
 }
 
 /** A file that was dropped on a browser is a copy, and the user may since have run their runtime again. */
-async function withFreshCopies({ request, place }: Attempt, task: Task): Promise<Attempt> {
+async function withFreshCopies({ request, place }: DiagnosisAttempt, task: Task): Promise<DiagnosisAttempt> {
   const fields = PATH_FIELDS.filter((field) => request[field] !== undefined);
   const paths = await freshCopies(
     fields.map((field) => request[field] ?? ''),
@@ -94,7 +94,7 @@ async function withFreshCopies({ request, place }: Attempt, task: Task): Promise
 }
 
 /** Replaces any diagnosis that is running. `host` is given for one that began before a reload. */
-export async function diagnose(asked: Attempt, host?: Api): Promise<void> {
+export async function diagnose(asked: DiagnosisAttempt, host?: Api): Promise<void> {
   let attempt = asked;
   session.outcomePlace = asked.place;
   session.lastAttempt = asked;
@@ -117,7 +117,7 @@ export async function diagnose(asked: Attempt, host?: Api): Promise<void> {
   }
 }
 
-function announce(result: DiagnosisResult, { request, place }: Attempt): void {
+function announce(result: DiagnosisResult, { request, place }: DiagnosisAttempt): void {
   const { runId, verdict, candidate } = result;
   if (candidate.engine === 'cpu' && (request.engine ?? 'auto') === 'auto') {
     notify('This window has no WebGPU adapter, so the candidate ran on the CPU.', 'warn');
@@ -168,7 +168,7 @@ export async function runDraft(): Promise<void> {
   if ((await hasConsent(draft)) && (await mayStart())) await diagnose({ request, place });
 }
 
-export function restartOnCpu({ request, place }: Attempt): Promise<void> {
+export function restartOnCpu({ request, place }: DiagnosisAttempt): Promise<void> {
   const form = openedFormAt(place);
   if (form) form.value.engine = 'cpu';
   return diagnose({ request: { ...request, engine: 'cpu' }, place });

@@ -1,9 +1,9 @@
 <script lang="ts">
   import { isExportable } from '../../../core/export/formats.ts';
   import { inWindowWords } from '../../../core/flag-words.ts';
-  import { mapStrings } from '../../../core/ledger/json-leaves.ts';
+  import { mapStrings } from '../../../core/formats/json-leaves.ts';
   import { runBlocks } from '../../../core/investigation/report/blocks.ts';
-  import { facts, headed } from '../../../core/investigation/report/document.ts';
+  import { facts, headed } from '../../../core/document/document.ts';
   import Button from '../../components/Button.svelte';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import ExportButton from '../../components/ExportButton.svelte';

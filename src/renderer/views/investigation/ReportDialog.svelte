@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { Investigation } from '../../../core/investigation/investigation.ts';
-  import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../../core/investigation/report/document.ts';
+  import { formatByEnding, REPORT_FORMATS, type ReportFormat } from '../../../core/document/document.ts';
   import Button from '../../components/Button.svelte';
   import CopyButton from '../../components/CopyButton.svelte';
   import Dialog from '../../components/Dialog.svelte';

@@ -31,7 +31,7 @@ export function toneNow({ lastCheck, change }: ListedEntry): Tone {
   return change ? 'warn' : toneOf(lastCheck?.verdict ?? null);
 }
 
-export type Comparison = Pick<CheckRequest, 'against' | 'adapter' | 'report'>;
+export type ComparedWith = Pick<CheckRequest, 'against' | 'adapter' | 'report'>;
 
 /** An entry's check. It goes on when its page is left. */
 class ModelCheck {
@@ -42,7 +42,7 @@ class ModelCheck {
   /** Why `result` is of the model alone, though it had been compared with something before. */
   comparisonError = $state.raw<ErrorInfo | null>(null);
 
-  async run(entry: LibraryEntry, options: Comparison, host: Api = kept('check', { entry, options })): Promise<void> {
+  async run(entry: LibraryEntry, options: ComparedWith, host: Api = kept('check', { entry, options })): Promise<void> {
     const { id, path, moreShards } = entry;
     Object.assign(this, { shards: [], result: null, comparisonError: null });
     const onShards = (shards: ShardStatus[]): void => void (this.shards = shards);

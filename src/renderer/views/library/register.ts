@@ -8,7 +8,7 @@ import type { Contribution } from '../../shell/registry.ts';
 import { browseForModel, takeStrayDrop } from './adding.ts';
 import { conversion } from './conversion.svelte.ts';
 import LibrarySection from './LibrarySection.svelte';
-import { checkOf, type Comparison } from './models.svelte.ts';
+import { checkOf, type ComparedWith } from './models.svelte.ts';
 
 addEventListener('drop', takeStrayDrop);
 
@@ -24,7 +24,7 @@ export default {
   ],
   resumers: {
     convert: (request: ConvertRequest, host) => conversion.run(request, host),
-    check: ({ entry, options }: { entry: LibraryEntry; options: Comparison }, host) =>
+    check: ({ entry, options }: { entry: LibraryEntry; options: ComparedWith }, host) =>
       checkOf(entry).run(entry, options, host),
   },
   runKinds: [

@@ -1,7 +1,7 @@
 <script lang="ts">
   import { describeRate } from '../../../../core/investigation/loops/failure-rate.ts';
   import { describeRating, type LoopResult } from '../../../../core/investigation/loops/loop-result.ts';
-  import { code, headed } from '../../../../core/investigation/report/document.ts';
+  import { code, headed } from '../../../../core/document/document.ts';
   import { excerpt } from '../../../../core/plain-text.ts';
   import Badge from '../../../components/Badge.svelte';
   import { toneOf, type Tone } from '../../../components/tone.ts';

@@ -3,7 +3,7 @@ import { FaultlineError } from '../../../../core/errors.ts';
 import { commandLoop, formatCommand, wordsOf } from '../../../../core/investigation/loops/command-line.ts';
 import {
   commandOf,
-  type Command,
+  type CommandLine,
   type Loop,
   type LoopKind,
   type LoopOf,
@@ -140,7 +140,7 @@ export function loopFrom(draft: LoopDraft): Loop {
   return Object.fromEntries<unknown>(given) as Loop;
 }
 
-export function typed(command: Command | null | undefined): string {
+export function typed(command: CommandLine | null | undefined): string {
   return formatCommand(command ?? '', system.platform === 'win32' ? 'windows' : 'posix');
 }
 

@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { Action } from '../../../../core/investigation/actions.ts';
-  import type { Evidence } from '../../../../core/investigation/entries.ts';
+  import type { RunEvidence } from '../../../../core/investigation/entries.ts';
   import { closingShortfalls, standingClosing } from '../../../../core/investigation/gates.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
   import { describeEvidence } from '../../../../core/investigation/timeline.ts';

@@ -7,7 +7,7 @@
     greenFix,
   } from '../../../../core/investigation/investigation.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
-  import { code } from '../../../../core/investigation/report/document.ts';
+  import { code } from '../../../../core/document/document.ts';
   import { describeEvidence } from '../../../../core/investigation/timeline.ts';
   import { excerpt } from '../../../../core/plain-text.ts';
   import Badge from '../../../components/Badge.svelte';

@@ -1,10 +1,10 @@
 <script lang="ts">
-  import type { Hypothesis } from '../../../../core/investigation/investigation.ts';
+  import type { RankedHypothesis } from '../../../../core/investigation/investigation.ts';
   import { variationBlocks } from '../../../../core/investigation/report/commands.ts';
   import Blocks from '../../../components/Blocks.svelte';
   import Badge from '../../../components/Badge.svelte';
 
-  const { hypothesis }: { hypothesis: Hypothesis } = $props();
+  const { hypothesis }: { hypothesis: RankedHypothesis } = $props();
 
   const TONES = { open: 'neutral', confirmed: 'good', refuted: 'bad', replaced: 'neutral' } as const;
 </script>

@@ -1,7 +1,7 @@
 <script lang="ts">
   import { CATEGORIES, SEVERITIES } from '../../../../core/investigation/entries.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
-  import { code, headed, table } from '../../../../core/investigation/report/document.ts';
+  import { code, headed, table } from '../../../../core/document/document.ts';
   import { openingSource } from '../../../../core/investigation/source.ts';
   import { excerpt } from '../../../../core/plain-text.ts';
   import Field from '../../../components/Field.svelte';

@@ -2,7 +2,7 @@
   import { entriesOf, latest } from '../../../../core/investigation/investigation.ts';
   import { describeRate, PIN_EFFECTS, PIN_VARIABLES } from '../../../../core/investigation/loops/failure-rate.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
-  import { table } from '../../../../core/investigation/report/document.ts';
+  import { table } from '../../../../core/document/document.ts';
   import { timelineItem } from '../../../../core/investigation/timeline.ts';
   import Field from '../../../components/Field.svelte';
   import Notice from '../../../components/Notice.svelte';

@@ -2,7 +2,7 @@
   import type { RollbackPreview } from '../../../../core/investigation/actions.ts';
   import { current } from '../../../../core/investigation/investigation.ts';
   import type { Overview } from '../../../../core/investigation/overview.ts';
-  import { code, headed, list } from '../../../../core/investigation/report/document.ts';
+  import { code, headed, list } from '../../../../core/document/document.ts';
   import { excerpt } from '../../../../core/plain-text.ts';
   import Button from '../../../components/Button.svelte';
   import Field from '../../../components/Field.svelte';

@@ -1,4 +1,4 @@
-import type { Block, ReportDocument } from './document.ts';
+import type { ReportBlock, ReportDocument } from './document.ts';
 import { layOutPlot, PLOT_LEGEND } from './plot.ts';
 
 const STYLE = `
@@ -58,7 +58,7 @@ export function diffLineClass(line: string): string {
   return line.startsWith('-') ? 'removed' : '';
 }
 
-function plot({ title, points }: Extract<Block, { kind: 'plot' }>): string {
+function plot({ title, points }: Extract<ReportBlock, { kind: 'plot' }>): string {
   const { width, height, left, right, grid, ticks, allowancePath, marks } = layOutPlot(points);
   const parts = [
     ...grid.map(
@@ -76,7 +76,7 @@ function plot({ title, points }: Extract<Block, { kind: 'plot' }>): string {
   return `<figure>${svg}${element('figcaption', `${title}. ${PLOT_LEGEND}`)}</figure>`;
 }
 
-function write(block: Block): string {
+function write(block: ReportBlock): string {
   switch (block.kind) {
     case 'heading':
       return element('h3', block.text);

@@ -7,7 +7,7 @@ export interface PlotPoint {
   isWrong: boolean;
 }
 
-export type Block =
+export type ReportBlock =
   | { kind: 'heading'; text: string }
   | { kind: 'text'; text: string }
   | { kind: 'code'; text: string; language?: 'diff' | 'json' | 'sh' }
@@ -19,7 +19,7 @@ export type Block =
 
 export interface Section {
   title: string;
-  blocks: Block[];
+  blocks: ReportBlock[];
 }
 
 export interface ReportDocument {
@@ -47,39 +47,39 @@ export interface ReportTarget {
 
 type Maybe<T> = T | null | undefined | false;
 
-export function text(content: Maybe<string>): Block[] {
+export function text(content: Maybe<string>): ReportBlock[] {
   return content ? [{ kind: 'text', text: content }] : [];
 }
 
-export function code(content: Maybe<string>, language?: 'diff' | 'json' | 'sh'): Block[] {
+export function code(content: Maybe<string>, language?: 'diff' | 'json' | 'sh'): ReportBlock[] {
   return content && content.trim() ? [{ kind: 'code', text: content.trimEnd(), language }] : [];
 }
 
-export function list(items: readonly string[]): Block[] {
+export function list(items: readonly string[]): ReportBlock[] {
   return items.length > 0 ? [{ kind: 'list', items: [...items] }] : [];
 }
 
-export function facts(values: Record<string, Maybe<string | number>>): Block[] {
+export function facts(values: Record<string, Maybe<string | number>>): ReportBlock[] {
   const known = Object.entries(values).filter(([, value]) => value === 0 || Boolean(value));
   return known.length > 0 ? [{ kind: 'facts', facts: known.map(([name, value]) => [name, String(value)]) }] : [];
 }
 
-export function table(columns: string[], rows: string[][], marked?: number | null): Block[] {
+export function table(columns: string[], rows: string[][], marked?: number | null): ReportBlock[] {
   return rows.length > 0 ? [{ kind: 'table', columns, rows, marked: marked ?? undefined }] : [];
 }
 
-export function headed(heading: string, ...parts: Block[][]): Block[] {
+export function headed(heading: string, ...parts: ReportBlock[][]): ReportBlock[] {
   const blocks = parts.flat();
   return blocks.length > 0 ? [{ kind: 'heading', text: heading }, ...blocks] : [];
 }
 
-export function section(title: string, ...parts: Block[][]): Section[] {
+export function section(title: string, ...parts: ReportBlock[][]): Section[] {
   const blocks = parts.flat();
   return blocks.length > 0 ? [{ title, blocks }] : [];
 }
 
 /** A long table cut to the rows around its marked one, with a line that says so. */
-export function tableAround(columns: string[], rows: string[][], marked: number | null, most: number): Block[] {
+export function tableAround(columns: string[], rows: string[][], marked: number | null, most: number): ReportBlock[] {
   if (rows.length <= most) return table(columns, rows, marked);
   const start = Math.max(0, Math.min((marked ?? 0) - Math.floor(most / 2), rows.length - most));
   const shown = table(columns, rows.slice(start, start + most), marked === null ? null : marked - start);

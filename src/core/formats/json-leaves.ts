@@ -1,4 +1,4 @@
-import { isRecord, sameJson, valueAt, type JsonObject } from '../formats/json.ts';
+import { isRecord, sameJson, valueAt, type JsonObject } from './json.ts';
 
 interface Leaf {
   keys: string[];

@@ -1,4 +1,4 @@
-import type { Block, ReportDocument } from './document.ts';
+import type { ReportBlock, ReportDocument } from './document.ts';
 
 /** Nothing in it can start markup, a link, a mention or a new block. An underscore inside a word starts nothing. */
 function escapeText(text: string): string {
@@ -20,7 +20,7 @@ function fenced(text: string, language = ''): string {
   return `${fence}${language}\n${text}\n${fence}`;
 }
 
-function write(block: Block): string {
+function write(block: ReportBlock): string {
   switch (block.kind) {
     case 'heading':
       return `### ${escapeText(block.text)}`;
