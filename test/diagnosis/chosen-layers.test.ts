@@ -120,6 +120,19 @@ describe('a reference by range', () => {
     await expect(open('layers.0.v')).rejects.toThrow('was not judged');
   });
 
+  test('opening cells downloads no model, and one layer is not kept as the whole run', async () => {
+    const hub = await fakeHub();
+    const history = freshHistory();
+    vi.stubEnv('FAULTLINE_CACHE_MB', '0');
+    const { runId = '' } = await runDiagnosis({ ...REQUEST, layers: '0,2' });
+    vi.stubEnv('FAULTLINE_CACHE_MB', '100');
+    for (const name of ['layers.0.v', 'logits']) {
+      await inspectStage({ runId, name, against: 'expected' }, async () => null, {});
+    }
+    expect.soft(readdirSync(hub.home)).toEqual([]);
+    expect(history.tracePath(runId, 'candidate')).toBeNull();
+  });
+
   test.each([
     ['ignores Range', { ignoresRange: true }, 'does not send the parts of'],
     ['gives another file', { etag: 'second' }, 'changed on the server'],

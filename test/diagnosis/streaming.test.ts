@@ -138,12 +138,16 @@ describe('rows of logits that are not replayed', () => {
     expect(result.coverage.skipped.join()).toContain('logits of tokens before 17');
   });
 
-  test('forbid a match where one of them is wrong', async () => {
+  test.each([
+    ['as they are', 512],
+    ['with their padding masked', 500],
+  ])('forbid a match where one of them is wrong, %s', async (_, firstMasked) => {
     await useFewRows();
     useSmallBudgets();
     const trace = await loadTrace('llama');
     const { width } = trace.recordings.get('logits')!;
-    valuesOf(trace, 'logits').copyWithin(9 * width, 0, width);
+    const logits = valuesOf(trace, 'logits').copyWithin(9 * width, 0, width);
+    for (let row = 0; row < logits.length; row += width) logits.fill(-Infinity, row + firstMasked, row + width);
     const { verdict, summary } = await diagnoseTrace(trace, 'llama');
     expect([verdict, summary]).toEqual(['inconclusive', expect.stringContaining('logits of token 9 ')]);
   });

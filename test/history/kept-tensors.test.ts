@@ -1,4 +1,13 @@
-import { appendFileSync, cpSync, existsSync, mkdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
@@ -13,7 +22,8 @@ import { importBundle } from '../../src/main/investigation/reports/bundle.ts';
 import { exportReport } from '../../src/main/investigation/reports/export-report.ts';
 import { inspectStage } from '../../src/main/jobs/inspect-stage.ts';
 import { runReduce } from '../../src/main/reduce/run-reduce.ts';
-import { faultyTrace, saved } from '../support/diagnosis.ts';
+import { useSmallBudgets } from '../support/budgets.ts';
+import { faultyTrace, keepOnly, loadTrace, saved } from '../support/diagnosis.ts';
 import { modelPath, PROMPT, temporaryFolder, tracePath } from '../support/fixtures.ts';
 import { faultline, folderWith, freshHistory } from '../support/investigation.ts';
 import { RELEASE, releaseHome } from '../support/release-data.ts';
@@ -82,6 +92,34 @@ describe('a diagnosis keeps what cannot be computed again', () => {
     rmSync(reference, { recursive: true });
     await expect(open(runId, LATE)).rejects.toThrow(/the run now fails. There is no file.*owl/);
     expect(history.traces.list()).toEqual([]);
+  });
+
+  test.each(['expected', 'reference'] as const)(
+    'nor where there was no room to hold the %s values',
+    async (against) => {
+      const history = smallHistory();
+      useSmallBudgets();
+      const reference = copyOfModel();
+      const runId = (await runDiagnosis({ candidate: tracePath('llama'), reference })).runId!;
+      history.database.run('DELETE FROM run_stamps');
+      const config = join(reference, 'config.json');
+      const asItWas = readFileSync(config, 'utf8');
+      writeFileSync(config, JSON.stringify({ ...JSON.parse(asItWas), rms_norm_eps: 1.001e-5 }));
+      const cell = () => open(runId, 'layers.1.ffn_input', against);
+      await expect(cell()).rejects.toThrow('now gives other values than those that were judged');
+      writeFileSync(config, asItWas);
+      expect((await cell()).wasComputed).toBe(true);
+    },
+  );
+
+  test('a small trace whose replay there was no room for is not taken for whole', async () => {
+    freshHistory();
+    useSmallBudgets();
+    const request = { candidate: saved(keepOnly(await loadTrace('llama'), /layer_output/)), reference: copyOfModel() };
+    const runId = (await runDiagnosis(request)).runId!;
+    await openInvestigation({ runId, folder: folderWith() }, {});
+    rmSync(request.reference, { recursive: true });
+    expect((await open(runId, 'layers.1.layer_output')).wasComputed).toBe(false);
   });
 
   test("a divergence outlives its trace file, and its first wrong stage the model's", async () => {

@@ -8,7 +8,7 @@ import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
 import { isBoundary } from '../trace/boundaries.ts';
-import type { DenseRecording, Gap, Trace } from '../trace/trace.ts';
+import type { DenseRecording, Fingerprinter, Gap, Trace } from '../trace/trace.ts';
 import { listSome } from '../wording.ts';
 import {
   confinedTo,
@@ -72,6 +72,8 @@ export interface Evidence {
   ranOnCpu?: Model;
   /** The stages whose replay and reference values are wanted afterwards. Default: all, where they fit in memory. */
   keeps?: (name: string) => boolean;
+  /** For the values of the other stages, so that they can be known when they are computed again. */
+  fingerprintOf?: Fingerprinter;
   /** In a long run, hears of the first divergence as soon as it is known. */
   onFirstWrong?: (wrong: FirstWrong) => void;
 }
@@ -98,7 +100,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const trace = withPromptLength({ ...given.trace, recordings: comparable }, promptIds, tokenizer);
   const known = await tokensOf(trace, reference, tokenizer, promptIds);
   const everyLayer = fitTrace(trace, known.tokens, reference, tokenizerSize);
-  const fitted = layers ? fitToLayers(everyLayer, trace, reference.spec, layers) : everyLayer;
+  const fitted = layers ? fitToLayers(everyLayer, reference.spec, layers) : everyLayer;
   if (files) requireSameShapes(trace, files.model, tokenizerSize);
   const { sequence, recordings } = fitted;
   const onFirstWrong = isLongRun(reference, sequence.tokens.length) ? given.onFirstWrong : undefined;
@@ -119,7 +121,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const hasLoss = !firstWrong && !layers && walked.isQuantized && recordings.get('logits')?.kind === 'dense';
   const runOptions = {
     wrong: firstWrong,
-    allLogits: trace.recordings.get('logits'),
+    fingerprintOf: given.fingerprintOf,
     // A quantized cache has a loss of its own.
     usualNoise: hasLoss && !walked.noise.kvStorage ? walked.noise : null,
     keeps: (name: string) => keeps(name) || name === firstWrong?.name,
@@ -191,7 +193,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   };
 
   const expected = new Map(rungs.flatMap(({ name, expected }) => (expected ? [[name, expected] as const] : [])));
-  const replayed = rungs.flatMap(({ name, judgement }) => (judgement ? [name] : []));
+  const dropped = new Map(rungs.flatMap(({ name, dropped }) => (dropped ? [[name, dropped] as const] : [])));
   const metadata = {
     runtime: moduleRunnerOf(reference.spec)?.runtime ?? CPU_RUNTIME,
     prompt: prompt?.text,
@@ -207,13 +209,8 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
       recordings: new Map([...(sequence.given ?? []), ...recordings]),
       metadata: { ...trace.metadata, promptTokens: sequence.promptTokens },
     },
-    expected: { tokens: sequence.tokens, recordings: expected, metadata, dropped: droppedFrom(expected, replayed) },
-    reference: {
-      tokens: sequence.tokens,
-      recordings: run.recordings,
-      metadata,
-      dropped: droppedFrom(run.recordings, [...run.totalErrors.keys()]),
-    },
+    expected: { tokens: sequence.tokens, recordings: expected, metadata, dropped },
+    reference: { tokens: sequence.tokens, recordings: run.recordings, metadata, dropped: run.dropped },
   };
 }
 
@@ -233,10 +230,6 @@ function keepsAllThatFit({ spec }: Model, { sequence }: FittedTrace): () => bool
   const width = boundaries.reduce((sum, stage) => sum + stage.width, 0);
   const fits = sequence.tokens.length * width * VALUE_BYTES <= BUDGET.trace / 2;
   return () => fits;
-}
-
-function droppedFrom(kept: ReadonlyMap<string, DenseRecording>, computed: string[]): string[] {
-  return computed.filter((name) => !kept.has(name));
 }
 
 function uncomputedLogits({ recordings }: Trace): string[] {

@@ -17,7 +17,7 @@ export function isStoredUnder(storedRole: string, role: TraceRole): boolean {
   return storedRole === role || storedRole.startsWith(`${role} near `);
 }
 
-function recordingBytes(recording: Recording | undefined): number {
+export function recordingBytes(recording: Recording | undefined): number {
   if (!recording) return 0;
   if (recording.kind === 'sampled') return recording.samples.length * SAMPLE_BYTES;
   return recording.rows.length * recording.width * Float32Array.BYTES_PER_ELEMENT;
@@ -29,6 +29,11 @@ export function traceBytes({ recordings }: Trace): number {
 
 function totalBytes(traces: RunTraces): number {
   return TRACE_ROLES.reduce((sum, role) => sum + traceBytes(traces[role]), 0);
+}
+
+/** Whether they hold every tensor that was computed, and take no more than `mostBytes`. */
+export function fitWhole(traces: RunTraces, mostBytes: number): boolean {
+  return TRACE_ROLES.every((role) => !traces[role].dropped?.size) && totalBytes(traces) <= mostBytes;
 }
 
 function stageBytes(traces: RunTraces, name: string): number {
@@ -47,9 +52,6 @@ export function wholeTraces(traces: Partial<RunTraces>): KeptTraces {
 
 /** As many of `stages` as fit in `mostBytes`, beginning with `centre` and going outwards. */
 export function tracesNear(traces: RunTraces, stages: string[], centre: string, mostBytes: number): KeptTraces {
-  const hasAll = stages.length === traces.candidate.recordings.size;
-  if (hasAll && totalBytes(traces) <= mostBytes) return wholeTraces(traces);
-
   const distance = (name: string): number => Math.abs(stages.indexOf(name) - stages.indexOf(centre));
   const chosen = new Set<string>();
   let bytes = 0;
@@ -75,11 +77,12 @@ interface Keeping {
 /** A fault is fixed by changing the files, so what shows it is kept. A match shows nothing that is needed later. */
 export function tracesToKeep(result: DiagnosisResult, traces: RunTraces, keeping: Keeping): KeptTraces {
   const { isCandidateFleeting, mostBytes } = keeping;
-  if (totalBytes(traces) <= Math.min(SMALL_BYTES, mostBytes)) return wholeTraces(traces);
+  if (fitWhole(traces, Math.min(SMALL_BYTES, mostBytes))) return wholeTraces(traces);
   if (result.verdict === 'match') return {};
 
   const wrong = result.stages.find(({ status }) => status === 'diverged')?.name;
   const room = Math.min(mostBytes, Math.max(SMALL_BYTES, stageBytes(traces, wrong ?? '')));
+  if (fitWhole(traces, room)) return wholeTraces(traces);
   const evidence = wrong ? tracesNear(traces, recordedStages(result, traces), wrong, room) : {};
   if (!isCandidateFleeting || traceBytes(traces.candidate) > mostBytes) return evidence;
   const ofReference = Object.entries(evidence).filter(([role]) => !isStoredUnder(role, 'candidate'));

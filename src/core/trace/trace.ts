@@ -27,9 +27,18 @@ export interface Trace {
   /** By step name (see boundaries.ts), in Hugging Face order. Any of them may be absent. */
   recordings: Map<string, Recording>;
   metadata: TraceMetadata;
-  /** Steps that were computed, and whose values there was no room to keep. */
-  dropped?: string[];
+  /** By step: what is left of values that were computed, and that there was no room to keep. */
+  dropped?: Map<string, Fingerprint>;
 }
+
+/** Enough of a recording to know it again. */
+export interface Fingerprint {
+  checksum: number;
+  bytes: number;
+}
+
+/** `earlier` is that of the step's earlier rows, where they come in chunks. */
+export type Fingerprinter = (recording: Recording, earlier?: Fingerprint) => Fingerprint;
 
 export interface TraceMetadata {
   runtime?: string;

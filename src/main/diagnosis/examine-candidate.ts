@@ -23,6 +23,7 @@ import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
 import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
+import { fingerprintOf } from './fingerprint.ts';
 import { readReferenceTrace, readTrace, type CheckedModel, type Located } from './open-side.ts';
 import { requireMemory } from './require-room.ts';
 import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
@@ -227,6 +228,7 @@ async function examineRun(run: Run, setting: Setting): Promise<Examination> {
       layers: setting.request.layers,
       ranOnCpu: engine === 'cpu' ? run.model : undefined,
       keeps: setting.keeps,
+      fingerprintOf,
       onFirstWrong: setting.onFirstWrong,
     },
     task,

@@ -2,6 +2,7 @@
 import type { DiagnosisRequest, DiagnosisResult, StageResult, TraceRole } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import {
+  fitWhole,
   isStoredUnder,
   recordedStages,
   TRACE_ROLES,
@@ -11,7 +12,6 @@ import {
 } from '../../core/history/kept-traces.ts';
 import type { Run } from '../../core/history/run.ts';
 import type { Task } from '../../core/task.ts';
-import { splitStepName } from '../../core/trace/boundaries.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';
 import type { Trace } from '../../core/trace/trace.ts';
 import { fileSource } from '../files/disk.ts';
@@ -21,7 +21,8 @@ import { trimCaches } from '../history/caches.ts';
 import { fromHistory, unlessHistoryError } from '../history/database.ts';
 import { openHistory } from '../history/history.ts';
 import { withRedactedMetadata } from '../history/trace-files.ts';
-import { asFiles, checksumOf, NO_CHECKSUM, type Recipe } from './recipe.ts';
+import { fingerprintOf } from './fingerprint.ts';
+import { asFiles, type Recipe } from './recipe.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
 type Diagnosis = Run<DiagnosisRequest, DiagnosisResult>;
@@ -62,11 +63,13 @@ export async function recallTraces(
   const needed = isCandidateWhole ? Object.keys(recipe.checksums.candidate) : [stage];
   const isEnough = (traces: RunTraces): boolean =>
     isAsJudged(recipe, traces, against, stage) && needed.every((name) => isAsJudged(recipe, traces, 'candidate', name));
-  const how = { isEnough, runCandidate, keeps: keepsNear(recipe, stage) };
+  const how = { isEnough, runCandidate, keeps: keepsNear(run, recipe, stage) };
   const traces = await recompute(run, forStage(recipe, run, judged), how, task);
 
-  const near = tracesNear(traces, stagesAsJudged(run, recipe, traces), stage, largestCopy());
-  fromHistory(() => history.addRecomputed(run.id, asFiles(near)));
+  const asJudged = stagesAsJudged(run, recipe, traces);
+  const isWhole = isEveryStage(asJudged, recipe) && fitWhole(traces, largestCopy());
+  const copies = isWhole ? wholeTraces(traces) : tracesNear(traces, asJudged, stage, largestCopy());
+  fromHistory(() => history.addRecomputed(run.id, asFiles(copies)));
   await trimCaches(history).catch(unlessHistoryError);
   return [await withRedactedMetadata(traces.candidate, history.redactor()), traces[against]];
 }
@@ -84,13 +87,10 @@ export async function completeTraces(run: Run, task: Task): Promise<string | nul
   if (recipe.traceBytes > LARGEST_TRACE_BYTES) return `The tensors of run ${run.id} are too large to keep whole.`;
   const diagnosis = run as Diagnosis;
   if (diagnosis.result?.reference.fetched) return `The tensors of run ${run.id} would need its weights fetched again.`;
-  const isEnough = (traces: RunTraces): boolean =>
-    stagesAsJudged(diagnosis, recipe, traces).length === Object.keys(recipe.checksums.candidate).length;
+  const isEnough = (traces: RunTraces): boolean => isEveryStage(stagesAsJudged(diagnosis, recipe, traces), recipe);
   try {
-    history.addRecomputed(
-      run.id,
-      asFiles(wholeTraces(await recompute(diagnosis, recipe, { isEnough, keeps: () => true }, task))),
-    );
+    const traces = await recompute(diagnosis, recipe, { isEnough, keeps: () => true }, task);
+    history.addRecomputed(run.id, asFiles(wholeTraces(traces)));
     return null;
   } catch (error) {
     if (error instanceof FaultlineError && error.code === 'not-recomputable') return error.details.reason as string;
@@ -119,13 +119,16 @@ async function readKept(run: Diagnosis, role: TraceRole, stage: string, isWhole:
 
 function isAsJudged({ checksums }: Recipe, traces: RunTraces, role: TraceRole, stage: string): boolean {
   const recording = traces[role].recordings.get(stage);
-  if (checksums[role][stage] === NO_CHECKSUM) return recording !== undefined;
-  return checksums[role][stage] === (recording && checksumOf(recording));
+  return checksums[role][stage] === (recording && fingerprintOf(recording).checksum);
 }
 
 function stagesAsJudged({ result }: Diagnosis, recipe: Recipe, traces: RunTraces): string[] {
   const stages = result ? recordedStages(result, traces) : [];
   return stages.filter((stage) => TRACE_ROLES.every((role) => isAsJudged(recipe, traces, role, stage)));
+}
+
+function isEveryStage(stages: string[], { checksums }: Recipe): boolean {
+  return stages.length === Object.keys(checksums.candidate).length;
 }
 
 interface Recomputing {
@@ -135,14 +138,10 @@ interface Recomputing {
 }
 
 /** About as many stages around `centre` as the history will take. */
-function keepsNear({ checksums, traceBytes }: Recipe, centre: string): Recomputing['keeps'] {
-  const stages = Object.keys(checksums.candidate).toSorted((one, other) => layerOf(one) - layerOf(other));
+function keepsNear({ result }: Diagnosis, { checksums, traceBytes }: Recipe, centre: string): Recomputing['keeps'] {
+  const stages = (result?.stages ?? []).map(({ name }) => name).filter((name) => name in checksums.candidate);
   const reach = (stages.length * largestCopy()) / (TRACE_ROLES.length * traceBytes);
   return (stage) => reach >= stages.length || Math.abs(stages.indexOf(stage) - stages.indexOf(centre)) <= reach / 2;
-}
-
-function layerOf(stage: string): number {
-  return splitStepName(stage)?.layer ?? (stage === 'embeddings' ? -1 : Number.MAX_SAFE_INTEGER);
 }
 
 async function recompute(run: Diagnosis, recipe: Recipe, how: Recomputing, task: Task): Promise<RunTraces> {
@@ -180,9 +179,9 @@ function waysToRepeat({ id, result }: Diagnosis, { request }: Recipe): Diagnosis
   if (!copy) return [request];
   const wasRun = result?.candidate.kind === 'model' || request.with !== undefined;
   if (!wasRun) return [request, { ...request, candidate: copy }];
-  const { reference, adapter, nameMap, referenceEngine, trustRemoteCode } = request;
+  const { reference, adapter, nameMap, referenceEngine, trustRemoteCode, layers } = request;
   const model = request.model ?? (request.with === 'onnx' || reference === '' ? undefined : request.candidate);
-  return [{ candidate: copy, reference, model, adapter, nameMap, referenceEngine, trustRemoteCode }, request];
+  return [{ candidate: copy, reference, model, adapter, nameMap, referenceEngine, trustRemoteCode, layers }, request];
 }
 
 function changeOfFiles({ id }: Diagnosis, request: DiagnosisRequest): Promise<string | null> {

@@ -1,7 +1,6 @@
 // What a diagnosis leaves in history in place of its tensors: how to compute them again, and how to know them.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { crc32 } from 'node:zlib';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
 import {
   TRACE_ROLES,
@@ -11,12 +10,12 @@ import {
   type RunTraces,
 } from '../../core/history/kept-traces.ts';
 import { writeTraceFile } from '../../core/trace/trace-file.ts';
-import { chunksOf } from '../../core/trace/rows.ts';
-import type { Recording } from '../../core/trace/trace.ts';
+import type { Trace } from '../../core/trace/trace.ts';
 import { anchorPaths } from '../config/anchor-paths.ts';
 import type { RunEnd } from '../history/history.ts';
 import { isCopy } from '../library/uploads.ts';
 import { pinReference } from '../models/resolve.ts';
+import { fingerprintOf } from './fingerprint.ts';
 
 export interface Recipe {
   /** It gives the same run from any working folder, and after a branch on the Hub has moved. */
@@ -25,17 +24,8 @@ export interface Recipe {
   ranInWindow: boolean;
   /** By role and stage, for each stage that the candidate recorded. */
   checksums: Record<TraceRole, Record<string, number>>;
-  /** Of the largest of the three traces. */
+  /** Of the largest of the three traces, with the values that there was no room to hold. */
   traceBytes: number;
-}
-
-/** In place of the checksum of values that were not kept to the end. The candidate's, and the files' stamps, vouch for them. */
-export const NO_CHECKSUM = -1;
-
-/** It guards against accidents only, and reads gigabytes a second. */
-export function checksumOf(recording: Recording): number {
-  if (recording.kind === 'sampled') return crc32(JSON.stringify(recording.samples));
-  return chunksOf(recording).reduce((sum, values) => crc32(values, sum), crc32(Int32Array.from(recording.rows)));
 }
 
 export function asFiles(traces: KeptTraces): Record<string, Uint8Array> {
@@ -60,19 +50,23 @@ export async function whatToKeep(
     request: await pinned(request, result),
     ranInWindow: hasWindow && engine === 'webgpu',
     checksums: checksumsOf(traces),
-    traceBytes: Math.max(...TRACE_ROLES.map((role) => traceBytes(traces[role]))),
+    traceBytes: Math.max(...TRACE_ROLES.map((role) => computedBytes(traces[role]))),
   };
   const isDroppedTrace = engine === null && !request.with && isCopy(recipe.request.candidate);
   const isCandidateFleeting = engine !== 'cpu' && !isDroppedTrace;
   return { recipe, traces: asFiles(tracesToKeep(result, traces, { isCandidateFleeting, mostBytes })) };
 }
 
+function computedBytes(trace: Trace): number {
+  return [...(trace.dropped?.values() ?? [])].reduce((sum, { bytes }) => sum + bytes, traceBytes(trace));
+}
+
 function checksumsOf(traces: RunTraces): Recipe['checksums'] {
   const checksums: Recipe['checksums'] = { candidate: {}, expected: {}, reference: {} };
   for (const role of TRACE_ROLES) {
-    for (const name of traces[role].dropped ?? []) checksums[role][name] = NO_CHECKSUM;
+    for (const [name, { checksum }] of traces[role].dropped ?? []) checksums[role][name] = checksum;
     for (const [name, recording] of traces[role].recordings) {
-      if (traces.candidate.recordings.has(name)) checksums[role][name] = checksumOf(recording);
+      if (traces.candidate.recordings.has(name)) checksums[role][name] = fingerprintOf(recording).checksum;
     }
   }
   return checksums;

@@ -12,7 +12,7 @@ import type { Recording } from '../../core/trace/trace.ts';
 import { recallTraces } from '../diagnosis/recall-traces.ts';
 import type { Recipe } from '../diagnosis/recipe.ts';
 import { openHistory } from '../history/history.ts';
-import { openModel } from '../models/resolve.ts';
+import { notDownloaded, openModel } from '../models/resolve.ts';
 import { runnerInWindow, type TraceFileMaker } from './window-runner.ts';
 
 export async function inspectStage(
@@ -38,10 +38,12 @@ export async function inspectStage(
   return { inspection, topLogits: topLogits(candidate, reference, (id) => tokenizer?.decode([id]) ?? '') };
 }
 
-/** Null where each side is a trace, or its files have moved: tokens are then shown by their IDs. */
+/** Null where each side is a trace, or its files are not here: tokens are then shown by their IDs. */
 async function anyTokenizer(references: (string | undefined)[], task: Task): Promise<Tokenizer | null> {
   for (const reference of references.filter((each) => each !== undefined)) {
     try {
+      // A tokenizer is not worth a whole model's download.
+      if (await notDownloaded(reference)) continue;
       return await (await openModel(reference, task)).tokenizer();
     } catch (error) {
       if (!(error instanceof FaultlineError)) throw error;

@@ -54,7 +54,7 @@ export function embeddingsOf(model: Model): Model {
 }
 
 /** Only the chosen layers' recordings, and as `sequence.given` those that they start from. */
-export function fitToLayers(fitted: FittedTrace, trace: Trace, spec: ModelSpec, layers: number[]): FittedTrace {
+export function fitToLayers(fitted: FittedTrace, spec: ModelSpec, layers: number[]): FittedTrace {
   const chosen = new Map(chosenStages(spec, layers).map((stage) => [stage.name, stage]));
   const recordings = new Map(fitted.recordings.entries().filter(([name]) => chosen.has(name)));
   const given = new Map<string, DenseRecording>();
@@ -66,7 +66,7 @@ export function fitToLayers(fitted: FittedTrace, trace: Trace, spec: ModelSpec, 
   }
 
   const [firstJudged] = fitted.sequence.logitRows;
-  const lacksLogits = recordings.has('logits') && (trace.recordings.get('logits')?.rows[0] ?? 0) < firstJudged;
+  const lacksLogits = recordings.has('logits') && fitted.earlierLogits !== null;
   const unjudgedLogits = {
     what: `The logits of tokens before ${firstJudged} were not compared.`,
     next: 'Record only the last rows of the logits, or leave out --layers.',
@@ -74,6 +74,7 @@ export function fitToLayers(fitted: FittedTrace, trace: Trace, spec: ModelSpec, 
   return {
     sequence: { ...fitted.sequence, given },
     recordings,
+    earlierLogits: null,
     skipped: [
       ...fitted.skipped,
       "The reference's own run, and any cause that needs weights which --layers leaves out.",

@@ -17,6 +17,8 @@ export interface FittedTrace {
   /** Only the tokens that the model can run. */
   sequence: Sequence;
   recordings: Map<string, Recording>;
+  /** The logits before `sequence.logitRows`, which are too many to replay. */
+  earlierLogits: Recording | null;
   skipped: string[];
   setAside: Gap[];
 }
@@ -44,9 +46,8 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
     setAside.push({ what, next: 'If the runtime computes it, that is the fault; if not, leave it out of the trace.' });
   }
 
-  const logitRows = (trace.recordings.get('logits')?.rows ?? integers(promptTokens - 1, length - 1)).filter(
-    (row) => row < length,
-  );
+  const logits = trace.recordings.get('logits');
+  const logitRows = (logits?.rows ?? integers(promptTokens - 1, length - 1)).filter((row) => row < length);
   const judgedRows = logitRows.slice(-mostLogitRows(vocabSize));
   if (judgedRows.length < logitRows.length) {
     skipped.push(`Replaying the logits of tokens before ${judgedRows[0]}, to bound memory.`);
@@ -64,7 +65,9 @@ export function fitTrace(trace: Trace, tokens: number[], model: Model, tokenizer
     promptTokens: Math.min(promptTokens, length),
     logitRows: judgedRows,
   };
-  return { sequence, recordings, skipped, setAside };
+  const earlier = logits && keepTokens(logits, (token) => token < judgedRows[0]);
+  const earlierLogits = earlier ? withoutPadding(earlier, tokenizerSize, vocabSize) : null;
+  return { sequence, recordings, earlierLogits, skipped, setAside };
 }
 
 function isEmpty(recording: Recording): boolean {

@@ -9,7 +9,7 @@ import type { Task } from '../../task.ts';
 import { isBoundary } from '../../trace/boundaries.ts';
 import { joinRecordings, keepTokens } from '../../trace/rows.ts';
 import { Shelf } from '../../trace/shelf.ts';
-import type { DenseRecording, Gap, Recording } from '../../trace/trace.ts';
+import type { DenseRecording, Fingerprint, Fingerprinter, Gap } from '../../trace/trace.ts';
 import { distanceOverRows, rowDistance, sharedRows } from '../ladder/distance.ts';
 import type { Rung } from '../ladder/ladder.ts';
 import { roundingOf, type NoiseModel } from '../ladder/noise.ts';
@@ -20,6 +20,8 @@ import { ReferencePass, type Observer } from './reference-pass.ts';
 export interface ReferenceRun {
   /** The logits of the judged rows, and those that are kept of the boundaries and of the candidate's finer steps. */
   recordings: Map<string, DenseRecording>;
+  /** Of the other stages that the candidate recorded. */
+  dropped: Map<string, Fingerprint>;
   /** By recorded stage: the candidate's distance from this run. */
   totalErrors: Map<string, number>;
   /** The largest magnitude of every step. */
@@ -33,11 +35,10 @@ export interface ReferenceRun {
 }
 
 interface RunOptions {
-  /** The candidate's, with the rows that are too many to replay. */
-  allLogits: Recording | undefined;
   /** Where the usual loss is to be measured too. */
   usualNoise: NoiseModel | null;
   keeps(name: string): boolean;
+  fingerprintOf: Fingerprinter | undefined;
   /** The first stage that diverges, if any. */
   wrong: Rung | undefined;
 }
@@ -46,10 +47,11 @@ const TAIL_ROWS = 4;
 
 export async function runReference(
   model: Model,
-  { sequence, recordings }: FittedTrace,
-  { allLogits, usualNoise, keeps, wrong }: RunOptions,
+  fitted: FittedTrace,
+  { usualNoise, keeps, fingerprintOf, wrong }: RunOptions,
   task: Task,
 ): Promise<ReferenceRun> {
+  const { sequence, recordings } = fitted;
   const tokens = sequence.tokens.slice(0, lengthToRun(model, sequence.tokens.length, wrong));
   const logitRows = sequence.logitRows.filter((row) => row < tokens.length);
   const isCut = tokens.length < sequence.tokens.length;
@@ -66,6 +68,7 @@ export async function runReference(
 
   const [peaks, tails] = [new Map<string, number>(), new Map<string, Float32Array>()];
   const [chunks, distances] = [new Map<string, DenseRecording[]>(), new Map<string, number[]>()];
+  const dropped = new Map<string, Fingerprint>();
   const noisyChunks: DenseRecording[] = [];
   const shelf = new Shelf();
   const judged = new Set(logitRows);
@@ -81,7 +84,10 @@ export async function runReference(
     }
 
     const isLogits = name === 'logits';
-    if (!isLogits && !(keeps(name) && (recording || isBoundary(step)))) return;
+    if (!isLogits && !(keeps(name) && (recording || isBoundary(step)))) {
+      if (recording && fingerprintOf) dropped.set(name, fingerprintOf(chunk, dropped.get(name)));
+      return;
+    }
     const isKept = (token: number): boolean => !isLogits || judged.has(token);
     // It may be a view of a larger array.
     const kept = keepTokens({ ...chunk, values: chunk.values.slice() }, isKept);
@@ -105,11 +111,12 @@ export async function runReference(
   const errors = [...distances].filter(([, ofRows]) => ofRows.length > 0);
   return {
     recordings: kept,
+    dropped,
     totalErrors: new Map(errors.map(([name, ofRows]) => [name, distanceOverRows(ofRows)])),
     peaks,
     tails,
     noisyLogits: noisyChunks.length > 0 ? joinRecordings(noisyChunks) : null,
-    setAside: allLogits && logits && isInQuestion ? await strayLogits(allLogits, logits, pass) : [],
+    setAside: logits && isInQuestion ? await strayLogits(fitted, logits, pass) : [],
     skipped: isCut
       ? [`The reference's own run, and so each total error, from token ${tokens.length} on, well past the fault.`]
       : [],
@@ -134,14 +141,14 @@ function lengthToRun({ spec }: Model, length: number, wrong: Rung | undefined): 
 const ROW_SPREAD = 4;
 
 /** Rows of logits that are not replayed are held against the reference's own, and must be as near as the rest. */
-async function strayLogits(candidate: Recording, judged: DenseRecording, pass: ReferencePass): Promise<Gap[]> {
-  const earlier = candidate.rows.filter((token) => token < judged.rows[0]);
-  if (earlier.length === 0) return [];
-  const worstJudged = sharedRows(candidate, judged).reduce((worst, row) => Math.max(worst, rowDistance(row)), 0);
+async function strayLogits(fitted: FittedTrace, wanted: DenseRecording, pass: ReferencePass): Promise<Gap[]> {
+  const [earlier, judged] = [fitted.earlierLogits, fitted.recordings.get('logits')];
+  if (!earlier || !judged) return [];
+  const worstJudged = sharedRows(judged, wanted).reduce((worst, row) => Math.max(worst, rowDistance(row)), 0);
   const most = ROW_SPREAD * worstJudged + roundingOf('f16');
   let stray: number | undefined;
-  await pass.runHead(earlier, null, ({ name }, chunk) => {
-    if (name === 'logits') stray ??= sharedRows(candidate, chunk).find((row) => rowDistance(row) > most)?.token;
+  await pass.runHead(earlier.rows, null, ({ name }, chunk) => {
+    if (name === 'logits') stray ??= sharedRows(earlier, chunk).find((row) => rowDistance(row) > most)?.token;
   });
   if (stray === undefined) return [];
   const what = `The logits of token ${stray} are further from the reference's than those of the last tokens, which alone are replayed.`;

@@ -80,7 +80,7 @@ export async function walkWithAssumptions(
         replay: new Replay(fitted.sequence, noise),
         tokenizerSize: tokenizer?.size ?? reference.spec.vocabSize,
       },
-      { shortcuts, keeps, onFirstWrong },
+      { shortcuts, keeps, fingerprintOf: evidence.fingerprintOf, onFirstWrong },
     );
 
   const claimed = metadata.precision ?? precisionOfValues(trace);

@@ -5,7 +5,7 @@ import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import { chunksOf } from '../../trace/rows.ts';
-import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import type { DenseRecording, Fingerprint, Fingerprinter, Recording } from '../../trace/trace.ts';
 import type { CauseId, StageStatus } from '../result.ts';
 import { challenge } from '../search/challenge.ts';
 import { mergeModelPatches } from '../search/scope.ts';
@@ -30,6 +30,8 @@ export interface Rung {
   /** Null where it is `inherited`. */
   judgement: Judgement | null;
   expected: DenseRecording | null;
+  /** In place of `expected`, where that was not kept. */
+  dropped?: Fingerprint;
   cause: CauseId | null;
   /** The error's pattern, where it diverges and no cause fits. */
   pattern: string[] | null;
@@ -83,6 +85,7 @@ export interface LadderOptions {
   shortcuts?: Shortcuts;
   /** Whether a rung keeps its expected values, as the first one and the first that diverges always do. Default: all do. */
   keeps?: (name: string) => boolean;
+  fingerprintOf?: Fingerprinter;
   /** Hears of the first rung that diverges: before the search for its cause, and again once that is known. */
   onFirstWrong?: (rung: Rung) => void;
 }
@@ -150,9 +153,15 @@ export class Ladder {
     if (this.#open) await this.#searchKinds(this.#open.trial, rung, this.#open.suspects);
     [this.#unfinished, this.#open] = [null, null];
     this.#moveOn(rung, span);
-    const { keeps, onFirstWrong } = this.#options;
-    if (this.#isFirstWrong(rung)) onFirstWrong?.(rung);
-    else if (keeps && !keeps(rung.name) && rung !== this.#walk.rungs[0]) rung.expected = null;
+    if (this.#isFirstWrong(rung)) this.#options.onFirstWrong?.(rung);
+    else if (rung !== this.#walk.rungs[0]) this.#dropUnlessKept(rung);
+  }
+
+  #dropUnlessKept(rung: Rung): void {
+    const { keeps, fingerprintOf } = this.#options;
+    if (!rung.expected || !keeps || keeps(rung.name)) return;
+    rung.dropped = fingerprintOf?.(rung.expected);
+    rung.expected = null;
   }
 
   #isFirstWrong(rung: Rung): boolean {
