@@ -55,9 +55,12 @@ export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality'
   untestedCauses: CauseId[];
 }
 
-/** A diagnosis before the sides and the control are known, with the tensors behind it. */
+/** A diagnosis before the sides and the control are known. */
+export type Conclusion = Omit<DiagnosisResult, 'candidate' | 'reference' | 'control'>;
+
+/** The same, with the tensors behind it. */
 export interface Examination {
-  result: Omit<DiagnosisResult, 'candidate' | 'reference' | 'control'>;
+  result: Conclusion;
   candidate: Trace;
   expected: Trace;
   reference: Trace;

@@ -1,6 +1,7 @@
 // Cuts the first wrong stage of a diagnosis down to the operations and values that show its fault.
 import { distanceBetween } from '../diagnosis/ladder/distance.ts';
-import { Replay, type Sequence } from '../diagnosis/ladder/replay.ts';
+import type { Sequence } from '../diagnosis/ladder/evaluator.ts';
+import { Replay } from '../diagnosis/ladder/replay.ts';
 import { noiseModel, withAssumedWeights } from '../diagnosis/ladder/runtime-noise.ts';
 import type { Cause, DiagnosisResult, StageResult } from '../diagnosis/result.ts';
 import { unlessMisfit } from '../diagnosis/search/trial.ts';

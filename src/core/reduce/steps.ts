@@ -1,6 +1,6 @@
 // The operations of a reproducer as check.py reads them: plain settings, and weights cut to the columns that are kept.
 import { allFinite } from '../compute/arrays.ts';
-import type { Sequence } from '../diagnosis/ladder/replay.ts';
+import type { Sequence } from '../diagnosis/ladder/evaluator.ts';
 import type { TensorToWrite } from '../formats/safetensors/write.ts';
 import type { Operation } from '../model/graph/settings.ts';
 import { positionOf, ropeAmplitude, ropeFrequencies } from '../model/rope.ts';

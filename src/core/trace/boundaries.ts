@@ -1,4 +1,6 @@
 // The names of a trace's tensors. They are open: a runtime may record steps that no block of ours has.
+// A stage is one operation of a model, `layers.3.q_post_rope`, and its step is that name without the layer. A boundary
+// is a step that a trace holds by default.
 import { BLOCK_STEPS } from '../model/blocks/index.ts';
 import { COMMON_STEPS, type StepKind } from '../model/graph/steps.ts';
 
@@ -60,6 +62,11 @@ export function compareSteps(one: StepName, other: StepName): number {
 /** Whether a trace holds the step unless told otherwise. */
 export function isBoundary(step: Step): boolean {
   return !kindOf(step)?.isFine;
+}
+
+/** Whether the step comes after the last layer. */
+export function isOutputStep(step: Step): boolean {
+  return step !== 'embeddings' && OUTSIDE_LAYERS.includes(step);
 }
 
 /** The common boundary that a step leads to, or else the step itself. */

@@ -11,7 +11,7 @@ import { formatShape, isCount, valueCount } from '../formats/shape.ts';
 import { VALUE_BYTES } from '../memory-budget.ts';
 import { listSome } from '../wording.ts';
 import { arrayRecording } from './array-recording.ts';
-import { parseStepName, splitStepName } from './boundaries.ts';
+import { isOutputStep, parseStepName, splitStepName } from './boundaries.ts';
 import { readRows } from './lazy-recording.ts';
 import { Shelf } from './shelf.ts';
 import { formatTraceMetadata, parseTraceMetadata } from './trace-metadata.ts';
@@ -122,13 +122,9 @@ export function isReadAsTraceFile({ metadata, entries }: SafetensorsHeader): boo
   // Which tokens a few rows of the output are of, only `promptTokens` or their values can say.
   const hasSomeOutputs = entries.some(({ name, shape }) => {
     const rows = valueCount(shape.slice(0, -1));
-    return isOutput(name) && rows > 1 && rows < valueCount(tokens.shape);
+    return isOutputStep(name) && rows > 1 && rows < valueCount(tokens.shape);
   });
   return !isBatch(tokens.shape) && (!hasSomeOutputs || isSparse || metadata.promptTokens !== undefined);
-}
-
-function isOutput(name: string): boolean {
-  return ['logits', 'final_norm', 'pooled', 'normalized'].includes(name);
 }
 
 function isBatch(shape: readonly number[]): boolean {
@@ -254,7 +250,7 @@ function firstRowOf(name: string, rowCount: number, trace: Trace): number {
   const count = trace.tokens?.length ?? rowCount;
   const promptTokens = trace.metadata.promptTokens ?? count;
   if (rowCount >= count) return 0;
-  if (isOutput(name) && (rowCount === 1 || rowCount === count - promptTokens + 1)) {
+  if (isOutputStep(name) && (rowCount === 1 || rowCount === count - promptTokens + 1)) {
     addNote(trace, `${name} has ${rowCount} of ${count} rows, which were taken as the last tokens'.`);
     return count - rowCount;
   }

@@ -5,6 +5,7 @@ import { requireWithinLimit } from '../../core/formats/limits.ts';
 import type { Model } from '../../core/model/model.ts';
 import type { Prompt } from '../../core/model/tokenizer/prompt.ts';
 import type { CaptureRequest } from '../../core/runtime/capture.ts';
+import type { Trace } from '../../core/trace/trace.ts';
 
 /** Enough to go through the KV cache several times; each step reads every weight again. */
 export const DEFAULT_DECODE_STEPS = 4;
@@ -52,6 +53,29 @@ export async function promptFor(
   const messages = [{ role: 'user', content }];
   const own = await model.tokenizer();
   return { text: (own.chatTemplate === null ? await fallback.tokenizer() : own).renderChat(messages), messages };
+}
+
+/** The same for a run that is yet to be made, whose text and form the config may give too. */
+export function promptForRun(
+  model: Model,
+  request: { prompt?: string; promptTokens?: number; chat?: boolean },
+  config: RuntimeConfig,
+  fallback = model,
+): Promise<Prompt> {
+  const chat = request.chat ?? config.inference.chat;
+  return promptFor(model, askedPrompt(request, config), { ...request, chat }, fallback);
+}
+
+/** A run that is held against a trace must have that trace's prompt. */
+export function requireKnownPrompt(followed: Trace, asked: string | undefined): void {
+  if (asked !== undefined || followed.metadata.prompt !== undefined) return;
+  const message = 'The reference trace does not hold its prompt. Give the exact text with --prompt.';
+  throw new FaultlineError('no-prompt', message);
+}
+
+/** The tokens that a trace fed after its prompt. */
+export function continuationOf({ tokens, metadata }: Trace): number[] {
+  return tokens?.slice(metadata.promptTokens ?? Infinity) ?? [];
 }
 
 /** Whether a config changes what only our own engines can change. */

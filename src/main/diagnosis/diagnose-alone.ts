@@ -1,8 +1,8 @@
 import { firstNan, needsReference } from '../../core/diagnosis/report/first-nan.ts';
-import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../../core/diagnosis/result.ts';
+import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import type { Task } from '../../core/task.ts';
-import type { Trace } from '../../core/trace/trace.ts';
-import { describeSide } from './examine-candidate.ts';
+import { sideOf } from './examine-candidate.ts';
+import type { Diagnosis } from './examine-sides.ts';
 import { readTrace, type Located } from './open-side.ts';
 
 export const NO_REFERENCE = 'no reference';
@@ -12,7 +12,7 @@ export async function diagnoseAlone(
   candidate: Located,
   { nameMap, prompt, model, control, adapter }: DiagnosisRequest,
   task: Task,
-): Promise<{ result: DiagnosisResult; traces: Record<TraceRole, Trace> }> {
+): Promise<Diagnosis> {
   if (candidate.kind === 'model') throw needsReference(`${candidate.name} is a model.`);
   if (model !== undefined || control !== undefined) throw needsReference('--model and --control need a reference.');
   if (adapter !== undefined) throw needsReference('--adapter needs its base as the reference.');
@@ -23,8 +23,8 @@ export async function diagnoseAlone(
     result: {
       ...result,
       control: { verdict: null, explanation: null },
-      candidate: describeSide(candidate, trace, notRun),
-      reference: describeSide({ kind: 'trace', name: NO_REFERENCE, path: '' }, null, notRun),
+      candidate: sideOf(candidate, trace, notRun),
+      reference: sideOf({ kind: 'trace', name: NO_REFERENCE, path: '' }, null, notRun),
     },
     traces,
   };

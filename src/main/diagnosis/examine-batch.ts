@@ -6,12 +6,10 @@ import { batchRows } from '../../core/importers/import-trace.ts';
 import { tryTokenizer } from '../../core/model/tokenizer/try-tokenizer.ts';
 import { advance } from '../../core/task.ts';
 import { locate } from '../files/disk.ts';
-import { examineCandidate, type Setting } from './examine-candidate.ts';
+import { examineCandidate, type Examined, type Setting } from './examine-candidate.ts';
 import type { Located } from './open-side.ts';
 
-type Examined = Awaited<ReturnType<typeof examineCandidate>>;
-
-interface WorstRow {
+export interface WorstRow {
   examined: Examined;
   /** With that row's prompt, and its row of the reference. */
   setting: Setting;

@@ -4,7 +4,7 @@ import { readWeightsLabel } from '../../core/diagnosis/against-model/weights-lab
 import { examineTrace, promptOf, type ComparedFiles, type Evidence } from '../../core/diagnosis/examine.ts';
 import { place } from '../../core/diagnosis/labels.ts';
 import { commonestStorage, precisionOfValues } from '../../core/diagnosis/ladder/runtime-noise.ts';
-import type { Examination } from '../../core/diagnosis/observations.ts';
+import type { Conclusion, Examination } from '../../core/diagnosis/observations.ts';
 import type { ControlledRun } from '../../core/diagnosis/report/control.ts';
 import { unrunnable } from '../../core/diagnosis/report/unrunnable.ts';
 import type { DiagnosisRequest, Side } from '../../core/diagnosis/result.ts';
@@ -22,11 +22,19 @@ import { repeatableCommand } from '../capture/command-seal.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import { inspectFiles } from './candidate-files.ts';
-import { askedPrompt, patchesTheRun, promptFor, runSettings } from './capture-request.ts';
+import {
+  askedPrompt,
+  continuationOf,
+  patchesTheRun,
+  promptFor,
+  promptForRun,
+  requireKnownPrompt,
+  runSettings,
+} from './capture-request.ts';
 import { fingerprintOf } from './fingerprint.ts';
 import { readReferenceTrace, readTrace, type CheckedModel, type Located } from './open-side.ts';
 import { requireMemory } from './require-room.ts';
-import { runModel, type CandidateRunner, type ModelRun } from './run-candidate.ts';
+import { runOnEngine, type CandidateRunner, type ModelRun } from './run-candidate.ts';
 
 /** What the candidate and its control are both held against. */
 export interface Setting extends Pick<Evidence, 'keeps' | 'onFirstWrong'> {
@@ -38,8 +46,8 @@ export interface Setting extends Pick<Evidence, 'keeps' | 'onFirstWrong'> {
   task: Task;
 }
 
-interface Examined extends ControlledRun, Examination {
-  result: Examination['result'];
+export interface Examined extends ControlledRun, Examination {
+  result: Conclusion;
   referenceSide: Side;
 }
 
@@ -60,7 +68,7 @@ export async function examineCandidate(
   const options = { model, nameMap: request.nameMap, prompt: request.prompt, hasTwin };
   const trusted = source ? null : await readReferenceTrace(reference, options, task);
 
-  let run: Pick<Run, 'trace' | 'engine' | 'model'> | null = null;
+  let run: Pick<CandidateRun, 'trace' | 'engine' | 'model'> | null = null;
   let examination: Examination;
   try {
     if (inspected && !inspected.files) throw new FaultlineError('damaged-artifact', inspected.reason);
@@ -84,8 +92,8 @@ export async function examineCandidate(
   return {
     ...examination,
     format: files?.model.format ?? null,
-    side: describeSide(candidate, run?.trace ?? null, { engine: run?.engine ?? null, weights }),
-    referenceSide: describeSide(reference, trusted ?? examination.reference, {
+    side: sideOf(candidate, run?.trace ?? null, { engine: run?.engine ?? null, weights }),
+    referenceSide: sideOf(reference, trusted ?? examination.reference, {
       engine: source && (moduleRunnerOf(source.model.spec) ? 'transformers' : 'cpu'),
       weights: source && weightsOf(source.model),
     }),
@@ -112,11 +120,7 @@ function weightsOf(model: Model): string | null {
   return model.fileType ?? commonestStorage(model);
 }
 
-export function describeSide(
-  { name, kind }: Located,
-  trace: Trace | null,
-  known: Pick<Side, 'engine' | 'weights'>,
-): Side {
+export function sideOf({ name, kind }: Located, trace: Trace | null, known: Pick<Side, 'engine' | 'weights'>): Side {
   const wasRun = trace?.tokens || trace?.recordings.size;
   return {
     name,
@@ -140,29 +144,22 @@ async function runFiles(
   const { request, config, runCandidate, task } = setting;
   const model = await applyModelPatch(files.model, config.model, (reference) => openModel(reference, task));
   const asked = askedPrompt(request, config);
-  if (trusted && asked === undefined && trusted.metadata.prompt === undefined) {
-    throw new FaultlineError(
-      'no-prompt',
-      'The reference trace does not hold its prompt. Give the exact text with --prompt.',
-    );
-  }
+  if (trusted) requireKnownPrompt(trusted, asked);
   const ofTrace = asked === undefined && trusted ? promptOf(trusted) : null;
-  const { text, messages } =
-    ofTrace ??
-    (await promptFor(model, asked, { ...request, chat: request.chat ?? config.inference.chat }, source ?? model));
+  const { text, messages } = ofTrace ?? (await promptForRun(model, request, config, source ?? model));
   const capture = {
     prompt: text,
     messages,
     ...runSettings(request, config),
     // Against a trace, every row of its logits is compared.
     isForDiagnosis: !trusted,
-    continuation: trusted ? (trusted.tokens?.slice(trusted.metadata.promptTokens ?? Infinity) ?? []) : undefined,
+    continuation: trusted ? continuationOf(trusted) : undefined,
   };
   const job = { path: files.path, patch: config.model, kernels: config.kernels, capture };
-  return runModel(model, job, { engine: request.engine ?? 'auto', runCandidate }, task);
+  return runOnEngine(model, job, { engine: request.engine ?? 'auto', runCandidate }, task);
 }
 
-interface Run {
+interface CandidateRun {
   trace: Trace;
   engine: Side['engine'];
   /** What the engine ran. */
@@ -173,7 +170,7 @@ interface Run {
   unpaired?: Gap[];
 }
 
-async function examineRun(run: Run, setting: Setting): Promise<Examination> {
+async function examineRun(run: CandidateRun, setting: Setting): Promise<Examination> {
   const { trace, engine, files, findings, trusted, unpaired } = run;
   const { config, reference, task } = setting;
   const ownTokenizer = files && trusted && (await tryTokenizer(files.model)).tokenizer;

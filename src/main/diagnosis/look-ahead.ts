@@ -13,9 +13,9 @@ import { slabCache } from '../../core/reference/slab-cache.ts';
 import type { Task } from '../../core/task.ts';
 import { openModel } from '../models/resolve.ts';
 import { comparedFiles } from './candidate-files.ts';
-import { askedPrompt, promptFor, runSettings } from './capture-request.ts';
-import type { Located } from './open-side.ts';
+import { promptForRun, runSettings } from './capture-request.ts';
 import { requireRoomToRecord } from './require-room.ts';
+import type { DiagnosisSides } from './sides.ts';
 
 /** A model of fewer weights is diagnosed whole in a few seconds, and a larger share of it would not come much sooner. */
 export const LOOK_AHEAD = { leastWeights: 3e8, mostShare: 0.1 };
@@ -23,10 +23,7 @@ export const LOOK_AHEAD = { leastWeights: 3e8, mostShare: 0.1 };
 /** Refusals that no check of the files could change. */
 const REFUSALS = ['prompt-too-long', 'does-not-fit', 'disk-full'];
 
-interface Sides {
-  candidate: Located;
-  reference: Located;
-}
+type ModelSides = Pick<DiagnosisSides, 'candidate' | 'reference'>;
 
 interface Asked {
   request: DiagnosisRequest;
@@ -35,7 +32,7 @@ interface Asked {
 }
 
 /** Refuses a run that cannot fit, and tells of a fault in the first layer. The sides come back opened, where they could be. */
-export async function lookAhead(sides: Sides, asked: Asked, task: Task): Promise<Sides> {
+export async function lookAhead(sides: ModelSides, asked: Asked, task: Task): Promise<ModelSides> {
   const { request } = asked;
   const areModels = sides.candidate.kind === 'model' && sides.reference.kind === 'model';
   if (!areModels || request.with || request.adapter !== undefined || request.referenceEngine === 'transformers') {
@@ -66,13 +63,7 @@ async function look(
   task: Task,
 ): Promise<void> {
   const candidate = await applyModelPatch(own, config.model, (other) => openModel(other, task));
-  const text = askedPrompt(request, config);
-  const prompt = await promptFor(
-    candidate,
-    text,
-    { ...request, chat: request.chat ?? config.inference.chat },
-    reference,
-  );
+  const prompt = await promptForRun(candidate, request, config, reference);
   const tokens = encodePrompt(await candidate.tokenizer(), prompt);
   await requireRoomToRecord(candidate, tokens.length, { ...runSettings(request, config), isForDiagnosis: true });
 

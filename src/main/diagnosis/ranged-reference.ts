@@ -102,14 +102,14 @@ function explained(error: unknown, name: string, wasOpen: boolean): unknown {
   return new FaultlineError(error.code, `${error.message} ${remedy}`, error.details);
 }
 
-interface Plan {
+interface FetchPlan {
   bytes: number;
   /** Of one layer, or of the head. */
   largestPart: number;
   hasHead: boolean;
 }
 
-function planFetching({ spec, weights }: Model, layers: number[]): Plan {
+function planFetching({ spec, weights }: Model, layers: number[]): FetchPlan {
   function bytesOf(stages: StageSpec[]): number {
     const tensors = new Set(
       stages.flatMap((stage) => stage.weights.flatMap((name) => weights.get(name)?.stored ?? [])),
@@ -123,7 +123,7 @@ function planFetching({ spec, weights }: Model, layers: number[]): Plan {
 }
 
 /** How many bytes to keep in the folder at once. */
-async function roomFor({ largestPart }: Plan, folder: string): Promise<number> {
+async function roomFor({ largestPart }: FetchPlan, folder: string): Promise<number> {
   const free = await freeBytes(folder);
   if (free >= largestPart) {
     return Math.min(Math.max(KEPT.leastBytes, KEPT.layers * largestPart), Math.max(largestPart, free / 2));

@@ -25,9 +25,9 @@ import { fingerprintOf } from './fingerprint.ts';
 import { asFiles, type Recipe } from './recipe.ts';
 import type { CandidateRunner } from './run-candidate.ts';
 
-type Diagnosis = Run<DiagnosisRequest, DiagnosisResult>;
+export type StoredDiagnosis = Run<DiagnosisRequest, DiagnosisResult>;
 
-export interface Wanted {
+interface Wanted {
   stage: string;
   against: Exclude<TraceRole, 'candidate'>;
   /** Whether every stage of the candidate is needed, and not only that one. */
@@ -38,7 +38,7 @@ const SIDES = { candidate: "the candidate's run", expected: 'the replay', refere
 
 /** The candidate's trace, and the one that it is held against. Both hold `stage`, with the values that were judged. */
 export async function recallTraces(
-  run: Diagnosis,
+  run: StoredDiagnosis,
   { stage, against, isCandidateWhole = false }: Wanted,
   runCandidate: CandidateRunner | undefined,
   task: Task,
@@ -85,7 +85,7 @@ export async function completeTraces(run: Run, task: Task): Promise<string | nul
     Object.keys(recipe?.checksums[role] ?? {}).length > 0 && !history.tracePath(run.id, role);
   if (!recipe || !TRACE_ROLES.some(lacks)) return null;
   if (recipe.traceBytes > LARGEST_TRACE_BYTES) return `The tensors of run ${run.id} are too large to keep whole.`;
-  const diagnosis = run as Diagnosis;
+  const diagnosis = run as StoredDiagnosis;
   if (diagnosis.result?.reference.fetched) return `The tensors of run ${run.id} would need its weights fetched again.`;
   const isEnough = (traces: RunTraces): boolean => isEveryStage(stagesAsJudged(diagnosis, recipe, traces), recipe);
   try {
@@ -99,7 +99,7 @@ export async function completeTraces(run: Run, task: Task): Promise<string | nul
 }
 
 /** One cell is not worth fetching every layer for. */
-function forStage(recipe: Recipe, { result }: Diagnosis, stage: StageResult | undefined): Recipe {
+function forStage(recipe: Recipe, { result }: StoredDiagnosis, stage: StageResult | undefined): Recipe {
   if (!result?.reference.fetched || !result.shape || !stage) return recipe;
   // A few samples of a layer's input are nothing to start from.
   if (result.stages.some(({ sampled }) => sampled)) return recipe;
@@ -107,7 +107,7 @@ function forStage(recipe: Recipe, { result }: Diagnosis, stage: StageResult | un
   return { ...recipe, request: { ...recipe.request, layers: String(layer) } };
 }
 
-async function readKept(run: Diagnosis, role: TraceRole, stage: string, isWhole: boolean): Promise<Trace | null> {
+async function readKept(run: StoredDiagnosis, role: TraceRole, stage: string, isWhole: boolean): Promise<Trace | null> {
   for (const stored of run.traces) {
     const path = openHistory().tracePath(run.id, stored.role);
     if (!path || !(isWhole ? stored.role === role : isStoredUnder(stored.role, role))) continue;
@@ -122,7 +122,7 @@ function isAsJudged({ checksums }: Recipe, traces: RunTraces, role: TraceRole, s
   return checksums[role][stage] === (recording && fingerprintOf(recording).checksum);
 }
 
-function stagesAsJudged({ result }: Diagnosis, recipe: Recipe, traces: RunTraces): string[] {
+function stagesAsJudged({ result }: StoredDiagnosis, recipe: Recipe, traces: RunTraces): string[] {
   const stages = result ? recordedStages(result, traces) : [];
   return stages.filter((stage) => TRACE_ROLES.every((role) => isAsJudged(recipe, traces, role, stage)));
 }
@@ -138,13 +138,17 @@ interface Recomputing {
 }
 
 /** About as many stages around `centre` as the history will take. */
-function keepsNear({ result }: Diagnosis, { checksums, traceBytes }: Recipe, centre: string): Recomputing['keeps'] {
+function keepsNear(
+  { result }: StoredDiagnosis,
+  { checksums, traceBytes }: Recipe,
+  centre: string,
+): Recomputing['keeps'] {
   const stages = (result?.stages ?? []).map(({ name }) => name).filter((name) => name in checksums.candidate);
   const reach = (stages.length * largestCopy()) / (TRACE_ROLES.length * traceBytes);
   return (stage) => reach >= stages.length || Math.abs(stages.indexOf(stage) - stages.indexOf(centre)) <= reach / 2;
 }
 
-async function recompute(run: Diagnosis, recipe: Recipe, how: Recomputing, task: Task): Promise<RunTraces> {
+async function recompute(run: StoredDiagnosis, recipe: Recipe, how: Recomputing, task: Task): Promise<RunTraces> {
   const { diagnose } = await import('./run-diagnosis.ts');
   const services = { runCandidate: recipe.ranInWindow ? how.runCandidate : undefined, keeps: how.keeps };
   const told: Task = {
@@ -174,7 +178,7 @@ async function recompute(run: Diagnosis, recipe: Recipe, how: Recomputing, task:
 }
 
 /** A copy of the candidate's trace stands in for a file that has changed, and spares a runtime from being started. */
-function waysToRepeat({ id, result }: Diagnosis, { request }: Recipe): DiagnosisRequest[] {
+function waysToRepeat({ id, result }: StoredDiagnosis, { request }: Recipe): DiagnosisRequest[] {
   const copy = openHistory().tracePath(id, 'candidate');
   if (!copy) return [request];
   const wasRun = result?.candidate.kind === 'model' || request.with !== undefined;
@@ -184,7 +188,7 @@ function waysToRepeat({ id, result }: Diagnosis, { request }: Recipe): Diagnosis
   return [{ candidate: copy, reference, model, adapter, nameMap, referenceEngine, trustRemoteCode, layers }, request];
 }
 
-function changeOfFiles({ id }: Diagnosis, request: DiagnosisRequest): Promise<string | null> {
+function changeOfFiles({ id }: StoredDiagnosis, request: DiagnosisRequest): Promise<string | null> {
   const paths = [request.candidate, request.reference, request.model, request.adapter];
   return changeSince((openHistory().stampsOf(id) ?? []).filter(({ path }) => paths.includes(path)));
 }

@@ -15,6 +15,7 @@ import { anchorPaths } from '../config/anchor-paths.ts';
 import type { RunEnd } from '../history/history.ts';
 import { isCopy } from '../library/uploads.ts';
 import { pinReference } from '../models/resolve.ts';
+import type { Diagnosis } from './examine-sides.ts';
 import { fingerprintOf } from './fingerprint.ts';
 
 export interface Recipe {
@@ -32,10 +33,8 @@ export function asFiles(traces: KeptTraces): Record<string, Uint8Array> {
   return Object.fromEntries(Object.entries(traces).map(([role, trace]) => [role, writeTraceFile(trace)]));
 }
 
-interface Diagnosed {
+interface Diagnosed extends Diagnosis {
   request: DiagnosisRequest;
-  result: DiagnosisResult;
-  traces: RunTraces;
   hasWindow: boolean;
 }
 

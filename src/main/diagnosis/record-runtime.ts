@@ -19,7 +19,7 @@ import { captureWithTransformers } from '../capture/transformers.ts';
 import { diskFolder, locate } from '../files/disk.ts';
 import { typedPath } from '../files/typed-path.ts';
 import { openModel } from '../models/resolve.ts';
-import { askedPrompt, patchesTheRun, runSettings } from './capture-request.ts';
+import { askedPrompt, continuationOf, patchesTheRun, requireKnownPrompt, runSettings } from './capture-request.ts';
 
 export interface RuntimeRequest extends RuntimeOptions {
   prompt?: string;
@@ -28,7 +28,7 @@ export interface RuntimeRequest extends RuntimeOptions {
   decodeSteps?: number;
 }
 
-export interface RuntimeJob {
+interface RuntimeJob {
   runtime: Runtime;
   /** The model's absolute path. */
   path: string;
@@ -108,15 +108,10 @@ function absoluteProgram(program: string): string {
 async function captureRequestOf(job: RuntimeJob, task: Task): Promise<CaptureRequest> {
   const { request, config, followed } = job;
   const asked = askedPrompt(request, config);
-  const { prompt, messages, promptTokens = Infinity } = followed?.metadata ?? {};
-  const continuation = followed && (followed.tokens?.slice(promptTokens) ?? []);
+  const { prompt, messages } = followed?.metadata ?? {};
+  const continuation = followed && continuationOf(followed);
   const settings = { ...runSettings(request, config), continuation };
-  if (followed && asked === undefined && prompt === undefined) {
-    throw new FaultlineError(
-      'no-prompt',
-      'The reference trace does not hold its prompt. Give the exact text with --prompt.',
-    );
-  }
+  if (followed) requireKnownPrompt(followed, asked);
   if (prompt !== undefined && [undefined, messages?.at(-1)?.content ?? prompt].includes(asked)) {
     return { ...settings, prompt, messages };
   }

@@ -3,8 +3,8 @@ import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { once } from '../../core/once.ts';
 import { isRuntime, type Runtime } from '../../core/runtime/runtimes.ts';
-import { examineRows } from './examine-batch.ts';
-import { examineCandidate, type Setting } from './examine-candidate.ts';
+import { examineRows, type WorstRow } from './examine-batch.ts';
+import { examineCandidate, type Examined, type Setting } from './examine-candidate.ts';
 import { readReferenceTrace, type Located } from './open-side.ts';
 import { recordRuntime, refuseStrayOptions } from './record-runtime.ts';
 
@@ -47,7 +47,7 @@ export async function examineInRuntime(
   candidate: Located,
   loaded: Located | null,
   setting: Setting,
-): ReturnType<typeof examineRows> {
+): Promise<WorstRow> {
   const runtime = setting.request.with;
   if (!runtime) return examineRows(candidate, loaded, setting);
   const side = recordedSide(candidate, runtime, setting);
@@ -68,7 +68,7 @@ export async function examineInRuntime(
 }
 
 /** A control proves something only in the candidate's own runtime. */
-export async function examineControl(control: Located, setting: Setting): ReturnType<typeof examineCandidate> {
+export async function examineControl(control: Located, setting: Setting): Promise<Examined> {
   if (control.kind === 'trace' || !setting.request.with) return examineCandidate(control, null, setting);
   return (await examineInRuntime(control, null, setting)).examined;
 }

@@ -33,7 +33,7 @@ export interface ModelRun {
 }
 
 /** `model` is the job's model with its patch applied. */
-export async function runModel(
+export async function runOnEngine(
   model: Model,
   job: CandidateJob,
   options: { engine: EngineChoice; runCandidate?: CandidateRunner },

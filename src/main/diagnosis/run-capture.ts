@@ -15,9 +15,9 @@ import { useScratchFiles } from '../files/held-file.ts';
 import { typedPath } from '../files/typed-path.ts';
 import { requireWritable, writeUserFile } from '../files/user-file.ts';
 import { openModel, resolveModelPath } from '../models/resolve.ts';
-import { askedPrompt, promptFor, runSettings } from './capture-request.ts';
+import { promptForRun, runSettings } from './capture-request.ts';
 import { recordRuntime, refuseStrayOptions, type RuntimeRequest } from './record-runtime.ts';
-import { runModel } from './run-candidate.ts';
+import { runOnEngine } from './run-candidate.ts';
 
 /** The arguments of `faultline capture`. */
 interface CaptureCommand extends RuntimeRequest {
@@ -67,10 +67,7 @@ function isTraceFile(path: string): Promise<boolean> {
 }
 
 async function requestFor(command: CaptureCommand, config: RuntimeConfig, model: Model): Promise<CaptureRequest> {
-  const { text, messages } = await promptFor(model, askedPrompt(command, config), {
-    ...command,
-    chat: command.chat ?? config.inference.chat,
-  });
+  const { text, messages } = await promptForRun(model, command, config);
   return { prompt: text, messages, ...runSettings(command, config) };
 }
 
@@ -87,5 +84,5 @@ async function captureWithEngine(command: CaptureCommand, config: RuntimeConfig,
   const model = await applyModelPatch(await openModel(path, task), patch, (other) => openModel(other, task));
   const job = { path, patch, kernels: config.kernels, capture: await requestFor(command, config, model) };
   const engine = command.with === 'webgpu' ? 'webgpu' : 'cpu';
-  return (await withAllCores(() => runModel(model, job, { engine }, task))).trace;
+  return (await withAllCores(() => runOnEngine(model, job, { engine }, task))).trace;
 }

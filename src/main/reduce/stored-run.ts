@@ -12,7 +12,7 @@ import { reducibleStage } from '../../core/reduce/request.ts';
 import type { Task } from '../../core/task.ts';
 import { inspectFiles } from '../diagnosis/candidate-files.ts';
 import { locateSide, openReference, type CheckedModel, type Located } from '../diagnosis/open-side.ts';
-import { recallTraces } from '../diagnosis/recall-traces.ts';
+import { recallTraces, type StoredDiagnosis } from '../diagnosis/recall-traces.ts';
 import { openHistory } from '../history/history.ts';
 import { withFileStates } from '../history/run-stamps.ts';
 import { openModel } from '../models/resolve.ts';
@@ -24,8 +24,6 @@ export interface StoredRun extends FailedRun {
   /** The files that the runtime loaded, where the request names them. */
   loaded: Located | null;
 }
-
-type Diagnosis = Run<DiagnosisRequest, DiagnosisResult>;
 
 export async function openStoredRun(idOrLast: string, task: Task): Promise<StoredRun> {
   const run = await requireDiagnosis(idOrLast);
@@ -79,13 +77,13 @@ function unlessUnread(error: unknown): null {
 }
 
 /** A relative path starts from the folder that the diagnosis ran in. */
-function asGivenThen(given: string, { environment }: Diagnosis): string {
+function asGivenThen(given: string, { environment }: StoredDiagnosis): string {
   const path = resolve(environment.folder, given);
   return given !== 'demo' && existsSync(path) ? path : given;
 }
 
 /** An imported run is refused, as its request is someone else's and may ask to run their code. */
-async function requireDiagnosis(idOrLast: string): Promise<Diagnosis & { result: DiagnosisResult }> {
+async function requireDiagnosis(idOrLast: string): Promise<StoredDiagnosis & { result: DiagnosisResult }> {
   const history = openHistory();
   const id = idOrLast === 'last' ? history.listRuns({ kind: DIAGNOSIS_RUN, limit: 1 }).at(0)?.id : idOrLast;
   if (id === undefined) throw new FaultlineError('no-such-run', 'There is no diagnosis yet. Run "faultline diagnose".');

@@ -25,7 +25,7 @@ import { requireMemory } from '../diagnosis/require-room.ts';
 import { locate } from '../files/disk.ts';
 import { openModel } from '../models/resolve.ts';
 import type { Answers } from './find-answers.ts';
-import { refuseFlags, serverFlagsOf } from './flags.ts';
+import { misuse, refuseFlags, serverFlagsOf } from '../diagnosis/misuse.ts';
 import { DEFAULT_TIMEOUT_SECONDS, openConnection, type ServerConnection } from './http.ts';
 import { findServedFile, requireServedFile } from './served-file.ts';
 
@@ -42,7 +42,7 @@ export async function diagnoseAnswers(
   const located = await locateSide(request.reference, task);
   const named = request.model === undefined ? null : await locateSide(request.model, task);
   if (located.kind === 'trace' || named?.kind === 'trace') {
-    throw usage("A server's answers are fed to a model, so --reference and --model must be models and not traces.");
+    throw misuse("A server's answers are fed to a model, so --reference and --model must be models and not traces.");
   }
 
   return withAllCores(async () => {
@@ -98,14 +98,10 @@ interface Context {
   task: Task;
 }
 
-function usage(message: string): FaultlineError {
-  return new FaultlineError('usage', message);
-}
-
 function refuseMisuse(answers: Answers, request: DiagnosisRequest, config: RuntimeConfig): void {
   if (request.reference === '') throw needsReference(`${answers.name} gives only answers.`);
   if (patchesTheRun(config) && !('isDemo' in answers)) {
-    throw usage(`A runtime config can only patch a model's run, and ${answers.name} is none. Leave it out.`);
+    throw misuse(`A runtime config can only patch a model's run, and ${answers.name} is none. Leave it out.`);
   }
   const { control, nameMap, decodeSteps } = request;
   const ofRuns = { '--control': control, '--name-map': nameMap, '--decode-steps': decodeSteps, '--with': request.with };

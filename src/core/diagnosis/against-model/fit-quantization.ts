@@ -18,7 +18,7 @@ export interface FittedQuantization {
   isCircular: boolean;
 }
 
-export interface QuantizationLimits {
+interface QuantizationLimits {
   /** The largest `typical` that may be taken for quantization. */
   mostNoise: number;
   mayRoundActivations: boolean;

@@ -9,8 +9,8 @@ import { parseStepName } from '../../trace/boundaries.ts';
 import { keepTokens, mapRows, rowOf } from '../../trace/rows.ts';
 import type { Gap, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting, listSome } from '../../wording.ts';
+import type { Sequence } from '../ladder/evaluator.ts';
 import { MASKED_LOGIT } from '../ladder/non-finite.ts';
-import type { Sequence } from '../ladder/replay.ts';
 import { differentModel } from './same-model.ts';
 
 export interface FittedTrace {

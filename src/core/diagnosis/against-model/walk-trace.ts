@@ -56,16 +56,17 @@ export async function walkWithAssumptions(
   const isGuessed = !files && !stated && CONVERTING_RUNTIMES.test(metadata.runtime ?? '');
   const storage = isGuessed ? await storageOfEmbeddings(fitted, reference) : (stated?.storage ?? null);
   const weights = replayWeights(evidence, storage);
+  const statedNoise = stated && !stated.storage ? stated.noise : 0;
   const noiseAt = (precision: Precision): NoiseModel => ({
     ...noiseModel(trace, precision, weights),
-    matrixNoise: stated && !stated.storage ? stated.noise : 0,
+    matrixNoise: statedNoise,
   });
   const ranOnCpu = evidence.ranOnCpu ? referenceOf(evidence.ranOnCpu) : null;
   const shortcuts = isLongRun(reference, fitted.sequence.tokens.length) ? { ranOnCpu } : undefined;
-  let isNoiseKnown = evidence.isOurRun ?? false;
-  // Until the noise is known, an alarm without a cause may turn out to be rounding.
+  // Until the noise is known, and where it is an estimate, an alarm without a cause may turn out to be rounding.
+  let isNoiseKnown = (evidence.isOurRun ?? false) && statedNoise === 0;
   function onFirstWrong(rung: Rung): void {
-    if (rung.cause ?? (isNoiseKnown && noise.matrixNoise === 0)) evidence.onFirstWrong?.(rung);
+    if (rung.cause ?? isNoiseKnown) evidence.onFirstWrong?.(rung);
   }
   const ladderFor = (noise: NoiseModel, only?: (string | null)[]): Ladder =>
     new Ladder(
@@ -85,7 +86,6 @@ export async function walkWithAssumptions(
 
   const claimed = metadata.precision ?? precisionOfValues(trace);
   const first = noiseAt(claimed);
-  let noise = first;
   const ladder = ladderFor(first);
   const { rungs } = await ladder.walk(isUnexplained);
   if (files && metadata.matmulRounding === 'ggml') refuseAnotherQuantization(files, rungs);
@@ -94,8 +94,8 @@ export async function walkWithAssumptions(
   const context = { evidence, fitted, stated, task, model: ladder.model, ladderFor };
   const estimate = mayBeNoise ? await estimateNoise(context, rungs, first, coarse) : null;
 
-  noise = estimate?.noise ?? first;
-  isNoiseKnown = true;
+  const noise = estimate?.noise ?? first;
+  isNoiseKnown = noise.matrixNoise === 0;
   const isAssumedQuantized = noise.matrixNoise > storageNoise('Q8_0') / 2 || isQuantized(storage ?? 'F32');
   const warnings = [
     ...(metadata.precision ? [] : [`The trace does not give its precision; by its values it is ${claimed}.`]),

@@ -36,9 +36,12 @@ export function measureExpertScatter(
   const tokens = [...new Set(parts.map(({ token }) => token))];
   const errors = new Map(tokens.map((token) => [token, squaresOf(errorOf(recording, expected, token), token)]));
   const typical = Math.max(LEAST_TYPICAL, upperMedian([...errors.values()]));
-  const samples = parts.map(({ token, expert, values }): Sample => {
-    return { token, expert, part: squaresOf(values, token), error: errors.get(token) as number };
-  });
+  const samples = parts.map(({ token, expert, values }): Sample => ({
+    token,
+    expert,
+    part: squaresOf(values, token),
+    error: errors.get(token) as number,
+  }));
 
   const alarms = [...Map.groupBy(samples, ({ expert }) => expert).values()].flatMap((own): Drift[] => {
     // One row can be far out by chance, so the worst counts not at all, or only as far as the next bears it out.

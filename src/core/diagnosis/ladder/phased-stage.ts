@@ -1,4 +1,5 @@
 import { sameItems } from '../../compute/arrays.ts';
+import { sameJson } from '../../formats/json.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 
@@ -20,8 +21,7 @@ export function inputNames({ prefill, decode }: PhasedStage): string[] {
 
 function sameStage(first: Stage | null, second: Stage | null): boolean {
   if (first === second || !first || !second) return first === second;
-  const isSame = (one: unknown, other: unknown): boolean =>
-    one === other || JSON.stringify(one) === JSON.stringify(other);
+  const isSame = (one: unknown, other: unknown): boolean => one === other || sameJson(one, other);
   return (
     first.operation === second.operation &&
     first.inF16 === second.inF16 &&

@@ -12,8 +12,6 @@ import { inputNames, phasedStage, samePhasedStage, stagesBehind } from './phased
 import type { Routing } from './routing.ts';
 import type { Draw } from './value-cache.ts';
 
-export type { Sequence };
-
 /** Each has a row for every token. In a replay that has a focus, the rows outside it are zeros. */
 export interface StageValues {
   stage: Stage;

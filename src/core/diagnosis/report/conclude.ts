@@ -2,7 +2,7 @@ import { hasErrors } from '../../formats/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
 import type { Gap } from '../../trace/trace.ts';
 import type { Rung, Walk } from '../ladder/ladder.ts';
-import type { Examination, Observations } from '../observations.ts';
+import type { Conclusion, Observations } from '../observations.ts';
 import type { Divergence, StageResult, Unexplained } from '../result.ts';
 import { classify } from './classify.ts';
 import { coverageOf } from './coverage.ts';
@@ -10,10 +10,8 @@ import { followsUnrecorded, gapsOf, unverifiedGap } from './gaps.ts';
 import { nextProbe } from './next-probe.ts';
 import { summarize } from './summary.ts';
 
-type Result = Examination['result'];
-
 /** Draws the verdict from what was measured. */
-export function conclude(observations: Observations, { unsearched }: Pick<Walk, 'unsearched'>): Result {
+export function conclude(observations: Observations, { unsearched }: Pick<Walk, 'unsearched'>): Conclusion {
   const { tokenVerdict, rungs, sampling, causes, findings, tokens, quality, headroom, shape } = observations;
   const stages = stagesOf(observations);
   const coverage = coverageOf(observations, stages, unsearched);
@@ -43,7 +41,7 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   const gaps = gapsOf(observations, stages);
   const withoutAlarm = gaps.length > 0 ? 'inconclusive' : 'match';
   const verdict = classification ? 'diverged' : withoutAlarm;
-  const result: Result = {
+  const result: Conclusion = {
     verdict,
     summary: '',
     classification,
@@ -134,7 +132,7 @@ function divergenceOf(rung: Rung, rungs: Rung[]): Divergence {
 }
 
 function warningsFor(
-  { firstDivergence: first, stages, verdict, findings }: Result,
+  { firstDivergence: first, stages, verdict, findings }: Conclusion,
   observations: Observations,
 ): string[] {
   const warnings = [...observations.warnings, ...(observations.tokenVerdict?.warnings ?? [])];

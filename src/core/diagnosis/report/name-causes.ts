@@ -9,8 +9,7 @@ import type { Fault, Rung, Walk } from '../ladder/ladder.ts';
 import type { Cause, CauseId, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
 import { whereToLook, type CauseText } from '../search/hypothesis.ts';
-import { confine, mergeModelPatches, type Scope } from '../search/scope.ts';
-import { patchOf } from '../search/search.ts';
+import { confine, mergeModelPatches, patchOf, type Scope } from '../search/scope.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
 import { mendingPatch, type Mendable } from './fix-patch.ts';
 

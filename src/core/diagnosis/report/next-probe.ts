@@ -1,11 +1,11 @@
 import { boundaryOf, stepName } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';
 import { place } from '../labels.ts';
-import type { Examination, Observations } from '../observations.ts';
+import type { Conclusion, Observations } from '../observations.ts';
 import type { Cause, Probe, StageResult, Unexplained } from '../result.ts';
 import type { CaptureTool } from './recorder.ts';
 
-type Found = Pick<Examination['result'], 'verdict' | 'causes' | 'unexplained' | 'stages' | 'coverage' | 'gaps'>;
+type Concluded = Pick<Conclusion, 'verdict' | 'causes' | 'unexplained' | 'stages' | 'coverage' | 'gaps'>;
 
 type Observed = Pick<Observations, 'recorder' | 'steps'>;
 
@@ -15,12 +15,15 @@ export function probing(steps: readonly string[], layers: number[], token: numbe
 }
 
 /** The run that would tell most. Null where nothing is left open, or this runtime cannot give what would. */
-export function nextProbe(found: Found, observed: Observed): Probe | null {
+export function nextProbe(found: Concluded, observed: Observed): Probe | null {
   const probe = bestProbe(found, observed);
   return probe && !observed.recorder.takesPatch ? { ...probe, patch: {} } : probe;
 }
 
-function bestProbe({ verdict, causes, unexplained, stages, coverage, gaps }: Found, observed: Observed): Probe | null {
+function bestProbe(
+  { verdict, causes, unexplained, stages, coverage, gaps }: Concluded,
+  observed: Observed,
+): Probe | null {
   const { recorder } = observed;
   const tied = causes.find((cause) => cause.indistinguishableFrom.length > 0);
   if (tied) return probeBetween(tied, stages, recorder);

@@ -1,13 +1,12 @@
 // The verdict in words. A match is only as good as its reach and the size of fault that it rules out, so it gives both.
+import { isOutputStep } from '../../trace/boundaries.ts';
 import { count, formatSetting } from '../../wording.ts';
 import { place, placeOfStage, relativeError } from '../labels.ts';
-import type { Examination, Observations } from '../observations.ts';
+import type { Conclusion, Observations } from '../observations.ts';
 import { NON_FINITE_ERROR, type Divergence, type StageResult } from '../result.ts';
 import { describeLoss } from './loss.ts';
 
-type Result = Examination['result'];
-
-export function summarize(result: Result, observations: Observations): string {
+export function summarize(result: Conclusion, observations: Observations): string {
   if (result.verdict === 'match') return summarizeMatch(result, observations);
   if (result.verdict === 'diverged') return summarizeDivergence(result, observations);
   const [{ what, next }] = result.gaps;
@@ -16,12 +15,10 @@ export function summarize(result: Result, observations: Observations): string {
 
 /** Whether nothing inside the model was recorded. */
 function isOutputOnly(stages: StageResult[]): boolean {
-  return stages.every(
-    ({ status, step }) => status === 'not-recorded' || ['logits', 'final_norm', 'pooled', 'normalized'].includes(step),
-  );
+  return stages.every(({ status, step }) => status === 'not-recorded' || isOutputStep(step));
 }
 
-function summarizeMatch(result: Result, { roundedWeights, uncheckedTokens }: Observations): string {
+function summarizeMatch(result: Conclusion, { roundedWeights, uncheckedTokens }: Observations): string {
   const matched = result.stages.filter(({ status }) => status === 'match');
   const widest = matched.reduce((found, stage) => ((stage.bound ?? 0) > (found.bound ?? 0) ? stage : found));
   const last = matched[matched.length - 1];
@@ -54,7 +51,7 @@ function describePositions({ first, last }: { first: number; last: number }): st
   return `Positions ${formatSetting(first)} to ${formatSetting(last)} were reached.`;
 }
 
-function extentOf({ stages, coverage, faultyProbes, shape }: Result): string {
+function extentOf({ stages, coverage, faultyProbes, shape }: Conclusion): string {
   const { boundariesCompared: compared, boundariesInModel: all } = coverage;
   let extent = compared === all ? `all ${all} boundaries` : `the ${compared} of ${all} boundaries that it recorded`;
   // Without a model, nothing says how many boundaries there are.
@@ -64,7 +61,7 @@ function extentOf({ stages, coverage, faultyProbes, shape }: Result): string {
   return extent + sampled + captures;
 }
 
-function summarizeDivergence(result: Result, { rungs }: Observations): string {
+function summarizeDivergence(result: Conclusion, { rungs }: Observations): string {
   const { firstDivergence: first, stages } = result;
   if (!first) {
     return "The candidate's files are damaged or differ from the reference's, although no boundary was seen to diverge.";
@@ -77,7 +74,7 @@ function summarizeDivergence(result: Result, { rungs }: Observations): string {
   return `${where}${sizeOf(first)}${account ? `. ${account}` : causeClause(result, first)}`;
 }
 
-function causeClause({ causes, unexplained }: Result, first: Divergence): string {
+function causeClause({ causes, unexplained }: Conclusion, first: Divergence): string {
   const isOpen = unexplained[0]?.boundary === first.boundary && unexplained[0].layer === first.layer;
   // The causes are in execution order, so any but the first belongs to a later fault.
   const [cause] = causes;

@@ -1,5 +1,5 @@
 import { errorsIn, type Finding } from '../../formats/finding.ts';
-import type { Examination } from '../observations.ts';
+import type { Conclusion, Examination } from '../observations.ts';
 
 /** The diagnosis of a candidate whose files are too damaged, or too unlike the reference's, to be run against it. */
 export function unrunnable(findings: Finding[], reason: string): Examination {
@@ -9,11 +9,9 @@ export function unrunnable(findings: Finding[], reason: string): Examination {
   return nothingCompared({ summary, classification: 'artifact', evidence, findings }, `The run: ${reason}`);
 }
 
-type Result = Examination['result'];
-
 /** A red verdict that needed no comparison. */
 export function nothingCompared(
-  known: Pick<Result, 'summary' | 'evidence'> & Partial<Result>,
+  known: Pick<Conclusion, 'summary' | 'evidence'> & Partial<Conclusion>,
   skipped: string,
 ): Examination {
   const nothing = { tokens: null, recordings: new Map(), metadata: {} };

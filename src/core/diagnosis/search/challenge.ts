@@ -4,7 +4,8 @@ import type { Stage } from '../../reference/stages.ts';
 import { valuesUnwritten } from '../causes/kinds/values-unwritten.ts';
 import { stageMoved, stageRepeated } from '../causes/kinds/wiring.ts';
 import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
-import { patchOf, searchScope, type Proven } from './search.ts';
+import { patchOf } from './scope.ts';
+import { searchScope, type Proven } from './search.ts';
 import type { Trial } from './trial.ts';
 
 type Found = Record<'proven' | 'rivals', Proven[]>;

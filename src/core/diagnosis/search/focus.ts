@@ -2,7 +2,7 @@
 import type { Operation } from '../../model/graph/settings.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { RowRange } from '../../reference/row-pass.ts';
-import { confine, mergeModelPatches } from './scope.ts';
+import { mergeModelPatches, patchOf } from './scope.ts';
 import type { Proven, SearchResult } from './search.ts';
 import type { Trial } from './trial.ts';
 
@@ -47,7 +47,7 @@ export async function searchFirstInFocus(
 }
 
 function patchOfAll({ model }: Trial, mistakes: Proven[]): ModelPatch {
-  return mergeModelPatches(mistakes.map((one) => confine(one.hypothesis.patch(one.value), one, model.layerCount)));
+  return mergeModelPatches(mistakes.map((one) => patchOf(one, model.layerCount)));
 }
 
 /** Of rivals that a few rows could not tell apart, only those stay that all the rows cannot either. */

@@ -6,7 +6,8 @@ import type { Weights } from '../../model/weight.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import type { Sequence, StageValues } from '../ladder/replay.ts';
+import type { Sequence } from '../ladder/evaluator.ts';
+import type { StageValues } from '../ladder/replay.ts';
 import type { Cause, CauseId } from '../result.ts';
 import type { Gauge } from './gauge.ts';
 

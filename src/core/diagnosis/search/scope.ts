@@ -7,6 +7,7 @@ import {
   type WeightTransform,
 } from '../../model/patch/schema.ts';
 import type { Cause } from '../result.ts';
+import type { Hypothesis } from './hypothesis.ts';
 
 /** Where a mistake is made. */
 export interface Scope {
@@ -19,6 +20,11 @@ export interface Scope {
 
 export function mergeModelPatches(patches: readonly ModelPatch[]): ModelPatch {
   return patches.reduce((merged, patch) => mergePatch(merged, patch) as ModelPatch, {});
+}
+
+/** The patch of a hypothesis whose parameter is fitted, and whose scope is chosen. */
+export function patchOf(mistake: Scope & { hypothesis: Hypothesis; value: number }, layerCount: number): ModelPatch {
+  return confine(mistake.hypothesis.patch(mistake.value), mistake, layerCount);
 }
 
 /** Confines a patch that is written for every layer and both phases. */

@@ -1,5 +1,4 @@
 import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.ts';
-import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import { keepTokens } from '../../trace/rows.ts';
@@ -9,7 +8,7 @@ import { fitParameter } from './fit.ts';
 import { searchFirstInFocus, TOKEN_MIXERS } from './focus.ts';
 import { Gauge } from './gauge.ts';
 import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
-import { confine, type Scope } from './scope.ts';
+import { confine, patchOf, type Scope } from './scope.ts';
 import type { Trial } from './trial.ts';
 
 /** A hypothesis with its parameter fitted and its scope chosen. */
@@ -45,10 +44,6 @@ const NEAR_MISS_SHARE = 0.6;
 /** Kinds have thousands of forms, so one may leave no more than this share, however wide the tolerance. */
 const MOST_LEFT_BY_KIND = 0.3;
 const DECISIVE_SHARE = 1e-3;
-
-export function patchOf(attempt: Attempt, layerCount: number): ModelPatch {
-  return confine(attempt.hypothesis.patch(attempt.value), attempt, layerCount);
-}
 
 /**
  * Looks for the mistake behind a diverged stage, among each list of suspects in turn, until the replay's work reaches

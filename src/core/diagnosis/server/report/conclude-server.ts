@@ -6,7 +6,7 @@ import { list } from '../../../wording.ts';
 import { TENSOR_CAUSES, tensorCausesFor } from '../../causes/catalogue.ts';
 import { quietStatus } from '../../ladder/fault-bound.ts';
 import type { Fault, Rung } from '../../ladder/ladder.ts';
-import { recordableSteps, type Examination, type Observations } from '../../observations.ts';
+import { recordableSteps, type Conclusion, type Observations } from '../../observations.ts';
 import { conclude } from '../../report/conclude.ts';
 import { samplingCauses, tensorCauses } from '../../report/name-causes.ts';
 import { recorderOf } from '../../report/recorder.ts';
@@ -49,11 +49,9 @@ export interface Hearing {
   tokensSpent: number | null;
 }
 
-type Result = Examination['result'];
-
 const MOST_RANKED = 6;
 
-export async function concludeServer(hearing: Hearing): Promise<Result> {
+export async function concludeServer(hearing: Hearing): Promise<Conclusion> {
   const { evidence, tokenizer, testimony, prompts, logits, choices } = hearing;
   const { reference, files, findings } = evidence;
   const spread = logits ? spreadOf(logits.judged) : 1;
@@ -114,7 +112,7 @@ export async function concludeServer(hearing: Hearing): Promise<Result> {
   const server = reportOf(hearing);
   const rows = server.answers.flatMap(({ tokens }) => tokens);
   const decodeRows = rows.filter(({ phase }) => phase === 'decode').length;
-  const result: Result = {
+  const result: Conclusion = {
     ...common,
     // The common advice is to record more tensors, which a server cannot.
     gaps: common.verdict === 'match' ? [] : gaps,

@@ -2,7 +2,7 @@
 import type { Gap } from '../../../trace/trace.ts';
 import { count, formatSetting, list } from '../../../wording.ts';
 import { relativeError } from '../../labels.ts';
-import type { Examination } from '../../observations.ts';
+import type { Conclusion } from '../../observations.ts';
 import type { Probe } from '../../result.ts';
 import { boundOf } from '../judge-answers.ts';
 import { isWrongChoice } from '../misfit.ts';
@@ -12,8 +12,6 @@ import { rangeOf } from '../search/trials.ts';
 import type { Hearing } from './conclude-server.ts';
 import { nats } from './labels.ts';
 import type { ServerReport } from './server-report.ts';
-
-type Result = Examination['result'];
 
 const RECORD = 'record the served file with "faultline capture", and diagnose that trace';
 
@@ -65,7 +63,7 @@ export function coverageSummary({ answers, evidence, spent }: ServerReport): str
   return `${compared}. Nothing inside the ${spent ? 'server' : 'model'} was seen.`;
 }
 
-export function summarizeServer(result: Result, hearing: Hearing): string {
+export function summarizeServer(result: Conclusion, hearing: Hearing): string {
   const { verdict, firstDivergence, server, stages } = result;
   const { logits } = hearing;
   const fit = server?.fit;
@@ -93,7 +91,7 @@ export function summarizeServer(result: Result, hearing: Hearing): string {
   return what + causeClause(result, hearing);
 }
 
-function causeClause({ causes, unexplained, server }: Result, { logits }: Hearing): string {
+function causeClause({ causes, unexplained, server }: Conclusion, { logits }: Hearing): string {
   const [cause] = causes;
   const inFiles = logits?.filesExplainIt ? ', as a correct run of the served file does' : '';
   if (!cause || cause.boundary === 'sampling') return `${inFiles}, and no known cause reproduces it.`;
@@ -104,7 +102,7 @@ function causeClause({ causes, unexplained, server }: Result, { logits }: Hearin
   return `${inFiles}: the cause is ${[cause.id, ...cause.indistinguishableFrom].join(' or ')}, confirmed ${proof}${more}.`;
 }
 
-export function nextStep({ causes, unexplained, server }: Result, { evidence, logits }: Hearing): Probe | null {
+export function nextStep({ causes, unexplained, server }: Conclusion, { evidence, logits }: Hearing): Probe | null {
   const tied = causes.find(({ indistinguishableFrom }) => indistinguishableFrom.length > 0);
   const probe = (reason: string): Probe => ({ reason, patch: {} });
   if (tied) {

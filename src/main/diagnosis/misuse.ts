@@ -10,5 +10,9 @@ export function serverFlagsOf({ servedModel, timeout, seed }: DiagnosisRequest):
 
 export function refuseFlags(flags: Flags, candidate: string): void {
   const [flag] = Object.entries(flags).find(([, value]) => value !== undefined) ?? [];
-  if (flag) throw new FaultlineError('usage', `${flag} has no use with ${candidate}. Leave it out.`);
+  if (flag) throw misuse(`${flag} has no use with ${candidate}. Leave it out.`);
+}
+
+export function misuse(message: string): FaultlineError {
+  return new FaultlineError('usage', message);
 }
