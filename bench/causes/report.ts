@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { upperMedian } from '../../src/core/compute/arrays.ts';
 import { KINDS } from '../../src/core/diagnosis/causes/kinds/index.ts';
-import { VERIFIED_FAULT } from '../../src/core/diagnosis/ladder/fault-bound.ts';
+import { VERIFIED_FAULT } from '../../src/core/diagnosis/judging/fault-bound.ts';
 import { NON_FINITE_ERROR, type DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 
 export interface PlantedCase {

@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ACTIVATIONS } from '../../src/core/trace/trace.ts';
+import { MATMUL_ROUNDINGS } from '../../src/core/trace/trace.ts';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { openHistory } from '../../src/main/history/history.ts';
 import { recordCheck } from '../../src/main/integrity/record-check.ts';
@@ -89,13 +89,13 @@ test('Run again reads a dropped trace as it is now, with the quantization that t
   await page.getByRole('tab', { name: 'Inputs' }).click();
   await page.getByText('Control, traces and engine').click();
   await page.getByLabel('Weight type of the trace').fill('f32');
-  await page.getByLabel('Activations of the trace').selectOption(ACTIVATIONS[0]);
+  await page.getByLabel('Activations of the trace').selectOption(MATMUL_ROUNDINGS[0]);
   await saveScreenshots(page, 'diagnosis-quantization');
   await page.getByRole('button', { name: 'Run again', exact: true }).click();
   await expectPage(verdict).toContainText('Match');
   await expectPage(page.getByText('This result is from before')).toBeHidden();
   const [{ id }] = openHistory().listRuns({ limit: 1 });
-  expect(openHistory().requireRun(id).request).toMatchObject({ weights: 'f32', activations: ACTIVATIONS[0] });
+  expect(openHistory().requireRun(id).request).toMatchObject({ weights: 'f32', activations: MATMUL_ROUNDINGS[0] });
   expect(consoleProblems).toEqual([]);
 });
 

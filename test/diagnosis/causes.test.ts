@@ -143,7 +143,7 @@ test.each([
     expect(mended.headroom.find(({ ratio }) => ratio < 1)?.name).toBe('layers.3.ffn_output');
 });
 
-test('after one cause the ladder carries on, and finds the next', async () => {
+test('after one cause the walk carries on, and finds the next', async () => {
   const result = await diagnosisOf(DEMOS.find(({ id }) => id === 'two-faults')!.request);
   expect(findingOf(result)).toEqual(['input_norm', 0, 'norm-epsilon', 'activation']);
   expect(result.causes[1].layers).toEqual([2]);

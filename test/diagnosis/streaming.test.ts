@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { describe, expect, test, vi } from 'vitest';
 import { PAST_THE_FAULT } from '../../src/core/diagnosis/against-model/reference-run.ts';
-import { LONG_RUN } from '../../src/core/diagnosis/ladder/quiet-verdict.ts';
+import { LONG_RUN } from '../../src/core/diagnosis/judging/quiet-verdict.ts';
 import type { DiagnosisRequest, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { FOCUS } from '../../src/core/diagnosis/search/focus.ts';
 import { importTrace } from '../../src/core/importers/import-trace.ts';

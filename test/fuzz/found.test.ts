@@ -43,7 +43,7 @@ test('a symptom made from a word of many numbers has one wildcard for them all',
 test('a search goes on after it has tried leaving a suspected norm out', async () => {
   const reference = await openModel(modelPath('llama'));
   const trace = await importTrace(await locate(fixture('logs', 'garbled-norm.npz')), { model: reference });
-  const evidence = { reference, tokenizer: null, prompt: null, files: null, findings: [], mendable: null };
+  const evidence = { reference, tokenizer: null, prompt: null, files: null, findings: [], fixable: null };
   const { result } = await examineTrace({ ...evidence, trace: trace! });
   expect(result.firstDivergence).toMatchObject({ boundary: 'input_norm', layer: 0 });
   // The fuzzer set the array's fortran_order.

@@ -1,4 +1,4 @@
-import { distanceBetween } from '../../src/core/diagnosis/ladder/distance.ts';
+import { distanceBetween } from '../../src/core/diagnosis/judging/distance.ts';
 import type { Model } from '../../src/core/model/model.ts';
 import { createCpuEngine } from '../../src/core/reference/cpu-engine.ts';
 import { isBoundary } from '../../src/core/trace/boundaries.ts';

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { ReduceRequest } from '../../core/reduce/request.ts';
 import { RUNTIMES } from '../../core/runtime/runtimes.ts';
-import { ACTIVATIONS } from '../../core/trace/trace.ts';
+import { MATMUL_ROUNDINGS } from '../../core/trace/trace.ts';
 import { CAPTURE_RUNTIMES, type CaptureOptions, type DiagnoseOptions } from '../options.ts';
 import { MODEL_HELP } from './artifacts.ts';
 import { wholeNumber } from './parsers.ts';
@@ -64,7 +64,7 @@ export function addDiagnosisCommands(program: Command): void {
     )
     .addOption(
       new Option('--activations <type>', "how a trace's runtime rounds the input of a matrix product").choices(
-        ACTIVATIONS,
+        MATMUL_ROUNDINGS,
       ),
     )
     .option(

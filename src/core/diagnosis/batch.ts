@@ -1,13 +1,13 @@
 // How the rows of a batch make one answer.
 import type { DiagnosisResult, Verdict } from './result.ts';
 
-type Outcome = Pick<DiagnosisResult, 'verdict' | 'causes'>;
+type RowOutcome = Pick<DiagnosisResult, 'verdict' | 'causes'>;
 
 const SEVERITY: Record<Verdict, number> = { match: 0, inconclusive: 1, diverged: 2 };
 
 /** Of two rows that diverge, the one with a confirmed cause has more to show. */
-export function isWorse(row: Outcome, other: Outcome): boolean {
-  const rank = ({ verdict, causes }: Outcome): number =>
+export function isWorse(row: RowOutcome, other: RowOutcome): boolean {
+  const rank = ({ verdict, causes }: RowOutcome): number =>
     2 * SEVERITY[verdict] + Number(causes.some(({ confirmed }) => confirmed));
   return rank(row) > rank(other);
 }

@@ -27,13 +27,13 @@ import { refuseAnotherModel } from './against-model/same-model.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
 import { untriedCauses } from './causes/catalogue.ts';
 import { relativeError } from './labels.ts';
-import type { Rung } from './ladder/ladder.ts';
-import { roundingOf } from './ladder/noise.ts';
-import { isLongRun } from './ladder/quiet-verdict.ts';
-import { commonestStorage, inScalesOf } from './ladder/runtime-noise.ts';
+import type { JudgedStage } from './judging/walker.ts';
+import { roundingErrorOf } from './judging/noise.ts';
+import { isLongRun } from './judging/quiet-verdict.ts';
+import { commonestStorage, inScalesOf } from './judging/runtime-noise.ts';
 import { recordableSteps, type Examination, type Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
-import type { Mendable } from './report/fix-patch.ts';
+import type { Fixable } from './report/fix-patch.ts';
 import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.ts';
 import { recorderOf } from './report/recorder.ts';
 import { judgeSampling, type SamplingInput } from './sampling/judge-sampling.ts';
@@ -44,11 +44,11 @@ import { uncheckedTokens, whyTokensUnchecked } from './tokens/unchecked-tokens.t
 
 /** The files that the candidate ran, as compared with the reference's. */
 export interface ComparedFiles extends CandidateFiles {
-  /** The weights that were compared, and are sound copies. */
-  sound: ReadonlySet<string>;
+  /** The weights that were compared, and are correct copies. */
+  correct: ReadonlySet<string>;
 }
 
-export interface Evidence {
+export interface TraceEvidence {
   trace: Trace;
   reference: Model;
   /** Null where the reference has none that we can read. */
@@ -61,7 +61,7 @@ export interface Evidence {
   setAside?: Gap[];
   files: ComparedFiles | null;
   findings: Finding[];
-  mendable: Mendable | null;
+  fixable: Fixable | null;
   /** Whether the reference's weights are a rounded copy of those that the trace was made with. */
   referenceIsCopy?: boolean;
   /** Whether the reference is the candidate's own model, as checked against a trusted trace. */
@@ -78,15 +78,15 @@ export interface Evidence {
   onFirstWrong?: (wrong: FirstWrong) => void;
 }
 
-export type FirstWrong = Pick<Rung, 'step' | 'layer' | 'cause'>;
+export type FirstWrong = Pick<JudgedStage, 'step' | 'layer' | 'cause'>;
 
 /** The prompt that a trace says it ran. */
 export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | null {
   return prompt === undefined ? null : { text: prompt, messages };
 }
 
-/** Walks the whole ladder for one trace against a reference model: tokens, every recorded stage, then sampling. */
-export async function examineTrace(given: Evidence, task: Task = {}): Promise<Examination> {
+/** Examines one trace against a reference model: tokens, every recorded stage, then sampling. */
+export async function examineTrace(given: TraceEvidence, task: Task = {}): Promise<Examination> {
   const inside = moduleRunnerOf(given.reference.spec) ? stepsInsideModules(given.trace, given.reference.spec) : [];
   const comparable = new Map([...given.trace.recordings].filter(([name]) => !inside.includes(name)));
   const forThisTrace = (model: Model): Model => modelForTrace(model, { ...given.trace, recordings: comparable });
@@ -94,7 +94,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const whole = forThisTrace(inScalesOf(given.files, given.reference));
   const reference = layers ? confinedTo(whole, layers) : whole;
   const files = given.files && { ...given.files, model: forThisTrace(given.files.model) };
-  const { tokenizer, prompt, mendable } = given;
+  const { tokenizer, prompt, fixable } = given;
   const tokenizerSize = tokenizer?.size ?? reference.spec.vocabSize;
   const promptIds = tokenizer && prompt && encodePrompt(tokenizer, prompt);
   const trace = withPromptLength({ ...given.trace, recordings: comparable }, promptIds, tokenizer);
@@ -115,9 +115,9 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
 
   const keeps = given.keeps ?? keepsAllThatFit(reference, fitted);
   const walked = await walkWithAssumptions(evidence, fitted, task, keeps);
-  const { rungs } = walked.walk;
-  if (!evidence.isOurRun && !known.assumed) refuseAnotherModel(reference, rungs, recordings);
-  const firstWrong = rungs.find(({ status }) => status === 'diverged');
+  const { judgedStages } = walked.walk;
+  if (!evidence.isOurRun && !known.assumed) refuseAnotherModel(reference, judgedStages, recordings);
+  const firstWrong = judgedStages.find(({ status }) => status === 'diverged');
   const hasLoss = !firstWrong && !layers && walked.isQuantized && recordings.get('logits')?.kind === 'dense';
   const runOptions = {
     wrong: firstWrong,
@@ -142,7 +142,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   const observations: Observations = {
     tokenVerdict,
     recordings,
-    rungs,
+    judgedStages,
     sampling,
     findings: evidence.findings,
     roundedWeights: roundedWeights(evidence),
@@ -166,11 +166,11 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     totalErrors: run.totalErrors,
     firstPosition: trace.metadata.firstPosition,
     causes: [
-      ...tokenCauses(tokenVerdict, mendable, tokensHold),
-      ...(await tensorCauses(walked.walk, reference, mendable, filesExplain)),
-      ...samplingCauses(sampling, reference, mendable),
+      ...tokenCauses(tokenVerdict, fixable, tokensHold),
+      ...(await tensorCauses(walked.walk, reference, fixable, filesExplain)),
+      ...samplingCauses(sampling, reference, fixable),
     ],
-    findingsApply: Object.keys(mendable?.patch ?? {}).length === 0,
+    findingsApply: Object.keys(fixable?.patch ?? {}).length === 0,
     filesExplainIt: firstWrong ? await filesExplain(firstWrong) : null,
     quality: hasLoss ? await qualityOf(fitted, run, walked, task) : null,
     headroom: f16Headroom(run.peaks),
@@ -192,8 +192,8 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
     untestedCauses: untriedCauses(reference.spec),
   };
 
-  const expected = new Map(rungs.flatMap(({ name, expected }) => (expected ? [[name, expected] as const] : [])));
-  const dropped = new Map(rungs.flatMap(({ name, dropped }) => (dropped ? [[name, dropped] as const] : [])));
+  const expected = new Map(judgedStages.flatMap(({ name, expected }) => (expected ? [[name, expected] as const] : [])));
+  const dropped = new Map(judgedStages.flatMap(({ name, dropped }) => (dropped ? [[name, dropped] as const] : [])));
   const metadata = {
     runtime: moduleRunnerOf(reference.spec)?.runtime ?? CPU_RUNTIME,
     prompt: prompt?.text,
@@ -214,7 +214,7 @@ export async function examineTrace(given: Evidence, task: Task = {}): Promise<Ex
   };
 }
 
-function roundedWeights({ files, findings, reference, referenceIsFromTrace }: Evidence): string | null {
+function roundedWeights({ files, findings, reference, referenceIsFromTrace }: TraceEvidence): string | null {
   if (findings.some(({ pattern }) => pattern === 'quantized')) return 'their rounding';
   if (findings.some(({ pattern }) => pattern === 'calibrated')) return "three times their quantizer's rounding";
   const storage = files && commonestStorage(files.model);
@@ -237,24 +237,24 @@ function uncomputedLogits({ recordings }: Trace): string[] {
   return first ? [`The logits of tokens before ${first}, which were not computed, to bound memory.`] : [];
 }
 
-/** Without its own logits, a sound run's choices are held against the reference's, with this many roundings to spare. */
+/** Without its own logits, a correct run's choices are held to the reference's, within this many roundings. */
 const ROUNDINGS_OF_A_RUN = 50;
 
 function samplingLogits(
-  { trace }: Evidence,
+  { trace }: TraceEvidence,
   fitted: FittedTrace,
   run: ReferenceRun,
   walked: AssumedWalk,
 ): SamplingInput['logits'] {
   const own = trace.recordings.get('logits');
-  const rounding = roundingOf(walked.noise.precision);
+  const rounding = roundingErrorOf(walked.noise.precision);
   // A penalty is applied in the runtime's own precision, and a file may hold rounded logits: either can make a tie.
   if (own?.kind === 'dense') {
     return { rows: own, own: true, relativeSlack: walked.noise.roundedRecordings ? 4 * rounding : 1e-6 };
   }
   const reference = run.recordings.get('logits');
-  const isSound = walked.walk.rungs.every(({ status }) => status === 'match');
-  if (!reference || !isSound || walked.isQuantized || fitted.sequence.logitRows.length === 0) return null;
+  const isCorrect = walked.walk.judgedStages.every(({ status }) => status === 'match');
+  if (!reference || !isCorrect || walked.isQuantized || fitted.sequence.logitRows.length === 0) return null;
   return { rows: reference, own: false, relativeSlack: ROUNDINGS_OF_A_RUN * rounding };
 }
 
@@ -271,7 +271,7 @@ async function qualityOf(
 }
 
 function blindnessOf(
-  { referenceIsCopy, trace }: Evidence,
+  { referenceIsCopy, trace }: TraceEvidence,
   { noise, lacksWeights }: AssumedWalk,
 ): Observations['blindness'] {
   if (referenceIsCopy) return 'reference';

@@ -1,7 +1,7 @@
 import type { Finding } from '../formats/finding.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import type { Gap, Recording, Trace } from '../trace/trace.ts';
-import type { Rung } from './ladder/ladder.ts';
+import type { JudgedStage } from './judging/walker.ts';
 import type { Blindness } from './report/gaps.ts';
 import type { CaptureTool } from './report/recorder.ts';
 import type { Cause, CauseId, DiagnosisResult, StageResult } from './result.ts';
@@ -25,10 +25,10 @@ export function recordableSteps({ stages }: ModelSpec): RecordableStep[] {
 /** All that was measured, before any conclusion is drawn from it. */
 export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality' | 'headroom' | 'shape' | 'warnings'> {
   tokenVerdict: TokenVerdict | null;
-  /** Every step that could have been recorded, in ladder order. */
+  /** Every step that could have been recorded, in execution order. */
   steps: RecordableStep[];
   recordings: ReadonlyMap<string, Recording>;
-  rungs: Rung[];
+  judgedStages: JudgedStage[];
   /** By name: the distance from the reference's own run. */
   totalErrors: ReadonlyMap<string, number>;
   /** That of the first token, where it is not 0. */
@@ -38,7 +38,7 @@ export interface Observations extends Pick<DiagnosisResult, 'tokens' | 'quality'
   findings: Finding[];
   /** Whether the errors among the findings still hold for the run: no runtime patch has worked around them. */
   findingsApply: boolean;
-  /** Whether the candidate's own files, run soundly, give its first divergence. Null where they are not at hand. */
+  /** Whether the candidate's own files, run correctly, give its first divergence. Null where they are not at hand. */
   filesExplainIt: boolean | null;
   /** The rounding of the candidate's own weights in words, where stages were replayed with them and they are a rounded copy. */
   roundedWeights: string | null;

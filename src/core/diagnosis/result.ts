@@ -2,7 +2,7 @@ import type { Finding } from '../formats/finding.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { Runtime, RuntimeOptions } from '../runtime/runtimes.ts';
 import type { Boundary, Step } from '../trace/boundaries.ts';
-import type { Activations, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
+import type { MatmulRounding, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
 import type { ServerReport } from './server/report/server-report.ts';
 
 /** The arguments of `faultline diagnose`. Plain JSON. */
@@ -41,7 +41,7 @@ export interface DiagnosisRequest extends RuntimeOptions {
   /** How a trace's runtime holds its matrices, where their file is not at hand: Q4_K_M, int8. */
   weights?: string;
   /** How it rounds the input of a matrix product. */
-  activations?: Activations;
+  activations?: MatmulRounding;
   /** How many tokens a candidate model decodes after the prompt. */
   decodeSteps?: number;
   /** The layers to judge, as "0-3,10" or "all". A reference on the Hub is then fetched by range, and not downloaded. */
@@ -83,12 +83,12 @@ export interface DiagnosisResult {
   faultyProbes: Divergence[];
   control: Control;
   tokens: TokenComparison;
-  /** Every boundary of the model in ladder order, recorded or not, and each finer step that was recorded. */
+  /** Every boundary of the model in execution order, recorded or not, and each finer step that was recorded. */
   stages: StageResult[];
   coverage: Coverage;
   /** What the file checks found in the candidate, and in it against the reference. */
   findings: Finding[];
-  /** How good a sound quantization is. Null for anything else. */
+  /** How good a correct quantization is. Null for anything else. */
   quality: Quality | null;
   /** Steps of the reference whose values overflow F16, or come within a factor of 4 of it. */
   headroom: Headroom[];
@@ -238,7 +238,7 @@ export interface Cause {
   fix: string;
   /** Makes the reference go wrong in the same way. */
   patch: CausePatch;
-  /** Merged into the candidate's runtime patch, it mends the candidate. Null where we do not run it, or cannot. */
+  /** Merged into the candidate's runtime patch, it fixes the candidate. Null where we do not run it, or cannot. */
   fixPatch: Record<string, unknown> | null;
   /** Where it first shows. */
   boundary: Boundary;

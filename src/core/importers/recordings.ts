@@ -1,7 +1,7 @@
 import type { ModelSpec } from '../model/spec.ts';
 import { unpairedIndex } from '../model/weights/pair-order.ts';
 import { parseStepName, stepName } from '../trace/boundaries.ts';
-import { joinRecordings, mapRows } from '../trace/rows.ts';
+import { joinRecordings, transformRows } from '../trace/rows.ts';
 import type { Recording, SampledRecording } from '../trace/trace.ts';
 
 /** One recording for each step, from those of successive forward passes. A part unlike the first is left out. */
@@ -77,7 +77,7 @@ export function moveColumns<Kind extends Recording>(recording: Kind, moved: (col
     return { ...recording, samples: recording.samples.map((sample) => ({ ...sample, dim: moved(sample.dim) })) };
   }
   const places = Int32Array.from({ length: recording.width }, (_, column) => moved(column));
-  return mapRows(recording, recording.width, (row, old) => {
+  return transformRows(recording, recording.width, (row, old) => {
     for (let column = 0; column < places.length; column++) row[places[column]] = old[column];
   }) as Kind;
 }

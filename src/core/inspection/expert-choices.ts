@@ -1,6 +1,6 @@
 import { rowOfToken } from '../trace/rows.ts';
 import type { DenseRecording, Recording } from '../trace/trace.ts';
-import type { ChosenExpert, ExpertChoices } from './inspection.ts';
+import type { WeightedExpert, ExpertChoices } from './inspection.ts';
 
 /** Of two recordings of a router's weights. Null where a side holds only a few values. */
 export function expertChoices(candidate: Recording, reference: Recording): ExpertChoices[] | null {
@@ -12,7 +12,7 @@ export function expertChoices(candidate: Recording, reference: Recording): Exper
   }));
 }
 
-function chosen(recording: DenseRecording, token: number): ChosenExpert[] {
+function chosen(recording: DenseRecording, token: number): WeightedExpert[] {
   const weights = Array.from(rowOfToken(recording, token) ?? [], (weight, expert) => ({ expert, weight }));
   return weights.filter(({ weight }) => weight !== 0);
 }

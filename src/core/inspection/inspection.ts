@@ -48,7 +48,7 @@ export interface TopLogits {
   candidate: TopLogit[];
 }
 
-export interface ChosenExpert {
+export interface WeightedExpert {
   expert: number;
   weight: number;
 }
@@ -56,6 +56,6 @@ export interface ChosenExpert {
 /** The experts that each side gave one token, by their numbers. */
 export interface ExpertChoices {
   token: number;
-  reference: ChosenExpert[];
-  candidate: ChosenExpert[];
+  reference: WeightedExpert[];
+  candidate: WeightedExpert[];
 }

@@ -1,14 +1,14 @@
 // Picks the few values of a wrong stage that show its fault, with a tolerance that a correct runtime meets.
 import { integers, rootMeanSquare } from '../compute/arrays.ts';
-import { rowDistance } from '../diagnosis/ladder/distance.ts';
+import { rowDistance } from '../diagnosis/judging/distance.ts';
 import { rowOfToken } from '../trace/rows.ts';
 import type { DenseRecording, Recording } from '../trace/trace.ts';
-import { lengthOf, type Interval } from './window.ts';
+import { lengthOf, type Span } from './window.ts';
 
 /** Some columns of one token's row. Errors are relative to `expected`. */
 export interface ChosenValues {
   token: number;
-  columns: Interval;
+  columns: Span;
   expected: Float32Array;
   actual: Float32Array;
   error: number;
@@ -72,14 +72,14 @@ function recordedRuns(recording: Recording, token: number, size: number): Pick<C
   if (recording.kind === 'dense') {
     const row = rowOfToken(recording, token) as Float32Array;
     return integers(0, row.length - 1, size).map((first) => {
-      const columns: Interval = [first, Math.min(first + size, row.length)];
+      const columns: Span = [first, Math.min(first + size, row.length)];
       return { columns, actual: row.subarray(...columns) };
     });
   }
   const printed = new Map(recording.samples.filter((one) => one.token === token).map(({ dim, value }) => [dim, value]));
   const starts = [...printed.keys()].filter((dim) => !printed.has(dim - 1));
   return starts.map((first) => {
-    const columns: Interval = [first, first + 1];
+    const columns: Span = [first, first + 1];
     while (printed.has(columns[1])) columns[1]++;
     const actual = Float32Array.from({ length: lengthOf(columns) }, (_, index) => printed.get(first + index) as number);
     return { columns, actual };

@@ -8,7 +8,7 @@ import { toMarkdown } from '../document/markdown.ts';
 import { count, formatBytes, numbered } from '../wording.ts';
 import type { FailedRun, Reproducer } from './reproducer.ts';
 import type { CutDownModel } from './request.ts';
-import type { Interval, TensorWindow } from './window.ts';
+import type { Span, TensorWindow } from './window.ts';
 
 export const REPRODUCER_FILE = 'reproducer.safetensors';
 
@@ -78,7 +78,7 @@ function patternBlocks({ result, wrong }: Story): ReportBlock[] {
   return [...text('No cause was confirmed.'), ...list(open?.pattern ?? [])];
 }
 
-function rangeLabel(noun: string, [first, end]: Interval): string {
+function rangeLabel(noun: string, [first, end]: Span): string {
   return end - first === 1 ? `${noun} ${first}` : `${noun}s ${first} to ${end - 1}`;
 }
 

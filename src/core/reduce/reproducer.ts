@@ -1,8 +1,8 @@
 // Cuts the first wrong stage of a diagnosis down to the operations and values that show its fault.
-import { distanceBetween } from '../diagnosis/ladder/distance.ts';
-import type { Sequence } from '../diagnosis/ladder/evaluator.ts';
-import { Replay } from '../diagnosis/ladder/replay.ts';
-import { noiseModel, withAssumedWeights } from '../diagnosis/ladder/runtime-noise.ts';
+import { distanceBetween } from '../diagnosis/judging/distance.ts';
+import type { Sequence } from '../diagnosis/judging/evaluator.ts';
+import { Replay } from '../diagnosis/judging/replay.ts';
+import { noiseModel, withAssumedWeights } from '../diagnosis/judging/runtime-noise.ts';
 import type { Cause, DiagnosisResult, StageResult } from '../diagnosis/result.ts';
 import { unlessMisfit } from '../diagnosis/search/trial.ts';
 import { FaultlineError } from '../errors.ts';
@@ -21,7 +21,7 @@ import {
   f32Tensor,
   weightParts,
   weightTensor,
-  type TensorPart,
+  type NamedWindow,
   type ReproducerStep,
   type WeightPart,
 } from './steps.ts';
@@ -42,7 +42,7 @@ export interface FailedRun {
   openModel: ModelOpener;
 }
 
-export interface InputPart extends TensorPart {
+interface InputPart extends NamedWindow {
   /** Whether these are the runtime's own values, and not computed from earlier ones. */
   isRecorded: boolean;
 }
@@ -52,7 +52,7 @@ export interface ReproducerMetadata {
   inputs: InputPart[];
   steps: ReproducerStep[];
   /** The values that `expected` and `actual` hold. */
-  output: TensorPart;
+  output: NamedWindow;
   tolerance: number;
 }
 
@@ -78,7 +78,7 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
   const patch = cause?.patch.model;
   const patched = patch ? await unlessMisfit(reference.patched(patch, run.openModel), null) : null;
   const suspects = suspectsBehind(reference, patched, wrong.name, (name) => recorded.has(name));
-  const expected = await replay.expected(reference, wrong.name, 'ladder');
+  const expected = await replay.expected(reference, wrong.name, 'walk');
 
   const values = new Map<string, DenseRecording>();
   const span = await replay.spanValues({ model: reference, name: wrong.name }, (each) => each);
@@ -102,7 +102,7 @@ export async function cutReproducer(run: FailedRun): Promise<Reproducer> {
   const plan = wide && wide.size <= SMALL_VALUES ? wide : planFor(graph, chosen, reach);
   if (plan.size > MOST_VALUES) throw tooLarge(wrong.name, plan.size);
 
-  const output: TensorPart = { name: wrong.name, tokens: [chosen.token, chosen.token + 1], columns: chosen.columns };
+  const output: NamedWindow = { name: wrong.name, tokens: [chosen.token, chosen.token + 1], columns: chosen.columns };
   const shapeOf = ({ tokens, columns }: TensorWindow): number[] => [lengthOf(tokens), lengthOf(columns)];
   const tensors = [
     f32Tensor('expected', shapeOf(output), chosen.expected),

@@ -1,23 +1,23 @@
 // The operations of a reproducer as check.py reads them: plain settings, and weights cut to the columns that are kept.
 import { allFinite } from '../compute/arrays.ts';
-import type { Sequence } from '../diagnosis/ladder/evaluator.ts';
+import type { Sequence } from '../diagnosis/judging/evaluator.ts';
 import type { TensorToWrite } from '../formats/safetensors/write.ts';
 import type { Operation } from '../model/graph/settings.ts';
 import { positionOf, ropeAmplitude, ropeFrequencies } from '../model/rope.ts';
 import { lookUpRow, readWhole, type Weight } from '../model/weight.ts';
 import type { Stage } from '../reference/stages.ts';
 import { consecutiveRows } from '../trace/trace.ts';
-import { lengthOf, unitOf, type Interval, type TensorWindow } from './window.ts';
+import { lengthOf, unitOf, type Span, type TensorWindow } from './window.ts';
 
 /** A value, and which part of the runtime's whole tensor it is. */
-export interface TensorPart extends TensorWindow {
+export interface NamedWindow extends TensorWindow {
   name: string;
 }
 
-export interface ReproducerStep extends TensorPart {
+export interface ReproducerStep extends NamedWindow {
   operation: Operation;
   settings: object;
-  reads: TensorPart[];
+  reads: NamedWindow[];
   /** The names of its tensors in the file, each matrix before its bias. */
   weights: string[];
 }
@@ -103,14 +103,14 @@ export function weightParts(
   }
   if (lengthOf(own.columns) === stage.width) return weights.map((weight) => cut(weight));
   if (stage.operation === 'attention') {
-    return weights.map((sinks) => cut(sinks, own.columns.map((column) => column / unitOf(stage)) as Interval));
+    return weights.map((sinks) => cut(sinks, own.columns.map((column) => column / unitOf(stage)) as Span));
   }
   const outputsOf = ({ rows, columns }: Weight): number => (rows > 1 ? rows : columns);
   return weights.map((weight) => cut(weight, outputsOf(weight) === stage.width ? own.columns : undefined));
 }
 
 /** Some rows of a matrix, or some values of a vector. */
-function cut(weight: Weight, outputs?: Interval): WeightPart {
+function cut(weight: Weight, outputs?: Span): WeightPart {
   const { name, rows, columns } = weight;
   if (rows === 1) {
     const kept = outputs ?? [0, columns];
@@ -121,7 +121,7 @@ function cut(weight: Weight, outputs?: Interval): WeightPart {
 }
 
 /** The rows that are looked up, one for each token. */
-function tableRows(table: Weight, rows: number[], columns: Interval): WeightPart {
+function tableRows(table: Weight, rows: number[], columns: Span): WeightPart {
   async function read(): Promise<Float32Array> {
     const values = new Float32Array(rows.length * lengthOf(columns));
     for (const [index, row] of rows.entries()) {

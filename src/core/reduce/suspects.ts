@@ -1,5 +1,5 @@
 // Which operations a reproducer has to hold, and how much of their tensors the mistake needs to show.
-import { samePhasedStage, phasedStage, stagesBehind } from '../diagnosis/ladder/phased-stage.ts';
+import { samePhasedStage, phasedStage, stagesBehind } from '../diagnosis/judging/phased-stage.ts';
 import { leaves } from '../formats/json.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { Reference } from '../reference/reference.ts';

@@ -5,24 +5,24 @@ import type { Stage } from '../reference/stages.ts';
 import { rowOfToken } from '../trace/rows.ts';
 import type { DenseRecording } from '../trace/trace.ts';
 
-export type Interval = [first: number, end: number];
+export type Span = [first: number, end: number];
 
 /** A part of a [tokens, width] tensor. */
 export interface TensorWindow {
-  tokens: Interval;
-  columns: Interval;
+  tokens: Span;
+  columns: Span;
 }
 
 /** Each column of their output comes from the same column of their inputs. */
 const COLUMNWISE: Operation[] = ['activation', 'sum', 'scale', 'softcap', 'copy', 'convolution'];
 const RECURRENT: Operation[] = ['convolution', 'delta_rule'];
 
-export function lengthOf([first, end]: Interval): number {
+export function lengthOf([first, end]: Span): number {
   return end - first;
 }
 
 export function covering(first: TensorWindow, second: TensorWindow): TensorWindow {
-  const hull = (one: Interval, other: Interval): Interval => [Math.min(one[0], other[0]), Math.max(one[1], other[1])];
+  const hull = (one: Span, other: Span): Span => [Math.min(one[0], other[0]), Math.max(one[1], other[1])];
   return { tokens: hull(first.tokens, second.tokens), columns: hull(first.columns, second.columns) };
 }
 
@@ -47,9 +47,9 @@ export function unitOf(stage: Stage): number {
 /** What the stage has to compute, so as to give `wanted`. */
 export function windowComputed(stage: Stage, wanted: TensorWindow, tokenCount: number): TensorWindow {
   const unit = unitOf(stage);
-  const columns: Interval = [unit * Math.floor(wanted.columns[0] / unit), unit * Math.ceil(wanted.columns[1] / unit)];
+  const columns: Span = [unit * Math.floor(wanted.columns[0] / unit), unit * Math.ceil(wanted.columns[1] / unit)];
   const isWhole = stage.operation === 'module' || stage.operation === 'pool';
-  const tokens: Interval = RECURRENT.includes(stage.operation) ? [0, wanted.tokens[1]] : wanted.tokens;
+  const tokens: Span = RECURRENT.includes(stage.operation) ? [0, wanted.tokens[1]] : wanted.tokens;
   // Query heads share KV heads, so they are kept one at a time or all together.
   const hasSeveralHeads = stage.operation === 'attention' && lengthOf(columns) > unit;
   return { tokens: isWhole ? [0, tokenCount] : tokens, columns: hasSeveralHeads ? [0, stage.width] : columns };
@@ -63,7 +63,7 @@ export function windowsRead(stage: Stage, own: TensorWindow, widths: number[], t
     return keepsColumns ? widths.map(() => own) : whole;
   }
   const { settings } = stage;
-  const cached: Interval = [0, settings.causal ? own.tokens[1] : tokenCount];
+  const cached: Span = [0, settings.causal ? own.tokens[1] : tokenCount];
   const head = own.columns[0] / unitOf(stage);
   return widths.map((width, index) => {
     const tokens = index === 0 ? own.tokens : cached;

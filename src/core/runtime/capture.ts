@@ -2,7 +2,7 @@ import { BUDGET, rowsWithin } from '../memory-budget.ts';
 import type { ChatMessage, Model } from '../model/model.ts';
 import { advance, type Task } from '../task.ts';
 import { isBoundary, parseStepName } from '../trace/boundaries.ts';
-import { joinRecordings, withRows } from '../trace/rows.ts';
+import { joinRecordings, atTokens } from '../trace/rows.ts';
 import { Shelf } from '../trace/shelf.ts';
 import {
   consecutiveRows,
@@ -84,7 +84,7 @@ export function joinRun(parts: readonly ReadonlyMap<string, Recording>[], tokenC
     [...byName].map(([name, named]) => {
       const joined = joinRecordings(named.map(([, recording]) => recording as DenseRecording));
       const { length } = joined.rows;
-      return [name, withRows(joined, consecutiveRows(tokenCount - length, length))];
+      return [name, atTokens(joined, consecutiveRows(tokenCount - length, length))];
     }),
   );
 }

@@ -10,18 +10,18 @@ type Table = Pick<DenseRecording, 'values' | 'width'>;
 /** Not a field, so that a copy of a recording with other values does not inherit it. */
 const readers = new WeakMap<object, RowReader>();
 
-interface Block {
+interface RowBlock {
   first: number;
   values: Float32Array;
 }
 
 /** Rows are mostly read one after another, from a few recordings in turn, so each read takes this much and is kept. */
 const BLOCK_BYTES = 2 ** 20;
-const keptBlocks = { most: 8, byReader: new Map<RowReader, Block>() };
+const keptBlocks = { most: 8, byReader: new Map<RowReader, RowBlock>() };
 /** A loop that names `values` at each turn, of one recording or of two, reads each once. */
-const keptWhole = { most: 2, byReader: new Map<RowReader, Block>() };
+const keptWhole = { most: 2, byReader: new Map<RowReader, RowBlock>() };
 
-function keep({ most, byReader }: typeof keptBlocks, read: RowReader, block: Block): Block {
+function keep({ most, byReader }: typeof keptBlocks, read: RowReader, block: RowBlock): RowBlock {
   byReader.set(read, block);
   const [oldest] = byReader.keys();
   if (byReader.size > most) byReader.delete(oldest);

@@ -50,12 +50,12 @@ export function keepTokens(recording: Recording, keep: (token: number) => boolea
 }
 
 /** The same values, as the rows of other tokens. */
-export function withRows(recording: DenseRecording, rows: number[]): DenseRecording {
+export function atTokens(recording: DenseRecording, rows: number[]): DenseRecording {
   return derivedRecording(recording, { rows }, (first, count) => readRows(recording, first, count));
 }
 
 /** `fill` writes each new row, of `width` values, from the old one. */
-export function mapRows(
+export function transformRows(
   recording: DenseRecording,
   width: number,
   fill: (row: Float32Array, old: Float32Array, token: number) => void,

@@ -3,7 +3,7 @@ import { isRecord } from '../formats/json.ts';
 import { parseJson } from '../formats/read-json.ts';
 import { isCount } from '../formats/shape.ts';
 import type { ChatMessage } from '../model/model.ts';
-import { ACTIVATIONS, type Gap, type Precision, type SamplingSettings, type TraceMetadata } from './trace.ts';
+import { MATMUL_ROUNDINGS, type Gap, type Precision, type SamplingSettings, type TraceMetadata } from './trace.ts';
 
 const PRECISIONS = new Map<string, Precision>([
   ...['f32', 'fp32', 'float32', 'float'].map((name) => [name, 'f32'] as const),
@@ -91,7 +91,7 @@ const FIELDS: { [Key in keyof Required<TraceMetadata>]: Field<TraceMetadata[Key]
   precision: PRECISION,
   kvPrecision: PRECISION,
   kvStorage: TEXT,
-  matmulRounding: oneOf(...ACTIVATIONS),
+  matmulRounding: oneOf(...MATMUL_ROUNDINGS),
   backend: TEXT,
   command: { expected: 'text', read: readCommand },
   seal: TEXT,

@@ -6,8 +6,8 @@ export type Precision = 'f32' | 'f16' | 'bf16';
  * How a runtime rounds the input of a matrix product. `int8` has a scale for each token, and `int8-tensor` one for all.
  * `ggml` rounds to the weights' float type, or for quantized weights to 8 bits in blocks.
  */
-export const ACTIVATIONS = ['none', 'int8', 'int8-tensor', 'fp8', 'ggml'] as const;
-export type Activations = (typeof ACTIVATIONS)[number];
+export const MATMUL_ROUNDINGS = ['none', 'int8', 'int8-tensor', 'fp8', 'ggml'] as const;
+export type MatmulRounding = (typeof MATMUL_ROUNDINGS)[number];
 
 export interface SamplingSettings {
   temperature: number;
@@ -56,7 +56,7 @@ export interface TraceMetadata {
   kvPrecision?: Precision;
   /** The KV cache's type, where it is quantized: Q8_0. */
   kvStorage?: string;
-  matmulRounding?: Activations;
+  matmulRounding?: MatmulRounding;
   /** The back end or provider that ran the products: Vulkan, CUDA, Metal. Absent: the CPU. */
   backend?: string;
   /** The arguments after `faultline` that recorded it: `capture`, the model's path, and flags. */

@@ -28,7 +28,7 @@ export async function inspectFiles(
   if (reference?.path === path) {
     const { model, check } = reference;
     return {
-      files: { model, path, mismatched: new Set(), sound: new Set(model.weights.keys()) },
+      files: { model, path, mismatched: new Set(), correct: new Set(model.weights.keys()) },
       // The user trusts these files, so how they were made is not in question.
       findings: check.findings.filter(({ code }) => code !== 'unverified-conversion'),
     };
@@ -44,7 +44,7 @@ export async function inspectFiles(
     if (error instanceof FaultlineError && hasErrors(findings)) return { files: null, findings, reason: error.message };
     throw error;
   }
-  if (!reference) return { files: { model, path, mismatched: new Set(), sound: new Set() }, findings };
+  if (!reference) return { files: { model, path, mismatched: new Set(), correct: new Set() }, findings };
 
   const comparison = paired?.comparison ?? (await compareModels(model, reference.model, task));
   return { files: comparedFiles(model, path, comparison), findings: [...comparison.findings, ...findings], paired };
@@ -53,13 +53,13 @@ export async function inspectFiles(
 export function comparedFiles(model: Model, path: string, comparison: Comparison): ComparedFiles {
   const wrong = errorsIn(comparison.findings);
   const mismatched = new Set(wrong.flatMap(({ weight }) => weight ?? []));
-  const sound = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
+  const correct = new Set(comparison.weights.map(({ name }) => name).filter((name) => !mismatched.has(name)));
   const lowRank = new Map(wrong.flatMap(({ weight, rank }) => (weight && rank ? [[weight, rank] as const] : [])));
   const mispacked = new Map(
     wrong.flatMap((each) => (each.weight && each.pattern === 'packing' ? [[each.weight, each] as const] : [])),
   );
   const { rescaled, fixed } = comparison;
-  return { model, path, mismatched, sound, lowRank, mispacked, mended: fixed, rescaled };
+  return { model, path, mismatched, correct, lowRank, mispacked, fixed, rescaled };
 }
 
 /** Undefined unless `path` is a GGUF, and Transformers runs the reference. */

@@ -1,9 +1,9 @@
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
 import { readWeightsLabel } from '../../core/diagnosis/against-model/weights-label.ts';
-import { examineTrace, promptOf, type ComparedFiles, type Evidence } from '../../core/diagnosis/examine.ts';
+import { examineTrace, promptOf, type ComparedFiles, type TraceEvidence } from '../../core/diagnosis/examine.ts';
 import { place } from '../../core/diagnosis/labels.ts';
-import { commonestStorage, precisionOfValues } from '../../core/diagnosis/ladder/runtime-noise.ts';
+import { commonestStorage, precisionOfValues } from '../../core/diagnosis/judging/runtime-noise.ts';
 import type { Conclusion, Examination } from '../../core/diagnosis/observations.ts';
 import type { ControlledRun } from '../../core/diagnosis/report/control.ts';
 import { unrunnable } from '../../core/diagnosis/report/unrunnable.ts';
@@ -37,7 +37,7 @@ import { requireMemory } from './require-room.ts';
 import { runOnEngine, type CandidateRunner, type ModelRun } from './run-candidate.ts';
 
 /** What the candidate and its control are both held against. */
-export interface Setting extends Pick<Evidence, 'keeps' | 'onFirstWrong'> {
+export interface Setting extends Pick<TraceEvidence, 'keeps' | 'onFirstWrong'> {
   request: DiagnosisRequest;
   config: RuntimeConfig;
   /** A checked model, or a trace that is read once a model is known. */
@@ -209,7 +209,7 @@ async function examineRun(run: CandidateRun, setting: Setting): Promise<Examinat
   const compared = files && trusted ? againstOwnPatch(files, model) : files;
   // A fix can take weights only from a reference that is a whole model.
   const referencePath = trusted || 'merged' in reference ? null : reference.path;
-  const mendable = engine && compared ? { ...compared, patch: config.model, referencePath, openModel: opener } : null;
+  const fixable = engine && compared ? { ...compared, patch: config.model, referencePath, openModel: opener } : null;
   const examination = await examineTrace(
     {
       trace,
@@ -220,7 +220,7 @@ async function examineRun(run: CandidateRun, setting: Setting): Promise<Examinat
       setAside: replayable?.gaps ?? unpaired,
       files: compared,
       findings,
-      mendable,
+      fixable,
       referenceIsFromTrace: !!trusted,
       layers: setting.request.layers,
       ranOnCpu: engine === 'cpu' ? run.model : undefined,
@@ -242,7 +242,11 @@ async function examineRun(run: CandidateRun, setting: Setting): Promise<Examinat
 function againstOwnPatch(files: ComparedFiles, reference: Model): ComparedFiles {
   const names = [...files.model.weights.keys()];
   const isKept = (name: string): boolean => reference.weights.get(name) === files.model.weights.get(name);
-  return { ...files, sound: new Set(names.filter(isKept)), mismatched: new Set(names.filter((name) => !isKept(name))) };
+  return {
+    ...files,
+    correct: new Set(names.filter(isKept)),
+    mismatched: new Set(names.filter((name) => !isKept(name))),
+  };
 }
 
 /** The request's prompt, else the trace's own. */

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { holdsNonFinite } from '../../core/diagnosis/ladder/non-finite.ts';
+import { holdsNonFinite } from '../../core/diagnosis/judging/non-finite.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Artifact } from '../../core/formats/artifact.ts';

@@ -1,5 +1,5 @@
 // Finds what a request names, and refuses what does not go together.
-import type { RuntimeConfig } from '../../';
+import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import type { Task } from '../../core/task.ts';
 import { notDownloaded } from '../models/resolve.ts';

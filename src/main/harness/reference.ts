@@ -27,7 +27,7 @@ export async function diagnoseRun(trace: Trace, reference: Model, task: Task): P
     prompt: { text, messages },
     files: null,
     findings: [],
-    mendable: null,
+    fixable: null,
   };
   return (await withAllCores(() => examineTrace(evidence, task))).result;
 }

@@ -2,8 +2,8 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { modelForTrace } from '../../core/diagnosis/against-model/module-steps.ts';
-import { inScalesOf } from '../../core/diagnosis/ladder/runtime-noise.ts';
-import { withCandidateWeights } from '../../core/diagnosis/ladder/runtime-noise.ts';
+import { inScalesOf } from '../../core/diagnosis/judging/runtime-noise.ts';
+import { withCandidateWeights } from '../../core/diagnosis/judging/runtime-noise.ts';
 import { DIAGNOSIS_RUN, type DiagnosisRequest, type DiagnosisResult } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import type { Run } from '../../core/history/run.ts';
@@ -46,7 +46,7 @@ export async function openStoredRun(idOrLast: string, task: Task): Promise<Store
   const loaded = named === undefined ? null : await locateAsThen(named);
   const files = loaded && (await inspectFiles(loaded, reference, request, task).catch(unlessUnread))?.files;
   const model = files
-    ? withCandidateWeights(inScalesOf(files, reference.model), files, files.sound).model
+    ? withCandidateWeights(inScalesOf(files, reference.model), files, files.correct).model
     : reference.model;
   return {
     id,

@@ -1,6 +1,6 @@
 // Diagnoses a server, a saved response or pasted text.
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
-import { commonestStorage } from '../../core/diagnosis/ladder/runtime-noise.ts';
+import { commonestStorage } from '../../core/diagnosis/judging/runtime-noise.ts';
 import { needsReference } from '../../core/diagnosis/report/first-nan.ts';
 import type { Cause, DiagnosisRequest, DiagnosisResult } from '../../core/diagnosis/result.ts';
 import type { Address } from '../../core/diagnosis/server/address.ts';

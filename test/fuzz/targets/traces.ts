@@ -39,7 +39,7 @@ const DIAGNOSIS_STEPS = 100;
 /** Cancels it part of the way: a whole search for a cause may rightly take longer than a parser is allowed. */
 async function beginDiagnosis(trace: Trace, reference: Model) {
   const tokenizer = await reference.tokenizer();
-  const evidence = { trace, reference, tokenizer, prompt: promptOf(trace), files: null, findings: [], mendable: null };
+  const evidence = { trace, reference, tokenizer, prompt: promptOf(trace), files: null, findings: [], fixable: null };
   const controller = new AbortController();
   let steps = 0;
   const onProgress = () => void (++steps === DIAGNOSIS_STEPS && controller.abort());

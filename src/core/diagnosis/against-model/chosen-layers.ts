@@ -8,8 +8,8 @@ import type { Weight } from '../../model/weight.ts';
 import { splitWeightName } from '../../model/weights/tensor-names.ts';
 import type { DenseRecording, Gap, Trace } from '../../trace/trace.ts';
 import { numbered } from '../../wording.ts';
-import { holdsNonFinite } from '../ladder/non-finite.ts';
-import type { Rung } from '../ladder/ladder.ts';
+import { holdsNonFinite } from '../judging/non-finite.ts';
+import type { JudgedStage } from '../judging/walker.ts';
 import type { StageResult } from '../result.ts';
 import type { FittedTrace } from './fit-trace.ts';
 
@@ -97,7 +97,7 @@ function requireInput({ recordings, sequence }: FittedTrace, name: string): Dens
 }
 
 /** Once a fault is found, only the layers before it could hide an earlier one. */
-export function leftOutGaps({ layerCount }: ModelSpec, layers: number[], wrong: Rung | undefined): Gap[] {
+export function leftOutGaps({ layerCount }: ModelSpec, layers: number[], wrong: JudgedStage | undefined): Gap[] {
   const end = wrong?.name === 'embeddings' ? 0 : (wrong?.layer ?? layerCount);
   const leftOut = integers(0, end - 1).filter((layer) => !layers.includes(layer));
   if (leftOut.length === 0) return [];

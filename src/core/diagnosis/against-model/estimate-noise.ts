@@ -3,9 +3,9 @@ import { storageNoise } from '../../formats/dtypes.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import type { Gap } from '../../trace/trace.ts';
-import type { Evidence } from '../examine.ts';
-import type { Ladder, Rung } from '../ladder/ladder.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
+import type { TraceEvidence } from '../examine.ts';
+import type { Walker, JudgedStage } from '../judging/walker.ts';
+import type { NoiseModel } from '../judging/noise.ts';
 import { tooFewValuesGap, unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
 import { fitQuantization, isHeadRight, type FittedQuantization } from './fit-quantization.ts';
 import type { FittedTrace } from './fit-trace.ts';
@@ -21,59 +21,59 @@ const MOST_OVER_STATED = 4;
 const MOST_OVER_COARSE = 1.4;
 
 /** No rounding singles out one expert. */
-export function isUnexplained({ pattern, account, judgement }: Rung): boolean {
+export function isUnexplained({ pattern, account, judgement }: JudgedStage): boolean {
   return pattern !== null && !account && !judgement?.drift?.of;
 }
 
 interface EstimateContext {
-  evidence: Evidence;
+  evidence: TraceEvidence;
   fitted: FittedTrace;
   stated: StatedWeights | null;
   /** The reference, with the faults that were found before the alarm. */
   model: Reference;
   /** `causes` are those to try, where not all. */
-  ladderFor(noise: NoiseModel, causes?: Rung['cause'][]): Ladder;
+  walkerFor(noise: NoiseModel, causes?: JudgedStage['cause'][]): Walker;
   task: Task;
 }
 
 interface Estimate extends Partial<FittedQuantization> {
   noise: NoiseModel;
   /** It may have gone part of its way. */
-  ladder: Ladder;
+  walker: Walker;
   gaps: Gap[];
 }
 
-/** The last of `rungs` has no known cause. `coarse` is the noise of the narrowest precision, where none was stated. */
+/** The last stage has no known cause. `coarse` is the noise of the narrowest precision, where none was stated. */
 export async function estimateNoise(
   context: EstimateContext,
-  rungs: Rung[],
+  judgedStages: JudgedStage[],
   first: NoiseModel,
   coarse: NoiseModel | null,
 ): Promise<Estimate | null> {
-  const quantized = await estimateQuantization(context, rungs, first);
+  const quantized = await estimateQuantization(context, judgedStages, first);
   if (!coarse || (quantized?.typical ?? 0) > 2 * storageNoise('BF16')) return quantized;
 
-  const ladder = context.ladderFor(coarse);
-  const alarm = rungs[rungs.length - 1];
-  if (quantized || showsAtOnce(rungs)) {
-    const again = await ladder.walk(({ name }) => name === alarm.name);
+  const walker = context.walkerFor(coarse);
+  const alarm = judgedStages[judgedStages.length - 1];
+  if (quantized || showsAtOnce(judgedStages)) {
+    const again = await walker.walk(({ name }) => name === alarm.name);
     // A wider tolerance lets a cause pass that is only nearly right, so the rest of the trace must bear it out.
-    const needsCause = again.rungs.some(({ name, cause }) => name === alarm.name && cause);
+    const needsCause = again.judgedStages.some(({ name, cause }) => name === alarm.name && cause);
     if (needsCause && (await isHeadRight(context.model, context.fitted, first, context.task))) return quantized;
-    if (!again.rungs.some(isUnexplained)) return { noise: coarse, ladder, gaps: [unstatedPrecisionGap()] };
+    if (!again.judgedStages.some(isUnexplained)) return { noise: coarse, walker, gaps: [unstatedPrecisionGap()] };
   }
-  return quantized ?? estimateQuantization(context, rungs, coarse);
+  return quantized ?? estimateQuantization(context, judgedStages, coarse);
 }
 
 /** The noise of a precision shows in the first layer. */
-function showsAtOnce(rungs: Rung[]): boolean {
-  const passed = rungs.slice(0, -1).filter(({ step }) => step !== 'embeddings' && step !== 'input_norm');
-  return passed.length < 3 || rungs[rungs.length - 1].layer === 0;
+function showsAtOnce(judgedStages: JudgedStage[]): boolean {
+  const passed = judgedStages.slice(0, -1).filter(({ step }) => step !== 'embeddings' && step !== 'input_norm');
+  return passed.length < 3 || judgedStages[judgedStages.length - 1].layer === 0;
 }
 
 async function estimateQuantization(
   context: EstimateContext,
-  rungs: Rung[],
+  judgedStages: JudgedStage[],
   noise: NoiseModel,
 ): Promise<Estimate | null> {
   const { evidence, fitted, stated, model, task } = context;
@@ -101,8 +101,8 @@ async function estimateQuantization(
   const gap = unstatedQuantizationGap(seen);
   if (isCircular) {
     // Such a fit keeps a run from being red, and can neither clear it nor prove anything new.
-    const causes = rungs.map(({ cause }) => cause);
-    return { ...found, ladder: context.ladderFor(found.noise, causes), gaps: [tooFewValuesGap(stated ? null : gap)] };
+    const causes = judgedStages.map(({ cause }) => cause);
+    return { ...found, walker: context.walkerFor(found.noise, causes), gaps: [tooFewValuesGap(stated ? null : gap)] };
   }
-  return { ...found, ladder: context.ladderFor(found.noise), gaps: width > 0 ? [] : [gap] };
+  return { ...found, walker: context.walkerFor(found.noise), gaps: width > 0 ? [] : [gap] };
 }

@@ -6,9 +6,9 @@ import { referenceOf } from '../../reference/reference.ts';
 import { TraceRecorder } from '../../runtime/capture.ts';
 import type { Task } from '../../task.ts';
 import type { ComparedFiles } from '../examine.ts';
-import { Ladder, type Rung } from '../ladder/ladder.ts';
-import { Replay } from '../ladder/replay.ts';
-import { inScalesOf, noiseModel, withCandidateWeights } from '../ladder/runtime-noise.ts';
+import { Walker, type JudgedStage } from '../judging/walker.ts';
+import { Replay } from '../judging/replay.ts';
+import { inScalesOf, noiseModel, withCandidateWeights } from '../judging/runtime-noise.ts';
 import { requireSameShapes } from './fit-trace.ts';
 
 const MOST_TOKENS = 64;
@@ -28,7 +28,7 @@ export async function divergenceInFirstLayer(
   { candidate, reference, files }: { candidate: Model; reference: Model; files: ComparedFiles },
   allTokens: number[],
   task: Task,
-): Promise<Rung | null> {
+): Promise<JudgedStage | null> {
   const tokens = allTokens.slice(0, MOST_TOKENS);
   const stages = neededStages(candidate.spec.stages, ({ name }) => name === 'layers.0.layer_output');
   const recorder = new TraceRecorder();
@@ -38,16 +38,16 @@ export async function divergenceInFirstLayer(
   const trace = { tokens, recordings: recorder.recordings(), metadata: { kvPrecision: kvCache } };
   requireSameShapes(trace, reference, reference.spec.vocabSize);
 
-  const weights = withCandidateWeights(inScalesOf(files, reference), files, files.sound);
+  const weights = withCandidateWeights(inScalesOf(files, reference), files, files.correct);
   const sequence = { tokens, promptTokens: tokens.length, logitRows: [] };
   const replay = new Replay(sequence, noiseModel(trace, activations, weights));
   const bench = { replay, reference: referenceOf(weights.model), recordings: trace.recordings, files, task };
   const shortcuts = { ranOnCpu: referenceOf(candidate) };
-  const ladder = new Ladder({ ...bench, tokenizerSize: reference.spec.vocabSize, causes: [] }, { shortcuts });
-  const isWrong = ({ status }: Rung): boolean => status === 'diverged';
-  const wrong = (await ladder.walk(isWrong)).rungs.find(isWrong);
+  const walker = new Walker({ ...bench, tokenizerSize: reference.spec.vocabSize, causes: [] }, { shortcuts });
+  const isWrong = ({ status }: JudgedStage): boolean => status === 'diverged';
+  const wrong = (await walker.walk(isWrong)).judgedStages.find(isWrong);
   if (!wrong?.judgement) return null;
-  // A weight that seems wrong beside these few, or was not compared, may prove a sound copy beside all the others.
-  const hasSoundWeights = wrong.layer === 0 && files.mismatched.size === 0;
-  return hasSoundWeights || wrong.judgement.error >= GROSS_ERROR ? wrong : null;
+  // A weight that seems wrong beside these few, or was not compared, may prove a correct copy beside all the others.
+  const hasCorrectWeights = wrong.layer === 0 && files.mismatched.size === 0;
+  return hasCorrectWeights || wrong.judgement.error >= GROSS_ERROR ? wrong : null;
 }

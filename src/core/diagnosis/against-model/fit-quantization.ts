@@ -3,10 +3,10 @@
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
-import type { Activations, Recording } from '../../trace/trace.ts';
-import { judgeStage, type StageVerdict } from '../ladder/judge.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
-import { Replay } from '../ladder/replay.ts';
+import type { MatmulRounding, Recording } from '../../trace/trace.ts';
+import { judgeStage, type StageVerdict } from '../judging/judge.ts';
+import type { NoiseModel } from '../judging/noise.ts';
+import { Replay } from '../judging/replay.ts';
 import type { FittedTrace } from './fit-trace.ts';
 
 export interface FittedQuantization {
@@ -25,7 +25,7 @@ interface QuantizationLimits {
 }
 
 /** A verdict without its values, of which a survey would hold too many. */
-type Measured = Pick<StageVerdict, 'passes' | 'misfit' | 'leastMisfit' | 'independentValues'>;
+type BareVerdict = Pick<StageVerdict, 'passes' | 'misfit' | 'leastMisfit' | 'independentValues'>;
 
 /** Enough for several layers of a full trace. */
 const SURVEYED_STAGES = 60;
@@ -46,7 +46,7 @@ const SHOWING_GROWTH = 2;
 const LEAST_ROW_SHARE = 0.05;
 /** Activations are not rounded in a way that would give over twice the error that is seen. */
 const RULED_OUT_BELOW = 0.5;
-const COARSEST_FIRST: Activations[] = ['int8-tensor', 'int8'];
+const COARSEST_FIRST: MatmulRounding[] = ['int8-tensor', 'int8'];
 /** Large enough to stand out from any precision's noise, and small enough to pass through a model unchanged. */
 const PROBE_NOISE = 0.01;
 /** With fewer independent values than this, a size is chance. */
@@ -111,12 +111,12 @@ async function fitTable(
   return isLikeRounding(covered) ? { typical, isCircular: false, noise: covering } : null;
 }
 
-function isLikeRounding({ passes, misfit, leastMisfit }: Measured): boolean {
+function isLikeRounding({ passes, misfit, leastMisfit }: BareVerdict): boolean {
   return passes && leastMisfit > LEAST_ROW_SHARE * misfit;
 }
 
 /** Whether some kind of product is right, although the fitted noise would have shown in it. */
-function sparesSomeKind(stages: Stage[], plain: Measured[], covered: Measured[]): boolean {
+function sparesSomeKind(stages: Stage[], plain: BareVerdict[], covered: BareVerdict[]): boolean {
   const isSpared = (index: number): boolean =>
     plain[index].misfit <= OFF && covered[index].misfit * SHOWING_GROWTH <= plain[index].misfit;
   const kinds = Map.groupBy(stages.keys(), (index) => stages[index].step);
@@ -133,12 +133,12 @@ function withMoreNoise(noise: NoiseModel, share: number): NoiseModel {
   return { ...noise, matrixNoise: Math.hypot(noise.matrixNoise, share) };
 }
 
-function withActivations(noise: NoiseModel, activations: Activations): NoiseModel {
+function withActivations(noise: NoiseModel, activations: MatmulRounding): NoiseModel {
   return { ...noise, products: { ...noise.products, activations } };
 }
 
 /** Rounded activations err most where an input has outliers, which no one size of matrix noise would cover. */
-async function coarsestActivations(survey: Survey, noise: NoiseModel): Promise<Activations | null> {
+async function coarsestActivations(survey: Survey, noise: NoiseModel): Promise<MatmulRounding | null> {
   for (const activations of COARSEST_FIRST) {
     const verdicts = await survey.judge(survey.products, withActivations({ ...noise, matrixNoise: 0 }, activations));
     const ruledOut = verdicts.filter(({ misfit }) => misfit < RULED_OUT_BELOW);
@@ -178,14 +178,14 @@ class Survey {
   }
 
   /** The matrix noise that each stage's error would need on top of `noise`, which gave `plain`. The least is first. */
-  async sizesOf(stages: Stage[], plain: Measured[], noise: NoiseModel): Promise<number[]> {
+  async sizesOf(stages: Stage[], plain: BareVerdict[], noise: NoiseModel): Promise<number[]> {
     const probed = await this.judge(stages, withMoreNoise(noise, PROBE_NOISE));
     return plain.map(({ misfit }, index) => noiseBehind(misfit, probed[index].misfit)).sort((a, b) => a - b);
   }
 
-  async judge(stages: Stage[], noise: NoiseModel): Promise<Measured[]> {
+  async judge(stages: Stage[], noise: NoiseModel): Promise<BareVerdict[]> {
     const replay = this.#replayWith(noise);
-    const verdicts: Measured[] = [];
+    const verdicts: BareVerdict[] = [];
     for (const [done, { name }] of stages.entries()) {
       advance(this.#task, { label: 'Measuring how the runtime rounds', done, total: stages.length });
       const recording = this.#fitted.recordings.get(name) as Recording;
@@ -194,7 +194,7 @@ class Survey {
         this.#model,
         name,
         recording,
-        'ladder',
+        'walk',
       );
       verdicts.push({ passes, misfit, leastMisfit, independentValues });
     }

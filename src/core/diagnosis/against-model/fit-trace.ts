@@ -1,4 +1,4 @@
-// Brings a trace from any runtime into the form that the ladder walks, or says why it is not of this model.
+// Brings a trace from any runtime into the form that the walker takes, or says why it is not of this model.
 import { integers } from '../../compute/arrays.ts';
 import { FaultlineError } from '../../errors.ts';
 import { recoverTokens } from '../../importers/recover-tokens.ts';
@@ -6,11 +6,11 @@ import type { Model, Tokenizer } from '../../model/model.ts';
 import { allStages } from '../../reference/stages.ts';
 import { mostLogitRows } from '../../runtime/capture.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
-import { keepTokens, mapRows, rowOf } from '../../trace/rows.ts';
+import { keepTokens, transformRows, rowOf } from '../../trace/rows.ts';
 import type { Gap, Recording, Trace } from '../../trace/trace.ts';
 import { formatSetting, listSome } from '../../wording.ts';
-import type { Sequence } from '../ladder/evaluator.ts';
-import { MASKED_LOGIT } from '../ladder/non-finite.ts';
+import type { Sequence } from '../judging/evaluator.ts';
+import { MASKED_LOGIT } from '../judging/non-finite.ts';
 import { differentModel } from './same-model.ts';
 
 export interface FittedTrace {
@@ -108,7 +108,7 @@ function withoutPadding(logits: Recording, tokenizerSize: number, vocabSize: num
     const padding = rowOf(logits, index).subarray(width, widest);
     width += padding.findLastIndex((logit) => !(logit < MASKED_LOGIT)) + 1;
   }
-  return width === logits.width ? logits : mapRows(logits, width, (row, old) => row.set(old.subarray(0, width)));
+  return width === logits.width ? logits : transformRows(logits, width, (row, old) => row.set(old.subarray(0, width)));
 }
 
 interface KnownTokens {

@@ -29,7 +29,7 @@ export async function referenceFromTrace(
     prompt: promptOf(trace),
     files: null,
     findings: [],
-    mendable: null,
+    fixable: null,
   };
   const { result } = await examineTrace({ ...evidence, referenceIsCopy: true }, task);
   const isAboutTensors = ({ boundary }: { boundary: string }): boolean => boundary !== 'sampling';

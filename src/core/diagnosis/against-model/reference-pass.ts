@@ -7,14 +7,14 @@ import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
 import { rowOf, selectRows } from '../../trace/rows.ts';
 import { consecutiveRows, type DenseRecording } from '../../trace/trace.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
-import { runBesideNoise, type Pair } from './usual-loss.ts';
+import type { NoiseModel } from '../judging/noise.ts';
+import { runBesideNoise, type ExactAndNoisy } from './usual-loss.ts';
 
 /** One value in each run: the reference's own, and then any with noise. */
 type InRuns = Float32Array[];
 
 /** Hears of a stage's output a chunk of rows at a time. */
-export type Observer = (stage: Stage, exact: DenseRecording, noisy?: Float32Array) => void;
+export type ChunkObserver = (stage: Stage, exact: DenseRecording, noisy?: Float32Array) => void;
 
 export class ReferencePass {
   readonly #stages: readonly Stage[];
@@ -37,7 +37,7 @@ export class ReferencePass {
   }
 
   /** Every stage before the output head, for every token. */
-  async runBody(noise: NoiseModel | null, observe: Observer): Promise<void> {
+  async runBody(noise: NoiseModel | null, observe: ChunkObserver): Promise<void> {
     const body = this.#stages.filter(({ name }) => !isOverVocabulary(name));
     const headInputs = this.#stages.find(({ name }) => name === HEAD)?.inputs ?? [];
     const [tokens, runs] = [this.#tokens, noise ? 2 : 1];
@@ -67,7 +67,7 @@ export class ReferencePass {
   }
 
   /** The output head, for the tokens at `rows`. `noise` is null, or that of the body. */
-  async runHead(rows: readonly number[], noise: NoiseModel | null, observe: Observer): Promise<void> {
+  async runHead(rows: readonly number[], noise: NoiseModel | null, observe: ChunkObserver): Promise<void> {
     const head = this.#stages.filter(({ name }) => isOverVocabulary(name));
     const chunkRows = rowsWithin(BUDGET.chunk, head[0]?.width ?? 1);
     const tokens = this.#tokens;
@@ -94,7 +94,7 @@ async function runStage(
   context: StageContext,
   noise: NoiseModel | null,
 ): Promise<InRuns> {
-  if (noise) return runBesideNoise(stage, inputs as Pair[], context, noise);
+  if (noise) return runBesideNoise(stage, inputs as ExactAndNoisy[], context, noise);
   const exact = inputs.map(([values]) => values);
   return [await stage.run(exact, context)];
 }

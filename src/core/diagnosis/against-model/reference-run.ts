@@ -10,11 +10,11 @@ import { isBoundary } from '../../trace/boundaries.ts';
 import { joinRecordings, keepTokens } from '../../trace/rows.ts';
 import { Shelf } from '../../trace/shelf.ts';
 import type { DenseRecording, Fingerprint, Fingerprinter, Gap } from '../../trace/trace.ts';
-import { distanceOverRows, rowDistance, sharedRows } from '../ladder/distance.ts';
-import type { Rung } from '../ladder/ladder.ts';
-import { roundingOf, type NoiseModel } from '../ladder/noise.ts';
+import { distanceOverRows, rowDistance, sharedRows } from '../judging/distance.ts';
+import type { JudgedStage } from '../judging/walker.ts';
+import { roundingErrorOf, type NoiseModel } from '../judging/noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
-import { ReferencePass, type Observer } from './reference-pass.ts';
+import { ReferencePass, type ChunkObserver } from './reference-pass.ts';
 
 /** What is left of the reference's own run over the candidate's tokens. */
 export interface ReferenceRun {
@@ -34,13 +34,13 @@ export interface ReferenceRun {
   skipped: string[];
 }
 
-interface RunOptions {
+interface ReferenceRunOptions {
   /** Where the usual loss is to be measured too. */
   usualNoise: NoiseModel | null;
   keeps(name: string): boolean;
   fingerprintOf: Fingerprinter | undefined;
   /** The first stage that diverges, if any. */
-  wrong: Rung | undefined;
+  wrong: JudgedStage | undefined;
 }
 
 const TAIL_ROWS = 4;
@@ -48,7 +48,7 @@ const TAIL_ROWS = 4;
 export async function runReference(
   model: Model,
   fitted: FittedTrace,
-  { usualNoise, keeps, fingerprintOf, wrong }: RunOptions,
+  { usualNoise, keeps, fingerprintOf, wrong }: ReferenceRunOptions,
   task: Task,
 ): Promise<ReferenceRun> {
   const { sequence, recordings } = fitted;
@@ -72,7 +72,7 @@ export async function runReference(
   const noisyChunks: DenseRecording[] = [];
   const shelf = new Shelf();
   const judged = new Set(logitRows);
-  const observe: Observer = (stage, chunk, noisy) => {
+  const observe: ChunkObserver = (stage, chunk, noisy) => {
     const { name, step, width } = stage;
     if (!step || !isWanted(stage)) return;
     peaks.set(name, Math.max(peaks.get(name) ?? 0, peakOf(chunk.values)));
@@ -127,7 +127,7 @@ export async function runReference(
 export const PAST_THE_FAULT = { tokens: 256 };
 
 /** A sequence is cut only where that saves half, and where no token's values depend on a later one. */
-function lengthToRun({ spec }: Model, length: number, wrong: Rung | undefined): number {
+function lengthToRun({ spec }: Model, length: number, wrong: JudgedStage | undefined): number {
   const firstWrong = wrong?.judgement?.token ?? length;
   const looksOnlyBack = spec.stages.every((stage) => {
     if (stage.operation === 'attention') return stage.settings.causal && stage.settings.lookahead === 0;
@@ -145,7 +145,7 @@ async function strayLogits(fitted: FittedTrace, wanted: DenseRecording, pass: Re
   const [earlier, judged] = [fitted.earlierLogits, fitted.recordings.get('logits')];
   if (!earlier || !judged) return [];
   const worstJudged = sharedRows(judged, wanted).reduce((worst, row) => Math.max(worst, rowDistance(row)), 0);
-  const most = ROW_SPREAD * worstJudged + roundingOf('f16');
+  const most = ROW_SPREAD * worstJudged + roundingErrorOf('f16');
   let stray: number | undefined;
   await pass.runHead(earlier.rows, null, ({ name }, chunk) => {
     if (name === 'logits') stray ??= sharedRows(earlier, chunk).find((row) => rowDistance(row) > most)?.token;

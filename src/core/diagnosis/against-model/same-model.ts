@@ -4,8 +4,8 @@ import { FaultlineError } from '../../errors.ts';
 import type { Model } from '../../model/model.ts';
 import type { Recording } from '../../trace/trace.ts';
 import { relativeError } from '../labels.ts';
-import { sharedRows } from '../ladder/distance.ts';
-import type { Rung } from '../ladder/ladder.ts';
+import { sharedRows } from '../judging/distance.ts';
+import type { JudgedStage } from '../judging/walker.ts';
 import type { CandidateFiles } from '../search/hypothesis.ts';
 
 /** The cosine of n unrelated values has a standard deviation of 1 / sqrt(n). */
@@ -25,7 +25,7 @@ export function differentModel({ name }: Model, reason: string, candidate = 'The
   );
 }
 
-function hasUnrelatedEmbeddings([first]: Rung[], recordings: ReadonlyMap<string, Recording>): boolean {
+function hasUnrelatedEmbeddings([first]: JudgedStage[], recordings: ReadonlyMap<string, Recording>): boolean {
   if (first?.name !== 'embeddings' || !first.pattern || !first.expected) return false;
   let [products, actualSquares, wantedSquares, count] = [0, 0, 0, 0];
   for (const { actual, wanted } of sharedRows(recordings.get(first.name) as Recording, first.expected)) {
@@ -41,19 +41,23 @@ function hasUnrelatedEmbeddings([first]: Rung[], recordings: ReadonlyMap<string,
 }
 
 /** A wrong lookup gives unrelated embeddings too, but then the matrices, given those, are the reference's. */
-export function refuseAnotherModel(model: Model, rungs: Rung[], recordings: ReadonlyMap<string, Recording>): void {
-  if (!hasUnrelatedEmbeddings(rungs, recordings)) return;
+export function refuseAnotherModel(
+  model: Model,
+  judgedStages: JudgedStage[],
+  recordings: ReadonlyMap<string, Recording>,
+): void {
+  if (!hasUnrelatedEmbeddings(judgedStages, recordings)) return;
   // Without the branches, a layer's output is the nearest that the trace comes to a matrix.
-  const hasBranches = rungs.some(({ step }) => step === 'ffn_output');
+  const hasBranches = judgedStages.some(({ step }) => step === 'ffn_output');
   const steps = hasBranches ? /^(v|attention_output|ffn_output|logits)$/ : /^(v|layer_output|logits)$/;
-  const judged = rungs.filter(({ step, judgement }) => steps.test(step) && judgement);
+  const judged = judgedStages.filter(({ step, judgement }) => steps.test(step) && judgement);
   const recognized = judged.filter(({ judgement }) => (judgement?.error ?? 1) < RECOGNIZED_ERROR);
   if (recognized.length > judged.length / 2) return;
   throw differentModel(model, "its embeddings have nothing in common with that model's");
 }
 
 /** llama.cpp looks its embeddings up exactly, so where they are slightly off they come from another table. */
-export function refuseAnotherQuantization({ model, mismatched }: CandidateFiles, [first]: Rung[]): void {
+export function refuseAnotherQuantization({ model, mismatched }: CandidateFiles, [first]: JudgedStage[]): void {
   if (first?.name !== 'embeddings' || !first.pattern || !first.judgement) return;
   const { error, bound, drift } = first.judgement;
   if (drift || bound > MOST_BETWEEN_QUANTIZATIONS || mismatched.has('embed_tokens.weight')) return;

@@ -6,23 +6,23 @@ import type { Weight } from '../../model/weight.ts';
 import type { StageContext } from '../../reference/operation.ts';
 import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { jitterRuns, labelAt, seedOf, signsFor, type Signs } from '../ladder/jitter.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
+import { jitterRuns, labelAt, seedOf, signsFor, type Signs } from '../judging/jitter.ts';
+import type { NoiseModel } from '../judging/noise.ts';
 
 /** Runtimes of quantized models also round a product's input, to eight bits or to BF16. */
 const ACTIVATION_NOISE = { usual: 0.012, narrow: 0.03 };
 const SAMPLED_ROWS = 8;
 
 /** A value in the reference's own run, and in the run with noise. */
-export type Pair = [exact: Float32Array, noisy: Float32Array];
+export type ExactAndNoisy = [exact: Float32Array, noisy: Float32Array];
 
 /** Runs a stage in both. A product takes the rows of the two together, so its matrix is read and decoded once. */
 export async function runBesideNoise(
   stage: Stage,
-  inputs: Pair[],
+  inputs: ExactAndNoisy[],
   context: StageContext,
   noise: NoiseModel,
-): Promise<Pair> {
+): Promise<ExactAndNoisy> {
   const sign = signsFor(labelAt(`usual ${stage.name}`, context.firstToken));
   if (stage.operation === 'linear' && !stage.faults && !stage.inF16) {
     const [[exact, noisy]] = inputs;
@@ -51,14 +51,14 @@ export async function runBesideNoise(
   return [exact, jitterRuns(output, stage.width, (row) => shares[0] * rootMeanSquare(row), 0, sign)];
 }
 
-function together([first, second]: Pair): Float32Array {
+function together([first, second]: ExactAndNoisy): Float32Array {
   const both = new Float32Array(2 * first.length);
   both.set(first);
   both.set(second, first.length);
   return both;
 }
 
-function halves(both: Float32Array): Pair {
+function halves(both: Float32Array): ExactAndNoisy {
   return [both.subarray(0, both.length / 2), both.subarray(both.length / 2)];
 }
 

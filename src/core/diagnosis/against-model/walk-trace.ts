@@ -6,13 +6,13 @@ import type { Task } from '../../task.ts';
 import { denseRecording, type Gap, type Precision } from '../../trace/trace.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
 import { KINDS } from '../causes/kinds/index.ts';
-import type { Evidence } from '../examine.ts';
+import type { TraceEvidence } from '../examine.ts';
 import { relativeError } from '../labels.ts';
-import { distanceBetween } from '../ladder/distance.ts';
-import { Ladder, type LadderOptions, type Rung, type Walk } from '../ladder/ladder.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
-import { isLongRun } from '../ladder/quiet-verdict.ts';
-import { Replay } from '../ladder/replay.ts';
+import { distanceBetween } from '../judging/distance.ts';
+import { Walker, type WalkOptions, type JudgedStage, type Walk } from '../judging/walker.ts';
+import type { NoiseModel } from '../judging/noise.ts';
+import { isLongRun } from '../judging/quiet-verdict.ts';
+import { Replay } from '../judging/replay.ts';
 import {
   commonestStorage,
   noiseModel,
@@ -20,7 +20,7 @@ import {
   withAssumedWeights,
   withCandidateWeights,
   type ReplayWeights,
-} from '../ladder/runtime-noise.ts';
+} from '../judging/runtime-noise.ts';
 import { estimateNoise, isUnexplained } from './estimate-noise.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import { refuseAnotherQuantization } from './same-model.ts';
@@ -45,10 +45,10 @@ const COARSEST_STORAGE = 'Q4_0';
 const CONVERTING_RUNTIMES = /llama\.cpp|doppler/i;
 
 export async function walkWithAssumptions(
-  evidence: Evidence,
+  evidence: TraceEvidence,
   fitted: FittedTrace,
   task: Task,
-  keeps?: LadderOptions['keeps'],
+  keeps?: WalkOptions['keeps'],
 ): Promise<AssumedWalk> {
   const { trace, files, tokenizer, reference } = evidence;
   const { metadata } = trace;
@@ -65,11 +65,11 @@ export async function walkWithAssumptions(
   const shortcuts = isLongRun(reference, fitted.sequence.tokens.length) ? { ranOnCpu } : undefined;
   // Until the noise is known, and where it is an estimate, an alarm without a cause may turn out to be rounding.
   let isNoiseKnown = (evidence.isOurRun ?? false) && statedNoise === 0;
-  function onFirstWrong(rung: Rung): void {
-    if (rung.cause ?? isNoiseKnown) evidence.onFirstWrong?.(rung);
+  function onFirstWrong(judged: JudgedStage): void {
+    if (judged.cause ?? isNoiseKnown) evidence.onFirstWrong?.(judged);
   }
-  const ladderFor = (noise: NoiseModel, only?: (string | null)[]): Ladder =>
-    new Ladder(
+  const walkerFor = (noise: NoiseModel, only?: (string | null)[]): Walker =>
+    new Walker(
       {
         reference: referenceOf(weights.model),
         recordings: fitted.recordings,
@@ -86,13 +86,13 @@ export async function walkWithAssumptions(
 
   const claimed = metadata.precision ?? precisionOfValues(trace);
   const first = noiseAt(claimed);
-  const ladder = ladderFor(first);
-  const { rungs } = await ladder.walk(isUnexplained);
-  if (files && metadata.matmulRounding === 'ggml') refuseAnotherQuantization(files, rungs);
-  const mayBeNoise = !evidence.isOurRun && rungs.some(isUnexplained);
+  const walker = walkerFor(first);
+  const { judgedStages } = await walker.walk(isUnexplained);
+  if (files && metadata.matmulRounding === 'ggml') refuseAnotherQuantization(files, judgedStages);
+  const mayBeNoise = !evidence.isOurRun && judgedStages.some(isUnexplained);
   const coarse = metadata.precision || claimed === 'bf16' ? null : noiseAt('bf16');
-  const context = { evidence, fitted, stated, task, model: ladder.model, ladderFor };
-  const estimate = mayBeNoise ? await estimateNoise(context, rungs, first, coarse) : null;
+  const context = { evidence, fitted, stated, task, model: walker.model, walkerFor };
+  const estimate = mayBeNoise ? await estimateNoise(context, judgedStages, first, coarse) : null;
 
   const noise = estimate?.noise ?? first;
   isNoiseKnown = noise.matrixNoise === 0;
@@ -107,7 +107,7 @@ export async function walkWithAssumptions(
     ...weightsWarning(stated, storage, estimate?.typical),
   ];
   return {
-    walk: await (estimate?.ladder ?? ladder).walk(),
+    walk: await (estimate?.walker ?? walker).walk(),
     model: weights.model,
     noise,
     isQuantized: isAssumedQuantized || isQuantized((files && commonestStorage(files.model)) ?? 'F32'),
@@ -142,7 +142,7 @@ async function storageOfEmbeddings({ recordings, sequence }: FittedTrace, refere
   return error > storageNoise('Q8_0') / 2 ? 'Q8_0' : 'F16';
 }
 
-function replayWeights({ reference, files, referenceIsCopy }: Evidence, storage: string | null): ReplayWeights {
+function replayWeights({ reference, files, referenceIsCopy }: TraceEvidence, storage: string | null): ReplayWeights {
   if (referenceIsCopy) return { model: reference, storageOf: ({ stored }) => ({ dtype: stored.dtype, exact: false }) };
-  return files ? withCandidateWeights(reference, files, files.sound) : withAssumedWeights(reference, storage);
+  return files ? withCandidateWeights(reference, files, files.correct) : withAssumedWeights(reference, storage);
 }

@@ -1,7 +1,7 @@
 // What a user or a trace says that a runtime's weights are.
 import { FaultlineError } from '../../errors.ts';
 import { storageNoise } from '../../formats/dtypes.ts';
-import { storageNamed } from '../ladder/runtime-noise.ts';
+import { storageNamed } from '../judging/runtime-noise.ts';
 
 export interface StatedWeights {
   label: string;

@@ -19,13 +19,13 @@ export const activation: TensorCause = {
   inFiles: 'hidden_act in the config, or ffn.activation in an RDRR manifest.',
   fix: "Use the source's activation, in the same form.",
   propose(site) {
-    const sound =
+    const correct =
       site.suspects.some(({ role }) => role === FFN_ROLE || role === 'experts') &&
       (site.layer?.ffn?.activation as Activation);
-    if (!sound) return [];
-    return ACTIVATIONS.filter((other) => other !== sound).map((other) => ({
+    if (!correct) return [];
+    return ACTIVATIONS.filter((other) => other !== correct).map((other) => ({
       patch: () => ({ ffn: { activation: other } }),
-      explain: () => `The FFN uses ${NAMES[other]}; the source says ${NAMES[sound]}.`,
+      explain: () => `The FFN uses ${NAMES[other]}; the source says ${NAMES[correct]}.`,
     }));
   },
 };

@@ -3,7 +3,7 @@ import type { LoraSettings } from '../../formats/artifact.ts';
 import { describeShare, KNOWN_SCALES, MISSING_REMEDY, SCALE_REMEDY, shareOf } from '../../model/lora/scales.ts';
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { tensorOf } from './names.ts';
 import { patternOf, singlesAndGroups } from './sites.ts';
 
@@ -76,13 +76,13 @@ export const adapterScale: TensorCause = {
     const byFormula = KNOWN_SCALES.filter((known) => targets.some(({ lora }) => shareOf(known, lora) !== 1)).map(
       (known) => merging(targets, (lora) => shareOf(known, lora)),
     );
-    const parameter = { low: 1 / 64, high: 64, logarithmic: true, sound: 1 };
+    const parameter = { low: 1 / 64, high: 64, logarithmic: true, correct: 1 };
     const groups = singlesAndGroups(targets).toReversed();
     return [...byFormula, ...groups.map((group) => ({ ...merging(group, (_, fitted) => fitted), parameter }))];
   },
 };
 
-function merging(targets: LoraTarget[], share: (lora: LoraSettings, fitted: number) => number): Hypothesis {
+function merging(targets: LoraTarget[], share: (lora: LoraSettings, fitted: number) => number): TensorHypothesis {
   return {
     patch: (fitted) => scaling(targets, ({ lora }) => share(lora, fitted)),
     subjects: targets.map(({ name }) => name),

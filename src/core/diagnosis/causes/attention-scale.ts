@@ -13,11 +13,11 @@ export const attentionScale: TensorCause = {
   propose(site) {
     const attention = suspectedAttention(site);
     if (!attention) return [];
-    const { scale: sound, numHeads, headDim } = attention;
+    const { scale: correct, numHeads, headDim } = attention;
     const { hiddenSize } = site.reference;
     const likely = [
       1,
-      sound * sound,
+      correct * correct,
       Math.sqrt(numHeads / hiddenSize),
       1 / Math.sqrt(hiddenSize),
       1 / Math.sqrt(headDim),
@@ -25,10 +25,10 @@ export const attentionScale: TensorCause = {
     const both = (scale: number): string => `${formatSetting(scale)}, or 1 / sqrt(${formatSetting(1 / scale ** 2)})`;
     return [
       {
-        parameter: { low: sound / 64, high: sound * 32, logarithmic: true, likely, sound },
+        parameter: { low: correct / 64, high: correct * 32, logarithmic: true, likely, correct },
         patch: (scale) => ({ attention: { scale } }),
         explain: (scale) =>
-          `Attention scores are scaled by ${both(scale)}; the source says ${both(sound)}${configKey(site, 'attention.scale')}.`,
+          `Attention scores are scaled by ${both(scale)}; the source says ${both(correct)}${configKey(site, 'attention.scale')}.`,
       },
     ];
   },

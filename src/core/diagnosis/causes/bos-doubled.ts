@@ -8,14 +8,14 @@ export const bosDoubled: TokenCause = {
     // A runtime may give a BOS of its own choosing to a model that has none.
     const [first] = actual;
     if (first !== tokenizer.bosId && !tokenizer.specialIds.has(first)) return [];
-    const [count, sound] = [leadingCount(actual, first), leadingCount(expected, first)];
+    const [count, correct] = [leadingCount(actual, first), leadingCount(expected, first)];
     const isOwn = first === tokenizer.bosId;
-    if (count <= sound || count > 2 || (!isOwn && expected[0] === tokenizer.bosId)) return [];
+    if (count <= correct || count > 2 || (!isOwn && expected[0] === tokenizer.bosId)) return [];
     const starts = `The prompt starts with ${count === 2 ? 'two BOS tokens' : 'a BOS token'}, ${spell(tokenizer, [first])}`;
     return [
       {
         patch: { bos: count === 2 ? 'twice' : 'once', ...(isOwn ? {} : { bosId: first }) },
-        explanation: `${starts}; the source has ${sound === 0 ? 'none' : 'one'}.`,
+        explanation: `${starts}; the source has ${correct === 0 ? 'none' : 'one'}.`,
       },
     ];
   },

@@ -1,5 +1,5 @@
 import { integers } from '../../compute/arrays.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
 export const causalMask: TensorCause = {
@@ -10,9 +10,9 @@ export const causalMask: TensorCause = {
   propose(site) {
     const attention = suspectedAttention(site);
     if (!attention) return [];
-    const phases: Hypothesis['phases'] = ['both', 'prefill'];
+    const phases: TensorHypothesis['phases'] = ['both', 'prefill'];
     const noMask = 'There is no causal mask: each token of the prompt also sees those after it';
-    const hypotheses: Hypothesis[] = [
+    const hypotheses: TensorHypothesis[] = [
       { phases, patch: () => ({ attention: { causal: false } }), explain: () => `${noMask}.` },
       {
         phases,
@@ -26,7 +26,7 @@ export const causalMask: TensorCause = {
     ];
     if (attention.window === null) return hypotheses;
     // Both are usually one mask, so the window goes with it, in prefill or throughout.
-    const withoutWindow: Hypothesis = {
+    const withoutWindow: TensorHypothesis = {
       phases,
       patch: () => ({ attention: { causal: false, window: 'none' } }),
       explain: () => `${noMask}, and the window of ${attention.window} is gone with it.`,

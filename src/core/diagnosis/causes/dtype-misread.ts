@@ -1,7 +1,7 @@
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import { isHeldByFiles } from '../search/held-by-files.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { namesOf } from './names.ts';
 import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
@@ -16,7 +16,7 @@ export const dtypeMisread: TensorCause = {
   inFiles: "The tensor's type field, as the converter wrote it.",
   fix: 'Convert the values between F16 and BF16, rather than relabelling the bytes.',
   async propose(site) {
-    const hypotheses: Hypothesis[] = [];
+    const hypotheses: TensorHypothesis[] = [];
     for (const group of singlesAndGroups(mismatchedFirst(site), [(weight) => weight.rows > 1])) {
       for (const reinterpret of MISREADINGS.filter(({ stored }) => !looksLikeNoBias(group, stored))) {
         const { stored, as } = reinterpret;

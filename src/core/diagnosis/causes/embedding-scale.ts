@@ -11,15 +11,15 @@ export const embeddingScale: TensorCause = {
   fix: "Multiply the embeddings by the source's scale, once.",
   propose(site) {
     if (!site.suspects.some(({ name }) => name === 'embeddings')) return [];
-    const sound = site.settings.embeddingScale;
+    const correct = site.settings.embeddingScale;
     const { hiddenSize } = site.reference;
     const likely = [1, Math.sqrt(hiddenSize), hiddenSize, 1 / Math.sqrt(hiddenSize)];
     return [
       {
-        parameter: { low: 1e-3, high: 1e4, logarithmic: true, likely, sound },
+        parameter: { low: 1e-3, high: 1e4, logarithmic: true, likely, correct },
         patch: (scale) => ({ embeddingScale: scale }),
         explain: (scale) =>
-          `Embeddings are multiplied by ${formatSetting(scale)}; the source says ${formatSetting(sound)}${configKey(site, 'embeddingScale')}.`,
+          `Embeddings are multiplied by ${formatSetting(scale)}; the source says ${formatSetting(correct)}${configKey(site, 'embeddingScale')}.`,
       },
     ];
   },

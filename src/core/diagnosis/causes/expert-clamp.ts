@@ -1,6 +1,6 @@
 import type { LayerPatch } from '../../model/patch/schema.ts';
 import { formatSetting } from '../../wording.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { configKey } from './names.ts';
 import { suspectsOf } from './sites.ts';
 
@@ -14,7 +14,7 @@ export const expertClamp: TensorCause = {
     if (limit === null) return [];
     const clamps = `clamps at ${formatSetting(limit)}${configKey(site, 'ffn.limit')}`;
     const adds = `adds ${formatSetting(upOffset)} to the up projection`;
-    const form = (ffn: LayerPatch['ffn'], mistake: string, says: string): Hypothesis => ({
+    const form = (ffn: LayerPatch['ffn'], mistake: string, says: string): TensorHypothesis => ({
       patch: () => ({ ffn }),
       explain: () => `The experts ${mistake}; the source ${says}.`,
     });
@@ -25,7 +25,7 @@ export const expertClamp: TensorCause = {
       form({ limit: 'none', upOffset: 0 }, 'have neither clamp nor offset', both),
       form({ limit: 'none', upOffset: 0, activation: 'silu' }, 'compute a plain SwiGLU', both),
       {
-        parameter: { low: limit / 8, high: limit * 8, logarithmic: true, sound: limit },
+        parameter: { low: limit / 8, high: limit * 8, logarithmic: true, correct: limit },
         patch: (other) => ({ ffn: { limit: other } }),
         explain: (other) => `The experts clamp at ${formatSetting(other)}; the source ${clamps}.`,
       },

@@ -1,10 +1,10 @@
 // Reads off a site's errors which experts may be wrong, so that a search need not try them all.
-import { integers } from '../../compute/arrays.ts';
+import { dot, integers } from '../../compute/arrays.ts';
 import { isOverVocabulary } from '../../model/graph/head.ts';
 import { matricesOfExpert, type Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
-import { rowDistance, sharedRows } from '../ladder/distance.ts';
-import { dot, outputsOf, usesBy, type ExpertUse, type Mixture } from '../ladder/expert-outputs.ts';
+import { rowDistance, sharedRows } from '../judging/distance.ts';
+import { outputsOf, usesBy, type ExpertUse, type Mixture } from '../judging/expert-outputs.ts';
 import type { Site } from '../search/hypothesis.ts';
 import { suspectsOf } from './sites.ts';
 

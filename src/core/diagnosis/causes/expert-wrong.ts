@@ -1,6 +1,6 @@
 import { matricesOfExpert } from '../../model/weight.ts';
 import { formatSetting } from '../../wording.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedExperts, weightsOfExpert, type SuspectedExpert } from './expert-suspects.ts';
 import { weightsLabel } from './names.ts';
 import { exchanging, pairUp, patternOfOneExpert, transforming, using } from './sites.ts';
@@ -17,13 +17,13 @@ export const expertWrong: TensorCause = {
   },
 };
 
-function misloaded({ stage, expert, standIns }: SuspectedExpert): Hypothesis[] {
+function misloaded({ stage, expert, standIns }: SuspectedExpert): TensorHypothesis[] {
   const { gate, up, down } = matricesOfExpert(stage.weights, expert);
-  const silent: Hypothesis = {
+  const silent: TensorHypothesis = {
     patch: () => transforming(down, { scale: 0 }, patternOfOneExpert),
     explain: () => `Expert ${expert} adds nothing: it is skipped, or its weights are zero or misread.`,
   };
-  const replaced = standIns.map((other): Hypothesis => {
+  const replaced = standIns.map((other): TensorHypothesis => {
     const pairs = pairUp(weightsOfExpert(stage, expert), weightsOfExpert(stage, other));
     return {
       patch: () => using(pairs, patternOfOneExpert),
@@ -31,12 +31,12 @@ function misloaded({ stage, expert, standIns }: SuspectedExpert): Hypothesis[] {
     };
   });
   const swap = exchanging(pairUp(gate, up), patternOfOneExpert);
-  const swapped: Hypothesis = {
+  const swapped: TensorHypothesis = {
     patch: () => swap,
     undo: () => swap,
     explain: () => `In expert ${expert} alone, ${weightsLabel([gate[0], up[0]])} are swapped.`,
   };
-  const transposed = [gate, up, down].map(([matrix]): Hypothesis => ({
+  const transposed = [gate, up, down].map(([matrix]): TensorHypothesis => ({
     patch: () => transforming([matrix], { transpose: true }, patternOfOneExpert),
     undo: () => transforming([matrix], { transpose: 'inverse' }, patternOfOneExpert),
     explain: () => `In expert ${expert} alone, ${weightsLabel([matrix])} is used transposed.`,
@@ -45,11 +45,11 @@ function misloaded({ stage, expert, standIns }: SuspectedExpert): Hypothesis[] {
 }
 
 /** Nothing in a trace says which of its matrices holds the factor, so the explanation names none. */
-function scaled({ stage, expert }: SuspectedExpert): Hypothesis {
+function scaled({ stage, expert }: SuspectedExpert): TensorHypothesis {
   const { down } = matricesOfExpert(stage.weights, expert);
   return {
     isIndicated: true,
-    parameter: { low: 1 / 16, high: 16, logarithmic: true, sound: 1 },
+    parameter: { low: 1 / 16, high: 16, logarithmic: true, correct: 1 },
     patch: (scale) => transforming(down, { scale }, patternOfOneExpert),
     explain: (scale) => `The output of expert ${expert} is ${formatSetting(scale)} times what it should be.`,
   };

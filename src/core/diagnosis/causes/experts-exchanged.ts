@@ -2,7 +2,7 @@ import { integers } from '../../compute/arrays.ts';
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedExperts, weightsOfExpert } from './expert-suspects.ts';
 import { exchanging, pairUp, patternOfOneExpert, suspectsOf, using } from './sites.ts';
 
@@ -20,7 +20,7 @@ export const expertsExchanged: TensorCause = {
       standIns.map((other) => [Math.min(expert, other), Math.max(expert, other)]),
     );
     const distinct = new Map(pairs.map((pair) => [pair.join(), pair]));
-    const exchanges = [...distinct.values()].map(([first, second]): Hypothesis => {
+    const exchanges = [...distinct.values()].map(([first, second]): TensorHypothesis => {
       const exchange = (): NetworkPatch => exchanging(matricesOf(stage, first, second), patternOfOneExpert);
       return { patch: exchange, undo: exchange, explain: () => `Experts ${first} and ${second} are exchanged.` };
     });
@@ -32,7 +32,7 @@ function matricesOf(stage: Stage<'experts'>, first: number, second: number): Wei
   return pairUp(weightsOfExpert(stage, first), weightsOfExpert(stage, second));
 }
 
-function inTextOrder(stage: Stage<'experts'>): Hypothesis[] {
+function inTextOrder(stage: Stage<'experts'>): TensorHypothesis[] {
   const names = integers(0, stage.settings.count - 1).map(String);
   const order = names.sort().map(Number);
   const moved = order.flatMap((expert, place) => (expert === place ? [] : matricesOf(stage, place, expert)));

@@ -3,7 +3,7 @@ import { F16_MAX } from '../../compute/floats.ts';
 import { localName } from '../../model/graph/local-names.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { formatSetting } from '../../wording.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention, normGroups } from './sites.ts';
 
 export const f16Overflow: TensorCause = {
@@ -29,7 +29,7 @@ interface Peaks {
 
 const LIMIT = `F16 ends at ${formatSetting(F16_MAX)}`;
 
-function inValues(span: Peaks[]): Hypothesis[] {
+function inValues(span: Peaks[]): TensorHypothesis[] {
   const overflowing = span.find(({ output }) => output > 0.99 * F16_MAX);
   if (!overflowing) return [];
   const reach = `${overflowing.stage.name} reaches ${formatSetting(Math.round(overflowing.output))}`;
@@ -43,8 +43,8 @@ function inValues(span: Peaks[]): Hypothesis[] {
 }
 
 /** A runtime that keeps its values in F32 may still cast one to F16, to multiply it by an F16 matrix. */
-function inOperands(span: Peaks[]): Hypothesis[] {
-  return span.flatMap(({ stage, inputs }): Hypothesis[] => {
+function inOperands(span: Peaks[]): TensorHypothesis[] {
+  return span.flatMap(({ stage, inputs }): TensorHypothesis[] => {
     const peak = stage.operation === 'linear' ? inputs[0] : 0;
     if (!(peak > F16_MAX)) return [];
     const [operand] = stage.inputs;
@@ -61,12 +61,12 @@ function inOperands(span: Peaks[]): Hypothesis[] {
 }
 
 /** A norm's squares overflow long before its input does. */
-function inSquares(site: Site, span: Peaks[]): Hypothesis[] {
+function inSquares(site: Site, span: Peaks[]): TensorHypothesis[] {
   const inputs = span.filter(({ stage }) => stage.operation === 'norm').map(({ inputs: [input] }) => input);
   const peak = Math.max(0, ...inputs);
   if (peak ** 2 * site.reference.hiddenSize < F16_MAX) return [];
   return normGroups(site).flatMap(({ subjects, patch }) =>
-    (['each', 'sum'] as const).map((squaresInF16): Hypothesis => ({
+    (['each', 'sum'] as const).map((squaresInF16): TensorHypothesis => ({
       subjects,
       patch: () => patch({ squaresInF16 }),
       explain: (_, label) =>
@@ -76,7 +76,7 @@ function inSquares(site: Site, span: Peaks[]): Hypothesis[] {
   );
 }
 
-function inScores(site: Site, span: Peaks[]): Hypothesis[] {
+function inScores(site: Site, span: Peaks[]): TensorHypothesis[] {
   const products = span.filter(({ stage }) => stage.operation === 'attention').map(({ inputs: [q, k] }) => q * k);
   const attention = suspectedAttention(site);
   if (!attention || Math.max(...products) * attention.headDim < F16_MAX) return [];

@@ -1,6 +1,6 @@
 import type { NetworkPatch, WeightTransform } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { weightsLabel, tensorOf } from './names.ts';
 import { exchanging, pairUp, patternOf, suspectedMatrices, withBias } from './sites.ts';
 
@@ -47,7 +47,7 @@ function pairOf({ reference }: Site, matrix: Weight, { modules }: Fusion): Weigh
   return pair.length === 2 ? [pair] : [];
 }
 
-function forms(site: Site, [first, second]: Weight[], { words, turn }: Fusion): Hypothesis[] {
+function forms(site: Site, [first, second]: Weight[], { words, turn }: Fusion): TensorHypothesis[] {
   const isFused = areFusedHalves(first, second);
   const label = isFused ? tensorOf(first) : weightsLabel([first, second]);
   const [half, run] = [first.rows, turn === 'head' ? (site.layer?.attention?.headDim ?? 1) : 1];
@@ -60,7 +60,7 @@ function forms(site: Site, [first, second]: Weight[], { words, turn }: Fusion): 
     );
   }
   return parts.flatMap(({ pairs, where }) => {
-    const split = (stored: number, as: number, mistake: string): Hypothesis => ({
+    const split = (stored: number, as: number, mistake: string): TensorHypothesis => ({
       patch: () => splitting(pairs, stored, as),
       undo: () => splitting(pairs, as, stored),
       explain: () => `${where}, ${words} ${mistake}.`,

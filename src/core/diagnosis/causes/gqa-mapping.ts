@@ -25,14 +25,14 @@ export const gqaMapping: TensorCause = {
 /** Each mapping that differs from the right one, with the heads of both in words. */
 export function otherMappings(
   heads: Omit<Heads, 'headDim'>,
-  sound: Mapping,
+  correct: Mapping,
 ): { kvMapping: Mapping; contrast: string }[] {
   const headsBy = (mapping: Mapping): string =>
     integers(0, heads.numHeads - 1)
       .map((head) => kvHeadOf(head, heads, mapping))
       .join(', ');
-  return MAPPINGS.filter((mapping) => headsBy(mapping) !== headsBy(sound)).map((kvMapping) => ({
+  return MAPPINGS.filter((mapping) => headsBy(mapping) !== headsBy(correct)).map((kvMapping) => ({
     kvMapping,
-    contrast: `${headsBy(kvMapping)}; the source has ${headsBy(sound)}`,
+    contrast: `${headsBy(kvMapping)}; the source has ${headsBy(correct)}`,
   }));
 }

@@ -1,6 +1,6 @@
 import { integers } from '../../compute/arrays.ts';
 import type { LayerPatch } from '../../model/patch/schema.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
 /** A slot past any sequence. */
@@ -13,13 +13,13 @@ export const kvCache: TensorCause = {
   propose(site) {
     const { promptTokens, tokens } = site.sequence;
     if (!suspectedAttention(site) || promptTokens === tokens.length) return [];
-    const form = (attention: LayerPatch['attention'], mistake: string): Hypothesis => ({
+    const form = (attention: LayerPatch['attention'], mistake: string): TensorHypothesis => ({
       patch: () => ({ attention }),
       explain: () => `Each decode step ${mistake}.`,
     });
     const firstKeys =
       site.isCheap || promptTokens <= 64 ? integers(1, promptTokens) : [1, promptTokens - 1, promptTokens];
-    const hypotheses: Hypothesis[] = [
+    const hypotheses: TensorHypothesis[] = [
       form({ lookahead: -1 }, 'misses the newest key, its own'),
       form({ window: 1 }, 'sees only its own key: the cache is empty'),
       {

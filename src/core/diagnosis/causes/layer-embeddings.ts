@@ -1,4 +1,4 @@
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { weightsLabel } from './names.ts';
 import { suspectedWeights, suspectsOf, transforming } from './sites.ts';
 
@@ -22,13 +22,13 @@ export const layerEmbeddings: TensorCause = {
     const lost = PARTS.flatMap(({ module, mistake }) =>
       weights
         .filter(({ name }) => name.endsWith(`${module}.weight`))
-        .map((weight): Hypothesis => ({
+        .map((weight): TensorHypothesis => ({
           patch: () => transforming([weight], { scale: 0 }),
           explain: () => `${mistake} ${weightsLabel([weight])}: it is left out, or is zero or misread.`,
         })),
     );
     const tables = suspectsOf(site, 'embed').filter(({ role }) => role === PARTS[0].module);
-    const unscaled = tables.map(({ weights: table, settings: { scale } }): Hypothesis => ({
+    const unscaled = tables.map(({ weights: table, settings: { scale } }): TensorHypothesis => ({
       patch: () => transforming(table, { scale: 1 / scale }),
       explain: () => `The rows of ${weightsLabel(table)} are not multiplied by sqrt(${Math.round(scale ** 2)}).`,
     }));

@@ -11,12 +11,18 @@ export const residualScale: TensorCause = {
   inFiles: 'residual_multiplier in the config, or the GGUF key residual_scale.',
   fix: "Multiply both branches by the source's factor before adding them.",
   propose(site) {
-    const sound = suspectsOf(site, 'sum').find(({ role }) => role === RESIDUAL_ROLE)?.settings.scale ?? 1;
-    if (sound === 1) return [];
-    const says = `the source says ${formatSetting(sound)}${configKey(site, 'residualScale')}`;
+    const correct = suspectsOf(site, 'sum').find(({ role }) => role === RESIDUAL_ROLE)?.settings.scale ?? 1;
+    if (correct === 1) return [];
+    const says = `the source says ${formatSetting(correct)}${configKey(site, 'residualScale')}`;
     return [
       {
-        parameter: { low: sound / 16, high: sound * 32, logarithmic: true, likely: [1, 1 / sound, sound ** 2], sound },
+        parameter: {
+          low: correct / 16,
+          high: correct * 32,
+          logarithmic: true,
+          likely: [1, 1 / correct, correct ** 2],
+          correct,
+        },
         patch: (scale) => ({ residualScale: scale }),
         explain: (scale) => `Each branch is added to the residual stream times ${formatSetting(scale)}; ${says}.`,
       },
@@ -31,10 +37,10 @@ export const logitScale: TensorCause = {
   inFiles: 'logits_scaling in the config, or the GGUF key logit_scale.',
   fix: "Scale the logits by the source's factor, once.",
   propose(site) {
-    const sound = site.settings.logitScale;
-    if (sound === 1 || !site.suspects.some(({ step }) => step === 'logits')) return [];
-    const says = `the source says ${formatSetting(sound)}${configKey(site, 'logitScale')}`;
-    return [1, 1 / sound, sound ** 2].map((scale) => ({
+    const correct = site.settings.logitScale;
+    if (correct === 1 || !site.suspects.some(({ step }) => step === 'logits')) return [];
+    const says = `the source says ${formatSetting(correct)}${configKey(site, 'logitScale')}`;
+    return [1, 1 / correct, correct ** 2].map((scale) => ({
       patch: () => ({ logitScale: scale }),
       explain: () => `The logits are multiplied by ${formatSetting(scale)}; ${says}.`,
     }));

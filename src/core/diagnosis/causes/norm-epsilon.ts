@@ -11,12 +11,12 @@ export const normEpsilon: TensorCause = {
     const groups = normGroups(site);
     // Epsilon is one setting for all norms, and matters most in the first; slow replays try only those two.
     const tried = site.isCheap ? groups : [...new Set([...groups.slice(0, 1), ...groups.slice(-1)])];
-    return tried.map(({ spec: { epsilon: sound }, subjects, patch }) => ({
+    return tried.map(({ spec: { epsilon: correct }, subjects, patch }) => ({
       subjects,
-      parameter: { low: 1e-10, high: 1, logarithmic: true, likely: [1e-5, 1e-6, 0], sound },
+      parameter: { low: 1e-10, high: 1, logarithmic: true, likely: [1e-5, 1e-6, 0], correct },
       patch: (epsilon) => patch({ epsilon }),
       explain: (epsilon, label) =>
-        `In ${label}, epsilon is ${formatSetting(epsilon)}; the source says ${formatSetting(sound)}.`,
+        `In ${label}, epsilon is ${formatSetting(epsilon)}; the source says ${formatSetting(correct)}.`,
     }));
   },
 };

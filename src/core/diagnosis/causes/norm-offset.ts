@@ -1,4 +1,4 @@
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { formatSetting } from '../../wording.ts';
 import { normGroups } from './sites.ts';
 
@@ -16,16 +16,16 @@ export const normOffset: TensorCause = {
     'normalization.rmsNormWeightOffset. The Q/K norms and the final norm are often missed.',
   fix: 'Add the 1 in exactly one place, and only for a family that has it.',
   propose: (site) =>
-    normGroups(site).flatMap(({ spec: { weightOffset: sound }, subjects, patch }) => {
-      const anyOffset: Hypothesis = {
+    normGroups(site).flatMap(({ spec: { weightOffset: correct }, subjects, patch }) => {
+      const anyOffset: TensorHypothesis = {
         patch: (weightOffset) => patch({ weightOffset }),
-        undo: (offset) => patch({ weightOffset: 2 * sound - offset }),
+        undo: (offset) => patch({ weightOffset: 2 * correct - offset }),
         subjects,
         explain: (offset, label) =>
-          `In ${label}, values are multiplied by ${factor(offset)}; the source says ${factor(sound)}.`,
+          `In ${label}, values are multiplied by ${factor(offset)}; the source says ${factor(correct)}.`,
       };
-      const byOne = [sound - 1, sound + 1].map((offset) => ({ ...anyOffset, parameter: { choices: [offset] } }));
-      const fitted = { ...anyOffset, parameter: { low: -2, high: 4, logarithmic: false, sound } };
+      const byOne = [correct - 1, correct + 1].map((offset) => ({ ...anyOffset, parameter: { choices: [offset] } }));
+      const fitted = { ...anyOffset, parameter: { low: -2, high: 4, logarithmic: false, correct } };
       return site.isCheap ? [...byOne, fitted] : byOne;
     }),
 };

@@ -1,5 +1,5 @@
 import { hasTiedHead, HEAD } from '../../model/graph/head.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 
 export const outputHead: TensorCause = {
   id: 'output-head',
@@ -16,7 +16,7 @@ export const outputHead: TensorCause = {
     }
     const untied = 'the source ties it to the embedding table';
     const explain = (): string => `The logits come from a separate lm_head.weight; ${untied}.`;
-    const hypotheses: Hypothesis[] = [
+    const hypotheses: TensorHypothesis[] = [
       { patch: () => ({ logitFill: { from: 0, value: 0 } }), explain: () => `The head is all zeros; ${untied}.` },
       { patch: () => ({ tiedHead: false }), explain },
     ];

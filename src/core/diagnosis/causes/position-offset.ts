@@ -2,7 +2,7 @@ import { integers } from '../../compute/arrays.ts';
 import type { Positions } from '../../model/graph/settings.ts';
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import { ropeFrequencies } from '../../model/rope.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measurePosition, measureTurns } from './rope-angles.ts';
 import { suspectedRope, suspectsOf } from './sites.ts';
 
@@ -34,12 +34,12 @@ export const positionOffset: TensorCause = {
       ...near.filter((place) => place >= 0 && place <= 2 * tokens.length),
     ];
 
-    const shifted: Hypothesis = {
+    const shifted: TensorHypothesis = {
       parameter: { choices: [...shifts, ...(measured ? [measured.position - measured.token] : [])].filter(Boolean) },
       patch: (offset) => patch({ stride: 1, offset }),
       explain: (offset) => `Token i is given position i ${offset < 0 ? '-' : '+'} ${Math.abs(offset)}.`,
     };
-    const stuck: Hypothesis = {
+    const stuck: TensorHypothesis = {
       parameter: { choices: [...places, ...(measured ? [measured.position] : [])] },
       patch: (offset) => patch({ stride: 0, offset }),
       explain: (offset) => `The position does not advance: each token is given position ${offset}.`,

@@ -1,4 +1,4 @@
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { namesOf } from './names.ts';
 import { isOneOf, singlesAndGroups, suspectsOf, transforming } from './sites.ts';
 
@@ -21,7 +21,7 @@ export const qkPermutation: TensorCause = {
       const withBiases = group.flatMap((stage) => stage.weights);
       const forms = withBiases.length > matrices.length ? [withBiases, matrices] : [matrices];
       return forms.flatMap((weights) =>
-        Object.values(OPPOSITE_ORDER).map((reorder): Hypothesis => {
+        Object.values(OPPOSITE_ORDER).map((reorder): TensorHypothesis => {
           const move = reorder === 'to-half' ? 'row 2j at j' : 'row j at 2j';
           const size = group[0].headDim;
           return {

@@ -3,7 +3,7 @@ import { storageNoise } from '../../formats/dtypes.ts';
 import { canMisread, misreadBlocks } from '../../model/patch/misread-blocks.ts';
 import { BLOCK_MISREADS, type BlockMisread } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { weightsLabel, namesOf } from './names.ts';
 import { packedWrongly, unpackedWrongly } from './quant-packing.ts';
 import { singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
@@ -15,7 +15,7 @@ const MISTAKES: Record<BlockMisread, string> = {
   'rows-unpadded': "are read without each row's padding to whole blocks",
 };
 
-/** Enough rows to tell a sound matrix from a garbled one. */
+/** Enough rows to tell a correct matrix from a garbled one. */
 const SAMPLE_ROWS = 64;
 
 export const quantLayout: TensorCause = {
@@ -38,8 +38,8 @@ export const quantPacking: TensorCause = {
   propose: (site) => [...packedWrongly(site), ...unpackedWrongly(site)],
 };
 
-/** The runtime reads sound blocks wrongly. */
-function inTheKernel(site: Site, misread: BlockMisread): Hypothesis[] {
+/** The runtime reads correct blocks wrongly. */
+function inTheKernel(site: Site, misread: BlockMisread): TensorHypothesis[] {
   const from = site.files?.path;
   const readable = suspectedWeights(site).filter((weight) => weight.rows > 1 && canMisread(weight, misread));
   const types = [...new Set(readable.map((weight) => weight.packedType))];
@@ -54,28 +54,28 @@ function inTheKernel(site: Site, misread: BlockMisread): Hypothesis[] {
 }
 
 /** The file's blocks are wrong, and undoing the mistake gives the source's values. */
-async function inTheFile(site: Site, misread: BlockMisread): Promise<Hypothesis[]> {
+async function inTheFile(site: Site, misread: BlockMisread): Promise<TensorHypothesis[]> {
   const { files } = site;
-  const mended: Weight[] = [];
+  const fixed: Weight[] = [];
   for (const source of suspectedWeights(site)) {
     const stored = files?.mismatched.has(source.name) ? files.model.weights.get(source.name) : undefined;
-    if (stored && canMisread(stored, misread) && (await isSoundCopy(misreadBlocks(stored, misread), source))) {
-      mended.push(stored);
+    if (stored && canMisread(stored, misread) && (await isCorrectCopy(misreadBlocks(stored, misread), source))) {
+      fixed.push(stored);
     }
   }
-  if (!files || mended.length === 0) return [];
-  const blocks = `The ${mended[0].packedType} blocks of ${weightsLabel(mended)}`;
+  if (!files || fixed.length === 0) return [];
+  const blocks = `The ${fixed[0].packedType} blocks of ${weightsLabel(fixed)}`;
   return [
     {
-      patch: () => transforming(mended, { from: files.path }),
+      patch: () => transforming(fixed, { from: files.path }),
       isLocal: true,
-      undo: () => transforming(mended, { misread }),
+      undo: () => transforming(fixed, { misread }),
       explain: () => `${blocks} ${MISTAKES[misread]}. Read that way, they give the source's values.`,
     },
   ];
 }
 
-async function isSoundCopy(copy: Weight, source: Weight): Promise<boolean> {
+async function isCorrectCopy(copy: Weight, source: Weight): Promise<boolean> {
   const rows = Math.min(SAMPLE_ROWS, source.rows);
   const [actual, wanted] = [await copy.readRows(0, rows), await source.readRows(0, rows)];
   const error = rootMeanSquare(actual.map((value, index) => value - wanted[index]));

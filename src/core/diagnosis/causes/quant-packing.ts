@@ -2,12 +2,12 @@
 import { sameJson } from '../../formats/json.ts';
 import { otherUnpackings, packingOf, type OtherUnpacking } from '../../model/patch/misread-packing.ts';
 import type { Weight } from '../../model/weight.ts';
-import type { Hypothesis, Site } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site } from '../search/hypothesis.ts';
 import { namesOf } from './names.ts';
 import { FUSED_GROUPS, patternOfOneExpert, singlesAndGroups, suspectedWeights, transforming } from './sites.ts';
 
-/** The runtime reads sound tensors wrongly. */
-export function unpackedWrongly(site: Site): Hypothesis[] {
+/** The runtime reads correct tensors wrongly. */
+export function unpackedWrongly(site: Site): TensorHypothesis[] {
   const from = site.files?.path;
   const readings = suspectedWeights(site).flatMap((weight) => {
     const packing = packingOf(weight);
@@ -26,7 +26,7 @@ export function unpackedWrongly(site: Site): Hypothesis[] {
 }
 
 /** The comparison with the source has found how the file's tensors are packed. The replay shows that this is the fault. */
-export function packedWrongly({ files, suspects }: Site): Hypothesis[] {
+export function packedWrongly({ files, suspects }: Site): TensorHypothesis[] {
   const mispacked = files?.mispacked;
   const wrong = [...new Set(suspects.flatMap(({ weights }) => weights))].filter(({ name }) => mispacked?.has(name));
   const first = wrong.length > 0 && mispacked?.get(wrong[0].name);

@@ -12,8 +12,8 @@ export const recurrenceHeads: TensorCause = {
   propose(site) {
     const [stage] = suspectsOf(site, 'delta_rule');
     if (!stage) return [];
-    const { valueHeads, keyHeads, kvMapping: sound } = stage.settings;
-    return otherMappings({ numHeads: valueHeads, numKvHeads: keyHeads }, sound).map(({ kvMapping, contrast }) => ({
+    const { valueHeads, keyHeads, kvMapping: correct } = stage.settings;
+    return otherMappings({ numHeads: valueHeads, numKvHeads: keyHeads }, correct).map(({ kvMapping, contrast }) => ({
       patch: () => ({ recurrence: { kvMapping } }),
       explain: () => `The delta rule's value heads read Q and K heads ${contrast}.`,
     }));

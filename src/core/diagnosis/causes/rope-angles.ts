@@ -2,7 +2,7 @@ import type { RopeSpec } from '../../model/graph/settings.ts';
 import { rowOf } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import type { Site } from '../search/hypothesis.ts';
-import { inputOf, outputOf, suspectsOf } from './sites.ts';
+import { inputOf, recordedOutputOf, suspectsOf } from './sites.ts';
 
 /** How one token's pairs were turned: for each, the sum over heads of output times conjugate input. */
 export interface Turns {
@@ -14,7 +14,7 @@ export interface Turns {
 /** Reads the rotation off a recording of RoPE's output. Null where the site has none. */
 export async function measureTurns(site: Site, rope: RopeSpec): Promise<Turns[] | null> {
   const stage = suspectsOf(site, 'rope').at(-1);
-  const output = stage && outputOf(site, stage);
+  const output = stage && recordedOutputOf(site, stage);
   if (!stage || !output) return null;
   return turnsBetween(await inputOf(site, stage), output, rope, stage.headDim ?? stage.width);
 }

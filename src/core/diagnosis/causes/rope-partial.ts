@@ -1,6 +1,6 @@
 import { integers } from '../../compute/arrays.ts';
 import { ropeFrequencies } from '../../model/rope.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { hasLayersWithoutRope } from './rope-layers.ts';
 import { suspectsOf } from './sites.ts';
 
@@ -28,14 +28,14 @@ export const ropePartial: TensorCause = {
       );
 
     // The smaller part has frequencies of its own; or it keeps the whole head's, and with them perhaps its pairs.
-    const patches: Hypothesis['patch'][] = [
+    const patches: TensorHypothesis['patch'][] = [
       (rotaryDim) => ({ rope: { rotaryDim } }),
       (rotaryDim) => ({
         rope: { rotaryDim, scaling: { type: 'divisors', divisors: divisorsFor(rotaryDim, rotaryDim) } },
       }),
       (size) => ({ rope: { scaling: { type: 'divisors', divisors: divisorsFor(rope.rotaryDim, size) } } }),
     ];
-    const skipped: Hypothesis = {
+    const skipped: TensorHypothesis = {
       patch: () => ({ rope: { rotaryDim: 0 } }),
       explain: () => explain(0),
       phases: ['both', 'prefill'],

@@ -2,11 +2,11 @@ import { integers } from '../../compute/arrays.ts';
 import type { RopeScaling, RopeSpec } from '../../model/graph/settings.ts';
 import { ropeDivisors, ropeFrequencies } from '../../model/rope.ts';
 import { formatSetting } from '../../wording.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { measureFrequencies, measureTurns } from './rope-angles.ts';
 import { suspectedRope } from './sites.ts';
 
-const FACTOR = { low: 0.1, high: 128, logarithmic: true, sound: 1 };
+const FACTOR = { low: 0.1, high: 128, logarithmic: true, correct: 1 };
 
 export const ropeScaling: TensorCause = {
   id: 'rope-scaling',
@@ -20,7 +20,10 @@ export const ropeScaling: TensorCause = {
   async propose(site) {
     const rope = suspectedRope(site);
     if (!rope) return [];
-    const scaledBy = (scaling: (value: number) => RopeScaling, parameter?: Hypothesis['parameter']): Hypothesis => ({
+    const scaledBy = (
+      scaling: (value: number) => RopeScaling,
+      parameter?: TensorHypothesis['parameter'],
+    ): TensorHypothesis => ({
       parameter,
       patch: (value) => ({ rope: { scaling: scaling(value) } }),
       explain: (value) =>
@@ -34,7 +37,7 @@ export const ropeScaling: TensorCause = {
     }
     if (own.type === 'llama3' || own.type === 'divisors') hypotheses.push(linearBesides(rope));
     if (own.type === 'yarn') {
-      const amplitude = { low: 0.5, high: 2, logarithmic: true, likely: [1], sound: own.attentionFactor };
+      const amplitude = { low: 0.5, high: 2, logarithmic: true, likely: [1], correct: own.attentionFactor };
       hypotheses.push(scaledBy((attentionFactor) => ({ ...own, attentionFactor }), amplitude));
     }
     for (const originalMaxPositions of contextLengths(site)) {
@@ -53,7 +56,7 @@ export const ropeScaling: TensorCause = {
 };
 
 /** A GGUF file holds llama3 scaling as divisors, which llama.cpp goes on applying under --rope-scale. */
-function linearBesides(rope: RopeSpec): Hypothesis {
+function linearBesides(rope: RopeSpec): TensorHypothesis {
   const divisors = ropeDivisors(rope);
   return {
     parameter: FACTOR,

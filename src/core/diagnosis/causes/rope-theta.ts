@@ -1,6 +1,6 @@
 import { ropeDivisors } from '../../model/rope.ts';
 import { formatSetting } from '../../wording.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedRope } from './sites.ts';
 
 export const ropeTheta: TensorCause = {
@@ -16,15 +16,15 @@ export const ropeTheta: TensorCause = {
     const rope = suspectedRope(site);
     if (!rope) return [];
     const ofOtherLayers = site.settings.layers.flatMap((layer) => layer.rope?.theta ?? []);
-    const parameter = { low: 2, high: 1e9, logarithmic: true, likely: [10_000, ...ofOtherLayers], sound: rope.theta };
+    const parameter = { low: 2, high: 1e9, logarithmic: true, likely: [10_000, ...ofOtherLayers], correct: rope.theta };
     const says = `the source says ${formatSetting(rope.theta)}`;
-    const alone: Hypothesis = {
+    const alone: TensorHypothesis = {
       parameter,
       patch: (theta) => ({ rope: { theta } }),
       explain: (theta) => `Q and K are rotated with base ${formatSetting(theta)}; ${says}.`,
     };
     // What loses the base often loses all that stood beside it.
-    const withoutScaling: Hypothesis = {
+    const withoutScaling: TensorHypothesis = {
       parameter,
       patch: (theta) => ({ rope: { theta, scaling: { type: 'none' } } }),
       explain: (theta) =>
@@ -32,7 +32,7 @@ export const ropeTheta: TensorCause = {
     };
     // A GGUF file holds llama3 scaling as divisors, which were worked out for the right base.
     const scaling = { type: 'divisors' as const, divisors: ropeDivisors(rope) };
-    const withOldDivisors: Hypothesis = { ...alone, patch: (theta) => ({ rope: { theta, scaling } }) };
+    const withOldDivisors: TensorHypothesis = { ...alone, patch: (theta) => ({ rope: { theta, scaling } }) };
     if (rope.scaling.type === 'none') return [alone];
     return rope.scaling.type === 'llama3' ? [alone, withoutScaling, withOldDivisors] : [alone, withoutScaling];
   },

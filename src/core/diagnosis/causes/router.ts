@@ -1,7 +1,7 @@
 // The mistakes of a router, from its logits to each expert's weight.
 import { integers } from '../../compute/arrays.ts';
 import { count, formatSetting } from '../../wording.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { configKey, weightsLabel } from './names.ts';
 import { suspectedRouter, transforming } from './sites.ts';
 
@@ -11,13 +11,13 @@ export const routerNormalization: TensorCause = {
   inFiles: 'norm_topk_prob in the config, or the GGUF key expert_weights_norm.',
   fix: "Divide the chosen experts' scores by their sum exactly where the source does.",
   propose(site) {
-    const sound = suspectedRouter(site)?.settings.normalize;
-    if (sound === undefined) return [];
-    const [done, wanted] = sound ? ['are not', 'normalizes them'] : ['are', 'leaves them as they are'];
+    const correct = suspectedRouter(site)?.settings.normalize;
+    if (correct === undefined) return [];
+    const [done, wanted] = correct ? ['are not', 'normalizes them'] : ['are', 'leaves them as they are'];
     const says = `the source ${wanted}${configKey(site, 'router.normalize')}`;
     return [
       {
-        patch: () => ({ router: { normalize: !sound } }),
+        patch: () => ({ router: { normalize: !correct } }),
         explain: () => `The chosen experts' weights ${done} divided by their sum; ${says}.`,
       },
     ];
@@ -34,11 +34,17 @@ export const routerScale: TensorCause = {
     const router = suspectedRouter(site);
     // Where the source has no such factor, only the router's own output tells it from any other scale.
     if (!router || (router.settings.scale === 1 && site.stage.name !== router.name)) return [];
-    const sound = router.settings.scale;
-    const says = `the source says ${formatSetting(sound)}${configKey(site, 'router.scale')}`;
+    const correct = router.settings.scale;
+    const says = `the source says ${formatSetting(correct)}${configKey(site, 'router.scale')}`;
     return [
       {
-        parameter: { low: sound / 32, high: sound * 32, logarithmic: true, likely: [1, sound ** 2, 1 / sound], sound },
+        parameter: {
+          low: correct / 32,
+          high: correct * 32,
+          logarithmic: true,
+          likely: [1, correct ** 2, 1 / correct],
+          correct,
+        },
         patch: (scale) => ({ router: { scale } }),
         decoy: () => ({ router: { scale: 0 } }),
         subjects: ['the routed experts'],
@@ -54,10 +60,10 @@ export const routerScoring: TensorCause = {
   inFiles: 'scoring_func in the config, or the GGUF key expert_gating_func, without which llama.cpp takes softmax.',
   fix: "Score the router's logits with the source's function.",
   propose(site) {
-    const sound = suspectedRouter(site)?.settings.scoring;
-    if (!sound) return [];
-    const scoring = sound === 'softmax' ? 'sigmoid' : 'softmax';
-    const says = `the source says ${sound}${configKey(site, 'router.scoring')}`;
+    const correct = suspectedRouter(site)?.settings.scoring;
+    if (!correct) return [];
+    const scoring = correct === 'softmax' ? 'sigmoid' : 'softmax';
+    const says = `the source says ${correct}${configKey(site, 'router.scoring')}`;
     return [
       {
         patch: () => ({ router: { scoring } }),
@@ -75,12 +81,12 @@ export const routerTopK: TensorCause = {
   propose(site) {
     const router = suspectedRouter(site);
     if (!router) return [];
-    const sound = router.settings.topK;
-    const sizes = [sound - 1, sound + 1, ...(site.isCheap ? [...integers(1, 16), router.width] : [1, 2, 4, 6, 8])];
-    const says = `the source says ${sound}${configKey(site, 'router.topK')}`;
+    const correct = router.settings.topK;
+    const sizes = [correct - 1, correct + 1, ...(site.isCheap ? [...integers(1, 16), router.width] : [1, 2, 4, 6, 8])];
+    const says = `the source says ${correct}${configKey(site, 'router.topK')}`;
     return [
       {
-        parameter: { choices: sizes.filter((size) => size > 0 && size !== sound && size <= router.width) },
+        parameter: { choices: sizes.filter((size) => size > 0 && size !== correct && size <= router.width) },
         patch: (topK) => ({ router: { topK } }),
         explain: (topK) => `Each token gets ${count(topK, 'expert')}; ${says}.`,
       },
@@ -98,11 +104,11 @@ export const routerGroups: TensorCause = {
     if (topGroups >= groups) return [];
     const [kept, all] = [configKey(site, 'router.topGroups'), configKey(site, 'router.groups')];
     const says = `the source keeps to the best ${topGroups}${kept} of ${groups} groups${all}`;
-    const ignored: Hypothesis = {
+    const ignored: TensorHypothesis = {
       patch: () => ({ router: { topGroups: groups } }),
       explain: () => `The router ignores the groups, and chooses among all experts; ${says}.`,
     };
-    const miscounted: Hypothesis = {
+    const miscounted: TensorHypothesis = {
       parameter: { choices: integers(1, groups - 1).filter((other) => other !== topGroups) },
       patch: (other) => ({ router: { topGroups: other } }),
       explain: (other) => `The router chooses within ${count(other, 'group')}; ${says}.`,

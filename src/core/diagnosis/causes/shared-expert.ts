@@ -1,4 +1,4 @@
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { weightsLabel, tensorOf } from './names.ts';
 import { suspectedMatrices, transforming } from './sites.ts';
 
@@ -14,7 +14,7 @@ export const sharedExpert: TensorCause = {
     const down = matrices.find(({ name }) => names?.test(name) && !name.includes('.experts.'));
     if (!down) return [];
     const module = tensorOf(down).replace(/\.down_proj$/, '');
-    const lost: Hypothesis = {
+    const lost: TensorHypothesis = {
       patch: () => transforming([down], { scale: 0 }),
       explain: () => `The shared expert (${module}) adds nothing: it is left out, or its weights are zero or misread.`,
     };

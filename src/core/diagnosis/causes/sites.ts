@@ -29,12 +29,12 @@ export function suspectedRouter(site: Site): Stage<'router'> | undefined {
 }
 
 /** The recording, where it holds whole rows that are the output of `stage` itself. */
-export function outputOf(site: Site, stage: Stage): DenseRecording | null {
+export function recordedOutputOf(site: Site, stage: Stage): DenseRecording | null {
   const isCopied = site.stage.operation === 'copy' && site.stage.inputs[0] === stage.name;
   return site.recording.kind === 'dense' && (site.stage.name === stage.name || isCopied) ? site.recording : null;
 }
 
-/** What a suspect reads in the sound replay: [tokens, its input's width]. */
+/** What a suspect reads in the correct replay: [tokens, its input's width]. */
 export async function inputOf(site: Site, { name }: Stage): Promise<Float32Array> {
   const [input] = await site.spanValues(
     ({ inputs }) => inputs[0],

@@ -1,5 +1,5 @@
 import { integers } from '../../compute/arrays.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
 export const slidingWindow: TensorCause = {
@@ -12,8 +12,8 @@ export const slidingWindow: TensorCause = {
   propose(site) {
     const attention = suspectedAttention(site);
     if (!attention) return [];
-    const sound = attention.window;
-    const says = `the source says ${sound ?? 'all of them'}`;
+    const correct = attention.window;
+    const says = `the source says ${correct ?? 'all of them'}`;
     const length = site.sequence.tokens.length;
     const known = site.settings.layers.flatMap((layer) => layer.attention?.window ?? []);
     const likely = [
@@ -23,14 +23,14 @@ export const slidingWindow: TensorCause = {
       ...integers(1, 12).map((power) => 2 ** power),
     ];
     const sizes = site.isCheap ? integers(2, length - 1) : likely;
-    const sized: Hypothesis = {
-      parameter: { choices: sizes.filter((size) => size > 1 && size < length && size !== sound) },
+    const sized: TensorHypothesis = {
+      parameter: { choices: sizes.filter((size) => size > 1 && size < length && size !== correct) },
       patch: (window) => ({ attention: { window } }),
       explain: (window) => `Each token sees the last ${window} keys; ${says}.`,
     };
-    const ignored: Hypothesis = {
+    const ignored: TensorHypothesis = {
       patch: () => ({ attention: { window: 'none' } }),
-      explain: () => `Each token sees every earlier key, ${length} at most here; the source says the last ${sound}.`,
+      explain: () => `Each token sees every earlier key, ${length} at most here; the source says the last ${correct}.`,
     };
     return known.length > 0 ? [ignored, sized] : [sized];
   },

@@ -1,6 +1,6 @@
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import { formatSetting } from '../../wording.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { suspectedAttention } from './sites.ts';
 
 export const softcap: TensorCause = {
@@ -18,13 +18,17 @@ export const softcap: TensorCause = {
   },
 };
 
-function forms(what: string, sound: number | null, patch: (cap: number | 'none') => NetworkPatch): Hypothesis[] {
-  const says = sound === null ? 'the source has no cap' : `the source says ${formatSetting(sound)}`;
-  const capped: Hypothesis = {
-    parameter: { low: 0.5, high: 2000, logarithmic: true, likely: [30, 50], sound: sound ?? undefined },
+function forms(
+  what: string,
+  correct: number | null,
+  patch: (cap: number | 'none') => NetworkPatch,
+): TensorHypothesis[] {
+  const says = correct === null ? 'the source has no cap' : `the source says ${formatSetting(correct)}`;
+  const capped: TensorHypothesis = {
+    parameter: { low: 0.5, high: 2000, logarithmic: true, likely: [30, 50], correct: correct ?? undefined },
     patch,
     explain: (cap) => `${what} are soft-capped at ${formatSetting(cap)}; ${says}.`,
   };
   const uncapped = { patch: () => patch('none'), explain: () => `${what} are not capped; ${says}.` };
-  return sound === null ? [capped] : [uncapped, capped];
+  return correct === null ? [capped] : [uncapped, capped];
 }

@@ -1,4 +1,4 @@
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { singlesAndGroups, suspectsOf } from './sites.ts';
 
 const STATES = [
@@ -14,7 +14,7 @@ export const stateLost: TensorCause = {
   fix: "Keep the state that each pass ends with, the prompt's too, and begin the next pass with it.",
   propose(site) {
     const states = STATES.filter(({ operation }) => suspectsOf(site, operation).length > 0);
-    return singlesAndGroups(states).map((lost): Hypothesis => ({
+    return singlesAndGroups(states).map((lost): TensorHypothesis => ({
       phases: ['decode'],
       patch: () => Object.fromEntries(lost.map(({ key }) => [key, { stateLost: true }])),
       subjects: lost.map(({ name }) => name),

@@ -5,11 +5,11 @@ import type { Stage } from '../../reference/stages.ts';
 import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { formatSetting, numbered } from '../../wording.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { weightsLabel } from './names.ts';
 import {
   inputOf,
-  outputOf,
+  recordedOutputOf,
   patternOf,
   patternOfOneExpert,
   singlesAndGroups,
@@ -30,14 +30,14 @@ export const weightCorrupt: TensorCause = {
   async propose(site) {
     const hypotheses = [...inTheFile(site), ...extraBiases(site)];
     for (const stage of suspectsOf(site, 'linear')) {
-      const output = outputOf(site, stage);
+      const output = recordedOutputOf(site, stage);
       if (output) hypotheses.push(...(await zeroRows(stage, output)), ...(await wrongValues(site, stage, output)));
     }
     return hypotheses.map((hypothesis) => ({ ...hypothesis, lastResort: true, isLocal: true }));
   },
 };
 
-function inTheFile(site: Site): Hypothesis[] {
+function inTheFile(site: Site): TensorHypothesis[] {
   const { files } = site;
   if (!files) return [];
   const all = new Set(site.suspects.flatMap(({ weights }) => weights));
@@ -60,7 +60,7 @@ function inExperts(weights: Weight[]): string {
   return experts.size > 0 ? `, in ${numbered('expert', ascending)},` : '';
 }
 
-function extraBiases(site: Site): Hypothesis[] {
+function extraBiases(site: Site): TensorHypothesis[] {
   const { files, reference } = site;
   if (!files) return [];
   const names = suspectedWeights(site).map(({ name }) => name.replace(/\.weight$/, '.bias'));
@@ -73,7 +73,7 @@ function extraBiases(site: Site): Hypothesis[] {
 }
 
 /** The longest run of outputs that hold nothing but their bias. */
-async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecording): Promise<Hypothesis[]> {
+async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecording): Promise<TensorHypothesis[]> {
   const offsets = bias ? await readWhole(bias) : new Float32Array(matrix.rows);
   const isEmpty = (dim: number): boolean =>
     output.rows.every((_, row) => Math.abs(rowOf(output, row)[dim] - offsets[dim]) <= 0.01 * Math.abs(offsets[dim]));
@@ -91,7 +91,7 @@ async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecordi
 }
 
 /** One wrong value moves one output by a multiple of one input, in every token. */
-async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Promise<Hypothesis[]> {
+async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Promise<TensorHypothesis[]> {
   if (output.rows.length < FEWEST_TOKENS) return [];
   const [matrix] = stage.weights;
   const input = { values: await inputOf(site, stage), width: matrix.columns };
@@ -112,8 +112,8 @@ async function wrongValues(site: Site, stage: Stage, output: DenseRecording): Pr
       const change = product / Math.hypot(...inputs) ** 2;
       if (change * product > best.explained) best = { column, change, explained: change * product };
     }
-    const sound = (await matrix.readRows(row, 1))[best.column];
-    set.push({ row, column: best.column, value: Math.fround(sound + best.change) });
+    const correct = (await matrix.readRows(row, 1))[best.column];
+    set.push({ row, column: best.column, value: Math.fround(correct + best.change) });
   }
   const places = set.map(({ row, column, value }) => `[${row}, ${column}] is ${formatSetting(value)}`).join('; ');
   return [{ patch: () => transforming([matrix], { set }), explain: () => `In ${weightsLabel([matrix])}, ${places}.` }];

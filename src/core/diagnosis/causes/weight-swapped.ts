@@ -2,7 +2,7 @@ import { integers } from '../../compute/arrays.ts';
 import type { NetworkPatch } from '../../model/patch/schema.ts';
 import type { Weight } from '../../model/weight.ts';
 import type { Stage } from '../../reference/stages.ts';
-import type { Hypothesis, Site, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.ts';
 import { areFusedHalves } from './fused-halves.ts';
 import { weightsLabel } from './names.ts';
 import {
@@ -43,7 +43,7 @@ function homeOf({ name }: Weight): string | undefined {
   return /^layers\.\d+\.(experts\.\d+\.)?/.exec(name)?.[0];
 }
 
-function siblingForms(site: Site, module: Weight[]): Hypothesis[] {
+function siblingForms(site: Site, module: Weight[]): TensorHypothesis[] {
   const [own] = module;
   if (!own.name.endsWith('.weight')) return [];
   const siblings = [...site.reference.weights.values()].filter(
@@ -60,7 +60,7 @@ function siblingForms(site: Site, module: Weight[]): Hypothesis[] {
     const isSuspected = suspectedWeights(site).some(({ name }) => name === other.name);
     const isMutual = own.name < other.name && isSuspected && !areFusedHalves(own, other);
     return forms.flatMap((pairs) => {
-      const oneWay: Hypothesis = {
+      const oneWay: TensorHypothesis = {
         patch: () => using(pairs),
         explain: () => `${weightsLabel([own])} is computed with the weights of ${weightsLabel([other])}.`,
       };
@@ -75,7 +75,7 @@ function siblingForms(site: Site, module: Weight[]): Hypothesis[] {
   });
 }
 
-function fromAnotherLayer(site: Site, modules: { stage: Stage; weights: Weight[] }[]): Hypothesis {
+function fromAnotherLayer(site: Site, modules: { stage: Stage; weights: Weight[] }[]): TensorHypothesis {
   const patterns = modules.flatMap(({ weights }) => weights.map(patternOf));
   const label = weightsLabel(modules.map(({ weights }) => weights[0]));
   const own = modules[0].stage.layer as number;

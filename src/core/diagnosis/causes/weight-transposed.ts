@@ -1,5 +1,5 @@
 import type { Weight } from '../../model/weight.ts';
-import type { Hypothesis, TensorCause } from '../search/hypothesis.ts';
+import type { TensorHypothesis, TensorCause } from '../search/hypothesis.ts';
 import { namesOf } from './names.ts';
 import { FUSED_GROUPS, singlesAndGroups, suspectedMatrices, transforming } from './sites.ts';
 
@@ -17,7 +17,7 @@ export const weightTransposed: TensorCause = {
   propose: (site) =>
     singlesAndGroups(suspectedMatrices(site), [isSquare, ...FUSED_GROUPS]).flatMap((group) => {
       const forms = group.every(isSquare) ? [true] : [true, 'inverse' as const];
-      return forms.map((transpose): Hypothesis => ({
+      return forms.map((transpose): TensorHypothesis => ({
         patch: () => transforming(group, { transpose }),
         undo: () => transforming(group, { transpose: transpose === true && !group.every(isSquare) ? 'inverse' : true }),
         subjects: namesOf(group),

@@ -5,7 +5,7 @@ import {
   describeBadCapture,
   describeErrorSize,
   describeHeadroom,
-  describePlace,
+  describeWhere,
   describeProof,
   describeSide,
   isAt,
@@ -21,7 +21,7 @@ const MOST_OF_A_KIND = 3;
 function causePoints(cause: Cause, result: DiagnosisResult): Points {
   return {
     [cause.confirmed ? 'Cause' : 'Possible cause']: [`${cause.id}: ${cause.explanation}`],
-    'First seen': [!result.server && cause.boundary !== 'tokens' && describePlace(cause, result)],
+    'First seen': [!result.server && cause.boundary !== 'tokens' && describeWhere(cause, result)],
     'Where to look': [cause.livesIn],
     Fix: [cause.fix],
     Proof: [cause.confirmed && describeProof(cause, result)],
@@ -31,7 +31,7 @@ function causePoints(cause: Cause, result: DiagnosisResult): Points {
 
 function unexplainedPoints(open: Unexplained, result: DiagnosisResult): Points {
   const error = isAt(result.firstDivergence, open) ? null : describeErrorSize(open, result);
-  return { Unexplained: [describePlace(open, result), [error, ...open.pattern].filter(Boolean).join(' ')] };
+  return { Unexplained: [describeWhere(open, result), [error, ...open.pattern].filter(Boolean).join(' ')] };
 }
 
 /** One for each fault, the first one's first. */

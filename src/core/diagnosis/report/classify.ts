@@ -46,9 +46,9 @@ export function classify(observations: Observations, first: Divergence | null): 
   return { classification: 'numerics', evidence };
 }
 
-function samplingEvidence({ rungs }: Observations, first: Divergence, isAboutStopping: boolean): string {
+function samplingEvidence({ judgedStages }: Observations, first: Divergence, isAboutStopping: boolean): string {
   const what = isAboutStopping ? 'which tokens end the text' : 'the choice of token';
-  if (!first.atOrBefore && rungs.length > 0) return `Every recorded tensor is right; what is wrong is ${what}.`;
+  if (!first.atOrBefore && judgedStages.length > 0) return `Every recorded tensor is right; what is wrong is ${what}.`;
   if (isAboutStopping) return `What is wrong is ${what}.`;
   return 'The token is not the one that it should be. What it was chosen from is not verified, so the fault may be in the model or in the sampler.';
 }

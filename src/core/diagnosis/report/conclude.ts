@@ -1,7 +1,7 @@
 import { hasErrors } from '../../formats/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
 import type { Gap } from '../../trace/trace.ts';
-import type { Rung, Walk } from '../ladder/ladder.ts';
+import type { JudgedStage, Walk } from '../judging/walker.ts';
 import type { Conclusion, Observations } from '../observations.ts';
 import type { Divergence, StageResult, Unexplained } from '../result.ts';
 import { classify } from './classify.ts';
@@ -12,17 +12,17 @@ import { summarize } from './summary.ts';
 
 /** Draws the verdict from what was measured. */
 export function conclude(observations: Observations, { unsearched }: Pick<Walk, 'unsearched'>): Conclusion {
-  const { tokenVerdict, rungs, sampling, causes, findings, tokens, quality, headroom, shape } = observations;
+  const { tokenVerdict, judgedStages, sampling, causes, findings, tokens, quality, headroom, shape } = observations;
   const stages = stagesOf(observations);
   const coverage = coverageOf(observations, stages, unsearched);
-  const divergenceAt = (rung: Rung): Divergence => divergenceOf(rung, rungs);
-  const wrong = rungs.filter(({ status }) => status === 'diverged');
+  const divergenceAt = (judged: JudgedStage): Divergence => divergenceOf(judged, judgedStages);
+  const wrong = judgedStages.filter(({ status }) => status === 'diverged');
   const inRun = wrong.length > 0 ? divergenceAt(wrong[0]) : sampling.divergence;
   const qualifier = mayBeginEarlier(wrong[0], stages, observations) ? { atOrBefore: true as const } : {};
   const firstDivergence = tokenVerdict?.divergence ?? (inRun && { ...inRun, ...qualifier });
 
-  const unexplained: Unexplained[] = wrong.flatMap((rung) =>
-    rung.pattern ? [{ ...divergenceAt(rung), pattern: rung.pattern }] : [],
+  const unexplained: Unexplained[] = wrong.flatMap((judged) =>
+    judged.pattern ? [{ ...divergenceAt(judged), pattern: judged.pattern }] : [],
   );
   if (tokenVerdict?.divergence && tokenVerdict.proven.length === 0) {
     unexplained.unshift({ ...tokenVerdict.divergence, pattern: tokenVerdict.pattern });
@@ -50,7 +50,7 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
     gaps: verdict === 'diverged' ? gapsBefore(wrong[0], stages, observations) : gaps,
     causes,
     unexplained,
-    faultyProbes: rungs.filter(({ status }) => status === 'faulty-probe').map(divergenceAt),
+    faultyProbes: judgedStages.filter(({ status }) => status === 'faulty-probe').map(divergenceAt),
     tokens,
     stages,
     coverage,
@@ -69,14 +69,14 @@ export function conclude(observations: Observations, { unsearched }: Pick<Walk, 
   };
 }
 
-/** Without a wrong rung, all the stages. */
-function stagesBefore(wrong: Rung | undefined, stages: StageResult[]): StageResult[] {
+/** Without a wrong stage, all the stages. */
+function stagesBefore(wrong: JudgedStage | undefined, stages: StageResult[]): StageResult[] {
   const at = stages.findIndex(({ name }) => name === wrong?.name);
   return at < 0 ? stages : stages.slice(0, at);
 }
 
 /** Whether the fault that shows at `wrong`, or else in sampling, could have begun at an earlier stage. */
-function mayBeginEarlier(wrong: Rung | undefined, stages: StageResult[], observations: Observations): boolean {
+function mayBeginEarlier(wrong: JudgedStage | undefined, stages: StageResult[], observations: Observations): boolean {
   if (observations.setAside.length > 0) return true;
   if (stagesBefore(wrong, stages).some(({ status }) => status === 'unverified')) return true;
   const stage = stages.find(({ name }) => name === wrong?.name);
@@ -85,13 +85,13 @@ function mayBeginEarlier(wrong: Rung | undefined, stages: StageResult[], observa
 }
 
 /** Once a fault is found, only what could hide an earlier one is left to give. */
-function gapsBefore(wrong: Rung | undefined, stages: StageResult[], observations: Observations): Gap[] {
+function gapsBefore(wrong: JudgedStage | undefined, stages: StageResult[], observations: Observations): Gap[] {
   if (observations.tokenVerdict?.divergence) return observations.setAside;
   return [...observations.setAside, ...unverifiedGap(observations, stagesBefore(wrong, stages), stages)];
 }
 
-function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): StageResult[] {
-  const byName = new Map(rungs.map((rung) => [rung.name, rung]));
+function stagesOf({ steps, judgedStages, recordings, totalErrors }: Observations): StageResult[] {
+  const byName = new Map(judgedStages.map((judged) => [judged.name, judged]));
   const shown = steps.filter(({ name, step }) => isBoundary(step) || byName.has(name));
   const inputsOf = new Map(steps.map(({ name, inputs }) => [name, inputs]));
   const isShown = new Set(shown.map(({ name }) => name));
@@ -121,14 +121,17 @@ function stagesOf({ steps, rungs, recordings, totalErrors }: Observations): Stag
 }
 
 /** A finer step is reported at the first boundary after it that the trace has. */
-function divergenceOf(rung: Rung, rungs: Rung[]): Divergence {
-  const { token = null, error = 0, allowance = 0 } = rung.judgement ?? {};
+function divergenceOf(judged: JudgedStage, judgedStages: JudgedStage[]): Divergence {
+  const { token = null, error = 0, allowance = 0 } = judged.judgement ?? {};
   const isCommon = (step: Step): boolean => boundaryOf(step) === step;
-  if (isCommon(rung.step)) return { boundary: boundaryOf(rung.step), layer: rung.layer, token, error, allowance };
-  const own = rungs.find(({ name }) => name === stepName(boundaryOf(rung.step), rung.layer));
-  const isSibling = (step: Step): boolean => /^[qk]_proj$/.test(rung.step) && /^([qk]_pre_rope|v)$/.test(step);
-  const next = own ?? rungs.slice(rungs.indexOf(rung)).find(({ step }) => isCommon(step) && !isSibling(step)) ?? rung;
-  return { boundary: boundaryOf(next.step), layer: next.layer, token, error, allowance, step: rung.step };
+  if (isCommon(judged.step)) return { boundary: boundaryOf(judged.step), layer: judged.layer, token, error, allowance };
+  const own = judgedStages.find(({ name }) => name === stepName(boundaryOf(judged.step), judged.layer));
+  const isSibling = (step: Step): boolean => /^[qk]_proj$/.test(judged.step) && /^([qk]_pre_rope|v)$/.test(step);
+  const next =
+    own ??
+    judgedStages.slice(judgedStages.indexOf(judged)).find(({ step }) => isCommon(step) && !isSibling(step)) ??
+    judged;
+  return { boundary: boundaryOf(next.step), layer: next.layer, token, error, allowance, step: judged.step };
 }
 
 function warningsFor(

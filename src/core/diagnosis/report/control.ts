@@ -1,7 +1,7 @@
 import type { ArtifactFormat } from '../../formats/artifact.ts';
 import { FLOAT_TYPES } from '../../formats/dtypes.ts';
 import { place } from '../labels.ts';
-import { storageNamed } from '../ladder/runtime-noise.ts';
+import { storageNamed } from '../judging/runtime-noise.ts';
 import type { Control, DiagnosisResult, Side } from '../result.ts';
 
 /** A run, as far as a control must be like the candidate. */

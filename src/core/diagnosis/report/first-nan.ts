@@ -2,7 +2,7 @@ import { FaultlineError } from '../../errors.ts';
 import { boundaryOf, compareSteps, parseStepName } from '../../trace/boundaries.ts';
 import type { Trace } from '../../trace/trace.ts';
 import { placeOfStage } from '../labels.ts';
-import { holdsNonFinite } from '../ladder/non-finite.ts';
+import { holdsNonFinite } from '../judging/non-finite.ts';
 import type { Examination } from '../observations.ts';
 import { NON_FINITE_ERROR, type Divergence } from '../result.ts';
 import { nothingCompared } from './unrunnable.ts';

@@ -7,8 +7,8 @@ import { applyModelPatch, type ModelOpener } from '../../model/patch/apply-patch
 import { matchingNames } from '../../model/patch/patch-weights.ts';
 import type { ModelPatch, NetworkPatch } from '../../model/patch/schema.ts';
 
-/** A candidate that we run ourselves, and so can mend. */
-export interface Mendable {
+/** A candidate that we run ourselves, and so can fix. */
+export interface Fixable {
   /** As its files have it. */
   model: Model;
   /** The `model` key of its runtime config. */
@@ -94,11 +94,11 @@ function rightSettings(candidate: Network, reference: Network, settings: Readonl
  * What to merge into the candidate's runtime patch to take a mistake out of it: first whatever that patch set to bring
  * it about, then whatever its files have wrong. Null where neither holds the mistake, as with a broken kernel.
  */
-export async function mendingPatch(
+export async function fixingPatch(
   mistake: ModelPatch,
   undo: NetworkPatch,
   reference: Model,
-  candidate: Mendable,
+  candidate: Fixable,
 ): Promise<JsonObject | null> {
   const settings = new Set(leaves(mistake).map(({ keys }) => settingOf(keys)));
   const wrongWeights = weightsNamedIn(mistake, reference);
@@ -126,7 +126,7 @@ export async function mendingPatch(
   });
   const inFiles = rightSettings(unplanted, reference, settings);
   const isInWeights = [...candidate.mismatched].some((name) => wrongWeights.has(name) || isOffsetNorm(name, settings));
-  const mendedWeights = isInWeights
+  const fixedWeights = isInWeights
     ? [Object.keys(undo).length > 0 ? undo : takenFromReference(wrongWeights, candidate)]
     : [];
   const needsHead =
@@ -134,7 +134,7 @@ export async function mendingPatch(
   const head =
     needsHead && candidate.referencePath ? [{ weights: { 'lm_head.weight': { from: candidate.referencePath } } }] : [];
 
-  const parts = [...(planted.length > 0 ? [unplant] : []), ...inPlace, ...inFiles, ...mendedWeights, ...head];
+  const parts = [...(planted.length > 0 ? [unplant] : []), ...inPlace, ...inFiles, ...fixedWeights, ...head];
   const model = joinPatches(parts);
   return Object.keys(model).length > 0 ? { model } : null;
 }
@@ -144,7 +144,7 @@ function isOffsetNorm(name: string, settings: ReadonlySet<string>): boolean {
   return settings.has('weightOffset') && name.endsWith('norm.weight');
 }
 
-function takenFromReference(names: ReadonlySet<string>, { mismatched, referencePath }: Mendable): NetworkPatch {
+function takenFromReference(names: ReadonlySet<string>, { mismatched, referencePath }: Fixable): NetworkPatch {
   if (referencePath === null) return {};
   const wrong = [...names].filter((name) => mismatched.has(name));
   return { weights: Object.fromEntries(wrong.map((name) => [name, { from: referencePath }])) };

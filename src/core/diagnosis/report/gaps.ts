@@ -3,7 +3,7 @@ import type { Gap } from '../../trace/trace.ts';
 import { count } from '../../wording.ts';
 import { widthOfNoise } from '../against-model/weights-label.ts';
 import { placeOfStage, relativeError } from '../labels.ts';
-import { VERIFIED_FAULT } from '../ladder/fault-bound.ts';
+import { VERIFIED_FAULT } from '../judging/fault-bound.ts';
 import type { Observations } from '../observations.ts';
 import type { StageResult } from '../result.ts';
 

@@ -5,13 +5,13 @@ import type { ModelPatch } from '../../model/patch/schema.ts';
 import { boundaryOf } from '../../trace/boundaries.ts';
 import { list, numbered } from '../../wording.ts';
 import { relativeError } from '../labels.ts';
-import type { Fault, Rung, Walk } from '../ladder/ladder.ts';
+import type { Fault, JudgedStage, Walk } from '../judging/walker.ts';
 import type { Cause, CauseId, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
 import { whereToLook, type CauseText } from '../search/hypothesis.ts';
 import { confine, mergeModelPatches, patchOf, type Scope } from '../search/scope.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
-import { mendingPatch, type Mendable } from './fix-patch.ts';
+import { fixingPatch, type Fixable } from './fix-patch.ts';
 
 /** More sentences than this about one cause say nothing new. */
 const MOST_SENTENCES = 3;
@@ -44,18 +44,18 @@ function outsideLayers(
   };
 }
 
-export function tokenCauses(verdict: TokenVerdict | null, mendable: Mendable | null, confirmed: boolean): Cause[] {
+export function tokenCauses(verdict: TokenVerdict | null, fixable: Fixable | null, confirmed: boolean): Cause[] {
   const divergence = verdict?.divergence;
   if (!divergence) return [];
   return verdict.proven.map(({ cause, explanation, patch }) => ({
     ...outsideLayers(cause, divergence, confirmed),
     explanation,
     patch: { model: { tokenizer: patch } },
-    fixPatch: mendable && mendedTokenizer(cause.id, mendable),
+    fixPatch: fixable && fixedTokenizer(cause.id, fixable),
   }));
 }
 
-function mendedTokenizer(id: CauseId, { patch, referencePath }: Mendable): Cause['fixPatch'] {
+function fixedTokenizer(id: CauseId, { patch, referencePath }: Fixable): Cause['fixPatch'] {
   const setting = (tokenizer: Record<string, unknown>): Cause['fixPatch'] => ({ model: { tokenizer } });
   const planted = Object.keys(patch.tokenizer ?? {}).filter((key) => key.startsWith('bos') === id.startsWith('bos'));
   if (planted.length > 0) return setting(Object.fromEntries(planted.map((key) => [key, null])));
@@ -63,16 +63,12 @@ function mendedTokenizer(id: CauseId, { patch, referencePath }: Mendable): Cause
   return referencePath === null ? null : setting({ from: referencePath });
 }
 
-export function samplingCauses(
-  { causes }: SamplingVerdict,
-  reference: Model | null,
-  mendable: Mendable | null,
-): Cause[] {
+export function samplingCauses({ causes }: SamplingVerdict, reference: Model | null, fixable: Fixable | null): Cause[] {
   return causes.map(({ cause, divergence, confirmed, explanation, patch }) => ({
     ...outsideLayers(cause, divergence, confirmed),
     explanation,
     patch,
-    fixPatch: mendable && patch.model?.eosTokenIds ? { model: { eosTokenIds: reference?.spec.eosTokenIds } } : null,
+    fixPatch: fixable && patch.model?.eosTokenIds ? { model: { eosTokenIds: reference?.spec.eosTokenIds } } : null,
   }));
 }
 
@@ -80,8 +76,8 @@ export function samplingCauses(
 export async function tensorCauses(
   walk: Pick<Walk, 'faults' | 'nearMisses'>,
   reference: Model,
-  mendable: Mendable | null,
-  filesExplain: (rung: Rung) => Promise<boolean | null> = async () => null,
+  fixable: Fixable | null,
+  filesExplain: (judged: JudgedStage) => Promise<boolean | null> = async () => null,
   inWords: (error: number) => string = relativeError,
 ): Promise<Cause[]> {
   const causes: Cause[] = [];
@@ -90,16 +86,16 @@ export async function tensorCauses(
     const [first] = faults;
     const rivals = first.rivals.filter(({ cause }) => !groups.has(cause.id));
     const tied = [id, ...rivals.map(({ cause }) => cause.id)];
-    const alike = rivals.map((rival) => [{ ...rival, layers: first.layers, rung: first.rung, rivals: [] }]);
-    const inFiles = await filesExplain(first.rung);
+    const alike = rivals.map((rival) => [{ ...rival, layers: first.layers, judged: first.judged, rivals: [] }]);
+    const inFiles = await filesExplain(first.judged);
     for (const group of [faults, ...alike]) {
-      const cause = await describe(group, reference, mendable, inFiles);
+      const cause = await describe(group, reference, fixable, inFiles);
       causes.push({ ...cause, indistinguishableFrom: tied.filter((other) => other !== cause.id) });
     }
   }
   for (const miss of walk.nearMisses) {
     if (causes.some(({ id }) => id === miss.cause.id)) continue;
-    const cause = await describe([miss], reference, null, await filesExplain(miss.rung));
+    const cause = await describe([miss], reference, null, await filesExplain(miss.judged));
     const { before, after, allowance } = cause.proof;
     // The worst row can grow while the whole improves.
     if (!(after < MOST_LEFT_BY_NEAR_MISS * before)) continue;
@@ -117,10 +113,10 @@ export async function tensorCauses(
 async function describe(
   faults: Fault[],
   reference: Model,
-  mendable: Mendable | null,
+  fixable: Fixable | null,
   inFiles: boolean | null,
 ): Promise<Cause> {
-  const [{ cause, rung, verdict, phase, only }] = faults;
+  const [{ cause, judged, verdict, phase, only }] = faults;
   const layerCount = reference.spec.layerCount;
   const patch = mergeModelPatches(faults.map((fault) => patchOf(fault, layerCount)));
   const undo = faults.map((fault): ModelPatch => {
@@ -142,10 +138,10 @@ async function describe(
       ...(isLocal ? [scopeOf({ layers, phase, only }, layerCount)] : []),
     ].join(' '),
     patch: { model: patch },
-    fixPatch: mendable && (await mendingPatch(patch, mergeModelPatches(undo), reference, mendable)),
-    boundary: boundaryOf(rung.step),
-    layer: rung.layer,
-    proof: { before: rung.judgement?.error ?? 0, after: verdict.error, allowance: verdict.allowance },
+    fixPatch: fixable && (await fixingPatch(patch, mergeModelPatches(undo), reference, fixable)),
+    boundary: boundaryOf(judged.step),
+    layer: judged.layer,
+    proof: { before: judged.judgement?.error ?? 0, after: verdict.error, allowance: verdict.allowance },
     indistinguishableFrom: [],
   };
 }

@@ -39,7 +39,7 @@ export function isAt(one: DivergencePlace | null, other: DivergencePlace): boole
 }
 
 /** "at q_post_rope in layer 0: model.layers.0.self_attn (RoPE)". */
-export function describePlace(at: DivergencePlace, { firstDivergence: first, stages }: DiagnosisResult): string {
+export function describeWhere(at: DivergencePlace, { firstDivergence: first, stages }: DiagnosisResult): string {
   const { step = at.boundary, atOrBefore } = { ...(isAt(first, at) && first), ...at };
   const { module } = stages.find((stage) => stage.step === step && stage.layer === at.layer) ?? {};
   const where = place({ boundary: step, layer: at.layer });

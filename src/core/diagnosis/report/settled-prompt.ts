@@ -10,7 +10,7 @@ function formattingOf({ prompt, chat, runtimeConfig }: DiagnosisRequest): unknow
   return [prompt, chat ?? false, ...keys.map((path) => valueAt(runtimeConfig, path))];
 }
 
-/** Once token IDs have been seen equal, changing the prompt's formatting cannot mend the fault, and hides it. */
+/** Once token IDs have been seen equal, changing the prompt's formatting cannot fix the fault, and hides it. */
 export function settledPromptWarning(
   previous: { request: DiagnosisRequest; result: Pick<DiagnosisResult, 'verdict' | 'tokens' | 'stages'> },
   next: DiagnosisRequest,

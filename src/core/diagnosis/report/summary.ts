@@ -61,7 +61,7 @@ function extentOf({ stages, coverage, faultyProbes, shape }: Conclusion): string
   return extent + sampled + captures;
 }
 
-function summarizeDivergence(result: Conclusion, { rungs }: Observations): string {
+function summarizeDivergence(result: Conclusion, { judgedStages }: Observations): string {
   const { firstDivergence: first, stages } = result;
   if (!first) {
     return "The candidate's files are damaged or differ from the reference's, although no boundary was seen to diverge.";
@@ -70,7 +70,7 @@ function summarizeDivergence(result: Conclusion, { rungs }: Observations): strin
   const where = isAboutOutput
     ? `The candidate's output diverges from the reference, at or before ${place(first)}`
     : `The candidate first diverges from the reference at ${first.atOrBefore ? 'or before ' : ''}${place(first)}`;
-  const account = first.boundary !== 'tokens' && rungs.find(({ status }) => status === 'diverged')?.account;
+  const account = first.boundary !== 'tokens' && judgedStages.find(({ status }) => status === 'diverged')?.account;
   return `${where}${sizeOf(first)}${account ? `. ${account}` : causeClause(result, first)}`;
 }
 

@@ -3,15 +3,15 @@ import { sameJson } from '../../formats/json.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { valuesUnwritten } from '../causes/kinds/values-unwritten.ts';
 import { stageMoved, stageRepeated } from '../causes/kinds/wiring.ts';
-import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
+import { phasedStage, samePhasedStage } from '../judging/phased-stage.ts';
 import { patchOf } from './scope.ts';
 import { searchScope, type Proven } from './search.ts';
 import type { Trial } from './trial.ts';
 
-type Found = Record<'proven' | 'rivals', Proven[]>;
+type Proofs = Record<'proven' | 'rivals', Proven[]>;
 
 /** What a search found, with any simpler story that fits as well put before it or in its place. */
-export async function challenge(trial: Trial, suspects: Stage[], found: Found, workLimit: number): Promise<Found> {
+export async function challenge(trial: Trial, suspects: Stage[], found: Proofs, workLimit: number): Promise<Proofs> {
   const [listed, second] = found.proven;
   const patched = listed && !second && (await trial.apply(patchOf(listed, trial.model.layerCount)));
   if (!patched) return found;

@@ -1,6 +1,6 @@
 import type { Parameter } from './hypothesis.ts';
 
-interface Fit {
+interface ParameterFit {
   value: number;
   /** The squared misfit. */
   loss: number;
@@ -19,15 +19,19 @@ const MOST_STEPS = 60;
 const PATIENCE = 6;
 const GOLDEN_SHARE = 0.381966;
 
-/** The parameter's best value, as round a one as fits. Null where that is the sound value. */
-export async function fitParameter(parameter: Parameter, loss: Loss, options: FitOptions): Promise<Fit | null> {
+/** The parameter's best value, as round a one as fits. Null where that is the correct value. */
+export async function fitParameter(
+  parameter: Parameter,
+  loss: Loss,
+  options: FitOptions,
+): Promise<ParameterFit | null> {
   if ('choices' in parameter) {
     const fits = await evaluate(parameter.choices, loss);
     return fits.length > 0 ? lowest(fits) : null;
   }
-  const { low, high, logarithmic, likely = [], sound } = parameter;
+  const { low, high, logarithmic, likely = [], correct } = parameter;
   const [toAxis, fromAxis] = logarithmic ? [Math.log, Math.exp] : [Number, Number];
-  const preferred = await evaluate(sound === undefined ? likely : [sound, ...likely], loss);
+  const preferred = await evaluate(correct === undefined ? likely : [correct, ...likely], loss);
   const lossOnAxis: Loss = (position) => loss(fromAxis(position));
 
   const spacing = (toAxis(high) - toAxis(low)) / (options.gridPoints - 1);
@@ -44,7 +48,7 @@ export async function fitParameter(parameter: Parameter, loss: Loss, options: Fi
   const best = lowest([{ value: fromAxis(refined.value), loss: refined.loss }, ...preferred]);
 
   const favourite = preferred.find((fit) => options.isAsGood(fit.loss, best.loss));
-  if (favourite) return favourite.value === sound ? null : favourite;
+  if (favourite) return favourite.value === correct ? null : favourite;
   for (let digits = 1; digits <= 6; digits++) {
     const value = Number(best.value.toPrecision(digits));
     const rounded = { value, loss: await loss(value) };
@@ -53,18 +57,18 @@ export async function fitParameter(parameter: Parameter, loss: Loss, options: Fi
   return best;
 }
 
-async function evaluate(values: readonly number[], loss: Loss): Promise<Fit[]> {
-  const fits: Fit[] = [];
+async function evaluate(values: readonly number[], loss: Loss): Promise<ParameterFit[]> {
+  const fits: ParameterFit[] = [];
   for (const value of new Set(values)) fits.push({ value, loss: await loss(value) });
   return fits;
 }
 
-function lowest(fits: Fit[]): Fit {
+function lowest(fits: ParameterFit[]): ParameterFit {
   return fits.reduce((best, fit) => (fit.loss < best.loss ? fit : best));
 }
 
 /** Narrows a bracket, by the vertex of the parabola through it and by golden sections in turn. */
-async function refine(left: Fit, best: Fit, right: Fit, loss: Loss): Promise<Fit> {
+async function refine(left: ParameterFit, best: ParameterFit, right: ParameterFit, loss: Loss): Promise<ParameterFit> {
   let idleSteps = 0;
   for (let step = 0; step < MOST_STEPS && idleSteps < PATIENCE && right.value - left.value > 1e-9; step++) {
     const [toLeft, toRight] = [left.value - best.value, right.value - best.value];

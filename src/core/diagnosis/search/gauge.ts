@@ -1,12 +1,11 @@
 // Measures which way a patch moves the recorded stage, so that a mistake can be read off the error and not only tried.
-import { integers, joinRows } from '../../compute/arrays.ts';
+import { dot, integers, joinRows } from '../../compute/arrays.ts';
 import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { keepTokens } from '../../trace/rows.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import { sharedRows } from '../ladder/distance.ts';
-import { dot } from '../ladder/expert-outputs.ts';
-import { judgeStage } from '../ladder/judge.ts';
+import { sharedRows } from '../judging/distance.ts';
+import { judgeStage } from '../judging/judge.ts';
 import { confine, type Scope } from './scope.ts';
 import { unlessMisfit, type Trial } from './trial.ts';
 
@@ -81,7 +80,7 @@ export class Gauge {
     const model = this.isSpent ? null : await this.trial.apply(confine(patch, this.#scope, unpatched.layerCount));
     const expected = model && (await unlessMisfit(bench.replay.expected(model, name, 'trial'), null));
     if (!expected) return null;
-    this.#base ??= this.#errorFrom(await bench.replay.expected(unpatched, name, 'ladder'));
+    this.#base ??= this.#errorFrom(await bench.replay.expected(unpatched, name, 'walk'));
     const change = this.#errorFrom(expected);
     for (let at = 0; at < change.length; at++) change[at] = this.#base[at] - change[at];
     return change;

@@ -1,6 +1,6 @@
 import type { Weight } from '../../model/weight.ts';
 import type { Reference } from '../../reference/reference.ts';
-import { rowDistance } from '../ladder/distance.ts';
+import { rowDistance } from '../judging/distance.ts';
 import type { CandidateFiles } from './hypothesis.ts';
 
 /** Two copies of a weight are nearer than this, however they are quantized. */

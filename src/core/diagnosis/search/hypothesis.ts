@@ -6,8 +6,8 @@ import type { Weights } from '../../model/weight.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
-import type { Sequence } from '../ladder/evaluator.ts';
-import type { StageValues } from '../ladder/replay.ts';
+import type { Sequence } from '../judging/evaluator.ts';
+import type { StageValues } from '../judging/replay.ts';
 import type { Cause, CauseId } from '../result.ts';
 import type { Gauge } from './gauge.ts';
 
@@ -30,7 +30,7 @@ export function whereToLook({ inRuntime, inFiles }: CauseText, isInFiles: boolea
 /** A kind of mistake in a forward pass. The search does the fitting, scoping and proving. */
 export interface TensorCause extends CauseText {
   /** The forms that the mistake could take at this site. Empty where it cannot act on any suspect. */
-  propose(site: Site): Hypothesis[] | Promise<Hypothesis[]>;
+  propose(site: Site): TensorHypothesis[] | Promise<TensorHypothesis[]>;
 }
 
 /** The files that the candidate ran. */
@@ -45,7 +45,7 @@ export interface CandidateFiles {
   /** Those of them whose codes or scales were packed wrongly, with the finding that says how. */
   mispacked?: ReadonlyMap<string, Finding>;
   /** The same weights, as they were meant. */
-  mended?: Weights;
+  fixed?: Weights;
   /** The reference's weights that the quantizer has folded scales into, with the same folded in. */
   rescaled?: Weights;
 }
@@ -73,17 +73,17 @@ export interface Site {
   firstWrongToken: number | null;
   /** Present where kinds of mistake are searched for. */
   gauge?: Gauge;
-  /** What `digest` makes of each wanted stage that is replayed to give `stage`, with what it reads and gives in the sound replay. */
+  /** What `digest` makes of each wanted stage on the way to `stage`, with what it reads and gives in the correct replay. */
   spanValues<Digest>(digest: (values: StageValues) => Digest, wants?: (stage: Stage) => boolean): Promise<Digest[]>;
 }
 
 export type Parameter =
   /** Each is tried. */
   | { choices: number[] }
-  /** Fitted. `likely` values are preferred where they fit as well; if `sound` does, the hypothesis is dropped. */
-  | { low: number; high: number; logarithmic: boolean; likely?: number[]; sound?: number };
+  /** Fitted. `likely` values are preferred where they fit as well; if `correct` does, the hypothesis is dropped. */
+  | { low: number; high: number; logarithmic: boolean; likely?: number[]; correct?: number };
 
-export interface Hypothesis {
+export interface TensorHypothesis {
   parameter?: Parameter;
   /** The mistake as if made in every layer, with `layers.*.` in weights' names. `value` is the parameter's. */
   patch(value: number): ModelPatch;
@@ -91,7 +91,7 @@ export interface Hypothesis {
   subjects?: string[];
   /** What happened, with the real numbers. `subjects` lists all that the same mistake was found in. */
   explain(value: number, subjects: string): string;
-  /** What mends a file whose weights hold this mistake. Without it, they are taken from the reference. */
+  /** What fixes a file whose weights hold this mistake. Without it, they are taken from the reference. */
   undo?(value: number): NetworkPatch;
   /** The phases in which this form has this name. Default: all. */
   phases?: Cause['phase'][];

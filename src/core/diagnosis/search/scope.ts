@@ -7,7 +7,7 @@ import {
   type WeightTransform,
 } from '../../model/patch/schema.ts';
 import type { Cause } from '../result.ts';
-import type { Hypothesis } from './hypothesis.ts';
+import type { TensorHypothesis } from './hypothesis.ts';
 
 /** Where a mistake is made. */
 export interface Scope {
@@ -23,7 +23,10 @@ export function mergeModelPatches(patches: readonly ModelPatch[]): ModelPatch {
 }
 
 /** The patch of a hypothesis whose parameter is fitted, and whose scope is chosen. */
-export function patchOf(mistake: Scope & { hypothesis: Hypothesis; value: number }, layerCount: number): ModelPatch {
+export function patchOf(
+  mistake: Scope & { hypothesis: TensorHypothesis; value: number },
+  layerCount: number,
+): ModelPatch {
   return confine(mistake.hypothesis.patch(mistake.value), mistake, layerCount);
 }
 

@@ -2,24 +2,24 @@ import { settingsOf, type LayerSettings } from '../../model/graph/read-settings.
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import { keepTokens } from '../../trace/rows.ts';
-import type { StageVerdict } from '../ladder/judge.ts';
-import { phasedStage } from '../ladder/phased-stage.ts';
+import type { StageVerdict } from '../judging/judge.ts';
+import { phasedStage } from '../judging/phased-stage.ts';
 import { fitParameter } from './fit.ts';
 import { searchFirstInFocus, TOKEN_MIXERS } from './focus.ts';
 import { Gauge } from './gauge.ts';
-import type { Hypothesis, Site, TensorCause } from './hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from './hypothesis.ts';
 import { confine, patchOf, type Scope } from './scope.ts';
 import type { Trial } from './trial.ts';
 
 /** A hypothesis with its parameter fitted and its scope chosen. */
-interface Attempt extends Scope {
+interface FittedHypothesis extends Scope {
   cause: TensorCause;
-  hypothesis: Hypothesis;
+  hypothesis: TensorHypothesis;
   value: number;
   loss: number;
 }
 
-export interface Proven extends Attempt {
+export interface Proven extends FittedHypothesis {
   verdict: StageVerdict;
 }
 
@@ -112,7 +112,7 @@ class Search {
   }
 
   async run(suspectLists: Stage[][]): Promise<SearchResult> {
-    const misses: Attempt[] = [];
+    const misses: FittedHypothesis[] = [];
     for (const suspects of suspectLists) {
       for (const round of this.#rounds(suspects)) {
         const [best, ...rivals] = await this.runRound(suspects, round, misses);
@@ -123,8 +123,8 @@ class Search {
   }
 
   /** Listed causes all compete. Kinds go one by one, until one leaves too little for another to do better. */
-  async runRound(suspects: Stage[], round: Scope[], misses: Attempt[]): Promise<Proven[]> {
-    const attempts: Attempt[] = [];
+  async runRound(suspects: Stage[], round: Scope[], misses: FittedHypothesis[]): Promise<Proven[]> {
+    const attempts: FittedHypothesis[] = [];
     const decisive = DECISIVE_SHARE * this.#trial.verdict.misfit ** 2;
     for (const causes of this.#kinds?.map((kind) => [kind]) ?? [this.#trial.bench.causes]) {
       const own = await this.#attemptAll(suspects, round, causes);
@@ -172,8 +172,8 @@ class Search {
     return ['both', verdict.wrongTokens.some((token) => token < promptTokens) ? 'prefill' : 'decode'];
   }
 
-  async #attemptAll(suspects: Stage[], scopes: Scope[], causes: readonly TensorCause[]): Promise<Attempt[]> {
-    const proposals: Omit<Attempt, 'value' | 'loss'>[] = [];
+  async #attemptAll(suspects: Stage[], scopes: Scope[], causes: readonly TensorCause[]): Promise<FittedHypothesis[]> {
+    const proposals: Omit<FittedHypothesis, 'value' | 'loss'>[] = [];
     const isCheap = this.#isCheap(suspects);
     for (const scope of scopes) {
       const site = this.#siteOf(suspects, scope, isCheap);
@@ -187,7 +187,7 @@ class Search {
 
     // A fit takes dozens of replays, so it waits for what the errors point to, and where those are slow, for the forms
     // that take one.
-    const attempts: Attempt[] = [];
+    const attempts: FittedHypothesis[] = [];
     const order = new Map(proposals.map(({ hypothesis }, index) => [hypothesis, index]));
     const isBatched = suspects.some(({ operation }) => operation === 'module');
     for (const fitted of [false, true]) {
@@ -206,18 +206,21 @@ class Search {
         if (attempt) attempts.push(attempt);
       }
     }
-    const rank = ({ hypothesis }: Attempt): number =>
+    const rank = ({ hypothesis }: FittedHypothesis): number =>
       Number(waitsItsTurn(hypothesis)) * order.size + (order.get(hypothesis) ?? 0);
     return attempts.sort((a, b) => rank(a) - rank(b));
   }
 
   /** A fit's next value depends on its last, so only the forms without a parameter go together. */
-  #batch(proposals: Omit<Attempt, 'value' | 'loss'>[]): Promise<void> {
+  #batch(proposals: Omit<FittedHypothesis, 'value' | 'loss'>[]): Promise<void> {
     const fixed = proposals.filter(({ hypothesis }) => !hypothesis.parameter);
     return this.#trial.batch(fixed.map((form) => confine(form.hypothesis.patch(0), form, this.#layerCount)));
   }
 
-  async #attempt(proposal: Omit<Attempt, 'value' | 'loss'>, isCheap: boolean): Promise<Attempt | null> {
+  async #attempt(
+    proposal: Omit<FittedHypothesis, 'value' | 'loss'>,
+    isCheap: boolean,
+  ): Promise<FittedHypothesis | null> {
     const { hypothesis } = proposal;
     const fit = await fitParameter(
       hypothesis.parameter ?? { choices: [0] },
@@ -231,7 +234,7 @@ class Search {
   }
 
   /** The best proven attempt of each cause that is as good as the best of all, the simplest first. */
-  async #proveBest(attempts: Attempt[]): Promise<Proven[]> {
+  async #proveBest(attempts: FittedHypothesis[]): Promise<Proven[]> {
     const most = this.#kinds ? MOST_LEFT_BY_KIND * this.#trial.verdict.misfit ** 2 : Infinity;
     const promising = attempts.filter(({ loss }) => loss <= most && this.#trial.explainsMost(loss));
     for (const group of [promising.filter(isNamedWell), promising.filter((attempt) => !isNamedWell(attempt))]) {
@@ -249,7 +252,7 @@ class Search {
     return [];
   }
 
-  async #nearestOf(misses: Attempt[]): Promise<Proven | null> {
+  async #nearestOf(misses: FittedHypothesis[]): Promise<Proven | null> {
     const [nearest] = misses.filter(isNamedWell).sort((a, b) => a.loss - b.loss);
     if (!nearest || nearest.loss > NEAR_MISS_SHARE * this.#trial.verdict.misfit ** 2) return null;
     const verdict = await this.#trial.judge(patchOf(nearest, this.#layerCount));
@@ -299,14 +302,14 @@ function kindOf({ attention, rope, ...blocks }: LayerSettings): string {
   return JSON.stringify([attention && [attention.window], !rope?.rotaryDim, ...absent]);
 }
 
-function changesWeights({ hypothesis }: Pick<Attempt, 'hypothesis'>): number {
+function changesWeights({ hypothesis }: Pick<FittedHypothesis, 'hypothesis'>): number {
   return Number(!hypothesis.parameter && hypothesis.patch(0).weights !== undefined);
 }
 
-function waitsItsTurn({ parameter, isIndicated }: Hypothesis): boolean {
+function waitsItsTurn({ parameter, isIndicated }: TensorHypothesis): boolean {
   return parameter !== undefined && !isIndicated;
 }
 
-function isNamedWell({ hypothesis }: Attempt): boolean {
+function isNamedWell({ hypothesis }: FittedHypothesis): boolean {
   return !hypothesis.lastResort;
 }

@@ -7,15 +7,15 @@ import type { Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
 import { keepTokens } from '../../trace/rows.ts';
 import type { Recording } from '../../trace/trace.ts';
-import { driftLoss, judgeStage, misfitOf, worstDrift, type StageVerdict } from '../ladder/judge.ts';
-import { residualsOf } from '../ladder/measure.ts';
-import { phasedStage, samePhasedStage } from '../ladder/phased-stage.ts';
-import type { Replay } from '../ladder/replay.ts';
-import { settleRouting } from '../ladder/settle-routing.ts';
+import { driftLoss, judgeStage, misfitOf, worstDrift, type StageVerdict } from '../judging/judge.ts';
+import { residualsOf } from '../judging/measure.ts';
+import { phasedStage, samePhasedStage } from '../judging/phased-stage.ts';
+import type { Replay } from '../judging/replay.ts';
+import { settleRouting } from '../judging/settle-routing.ts';
 import type { CandidateFiles, TensorCause } from './hypothesis.ts';
 import { mergeModelPatches } from './scope.ts';
 
-/** What stays the same through one walk down the ladder. */
+/** What stays the same through one walk. */
 export interface Bench {
   replay: Replay;
   reference: Reference;
@@ -177,7 +177,7 @@ export class Trial {
       this.model,
       this.name,
       recordings.get(this.name) as Recording,
-      'ladder',
+      'walk',
     );
     const settled = this.#settled.filter((name) => recordings.has(name));
     return new Trial(bench, this.name, { model: this.model, verdict, confirmed: this.#confirmed, settled });

@@ -9,7 +9,7 @@ import type { Task } from '../../task.ts';
 import { differentModel } from '../against-model/same-model.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
 import type { ComparedFiles } from '../examine.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
+import type { NoiseModel } from '../judging/noise.ts';
 import type { Examination } from '../observations.ts';
 import type { Cause, DiagnosisRequest } from '../result.ts';
 import { Interview } from './interview.ts';

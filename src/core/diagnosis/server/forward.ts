@@ -12,8 +12,8 @@ import { project } from '../../reference/operations/linear.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
-import { hasReplayableRounding, runDisturbed, type NoiseModel } from '../ladder/noise.ts';
-import { phasedStage } from '../ladder/phased-stage.ts';
+import { hasReplayableRounding, runDisturbed, type NoiseModel } from '../judging/noise.ts';
+import { phasedStage } from '../judging/phased-stage.ts';
 import type { Passage } from './passage.ts';
 
 export interface Pass {

@@ -1,6 +1,6 @@
 // Whether the errors of some passages are within a level of noise: all together, and in each part where a fault could hide.
 import { stagesOf } from '../../model/spec.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
+import type { NoiseModel } from '../judging/noise.ts';
 import { samplesOf, type Measured, type Meter } from './meter.ts';
 import { isWrongRow, passes, scoreOf, severity, typical, type Sample, type Score } from './misfit.ts';
 import { isScored, phaseOf, type CheckId } from './passage.ts';

@@ -5,7 +5,7 @@ import type { ComparedFiles } from '../examine.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import { judgeAnswers, type Judged } from './judge-answers.ts';
 import type { Measured, Meter } from './meter.ts';
-import { errorOf, isWrongChoice, passes, scoreOf } from './misfit.ts';
+import { errorOfRow, isWrongChoice, passes, scoreOf } from './misfit.ts';
 import type { NoiseLevels, Weighing } from './noise-levels.ts';
 import { isScored, withRows, type Passage } from './passage.ts';
 import { setsChoicesRight } from './search/choices.ts';
@@ -122,7 +122,7 @@ function scaleExplaining({ measured, samples }: Judged): number | null {
     passage.rows.map((row, at) => ({
       ...samples[index][at],
       error:
-        errorOf(
+        errorOfRow(
           row,
           logits[at].map((logit) => scale * logit),
         ) / scale,

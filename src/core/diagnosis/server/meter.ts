@@ -1,9 +1,9 @@
 // Feeds passages to a model, and measures their errors and their noise.
 import type { Reference } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
-import { roundingOf, type NoiseModel } from '../ladder/noise.ts';
+import { roundingErrorOf, type NoiseModel } from '../judging/noise.ts';
 import { costOfPass, runPasses, type Logits } from './forward.ts';
-import { errorOf, noiseOf, typical, type Sample } from './misfit.ts';
+import { errorOfRow, noiseOf, typical, type Sample } from './misfit.ts';
 import type { Passage, Row, Vocabulary } from './passage.ts';
 
 export interface Measured {
@@ -46,7 +46,7 @@ export class Meter {
       const rows = kept.map((row) => this.#withRivals(passage, passage.rows[row], all[row]));
       const whole = kept.map((row) => all[row]);
       const logits = rows.map(({ ids }, row) => Float32Array.from(ids, (id) => whole[row][id]));
-      const errors = rows.map((row, at) => errorOf(row, logits[at]));
+      const errors = rows.map((row, at) => errorOfRow(row, logits[at]));
       return rows.length > 0 ? [{ model, passage: { ...passage, rows }, logits, whole, errors }] : [];
     });
   }
@@ -62,7 +62,7 @@ export class Meter {
     for (const [index, one] of due.entries()) {
       const runs = results.splice(0, draws[index].length).filter((run) => run !== null);
       const sizes = one.passage.rows.map((row, at) =>
-        typical(runs.map((run) => noiseOf(row, one.logits[at], run[at], roundingOf(level.precision)))),
+        typical(runs.map((run) => noiseOf(row, one.logits[at], run[at], roundingErrorOf(level.precision)))),
       );
       // One draw says little of one row, so each is drawn halfway towards the passage's.
       const usual = typical(sizes);

@@ -21,7 +21,7 @@ export function offsetOf({ logprobs }: Row, logits: Float32Array): number {
  * For each of the row's `ids`, the server's value less the logit. A log-probability is a logit less an unknown constant,
  * so they are centred. Of a token that the server only ranked lower, what counts is how far the logits put it higher.
  */
-export function residualsOf(row: Row, logits: Float32Array): number[] {
+export function residualsOfRow(row: Row, logits: Float32Array): number[] {
   const { logprobs } = row;
   if (logprobs.length === 0) return Array.from(logits, (logit) => Math.min(0, logits[0] - logit));
   const offset = offsetOf(row, logits);
@@ -34,8 +34,8 @@ export function residualsOf(row: Row, logits: Float32Array): number[] {
 }
 
 /** The RMS error of the log-probabilities. Without those: how far the chosen token is behind the likeliest. */
-export function errorOf(row: Row, logits: Float32Array): number {
-  const residuals = residualsOf(row, logits);
+export function errorOfRow(row: Row, logits: Float32Array): number {
+  const residuals = residualsOfRow(row, logits);
   const error = row.logprobs.length > 0 ? Math.hypot(...residuals) : Math.abs(Math.min(...residuals));
   return Number.isFinite(error) ? error : NON_FINITE_ERROR;
 }

@@ -5,8 +5,8 @@ import type { Model } from '../../model/model.ts';
 import type { Gap, Precision, TraceMetadata } from '../../trace/trace.ts';
 import { readWeightsLabel, tryWeightsLabel, type StatedWeights } from '../against-model/weights-label.ts';
 import type { ComparedFiles } from '../examine.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
-import { commonestStorage, noiseModel, withAssumedWeights, withCandidateWeights } from '../ladder/runtime-noise.ts';
+import type { NoiseModel } from '../judging/noise.ts';
+import { commonestStorage, noiseModel, withAssumedWeights, withCandidateWeights } from '../judging/runtime-noise.ts';
 import type { DiagnosisRequest } from '../result.ts';
 import type { Passage } from './passage.ts';
 import { SERVER_TRAITS, type ServerFacts } from './server.ts';
@@ -14,7 +14,7 @@ import { SERVER_TRAITS, type ServerFacts } from './server.ts';
 export type Stated = Pick<DiagnosisRequest, 'precision' | 'weights' | 'activations'>;
 
 export interface Weighing {
-  /** The reference, with the served file's weights where those are sound copies. */
+  /** The reference, with the served file's weights where those are correct copies. */
   model: Model;
   /** Their type, where anything says. */
   label: string | null;
@@ -44,7 +44,7 @@ export function weigh(reference: Model, files: ComparedFiles | null, facts: Serv
   const named = stated.weights ? readWeightsLabel(stated.weights) : weightsSaidBy(facts, reference, TABLE_BITS.usual);
   const said = files ? null : named;
   const replay = files
-    ? withCandidateWeights(reference, files, files.sound)
+    ? withCandidateWeights(reference, files, files.correct)
     : withAssumedWeights(reference, said?.storage ?? null);
   const isRounded = said !== null && (said.storage === null || isQuantized(said.storage));
   const knowledge = files || (said && !isRounded) ? 'exact' : said ? 'estimated' : 'unknown';

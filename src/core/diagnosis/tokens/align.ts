@@ -2,7 +2,7 @@ import { diffArrays } from 'diff';
 import type { TokenComparison } from '../result.ts';
 
 /** A run of the reference's IDs, and what the candidate has in its place. */
-export interface TokenDifference {
+interface TokenDifference {
   from: number[];
   to: number[];
 }

@@ -4,17 +4,17 @@ import { peakOf, rootMeanSquare } from '../../compute/arrays.ts';
 import type { Tokenizer } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
 import { chunksOf } from '../../trace/rows.ts';
-import type { Activations, Precision, Recording, Trace } from '../../trace/trace.ts';
+import type { MatmulRounding, Precision, Recording, Trace } from '../../trace/trace.ts';
 import { f16Headroom } from '../against-model/quality.ts';
 import { tryWeightsLabel } from '../against-model/weights-label.ts';
-import { rowDistance, sharedRows } from '../ladder/distance.ts';
-import { faultBound, quietStatus } from '../ladder/fault-bound.ts';
-import type { Judgement } from '../ladder/judge.ts';
-import type { Rung } from '../ladder/ladder.ts';
-import { coarser, roundingOf } from '../ladder/noise.ts';
-import { MASKED_LOGIT } from '../ladder/non-finite.ts';
-import { describePattern } from '../ladder/pattern.ts';
-import { precisionOfValues } from '../ladder/runtime-noise.ts';
+import { rowDistance, sharedRows } from '../judging/distance.ts';
+import { faultBound, quietStatus } from '../judging/fault-bound.ts';
+import type { StageJudgement } from '../judging/judge.ts';
+import type { JudgedStage } from '../judging/walker.ts';
+import { coarser, roundingErrorOf } from '../judging/noise.ts';
+import { MASKED_LOGIT } from '../judging/non-finite.ts';
+import { describePattern } from '../judging/pattern.ts';
+import { precisionOfValues } from '../judging/runtime-noise.ts';
 import type { Examination, Observations } from '../observations.ts';
 import { conclude } from '../report/conclude.ts';
 import { unstatedQuantizationGap } from '../report/gaps.ts';
@@ -39,12 +39,12 @@ interface TracePair extends Pick<Observations, 'findings' | 'findingsApply' | 's
   storage?: string | null;
 }
 
-/** In roundings, the error that one layer of a sound run may gather. */
+/** In roundings, the error that one layer of a correct run may gather. */
 const ROUNDINGS_OF_A_LAYER = 12;
 /** In multiples of one matrix's storage noise, the same. */
 const MATRICES_OF_A_LAYER = 3;
 /** The typical error that a product has from its input's rounding. */
-const ACTIVATION_NOISE: Record<Activations, number> = {
+const ACTIVATION_NOISE: Record<MatmulRounding, number> = {
   none: 0,
   ggml: 2.1e-4,
   int8: 0.02,
@@ -77,10 +77,10 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
   const extent = { steps, sharedLength, precision, promptTokens };
   const plain = judgeSteps(pair, extent, layerNoise(pair, precision));
   const unstated = candidate.metadata.weights || pair.storage ? null : quantizationIn(plain);
-  const { recordings, rungs } = unstated ? judgeSteps(pair, extent, MATRICES_OF_A_LAYER * unstated) : plain;
+  const { recordings, judgedStages } = unstated ? judgeSteps(pair, extent, MATRICES_OF_A_LAYER * unstated) : plain;
 
-  const first = rungs.find(({ status }) => status === 'diverged');
-  const known = { ...pair, precision, promptTokens, recordings, rungs };
+  const first = judgedStages.find(({ status }) => status === 'diverged');
+  const known = { ...pair, precision, promptTokens, recordings, judgedStages };
   const explained = first ? await weightlessCauses(first, known, task) : [];
   if (first && explained[0]?.confirmed) Object.assign(first, { cause: explained[0].id, pattern: null });
   const recorder = recorderOf(candidate, Boolean(pair.storage));
@@ -93,7 +93,7 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
     model: null,
     logits:
       logits?.kind === 'dense'
-        ? { rows: logits, own: true, relativeSlack: 4 * roundingOf(precisionOfValues(candidate)) }
+        ? { rows: logits, own: true, relativeSlack: 4 * roundingErrorOf(precisionOfValues(candidate)) }
         : null,
   });
 
@@ -101,7 +101,7 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
     tokenVerdict,
     steps,
     recordings,
-    rungs,
+    judgedStages,
     sampling,
     findings: pair.findings,
     findingsApply: pair.findingsApply,
@@ -127,7 +127,7 @@ export async function compareTraces(given: TracePair, task: Task = {}): Promise<
       tokens,
       promptTokens,
     }),
-    totalErrors: new Map(rungs.map(({ name, judgement }) => [name, judgement?.error ?? 0])),
+    totalErrors: new Map(judgedStages.map(({ name, judgement }) => [name, judgement?.error ?? 0])),
     causes: [...tokenCauses(tokenVerdict, null, true), ...explained, ...samplingCauses(sampling, null, null)],
     headroom: f16Headroom(peaksOf(reference)),
     warnings: [
@@ -172,10 +172,10 @@ function judgeSteps(
   pair: TracePair,
   { steps, sharedLength, precision, promptTokens }: Extent,
   noiseOfALayer: number,
-): Pick<Observations, 'recordings' | 'rungs'> {
+): Pick<Observations, 'recordings' | 'judgedStages'> {
   const lastLayer = steps.findLast(({ layer }) => layer !== null)?.layer ?? TYPICAL_DEPTH;
   const recordings = new Map<string, Recording>();
-  const rungs: Rung[] = [];
+  const judgedStages: JudgedStage[] = [];
   let worstSoFar = 0;
   let previousDepth = 0;
   let hasDiverged = false;
@@ -187,7 +187,7 @@ function judgeSteps(
     const gathered = noiseOfALayer * Math.sqrt(1 + depth - previousDepth);
     const judgement = judgeDistance(shared, Math.max(gathered, GROWTH * worstSoFar));
     const expected = shared.wanted;
-    const rung: Rung = {
+    const judged: JudgedStage = {
       name,
       step,
       layer,
@@ -200,18 +200,18 @@ function judgeSteps(
     if (judgement.passes) {
       worstSoFar = Math.max(worstSoFar, judgement.error);
     } else if (hasDiverged) {
-      rung.status = 'inherited';
+      judged.status = 'inherited';
     } else {
       hasDiverged = true;
-      rung.status = 'diverged';
+      judged.status = 'diverged';
       const context = { step, headDim: null, promptTokens, precision };
-      rung.pattern = describePattern(shared.actual, { ...judgement, expected }, context);
+      judged.pattern = describePattern(shared.actual, { ...judgement, expected }, context);
     }
     recordings.set(name, shared.actual);
-    rungs.push(rung);
+    judgedStages.push(judged);
     previousDepth = depth;
   }
-  return { recordings, rungs };
+  return { recordings, judgedStages };
 }
 
 function layerNoise({ candidate, reference, storage }: TracePair, precision: Precision): number {
@@ -222,13 +222,13 @@ function layerNoise({ candidate, reference, storage }: TracePair, precision: Pre
   };
   const cache = coarser(candidate.metadata.kvPrecision ?? precision, reference.metadata.kvPrecision ?? precision);
   return Math.hypot(
-    ROUNDINGS_OF_A_LAYER * roundingOf(coarser(cache, precision)),
+    ROUNDINGS_OF_A_LAYER * roundingErrorOf(coarser(cache, precision)),
     ofWeights(candidate, storage),
     ofWeights(reference),
   );
 }
 
-function judgeDistance({ actual, wanted, resolution }: SharedPart, limit: number): Judgement {
+function judgeDistance({ actual, wanted, resolution }: SharedPart, limit: number): StageJudgement {
   const rows = sharedRows(actual, wanted).map((row) => {
     // A handful of values give a far rougher measure than a row does.
     const allowance = limit * (1 + 4 / Math.sqrt(row.wanted.length)) + resolution / rootMeanSquare(row.wanted);

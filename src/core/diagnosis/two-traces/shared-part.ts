@@ -1,7 +1,7 @@
 import { FaultlineError } from '../../errors.ts';
-import { chunksOf, indexOfToken, keepTokens, mapRows, rowOfToken } from '../../trace/rows.ts';
+import { chunksOf, indexOfToken, keepTokens, transformRows, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording, Recording, SampledRecording } from '../../trace/trace.ts';
-import { holdsNonFinite, MASKED_LOGIT } from '../ladder/non-finite.ts';
+import { holdsNonFinite, MASKED_LOGIT } from '../judging/non-finite.ts';
 
 /** What two traces both hold of one step. */
 export interface SharedPart {
@@ -57,7 +57,7 @@ function withoutMasked(part: SharedPart): SharedPart {
   const { actual, wanted } = part;
   const isMasked = (logit: number): boolean => logit < MASKED_LOGIT;
   if (!chunksOf(wanted).some((values) => values.some(isMasked))) return part;
-  const unmasked = mapRows(wanted, wanted.width, (row, old) =>
+  const unmasked = transformRows(wanted, wanted.width, (row, old) =>
     row.set(old.map((logit) => (isMasked(logit) ? 0 : logit))),
   );
   const wantedRow = (token: number): Float32Array => rowOfToken(wanted, token) as Float32Array;
@@ -65,7 +65,7 @@ function withoutMasked(part: SharedPart): SharedPart {
     const samples = actual.samples.filter(({ token, dim }) => !isMasked(wantedRow(token)[dim]));
     return { ...part, actual: { ...actual, samples, summary: undefined }, wanted: unmasked };
   }
-  const zeroed = mapRows(actual, actual.width, (row, old, token) => {
+  const zeroed = transformRows(actual, actual.width, (row, old, token) => {
     const right = wantedRow(token);
     for (let dim = 0; dim < row.length; dim++) row[dim] = isMasked(right[dim]) ? 0 : old[dim];
   });

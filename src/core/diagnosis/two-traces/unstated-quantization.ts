@@ -1,7 +1,7 @@
 // Between two traces, quantization shows in the first products: they are slightly off, in every token and in no one
 // direction, although what they read is right.
 import { rootMeanSquare } from '../../compute/arrays.ts';
-import { rowDistance, sharedRows } from '../ladder/distance.ts';
+import { rowDistance, sharedRows } from '../judging/distance.ts';
 import type { Observations } from '../observations.ts';
 
 /** The error of four-bit weights, over a whole layer. */
@@ -15,8 +15,11 @@ const BEFORE_PRODUCTS = /^(embeddings|input_norm)$/;
 const PROJECTIONS = /^([qk]_proj|[qk]_pre_rope|v)$/;
 
 /** The relative error of the first products, where a quantization would give it. Else null. */
-export function quantizationIn({ rungs, recordings }: Pick<Observations, 'rungs' | 'recordings'>): number | null {
-  const withProducts = rungs.filter(({ step }) => !BEFORE_PRODUCTS.test(step));
+export function quantizationIn({
+  judgedStages,
+  recordings,
+}: Pick<Observations, 'judgedStages' | 'recordings'>): number | null {
+  const withProducts = judgedStages.filter(({ step }) => !BEFORE_PRODUCTS.test(step));
   const [first] = withProducts;
   if (first?.status !== 'diverged' || first.layer !== 0) return null;
   const siblings = withProducts.filter(({ step, layer }) => layer === 0 && PROJECTIONS.test(step));

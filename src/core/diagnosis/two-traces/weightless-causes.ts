@@ -24,12 +24,12 @@ import { ropePairing } from '../causes/rope-pairing.ts';
 import { ropePartial } from '../causes/rope-partial.ts';
 import { ropeScaling } from '../causes/rope-scaling.ts';
 import { ropeTheta } from '../causes/rope-theta.ts';
-import { sharedRows } from '../ladder/distance.ts';
-import { judgeStage } from '../ladder/judge.ts';
-import type { Rung } from '../ladder/ladder.ts';
-import type { NoiseModel } from '../ladder/noise.ts';
-import { PLAIN_PRODUCTS } from '../ladder/product-rounding.ts';
-import { Replay } from '../ladder/replay.ts';
+import { sharedRows } from '../judging/distance.ts';
+import { judgeStage } from '../judging/judge.ts';
+import type { JudgedStage } from '../judging/walker.ts';
+import type { NoiseModel } from '../judging/noise.ts';
+import { PLAIN_PRODUCTS } from '../judging/product-rounding.ts';
+import { Replay } from '../judging/replay.ts';
 import { tensorCauses } from '../report/name-causes.ts';
 import type { Cause, CauseId } from '../result.ts';
 import type { Scope } from '../search/scope.ts';
@@ -54,12 +54,12 @@ interface JudgedPair {
   promptTokens: number;
   /** The candidate's, cut down to what the reference has too. */
   recordings: ReadonlyMap<string, Recording>;
-  rungs: Rung[];
+  judgedStages: JudgedStage[];
 }
 
-export async function weightlessCauses(rung: Rung, pair: JudgedPair, task: Task): Promise<Cause[]> {
-  const recording = pair.recordings.get(rung.name) as Recording;
-  const overflow = overflowCause(rung, recording);
+export async function weightlessCauses(judged: JudgedStage, pair: JudgedPair, task: Task): Promise<Cause[]> {
+  const recording = pair.recordings.get(judged.name) as Recording;
+  const overflow = overflowCause(judged, recording);
   if (overflow) return [overflow];
 
   const length = (recording.rows.at(-1) ?? 0) + 1;
@@ -71,12 +71,12 @@ export async function weightlessCauses(rung: Rung, pair: JudgedPair, task: Task)
   const newReplay = (): Replay =>
     new Replay({ tokens: integers(0, length - 1), promptTokens: pair.promptTokens, logitRows: [] }, plainNoise(pair));
 
-  const wanted = whole(pair.reference, rung.name);
+  const wanted = whole(pair.reference, judged.name);
   if (!wanted) return [];
-  if (rung.step === 'embeddings') return search(rung, pair, outline(wanted, 0, null, 2), newReplay(), task);
-  if (!rung.step.endsWith('_post_rope')) return [];
+  if (judged.step === 'embeddings') return search(judged, pair, outline(wanted, 0, null, 2), newReplay(), task);
+  if (!judged.step.endsWith('_post_rope')) return [];
 
-  const inputName = rung.name.replace('_post_', '_pre_');
+  const inputName = judged.name.replace('_post_', '_pre_');
   const [ownInput, referenceInput] = [whole(pair.candidate, inputName), whole(pair.reference, inputName)];
   if (!ownInput || !referenceInput) return [];
   const replayFrom = (input: DenseRecording): Replay => {
@@ -85,9 +85,9 @@ export async function weightlessCauses(rung: Rung, pair: JudgedPair, task: Task)
     return replay;
   };
   for (const { rope, headDim } of possibleRopes(referenceInput, wanted)) {
-    const model = outline(wanted, (rung.layer ?? 0) + 1, rope, headDim);
-    const fits = await judgeStage(replayFrom(referenceInput), referenceOf(model), rung.name, wanted, 'ladder');
-    if (fits.passes) return search(rung, pair, model, replayFrom(ownInput), task);
+    const model = outline(wanted, (judged.layer ?? 0) + 1, rope, headDim);
+    const fits = await judgeStage(replayFrom(referenceInput), referenceOf(model), judged.name, wanted, 'walk');
+    if (fits.passes) return search(judged, pair, model, replayFrom(ownInput), task);
   }
   return [];
 }
@@ -100,30 +100,37 @@ function plainNoise({ precision }: JudgedPair): NoiseModel {
 }
 
 async function search(
-  rung: Rung,
-  { recordings, rungs }: JudgedPair,
+  judged: JudgedStage,
+  { recordings, judgedStages }: JudgedPair,
   model: Model,
   replay: Replay,
   task: Task,
 ): Promise<Cause[]> {
   const reference = referenceOf(model);
-  const verdict = await judgeStage(replay, reference, rung.name, recordings.get(rung.name) as Recording, 'ladder');
+  const verdict = await judgeStage(replay, reference, judged.name, recordings.get(judged.name) as Recording, 'walk');
   if (verdict.passes) return [];
   const bench = { replay, reference, recordings, files: null, tokenizerSize: 0, causes: CAUSES, task };
-  const trial = new Trial(bench, rung.name, { model: reference, verdict, confirmed: [], settled: [] });
-  const { proven, rivals } = await searchCauses(trial, [replay.span(reference, rung.name)], Infinity);
-  const only = turnedAlone(rung, rungs);
-  const faults = proven.map((fault) => ({ ...fault, only, rung, rivals: rivals.map((rival) => ({ ...rival, only })) }));
+  const trial = new Trial(bench, judged.name, { model: reference, verdict, confirmed: [], settled: [] });
+  const { proven, rivals } = await searchCauses(trial, [replay.span(reference, judged.name)], Infinity);
+  const only = turnedAlone(judged, judgedStages);
+  const faults = proven.map((fault) => ({
+    ...fault,
+    only,
+    judged,
+    rivals: rivals.map((rival) => ({ ...rival, only })),
+  }));
   const causes = await tensorCauses({ faults, nearMisses: [] }, model, null);
   const caveat =
-    rung.layer === null ? "The factor is relative to the reference's embeddings." : 'Later layers were not tried.';
+    judged.layer === null ? "The factor is relative to the reference's embeddings." : 'Later layers were not tried.';
   return causes.map((cause) => ({ ...cause, explanation: `${cause.explanation} ${caveat}` }));
 }
 
 /** Where the other of the queries and keys raises no alarm, a mistake in RoPE is not made for it. */
-function turnedAlone({ step, layer }: Rung, rungs: Rung[]): Scope['only'] {
+function turnedAlone({ step, layer }: JudgedStage, judgedStages: JudgedStage[]): Scope['only'] {
   if (!step.endsWith('_post_rope')) return undefined;
-  const other = rungs.find((rung) => rung.layer === layer && rung.step !== step && rung.step.endsWith('_post_rope'));
+  const other = judgedStages.find(
+    (judged) => judged.layer === layer && judged.step !== step && judged.step.endsWith('_post_rope'),
+  );
   if (!other?.judgement?.passes) return undefined;
   return step === 'k_post_rope' ? 'keyRope' : 'queryRope';
 }
@@ -189,7 +196,7 @@ function outline(rows: DenseRecording, layerCount: number, rope: RopeSpec | null
 }
 
 /** The candidate is not finite exactly where the reference passes the end of F16. */
-function overflowCause({ name, step, layer, expected, judgement }: Rung, recording: Recording): Cause | null {
+function overflowCause({ name, step, layer, expected, judgement }: JudgedStage, recording: Recording): Cause | null {
   const peak = expected ? Math.max(...chunksOf(expected).map(peakOf)) : 0;
   if (!expected || !judgement || peak <= F16_MAX) return null;
   const rows = sharedRows(recording, expected);

@@ -15,7 +15,7 @@ interface BoundaryDistance extends Divergence {
   name: string;
 }
 
-/** In ladder order, over the tokens that both runs were fed. */
+/** In execution order, over the tokens that both runs were fed. */
 export function boundaryDistances(first: Trace, second: Trace): BoundaryDistance[] {
   const isHalf = [first, second].some(({ metadata }) => [metadata.precision, metadata.kvPrecision].includes('f16'));
   const allowance = RUN_ALLOWANCE[isHalf ? 'f16' : 'f32'];

@@ -1,6 +1,6 @@
 import { relativeError } from '../../diagnosis/labels.ts';
 import { advicePoints, faultPoints, filledPoints, type Points } from '../../diagnosis/report/brief.ts';
-import { describeErrorSize, describePlace, describeSide, STATUS_WORDS } from '../../diagnosis/report/phrases.ts';
+import { describeErrorSize, describeWhere, describeSide, STATUS_WORDS } from '../../diagnosis/report/phrases.ts';
 import type { Cause, DiagnosisResult } from '../../diagnosis/result.ts';
 import { oneLine, shorten } from '../../plain-text.ts';
 import {
@@ -90,7 +90,7 @@ export function diagnosisSections(result: DiagnosisResult): Section[] {
     ...section(
       'First divergence and its cause',
       facts({
-        Place: first && describePlace(first, result),
+        Place: first && describeWhere(first, result),
         Token: first?.token,
         Error: first && describeErrorSize(first, result),
         Classification: result.classification,

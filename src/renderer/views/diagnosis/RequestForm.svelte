@@ -1,6 +1,6 @@
 <script lang="ts">
   import { untrack, type Snippet } from 'svelte';
-  import { ACTIVATIONS } from '../../../core/trace/trace.ts';
+  import { MATMUL_ROUNDINGS } from '../../../core/trace/trace.ts';
   import Button from '../../components/Button.svelte';
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
@@ -89,7 +89,7 @@
       <Field label="Activations of the trace" hint="How its runtime rounds the input of a matrix product.">
         <select bind:value={session.draft.activations}>
           <option value="">As the trace says</option>
-          {#each ACTIVATIONS as name (name)}<option>{name}</option>{/each}
+          {#each MATMUL_ROUNDINGS as name (name)}<option>{name}</option>{/each}
         </select>
       </Field>
       <Field label="Run the candidate on" hint="On a software adapter, the CPU is far quicker for a real model.">

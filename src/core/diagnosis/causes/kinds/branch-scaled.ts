@@ -1,7 +1,7 @@
 import { RESIDUAL_ROLE } from '../../../model/graph/read-settings.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { formatSetting } from '../../../wording.ts';
-import type { Hypothesis } from '../../search/hypothesis.ts';
+import type { TensorHypothesis } from '../../search/hypothesis.ts';
 import { defineKind, isSuspected, nameIn, stageNamed, valuesBefore, type KindForm, type GaugedSite } from './forms.ts';
 import { valueLabel } from './words.ts';
 
@@ -19,7 +19,7 @@ export const branchScaled = defineKind(
     fix: 'Add each branch to the residual stream once, with the factor that the source has.',
   },
   async (site) => {
-    const found: (KindForm | Hypothesis)[] = await wholeCopies(site);
+    const found: (KindForm | TensorHypothesis)[] = await wholeCopies(site);
     for (const sum of site.suspects.toReversed().filter(isSum)) {
       for (const term of valuesBefore(site, sum, sum.width)) found.push(...(await refitted(site, sum, term)));
     }
@@ -45,9 +45,9 @@ function timesLabel(factor: number): string {
   return factor === 2 ? 'twice' : `${formatSetting(factor)} times`;
 }
 
-async function refitted(site: GaugedSite, sum: Stage, term: Stage): Promise<Hypothesis[]> {
+async function refitted(site: GaugedSite, sum: Stage, term: Stage): Promise<TensorHypothesis[]> {
   const right = factorOf(site, term, sum);
-  const patch: Hypothesis['patch'] = (factor) => {
+  const patch: TensorHypothesis['patch'] = (factor) => {
     const plus = { from: nameIn(site, term), factor: Number((factor - right).toPrecision(12)) };
     return { stages: { [nameIn(site, sum)]: { writes: { plus } } } };
   };
@@ -63,7 +63,7 @@ async function refitted(site: GaugedSite, sum: Stage, term: Stage): Promise<Hypo
     const should = right === 0 ? 'and should not hold it at all' : `rather than ${timesLabel(right)}`;
     return `The sum that gives ${name} holds ${label} ${timesLabel(factor)}, ${should}.${right === 0 ? '' : doubt}`;
   }
-  return [{ isIndicated: true, parameter: { low, high, logarithmic: false, likely, sound: right }, patch, explain }];
+  return [{ isIndicated: true, parameter: { low, high, logarithmic: false, likely, correct: right }, patch, explain }];
 }
 
 /** A recorded branch that is a whole multiple of the right one. Any other factor is as likely a weight's scale. */
@@ -79,14 +79,14 @@ async function wholeCopies(site: GaugedSite): Promise<KindForm[]> {
 }
 
 /** Where the source has a factor of its own, this is `residual-scale`. */
-async function bothBranches(site: GaugedSite): Promise<Hypothesis[]> {
+async function bothBranches(site: GaugedSite): Promise<TensorHypothesis[]> {
   const sums = site.suspects.filter(({ role }) => role === RESIDUAL_ROLE);
   if (sums.length < 2 || site.layer?.residualScale !== 1) return [];
-  const patch: Hypothesis['patch'] = (residualScale) => ({ residualScale });
+  const patch: TensorHypothesis['patch'] = (residualScale) => ({ residualScale });
   if (Math.abs((await site.gauge.effectOf(patch(1.1))).cosine) < LEAST_COSINE) return [];
   return [
     {
-      parameter: { low: 1 / MOST_COPIES, high: MOST_COPIES, logarithmic: true, likely: [2], sound: 1 },
+      parameter: { low: 1 / MOST_COPIES, high: MOST_COPIES, logarithmic: true, likely: [2], correct: 1 },
       patch,
       explain: (factor) => `Each branch is added to the residual stream ${timesLabel(factor)}, rather than once.`,
     },

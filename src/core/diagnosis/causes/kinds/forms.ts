@@ -4,12 +4,12 @@ import { localName } from '../../../model/graph/local-names.ts';
 import type { StageEdits } from '../../../model/patch/stage-schema.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import type { Gauge } from '../../search/gauge.ts';
-import type { CauseText, Hypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
+import type { CauseText, TensorHypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
 
 export type GaugedSite = Site & { gauge: Gauge };
 
 /** One mistake, with nothing left to fit. */
-export interface KindForm extends Pick<Hypothesis, 'subjects' | 'phases' | 'isSeenLater'> {
+export interface KindForm extends Pick<TensorHypothesis, 'subjects' | 'phases' | 'isSeenLater'> {
   edits: StageEdits;
   /** `subjects` lists all that the same mistake was found in. */
   says(subjects: string): string;
@@ -17,7 +17,7 @@ export interface KindForm extends Pick<Hypothesis, 'subjects' | 'phases' | 'isSe
 
 export function defineKind(
   text: CauseText,
-  find: (site: GaugedSite) => (KindForm | Hypothesis)[] | Promise<(KindForm | Hypothesis)[]>,
+  find: (site: GaugedSite) => (KindForm | TensorHypothesis)[] | Promise<(KindForm | TensorHypothesis)[]>,
 ): TensorCause {
   return {
     ...text,
@@ -28,7 +28,7 @@ export function defineKind(
   };
 }
 
-export function asHypothesis({ edits, says, ...rest }: KindForm): Hypothesis {
+export function asHypothesis({ edits, says, ...rest }: KindForm): TensorHypothesis {
   return { ...rest, patch: () => ({ stages: edits }), explain: (_, subjects) => says(subjects) };
 }
 

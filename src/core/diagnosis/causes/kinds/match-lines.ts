@@ -1,7 +1,7 @@
 // Reads off a recording which rows or columns hold the right values of others.
 import type { Move } from '../../../model/patch/stage-schema.ts';
 import type { DenseRecording } from '../../../trace/trace.ts';
-import type { StageVerdict } from '../../ladder/judge.ts';
+import type { StageVerdict } from '../../judging/judge.ts';
 
 /** Two lines are the same within this many times the noise, or this share of their size. */
 const SAME = { noises: 3, share: 0.01 };

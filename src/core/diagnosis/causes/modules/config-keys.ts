@@ -2,7 +2,7 @@
 import { sameJson } from '../../../formats/json.ts';
 import type { ConfigKey } from '../../../model/modules/runner.ts';
 import { formatSetting } from '../../../wording.ts';
-import type { CauseText, Hypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
+import type { CauseText, TensorHypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
 import { activation } from '../activation.ts';
 import { attentionScale } from '../attention-scale.ts';
 import { causalMask } from '../causal-mask.ts';
@@ -74,12 +74,12 @@ function otherValues({ key, value, fallback }: ConfigKey, keys: readonly ConfigK
 const COUNTS =
   /window|(^|_)(num|n|top_?k|k|first|every|interval|period|step|offset|dim|group|size|positions?|embeddings)(_|$)/;
 
-function fitted(entry: ConfigKey, { sequence, firstWrongToken }: Site): Hypothesis[] {
+function fitted(entry: ConfigKey, { sequence, firstWrongToken }: Site): TensorHypothesis[] {
   const { key, value } = entry;
   if (typeof value !== 'number' || value <= 0 || /max_position|n_positions/.test(key)) return [];
   const form = settingTo(entry, (other) => other);
   if (!COUNTS.test(key) || !Number.isInteger(value)) {
-    return [{ ...form, parameter: { low: value / 1e3, high: value * 1e3, logarithmic: true, sound: value } }];
+    return [{ ...form, parameter: { low: value / 1e3, high: value * 1e3, logarithmic: true, correct: value } }];
   }
   const cutShort = /window/.test(key) && firstWrongToken ? [firstWrongToken, firstWrongToken - 1] : [];
   const near =
@@ -87,12 +87,12 @@ function fitted(entry: ConfigKey, { sequence, firstWrongToken }: Site): Hypothes
   return [{ ...form, parameter: { choices: [...near, ...cutShort].filter((count) => count > 0 && count !== value) } }];
 }
 
-function settingTo({ key, value: sound }: ConfigKey, valueOf: (parameter: number) => unknown): Hypothesis {
+function settingTo({ key, value: correct }: ConfigKey, valueOf: (parameter: number) => unknown): TensorHypothesis {
   return {
     // A null would delete the key from a patch.
     patch: (parameter) => ({ config: { [key]: valueOf(parameter) ?? 'none' } }),
     explain: (parameter) =>
-      `The model runs as if ${key} were ${spell(valueOf(parameter))}; config.json says ${spell(sound)}.`,
+      `The model runs as if ${key} were ${spell(valueOf(parameter))}; config.json says ${spell(correct)}.`,
   };
 }
 

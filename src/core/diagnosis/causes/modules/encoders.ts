@@ -17,10 +17,10 @@ export const pooling: TensorCause = {
   inFiles: '1_Pooling/config.json, which a converter may not read, or the GGUF key pooling_type.',
   fix: "Pool as the source's 1_Pooling/config.json says.",
   propose(site) {
-    const sound = suspectsOf(site, 'pool')[0]?.settings.mode;
-    return POOL_MODES.filter((mode) => sound && mode !== sound).map((mode) => ({
+    const correct = suspectsOf(site, 'pool')[0]?.settings.mode;
+    return POOL_MODES.filter((mode) => correct && mode !== correct).map((mode) => ({
       patch: () => ({ pooling: mode }),
-      explain: () => `The vector is ${POOLED_FROM[mode]}; the source takes ${POOLED_FROM[sound]}.`,
+      explain: () => `The vector is ${POOLED_FROM[mode]}; the source takes ${POOLED_FROM[correct]}.`,
     }));
   },
 };

@@ -2,7 +2,7 @@
 import type { NetworkPatch, WeightTransform } from '../../../model/patch/schema.ts';
 import type { Weight } from '../../../model/weight.ts';
 import { formatSetting, list } from '../../../wording.ts';
-import type { CauseText, Hypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
+import type { CauseText, TensorHypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
 import { biasMissing } from '../bias-missing.ts';
 import { normOffset } from '../norm-offset.ts';
 import { exchanging, patternOf, patternOfOneExpert, singlesAndGroups, transforming } from '../sites.ts';
@@ -50,7 +50,7 @@ function onEach(
     explain(names: string, transform: WeightTransform): string;
   },
 ): TensorCause {
-  function propose(site: Site): Hypothesis[] {
+  function propose(site: Site): TensorHypothesis[] {
     const weights = suspects(site).filter(form.isKind);
     const groups = form.together ? singlesAndGroups(weights) : weights.map((weight) => [weight]);
     return groups.flatMap((group) =>
@@ -90,7 +90,7 @@ const scaled: TensorCause = {
       .filter((weight) => !isBias(weight))
       .map((weight) => ({
         lastResort: true,
-        parameter: { low: 1 / 64, high: 64, logarithmic: true, sound: 1 },
+        parameter: { low: 1 / 64, high: 64, logarithmic: true, correct: 1 },
         patch: (scale) => changing([weight], { scale }),
         undo: (scale) => changing([weight], { scale: 1 / scale }),
         explain: (scale) => `The values are as if ${nameOf(weight)} were multiplied by ${formatSetting(scale)}.`,
@@ -104,7 +104,7 @@ const swapped: TensorCause = {
     const isTwin = (one: Weight, other: Weight): boolean =>
       one.name < other.name && one.stored.shape.join() === other.stored.shape.join() && isBias(one) === isBias(other);
     const pairs = own.flatMap((one) => own.filter((other) => isTwin(one, other)).map((other) => [one, other]));
-    return pairs.map(([one, other]): Hypothesis => {
+    return pairs.map(([one, other]): TensorHypothesis => {
       const swap = (): NetworkPatch => exchanging([[one, other]], keyOf);
       return { patch: swap, undo: swap, explain: () => `${nameOf(one)} and ${nameOf(other)} are swapped.` };
     });

@@ -4,14 +4,14 @@ import type { Tokenizer } from '../../../model/model.ts';
 import type { Gap } from '../../../trace/trace.ts';
 import { list } from '../../../wording.ts';
 import { TENSOR_CAUSES, tensorCausesFor } from '../../causes/catalogue.ts';
-import { quietStatus } from '../../ladder/fault-bound.ts';
-import type { Fault, Rung } from '../../ladder/ladder.ts';
+import { quietStatus } from '../../judging/fault-bound.ts';
+import type { Fault, JudgedStage } from '../../judging/walker.ts';
 import { recordableSteps, type Conclusion, type Observations } from '../../observations.ts';
 import { conclude } from '../../report/conclude.ts';
 import { samplingCauses, tensorCauses } from '../../report/name-causes.ts';
 import { recorderOf } from '../../report/recorder.ts';
 import { NON_FINITE_ERROR, type Cause } from '../../result.ts';
-import type { Hypothesis } from '../../search/hypothesis.ts';
+import type { TensorHypothesis } from '../../search/hypothesis.ts';
 import { compareTokens } from '../../tokens/judge-tokens.ts';
 import type { ServerEvidence } from '../examine.ts';
 import { boundOf, type Judged } from '../judge-answers.ts';
@@ -28,7 +28,7 @@ import { budgetFor, SERVER_TRAITS, type ServerFacts } from '../server.ts';
 import type { Testimony } from '../testimony.ts';
 import { checksOf, comparedAnswers } from './answers.ts';
 import { nats } from './labels.ts';
-import { firstWrongToken, patternOf } from './pattern.ts';
+import { firstWrongToken, describeAnswerPattern } from './pattern.ts';
 import type { RankedCause, ServerFit, ServerReport } from './server-report.ts';
 import { assumedWeights, coverageSummary, howExact, nextStep, quietGap, summarizeServer } from './words.ts';
 
@@ -55,8 +55,8 @@ export async function concludeServer(hearing: Hearing): Promise<Conclusion> {
   const { evidence, tokenizer, testimony, prompts, logits, choices } = hearing;
   const { reference, files, findings } = evidence;
   const spread = logits ? spreadOf(logits.judged) : 1;
-  const rung = logits && rungOf(logits, hearing.causesInFiles, spread);
-  const ownGap = rung?.status === 'diverged' || rung?.status === 'match' ? null : quietGap(hearing);
+  const stage = logits && judgedStageOf(logits, hearing.causesInFiles, spread);
+  const ownGap = stage?.status === 'diverged' || stage?.status === 'match' ? null : quietGap(hearing);
   const gaps: Gap[] = testimony.setAside.length > 0 ? testimony.setAside : ownGap ? [ownGap] : [];
   const { shown } = prompts;
   const isCompared = shown?.ids && (shown.source !== 'counted' || shown.verdict.divergence);
@@ -73,13 +73,13 @@ export async function concludeServer(hearing: Hearing): Promise<Conclusion> {
     }),
     steps: recordableSteps(reference.spec).slice(-2),
     recordings: new Map(),
-    rungs: rung ? [rung] : [],
+    judgedStages: stage ? [stage] : [],
     totalErrors: new Map(),
     sampling: choices,
     causes: [
       ...prompts.causes,
       ...hearing.causesInFiles,
-      ...(logits && rung ? await causesOf(hearing, logits, rung, spread) : []),
+      ...(logits && stage ? await causesOf(hearing, logits, stage, spread) : []),
       ...samplingCauses(choices, reference, null),
     ],
     findings,
@@ -120,7 +120,7 @@ export async function concludeServer(hearing: Hearing): Promise<Conclusion> {
     coverage: {
       ...common.coverage,
       summary: coverageSummary(server),
-      boundariesCompared: rung ? 1 : 0,
+      boundariesCompared: stage ? 1 : 0,
       promptRows: rows.length - decodeRows,
       decodeRows,
     },
@@ -139,7 +139,7 @@ function spreadOf({ measured }: Judged): number {
   return typical(deviations.filter(Number.isFinite)) || 1;
 }
 
-function rungOf(logits: LogitsVerdict, causesInFiles: Cause[], spread: number): Rung {
+function judgedStageOf(logits: LogitsVerdict, causesInFiles: Cause[], spread: number): JudgedStage {
   const { judged, isWrong, gap, found, patched, scale } = logits;
   const { deciding, overall, measured } = judged;
   const isText = !measured.some(({ passage }) => isScored(passage));
@@ -149,7 +149,9 @@ function rungOf(logits: LogitsVerdict, causesInFiles: Cause[], spread: number): 
   const cause = confirmation?.winners[0].form.cause.id ?? causesInFiles.find(({ confirmed }) => confirmed)?.id ?? null;
   // A cause that was confirmed against a coarser rounding is not expected to reach the finer one.
   const remains = patched && confirmation && !patched.passes && patched.deciding.error > confirmation.after.tolerance;
-  const left = remains ? [`With ${cause} patched in, a difference remains.`, ...patternOf(patched, null)] : null;
+  const left = remains
+    ? [`With ${cause} patched in, a difference remains.`, ...describeAnswerPattern(patched, null)]
+    : null;
   return {
     name: 'logits',
     step: 'logits',
@@ -166,28 +168,28 @@ function rungOf(logits: LogitsVerdict, causesInFiles: Cause[], spread: number): 
     },
     expected: null,
     cause,
-    pattern: isWrong && !cause ? patternOf(judged, scale) : left,
+    pattern: isWrong && !cause ? describeAnswerPattern(judged, scale) : left,
   };
 }
 
 async function causesOf(
   hearing: Hearing,
   { found, isWrong }: LogitsVerdict,
-  rung: Rung,
+  judged: JudgedStage,
   spread: number,
 ): Promise<Cause[]> {
   const { confirmation } = found ?? {};
   if (!confirmation || !isWrong) return [];
   const { before, after, winners, isConfirmed } = confirmation;
   // A cause's proof is that of the rows which it was not fitted on.
-  const onFresh = { ...rung, judgement: rung.judgement && { ...rung.judgement, error: before.error / spread } };
+  const onFresh = { ...judged, judgement: judged.judgement && { ...judged.judgement, error: before.error / spread } };
   const verdict = { error: after.error / spread, allowance: Math.max(0, after.floor) / spread } as Fault['verdict'];
   const [first, ...rivals] = winners.map((winner) => {
     const { form, value, left } = winner;
-    const explain: Hypothesis['explain'] = (...given) => form.hypothesis.explain(...given) + howExact(winner);
+    const explain: TensorHypothesis['explain'] = (...given) => form.hypothesis.explain(...given) + howExact(winner);
     return { ...form, hypothesis: { ...form.hypothesis, explain }, value, loss: left, verdict };
   });
-  const fault: Fault = { ...first, rung: onFresh, rivals };
+  const fault: Fault = { ...first, judged: onFresh, rivals };
   const walk = isConfirmed ? { faults: [fault], nearMisses: [] } : { faults: [], nearMisses: [fault] };
   const { reference, files } = hearing.evidence;
   const inNats = (error: number): string => `${nats(error * spread)} nats`;

@@ -7,7 +7,7 @@ import { CHECK_LABELS, nats } from './labels.ts';
 
 const POSITION_BANDS = [0, 16, 32, 128, 512];
 
-export function patternOf(judged: Judged, scale: number | null): string[] {
+export function describeAnswerPattern(judged: Judged, scale: number | null): string[] {
   const { measured, samples, byPhase, byPassage } = judged;
   if (measured.some(({ passage }) => passage.hasNan)) {
     return ["Some of the server's log-probabilities are not numbers. An overflow in F16 is the usual cause."];

@@ -2,7 +2,7 @@
 // to them than a near miss of the true cause does. So there, the shape of a row and its spread are fitted apart.
 import { rootMeanSquare } from '../../../compute/arrays.ts';
 import type { Measured } from '../meter.ts';
-import { errorOf, typical } from '../misfit.ts';
+import { errorOfRow, typical } from '../misfit.ts';
 import { isScored, type Row } from '../passage.ts';
 
 /** Past this error, little is left of the reference's log-probabilities. */
@@ -12,7 +12,7 @@ const LEAST_SPREAD = 1e-3;
 
 export function isFarOut(measured: Pick<Measured, 'passage' | 'logits'>[]): boolean {
   if (!measured.every(({ passage }) => isScored(passage))) return false;
-  const errors = measured.flatMap(({ passage, logits }) => passage.rows.map((row, at) => errorOf(row, logits[at])));
+  const errors = measured.flatMap(({ passage, logits }) => passage.rows.map((row, at) => errorOfRow(row, logits[at])));
   return typical(errors) > FAR_NATS;
 }
 

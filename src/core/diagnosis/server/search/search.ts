@@ -11,7 +11,7 @@ import type { NoiseLevels, Weighing } from '../noise-levels.ts';
 import { isScored, withRows, type CheckId } from '../passage.ts';
 import { confirm, reachesFloor, type Confirmation, type HoldOut } from './confirm.ts';
 import { lowest, type Interval } from './secant.ts';
-import { formsOf, patchOf, roundsFor, TWINS, type Form, type Round } from './suspects.ts';
+import { formsOf, patchOfSuspect, roundsFor, TWINS, type Form, type Round } from './suspects.ts';
 import { rangeOf, startsOf, Trials, tryPatch, type Allowance, type Fit } from './trials.ts';
 
 export interface Contender {
@@ -220,7 +220,7 @@ class Search {
     const entries = screened.map((earlier) => ({ earlier, fit: trials.begin(earlier.form) }));
     const starts = entries.flatMap(({ earlier, fit }) => {
       const [best, second] = earlier.points.toSorted((a, b) => a.loss - b.loss);
-      const wantsLine = second && isWorthFitting(earlier) && second.value !== rangeOf(fit.form)?.sound;
+      const wantsLine = second && isWorthFitting(earlier) && second.value !== rangeOf(fit.form)?.correct;
       return (wantsLine ? [best, second] : [best]).map(({ value }) => ({ fit, value }));
     });
     await trials.attempt(starts, 'Fitting the likeliest causes');
@@ -233,7 +233,8 @@ class Search {
     for (const { fit } of tried) {
       const isLeading = fitted.includes(fit) && lowest(fit.points).loss <= 1.5 * lead + 0.01 * trials.base.loss;
       const { value, loss } = isLeading ? await trials.settle(fit) : lowest(fit.points);
-      const model = loss < trials.helpfulLoss && (await tryPatch(meter.model, patchOf(fit.form, value, meter.model)));
+      const model =
+        loss < trials.helpfulLoss && (await tryPatch(meter.model, patchOfSuspect(fit.form, value, meter.model)));
       const range = isLeading ? trials.intervalOf(fit, value) : null;
       if (model) contenders.push({ form: fit.form, value, range, model, left: loss / trials.base.loss });
     }

@@ -24,14 +24,14 @@ function axisOf({ logarithmic }: Range): [(value: number) => number, (position: 
 }
 
 export function startingValues(range: Range, reach: Reach): number[] {
-  const { low, high, likely = [], sound } = range;
+  const { low, high, likely = [], correct } = range;
   const [toAxis, fromAxis] = axisOf(range);
   const span = toAxis(high) - toAxis(low);
-  const count = reach !== 'plain' || sound === undefined ? GRID_POINTS[reach] : 0;
+  const count = reach !== 'plain' || correct === undefined ? GRID_POINTS[reach] : 0;
   const grid = Array.from({ length: count }, (_, index) => toAxis(low) + ((index + 0.5) * span) / count);
-  const near = sound === undefined || reach === 'far' ? [] : STEPS.map((share) => toAxis(sound) + share * span);
+  const near = correct === undefined || reach === 'far' ? [] : STEPS.map((share) => toAxis(correct) + share * span);
   const spread = [...near, ...grid].map(fromAxis).filter((value) => value > low && value < high);
-  return [...new Set([...likely, ...spread])].filter((value) => value !== sound);
+  return [...new Set([...likely, ...spread])].filter((value) => value !== correct);
 }
 
 export function lowest(points: readonly Point[]): Point {
@@ -123,8 +123,8 @@ export function intervalAround(
 }
 
 /** Values that a config would hold, the plainest first. */
-export function roundValues({ likely = [], sound }: Range, value: number): number[] {
+export function roundValues({ likely = [], correct }: Range, value: number): number[] {
   const near = likely.filter((one) => Math.abs(one - value) <= 0.3 * Math.abs(value));
   const rounded = [1, 2, 3].map((digits) => Number(value.toPrecision(digits)));
-  return [...new Set([...near, ...rounded])].filter((one) => one !== sound);
+  return [...new Set([...near, ...rounded])].filter((one) => one !== correct);
 }

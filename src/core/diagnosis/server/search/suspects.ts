@@ -5,7 +5,7 @@ import type { Reference } from '../../../reference/reference.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import type { DenseRecording } from '../../../trace/trace.ts';
 import type { CauseId } from '../../result.ts';
-import type { Hypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
+import type { TensorHypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
 import { confine, type Scope } from '../../search/scope.ts';
 import type { Meter } from '../meter.ts';
 import type { Passage } from '../passage.ts';
@@ -13,7 +13,7 @@ import type { Passage } from '../passage.ts';
 /** A mistake with its scope, and its parameter still free. */
 export interface Form extends Scope {
   cause: TensorCause;
-  hypothesis: Hypothesis;
+  hypothesis: TensorHypothesis;
 }
 
 /**
@@ -129,7 +129,7 @@ function kindsOf(model: Reference, layers: number[]): number[][] {
   return [...Map.groupBy(layers, (layer) => kindOf(settings[layer])).values()];
 }
 
-export function patchOf(form: Form, value: number, { layerCount }: Reference): ModelPatch {
+export function patchOfSuspect(form: Form, value: number, { layerCount }: Reference): ModelPatch {
   return confine(form.hypothesis.patch(value), form, layerCount);
 }
 
@@ -157,7 +157,7 @@ export async function formsOf(
       for (const hypothesis of hypotheses) {
         if (hypothesis.lastResort || hypothesis.phases?.includes(round.phase) === false) continue;
         const form = { cause, hypothesis, layers, phase: round.phase };
-        forms.set(JSON.stringify([cause.id, patchOf(form, 2, model), hypothesis.parameter]), form);
+        forms.set(JSON.stringify([cause.id, patchOfSuspect(form, 2, model), hypothesis.parameter]), form);
       }
     }
   }

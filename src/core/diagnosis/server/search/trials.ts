@@ -5,7 +5,7 @@ import type { Reference } from '../../../reference/reference.ts';
 import { advance } from '../../../task.ts';
 import { costOfPass, runPasses, type Logits } from '../forward.ts';
 import type { Measured, Meter } from '../meter.ts';
-import { residualsOf } from '../misfit.ts';
+import { residualsOfRow } from '../misfit.ts';
 import { unflattening } from './choices.ts';
 import { farResidualsOf, isFarOut, lossOfSpreadAlone } from './far.ts';
 import {
@@ -20,7 +20,7 @@ import {
   type Range,
   type Reach,
 } from './secant.ts';
-import { patchOf, type Form } from './suspects.ts';
+import { patchOfSuspect, type Form } from './suspects.ts';
 
 /** A form, with each value of its parameter that has been tried. */
 export interface Fit {
@@ -89,8 +89,8 @@ export class Trials {
 
   /** A fit that knows only the correct value, which needs no trial. */
   begin(form: Form): Fit {
-    const sound = rangeOf(form)?.sound;
-    return { form, points: sound === undefined ? [] : [{ ...this.base, value: sound }] };
+    const correct = rangeOf(form)?.correct;
+    return { form, points: correct === undefined ? [] : [{ ...this.base, value: correct }] };
   }
 
   /** Adds a point to its fit for each value that the model takes, as far as the allowance goes beyond `reserve`. */
@@ -99,7 +99,7 @@ export class Trials {
     const size = Math.max(1, Math.min(CHUNK, Math.floor((this.#allowance.left - reserve) / this.cost / 4)));
     for (let first = 0; first < wanted.length && this.#allowance.left > reserve; first += size) {
       const chunk = wanted.slice(first, first + size);
-      const patches = chunk.map(({ fit, value }) => patchOf(fit.form, value, model));
+      const patches = chunk.map(({ fit, value }) => patchOfSuspect(fit.form, value, model));
       const report = (share: number): void =>
         advance(task, { label, done: Math.round(first + share * chunk.length), total: wanted.length });
       await this.#run(patches, report);
@@ -197,7 +197,7 @@ export class Trials {
         passage.rows.flatMap((row, at) => {
           if (this.isFar) return farResidualsOf(row, logits[index][at]);
           const scale = row.logprobs.length > 0 ? 1 : unflattening(unpatched[at], logits[index][at]);
-          return residualsOf(row, logits[index][at]).map((residual) => scale * residual);
+          return residualsOfRow(row, logits[index][at]).map((residual) => scale * residual);
         }),
       ),
     );

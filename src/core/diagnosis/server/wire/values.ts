@@ -29,12 +29,12 @@ export function idsAt(root: unknown, ...paths: string[]): number[] | undefined {
 
 /** Python's servers write NaN and Infinity as words, which JSON lacks. Undefined where it is not JSON even so. */
 export function parseReply(text: string): unknown {
-  const mended = (): string =>
+  const fixed = (): string =>
     text.replace(/"(?:[^"\\]|\\.)*"|-?Infinity|NaN/g, (found) => {
       if (found.startsWith('"')) return found;
       return found === '-Infinity' ? '-1e30' : 'null';
     });
-  for (const read of [() => text, mended]) {
+  for (const read of [() => text, fixed]) {
     try {
       return JSON.parse(read());
     } catch {

@@ -1,5 +1,5 @@
 <script lang="ts">
-  import type { ChosenExpert, ExpertChoices } from '../../../../core/inspection/inspection.ts';
+  import type { WeightedExpert, ExpertChoices } from '../../../../core/inspection/inspection.ts';
   import { count, formatNumber } from '../../../../core/wording.ts';
   import Badge from '../../../components/Badge.svelte';
 
@@ -7,7 +7,7 @@
 
   const MOST_ROWS = 200;
 
-  const numbersOf = (side: ChosenExpert[]): number[] => side.map(({ expert }) => expert);
+  const numbersOf = (side: WeightedExpert[]): number[] => side.map(({ expert }) => expert);
   const differs = ({ reference, candidate }: ExpertChoices): boolean =>
     numbersOf(reference).join() !== numbersOf(candidate).join();
 
@@ -15,7 +15,7 @@
   const shown = $derived([...differing, ...rows.filter((row) => !differs(row))].slice(0, MOST_ROWS));
 </script>
 
-{#snippet side(own: ChosenExpert[], other: ChosenExpert[])}
+{#snippet side(own: WeightedExpert[], other: WeightedExpert[])}
   <td class="mono">
     {#each own as { expert, weight } (expert)}
       <span class="expert">

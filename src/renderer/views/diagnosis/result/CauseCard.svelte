@@ -1,7 +1,7 @@
 <script lang="ts">
   import Wrench from '@lucide/svelte/icons/wrench';
   import type { Cause, DiagnosisResult } from '../../../../core/diagnosis/result.ts';
-  import { describePlace, describeProof } from '../../../../core/diagnosis/report/phrases.ts';
+  import { describeWhere, describeProof } from '../../../../core/diagnosis/report/phrases.ts';
   import Badge from '../../../components/Badge.svelte';
   import Button from '../../../components/Button.svelte';
   import CopyButton from '../../../components/CopyButton.svelte';
@@ -23,7 +23,7 @@
   <p><Prose text={cause.explanation} /></p>
   <Facts
     facts={{
-      'First seen': result.server ? null : describePlace(cause, result),
+      'First seen': result.server ? null : describeWhere(cause, result),
       'Where to look': cause.livesIn,
       Fix: cause.fix,
       Proof: describeProof(cause, result),

@@ -5,7 +5,7 @@
   import {
     describeBadCapture,
     describeErrorSize,
-    describePlace,
+    describeWhere,
     isAt,
     limitsOfMatch,
     turnsOnHeadroom,
@@ -73,7 +73,7 @@
     <div data-boundary={divergence.boundary} tabindex="-1">
       <Panel title="No known cause fits">
         <p><Prose text="{describeErrorSize(divergence, result) ?? ''} {divergence.pattern.join(' ')}" /></p>
-        <Facts facts={{ 'First seen': describePlace(divergence, result) }} />
+        <Facts facts={{ 'First seen': describeWhere(divergence, result) }} />
       </Panel>
     </div>
   {/each}

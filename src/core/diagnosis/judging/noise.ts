@@ -10,7 +10,7 @@ import { operationOf } from '../../reference/operations/index.ts';
 import { project } from '../../reference/operations/linear.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { rowOf } from '../../trace/rows.ts';
-import type { Activations, Precision } from '../../trace/trace.ts';
+import type { MatmulRounding, Precision } from '../../trace/trace.ts';
 import { jitter, jitterRuns, labelAt, seedOf, signsFor, type Signs } from './jitter.ts';
 import {
   blockLength,
@@ -39,7 +39,7 @@ export interface NoiseModel {
 }
 
 /**
- * The relative RMS error of one rounding. That of F32 is 25 times its true size, to cover what differs between sound
+ * The relative RMS error of one rounding. That of F32 is 25 times its true size, to cover what differs between correct
  * runtimes: the order of sums, and the few ulps that exp, tanh and sqrt are allowed.
  */
 const ROUNDING: Record<Precision, number> = { f32: 7e-7, f16: 2.1e-4, bf16: 1.66e-3 };
@@ -53,7 +53,7 @@ export function coarser(first: Precision, second: Precision): Precision {
   return ROUNDING[first] >= ROUNDING[second] ? first : second;
 }
 
-export function roundingOf(precision: Precision): number {
+export function roundingErrorOf(precision: Precision): number {
   return ROUNDING[precision];
 }
 
@@ -157,7 +157,7 @@ function cacheRounding({ kvPrecision, precision }: NoiseModel): number {
 /** In F32, a scan in chunks and one token by token differ by a few times the rounding of other operations. */
 const MODULE_F32_FACTOR = 3;
 /** The error of eight bits on a typical row of activations, whose largest value stands well out. */
-const EIGHT_BIT_SHARES: Record<Activations, number> = {
+const EIGHT_BIT_SHARES: Record<MatmulRounding, number> = {
   none: 0,
   ggml: 0.008,
   int8: 0.02,
@@ -223,7 +223,7 @@ interface DisturbedRun {
   draw: number;
 }
 
-/** The stage's output as a sound runtime of this precision might compute it. */
+/** The stage's output as a correct runtime of this precision might compute it. */
 export async function runDisturbed(run: DisturbedRun, noise: NoiseModel): Promise<Float32Array> {
   const { stage, exactOutput } = run;
   const { firstToken } = run.context;

@@ -6,8 +6,8 @@ import { relativeError } from '../labels.ts';
 import { NON_FINITE_ERROR } from '../result.ts';
 import type { Drift } from './drift.ts';
 import { describeTokenEdges, describeWrongRun } from './edges.ts';
-import type { Judgement } from './judge.ts';
-import { roundingOf } from './noise.ts';
+import type { StageJudgement } from './judge.ts';
+import { roundingErrorOf } from './noise.ts';
 import { holdsNonFinite } from './non-finite.ts';
 
 interface PatternContext {
@@ -18,7 +18,7 @@ interface PatternContext {
   precision: Precision;
 }
 
-type Judged = Pick<Judgement, 'error' | 'wrongTokens' | 'drift'> & { expected: DenseRecording };
+type WrongValues = Pick<StageJudgement, 'error' | 'wrongTokens' | 'drift'> & { expected: DenseRecording };
 
 /** Sums over the values of the wrong rows. */
 interface Tally {
@@ -38,7 +38,7 @@ const MOST = 0.95;
 const UNRELATED = 0.1;
 
 /** What is particular about an error, in sentences: which tokens, heads and dimensions; a scale, an offset, zeros. */
-export function describePattern(recording: Recording, judged: Judged, context: PatternContext): string[] {
+export function describePattern(recording: Recording, judged: WrongValues, context: PatternContext): string[] {
   if (judged.drift) return [describeDrift(judged.drift)];
   const tokens = judged.wrongTokens.length > 0 ? judged.wrongTokens : recording.rows;
   const tally = tallyErrors(recording, judged.expected, tokens);
@@ -172,7 +172,10 @@ function describeDimensions({ errorSquaresByDim: byDim, errorSquares }: Tally, c
 /** Rounding through a stage comes to a few roundings' worth. */
 function describeSize(error: number, precision: Precision): string[] {
   const like = (['f16', 'bf16'] as const).find(
-    (type) => roundingOf(type) > roundingOf(precision) && error > roundingOf(type) / 3 && error < roundingOf(type) * 4,
+    (type) =>
+      roundingErrorOf(type) > roundingErrorOf(precision) &&
+      error > roundingErrorOf(type) / 3 &&
+      error < roundingErrorOf(type) * 4,
   );
   if (!like) return [];
   const size = `Its size, ${relativeError(error)}, is that of ${like} rounding.`;

@@ -6,7 +6,7 @@ import type { Reference } from '../../reference/reference.ts';
 import type { RowRange } from '../../reference/row-pass.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { costOfRows, Evaluator, type Node, type Sequence, type Source, type Surroundings } from './evaluator.ts';
+import { costOfRows, Evaluator, type ReplayNode, type Sequence, type Source, type SharedState } from './evaluator.ts';
 import { coarser, hasReplayableRounding, type NoiseModel } from './noise.ts';
 import { inputNames, phasedStage, samePhasedStage, stagesBehind } from './phased-stage.ts';
 import type { Routing } from './routing.ts';
@@ -22,11 +22,11 @@ export interface StageValues {
 /** Runtimes differ too much in how they add these up for a replay to give their very values. */
 const LONG_SUMS: Operation[] = ['attention', 'experts', 'delta_rule', 'module'];
 
-/** `trial` results are kept apart, so that a search for a cause never evicts what the ladder will need again. */
-export type Purpose = 'ladder' | 'trial';
+/** `trial` results are kept apart, so that a search for a cause never evicts what the walk will need again. */
+export type Purpose = 'walk' | 'trial';
 
 /** What a replay shares with those that are derived from it, and how they differ. */
-interface Settings extends Omit<Surroundings, 'sequence'> {
+interface ReplaySettings extends Omit<SharedState, 'sequence'> {
   anchors: Map<string, DenseRecording>;
   routing: Map<string, Routing>;
   replaysRounding: boolean;
@@ -45,12 +45,12 @@ export class Replay {
   /** By router: what is known of the candidate's choices, and each row's margin as last measured. */
   readonly routing: Map<string, Routing>;
   readonly margins: Map<string, Float32Array>;
-  readonly #settings: Settings;
+  readonly #settings: ReplaySettings;
   readonly #evaluator: Evaluator;
-  readonly #nodes: Record<Purpose, Map<string, Node>> = { ladder: new Map(), trial: new Map() };
+  readonly #nodes: Record<Purpose, Map<string, ReplayNode>> = { walk: new Map(), trial: new Map() };
   #unrounded: Replay | null = null;
 
-  constructor(sequence: Sequence, noise: NoiseModel, settings: Partial<Settings> = {}) {
+  constructor(sequence: Sequence, noise: NoiseModel, settings: Partial<ReplaySettings> = {}) {
     this.sequence = sequence;
     this.noise = noise;
     const fresh = { anchors: new Map(sequence.given), routing: new Map(), margins: new Map(), meter: { work: 0 } };
@@ -121,7 +121,7 @@ export class Replay {
 
   /** Lets go of everything computed, once nothing later depends on it. */
   forget(): void {
-    this.#nodes.ladder.clear();
+    this.#nodes.walk.clear();
     this.#nodes.trial.clear();
     this.#evaluator.forget();
     this.#unrounded = null;
@@ -129,7 +129,7 @@ export class Replay {
 
   /** What the stage `name` should give, in the rows that are wanted. */
   async expected(model: Reference, name: string, purpose: Purpose): Promise<DenseRecording> {
-    const node = this.#nodesOf(model, name, purpose).at(-1) as Node;
+    const node = this.#nodesOf(model, name, purpose).at(-1) as ReplayNode;
     const rows = isOverVocabulary(name)
       ? this.sequence.logitRows
       : this.#rangesOf(name).flatMap(({ first, end }) => integers(first, end - 1));
@@ -141,18 +141,18 @@ export class Replay {
     };
   }
 
-  /** The same values as `expected`, as a sound runtime of the candidate's precision might give them. */
+  /** The same values as `expected`, as a correct runtime of the candidate's precision might give them. */
   disturbed(model: Reference, name: string, purpose: Purpose, draw: number): Promise<Float32Array> {
     const nodes = this.#nodesOf(model, name, purpose);
     for (const { stage, margins } of draw === 0 ? nodes : []) {
       if (margins) this.margins.set(stage.prefill.name, margins);
     }
-    return this.#valuesOf(nodes.at(-1) as Node, draw, purpose);
+    return this.#valuesOf(nodes.at(-1) as ReplayNode, draw, purpose);
   }
 
   /** What `digest` makes of each stage of the span of `name` that is wanted, with what that reads and gives. */
   async spanValues<Digest>(
-    { model, name, purpose = 'ladder' }: { model: Reference; name: string; purpose?: Purpose },
+    { model, name, purpose = 'walk' }: { model: Reference; name: string; purpose?: Purpose },
     digest: (values: StageValues) => Digest,
     wants: (stage: Stage) => boolean = () => true,
   ): Promise<Digest[]> {
@@ -168,7 +168,7 @@ export class Replay {
   }
 
   /** It does not count its work as this one's. */
-  #variant(changes: Partial<Settings>): Replay {
+  #variant(changes: Partial<ReplaySettings>): Replay {
     return new Replay(this.sequence, this.noise, { ...this.#settings, meter: { work: 0 }, ...changes });
   }
 
@@ -177,10 +177,10 @@ export class Replay {
     return focus && !isOverVocabulary(name) ? focus : [this.#evaluator.allRows(name)];
   }
 
-  async #valuesOf(node: Node, draw: Draw, purpose: Purpose): Promise<Float32Array> {
+  async #valuesOf(node: ReplayNode, draw: Draw, purpose: Purpose): Promise<Float32Array> {
     const parts: Float32Array[] = [];
     for (const rows of this.#rangesOf(node.stage.prefill.name)) {
-      parts.push(await this.#evaluator.valuesOf(node, rows, draw, purpose === 'ladder'));
+      parts.push(await this.#evaluator.valuesOf(node, rows, draw, purpose === 'walk'));
     }
     return joinRows(parts);
   }
@@ -198,8 +198,8 @@ export class Replay {
   }
 
   /** Those of the span of `name`, in order. Nothing is computed yet. */
-  #nodesOf(model: Reference, name: string, purpose: Purpose): Node[] {
-    const nodes = new Map<string, Node>();
+  #nodesOf(model: Reference, name: string, purpose: Purpose): ReplayNode[] {
+    const nodes = new Map<string, ReplayNode>();
     for (const { name: stageName } of this.span(model, name)) {
       const stage = phasedStage(model, stageName);
       const sources = inputNames(stage).map((input) => ({
@@ -207,8 +207,8 @@ export class Replay {
         node: this.isAnchored(input) ? undefined : nodes.get(input),
         anchor: this.#settings.anchors.get(input),
       }));
-      const known = [this.#nodes.ladder.get(stageName), this.#nodes.trial.get(stageName)];
-      const isSame = (node: Node): boolean =>
+      const known = [this.#nodes.walk.get(stageName), this.#nodes.trial.get(stageName)];
+      const isSame = (node: ReplayNode): boolean =>
         node.routing === this.routing.get(stageName) &&
         sameSources(node.sources, sources) &&
         samePhasedStage(node.stage, stage);
@@ -221,7 +221,7 @@ export class Replay {
     return [...nodes.values()];
   }
 
-  #newNode(stage: Node['stage'], sources: Source[], model: Reference): Node {
+  #newNode(stage: ReplayNode['stage'], sources: Source[], model: Reference): ReplayNode {
     const { name, operation, inputs } = stage.prefill;
     const precision = coarser(this.noise.precision, model.precision.activations);
     const noise = precision === this.noise.precision ? this.noise : { ...this.noise, precision };

@@ -1,9 +1,8 @@
 // An expert that is wrong in no one direction still shows: each token that chose it is off in step with its part there.
-import { upperMedian } from '../../compute/arrays.ts';
+import { dot, upperMedian } from '../../compute/arrays.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import type { Drift } from './drift.ts';
 import { errorOf, LEAST_EXPERT_FAULT, type ExpertPart } from './expert-drift.ts';
-import { dot } from './expert-outputs.ts';
 import type { Yardstick } from './measure.ts';
 
 /** In multiples of the typical row's squared error. Correct runs reach about 7 with their worst row. */
@@ -17,7 +16,7 @@ const FEWEST_OTHER_ROWS = 4;
 const MOST_IN_OTHERS = 0.4;
 
 /** One expert's part in one row. Both are mean squares, in units of the row's simulated noise. */
-interface Sample {
+interface PartAndError {
   token: number;
   expert: number;
   part: number;
@@ -36,7 +35,7 @@ export function measureExpertScatter(
   const tokens = [...new Set(parts.map(({ token }) => token))];
   const errors = new Map(tokens.map((token) => [token, squaresOf(errorOf(recording, expected, token), token)]));
   const typical = Math.max(LEAST_TYPICAL, upperMedian([...errors.values()]));
-  const samples = parts.map(({ token, expert, values }): Sample => ({
+  const samples = parts.map(({ token, expert, values }): PartAndError => ({
     token,
     expert,
     part: squaresOf(values, token),
@@ -63,7 +62,7 @@ export function measureExpertScatter(
 }
 
 /** The relative error of an expert that best gives its rows' errors, and the largest that chance would. */
-function fitOf(samples: Sample[], typical: number, limit: number): Pick<Drift, 'size' | 'allowance'> {
+function fitOf(samples: PartAndError[], typical: number, limit: number): Pick<Drift, 'size' | 'allowance'> {
   const weight = sumOf(samples, ({ part }) => part * part);
   const size = Math.sqrt(sumOf(samples, ({ part, error }) => part * (error - typical)) / weight);
   return { size, allowance: Math.max(Math.sqrt((limit * typical) / Math.sqrt(weight)), LEAST_EXPERT_FAULT) };

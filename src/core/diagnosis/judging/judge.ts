@@ -8,16 +8,16 @@ import { expertPartsOf, measureExpertDrift, type ExpertPart } from './expert-dri
 import { measureExpertScatter } from './expert-scatter.ts';
 import { faultBound, VERIFIED_FAULT } from './fault-bound.ts';
 import { buildYardstick, residualsOf, type Residual, type Yardstick } from './measure.ts';
-import { coarser, roundingOf } from './noise.ts';
+import { coarser, roundingErrorOf } from './noise.ts';
 import type { Purpose, Replay } from './replay.ts';
 import { settleRouting } from './settle-routing.ts';
 
-export interface Judgement {
+export interface StageJudgement {
   passes: boolean;
   /** Relative. Of the whole tensor, or of its worst row where that is nearer its allowance. */
   error: number;
   allowance: number;
-  /** The RMS over rows of error / noise: about 1 or less for a sound stage. What a fit minimizes. */
+  /** The RMS over rows of error / noise: about 1 or less for a correct stage. What a fit minimizes. */
   misfit: number;
   /** The first wrong token, else the worst. */
   token: number | null;
@@ -58,7 +58,7 @@ export function misfitOf(residuals: Residual[]): number {
   return Math.min(rootMeanSquare(residuals.map(excess)), NON_FINITE_ERROR);
 }
 
-function judge(residuals: Residual[], chained: boolean): Omit<Judgement, 'bound'> {
+function judge(residuals: Residual[], chained: boolean): Omit<StageJudgement, 'bound'> {
   const slack = chained ? CHAINED_FACTOR : 1;
   const rowLimit = ({ count }: Residual): number =>
     slack * (LIMITS.oneRow + (LIMITS.oneValue - LIMITS.oneRow) / Math.sqrt(count));
@@ -99,7 +99,7 @@ const LEAST_DRIFT = 0.002;
 const PLAIN_EXPERT_FAULT = 1e-4;
 
 function driftFloor(precision: Precision): number {
-  return Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingOf(precision));
+  return Math.max(LEAST_DRIFT, DRIFT_ROUNDINGS * roundingErrorOf(precision));
 }
 
 /** What a drift adds to the squared misfit, so that a fit must remove it: as much at its allowance as the noise has. */
@@ -107,7 +107,7 @@ export function driftLoss(drift: Drift | null): number {
   return (2 * LIMITS.manyRows * Math.max(0, driftRatio(drift) - 0.5)) ** 2;
 }
 
-function withDrift(judgement: Judgement, drift: Drift | null, recording: Recording): Judgement {
+function withDrift(judgement: StageJudgement, drift: Drift | null, recording: Recording): StageJudgement {
   if (!judgement.passes || !drift || driftRatio(drift) <= 1) return judgement;
   return {
     ...judgement,
@@ -146,7 +146,7 @@ export function worstDrift(
   return scatter ?? drifts.sort((a, b) => driftRatio(b) - driftRatio(a))[0] ?? null;
 }
 
-export interface StageVerdict extends Judgement {
+export interface StageVerdict extends StageJudgement {
   expected: DenseRecording;
   yardstick: Yardstick;
   driftYardstick: DriftYardstick;

@@ -2,11 +2,11 @@
 import { peakOf } from '../../compute/arrays.ts';
 import { roundToF16 } from '../../compute/floats.ts';
 import { isQuantized, storageNoise, storageType } from '../../formats/dtypes.ts';
-import type { Activations, TraceMetadata } from '../../trace/trace.ts';
+import type { MatmulRounding, TraceMetadata } from '../../trace/trace.ts';
 import { jitter, jitterRuns, type Signs } from './jitter.ts';
 
 export interface ProductRounding {
-  activations: Activations;
+  activations: MatmulRounding;
   /** Whether both operands are cast to F16, or to TF32, which is as precise. */
   halfOperands: boolean;
   sumsInF16: boolean;

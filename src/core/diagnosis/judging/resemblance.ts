@@ -1,12 +1,11 @@
 // Which other tensor has leaked into a wrong one.
-import { joinRows } from '../../compute/arrays.ts';
+import { dot, joinRows } from '../../compute/arrays.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { formatNumber } from '../../wording.ts';
 import type { Trial } from '../search/trial.ts';
 import { sharedRows } from './distance.ts';
-import { dot } from './expert-outputs.ts';
 
 /** Below this cosine, or on fewer values, a likeness may be chance. */
 const LEAST = { cosine: 0.5, values: 64 };

@@ -15,20 +15,20 @@ import { accountFor, holdsLogProbabilities, isShown, LOG_PROBABILITIES } from '.
 import { describeExperts } from './expert-pattern.ts';
 import { quietStatus, VERIFIED_FAULT } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
-import { judgeStage, type Judgement, type StageVerdict } from './judge.ts';
+import { judgeStage, type StageJudgement, type StageVerdict } from './judge.ts';
 import { describePattern } from './pattern.ts';
 import { quietVerdict, type Shortcuts } from './quiet-verdict.ts';
 import { describeResemblance } from './resemblance.ts';
 import { costlyCache } from './stated-cache.ts';
 
 /** One recorded stage, judged. */
-export interface Rung {
+export interface JudgedStage {
   name: string;
   step: Step;
   layer: number | null;
   status: Exclude<StageStatus, 'not-recorded'>;
   /** Null where it is `inherited`. */
-  judgement: Judgement | null;
+  judgement: StageJudgement | null;
   expected: DenseRecording | null;
   /** In place of `expected`, where that was not kept. */
   dropped?: Fingerprint;
@@ -39,14 +39,14 @@ export interface Rung {
   account?: string;
 }
 
-/** A mistake with the rung where it first showed. Its `layers` grow as the walk finds it again. */
+/** A mistake with the stage where it first showed. Its `layers` grow as the walk finds it again. */
 export interface Fault extends Proven {
-  rung: Rung;
+  judged: JudgedStage;
   rivals: Proven[];
 }
 
 export interface Walk {
-  rungs: Rung[];
+  judgedStages: JudgedStage[];
   faults: Fault[];
   /** Patches that removed much of an unexplained error, but not all. */
   nearMisses: Fault[];
@@ -80,21 +80,21 @@ function olderSuspects(span: Stage[], { ratio }: StageVerdict): Stage[] {
   return span.filter(({ layer, inputs }) => (layer === null ? inputs.length > 0 : layer >= last - 1));
 }
 
-export interface LadderOptions {
+export interface WalkOptions {
   /** For a run that is long enough to be worth them. */
   shortcuts?: Shortcuts;
-  /** Whether a rung keeps its expected values, as the first one and the first that diverges always do. Default: all do. */
+  /** Whether a stage keeps its expected values, as the first and the first that diverges always do. Default: all. */
   keeps?: (name: string) => boolean;
   fingerprintOf?: Fingerprinter;
-  /** Hears of the first rung that diverges: before the search for its cause, and again once that is known. */
-  onFirstWrong?: (rung: Rung) => void;
+  /** Hears of the first stage that diverges: before the search for its cause, and again once that is known. */
+  onFirstWrong?: (judged: JudgedStage) => void;
 }
 
 /** Judges each recorded stage in order. After finding a cause it carries on, with that cause applied. */
-export class Ladder {
+export class Walker {
   readonly #bench: Bench;
-  readonly #options: LadderOptions;
-  readonly #walk: Walk = { rungs: [], faults: [], nearMisses: [], unsearched: [] };
+  readonly #options: WalkOptions;
+  readonly #walk: Walk = { judgedStages: [], faults: [], nearMisses: [], unsearched: [] };
   #model: Reference;
   /** Stages that some recording has vouched for. */
   readonly #cleared = new Set<string>();
@@ -102,16 +102,16 @@ export class Ladder {
   readonly #settled: string[] = [];
   /** Stages whose wrong values cannot be replayed from: not finite, or unexplained and not recorded whole. */
   readonly #spoiled = new Set<string>();
-  /** The last rung, where the walk stopped at it before the kinds of mistake were searched for. */
-  #unfinished: { rung: Rung; span: Stage[] } | null = null;
-  /** The last rung's trial, where no listed cause fits it. */
+  /** The last stage, where the walk stopped at it before the kinds of mistake were searched for. */
+  #unfinished: { judged: JudgedStage; span: Stage[] } | null = null;
+  /** The last stage's trial, where no listed cause fits it. */
   #open: { trial: Trial; suspects: Stage[] } | null = null;
   #searchWork = 0;
   #kindsWork = 0;
   #failedSearches = 0;
   #suspicions = 0;
 
-  constructor(bench: Bench, options: LadderOptions = {}) {
+  constructor(bench: Bench, options: WalkOptions = {}) {
     this.#bench = bench;
     this.#options = options;
     this.#model = bench.reference;
@@ -123,25 +123,25 @@ export class Ladder {
   }
 
   /**
-   * Goes on from where it last stopped, to the end or until a rung `stopsAt`. That is asked before the search for kinds
-   * of mistake, which noise that nobody stated should not have to pay for.
+   * Goes on from where it last stopped, to the end or until a stage `stopsAt`. That is asked before the search for
+   * kinds of mistake, which noise that nobody stated should not have to pay for.
    */
-  async walk(stopsAt: (rung: Rung) => boolean = () => false): Promise<Walk> {
+  async walk(stopsAt: (judged: JudgedStage) => boolean = () => false): Promise<Walk> {
     const { reference, recordings, replay, task } = this.#bench;
     const recorded = reference.stages().filter((stage) => stage.step && recordings.has(stage.name));
     const names = recorded.map((stage) => stage.name);
     await this.#finish();
     for (const [index, { name, step, layer }] of recorded.entries()) {
-      if (index < this.#walk.rungs.length) continue;
+      if (index < this.#walk.judgedStages.length) continue;
       advance(task, { label: `Judging ${name}`, done: index, total: recorded.length });
       const unjudged = { judgement: null, expected: null, cause: null, pattern: null };
-      const rung: Rung = { name, step: step as Step, layer, status: 'inherited', ...unjudged };
+      const judged: JudgedStage = { name, step: step as Step, layer, status: 'inherited', ...unjudged };
       const span = replay.span(reference, name);
       const isSpoiled = span.some((stage) => stage.inputs.some((input) => this.#spoiled.has(input)));
-      if (!isSpoiled) await this.#judge(rung, span, names.slice(index + 1));
-      this.#walk.rungs.push(rung);
-      this.#unfinished = { rung, span };
-      if (stopsAt(rung)) break;
+      if (!isSpoiled) await this.#judge(judged, span, names.slice(index + 1));
+      this.#walk.judgedStages.push(judged);
+      this.#unfinished = { judged, span };
+      if (stopsAt(judged)) break;
       await this.#finish();
     }
     return this.#walk;
@@ -149,26 +149,26 @@ export class Ladder {
 
   async #finish(): Promise<void> {
     if (!this.#unfinished) return;
-    const { rung, span } = this.#unfinished;
-    if (this.#open) await this.#searchKinds(this.#open.trial, rung, this.#open.suspects);
+    const { judged, span } = this.#unfinished;
+    if (this.#open) await this.#searchKinds(this.#open.trial, judged, this.#open.suspects);
     [this.#unfinished, this.#open] = [null, null];
-    this.#moveOn(rung, span);
-    if (this.#isFirstWrong(rung)) this.#options.onFirstWrong?.(rung);
-    else if (rung !== this.#walk.rungs[0]) this.#dropUnlessKept(rung);
+    this.#moveOn(judged, span);
+    if (this.#isFirstWrong(judged)) this.#options.onFirstWrong?.(judged);
+    else if (judged !== this.#walk.judgedStages[0]) this.#dropUnlessKept(judged);
   }
 
-  #dropUnlessKept(rung: Rung): void {
+  #dropUnlessKept(judged: JudgedStage): void {
     const { keeps, fingerprintOf } = this.#options;
-    if (!rung.expected || !keeps || keeps(rung.name)) return;
-    rung.dropped = fingerprintOf?.(rung.expected);
-    rung.expected = null;
+    if (!judged.expected || !keeps || keeps(judged.name)) return;
+    judged.dropped = fingerprintOf?.(judged.expected);
+    judged.expected = null;
   }
 
-  #isFirstWrong(rung: Rung): boolean {
-    return rung === [...this.#walk.rungs, rung].find(({ status }) => status === 'diverged');
+  #isFirstWrong(judged: JudgedStage): boolean {
+    return judged === [...this.#walk.judgedStages, judged].find(({ status }) => status === 'diverged');
   }
 
-  async #searchKinds(trial: Trial, rung: Rung, suspects: Stage[]): Promise<void> {
+  async #searchKinds(trial: Trial, judged: JudgedStage, suspects: Stage[]): Promise<void> {
     const { replay, kinds } = this.#bench;
     if (!kinds) return;
     const workBefore = replay.work;
@@ -177,17 +177,17 @@ export class Ladder {
     // A search that succeeds is not held against those that follow: the same mistake may be in many stages.
     if (found.proven.length === 0) this.#kindsWork += replay.work - workBefore;
     const { unsearched, nearMisses } = this.#walk;
-    if (found.proven.length === 0 || !(await this.#settle(trial, rung, suspects, found))) {
-      if (found.cutShort && !unsearched.includes(rung.name)) unsearched.push(rung.name);
+    if (found.proven.length === 0 || !(await this.#settle(trial, judged, suspects, found))) {
+      if (found.cutShort && !unsearched.includes(judged.name)) unsearched.push(judged.name);
       return;
     }
     this.#failedSearches--;
-    if (!rung.account) rung.pattern = null;
-    this.#walk.nearMisses = nearMisses.filter((miss) => miss.rung !== rung);
-    this.#walk.unsearched = unsearched.filter((name) => name !== rung.name);
+    if (!judged.account) judged.pattern = null;
+    this.#walk.nearMisses = nearMisses.filter((miss) => miss.judged !== judged);
+    this.#walk.unsearched = unsearched.filter((name) => name !== judged.name);
   }
 
-  #moveOn({ name, step, status, pattern }: Rung, span: Stage[]): void {
+  #moveOn({ name, step, status, pattern }: JudgedStage, span: Stage[]): void {
     const { replay, recordings } = this.#bench;
     if (status === 'faulty-probe') return;
     for (const stage of span) this.#cleared.add(stage.name);
@@ -200,63 +200,63 @@ export class Ladder {
     if (step === 'layer_output' && replay.isAnchored(name)) replay.forget();
   }
 
-  async #judge(rung: Rung, span: Stage[], later: string[]): Promise<void> {
+  async #judge(judged: JudgedStage, span: Stage[], later: string[]): Promise<void> {
     const { replay, reference } = this.#bench;
     const fresh = span.filter((stage) => !this.#cleared.has(stage.name));
-    const trial = await this.#trialOf(rung.name);
-    const repeated = await this.#repeatFaults(trial, rung, fresh);
-    const current = repeated ? await this.#trialOf(rung.name) : trial;
+    const trial = await this.#trialOf(judged.name);
+    const repeated = await this.#repeatFaults(trial, judged, fresh);
+    const current = repeated ? await this.#trialOf(judged.name) : trial;
 
-    // The map shows each stage against the sound reference, wherever its input is the candidate's own.
-    const isPatched = fresh.length === span.length && differs(replay, reference, trial.model, rung.name);
-    const sound = isPatched ? await this.#verdictOf(reference, rung.name) : trial.verdict;
-    const { expected, ...judgement } = sound;
-    Object.assign(rung, { status: sound.passes ? quietStatus(sound) : 'diverged', judgement, expected });
+    // The map shows each stage against the correct reference, wherever its input is the candidate's own.
+    const isPatched = fresh.length === span.length && differs(replay, reference, trial.model, judged.name);
+    const correct = isPatched ? await this.#verdictOf(reference, judged.name) : trial.verdict;
+    const { expected, ...judgement } = correct;
+    Object.assign(judged, { status: correct.passes ? quietStatus(correct) : 'diverged', judgement, expected });
 
     if (current.verdict.passes) {
-      if (!repeated && sound.passes && (await this.#findInCache(current, rung, fresh))) return;
-      if (!repeated && sound.passes && (await this.#findUnderTolerance(current, rung, fresh))) return;
-      this.#settled.push(rung.name);
-      if (!sound.passes) rung.cause = await this.#faultActingOn(rung.name, fresh);
-    } else if (!sound.passes) {
+      if (!repeated && correct.passes && (await this.#findInCache(current, judged, fresh))) return;
+      if (!repeated && correct.passes && (await this.#findUnderTolerance(current, judged, fresh))) return;
+      this.#settled.push(judged.name);
+      if (!correct.passes) judged.cause = await this.#faultActingOn(judged.name, fresh);
+    } else if (!correct.passes) {
       // A scale does not build up unseen over earlier stages, as other small faults do.
       const mayBeOlder = fresh.length < span.length && !current.verdict.drift;
-      await this.#explain(current, rung, mayBeOlder ? [fresh, olderSuspects(span, current.verdict)] : [fresh], later);
-    } else if (rung.step === 'k_post_rope') {
-      await this.#confineToQueries(rung.layer as number);
+      await this.#explain(current, judged, mayBeOlder ? [fresh, olderSuspects(span, current.verdict)] : [fresh], later);
+    } else if (judged.step === 'k_post_rope') {
+      await this.#confineToQueries(judged.layer as number);
     }
   }
 
-  async #findInCache(trial: Trial, rung: Rung, fresh: Stage[]): Promise<boolean> {
+  async #findInCache(trial: Trial, judged: JudgedStage, fresh: Stage[]): Promise<boolean> {
     const isKnown = this.#walk.faults.some(({ cause }) => cause.id === 'narrow-type');
     const found = isKnown || !this.#bench.kinds ? null : await costlyCache(trial, fresh);
     if (!found) return false;
     const { fault, error, token } = found;
-    rung.status = 'diverged';
-    Object.assign(rung.judgement as Judgement, { passes: false, error, token, allowance: VERIFIED_FAULT });
+    judged.status = 'diverged';
+    Object.assign(judged.judgement as StageJudgement, { passes: false, error, token, allowance: VERIFIED_FAULT });
     const verdict = { ...fault.verdict, allowance: VERIFIED_FAULT };
-    return this.#settle(trial, rung, fresh, { proven: [{ ...fault, verdict }], rivals: [] });
+    return this.#settle(trial, judged, fresh, { proven: [{ ...fault, verdict }], rivals: [] });
   }
 
-  async #findUnderTolerance(trial: Trial, rung: Rung, fresh: Stage[]): Promise<boolean> {
+  async #findUnderTolerance(trial: Trial, judged: JudgedStage, fresh: Stage[]): Promise<boolean> {
     const { error, bound } = trial.verdict;
-    const isWholeLayer = rung.step === 'layer_output' && fresh.some(({ step }) => step === 'attention_output');
+    const isWholeLayer = judged.step === 'layer_output' && fresh.some(({ step }) => step === 'attention_output');
     if (!isWholeLayer || Math.max(error, bound) < SUSPICIOUS.error || trial.recording.kind !== 'dense') return false;
     if (this.#suspicions++ >= SUSPICIOUS.searches) return false;
     const { proven, rivals } = await searchCauses(trial, [fresh], this.#bench.replay.work + SUSPICIOUS.budget);
     if (proven.length !== 1 || proven[0].verdict.bound > SUSPICIOUS.leftShare * bound) return false;
     // What the patch leaves is the real noise, so the tolerance is taken from that.
     const allowance = proven[0].verdict.bound / SUSPICIOUS.leftShare;
-    rung.status = 'diverged';
-    Object.assign(rung.judgement as Judgement, { passes: false, error: bound, allowance });
-    await this.#settle(trial, rung, fresh, { proven, rivals });
+    judged.status = 'diverged';
+    Object.assign(judged.judgement as StageJudgement, { passes: false, error: bound, allowance });
+    await this.#settle(trial, judged, fresh, { proven, rivals });
     return true;
   }
 
   /** Takes what a search proved, or else an exact account of the values. False where there is neither. */
   async #settle(
     trial: Trial,
-    rung: Rung,
+    judged: JudgedStage,
     suspects: Stage[],
     found: Record<'proven' | 'rivals', Proven[]>,
   ): Promise<boolean> {
@@ -268,12 +268,12 @@ export class Ladder {
     const account = await accountFor(trial, suspects, proven);
     if (account) {
       this.#failedSearches++;
-      Object.assign(rung, { account, pattern: [account] });
+      Object.assign(judged, { account, pattern: [account] });
     } else if (proven.length > 0) {
-      this.#walk.faults.push(...proven.map((fault) => ({ ...fault, rung, rivals })));
+      this.#walk.faults.push(...proven.map((fault) => ({ ...fault, judged, rivals })));
       this.#model = await patchedReference(this.#bench, this.#patches());
-      this.#settled.push(rung.name);
-      rung.cause = proven[0].cause.id;
+      this.#settled.push(judged.name);
+      judged.cause = proven[0].cause.id;
     }
     return account !== null || proven.length > 0;
   }
@@ -281,25 +281,25 @@ export class Ladder {
   /** The keys are right, so what was found in this layer's queries is theirs alone. */
   async #confineToQueries(layer: number): Promise<void> {
     for (const fault of this.#walk.faults) {
-      if (fault.rung.step === 'q_post_rope' && fault.layers.includes(layer)) fault.only = 'queryRope';
+      if (fault.judged.step === 'q_post_rope' && fault.layers.includes(layer)) fault.only = 'queryRope';
     }
     this.#model = await patchedReference(this.#bench, this.#patches());
   }
 
-  async #explain(trial: Trial, rung: Rung, suspectLists: Stage[][], later: string[]): Promise<void> {
+  async #explain(trial: Trial, judged: JudgedStage, suspectLists: Stage[][], later: string[]): Promise<void> {
     const { replay } = this.#bench;
     const isDense = trial.recording.kind === 'dense';
     if (isDense && (await isFaultyProbe(trial, later))) {
-      rung.status = 'faulty-probe';
+      judged.status = 'faulty-probe';
       return;
     }
 
     if (holdsLogProbabilities(trial)) {
-      Object.assign(rung, { account: LOG_PROBABILITIES, pattern: [LOG_PROBABILITIES] });
+      Object.assign(judged, { account: LOG_PROBABILITIES, pattern: [LOG_PROBABILITIES] });
       return;
     }
 
-    if (this.#isFirstWrong(rung)) this.#options.onFirstWrong?.(rung);
+    if (this.#isFirstWrong(judged)) this.#options.onFirstWrong?.(judged);
     const workBefore = replay.work;
     const budget = this.#failedSearches < MOST_FAILED_SEARCHES ? SEARCH_BUDGET - this.#searchWork : -1;
     const { nearMiss, cutShort, ...listed } = await searchCauses(trial, suspectLists, workBefore + budget);
@@ -307,26 +307,26 @@ export class Ladder {
 
     const suspects = suspectLists[suspectLists.length - 1];
     const found = this.#bench.kinds ? await challenge(trial, suspects, listed, replay.work + KINDS_BUDGET / 2) : listed;
-    if (await this.#settle(trial, rung, suspects, found)) return;
+    if (await this.#settle(trial, judged, suspects, found)) return;
     const { drift, ratio, bound, allowance } = trial.verdict;
     const mayBeNoise = !drift && ratio < ESTIMATED_NOISE_FACTOR && bound < MOST_ESTIMATED_ERROR;
     if (!isDense && (await isFaultyProbe(trial, later))) {
-      rung.status = 'faulty-probe';
+      judged.status = 'faulty-probe';
     } else if (replay.noise.matrixNoise > 0 && mayBeNoise) {
-      rung.status = quietStatus({ bound });
-      Object.assign(rung.judgement as Judgement, { allowance: ESTIMATED_NOISE_FACTOR * allowance });
+      judged.status = quietStatus({ bound });
+      Object.assign(judged.judgement as StageJudgement, { allowance: ESTIMATED_NOISE_FACTOR * allowance });
     } else {
       this.#failedSearches++;
-      rung.pattern = describePattern(trial.recording, trial.verdict, {
-        step: rung.step,
-        headDim: this.#model.stage(rung.name).headDim,
+      judged.pattern = describePattern(trial.recording, trial.verdict, {
+        step: judged.step,
+        headDim: this.#model.stage(judged.name).headDim,
         promptTokens: replay.sequence.promptTokens,
         precision: replay.noise.precision,
       });
-      rung.pattern.push(...(await describeExperts(trial)), ...(await describeResemblance(trial)));
+      judged.pattern.push(...(await describeExperts(trial)), ...(await describeResemblance(trial)));
       if (this.#failedSearches <= MOST_FAILED_SEARCHES) this.#open = { trial, suspects: suspectLists[0] };
-      if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, rung, rivals: [] });
-      if (cutShort) this.#walk.unsearched.push(rung.name);
+      if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, judged, rivals: [] });
+      if (cutShort) this.#walk.unsearched.push(judged.name);
     }
   }
 
@@ -335,11 +335,11 @@ export class Ladder {
    * does. That also finds a fault in layers where it is too small to raise an alarm. A few samples can seldom show
    * that, so there a fault is taken to go on unless it fits worse: left out, it would build up into a false alarm.
    */
-  async #repeatFaults(trial: Trial, { step }: Rung, fresh: Stage[]): Promise<boolean> {
+  async #repeatFaults(trial: Trial, { step }: JudgedStage, fresh: Stage[]): Promise<boolean> {
     const layers = [...new Set(fresh.flatMap((stage) => stage.layer ?? []))];
     const earlier = this.#walk.faults.filter(
       (fault) =>
-        fault.rung.step === step &&
+        fault.judged.step === step &&
         !fault.hypothesis.isLocal &&
         fault.layers.length > 0 &&
         !layers.every((layer) => fault.layers.includes(layer)),
@@ -383,7 +383,7 @@ export class Ladder {
     const { replay, recordings } = this.#bench;
     const { shortcuts } = this.#options;
     const quiet = shortcuts && (await quietVerdict(this.#bench, shortcuts, model, name));
-    return quiet ?? judgeStage(replay, model, name, recordings.get(name) as Recording, 'ladder');
+    return quiet ?? judgeStage(replay, model, name, recordings.get(name) as Recording, 'walk');
   }
 
   async #trialOf(name: string): Promise<Trial> {

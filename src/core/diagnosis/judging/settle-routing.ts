@@ -18,7 +18,7 @@ const STILL_STANDING_OUT = 6;
 const PLAIN_GAIN = 0.5;
 const FEWEST_ROWS_TO_COMPARE = 8;
 
-export interface Question {
+export interface RoutingQuestion {
   replay: Replay;
   model: Reference;
   name: string;
@@ -30,7 +30,7 @@ export interface Question {
  * With `isMeasured`, the margins are measured for this very model; otherwise those last measured serve. False where
  * there was no router to settle.
  */
-export async function settleRouting(question: Question, isMeasured: boolean): Promise<boolean> {
+export async function settleRouting(question: RoutingQuestion, isMeasured: boolean): Promise<boolean> {
   const { replay, model, name, recording, purpose } = question;
   if (recording.kind !== 'dense') return false;
   const isOpen = (router: Stage): boolean => (replay.routing.get(router.name)?.shownBy ?? name) === name;
@@ -54,7 +54,7 @@ export async function settleRouting(question: Question, isMeasured: boolean): Pr
 }
 
 /** Not every combination of several routers' ties is tried, so those of a row that still stands out stay open. */
-async function reopenDoubtfulRows(question: Question, routers: Stage[]): Promise<void> {
+async function reopenDoubtfulRows(question: RoutingQuestion, routers: Stage[]): Promise<void> {
   const { replay, name, recording } = question;
   const doubtful = standingOut(await rowErrors(question), STILL_STANDING_OUT);
   const shown = recording.rows.filter((row) => !doubtful.includes(row));
@@ -87,7 +87,7 @@ function preferRecorded(replay: Replay, router: string, recording: DenseRecordin
  * it leaves less than `leftShare` of the row's error.
  */
 async function tryEachChoice(
-  question: Question & { recording: DenseRecording },
+  question: RoutingQuestion & { recording: DenseRecording },
   router: Stage<'router'>,
   leftShare: number,
 ): Promise<void> {
@@ -131,7 +131,7 @@ async function tryEachChoice(
 }
 
 /** Relative, by token. */
-async function rowErrors({ replay, model, name, recording, purpose }: Question): Promise<Map<number, number>> {
+async function rowErrors({ replay, model, name, recording, purpose }: RoutingQuestion): Promise<Map<number, number>> {
   const rows = sharedRows(recording, await replay.expected(model, name, purpose));
   return new Map(
     rows.map(({ token, actual, wanted }) => {

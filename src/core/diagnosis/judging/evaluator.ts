@@ -17,7 +17,7 @@ import type { Stage } from '../../reference/stages.ts';
 import { readRows } from '../../trace/lazy-recording.ts';
 import { rowOf, selectRows } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
-import { disturbRecording, roundingOf, roundProductInput, runDisturbed, type NoiseModel } from './noise.ts';
+import { disturbRecording, roundingErrorOf, roundProductInput, runDisturbed, type NoiseModel } from './noise.ts';
 import type { PhasedStage } from './phased-stage.ts';
 import { disturbedChoices, marginsOf, takenChoices, type Choices, type Routing } from './routing.ts';
 import { ValueCache, type Draw } from './value-cache.ts';
@@ -35,12 +35,12 @@ export interface Sequence {
 /** What a stage reads: a recording of every row, or a computed value with any recorded rows put in their place. */
 export interface Source {
   name: string;
-  node: Node | undefined;
+  node: ReplayNode | undefined;
   anchor: DenseRecording | undefined;
 }
 
 /** A stage with all that decides its output. A replay makes a new one whenever any of that changes. */
-export interface Node {
+export interface ReplayNode {
   stage: PhasedStage;
   /** In the order of `inputNames`. */
   sources: Source[];
@@ -57,7 +57,7 @@ export interface Node {
 }
 
 /** What a replay shares with the evaluator. */
-export interface Surroundings {
+export interface SharedState {
   sequence: Sequence;
   /** In multiply-adds. */
   meter: { work: number };
@@ -74,16 +74,16 @@ type Read = Parameters<RowStep['run']>[0];
 const DERIVING_COST = 200;
 
 export class Evaluator {
-  readonly #around: Surroundings;
+  readonly #around: SharedState;
   readonly #used = new WeakSet<Weight>();
-  #cache = new ValueCache<Node>();
+  #cache = new ValueCache<ReplayNode>();
 
-  constructor(around: Surroundings) {
+  constructor(around: SharedState) {
     this.#around = around;
   }
 
   /** Without a node, all of them. */
-  forget(node?: Node): void {
+  forget(node?: ReplayNode): void {
     if (node) this.#cache.drop(node);
     else this.#cache = new ValueCache();
   }
@@ -95,10 +95,10 @@ export class Evaluator {
   }
 
   /** Runs whatever is not at hand, for no more rows than are needed. With `isLasting`, later stages will follow from it. */
-  async valuesOf(target: Node, wanted: RowRange, draw: Draw, isLasting = false): Promise<Float32Array> {
+  async valuesOf(target: ReplayNode, wanted: RowRange, draw: Draw, isLasting = false): Promise<Float32Array> {
     const needs = new Map([[target, wanted]]);
     const known = new Map<string, Rows>();
-    const nodes = new Map<RowStep, Node>();
+    const nodes = new Map<RowStep, ReplayNode>();
     for (const node of inOrder(target).reverse()) {
       const needed = needs.get(node);
       const cached = needed && this.#cache.find(node, draw, needed);
@@ -117,7 +117,7 @@ export class Evaluator {
       given: known,
       wantsWhole: (step) => nodes.get(step) === target || nodes.get(step)?.stage.prefill.operation === 'sum',
       onWhole: (step, rows) => {
-        const node = nodes.get(step) as Node;
+        const node = nodes.get(step) as ReplayNode;
         this.#cache.add(node, draw, rows, isLasting && node.stage.prefill.operation === 'sum');
         if (node === target) result = rows;
       },
@@ -131,7 +131,7 @@ export class Evaluator {
     return sourceValues(source, rows, () => computed as Float32Array);
   }
 
-  #stepOf(node: Node, needed: RowRange, draw: Draw): RowStep {
+  #stepOf(node: ReplayNode, needed: RowRange, draw: Draw): RowStep {
     const { name, width } = node.stage.prefill;
     const reach = reachOf(node, draw);
     return {
@@ -144,7 +144,7 @@ export class Evaluator {
     };
   }
 
-  #inputRows(node: Node, index: number, rows: RowRange, draw: Draw): RowRange {
+  #inputRows(node: ReplayNode, index: number, rows: RowRange, draw: Draw): RowRange {
     const { logitRows } = this.#around.sequence;
     if (nameOf(node) === HEAD) return { first: logitRows[0] ?? 0, end: (logitRows.at(-1) ?? -1) + 1 };
     const isQuery = index % node.stage.prefill.inputs.length === 0;
@@ -152,7 +152,7 @@ export class Evaluator {
   }
 
   /** Prompt rows come from the prefill stage, later rows from the decode stage. */
-  async #inBothPhases(node: Node, rows: RowRange, draw: Draw, read: Read): Promise<Float32Array> {
+  async #inBothPhases(node: ReplayNode, rows: RowRange, draw: Draw, read: Read): Promise<Float32Array> {
     const { prefill, decode } = node.stage;
     const { promptTokens, logitRows } = this.#around.sequence;
     const promptRows = isOverVocabulary(prefill.name)
@@ -172,7 +172,7 @@ export class Evaluator {
     return joinRows([(await run(prefill, rows)).subarray(0, start), (await run(decode, rows)).subarray(start)]);
   }
 
-  async #run(node: Node, stage: Stage, rows: RowRange, draw: Draw, read: Read): Promise<Float32Array> {
+  async #run(node: ReplayNode, stage: Stage, rows: RowRange, draw: Draw, read: Read): Promise<Float32Array> {
     const { noise, roundsInput, sources } = node;
     const offset = stage === node.stage.prefill ? 0 : sources.length - stage.inputs.length;
     const inputs = sources.slice(offset, offset + stage.inputs.length).map((source, index) => {
@@ -218,13 +218,13 @@ export class Evaluator {
   }
 
   /** The first draw of the noise measures a router's margins. */
-  async #disturbRouting(node: Node, disturbedLogits: Float32Array, draw: number): Promise<Choices> {
+  async #disturbRouting(node: ReplayNode, disturbedLogits: Float32Array, draw: number): Promise<Choices> {
     const router = node.stage.prefill as Stage<'router'>;
     const all = this.allRows(router.name);
     const logits = await this.valuesOfSource(node.sources[0], all);
     const shares = await this.valuesOf(node, all, 'exact');
     const measured = draw === 0 ? undefined : this.#around.margins.get(router.name);
-    const margins = measured ?? marginsOf(logits, disturbedLogits, router.width, roundingOf(node.noise.precision));
+    const margins = measured ?? marginsOf(logits, disturbedLogits, router.width, roundingErrorOf(node.noise.precision));
     this.#around.margins.set(router.name, margins);
     if (draw === 0) node.margins = margins;
     return disturbedChoices(router, { logits, shares }, { margins, routing: node.routing }, draw);
@@ -248,7 +248,7 @@ export function costOfRows(stage: Stage, { first, end }: RowRange): number {
   return costWithFaults(stage, end) - costWithFaults(stage, first);
 }
 
-function nameOf(node: Node): string {
+function nameOf(node: ReplayNode): string {
   return node.stage.prefill.name;
 }
 
@@ -257,9 +257,9 @@ function hull(one: RowRange, other: RowRange): RowRange {
 }
 
 /** The node last, behind all that it is computed from. */
-function inOrder(target: Node): Node[] {
-  const found = new Set<Node>();
-  const visit = (node: Node): void => {
+function inOrder(target: ReplayNode): ReplayNode[] {
+  const found = new Set<ReplayNode>();
+  const visit = (node: ReplayNode): void => {
     for (const source of node.sources) if (source.node && !found.has(source.node)) visit(source.node);
     found.add(node);
   };
@@ -267,7 +267,7 @@ function inOrder(target: Node): Node[] {
   return [...found];
 }
 
-function reachOf({ stage: { prefill, decode }, noise }: Node, draw: Draw): Reach {
+function reachOf({ stage: { prefill, decode }, noise }: ReplayNode, draw: Draw): Reach {
   const stages = decode ? [prefill, decode] : [prefill];
   // Activations with one scale for a whole tensor are as coarse as its largest value makes them.
   const sharesScale = draw !== 'exact' && noise.products.activations === 'int8-tensor';

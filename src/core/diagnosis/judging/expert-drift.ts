@@ -1,13 +1,13 @@
 // One expert of many is a small part of a few rows, so its fault can be far below the noise. But rounding has no
 // direction, and a wrong factor lies along that expert's own output.
-import { rootMeanSquare } from '../../compute/arrays.ts';
+import { dot, rootMeanSquare } from '../../compute/arrays.ts';
 import { isQuantized } from '../../formats/dtypes.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { indexOfToken, rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import { driftRatio, LEAST_SCATTER, MOST_INDEPENDENT_ROWS, type Drift } from './drift.ts';
-import { dot, onlyMixture, outputsOf, usesBy } from './expert-outputs.ts';
+import { onlyMixture, outputsOf, usesBy } from './expert-outputs.ts';
 import type { Yardstick } from './measure.ts';
 import type { Purpose, Replay } from './replay.ts';
 import { MARGIN_IN_NOISES } from './routing.ts';
@@ -21,7 +21,7 @@ export interface ExpertPart {
   deviation: number;
 }
 
-interface Judged {
+interface RecordedAndReplayed {
   recording: DenseRecording;
   expected: DenseRecording;
   yardstick: Yardstick;
@@ -40,7 +40,7 @@ const MOST_ROWS = 256;
 /** Empty unless the stage `name` is a sum that holds one mixture of experts, whose very weights are replayed. */
 export async function expertPartsOf(
   { replay, model, name, purpose }: { replay: Replay; model: Reference; name: string; purpose: Purpose },
-  { recording, expected, yardstick, draws }: Judged,
+  { recording, expected, yardstick, draws }: RecordedAndReplayed,
 ): Promise<ExpertPart[]> {
   const mixture = await onlyMixture(replay, { model, name, purpose });
   if (!mixture || !hasKnownWeights(replay, mixture.stage)) return [];

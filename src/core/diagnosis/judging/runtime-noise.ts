@@ -56,32 +56,29 @@ export function inScalesOf(files: CandidateFiles | null, reference: Model): Mode
 }
 
 export interface ReplayWeights {
-  /** The reference's settings, with each of the candidate's weights that is a sound copy of the reference's. */
+  /** The reference's settings, with each of the candidate's weights that is a correct copy of the reference's. */
   model: Model;
   storageOf: NoiseModel['storageOf'];
 }
 
 /**
  * Replaying with the candidate's own weights takes their quantization out of a stage's error, so that a small fault is
- * as plain under 4 bits as without them. A weight that is not a sound copy is replayed from the source, with the noise
- * of the candidate's storage type allowed for.
+ * as plain under 4 bits as without them. A weight that is not a correct copy is replayed from the source, with the
+ * noise of the candidate's storage type allowed for.
  */
 export function withCandidateWeights(
   reference: Model,
   files: CandidateFiles,
-  sound: ReadonlySet<string>,
+  correct: ReadonlySet<string>,
 ): ReplayWeights {
   // Where the two fold a norm's +1 differently, equal norms have unequal weights.
   const [offset, ownOffset] = [reference, files.model].map(({ spec }) => settingsOf(spec).finalNorm?.weightOffset);
-  const adopted = [...new Map([...files.model.weights, ...(files.mended ?? [])])].filter(
-    ([name, { rows, columns }]) => {
-      const source =
-        reference.weights.get(name) ??
-        (name === 'lm_head.weight' ? reference.weights.get('embed_tokens.weight') : null);
-      const isComparable = source?.rows === rows && source.columns === columns && (rows > 1 || offset === ownOffset);
-      return isComparable && (sound.has(name) || files.mended?.has(name));
-    },
-  );
+  const adopted = [...new Map([...files.model.weights, ...(files.fixed ?? [])])].filter(([name, { rows, columns }]) => {
+    const source =
+      reference.weights.get(name) ?? (name === 'lm_head.weight' ? reference.weights.get('embed_tokens.weight') : null);
+    const isComparable = source?.rows === rows && source.columns === columns && (rows > 1 || offset === ownOffset);
+    return isComparable && (correct.has(name) || files.fixed?.has(name));
+  });
   const exact = new Set(adopted.map(([name]) => name));
   // A converter may store a tied head a second time, in another type.
   const tiedHead = hasTiedHead(reference.spec) && (hasTiedHead(files.model.spec) || !exact.has('lm_head.weight'));
@@ -105,7 +102,7 @@ export function withCandidateWeights(
   };
 }
 
-/** A sound copy holds the reference's adapter too, which a runtime may yet apply again. */
+/** A correct copy holds the reference's adapter too, which a runtime may yet apply again. */
 function withAdapterOf({ weights }: Model, copy: Weight): Weight {
   const adapter = weights.get(copy.name)?.adapter;
   return adapter && !copy.adapter ? { ...copy, adapter } : copy;

@@ -7,7 +7,7 @@ import { referenceOf, type Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
 import { judgeAgainstFloor, type StageVerdict } from './judge.ts';
-import { roundingOf, type NoiseModel } from './noise.ts';
+import { roundingErrorOf, type NoiseModel } from './noise.ts';
 import { phasedStage, samePhasedStage } from './phased-stage.ts';
 import { sumNoise } from './product-rounding.ts';
 import type { Replay } from './replay.ts';
@@ -49,7 +49,7 @@ export async function quietVerdict(
     ranOnCpu !== null && samePhasedStage(phasedStage(model, stage.name), phasedStage(ranOnCpu, stage.name));
   const isWhole = recording.width === model.stage(name).width;
   const expected: DenseRecording =
-    isWhole && span.every(isAsRun) ? recording : await replay.expected(model, name, 'ladder');
+    isWhole && span.every(isAsRun) ? recording : await replay.expected(model, name, 'walk');
   if (!sameItems(expected.rows, recording.rows)) return null;
   const hasExperts = span.some(({ operation }) => operation === 'experts');
   return judgeAgainstFloor(recording, expected, {
@@ -68,7 +68,7 @@ function leastNoise(span: Stage[], noise: NoiseModel): number {
     if (!source) return 0;
     last = source;
   }
-  const unit = roundingOf(noise.precision);
+  const unit = roundingErrorOf(noise.precision);
   if (last.operation !== 'linear') return unit * Math.sqrt(operationOf(last).roundings);
   return Math.hypot(unit, sumNoise(noise.products, last.weights[0].columns));
 }

@@ -37,9 +37,3 @@ export async function outputsOf({ stage, inputs: [input] }: Mixture, uses: Exper
   const values = await stage.run([rows, shares], { tokens: [], firstToken: 0 });
   return uses.map((_, row) => rowOf({ values, width }, row));
 }
-
-export function dot(first: Float32Array, second: Float32Array): number {
-  let sum = 0;
-  for (let index = 0; index < first.length; index++) sum += first[index] * second[index];
-  return sum;
-}
