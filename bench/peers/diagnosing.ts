@@ -1,4 +1,5 @@
-import type { CauseId, DiagnosisResult } from '../../src/core/diagnosis/result.ts';
+import type { CauseId } from '../../src/core/diagnosis/cause-ids.ts';
+import type { DiagnosisResult } from '../../src/core/diagnosis/result.ts';
 import { runFaultline } from './processes.ts';
 import type { Bench } from './row.ts';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createGpuEngine, type GpuEngine } from '../../src/core/gpu/gpu-engine.ts';
 import type { Model } from '../../src/core/model/model.ts';
-import { TraceRecorder } from '../../src/core/runtime/capture.ts';
+import { TraceRecorder } from '../../src/core/runtime/trace-recorder.ts';
 import { openDawn } from '../../src/main/gpu/dawn.ts';
 import { openModel, resolveModelPath } from '../../src/main/models/resolve.ts';
 import { bareMatvec } from './bare-matvec.ts';

@@ -1,6 +1,6 @@
 // Faults that llama-server makes itself: by its own flags, or from a file that is not the one that it is said to run.
 import { readFileSync, writeFileSync } from 'node:fs';
-import type { CauseId } from '../../src/core/diagnosis/result.ts';
+import type { CauseId } from '../../src/core/diagnosis/cause-ids.ts';
 import { openArtifact } from '../../src/core/formats/open-artifact.ts';
 import { locate } from '../../src/main/files/disk.ts';
 

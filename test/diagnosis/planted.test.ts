@@ -2,9 +2,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { CAUSE_IDS } from '../../src/core/diagnosis/cause-ids.ts';
 import { TENSOR_CAUSES } from '../../src/core/diagnosis/causes/catalogue.ts';
 import { MODULE_CAUSES } from '../../src/core/diagnosis/causes/modules/index.ts';
-import { CAUSE_IDS, type DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
+import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { mergePatch } from '../../src/core/formats/json.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { editedModel, type Tensors } from '../support/artifacts.ts';

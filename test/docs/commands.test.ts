@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CAUSE_IDS } from '../../src/core/diagnosis/result.ts';
+import { CAUSE_IDS } from '../../src/core/diagnosis/cause-ids.ts';
 import {
   blocksOf,
   commandsOf,

@@ -1,5 +1,5 @@
-import { TraceRecorder } from '../../src/core/runtime/capture.ts';
 import type { Engine } from '../../src/core/runtime/engine.ts';
+import { TraceRecorder } from '../../src/core/runtime/trace-recorder.ts';
 import type { Recording } from '../../src/core/trace/trace.ts';
 
 /** Prefills `promptTokens` of the tokens and decodes the rest, recording every step. */

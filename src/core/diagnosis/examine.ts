@@ -1,14 +1,13 @@
 import { canDecode, isQuantized, storageNoise } from '../formats/dtypes.ts';
-import type { Finding } from '../formats/finding.ts';
 import { BUDGET, VALUE_BYTES } from '../memory-budget.ts';
 import { attentionsOf } from '../model/graph/read-settings.ts';
-import type { Model, Tokenizer } from '../model/model.ts';
+import type { Model } from '../model/model.ts';
 import { moduleRunnerOf } from '../model/modules/module-graph.ts';
-import { encodePrompt, type Prompt } from '../model/tokenizer/prompt.ts';
+import { encodePrompt } from '../model/tokenizer/prompt.ts';
 import { CPU_RUNTIME } from '../reference/cpu-engine.ts';
 import type { Task } from '../task.ts';
 import { isBoundary } from '../trace/boundaries.ts';
-import type { DenseRecording, Fingerprinter, Gap, Trace } from '../trace/trace.ts';
+import type { DenseRecording, Trace } from '../trace/trace.ts';
 import { listSome } from '../wording.ts';
 import {
   confinedTo,
@@ -26,64 +25,19 @@ import { runReference, type ReferenceRun } from './against-model/reference-run.t
 import { refuseAnotherModel } from './against-model/same-model.ts';
 import { walkWithAssumptions, type AssumedWalk } from './against-model/walk-trace.ts';
 import { untriedCauses } from './causes/catalogue.ts';
+import type { TraceEvidence } from './evidence.ts';
 import { relativeError } from './labels.ts';
-import type { JudgedStage } from './judging/walker.ts';
 import { roundingErrorOf } from './judging/noise.ts';
 import { isLongRun } from './judging/quiet-verdict.ts';
 import { commonestStorage, inScalesOf } from './judging/runtime-noise.ts';
 import { recordableSteps, type Examination, type Observations } from './observations.ts';
 import { conclude } from './report/conclude.ts';
-import type { Fixable } from './report/fix-patch.ts';
 import { samplingCauses, tensorCauses, tokenCauses } from './report/name-causes.ts';
 import { recorderOf } from './report/recorder.ts';
 import { judgeSampling, type SamplingInput } from './sampling/judge-sampling.ts';
-import type { CandidateFiles } from './search/hypothesis.ts';
 import { compareTokens, judgeTokens } from './tokens/judge-tokens.ts';
 import { withPromptLength } from './tokens/prompt-length.ts';
 import { uncheckedTokens, whyTokensUnchecked } from './tokens/unchecked-tokens.ts';
-
-/** The files that the candidate ran, as compared with the reference's. */
-export interface ComparedFiles extends CandidateFiles {
-  /** The weights that were compared, and are correct copies. */
-  correct: ReadonlySet<string>;
-}
-
-export interface TraceEvidence {
-  trace: Trace;
-  reference: Model;
-  /** Null where the reference has none that we can read. */
-  tokenizer: Tokenizer | null;
-  /** Null where the trace's text is not known. */
-  prompt: Prompt | null;
-  /** Whether one of our own engines made the trace, so that how it rounds is known. */
-  isOurRun?: boolean;
-  /** What was set aside before the trace came here. */
-  setAside?: Gap[];
-  files: ComparedFiles | null;
-  findings: Finding[];
-  fixable: Fixable | null;
-  /** Whether the reference's weights are a rounded copy of those that the trace was made with. */
-  referenceIsCopy?: boolean;
-  /** Whether the reference is the candidate's own model, as checked against a trusted trace. */
-  referenceIsFromTrace?: boolean;
-  /** As in a request. */
-  layers?: string;
-  /** The model that our CPU engine ran to make the trace, where it did. */
-  ranOnCpu?: Model;
-  /** The stages whose replay and reference values are wanted afterwards. Default: all, where they fit in memory. */
-  keeps?: (name: string) => boolean;
-  /** For the values of the other stages, so that they can be known when they are computed again. */
-  fingerprintOf?: Fingerprinter;
-  /** In a long run, hears of the first divergence as soon as it is known. */
-  onFirstWrong?: (wrong: FirstWrong) => void;
-}
-
-export type FirstWrong = Pick<JudgedStage, 'step' | 'layer' | 'cause'>;
-
-/** The prompt that a trace says it ran. */
-export function promptOf({ metadata: { prompt, messages } }: Trace): Prompt | null {
-  return prompt === undefined ? null : { text: prompt, messages };
-}
 
 /** Examines one trace against a reference model: tokens, every recorded stage, then sampling. */
 export async function examineTrace(given: TraceEvidence, task: Task = {}): Promise<Examination> {

@@ -1,10 +1,11 @@
 import type { Finding } from '../formats/finding.ts';
 import type { ModelSpec } from '../model/spec.ts';
 import type { Gap, Recording, Trace } from '../trace/trace.ts';
-import type { JudgedStage } from './judging/walker.ts';
+import type { CauseId } from './cause-ids.ts';
+import type { JudgedStage } from './judging/walk.ts';
 import type { Blindness } from './report/gaps.ts';
 import type { CaptureTool } from './report/recorder.ts';
-import type { Cause, CauseId, DiagnosisResult, StageResult } from './result.ts';
+import type { Cause, DiagnosisResult, StageResult } from './result.ts';
 import type { SamplingVerdict } from './sampling/judge-sampling.ts';
 import type { TokenVerdict } from './tokens/judge-tokens.ts';
 

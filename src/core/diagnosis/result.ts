@@ -3,6 +3,7 @@ import type { ModelPatch } from '../model/patch/schema.ts';
 import type { Runtime, RuntimeOptions } from '../runtime/runtimes.ts';
 import type { Boundary, Step } from '../trace/boundaries.ts';
 import type { MatmulRounding, Gap, Precision, SamplingSettings } from '../trace/trace.ts';
+import type { CauseId } from './cause-ids.ts';
 import type { ServerReport } from './server/report/server-report.ts';
 
 /** The arguments of `faultline diagnose`. Plain JSON. */
@@ -142,84 +143,6 @@ export interface Divergence {
   /** The finer step that was wrong first, where the trace has one. */
   step?: Step;
 }
-
-export const CAUSE_IDS = [
-  'bos-missing',
-  'bos-doubled',
-  'special-tokens',
-  'tokenizer-rules',
-  'chat-template',
-  'weight-transposed',
-  'weight-swapped',
-  'fused-halves',
-  'qk-permutation',
-  'bias-missing',
-  'dtype-misread',
-  'quant-layout',
-  'weight-corrupt',
-  'adapter-merge',
-  'adapter-scale',
-  'adapter-missing',
-  'embedding-scale',
-  'residual-scale',
-  'logit-scale',
-  'multiplier-lost',
-  'layer-embeddings',
-  'norm-offset',
-  'norm-epsilon',
-  'norm-skipped',
-  'rope-pairing',
-  'rope-theta',
-  'rope-scaling',
-  'rope-partial',
-  'rope-layers',
-  'position-offset',
-  'attention-scale',
-  'gqa-mapping',
-  'causal-mask',
-  'sliding-window',
-  'attention-sinks',
-  'kv-cache',
-  'softcap',
-  'activation',
-  'router-normalization',
-  'router-scale',
-  'router-scoring',
-  'router-top-k',
-  'router-groups',
-  'router-bias',
-  'experts-exchanged',
-  'expert-wrong',
-  'shared-expert',
-  'expert-clamp',
-  'convolution-order',
-  'state-lost',
-  'recurrence-heads',
-  'f16-overflow',
-  'output-head',
-  'vocab-padding',
-  'weight-offset',
-  'weight-scale',
-  'weight-lost',
-  'config-value',
-  'pooling',
-  'token-types',
-  'padding-mask',
-  'stage-repeated',
-  'stage-skipped',
-  'stage-moved',
-  'wrong-input',
-  'branch-scaled',
-  'value-layout',
-  'values-unwritten',
-  'sum-terms',
-  'in-place',
-  'narrow-type',
-  'repetition-penalty',
-  'sampler',
-  'stop-tokens',
-] as const;
-export type CauseId = (typeof CAUSE_IDS)[number];
 
 /** The part of a runtime config that causes write. It is a merge patch, so a null removes a key. */
 export interface CausePatch {

@@ -1,4 +1,4 @@
-import type { ComparedFiles } from '../../core/diagnosis/examine.ts';
+import type { ComparedFiles } from '../../core/diagnosis/evidence.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { errorsIn, hasErrors, type Finding } from '../../core/formats/finding.ts';
 import { openArtifact } from '../../core/formats/open-artifact.ts';

@@ -1,7 +1,8 @@
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { referenceFromTrace } from '../../core/diagnosis/against-model/reference-from-trace.ts';
 import { readWeightsLabel } from '../../core/diagnosis/against-model/weights-label.ts';
-import { examineTrace, promptOf, type ComparedFiles, type TraceEvidence } from '../../core/diagnosis/examine.ts';
+import { promptOf, type ComparedFiles, type TraceEvidence } from '../../core/diagnosis/evidence.ts';
+import { examineTrace } from '../../core/diagnosis/examine.ts';
 import { place } from '../../core/diagnosis/labels.ts';
 import { commonestStorage, precisionOfValues } from '../../core/diagnosis/judging/runtime-noise.ts';
 import type { Conclusion, Examination } from '../../core/diagnosis/observations.ts';

@@ -1,7 +1,7 @@
 // What can be known in the first second of a diagnosis of two models, before any file has been read through.
 import type { RuntimeConfig } from '../../core/config/runtime-schema.ts';
 import { divergenceInFirstLayer, firstLayerWeights } from '../../core/diagnosis/against-model/first-layer.ts';
-import type { FirstWrong } from '../../core/diagnosis/examine.ts';
+import type { FirstWrong } from '../../core/diagnosis/evidence.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { compareWeights, foldedNormOffset } from '../../core/integrity/compare/compare-weights.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { partName } from '../../core/api/diagnosis.ts';
-import { joinRun } from '../../core/runtime/capture.ts';
+import { joinRun } from '../../core/runtime/trace-recorder.ts';
 import type { Task } from '../../core/task.ts';
 import { Shelf } from '../../core/trace/shelf.ts';
 import { readTraceFile } from '../../core/trace/trace-file.ts';

@@ -1,6 +1,7 @@
 // Finds the smallest model in which the runtime still makes the same mistake.
 import { join } from 'node:path';
-import type { CauseId, DiagnosisResult } from '../../core/diagnosis/result.ts';
+import type { CauseId } from '../../core/diagnosis/cause-ids.ts';
+import type { DiagnosisResult } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
 import { artifactBytes, type Artifact } from '../../core/formats/artifact.ts';
 import type { ByteSource } from '../../core/formats/byte-source.ts';

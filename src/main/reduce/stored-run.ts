@@ -6,7 +6,6 @@ import { inScalesOf } from '../../core/diagnosis/judging/runtime-noise.ts';
 import { withCandidateWeights } from '../../core/diagnosis/judging/runtime-noise.ts';
 import { DIAGNOSIS_RUN, type DiagnosisRequest, type DiagnosisResult } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { Run } from '../../core/history/run.ts';
 import type { FailedRun } from '../../core/reduce/reproducer.ts';
 import { reducibleStage } from '../../core/reduce/request.ts';
 import type { Task } from '../../core/task.ts';

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { zipSync } from 'fflate';
-import { examineTrace, promptOf } from '../../../src/core/diagnosis/examine.ts';
+import { promptOf } from '../../../src/core/diagnosis/evidence.ts';
+import { examineTrace } from '../../../src/core/diagnosis/examine.ts';
 import { memorySource } from '../../../src/core/formats/byte-source.ts';
 import { importTrace } from '../../../src/core/importers/import-trace.ts';
 import type { Model } from '../../../src/core/model/model.ts';

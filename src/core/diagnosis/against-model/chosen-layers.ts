@@ -9,7 +9,7 @@ import { splitWeightName } from '../../model/weights/tensor-names.ts';
 import type { DenseRecording, Gap, Trace } from '../../trace/trace.ts';
 import { numbered } from '../../wording.ts';
 import { holdsNonFinite } from '../judging/non-finite.ts';
-import type { JudgedStage } from '../judging/walker.ts';
+import type { JudgedStage } from '../judging/walk.ts';
 import type { StageResult } from '../result.ts';
 import type { FittedTrace } from './fit-trace.ts';
 

@@ -1,8 +1,8 @@
 // Whether a fault is in the candidate's files or in its run.
 import { referenceOf } from '../../reference/reference.ts';
 import { judgeStage } from '../judging/judge.ts';
-import type { JudgedStage } from '../judging/walker.ts';
 import { Replay } from '../judging/replay.ts';
+import type { JudgedStage } from '../judging/walk.ts';
 import type { CandidateFiles } from '../search/hypothesis.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import type { AssumedWalk } from './walk-trace.ts';

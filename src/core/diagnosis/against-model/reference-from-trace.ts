@@ -2,7 +2,8 @@ import type { Model, Tokenizer } from '../../model/model.ts';
 import { applyModelPatch } from '../../model/patch/apply-patch.ts';
 import type { Task } from '../../task.ts';
 import type { Gap, Trace } from '../../trace/trace.ts';
-import { examineTrace, promptOf } from '../examine.ts';
+import { promptOf } from '../evidence.ts';
+import { examineTrace } from '../examine.ts';
 import type { Divergence } from '../result.ts';
 import { mergeModelPatches } from '../search/scope.ts';
 

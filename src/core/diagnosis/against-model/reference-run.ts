@@ -11,8 +11,8 @@ import { joinRecordings, keepTokens } from '../../trace/rows.ts';
 import { Shelf } from '../../trace/shelf.ts';
 import type { DenseRecording, Fingerprint, Fingerprinter, Gap } from '../../trace/trace.ts';
 import { distanceOverRows, rowDistance, sharedRows } from '../judging/distance.ts';
-import type { JudgedStage } from '../judging/walker.ts';
 import { roundingErrorOf, type NoiseModel } from '../judging/noise.ts';
+import type { JudgedStage } from '../judging/walk.ts';
 import type { FittedTrace } from './fit-trace.ts';
 import { ReferencePass, type ChunkObserver } from './reference-pass.ts';
 

@@ -3,9 +3,9 @@
 import { FaultlineError } from '../../errors.ts';
 import type { Model } from '../../model/model.ts';
 import type { Recording } from '../../trace/trace.ts';
+import type { JudgedStage } from '../judging/walk.ts';
 import { relativeError } from '../labels.ts';
 import { sharedRows } from '../judging/distance.ts';
-import type { JudgedStage } from '../judging/walker.ts';
 import type { CandidateFiles } from '../search/hypothesis.ts';
 
 /** The cosine of n unrelated values has a standard deviation of 1 / sqrt(n). */

@@ -1,6 +1,6 @@
 import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import type { ModelSpec } from '../../model/spec.ts';
-import type { CauseId } from '../result.ts';
+import type { CauseId } from '../cause-ids.ts';
 import type { SamplingCause } from '../sampling/sampling-cause.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import type { TokenCause } from '../tokens/token-cause.ts';

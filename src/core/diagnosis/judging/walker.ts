@@ -5,8 +5,8 @@ import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import { chunksOf } from '../../trace/rows.ts';
-import type { DenseRecording, Fingerprint, Fingerprinter, Recording } from '../../trace/trace.ts';
-import type { CauseId, StageStatus } from '../result.ts';
+import type { Fingerprinter, Recording } from '../../trace/trace.ts';
+import type { CauseId } from '../cause-ids.ts';
 import { challenge } from '../search/challenge.ts';
 import { mergeModelPatches, patchOf } from '../search/scope.ts';
 import { searchCauses, type Proven } from '../search/search.ts';
@@ -20,39 +20,7 @@ import { describePattern } from './pattern.ts';
 import { quietVerdict, type Shortcuts } from './quiet-verdict.ts';
 import { describeResemblance } from './resemblance.ts';
 import { costlyCache } from './stated-cache.ts';
-
-/** One recorded stage, judged. */
-export interface JudgedStage {
-  name: string;
-  step: Step;
-  layer: number | null;
-  status: Exclude<StageStatus, 'not-recorded'>;
-  /** Null where it is `inherited`. */
-  judgement: StageJudgement | null;
-  expected: DenseRecording | null;
-  /** In place of `expected`, where that was not kept. */
-  dropped?: Fingerprint;
-  cause: CauseId | null;
-  /** The error's pattern, where it diverges and no cause fits. */
-  pattern: string[] | null;
-  /** What the wrong values are, where that is known and their cause is not. It is the whole `pattern`. */
-  account?: string;
-}
-
-/** A mistake with the stage where it first showed. Its `layers` grow as the walk finds it again. */
-export interface Fault extends Proven {
-  judged: JudgedStage;
-  rivals: Proven[];
-}
-
-export interface Walk {
-  judgedStages: JudgedStage[];
-  faults: Fault[];
-  /** Patches that removed much of an unexplained error, but not all. */
-  nearMisses: Fault[];
-  /** The stages at which the search for a cause was cut short, or not begun. */
-  unsearched: string[];
-}
+import type { JudgedStage, Walk } from './walk.ts';
 
 /** In multiply-adds (see Replay.work), for all the searches of one walk: about a minute. */
 const SEARCH_BUDGET = 6e11;

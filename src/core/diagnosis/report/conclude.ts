@@ -1,7 +1,7 @@
 import { hasErrors } from '../../formats/finding.ts';
 import { boundaryOf, isBoundary, stepName, type Step } from '../../trace/boundaries.ts';
 import type { Gap } from '../../trace/trace.ts';
-import type { JudgedStage, Walk } from '../judging/walker.ts';
+import type { JudgedStage, Walk } from '../judging/walk.ts';
 import type { Conclusion, Observations } from '../observations.ts';
 import type { Divergence, StageResult, Unexplained } from '../result.ts';
 import { classify } from './classify.ts';

@@ -1,4 +1,4 @@
-import type { FirstWrong } from '../examine.ts';
+import type { FirstWrong } from '../evidence.ts';
 import { placeOfStage } from '../labels.ts';
 
 /** Words the first divergence for `tell` while the diagnosis goes on, and again only when more is known of it. */

@@ -6,9 +6,10 @@ import type { Weights } from '../../model/weight.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import type { DenseRecording, Recording } from '../../trace/trace.ts';
+import type { CauseId } from '../cause-ids.ts';
 import type { Sequence } from '../judging/evaluator.ts';
 import type { StageValues } from '../judging/replay.ts';
-import type { Cause, CauseId } from '../result.ts';
+import type { Cause } from '../result.ts';
 import type { Gauge } from './gauge.ts';
 
 /** What a cause says of itself, whatever the case. */

@@ -8,7 +8,7 @@ import { referenceOf } from '../../reference/reference.ts';
 import type { Task } from '../../task.ts';
 import { differentModel } from '../against-model/same-model.ts';
 import { tensorCausesFor } from '../causes/catalogue.ts';
-import type { ComparedFiles } from '../examine.ts';
+import type { ComparedFiles } from '../evidence.ts';
 import type { NoiseModel } from '../judging/noise.ts';
 import type { Examination } from '../observations.ts';
 import type { Cause, DiagnosisRequest } from '../result.ts';

@@ -1,7 +1,7 @@
 // Whether the model behind the answers computes what the reference does, and if not, why.
 import type { Gap } from '../../trace/trace.ts';
 import { referenceOf } from '../../reference/reference.ts';
-import type { ComparedFiles } from '../examine.ts';
+import type { ComparedFiles } from '../evidence.ts';
 import type { TensorCause } from '../search/hypothesis.ts';
 import { judgeAnswers, type Judged } from './judge-answers.ts';
 import type { Measured, Meter } from './meter.ts';

@@ -4,7 +4,7 @@ import { hasTiedHead } from '../../model/graph/head.ts';
 import type { Model } from '../../model/model.ts';
 import type { Gap, Precision, TraceMetadata } from '../../trace/trace.ts';
 import { readWeightsLabel, tryWeightsLabel, type StatedWeights } from '../against-model/weights-label.ts';
-import type { ComparedFiles } from '../examine.ts';
+import type { ComparedFiles } from '../evidence.ts';
 import type { NoiseModel } from '../judging/noise.ts';
 import { commonestStorage, noiseModel, withAssumedWeights, withCandidateWeights } from '../judging/runtime-noise.ts';
 import type { DiagnosisRequest } from '../result.ts';

@@ -1,6 +1,6 @@
 import type { RuntimeConfig } from '../../config/runtime-schema.ts';
-import { TraceRecorder } from '../../runtime/capture.ts';
 import type { Recorder } from '../../runtime/engine.ts';
+import { TraceRecorder } from '../../runtime/trace-recorder.ts';
 import { denseRecording, type DenseRecording, type Recording } from '../../trace/trace.ts';
 import type { Generation, ProbeReading, TraceEvent } from '../surface.ts';
 import type { InferenceSession } from './generate.ts';

@@ -5,7 +5,7 @@ import type { Gap } from '../../../trace/trace.ts';
 import { list } from '../../../wording.ts';
 import { TENSOR_CAUSES, tensorCausesFor } from '../../causes/catalogue.ts';
 import { quietStatus } from '../../judging/fault-bound.ts';
-import type { Fault, JudgedStage } from '../../judging/walker.ts';
+import type { Fault, JudgedStage } from '../../judging/walk.ts';
 import { recordableSteps, type Conclusion, type Observations } from '../../observations.ts';
 import { conclude } from '../../report/conclude.ts';
 import { samplingCauses, tensorCauses } from '../../report/name-causes.ts';

@@ -4,7 +4,7 @@ import type { ModelPatch } from '../../../model/patch/schema.ts';
 import type { Reference } from '../../../reference/reference.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import type { DenseRecording } from '../../../trace/trace.ts';
-import type { CauseId } from '../../result.ts';
+import type { CauseId } from '../../cause-ids.ts';
 import type { TensorHypothesis, Site, TensorCause } from '../../search/hypothesis.ts';
 import { confine, type Scope } from '../../search/scope.ts';
 import type { Meter } from '../meter.ts';
