@@ -37,7 +37,7 @@
   }
 </script>
 
-{#snippet check(name: string, evidence: Evidence | null | undefined)}
+{#snippet check(name: string, evidence: RunEvidence | null | undefined)}
   <Badge tone={evidence ? toneOf(evidence.verdict) : 'neutral'}>
     {name}: {evidence ? describeEvidence(evidence) : 'skipped'}
   </Badge>
