@@ -6,8 +6,11 @@ import { intervalAround, steepestMiddle } from '../../src/core/diagnosis/server/
 import type { Passage } from '../../src/core/diagnosis/server/passage.ts';
 import { diagnoseArguments } from '../../src/core/investigation/from-model-run.ts';
 import { keptWeakly } from '../../src/core/model/weights/derived-weight.ts';
+import { weigh } from '../../src/core/diagnosis/server/noise-levels.ts';
+import { openModel } from '../../src/main/models/resolve.ts';
+import { PACKED_SOURCE } from '../support/packed-models.ts';
 import { diagnosisOf, findingOf } from '../support/diagnosis.ts';
-import { modelPath } from '../support/fixtures.ts';
+import { fixture, modelPath } from '../support/fixtures.ts';
 import { listening, standInFor } from '../support/local-server.ts';
 
 test('a correct server matches, and the verdict says what is ruled out', async () => {
@@ -57,6 +60,16 @@ test('--prompt-tokens sets the length of the long prompt, and one past the conte
   const { server } = await diagnosisOf({ candidate, reference: 'demo', promptTokens: 50 });
   expect(server?.answers.find(({ check }) => check === 'long')?.promptTokens).toBeCloseTo(50, -1);
   await expect(diagnosisOf({ candidate, reference: 'demo', promptTokens: 500 })).rejects.toThrow('at most 92 tokens');
+});
+
+test("a server may round activations as its file's config asks", async () => {
+  const reference = await openModel(PACKED_SOURCE);
+  async function coarsestFor(maker: string, activations?: 'none') {
+    const files = { model: await openModel(fixture('packed', maker)), correct: new Set() } as never;
+    return weigh(reference, files, { kind: 'vllm' }, { activations }).levels([]).coarsest.products.activations;
+  }
+  expect([await coarsestFor('ct-w8a8'), await coarsestFor('fp8-block')]).toEqual(['int8', 'fp8']);
+  expect([await coarsestFor('awq'), await coarsestFor('ct-w8a8', 'none')]).toEqual(['none', 'none']);
 });
 
 test('a server of another model is refused', async () => {

@@ -7,6 +7,7 @@ import type { TraceEvidence } from '../evidence.ts';
 import type { JudgedStage } from '../judging/walk.ts';
 import type { Walker } from '../judging/walker.ts';
 import type { NoiseModel } from '../judging/noise.ts';
+import { intendedInputRounding } from '../judging/runtime-noise.ts';
 import { tooFewValuesGap, unstatedPrecisionGap, unstatedQuantizationGap } from '../report/gaps.ts';
 import { fitQuantization, isHeadRight, type FittedQuantization } from './fit-quantization.ts';
 import type { FittedTrace } from './fit-trace.ts';
@@ -86,7 +87,8 @@ async function estimateQuantization(
   if (knowsWeights && matmulRounding && !doubtsFile) return null;
   const seesProducts = [...fitted.recordings.keys()].some((name) => /\.(v|[qk]_pre_rope|[qk]_proj)$/.test(name));
   const mostUnstated = seesProducts ? MOST_UNSTATED_NOISE : MOST_NOISE_IN_WHOLE_LAYERS;
-  const mostOfActivations = MOST_OVER_STATED * readWeightsLabel('int8').noise;
+  const isNarrower = evidence.files !== null && intendedInputRounding(evidence.files.model) === 'narrower';
+  const mostOfActivations = isNarrower ? mostUnstated : MOST_OVER_STATED * readWeightsLabel('int8').noise;
   const width = stated && !stated.storage ? stated.noise : 0;
   const mostOfWidth = Math.max(MOST_OVER_COARSE * width, Math.min(MOST_OVER_STATED * width, mostUnstated));
   const limits = {

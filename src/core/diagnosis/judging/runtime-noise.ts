@@ -1,4 +1,5 @@
 // What is known of how a trace's runtime rounds, and which weights its stages are replayed with.
+import type { InputRounding } from '../../formats/packed/packing.ts';
 import { roundToBf16, roundToF16 } from '../../compute/floats.ts';
 import { canDecode, isQuantized, storageNoise } from '../../formats/dtypes.ts';
 import { hasTiedHead, withHead } from '../../model/graph/head.ts';
@@ -140,6 +141,12 @@ export function noiseModel(trace: Trace, claimed: Precision, { model, storageOf 
     matrixNoise: 0,
     storageOf,
   };
+}
+
+/** The coarsest rounding that its quantizer meant for activations. A runtime without the kernels does without it. */
+export function intendedInputRounding({ weights }: Model): InputRounding | undefined {
+  const stated = new Set([...weights.values()].map(({ stored }) => stored.packing?.activations));
+  return (['narrower', 'int8-tensor', 'fp8', 'int8'] as const).find((rounding) => stated.has(rounding));
 }
 
 /** The type that most of the model's matrix values are stored in. */

@@ -6,7 +6,7 @@ import type { Gap, Precision, TraceMetadata } from '../../trace/trace.ts';
 import { readWeightsLabel, tryWeightsLabel, type StatedWeights } from '../against-model/weights-label.ts';
 import type { ComparedFiles } from '../evidence.ts';
 import type { NoiseModel } from '../judging/noise.ts';
-import { commonestStorage, noiseModel, withAssumedWeights, withCandidateWeights } from '../judging/runtime-noise.ts';
+import { commonestStorage, intendedInputRounding, noiseModel, withAssumedWeights, withCandidateWeights } from '../judging/runtime-noise.ts';
 import type { DiagnosisRequest } from '../result.ts';
 import type { Passage } from './passage.ts';
 import { SERVER_TRAITS, type ServerFacts } from './server.ts';
@@ -52,6 +52,7 @@ export function weigh(reference: Model, files: ComparedFiles | null, facts: Serv
   const worstSaid = stated.weights ? said : weightsSaidBy(facts, reference, TABLE_BITS.most);
   const isGgml = arithmetic === 'ggml';
   const precision = stated.precision ?? (arithmetic === 'checkpoint' ? precisionOf(replay.model, facts) : 'f32');
+  const ofInputs = files && !stated.activations ? intendedInputRounding(files.model) : undefined;
 
   function levels(passages: Passage[]): NoiseLevels {
     const values = Float32Array.from(passages.flatMap(({ rows }) => rows.flatMap(({ logprobs }) => logprobs)));
@@ -77,12 +78,20 @@ export function weigh(reference: Model, files: ComparedFiles | null, facts: Serv
       : modelOf(mayBeBf16 ? 'bf16' : precision, { kvPrecision, ...(isGgml && { backend: 'GPU', kvStorage }) });
     const estimated = worstSaid ? COARSER_THAN_NAMED * worstSaid.noise : UNKNOWN_WEIGHT_NOISE;
     const matrixNoise = { exact: 0, estimated, unknown: UNKNOWN_WEIGHT_NOISE };
-    return { expected, coarsest: { ...coarsest, matrixNoise: matrixNoise[knowledge] } };
+    if (ofInputs === 'narrower') return { expected, coarsest: { ...coarsest, matrixNoise: UNKNOWN_WEIGHT_NOISE } };
+    const products = { ...coarsest.products, ...(ofInputs && { activations: ofInputs }) };
+    return { expected, coarsest: { ...coarsest, products, matrixNoise: matrixNoise[knowledge] } };
   }
 
   const label = files ? (files.model.fileType ?? commonestStorage(files.model)) : (said?.label ?? null);
-  return { model: replay.model, label, knowledge, levels, gap: knowledge === 'exact' ? PRECISION_GAP : WEIGHTS_GAP };
+  const gap = ofInputs ? ACTIVATIONS_GAP : knowledge === 'exact' ? PRECISION_GAP : WEIGHTS_GAP;
+  return { model: replay.model, label, knowledge, levels, gap };
 }
+
+const ACTIVATIONS_GAP: Gap = {
+  what: "The error is of a size that quantized activations could give, and the model's config asks for those.",
+  next: 'Say how the server rounds them with --activations, or serve the model without.',
+};
 
 const PRECISION_GAP: Gap = {
   what: 'The error is of a size that coarser arithmetic or a quantized KV cache could give.',

@@ -73,6 +73,7 @@ function readScheme(group: JsonObject): Scheme {
     isSymmetric: weights.symmetric !== false,
     isActOrder: ['group', 'dynamic', true].includes(weights.actorder as string),
     ...(inputs.num_bits === 8 && { activations: inputs.type === 'float' ? 'fp8' : ofIntegers }),
+    ...(Number(inputs.num_bits) < 8 && { activations: 'narrower' }),
   };
 }
 

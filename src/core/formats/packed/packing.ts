@@ -32,7 +32,8 @@ export interface BitGrid extends Grid {
 /** `int` is unsigned, and `signed` two's complement. */
 export type CodeKind = 'int' | 'signed' | 'fp4' | 'fp8' | 'fp8-e5m2';
 
-export type InputRounding = 'int8' | 'int8-tensor' | 'fp8';
+/** `narrower`: to under eight bits, which is known only by its size. */
+export type InputRounding = 'int8' | 'int8-tensor' | 'fp8' | 'narrower';
 
 export interface Packing {
   /** For people: "GPTQ". */

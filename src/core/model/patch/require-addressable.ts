@@ -19,6 +19,9 @@ export function requireAddressable(spec: ModelSpec, patch: NetworkPatch): void {
     if (Number(layer) < layers.length) return { own, targets: [layers[Number(layer)]] };
     throw badPatch(`it names layer ${layer}, but the layers are 0 to ${layers.length - 1}.`);
   });
+  if (patch.pooling && stagesOf(spec.stages, 'pool').length === 0) {
+    throw badPatch('it sets pooling, but this is no embedding model.');
+  }
   if (patch.learnedPositions && !learnedPositions) {
     throw badPatch('it sets learnedPositions, but the model has no position table. Use rope.positions.');
   }
