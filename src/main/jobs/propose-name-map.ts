@@ -5,13 +5,16 @@ import { areTwinDumps, proposeNameMap } from '../../core/importers/import-trace.
 import type { Task } from '../../core/task.ts';
 import { locateSide } from '../diagnosis/open-side.ts';
 import { locate } from '../files/disk.ts';
-import { openModel } from '../models/resolve.ts';
+import { notDownloaded, openModel } from '../models/resolve.ts';
 
 /** The placement that a diagnosis of the same request would make, for the first of its sides that is a dump. */
 export async function proposeNameMapFor(request: DiagnosisRequest, task: Task): Promise<NameMapProposal> {
   const { candidate, model: loaded, reference, prompt, nameMap } = request;
+  // A reference that is fetched by range is not downloaded for this, so the tensors are then placed by their names.
+  const staysOnHub = request.layers !== undefined && (await notDownloaded(reference)) !== null;
   const sides = [];
-  for (const side of [candidate, loaded, reference]) if (side) sides.push(await locateSide(side, task));
+  for (const side of [candidate, loaded, staysOnHub ? '' : reference])
+    if (side) sides.push(await locateSide(side, task));
   const weights = sides.find(({ kind }) => kind === 'model');
   const model = weights && (await openModel(weights.path, task));
   const hasTwin =

@@ -42,7 +42,7 @@ export interface ServerEvidence {
   causesInFiles?(): Promise<Cause[]>;
 }
 
-export interface ServerExamination {
+interface ServerExamination {
   result: Examination['result'];
   /** As the candidate's side gives them. */
   precision: NonNullable<Stated['precision']>;

@@ -11,7 +11,7 @@ import { fewestWrongChoices, offsetOf } from './misfit.ts';
 import { isScored, type CheckId, type Passage, type Row } from './passage.ts';
 import type { ServerTraits } from './server.ts';
 
-export interface ChoiceSetting {
+interface ChoiceSetting {
   reference: Model;
   tokenizer: Tokenizer;
   traits: ServerTraits;

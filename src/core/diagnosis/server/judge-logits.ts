@@ -12,7 +12,7 @@ import { setsChoicesRight } from './search/choices.ts';
 import { reachesFloor, type HoldOut } from './search/confirm.ts';
 import { searchAnswers, type Found } from './search/search.ts';
 
-export interface LogitsCase {
+interface LogitsCase {
   meter: Meter;
   judged: Judged;
   levels: NoiseLevels;

@@ -6,7 +6,7 @@ import type { Cause } from '../result.ts';
 import { judgeTokens, type TokenVerdict } from '../tokens/judge-tokens.ts';
 import type { Tokenized } from './testimony.ts';
 
-export interface JudgedPrompt extends Tokenized {
+interface JudgedPrompt extends Tokenized {
   verdict: TokenVerdict;
 }
 

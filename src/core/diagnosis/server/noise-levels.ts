@@ -6,7 +6,13 @@ import type { Gap, Precision, TraceMetadata } from '../../trace/trace.ts';
 import { readWeightsLabel, tryWeightsLabel, type StatedWeights } from '../against-model/weights-label.ts';
 import type { ComparedFiles } from '../evidence.ts';
 import type { NoiseModel } from '../judging/noise.ts';
-import { commonestStorage, intendedInputRounding, noiseModel, withAssumedWeights, withCandidateWeights } from '../judging/runtime-noise.ts';
+import {
+  commonestStorage,
+  intendedInputRounding,
+  noiseModel,
+  withAssumedWeights,
+  withCandidateWeights,
+} from '../judging/runtime-noise.ts';
 import type { DiagnosisRequest } from '../result.ts';
 import type { Passage } from './passage.ts';
 import { SERVER_TRAITS, type ServerFacts } from './server.ts';

@@ -7,7 +7,7 @@ import { isScored, type Passage } from '../passage.ts';
 import { setsChoicesRight } from './choices.ts';
 import type { Contender, Inquiry } from './search.ts';
 
-export interface FreshRequest {
+interface FreshRequest {
   /** The models that it should tell apart, the favourite first. */
   models: Reference[];
   /** A passage that shows the fault. */
