@@ -72,7 +72,9 @@ async function demoWithVocabulary(vocabSize: number) {
 const verdict = page.locator('[aria-label=Verdict]');
 await page.setViewportSize({ width: 1280, height: 800 });
 await page.goto(candidate ? `${host.url}#/diagnosis?${new URLSearchParams({ candidate, reference })}` : host.url);
-const start = page.locator(candidate ? 'button[type=submit]' : 'button.primary');
+const start = candidate
+  ? page.locator('button[type=submit]')
+  : page.locator('main button', { hasText: 'Try the demo' });
 await start.hover();
 
 await measure('The first diagnosis, with the editor loading', async () => {

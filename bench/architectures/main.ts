@@ -1,11 +1,10 @@
 // Diagnoses a correct and a faulty run of every causal LM type in the installed Transformers, and counts the verdicts.
-import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { FaultlineError } from '../../src/core/errors.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
+import { inFolder, record } from '../support.ts';
 
 const LEAST_RIGHT_SHARE = 0.95;
 
@@ -32,12 +31,7 @@ type Outcome = 'named' | 'right' | 'refused' | 'inconclusive' | 'wrong';
 
 function recordRuns(folder: string): Run[] {
   const listing = join(folder, 'runs.jsonl');
-  if (!existsSync(listing)) {
-    const args = ['-B', join(import.meta.dirname, 'record_runs.py'), folder, options.seed, options.only];
-    const { status } = spawnSync(process.env.FAULTLINE_PYTHON ?? 'python3', args, { stdio: 'inherit' });
-    if (status !== 0)
-      throw new Error('Recording failed. Set FAULTLINE_PYTHON to a Python with torch and transformers.');
-  }
+  if (!existsSync(listing)) record(join(import.meta.dirname, 'record_runs.py'), folder, options.seed, options.only);
   const lines = readFileSync(listing, 'utf8').trim().split('\n');
   return lines.map((line) => JSON.parse(line) as Run).filter(({ type }) => new RegExp(options.only).test(type));
 }
@@ -61,9 +55,7 @@ async function judge({ layer, fault }: Run, folder: string): Promise<[Outcome, s
   }
 }
 
-const folder = options.folder ?? mkdtempSync(join(tmpdir(), 'faultline-architectures-'));
-mkdirSync(folder, { recursive: true });
-try {
+await inFolder(options.folder, async (folder) => {
   const runs = recordRuns(folder);
   const built = runs.filter(({ unbuilt }) => !unbuilt);
   const counts: Record<Outcome, number> = { named: 0, right: 0, refused: 0, inconclusive: 0, wrong: 0 };
@@ -78,6 +70,4 @@ try {
       `${counts.refused} are refused, ${counts.inconclusive} inconclusive and ${counts.wrong} wrong.`,
   );
   process.exitCode = counts.wrong === 0 && right >= LEAST_RIGHT_SHARE * built.length ? 0 : 1;
-} finally {
-  if (!options.folder) rmSync(folder, { recursive: true, force: true });
-}
+});

@@ -1,9 +1,8 @@
 // The peak memory of a diagnosis through Transformers, of a 6 GB model. For Linux.
-import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
+import { inFolder, record } from '../support.ts';
 
 const MOST_MB = 2500;
 
@@ -14,12 +13,8 @@ function peakMegabytes(pid: string): number {
 
 /** A folder that an earlier run of large_model.py wrote may be given. */
 const [given] = process.argv.slice(2);
-const folder = given ?? mkdtempSync(join(tmpdir(), 'faultline-memory-'));
-try {
-  const args = ['-B', join(import.meta.dirname, 'large_model.py'), folder];
-  if (!given && spawnSync(process.env.FAULTLINE_PYTHON ?? 'python3', args, { stdio: 'inherit' }).status !== 0) {
-    throw new Error('Recording failed. Set FAULTLINE_PYTHON to a Python with torch and transformers.');
-  }
+await inFolder(given, async (folder) => {
+  if (!given) record(join(import.meta.dirname, 'large_model.py'), folder);
   const start = performance.now();
   const { result } = await diagnose({
     candidate: join(folder, 'faulty.safetensors'),
@@ -30,6 +25,4 @@ try {
   const [node, python] = [peakMegabytes('self'), peakMegabytes(child)];
   console.log(`${result.summary}\n${seconds} s. Peaks: Node ${node} MB, Python ${python} MB.`);
   process.exitCode = result.causes[0]?.confirmed && node + python < MOST_MB ? 0 : 1;
-} finally {
-  if (!given) rmSync(folder, { recursive: true, force: true });
-}
+});

@@ -37,14 +37,14 @@ LAYER_PATTERNS = ["blk{layer}.{name}", "b{layer}_{name}", "{name}_{layer:02}", "
 KEPT_IN_LAYERS = [list(LAYER_NAMES), ["attention_output", "ffn_output", "layer_output"], ["layer_output"]]
 
 
-def first_difference(faulty: Tensors, sound: Tensors) -> dict[str, Any]:
+def first_difference(faulty: Tensors, correct: Tensors) -> dict[str, Any]:
     """The two ran the same F32 code on the same tokens, so they are equal to the bit until the fault."""
-    layers = sum(name.endswith(".layer_output") for name in sound)
+    layers = sum(name.endswith(".layer_output") for name in correct)
     places = [(boundary, layer) for layer in range(layers) for boundary in LAYER_NAMES]
     for boundary, layer in [("embeddings", None), *places, ("final_norm", None), ("logits", None)]:
         name = boundary if layer is None else f"layers.{layer}.{boundary}"
-        if name in sound and not torch.equal(faulty[name], sound[name]):
-            by_row = (faulty[name] - sound[name]).double().norm(dim=1) / sound[name].double().norm(dim=1)
+        if name in correct and not torch.equal(faulty[name], correct[name]):
+            by_row = (faulty[name] - correct[name]).double().norm(dim=1) / correct[name].double().norm(dim=1)
             return {"boundary": boundary, "layer": layer, "size": float(by_row.square().mean().sqrt().nan_to_num(1e30))}
     return {}
 

@@ -1,22 +1,13 @@
 // Plants every cause at random in Transformers runs, diagnoses each trace, and prints how the verdicts fare.
 import { spawn } from 'node:child_process';
-import {
-  appendFileSync,
-  createWriteStream,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from 'node:fs';
+import { appendFileSync, createWriteStream, existsSync, readFileSync, renameSync } from 'node:fs';
 import { once } from 'node:events';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { KINDS } from '../../src/core/diagnosis/causes/kinds/index.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { resolveModelPath } from '../../src/main/models/resolve.ts';
+import { inFolder } from '../support.ts';
 import { plantLogs } from './logs.ts';
 import { report, type Outcome, type PlantedCase } from './report.ts';
 
@@ -68,9 +59,7 @@ async function plantCases(folder: string): Promise<PlantedCase[]> {
   return lines.map((line) => JSON.parse(line));
 }
 
-const folder = options.folder ?? mkdtempSync(join(tmpdir(), 'faultline-causes-'));
-mkdirSync(folder, { recursive: true });
-try {
+await inFolder(options.folder, async (folder) => {
   const cases = (await plantCases(folder)).filter((planted) =>
     new RegExp(options.only ?? '').test(JSON.stringify(planted)),
   );
@@ -86,6 +75,4 @@ try {
   const { text, passes } = report(outcomes);
   console.log(text);
   process.exitCode = passes ? 0 : 1;
-} finally {
-  if (!options.folder) rmSync(folder, { recursive: true, force: true });
-}
+});

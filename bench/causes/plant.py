@@ -81,22 +81,22 @@ def plant(cause: str | None, run: Runtime, form: str, path: Path, rng: Random) -
     if not cause:
         return answer
     if not is_in_tensors:
-        sound = tensors_of(run, scratch, Fault(""), prompt, is_chat)
-        length = min(len(tokens), len(sound["tokens"]))
-        same_tokens = tokens[:length] == sound["tokens"].tolist()[:length]
-        stopped = [one["metadata"]["stopReason"] == "eos" for one in (trace, sound)]
+        correct = tensors_of(run, scratch, Fault(""), prompt, is_chat)
+        length = min(len(tokens), len(correct["tokens"]))
+        same_tokens = tokens[:length] == correct["tokens"].tolist()[:length]
+        stopped = [one["metadata"]["stopReason"] == "eos" for one in (trace, correct)]
         eos = run.model.generation_config.eos_token_id
         stops_wrongly = fault.stops_at and (eos in tokens[1:] or (stopped[0] and trace["metadata"]["nextToken"] != eos))
         if same_tokens and not stops_wrongly:
             return None
         return answer | {"boundary": "sampling" if fault.choose or fault.stops_at else "tokens"}
-    faulty, sound = (kept(tensors_of(exact, scratch, one, prompt, False, tokens)) for one in (exact_fault, Fault("")))
-    where = first_difference(faulty, sound)
+    faulty, correct = (kept(tensors_of(exact, scratch, one, prompt, False, tokens)) for one in (exact_fault, Fault("")))
+    where = first_difference(faulty, correct)
     return answer | where if where else None
 
 
 def plant_overflow(model: str, path: Path, rng: Random) -> dict[str, Any]:
-    """The model is sound, but one FFN's output is made too large for F16."""
+    """The model is correct, but one FFN's output is made too large for F16."""
     source = Runtime(model, "f32")
     layer, prompt = rng.randrange(len(source.layers)), draw_prompt(rng)
     name = f"layers.{layer}.ffn_output"

@@ -32,7 +32,7 @@ export function startFaultline(bench: Bench, args: string[]) {
   return { child, use };
 }
 
-export interface FaultlineRun<Result> extends Timing {
+interface FaultlineRun<Result> extends Timing {
   result: Result;
   /** What it wrote to stderr, and how long after its start. */
   notices: { text: string; seconds: number }[];

@@ -1,10 +1,9 @@
 // Diagnoses correct and faulty Transformers runs of mixtures of experts, and prints how the verdicts fare.
-import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
+import { inFolder, record } from '../support.ts';
 import { report, type Outcome, type Run } from './report.ts';
 
 const { values: options } = parseArgs({
@@ -23,17 +22,12 @@ function recordRuns(folder: string): Run[] {
   const listing = join(folder, 'runs.json');
   if (!existsSync(listing)) {
     const script = join(import.meta.dirname, 'record_routing.py');
-    const args = ['-B', script, folder, options.seed, options.correct, options.faulty];
-    const { status } = spawnSync(process.env.FAULTLINE_PYTHON ?? 'python3', args, { stdio: 'inherit' });
-    if (status !== 0)
-      throw new Error('Recording failed. Set FAULTLINE_PYTHON to a Python with torch and transformers.');
+    record(script, folder, options.seed, options.correct, options.faulty);
   }
   return JSON.parse(readFileSync(listing, 'utf8')) as Run[];
 }
 
-const folder = options.folder ?? mkdtempSync(join(tmpdir(), 'faultline-routing-'));
-mkdirSync(folder, { recursive: true });
-try {
+await inFolder(options.folder, async (folder) => {
   const runs = recordRuns(folder).filter((run) => new RegExp(options.only).test(JSON.stringify(run)));
   const outcomes: Outcome[] = [];
   for (const run of runs) {
@@ -44,6 +38,4 @@ try {
   const { text, passes } = report(outcomes);
   console.log(text);
   process.exitCode = passes ? 0 : 1;
-} finally {
-  if (!options.folder) rmSync(folder, { recursive: true, force: true });
-}
+});

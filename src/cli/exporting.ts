@@ -18,10 +18,8 @@ export async function exporting(
 ): Promise<CommandOutcome> {
   if (paths.length === 0) return work();
   const { planExports, writeExports } = await import('../main/export/export-run.ts');
-  const plans = await planExports(
-    paths.map((path) => ({ path, overwrite })),
-    task,
-  );
+  const targets = paths.map((path) => ({ path, overwrite }));
+  const plans = await planExports(targets, task);
   const startedAt = new Date().toISOString();
 
   /** The history may be unwritable, so the run is not read back from it. Returns whether all was written. */

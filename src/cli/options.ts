@@ -13,7 +13,7 @@ export interface ExportOptions {
 }
 
 /** How a verdict is shown. None of these is part of the request. */
-export interface ResultOptions extends ExportOptions {
+interface ResultOptions extends ExportOptions {
   verbose?: boolean;
 }
 

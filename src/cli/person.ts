@@ -1,5 +1,7 @@
 import { createInterface } from 'node:readline';
 import { FaultlineError } from '../core/errors.ts';
+import type { Task } from '../core/task.ts';
+import { clearProgress, wantsJson } from './output.ts';
 
 /** Reads stdin only once there is a question. Answers may be piped in, one a line. */
 export function personAtKeyboard(signal: AbortSignal): { ask(question: string): Promise<boolean>; leave(): void } {
@@ -19,4 +21,15 @@ export function personAtKeyboard(signal: AbortSignal): { ask(question: string): 
     },
     leave: () => reader?.close(),
   };
+}
+
+/** Whether someone is at the terminal, so that a command may ask where it would otherwise fail. */
+export function canAsk(): boolean {
+  return process.stdin.isTTY && process.stderr.isTTY && !wantsJson();
+}
+
+export function askOnce(question: string, { signal = new AbortController().signal }: Task): Promise<boolean> {
+  clearProgress();
+  const person = personAtKeyboard(signal);
+  return person.ask(question).finally(person.leave);
 }

@@ -4,8 +4,8 @@ import { printable } from '../core/plain-text.ts';
 import type { Task } from '../core/task.ts';
 import { formatBytes } from '../core/wording.ts';
 import { dataFolder } from '../main/files/paths.ts';
-import { clearProgress, wantsJson } from './output.ts';
-import { personAtKeyboard } from './person.ts';
+import { clearProgress } from './output.ts';
+import { askOnce, canAsk } from './person.ts';
 
 /** Where the work lacks a Python and someone is at the terminal, offers to make one, and then does the work again. */
 export async function offeringPython<Result>(task: Task, work: () => Promise<Result>): Promise<Result> {
@@ -17,23 +17,17 @@ export async function offeringPython<Result>(task: Task, work: () => Promise<Res
   }
 }
 
-/** Throws the failure again unless it is mended. A setup that fails may have another offer to make. */
+/** Throws the failure again unless it is fixed. A setup that fails may have another offer to make. */
 async function setUpIfWanted(failure: unknown, task: Task): Promise<void> {
   const error = describeError(failure);
   const offer = pythonOfferIn(error);
-  const canAsk = process.stdin.isTTY && process.stderr.isTTY && !wantsJson();
-  if (!offer || !canAsk || !(await agrees(error.message, offer, task))) throw failure;
+  if (!offer || !canAsk() || !(await agrees(error.message, offer, task))) throw failure;
   const { setUpPython } = await import('../main/python/set-up-python.ts');
   await setUpPython(offer.torch, task).catch((next: unknown) => setUpIfWanted(next, task));
 }
 
-async function agrees(problem: string, { diskBytes }: PythonOffer, task: Task): Promise<boolean> {
+function agrees(problem: string, { diskBytes }: PythonOffer, task: Task): Promise<boolean> {
   clearProgress();
   process.stderr.write(`${printable(problem)}\n`);
-  const person = personAtKeyboard(task.signal ?? new AbortController().signal);
-  try {
-    return await person.ask(`Download it now, and put about ${formatBytes(diskBytes)} in ${dataFolder()}?`);
-  } finally {
-    person.leave();
-  }
+  return askOnce(`Download it now, and put about ${formatBytes(diskBytes)} in ${dataFolder()}?`, task);
 }

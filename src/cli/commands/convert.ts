@@ -6,6 +6,7 @@ import { recordConvert } from '../../main/convert/run-convert.ts';
 import type { ConvertOptions } from '../options.ts';
 import { EXIT, runCommand, usageError } from '../output.ts';
 import { cleanText, convertText } from '../text/artifacts.ts';
+import { warningLines } from '../text/layout.ts';
 
 const USAGE = 'faultline convert SOURCE --to rdrr|gguf --type TYPE --out PATH';
 
@@ -28,7 +29,7 @@ export function convert(sourceArgument: string | undefined, options: ConvertOpti
     const shardSize = options.shardSize === undefined ? config.shardSize : Number(options.shardSize);
     const request = { source, to, type, out, overwrite, shardSize };
     const result = await recordConvert(request, task);
-    const warnings = result.warnings.map((warning) => `Warning: ${warning}`);
+    const warnings = warningLines(result.warnings);
     return { request, result, exitCode: EXIT.green, text: () => [convertText(result), ...warnings].join('\n') };
   });
 }

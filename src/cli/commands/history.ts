@@ -39,12 +39,8 @@ export function list(query: RunQuery): Promise<void> {
 }
 
 export function show(id: string, { export: paths, overwrite }: ExportOptions): Promise<void> {
-  if (paths) {
-    return exportRun(
-      id,
-      paths.map((path) => ({ path, overwrite })),
-    );
-  }
+  const targets = paths?.map((path) => ({ path, overwrite }));
+  if (targets) return exportRun(id, targets);
   return runCommand({ run: id }, async () => {
     const history = openHistory();
     const [run] = await withFileStates(history, [history.requireRun(id)]);

@@ -2,20 +2,20 @@ import type { ReportBlock } from '../../core/document/document.ts';
 import { columns } from './layout.ts';
 
 /** Only Faultline's own words start a line at the margin. */
-function hanging(text: string): string {
+function indented(text: string): string {
   return text.replaceAll('\n', '\n  ');
 }
 
 function write(block: ReportBlock): string {
   switch (block.kind) {
     case 'heading':
-      return `\n${hanging(block.text)}`;
+      return `\n${indented(block.text)}`;
     case 'text':
-      return hanging(block.text);
+      return indented(block.text);
     case 'code':
       return block.text.replace(/^|(?<=\n)/g, '  ');
     case 'list':
-      return block.items.map((item) => `- ${hanging(item)}`).join('\n');
+      return block.items.map((item) => `- ${indented(item)}`).join('\n');
     case 'facts':
       return columns(block.facts);
     case 'table':

@@ -3,7 +3,7 @@ import { TIMING_LABELS, TIMING_NAMES } from '../../core/harness/metrics.ts';
 import type { HarnessResult, SurfaceReport } from '../../core/harness/result.ts';
 import { describeStats } from '../../core/harness/run/tensor-stats.ts';
 import { formatNumber, percent } from '../../core/wording.ts';
-import { columnLines, paragraphs } from './layout.ts';
+import { columnLines, paragraphs, warningLines } from './layout.ts';
 
 const MARKS = { passed: 'pass', failed: 'FAIL', skipped: 'skip' };
 
@@ -15,7 +15,7 @@ export function harnessText(result: HarnessResult): string {
     timingLines(result),
     columnLines(checks.map(({ status, name, message }) => [MARKS[status], name, message])),
     causes.filter(({ confirmed }) => confirmed).map(({ id, fix }) => `Cause: ${id}. ${fix}`),
-    warnings.map((warning) => `Warning: ${warning}`),
+    warningLines(warnings),
     [
       `${verdict.toUpperCase()}${classification ? ` (${classification})` : ''}: ${summary}`,
       ...(benchmark?.savedBaseline ? [`Baseline: ${benchmark.savedBaseline}`] : []),

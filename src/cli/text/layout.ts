@@ -30,3 +30,7 @@ export function paragraphs(...blocks: string[][]): string {
     .map((lines) => lines.map(oneLine).join('\n'))
     .join('\n\n');
 }
+
+export function warningLines(warnings: readonly string[]): string[] {
+  return warnings.map((warning) => `Warning: ${warning}`);
+}

@@ -6,6 +6,7 @@ import { excerpt } from '../../core/plain-text.ts';
 import { count } from '../../core/wording.ts';
 import type { Minimised } from '../../main/investigation/minimise.ts';
 import { blocksText } from './blocks.ts';
+import { warningLines } from './layout.ts';
 
 export function loopText(
   run: Recorded<LoopResult>,
@@ -38,8 +39,4 @@ export function minimisedText({
 }: Recorded<Minimised>): string {
   const heading = `Cut ${input} from ${before} ${unit} to ${kept.length}, in ${count(trials, 'trial')}:`;
   return [heading, left.trimEnd(), ...warningLines(warnings)].join('\n');
-}
-
-function warningLines(warnings: readonly string[]): string[] {
-  return warnings.map((warning) => `Warning: ${warning}`);
 }

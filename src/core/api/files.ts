@@ -22,7 +22,7 @@ export interface PathDialog {
   defaultPath?: string;
 }
 
-export interface Upload {
+interface Upload {
   url: string;
   path: string;
 }

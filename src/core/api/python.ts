@@ -3,7 +3,7 @@ import type { ErrorInfo } from '../errors.ts';
 /** `pypi` is the build that `pip install torch` gives. Only on Linux does it differ: there it brings CUDA. */
 export type TorchBuild = 'cpu' | 'pypi';
 
-/** A Python that Faultline could make. An error that this would mend has it as `details.pythonOffer`. */
+/** A Python that Faultline could make. An error that this would fix has it as `details.pythonOffer`. */
 export interface PythonOffer {
   torch: TorchBuild;
   /** Roughly. */

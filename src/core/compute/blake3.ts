@@ -1,3 +1,4 @@
+import { toHex } from '../hex.ts';
 import { once } from '../once.ts';
 import { simd } from './simd/module.ts';
 
@@ -66,7 +67,7 @@ export class Blake3 {
     for (const left of this.#stack.toReversed()) root = parentOf(left, this.#chainOf(root));
     root = { ...root, flags: root.flags | FLAGS.root };
     const words = this.#isDoppler ? compress(root, true).slice(0, 8) : this.#chainOf(root);
-    return Array.from(new Uint8Array(words.buffer), (byte) => byte.toString(16).padStart(2, '0')).join('');
+    return toHex(new Uint8Array(words.buffer));
   }
 
   #addSubtree(bytes: Uint8Array): void {

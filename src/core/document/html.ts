@@ -27,7 +27,7 @@ svg { width: 100%; fill: none; }
 svg text { fill: var(--muted); font-size: 11px; }
 .grid { stroke: var(--line); }
 .allowance { stroke: var(--muted); stroke-dasharray: 4 3; }
-.sound { fill: var(--accent); }
+.correct { fill: var(--accent); }
 .wrong { stroke: var(--bad); stroke-width: 2; }
 .added { color: var(--good); }
 .removed { color: var(--bad); }
@@ -69,7 +69,7 @@ function plot({ title, points }: Extract<ReportBlock, { kind: 'plot' }>): string
     `<path class="allowance" d="${allowancePath}"/>`,
     ...marks.map(
       ({ path, isWrong, label }) =>
-        `<path class="${isWrong ? 'wrong' : 'sound'}" d="${path}">${element('title', label)}</path>`,
+        `<path class="${isWrong ? 'wrong' : 'correct'}" d="${path}">${element('title', label)}</path>`,
     ),
   ];
   const svg = `<svg viewBox="0 0 ${width} ${height}" role="img" aria-label="${escapeHtml(title)}">${parts.join('')}</svg>`;

@@ -10,7 +10,7 @@ interface PlotLayout {
   grid: { y: number; label: string }[];
   ticks: { x: number; y: number; label: string }[];
   allowancePath: string;
-  /** A wrong stage is a cross and a sound one a dot, so that colour is not needed. */
+  /** A wrong stage is a cross and a correct one a dot, so that colour is not needed. */
   marks: { path: string; isWrong: boolean; label: string }[];
 }
 

@@ -40,12 +40,8 @@ export function guessRoles(things: readonly Dropped[]): Role[] {
   roles.set(isTraceTrusted ? traces.pop() : models.pop(), 'reference');
   if (isTraceOnTrial) roles.set(models.shift(), 'model');
   roles.set([...traces, ...models].find(mayBeControl), 'control');
-  if (isTraceOnTrial) {
-    roles.set(
-      things.find(({ kind }) => kind === 'name-map'),
-      'nameMap',
-    );
-  }
+  const nameMap = things.find(({ kind }) => kind === 'name-map');
+  if (isTraceOnTrial) roles.set(nameMap, 'nameMap');
   return things.map((thing) => roles.get(thing) ?? spareRole(thing));
 }
 

@@ -1,6 +1,7 @@
 import type { CacheMode } from '../config/request.ts';
 import { FaultlineError } from '../errors.ts';
 import { requireRange, type ByteSource, type Folder } from '../formats/byte-source.ts';
+import { toHex } from '../hex.ts';
 import { advance, type Task } from '../task.ts';
 import type { CacheReport, FileContents } from './surface.ts';
 
@@ -49,7 +50,7 @@ export async function cacheFolder(
       const offset = index * file.chunkBytes;
       const length = Math.min(file.chunkBytes, file.size - offset);
       if (held.has(hash)) continue;
-      let chunk = await soundChunk(store, hash);
+      let chunk = await intactChunk(store, hash);
       counts[chunk ? 'reusedBytes' : 'fetchedBytes'] += length;
       if (!chunk) {
         const bytes = await origin.read(offset, length);
@@ -100,7 +101,7 @@ async function storedChunk(store: FileSystemDirectoryHandle, hash: string): Prom
   }
 }
 
-async function soundChunk(store: FileSystemDirectoryHandle, hash: string): Promise<File | null> {
+async function intactChunk(store: FileSystemDirectoryHandle, hash: string): Promise<File | null> {
   const chunk = await storedChunk(store, hash);
   const bytes = await chunk?.arrayBuffer().catch(() => null);
   return bytes && (await sha256(new Uint8Array(bytes))) === hash ? chunk : null;
@@ -157,7 +158,7 @@ async function trim(store: FileSystemDirectoryHandle, wanted: ReadonlySet<string
 
 async function sha256(bytes: Uint8Array): Promise<string> {
   const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes as Uint8Array<ArrayBuffer>));
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+  return toHex(digest);
 }
 
 function changedMeanwhile(name: string): FaultlineError {

@@ -1,4 +1,5 @@
 import type { ErrorInfo } from '../errors.ts';
+import { toHex } from '../hex.ts';
 
 /** `failed` gave an error, not a verdict. `interrupted`: its process died first. */
 export const RUN_STATUSES = ['running', 'finished', 'failed', 'cancelled', 'interrupted'] as const;
@@ -73,5 +74,5 @@ export function verdictTone(verdict: string | null): VerdictTone {
 
 /** Twelve hex digits: short enough to type, and unique across the machines that swap bundles. */
 export function newId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, '0')).join('');
+  return toHex(crypto.getRandomValues(new Uint8Array(6)));
 }

@@ -156,11 +156,8 @@ export function phaseOf(investigation: Investigation): InvestigationPhase | 'clo
 /** The first gate before `phase` that is neither met nor passed over. */
 export function blockingGate(investigation: Investigation, phase: InvestigationPhase): Gate | undefined {
   const gates = gatesOf(investigation);
-  const earlier = gates.slice(
-    0,
-    gates.findIndex((gate) => gate.phase === phase),
-  );
-  return earlier.find((gate) => gate.status === 'open');
+  const index = gates.findIndex((gate) => gate.phase === phase);
+  return gates.slice(0, index).find((gate) => gate.status === 'open');
 }
 
 export function requirePhase(investigation: Investigation, phase: InvestigationPhase): void {

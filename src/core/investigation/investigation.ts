@@ -253,7 +253,7 @@ export function confirmedText(investigation: Investigation, part: 'statement' | 
   return [...new Set(confirmedHypotheses(investigation).flatMap((hypothesis) => hypothesis[part] ?? []))].join('\n');
 }
 
-/** One patch that mends every confirmed cause that has one. */
+/** One patch that fixes every confirmed cause that has one. */
 export function confirmedPatch(investigation: Investigation): Record<string, unknown> | undefined {
   const parts = confirmedHypotheses(investigation).flatMap(({ probe }) => toLeaves(probe?.patch));
   return parts.length > 0 ? fromLeaves(parts) : undefined;
@@ -267,12 +267,8 @@ export function causeText(investigation: Investigation): string {
 /** The files that the loop has written since it last showed the bug, also in the run of `now`. */
 export function writtenByLoop({ entries, baseline }: Investigation, now: RunEvidence): Set<string> {
   const runs = entries.flatMap(evidenceIn);
-  const since = runs.slice(
-    Math.max(
-      0,
-      runs.findIndex(({ runId }) => runId === baseline?.runId),
-    ),
-  );
+  const baselineAt = runs.findIndex(({ runId }) => runId === baseline?.runId);
+  const since = runs.slice(Math.max(0, baselineAt));
   return new Set([...since, now].flatMap(({ written = [] }) => written));
 }
 

@@ -110,7 +110,7 @@ export function symptomPattern(line: string): string | undefined {
 }
 
 /** What tells a failure from others. The output must match both. */
-export interface SymptomPatterns {
+interface SymptomPatterns {
   pattern?: string;
   failingTest?: string;
 }

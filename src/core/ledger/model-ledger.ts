@@ -14,7 +14,7 @@ function shapeOf({ width, headDim }: StageResult, { coverage }: DiagnosisResult)
   return `[${coverage.promptRows + coverage.decodeRows}, ${row}]`;
 }
 
-/** Rounding differs between any two sound runs, so a tensor's value here is its shape and whether it is right. */
+/** Rounding differs between any two correct runs, so a tensor's value here is its shape and whether it is right. */
 function valueOf(stage: StageResult, result: DiagnosisResult): string {
   const state = {
     match: 'right',

@@ -52,10 +52,7 @@ export function investigationsApi({ desktop }: ApiContext): InvestigationsApi {
     source: async (id, file) => readSource(load(id).loop?.folder ?? load(id).folder, file),
     previewReport,
     exportReport: (id, format, target, task) =>
-      job('exportReport')(id, format, target, {
-        ...task,
-        printToPdf: desktop ? (html) => desktop.printToPdf(html) : undefined,
-      }),
+      job('exportReport')(id, format, target, { ...task, printToPdf: desktop?.printToPdf }),
     importBundle: job('importBundle'),
   };
 }

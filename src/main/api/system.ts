@@ -1,15 +1,15 @@
 import { once } from 'node:events';
 import { homedir } from 'node:os';
-import manifest from '../../../package.json' with { type: 'json' };
 import type { SystemApi } from '../../core/api/system.ts';
 import { workingFolder } from '../files/typed-path.ts';
+import { faultlineVersion } from '../history/environment.ts';
 import type { ApiContext } from './context.ts';
 
 export function systemApi(context: ApiContext): SystemApi {
   return {
     info: async () => ({
       host: context.desktop ? 'electron' : 'loopback',
-      version: manifest.version,
+      version: faultlineVersion(),
       platform: process.platform,
       homeFolder: homedir(),
       workingFolder: workingFolder(),

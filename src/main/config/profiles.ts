@@ -136,10 +136,8 @@ async function findProfile(reference: string, folder: string): Promise<{ id: str
   if (/\.jsonc?$/i.test(reference) && existsSync(path)) return { id: reference, path };
   const known = files.find((file) => ids.includes(file.id));
   if (known) return known;
-  const nearest = nearestName(
-    ids[1],
-    files.map((file) => file.id),
-  );
+  const knownIds = files.map((file) => file.id);
+  const nearest = nearestName(profileId(reference), knownIds);
   const message = `There is no profile "${reference}". Did you mean "${nearest}"? "faultline profiles" lists them all.`;
   throw new FaultlineError('unknown-profile', message, { profile: reference, nearest });
 }

@@ -27,9 +27,9 @@ async function earlierFiles(output: Output): Promise<string[]> {
     const source = await fileSource(outputPath(output)).catch(() => null);
     return source && looksLikeGguf(await readStart(source, 4)) ? [output.file] : [];
   }
-  const readIfSound = (name: string): Promise<Record<string, unknown> | null> =>
+  const readIfIntact = (name: string): Promise<Record<string, unknown> | null> =>
     readOptionalJson(diskFolder(output.folder), name).catch(() => null);
-  const [manifest, report] = [await readIfSound(MANIFEST_FILE), await readIfSound(reportName(output))];
+  const [manifest, report] = [await readIfIntact(MANIFEST_FILE), await readIfIntact(reportName(output))];
   const present = await readdir(output.folder).catch((): string[] => []);
   const named: unknown[] = [...present.filter(isRdrrShardName), ...reportedFiles(report ?? {}).map(({ name }) => name)];
   if (Array.isArray(manifest?.shards)) {

@@ -5,7 +5,7 @@ import { isRdrrShardName, MANIFEST_FILE } from '../../core/formats/rdrr/manifest
 
 export const PARTIAL_SUFFIX = '.partial';
 export const JOURNAL_FILE = 'conversion-journal.json';
-export const REPORT_FILE = 'conversion-report.json';
+const REPORT_FILE = 'conversion-report.json';
 const DRAFT_FOLDER = 'conversion-draft';
 
 /** A folder, and for a GGUF the file in it. */

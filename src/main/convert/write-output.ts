@@ -1,7 +1,7 @@
 // A conversion's steps on disk: journal, draft, comparison, report, check, and the draft's taking the output's place.
 // Nothing that was at the output is touched before the last of these.
 import { existsSync } from 'node:fs';
-import { mkdir, rmdir, statfs } from 'node:fs/promises';
+import { mkdir, rmdir } from 'node:fs/promises';
 import type { ConvertResult, TargetType } from '../../core/convert/conversion.ts';
 import { writeGguf } from '../../core/convert/gguf/plan.ts';
 import { writeWhole } from '../../core/convert/output-sink.ts';
@@ -18,6 +18,7 @@ import type { Model } from '../../core/model/model.ts';
 import { advance, type Task } from '../../core/task.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { diskFolder } from '../files/disk.ts';
+import { freeBytes } from '../files/free-space.ts';
 import { makeFolder } from '../files/make-folder.ts';
 import { unwritable } from '../files/whole-file.ts';
 import { checkArtifact } from '../integrity/check-artifact.ts';
@@ -105,10 +106,7 @@ function outputBytes(plan: ConversionPlan): number {
 }
 
 async function requireRoom(output: Output, needed: number): Promise<void> {
-  const disk = await statfs(output.folder).catch(() => null);
-  // Some network file systems give no figures.
-  if (!disk || disk.blocks === 0) return;
-  const free = disk.bavail * disk.bsize;
+  const free = await freeBytes(output.folder);
   if (free >= needed) return;
   const sizes = `${outputPath(output)} needs ${formatBytes(needed)}, but its disk has ${formatBytes(free)} free`;
   throw new FaultlineError('disk-full', `${sizes}. ${NO_ROOM_REMEDY}`, { needed, free });
@@ -119,14 +117,14 @@ async function writeDraft(conversion: Conversion, sink: DiskSink, task: Task): P
   const files = await writeWeights(conversion, sink);
   const draft = draftOf(output);
   const artifact = await openArtifact({ folder: diskFolder(draft.folder), file: draft.file });
-  requireSound(artifact.findings);
+  requireIntact(artifact.findings);
   const comparison = await compareModels(await loadModel(artifact), model, task);
-  requireSound(comparison.findings);
+  requireIntact(comparison.findings);
   const report = buildConversionReport(conversion, artifact, files, comparison.weights);
   await writeWhole(sink, reportName(output), jsonBytes(report));
 
   const check = await checkArtifact(artifact, { output: draft, journal: null }, task);
-  requireSound(check.findings);
+  requireIntact(check.findings);
   if (!check.conversion.complete) {
     throw new FaultlineError('conversion-failed', 'The output is not complete when read back.');
   }
@@ -153,7 +151,7 @@ function jsonBytes(value: unknown): Uint8Array {
   return new TextEncoder().encode(`${JSON.stringify(value, null, 2)}\n`);
 }
 
-function requireSound(findings: readonly Finding[]): void {
+function requireIntact(findings: readonly Finding[]): void {
   const errors = errorsIn(findings);
   if (errors.length === 0) return;
   throw new FaultlineError('conversion-failed', `The output is wrong when read back. ${errors[0].message}`, {

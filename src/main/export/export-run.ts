@@ -21,7 +21,7 @@ import { measureFiles } from './measure-files.ts';
 import { printPdf, requirePrinter, type ExportTask } from './print-pdf.ts';
 import { publicRun } from './public-run.ts';
 
-export interface PlannedExport extends Required<ReportTarget> {
+interface PlannedExport extends Required<ReportTarget> {
   format: ExportFormat;
 }
 
@@ -65,9 +65,8 @@ export async function writeExports(
   }
   const exported = await publicRun({ run, files, caution: describeFileState(state) });
   // Text first, so that a printer that fails costs only the PDF.
-  for (const { path, format, overwrite } of plans.toSorted(
-    (a, b) => Number(a.format === 'pdf') - Number(b.format === 'pdf'),
-  )) {
+  const inOrder = plans.toSorted((a, b) => Number(a.format === 'pdf') - Number(b.format === 'pdf'));
+  for (const { path, format, overwrite } of inOrder) {
     advance(task, { label: 'Writing the report' });
     const text = textOf(exported, format);
     await writeUserFile(path, format === 'pdf' ? await printPdf(text, task) : Buffer.from(text), { overwrite });

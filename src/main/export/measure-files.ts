@@ -1,6 +1,6 @@
 // A check hashes only the files that have a hash to meet. A report gives every file's, for its publisher to compare.
 import { basename } from 'node:path';
-import { FaultlineError } from '../../core/errors.ts';
+import { FaultlineError, orFailure } from '../../core/errors.ts';
 import type { ByteSource } from '../../core/formats/byte-source.ts';
 import type { CheckRequest, CheckResult } from '../../core/integrity/check-result.ts';
 import type { CheckedFile, FileHash } from '../../core/integrity/checked-files.ts';
@@ -24,11 +24,9 @@ export async function measureFiles(
 
   const measured: CheckedFile[] = [];
   for (const file of files) {
-    const source = await open(file.name).catch((error: unknown) => {
-      if (error instanceof FaultlineError) return null;
-      throw error;
-    });
-    measured.push(source ? { ...file, size: source.size, hashes: await withActualHashes(file, source, task) } : file);
+    const source = await orFailure(open(file.name));
+    if (!source || source instanceof FaultlineError) measured.push(file);
+    else measured.push({ ...file, size: source.size, hashes: await withActualHashes(file, source, task) });
   }
   return measured;
 }

@@ -15,9 +15,8 @@ import { count } from '../../core/wording.ts';
 import type { History, PlannedRun } from '../history/history.ts';
 import { bisectCommits, type CommitBisection } from './bisect-commits.ts';
 import { readInputText } from './loops/input-file.ts';
-import { parseLoop } from './loops/run-loop.ts';
-import { recordedVariables, withSecretsByName, withSecretValues } from './loops/secrets.ts';
-import { toolVersions } from './loops/tool-versions.ts';
+import { environmentOf, parseLoop } from './loops/run-loop.ts';
+import { withSecretsByName, withSecretValues } from './loops/secrets.ts';
 import { isRedWithin, withFileText } from './minimise.ts';
 
 interface KeyBisection {
@@ -58,11 +57,7 @@ export async function planBisect(
   const request = redactor.value({ loop, range, runs });
   const ends = range.over === 'commits' ? `${range.good}..${range.bad}` : `${range.working} to ${range.failing}`;
   const start = { kind: 'bisect', title: shorten(`${ends}: ${describeLoop(request.loop)}`, 300), request };
-  const environment = redactor.value({
-    folder: loop.folder,
-    variables: recordedVariables(loop),
-    tools: await toolVersions(filled.loop),
-  });
+  const environment = redactor.value(await environmentOf(loop, filled.loop));
   async function work(): Promise<{ verdict: string; result: Found }> {
     const found =
       range.over === 'commits'

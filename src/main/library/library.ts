@@ -11,7 +11,7 @@ import { openHistory } from '../history/history.ts';
 import { idFor } from './ids.ts';
 import { isCopy } from './uploads.ts';
 
-export interface NewEntry {
+interface NewEntry {
   path: string;
   /** What its ID is made from. A number is added where that is taken. */
   name?: string;

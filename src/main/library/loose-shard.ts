@@ -79,7 +79,7 @@ async function findOwners(alone: Artifact): Promise<Owner[]> {
     const own = artifact?.shards.find(({ name }) => name === originalName(loose.name));
     if (!artifact || !file || !own) continue;
     const isCertain = await shareBytes(own, loose);
-    // A model that has a sound and different file of that name is not this shard's.
+    // A model that has an intact and different file of that name is not this shard's.
     const isNeeded = artifact.findings.some(({ file, severity }) => file === own.name && severity === 'error');
     if (isCertain || isNeeded) owners.push({ id, list: { folder: artifact.folder, file }, isCertain });
   }

@@ -18,13 +18,8 @@ const LLAMA_CPP_SOURCES = ['-hf', '--hf-repo', '-mu', '--model-url', '-f', '--fi
 export function readCommand(text: string): Start | null {
   const line = text.replace(/^\$ /, '').replace(/\\\r?\n/g, '');
   const words = wordsOf(FIRST_COMMAND.exec(line)?.[0] ?? '');
-  const variables = words.splice(
-    0,
-    Math.max(
-      0,
-      words.findIndex((word) => !VARIABLE.test(word)),
-    ),
-  );
+  const programAt = words.findIndex((word) => !VARIABLE.test(word));
+  const variables = words.splice(0, Math.max(0, programAt));
   const [program = '', ...args] = words;
   // A bare name is looked for as the shell would.
   const location = /[\\/]/.test(program) ? typedPath(program) : undefined;

@@ -1,6 +1,6 @@
 // A browser hides the paths of dropped files, so they are copied into the data folder: one folder for each drop.
 import { readdir, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { isAbsolute, join, relative, sep } from 'node:path';
 import { dataFolder } from '../files/paths.ts';
 
 export interface Drop {
@@ -18,7 +18,7 @@ export interface CopiedFile {
 }
 
 export function uploadsFolder(): string {
-  return join(resolve(dataFolder()), 'uploads');
+  return join(dataFolder(), 'uploads');
 }
 
 /** The folder of the drop that copied this path in. Null for the user's own files. */

@@ -49,7 +49,10 @@
         {/each}
         {#each plot.ticks as { x, y, label } (x)}<text {x} {y} text-anchor="middle">{label}</text>{/each}
         <path stroke="var(--text-muted)" stroke-dasharray="4 3" d={plot.allowancePath} />
-        {#each plot.marks as { path, isWrong }, mark (mark)}<path class={isWrong ? 'wrong' : 'sound'} d={path} />{/each}
+        {#each plot.marks as { path, isWrong }, mark (mark)}<path
+            class={isWrong ? 'wrong' : 'correct'}
+            d={path}
+          />{/each}
       </svg>
       <figcaption class="muted small">{block.title}. {PLOT_LEGEND}</figcaption>
     </figure>
@@ -97,7 +100,7 @@
     font-size: 11px;
   }
 
-  .sound {
+  .correct {
     fill: var(--series-1);
   }
 

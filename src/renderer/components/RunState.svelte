@@ -7,14 +7,13 @@
   import { Live } from '../host/live-history.svelte.ts';
   import ErrorNotice from './ErrorNotice.svelte';
   import Notice from './Notice.svelte';
+  import { formatDateAndTime } from './text.ts';
 
   const { run, children }: { run: Run; children?: Snippet<[isStale: boolean]> } = $props();
 
   const state = new Live(() => api.history.getState(run.id));
   const files = $derived(state.value?.id === run.id ? state.value : null);
-  const when = $derived(
-    new Date(run.finishedAt ?? run.startedAt).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' }),
-  );
+  const when = $derived(formatDateAndTime(run.finishedAt ?? run.startedAt));
 </script>
 
 {#if run.status === 'running'}

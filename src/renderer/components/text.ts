@@ -13,6 +13,10 @@ export function formatWhen(when: string | number): string {
   return (date.getFullYear() === now.getFullYear() ? DATE : OLD_DATE).format(date);
 }
 
+export function formatDateAndTime(when: string): string {
+  return new Date(when).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+}
+
 /** Whether `text` holds each word of a search, in any order and letter case. */
 export function matchesSearch(text: string, search: string): boolean {
   const lowered = text.toLowerCase();

@@ -42,13 +42,13 @@ export interface PaletteCommand {
 }
 
 /** How the side bar shows and opens saved runs of one kind. */
-export interface RunKind {
+interface RunKind {
   kind: string;
   route: (runId: string) => Route;
 }
 
 /** After a reload, makes the call that `kept` began once more, on `host`, where it joins the running one. */
-export type Resumer = (state: never, host: Api) => unknown;
+type Resumer = (state: never, host: Api) => unknown;
 
 /** The default export of each `views/<name>/register.ts`. */
 export interface Contribution {

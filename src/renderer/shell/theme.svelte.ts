@@ -1,3 +1,4 @@
+import { toHex } from '../../core/hex.ts';
 import { Remembered } from './remembered.svelte.ts';
 
 export const themeChoice = new Remembered<'system' | 'light' | 'dark'>('theme', 'system');
@@ -25,8 +26,7 @@ export function tokenChannels(token: `--${string}`): number[] {
 
 /** The same as `#rrggbb`, for Monaco and xterm. */
 export function tokenColor(token: `--${string}`): string {
-  const digits = tokenChannels(token).map((channel) => channel.toString(16).padStart(2, '0'));
-  return `#${digits.join('')}`;
+  return `#${toHex(tokenChannels(token))}`;
 }
 
 export function monospaceFont(): string {

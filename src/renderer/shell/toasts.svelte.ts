@@ -4,7 +4,7 @@ import { describeError } from '../../core/errors.ts';
 import { inWindowWords } from '../../core/flag-words.ts';
 import type { Tone } from '../components/tone.ts';
 
-export interface Toast {
+interface Toast {
   message: string;
   tone: Tone;
   /** The modal boxes that were open when it was raised. */

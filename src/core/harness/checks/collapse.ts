@@ -6,7 +6,7 @@ import type { Generation } from '../surface.ts';
 
 /** Fewer repeats than this are ordinary text: "....", or an indent. */
 const SHORTEST_COLLAPSE = 8;
-/** Sound models repeat whole phrases under greedy decoding, but not one or two tokens. */
+/** Correct models repeat whole phrases under greedy decoding, but not one or two tokens. */
 const LONGEST_PERIOD = 2;
 
 type GeneratedText = Pick<Generation, 'tokens' | 'text' | 'stopReason'>;

@@ -18,7 +18,11 @@ export function checkReference({ verdict, summary, firstDivergence, causes }: Ru
   if (!firstDivergence) return check('reference', verdict === 'match', summary);
   const place = `${describePlace(firstDivergence)} (${describeExcess(firstDivergence)})`;
   const cause = causes.find(({ confirmed }) => confirmed);
-  return check('reference', false, `The GPU leaves the CPU reference at ${place}. ${cause?.explanation ?? ''}`.trim());
+  return check(
+    'reference',
+    false,
+    `The GPU diverges from the CPU reference at ${place}. ${cause?.explanation ?? ''}`.trim(),
+  );
 }
 
 /** `prefill` holds the tokens of `decoded`, run as one prompt. */
@@ -28,7 +32,7 @@ export function checkDecode(decoded: Trace, prefill: Trace | null): { check: Che
   const divergence = distances.find(({ error, allowance }) => error > allowance) ?? null;
   const worst = distances.reduce((a, b) => (b.error > a.error ? b : a));
   const message = divergence
-    ? `Decode leaves prefill at ${describePlace(divergence)} (${describeExcess(divergence)}).`
+    ? `Decode diverges from prefill at ${describePlace(divergence)} (${describeExcess(divergence)}).`
     : `Decode agrees with prefill at every boundary (worst ${describeExcess(worst)}).`;
   return { check: check('decode', !divergence, message), divergence };
 }

@@ -88,7 +88,7 @@ function tokenDifference(runs: SurfaceRun[], boundary: 'tokens' | 'sampling', to
 
 function failure(name: string, { divergence, faulty }: SurfaceDifference): Check {
   const excess = divergence.allowance > 0 ? ` (${describeExcess(divergence)})` : '';
-  const blame = faulty ? ` The ${faulty.surface} surface is the one that leaves the CPU reference.` : '';
+  const blame = faulty ? ` The ${faulty.surface} surface is the one that diverges from the CPU reference.` : '';
   return check(name, false, `Node and the browser first differ at ${describePlace(divergence)}${excess}.${blame}`);
 }
 

@@ -6,9 +6,9 @@ import type { DenseRecording, Trace } from '../../trace/trace.ts';
 
 /**
  * How far a row of one whole run may be from another's, relative to its size. Rounding adds up over every layer, so
- * these are far looser than a single stage's allowance, which is what the CPU reference holds each run to.
+ * these are far looser than a single stage's tolerance, which is what the CPU reference holds each run to.
  */
-const RUN_ALLOWANCE = { f32: 1e-3, f16: 0.1 };
+const RUN_TOLERANCE = { f32: 1e-3, f16: 0.1 };
 
 /** Two of our own runs at one boundary. `error` is the worst row's, and `token` the first row past `allowance`. */
 interface BoundaryDistance extends Divergence {
@@ -18,7 +18,7 @@ interface BoundaryDistance extends Divergence {
 /** In execution order, over the tokens that both runs were fed. */
 export function boundaryDistances(first: Trace, second: Trace): BoundaryDistance[] {
   const isHalf = [first, second].some(({ metadata }) => [metadata.precision, metadata.kvPrecision].includes('f16'));
-  const allowance = RUN_ALLOWANCE[isHalf ? 'f16' : 'f32'];
+  const allowance = RUN_TOLERANCE[isHalf ? 'f16' : 'f32'];
   const rows = sharedPrefix(first.tokens ?? [], second.tokens ?? []);
   return stepsInTraces([first]).flatMap(({ name, step, layer }) => {
     const [a, b] = [first, second].map((trace) => trace.recordings.get(name));
@@ -42,7 +42,7 @@ export function describePlace(divergence: Divergence): string {
 }
 
 export function describeExcess({ error, allowance }: Divergence): string {
-  return `error ${relativeError(error)}, allowance ${relativeError(allowance)}`;
+  return `error ${relativeError(error)}, tolerance ${relativeError(allowance)}`;
 }
 
 /**

@@ -7,7 +7,7 @@ import type { InferenceOutcome } from '../../../core/harness/surface.ts';
 import { diagnoseRun, referenceModel } from '../reference.ts';
 import { describeSurface, isRunFailure, runModel, type ModelContext, type WorkloadResult } from './workload.ts';
 
-const SHARED_FAULT_NOTE = 'Both surfaces leave the CPU reference. Verify the "inference" workload to see where.';
+const SHARED_FAULT_NOTE = 'Both surfaces diverge from the CPU reference. Verify the "inference" workload to see where.';
 
 export async function compareSurfaces(context: ModelContext): Promise<WorkloadResult> {
   const { plan, model, task } = context;

@@ -54,11 +54,8 @@ async function findNeededTests(
   tests: readonly FileChange[],
 ): Promise<string | null> {
   if (tests.length === 0) return null;
-  const isGreen = await isGreenWithout(
-    context,
-    turn,
-    tests.map(({ path }) => path),
-  );
+  const paths = tests.map(({ path }) => path);
+  const isGreen = await isGreenWithout(context, turn, paths);
   if (isGreen === false) return `The loop is green only through the change to its tests (${named(tests)}).`;
   if (isGreen || !tests.some(mayWeaken)) return null;
   return `Its tests changed (${named(tests)}), and the loop cannot be run in a copy with them as they were.`;

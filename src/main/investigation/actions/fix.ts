@@ -19,7 +19,7 @@ import {
 } from './evidence.ts';
 import { filesOfFix } from './untracked-files.ts';
 
-/** Why a green run does not show that this change alone mends the bug; null where it does. */
+/** Why a green run does not show that this change alone fixes the bug; null where it does. */
 function findShortfall(
   investigation: Investigation,
   evidence: RunEvidence,

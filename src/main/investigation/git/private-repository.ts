@@ -9,7 +9,7 @@ import { git, split } from './git.ts';
 /** Of the user's `.git`: where its history is cut off, and its own rules for files. */
 const COPIED = ['shallow', 'info/exclude', 'info/attributes'];
 
-export interface PrivateRepository {
+interface PrivateRepository {
   /** Its checkout, which starts empty. */
   path: string;
   /** Lets it read the user's objects, and those in these folders. git then touches any that it is asked to write again. */

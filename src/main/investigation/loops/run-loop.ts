@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { validate } from '../../../core/config/validate.ts';
 import { FaultlineError } from '../../../core/errors.ts';
+import type { Environment } from '../../../core/history/run.ts';
 import type { LoopTask } from '../../../core/investigation/actions.ts';
 import { describeLoop } from '../../../core/investigation/loops/describe-loop.ts';
 import { summariseAttempts, type LoopAttempt, type LoopResult } from '../../../core/investigation/loops/loop-result.ts';
@@ -67,11 +68,7 @@ export async function planLoop(
 
   const request = redactor.value({ loop, ...repetition });
   const title = shorten(`${label ? `${label}: ` : ''}${describeLoop({ ...request.loop, env: undefined })}`, 300);
-  const environment = redactor.value({
-    folder: loop.folder,
-    variables: recordedVariables(loop),
-    tools: await toolVersions(filled),
-  });
+  const environment = redactor.value(await environmentOf(loop, filled));
   async function work(): Promise<{ verdict: string; result: LoopResult }> {
     const attempts = await withInputInPlace(filled, async (placed) => {
       const first = await repeat(placed, repetition, setting);
@@ -125,4 +122,9 @@ async function repeat(
   await Promise.all(burners.map((burner) => burner.terminate()));
   signal.throwIfAborted();
   return attempts;
+}
+
+/** What a run records of where it happened. `filled` is the same loop with its secrets' values. */
+export async function environmentOf(loop: Loop, filled: Loop): Promise<Partial<Environment>> {
+  return { folder: loop.folder, variables: recordedVariables(loop), tools: await toolVersions(filled) };
 }

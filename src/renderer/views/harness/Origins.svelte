@@ -1,5 +1,6 @@
 <script lang="ts">
   import type { ValueOrigin } from '../../../core/config/origins.ts';
+  import { shorten } from '../../../core/plain-text.ts';
   import Badge from '../../components/Badge.svelte';
   import Panel from '../../components/Panel.svelte';
 
@@ -8,8 +9,7 @@
   const LONGEST_VALUE = 120;
 
   function show(value: unknown): string {
-    const text = JSON.stringify(value);
-    return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+    return shorten(JSON.stringify(value), LONGEST_VALUE);
   }
 
   /** What somebody set comes before the defaults. */

@@ -13,6 +13,7 @@
   import Notice from '../../components/Notice.svelte';
   import Page from '../../components/Page.svelte';
   import Prose from '../../components/Prose.svelte';
+  import { formatDateAndTime } from '../../components/text.ts';
   import { hrefOf, navigate } from '../../shell/navigation.svelte.ts';
   import { notifyError } from '../../shell/toasts.svelte.ts';
   import BareList from './BareList.svelte';
@@ -41,16 +42,14 @@
 
   const runId = $derived(entry.lastCheck?.runId);
   const isStale = $derived(entry.change !== null && !check.job.running && (!result || result.runId === runId));
-  const subtitle = $derived(entry.copiedAt ? `A copy of what was dropped on ${dateOf(entry.copiedAt)}` : entry.path);
+  const subtitle = $derived(
+    entry.copiedAt ? `A copy of what was dropped on ${formatDateAndTime(entry.copiedAt)}` : entry.path,
+  );
 
   $effect(() => {
     void runId;
     untrack(() => isBareList(entry) || check.show(entry));
   });
-
-  function dateOf(time: string): string {
-    return new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
-  }
 
   function forget(): void {
     const removed = entry;
@@ -87,11 +86,13 @@
   {:else if isStale && entry.lastCheck}
     <Notice prominent role="status" tone="warn" title="Out of date">
       Since <a href={hrefOf({ view: 'library', params: { run: entry.lastCheck.runId } })}>
-        the check of {dateOf(entry.lastCheck.at)}
+        the check of {formatDateAndTime(entry.lastCheck.at)}
       </a>, {entry.change}. Check again for a verdict that holds now.
     </Notice>
   {:else if result}
-    {#if entry.lastCheck && result.runId === runId}<p class="muted small">Checked {dateOf(entry.lastCheck.at)}</p>{/if}
+    {#if entry.lastCheck && result.runId === runId}<p class="muted small">
+        Checked {formatDateAndTime(entry.lastCheck.at)}
+      </p>{/if}
     {#if check.comparisonError}
       <Notice tone="warn" title="Checked alone, since the comparison could not be repeated">
         <Prose text={check.comparisonError.message} />

@@ -1,6 +1,7 @@
 <script lang="ts">
   import Repeat from '@lucide/svelte/icons/repeat';
   import { onMount } from 'svelte';
+  import { isImported } from '../../../core/investigation/report/commands.ts';
   import Button from '../../components/Button.svelte';
   import { api, system } from '../../host/api.ts';
   import { shortcutLabel } from '../../shell/commands.ts';
@@ -22,10 +23,9 @@
   async function firstPlace(): Promise<ShellPlace> {
     const { view, params } = currentRoute();
     const overview = view === 'investigation' ? await api.investigations.overview(params.id).catch(() => null) : null;
-    const { id, folder, entries } = overview?.investigation ?? {};
     // A prompt may run git, so a folder that a bundle named gets a shell only when the user asks for one there.
-    const isImported = entries?.some(({ type }) => type === 'imported');
-    return folder && !isImported ? { investigation: id, folder } : { folder: system.workingFolder };
+    if (!overview || isImported(overview.investigation)) return { folder: system.workingFolder };
+    return { investigation: overview.investigation.id, folder: overview.investigation.folder };
   }
 
   onMount(() => {

@@ -12,7 +12,7 @@ export interface Cell {
 }
 
 /** A boundary of the layers has a cell for each layer, null where a layer lacks it; any other has one cell. */
-export interface MapRow {
+interface MapRow {
   boundary: Boundary;
   cells: (Cell | null)[];
 }
