@@ -1,6 +1,7 @@
 // @ts-check
 // Makes a checkout ready, doing only what is not done yet: installs, builds and, with --browser, gets a Chromium.
-// It runs on Node 20 with nothing installed. Other arguments name the parts to build. All it prints goes to stderr.
+// It runs on Node 20 with nothing installed. Other arguments name the parts to build, and --no-build leaves them all.
+// All it prints goes to stderr.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -53,6 +54,6 @@ if (!process.env.FAULTLINE_INSTALLING) {
   install();
   const node = requireRecentNode();
   const parts = process.argv.slice(2).filter((argument) => !argument.startsWith('-'));
-  run('build', node, [join(ROOT, 'scripts', 'build.js'), ...parts]);
+  if (!process.argv.includes('--no-build')) run('build', node, [join(ROOT, 'scripts', 'build.js'), ...parts]);
   if (process.argv.includes('--browser')) run('get a Chromium', node, [join(ROOT, 'scripts', 'get-chromium.ts')]);
 }

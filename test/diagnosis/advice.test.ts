@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // What a result says to do follows from its verdict, and from what its runtime can give.
 import { expect, test } from 'vitest';
 import { diagnosisText } from '../../src/cli/text/diagnosis.ts';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // Forms of fault beyond those of planted.test.ts, and each kind of fix. Our own patches plant them.
 import { expect, test } from 'vitest';
 import { DEMOS } from '../../src/core/diagnosis/demos.ts';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // A correct run is never red, however it rounds, and a fault under its noise is found or owned to.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';

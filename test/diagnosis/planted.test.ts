@@ -1,3 +1,4 @@
+// Not tagged slow, though it takes as long: it is what covers every cause in test:quick.
 // Faults that fixtures/faults/plant_faults.py planted in Transformers, by code that shares nothing with our patches.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // Where several mistakes give the same values, or chance could, no one of them is confirmed.
 import { describe, expect, test } from 'vitest';
 import { bf16ToF32, f32ToF16 } from '../../src/core/compute/floats.ts';

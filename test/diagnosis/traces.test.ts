@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { roundToBf16, roundToF16 } from '../../src/core/compute/floats.ts';

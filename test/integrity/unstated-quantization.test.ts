@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { describe, expect, test } from 'vitest';
 import { roundToBf16 } from '../../src/core/compute/floats.ts';
 import { transpose } from '../../src/core/integrity/compare/matrix.ts';

@@ -10,7 +10,8 @@ export function ensureBuilt(...parts: ('main' | 'preload' | 'renderer')[]) {
   built.add(parts.join());
 }
 
-/** Vitest's global setup. */
+/** Vitest's global setup. Threads and spawned commands then load the build, which is a second quicker than the source. */
 export function setup() {
   ensureBuilt('main');
+  process.env.FAULTLINE_USE_BUILD = '1';
 }

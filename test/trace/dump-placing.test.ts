@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { expect, test } from 'vitest';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
 import { importTrace, proposeNameMap } from '../../src/core/importers/import-trace.ts';
