@@ -96,10 +96,10 @@ describe('check --against names', () => {
     errorsOf(await runCheck({ path, against })).map(({ message }) => message);
 
   test.for([
-    ['mixtral', /^attention\.window is absent in every layer, but 6/],
-    ['phi3', /^attention\.window is absent in every layer, but 9/],
-    ['smollm3', /^rope\.rotaryDim is 8 in layer 1, but 0/],
-    ['deepseek-v3-lite', /^rope\.pairing is adjacent in every layer, but half/],
+    ['mixtral', /^sliding_window is absent in every layer, but 6/],
+    ['phi3', /^sliding_window is absent in every layer, but 9/],
+    ['smollm3', /^rope\.rotaryDim \(no_rope_layers\) is 8 in layer 1, but 0/],
+    ['deepseek-v3-lite', /^rope\.pairing \(rope_interleave\) is adjacent in every layer, but half/],
   ] as const)('what llama.cpp loses of %s', async ([name, message]) => {
     expect(await messagesOf(familyGguf(name), familyPath(name))).toEqual([expect.stringMatching(message)]);
   });
@@ -137,9 +137,9 @@ describe('check --against names', () => {
   });
 
   test.for([
-    ['expert_used_count', 2, 'router.topK is 2 in layer 1, but 3'],
-    ['expert_gating_func', undefined, 'router.scoring is softmax in layer 1, but sigmoid'],
-    ['expert_weights_norm', undefined, 'router.normalize is false in layer 1, but true'],
+    ['expert_used_count', 2, 'router.topK (num_experts_per_tok) is 2 in layer 1, but 3'],
+    ['expert_gating_func', undefined, 'router.scoring (scoring_func) is softmax in layer 1, but sigmoid'],
+    ['expert_weights_norm', undefined, 'router.normalize (norm_topk_prob) is false in layer 1, but true'],
     ['expert_weights_scale', undefined, 'router.scale (routed_scaling_factor) is 1 in layer 1, but 2.5'],
   ] as const)('a router whose %s is %s', async ([key, value, message]) => {
     const path = await changed('deepseek-v3', { [key]: value });
