@@ -1,16 +1,14 @@
 import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
-import { LONG, TIMEOUTS, WITH_BUILD } from './vitest.unit.config.ts';
+import { LIMITS, LONG, WITH_BUILD } from './vitest.unit.config.ts';
 
 // Each thread and each spawned command would otherwise compile its code anew.
 process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, '.cache', 'compiled');
 
 export default defineConfig({
   test: {
-    // The default leaves one core free, which on two is half of them.
-    maxWorkers: '100%',
     globalSetup: ['scripts/build-simd.js'],
-    ...TIMEOUTS,
+    ...LIMITS,
     projects: [
       './vitest.unit.config.ts',
       { extends: true, test: { name: 'long', include: LONG, ...WITH_BUILD } },

@@ -9,7 +9,8 @@ export const LONG = [
   'test/convert/killed.test.ts',
 ];
 
-export const TIMEOUTS = { testTimeout: 120_000, hookTimeout: 120_000 };
+// The default leaves one core free, which on two is half of them.
+export const LIMITS = { maxWorkers: '100%', testTimeout: 120_000, hookTimeout: 120_000 };
 export const WITH_BUILD = { globalSetup: ['test/support/build.ts'] };
 
 const CORE_FOLDERS =
@@ -23,7 +24,7 @@ const CORE = globSync(`test/{${CORE_FOLDERS}}/*.test.ts`, { cwd: import.meta.dir
 export default defineConfig({
   test: {
     name: 'unit',
-    ...TIMEOUTS,
+    ...LIMITS,
     tags: [{ name: 'slow', description: 'It takes ten seconds or so, and test:quick leaves it out.' }],
     // They start in the order of their names, so the core's short files fill the time beside the last long one.
     projects: [
