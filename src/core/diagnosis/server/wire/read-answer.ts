@@ -1,7 +1,8 @@
 // One reader for the answers of every route, live or saved. They are told apart by their fields.
 import { isRecord } from '../../../formats/json.ts';
+import { isCount } from '../../../formats/shape.ts';
 import type { Answer, AnswerStep, ListedToken, ServerKind } from '../server.ts';
-import { at, countAt, idsAt, isCount, listAt, textAt } from './values.ts';
+import { at, countAt, idsAt, listAt, textAt } from './values.ts';
 
 const TEXT_FIELDS = [
   'choices.0.text',

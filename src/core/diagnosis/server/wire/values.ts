@@ -1,5 +1,6 @@
 // Reads a server's JSON, of which no part can be relied on.
 import { valueAt } from '../../../formats/json.ts';
+import { isCount } from '../../../formats/shape.ts';
 
 /** `path` is keys and indexes with dots between: "choices.0.text". */
 export function at(root: unknown, path: string): unknown {
@@ -8,10 +9,6 @@ export function at(root: unknown, path: string): unknown {
 
 export function textAt(root: unknown, ...paths: string[]): string | undefined {
   return paths.map((path) => at(root, path)).find((value) => typeof value === 'string');
-}
-
-export function isCount(value: unknown): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
 export function countAt(root: unknown, ...paths: string[]): number | undefined {
