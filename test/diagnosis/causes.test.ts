@@ -144,6 +144,20 @@ test.each([
     expect(mended.headroom.find(({ ratio }) => ratio < 1)?.name).toBe('layers.3.ffn_output');
 });
 
+test('a match that nearly overflows says so, but only in F16', async () => {
+  const large = await editedModel('llama', (tensors) => {
+    const { data } = tensors.get('model.layers.2.mlp.down_proj.weight')!;
+    data.set(data.map((value) => value * 2 ** 14));
+  });
+  const request = { candidate: large, reference: large, prompt: PROMPT, decodeSteps: 1 };
+  const inF16 = await diagnosisOf({ ...request, runtimeConfig: { model: { precision: { activations: 'f16' } } } });
+  expect(inF16.verdict).toBe('match');
+  expect(inF16.warnings[0]).toMatch(/may overflow in F16.*layers\.2\.\w+ reaches [\d,]+, which is \d+% of the most/);
+  const inF32 = await diagnosisOf(request);
+  expect(inF32.headroom).not.toEqual([]);
+  expect(inF32.warnings).toEqual([]);
+});
+
 test('after one cause the walk carries on, and finds the next', async () => {
   const result = await diagnosisOf(DEMOS.find(({ id }) => id === 'two-faults')!.request);
   expect(findingOf(result)).toEqual(['input_norm', 0, 'norm-epsilon', 'activation']);

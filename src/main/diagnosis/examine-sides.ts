@@ -2,6 +2,7 @@
 import { parseLayers } from '../../core/diagnosis/against-model/chosen-layers.ts';
 import { judgeControl, withoutControl } from '../../core/diagnosis/report/control.ts';
 import { withModules } from '../../core/diagnosis/report/name-modules.ts';
+import { overflowWarnings } from '../../core/diagnosis/report/phrases.ts';
 import type { DiagnosisResult } from '../../core/diagnosis/result.ts';
 import type { RunTraces } from '../../core/history/kept-traces.ts';
 import { shownRowOf } from './examine-batch.ts';
@@ -48,6 +49,7 @@ async function examineAgainst(
       ...examined.result,
       ...(source && { stages: withModules(examined.result.stages, source.model) }),
       control: controlRun ? judgeControl(examined, controlRun) : withoutControl(examined),
+      warnings: [...overflowWarnings(examined.result, examined.side), ...examined.result.warnings],
       candidate: examined.side,
       reference: examined.referenceSide,
       ...(batch && { batch }),

@@ -1,6 +1,6 @@
 // Parts of a diagnosis in words. The terminal, the window and reports all take them from here.
 import { labelOf } from '../../trace/boundaries.ts';
-import { formatNumber, formatSetting } from '../../wording.ts';
+import { formatNumber, formatSetting, percent } from '../../wording.ts';
 import { place, relativeError } from '../labels.ts';
 import {
   NON_FINITE_ERROR,
@@ -100,8 +100,21 @@ export function describeQuality({ klDivergence: { mean, max }, topTokenAgreement
 }
 
 export function describeHeadroom({ name, peak, ratio }: Headroom): string {
-  const room = ratio < 1 ? 'which overflows F16' : `${formatNumber(ratio, 2)} times below the end of F16`;
+  const room = ratio < 1 ? 'which overflows F16' : `which is ${percent(1 / ratio)} of the most that F16 holds`;
   return `${name} reaches ${formatSetting(Math.round(peak))}, ${room}.`;
+}
+
+/** A match in F16 says little of other prompts where this one came near the end of its range. */
+export function overflowWarnings(
+  { verdict, headroom }: Pick<DiagnosisResult, 'verdict' | 'headroom'>,
+  { precision, weights }: Side,
+): string[] {
+  // llama.cpp computes in F32, but rounds a product's input to the type of an F16 matrix.
+  const usesF16 = precision === 'f16' || weights?.toUpperCase() === 'F16';
+  if (verdict !== 'match' || !usesF16 || headroom.length === 0) return [];
+  const [tightest] = headroom.toSorted((a, b) => a.ratio - b.ratio);
+  const advice = 'Diagnose the prompt that goes wrong, in the runtime that you use, or change to BF16 or F32.';
+  return [`This model may overflow in F16 on another prompt or runtime: ${describeHeadroom(tightest)} ${advice}`];
 }
 
 /** Whether F16's range could be why this run went wrong. */
