@@ -158,6 +158,16 @@ test('a match that nearly overflows says so, but only in F16', async () => {
   expect(inF32.warnings).toEqual([]);
 });
 
+test.each([
+  ['column 255', { first: 255, end: 256 }],
+  ['column 0', { first: 0, end: 1 }],
+])('a norm whose loop is off by one leaves out %s', async (columns, range) => {
+  const model = { stages: { input_norm: { terms: { factor: 0, range } } } };
+  const result = await diagnosisOf({ candidate: 'demo', reference: 'demo', prompt: PROMPT, runtimeConfig: { model } });
+  expect(findingOf(result)).toEqual(['input_norm', 0, 'sum-terms']);
+  expect(result.causes[0].explanation).toContain(`leaves out 1 of its 256 columns: ${columns}. It fits every layer.`);
+});
+
 test('after one cause the walk carries on, and finds the next', async () => {
   const result = await diagnosisOf(DEMOS.find(({ id }) => id === 'two-faults')!.request);
   expect(findingOf(result)).toEqual(['input_norm', 0, 'norm-epsilon', 'activation']);

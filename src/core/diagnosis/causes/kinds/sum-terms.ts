@@ -15,7 +15,7 @@ interface Terms extends Omit<Axis, 'edit'> {
   edit(range: IndexRange, factor: number, tokens?: IndexRange): StageEdits;
 }
 
-const KEY_TILES = [2, 4, 8, 16, 32, 64, 128, 256];
+const TILES = [2, 4, 8, 16, 32, 64, 128, 256];
 
 export const sumTerms = defineKind(
   {
@@ -52,7 +52,8 @@ function termsOf(site: GaugedSite, stage: Stage): Terms[] {
       return [{ ...ofInput(0), noun: 'input', sum: (label) => `The sum in ${label}` }];
     case 'norm': {
       const length = stage.weights[0]?.columns ?? stage.headDim ?? stage.width;
-      return [{ length, edit: inside(), noun: 'column', sum: (label) => `The sum of squares in ${label}` }];
+      const columns = { length, likely: loopEnds(length), edit: inside() };
+      return [{ ...columns, noun: 'column', sum: (label) => `The sum of squares in ${label}` }];
     }
     case 'attention': {
       const { length } = site.sequence.tokens;
@@ -71,6 +72,15 @@ function termsOf(site: GaugedSite, stage: Stage): Terms[] {
     default:
       return [];
   }
+}
+
+/**
+ * What wrong bounds leave out: the first term, the last, or a last tile that is not whole. Every square moves a norm's
+ * output the same way, so a scan by blocks is drawn to the widest run and never reaches these.
+ */
+function loopEnds(length: number): Axis['likely'] {
+  const tails = new Set([1, ...TILES.map((tile) => length % tile)].filter((tail) => tail > 0 && tail < length));
+  return [[0, 1], ...[...tails].map((tail): [number, number] => [length - tail, length])];
 }
 
 /** A query goes wrong once it has a key that is miscounted, or once it is in a chunk that does not see those before. */
@@ -99,7 +109,7 @@ async function fittedForms(site: GaugedSite, stage: Stage, terms: Terms): Promis
 
 /** Each query has its own number of keys, and so its own last tile. */
 function unfinishedTiles(site: GaugedSite, stage: Stage): KindForm[] {
-  const tiles = KEY_TILES.filter((tile) => tile < site.sequence.tokens.length);
+  const tiles = TILES.filter((tile) => tile < site.sequence.tokens.length);
   return tiles.map((pastTiles) => ({
     edits: { [nameIn(site, stage)]: { terms: { factor: 0, pastTiles } } },
     says: () => `Attention takes only whole tiles of ${pastTiles} keys, and leaves out the newest, which fill none.`,
