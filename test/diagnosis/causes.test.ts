@@ -168,6 +168,13 @@ test.each([
   expect(result.causes[0].explanation).toContain(`leaves out 1 of its 256 columns: ${columns}. It fits every layer.`);
 });
 
+test('a step that is unexplained in one layer gets no chance lead from a later one', async () => {
+  const model = { stages: { input_norm: { terms: { factor: 0, range: { first: 254, end: 255 } } } } };
+  const result = await diagnosisOf({ candidate: 'demo', reference: 'demo', runtimeConfig: { model } });
+  expect(result.firstDivergence).toMatchObject({ boundary: 'input_norm', layer: 0 });
+  expect(result.causes.filter(({ id }) => id !== 'sum-terms')).toEqual([]);
+});
+
 test('after one cause the walk carries on, and finds the next', async () => {
   const result = await diagnosisOf(DEMOS.find(({ id }) => id === 'two-faults')!.request);
   expect(findingOf(result)).toEqual(['input_norm', 0, 'norm-epsilon', 'activation']);

@@ -293,7 +293,9 @@ export class Walker {
       });
       judged.pattern.push(...(await describeExperts(trial)), ...(await describeResemblance(trial)));
       if (this.#failedSearches <= MOST_FAILED_SEARCHES) this.#open = { trial, suspects: suspectLists[0] };
-      if (nearMiss) this.#walk.nearMisses.push({ ...nearMiss, judged, rivals: [] });
+      // What only half fits here, and explained nothing of the same step in an earlier layer, is chance.
+      const recurs = this.#walk.judgedStages.some(({ step, pattern }) => pattern && step === judged.step);
+      if (nearMiss && !recurs) this.#walk.nearMisses.push({ ...nearMiss, judged, rivals: [] });
       if (cutShort) this.#walk.unsearched.push(judged.name);
     }
   }
