@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { beforeEach, expect, test, vi } from 'vitest';
 import type { DiagnosisRequest } from '../../src/core/diagnosis/result.ts';
 import { withoutFolders } from '../../src/core/reduce/local-paths.ts';
 import { runDiagnosis } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { runReduce } from '../../src/main/reduce/run-reduce.ts';
+import { editedModel } from '../support/artifacts.ts';
 import { diagnosisOf, findingOf, loadTrace, saved, valuesOf } from '../support/diagnosis.ts';
 import { fixture, modelPath, ROOT, temporaryFolder, tracePath } from '../support/fixtures.ts';
 import { readReproducer } from '../support/reproducer.ts';
@@ -86,6 +87,15 @@ test.each([
   const again = await diagnosisOf({ candidate: path, reference: path, ...SHORT, runtimeConfig });
   expect(findingOf(again)).toEqual(['q_post_rope', 0, 'rope-pairing']);
   expect(statSync(join(out, 'check.py')).size).toBeGreaterThan(0);
+});
+
+test('a fault in the files is not laid on the runtime', async () => {
+  const candidate = await editedModel('llama', (tensors) => {
+    tensors.get('model.layers.0.input_layernorm.weight')!.data.fill(1);
+  });
+  const { out } = await reduced({ candidate, reference: modelPath('llama'), ...SHORT });
+  const [title] = readFileSync(join(out, 'README.md'), 'utf8').split('\n');
+  expect(title).toContain(`${basename(candidate)}: wrong values at`);
 });
 
 test('layers are added until the fault shows again', async () => {

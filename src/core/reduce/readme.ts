@@ -28,8 +28,9 @@ export function writeReadme(story: Story, reproducer: Reproducer): string {
   const { candidate, reference, tokens, firstDivergence } = result;
   const generated = tokens.generated.map((token) => token.text).join('');
   const qualifier = firstDivergence?.atOrBefore ? 'at or before' : 'at';
+  const culprit = result.classification === 'artifact' ? candidate.name : candidate.runtime;
   return toMarkdown({
-    title: `${candidate.runtime}: wrong values ${qualifier} ${placeOfStage(wrong)}`,
+    title: `${culprit}: wrong values ${qualifier} ${placeOfStage(wrong)}`,
     subtitle: result.summary,
     sections: [
       ...section(
@@ -128,11 +129,11 @@ function reproducerBlocks({ description, error, tensors }: Reproducer): ReportBl
 
 function modelBlocks({ cut }: Story): ReportBlock[] {
   if (!cut) return [];
-  const kept = `${numbered('layer', cut.layers)} and ${count(cut.vocabSize, 'token')}`;
+  const kept = `${numbered('layer', cut.layers)} and a vocabulary of ${count(cut.vocabSize, 'token')}`;
   return [
     ...text(
-      `${cut.name} (${formatBytes(cut.bytes)}, from ${formatBytes(cut.originalBytes)}) keeps ${kept} of the ` +
-        'model, so its text means nothing. The runtime was run on it, and fails in the same way.',
+      `${cut.name} (${formatBytes(cut.bytes)}, from ${formatBytes(cut.originalBytes)}) keeps ${kept}, ` +
+        'so its text means nothing. The runtime was run on it, and fails in the same way.',
     ),
     ...text(cut.summary),
     ...code(formatCommand(cut.command), 'sh'),

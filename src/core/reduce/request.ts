@@ -48,7 +48,7 @@ export function describeReduction({ stage, token, columns, error, tolerance, mod
   const values = `${count(columns[1] - columns[0], 'value')} of token ${token}`;
   const shown = `In ${stage}, ${values} are off by ${relativeError(error)}, with a tolerance of ${relativeError(tolerance)}.`;
   if (!model) return [shown];
-  const kept = `${numbered('layer', model.layers)} and ${count(model.vocabSize, 'token')}`;
+  const kept = `${numbered('layer', model.layers)} and a vocabulary of ${count(model.vocabSize, 'token')}`;
   const share = percent(model.bytes / model.originalBytes);
   return [shown, `The cut-down model keeps ${kept}, is ${share} of the original, and fails in the same way.`];
 }
