@@ -36,7 +36,7 @@ export function classify(observations: Observations, first: Divergence | null): 
   }
   if (filesExplainIt === false) {
     evidence.push(
-      `A correct run of the candidate's own files does not give this ${place(first)}: the fault is in the run.`,
+      `A correct run of the candidate's own files does not give these values at ${place(first)}: the fault is in the run.`,
     );
   } else if (observations.recorder.takesModel && observations.shape) {
     evidence.push(

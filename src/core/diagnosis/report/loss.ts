@@ -14,13 +14,17 @@ export function sizeOfLoss({ klDivergence }: Quality): string {
   return SIZES.find(({ most }) => klDivergence.mean <= most)?.word ?? 'severe';
 }
 
-/** Follows "which is". */
-export function describeUsual({ isUsual, klDivergence }: NonNullable<Quality['usual']>): string {
-  const verdict = isUsual ? 'usual' : 'more than is usual';
+/** A loss of this many times the usual one would look misjudged if it were plainly called usual. */
+const HIGH_SIDE = 2;
+
+/** Follows "which is". `loss` is the mean KL divergence that was measured. */
+export function describeUsual(loss: number, { isUsual, klDivergence }: NonNullable<Quality['usual']>): string {
+  const usual = loss > HIGH_SIDE * klDivergence ? 'on the high side of usual' : 'usual';
+  const verdict = isUsual ? usual : 'more than is usual';
   return `${verdict} for its type on this model (about ${formatNumber(klDivergence, 2)})`;
 }
 
 export function describeLoss(quality: Quality): string {
   const size = `Its quantization loss is ${sizeOfLoss(quality)} (KL divergence ${formatNumber(quality.klDivergence.mean, 2)})`;
-  return quality.usual ? `${size}, which is ${describeUsual(quality.usual)}.` : `${size}.`;
+  return quality.usual ? `${size}, which is ${describeUsual(quality.klDivergence.mean, quality.usual)}.` : `${size}.`;
 }

@@ -13,7 +13,7 @@
 <Panel title="Quantization quality" note="Over {quality.rows} next-token distributions">
   <Facts
     facts={{
-      Loss: `${sizeOfLoss(quality)}${quality.usual ? `, which is ${describeUsual(quality.usual)}` : ''}`,
+      Loss: `${sizeOfLoss(quality)}${quality.usual ? `, which is ${describeUsual(quality.klDivergence.mean, quality.usual)}` : ''}`,
       'KL divergence': `${formatNumber(quality.klDivergence.mean)} nats on average, ${formatNumber(quality.klDivergence.max)} at most`,
       'Same top token': `${formatNumber(100 * quality.topTokenAgreement)}% of rows`,
     }}
