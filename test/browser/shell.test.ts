@@ -10,6 +10,7 @@ test('the shell works from the keyboard and remembers its layout', async () => {
   expect(await accessibilityProblems(page)).toEqual([]);
 
   const divider = page.getByRole('separator', { name: 'Resize: Side bar' });
+  await expectPage(page.getByRole('region').filter({ has: divider })).toHaveCount(1);
   await divider.press('ArrowRight');
   await page.keyboard.press('ControlOrMeta+K');
   await page.getByRole('combobox', { name: 'Command' }).waitFor();

@@ -14,11 +14,13 @@
     min?: number;
     /** A closed pane stays mounted. */
     open?: boolean;
+    /** Whether the divider lies between landmarks, where it must be one itself to be found by them. */
+    topLevel?: boolean;
     pane: Snippet;
     children: Snippet;
   }
 
-  const { id, label, side, initial, min = 180, open = true, pane, children }: Props = $props();
+  const { id, label, side, initial, min = 180, open = true, topLevel = false, pane, children }: Props = $props();
 
   const LARGEST_PERCENT = 75;
   /** Until it is dragged, a pane takes at most this much of a small window. */
@@ -42,7 +44,7 @@
   }
 </script>
 
-{#snippet divider()}
+{#snippet resizer()}
   <PaneResizer
     hidden={!open}
     aria-label="Resize: {label}"
@@ -51,6 +53,14 @@
     onkeyup={remember}
     ondblclick={() => (wanted.value = null)}
   />
+{/snippet}
+
+{#snippet divider()}
+  {#if topLevel}
+    <section class="landmark" aria-label="Divider: {label}" hidden={!open}>{@render resizer()}</section>
+  {:else}
+    {@render resizer()}
+  {/if}
 {/snippet}
 
 {#snippet sized()}
@@ -72,6 +82,10 @@
     flex: 1;
     height: 100%;
     min-height: 0;
+  }
+
+  .landmark:not([hidden]) {
+    display: contents;
   }
 
   .split :global([data-pane-resizer]) {

@@ -54,9 +54,17 @@
   {#await connectionLost then error}
     <div class="lost"><ErrorNotice {error} /></div>
   {/await}
-  <SplitPane id="sideBar" label="Side bar" side="left" initial={248} open={sideBarOpen.value}>
+  <SplitPane id="sideBar" label="Side bar" side="left" initial={248} topLevel open={sideBarOpen.value}>
     {#snippet pane()}<SideBar />{/snippet}
-    <SplitPane id="pane" label="Bottom pane" side="bottom" initial={260} min={120} open={openPane.value !== ''}>
+    <SplitPane
+      id="pane"
+      label="Bottom pane"
+      side="bottom"
+      initial={260}
+      min={120}
+      topLevel
+      open={openPane.value !== ''}
+    >
       {#snippet pane()}<BottomPane />{/snippet}
       <ViewOutlet />
     </SplitPane>
