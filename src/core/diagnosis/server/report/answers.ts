@@ -123,7 +123,10 @@ function ofLogits(id: CheckId, { logits }: Hearing): Outcome | null {
   const own = ['prefill', 'repeat', 'cache'].includes(id) ? distanceFrom(firsts, passages) : null;
   const detail =
     own === null ? size : `${size} It is ${own < 1e-6 ? 'equal to' : `${nats(own)} from`} the server's first answer.`;
-  return { status: passes(score) ? 'match' : isWrong ? 'diverged' : 'unclear', detail };
+  if (!passes(score)) return { status: isWrong ? 'diverged' : 'unclear', detail };
+  // A few tokens have a wide tolerance, which may cover the very error that the others show to be a fault.
+  const isTooFew = isWrong && passages.some(isScored) && score.error > judged.overall.tolerance;
+  return isTooFew ? { status: 'unclear', detail: `${detail} Too few tokens to tell.` } : { status: 'match', detail };
 }
 
 /** The typical distance between the server's own answers to the same tokens. Null where it never had the same. */

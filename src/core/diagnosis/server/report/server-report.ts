@@ -32,7 +32,7 @@ export interface ServerFit {
 export interface ServerCheck {
   id: CheckId;
   label: string;
-  /** `unclear`: beyond the expected noise, and within that of a coarser rounding. */
+  /** `unclear`: beyond the expected noise, and within that of a coarser rounding or of so few tokens. */
   status: 'match' | 'diverged' | 'unclear' | 'skipped';
   detail: string;
 }

@@ -13,7 +13,7 @@
   <Panel title="Ranked causes" note="The best were tested on tokens that no fit had seen." flush>
     <table>
       <thead>
-        <tr><th>Cause</th><th class="number">Error left</th><th class="number">Unseen, in nats</th></tr>
+        <tr><th>Cause</th><th class="number">Error left, with the noise</th><th class="number">Unseen, in nats</th></tr>
       </thead>
       <tbody>
         {#each ranking as { id, explanation, left, freshError, confirmed }, index (index)}
