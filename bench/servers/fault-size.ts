@@ -1,4 +1,6 @@
 // How far a fault moves the log-probabilities, measured between two llama-servers and so without Faultline's reference.
+import { median } from '../peers/row.ts';
+
 const TEXT =
   'The harbour was quiet when the first boats came in, and the old keeper counted 14 of them from his window. ' +
   'By noon the market had opened, and children ran between the stalls.';
@@ -29,10 +31,6 @@ export async function sampleRows(url: string): Promise<Rows> {
     rows.push(new Map(top.map(({ id, logprob }) => [id, logprob])));
   }
   return rows;
-}
-
-export function median(values: number[]) {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
 /** In nats: the median row's RMS difference, over the tokens that both list, but for a constant. */

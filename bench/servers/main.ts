@@ -1,5 +1,4 @@
 // Diagnoses correct and faulty llama-servers, by their log-probabilities and by their text alone, and prints how it fares.
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -8,11 +7,11 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { seededRandom } from '../../src/core/compute/random.ts';
-import { runConvert } from '../../src/main/convert/run-convert.ts';
 import { diagnose } from '../../src/main/diagnosis/run-diagnosis.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
 import { withLlamaServer } from '../../test/support/server-process.ts';
 import { textAloneOf } from '../../test/support/stand-in-servers.ts';
+import { quantizedCopies } from '../causes/logs.ts';
 import { distanceBetween, sampleRows } from './fault-size.ts';
 import { FAULT_KINDS } from './faults.ts';
 import { report, type Outcome } from './report.ts';
@@ -39,14 +38,6 @@ const folder = mkdtempSync(join(tmpdir(), 'faultline-servers-'));
 const tokenizer = await (await openModel(options.model)).tokenizer();
 const outcomes: Outcome[] = [];
 const runsSoFar = { correct: 0, faulty: 0 };
-
-async function makeFiles() {
-  const [full, ...quantized] = ['F16', 'Q8_0', 'Q4_K_M'].map((type) => join(folder, `${type}.gguf`));
-  await runConvert({ source: options.model, to: 'gguf', type: 'F16', out: full });
-  const quantize = join(process.env.FAULTLINE_LLAMA_CPP!, 'llama-quantize');
-  for (const file of quantized) execFileSync(quantize, [full, file, basename(file, '.gguf')], { stdio: 'ignore' });
-  return [full, ...quantized];
-}
 
 async function withTextAlone(url: string, work: (url: string) => Promise<void>) {
   const server = createServer(await textAloneOf(url, tokenizer)).listen(0, '127.0.0.1');
@@ -75,7 +66,7 @@ async function examine(url: string, file: string, fault: Outcome['fault']) {
 }
 
 try {
-  for (const file of givenFiles.length > 0 ? givenFiles : await makeFiles()) {
+  for (const file of givenFiles.length > 0 ? givenFiles : Object.values(await quantizedCopies(folder, options.model))) {
     const correct = await withLlamaServer(file, [], sampleRows);
     for (let run = 0; run < Number(options.faulty); run++) {
       const between = (low: number, high: number) => low * (high / low) ** random();

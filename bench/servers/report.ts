@@ -1,5 +1,5 @@
 import type { Verdict } from '../../src/core/diagnosis/result.ts';
-import { median } from './fault-size.ts';
+import { median } from '../peers/row.ts';
 
 export interface Outcome {
   file: string;
