@@ -46,7 +46,7 @@ const parity = (run = {}, patch = {}) => harness('verify', { request: { workload
 test('parity passes where both surfaces are the same, even in a fault', async () => {
   const result = await parity({}, { kernels: { residual: { source: residualKernel(1.5) } } });
   expect(statuses(result)).toEqual({ tokens: 'passed', boundaries: 'passed', output: 'passed' });
-  expect(result.warnings).toEqual([expect.stringContaining('Both surfaces leave')]);
+  expect(result.warnings).toEqual([expect.stringContaining('Both surfaces diverge')]);
 });
 
 test.each([
