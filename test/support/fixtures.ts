@@ -27,6 +27,6 @@ export function tracePath(family: string) {
 /** An empty folder that is removed when the running test ends. */
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'faultline-test-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
   return folder;
 }

@@ -29,3 +29,8 @@ export function openGaps({ gaps = [], summary }: Partial<DiagnosisResult>): Gap[
 export function cellOf({ step, boundary }: { step?: string; boundary: string }): string {
   return step !== undefined && isBoundary(step) ? step : boundary;
 }
+
+/** A run that the first release stored has none. */
+export function storedGaps({ gaps = [] }: Partial<DiagnosisResult>): Gap[] {
+  return gaps;
+}

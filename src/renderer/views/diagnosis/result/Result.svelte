@@ -1,7 +1,7 @@
 <script lang="ts">
   import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
-  import { openGaps } from '../../../../core/diagnosis/labels.ts';
+  import { openGaps, storedGaps } from '../../../../core/diagnosis/labels.ts';
   import {
     describeBadCapture,
     describeErrorSize,
@@ -84,7 +84,7 @@
     prominent
     tone={stale ? 'neutral' : toneOf(result.verdict)}
     title="{stale ? 'Was: ' : ''}{VERDICT_WORDS[result.verdict]}"
-    actions={result.gaps.some(({ next }) => next.includes('name map')) ? mapNames : undefined}
+    actions={storedGaps(result).some(({ next }) => next.includes('name map')) ? mapNames : undefined}
   >
     <Prose text={result.summary} />
     {#if limits.length > 0}<p>Not checked: <Prose text={limits.join(' ')} /></p>{/if}
