@@ -13,8 +13,9 @@ export async function proposeNameMapFor(request: DiagnosisRequest, task: Task): 
   // A reference that is fetched by range is not downloaded for this, so the tensors are then placed by their names.
   const staysOnHub = request.layers !== undefined && (await notDownloaded(reference)) !== null;
   const sides = [];
-  for (const side of [candidate, loaded, staysOnHub ? '' : reference])
+  for (const side of [candidate, loaded, staysOnHub ? '' : reference]) {
     if (side) sides.push(await locateSide(side, task));
+  }
   const weights = sides.find(({ kind }) => kind === 'model');
   const model = weights && (await openModel(weights.path, task));
   const hasTwin =
