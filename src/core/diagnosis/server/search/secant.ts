@@ -83,7 +83,7 @@ export function steepestMiddle(range: Range, tried: readonly Point[]): number | 
 
 export type Interval = [least: number, most: number];
 
-/** In standard errors. Rows of one answer share some of their rounding, so this is nearer to 95% than it looks. */
+/** In standard errors. Rows of one answer share some of their rounding, so the true value can be a little outside. */
 const INTERVAL_WIDTH = 3;
 
 /**
