@@ -95,6 +95,14 @@ export default defineConfig(
     plugins: { faultline: { rules: { 'core-imports': coreImports } } },
     rules: {
       'faultline/core-imports': 'error',
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "VariableDeclaration[kind='let'] > [id.type='ArrayPattern'][init.type='ArrayExpression']",
+          message:
+            'Give each its own `let`. V8 boxes a number that starts in an array, and a sum then takes three times as long.',
+        },
+      ],
       'no-restricted-globals': ['error', 'process', 'Buffer', 'window', 'document', 'navigator'],
     },
   },

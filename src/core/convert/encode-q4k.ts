@@ -52,7 +52,10 @@ function fitGroup(values: Float32Array, first: number, group: number): void {
   if (highest === lowest) return;
 
   const inverse = 1 / scales[group];
-  let [codeSum, codeSquares, valueSum, products] = [0, 0, 0, 0];
+  let codeSum = 0;
+  let codeSquares = 0;
+  let valueSum = 0;
+  let products = 0;
   for (let index = first; index < first + GROUP_VALUES; index++) {
     const code = nearestCode((values[index] - lowest) * inverse);
     codeSum += code;

@@ -42,7 +42,8 @@ async function readList(source: ByteSource): Promise<DataView> {
   const endAt = source.size - END.bytes;
   const end = await readView(source, endAt, END.bytes);
   if (end.getUint32(0, true) !== END.signature) throw new Error('its end is missing');
-  let [size, offset] = [end.getUint32(12, true), end.getUint32(16, true)];
+  let size = end.getUint32(12, true);
+  let offset = end.getUint32(16, true);
   if (offset === ZIP64.elsewhere) {
     const locator = await readView(source, endAt - ZIP64.locatorBytes, ZIP64.locatorBytes);
     const wideEnd = await readView(source, longAt(locator, 8), ZIP64.endBytes);

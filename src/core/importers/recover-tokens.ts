@@ -61,7 +61,9 @@ async function cluesOf({ spec, weights }: Model, embeddings: Recording): Promise
 }
 
 function cosineWith({ dims, values }: Clue, slab: Float32Array, start: number): number {
-  let [product, own, other] = [0, 0, 0];
+  let product = 0;
+  let own = 0;
+  let other = 0;
   for (let index = 0; index < dims.length; index++) {
     const value = slab[start + dims[index]];
     product += values[index] * value;

@@ -86,7 +86,9 @@ async function findValues(
   const { blockValues, blockBytes } = requireStorageType(tensor.dtype);
   const step = Math.floor(READ_BYTES / blockBytes) * blockBytes;
   const { size } = tensor.bytes;
-  let [found, firstIndex, value] = [0, 0, NaN];
+  let found = 0;
+  let firstIndex = 0;
+  let value = NaN;
   for (let offset = 0; offset < size && found < enough; offset += step) {
     task.signal?.throwIfAborted();
     const bytes = await tensor.bytes.read(offset, Math.min(step, size - offset));

@@ -33,7 +33,8 @@ export function f32Tensor(name: string, shape: number[], data: Float32Array): Te
 function narrowed(tensor: TensorToWrite): TensorToWrite {
   const values = tensor.data as Float32Array;
   const halves = new Float16Array(values);
-  let [errors, squares] = [0, 0];
+  let errors = 0;
+  let squares = 0;
   for (let index = 0; index < values.length; index++) {
     errors += (halves[index] - values[index]) ** 2;
     squares += values[index] ** 2;

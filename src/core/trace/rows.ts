@@ -9,7 +9,8 @@ export function rowOf(table: Pick<DenseRecording, 'values' | 'width'>, index: nu
 
 /** The number of a token's row among `rows`, which ascend; -1 where it has none. */
 export function indexOfToken(rows: readonly number[], token: number): number {
-  let [low, high] = [0, rows.length - 1];
+  let low = 0;
+  let high = rows.length - 1;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (rows[middle] < token) low = middle + 1;

@@ -123,7 +123,8 @@ export const simd = once(() => new Simd());
 
 /** Memory for data of any size, kept from one use to the next. Asking for more than before may move it. */
 export function growingArea(): (bytes: number) => number {
-  let [address, capacity] = [0, -1];
+  let address = 0;
+  let capacity = -1;
   return (bytes) => {
     if (bytes > capacity) {
       capacity = Math.max(bytes, 2 * capacity, PAGE_BYTES);

@@ -69,7 +69,9 @@ export function judgeLoss(
 
 function klDivergence(right: Float32Array, actual: Float32Array): number {
   const [rightPeak, actualPeak] = [right[argmax(right)], actual[argmax(actual)]];
-  let [rightTotal, actualTotal, weightedGap] = [0, 0, 0];
+  let rightTotal = 0;
+  let actualTotal = 0;
+  let weightedGap = 0;
   for (let token = 0; token < right.length; token++) {
     const odds = Math.exp(right[token] - rightPeak);
     rightTotal += odds;

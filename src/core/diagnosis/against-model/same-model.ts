@@ -27,7 +27,10 @@ export function differentModel({ name }: Model, reason: string, candidate = 'The
 
 function hasUnrelatedEmbeddings([first]: JudgedStage[], recordings: ReadonlyMap<string, Recording>): boolean {
   if (first?.name !== 'embeddings' || !first.pattern || !first.expected) return false;
-  let [products, actualSquares, wantedSquares, count] = [0, 0, 0, 0];
+  let products = 0;
+  let actualSquares = 0;
+  let wantedSquares = 0;
+  let count = 0;
   for (const { actual, wanted } of sharedRows(recordings.get(first.name) as Recording, first.expected)) {
     for (let dim = 0; dim < wanted.length; dim++) {
       products += actual[dim] * wanted[dim];

@@ -47,7 +47,8 @@ export function turnsBetween(
 /** Each pair's radians per position, by least squares over the tokens, unwrapping each angle by those before it. */
 export function measureFrequencies(turns: Turns[]): number[] {
   return Array.from(turns[0].real, (_, pair) => {
-    let [products, squares] = [0, 0];
+    let products = 0;
+    let squares = 0;
     for (const { token, real, imaginary } of turns) {
       const predicted = squares > 0 ? (token * products) / squares : 0;
       const wrapped = Math.atan2(imaginary[pair], real[pair]);

@@ -77,7 +77,9 @@ async function zeroRows({ weights: [matrix, bias] }: Stage, output: DenseRecordi
   const offsets = bias ? await readWhole(bias) : new Float32Array(matrix.rows);
   const isEmpty = (dim: number): boolean =>
     output.rows.every((_, row) => Math.abs(rowOf(output, row)[dim] - offsets[dim]) <= 0.01 * Math.abs(offsets[dim]));
-  let [first, end, start] = [0, 0, 0];
+  let first = 0;
+  let end = 0;
+  let start = 0;
   for (let dim = 0; dim < matrix.rows; dim++) {
     if (!isEmpty(dim)) start = dim + 1;
     else if (dim + 1 - start > end - first) [first, end] = [start, dim + 1];

@@ -86,7 +86,8 @@ export function holdsLogProbabilities({ name, recording, verdict }: Trial): bool
 async function describeScaledLogits({ name, recording, verdict, model, bench }: Trial): Promise<string | null> {
   if (name !== 'logits' || recording.kind !== 'dense') return null;
   const rows = sharedRows(recording, verdict.expected);
-  let [products, squares] = [0, 0];
+  let products = 0;
+  let squares = 0;
   for (const { actual, wanted } of rows) {
     products += wanted.reduce((sum, value, dim) => sum + value * actual[dim], 0);
     squares += wanted.reduce((sum, value) => sum + value * value, 0);

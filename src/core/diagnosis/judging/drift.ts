@@ -75,7 +75,10 @@ function pairRows(
 }
 
 function sumsOf({ actual, wanted, noise }: PairedRow): RowSums {
-  let [errors, errorSquares, wantedSquares, products] = [0, 0, 0, 0];
+  let errors = 0;
+  let errorSquares = 0;
+  let wantedSquares = 0;
+  let products = 0;
   for (let dim = 0; dim < wanted.length; dim++) {
     const error = actual[dim] - wanted[dim];
     errors += error;

@@ -105,7 +105,8 @@ export function measureExpertDrift(
 ): Drift {
   const errors = new Map(recording.rows.map((token) => [token, errorOf(recording, expected, token)]));
   const factors = [...Map.groupBy(parts, ({ expert }) => expert).values()].map((own) => {
-    let [weighted, weights] = [0, 0];
+    let weighted = 0;
+    let weights = 0;
     for (const { token, values, deviation } of own) {
       weighted += dot(errors.get(token) as Float32Array, values) / dot(values, values) / deviation ** 2;
       weights += deviation ** -2;

@@ -22,9 +22,12 @@ export function faultBound(recording: Recording, expected: DenseRecording, allow
   const rows = sharedRows(recording, expected);
   if (rows.length === 0) return STATISTICS_MARGIN * allowance;
   // Both sums are relative to each row's size.
-  let [errorSquares, sampledSquares, count] = [0, 0, 0];
+  let errorSquares = 0;
+  let sampledSquares = 0;
+  let count = 0;
   for (const { token, actual, wanted } of rows) {
-    let [errors, sizes] = [0, 0];
+    let errors = 0;
+    let sizes = 0;
     for (let dim = 0; dim < wanted.length; dim++) {
       const error = actual[dim] - wanted[dim];
       // In a stage without an alarm, both sides overflow there.

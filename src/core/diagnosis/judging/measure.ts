@@ -135,7 +135,12 @@ interface Statistics {
 }
 
 function statisticsOf(rows: Float32Array[]): Statistics {
-  let [count, sum, squares, partialSquares, min, max] = [0, 0, 0, 0, Infinity, -Infinity];
+  let count = 0;
+  let sum = 0;
+  let squares = 0;
+  let partialSquares = 0;
+  let min = Infinity;
+  let max = -Infinity;
   for (const row of rows) {
     for (let dim = 0; dim < row.length; dim++) {
       sum += row[dim];

@@ -135,7 +135,8 @@ async function rowErrors({ replay, model, name, recording, purpose }: RoutingQue
   const rows = sharedRows(recording, await replay.expected(model, name, purpose));
   return new Map(
     rows.map(({ token, actual, wanted }) => {
-      let [errors, sizes] = [0, 0];
+      let errors = 0;
+      let sizes = 0;
       for (let dim = 0; dim < wanted.length; dim++) {
         errors += (actual[dim] - wanted[dim]) ** 2;
         sizes += actual[dim] ** 2;

@@ -133,7 +133,8 @@ function scaleExplaining({ measured, samples }: Judged): number | null {
 
 /** By least squares, over the listed tokens. */
 function scaleOf(measured: Measured[]): number {
-  let [products, squares] = [0, 0];
+  let products = 0;
+  let squares = 0;
   for (const { passage, logits } of measured) {
     for (const [at, { logprobs }] of passage.rows.entries()) {
       const centre = logprobs.reduce((sum, _, index) => sum + logits[at][index], 0) / logprobs.length;

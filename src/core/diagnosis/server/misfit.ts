@@ -135,7 +135,8 @@ function scoreChoices(samples: Sample[]): Score {
 
 /** What softmax divides by, as a logarithm. */
 export function logSumOf(logits: Float32Array): number {
-  let [peak, sum] = [-Infinity, 0];
+  let peak = -Infinity;
+  let sum = 0;
   for (let id = 0; id < logits.length; id++) peak = Math.max(peak, logits[id]);
   for (let id = 0; id < logits.length; id++) sum += Math.exp(logits[id] - peak);
   return peak + Math.log(sum);

@@ -21,7 +21,8 @@ export class Storyteller {
   story(tokens: number): string {
     const words: string[] = [];
     while (words.length <= tokens) words.push(...this.#sentence().split(' '));
-    let [fits, tooMany] = [2, words.length];
+    let fits = 2;
+    let tooMany = words.length;
     while (tooMany - fits > 1) {
       const middle = (fits + tooMany) >> 1;
       if (this.#tokenizer.encode(words.slice(0, middle).join(' ')).length <= tokens) fits = middle;

@@ -37,7 +37,8 @@ function ofLength(tokenizer: Tokenizer, opening: string, tokenCount: number): st
   const sentenceCount = Math.ceil((2 * tokenCount) / tokenizer.encode(FILLER, { addSpecialTokens: false }).length);
   const story = Array.from({ length: sentenceCount }, (_, day) => FILLER.replace('28', String(28 + day)));
   const text = opening + story.join('');
-  let [fitting, tooLong] = [1, text.length + 1];
+  let fitting = 1;
+  let tooLong = text.length + 1;
   while (tooLong - fitting > 1) {
     const middle = (fitting + tooLong) >> 1;
     const { length } = tokenizer.encode(text.slice(0, middle));

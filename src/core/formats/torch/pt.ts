@@ -120,7 +120,8 @@ function areSizes(value: unknown): value is number[] {
 /** A view, such as a transpose or a slice, is saved with the strides of what it views. */
 function gather(bytes: Uint8Array, shape: number[], strides: number[], valueBytes: number): Uint8Array {
   // The last axes that lie in order are copied as one run.
-  let [outer, runLength] = [shape.length, 1];
+  let outer = shape.length;
+  let runLength = 1;
   while (outer > 0 && (shape[outer - 1] === 1 || strides[outer - 1] === runLength)) runLength *= shape[--outer];
   if (outer === 0) return bytes;
   const runBytes = runLength * valueBytes;

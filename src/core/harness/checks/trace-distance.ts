@@ -50,7 +50,8 @@ export function describeExcess({ error, allowance }: Divergence): string {
  * that is finite in neither run is no difference between them.
  */
 function distanceBetweenRuns(first: DenseRecording, second: DenseRecording, row: number): number {
-  let [errorSquares, sizeSquares] = [0, 0];
+  let errorSquares = 0;
+  let sizeSquares = 0;
   for (let index = row * first.width; index < (row + 1) * first.width; index++) {
     const [a, b] = [first.values[index], second.values[index]];
     if (Number.isFinite(a) !== Number.isFinite(b)) return NON_FINITE_ERROR;

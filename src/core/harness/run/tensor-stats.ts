@@ -2,7 +2,12 @@ import { formatNumber } from '../../wording.ts';
 import type { TensorStats } from '../surface.ts';
 
 export function tensorStats(values: Float32Array): TensorStats {
-  let [min, max, sum, squares, nan, infinite] = [Infinity, -Infinity, 0, 0, 0, 0];
+  let min = Infinity;
+  let max = -Infinity;
+  let sum = 0;
+  let squares = 0;
+  let nan = 0;
+  let infinite = 0;
   for (const value of values) {
     if (Number.isNaN(value)) {
       nan++;

@@ -73,7 +73,14 @@ interface ShareFit {
 async function fitShare(candidate: Weight, source: Weight, { change }: WeightAdapter): Promise<ShareFit> {
   const round = ROUND[source.stored.adapter?.baseType ?? ''] ?? Math.fround;
   // Sums of products of the change (c), the source (s), the candidate's error (e) and a right merge's (r).
-  let [cc, cs, ss, ec, es, ee, rc, count] = [0, 0, 0, 0, 0, 0, 0, 0];
+  let cc = 0;
+  let cs = 0;
+  let ss = 0;
+  let ec = 0;
+  let es = 0;
+  let ee = 0;
+  let rc = 0;
+  let count = 0;
   let fit: ShareFit = { share: 1, deviation: Infinity, rounded: 1 };
   for (const { firstRow, rowCount } of slabsOf(Math.min(candidate.rows, source.rows), source.columns)) {
     const [found, expected, changes] = await Promise.all(

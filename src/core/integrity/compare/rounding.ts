@@ -96,7 +96,9 @@ export function roundingOf(dtype: string, offset = 0): Rounding {
 
 function judgeBlocks(dtype: string, noise: number, values: Float32Array): SegmentAllowance {
   const { groupValues, scaleSteps, reach } = BLOCK_ROUNDING[dtype] ?? OWN_SCALES;
-  let [peakSquares, blockPeak, energy] = [0, 0, 0];
+  let peakSquares = 0;
+  let blockPeak = 0;
+  let energy = 0;
   for (let first = 0; first < values.length; first += groupValues) {
     const end = Math.min(first + groupValues, values.length);
     let peak = 0;

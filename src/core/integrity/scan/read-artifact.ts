@@ -59,7 +59,8 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
   const partCounts = new Map<string, number>();
   const pending = new Map<string, PlacedResult[]>();
   const progress = new Map(files.map(({ name }) => [name, { done: 0, total: 0 }]));
-  let [done, total] = [0, 0];
+  let done = 0;
+  let total = 0;
   for (const job of jobs) {
     for (const { tensor } of job.parts) partCounts.set(tensor, (partCounts.get(tensor) ?? 0) + 1);
     entryOf(progress, job.spans[0].file).total += jobBytes(job);

@@ -58,7 +58,8 @@ function* scanThrough(window: Uint8Array, job: ScanJob, host: ScanHost): Generat
   const results: PartResult[] = [];
   // Only the parts that the chunk touches have a reader, which holds far more than its result does.
   let active: { index: number; next: number; reader: PartReader }[] = [];
-  let [position, waiting] = [0, 0];
+  let position = 0;
+  let waiting = 0;
   for (const span of job.spans) {
     for (let done = 0; done < span.size; done += CHUNK_BYTES) {
       const chunk = window.subarray(KEPT_BYTES, KEPT_BYTES + Math.min(CHUNK_BYTES, span.size - done));
@@ -137,7 +138,8 @@ function decodeSample(dtype: string, runs: Uint8Array[]): Float32Array {
     filled += run.length;
   }
   const values = decodeValues(dtype, packed, countIn(packed));
-  let [start, kept] = [0, 0];
+  let start = 0;
+  let kept = 0;
   for (const run of runs) {
     const end = start + countIn(run);
     if (values.subarray(start, end).some((value) => value !== 0)) {

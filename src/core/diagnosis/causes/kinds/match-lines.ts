@@ -21,7 +21,8 @@ export function matchLines(
 
   function holds(line: number, source: number): boolean {
     if (line < 0 || line >= count || source < 0 || source >= count) return false;
-    let [errors, sizes] = [0, 0];
+    let errors = 0;
+    let sizes = 0;
     for (let at = 0; at < length; at++) {
       const noise = noises[axis === 'tokens' ? source : at] || 1;
       const wanted = expected.values[source * lineStride + at * stride];

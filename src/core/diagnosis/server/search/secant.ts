@@ -52,7 +52,8 @@ export function nextValue(range: Range, tried: readonly Point[]): { value: numbe
   const steps = [points[index - 1], points[index + 1]].flatMap((other) => {
     const distance = other ? toAxis(other.value) - here : 0;
     if (distance === 0) return [];
-    let [along, squares] = [0, 0];
+    let along = 0;
+    let squares = 0;
     for (let at = 0; at < best.residuals.length; at++) {
       const slope = (other.residuals[at] - best.residuals[at]) / distance;
       along += slope * best.residuals[at];
@@ -103,7 +104,10 @@ export function intervalAround(
     .filter((point) => Number.isFinite(distanceTo(point)) && distanceTo(point) !== 0)
     .sort((a, b) => Math.abs(distanceTo(a)) - Math.abs(distanceTo(b)));
   if (!nearest) return null;
-  let [at, along, scatter, squares] = [0, 0, 0, 0];
+  let at = 0;
+  let along = 0;
+  let scatter = 0;
+  let squares = 0;
   for (const size of rowSizes) {
     let ofRow = 0;
     for (const end = at + size; at < end; at++) {

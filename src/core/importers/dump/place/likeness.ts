@@ -43,7 +43,10 @@ export function likeness({ firstToken, width, values }: TokenRows, output: Float
 }
 
 export function compareRows(found: ArrayLike<number>, expected: ArrayLike<number>): { error: number; angle: number } {
-  let [distance, product, foundSize, expectedSize] = [0, 0, 0, 0];
+  let distance = 0;
+  let product = 0;
+  let foundSize = 0;
+  let expectedSize = 0;
   for (let index = 0; index < expected.length; index++) {
     distance += (found[index] - expected[index]) ** 2;
     product += found[index] * expected[index];
