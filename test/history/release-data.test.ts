@@ -63,6 +63,7 @@ test("the first release's runs keep their requests, results and traces", () => {
     expect(run).toMatchObject({ status: 'finished', request: JSON.parse(request), result: JSON.parse(result) });
     expect(JSON.stringify(runBlocks(run))).not.toMatch(/undefined|\[object/);
   }
+  expect(history.requireRun(RELEASE.diagnosis).result).toMatchObject({ gaps: [] });
   const trace = history.tracePath(RELEASE.diagnosis, 'candidate')!;
   history.close();
 
@@ -93,6 +94,7 @@ test("the first release's bundle is imported whole, with its runs, traces and in
   const history = openHistory();
   expect(history.listRuns({ limit: 20 })).toHaveLength(10);
   expect(history.requireRun(RELEASE.diagnosis).traces.map(({ present }) => present)).toEqual([true, true, true]);
+  expect(history.requireRun(RELEASE.diagnosis).result).toMatchObject({ gaps: [] });
   history.close();
   expect(text('insights')).toContain('slice(1) drops a price');
 });

@@ -20,9 +20,9 @@ export function placeOfStage({ step, layer }: { step: string; layer: number | nu
   return place({ boundary: step, layer });
 }
 
-/** The gaps that the summary does not already give. A stored result may have none recorded. */
-export function openGaps({ gaps = [], summary }: Partial<DiagnosisResult>): Gap[] {
-  return gaps.filter(({ what }) => !summary?.includes(what));
+/** The gaps that the summary does not already give. */
+export function openGaps({ gaps, summary }: Pick<DiagnosisResult, 'gaps' | 'summary'>): Gap[] {
+  return gaps.filter(({ what }) => !summary.includes(what));
 }
 
 /** The boundary whose cell of the map shows a stage, or a divergence. A finer step has no cell of its own. */
@@ -30,7 +30,6 @@ export function cellOf({ step, boundary }: { step?: string; boundary: string }):
   return step !== undefined && isBoundary(step) ? step : boundary;
 }
 
-/** A run that the first release stored has none. */
-export function storedGaps({ gaps = [] }: Partial<DiagnosisResult>): Gap[] {
+export function storedGaps({ gaps }: DiagnosisResult): Gap[] {
   return gaps;
 }

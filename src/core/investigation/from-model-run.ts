@@ -80,7 +80,7 @@ function errorsOfResult(result: unknown): Finding[] {
 
 /** A result as lines, which a Faultline loop prints. Stored symptoms are matched against them, so their form must stay. */
 export function describeModelResult(result: unknown): string {
-  const { verdict, summary, firstDivergence: first, causes = [] } = result as Partial<DiagnosisResult>;
+  const { verdict, summary, firstDivergence: first, causes = [], gaps = [] } = result as Partial<DiagnosisResult>;
   const output = valueAt(result, ['output']);
   const lines = [
     verdict && `Verdict: ${verdict}.`,
@@ -88,7 +88,7 @@ export function describeModelResult(result: unknown): string {
     first &&
       `First divergence: ${place(first)}; error ${relativeError(first.error)}, tolerance ${relativeError(first.allowance)}.`,
     first?.atOrBefore && 'The fault is at or before that place: an earlier stage is not verified.',
-    ...openGaps(result as DiagnosisResult).map(({ what, next }) => `Not verified: ${what} ${next}`),
+    ...openGaps({ gaps, summary: summary ?? '' }).map(({ what, next }) => `Not verified: ${what} ${next}`),
     ...causes.map((cause) => `Cause: ${cause.id} (${cause.confirmed ? 'confirmed' : 'not confirmed'}).`),
     ...errorsOfResult(result).map((finding) => `Finding: ${finding.code}. ${finding.message}`),
   ].map((line) => line && oneLine(line));

@@ -1,5 +1,5 @@
 // The README of a reproducer, to be pasted into an issue.
-import { placeOfStage, relativeError, storedGaps } from '../diagnosis/labels.ts';
+import { placeOfStage, relativeError } from '../diagnosis/labels.ts';
 import type { Cause } from '../diagnosis/result.ts';
 import { formatShape } from '../formats/shape.ts';
 import { formatCommand } from '../investigation/loops/command-line.ts';
@@ -50,7 +50,7 @@ export function writeReadme(story: Story, reproducer: Reproducer): string {
           'First wrong tensor': `${wrong.name}${wrong.token === null ? '' : `, from token ${wrong.token}`}`,
           'Error on its own input': `${relativeError(wrong.error)}, with a tolerance of ${relativeError(wrong.allowance)}`,
         }),
-        list([...result.evidence, ...storedGaps(result).map(({ what }) => what)]),
+        list([...result.evidence, ...result.gaps.map(({ what }) => what)]),
       ),
       ...section('Cause', story.cause ? causeBlocks(story.cause) : patternBlocks(story)),
       ...section('Reproducer', reproducerBlocks(reproducer)),

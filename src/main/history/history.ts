@@ -9,6 +9,7 @@ import { dataFolder } from '../files/paths.ts';
 import { isAlive } from '../process/is-alive.ts';
 import { Database, fromHistory } from './database.ts';
 import { describeEnvironment } from './environment.ts';
+import { upgradeResult } from './migrations.ts';
 import { runBegun, type BegunRun } from './run-begun.ts';
 import { TraceFiles, type TraceFile } from './trace-files.ts';
 
@@ -193,7 +194,7 @@ export class History {
     const [request, result, error, environment] = [row.request, row.result, row.error, row.environment].map((json) =>
       JSON.parse(json),
     );
-    return { ...row, request, result, error, environment, traces };
+    return { ...row, request, result: upgradeResult(row.kind, result), error, environment, traces };
   }
 
   /** By its ID or the start of it. */

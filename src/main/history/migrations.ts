@@ -1,3 +1,6 @@
+import { DIAGNOSIS_RUN } from '../../core/diagnosis/result.ts';
+import { isRecord } from '../../core/formats/json.ts';
+
 /** Migration n takes the database from version n - 1 to n. Append only: a released one never changes. */
 export const MIGRATIONS: readonly string[] = [
   `
@@ -87,3 +90,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE run_recipes (run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, json TEXT NOT NULL) STRICT;
   `,
 ];
+
+/** A diagnosis of release 0.1.0 has no `gaps`. They are filled in on reading, since a bundle can bring one at any time. */
+export function upgradeResult<Result>(kind: string, result: Result): Result {
+  return kind === DIAGNOSIS_RUN && isRecord(result) ? { ...result, gaps: result.gaps ?? [] } : result;
+}
