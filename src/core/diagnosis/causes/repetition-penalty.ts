@@ -5,18 +5,10 @@ import { likeliestTemperature, shortfall, type SamplingCause } from '../sampling
 
 const HUNDREDTHS = [...integers(50, 300), ...integers(310, 2000, 10)];
 const LARGEST_PENALTY = 1000;
-/** Those that runtimes default to, then steps of 0.01 to 3, then wider ones. */
-const PENALTIES = [
-  1,
-  1.1,
-  1.3,
-  1.05,
-  1.2,
-  1.15,
-  ...HUNDREDTHS.map((hundredths) => hundredths / 100),
-  50,
-  LARGEST_PENALTY,
-];
+/** Those that runtimes default to, the commonest first. */
+export const DEFAULT_PENALTIES = [1.1, 1.3, 1.05, 1.2, 1.15];
+/** After the defaults, steps of 0.01 to 3, then wider ones. */
+const PENALTIES = [1, ...DEFAULT_PENALTIES, ...HUNDREDTHS.map((hundredths) => hundredths / 100), 50, LARGEST_PENALTY];
 /** A penalty is confirmed only where plain sampling would give these very tokens less often than this. */
 const COINCIDENCE = 0.05;
 

@@ -2,6 +2,7 @@
 import { joinRows, peakOf } from '../../compute/arrays.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { GREEDY } from '../../runtime/sampling.ts';
+import { DEFAULT_PENALTIES } from '../causes/repetition-penalty.ts';
 import { stopTokens } from '../causes/stop-tokens.ts';
 import { judgeSampling, type SamplingInput, type SamplingVerdict } from '../sampling/judge-sampling.ts';
 import { shortfall } from '../sampling/sampling-cause.ts';
@@ -30,7 +31,7 @@ export interface ChoicesVerdict extends SamplingVerdict {
 
 /** In nats. A penalty scales a logit, whose size we know only from the reference. */
 const OWN_SLACK = 0.05;
-const USUAL_PENALTIES = [1.05, 1.1, 1.15, 1.2, 1.3, 1.5, 2];
+const USUAL_PENALTIES = [...DEFAULT_PENALTIES, 1.5, 2];
 /** The slack is wide so that no choice of a correct server is outside it. Nearly all are within this share of it. */
 const STRICT_SHARE = 0.5;
 
@@ -72,7 +73,7 @@ function isIdleGuess(
   setting: ChoiceSetting,
 ): boolean {
   const fitted = first?.patch.inference?.sampling?.repetitionPenalty;
-  if (fitted === undefined || setting.slack === null || logitsOf(one, setting)?.own) return false;
+  if (fitted === undefined || setting.slack === null || hasOwnLogits(one.passage, setting.traits)) return false;
   const texts = all.filter(({ passage }) => passage.check !== 'defaults' && !isScored(passage));
   const penalties = one.passage.check === 'defaults' ? [1] : [fitted, ...USUAL_PENALTIES];
   const slack = STRICT_SHARE * setting.slack;
@@ -123,9 +124,14 @@ function isWhatEndedIt(token: number, { hasIds }: Passage, { reference, tokenize
   return traits.listsStopToken && (hasIds || tokenizer.specialIds.has(token));
 }
 
-/** The server's own where it lists them as they were before its sampler, else the reference's. */
+/** Whether the server lists its logits as they were before its sampler. */
+function hasOwnLogits(passage: Passage, traits: ServerTraits): boolean {
+  return isScored(passage) && (traits.hasRawLogprobs || passage.check !== 'defaults');
+}
+
+/** The server's own where it has them, else the reference's. */
 function logitsOf({ passage, logits, whole }: Measured, { traits, slack }: ChoiceSetting): SamplingInput['logits'] {
-  const own = isScored(passage) && (traits.hasRawLogprobs || passage.check !== 'defaults');
+  const own = hasOwnLogits(passage, traits);
   const isKnown = (row: Row): boolean => row.at >= passage.promptTokens - 1 && (!own || row.isComplete);
   const kept = [...passage.rows.keys()].filter((index) => isKnown(passage.rows[index]));
   if (kept.length === 0 || (!own && slack === null)) return null;

@@ -173,7 +173,7 @@ class Search {
     const isCheap = meter.isCheap(passage);
     const trials = this.#screening;
     const fits = (await formsOf(round, causes, meter, { passage, firstWrongToken })).map((form) => trials.begin(form));
-    const reach = round.isThorough ? 'thorough' : trials.isFar ? 'far' : 'plain';
+    const reach = round.isThorough ? 'thorough' : trials.measure.isFar ? 'far' : 'plain';
     const starts = fits.flatMap((fit) => startsOf(fit.form, reach).map((value) => ({ fit, value })));
     const fitsTheAllowance = starts.length * trials.cost <= this.#allowance.left - this.#reserve;
     this.cutShort ||= !fitsTheAllowance;
@@ -181,7 +181,7 @@ class Search {
     if (!fitsTheAllowance && round.layerSets.length > 2) return;
     await trials.attempt(starts, 'Trying known causes', this.#reserve);
     const tried = fits.filter(({ points }) => points.length > 0);
-    if (trials.isFar) await trials.explore(tried, this.#reserve);
+    if (trials.measure.isFar) await trials.explore(tried, this.#reserve);
     await trials.refine(tried, { steps: 8, width: isCheap ? 12 : 4 });
 
     const helpful = tried.filter(({ points }) => lowest(points).loss < trials.helpfulLoss).sort(byLoss);

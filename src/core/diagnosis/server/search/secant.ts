@@ -23,6 +23,12 @@ function axisOf({ logarithmic }: Range): [(value: number) => number, (position: 
   return logarithmic ? [Math.log, Math.exp] : [Number, Number];
 }
 
+/** In ascending order. A logarithmic axis has no place for zero. */
+function alongAxis(range: Range, points: readonly Point[]): Point[] {
+  const [toAxis] = axisOf(range);
+  return points.filter(({ value }) => Number.isFinite(toAxis(value))).sort((a, b) => a.value - b.value);
+}
+
 export function startingValues(range: Range, reach: Reach): number[] {
   const { low, high, likely = [], correct } = range;
   const [toAxis, fromAxis] = axisOf(range);
@@ -41,7 +47,7 @@ export function lowest(points: readonly Point[]): Point {
 /** The value to try next, with the loss that is expected of it. Null where there is no line to follow. */
 export function nextValue(range: Range, tried: readonly Point[]): { value: number; loss: number } | null {
   const [toAxis, fromAxis] = axisOf(range);
-  const points = tried.filter(({ value }) => Number.isFinite(toAxis(value))).sort((a, b) => a.value - b.value);
+  const points = alongAxis(range, tried);
   if (points.length < 2) return null;
   const best = lowest(points);
   const index = points.indexOf(best);
@@ -70,7 +76,7 @@ export function nextValue(range: Range, tried: readonly Point[]): { value: numbe
 /** The middle of the stretch where the residuals change most. A true value can hide there, between two that fit badly. */
 export function steepestMiddle(range: Range, tried: readonly Point[]): number | null {
   const [toAxis, fromAxis] = axisOf(range);
-  const points = tried.filter(({ value }) => Number.isFinite(toAxis(value))).sort((a, b) => a.value - b.value);
+  const points = alongAxis(range, tried);
   const stretches = points.slice(1).map((upper, index) => {
     const lower = points[index];
     const change = upper.residuals.reduce((sum, residual, at) => sum + (residual - lower.residuals[at]) ** 2, 0);

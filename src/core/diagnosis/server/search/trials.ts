@@ -5,9 +5,7 @@ import type { Reference } from '../../../reference/reference.ts';
 import { advance } from '../../../task.ts';
 import { costOfPass, runPasses, type Logits } from '../forward.ts';
 import type { Measured, Meter } from '../meter.ts';
-import { residualsOfRow } from '../misfit.ts';
-import { unflattening } from './choices.ts';
-import { farResidualsOf, isFarOut, lossOfSpreadAlone } from './far.ts';
+import { measureFor, type RowMeasure } from './row-measure.ts';
 import {
   intervalAround,
   lowest,
@@ -69,7 +67,7 @@ export class Trials {
   readonly base: Omit<Point, 'value'>;
   /** What a form must bring the loss under to have helped. */
   readonly helpfulLoss: number;
-  readonly isFar: boolean;
+  readonly measure: RowMeasure;
   /** Of one trial. */
   readonly cost: number;
   readonly #meter: Meter;
@@ -79,11 +77,9 @@ export class Trials {
 
   constructor(meter: Meter, measured: Pick<Measured, 'passage' | 'logits'>[], allowance: Allowance) {
     [this.#meter, this.#measured, this.#allowance] = [meter, measured, allowance];
-    this.isFar = isFarOut(measured);
+    this.measure = measureFor(measured);
     this.base = this.#outcome(measured.map(({ logits }) => logits));
-    // A patch that gives the right spread and an unrelated shape has found nothing.
-    const ofSpreadAlone = this.isFar ? lossOfSpreadAlone(measured) : Infinity;
-    this.helpfulLoss = Math.min(HELPFUL * this.base.loss, ofSpreadAlone / 2);
+    this.helpfulLoss = Math.min(HELPFUL * this.base.loss, this.measure.idleLoss);
     this.cost = measured.reduce((sum, { passage }) => sum + costOfPass(meter.model, passage.tokens.length), 0);
   }
 
@@ -155,12 +151,7 @@ export class Trials {
     const range = rangeOf(form);
     const rows = this.#measured.flatMap(({ passage }) => passage.rows);
     if (!range || rows.some(({ logprobs }) => logprobs.length === 0)) return null;
-    return intervalAround(
-      range,
-      points,
-      value,
-      rows.map(({ ids, logprobs }) => (this.isFar ? logprobs.length + 1 : ids.length)),
-    );
+    return intervalAround(range, points, value, rows.map(this.measure.sizeOf));
   }
 
   async #run(patches: ModelPatch[], report: (share: number) => void): Promise<void> {
@@ -194,11 +185,7 @@ export class Trials {
   #outcome(logits: Logits[]): Omit<Point, 'value'> {
     const residuals = Float32Array.from(
       this.#measured.flatMap(({ passage, logits: unpatched }, index) =>
-        passage.rows.flatMap((row, at) => {
-          if (this.isFar) return farResidualsOf(row, logits[index][at]);
-          const scale = row.logprobs.length > 0 ? 1 : unflattening(unpatched[at], logits[index][at]);
-          return residualsOfRow(row, logits[index][at]).map((residual) => scale * residual);
-        }),
+        passage.rows.flatMap((row, at) => this.measure.residualsOf(row, logits[index][at], unpatched[at])),
       ),
     );
     return { residuals, loss: residuals.reduce((sum, residual) => sum + residual * residual, 0) };
