@@ -1,21 +1,19 @@
 import { allFinite } from '../../compute/arrays.ts';
-import type { ModelPatch } from '../../model/patch/schema.ts';
 import type { Reference } from '../../reference/reference.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance } from '../../task.ts';
 import type { Step } from '../../trace/boundaries.ts';
 import { chunksOf } from '../../trace/rows.ts';
 import type { Fingerprinter, Recording } from '../../trace/trace.ts';
-import type { CauseId } from '../cause-ids.ts';
 import { challenge } from '../search/challenge.ts';
-import { mergeModelPatches, patchOf } from '../search/scope.ts';
 import { searchCauses, type Proven } from '../search/search.ts';
-import { differs, patchedReference, Trial, type Bench } from '../search/trial.ts';
+import { differs, Trial, type Bench } from '../search/trial.ts';
 import { accountFor, holdsLogProbabilities, isShown, LOG_PROBABILITIES } from './account.ts';
 import { describeExperts } from './expert-pattern.ts';
 import { quietStatus, VERIFIED_FAULT } from './fault-bound.ts';
 import { isFaultyProbe } from './faulty-probe.ts';
 import { judgeStage, type StageJudgement, type StageVerdict } from './judge.ts';
+import { KnownFaults } from './known-faults.ts';
 import { describePattern } from './pattern.ts';
 import { quietVerdict, type Shortcuts } from './quiet-verdict.ts';
 import { describeResemblance } from './resemblance.ts';
@@ -62,11 +60,11 @@ export interface WalkOptions {
 export class Walker {
   readonly #bench: Bench;
   readonly #options: WalkOptions;
-  readonly #walk: Walk = { judgedStages: [], faults: [], nearMisses: [], unsearched: [] };
-  #model: Reference;
+  readonly #faults: KnownFaults;
+  readonly #walk: Walk;
   /** Stages that some recording has vouched for. */
   readonly #cleared = new Set<string>();
-  /** The recorded stages that `#model` gets right. */
+  /** The recorded stages that `model` gets right. */
   readonly #settled: string[] = [];
   /** Stages whose wrong values cannot be replayed from: not finite, or unexplained and not recorded whole. */
   readonly #spoiled = new Set<string>();
@@ -82,12 +80,13 @@ export class Walker {
   constructor(bench: Bench, options: WalkOptions = {}) {
     this.#bench = bench;
     this.#options = options;
-    this.#model = bench.reference;
+    this.#faults = new KnownFaults(bench);
+    this.#walk = { judgedStages: [], faults: this.#faults.all, nearMisses: [], unsearched: [] };
   }
 
   /** The reference with every fault so far. */
   get model(): Reference {
-    return this.#model;
+    return this.#faults.model;
   }
 
   /**
@@ -172,7 +171,7 @@ export class Walker {
     const { replay, reference } = this.#bench;
     const fresh = span.filter((stage) => !this.#cleared.has(stage.name));
     const trial = await this.#trialOf(judged.name);
-    const repeated = await this.#repeatFaults(trial, judged, fresh);
+    const repeated = await this.#faults.repeatIn(trial, judged, fresh);
     const current = repeated ? await this.#trialOf(judged.name) : trial;
 
     // The map shows each stage against the correct reference, wherever its input is the candidate's own.
@@ -185,18 +184,18 @@ export class Walker {
       if (!repeated && correct.passes && (await this.#findInCache(current, judged, fresh))) return;
       if (!repeated && correct.passes && (await this.#findUnderTolerance(current, judged, fresh))) return;
       this.#settled.push(judged.name);
-      if (!correct.passes) judged.cause = await this.#faultActingOn(judged.name, fresh);
+      if (!correct.passes) judged.cause = await this.#faults.actingOn(judged.name, fresh);
     } else if (!correct.passes) {
       // A scale does not build up unseen over earlier stages, as other small faults do.
       const mayBeOlder = fresh.length < span.length && !current.verdict.drift;
       await this.#explain(current, judged, mayBeOlder ? [fresh, olderSuspects(span, current.verdict)] : [fresh], later);
     } else if (judged.step === 'k_post_rope') {
-      await this.#confineToQueries(judged.layer as number);
+      await this.#faults.confineToQueries(judged.layer as number);
     }
   }
 
   async #findInCache(trial: Trial, judged: JudgedStage, fresh: Stage[]): Promise<boolean> {
-    const isKnown = this.#walk.faults.some(({ cause }) => cause.id === 'narrow-type');
+    const isKnown = this.#faults.all.some(({ cause }) => cause.id === 'narrow-type');
     const found = isKnown || !this.#bench.kinds ? null : await costlyCache(trial, fresh);
     if (!found) return false;
     const { fault, error, token } = found;
@@ -238,20 +237,11 @@ export class Walker {
       this.#failedSearches++;
       Object.assign(judged, { account, pattern: [account] });
     } else if (proven.length > 0) {
-      this.#walk.faults.push(...proven.map((fault) => ({ ...fault, judged, rivals })));
-      this.#model = await patchedReference(this.#bench, this.#patches());
+      await this.#faults.add(proven.map((fault) => ({ ...fault, judged, rivals })));
       this.#settled.push(judged.name);
       judged.cause = proven[0].cause.id;
     }
     return account !== null || proven.length > 0;
-  }
-
-  /** The keys are right, so what was found in this layer's queries is theirs alone. */
-  async #confineToQueries(layer: number): Promise<void> {
-    for (const fault of this.#walk.faults) {
-      if (fault.judged.step === 'q_post_rope' && fault.layers.includes(layer)) fault.only = 'queryRope';
-    }
-    this.#model = await patchedReference(this.#bench, this.#patches());
   }
 
   async #explain(trial: Trial, judged: JudgedStage, suspectLists: Stage[][], later: string[]): Promise<void> {
@@ -287,7 +277,7 @@ export class Walker {
       this.#failedSearches++;
       judged.pattern = describePattern(trial.recording, trial.verdict, {
         step: judged.step,
-        headDim: this.#model.stage(judged.name).headDim,
+        headDim: this.model.stage(judged.name).headDim,
         promptTokens: replay.sequence.promptTokens,
         precision: replay.noise.precision,
       });
@@ -300,55 +290,6 @@ export class Walker {
     }
   }
 
-  /**
-   * Extends to this layer the faults that earlier layers had at the same step, where they fit better than soundness
-   * does. That also finds a fault in layers where it is too small to raise an alarm. A few samples can seldom show
-   * that, so there a fault is taken to go on unless it fits worse: left out, it would build up into a false alarm.
-   */
-  async #repeatFaults(trial: Trial, { step }: JudgedStage, fresh: Stage[]): Promise<boolean> {
-    const layers = [...new Set(fresh.flatMap((stage) => stage.layer ?? []))];
-    const earlier = this.#walk.faults.filter(
-      (fault) =>
-        fault.judged.step === step &&
-        !fault.hypothesis.isLocal &&
-        fault.layers.length > 0 &&
-        !layers.every((layer) => fault.layers.includes(layer)),
-    );
-    const singles = earlier.map((fault) => [fault]);
-    const without = trial.verdict.misfit ** 2;
-    if (trial.recording.kind === 'dense' && trial.isAsGood(without, 0)) return false;
-    for (const group of earlier.length > 1 ? [earlier, ...singles] : singles) {
-      const patch = mergeModelPatches(group.map((fault) => this.#patchOf({ ...fault, layers })));
-      const loss = await trial.loss(patch);
-      const fits = trial.recording.kind === 'dense' ? !trial.isAsGood(without, loss) : trial.isAsGood(loss, without);
-      if (!fits || !(await trial.judge(patch))?.passes) continue;
-      for (const fault of group) fault.layers = [...new Set([...fault.layers, ...layers])];
-      this.#model = await patchedReference(this.#bench, this.#patches());
-      return true;
-    }
-    return false;
-  }
-
-  async #faultActingOn(name: string, fresh: Stage[]): Promise<CauseId | null> {
-    const { reference, replay } = this.#bench;
-    const inTheseLayers = this.#walk.faults.filter(
-      ({ layers }) => layers.length === 0 || fresh.some((stage) => layers.includes(stage.layer ?? -1)),
-    );
-    for (const fault of inTheseLayers.toReversed()) {
-      const alone = await patchedReference(this.#bench, [this.#patchOf(fault)]);
-      if (differs(replay, reference, alone, name)) return fault.cause.id;
-    }
-    return null;
-  }
-
-  #patchOf(fault: Proven): ModelPatch {
-    return patchOf(fault, this.#model.layerCount);
-  }
-
-  #patches(): ModelPatch[] {
-    return this.#walk.faults.map((fault) => this.#patchOf(fault));
-  }
-
   async #verdictOf(model: Reference, name: string): Promise<StageVerdict> {
     const { replay, recordings } = this.#bench;
     const { shortcuts } = this.#options;
@@ -357,8 +298,8 @@ export class Walker {
   }
 
   async #trialOf(name: string): Promise<Trial> {
-    const verdict = await this.#verdictOf(this.#model, name);
-    const state = { model: this.#model, verdict, confirmed: this.#patches(), settled: [...this.#settled] };
+    const verdict = await this.#verdictOf(this.model, name);
+    const state = { model: this.model, verdict, confirmed: this.#faults.patches(), settled: [...this.#settled] };
     return new Trial(this.#bench, name, state);
   }
 }
