@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 import torch
-from faults import Planter, in_attention, in_rope
+from planters import Planter, in_attention, in_rope
 from runtime import Fault, Runtime
 
 # Each cause's planters, of which a run draws one.

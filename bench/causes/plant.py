@@ -15,9 +15,10 @@ from typing import Any
 
 import torch
 import transformers
-from faults import PLANTERS, UNLISTED, Planter
+from faults import PLANTERS, UNLISTED
 from forms import first_difference, plant_padded, rename
 from kinds import KINDS
+from planters import Planter
 from prompts import draw_prompt
 from runtime import FLOAT_PRECISIONS, QUANTIZED_PRECISIONS, Fault, Runtime
 from safetensors.torch import load_file

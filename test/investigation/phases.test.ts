@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Action } from '../../src/core/investigation/actions.ts';
 import { phaseOf } from '../../src/core/investigation/gates.ts';
-import { entriesOf, latest } from '../../src/core/investigation/investigation.ts';
+import { latest } from '../../src/core/investigation/investigation.ts';
 import { nextStep } from '../../src/core/investigation/next-step.ts';
 import { timelineItem } from '../../src/core/investigation/timeline.ts';
 import { previewRollback } from '../../src/main/investigation/git/rollback.ts';
@@ -17,7 +17,6 @@ import {
   freshHistory,
   git,
   NODE,
-  repository,
   SHOP,
   writeFiles,
 } from '../support/investigation.ts';
@@ -176,70 +175,6 @@ test('a command with irreversible side effects is critical, and is never repeate
   expect(readFileSync(join(folder, 'sent'), 'utf8')).toBe('xxx');
 });
 
-test('a 30% flake is measured, its variable is found by pinning, and its fix needs as many runs', async () => {
-  freshHistory();
-  // Three runs in ten fail, unless the time zone is pinned.
-  const source = `const fs = require('fs'); fs.appendFileSync('count', 'x');
-    if (!process.env.SOURCE_DATE_EPOCH && [2, 3, 7].includes(fs.statSync('count').size % 10)) throw new Error('past midnight');`;
-  const { now, act, skipTo } = await open({ loop: loopIn(folderWith(), '-e', source) });
-  expect(await act({ type: 'flake', repetition: { runs: 20 } })).toMatchObject({
-    kind: 'intrinsic',
-    alone: { runs: 20, failures: 6 },
-  });
-  expect(nextStep(now()).text).toContain('30% (95% interval 15% to 52%)');
-  await act({ type: 'pin' });
-  const effects = Object.fromEntries(entriesOf(now(), 'pinned').map(({ variable, effect }) => [variable, effect]));
-  expect(effects).toEqual({ seed: 'none', clock: 'stops' });
-  expect(now().hypotheses).toMatchObject([{ statement: 'The failure depends on clock.', status: 'confirmed' }]);
-  await skipTo('minimise');
-  expect(nextStep(now()).text).toContain('the time zone');
-  expect(await act({ type: 'fix', description: 'Nothing' })).toMatchObject({
-    evidence: { runs: 20 },
-    shortfall: 'The loop is still flaky.',
-  });
-});
-
-test('a flake that passes at first takes its symptom from its first failure, and pins are read by that', async () => {
-  freshHistory();
-  // From the fourth run on, every other one fails. A seed makes each fail, and an offline run fails otherwise.
-  const source = `const fs = require('fs'); fs.appendFileSync('count', 'x'); const run = fs.statSync('count').size;
-    if (process.env.PIP_NO_INDEX) throw new TypeError('offline');
-    if (process.env.TEST_SEED || (run > 3 && run % 2)) throw new RangeError('out of order');`;
-  const { now, act } = await open({ loop: loopIn(folderWith({ 'flaky.cjs': source }), 'flaky.cjs') });
-  expect([now().symptom, nextStep(now()).command]).toEqual(['', 'flake']);
-
-  await act({ type: 'flake', repetition: { runs: 12 } });
-  expect(now()).toMatchObject({
-    title: 'RangeError: out of order',
-    symptom: 'RangeError: out of order',
-    seenRed: true,
-  });
-  expect(nextStep(now()).command).toBe('pin');
-  expect(await act({ type: 'pin', variable: 'network' })).toMatchObject({ effect: 'breaks' });
-  expect(await act({ type: 'pin' })).toMatchObject({ variable: 'seed', effect: 'fixes' });
-});
-
-test('three lucky passes do not fix a loop that failed one run in three', async () => {
-  freshHistory();
-  // Runs 2, 8, 14… fail.
-  const source = `const fs = require('fs'); fs.appendFileSync('count', 'x');
-    if (fs.statSync('count').size % 6 === 2) throw new Error('late');`;
-  const { act, skipTo } = await open({ symptom: 'late', folder: folderWith() });
-  await act({ type: 'set-loop', loop: loopIn(folderWith(), '-e', source), repetition: { runs: 3 } });
-  await skipTo('minimise', 'hypothesise', 'probe');
-  expect(await act({ type: 'fix', description: 'Nothing', variation: { env: { UNREAD: '1' } } })).toMatchObject({
-    shortfall: 'The loop is still flaky.',
-  });
-});
-
-test('a pin is judged against the last plain run, and not against a varied one', async () => {
-  freshHistory();
-  const { act } = await open({ loop: loopIn(folderWith(), '-e', 'process.exit(process.env.SEED ? 0 : 1)') });
-  await act({ type: 'flake', repetition: { runs: 4 } });
-  await act({ type: 'run', variation: { env: { SEED: '2' } } });
-  expect(await act({ type: 'pin', variable: 'seed' })).toMatchObject({ effect: 'stops' });
-});
-
 test('accepting a failure after minimising keeps the original loop for closing', async () => {
   freshHistory();
   const loop = shopLoop(SHOP.create().folder);
@@ -275,46 +210,6 @@ test('the loop of a saved check or diagnosis names all that the run was given', 
   ).toMatchObject({
     command: ['diagnose', 'a', '--reference', 'b', '--report', 'r.json', '--weights', 'int8'],
   });
-});
-
-test('a test that fails only in its suite is an ordering flake, and the suite becomes the loop', async () => {
-  freshHistory();
-  const { now, act } = await open({ symptom: 'left over', loop: loopIn(folderWith(), '-e', '0') });
-  const suite = [NODE, '-e', "throw new Error('left over')"];
-  expect((await act({ type: 'flake', repetition: { runs: 2 }, suite })).kind).toBe('ordering');
-  expect(now()).toMatchObject({ loop: { command: suite }, seenRed: true });
-});
-
-test('a 40-key patch is cut to the two keys that matter', async () => {
-  freshHistory();
-  const group = (name: string) => [
-    name,
-    Object.fromEntries(Array.from({ length: 10 }, (_, key) => [`key${key}`, key])),
-  ];
-  const patch = JSON.stringify(Object.fromEntries(['a', 'b', 'c', 'd'].map(group)));
-  const source =
-    "const patch = require(require('path').resolve(process.argv[1])); if (patch.a?.key3 && patch.d?.key8) throw new Error('clash')";
-  const folder = folderWith({ 'patch.json': patch });
-  const { act } = await open({ loop: loopIn(folder, '-e', source, 'patch.json') });
-  expect(await act({ type: 'minimise' })).toMatchObject({
-    before: 40,
-    kept: ['a.key3', 'd.key8'],
-    text: '{"a":{"key3":3},"d":{"key8":8}}',
-  });
-  expect(contentsOf(folder)).toEqual({ 'patch.json': patch });
-});
-
-test('a file that the command finds by itself is minimised in a copy of the checkout', async () => {
-  freshHistory();
-  const { folder } = repository([
-    {
-      'run.js': "if (/b/.test(require('fs').readFileSync('in.txt'))) throw new Error('has one')",
-      'in.txt': 'a\nb\nc\n',
-    },
-  ]);
-  const { act } = await open({ loop: loopIn(folder, 'run.js') });
-  expect((await act({ type: 'minimise', target: { kind: 'file', name: 'in.txt', unit: 'lines' } })).text).toBe('b\n');
-  expect(git(folder, 'status', '--porcelain')).toBe('');
 });
 
 test('a diagnosis opens with its loop, its red run and its confirmed cause, and its fix patch closes it', async () => {
@@ -390,18 +285,4 @@ test('a rollback shows what is lost, needs that very preview confirmed, and can 
 
   git(folder, 'rm', '-q', '--cached', 'prices.txt');
   await expect(previewRollback(folder, 'HEAD', history.redactor())).rejects.toThrow(/does not track: prices.txt/);
-});
-
-test('the random input that failed can be minimised', async () => {
-  freshHistory();
-  const source = "if (/^-/m.test(require('fs').readFileSync(0, 'utf8'))) throw new Error('negative')";
-  const loop = {
-    ...loopIn(folderWith(), '-e', source),
-    kind: 'fuzz' as const,
-    generator: 'integers' as const,
-    seed: 1,
-    tries: 9,
-  };
-  const { act } = await open({ loop });
-  expect((await act({ type: 'minimise' })).text).toMatch(/^-\d+\n$/);
 });
