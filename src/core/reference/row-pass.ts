@@ -18,6 +18,8 @@ export interface Rows extends RowRange {
   values: Float32Array;
 }
 
+export type ValueReader = (name: string, rows: RowRange) => Float32Array;
+
 export interface RowStep {
   name: string;
   width: number;
@@ -27,10 +29,12 @@ export interface RowStep {
   rows: RowRange;
   /** Whether each of its rows follows from the same row of its inputs. */
   isByRow: boolean;
-  run(read: (name: string, rows: RowRange) => Float32Array, rows: RowRange): Promise<Float32Array>;
+  run(read: ValueReader, rows: RowRange): Promise<Float32Array>;
 }
 
 interface PassOptions {
+  /** The most that a chunk of one step's rows may take. */
+  chunkBytes?: number;
   /** The values that no step makes. */
   given?: ReadonlyMap<string, Rows>;
   /** Whether to put a value together from its chunks, though no later step needs it whole. */
@@ -45,7 +49,7 @@ export function rowsIn({ first, end, width, values }: Rows, wanted: RowRange): F
 
 /** Runs the steps in order. */
 export async function runSteps(steps: readonly RowStep[], options: PassOptions = {}): Promise<void> {
-  const { given = [], wantsWhole, onWhole } = options;
+  const { chunkBytes = BUDGET.chunk, given = [], wantsWhole, onWhole } = options;
   const held = new Map(given);
   const lastReader = new Map(steps.flatMap((step) => step.inputs.map((input) => [input, step] as const)));
   const freeInputs = (step: RowStep, from: Map<string, Rows>): void => {
@@ -89,7 +93,7 @@ export async function runSteps(steps: readonly RowStep[], options: PassOptions =
   for (const group of runsOf(steps, canShareChunks)) {
     const [{ rows, isByRow }] = group;
     const rowCount = rows.end - rows.first;
-    const chunks = Math.ceil(rowCount / rowsWithin(BUDGET.chunk, Math.max(...group.map(({ width }) => width))));
+    const chunks = Math.ceil(rowCount / rowsWithin(chunkBytes, Math.max(...group.map(({ width }) => width))));
     if (isByRow && chunks > 1) await runInChunks(group, Math.ceil(rowCount / chunks));
     else for (const step of group) await runWhole(step);
   }

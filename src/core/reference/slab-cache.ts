@@ -1,4 +1,4 @@
-import { simd } from '../compute/simd/module.ts';
+import { growingArea, simd } from '../compute/simd/module.ts';
 import type { Weight } from '../model/weight.ts';
 import { once } from '../once.ts';
 
@@ -27,6 +27,9 @@ export class SlabCache {
   #position = 0;
   /** A lap ends after this much. The pages beyond take no memory until they are written. */
   #lapBytes: number;
+  /** Slabs that are not to be kept take turns in these. */
+  readonly #passingAreas = [growingArea(), growingArea()];
+  #singlePasses = 0;
 
   constructor(capacity: number) {
     this.#capacity = capacity;
@@ -39,8 +42,19 @@ export class SlabCache {
     this.#lapBytes = modelBytes > 2 * this.#capacity ? this.#capacity / 3 : this.#capacity;
   }
 
+  /** For `work` that needs each slab once: those that it reads push none out, and touch no new memory. */
+  async inSinglePass<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#singlePasses++;
+    try {
+      return await work();
+    } finally {
+      this.#singlePasses--;
+    }
+  }
+
   /** The slab's address. It outlasts one more load of a slab that is no larger, so the next can be read meanwhile. */
-  async load({ weight, firstRow, size, read }: SlabRequest): Promise<number> {
+  async load(request: SlabRequest): Promise<number> {
+    const { weight, firstRow, size } = request;
     const room = 64 * Math.ceil((size + 8) / 64);
     const entries = this.#entries.get(weight) ?? new Map<number, Entry>();
     const known = entries.get(firstRow);
@@ -49,14 +63,20 @@ export class SlabCache {
     // The next load ends no later than this one would.
     if (known && known.position >= position + room - this.#capacity) return known.address;
 
+    if (this.#singlePasses > 0) return readInto(this.#passingAreas.reverse()[0](room), request);
     this.#position = position + room;
-    const into = simd().bytes(this.#start + (position % this.#capacity), size);
-    const bytes = await read(into);
-    if (bytes.length < size) throw new RangeError(`${weight.name} gave ${bytes.length} bytes in place of ${size}.`);
-    const address = bytes === into ? into.byteOffset : simd().copyIn(bytes.subarray(0, size), into.byteOffset);
+    const address = await readInto(this.#start + (position % this.#capacity), request);
     this.#entries.set(weight, entries.set(firstRow, { address, position }));
     return address;
   }
+}
+
+/** Returns where the slab begins, which is within eight bytes of `address`. */
+async function readInto(address: number, { weight, size, read }: SlabRequest): Promise<number> {
+  const into = simd().bytes(address, size);
+  const bytes = await read(into);
+  if (bytes.length < size) throw new RangeError(`${weight.name} gave ${bytes.length} bytes in place of ${size}.`);
+  return bytes === into ? address : simd().copyIn(bytes.subarray(0, size), address);
 }
 
 export const slabCache = once(() => new SlabCache(CACHE_BYTES));

@@ -1,6 +1,7 @@
-import { closeSync, openSync, read } from 'node:fs';
+import { closeSync, openSync, read, readSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { FaultlineError } from '../../core/errors.ts';
 import type { ArtifactLocation } from '../../core/formats/artifact.ts';
@@ -48,7 +49,16 @@ export async function fileSource(path: string, name = basename(path)): Promise<B
   };
 }
 
-const readAt = promisify(read);
+/** Handing a read to another thread and back takes about as long as reading this much from the system's cache. */
+const DIRECT_READ_BYTES = 2 * 2 ** 20;
+
+const readOnThread = promisify(read);
+
+/** Returns how many bytes there were. Either way, events get their turn. */
+async function readInto(bytes: Uint8Array, file: number, position: number): Promise<number> {
+  if (bytes.length > DIRECT_READ_BYTES) return (await readOnThread(file, bytes, 0, bytes.length, position)).bytesRead;
+  return setImmediate(readSync(file, bytes, { position }));
+}
 
 /** Returns how many bytes there were. Opening does not wait, so the read is under way while the caller computes. */
 async function fill(bytes: Uint8Array, path: string, offset: number): Promise<number> {
@@ -56,8 +66,7 @@ async function fill(bytes: Uint8Array, path: string, offset: number): Promise<nu
   try {
     let filled = 0;
     while (filled < bytes.length) {
-      const length = Math.min(bytes.length - filled, MAX_READ_BYTES);
-      const { bytesRead } = await readAt(file, bytes, filled, length, offset + filled);
+      const bytesRead = await readInto(bytes.subarray(filled, filled + MAX_READ_BYTES), file, offset + filled);
       if (bytesRead === 0) break;
       filled += bytesRead;
     }

@@ -2,10 +2,10 @@
 import { BUDGET, rowsWithin } from '../../memory-budget.ts';
 import { HEAD, isOverVocabulary } from '../../model/graph/head.ts';
 import type { StageContext } from '../../reference/operation.ts';
-import { isByRow, runSteps, type RowStep } from '../../reference/row-pass.ts';
+import { isByRow, runSteps, type RowRange, type ValueReader, type RowStep } from '../../reference/row-pass.ts';
 import type { Stage } from '../../reference/stages.ts';
 import { advance, type Task } from '../../task.ts';
-import { rowOf, selectRows } from '../../trace/rows.ts';
+import { selectRows } from '../../trace/rows.ts';
 import { consecutiveRows, type DenseRecording } from '../../trace/trace.ts';
 import type { NoiseModel } from '../judging/noise.ts';
 import { runBesideNoise, type ExactAndNoisy } from './usual-loss.ts';
@@ -40,28 +40,38 @@ export class ReferencePass {
   async runBody(noise: NoiseModel | null, observe: ChunkObserver): Promise<void> {
     const body = this.#stages.filter(({ name }) => !isOverVocabulary(name));
     const headInputs = this.#stages.find(({ name }) => name === HEAD)?.inputs ?? [];
-    const [tokens, runs] = [this.#tokens, noise ? 2 : 1];
-    const steps = body.map((stage, done): RowStep => ({
-      name: stage.name,
-      // A step's row holds that of each run, side by side.
-      width: runs * stage.width,
-      inputs: stage.inputs,
-      rows: { first: 0, end: tokens.length },
-      isByRow: isByRow(stage),
-      run: async (read, rows) => {
+    const tokens = this.#tokens;
+    const namesOf = (name: string): string[] => (noise ? [name, `${name} with noise`] : [name]);
+    // Each run of a stage is a step. The first computes them all, since they share the reading of its weights.
+    const steps = body.flatMap((stage, done) => {
+      let waiting: InRuns = [];
+      const runAll = async (read: ValueReader, rows: RowRange): Promise<void> => {
         advance(this.#task, { label: 'Running the reference', done, total: body.length });
         const { first, end } = rows;
-        const inputs = stage.inputs.map((name) => apart(read(name, rows), end - first, runs));
+        const inputs = stage.inputs.map((input) => namesOf(input).map((name) => read(name, rows)));
         const context = { tokens: tokens.slice(first, end), firstToken: first, firstDecoded: this.#promptTokens };
-        const outputs = await runStage(stage, inputs, context, noise);
-        observe(stage, recordingOf(stage, outputs[0], consecutiveRows(first, end - first)), outputs[1]);
-        return sideBySide(outputs, end - first);
-      },
-    }));
+        waiting = await runStage(stage, inputs, context, noise);
+        observe(stage, recordingOf(stage, waiting[0], consecutiveRows(first, end - first)), waiting[1]);
+      };
+      return namesOf(stage.name).map((name, run): RowStep => ({
+        name,
+        width: stage.width,
+        inputs: run === 0 ? stage.inputs.flatMap(namesOf) : [],
+        rows: { first: 0, end: tokens.length },
+        isByRow: isByRow(stage),
+        async run(read, rows) {
+          if (run === 0) await runAll(read, rows);
+          return waiting.shift() as Float32Array;
+        },
+      }));
+    });
+    const forHead = new Map(headInputs.flatMap((input) => namesOf(input).map((name) => [name, input])));
     await runSteps(steps, {
-      wantsWhole: ({ name }) => headInputs.includes(name),
+      chunkBytes: noise ? BUDGET.chunk / 2 : BUDGET.chunk,
+      wantsWhole: ({ name }) => forHead.has(name),
       onWhole: ({ name }, { values }) => {
-        if (headInputs.includes(name)) this.#forHead.set(name, apart(values, tokens.length, runs));
+        const input = forHead.get(name);
+        if (input !== undefined) this.#forHead.set(input, [...(this.#forHead.get(input) ?? []), values]);
       },
     });
   }
@@ -101,29 +111,4 @@ async function runStage(
 
 function recordingOf({ width }: Stage, values: Float32Array, rows: number[]): DenseRecording {
   return { kind: 'dense', width, rows, values };
-}
-
-function sideBySide(inRuns: InRuns, rowCount: number): Float32Array {
-  if (inRuns.length === 1) return inRuns[0];
-  const width = inRuns[0].length / rowCount;
-  const joined = new Float32Array(inRuns.length * rowCount * width);
-  for (const [run, values] of inRuns.entries()) {
-    for (let row = 0; row < rowCount; row++) {
-      joined.set(rowOf({ values, width }, row), (row * inRuns.length + run) * width);
-    }
-  }
-  return joined;
-}
-
-function apart(joined: Float32Array, rowCount: number, runs: number): InRuns {
-  if (runs === 1) return [joined];
-  const width = joined.length / (rowCount * runs);
-  const rows = consecutiveRows(0, rowCount);
-  return consecutiveRows(0, runs).map((run) =>
-    selectRows(
-      joined,
-      width,
-      rows.map((row) => row * runs + run),
-    ),
-  );
 }

@@ -4,6 +4,7 @@ import { moduleRunnerOf } from '../../model/modules/module-graph.ts';
 import { neededStages } from '../../model/spec.ts';
 import { requireRunnable } from '../../runtime/engine.ts';
 import { editsValues } from '../../reference/row-pass.ts';
+import { slabCache } from '../../reference/slab-cache.ts';
 import { allStages, type Stage } from '../../reference/stages.ts';
 import type { Task } from '../../task.ts';
 import { isBoundary } from '../../trace/boundaries.ts';
@@ -76,7 +77,8 @@ export async function runReference(
     const { name, step, width } = stage;
     if (!step || !isWanted(stage)) return;
     peaks.set(name, Math.max(peaks.get(name) ?? 0, peakOf(chunk.values)));
-    const tail = joinRows([tails.get(name) ?? new Float32Array(), chunk.values.subarray(-TAIL_ROWS * width)]);
+    const earlier = chunk.rows.length < TAIL_ROWS ? tails.get(name) : undefined;
+    const tail = earlier ? joinRows([earlier, chunk.values]) : chunk.values;
     tails.set(name, tail.slice(-TAIL_ROWS * width));
     const recording = recordings.get(name);
     if (recording) {
@@ -96,13 +98,12 @@ export async function runReference(
     if (keptNoisy && keptNoisy.kind === 'dense') noisyChunks.push(shelf.put(keptNoisy));
   };
 
-  await pass.runBody(usualNoise, observe);
-  const headRows = new Set([...logitRows, ...integers(Math.max(0, tokens.length - TAIL_ROWS), tokens.length - 1)]);
-  await pass.runHead(
-    [...headRows].sort((a, b) => a - b),
-    usualNoise,
-    observe,
-  );
+  const lastRows = integers(Math.max(0, tokens.length - TAIL_ROWS), tokens.length - 1);
+  const headRows = [...new Set([...logitRows, ...lastRows])].sort((a, b) => a - b);
+  await slabCache().inSinglePass(async () => {
+    await pass.runBody(usualNoise, observe);
+    await pass.runHead(headRows, usualNoise, observe);
+  });
 
   const kept = new Map([...chunks].map(([name, parts]) => [name, joinRecordings(parts)]));
   const logits = kept.get('logits');

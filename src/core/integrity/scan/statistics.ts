@@ -1,4 +1,4 @@
-import { packValues, totalsOf, type ValueTotals } from '../../formats/scan-values.ts';
+import type { ValueTotals } from '../../formats/scan-values.ts';
 import type { TensorStatistics } from '../check-result.ts';
 
 const BINS = 24;
@@ -11,13 +11,8 @@ export function statisticsOf(totals: ValueTotals, sample: Float32Array, count: n
   const { min, max, sum, sumSquares, nonFinite } = totals;
   if (min > max) return null;
   const finite = nonFinite > 0 ? sample.filter(Number.isFinite) : sample;
-  const sizes = sortedSizes(finite);
-  const extreme = Math.max(sizes.length * EXTREME_SHARE, Math.min(FEW_VALUES, sizes.length / 4));
-  const ordinary = sizes.subarray(0, sizes.length - Math.floor(extreme));
-  const typical = Math.sqrt(
-    totalsOf('F32', packValues(ordinary).bytes, ordinary.length).sumSquares / (ordinary.length || 1),
-  );
-  const reach = 1.25 * (ordinary.at(-1) ?? 0);
+  const { nonZero, typical, largestOrdinary } = ordinarySizes(finite);
+  const reach = 1.25 * largestOrdinary;
   const finiteCount = Math.max(1, count - nonFinite);
   return {
     min,
@@ -26,22 +21,36 @@ export function statisticsOf(totals: ValueTotals, sample: Float32Array, count: n
     rms: Math.sqrt(sumSquares / finiteCount),
     nonFinite,
     typical,
-    zeros: finite.length > 0 ? 1 - sizes.length / finite.length : 0,
+    zeros: finite.length > 0 ? 1 - nonZero / finite.length : 0,
     histogram: histogram(finite, Math.max(min, -reach), Math.min(max, reach)),
   };
 }
 
-/** The magnitudes that are not zero, in ascending order. Their bits sort as they do, and several times faster. */
-function sortedSizes(values: Float32Array): Float32Array {
-  const bits = new Uint32Array(values.buffer, values.byteOffset, values.length);
-  const sizes = new Uint32Array(bits.length);
-  let count = 0;
-  for (let index = 0; index < bits.length; index++) {
-    sizes[count] = bits[index] & 0x7fffffff;
-    if (sizes[count] !== 0) count++;
+/** Of the magnitudes that are neither zero nor extreme: their RMS, and the largest. */
+function ordinarySizes(values: Float32Array): { nonZero: number; typical: number; largestOrdinary: number } {
+  let nonZero = 0;
+  for (let index = 0; index < values.length; index++) if (values[index] !== 0) nonZero++;
+  const extremeCount = Math.floor(Math.max(nonZero * EXTREME_SHARE, Math.min(FEW_VALUES, nonZero / 4)));
+  // Those so far, in ascending order. A size that they pass over or push out is ordinary, so nothing else is sorted.
+  const extremes = new Float32Array(extremeCount);
+  let squares = 0;
+  let largestOrdinary = 0;
+  for (let index = 0; index < values.length; index++) {
+    const size = Math.abs(values[index]);
+    const ordinary = extremeCount > 0 && size > extremes[0] ? replaceLeast(extremes, size) : size;
+    squares += ordinary * ordinary;
+    if (ordinary > largestOrdinary) largestOrdinary = ordinary;
   }
-  sizes.subarray(0, count).sort();
-  return new Float32Array(sizes.buffer, 0, count);
+  return { nonZero, typical: Math.sqrt(squares / (nonZero - extremeCount || 1)), largestOrdinary };
+}
+
+/** Keeps the order, and returns the value that made room. */
+function replaceLeast(ascending: Float32Array, value: number): number {
+  const least = ascending[0];
+  let at = 0;
+  for (; at + 1 < ascending.length && ascending[at + 1] < value; at++) ascending[at] = ascending[at + 1];
+  ascending[at] = value;
+  return least;
 }
 
 function histogram(values: Float32Array, from: number, to: number): TensorStatistics['histogram'] {
