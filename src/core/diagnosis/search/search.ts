@@ -197,7 +197,7 @@ class Search {
       if (fitted && (await this.#proveBest(sufficient)).length > 0) break;
       const due = proposals.filter(({ hypothesis }) => fitted === waitsItsTurn(hypothesis));
       // To change a matrix in many layers takes several times as long as to replay them, so that comes last.
-      if (!isBatched && scopes[0]?.layers.length > 1) due.sort((a, b) => changesWeights(a) - changesWeights(b));
+      if (scopes[0]?.layers.length > 1) due.sort((a, b) => changesWeights(a) - changesWeights(b));
       for (const [index, proposal] of due.entries()) {
         if (this.#isSpent) break;
         if (isBatched && index % BATCH_TRIALS === 0) await this.#batch(due.slice(index, index + BATCH_TRIALS));

@@ -12,9 +12,10 @@ export const MODULE_CAUSES: readonly TensorCause[] = [
   adapterScale,
   pooling,
   tokenTypes,
+  // From a vector alone, each trial runs the whole model, and the search's budget lasts for only the first few fits.
+  paddingMask,
   ...CONFIG_CAUSES,
   quantPacking,
   ...WEIGHT_CAUSES,
-  paddingMask,
   overflowInModule,
 ];
