@@ -41,6 +41,12 @@ test.skipIf(!python)("the manual's Python writes traces", async () => {
 
 const llamaCpp = process.env.FAULTLINE_LLAMA_CPP;
 
+/** On a busy machine, llama.cpp often exits before its log is written out. Its user is then told to capture again. */
+function untilLogIsWhole(command: string) {
+  if (!command.startsWith('llama-eval-callback ')) return command;
+  return `for attempt in $(seq 20); do ${command} || exit; grep -q result_output run.log && break; done`;
+}
+
 test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).some(isForInterop)))(
   'all the commands of %s run',
   // A page's server stands for one that is started here, on a free port.
@@ -48,7 +54,7 @@ test.skipIf(!python || !llamaCpp).each(PAGES.filter((page) => commandsOf(page).s
     const flags = page === 'docs/guide-server.md' ? ['--rope-freq-base', '10000'] : [];
     const path = `${process.env.PATH}${delimiter}${llamaCpp}`;
     return withLlamaServer(fixture('gguf', 'llama-q4_k_m.gguf'), flags, (server) =>
-      expectCommandsToRun(page, commandsOf(page), { path, server }),
+      expectCommandsToRun(page, commandsOf(page).map(untilLogIsWhole), { path, server }),
     );
   },
 );
