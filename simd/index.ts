@@ -5,6 +5,7 @@ export { KEYS_PER_BLOCK, packKeys, packValues, QUERIES_PER_UNIT } from './attent
 export { MAX_HEAD_DIM } from './band-tiles';
 export { hashSubtree } from './blake3';
 export { decode } from './decode';
+export { addDivergence } from './divergence';
 export { STRIDE, STRIP_COLUMNS } from './dot-tiles';
 export { giveUpUnit, help, runJob } from './jobs';
 export { JOB, JOB_KIND, MAX_THREADS, RESERVED_BYTES, WIDE_VECTORS } from './layout';

@@ -48,21 +48,36 @@ export function memorySource(name: string, bytes: Uint8Array): ByteSource {
 }
 
 export function sliceSource(source: ByteSource, start: number, size: number): ByteSource {
-  const { name, readNow } = source;
-  return {
-    name,
-    size,
-    readNow:
-      readNow &&
-      ((offset, length) => {
-        requireRange({ name, size }, offset, length);
-        return readNow(start + offset, length);
-      }),
-    async read(offset, length, into) {
-      requireRange({ name, size }, offset, length);
-      return source.read(start + offset, length, into);
-    },
-  };
+  return new Slice(source, start, size);
+}
+
+/** A class, since a file may have 100,000 of these, and closures would take five times the memory. */
+class Slice implements ByteSource {
+  readonly name: string;
+  readonly size: number;
+  readonly #whole: ByteSource;
+  readonly #start: number;
+
+  constructor(whole: ByteSource, start: number, size: number) {
+    this.name = whole.name;
+    this.size = size;
+    this.#whole = whole;
+    this.#start = start;
+  }
+
+  async read(offset: number, length: number, into?: Uint8Array): Promise<Uint8Array> {
+    requireRange(this, offset, length);
+    return this.#whole.read(this.#start + offset, length, into);
+  }
+
+  get readNow(): ByteSource['readNow'] {
+    const { readNow } = this.#whole;
+    if (!readNow) return undefined;
+    return (offset, length) => {
+      requireRange(this, offset, length);
+      return readNow(this.#start + offset, length);
+    };
+  }
 }
 
 export function memoryFolder(name: string, files: ReadonlyMap<string, Uint8Array>): Folder {

@@ -28,6 +28,14 @@ interface Kernels {
   gateBySigmoid(values: number, multiplier: number, count: number, linear: number, cubic: number): void;
   addValues(values: number, addends: number, count: number): void;
   normalizeRms(values: number, count: number, weight: number, width: number, offset: number, epsilon: number): void;
+  addDivergence(
+    right: number,
+    actual: number,
+    count: number,
+    rightPeak: number,
+    actualPeak: number,
+    totals: number,
+  ): void;
   roundToF16(values: number, count: number): void;
   decode(type: number, source: number, target: number, count: number): void;
   stageTokens(source: number, tokens: number, columns: number, target: number): void;

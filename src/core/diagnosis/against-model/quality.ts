@@ -9,6 +9,7 @@ import { advance, type Task } from '../../task.ts';
 import { rowOf, rowOfToken } from '../../trace/rows.ts';
 import type { DenseRecording } from '../../trace/trace.ts';
 import type { Headroom, Quality } from '../result.ts';
+import { klDivergence } from './kl-divergence.ts';
 import type { ReferenceRun } from './reference-run.ts';
 
 const COSTLIEST = 8;
@@ -65,20 +66,6 @@ export function judgeLoss(
   const usual = divergences.reduce((sum, value) => sum + value) / rows.length;
   const ofChance = 1 + ROW_SPREAD / Math.sqrt(rows.length);
   return { klDivergence: usual, isUsual: mean <= MOST_OVER_USUAL * ofChance * usual + NO_LOSS };
-}
-
-function klDivergence(right: Float32Array, actual: Float32Array): number {
-  const [rightPeak, actualPeak] = [right[argmax(right)], actual[argmax(actual)]];
-  let rightTotal = 0;
-  let actualTotal = 0;
-  let weightedGap = 0;
-  for (let token = 0; token < right.length; token++) {
-    const odds = Math.exp(right[token] - rightPeak);
-    rightTotal += odds;
-    actualTotal += Math.exp(actual[token] - actualPeak);
-    weightedGap += odds * (right[token] - rightPeak - (actual[token] - actualPeak));
-  }
-  return Math.max(0, weightedGap / rightTotal + Math.log(actualTotal / rightTotal));
 }
 
 /** Runs each quantized matrix on the last rows of the reference's input to it, and compares the outputs. */

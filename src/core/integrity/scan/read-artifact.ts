@@ -87,8 +87,8 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
         const name = part.tensor;
         const placed = [...(pending.get(name) ?? []), { part, result: result.parts[at] }];
         if (placed.length < entryOf(partCounts, name)) return void pending.set(name, placed);
-        pending.delete(name);
         readings.tensors.set(name, mergeParts(entryOf(byName, name), placed, scanner.createHasher));
+        for (const unfinished of [pending, partCounts, byName]) unfinished.delete(name);
       });
       tell(file);
     },
