@@ -126,6 +126,25 @@ describe('matmul', () => {
   });
 });
 
+test('a single pass uses what the slab cache holds, and leaves it as it was', async () => {
+  const cache = new SlabCache(200_000);
+  const weight = randomWeight('F32', 1, 1);
+  const read: number[] = [];
+  const load = (firstRow: number) =>
+    cache.load({ weight, firstRow, size: 50_000, read: async (into) => (read.push(firstRow), into.fill(firstRow)) });
+  await load(1);
+  await cache.inSinglePass(async () => {
+    for (const firstRow of [1, 2, 3, 4, 5]) {
+      const address = await load(firstRow);
+      await load(firstRow + 10);
+      expect(new Set(simd().bytes(address, 50_000))).toEqual(new Set([firstRow]));
+    }
+  });
+  await load(1);
+  await load(2);
+  expect(read).toEqual([1, 11, 2, 12, 3, 13, 4, 14, 5, 15, 2]);
+});
+
 test('the slab cache keeps a slab through the next load, and never gives an overwritten one', async () => {
   const cache = new SlabCache(640_000);
   const weight = randomWeight('F32', 1, 1);

@@ -53,7 +53,7 @@ test('a search goes on after it has tried leaving a suspected norm out', async (
 test('a normalizer that swells the text is refused before the merges run', () => {
   const definition = JSON.parse(readFileSync(fixture('models', 'gemma3', 'tokenizer.json'), 'utf8'));
   definition.normalizer.content = '▁'.repeat(100_000);
-  expect(() => jsonCodec(definition, 'tokenizer.json').encode('Ada has an owl', false)).toThrow('normalizer');
+  expect(() => jsonCodec('tokenizer.json', () => definition).encode('Ada has an owl', false)).toThrow('normalizer');
 });
 
 test('JSON whose brackets do not pair is refused at its first mistake', () => {

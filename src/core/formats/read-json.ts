@@ -12,19 +12,22 @@ export async function readJson(source: ByteSource): Promise<unknown> {
 }
 
 export async function readJsonObject(source: ByteSource): Promise<JsonObject> {
-  const text = await readText(source);
+  return parseJsonObject(await readText(source), source.name);
+}
+
+export function parseJsonObject(text: string, name: string): JsonObject {
   // People edit a config by hand.
-  const parse = /config\.json$/i.test(source.name) ? parseJson : parseStrictJson;
+  const parse = /config\.json$/i.test(name) ? parseJson : parseStrictJson;
   let value: unknown;
   try {
-    value = parse(text, source.name);
+    value = parse(text, name);
   } catch (error) {
     const isCut = text.trimStart().startsWith('{') && !text.trimEnd().endsWith('}');
     if (!isCut || !(error instanceof FaultlineError) || error.code !== 'invalid-json') throw error;
     throw new FaultlineError('truncated', `${error.message} It seems to be cut short: download or copy it again.`);
   }
   if (isRecord(value)) return value;
-  throw notAModelFile(source.name, 'a model file', 'it does not hold a JSON object');
+  throw notAModelFile(name, 'a model file', 'it does not hold a JSON object');
 }
 
 /** Null where the file is absent. */

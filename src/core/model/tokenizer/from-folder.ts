@@ -2,9 +2,9 @@ import { FaultlineError } from '../../errors.ts';
 import type { ByteSource, Folder } from '../../formats/byte-source.ts';
 import { fieldsOf, isRecord, type JsonObject } from '../../formats/json.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
-import { readOptionalJson } from '../../formats/read-json.ts';
+import { parseJsonObject, readOptionalJson } from '../../formats/read-json.ts';
 import { isCount } from '../../formats/shape.ts';
-import { readText } from '../../formats/text.ts';
+import { decodeText, readText } from '../../formats/text.ts';
 import type { Tokenizer } from '../model.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
 import { jsonCodec, type JsonCodec } from './json-codec.ts';
@@ -98,17 +98,19 @@ async function sharedJsonCodec(folder: Folder, name: string, added: AddedToken[]
   const known = latest?.key === key ? latest.codec.deref() : undefined;
   if (known) return known;
 
-  const definition = await readOptionalJson(folder, name);
-  if (!isRecord(definition?.model)) return null;
-  // Transformers adds the tokens that only tokenizer_config.json lists.
-  const own = [definition.added_tokens ?? []].flat().filter(isRecord);
-  const ownIds = new Set(own.map((token) => token.id));
-  const codec = jsonCodec(
-    { ...definition, added_tokens: [...own, ...added.filter(({ id }) => !ownIds.has(id))] },
-    name,
-  );
+  const define = (): JsonObject => withAddedTokens(parseJsonObject(decodeText(bytes), name), added);
+  const definition = define();
+  if (!isRecord(definition.model)) return null;
+  const codec = jsonCodec(name, define, definition);
   latest = { key, codec: new WeakRef(codec) };
   return codec;
+}
+
+/** Transformers adds the tokens that only tokenizer_config.json lists. */
+function withAddedTokens(definition: JsonObject, added: AddedToken[]): JsonObject {
+  const own = [definition.added_tokens ?? []].flat().filter(isRecord);
+  const ownIds = new Set(own.map((token) => token.id));
+  return { ...definition, added_tokens: [...own, ...added.filter(({ id }) => !ownIds.has(id))] };
 }
 
 async function sentencePieceCodec(model: ByteSource, added: AddedToken[]): Promise<Codec> {
@@ -129,7 +131,7 @@ function vocabAndMergesCodec(vocab: JsonObject, merges: string, config: JsonObje
     .filter(({ id }) => isCount(id));
   const definition = byteLevelDefinition(rule, vocab, parseMerges(merges), [...named, ...added]);
   const normalizer = rule.names[0] === 'qwen2' ? { type: 'NFC' } : null;
-  return jsonCodec({ ...definition, normalizer }, 'vocab.json');
+  return jsonCodec('vocab.json', () => ({ ...definition, normalizer }));
 }
 
 interface AddedToken extends JsonObject {

@@ -1,4 +1,5 @@
 import type { GgufArtifact } from '../../formats/artifact.ts';
+import type { JsonObject } from '../../formats/json.ts';
 import type { Tokenizer } from '../model.ts';
 import { Settings } from '../settings/settings.ts';
 import { assembleTokenizer, type Codec } from './assemble.ts';
@@ -72,26 +73,22 @@ function readByteLevel(keys: Settings, pieces: string[], types: number[]): Kind 
       SPLIT_RULES.map(({ names }) => names[0]),
     );
   }
-  const definition = byteLevelDefinition(
-    rule,
-    vocabOf(pieces),
-    readList(keys, 'merges', 'string'),
-    markersOf(pieces, types),
-  );
-  return { codec: jsonCodec(definition, keys.file), addsBos: rule.addsBos ?? false, ids: {} };
+  const define = (): JsonObject =>
+    byteLevelDefinition(rule, vocabOf(pieces), readList(keys, 'merges', 'string'), markersOf(pieces, types));
+  return { codec: jsonCodec(keys.file, define), addsBos: rule.addsBos ?? false, ids: {} };
 }
 
 /** SentencePiece's spelling and its tokens for bytes, merged by rank within each line. */
 function readCharacterLevel(keys: Settings, pieces: string[], types: number[]): Kind {
   const replace = (text: string, content: string): object => ({ type: 'Replace', pattern: { String: text }, content });
-  const definition = {
+  const define = (): JsonObject => ({
     added_tokens: markersOf(pieces, types),
     normalizer: replace(' ', '▁'),
     pre_tokenizer: splitOn(String.raw`\n+`),
     decoder: { type: 'Sequence', decoders: [replace('▁', ' '), { type: 'ByteFallback' }, { type: 'Fuse' }] },
     model: { type: 'BPE', vocab: vocabOf(pieces), merges: readList(keys, 'merges', 'string'), byte_fallback: true },
-  };
-  return { codec: jsonCodec(definition, keys.file), addsBos: true, ids: {} };
+  });
+  return { codec: jsonCodec(keys.file, define), addsBos: true, ids: {} };
 }
 
 function vocabOf(pieces: string[]): Record<string, number> {

@@ -1,6 +1,6 @@
-import { Tokenizer as Pipeline } from '@huggingface/tokenizers';
+import { BPE, Tokenizer as Pipeline } from '@huggingface/tokenizers';
 import { describeError, FaultlineError } from '../../errors.ts';
-import { isRecord, type JsonObject } from '../../formats/json.ts';
+import { fieldsOf, isRecord, type JsonObject } from '../../formats/json.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { withinTime } from '../../time-limit.ts';
@@ -19,8 +19,11 @@ export interface JsonCodec extends Codec {
   suffix: number[];
 }
 
-/** The tokenizer that a tokenizer.json describes, as the Rust `tokenizers` library would run it. */
-export function jsonCodec(definition: JsonObject, file: string): JsonCodec {
+/**
+ * The tokenizer that a tokenizer.json describes, as the Rust `tokenizers` library would run it. A large definition
+ * takes 60 MB, so it is not kept: `define` is called again in the rare case that it is needed.
+ */
+export function jsonCodec(file: string, define: () => JsonObject, definition = define()): JsonCodec {
   const added = (Array.isArray(definition.added_tokens) ? definition.added_tokens : []).filter(isRecord);
   const guarded = <T>(work: () => T): T => {
     try {
@@ -35,18 +38,14 @@ export function jsonCodec(definition: JsonObject, file: string): JsonCodec {
     const reason = `it gave no answer in ${Math.round(milliseconds / 1000)} s, as when a regular expression never ends`;
     return withinTime(() => guarded(work), { milliseconds, error: () => unusableTokenizer(file, reason) });
   };
-  const build = (addedTokens: JsonObject[]): Pipeline => {
-    const { model, normalizer = null, post_processor = null, decoder = null } = definition;
-    const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
-    const steps = { model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens };
-    return timed(BUILD_MS, () => new Pipeline(steps, {}));
-  };
+  const build = (from: JsonObject, addedTokens: JsonObject[]): Pipeline =>
+    timed(BUILD_MS, () => buildPipeline(from, addedTokens, file));
 
   if (added.some((token) => token.single_word === true)) throw unusableTokenizer(file, 'it has single_word tokens');
   if (!added.every(({ id, content }) => isCount(id) && typeof content === 'string')) {
     throw unusableTokenizer(file, 'an added token has no ID or text');
   }
-  const pipeline = guarded(() => build(added));
+  const pipeline = build(definition, added);
   const pieces = pipeline.model?.vocab ?? [];
   requireWithinLimit('arrayLength', pieces.length, `The size of the vocabulary in ${file}`);
   keepByteOrderMarks(pipeline.decoder);
@@ -71,7 +70,10 @@ export function jsonCodec(definition: JsonObject, file: string): JsonCodec {
 
     encode(text, splitSpecialTokens) {
       const chosen = splitSpecialTokens
-        ? (withoutMarkers ??= build(added.filter((token) => !token.special)))
+        ? (withoutMarkers ??= build(
+            define(),
+            added.filter((token) => !token.special),
+          ))
         : pipeline;
       return timed(TEXT_MS + MS_PER_CHARACTER * text.length, () => {
         const growth = Math.floor((pipeline.normalizer?.normalize(text).length ?? 0) / (text.length + 1));
@@ -89,6 +91,20 @@ export function jsonCodec(definition: JsonObject, file: string): JsonCodec {
       return decodesByPattern ? timed(TEXT_MS + ids.length, decode) : guarded(decode);
     },
   };
+}
+
+function buildPipeline(definition: JsonObject, addedTokens: JsonObject[], file: string): Pipeline {
+  const { normalizer = null, post_processor = null, decoder = null } = definition;
+  const model = { ...fieldsOf(definition.model) };
+  const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
+  const steps = { model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens };
+  const pipeline = new Pipeline(steps, {});
+  if (pipeline.model instanceof BPE) {
+    // It has made its own tables of these, and would hold on to them unread.
+    Object.assign(model, { vocab: {}, merges: [] });
+    pipeline.model.merges = [];
+  }
+  return pipeline;
 }
 
 /**
