@@ -13,7 +13,7 @@ export interface ExportOptions {
 }
 
 /** How a verdict is shown. None of these is part of the request. */
-interface ResultOptions extends ExportOptions {
+export interface ResultOptions extends ExportOptions {
   verbose?: boolean;
 }
 

@@ -68,7 +68,8 @@ test("the first release's runs keep their requests, results and traces", () => {
   history.close();
 
   expect(text('history', 'show', RELEASE.diagnosis)).toMatch(/q_post_rope.*rope-theta/s);
-  expect(text('history', 'show', RELEASE.damagedCheck)).toMatch(/Verdict +damaged/);
+  expect(text('history', 'show', RELEASE.damagedCheck)).toMatch(/^DAMAGED/m);
+  expect(text('history', 'show', RELEASE.diagnosis, '--verbose')).toMatch(/rope-theta.*Verdict +diverged.*Ledger/s);
   const again = json('diagnose', trace, '--reference', 'demo').result;
   expect(again).toMatchObject({ verdict: 'diverged', firstDivergence: { boundary: 'q_post_rope', layer: 0 } });
 });

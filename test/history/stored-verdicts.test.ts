@@ -29,6 +29,34 @@ function copyOfModel() {
   return model;
 }
 
+test.each([
+  ['check', CHECK],
+  ['diagnosis', DIAGNOSE],
+])('history show prints a %s as its command did, which names the way to the rest', (_, command) => {
+  freshHistory();
+  const [printed, runId, advice] = faultline(command).text.split(/Saved as run (\w+)\./);
+  const shown = faultline(['history', 'show', runId]).text;
+  expect(shown).toContain(printed.slice(printed.search(/INTACT|MATCH/)));
+  expect(shown).not.toMatch(/Ledger|Request|Environment/);
+  const more = /faultline (history show \w+ --verbose)/.exec(advice)![1];
+  expect(faultline(more.split(' ')).text).toMatch(/Not checked.*Request.*Environment/);
+});
+
+test("history show prints the end of another run's output, and all of it under --verbose", () => {
+  const output = Array.from({ length: 300 }, (_, line) => `line ${line}`).join('\n');
+  const runId = freshHistory().saveRun({
+    kind: 'debug',
+    title: 'Lines',
+    verdict: 'complete',
+    request: {},
+    result: { output },
+  });
+  const shown = faultline(['history', 'show', runId]).text;
+  expect(shown).toMatch(/Verdict complete.*line 299/);
+  expect(shown).not.toMatch(/line 150|Environment/);
+  expect(faultline(['history', 'show', runId, '--verbose']).text).toMatch(/line 150.*Environment/);
+});
+
 describe('a stored verdict knows when its files changed', () => {
   test('in the list and in a run that is shown again', async () => {
     const history = freshHistory();

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { RunQuery } from '../../core/history/run.ts';
-import type { ExportOptions } from '../options.ts';
+import type { ResultOptions } from '../options.ts';
 import { positive } from './parsers.ts';
-import { withExportOptions } from './result-options.ts';
+import { withResultOptions } from './result-options.ts';
 
 export const RUN_ID_HELP = 'a run\'s ID or the start of it; "faultline history" lists them';
 
@@ -20,10 +20,10 @@ export function addHistoryCommands(program: Command): void {
     .option('--limit <n>', 'how many', positive, 20)
     .option('--before <run>', 'only those older than this run')
     .action(async (text: string | undefined, query: RunQuery) => (await history()).list({ ...query, text }));
-  withExportOptions(runs.command('show'))
-    .description('show a run, with its ledgers and environment; or export a check or a diagnosis')
+  withResultOptions(runs.command('show'))
+    .description("show a run's result, and with --verbose its ledgers and environment; or export it")
     .argument('<run>', RUN_ID_HELP)
-    .action(async (run: string, options: ExportOptions) => (await history()).show(run, options));
+    .action(async (run: string, options: ResultOptions) => (await history()).show(run, options));
   runs
     .command('compare')
     .description('show how any two runs differ: request, environment, result, output and ledgers')

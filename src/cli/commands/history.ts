@@ -1,9 +1,8 @@
 import { compareRuns } from '../../core/history/compare-runs.ts';
 import { describeBudget, describeDiskUse } from '../../core/history/disk-use.ts';
-import { describeFileState } from '../../core/history/run-files.ts';
 import type { RunQuery } from '../../core/history/run.ts';
-import { comparisonBlocks, runBlocks } from '../../core/investigation/report/blocks.ts';
-import { facts, headed, text, type ReportTarget } from '../../core/document/document.ts';
+import { comparisonBlocks } from '../../core/investigation/report/blocks.ts';
+import { facts, headed, type ReportTarget } from '../../core/document/document.ts';
 import { formatBytes } from '../../core/wording.ts';
 import { cacheBudget } from '../../main/history/budget.ts';
 import { cachedBytes } from '../../main/history/caches.ts';
@@ -11,11 +10,11 @@ import { deleteRun, diskUse, reclaim } from '../../main/history/disk-use.ts';
 import { openHistory } from '../../main/history/history.ts';
 import { withFileStates } from '../../main/history/run-stamps.ts';
 import { listInsights } from '../../main/investigation/insights.ts';
-import type { ExportOptions } from '../options.ts';
+import type { ResultOptions } from '../options.ts';
 import { EXIT, runCommand } from '../output.ts';
 import { columns } from '../text/layout.ts';
 import { blocksText } from '../text/blocks.ts';
-import { verdictText } from '../text/stored-run.ts';
+import { storedRunText } from '../text/stored-run.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -38,7 +37,7 @@ export function list(query: RunQuery): Promise<void> {
   });
 }
 
-export function show(id: string, { export: paths, overwrite }: ExportOptions): Promise<void> {
+export function show(id: string, { export: paths, overwrite, verbose = false }: ResultOptions): Promise<void> {
   const targets = paths?.map((path) => ({ path, overwrite }));
   if (targets) return exportRun(id, targets);
   return runCommand({ run: id }, async () => {
@@ -47,18 +46,7 @@ export function show(id: string, { export: paths, overwrite }: ExportOptions): P
     const traces = Object.fromEntries(
       run.traces.map(({ role }) => [role, history.tracePath(run.id, role) ?? 'reclaimed']),
     );
-    return {
-      result: run,
-      exitCode: EXIT.green,
-      text: () =>
-        [
-          blocksText(text(run.title), text(describeFileState(run))),
-          verdictText(run),
-          blocksText(runBlocks(run), headed('Traces', facts(traces))),
-        ]
-          .filter(Boolean)
-          .join('\n\n'),
-    };
+    return { result: run, exitCode: EXIT.green, text: () => storedRunText(run, traces, verbose) };
   });
 }
 

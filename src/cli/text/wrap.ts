@@ -27,6 +27,6 @@ export function savedLines(runId: string | undefined, verbose: boolean): string[
   if (!runId) return [];
   return labelled(
     'Saved as',
-    `run ${runId}${verbose ? '' : `. For more, add --verbose, or run: faultline history show ${runId}`}`,
+    `run ${runId}${verbose ? '' : `. For more, add --verbose, or run: faultline history show ${runId} --verbose`}`,
   );
 }

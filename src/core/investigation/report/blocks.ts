@@ -105,18 +105,25 @@ export function comparisonBlocks(comparison: RunComparison, names: [string, stri
   ];
 }
 
-/** Any kind of run. */
-export function runBlocks(run: Run): ReportBlock[] {
-  const { os, arch, cpu, adapter, folder, tools } = run.environment;
-  const ledger = ledgerOf(run);
+/** How any kind of run ended. */
+export function outcomeBlocks(run: Run, mostOutputLines: number): ReportBlock[] {
   const result = run.result as Partial<LoopResult & { summary: string }> | null;
   return [
     ...facts({ Run: `${run.id} (${run.kind})`, Started: run.startedAt, Status: run.status, Error: run.error?.message }),
     ...(run.kind === 'loop' && result
       ? loopResultBlocks(result as LoopResult)
       : facts({ Verdict: run.verdict, Summary: result?.summary })),
-    ...headed('Output', code(excerpt(outputOf(run), 2000))),
+    ...headed('Output', code(excerpt(outputOf(run), mostOutputLines))),
     ...headed('Failing input', code(result?.failingInput)),
+  ];
+}
+
+/** All of any kind of run. */
+export function runBlocks(run: Run): ReportBlock[] {
+  const { os, arch, cpu, adapter, folder, tools } = run.environment;
+  const ledger = ledgerOf(run);
+  return [
+    ...outcomeBlocks(run, 2000),
     ...headed('Ledger', ledger ? ledgerBlocks(ledger) : []),
     ...headed('Config ledger', configLedgerBlocks(configLedgerOf(run))),
     ...headed('Request', code(excerpt(JSON.stringify(run.request, null, 2), 200), 'json')),
