@@ -156,6 +156,33 @@ test.for([
   await expect(read(npyFolder(renamed({ a: 'logits', b: 'logits' })), { nameMap })).rejects.toThrow(message);
 });
 
+test('the proposal says where a name map cannot be right, before any run', async () => {
+  const steps = { tokens: 'tokens', a: 'layers.0.v', b: 'embeddings', c: 'final_norm', d: 'layers.1.v', e: 'logits' };
+  const vocabSize = model.spec.vocabSize;
+  const padded = { shape: [T, vocabSize + 8], data: new Float32Array(T * (vocabSize + 8)) };
+  const dump = await locate(npyFolder({ ...renamed(steps), e: padded }));
+  async function problemsOf(nameMap: object) {
+    const { tensors, map } = (await proposeNameMap(dump, { model, nameMap: { ...steps, ...nameMap } }))!;
+    const wrong = tensors.filter(({ isSure }) => !isSure);
+    expect(wrong.filter(({ name }) => name in map)).toEqual([]);
+    return wrong.map(({ name, reason }) => `${name}: ${reason}`);
+  }
+  expect(await problemsOf({})).toEqual([]);
+  const nameMap = {
+    a: 'layers.0.ffn_output',
+    b: 'layers.3.layer_output',
+    c: { step: 'final_norm', firstRow: 1 },
+    d: 'logits',
+    e: null,
+  };
+  expect(await problemsOf(nameMap)).toEqual([
+    expect.stringMatching(/^a: .* it is 128 wide, and layers.0.ffn_output is 256 wide/),
+    expect.stringMatching(/^b: .* has 3 layers/),
+    expect.stringMatching(/^c: .* does not fit final_norm/),
+    expect.stringMatching(/^d: .* it is 128 wide, and logits is/),
+  ]);
+});
+
 test("never takes a model's file for a trace", async () => {
   const weights = readFileSync(join(modelPath('gpt2'), 'model.safetensors'));
   const paths = [

@@ -1,6 +1,5 @@
 import { FaultlineError } from '../../errors.ts';
 import { requireWithinLimit } from '../../formats/limits.ts';
-import { formatShape } from '../../formats/shape.ts';
 import type { Model } from '../../model/model.ts';
 import type { Task } from '../../task.ts';
 import { Shelf } from '../../trace/shelf.ts';
@@ -10,6 +9,7 @@ import { listSome } from '../../wording.ts';
 import { guessKvPrecision } from '../doppler/kv-precision.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { isQueryOrKey, nameProjections, unpair } from '../recordings.ts';
+import { describeMisfit, layoutAt, withMapChecked } from './check-map.ts';
 import { guessTokenCount, layoutOf, recordingOf, type RowsArray } from './layout.ts';
 import { applyNameMap, invalidNameMap, unusedKeys, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
@@ -29,7 +29,8 @@ type Placed = Map<string, { array: RowsArray; placement: Placement }>;
 
 export async function proposeForDump(dump: Dump, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
   const longest = longestOf(await sequencesOf(dump, options.nameMap), dump);
-  return propose(await settlePadding(longest, options, task), options, task);
+  const settled = await settlePadding(longest, options, task);
+  return withMapChecked(await propose(settled, options, task), settled, options);
 }
 
 /** The rows of a batch share one placement. It is made on the longest, which has the least padding to go wrong on. */
@@ -169,12 +170,8 @@ async function readRecording(
 ): Promise<DenseRecording> {
   const { step, pairing } = placement;
   const firstRow = array.firstRow ?? placement.firstRow;
-  const layout = layoutOf(array, tokenCount);
-  if (!layout || (firstRow ?? 0) + layout.rowCount > tokenCount) {
-    throw invalidNameMap(
-      `"${array.name}" is ${array.dtype} ${formatShape(array.shape)}, which does not fit ${step} for ${tokenCount} tokens`,
-    );
-  }
+  const layout = layoutAt(array, placement, tokenCount);
+  if (!layout) throw invalidNameMap(`"${array.name}" is ${describeMisfit(array, placement, tokenCount)}`);
   const isLastRow = firstRow === undefined && layout.rowCount === 1 && tokenCount > 1;
   if (isLastRow) {
     addNote(trace, "A tensor of one row was taken as the last token's. A name map's firstRow can say otherwise.");
