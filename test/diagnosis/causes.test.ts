@@ -161,7 +161,8 @@ test('a match that nearly overflows says so, but only in F16', async () => {
 test.each([
   ['column 255', { first: 255, end: 256 }],
   ['column 0', { first: 0, end: 1 }],
-])('a norm whose loop is off by one leaves out %s', async (columns, range) => {
+  ['column 101', { first: 101, end: 102 }],
+])('a norm whose sum of squares leaves out %s', async (columns, range) => {
   const model = { stages: { input_norm: { terms: { factor: 0, range } } } };
   const result = await diagnosisOf({ candidate: 'demo', reference: 'demo', prompt: PROMPT, runtimeConfig: { model } });
   expect(findingOf(result)).toEqual(['input_norm', 0, 'sum-terms']);
@@ -169,10 +170,10 @@ test.each([
 });
 
 test('a step that is unexplained in one layer gets no chance lead from a later one', async () => {
-  const model = { stages: { input_norm: { terms: { factor: 0, range: { first: 254, end: 255 } } } } };
+  const model = { stages: { input_norm: { terms: { factor: 0.1, range: { first: 254, end: 255 } } } } };
   const result = await diagnosisOf({ candidate: 'demo', reference: 'demo', runtimeConfig: { model } });
   expect(result.firstDivergence).toMatchObject({ boundary: 'input_norm', layer: 0 });
-  expect(result.causes.filter(({ id }) => id !== 'sum-terms')).toEqual([]);
+  expect(result.causes.filter(({ id, confirmed }) => confirmed || id !== 'sum-terms')).toEqual([]);
 });
 
 test('after one cause the walk carries on, and finds the next', async () => {
@@ -202,6 +203,7 @@ test.each([
   [{ weights: { 'layers.0.o.weight': { transpose: true } } }, 'no weight "layers.0.o.weight"'],
   [{ rope: { scaling: { type: 'linear' } } }, 'needs "factor"'],
   [{ norms: { q_norm: { epsilon: 1 } } }, 'no such norm'],
+  [{ pooling: 'mean' }, 'it sets pooling, which is for a model that Transformers runs'],
 ])('a patch that does not fit the model is refused: %j', async (model, message) => {
   await expect(diagnosisOf({ candidate: 'demo', reference: 'demo', runtimeConfig: { model } })).rejects.toThrow(
     message,

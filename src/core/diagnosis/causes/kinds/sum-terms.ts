@@ -4,6 +4,7 @@ import { isInRange } from '../../../reference/faults/values.ts';
 import type { Stage } from '../../../reference/stages.ts';
 import { fitRange, type Axis } from './fit-range.ts';
 import { defineKind, nameIn, stageNamed, type KindForm, type GaugedSite } from './forms.ts';
+import { loneSquare } from './lone-square.ts';
 import { readPlace, wrongRange } from './places.ts';
 import { operationLabel, rangeLabel } from './words.ts';
 
@@ -29,13 +30,13 @@ export const sumTerms = defineKind(
     const forms: KindForm[] = [];
     for (const stage of site.suspects.toReversed()) {
       if (stage.operation === 'attention') forms.push(...unfinishedTiles(site, stage));
-      for (const terms of termsOf(site, stage)) forms.push(...(await fittedForms(site, stage, terms)));
+      for (const terms of await termsOf(site, stage)) forms.push(...(await fittedForms(site, stage, terms)));
     }
     return forms;
   },
 );
 
-function termsOf(site: GaugedSite, stage: Stage): Terms[] {
+async function termsOf(site: GaugedSite, stage: Stage): Promise<Terms[]> {
   const inside =
     (more: Partial<InsideEdit['terms']> = {}): Terms['edit'] =>
     (range, factor, tokens) => ({ [nameIn(site, stage)]: { terms: { factor, range, tokens, ...more } } });
@@ -52,7 +53,10 @@ function termsOf(site: GaugedSite, stage: Stage): Terms[] {
       return [{ ...ofInput(0), noun: 'input', sum: (label) => `The sum in ${label}` }];
     case 'norm': {
       const length = stage.weights[0]?.columns ?? stage.headDim ?? stage.width;
-      const columns = { length, likely: loopEnds(length), edit: inside() };
+      const lone = await loneSquare(site, stage);
+      const likely = loopEnds(length);
+      if (lone !== null) likely.push([lone, lone + 1]);
+      const columns = { length, likely, edit: inside() };
       return [{ ...columns, noun: 'column', sum: (label) => `The sum of squares in ${label}` }];
     }
     case 'attention': {
@@ -78,7 +82,7 @@ function termsOf(site: GaugedSite, stage: Stage): Terms[] {
  * What wrong bounds leave out: the first term, the last, or a last tile that is not whole. Every square moves a norm's
  * output the same way, so a scan by blocks is drawn to the widest run and never reaches these.
  */
-function loopEnds(length: number): Axis['likely'] {
+function loopEnds(length: number): [first: number, end: number][] {
   const tails = new Set([1, ...TILES.map((tile) => length % tile)].filter((tail) => tail > 0 && tail < length));
   return [[0, 1], ...[...tails].map((tail): [number, number] => [length - tail, length])];
 }
