@@ -5,6 +5,7 @@ import { setsChoicesRight } from '../../src/core/diagnosis/server/search/choices
 import { intervalAround, steepestMiddle } from '../../src/core/diagnosis/server/search/secant.ts';
 import type { Passage } from '../../src/core/diagnosis/server/passage.ts';
 import { diagnoseArguments } from '../../src/core/investigation/from-model-run.ts';
+import type { ModelPatch } from '../../src/core/model/patch/schema.ts';
 import { keptWeakly } from '../../src/core/model/weights/derived-weight.ts';
 import { weigh } from '../../src/core/diagnosis/server/noise-levels.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
@@ -70,6 +71,18 @@ test("a server may round activations as its file's config asks", async () => {
   }
   expect([await coarsestFor('ct-w8a8'), await coarsestFor('fp8-block')]).toEqual(['int8', 'fp8']);
   expect([await coarsestFor('awq'), await coarsestFor('ct-w8a8', 'none')]).toEqual(['none', 'none']);
+});
+
+test('a scaling factor under 1, which no config may hold, is listed only where it is proven', async () => {
+  async function rankingFor(rope: ModelPatch['rope']) {
+    const candidate = await listening(await standInFor('vllm', { rope }));
+    return (await diagnosisOf({ candidate, reference: 'demo', seed: 1 })).server!.ranking;
+  }
+  const [base, ...runnersUp] = await rankingFor({ theta: 10_000 });
+  expect(base).toMatchObject({ id: 'rope-theta', confirmed: true });
+  expect(runnersUp.filter(({ explanation }) => /scaling by 0\./.test(explanation))).toEqual([]);
+  const [inverse] = await rankingFor({ scaling: { type: 'linear', factor: 0.5 } });
+  expect(inverse).toMatchObject({ confirmed: true, explanation: expect.stringContaining('linear scaling by 0.5') });
 });
 
 test('a server of another model is refused', async () => {

@@ -6,7 +6,8 @@ import type { TensorHypothesis, Site, TensorCause } from '../search/hypothesis.t
 import { measureFrequencies, measureTurns } from './rope-angles.ts';
 import { suspectedRope } from './sites.ts';
 
-const FACTOR = { low: 0.1, high: 128, logarithmic: true, correct: 1 };
+/** Every scheme wants a factor of 1 or more. A runtime that takes it for its inverse has less. */
+const FACTOR = { low: 0.1, high: 128, logarithmic: true, correct: 1, leastValid: 1 };
 
 export const ropeScaling: TensorCause = {
   id: 'rope-scaling',

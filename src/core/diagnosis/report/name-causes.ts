@@ -9,7 +9,7 @@ import type { Fault, JudgedStage, Walk } from '../judging/walk.ts';
 import { relativeError } from '../labels.ts';
 import type { Cause, Divergence } from '../result.ts';
 import type { SamplingVerdict } from '../sampling/judge-sampling.ts';
-import { whereToLook, type CauseText } from '../search/hypothesis.ts';
+import { isValidSetting, whereToLook, type CauseText } from '../search/hypothesis.ts';
 import { confine, mergeModelPatches, patchOf, type Scope } from '../search/scope.ts';
 import type { TokenVerdict } from '../tokens/judge-tokens.ts';
 import { fixingPatch, type Fixable } from './fix-patch.ts';
@@ -95,7 +95,7 @@ export async function tensorCauses(
     }
   }
   for (const miss of walk.nearMisses) {
-    if (causes.some(({ id }) => id === miss.cause.id)) continue;
+    if (causes.some(({ id }) => id === miss.cause.id) || !isValidSetting(miss.hypothesis, miss.value)) continue;
     const cause = await describe([miss], reference, null, await filesExplain(miss.judged));
     const { before, after, allowance } = cause.proof;
     // The worst row can grow while the whole improves.

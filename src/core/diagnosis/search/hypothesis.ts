@@ -81,8 +81,16 @@ export interface Site {
 export type Parameter =
   /** Each is tried. */
   | { choices: number[] }
-  /** Fitted. `likely` values are preferred where they fit as well; if `correct` does, the hypothesis is dropped. */
-  | { low: number; high: number; logarithmic: boolean; likely?: number[]; correct?: number };
+  /**
+   * Fitted. `likely` values are preferred where they fit as well; if `correct` does, the hypothesis is dropped. No valid
+   * config holds a value under `leastValid`.
+   */
+  | { low: number; high: number; logarithmic: boolean; likely?: number[]; correct?: number; leastValid?: number };
+
+/** A bug can give any value, so each is tried. But one that no config may hold is named only once it is proven. */
+export function isValidSetting({ parameter }: TensorHypothesis, value: number): boolean {
+  return !parameter || 'choices' in parameter || value >= (parameter.leastValid ?? -Infinity);
+}
 
 export interface TensorHypothesis {
   parameter?: Parameter;

@@ -11,7 +11,7 @@ import { conclude } from '../../report/conclude.ts';
 import { samplingCauses, tensorCauses } from '../../report/name-causes.ts';
 import { recorderOf } from '../../report/recorder.ts';
 import { NON_FINITE_ERROR, type Cause } from '../../result.ts';
-import type { TensorHypothesis } from '../../search/hypothesis.ts';
+import { isValidSetting, type TensorHypothesis } from '../../search/hypothesis.ts';
 import { compareTokens } from '../../tokens/judge-tokens.ts';
 import type { ServerEvidence } from '../examine.ts';
 import { boundOf, type Judged } from '../judge-answers.ts';
@@ -221,7 +221,8 @@ function rankingOf({ found }: LogitsVerdict): RankedCause[] {
   if (!found) return [];
   const { confirmation, ranking } = found;
   const winners: Contender[] = confirmation?.isConfirmed ? confirmation.winners : [];
-  return [...new Set([...winners, ...ranking])].slice(0, MOST_RANKED).map((contender) => {
+  const runnersUp = ranking.filter(({ form, value }) => isValidSetting(form.hypothesis, value));
+  return [...new Set([...winners, ...runnersUp])].slice(0, MOST_RANKED).map((contender) => {
     const { form, left } = contender;
     const value = winners.includes(contender) ? contender.value : Number(contender.value.toPrecision(3));
     return {
