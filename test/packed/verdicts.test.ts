@@ -1,14 +1,17 @@
 /** @module-tag slow */
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { weigh } from '../../src/core/diagnosis/server/noise-levels.ts';
 import { unpack } from '../../src/core/formats/packed/unpack.ts';
 import { openArtifact } from '../../src/core/formats/open-artifact.ts';
+import { localName } from '../../src/core/model/graph/local-names.ts';
 import { readWhole } from '../../src/core/model/weight.ts';
 import { storedWeight } from '../../src/core/model/weights/views.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { runCheck } from '../../src/main/integrity/run-check.ts';
+import { openModel } from '../../src/main/models/resolve.ts';
 import { editedModel, errorsOf, gaussian, type Tensors } from '../support/artifacts.ts';
-import { diagnoseTrace, diagnosisOf, faultyTrace } from '../support/diagnosis.ts';
+import { diagnoseTrace, diagnosisOf, faultyTrace, saved } from '../support/diagnosis.ts';
 import { fixture } from '../support/fixtures.ts';
 import {
   changingValues,
@@ -36,6 +39,34 @@ describe('a correct quantization', () => {
     const result = await diagnosisOf({ candidate: packed(maker), reference: against, ...RUN });
     expect(result).toMatchObject({ verdict: 'match', quality: { usual: { isUsual: true } } });
     expect(result.summary).toContain('usual for its type');
+  });
+
+  test('is allowed the error of 4-bit activations only where its config asks for those', async () => {
+    const eightBits = packed('ct-w8a8');
+    const fourBits = copyOf(eightBits);
+    editJson(join(fourBits, 'config.json'), (config) => {
+      config.quantization_config.config_groups.group_0.input_activations.num_bits = 4;
+    });
+    const round = { type: 'int', bits: 4, group: 32 } as const;
+    const { stages } = (await openModel(eightBits)).spec;
+    const products = stages.filter(({ operation, layer }) => operation === 'linear' && layer === 0);
+    const edits = products.map(({ name, inputs }) => [
+      localName(name, 0),
+      { reads: { [localName(inputs[0], 0)]: { round } } },
+    ]);
+    const trace = await faultyTrace(eightBits, { stages: Object.fromEntries(edits) }, RUN);
+    const candidate = saved({ ...trace, metadata: { precision: 'f32' } });
+    const allowed = await diagnosisOf({ candidate, model: fourBits, reference: against });
+    expect([allowed.verdict, allowed.causes], allowed.summary).toEqual(['inconclusive', []]);
+    expect((await diagnosisOf({ candidate, model: eightBits, reference: against })).verdict).toBe('diverged');
+
+    const reference = await openModel(against);
+    async function servedNoise(path: string) {
+      const files = { model: await openModel(path), correct: new Set() } as never;
+      return weigh(reference, files, { kind: 'vllm' }, {}).levels([]).coarsest.matrixNoise;
+    }
+    expect(await servedNoise(fourBits)).toBeGreaterThan(0.1);
+    expect(await servedNoise(eightBits)).toBe(0);
   });
 
   test.each(['gptq', 'awq'])('by %s is intact once dequantized', async (maker) => {
