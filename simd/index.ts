@@ -11,4 +11,4 @@ export { giveUpUnit, help, runJob } from './jobs';
 export { JOB, JOB_KIND, MAX_THREADS, RESERVED_BYTES, WIDE_VECTORS } from './layout';
 export { PANEL_ROWS, stageTokens } from './matmul';
 export { addValues, normalizeRms, roundToF16 } from './rows';
-export { addTotals, measureSegment, RUN_VALUES } from './scan';
+export { addTotals, RUN_VALUES } from './scan';

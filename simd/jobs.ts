@@ -1,12 +1,14 @@
 // A job is a number of independent units. The thread that owns the memory starts it and works on it; helper threads,
 // if there are any, take units as they come free. One job runs at a time.
 import { attendUnit } from './attention';
+import { measureRows } from './energies';
 import { FAILED, JOB_KIND, scratchOf, UNCLAIMED, UNFINISHED } from './layout';
 import { multiplyPanel } from './matmul';
 
 enum Kind {
   Matmul,
   Attention,
+  Energies,
 }
 
 /** Jobs follow each other within microseconds, and waking a sleeping thread takes longer. */
@@ -26,8 +28,10 @@ function finishUnit(): void {
 
 function takeUnits(thread: i32): void {
   for (let unit = claimUnit(); unit >= 0; unit = claimUnit()) {
-    if (load<i32>(JOB_KIND) == Kind.Matmul) multiplyPanel(unit, scratchOf(thread));
-    else attendUnit(unit, scratchOf(thread));
+    const kind = load<i32>(JOB_KIND);
+    if (kind == Kind.Matmul) multiplyPanel(unit, scratchOf(thread));
+    else if (kind == Kind.Attention) attendUnit(unit, scratchOf(thread));
+    else measureRows(unit, scratchOf(thread));
     finishUnit();
   }
 }

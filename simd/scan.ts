@@ -5,10 +5,9 @@ import { highestLane, sumLanes } from './vectors';
 
 /** A multiple of every type's block. */
 export const RUN_VALUES: i32 = 1024;
-const SECOND_SCRATCH = SCRATCH + 8 * RUN_VALUES + 64;
 
 /** False after NaN, infinity or overflow, and where squares may have underflowed. */
-function isTrusted(sumOfSquares: f32): bool {
+export function isTrusted(sumOfSquares: f32): bool {
   return sumOfSquares > 1e-20 && sumOfSquares < Infinity;
 }
 
@@ -70,60 +69,5 @@ export function addTotals(type: i32, source: usize, runBytes: usize, count: i32,
     decode(type, source, SCRATCH, length);
     if (length >= 16) addTotalsOfRun(SCRATCH, length & ~15, totals);
     addTotalsOneByOne(SCRATCH + 4 * (length & ~15), length & 15, totals);
-  }
-}
-
-/** Three f64 sums of squares: of the candidate, of the source and of their difference. */
-function storeEnergies(energies: usize, candidate: f64, source: f64, error: f64): void {
-  store<f64>(energies, candidate);
-  store<f64>(energies, source, 8);
-  store<f64>(energies, error, 16);
-}
-
-function measureOneByOne(candidate: usize, source: usize, count: i32, energies: usize): void {
-  let candidateEnergy: f64 = 0;
-  let sourceEnergy: f64 = 0;
-  let errorEnergy: f64 = 0;
-  for (let index = 0; index < count; index++) {
-    const found = <f64>load<f32>(candidate + 4 * index);
-    const expected = <f64>load<f32>(source + 4 * index);
-    candidateEnergy += found * found;
-    sourceEnergy += expected * expected;
-    errorEnergy += (found - expected) * (found - expected);
-  }
-  storeEnergies(energies, candidateEnergy, sourceEnergy, errorEnergy);
-}
-
-/** Measures up to RUN_VALUES packed values of each of two tensors. */
-export function measureSegment(
-  candidateType: i32,
-  candidate: usize,
-  sourceType: i32,
-  source: usize,
-  count: i32,
-  energies: usize,
-): void {
-  decode(candidateType, candidate, SCRATCH, count);
-  decode(sourceType, source, SECOND_SCRATCH, count);
-  let candidateSquares = f32x4.splat(0);
-  let sourceSquares = candidateSquares;
-  let errorSquares = candidateSquares;
-  v128.store(SCRATCH + 4 * count, f32x4.splat(0));
-  v128.store(SECOND_SCRATCH + 4 * count, f32x4.splat(0));
-  for (let at = 0; at < 4 * count; at += 16) {
-    const found = v128.load(at, SCRATCH);
-    const expected = v128.load(at, SECOND_SCRATCH);
-    const error = f32x4.sub(found, expected);
-    candidateSquares = f32x4.relaxed_madd(found, found, candidateSquares);
-    sourceSquares = f32x4.relaxed_madd(expected, expected, sourceSquares);
-    errorSquares = f32x4.relaxed_madd(error, error, errorSquares);
-  }
-  const candidateEnergy = sumLanes(candidateSquares);
-  const sourceEnergy = sumLanes(sourceSquares);
-  const errorEnergy = sumLanes(errorSquares);
-  if (isTrusted(candidateEnergy) && isTrusted(sourceEnergy) && errorEnergy < Infinity) {
-    storeEnergies(energies, candidateEnergy, sourceEnergy, errorEnergy);
-  } else {
-    measureOneByOne(SCRATCH, SECOND_SCRATCH, count, energies);
   }
 }

@@ -3,6 +3,7 @@ import { decodePlainly } from '../../src/core/formats/decode/plain.ts';
 import { rowBytes } from '../../src/core/formats/dtypes.ts';
 import { packValues, SEGMENT_VALUES, segmentEnergies, totalsOf } from '../../src/core/formats/scan-values.ts';
 import { readWhole } from '../../src/core/model/weight.ts';
+import { withAllCores } from '../../src/main/compute/threads.ts';
 import { randomBytes, randomPacked, randomValues, randomWeight, WEIGHT_TYPES } from '../support/packed.ts';
 
 const sumOf = (values: ArrayLike<number>, term: (value: number) => number) =>
@@ -64,6 +65,20 @@ describe('segmentEnergies', () => {
       const [found, expected] = await Promise.all(weights.map(readWhole));
       expectPlainEnergies(segmentEnergies(candidate, source, 3, columns), found, expected, columns);
     }
+  });
+
+  test('measures every row when threads share them out', async () => {
+    const [rows, columns] = [1001, 579];
+    const [found, expected] = [1, 2].map((seed) => randomValues(rows * columns, seed));
+    const measure = () => segmentEnergies(packValues(found), packValues(expected), rows, columns).slice();
+    const alone = measure();
+    expectPlainEnergies(alone, found, expected, columns);
+    await withAllCores(async () => {
+      // Enough for the helpers to start, and to join in.
+      for (let turn = 0; turn < 300; turn++) {
+        expect(Buffer.compare(Buffer.from(measure().buffer), Buffer.from(alone.buffer))).toBe(0);
+      }
+    }, 3);
   });
 
   test.each([0, 1e-30, 1e30, NaN, Infinity])('keeps its range on values of size %d', (size) => {

@@ -1,4 +1,5 @@
 // Sums over stored values, taken inside the SIMD module, so that the values are never decoded into an array.
+import { JOB_KIND, runJob } from '../compute/simd/jobs.ts';
 import { growingArea, simd } from '../compute/simd/module.ts';
 import { CHUNK_VALUES, chunkArea, simdType } from './decode/simd.ts';
 import { decodeValues, rowBytes } from './dtypes.ts';
@@ -44,12 +45,16 @@ export const SEGMENT_VALUES = 256;
 
 /** Three doubles. */
 const ENERGIES_BYTES = 24;
+/** A thread takes about this many values at a time. */
+const UNIT_VALUES = 32_768;
+/** Decoding and measuring a pair of values takes as long as so many of a product's. */
+const MULTIPLICATIONS_PER_VALUE = 12;
 
 const segmentAreas = { candidate: growingArea(), source: growingArea(), energies: growingArea() };
 
 /**
  * Gives [rows, segments of a row, 3]: the sums of squares of the candidate, of the source and of their difference.
- * Both sides must fit in the module's memory, so pass a slab at a time.
+ * The next call overwrites it. Both sides must fit in the module's memory, so pass a slab at a time.
  */
 export function segmentEnergies(
   candidate: PackedRows,
@@ -58,35 +63,21 @@ export function segmentEnergies(
   columns: number,
 ): Float64Array {
   const instance = simd();
-  const place = (side: PackedRows, area: (bytes: number) => number): PlacedRows => {
+  const argumentsOf = (side: PackedRows, area: (bytes: number) => number): number[] => {
     const { type, dtype, bytes } = inSimdType(side, rows, columns);
-    const address = instance.place(bytes, area(bytes.length));
-    return { type, address, rowBytes: rowBytes(dtype, columns), segmentBytes: rowBytes(dtype, SEGMENT_VALUES) };
+    return [type, instance.place(bytes, area(bytes.length)), rowBytes(dtype, columns), rowBytes(dtype, SEGMENT_VALUES)];
   };
-  const found = place(candidate, segmentAreas.candidate);
-  const expected = place(source, segmentAreas.source);
-  const segments = Math.ceil(columns / SEGMENT_VALUES);
-  const energies = segmentAreas.energies(ENERGIES_BYTES * rows * segments);
-  for (let row = 0; row < rows; row++) {
-    for (let segment = 0; segment < segments; segment++) {
-      instance.kernels.measureSegment(
-        found.type,
-        found.address + row * found.rowBytes + segment * found.segmentBytes,
-        expected.type,
-        expected.address + row * expected.rowBytes + segment * expected.segmentBytes,
-        Math.min(SEGMENT_VALUES, columns - segment * SEGMENT_VALUES),
-        energies + ENERGIES_BYTES * (row * segments + segment),
-      );
-    }
-  }
-  return instance.doubles(energies, 3 * rows * segments).slice();
-}
-
-interface PlacedRows {
-  type: number;
-  address: number;
-  rowBytes: number;
-  segmentBytes: number;
+  const sides = [...argumentsOf(candidate, segmentAreas.candidate), ...argumentsOf(source, segmentAreas.source)];
+  const segments = rows * Math.ceil(columns / SEGMENT_VALUES);
+  const energies = segmentAreas.energies(ENERGIES_BYTES * segments);
+  const rowsPerUnit = Math.ceil(UNIT_VALUES / Math.max(1, columns));
+  runJob({
+    kind: JOB_KIND.energies,
+    arguments: [...sides, rows, columns, SEGMENT_VALUES, rowsPerUnit, energies],
+    units: Math.ceil(rows / rowsPerUnit),
+    multiplications: MULTIPLICATIONS_PER_VALUE * rows * columns,
+  });
+  return instance.doubles(energies, 3 * segments);
 }
 
 /** The types that the module lacks have no padding: only RDRR's Q4_K has any. */

@@ -23,7 +23,7 @@ const HELPER_SOURCE = `
 let users = 0;
 let helpers: Worker[] = [];
 
-/** Big products inside `work` use every core. Threads start only once there is enough to do. Calls may nest. */
+/** Big products and comparisons of weights inside `work` use every core. Threads start only once there is enough to do. Calls may nest. */
 export async function withAllCores<T>(work: () => Promise<T>, cores = availableParallelism()): Promise<T> {
   if (users++ === 0) startHelpersWhenBusy(cores);
   try {

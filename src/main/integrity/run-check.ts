@@ -16,6 +16,7 @@ import { concludeCheck } from '../../core/integrity/verdict.ts';
 import { whileUnchanged } from '../../core/integrity/watch-files.ts';
 import { isAdapter } from '../../core/model/adapter.ts';
 import { once } from '../../core/once.ts';
+import { withAllCores } from '../compute/threads.ts';
 import { findUnfinished, readJournal, type Journal } from '../convert/journal.ts';
 import { outputPath, PARTIAL_SUFFIX, type Output } from '../convert/output-names.ts';
 import { locate } from '../files/disk.ts';
@@ -125,7 +126,7 @@ async function withComparison(
   }
   const source = await checkedSource(artifact);
   const comparison = await whileUnchanged(source.artifact, () =>
-    whileUnchanged(artifact, () => compareArtifacts(artifact, source.artifact, task)),
+    whileUnchanged(artifact, () => withAllCores(() => compareArtifacts(artifact, source.artifact, task))),
   ).catch((error: unknown): Comparison => {
     // Damage is damage, whatever the source.
     if (result.verdict !== 'damaged' || !(error instanceof FaultlineError) || error.code !== 'different-model') {

@@ -1,7 +1,7 @@
 import { simd, type Simd } from './module.ts';
 
 /** As in simd/jobs.ts. */
-export const JOB_KIND = { matmul: 0, attention: 1 } as const;
+export const JOB_KIND = { matmul: 0, attention: 1, energies: 2 } as const;
 
 export interface SimdJob {
   kind: (typeof JOB_KIND)[keyof typeof JOB_KIND];

@@ -42,14 +42,6 @@ interface Kernels {
   packKeys: Packer;
   packValues: Packer;
   addTotals(type: number, source: number, runBytes: number, count: number, totals: number): void;
-  measureSegment(
-    candidateType: number,
-    candidate: number,
-    sourceType: number,
-    source: number,
-    count: number,
-    energies: number,
-  ): void;
   runJob(units: number): number;
   hashSubtree(source: number, chunks: number, firstChunk: number, isDoppler: boolean, target: number): void;
 }

@@ -8,8 +8,8 @@ export interface Slab {
   rowCount: number;
 }
 
-/** Large enough that a read's fixed cost does not show. */
-const SLAB_VALUES = 1 << 20;
+/** Large enough that a read's fixed cost does not show, and that both sides' are made at once, on other threads. */
+const SLAB_VALUES = 1 << 21;
 
 /** Cuts `rows` rows into runs of a bounded number of values. */
 export function* slabsOf(rows: number, columns: number): Generator<Slab> {
