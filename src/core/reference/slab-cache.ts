@@ -1,5 +1,5 @@
 import { growingArea, simd } from '../compute/simd/module.ts';
-import type { Weight } from '../model/weight.ts';
+import type { Weight, Weights } from '../model/weight.ts';
 import { once } from '../once.ts';
 
 /** Holds 135 million F16 weights whole, or the last few matrices of a big model, which gains nothing from more. */
@@ -38,8 +38,13 @@ export class SlabCache {
   }
 
   /** A model that is far larger than the cache is read again at each pass anyway, so it gets a third of it. */
-  fitTo(modelBytes: number): void {
-    this.#lapBytes = modelBytes > 2 * this.#capacity ? this.#capacity / 3 : this.#capacity;
+  fitTo(weights: Weights): void {
+    this.#lapBytes = this.#isFarLarger(weights) ? this.#capacity / 3 : this.#capacity;
+  }
+
+  /** For `work` that goes through all of a model's weights in turn, any number of times. */
+  inWholePasses<Result>(weights: Weights, work: () => Promise<Result>): Promise<Result> {
+    return this.#isFarLarger(weights) ? this.inSinglePass(work) : work();
   }
 
   /** For `work` that needs each slab once: those that it reads push none out, and touch no new memory. */
@@ -68,6 +73,10 @@ export class SlabCache {
     const address = await readInto(this.#start + (position % this.#capacity), request);
     this.#entries.set(weight, entries.set(firstRow, { address, position }));
     return address;
+  }
+
+  #isFarLarger(weights: Weights): boolean {
+    return weights.values().reduce((sum, { stored }) => sum + stored.bytes.size, 0) > 2 * this.#capacity;
   }
 }
 

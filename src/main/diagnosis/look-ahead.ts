@@ -41,7 +41,7 @@ export async function lookAhead(sides: ModelSides, asked: Asked, task: Task): Pr
   let opened = sides;
   try {
     const reference = await openModel(sides.reference.path, task);
-    slabCache().fitTo(reference.weights.values().reduce((sum, { stored }) => sum + stored.bytes.size, 0));
+    slabCache().fitTo(reference.weights);
     const isItself = sides.candidate.path === sides.reference.path;
     const candidate = isItself ? reference : await openModel(sides.candidate.path, task);
     opened = {

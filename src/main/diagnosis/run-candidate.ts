@@ -5,6 +5,7 @@ import { moduleRunnerOf } from '../../core/model/modules/module-graph.ts';
 import type { ModelPatch } from '../../core/model/patch/schema.ts';
 import { encodePrompt } from '../../core/model/tokenizer/prompt.ts';
 import { createCpuEngine } from '../../core/reference/cpu-engine.ts';
+import { slabCache } from '../../core/reference/slab-cache.ts';
 import { captureTrace, type CaptureRequest } from '../../core/runtime/capture.ts';
 import type { Task } from '../../core/task.ts';
 import type { Trace } from '../../core/trace/trace.ts';
@@ -74,7 +75,8 @@ export async function runOnEngine(
     const remedy = 'Install a Vulkan driver, or Chromium and libvulkan1 for a software adapter; or run on the CPU.';
     throw new FaultlineError('gpu-unavailable', `There is no WebGPU adapter. ${remedy}`);
   }
-  return { trace: await captureTrace(createCpuEngine(model, task), model, job.capture, task), engine: 'cpu', model };
+  const capture = (): Promise<Trace> => captureTrace(createCpuEngine(model, task), model, job.capture, task);
+  return { trace: await slabCache().inWholePasses(model.weights, capture), engine: 'cpu', model };
 }
 
 async function runOnDawn(model: Model, job: CandidateJob, hardwareOnly: boolean, task: Task): Promise<Trace | null> {
