@@ -11,6 +11,9 @@ import type { Jobs } from './jobs.ts';
 /** How long a cancelled job has to clean up after itself before its thread is ended. */
 const CANCEL_GRACE_MS = 10_000;
 
+/** V8 would let its space for new objects grow to 192 MB, and keep that beside a model's tensors. */
+const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 24 };
+
 const ENTRY = entryPoint('main/jobs/worker.ts', 'job-worker.js');
 
 /**
@@ -24,7 +27,7 @@ export function job<Name extends keyof Jobs>(name: Name): Jobs[Name] {
 async function runInThread(name: string, args: unknown[]): Promise<unknown> {
   const gpuClosed = watchNextThread();
   // Dawn's Vulkan driver is chosen through the real environment, which a thread's own copy does not reach.
-  const worker = new Worker(ENTRY, { workerData: name, env: SHARE_ENV });
+  const worker = new Worker(ENTRY, { workerData: name, env: SHARE_ENV, resourceLimits: RESOURCE_LIMITS });
   const begunRuns: BegunRun[] = [];
   const connection = connect(
     { send: (message) => worker.postMessage(message), listen: (receive) => worker.on('message', receive) },
