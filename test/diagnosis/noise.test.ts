@@ -67,6 +67,17 @@ describe('quantization that nobody stated', () => {
     expect(findingOf(await diagnoseTrace(trace, 'llama'))).toEqual(['ffn_output', 0]);
   });
 
+  test("may be one of llama.cpp's mixes, which hold the embeddings and V more finely than the rest", async () => {
+    const model = await quantizedLlama(6, /proj|embed/, /v_proj|embed/);
+    const inLlamaCpp = async (patch?: ModelPatch) =>
+      diagnoseTrace(claiming(await runOf(model, patch), { runtime: 'llama.cpp', matmulRounding: 'ggml' }), 'llama');
+    const sound = await inLlamaCpp();
+    expect(sound).toMatchObject({ verdict: 'inconclusive', firstDivergence: null });
+    expect(sound.summary).toContain('--model');
+    const faulty = await inLlamaCpp({ layers: { 1: { attention: { scale: 0.4 } } } });
+    expect(findingOf(faulty)).toEqual(['attention_output', 1, 'attention-scale']);
+  });
+
   test('cannot be stated as an unknown type, or for a model', async () => {
     await expect(diagnoseTrace(await loadTrace('llama'), 'llama', { weights: 'tiny' })).rejects.toThrow('int2 to int8');
     await expect(diagnosisOf({ candidate: 'demo', reference: 'demo', weights: 'int8' })).rejects.toThrow('Leave out');

@@ -31,7 +31,7 @@ describe('SmolLM2', () => {
     });
   });
 
-  test.skipIf(!llamaCpp)("in llama.cpp's log at Q4_K_M matches, and with a wrong setting gives its cause", async () => {
+  test.skipIf(!llamaCpp)('in llama.cpp at Q4_K_M matches, and with a wrong setting gives its cause', async () => {
     const [f16, model, out] = ['f16.gguf', 'q4.gguf', 'trace.safetensors'].map((name) => join(temporaryFolder(), name));
     await runConvert({ source: reference, to: 'gguf', type: 'F16', out: f16 });
     await run(join(llamaCpp!, 'llama-quantize'), [f16, model, 'Q4_K_M']);

@@ -31,6 +31,8 @@ interface EstimateContext {
   evidence: TraceEvidence;
   fitted: FittedTrace;
   stated: StatedWeights | null;
+  /** Whether only the embeddings tell that its file is quantized. A mix such as Q4_K_M holds most matrices more coarsely. */
+  mayMixTypes: boolean;
   /** The reference, with the faults that were found before the alarm. */
   model: Reference;
   /** `causes` are those to try, where not all. */
@@ -78,7 +80,7 @@ async function estimateQuantization(
   judgedStages: JudgedStage[],
   noise: NoiseModel,
 ): Promise<Estimate | null> {
-  const { evidence, fitted, stated, model, task } = context;
+  const { evidence, fitted, stated, mayMixTypes, model, task } = context;
   const { matmulRounding } = evidence.trace.metadata;
   // With the weights known, only activations are left to explain the errors.
   const knowsWeights = evidence.files !== null || stated?.storage != null;
@@ -94,6 +96,7 @@ async function estimateQuantization(
   const limits = {
     mostNoise: (knowsWeights || stated) && !doubtsFile ? Math.max(mostOfActivations, mostOfWidth) : mostUnstated,
     mayRoundActivations: !matmulRounding,
+    mayMixTypes,
   };
   const found = await fitQuantization(model, fitted, noise, limits, task);
   if (!found || (doubtsFile && (found.isCircular || found.typical < storageNoise('Q8_0') / 2))) return null;

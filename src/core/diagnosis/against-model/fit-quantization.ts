@@ -22,6 +22,8 @@ interface QuantizationLimits {
   /** The largest `typical` that may be taken for quantization. */
   mostNoise: number;
   mayRoundActivations: boolean;
+  /** Whether some kinds of matrix may be held in a finer type than the rest, so that their products show no error. */
+  mayMixTypes: boolean;
 }
 
 /** A verdict without its values, of which a survey would hold too many. */
@@ -77,7 +79,7 @@ export async function fitQuantization(
   const typical = Math.hypot(median, noise.matrixNoise);
   const covered = typical <= limits.mostNoise ? await survey.judge(survey.products, covering) : [];
   if (covered.filter(isOff).filter(isLikeRounding).length < off.length / 2) return fitTable(survey, noise, limits);
-  if (sparesSomeKind(survey.products, plain, covered)) return null;
+  if (!limits.mayMixTypes && sparesSomeKind(survey.products, plain, covered)) return null;
   const activations = limits.mayRoundActivations ? await coarsestActivations(survey, noise) : null;
   const isCircular = plain.length < 2 || plain.reduce((sum, one) => sum + one.independentValues, 0) < FEWEST_VALUES;
   return { typical, isCircular, noise: activations ? withActivations(covering, activations) : covering };

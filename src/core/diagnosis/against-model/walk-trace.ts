@@ -92,7 +92,8 @@ export async function walkWithAssumptions(
   if (files && metadata.matmulRounding === 'ggml') refuseAnotherQuantization(files, judgedStages);
   const mayBeNoise = !evidence.isOurRun && judgedStages.some(isUnexplained);
   const coarse = metadata.precision || claimed === 'bf16' ? null : noiseAt('bf16');
-  const context = { evidence, fitted, stated, task, model: walker.model, walkerFor };
+  const mayMixTypes = isGuessed && isQuantized(storage ?? 'F32');
+  const context = { evidence, fitted, stated, mayMixTypes, task, model: walker.model, walkerFor };
   const estimate = mayBeNoise ? await estimateNoise(context, judgedStages, first, coarse) : null;
 
   const noise = estimate?.noise ?? first;
