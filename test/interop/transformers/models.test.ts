@@ -210,6 +210,7 @@ describe.skipIf(!python)('the CPU reference against Transformers', () => {
       prompt: PROMPT,
       promptTokens: 24,
       precision: 'bf16',
+      order: expect.arrayContaining([...trace.recordings.keys()]),
     });
     expect(worstRow(ours, trace.recordings).error).toBeGreaterThan(1e-3);
     expect(worstRow(ours, trace.recordings).error).toBeLessThan(0.1);
