@@ -5,13 +5,17 @@
   import type { Run } from '../../core/history/run.ts';
   import { api } from '../host/api.ts';
   import { Live } from '../host/live-history.svelte.ts';
+  import { watchFiles } from '../host/watch-files.ts';
   import ErrorNotice from './ErrorNotice.svelte';
   import Notice from './Notice.svelte';
   import { formatDateAndTime } from './text.ts';
 
   const { run, children }: { run: Run; children?: Snippet<[isStale: boolean]> } = $props();
 
-  const state = new Live(() => api.history.getState(run.id));
+  const state = new Live(() => {
+    watchFiles();
+    return api.history.getState(run.id);
+  });
   const files = $derived(state.value?.id === run.id ? state.value : null);
   const when = $derived(formatDateAndTime(run.finishedAt ?? run.startedAt));
 </script>

@@ -4,10 +4,14 @@
   import { outcomeOf } from '../../components/tone.ts';
   import { api } from '../../host/api.ts';
   import { Live } from '../../host/live-history.svelte.ts';
+  import { watchFiles } from '../../host/watch-files.ts';
   import { routeOfRun } from '../../shell/registry.ts';
 
   const SHOWN = 20;
-  const runs = new Live(() => api.history.listRuns({ limit: SHOWN }));
+  const runs = new Live(() => {
+    watchFiles();
+    return api.history.listRuns({ limit: SHOWN });
+  });
 </script>
 
 {#each runs.value ?? [] as run (run.id)}

@@ -5,14 +5,12 @@
   import { runningJobs } from '../../shell/job.svelte.ts';
   import { models, toneNow } from './models.svelte.ts';
 
-  // Models also come from commands typed while this window was in the background.
   $effect(() => {
     void runningJobs.size;
     void models.refresh();
   });
+  $effect(() => models.follow());
 </script>
-
-<svelte:window onfocus={() => models.refresh()} />
 
 {#each models.entries ?? [] as entry (entry.id)}
   {const { id, lastCheck, change } = $derived(entry)}

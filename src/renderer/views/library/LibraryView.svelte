@@ -10,16 +10,10 @@
 
   const { id, path, run }: { id?: string; path?: string; run?: string } = $props();
 
-  const WATCH_MS = 5000;
-
   const loaded = models.refresh();
   const entry = $derived(models.entries?.find((each) => each.id === id));
 
-  // Files change with no word to the page, as from its own terminal. The first refresh has reported any failure.
-  $effect(() => {
-    const timer = setInterval(() => document.hidden || models.refresh(() => {}), WATCH_MS);
-    return () => clearInterval(timer);
-  });
+  $effect(() => models.follow());
 </script>
 
 {#if run}

@@ -6,6 +6,7 @@ import type { LibraryEntry, ListedEntry } from '../../../core/integrity/library-
 import { toneOf, type Tone } from '../../components/tone.ts';
 import { api } from '../../host/api.ts';
 import { kept } from '../../host/kept.ts';
+import { watchFiles } from '../../host/watch-files.ts';
 import { Job } from '../../shell/job.svelte.ts';
 import { notifyError } from '../../shell/toasts.svelte.ts';
 
@@ -22,6 +23,12 @@ class Models {
     if (!entries || turn < this.#shown) return;
     this.#shown = turn;
     this.entries = entries;
+  }
+
+  /** Keeps the entries up to date, from an effect. It reports no failure, which the first `refresh` has done. */
+  follow(): void {
+    watchFiles();
+    void this.refresh(() => {});
   }
 }
 
