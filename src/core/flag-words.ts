@@ -8,7 +8,7 @@ export const FLAG_FIELDS: Readonly<Partial<Record<string, string>>> = {
   '--report': 'Conversion report',
   '--prompt': 'Prompt',
   '--prompt-tokens': 'Prompt length',
-  '--model': 'Weights behind the trace',
+  '--model': 'Weights that it loaded',
   '--control': 'Control',
   '--precision': 'Precision of the trace',
   '--weights': 'Weight type of the trace',
@@ -46,7 +46,7 @@ const ASIDE = / \(--[a-z][a-z-]*\)/g;
 /** What is quoted, another program's flags, and the lines after the first, which hold its output, stay as they are. */
 export function inWindowWords(message: string): string {
   const [first, ...output] = message.split('\n');
-  const line = first.replace(ASIDE, '');
+  const line = first.replace(ASIDE, '').replace('"faultline diagnose" measures', 'A diagnosis measures');
   const reworded = line.replace(MENTION, (whole, link?: string, flag?: string, value?: string, at?: number) => {
     const [field, button] = [FLAG_FIELDS[flag ?? ''], FLAG_SWITCHES[flag ?? '']];
     const lead = link ? `${link} ` : '';

@@ -49,7 +49,7 @@ test('a log, its GGUF and their source each get a role, which can be changed', a
   const field = (name: string) => page.getByRole('combobox', { name, exact: true });
   await expectPage(field('Candidate')).toHaveValue(/llama-f16\.log$/);
   await expectPage(field('Reference')).toHaveValue(/demo$/);
-  await expectPage(field('Weights behind the trace')).toHaveValue(/model\.gguf$/);
+  await expectPage(field('Weights that it loaded')).toHaveValue(/model\.gguf$/);
   expect(consoleProblems).toEqual([]);
 }, 300_000);
 
@@ -64,7 +64,7 @@ test("a field takes a model's loose files as one model, and asks where there is 
   await expectPage(choice).toContainText(/notes\.txt.*Cannot be used here/s);
   await expectPage(choice).toBeInViewport({ ratio: 1 });
   await saveScreenshots(page, 'drop-choice');
-  await choice.getByRole('button', { name: 'Use model.gguf' }).click();
+  await choice.getByRole('button', { name: 'Use this: model.gguf' }).click();
   await expectPage(source).toHaveValue(/model\.gguf$/);
 
   await dropOn(source, filesOf(modelPath('qwen2')));
@@ -133,9 +133,14 @@ test('a verdict has a date, and is withdrawn when its files change', async () =>
   await expectPage(verdict(page)).toContainText('Intact against source');
   await expectPage(main(page).getByText(/^Checked .*\d{4}/)).toBeVisible();
 
+  await page.getByRole('navigation').getByRole('link', { name: 'Home', exact: true }).click();
+  const sideBarRow = (section: string) => page.getByRole('region', { name: section }).getByRole('link').first();
+  await expectPage(sideBarRow('Models')).toHaveAccessibleName(/intact/);
   truncateSync(gguf, 200_000);
   rmSync(source, { recursive: true });
-  await page.reload();
+  await expectPage(sideBarRow('Models')).toHaveAccessibleName(/out of date/);
+  await expectPage(sideBarRow('Runs')).toHaveAccessibleName(/its files have changed/);
+  await sideBarRow('Models').click();
   await expectPage(verdict(page)).toContainText(/Out of date.*model\.gguf has changed; .*source is gone/s);
   await saveScreenshots(page, 'library-out-of-date');
   await press(page, 'Check again');

@@ -44,6 +44,7 @@ test('the editors complete and check keys, and a patch becomes a profile and a c
   await page.getByRole('tab', { name: 'Diff against the profile' }).click();
   await expectPage(page.locator('.line-insert').first()).toBeAttached();
   await saveScreenshots(page, 'harness-diff');
+  expect(await accessibilityProblems(page)).toEqual([]);
 
   await page.getByRole('button', { name: 'Copy as command' }).click();
   await expectPage(page.getByText('Copied the command.')).toBeVisible();
@@ -82,7 +83,7 @@ test("runs go to the window's WebGPU or to Node, and open again from history", a
   await saveScreenshots(page, 'harness-debug');
 
   await page.getByLabel('Command', { exact: true }).selectOption('verify');
-  await page.getByLabel('Surface', { exact: true }).selectOption('node');
+  await page.getByLabel('Run in', { exact: true }).selectOption('node');
   await page.getByRole('button', { name: 'Run verify' }).click();
   await expectPage(result).toContainText('5 checks passed on the node surface');
   await saveScreenshots(page, 'harness-verify');

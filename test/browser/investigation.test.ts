@@ -108,7 +108,7 @@ test('a wrong GGUF goes from its diagnosis to an exported report', { timeout: LO
   await press(page, 'Open an investigation');
   const known = panel(page, 'What is known');
   await expectPage(known).toContainText(
-    /Reference\s*demo.*First divergence\s*input_norm in layer 0.*faultline diagnose.*Confirmed cause\s*norm-epsilon/s,
+    /Reference\s*demo.*First divergence\s*input_norm in layer 0.*faultline diagnose.* --prompt .*Confirmed cause\s*norm-epsilon/s,
   );
   await saveScreenshots(page, 'investigation-model');
   await press(page, 'Cut the words of the prompt');

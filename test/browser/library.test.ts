@@ -85,7 +85,7 @@ test('a model is converted from the library, over an interrupted attempt', async
 
   await page.getByRole('button', { name: 'Open in the library' }).click();
   await expectPage(page.getByText('Intact against gpt2')).toBeVisible();
-  await page.getByRole('button', { name: 'Error / allowed' }).click();
+  await page.getByRole('button', { name: 'Error / tolerance' }).click();
   await expectPage(panel(page, 'Tensors').getByRole('row').nth(1)).toContainText(/Q4_K.*7\.\d% \/ 11%/);
   await saveScreenshots(page, 'library-against');
   await page.getByRole('button', { name: 'Compare with source' }).click();

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { accessibilityProblems, expectPage, openWorkbench, saveScreenshots } from '../support/browser.ts';
 import { fakeRuntime } from '../support/fake-runtime.ts';
-import { modelPath } from '../support/fixtures.ts';
+import { fixture, modelPath } from '../support/fixtures.ts';
 
 test.skipIf(process.platform === 'win32')(
   'the first screen takes pastes, and runs a runtime that was found',
@@ -45,3 +45,22 @@ test.skipIf(process.platform === 'win32')(
     expect(consoleProblems).toEqual([]);
   },
 );
+
+test('the runtime follows the model, until the user chooses one', async () => {
+  const { page, consoleProblems } = await openWorkbench();
+  const field = (name: string) => page.getByRole('main').getByLabel(name, { exact: true });
+  const gguf = fixture('gguf', 'llama-q4_k_m.gguf');
+  await field('Your model').fill(fixture('packed', 'mlx-4'));
+  await page.getByRole('tab', { name: 'A runtime' }).click();
+  await expectPage(field('Runtime')).toHaveValue('mlx');
+  await saveScreenshots(page, 'home-mlx');
+  await field('Your model').fill(gguf);
+  await expectPage(field('Runtime')).toHaveValue('llama.cpp');
+
+  await field('Runtime').selectOption('transformers');
+  await field('Your model').fill(fixture('packed', 'mlx-4'));
+  await page.getByRole('button', { name: 'More options' }).click();
+  await expectPage(field('Candidate')).toBeVisible();
+  await expectPage(field('Runtime')).toHaveValue('transformers');
+  expect(consoleProblems).toEqual([]);
+});

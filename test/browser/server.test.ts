@@ -20,7 +20,10 @@ test("the gallery's server is diagnosed, and another machine is contacted only w
   let requests = 0;
   const url = await listening((_, response) => response.writeHead(401).end(String(++requests)));
   await page.getByRole('button', { name: 'New', exact: true }).click();
+  const patchTab = page.getByRole('tab', { name: 'Runtime patch' });
+  await expectPage(patchTab).toBeVisible();
   await page.getByRole('combobox', { name: 'Candidate', exact: true }).fill(asIfRemote(url));
+  await expectPage(patchTab).toBeHidden();
   await page.getByRole('combobox', { name: 'Reference' }).fill('demo');
   await page.getByRole('textbox', { name: 'Served model' }).fill('tiny');
   await page.getByRole('button', { name: 'Diagnose', exact: true }).click();

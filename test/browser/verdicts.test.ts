@@ -17,8 +17,11 @@ test('a verdict claims no more than was seen', async () => {
 
   const quantized = await faultyTrace(await quantizedLlama(4), {}, { decodeSteps: 2 });
   await show({ candidate: saved(claiming(quantized, { runtime: 'a port', weights: 'int4' })) });
-  await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*“Weights behind the trace”/s);
+  await expectPage(verdict).toContainText(/Inconclusive.*could hide a fault of 10%.*“Weights that it loaded”/s);
   await expectPage(page.getByRole('button', { name: /: unverified/ }).first()).toBeVisible();
+  await expectPage(page.getByLabel('Weights that it loaded', { exact: true })).toBeVisible();
+  await expectPage(page.getByLabel('Runtime', { exact: true })).toBeHidden();
+  await expectPage(page.getByRole('tab', { name: 'Runtime patch' })).toBeHidden();
   await saveScreenshots(page, 'diagnosis-unverified');
   expect(await accessibilityProblems(page)).toEqual([]);
 

@@ -122,6 +122,7 @@ describe('the window names its controls in place of flags', () => {
     ['--adapter needs its base.', 'The “LoRA adapter” field needs its base.'],
     ['Remove its files with convert --clean.', 'Remove its files with “Clean up”.'],
     ['Allow repeats (--allow-repeats).', 'Allow repeats.'],
+    ['That is usual. "faultline diagnose" measures it.', 'That is usual. A diagnosis measures it.'],
   ])('%s', (message, inWindow) => expect(inWindowWords(message)).toBe(inWindow));
 
   test.each([

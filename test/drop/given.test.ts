@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { readGiven } from '../../src/main/library/read-given.ts';
+import { runtimeFor } from '../../src/main/library/runtime-for.ts';
 import { writeProgram } from '../support/fake-python.ts';
 import { fixture, modelPath, temporaryFolder, tracePath } from '../support/fixtures.ts';
 import { listening } from '../support/local-server.ts';
@@ -82,4 +83,19 @@ test('a pasted log becomes a file, a saved response is a server, and several thi
 
 test.each(['nowhere.gguf', '/no such/folder', `${GGUF}\n/nowhere`])('%j is not taken for an answer', async (text) => {
   await expect(readGiven(text)).rejects.toMatchObject({ code: 'not-found' });
+});
+
+test.each([
+  [GGUF, 'llama.cpp'],
+  [fixture('packed', 'mlx-4'), 'mlx'],
+  [fixture('packed', 'gptq'), 'transformers'],
+  [modelPath('llama'), 'transformers'],
+  ['hf:mlx-community/tiny-4bit', 'mlx'],
+  ['hf:me/tiny-GGUF/tiny-q4_0.gguf', 'llama.cpp'],
+  ['hf:onnx-community/tiny', 'onnx'],
+  ['hf:', null],
+  [LOG, null],
+  ['nowhere', null],
+])('the runtime for %s is %s', async (model, runtime) => {
+  expect(await runtimeFor(model)).toBe(runtime);
 });

@@ -1,6 +1,7 @@
 import type { Dropped } from '../drop/dropped.ts';
 import type { Given } from '../drop/given.ts';
 import type { SharedLocation } from '../formats/remote-folder.ts';
+import type { Runtime } from '../runtime/runtimes.ts';
 import type { Task } from '../task.ts';
 
 export interface FolderListing {
@@ -41,6 +42,8 @@ export interface FilesApi {
   sortDrop(paths: string[], task: Task): Promise<Dropped[]>;
   /** What pasted text, or the paths of a drop, give a diagnosis to start from. */
   readGiven(given: string | string[], task: Task): Promise<Given>;
+  /** The runtime that a model was saved for. Null where that cannot be told. */
+  runtimeFor(model: string): Promise<Runtime | null>;
   /** Only under Electron; views call `pickPath`, which works under both hosts. Null where the user cancels. */
   showNativeDialog(dialog: PathDialog): Promise<string | null>;
 }

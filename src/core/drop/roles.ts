@@ -5,7 +5,7 @@ import { isCheckable, type Dropped, type DroppedKind } from './dropped.ts';
 export const ROLE_TITLES = {
   candidate: 'Candidate',
   reference: 'Reference',
-  model: 'Weights behind the trace',
+  model: 'Weights that it loaded',
   control: 'Control',
   nameMap: 'Name map',
   check: 'Only check its files',

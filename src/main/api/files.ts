@@ -28,6 +28,7 @@ export function filesApi({ shares, desktop }: ApiContext): FilesApi {
     },
     sortDrop: (paths, task) => job('sortDrop')(paths, {}, task),
     readGiven: job('readGiven'),
+    runtimeFor: job('runtimeFor'),
     showNativeDialog: async (dialog) => (desktop ? desktop.showDialog(dialog) : null),
   };
 }

@@ -20,6 +20,7 @@ export const JOBS = {
   download: async () => (await import('../models/resolve.ts')).downloadVerified,
   sortDrop: async () => (await import('../library/sort-drop.ts')).sortDrop,
   readGiven: async () => (await import('../library/read-given.ts')).readGiven,
+  runtimeFor: async () => (await import('../library/runtime-for.ts')).runtimeFor,
   addDropped: async () => (await import('../library/add-models.ts')).addDropped,
   addToLibrary: async () => (await import('../library/add-models.ts')).addToLibrary,
 } satisfies Record<string, () => Promise<(...args: never[]) => Promise<unknown>>>;

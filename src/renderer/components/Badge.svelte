@@ -7,13 +7,13 @@
   const { tone = 'neutral', children }: { tone?: Tone; children: Snippet } = $props();
 </script>
 
-<span data-tone={tone}>
+<span class="badge" data-tone={tone}>
   {#if tone !== 'neutral' && tone !== 'info'}<ToneIcon {tone} size={12} />{/if}
-  {@render children()}
+  <span class="word">{@render children()}</span>
 </span>
 
 <style>
-  span {
+  .badge {
     display: inline-flex;
     flex: none;
     align-items: center;
@@ -25,5 +25,10 @@
     font-size: var(--text-small);
     font-weight: 500;
     white-space: nowrap;
+  }
+
+  /* In a sentence, the word gives the baseline, and not the icon. */
+  .word {
+    align-self: baseline;
   }
 </style>

@@ -28,7 +28,7 @@
     <div class="choice">
       <DroppedThing thing={choice} />
       {#if choice.fits}
-        <Button aria-label="Use {choice.name}" onclick={() => onchoose(choice.path)}>Use this</Button>
+        <Button aria-label="Use this: {choice.name}" onclick={() => onchoose(choice.path)}>Use this</Button>
       {:else}
         <span class="muted small">Cannot be used here</span>
       {/if}

@@ -20,4 +20,15 @@
     gap: var(--space-1) var(--space-4);
     font-variant-numeric: tabular-nums;
   }
+
+  @container area (width < 440px) {
+    dl {
+      grid-template-columns: minmax(0, 1fr);
+      gap: 0;
+    }
+
+    dd + dt {
+      margin-top: var(--space-2);
+    }
+  }
 </style>

@@ -44,7 +44,7 @@
     align-items: center;
     gap: var(--space-1) var(--space-4);
     min-height: 56px;
-    padding: var(--space-1) var(--space-5);
+    padding: 6px var(--space-5);
     border-bottom: 1px solid var(--border);
   }
 

@@ -12,6 +12,7 @@
 
 <style>
   .area {
+    container: area / inline-size;
     position: relative;
     height: 100%;
     overflow: auto;

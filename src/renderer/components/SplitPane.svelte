@@ -24,7 +24,7 @@
 
   const LARGEST_PERCENT = 75;
   /** Until it is dragged, a pane takes at most this much of a small window. */
-  const LARGEST_INITIAL_PERCENT = { left: 50, right: 45, bottom: 30 };
+  const LARGEST_INITIAL_PERCENT = { left: 50, right: 40, bottom: 30 };
 
   // PaneForge counts in percent, but a pane should keep its pixels when the window is resized.
   const wanted = $derived(new Remembered<number | null>(`split.${id}`, null));

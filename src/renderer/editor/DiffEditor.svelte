@@ -23,10 +23,10 @@
       ...monaco.editorOptions(),
       readOnly: true,
       renderOverviewRuler: false,
-      originalAriaLabel: `${label}: before`,
-      modifiedAriaLabel: `${label}: after`,
     });
     view.setModel(models);
+    // Monaco drops labels that are given when the editor is made.
+    view.updateOptions({ originalAriaLabel: `${label}: before`, modifiedAriaLabel: `${label}: after` });
     return () => {
       view.dispose();
       models.original.dispose();

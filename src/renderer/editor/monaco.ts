@@ -104,6 +104,11 @@ export function applyTheme(): void {
       'editorIndentGuide.background1': tokenColor('--border'),
       'editorWidget.background': tokenColor('--surface-raised'),
       'editorWidget.border': tokenColor('--border-strong'),
+      // The defaults are too strong for coloured text. A changed word lies over its line's tint.
+      'diffEditor.insertedLineBackground': tokenColor('--good-tint'),
+      'diffEditor.removedLineBackground': tokenColor('--bad-tint'),
+      'diffEditor.insertedTextBackground': `${tokenColor('--good')}14`,
+      'diffEditor.removedTextBackground': `${tokenColor('--bad')}14`,
       focusBorder: tokenColor('--accent'),
     },
   });

@@ -55,7 +55,9 @@
     onclick={() => (machine.isShown = true)}
   >
     <Package size={14} />
-    <span class="truncate">{found ? `Found: ${found.join(', ') || 'no runtime, no Python'}` : 'Found: …'}</span>
+    <span class="truncate">
+      {found ? `Found: ${found.join(', ') || 'no runtime, no Python'}` : 'Looking for runtimes…'}
+    </span>
   </button>
   <span class="jobs grow">
     {#each runningJobs as job (job)}

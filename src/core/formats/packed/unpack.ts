@@ -74,7 +74,7 @@ export function statedPacking(config: JsonObject): unknown {
 }
 
 /** MLX alone names no method. */
-function isMlxConfig(config: JsonObject): boolean {
+export function isMlxConfig(config: JsonObject): boolean {
   const stated = statedPacking(config);
   return isRecord(stated) && stated.quant_method === undefined && 'bits' in stated && 'group_size' in stated;
 }

@@ -16,7 +16,7 @@
   import { navigate } from '../../shell/navigation.svelte.ts';
   import InvestigateButton from '../investigation/InvestigateButton.svelte';
   import DiagnosisStatus from './DiagnosisStatus.svelte';
-  import { differsFrom } from './draft.ts';
+  import { differsFrom, takesPatch } from './draft.ts';
   import { beginUnsentForm, unsentForm } from './forms.ts';
   import NameMapEditor from './NameMapEditor.svelte';
   import ReduceButton from './ReduceButton.svelte';
@@ -36,6 +36,7 @@
   // An earlier verdict must not pass for that of the run that has just failed.
   const result = $derived(hasFailed ? null : (unsaved ?? run?.result));
   const showsInputs = $derived(Boolean(runId || unsaved));
+  const showsPatch = $derived(takesPatch(session.draft, run));
   const canRun = $derived(isReady && !diagnosisJob.running && session.draft.candidate !== '');
 
   $effect.pre(() => {
@@ -72,8 +73,8 @@
     {/if}
   {/snippet}
 
-  <SplitPane id="diagnosis" label="Runtime patch" side="right" initial={300} min={240}>
-    {#snippet pane()}<SetupPane {showsInputs} onrun={() => canRun && runDraft()} />{/snippet}
+  <SplitPane id="diagnosis" label="Set-up" side="right" initial={300} min={240} open={showsInputs || showsPatch}>
+    {#snippet pane()}<SetupPane {run} {showsInputs} {showsPatch} onrun={() => canRun && runDraft()} />{/snippet}
     <div class="main">
       {#if diagnosisJob.running || hasFailed}
         <div class="job stack">

@@ -13,8 +13,10 @@
   const attempt = $derived(session.lastAttempt);
 </script>
 
-{#if offer && attempt}
-  <ErrorNotice error={diagnosisJob.error}>
+{#if offer && attempt && diagnosisJob.error}
+  {const { message } = $derived(diagnosisJob.error)}
+  <!-- The last line offers a command, which the button stands for. -->
+  <ErrorNotice error={{ ...diagnosisJob.error, message: message.replace(/\n.*$/, '') }}>
     {#snippet actions()}
       <Button onclick={() => setUpPythonAndDiagnose({ torch: offer.torch, attempt })}>
         Set up Python ({formatBytes(offer.diskBytes)})

@@ -167,7 +167,7 @@
         {/if}
       </p>
       <input type="search" aria-label="Filter the tensors" placeholder="Filter" bind:value={filter} />
-      <CopyButton text={prettyJson(wholeMap)} label="Copy the map, for --name-map" />
+      <CopyButton text={prettyJson(wholeMap)} label="Copy the map" />
     </div>
     <table>
       <thead><tr><th>Your tensor</th><th>Shape</th><th>Boundary</th><th>Why</th></tr></thead>
@@ -176,6 +176,7 @@
           {const { name, dtype, shape, placement, isInferred, reason } = $derived(tensor)}
           {const { step, pairing = 'half' } = $derived(shownFor(tensor))}
           {const isUnplaced = $derived(unplaced.includes(tensor))}
+          {const isOverruled = $derived(placementOf(tensor).step !== placement?.step)}
           <tr>
             <td class="mono name">{name}</td>
             <td class="muted small shape">{dtype} [{shape.join(', ')}]</td>
@@ -205,8 +206,9 @@
               {:else if isInferred && step === placement?.step}
                 <Badge>inferred</Badge>
               {/if}
+              {#if placement && isOverruled}<span class="muted">Faultline suggests {placement.step}.</span>{/if}
               <span class="muted">{reason}</span>
-              {#if placement && placementOf(tensor).step !== placement.step}
+              {#if placement && isOverruled}
                 <Button variant="quiet" onclick={() => edit(tensor, placement)}>Use {placement.step}</Button>
               {/if}
               {#if isUnplaced}

@@ -5,18 +5,20 @@
   import Field from '../../components/Field.svelte';
   import ModelField from '../../components/ModelField.svelte';
   import AnswerFields from './AnswerFields.svelte';
-  import { setCandidate, takesRuntime } from './draft.ts';
+  import { isRecording, setCandidate, type DiagnosisRun } from './draft.ts';
   import PatchNotice from './PatchNotice.svelte';
   import RuntimeFields from './RuntimeFields.svelte';
   import { session } from './session.svelte.ts';
   import SuggestedReferences from './SuggestedReferences.svelte';
 
-  /** `children` are its buttons. */
-  const { onsubmit, children }: { onsubmit: () => void; children?: Snippet } = $props();
+  /** `run` is the one on screen, and `children` are the form's buttons. */
+  const { run, onsubmit, children }: { run?: DiagnosisRun | null; onsubmit: () => void; children?: Snippet } = $props();
 
   const { adapter, model, control, precision, weights, activations, nameMap, layers } = untrack(() => session.draft);
+  // An inconclusive result asks for one of these fields by name.
+  const isAskedForMore = untrack(() => run?.verdict === 'inconclusive');
   let showsMore = $state(
-    Boolean(adapter || model || control || precision || weights || activations || nameMap || layers),
+    isAskedForMore || Boolean(adapter || model || control || precision || weights || activations || nameMap || layers),
   );
   let referenceColumn = $state<HTMLElement>();
 
@@ -52,7 +54,7 @@
     </div>
   </div>
   <AnswerFields draft={session.draft} />
-  {#if takesRuntime(session.draft)}<RuntimeFields draft={session.draft} />{/if}
+  {#if !isRecording(session.draft, run)}<RuntimeFields draft={session.draft} />{/if}
   <PatchNotice />
   <Field label="Prompt" hint="The exact text. Left empty, it is the trace's own, or one made to show faults.">
     <textarea rows="3" spellcheck="false" bind:value={session.draft.prompt}></textarea>
@@ -73,7 +75,7 @@
         bind:value={session.draft.adapter}
       />
       <ModelField
-        label="Weights behind the trace"
+        label="Weights that it loaded"
         hint="What the trace's runtime or the server loaded, if not the reference."
         bind:value={session.draft.model}
       />
@@ -121,14 +123,23 @@
         </Button>
       </Field>
     </div>
-    <label>
-      <input type="checkbox" bind:checked={session.draft.greedy} /> The saved answer was made at temperature 0, with no penalty
-    </label>
-    <label>
-      <input type="checkbox" bind:checked={session.draft.trustRemoteCode} /> Let Transformers run the Python code that comes
-      with the reference
-    </label>
+    <div class="switches stack">
+      <label>
+        <input type="checkbox" bind:checked={session.draft.greedy} /> The saved answer was made at temperature 0, with no
+        penalty
+      </label>
+      <label>
+        <input type="checkbox" bind:checked={session.draft.trustRemoteCode} /> Let Transformers run the Python code that comes
+        with the reference
+      </label>
+    </div>
   </details>
   <!-- Without a submit button, Enter in a field would do nothing. -->
   {#if children}<div class="row">{@render children()}</div>{:else}<button type="submit" hidden>Run</button>{/if}
 </form>
+
+<style>
+  .switches {
+    margin-top: var(--space-3);
+  }
+</style>

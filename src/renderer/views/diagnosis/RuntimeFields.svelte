@@ -16,7 +16,7 @@
 
 <div class="columns" style:--column="180px">
   <Field label="Runtime" hint="What runs a candidate model. Faultline records each of its tensors.">
-    <select bind:value={draft.runtime}>
+    <select bind:value={draft.runtime} onchange={() => (draft.followsModel = false)}>
       <option value="">Faultline's own engine</option>
       {#each RUNTIMES as name (name)}
         <option value={name}>{RUNTIME_TITLES[name]}{machine.lacks(name) ? ' (not found)' : ''}</option>

@@ -1,8 +1,11 @@
-import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
-import { isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
+import type { DiagnosisRequest, DiagnosisResult } from '../../../core/diagnosis/result.ts';
+import { DEMO_SERVER, isAddress, TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
 import { isRecord, mergePatch } from '../../../core/formats/json.ts';
+import type { Run } from '../../../core/history/run.ts';
 import { formatCommand, wordsOf } from '../../../core/investigation/loops/command-line.ts';
 import { parsePatch, prettyJson } from '../../components/text.ts';
+
+export type DiagnosisRun = Run<DiagnosisRequest, DiagnosisResult>;
 
 /** A request as its form holds it: nothing is absent, and the patch is the editor's text. */
 export interface RequestDraft {
@@ -15,6 +18,8 @@ export interface RequestDraft {
   chat: boolean;
   engine: NonNullable<DiagnosisRequest['engine']>;
   runtime: NonNullable<DiagnosisRequest['with']> | '';
+  /** Whether the runtime is only a default, which is to suit whatever model is given. */
+  followsModel: boolean;
   program: string;
   /** llama.cpp's, as they would be typed. */
   flags: string;
@@ -62,6 +67,7 @@ export function draftOf(request: Partial<DiagnosisRequest>): RequestDraft {
     chat,
     engine,
     runtime: request.with ?? '',
+    followsModel: false,
     program: request.program ?? '',
     flags: formatCommand(request.arguments ?? []),
     provider: request.provider ?? '',
@@ -122,7 +128,18 @@ export function requestOf(draft: RequestDraft): DiagnosisRequest {
 
 /** A server, or its answer, has been run already. */
 export function takesRuntime({ candidate }: RequestDraft): boolean {
-  return !isAddress(candidate.trim()) && !candidate.startsWith(TEXT_PREFIX);
+  return !isAddress(candidate.trim()) && !candidate.startsWith(TEXT_PREFIX) && candidate.trim() !== DEMO_SERVER;
+}
+
+/** Whether a file is a trace or an answer, and no model, is known once it has had a `run`. */
+export function isRecording(draft: RequestDraft, run?: DiagnosisRun | null): boolean {
+  const kind = run?.request.candidate === draft.candidate ? run.result?.candidate.kind : undefined;
+  return !takesRuntime(draft) || (draft.runtime === '' && (kind ?? 'model') !== 'model');
+}
+
+/** Only Faultline's own engines take a patch, and the demo's server is one. A patch that is written is never hidden. */
+export function takesPatch(draft: RequestDraft, run?: DiagnosisRun | null): boolean {
+  return (draft.runtime === '' && !isRecording(draft, run)) || draft.candidate === DEMO_SERVER || hasPatch(draft);
 }
 
 /** Only the fields that the form shows for its runtime count. */

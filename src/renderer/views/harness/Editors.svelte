@@ -35,7 +35,7 @@
         {#each WORKLOADS as workload (workload)}<option>{workload}</option>{/each}
       </select>
     </Field>
-    <Field label="Surface">
+    <Field label="Run in">
       <select
         bind:value={() => draft.field('run', 'surface') ?? 'auto', (name) => draft.setField(['run', 'surface'], name)}
       >
@@ -55,9 +55,9 @@
     </div>
   </div>
 
-  <h2>Request <code class="muted">--config</code></h2>
+  <h2>Request</h2>
   <CodeEditor label="Request" schema={requestSchema} bind:value={draft.config.value} {onsubmit} />
-  <h2>Runtime patch <code class="muted">--runtime-config</code></h2>
+  <h2>Runtime patch</h2>
   <CodeEditor label="Runtime patch" schema={patchSchema} bind:value={draft.patch.value} {onsubmit} />
   {#if error}<div class="problem"><ErrorNotice {error} /></div>{/if}
 </div>
@@ -88,15 +88,8 @@
   }
 
   h2 {
-    display: flex;
-    align-items: baseline;
-    justify-content: space-between;
     padding: var(--space-1) var(--space-3);
     border-block: 1px solid var(--border);
     background: var(--surface-sunken);
-  }
-
-  code {
-    font-weight: 400;
   }
 </style>

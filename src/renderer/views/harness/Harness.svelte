@@ -82,11 +82,7 @@
   }
 </script>
 
-<Page
-  title="Harness"
-  subtitle="Run a model on WebGPU by config: debug investigates, verify gates, bench measures."
-  fill
->
+<Page title="Harness" subtitle="Run a model on WebGPU from a config, to trace it, verify it or time it." fill>
   {#snippet actions()}
     {#if route.run}<Button variant="quiet" onclick={() => navigate('harness')}>Back to my own request</Button>{/if}
     <Button icon={SquareTerminal} onclick={copyCommand}>Copy as command</Button>

@@ -3,6 +3,7 @@
   import FileCheck from '@lucide/svelte/icons/file-check';
   import Stethoscope from '@lucide/svelte/icons/stethoscope';
   import { tick } from 'svelte';
+  import type { DiagnosisRequest } from '../../../core/diagnosis/result.ts';
   import { TEXT_PREFIX } from '../../../core/diagnosis/server/address.ts';
   import type { Way } from '../../../core/drop/given.ts';
   import type { Task } from '../../../core/task.ts';
@@ -15,13 +16,14 @@
   import Tabs from '../../components/Tabs.svelte';
   import { droppedPaths, isTaken } from '../../host/drop.ts';
   import { Job } from '../../shell/job.svelte.ts';
+  import { notifyError } from '../../shell/toasts.svelte.ts';
   import AnswerFields from '../diagnosis/AnswerFields.svelte';
   import { requestOf } from '../diagnosis/draft.ts';
   import RuntimeFields from '../diagnosis/RuntimeFields.svelte';
   import { newDiagnosis, runRequest } from '../diagnosis/session.svelte.ts';
   import SuggestedReferences from '../diagnosis/SuggestedReferences.svelte';
   import { addAndCheck } from '../library/adding.ts';
-  import { chooseWay, start, take } from './start.svelte.ts';
+  import { chooseWay, followModel, start, take } from './start.svelte.ts';
 
   const TABS: { id: Way; title: string }[] = [
     { id: 'file', title: 'A model file' },
@@ -44,12 +46,28 @@
     },
   };
 
+  const PASTED_FIELD = { label: 'What you pasted', hint: 'It is taken as an answer. Clear this to give an address.' };
+  const TYPING_PAUSE_MS = 300;
+
   const job = new Job();
   let candidateColumn: HTMLElement;
   let referenceColumn: HTMLElement;
 
   const draft = $derived(start[start.way]);
+  const isPastedAnswer = $derived(start.way === 'server' && draft.candidate.startsWith(TEXT_PREFIX));
   const weights = $derived(draft.model.trim() || draft.candidate.trim());
+
+  $effect(() => {
+    if (start.way !== 'runtime' || !draft.candidate) return;
+    const timer = setTimeout(followModel, TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  });
+
+  /** Enter may come before the runtime has followed the model. */
+  async function askedRequest(): Promise<DiagnosisRequest> {
+    if (start.way === 'runtime') await followModel();
+    return requestOf($state.snapshot(draft));
+  }
 
   async function open(input: string | string[], task?: Task): Promise<void> {
     job.error = null;
@@ -92,7 +110,7 @@
 
   function onsubmit(event: SubmitEvent): void {
     event.preventDefault();
-    void runRequest(requestOf($state.snapshot(draft)));
+    askedRequest().then(runRequest, notifyError);
   }
 </script>
 
@@ -113,7 +131,11 @@
   {#if start.notes[start.way]}<Notice tone="warn">{start.notes[start.way]}</Notice>{/if}
   <div class="columns">
     <div bind:this={candidateColumn}>
-      <ModelField {...CANDIDATE_FIELDS[start.way]} required bind:value={draft.candidate} />
+      <ModelField
+        {...isPastedAnswer ? PASTED_FIELD : CANDIDATE_FIELDS[start.way]}
+        required
+        bind:value={draft.candidate}
+      />
     </div>
     <div bind:this={referenceColumn}>
       <ModelField
@@ -126,10 +148,15 @@
     </div>
   </div>
   {#if start.way === 'runtime'}<RuntimeFields bind:draft={start.runtime} />{/if}
-  {#if start.way === 'server' && draft.candidate.startsWith(TEXT_PREFIX)}<AnswerFields bind:draft={start.server} />{/if}
+  {#if isPastedAnswer}<AnswerFields bind:draft={start.server} />{/if}
   {#if start.way !== 'file'}
     <div class="columns">
-      <Field label="Prompt" hint="The exact text. Left empty, it is the run's own, or one made to show faults.">
+      <Field
+        label="Prompt"
+        hint={isPastedAnswer
+          ? 'The exact text that it answered.'
+          : "The exact text. Left empty, it is the run's own, or one made to show faults."}
+      >
         <textarea rows="1" spellcheck="false" bind:value={draft.prompt}></textarea>
       </Field>
       {#if start.way !== 'runtime'}
@@ -152,7 +179,7 @@
         Only check its files
       </Button>
     {/if}
-    <Button variant="quiet" onclick={() => newDiagnosis(requestOf($state.snapshot(draft)))}>More options</Button>
+    <Button variant="quiet" onclick={() => askedRequest().then(newDiagnosis, notifyError)}>More options</Button>
   </div>
 </form>
 

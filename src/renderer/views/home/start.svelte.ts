@@ -14,7 +14,7 @@ export const start = new Draft<Fields>('start', {
   notes: {},
   file: draftOf({}),
   server: draftOf({}),
-  runtime: draftOf({ with: 'llama.cpp' }),
+  runtime: { ...draftOf({ with: 'llama.cpp' }), followsModel: true },
   dumps: draftOf({}),
 }).value;
 
@@ -23,6 +23,16 @@ export function chooseWay(way: Way): void {
   const { candidate, reference } = start.file;
   if (way === 'runtime' && !start.runtime.candidate) Object.assign(start.runtime, { candidate, reference });
   start.way = way;
+}
+
+/** Chooses the runtime that the model was saved for, unless the user has chosen one, or begun to set one up. */
+export async function followModel(): Promise<void> {
+  const draft = start.runtime;
+  const model = draft.candidate.trim();
+  const isOpen = (): boolean => draft.followsModel && !draft.program && !draft.flags && !draft.provider;
+  if (!model || !isOpen()) return;
+  const runtime = await api.files.runtimeFor(model).catch(() => null);
+  if (runtime && isOpen() && model === draft.candidate.trim()) draft.runtime = runtime;
 }
 
 /** Takes pasted text or dropped paths. Resolves to false where they have gone to another view. */

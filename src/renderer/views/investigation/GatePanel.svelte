@@ -16,12 +16,13 @@
   });
 </script>
 
-<Panel title="Gate" note={gate.condition}>
+<Panel title="Gate" note="What it takes: {gate.condition}">
   {#if gate.status === 'met'}
     <div><Badge tone="good">met</Badge></div>
   {:else if gate.status === 'passed-over'}
     <p><Badge tone="warn">passed over</Badge> {gate.reason}</p>
   {:else}
+    <div><Badge>not met yet</Badge></div>
     <ActionForm
       inline
       label="Pass over"

@@ -11,7 +11,7 @@
     <strong>{date}</strong>
     {#each new Set(tags) as tag (tag)}<Badge>{tag}</Badge>{/each}
   </div>
-  <Facts facts={{ Symptom: symptom, Cause: cause, 'Hard to see': whyHard, Fix: fix }} />
+  <Facts facts={{ Symptom: symptom, Cause: cause, 'Hard to see': whyHard, Fix: fix }} verbatim />
 {:else}
   <p class="muted">{none}</p>
 {/each}

@@ -148,6 +148,17 @@
     min-height: 0;
   }
 
+  /* A low window has no room for a top that holds still. */
+  @media (height < 700px) {
+    .steps {
+      overflow-y: auto;
+    }
+
+    .work {
+      flex: none;
+    }
+  }
+
   nav > div {
     display: flex;
     flex-wrap: wrap;

@@ -37,4 +37,4 @@
   });
 </script>
 
-<Panel title="What is known"><Facts {facts} /></Panel>
+<Panel title="What is known"><Facts {facts} verbatim /></Panel>

@@ -6,7 +6,8 @@
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
 
-  const { result }: { result: KernelChecks } = $props();
+  /** `stale`: whether the kernel or its inputs have changed since. */
+  const { result, stale }: { result: KernelChecks; stale: boolean } = $props();
 
   const TONES = { passed: 'good', failed: 'bad', skipped: 'warn' } as const;
   const checks = $derived(
@@ -17,7 +18,12 @@
 {#if result.failed > 0}
   <Notice prominent role="status" tone="bad" title="It fails {result.failed} of {checks.length} checks" />
 {:else}
-  <Notice prominent role="status" tone="good" title="It passes {result.passed} of {checks.length} checks" />
+  <Notice
+    prominent
+    role="status"
+    tone={stale ? 'neutral' : 'good'}
+    title="It passes {result.passed} of {checks.length} checks"
+  />
 {/if}
 
 <Panel title="Checks" flush>

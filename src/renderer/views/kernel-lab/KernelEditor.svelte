@@ -104,7 +104,7 @@
       <Badge tone={hasErrors ? 'bad' : 'good'}>{hasErrors ? 'Does not compile' : 'Compiles'}</Badge>
       <ul class="plain-list grow mono">
         {#each messages.slice(0, MESSAGES_SHOWN) as { line, column, message }, index (index)}
-          <li class="truncate" title={message}>{line}:{column} {message}</li>
+          <li>{line}:{column} {message}</li>
         {/each}
       </ul>
     {/if}

@@ -53,9 +53,9 @@
             <Notice tone="warn">This result is from before your last change.</Notice>
           {/if}
           {#if outcome.kind === 'test'}
-            <TestResult result={outcome.result} />
+            <TestResult result={outcome.result} stale={lab.isStale} />
           {:else}
-            <ChecksResult result={outcome.result} />
+            <ChecksResult result={outcome.result} stale={lab.isStale} />
           {/if}
         {:else if !lab.job.running && !lab.job.error}
           <EmptyState icon={FlaskConical} title="Not tested yet">

@@ -6,7 +6,8 @@
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
 
-  const { result }: { result: LabResult } = $props();
+  /** `stale`: whether the kernel or its inputs have changed since. */
+  const { result, stale }: { result: LabResult; stale: boolean } = $props();
 
   const firstFailure = $derived(result.steps.find((step) => !step.passed));
 </script>
@@ -23,12 +24,12 @@
     {firstFailure.problem}
   </Notice>
 {:else}
-  <Notice prominent role="status" tone="good" title="It agrees with the CPU">
+  <Notice prominent role="status" tone={stale ? 'neutral' : 'good'} title="It agrees with the CPU">
     On the activations of {result.tokens} tokens. Run the checks to try awkward sizes and extreme values too.
   </Notice>
 {/if}
 
-<Panel title="Error" note="the worst row's, allowing {formatNumber(result.steps[0].allowance)}" flush>
+<Panel title="Error" note="Of the worst row. The tolerance is {formatNumber(result.steps[0].allowance)}." flush>
   <table>
     <thead><tr><th>Step</th><th class="number">Relative error</th><th>Result</th></tr></thead>
     <tbody>
@@ -43,7 +44,11 @@
   </table>
 </Panel>
 
-<Panel title="Time" note="median and range in ms, on {result.adapter}; the built-in is {result.builtInVariant}" flush>
+<Panel
+  title="Time"
+  note="Median and range in ms on {result.adapter}, beside the built-in “{result.builtInVariant}” variant."
+  flush
+>
   <table>
     <thead>
       <tr><th>Step</th><th class="number">Yours</th><th class="number">Built-in</th><th class="number">CPU</th></tr>

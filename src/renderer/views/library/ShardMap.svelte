@@ -27,7 +27,7 @@
   const named = $derived(shards.length <= MOST_NAMED ? shards : shards.filter(isBad).slice(0, MOST_NAMED));
   const tally = $derived(
     [...Map.groupBy(shards, ({ state }) => SHARD_STATE_WORDS[state])]
-      .map(([words, group]) => `${group.length} ${words}`)
+      .map(([words, group]) => `${words}: ${group.length}`)
       .join('; '),
   );
 </script>

@@ -46,7 +46,7 @@
       key: (row) => row.statistics?.[field],
       isNumber: true,
     })),
-    ...(hasErrors ? [{ title: 'Error / allowed', key: ({ error }: Row) => error, isNumber: true }] : []),
+    ...(hasErrors ? [{ title: 'Error / tolerance', key: ({ error }: Row) => error, isNumber: true }] : []),
   ]);
   /** The gravest finding of each tensor: they come gravest first. */
   const worst = $derived(new Map(findings.toReversed().map((finding) => [finding.tensor, finding])));

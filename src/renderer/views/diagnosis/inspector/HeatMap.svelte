@@ -146,6 +146,7 @@
   .dims .name {
     top: 16px;
     left: 50%;
+    white-space: nowrap;
   }
 
   .scale {

@@ -22,7 +22,7 @@
     isSigned: !byHead,
     axis: byHead
       ? { name: 'Head', size: heads }
-      : { name: heads > 1 ? 'Dimension, ruled by head' : 'Dimension', size: width },
+      : { name: heads > 1 ? 'Dimension; lines divide the heads' : 'Dimension', size: width },
   });
 
   const caption = $derived.by(() => {

@@ -35,7 +35,7 @@
   });
   const series: Series[] = $derived([
     { look: 'dashes', label: labelOf('allowance', 'tolerance'), points: pointsOf('allowance') },
-    { look: 'line', label: labelOf('totalError', "from the reference's run"), points: pointsOf('totalError') },
+    { look: 'line', label: labelOf('totalError', 'accumulated'), points: pointsOf('totalError') },
     {
       look: 'cross',
       label: hovered === null ? 'past its tolerance' : '',
@@ -67,7 +67,7 @@
 </script>
 
 {#if plotted.length > 0}
-  <Panel title="Error by depth" note="A stage diverges where its own error passes its tolerance.">
+  <Panel title="Error by depth" note="Only a stage's own error is held to the tolerance, not the accumulated one.">
     <!-- The map offers the same by keyboard. -->
     <PlotFrame
       aria-label="Each stage's own error and its distance from the reference's run, against its tolerance"

@@ -1,5 +1,4 @@
 <script lang="ts">
-  import Crosshair from '@lucide/svelte/icons/crosshair';
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
   import { openGaps, storedGaps } from '../../../../core/diagnosis/labels.ts';
   import {
@@ -12,16 +11,14 @@
     VERDICT_WORDS,
   } from '../../../../core/diagnosis/report/phrases.ts';
   import Button from '../../../components/Button.svelte';
-  import CopyButton from '../../../components/CopyButton.svelte';
   import Deferred from '../../../components/Deferred.svelte';
   import Facts from '../../../components/Facts.svelte';
   import Notice from '../../../components/Notice.svelte';
   import Panel from '../../../components/Panel.svelte';
   import Prose from '../../../components/Prose.svelte';
   import { toneOf } from '../../../components/tone.ts';
-  import { prettyJson } from '../../../components/text.ts';
   import Inspector from '../inspector/Inspector.svelte';
-  import { changePatchAndRun, diagnosisJob, session } from '../session.svelte.ts';
+  import { session } from '../session.svelte.ts';
   import BatchRows from './BatchRows.svelte';
   import BoundaryMap from './BoundaryMap.svelte';
   import CauseCard from './CauseCard.svelte';
@@ -31,6 +28,7 @@
   import TokenChips from './TokenChips.svelte';
   import FindingList from '../../../components/FindingList.svelte';
   import HeadroomPanel from './HeadroomPanel.svelte';
+  import NextStep from './NextStep.svelte';
   import QualityPanel from './QualityPanel.svelte';
   import AnswerTokens from './server/AnswerTokens.svelte';
   import PositionPlot from './server/PositionPlot.svelte';
@@ -44,7 +42,10 @@
   let panels = $state<HTMLElement>();
 
   const { nextProbe, server } = $derived(result);
-  const hasPatch = $derived(Object.keys(nextProbe?.patch ?? {}).length > 0);
+  // A usual loss is no fault, and the diagnosis has measured what it does.
+  const findings = $derived(
+    result.findings.filter(({ code, severity }) => code !== 'quantization-loss' || severity !== 'info'),
+  );
   const tokensDiffer = $derived(result.tokens.status === 'diverged');
   const limits = $derived(limitsOfMatch(result));
   const leadsUnexplained = $derived(result.unexplained.some((each) => isAt(result.firstDivergence, each)));
@@ -108,6 +109,7 @@
     {/each}
     {#if !leadsUnexplained}{@render unexplained()}{/if}
     {#if tokensDiffer}{@render tokens()}{/if}
+    {#if nextProbe}<NextStep probe={nextProbe} canRun={result.candidate.kind === 'model'} />{/if}
     {#if result.quality}<QualityPanel quality={result.quality} />{/if}
     {#if server}
       <RankedCauses ranking={server.ranking} />
@@ -126,27 +128,7 @@
     {/if}
     <Deferred>
       {#if !tokensDiffer && !server}{@render tokens()}{/if}
-      {#if nextProbe}
-        <Panel title="Next step">
-          {#snippet actions()}
-            {#if hasPatch}<CopyButton text={prettyJson(nextProbe.patch)} label="Copy the probe" />{/if}
-          {/snippet}
-          <p><Prose text={nextProbe.reason} /></p>
-          {#if hasPatch}<pre>{JSON.stringify(nextProbe.patch)}</pre>{/if}
-          {#if result.candidate.kind === 'model'}
-            <div class="row">
-              <Button
-                icon={Crosshair}
-                disabled={diagnosisJob.running}
-                onclick={() => changePatchAndRun(nextProbe.patch)}
-              >
-                Run this probe
-              </Button>
-            </div>
-          {/if}
-        </Panel>
-      {/if}
-      <FindingList title="In the files" findings={result.findings} />
+      <FindingList title="In the files" {findings} />
       {#if turnsOnHeadroom(result)}<HeadroomPanel headroom={result.headroom} />{/if}
       <Evidence {result} />
     </Deferred>

@@ -15,6 +15,7 @@
   let chosen = $derived(peaks.indexOf(Math.max(...peaks)));
   let start = $state(0);
   const answer = $derived(answers[chosen]);
+  const hasOtherChoices = $derived(answer?.tokens.some(({ preferred }) => preferred));
 </script>
 
 {#snippet probability(value: number | null, side: string)}
@@ -43,7 +44,7 @@
           <th class="number">Server</th>
           <th class="number">Reference</th>
           <th class="number">Error</th>
-          <th>Reference's choice</th>
+          {#if hasOtherChoices}<th>Reference's choice</th>{/if}
         </tr>
       </thead>
       <tbody>
@@ -54,19 +55,23 @@
             {@render probability(token.server, 'server')}
             {@render probability(token.reference, 'reference')}
             <td class={['number', { wrong: token.isWrong }]}>
-              {#if token.isWrong}<span role="img" aria-label="beyond the noise">×</span>{/if}
+              {#if token.isWrong}<span class="visually-hidden">Beyond the noise:</span>{/if}
               {nats(token.error)}
             </td>
-            <td class="token">
-              {#if token.preferred}
-                <bdi class="mono">{visibleText(token.preferred.text)}</bdi>
-                {percent(token.preferred.probability)}
-              {/if}
-            </td>
+            {#if hasOtherChoices}<td class="token">
+                {#if token.preferred}
+                  <bdi class="mono">{visibleText(token.preferred.text)}</bdi>
+                  {percent(token.preferred.probability)}
+                {/if}
+              </td>{/if}
           </tr>
         {/each}
       </tbody>
     </table>
+    <p class="muted small">
+      Errors are in nats, over all the likely tokens that the server gave for that position. Those in bold red are
+      beyond the noise.
+    </p>
     <Pager bind:first={start} pageSize={PAGE} total={answer.tokens.length} />
   </Panel>
 {/if}
@@ -81,7 +86,9 @@
   }
 
   .wrong {
+    position: relative;
     color: var(--bad);
+    font-weight: 600;
   }
 
   .bar {

@@ -10,10 +10,10 @@
 </script>
 
 {#if ranking.length > 0}
-  <Panel title="Ranked causes" note="The best were tested on tokens that no fit had seen." flush>
+  <Panel title="Ranked causes" note="The error that is left with each one patched into the reference." flush>
     <table>
       <thead>
-        <tr><th>Cause</th><th class="number">Error left, with the noise</th><th class="number">Unseen, in nats</th></tr>
+        <tr><th>Cause</th><th class="number">Share left</th><th class="number">On a fresh prompt</th></tr>
       </thead>
       <tbody>
         {#each ranking as { id, explanation, left, freshError, confirmed }, index (index)}
@@ -24,7 +24,7 @@
               <p class="muted small"><Prose text={explanation} /></p>
             </td>
             <td class="number">{percent(left)}</td>
-            <td class="number">{freshError === null ? 'not tested' : nats(freshError)}</td>
+            <td class="number">{freshError === null ? 'not tested' : `${nats(freshError)} nats`}</td>
           </tr>
         {/each}
       </tbody>
