@@ -15,9 +15,11 @@ import { chooseFile } from './investigation-page.ts';
 test('a result leads to its heads and its cause, and is exported with no investigation', async () => {
   const { page, host, consoleProblems } = await openWorkbench();
   const press = (name: string | RegExp) => page.getByRole('button', { name, exact: true }).first().click();
+  const shownRuns: (string | undefined)[] = [];
   const show = async (request: Partial<DiagnosisRequest>) => {
     const { runId } = await runDiagnosis({ candidate: 'demo', reference: 'demo', engine: 'cpu', ...request });
     await page.goto(`${host.url}#/diagnosis?run=${runId}`);
+    shownRuns.push(runId);
   };
   const look = async (name: string) => {
     await saveScreenshots(page, name);
@@ -59,6 +61,7 @@ test('a result leads to its heads and its cause, and is exported with no investi
   await showHeads(/^q_post_rope in layer 0/);
   await page.getByLabel('Head size').selectOption('64');
   await expectPage(page.getByRole('dialog')).toContainText('Reference, RMS');
+  await expectPage(page.getByRole('dialog')).not.toContainText('Replayed');
   await look('result-two-traces');
   await page.keyboard.press('Escape');
 
@@ -67,6 +70,13 @@ test('a result leads to its heads and its cause, and is exported with no investi
   await press(/^sampling: first divergence/);
   await expectPage(page.locator(':focus')).toContainText('repetition-penalty');
   await expectPage(page.getByRole('dialog')).toHaveCount(0);
+
+  await page.goto(`${host.url}#/history?run=${shownRuns[0]}&against=${shownRuns[2]}`);
+  await expectPage(page.getByRole('row', { name: 'causes.0.id gqa-mapping repetition-penalty' })).toBeVisible();
+  await expectPage(page.getByRole('main')).not.toContainText('coverage.');
+  await saveScreenshots(page, 'result-comparison');
+  await page.getByLabel('differences in the results').check();
+  await expectPage(page.getByRole('main')).toContainText('coverage.');
 
   const { runId } = await recordCheck({ path: 'demo' });
   await page.goto(`${host.url}#/library?run=${runId}`);

@@ -19,14 +19,17 @@
       original: monaco.createModel(original, language),
       modified: monaco.createModel(modified, language),
     };
-    const view = monaco.editor.createDiffEditor(element, {
+    const options = {
       ...monaco.editorOptions(),
       readOnly: true,
       renderOverviewRuler: false,
-    });
+      originalAriaLabel: `${label}: before`,
+      modifiedAriaLabel: `${label}: after`,
+    };
+    const view = monaco.editor.createDiffEditor(element, options);
     view.setModel(models);
-    // Monaco drops labels that are given when the editor is made.
-    view.updateOptions({ originalAriaLabel: `${label}: before`, modifiedAriaLabel: `${label}: after` });
+    // Monaco drops the labels as it makes its two editors, so it is given them again.
+    view.updateOptions(options);
     return () => {
       view.dispose();
       models.original.dispose();

@@ -1,4 +1,5 @@
 <script lang="ts">
+  import { DIAGNOSIS_RUN } from '../../../core/diagnosis/result.ts';
   import { comparisonBlocks } from '../../../core/investigation/report/blocks.ts';
   import ErrorNotice from '../../components/ErrorNotice.svelte';
   import { api } from '../../host/api.ts';
@@ -9,7 +10,22 @@
   const { left, right }: { left: string; right: string } = $props();
 
   const MOST_ROWS = 400;
+  /** What a diagnosis or a check concluded. Its other keys are for scripts. */
+  const CONCLUSION = /^(verdict|summary|classification|(causes|findings)\.\d+\.(id|explanation|message))$/;
+
   const comparison = new Live(() => api.history.compare(left, right));
+  let showsAll = $state(false);
+
+  const differences = $derived(comparison.value?.result ?? []);
+  const conclusions = $derived(differences.filter(({ key }) => CONCLUSION.test(key)));
+  const canAbridge = $derived(
+    [comparison.value?.left, comparison.value?.right].every(
+      (run) => run?.kind === DIAGNOSIS_RUN || run?.kind === 'check',
+    ) &&
+      conclusions.length > 0 &&
+      conclusions.length < differences.length,
+  );
+  const result = $derived(canAbridge && !showsAll ? conclusions : differences);
 </script>
 
 <ErrorNotice error={comparison.error} />
@@ -18,9 +34,20 @@
     <div class="row">
       <h2>{name}</h2>
       <RunBadge {run} />
-      <span class="grow truncate" title={run.title}>{run.title}</span>
+      <p class="title">{run.title}</p>
       <code class="muted">{run.id}</code>
     </div>
   {/each}
-  <Blocks blocks={comparisonBlocks(comparison.value, ['A', 'B'], MOST_ROWS)} />
+  {#if canAbridge}
+    <label>
+      <input type="checkbox" bind:checked={showsAll} /> Show all {differences.length} differences in the results
+    </label>
+  {/if}
+  <Blocks blocks={comparisonBlocks({ ...comparison.value, result }, ['A', 'B'], MOST_ROWS)} />
 {/if}
+
+<style>
+  .title {
+    flex: 1 1 160px;
+  }
+</style>

@@ -5,6 +5,7 @@
   import { formatNumber } from '../../../core/wording.ts';
   import Notice from '../../components/Notice.svelte';
   import Panel from '../../components/Panel.svelte';
+  import Prose from '../../components/Prose.svelte';
 
   /** `stale`: whether the kernel or its inputs have changed since. */
   const { result, stale }: { result: LabResult; stale: boolean } = $props();
@@ -21,7 +22,7 @@
 
 {#if firstFailure}
   <Notice prominent role="status" tone="bad" title="It differs from the CPU at {firstFailure.name}">
-    {firstFailure.problem}
+    <Prose text={firstFailure.problem ?? ''} />
   </Notice>
 {:else}
   <Notice prominent role="status" tone={stale ? 'neutral' : 'good'} title="It agrees with the CPU">

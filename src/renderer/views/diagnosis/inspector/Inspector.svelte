@@ -87,13 +87,14 @@
     <span class="grow muted">
       {describeStageErrors(stage)}
     </span>
-    <label class="row">
-      Reference
-      <select bind:value={against}>
-        <option value="expected">Replayed from the candidate's input</option>
-        <option value="reference">Its own run</option>
-      </select>
-    </label>
+    <!-- Where neither side has a model, nothing is replayed. -->
+    {#if result.shape}<label class="row">
+        Reference
+        <select bind:value={against}>
+          <option value="expected">Replayed from the candidate's input</option>
+          <option value="reference">Its own run</option>
+        </select>
+      </label>{/if}
   </div>
   <div class="content stack">
     {#if stage.status === 'not-recorded'}

@@ -16,6 +16,12 @@
   let hovered = $state<number | null>(null);
 
   const plotted = $derived(stages.filter(({ error, totalError }) => error !== null || totalError !== null));
+  // Without a replay, the two errors are one.
+  const note = $derived(
+    plotted.some(({ error, totalError }) => error !== null && error !== totalError)
+      ? "Only a stage's own error is held to the tolerance, not the accumulated one."
+      : 'A stage diverges where its error passes its tolerance.',
+  );
   const x = $derived(scaleLinear([-0.5, plotted.length - 0.5], plotRange(width)));
   const exponents = $derived.by(() => {
     const values = plotted.flatMap(({ error, totalError, allowance }) => [error, totalError, allowance]);
@@ -67,7 +73,7 @@
 </script>
 
 {#if plotted.length > 0}
-  <Panel title="Error by depth" note="Only a stage's own error is held to the tolerance, not the accumulated one.">
+  <Panel title="Error by depth" {note}>
     <!-- The map offers the same by keyboard. -->
     <PlotFrame
       aria-label="Each stage's own error and its distance from the reference's run, against its tolerance"
