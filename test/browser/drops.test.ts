@@ -99,7 +99,7 @@ test('loose shards are judged on what was given, and meet a manifest only on evi
   await expectPage(verdict(page)).toContainText('Waiting for its shards');
   await saveScreenshots(page, 'drop-bare-list');
   await press(page, /check shard_00001$/);
-  await expectPage(verdict(page)).toContainText(/Damaged: 1 error.*shard_00001\.bin/s);
+  await expectPage(verdict(page)).toContainText(/Damaged.*1 error.*shard_00001\.bin/s);
 
   const [first, , third] = filesOf(modelPath('qwen2')).filter((path) => path.endsWith('.safetensors'));
   await dropOn(heading(page), [first, third, textFile('README.md', '# A model')]);

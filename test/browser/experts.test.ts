@@ -21,6 +21,7 @@ test("the map has each layer's own boundaries, and a router's cell shows both si
 
   await show(fixture('faults', 'selection-bias.trace.safetensors'), familyPath('deepseek-v3'));
   await expectPage(page.getByRole('region', { name: 'Cause: router-bias' })).toContainText('Confirmed by replay');
+  await expectPage(page.getByRole('region', { name: 'Verdict' })).toContainText('at expert_weights in layer 1');
   await cell('expert_weights in layer 1').click();
   const inspector = page.getByRole('dialog', { name: 'layers.1.expert_weights' });
   await expectPage(inspector).toContainText(/Other experts for \d+ of 15 tokens/);

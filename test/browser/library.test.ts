@@ -31,7 +31,7 @@ test('dropped shards are verified, and the damaged one is named', async () => {
   const { page, consoleProblems } = await openWorkbench();
 
   await dropOnWindow(page, readdirSync(folder).map(inFolder));
-  await expectPage(page.getByText(/^Damaged: /)).toBeVisible();
+  await expectPage(page.getByRole('status').filter({ hasText: /Damaged.*Found \d+ error/s })).toBeVisible();
   await expectPage(panel(page, 'Findings')).toContainText('shard_00002.bin does not match the hash in manifest.json');
   await expectPage(tile(page, 'shard_00002.bin')).toContainText('damaged');
   await expectPage(tile(page, 'shard_00001.bin')).toContainText('hash verified');

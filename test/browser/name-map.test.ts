@@ -56,6 +56,9 @@ test('a tensor that is not placed forbids a match until it is left out, and a ty
   await page.getByLabel('Boundary of odd').fill('layers.1.ffn_output');
   await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('odd, b1_res');
   await expectPage(page.getByRole('button', { name: 'Use this map' })).toBeDisabled();
+  await page.getByLabel('Boundary of odd').fill('final_norm');
+  await expectPage(page.getByRole('row', { name: /^odd/ })).toContainText('It is 7 wide, and final_norm is 256 wide');
+  await expectPage(page.getByRole('dialog').getByRole('alert')).toContainText('Change or clear odd');
   await page.getByText('Paste or write a map').click();
   await saveScreenshots(page, 'name-map-conflict');
   await page.getByLabel('Name map, as JSON').fill('{"b{N}_res": "layers.{N}.layer_output", "odd": null}');

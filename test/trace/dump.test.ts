@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { writeSafetensors } from '../../src/core/formats/safetensors/write.ts';
+import { misplacement } from '../../src/core/importers/dump/check-map.ts';
 import { importTrace, proposeNameMap, type ImportOptions } from '../../src/core/importers/import-trace.ts';
 import { locate } from '../../src/main/files/disk.ts';
 import { openModel } from '../../src/main/models/resolve.ts';
@@ -162,10 +163,11 @@ test('the proposal says where a name map cannot be right, before any run', async
   const padded = { shape: [T, vocabSize + 8], data: new Float32Array(T * (vocabSize + 8)) };
   const dump = await locate(npyFolder({ ...renamed(steps), e: padded }));
   async function problemsOf(nameMap: object) {
-    const { tensors, map } = (await proposeNameMap(dump, { model, nameMap: { ...steps, ...nameMap } }))!;
-    const wrong = tensors.filter(({ isSure }) => !isSure);
-    expect(wrong.filter(({ name }) => name in map)).toEqual([]);
-    return wrong.map(({ name, reason }) => `${name}: ${reason}`);
+    const { tensors, limits } = (await proposeNameMap(dump, { model, nameMap: { ...steps, ...nameMap } }))!;
+    return tensors.flatMap((tensor) => {
+      const problem = tensor.placement && misplacement(tensor, tensor.placement, limits);
+      return problem ? `${tensor.name}: ${problem}` : [];
+    });
   }
   expect(await problemsOf({})).toEqual([]);
   const nameMap = {
@@ -176,10 +178,10 @@ test('the proposal says where a name map cannot be right, before any run', async
     e: null,
   };
   expect(await problemsOf(nameMap)).toEqual([
-    expect.stringMatching(/^a: .* it is 128 wide, and layers.0.ffn_output is 256 wide/),
-    expect.stringMatching(/^b: .* has 3 layers/),
+    expect.stringMatching(/^a: It is 128 wide, and layers.0.ffn_output is 256 wide/),
+    expect.stringMatching(/^b: .* has only 3 layers/),
     expect.stringMatching(/^c: .* does not fit final_norm/),
-    expect.stringMatching(/^d: .* it is 128 wide, and logits is/),
+    expect.stringMatching(/^d: It is 128 wide, and logits is/),
   ]);
 });
 

@@ -1,7 +1,7 @@
 import type { KernelsConfig } from '../config/kernels.ts';
 import type { DiagnosisRequest, DiagnosisResult, TraceRole } from '../diagnosis/result.ts';
 import type { SharedLocation } from '../formats/remote-folder.ts';
-import type { NameMapProposal } from '../importers/dump/propose.ts';
+import type { SizedProposal } from '../importers/dump/sized-proposal.ts';
 import type { ExpertChoices, Inspection, TopLogits } from '../inspection/inspection.ts';
 import type { ModelPatch } from '../model/patch/schema.ts';
 import type { ReduceRequest, ReduceResult } from '../reduce/request.ts';
@@ -58,7 +58,7 @@ export interface DiagnosisApi {
   /** Writes a reproducer of a saved run. */
   reduce(request: ReduceRequest, task: Task): Promise<ReduceResult>;
   /** For the request's candidate, which must be a dump with the user's own tensor names. */
-  proposeNameMap(request: DiagnosisRequest, task: Task): Promise<NameMapProposal>;
+  proposeNameMap(request: DiagnosisRequest, task: Task): Promise<SizedProposal>;
   suggestReferences(candidate: string): Promise<SuggestedReference[]>;
   /** Makes a Python with Transformers in the data folder. */
   setUpPython(torch: TorchBuild, task: Task): Promise<{ program: string }>;

@@ -11,9 +11,9 @@ export function relativeError(error: number | null): string {
   return `${Number((100 * error).toPrecision(error < 1 ? 2 : 3)).toLocaleString('en-US')}%`;
 }
 
-/** "q_post_rope in layer 0", "logits". */
-export function place({ boundary, layer }: { boundary: string; layer: number | null }): string {
-  return layer === null ? boundary : `${boundary} in layer ${layer}`;
+/** "q_post_rope in layer 0", "logits": the cell of the map. */
+export function place({ layer, ...at }: { step?: string; boundary: string; layer: number | null }): string {
+  return layer === null ? cellOf(at) : `${cellOf(at)} in layer ${layer}`;
 }
 
 export function placeOfStage({ step, layer }: { step: string; layer: number | null }): string {
@@ -28,8 +28,4 @@ export function openGaps({ gaps, summary }: Pick<DiagnosisResult, 'gaps' | 'summ
 /** The boundary whose cell of the map shows a stage, or a divergence. A finer step has no cell of its own. */
 export function cellOf({ step, boundary }: { step?: string; boundary: string }): string {
   return step !== undefined && isBoundary(step) ? step : boundary;
-}
-
-export function storedGaps({ gaps }: DiagnosisResult): Gap[] {
-  return gaps;
 }

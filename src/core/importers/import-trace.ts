@@ -14,7 +14,8 @@ import { importDopplerJson } from './doppler/import-json.ts';
 import { proposeForDump, rowsOfDump, type DumpRow } from './dump/import-dump.ts';
 import { parseNameMap } from './dump/name-map.ts';
 import { openDump, type Dump } from './dump/open-dump.ts';
-import type { NameMapProposal, ProposalOptions } from './dump/propose.ts';
+import type { ProposalOptions } from './dump/propose.ts';
+import type { SizedProposal } from './dump/sized-proposal.ts';
 import { importLlamaCppLog } from './llama-cpp/import-log.ts';
 import { looksLikeTensorLog } from './llama-cpp/parse-log.ts';
 import { importSavedLogits, savedLogitsStems, stemOfSavedLogits } from './llama-cpp/saved-logits.ts';
@@ -94,7 +95,7 @@ export async function proposeNameMap(
   location: ArtifactLocation,
   options: ImportOptions = {},
   task: Task = {},
-): Promise<NameMapProposal | null> {
+): Promise<SizedProposal | null> {
   const dump = await openDump(location);
   return dump && proposeForDump(dump, checked(options), task);
 }

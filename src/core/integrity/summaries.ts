@@ -5,9 +5,9 @@ import type { CheckResult, ConversionStatus } from './check-result.ts';
 
 const CONDITIONS: Record<keyof ConversionStatus, string> = {
   exited: 'Converter finished',
-  manifest: 'Manifest',
-  shards: 'Shards',
-  report: 'Report',
+  manifest: 'Manifest written',
+  shards: 'Shards whole',
+  report: 'Report valid',
   complete: 'Complete',
 };
 

@@ -1,6 +1,6 @@
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
-import type { NameMapProposal } from '../../core/importers/dump/propose.ts';
+import type { SizedProposal } from '../../core/importers/dump/sized-proposal.ts';
 import { areTwinDumps, proposeNameMap } from '../../core/importers/import-trace.ts';
 import type { Task } from '../../core/task.ts';
 import { locateSide } from '../diagnosis/open-side.ts';
@@ -8,7 +8,7 @@ import { locate } from '../files/disk.ts';
 import { notDownloaded, openModel } from '../models/resolve.ts';
 
 /** The placement that a diagnosis of the same request would make, for the first of its sides that is a dump. */
-export async function proposeNameMapFor(request: DiagnosisRequest, task: Task): Promise<NameMapProposal> {
+export async function proposeNameMapFor(request: DiagnosisRequest, task: Task): Promise<SizedProposal> {
   const { candidate, model: loaded, reference, prompt, nameMap } = request;
   // A reference that is fetched by range is not downloaded for this, so the tensors are then placed by their names.
   const staysOnHub = request.layers !== undefined && (await notDownloaded(reference)) !== null;

@@ -1,61 +1,50 @@
-// What a diagnosis would refuse in a name map, said of each tensor before anything is run.
+// What a diagnosis would refuse in a name map. It needs only plain facts, so the editor can say it as the user types.
 import { formatShape } from '../../formats/shape.ts';
-import type { Model } from '../../model/model.ts';
 import { parseStepName } from '../../trace/boundaries.ts';
 import { count, formatSetting } from '../../wording.ts';
-import { guessTokenCount, layoutOf, type RowLayout, type RowsArray } from './layout.ts';
 import type { Placement } from './name-map.ts';
-import type { NameMapProposal, ProposalOptions } from './propose.ts';
-import { statedPlacements, type DumpSequence } from './sequences.ts';
 
-/** Null where the array's rows are not those of some of the tokens. */
-export function layoutAt(array: RowsArray, placement: Placement, tokenCount: number): RowLayout | null {
-  const layout = layoutOf(array, tokenCount);
-  return layout && (array.firstRow ?? placement.firstRow ?? 0) + layout.rowCount <= tokenCount ? layout : null;
+export interface SizedTensor {
+  dtype: string;
+  shape: number[];
+  /** Null where it holds no rows of floats for the tokens. Absent where its tokens cannot be told. */
+  rows?: { rowCount: number; width: number; firstRow?: number } | null;
 }
 
-export function describeMisfit({ dtype, shape }: RowsArray, { step }: Placement, tokenCount: number): string {
-  return `${dtype} ${formatShape(shape)}, which does not fit ${step} for ${tokenCount} tokens`;
-}
-
-/** A tensor that cannot be what the map says is left unplaced, with the reason. */
-export async function withMapChecked(
-  proposal: NameMapProposal,
-  { arrays, tokens, withheld = [] }: DumpSequence,
-  { model, nameMap }: ProposalOptions,
-): Promise<NameMapProposal> {
-  const tokenCount = tokens?.length ?? guessTokenCount(arrays);
-  const stated = statedPlacements(arrays, nameMap);
-  const problems = new Map<string, string>();
-  for (const array of arrays) {
-    const placement = stated.get(array.name);
-    if (!placement || placement.step === 'tokens' || withheld.includes(array.name)) continue;
-    const layout = layoutAt(array, placement, tokenCount);
-    const problem = layout
-      ? model && (await problemInModel(model, placement.step, layout.width))
-      : `it is ${describeMisfit(array, placement, tokenCount)}`;
-    if (problem) problems.set(array.name, `The name map is wrong: ${problem}.`);
-  }
-  return {
-    map: Object.fromEntries(Object.entries(proposal.map).filter(([name]) => !problems.has(name))),
-    tensors: proposal.tensors.map((tensor) => {
-      const reason = problems.get(tensor.name);
-      return reason ? { ...tensor, placement: null, isSure: false, reason } : tensor;
-    }),
+export interface MapLimits {
+  tokenCount: number;
+  model?: {
+    name: string;
+    layerCount: number;
+    /** By step. */
+    widths: Record<string, number>;
+    /** Logits may have more or less padding than the model. */
+    fewestLogits: number;
   };
 }
 
-async function problemInModel(model: Model, step: string, width: number): Promise<string | null> {
-  const { layerCount, stages } = model.spec;
-  if ((parseStepName(step)?.layer ?? 0) >= layerCount) {
-    return `it is given as ${step}, and ${model.name} has ${count(layerCount, 'layer')}`;
+export function fitsTokens({ rows }: SizedTensor, placement: Placement, tokenCount: number): boolean {
+  return !!rows && (rows.firstRow ?? placement.firstRow ?? 0) + rows.rowCount <= tokenCount;
+}
+
+export function describeMisfit({ dtype, shape }: SizedTensor, { step }: Placement, tokenCount: number): string {
+  return `${dtype} ${formatShape(shape)}, which does not fit ${step} for ${tokenCount} tokens`;
+}
+
+/** Why the tensor cannot be what the placement says; null where it may be. */
+export function misplacement(tensor: SizedTensor, placement: Placement, limits: MapLimits): string | null {
+  const { step } = placement;
+  const { tokenCount, model } = limits;
+  if (step === '' || step === 'tokens' || tensor.rows === undefined) return null;
+  if (!tensor.rows || !fitsTokens(tensor, placement, tokenCount)) {
+    return `It is ${describeMisfit(tensor, placement, tokenCount)}.`;
   }
-  const wanted = stages.find(({ name }) => name === step)?.width ?? width;
-  if (width === wanted) return null;
-  if (step === 'logits') {
-    // They may have more or less padding than the model.
-    const tokenizer = await model.tokenizer().catch(() => null);
-    if (width >= Math.min(tokenizer?.size ?? wanted, wanted)) return null;
+  if (!model) return null;
+  if ((parseStepName(step)?.layer ?? 0) >= model.layerCount) {
+    return `${model.name} has only ${count(model.layerCount, 'layer')}, counted from 0.`;
   }
-  return `it is ${formatSetting(width)} wide, and ${step} is ${formatSetting(wanted)} wide in ${model.name}`;
+  const { width } = tensor.rows;
+  const wanted = Object.hasOwn(model.widths, step) ? model.widths[step] : width;
+  if (width === wanted || (step === 'logits' && width >= model.fewestLogits)) return null;
+  return `It is ${formatSetting(width)} wide, and ${step} is ${formatSetting(wanted)} wide in ${model.name}.`;
 }

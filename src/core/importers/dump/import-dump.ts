@@ -9,7 +9,7 @@ import { listSome } from '../../wording.ts';
 import { guessKvPrecision } from '../doppler/kv-precision.ts';
 import { dopplerNameMap } from '../doppler/npy-names.ts';
 import { isQueryOrKey, nameProjections, unpair } from '../recordings.ts';
-import { describeMisfit, layoutAt, withMapChecked } from './check-map.ts';
+import { describeMisfit, fitsTokens } from './check-map.ts';
 import { guessTokenCount, layoutOf, recordingOf, type RowsArray } from './layout.ts';
 import { applyNameMap, invalidNameMap, unusedKeys, type NameMap, type Placement } from './name-map.ts';
 import type { Dump } from './open-dump.ts';
@@ -17,6 +17,7 @@ import { settlePadding } from './padding.ts';
 import { unknownRowsGap } from './partial-rows.ts';
 import { propose, type NameMapProposal, type ProposalOptions, type ProposedTensor } from './propose.ts';
 import { sequencesOf, type DumpSequence } from './sequences.ts';
+import { sizeOf, withSizes, type SizedProposal } from './sized-proposal.ts';
 
 /** One sequence of a dump, not yet read. */
 export interface DumpRow {
@@ -27,10 +28,10 @@ export interface DumpRow {
 /** The array that holds each step. */
 type Placed = Map<string, { array: RowsArray; placement: Placement }>;
 
-export async function proposeForDump(dump: Dump, options: ProposalOptions, task: Task): Promise<NameMapProposal> {
+export async function proposeForDump(dump: Dump, options: ProposalOptions, task: Task): Promise<SizedProposal> {
   const longest = longestOf(await sequencesOf(dump, options.nameMap), dump);
   const settled = await settlePadding(longest, options, task);
-  return withMapChecked(await propose(settled, options, task), settled, options);
+  return withSizes(await propose(settled, options, task), settled, options.model);
 }
 
 /** The rows of a batch share one placement. It is made on the longest, which has the least padding to go wrong on. */
@@ -170,8 +171,10 @@ async function readRecording(
 ): Promise<DenseRecording> {
   const { step, pairing } = placement;
   const firstRow = array.firstRow ?? placement.firstRow;
-  const layout = layoutAt(array, placement, tokenCount);
-  if (!layout) throw invalidNameMap(`"${array.name}" is ${describeMisfit(array, placement, tokenCount)}`);
+  const layout = layoutOf(array, tokenCount);
+  if (!layout || !fitsTokens(sizeOf(array, tokenCount), placement, tokenCount)) {
+    throw invalidNameMap(`"${array.name}" is ${describeMisfit(array, placement, tokenCount)}`);
+  }
   const isLastRow = firstRow === undefined && layout.rowCount === 1 && tokenCount > 1;
   if (isLastRow) {
     addNote(trace, "A tensor of one row was taken as the last token's. A name map's firstRow can say otherwise.");

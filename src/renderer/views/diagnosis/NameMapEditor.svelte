@@ -3,9 +3,11 @@
   import { onMount } from 'svelte';
   import { parseJson } from '../../../core/formats/read-json.ts';
   import { LAYER_STEPS, stepName } from '../../../core/trace/boundaries.ts';
+  import { misplacement, type MapLimits } from '../../../core/importers/dump/check-map.ts';
   import { findRivals, mapOfEdits, PAIRED_STEP } from '../../../core/importers/dump/name-map-edits.ts';
   import { applyNameMap, parseNameMap, type NameMap, type Placement } from '../../../core/importers/dump/name-map.ts';
   import type { ProposedTensor } from '../../../core/importers/dump/propose.ts';
+  import type { SizedProposal } from '../../../core/importers/dump/sized-proposal.ts';
   import { count, listSome } from '../../../core/wording.ts';
   import Badge from '../../components/Badge.svelte';
   import Button from '../../components/Button.svelte';
@@ -33,7 +35,8 @@
     text: session.draft.nameMap ? prettyJson(session.draft.nameMap) : '',
     edits: {} as Record<string, Placement>,
   });
-  let tensors = $state.raw<ProposedTensor[]>([]);
+  let tensors = $state.raw<SizedProposal['tensors']>([]);
+  let limits = $state.raw<MapLimits>({ tokenCount: 0 });
   let filter = $state('');
   let shownCount = $state(PAGE);
   let error = $state<unknown>(null);
@@ -54,6 +57,12 @@
   const stated = $derived(applyNameMap(map, names));
   const unplaced = $derived(tensors.filter(({ name, isSure }) => !isSure && !stated.has(name)));
   const rivals = $derived(findRivals(new Map(tensors.map((tensor) => [tensor.name, placementOf(tensor).step]))));
+  /** Why each tensor that the user has placed wrongly cannot be there. */
+  const misfits = $derived.by(() => {
+    const placed = tensors.filter(({ name }) => stated.has(name));
+    const problems = placed.map((tensor) => [tensor.name, misplacement(tensor, placementOf(tensor), limits)] as const);
+    return new Map(problems.filter(([, problem]) => problem !== null));
+  });
   /** With Faultline's own placements written out. */
   const wholeMap = $derived.by(() => {
     const inferred = tensors.filter(({ name, isSure, placement }) => isSure && placement && !stated.has(name));
@@ -110,6 +119,7 @@
     await job.run('Matching tensors to boundaries', async (task) => {
       const request = { ...requestOf($state.snapshot(session.draft)), nameMap: written };
       const proposal = await api.diagnosis.proposeNameMap(request, task);
+      limits = proposal.limits;
       // Those that need the user come first.
       tensors = proposal.tensors.toSorted((a, b) => Number(a.isSure) - Number(b.isSure));
     });
@@ -162,7 +172,7 @@
       <p class="grow muted">
         {#if unplaced.length > 0}
           {count(unplaced.length, 'tensor')} not placed. Until each has a boundary or is left out, the run cannot match.
-        {:else}
+        {:else if misfits.size === 0 && rivals.size === 0}
           Every tensor is accounted for. Clear a boundary to leave its tensor out.
         {/if}
       </p>
@@ -201,13 +211,15 @@
             <td class="small">
               {#if rivals.has(name)}
                 <Badge tone="bad">also {listSome(rivals.get(name) ?? [])}</Badge>
+              {:else if misfits.has(name)}
+                <Badge tone="bad">does not fit</Badge>
               {:else if isUnplaced}
                 <Badge tone="warn">not placed</Badge>
               {:else if isInferred && step === placement?.step}
                 <Badge>inferred</Badge>
               {/if}
               {#if placement && isOverruled}<span class="muted">Faultline suggests {placement.step}.</span>{/if}
-              <span class="muted">{reason}</span>
+              <span class="muted">{misfits.get(name) ?? reason}</span>
               {#if placement && isOverruled}
                 <Button variant="quiet" onclick={() => edit(tensor, placement)}>Use {placement.step}</Button>
               {/if}
@@ -232,6 +244,10 @@
       {#if rivals.size > 0}
         <Notice tone="bad" role="alert">
           A boundary takes one tensor. Change or clear one of {listSome([...rivals.keys()])}.
+        </Notice>
+      {:else if misfits.size > 0}
+        <Notice tone="bad" role="alert">
+          A tensor must fit its boundary. Change or clear {listSome([...misfits.keys()])}.
         </Notice>
       {/if}
     </div>

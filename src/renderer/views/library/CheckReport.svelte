@@ -2,7 +2,6 @@
   import type { Snippet } from 'svelte';
   import { describeAbridging } from '../../../core/integrity/abridge.ts';
   import type { CheckResult } from '../../../core/integrity/check-result.ts';
-  import { errorsIn } from '../../../core/formats/finding.ts';
   import {
     describeContents,
     describeHashes,
@@ -10,7 +9,6 @@
     findingsBeyond,
   } from '../../../core/integrity/summaries.ts';
   import { checkSummary } from '../../../core/integrity/verdict.ts';
-  import { count } from '../../../core/wording.ts';
   import Facts from '../../components/Facts.svelte';
   import FindingList from '../../components/FindingList.svelte';
   import Notice from '../../components/Notice.svelte';
@@ -30,12 +28,11 @@
 
   const { result, stale = false, actions }: Props = $props();
 
-  const errors = $derived(result.totals?.errors ?? errorsIn(result.findings).length);
   const abridging = $derived(describeAbridging(result));
   const summary = $derived(checkSummary(result));
   const isConversion = $derived(result.conversion.report !== null || result.conversion.exited !== null);
   const title = $derived.by(() => {
-    if (errors > 0) return `Damaged: ${count(errors, 'error')}`;
+    if (result.verdict === 'damaged') return 'Damaged';
     if (result.verdict === 'inconclusive') return 'Inconclusive';
     if (result.notGiven?.length) {
       return `Intact: ${result.shards.length} of ${result.shards.length + result.notGiven.length} shards`;

@@ -1,6 +1,6 @@
 <script lang="ts">
   import type { DiagnosisResult, StageResult } from '../../../../core/diagnosis/result.ts';
-  import { openGaps, storedGaps } from '../../../../core/diagnosis/labels.ts';
+  import { openGaps } from '../../../../core/diagnosis/labels.ts';
   import {
     describeBadCapture,
     describeErrorSize,
@@ -85,7 +85,7 @@
     prominent
     tone={stale ? 'neutral' : toneOf(result.verdict)}
     title="{stale ? 'Was: ' : ''}{VERDICT_WORDS[result.verdict]}"
-    actions={storedGaps(result).some(({ next }) => next.includes('name map')) ? mapNames : undefined}
+    actions={result.gaps.some(({ next }) => next.includes('name map')) ? mapNames : undefined}
   >
     <Prose text={result.summary} />
     {#if limits.length > 0}<p>Not checked: <Prose text={limits.join(' ')} /></p>{/if}
