@@ -76,7 +76,7 @@ test.each([
 ])('%s is cut down to one layer, keeps the pieces of the prompt, and still fails', async (_, candidate, name) => {
   const runtimeConfig = { model: { rope: { pairing: 'adjacent' } } };
   const { out, result } = await reduced({ candidate, reference: 'demo', ...SHORT, runtimeConfig }, true);
-  expect(result.model).toMatchObject({ name, layers: [0] });
+  expect(result.model).toMatchObject({ name, reference: null, layers: [0] });
   expect(result.model!.bytes).toBeLessThan(result.model!.originalBytes / 2);
 
   const path = join(out, name);
@@ -89,13 +89,16 @@ test.each([
   expect(statSync(join(out, 'check.py')).size).toBeGreaterThan(0);
 });
 
-test('a fault in the files is not laid on the runtime', async () => {
+test('a fault in the files is not laid on the runtime, and comes with the reference that shows it', async () => {
   const candidate = await editedModel('llama', (tensors) => {
     tensors.get('model.layers.0.input_layernorm.weight')!.data.fill(1);
   });
-  const { out } = await reduced({ candidate, reference: modelPath('llama'), ...SHORT });
-  const [title] = readFileSync(join(out, 'README.md'), 'utf8').split('\n');
-  expect(title).toContain(`${basename(candidate)}: wrong values at`);
+  const { out } = await reduced({ candidate, reference: modelPath('llama'), ...SHORT }, true);
+  const readme = readFileSync(join(out, 'README.md'), 'utf8');
+  expect(readme.split('\n')[0]).toContain(`${basename(candidate)}: wrong values at`);
+  expect(readme).toContain('faultline diagnose model --reference reference --engine cpu --prompt');
+  const again = await diagnosisOf({ candidate: join(out, 'model'), reference: join(out, 'reference'), ...SHORT });
+  expect(again).toMatchObject({ classification: 'artifact', firstDivergence: { layer: 0, boundary: 'input_norm' } });
 });
 
 test('layers are added until the fault shows again', async () => {

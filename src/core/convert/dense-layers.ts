@@ -13,7 +13,7 @@ export function requireWrittenFamily({ name, spec: { family } }: Model): void {
   if (WRITTEN_FAMILIES.includes(family)) return;
   const message =
     `${name} is a ${family} model, and Faultline converts only ${list(WRITTEN_FAMILIES)}. ` +
-    "Use llama.cpp's convert_hf_to_gguf.py, and check its file with --against.";
+    "Use llama.cpp's convert_hf_to_gguf.py, and compare the file that it writes with this model (--against).";
   throw new FaultlineError('unsupported-architecture', message, { architecture: family });
 }
 

@@ -23,12 +23,17 @@ export interface Story extends Pick<FailedRun, 'result' | 'wrong' | 'cause'> {
 /** A longer patch, such as a list of corrupt values, tells a reader nothing. */
 const LONGEST_PATCH = 1000;
 
+const ABOUT_FILES =
+  "The fault is in the model's files, and the weights and settings here are the reference's. To test a new " +
+  'conversion, run these operations with its own.';
+
 export function writeReadme(story: Story, reproducer: Reproducer): string {
   const { result, wrong, command } = story;
   const { candidate, reference, tokens, firstDivergence } = result;
   const generated = tokens.generated.map((token) => token.text).join('');
   const qualifier = firstDivergence?.atOrBefore ? 'at or before' : 'at';
-  const culprit = result.classification === 'artifact' ? candidate.name : candidate.runtime;
+  const isInFiles = result.classification === 'artifact';
+  const culprit = isInFiles ? candidate.name : candidate.runtime;
   return toMarkdown({
     title: `${culprit}: wrong values ${qualifier} ${placeOfStage(wrong)}`,
     subtitle: result.summary,
@@ -53,7 +58,7 @@ export function writeReadme(story: Story, reproducer: Reproducer): string {
         list([...result.evidence, ...result.gaps.map(({ what }) => what)]),
       ),
       ...section('Cause', story.cause ? causeBlocks(story.cause) : patternBlocks(story)),
-      ...section('Reproducer', reproducerBlocks(reproducer)),
+      ...section('Reproducer', text(isInFiles && ABOUT_FILES), reproducerBlocks(reproducer)),
       ...section('Cut-down model', modelBlocks(story)),
     ],
   });
@@ -135,6 +140,7 @@ function modelBlocks({ cut }: Story): ReportBlock[] {
       `${cut.name} (${formatBytes(cut.bytes)}, from ${formatBytes(cut.originalBytes)}) keeps ${kept}, ` +
         'so its text means nothing. The runtime was run on it, and fails in the same way.',
     ),
+    ...text(cut.reference !== null && `${cut.reference} is the reference, cut alike. The fault shows against it.`),
     ...text(cut.summary),
     ...code(formatCommand(cut.command), 'sh'),
   ];

@@ -15,6 +15,8 @@ export interface ReduceRequest {
 export interface CutDownModel {
   /** Of its file or folder, in `out`. */
   name: string;
+  /** The same of the reference, cut alike. It is written only for a fault in the files, which shows against nothing else. */
+  reference: string | null;
   bytes: number;
   originalBytes: number;
   /** The original's layers that it keeps. */

@@ -44,6 +44,9 @@ async function examineAgainst(
   const { examined, batch } = worst;
   const controlRun =
     control && (await examineControl(await shownRowOf(control, worst), controlSetting(worst.setting, examined)));
+  if (source?.path === candidate.path) {
+    examined.result.coverage.skipped.push("The candidate's files, since they are the reference too.");
+  }
   return {
     result: {
       ...examined.result,

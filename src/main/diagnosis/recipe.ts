@@ -46,7 +46,7 @@ export async function whatToKeep(
   if (traces.candidate.recordings.size === 0) return {};
   const { engine } = result.candidate;
   const recipe: Recipe = {
-    request: await pinned(request, result),
+    request: await pinned({ ...request, ...builtInText(request, result, traces.candidate) }, result),
     ranInWindow: hasWindow && engine === 'webgpu',
     checksums: checksumsOf(traces),
     traceBytes: Math.max(...TRACE_ROLES.map((role) => computedBytes(traces[role]))),
@@ -69,6 +69,16 @@ function checksumsOf(traces: RunTraces): Recipe['checksums'] {
     }
   }
   return checksums;
+}
+
+/** A later release may have another built-in prompt. */
+function builtInText(
+  { prompt }: DiagnosisRequest,
+  { candidate, reference }: DiagnosisResult,
+  { metadata }: Trace,
+): Pick<DiagnosisRequest, 'prompt' | 'promptTokens'> {
+  if (prompt !== undefined || reference.kind !== 'model' || candidate.engine === null) return {};
+  return { prompt: metadata.messages?.at(-1)?.content ?? metadata.prompt, promptTokens: undefined };
 }
 
 /** A control and a report change no tensor, so they are left out. */

@@ -42,16 +42,19 @@ export async function cutModel(stored: StoredRun, run: RuntimeRun | null, task: 
   const { layerCount, eosTokenIds } = reference.model.spec;
   const tokens = tokensToKeep(await reference.model.tokenizer(), [...candidate.tokens, ...eosTokenIds]);
 
+  const [name, sourceName] = [nameOf(original, 'model'), nameOf(source, 'reference')];
+  const isInFiles = stored.result.classification === 'artifact';
+
   let outcome = '';
   for (const layers of layerChoices(wrong.layer, layerCount)) {
     advance(task, { label: `Running ${numbered('layer', layers)} alone` });
     const cut = { layers, tokens, layerCount };
-    const files = await filesOf(original, cut);
+    const [files, trusted] = [await filesOf(original, name, cut), await filesOf(source, sourceName, cut)];
     const again = await withScratchFolder(async (folder) => {
-      const sides = {
-        candidate: await writeModel(original, files, join(folder, 'candidate')),
-        reference: await writeModel(source, await filesOf(source, cut), join(folder, 'reference')),
-      };
+      for (const [file, bytes] of [...files, ...trusted]) {
+        await writeUserFile(join(folder, file), bytes, { overwrite: false });
+      }
+      const sides = { candidate: join(folder, name), reference: join(folder, sourceName) };
       const trustRemoteCode = run.trustRemoteCode || request.trustRemoteCode;
       const asked = { ...run, ...sides, trustRemoteCode, referenceEngine: request.referenceEngine };
       return diagnose(asked, {}, task).then(({ result }) => result, keepRefusal);
@@ -60,7 +63,10 @@ export async function cutModel(stored: StoredRun, run: RuntimeRun | null, task: 
     if (again instanceof FaultlineError || !failsAlike(stored, again, layers)) continue;
     const bytes = files.values().reduce((sum, { size }) => sum + size, 0);
     const sizes = { bytes, originalBytes: artifactBytes(original), vocabSize: tokens.length };
-    return { files, model: { name: nameOf(original), layers, ...sizes, summary: again.summary } };
+    return {
+      files: isInFiles ? new Map([...files, ...trusted]) : files,
+      model: { name, reference: isInFiles ? sourceName : null, layers, ...sizes, summary: again.summary },
+    };
   }
   throw cannotCut(`No cut-down model fails in the same way. The largest gave: ${outcome}`);
 }
@@ -92,19 +98,13 @@ async function openCuttable(path: string): Promise<Cuttable> {
   return artifact;
 }
 
-function nameOf({ format }: Cuttable): string {
-  return format === 'gguf' ? 'model.gguf' : 'model';
+function nameOf({ format }: Cuttable, stem: string): string {
+  return format === 'gguf' ? `${stem}.gguf` : stem;
 }
 
-async function filesOf(artifact: Cuttable, cut: Cut): Promise<Files> {
-  const name = nameOf(artifact);
+async function filesOf(artifact: Cuttable, name: string, cut: Cut): Promise<Files> {
   if (artifact.format === 'gguf') return new Map([[name, await cutGguf(artifact, cut)]]);
   return new Map([...(await cutFolder(artifact, cut))].map(([file, bytes]) => [`${name}/${file}`, bytes]));
-}
-
-async function writeModel(artifact: Cuttable, files: Files, folder: string): Promise<string> {
-  for (const [name, bytes] of files) await writeUserFile(join(folder, name), bytes, { overwrite: false });
-  return join(folder, nameOf(artifact));
 }
 
 function cannotCut(reason: string): FaultlineError {

@@ -14,7 +14,7 @@ import { resourcePath } from '../files/paths.ts';
 import { typedPath } from '../files/typed-path.ts';
 import { requireWritable, writeUserFile } from '../files/user-file.ts';
 import { cutModel } from './cut-model.ts';
-import { publicCommand, runtimeRunOf, type RuntimeRun } from './runtime-run.ts';
+import { diagnoseCommand, publicCommand, runtimeRunOf, type RuntimeRun } from './runtime-run.ts';
 import { openStoredRun, type StoredRun } from './stored-run.ts';
 
 const [CHECK_FILE, README_FILE] = ['check.py', 'README.md'];
@@ -77,6 +77,11 @@ function storyOf(stored: StoredRun, run: RuntimeRun | null, model: CutDownModel 
     wrong,
     cause: withoutFolders(cause, known),
     command: words ? sharedCommand(words) : null,
-    cut: run && model ? { ...model, command: shared(publicCommand({ ...run, candidate: model.name }, stored)) } : null,
+    cut: run && model ? { ...model, command: shared(commandForCut(model, run, stored)) } : null,
   };
+}
+
+function commandForCut({ name, reference }: CutDownModel, run: RuntimeRun, stored: StoredRun): string[] {
+  const onCut = { ...run, candidate: name };
+  return reference === null ? publicCommand(onCut, stored) : diagnoseCommand(onCut, reference);
 }

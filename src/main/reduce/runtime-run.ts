@@ -50,17 +50,33 @@ export function runtimeRunOf({ request, result, candidate: { metadata }, loaded 
 export function publicCommand(run: RuntimeRun, { candidate: { metadata } }: StoredRun): string[] {
   const { candidate, arguments: extra = [] } = run;
   if (run.with === 'llama.cpp') return ['llama-eval-callback', '-m', candidate, '-p', metadata.prompt ?? '', ...extra];
-  const flags = {
-    '--with': run.with ?? run.engine,
+  const own = { '--with': run.with ?? run.engine, ...runFlags(run), '--out': 'run.trace.safetensors' };
+  return ['faultline', 'capture', candidate, ...wordsOf(own)];
+}
+
+/** Shows a fault in the candidate's files. */
+export function diagnoseCommand(run: RuntimeRun, reference: string): string[] {
+  const { candidate, arguments: extra = [] } = run;
+  const flags = { '--reference': reference, '--with': run.with, '--engine': run.engine, ...runFlags(run) };
+  return ['faultline', 'diagnose', candidate, ...wordsOf(flags), ...(extra.length > 0 ? ['--', ...extra] : [])];
+}
+
+type Flags = Record<string, string | number | boolean | undefined>;
+
+function runFlags(run: RuntimeRun): Flags {
+  return {
+    '--chat': run.chat,
     '--prompt': run.prompt,
     '--decode-steps': run.decodeSteps,
     '--precision': run.precision,
     '--provider': run.provider,
     '--runtime-config': run.runtimeConfig ? JSON.stringify(run.runtimeConfig) : undefined,
-    '--out': 'run.trace.safetensors',
   };
-  return [
-    ...['faultline', 'capture', candidate, ...(run.chat ? ['--chat'] : [])],
-    ...Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [flag, String(value)])),
-  ];
+}
+
+function wordsOf(flags: Flags): string[] {
+  return Object.entries(flags).flatMap(([flag, value]) => {
+    if (value === undefined || value === false) return [];
+    return value === true ? [flag] : [flag, String(value)];
+  });
 }

@@ -4,14 +4,14 @@
 
   const { text, verbatim = false }: { text: string; verbatim?: boolean } = $props();
 
-  /** The odd parts are the ones to keep whole. */
-  const parts = $derived((verbatim ? text : inWindowWords(text)).split(/(\de-\d{1,3}|--[a-z]{1,20})/));
+  /** The odd parts are the ones to keep whole. A run of spaces may be the evidence, as in a text that is split wrongly. */
+  const parts = $derived((verbatim ? text : inWindowWords(text)).split(/(\de-\d{1,3}|--[a-z]{1,20}|(?<=\S) {2,20})/));
 </script>
 
 {#each parts as part, index (index)}{#if index % 2 === 1}<span>{part}</span>{:else}{part}{/if}{/each}
 
 <style>
   span {
-    white-space: nowrap;
+    white-space: pre;
   }
 </style>

@@ -25,6 +25,6 @@ export function describeUsual(loss: number, { isUsual, klDivergence }: NonNullab
 }
 
 export function describeLoss(quality: Quality): string {
-  const size = `Its quantization loss is ${sizeOfLoss(quality)} (KL divergence ${formatNumber(quality.klDivergence.mean, 2)})`;
+  const size = `On this prompt, its quantization loss is ${sizeOfLoss(quality)} (KL divergence ${formatNumber(quality.klDivergence.mean, 2)})`;
   return quality.usual ? `${size}, which is ${describeUsual(quality.klDivergence.mean, quality.usual)}.` : `${size}.`;
 }

@@ -107,14 +107,16 @@ export function describeHeadroom({ name, peak, ratio }: Headroom): string {
 /** A match in F16 says little of other prompts where this one came near the end of its range. */
 export function overflowWarnings(
   { verdict, headroom }: Pick<DiagnosisResult, 'verdict' | 'headroom'>,
-  { precision, weights }: Side,
+  { precision, weights, engine }: Side,
 ): string[] {
   // llama.cpp computes in F32, but rounds a product's input to the type of an F16 matrix.
   const usesF16 = precision === 'f16' || weights?.toUpperCase() === 'F16';
   if (verdict !== 'match' || !usesF16 || headroom.length === 0) return [];
   const [tightest] = headroom.toSorted((a, b) => a.ratio - b.ratio);
-  const advice = 'Diagnose the prompt that goes wrong, in the runtime that you use, or change to BF16 or F32.';
-  return [`This model may overflow in F16 on another prompt or runtime: ${describeHeadroom(tightest)} ${advice}`];
+  const risk = tightest.ratio < 1 ? 'on this prompt, in another runtime' : 'on another prompt';
+  const inRuntime = engine === null ? '' : ' in the runtime that you use, such as --with llama.cpp,';
+  const advice = `Diagnose the prompt that goes wrong${inRuntime || ','} or change to BF16 or F32.`;
+  return [`This model may overflow in F16 ${risk}: ${describeHeadroom(tightest)} ${advice}`];
 }
 
 /** Whether F16's range could be why this run went wrong. */

@@ -1,4 +1,5 @@
 // The verdict in words. A match is only as good as its reach and the size of fault that it rules out, so it gives both.
+import { errorsIn } from '../../formats/finding.ts';
 import { isOutputStep } from '../../trace/boundaries.ts';
 import { count, formatSetting } from '../../wording.ts';
 import { place, placeOfStage, relativeError } from '../labels.ts';
@@ -64,7 +65,9 @@ function extentOf({ stages, coverage, faultyProbes, shape }: Conclusion): string
 function summarizeDivergence(result: Conclusion, { judgedStages }: Observations): string {
   const { firstDivergence: first, stages } = result;
   if (!first) {
-    return "The candidate's files are damaged or differ from the reference's, although no boundary was seen to diverge.";
+    const [{ message }] = errorsIn(result.findings);
+    const fault = result.classification === 'tokenization' ? 'tokenizer differs' : 'files are damaged, or differ';
+    return `The candidate's ${fault} from the reference's, though this run does not show it. ${message}`;
   }
   const isAboutOutput = first.boundary !== 'tokens' && first.atOrBefore && isOutputOnly(stages);
   const where = isAboutOutput

@@ -2,9 +2,9 @@
 import { sameItems } from '../../compute/arrays.ts';
 import { encodePrompt, type Prompt } from '../../model/tokenizer/prompt.ts';
 import { advance } from '../../task.ts';
+import { Storyteller } from '../tokens/storyteller.ts';
 import type { Meter } from './meter.ts';
 import { toPassage, type CheckId, type Passage } from './passage.ts';
-import { Storyteller } from './prompts.ts';
 import { bestReading, otherReadings, SHOWN_BY_ANSWER, type Reading } from './readings.ts';
 import { CHECK_LABELS } from './report/labels.ts';
 import { budgetFor, type Answer, type Input, type Question, type Server } from './server.ts';

@@ -2,9 +2,9 @@ import { requireWithinLimit } from '../../formats/limits.ts';
 import { attentionsOf } from '../../model/graph/read-settings.ts';
 import type { Model, Tokenizer } from '../../model/model.ts';
 import { requirePositions } from '../../runtime/engine.ts';
+import { Storyteller } from './storyteller.ts';
 
 const OPENING = 'Ada has a green owl. On day 12, 3,407 of them met Kai at the bridge:\n"Café? Naïve!"';
-const FILLER = ' The owl was green, and Kai waved to Ada from the bridge on day 28.';
 const ENDING = ' The owl was';
 /** For a model whose tokenizer is not at hand. */
 export const PLAIN_PROMPT = OPENING + ENDING;
@@ -12,6 +12,9 @@ export const PLAIN_PROMPT = OPENING + ENDING;
 const LONGEST_WINDOW = 1024;
 /** Room for tokens beyond the window, and for the decode steps. */
 const MARGIN = 8;
+/** The rest of a long prompt is a story. On a sentence that repeats, even a ruined model would show no loss. */
+const STORY_SEED = 0;
+const FEWEST_TOKENS_IN_A_SENTENCE = 5;
 
 /** A prompt that holds digits, special tokens and high token IDs, and is longer than the sliding window, or else `tokenCount` long. */
 export async function builtInPrompt(model: Model, tokenCount?: number): Promise<string> {
@@ -27,16 +30,16 @@ export async function builtInPrompt(model: Model, tokenCount?: number): Promise<
     .flatMap(({ window }) => window ?? [])
     .filter((size) => size <= LONGEST_WINDOW);
   const wanted = Math.min(Math.max(0, ...windows) + MARGIN, maxPositions - 8 * MARGIN);
-  while (tokenizer.encode(body + ENDING).length < wanted) body += FILLER;
+  const teller = new Storyteller(tokenizer, STORY_SEED);
+  while (tokenizer.encode(body + ENDING).length < wanted) body += ` ${teller.sentence()}`;
   return body + ENDING;
 }
 
 /** The longest start of `opening`, and of a story after it, that has no more than `tokenCount` tokens. */
 function ofLength(tokenizer: Tokenizer, opening: string, tokenCount: number): string {
-  // Each day is another, so that no stretch of the prompt has the keys of an earlier one.
-  const sentenceCount = Math.ceil((2 * tokenCount) / tokenizer.encode(FILLER, { addSpecialTokens: false }).length);
-  const story = Array.from({ length: sentenceCount }, (_, day) => FILLER.replace('28', String(28 + day)));
-  const text = opening + story.join('');
+  const teller = new Storyteller(tokenizer, STORY_SEED);
+  const story = Array.from({ length: Math.ceil(tokenCount / FEWEST_TOKENS_IN_A_SENTENCE) }, () => teller.sentence());
+  const text = [opening, ...story].join(' ');
   let fitting = 1;
   let tooLong = text.length + 1;
   while (tooLong - fitting > 1) {

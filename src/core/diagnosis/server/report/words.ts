@@ -83,7 +83,9 @@ export function summarizeServer(result: Conclusion, hearing: Hearing): string {
   }
   const wrongChoices = logits.judged.samples.flat().filter(isWrongChoice).length;
   const hasNan = logits.judged.measured.some(({ passage }) => passage.hasNan);
-  const size = hasNan ? 'some are not numbers' : `error ${nats(fit.error)} nats, tolerance ${nats(fit.tolerance)}`;
+  const [error, tolerance] = [fit.error, fit.tolerance].map(nats);
+  const margin = error === tolerance ? 'just over the tolerance' : `tolerance ${tolerance}`;
+  const size = hasNan ? 'some are not numbers' : `error ${error} nats, ${margin}`;
   const what =
     server.evidence === 'text'
       ? `${whose} text diverges from the reference (${wrongChoices} of ${fit.rows} tokens are clearly not its choice)`

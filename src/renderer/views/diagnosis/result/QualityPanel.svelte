@@ -10,7 +10,7 @@
   const { quality }: { quality: Quality } = $props();
 </script>
 
-<Panel title="Quantization quality" note="Over {quality.rows} next-token distributions">
+<Panel title="Quantization quality" note="On this prompt, over {quality.rows} next-token distributions">
   <Facts
     facts={{
       Loss: `${sizeOfLoss(quality)}${quality.usual ? `, which is ${describeUsual(quality.klDivergence.mean, quality.usual)}` : ''}`,

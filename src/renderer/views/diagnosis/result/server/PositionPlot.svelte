@@ -29,8 +29,8 @@
   const series: Series[] = $derived([
     { look: 'dashes', label: `typical noise ${nats(noise)}`, points: plotRange(width).map((end) => [end, noise]) },
     { look: 'square', label: patched.length > 0 ? 'with the cause patched in' : '', points: patched },
-    { look: 'cross', label: 'beyond it', points: pointsOf(({ error, isWrong }) => (isWrong ? error : null)) },
-    { look: 'dot', label: 'within the noise', points: pointsOf(({ error, isWrong }) => (isWrong ? null : error)) },
+    { look: 'cross', label: 'wrong even alone', points: pointsOf(({ error, isWrong }) => (isWrong ? error : null)) },
+    { look: 'dot', label: "a token's error", points: pointsOf(({ error, isWrong }) => (isWrong ? null : error)) },
   ]);
 
   function pointsOf(errorOf: (token: ComparedToken) => number | null): Series['points'] {
@@ -41,7 +41,7 @@
   }
 </script>
 
-<Panel title="Error by position" note="One mark for each token of each answer.">
+<Panel title="Error by position" note="Tokens are judged together: many above the noise are a fault.">
   <PlotFrame
     aria-label="Each token's error by its position, against the noise"
     xTitle="Position in the sequence"

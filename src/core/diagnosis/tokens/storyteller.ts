@@ -1,4 +1,4 @@
-// The examination's prompts. Each is new text, so that no cache and no fit has met it.
+// Text for prompts. Each piece is new, so that no cache and no fit has met it, and no model can merely copy it.
 import { seededRandom } from '../../compute/random.ts';
 import type { Tokenizer } from '../../model/model.ts';
 
@@ -20,7 +20,7 @@ export class Storyteller {
   /** About this many tokens and no more, ending inside a sentence so that the model goes on. */
   story(tokens: number): string {
     const words: string[] = [];
-    while (words.length <= tokens) words.push(...this.#sentence().split(' '));
+    while (words.length <= tokens) words.push(...this.sentence().split(' '));
     let fits = 2;
     let tooMany = words.length;
     while (tooMany - fits > 1) {
@@ -41,11 +41,8 @@ export class Storyteller {
     return `Describe a ${this.#pick(COLOURS)} ${this.#pick(THINGS)}.`;
   }
 
-  #pick(words: string[]): string {
-    return words[Math.floor(this.#random() * words.length)];
-  }
-
-  #sentence(): string {
+  /** Of five words or more. */
+  sentence(): string {
     const [name, other, colour, thing, place, deed] = [NAMES, NAMES, COLOURS, THINGS, PLACES, DEEDS].map((words) =>
       this.#pick(words),
     );
@@ -58,5 +55,9 @@ export class Storyteller {
       `When ${name} came to the ${place}, ${other} had ${deed} the ${thing}.`,
       `Nobody at the ${place} knew why ${name} ${deed} it.`,
     ]);
+  }
+
+  #pick(words: string[]): string {
+    return words[Math.floor(this.#random() * words.length)];
   }
 }
