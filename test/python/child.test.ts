@@ -43,7 +43,7 @@ onPosix('finding Python', () => {
     bareMachine();
     await expect(diagnoseNovel()).rejects.toMatchObject({
       code: 'missing-python',
-      message: expect.stringMatching(/no family.*"novel".*Python was not found.*GB: faultline setup python$/s),
+      message: expect.stringMatching(/"novel".*not built in.*Python was not found.*GB: faultline setup python$/s),
       details: { architecture: 'novel', pythonOffer: { torch: 'cpu' } },
     });
   });

@@ -87,7 +87,7 @@ export function addDiagnosisCommands(program: Command): void {
     .addOption(
       new Option(
         '--reference-engine <engine>',
-        'what runs the reference (default: auto, Transformers where Faultline has no family for it)',
+        'what runs the reference (default: auto, Transformers where the architecture is not built in)',
       ).choices(['auto', 'faultline', 'transformers']),
     )
     .addOption(trustRemoteCode());

@@ -53,7 +53,7 @@ export async function openRunnable(
     return model;
   } catch (error) {
     if (!refusal || !(error instanceof FaultlineError) || error.code !== 'missing-python') throw error;
-    const why = `Faultline has no family for ${artifact.name} ("${artifact.config.model_type}") as it is set up, so Transformers must run it.`;
+    const why = `The architecture of ${artifact.name} ("${artifact.config.model_type}", with its settings) is not built in, so Transformers must run it.`;
     throw new FaultlineError(error.code, `${why} ${error.message}`, { ...refusal.details, ...error.details });
   }
 }

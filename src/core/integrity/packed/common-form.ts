@@ -60,6 +60,6 @@ export function withDoubts(
   if (doubted.length === 0) return findings;
   const message =
     `${listSome(doubted)} could not be compared: the quantizer keeps them under other names or in another form, and ` +
-    'Faultline has no family that says how. Record a run of it, and diagnose that against the source.';
+    'this architecture is not built in. Record a run of it, and diagnose that against the source.';
   return [...findings.filter((finding) => !mayBeConvention(finding)), openQuestion('not-compared', message)];
 }

@@ -60,7 +60,7 @@ export async function comparePairs(
       ...comparison.skipped,
       ...tokenizers.skipped,
       ...assumptions(pairs),
-      `${otherSettings}, since Faultline has no family for this architecture. A diagnosis of a run of llama.cpp tests them.`,
+      `${otherSettings}, since this architecture is not built in. A diagnosis of a run of llama.cpp tests them.`,
     ],
     found,
     changedSettings: settings.changed,
