@@ -43,8 +43,11 @@ export interface ScanJob {
 /** Long enough that a job's fixed cost does not show, short enough that the threads finish together. */
 const JOB_BYTES = 32 * 2 ** 20;
 
-/** Each part's sample of up to 16 kB is held until its job ends. Hashing in the same job saves a reading, so that takes more. */
-const MOST_PARTS = { scanned: 512, alsoHashed: 4096 };
+/**
+ * Each part's sample of up to 16 kB is held until its job ends, and soon outlives V8's cheap collections. Hashing in the
+ * same job saves a reading, so that takes more.
+ */
+const MOST_PARTS = { scanned: 32, alsoHashed: 4096 };
 
 export function jobBytes(job: ScanJob): number {
   return job.spans.reduce((sum, span) => sum + span.size, 0);

@@ -83,7 +83,8 @@ export async function readArtifact(request: ReadingRequest, scanner: Scanner, ta
         const found = algorithms.map((each, at) => [each, result.digests[at]] as const);
         readings.digests.set(file, new Map([...(readings.digests.get(file) ?? []), ...found]));
       }
-      parts.forEach((part, at) => {
+      // They are taken out of the job, which lives as long as the plan.
+      parts.splice(0).forEach((part, at) => {
         const name = part.tensor;
         const placed = [...(pending.get(name) ?? []), { part, result: result.parts[at] }];
         if (placed.length < entryOf(partCounts, name)) return void pending.set(name, placed);
