@@ -4,6 +4,7 @@ import { divergenceInFirstLayer, firstLayerWeights } from '../../core/diagnosis/
 import type { FirstWrong } from '../../core/diagnosis/evidence.ts';
 import type { DiagnosisRequest } from '../../core/diagnosis/result.ts';
 import { FaultlineError } from '../../core/errors.ts';
+import type { CheckResult } from '../../core/integrity/check-result.ts';
 import { compareWeights, foldedNormOffset } from '../../core/integrity/compare/compare-weights.ts';
 import { refuseUnrelated } from '../../core/integrity/compare/same-model.ts';
 import type { Model } from '../../core/model/model.ts';
@@ -12,8 +13,10 @@ import { encodePrompt } from '../../core/model/tokenizer/prompt.ts';
 import { slabCache } from '../../core/reference/slab-cache.ts';
 import type { Task } from '../../core/task.ts';
 import { openModel } from '../models/resolve.ts';
+import { headStart, type HeadStart } from '../work/head-start.ts';
 import { comparedFiles } from './candidate-files.ts';
 import { promptForRun, runSettings } from './capture-request.ts';
+import { checkSide } from './open-side.ts';
 import { requireRoomToRecord } from './require-room.ts';
 import type { DiagnosisSides } from './sides.ts';
 
@@ -38,23 +41,33 @@ export async function lookAhead(sides: ModelSides, asked: Asked, task: Task): Pr
   if (!areModels || request.with || request.adapter !== undefined || request.referenceEngine === 'transformers') {
     return sides;
   }
-  let opened = sides;
+  const opened = { ...sides };
+  let check: HeadStart<CheckResult> | undefined;
   try {
     const reference = await openModel(sides.reference.path, task);
     slabCache().fitTo(reference.weights);
+    // A small model has no early answer to delay, so other threads can read its files while this one builds tokenizers.
+    if (weightCount(reference) < LOOK_AHEAD.leastWeights) {
+      check = headStart((quietly) => checkSide(sides.reference, quietly), task);
+    }
+    opened.reference = { ...sides.reference, opened: reference, checked: check?.finish };
     const isItself = sides.candidate.path === sides.reference.path;
     const candidate = isItself ? reference : await openModel(sides.candidate.path, task);
-    opened = {
-      candidate: { ...sides.candidate, opened: candidate },
-      reference: { ...sides.reference, opened: reference },
-    };
+    opened.candidate = { ...sides.candidate, opened: candidate };
+    await check?.underWay;
     await look({ own: candidate, reference, path: sides.candidate.path }, asked, task);
   } catch (error) {
     // Whatever else is wrong, the checks that follow say it better.
+    if (error instanceof FaultlineError && !REFUSALS.includes(error.code) && !task.signal?.aborted) return opened;
+    await check?.cancel();
     task.signal?.throwIfAborted();
-    if (!(error instanceof FaultlineError) || REFUSALS.includes(error.code)) throw error;
+    throw error;
   }
   return opened;
+}
+
+function weightCount({ weights }: Pick<Model, 'weights'>): number {
+  return weights.values().reduce((sum, { rows, columns }) => sum + rows * columns, 0);
 }
 
 async function look(
@@ -67,9 +80,7 @@ async function look(
   const tokens = encodePrompt(await candidate.tokenizer(), prompt);
   await requireRoomToRecord(candidate, tokens.length, { ...runSettings(request, config), isForDiagnosis: true });
 
-  const [all, first] = [reference, firstLayerWeights(reference)].map(({ weights }) =>
-    weights.values().reduce((sum, { rows, columns }) => sum + rows * columns, 0),
-  );
+  const [all, first] = [reference, firstLayerWeights(reference)].map(weightCount);
   if (all < LOOK_AHEAD.leastWeights || first > LOOK_AHEAD.mostShare * all) return;
   // The CPU shows nothing of a kernel's faults, and chosen layers need not begin with the first.
   if (request.layers !== undefined || Object.keys(config.kernels).length > 0) return;

@@ -25,6 +25,8 @@ export interface Located {
   read?: (options: ImportOptions) => Promise<Trace | null>;
   /** The model, where one of our families has opened it already. Its files have not been checked. */
   opened?: Model;
+  /** Gives the check of its files, where that has begun already. */
+  checked?: () => Promise<CheckResult>;
 }
 
 export async function locateSide(reference: string, task: Task): Promise<Located> {
@@ -61,9 +63,10 @@ export interface CheckedModel extends Located {
 
 /** Checks a side that is no trace. */
 export async function checkSide(
-  { name, path, report }: Located & { report?: string },
+  { name, path, report, checked }: Located & { report?: string },
   task: Task,
 ): Promise<CheckResult> {
+  if (checked) return checked();
   try {
     return await runCheck({ path, report }, task);
   } catch (error) {
@@ -87,8 +90,8 @@ export async function openReference(side: Located, request: ReferenceRequest, ta
       model: side.opened ?? (await openRunnable(side.path, request, task)),
     };
   }
-  await checkReference({ ...side, name: basename(adapted.adapter), path: adapted.file }, task);
-  const check = await checkReference({ ...side, name: basename(adapted.base), path: adapted.base }, task);
+  await checkReference({ kind: 'model', name: basename(adapted.adapter), path: adapted.file }, task);
+  const check = await checkReference({ kind: 'model', name: basename(adapted.base), path: adapted.base }, task);
   const merged = await openAdapted(adapted);
   const model = await openRunnable(adapted.base, request, task, merged);
   return { kind: 'model', name: model.name, path: adapted.adapter, check, model, merged };

@@ -91,10 +91,8 @@ function readCharacterLevel(keys: Settings, pieces: string[], types: number[]): 
   return { codec: jsonCodec(keys.file, define), addsBos: true, ids: {} };
 }
 
-function vocabOf(pieces: string[]): Record<string, number> {
-  const vocab: Record<string, number> = Object.create(null);
-  for (const [id, piece] of pieces.entries()) vocab[piece] = id;
-  return vocab;
+function vocabOf(pieces: string[]): Map<string, number> {
+  return new Map(pieces.map((piece, id) => [piece, id]));
 }
 
 /** As the `added_tokens` of tokenizer.json. */

@@ -21,7 +21,8 @@ export interface JsonCodec extends Codec {
 
 /**
  * The tokenizer that a tokenizer.json describes, as the Rust `tokenizers` library would run it. A large definition
- * takes 60 MB, so it is not kept: `define` is called again in the rare case that it is needed.
+ * takes 60 MB, so it is not kept: `define` is called again in the rare case that it is needed. The `vocab` of a BPE
+ * model with no `unk_token` may be a Map, which becomes the codec's own.
  */
 export function jsonCodec(file: string, define: () => JsonObject, definition = define()): JsonCodec {
   const added = (Array.isArray(definition.added_tokens) ? definition.added_tokens : []).filter(isRecord);
@@ -95,7 +96,8 @@ export function jsonCodec(file: string, define: () => JsonObject, definition = d
 
 function buildPipeline(definition: JsonObject, addedTokens: JsonObject[], file: string): Pipeline {
   const { normalizer = null, post_processor = null, decoder = null } = definition;
-  const model = { ...fieldsOf(definition.model) };
+  const { vocab } = fieldsOf(definition.model);
+  const model = { ...fieldsOf(definition.model), ...(vocab instanceof Map && { vocab: {} }) };
   const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
   const steps = { model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens };
   const pipeline = new Pipeline(steps, {});
@@ -103,8 +105,18 @@ function buildPipeline(definition: JsonObject, addedTokens: JsonObject[], file: 
     // It has made its own tables of these, and would hold on to them unread.
     Object.assign(model, { vocab: {}, merges: [] });
     pipeline.model.merges = [];
+    if (vocab instanceof Map) addVocabulary(pipeline.model, vocab);
   }
   return pipeline;
+}
+
+/** An object with a key for each token would take longer to make and to list than all the rest. Added tokens win. */
+function addVocabulary(model: BPE, ids: Map<string, number>): void {
+  const pieces: string[] = [];
+  for (const [piece, id] of ids) pieces[id] = piece;
+  for (const [piece, id] of model.tokens_to_ids) ids.set(piece, id);
+  model.vocab = Object.assign(pieces, model.vocab);
+  model.tokens_to_ids = ids;
 }
 
 /**
