@@ -40,8 +40,11 @@ function addTotalsOfRun(values: usize, count: i32, totals: usize): void {
   let lowest = f32x4.splat(Infinity);
   let highest = f32x4.splat(-Infinity);
   let sum = f32x4.splat(0);
-  let squares = sum;
-  let moreSquares = sum;
+  // One for each vector, so that a multiply-add need not wait for the one before.
+  let squaresA = sum;
+  let squaresB = sum;
+  let squaresC = sum;
+  let squaresD = sum;
   for (let at = values, end = values + 4 * count; at < end; at += 64) {
     const a = v128.load(at);
     const b = v128.load(at, 16);
@@ -50,10 +53,12 @@ function addTotalsOfRun(values: usize, count: i32, totals: usize): void {
     lowest = f32x4.pmin(lowest, f32x4.pmin(f32x4.pmin(a, b), f32x4.pmin(c, d)));
     highest = f32x4.pmax(highest, f32x4.pmax(f32x4.pmax(a, b), f32x4.pmax(c, d)));
     sum = f32x4.add(sum, f32x4.add(f32x4.add(a, b), f32x4.add(c, d)));
-    squares = f32x4.relaxed_madd(b, b, f32x4.relaxed_madd(a, a, squares));
-    moreSquares = f32x4.relaxed_madd(d, d, f32x4.relaxed_madd(c, c, moreSquares));
+    squaresA = f32x4.relaxed_madd(a, a, squaresA);
+    squaresB = f32x4.relaxed_madd(b, b, squaresB);
+    squaresC = f32x4.relaxed_madd(c, c, squaresC);
+    squaresD = f32x4.relaxed_madd(d, d, squaresD);
   }
-  const sumOfSquares = sumLanes(f32x4.add(squares, moreSquares));
+  const sumOfSquares = sumLanes(f32x4.add(f32x4.add(squaresA, squaresB), f32x4.add(squaresC, squaresD)));
   const isAllZeros = sumOfSquares == 0 && !v128.any_true(f32x4.abs(v128.or(lowest, highest)));
   if (isTrusted(sumOfSquares) || isAllZeros) {
     mergeTotals(totals, -highestLane(f32x4.neg(lowest)), highestLane(highest), sumLanes(sum), sumOfSquares);

@@ -74,8 +74,10 @@ export const longRow: Row = async function* (bench) {
 };
 
 export const expertsRow: Row = async function* (bench) {
-  const dense = await diagnoseTwins(bench, 'experts-dense');
-  const sparse = await diagnoseTwins(bench, 'experts-8gb');
+  const [dense, sparse] = await inTurns(bench.repeats, [
+    () => diagnoseTwins(bench, 'experts-dense'),
+    () => diagnoseTwins(bench, 'experts-8gb'),
+  ]);
   const work = '`diagnose` of a synthetic mixture of experts of 8 GB, 32 tokens';
   yield beside(work, sparse, 'a dense model of its active size', dense, { atMost: 3, underMegabytes: MOST_MEGABYTES });
 };

@@ -55,9 +55,12 @@ function replaceLeast(ascending: Float32Array, value: number): number {
 
 function histogram(values: Float32Array, from: number, to: number): TensorStatistics['histogram'] {
   const counts = new Array<number>(BINS).fill(0);
+  if (!(to > from)) return { from, to, counts: counts.with(BINS / 2, values.length) };
+  const binsPerUnit = BINS / (to - from);
   for (let index = 0; index < values.length; index++) {
-    const bin = to > from ? Math.floor((BINS * (values[index] - from)) / (to - from)) : BINS / 2;
-    counts[Math.max(0, Math.min(BINS - 1, bin))]++;
+    const place = (values[index] - from) * binsPerUnit;
+    if (place >= BINS) counts[BINS - 1]++;
+    else counts[place > 0 ? Math.trunc(place) : 0]++;
   }
   return { from, to, counts };
 }
