@@ -1,4 +1,5 @@
 import { enableCompileCache } from 'node:module';
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError, Help } from 'commander';
 import { addArtifactCommands } from './arguments/artifacts.ts';
 import { addDiagnosisCommands } from './arguments/diagnosis.ts';
@@ -68,6 +69,8 @@ function typedArguments(): string[] {
 
 // The commands' code is imported later, and so comes from the cache.
 enableCompileCache();
+// V8 would let its space for new objects grow past 100 MB, and keep that beside a model's tensors.
+setFlagsFromString('--semi-space-growth-factor=1');
 ignoreClosedPipes();
 try {
   // Naming the arguments also keeps commander from reading them Electron's way inside a packaged app.

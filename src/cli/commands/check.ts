@@ -8,12 +8,7 @@ import { checkText } from '../text/artifacts.ts';
 const EXIT_CODES = { intact: EXIT.green, damaged: EXIT.red, inconclusive: EXIT.noAnswer };
 
 /** Left alone, V8 lets garbage grow to several times what is live, which for 100,000 tensors is 400 MB more. */
-const SMALL_HEAP = [
-  '--semi-space-growth-factor=1',
-  '--heap-growing-percent=10',
-  '--optimize-for-size',
-  '--no-allocation-site-pretenuring',
-];
+const SMALL_HEAP = ['--heap-growing-percent=10', '--optimize-for-size', '--no-allocation-site-pretenuring'];
 
 export function check(
   path: string,

@@ -13,7 +13,7 @@ import { slabCache } from './slab-cache.ts';
 const SLAB_BYTES = 8 * 2 ** 20;
 const MAX_SLAB_ROWS = 4096;
 /** Tokens go through in batches, so that a batch's input and one slab's output each fit in this. */
-const BATCH_BYTES = 32 * 2 ** 20;
+const BATCH_BYTES = 16 * 2 ** 20;
 /** Keeps a slab small beside the cache. The widest layers of real models are a quarter of this. */
 const MAX_COLUMNS = 2 ** 18;
 const LONGEST_TURN_MS = 100;

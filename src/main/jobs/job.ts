@@ -11,7 +11,7 @@ import type { Jobs } from './jobs.ts';
 /** How long a cancelled job has to clean up after itself before its thread is ended. */
 const CANCEL_GRACE_MS = 10_000;
 
-/** V8 would let its space for new objects grow to 192 MB, and keep that beside a model's tensors. */
+/** As in cli/main.ts, which Electron does not run. */
 const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 24 };
 
 const ENTRY = entryPoint('main/jobs/worker.ts', 'job-worker.js');

@@ -5,6 +5,7 @@ import { requireWithinLimit } from '../../formats/limits.ts';
 import { isCount } from '../../formats/shape.ts';
 import { withinTime } from '../../time-limit.ts';
 import type { Codec } from './assemble.ts';
+import { MergeRanks, type Merge } from './merge-ranks.ts';
 import { digitsPattern, GPT2_WORDS, splitOn } from './split-rules.ts';
 import { unusableTokenizer } from './unusable-tokenizer.ts';
 
@@ -96,16 +97,18 @@ export function jsonCodec(file: string, define: () => JsonObject, definition = d
 
 function buildPipeline(definition: JsonObject, addedTokens: JsonObject[], file: string): Pipeline {
   const { normalizer = null, post_processor = null, decoder = null } = definition;
-  const { vocab } = fieldsOf(definition.model);
-  const model = { ...fieldsOf(definition.model), ...(vocab instanceof Map && { vocab: {} }) };
+  const model = { ...fieldsOf(definition.model) };
+  const { vocab, merges } = model;
+  if (Array.isArray(merges)) model.merges = [];
+  if (vocab instanceof Map) model.vocab = {};
   const pre_tokenizer = likeRust(definition.pre_tokenizer ?? null, file);
   const steps = { model, normalizer, pre_tokenizer, post_processor, decoder, added_tokens: addedTokens };
   const pipeline = new Pipeline(steps, {});
   if (pipeline.model instanceof BPE) {
-    // It has made its own tables of these, and would hold on to them unread.
-    Object.assign(model, { vocab: {}, merges: [] });
-    pipeline.model.merges = [];
+    pipeline.model.bpe_ranks = new MergeRanks(merges as Merge[]);
     if (vocab instanceof Map) addVocabulary(pipeline.model, vocab);
+    // It has made its own table of this, and would hold on to it unread.
+    model.vocab = {};
   }
   return pipeline;
 }

@@ -112,7 +112,7 @@ export function pickedRows(weight: Weight, count: number, source: (row: number) 
     const first = sources.reduce((least, from) => Math.min(least, from));
     const last = sources.reduce((most, from) => Math.max(most, from));
     const band = await weight.readPacked(first, last + 1 - first);
-    const result = new Uint8Array(rowCount * stride);
+    const result = into ?? new Uint8Array(rowCount * stride);
     sources.forEach((from, row) =>
       result.set(band.subarray((from - first) * stride, (from - first + 1) * stride), row * stride),
     );
