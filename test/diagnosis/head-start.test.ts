@@ -20,8 +20,9 @@ test('work that has a head start tells of its progress only once it is wanted', 
   const { work, onProgress } = counting();
   const started = headStart(work, { onProgress });
   await started.underWay;
+  expect(onProgress).not.toHaveBeenCalled();
   expect(await started.finish()).toBe('counted');
-  expect(onProgress.mock.calls.map(([{ done }]) => done)).toEqual([1, 2, 3]);
+  expect(onProgress.mock.calls.map(([{ done }]) => done)).toEqual([0, 1, 2, 3]);
 });
 
 test('it stops when it is not wanted, or when its task is cancelled', async () => {

@@ -53,7 +53,8 @@ export async function openRunnable(
     return model;
   } catch (error) {
     if (!refusal || !(error instanceof FaultlineError) || error.code !== 'missing-python') throw error;
-    const why = `The architecture of ${artifact.name} ("${artifact.config.model_type}", with its settings) is not built in, so Transformers must run it.`;
+    const architecture = `"${artifact.config.model_type}", with its settings`;
+    const why = `The architecture of ${artifact.name} (${architecture}) is not built in, so Transformers must run it.`;
     throw new FaultlineError(error.code, `${why} ${error.message}`, { ...refusal.details, ...error.details });
   }
 }

@@ -53,7 +53,8 @@ export function refuseStrayOptions(runtime: Runtime | undefined, options: Runtim
     if (!value?.length || (runtime && takers.includes(runtime))) continue;
     const message =
       option === 'arguments'
-        ? `"${value[0]}" is an argument too many. Put a prompt in quotes, and --reference before a reference. Only --with llama.cpp takes flags after --.`
+        ? `"${value[0]}" is an argument too many. Put a prompt in quotes, and --reference before a reference. ` +
+          'Only --with llama.cpp takes flags after --.'
         : `--${option} is only for --with ${takers.join(' or ')}. Leave it out.`;
     throw new FaultlineError('usage', message);
   }
