@@ -108,6 +108,7 @@ test('a wrong setting that the prompt does not reach is still red', async () => 
   editJson(join(candidate, 'config.json'), (config) => (config.sliding_window = 300));
   const result = await diagnosisOf({ candidate, reference: modelPath('gemma3'), prompt: 'Ada', decodeSteps: 0 });
   expect(result).toMatchObject({ verdict: 'diverged', classification: 'artifact', firstDivergence: null });
+  expect(result.summary).toMatch(/this run does not show it\. .*300/);
   expect(result.coverage.skipped.join()).toContain('sliding window of 16');
 });
 

@@ -140,7 +140,7 @@ function modelBlocks({ cut }: Story): ReportBlock[] {
       `${cut.name} (${formatBytes(cut.bytes)}, from ${formatBytes(cut.originalBytes)}) keeps ${kept}, ` +
         'so its text means nothing. The runtime was run on it, and fails in the same way.',
     ),
-    ...text(cut.reference !== null && `${cut.reference} is the reference, cut alike. The fault shows against it.`),
+    ...text(cut.reference !== null && `The fault shows against the source, cut alike and saved as ${cut.reference}.`),
     ...text(cut.summary),
     ...code(formatCommand(cut.command), 'sh'),
   ];
